@@ -1,0 +1,21 @@
+// Reductions on a CUDA device. The calling thread has made that device current.
+#pragma once
+
+#include "kernels/reduction.h"
+#include "kernels/tiling.h"
+
+#include <cuda_runtime_api.h>
+
+// The card's properties and a fixed amount of scratch memory, for one stream and one thread.
+struct cuda_reducer;
+
+cudaError_t cuda_reducer_create(struct cuda_reducer **reducer, cudaStream_t stream);
+void cuda_reducer_destroy(struct cuda_reducer *reducer);
+
+// How to cut a plan into chunks for cuda_reduce. Smaller limits serve too.
+extern const struct tiling_limits cuda_chunk_limits;
+
+// Queues one chunk on the stream and returns at once. The chunk is native (plan_is_native) and
+// `data` is 16-byte aligned. Reads are of whole 16-byte units, so the buffer must end on one.
+cudaError_t cuda_reduce(struct cuda_reducer *reducer, const struct reduction *reduction,
+                        const struct plan *chunk, const void *data, const struct target *target);

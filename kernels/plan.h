@@ -1,0 +1,34 @@
+// A plan is a view and its reduced axes in canonical form: no axis of extent 1, no negative stride,
+// the smallest stride first, and neighbours fused. Any rectangular block of a plan is a plan too.
+#pragma once
+
+#include "proto/view.h"
+
+struct plan_axis {
+    int64_t extent;
+    int64_t stride; // in bytes
+    // What one step along the axis adds: for a kept axis to the place in the result, for a reduced
+    // axis to the index that argmin and argmax report.
+    int64_t step;
+    bool reduced;
+};
+
+struct plan {
+    enum dtype dtype;
+    bool swapped;
+    int rank;
+    int64_t offset;       // the lowest byte that is read
+    int64_t first_output; // the place in the result of the element at `offset`
+    int64_t first_index;  // and its index
+    struct plan_axis axes[VIEW_MAX_RANK];
+};
+
+// `view` has been checked against its buffer. Bit n of `reduced_axes` stands for its axis n.
+// Without `indexed` the indices are all 0, which lets more axes fuse.
+void plan_build(struct plan *plan, const struct view *view, uint32_t reduced_axes, bool indexed);
+
+int64_t plan_outputs(const struct plan *plan);
+// The number of elements that go into each output.
+int64_t plan_length(const struct plan *plan);
+// Whether every element is in this machine's byte order, at a multiple of its size.
+bool plan_is_native(const struct plan *plan);

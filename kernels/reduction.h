@@ -1,0 +1,45 @@
+// A reduction is a request's operations, grouped into passes over the data: one for each
+// accumulator that they need. Devices run it on one chunk at a time.
+#pragma once
+
+#include "kernels/ops/list.h"
+#include "proto/op.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct reduction_options {
+    uint32_t ops; // OP_BIT of each
+    bool omit_nan;
+    double ddof;
+};
+
+#define OP_BIT(op) (UINT32_C(1) << (op))
+
+struct pass {
+    enum accumulator accumulator;
+    struct reduction_options options; // with this pass's share of the operations
+};
+
+struct reduction {
+    int pass_count;
+    struct pass passes[ACCUMULATOR_COUNT];
+    bool indexed;       // for plan_build
+    size_t state_bytes; // for each output, over all passes
+};
+
+// Where a chunk's outcome goes. The pointers are in the memory of the device that runs it. A chunk
+// that holds whole reductions is both first and last, and needs no states.
+struct target {
+    // By operation: the whole result, in C order, aligned for its dtype. Written if `last`.
+    void *results[OP_END];
+    // state_bytes for each of the chunk's outputs, 8-byte aligned, and the same on every device.
+    // Merged into unless `first`, and written unless `last`.
+    void *states;
+    // States are kept for the whole result, in its order, rather than for this chunk's outputs.
+    bool states_span_result;
+    bool first;
+    bool last;
+};
+
+void reduction_init(struct reduction *reduction, const struct reduction_options *options);
