@@ -1,0 +1,333 @@
+// libaxfold: reduce tensors through the axfold daemon. This header is the reference.
+//
+// Errors. A call that can fail returns AXF_OK or the kind of failure, and leaves a sentence in
+// axf_message(). On failure its result parameter is NULL, unless it says otherwise. The library
+// never prints, aborts, raises a signal or starts a thread, and it has no global state.
+//
+// Ownership. Each object that a call returns is the caller's, until its release call. Objects may
+// be released in any order and at any time, also while requests use them, and releasing NULL does
+// nothing. Pointer arguments are read during the call only, unless it says otherwise.
+//
+// Options. An options structure begins with `size`, which must be its sizeof. Zero is the default
+// of every other field, and a NULL pointer asks for all the defaults. Structures grow at the end.
+//
+// Asynchronous calls. Every call that waits for the daemon ends with `axf_request **request`.
+// Given NULL, it blocks until the work is done. Otherwise it returns once the work is sent, and
+// axf_wait(*request, ...) gives the outcome; if the call itself fails, *request is NULL. The object
+// that such a call returns exists at once: a tensor can be passed to later calls, and a result or
+// an info is filled when the request succeeds. Any number of requests may be queued: while the
+// daemon takes no more, a call waits, and reads replies meanwhile.
+//
+// Order. The requests of one client take effect in the order in which they were made.
+//
+// Threads. A client and the objects made from it belong to one thread at a time. Different clients
+// are independent.
+//
+// Fork. A client serves the process that connected. In a child its calls return AXF_ERROR_FORKED,
+// and releasing it and its objects is safe and leaves the parent's alone; the child connects
+// anew. Every descriptor is closed on exec.
+#ifndef AXFOLD_H
+#define AXFOLD_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define AXF_API __attribute__((visibility("default")))
+
+#define AXF_MAX_RANK 16
+
+// A connection to the daemon.
+typedef struct axf_client axf_client;
+// A view over a buffer. The buffer lives as long as any tensor or request that uses it.
+typedef struct axf_tensor axf_tensor;
+// The outcome of a reduction: a tensor for each operation.
+typedef struct axf_result axf_result;
+// Work that was sent and may not be done yet.
+typedef struct axf_request axf_request;
+
+// ---- Statuses, dtypes and operations ------------------------------------------------------------
+
+// Later versions may add failures: treat any value but AXF_OK as one.
+typedef enum axf_status {
+    AXF_OK = 0,
+    AXF_ERROR_INVALID = 1,     // an argument is wrong: a view, an axis, a descriptor
+    AXF_ERROR_NOT_FOUND = 2,   // no such tensor or device
+    AXF_ERROR_NO_MEMORY = 3,   // on the host or on a device
+    AXF_ERROR_LIMIT = 4,       // a quota or a fixed limit would be passed
+    AXF_ERROR_PERMISSION = 5,  // this user may not do that
+    AXF_ERROR_UNSUPPORTED = 6, // this daemon or library cannot do that
+    AXF_ERROR_IO = 7,          // a file could not be read, or a system call failed
+    AXF_ERROR_CANCELLED = 8,   // the work was stopped before its end
+    AXF_ERROR_DEVICE_LOST = 9, // a device failed, and what it held is gone
+    AXF_ERROR_PROTOCOL = 10,   // the two sides did not understand each other
+    AXF_ERROR_INTERNAL = 11,   // a fault in axfold
+
+    // These arise in the library, never in the daemon.
+    AXF_ERROR_NO_DAEMON = 100,    // nothing answers on the socket
+    AXF_ERROR_DISCONNECTED = 101, // the connection has ended, and with it the daemon's buffers
+    AXF_ERROR_TIMEOUT = 102,      // the time ran out; work that was sent may still be done
+    AXF_ERROR_FORKED = 103        // the client belongs to the parent process
+} axf_status;
+
+typedef enum axf_dtype {
+    AXF_BOOL = 1, // one byte; any but 0 is true
+    AXF_I8 = 2,
+    AXF_I16 = 3,
+    AXF_I32 = 4,
+    AXF_I64 = 5,
+    AXF_U8 = 6,
+    AXF_U16 = 7,
+    AXF_U32 = 8,
+    AXF_U64 = 9,
+    AXF_F16 = 10,
+    AXF_BF16 = 11,
+    AXF_F32 = 12,
+    AXF_F64 = 13,
+    AXF_F8E4M3 = 14, // the "fn" form, which has no infinities
+    AXF_F8E5M2 = 15
+} axf_dtype;
+
+// For float input a result is f64 if the input is, and otherwise f32, except that indices and
+// counts are i64 and truths are bool. The comments give the result for integers and bool.
+typedef enum axf_op {
+    AXF_SUM = 1,            // i64, or u64 if unsigned; wraps
+    AXF_PROD = 2,           // as AXF_SUM
+    AXF_MEAN = 3,           // f64
+    AXF_VAR = 4,            // f64
+    AXF_STD = 5,            // f64
+    AXF_NORM1 = 6,          // f64
+    AXF_NORM2 = 7,          // f64
+    AXF_SUMSQ = 8,          // f64
+    AXF_LOGSUMEXP = 9,      // f64
+    AXF_MIN = 10,           // the input's dtype
+    AXF_MAX = 11,           // the input's dtype
+    AXF_ABSMAX = 12,        // unsigned, of the input's width
+    AXF_ARGMIN = 13,        // i64: the first winner, as a C-order index over the reduced axes
+    AXF_ARGMAX = 14,        // as AXF_ARGMIN
+    AXF_ANY = 15,           // bool
+    AXF_ALL = 16,           // bool
+    AXF_COUNT = 17,         // i64: the elements taken
+    AXF_COUNT_NONZERO = 18, // i64
+    AXF_COUNT_NAN = 19,     // i64
+    AXF_COUNT_INF = 20      // i64
+} axf_op;
+
+// These may be called from any thread, and the text that they return is static. An unknown number
+// has the name NULL and the size 0, and an unknown name has the number 0.
+AXF_API const char *axf_version(void);
+AXF_API const char *axf_dtype_name(axf_dtype dtype);
+AXF_API size_t axf_dtype_size(axf_dtype dtype);
+AXF_API axf_dtype axf_dtype_from_name(const char *name); // "f32" or "float32"
+AXF_API const char *axf_op_name(axf_op op);
+AXF_API axf_op axf_op_from_name(const char *name);
+AXF_API axf_dtype axf_op_result_dtype(axf_op op, axf_dtype input);
+// A few words on a kind of failure. Never NULL.
+AXF_API const char *axf_status_text(axf_status status);
+
+// ---- Connecting ---------------------------------------------------------------------------------
+
+// If no socket is named and no daemon answers, start one for this user. It is safe for many
+// processes to do so at once. That daemon leaves after ten idle minutes.
+#define AXF_CONNECT_START 1u
+
+typedef struct axf_connect_options {
+    size_t size;
+    // NULL: $AXFOLD_SOCKET if it is set; else the system's socket, then the user's own.
+    const char *socket;
+    // The program for AXF_CONNECT_START. NULL: axfoldd beside this program, then on $PATH.
+    const char *daemon;
+    // The longest that any one call on this client may block, axf_wait apart. 0: no limit.
+    int64_t timeout_ms;
+    uint64_t flags; // AXF_CONNECT_*
+} axf_connect_options;
+
+// *client is set even on failure, to carry the message, and must be passed to axf_disconnect.
+// It is NULL only if there was no memory for it.
+// Errors: NO_DAEMON, PERMISSION, TIMEOUT, and UNSUPPORTED or PROTOCOL for a daemon of another kind.
+AXF_API axf_status axf_connect(axf_client **client, const axf_connect_options *options);
+
+// Releases the client and ends its connection; the daemon frees all that it held. Pending requests
+// end with AXF_ERROR_DISCONNECTED. Other objects must still be released, and until then their host
+// memory stays readable.
+AXF_API void axf_disconnect(axf_client *client);
+
+// One line on the last failure of a call on this client or its objects. Never NULL, also for a NULL
+// client, and valid until the next such call.
+AXF_API const char *axf_message(const axf_client *client);
+
+// ---- Requests -----------------------------------------------------------------------------------
+
+// Returns the request's outcome, as often as it is asked. If that is not known within timeout_ms it
+// returns AXF_ERROR_TIMEOUT, and the request goes on. 0 does not block; negative is no limit.
+AXF_API axf_status axf_wait(axf_request *request, int64_t timeout_ms);
+
+// If the request is pending its work still happens, but the outcome is dropped: the library writes
+// no more to the caller's memory for it, and its result or info is never filled.
+AXF_API void axf_request_release(axf_request *request);
+
+// A descriptor for poll or epoll, readable when a reply has come or the connection has ended; -1
+// if there is no connection. It stays the library's. Any call on the client may take replies off
+// it, so try axf_wait(request, 0) on the oldest request before sleeping on it.
+AXF_API int axf_descriptor(const axf_client *client);
+
+// ---- Tensors ------------------------------------------------------------------------------------
+
+typedef enum axf_byte_order {
+    AXF_NATIVE_ENDIAN = 0,
+    AXF_LITTLE_ENDIAN = 1,
+    AXF_BIG_ENDIAN = 2
+} axf_byte_order;
+
+// Where a tensor's elements lie in a buffer. It owns nothing, and never changes its size.
+typedef struct axf_view {
+    axf_dtype dtype;
+    axf_byte_order byte_order;
+    int64_t rank;   // 0 to AXF_MAX_RANK
+    int64_t offset; // in bytes from the buffer's start, of the element whose coordinates are all 0
+    int64_t shape[AXF_MAX_RANK];
+    int64_t strides[AXF_MAX_RANK]; // in bytes; any sign, any alignment, and 0 repeats an element
+} axf_view;
+
+// Describes packed elements in C order and native byte order, from offset 0. It leaves no message.
+// Errors: INVALID for a bad dtype or rank, a negative extent, or more than 2^63 - 1 bytes.
+AXF_API axf_status axf_view_init(axf_view *view, axf_dtype dtype, int rank, const int64_t *shape);
+
+typedef struct axf_tensor_options {
+    size_t size;
+    // "cpu", "cuda" or "cuda:N": the daemon's memory on that device.
+    // NULL: memory shared with the daemon, which axf_tensor_data points to.
+    const char *device;
+} axf_tensor_options;
+
+// Makes a tensor of zeros in C order. Shared memory is filled in place and never copied on the
+// host. Reuse it: first touch and pinning cost far more than a reduction does.
+// Errors: INVALID, NOT_FOUND for the device, NO_MEMORY, LIMIT.
+AXF_API axf_status axf_tensor_create(axf_tensor **tensor, axf_client *client, axf_dtype dtype,
+                                     int rank, const int64_t *shape,
+                                     const axf_tensor_options *options, axf_request **request);
+
+// Makes a read-only tensor over a regular file that is open for reading; the view's offset counts
+// from the file's start. The descriptor stays the caller's, and may be closed at once. The file is
+// read whenever the tensor is used, and if it has become too short that request fails.
+// Errors: INVALID for another kind of descriptor or a view outside the file, LIMIT.
+AXF_API axf_status axf_tensor_from_file(axf_tensor **tensor, axf_client *client, int descriptor,
+                                        const axf_view *view, axf_request **request);
+
+// Makes a read-only tensor over `size` bytes of the caller's memory, which must stay valid while
+// this tensor or a view of it is used. Each call that reads the tensor copies what it needs before
+// it returns, even an asynchronous one: into the message if that is little, and otherwise into
+// shared memory that the client keeps for reuse.
+// Errors: INVALID for a view outside the memory.
+AXF_API axf_status axf_tensor_from_memory(axf_tensor **tensor, axf_client *client, const void *data,
+                                          size_t size, const axf_view *view);
+
+// Makes another tensor over the buffer of `base`, of any dtype and layout. Nothing is copied. The
+// offset counts from the start of the buffer, not from that of `base`.
+// Errors: INVALID for a view outside the buffer.
+AXF_API axf_status axf_tensor_from_view(axf_tensor **tensor, axf_tensor *base,
+                                        const axf_view *view);
+
+AXF_API void axf_tensor_release(axf_tensor *tensor);
+
+// Valid as long as the tensor.
+AXF_API const axf_view *axf_tensor_view(const axf_tensor *tensor);
+// The number of elements.
+AXF_API int64_t axf_tensor_count(const axf_tensor *tensor);
+// The element whose coordinates are all 0, valid as long as the tensor; NULL for a tensor on a
+// device or in a file. A request sees shared memory as it is while the request runs.
+AXF_API void *axf_tensor_data(const axf_tensor *tensor);
+
+// ---- Moving data --------------------------------------------------------------------------------
+// These take packed tensors in C order and native byte order, at any offset. A tensor that is
+// written must be in shared memory or on a device.
+// Errors: INVALID, IO for a file, NO_MEMORY, LIMIT.
+
+// Sets every element to *element, which is one value of the tensor's dtype.
+AXF_API axf_status axf_fill(axf_tensor *tensor, const void *element, axf_request **request);
+
+// The two must be of one client, dtype and shape, and must not overlap.
+AXF_API axf_status axf_copy(axf_tensor *to, axf_tensor *from, axf_request **request);
+
+// `size` must be the tensor's size in bytes. `data` is copied before the call returns.
+AXF_API axf_status axf_upload(axf_tensor *to, const void *data, size_t size, axf_request **request);
+
+// `size` must be the tensor's size in bytes. `data` must stay valid until the request has ended or
+// is released. The library writes to it only inside calls on this client.
+AXF_API axf_status axf_download(void *data, size_t size, axf_tensor *from, axf_request **request);
+
+// ---- Reducing -----------------------------------------------------------------------------------
+
+#define AXF_REDUCE_KEEPDIMS 1u // reduced axes stay in the result, with extent 1
+#define AXF_REDUCE_OMIT_NAN 2u // NaNs are left out of everything but AXF_COUNT_NAN
+
+typedef struct axf_reduce_options {
+    size_t size;
+    // The axes to reduce, negative ones from the end. NULL: all of them. Any other pointer with an
+    // axis_count of 0 is the empty set, which reduces nothing.
+    const int *axes;
+    size_t axis_count;
+    uint64_t flags; // AXF_REDUCE_*
+    double ddof;    // AXF_VAR and AXF_STD divide by n - ddof
+    // "cpu", "cuda" or "cuda:N", which is never replaced by another. NULL or "auto": the daemon's
+    // choice, which for a tensor on a device is that device.
+    const char *device;
+    // A tensor for each operation to be written into, in shared memory or on a device: packed,
+    // aligned, and of the result's dtype and shape. NULL: the results come back in new host memory.
+    axf_tensor *const *outputs;
+} axf_reduce_options;
+
+// Applies op_count different operations to `input`. `result` may be NULL if outputs are given.
+// Errors: INVALID for a repeated or out-of-range axis, a repeated operation, an output that does
+// not fit, or an extreme of no elements; NOT_FOUND for the device; IO; NO_MEMORY; LIMIT.
+AXF_API axf_status axf_reduce(axf_result **result, axf_tensor *input, const axf_op *ops,
+                              size_t op_count, const axf_reduce_options *options,
+                              axf_request **request);
+
+// What these return belongs to the result and is valid as long as it is. They return NULL until the
+// reduction has succeeded, and for an index that is not one of the operations'.
+// The tensor of the index-th operation, in C order. axf_tensor_from_view makes one that lasts.
+AXF_API axf_tensor *axf_result_tensor(const axf_result *result, size_t index);
+// axf_tensor_data of that tensor.
+AXF_API const void *axf_result_data(const axf_result *result, size_t index);
+// Where the reduction ran: "cpu" or "cuda:N".
+AXF_API const char *axf_result_device(const axf_result *result);
+
+AXF_API void axf_result_release(axf_result *result);
+
+// ---- The daemon ---------------------------------------------------------------------------------
+// Only the library allocates these two structures, which grow at the end.
+
+typedef struct axf_device_info {
+    const char *name;      // "cpu" or "cuda:N"
+    const char *model;     // as its maker names it
+    uint64_t memory_total; // in bytes
+    uint64_t memory_used;  // by the daemon's buffers
+} axf_device_info;
+
+typedef struct axf_info {
+    const char *version;
+    const char *socket;
+    int64_t pid;
+    uint64_t client_count;
+    uint64_t buffer_count;
+    size_t device_count;
+    const axf_device_info *const *devices;
+} axf_info;
+
+// Asks for the daemon's state. *info is all zeros until the request has succeeded.
+AXF_API axf_status axf_info_get(axf_info **info, axf_client *client, axf_request **request);
+AXF_API void axf_info_release(axf_info *info);
+
+// Asks the daemon to exit, which ends every client's connection.
+// Errors: PERMISSION for anyone but the daemon's own user and root.
+AXF_API axf_status axf_stop(axf_client *client, axf_request **request);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
