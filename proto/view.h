@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/dtype.h"
+#include "proto/status.h"
 
 #include <stdint.h>
 
@@ -17,3 +18,30 @@ struct view {
     int64_t shape[VIEW_MAX_RANK];
     int64_t strides[VIEW_MAX_RANK]; // in bytes; any sign, any alignment
 };
+
+// Makes a view in C order at offset 0. It checks the dtype, the rank and the shape: the product of
+// the extents other than 0, in bytes, fits in 63 bits.
+bool view_init(struct view *view, long long dtype, int64_t rank, const int64_t *shape,
+               struct error *error);
+
+// The one check of a view, whatever its fields hold: its shape is as view_init requires, and every
+// element lies within a buffer of `buffer_bytes`. An empty view fits any buffer.
+bool view_check(const struct view *view, int64_t buffer_bytes, struct error *error);
+
+// Turns a list of axes, negative ones from the end, into a mask in which bit n stands for axis n.
+bool view_axes_mask(uint32_t *mask, int rank, const int64_t *axes, int64_t count,
+                    struct error *error);
+
+// The functions below take views that have passed view_init or view_check.
+int64_t view_elements(const struct view *view);
+// Of the elements laid end to end.
+int64_t view_bytes(const struct view *view);
+// The bytes [begin, end) that hold the elements; both are 0 for an empty view.
+void view_span(int64_t *begin, int64_t *end, const struct view *view);
+// Whether the elements lie end to end in C order.
+bool view_is_contiguous(const struct view *view);
+uint32_t view_all_axes(const struct view *view);
+
+// The C-order view of what reducing the axes in `mask` leaves. It fails if that is too large.
+bool view_init_result(struct view *result, enum dtype dtype, const struct view *input,
+                      uint32_t mask, bool keepdims, struct error *error);
