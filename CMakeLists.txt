@@ -3,6 +3,7 @@ project(axfold VERSION 0.1.0 LANGUAGES C)
 
 option(AXFOLD_CUDA "Build the CUDA device where nvcc is found" ON)
 option(AXFOLD_WERROR "Treat warnings as errors" OFF)
+option(AXFOLD_TESTS "Build the tests and the benchmark" ${PROJECT_IS_TOP_LEVEL})
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -39,3 +40,8 @@ add_compile_options(
 
 add_subdirectory(proto)
 add_subdirectory(kernels)
+
+if(AXFOLD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,88 @@
+// Runners for the first GPU. Each buffer is allocated at its exact size, so that compute-sanitizer
+// sees any access beyond it.
+#include "kernels/cuda/reduce.h"
+#include "tests/kernels/devices.h"
+#include "tests/support/memory.h"
+
+#include <stdlib.h>
+
+static struct {
+    cudaStream_t stream;
+    struct cuda_reducer *reducer;
+    bool lost; // a fault has poisoned the context, so that later trials would say nothing new
+} gpu;
+
+static int chunk_run(void *data, const struct run *run, const struct plan *chunk,
+                     const struct target *target)
+{
+    return (int)cuda_reduce(gpu.reducer, &run->reduction, chunk, data, target);
+}
+
+static cudaError_t slab_compute(void *host_slab, const struct run *run)
+{
+    size_t bytes = (size_t)run->trial->bytes, slab_bytes = (size_t)run->slab_bytes;
+    size_t padded = bytes ? (bytes + 15) / 16 * 16 : 16;
+    void *data = NULL, *slab = NULL;
+
+    cudaError_t error = cudaMalloc(&data, padded);
+    if (!error)
+        error = cudaMalloc(&slab, slab_bytes);
+    if (!error) // the padding is read, and must not count
+        error = cudaMemsetAsync((char *)data + padded - 16, 0x7f, 16, gpu.stream);
+    if (!error)
+        error = cudaMemcpyAsync(data, run->trial->data, bytes, cudaMemcpyHostToDevice, gpu.stream);
+    if (!error)
+        error = cudaMemsetAsync(slab, SLAB_FILL, slab_bytes, gpu.stream);
+    if (!error)
+        error = (cudaError_t)run_chunks(run, slab, chunk_run, data);
+    if (!error)
+        error = cudaMemcpyAsync(host_slab, slab, slab_bytes, cudaMemcpyDeviceToHost, gpu.stream);
+    cudaError_t fault = cudaStreamSynchronize(gpu.stream);
+    gpu.lost = fault != cudaSuccess;
+    cudaFree(slab);
+    cudaFree(data);
+    cudaGetLastError();
+    return error ? error : fault;
+}
+
+static void cuda_run(struct outcome *outcome, const struct runner *runner,
+                     const struct trial *trial)
+{
+    // The trial that met the fault is reported first, after its last runner.
+    if (gpu.lost && runner->context == NULL)
+        cr_assert_fail("a fault ended this test early");
+
+    const enum chunking *chunking = runner->context;
+    struct run run;
+    run_prepare(&run, trial, &cuda_chunk_limits, chunking ? *chunking : CHUNKS_USUAL);
+    outcome->memory = memory_take(run.slab_bytes, 1);
+    cudaError_t error = slab_compute(outcome->memory, &run);
+    if (error)
+        snprintf(outcome->error, sizeof outcome->error, "%s", cudaGetErrorName(error));
+    run_collect(outcome, &run);
+}
+
+void cuda_open(struct harness *harness)
+{
+    static enum chunking usual = CHUNKS_USUAL, small = CHUNKS_SMALL, spanning = CHUNKS_SPANNING;
+    int count = 0;
+    if (cudaGetDeviceCount(&count) != cudaSuccess || count == 0)
+        cuda_missing("no GPU was found");
+    cr_assert_eq(cudaStreamCreateWithFlags(&gpu.stream, cudaStreamNonBlocking), cudaSuccess);
+    cudaError_t error = cuda_reducer_create(&gpu.reducer, gpu.stream);
+    cr_assert_eq(error, cudaSuccess, "cuda_reducer_create: %s", cudaGetErrorName(error));
+
+    harness_start(harness);
+    harness->native = true;
+    harness_add(harness, &(struct runner){"cuda", cuda_run, NULL, false});
+    harness_add(harness, &(struct runner){"cuda/again", cuda_run, &usual, true});
+    harness_add(harness, &(struct runner){"cuda/small-chunks", cuda_run, &small, false});
+    harness_add(harness, &(struct runner){"cuda/spanning", cuda_run, &spanning, false});
+}
+
+void cuda_close(struct harness *harness)
+{
+    cuda_reducer_destroy(gpu.reducer);
+    cudaStreamDestroy(gpu.stream);
+    harness_finish(harness);
+}

@@ -1,0 +1,13 @@
+// In a build without CUDA its tests still count, as skipped.
+#include "tests/kernels/devices.h"
+
+void cuda_open(struct harness *harness)
+{
+    harness_start(harness);
+    cuda_missing("this build has no CUDA");
+}
+
+void cuda_close(struct harness *harness)
+{
+    harness_finish(harness);
+}
