@@ -13,7 +13,7 @@ if(NOT CRITERION_FOUND)
   return()
 endif()
 
-add_library(axfold_harness STATIC support/harness.c)
+add_library(axfold_harness STATIC support/harness.c support/sandbox.c)
 target_link_libraries(axfold_harness PUBLIC axfold_reference PkgConfig::CRITERION)
 
 function(axfold_add_tests name)
