@@ -40,6 +40,7 @@ add_compile_options(
 
 add_subdirectory(proto)
 add_subdirectory(kernels)
+add_subdirectory(client)
 
 if(AXFOLD_TESTS)
   enable_testing()

@@ -2,7 +2,9 @@
 //
 // Errors. A call that can fail returns AXF_OK or the kind of failure, and leaves a sentence in
 // axf_message(). On failure its result parameter is NULL, unless it says otherwise. The library
-// never prints, aborts, raises a signal or starts a thread, and it has no global state.
+// never prints, aborts, raises a signal or starts a thread, and it has no global state. Besides the
+// errors that it lists, a call that reaches the daemon may give NO_MEMORY, DISCONNECTED,
+// DEVICE_LOST, TIMEOUT or FORKED.
 //
 // Ownership. Each object that a call returns is the caller's, until its release call. Objects may
 // be released in any order and at any time, also while requests use them, and releasing NULL does
@@ -16,16 +18,18 @@
 // axf_wait(*request, ...) gives the outcome; if the call itself fails, *request is NULL. The object
 // that such a call returns exists at once: a tensor can be passed to later calls, and a result or
 // an info is filled when the request succeeds. Any number of requests may be queued: while the
-// daemon takes no more, a call waits, and reads replies meanwhile.
+// daemon takes no more, a call waits, and reads replies meanwhile. A call also waits for a tensor
+// that it needs and that is still being made, and for shared memory to pass data through.
 //
-// Order. The requests of one client take effect in the order in which they were made.
+// Order. The requests of one client take effect, and end, in the order in which they were made.
 //
 // Threads. A client and the objects made from it belong to one thread at a time. Different clients
 // are independent.
 //
 // Fork. A client serves the process that connected. In a child its calls return AXF_ERROR_FORKED,
 // and releasing it and its objects is safe and leaves the parent's alone; the child connects
-// anew. Every descriptor is closed on exec.
+// anew. Shared memory stays shared with the parent, that of large results included. Every
+// descriptor is closed on exec.
 #ifndef AXFOLD_H
 #define AXFOLD_H
 
@@ -54,23 +58,23 @@ typedef struct axf_request axf_request;
 // Later versions may add failures: treat any value but AXF_OK as one.
 typedef enum axf_status {
     AXF_OK = 0,
-    AXF_ERROR_INVALID = 1,     // an argument is wrong: a view, an axis, a descriptor
-    AXF_ERROR_NOT_FOUND = 2,   // no such tensor or device
-    AXF_ERROR_NO_MEMORY = 3,   // on the host or on a device
-    AXF_ERROR_LIMIT = 4,       // a quota or a fixed limit would be passed
-    AXF_ERROR_PERMISSION = 5,  // this user may not do that
-    AXF_ERROR_UNSUPPORTED = 6, // this daemon or library cannot do that
-    AXF_ERROR_IO = 7,          // a file could not be read, or a system call failed
-    AXF_ERROR_CANCELLED = 8,   // the work was stopped before its end
-    AXF_ERROR_DEVICE_LOST = 9, // a device failed, and what it held is gone
-    AXF_ERROR_PROTOCOL = 10,   // the two sides did not understand each other
-    AXF_ERROR_INTERNAL = 11,   // a fault in axfold
-
-    // These arise in the library, never in the daemon.
-    AXF_ERROR_NO_DAEMON = 100,    // nothing answers on the socket
-    AXF_ERROR_DISCONNECTED = 101, // the connection has ended, and with it the daemon's buffers
-    AXF_ERROR_TIMEOUT = 102,      // the time ran out; work that was sent may still be done
-    AXF_ERROR_FORKED = 103        // the client belongs to the parent process
+    AXF_ERROR_INVALID = 1,       // an argument is wrong: a view, an axis, a descriptor
+    AXF_ERROR_NOT_FOUND = 2,     // no such tensor or program
+    AXF_ERROR_NO_MEMORY = 3,     // on the host or on a device
+    AXF_ERROR_LIMIT = 4,         // a quota or a fixed limit would be passed
+    AXF_ERROR_PERMISSION = 5,    // this user may not do that
+    AXF_ERROR_IO = 6,            // a file could not be read, or a system call failed
+    AXF_ERROR_UNSUPPORTED = 7,   // this daemon or library cannot do that
+    AXF_ERROR_PROTOCOL = 8,      // the two sides did not understand each other
+    AXF_ERROR_NO_DAEMON = 9,     // nothing answers on the socket
+    AXF_ERROR_DISCONNECTED = 10, // the connection has ended, and with it the daemon's buffers
+    AXF_ERROR_NO_DEVICE = 11,    // the daemon does not have the device that was named
+    AXF_ERROR_DEVICE_LOST = 12,  // a device failed, and what it held is gone
+    AXF_ERROR_TIMEOUT = 13,      // the time ran out; work that was sent may still be done
+    AXF_ERROR_CANCELLED = 14,    // the work was stopped before its end
+    AXF_ERROR_EXISTS = 15,       // a name is taken
+    AXF_ERROR_INTERNAL = 16,     // a fault in axfold
+    AXF_ERROR_FORKED = 100       // the client belongs to the parent process
 } axf_status;
 
 typedef enum axf_dtype {
@@ -131,7 +135,8 @@ AXF_API const char *axf_status_text(axf_status status);
 // ---- Connecting ---------------------------------------------------------------------------------
 
 // If no socket is named and no daemon answers, start one for this user. It is safe for many
-// processes to do so at once. That daemon leaves after ten idle minutes.
+// processes to do so at once. That daemon leaves after ten idle minutes. It is started through a
+// brief child, which the library waits for.
 #define AXF_CONNECT_START 1u
 
 typedef struct axf_connect_options {
@@ -147,7 +152,7 @@ typedef struct axf_connect_options {
 
 // *client is set even on failure, to carry the message, and must be passed to axf_disconnect.
 // It is NULL only if there was no memory for it.
-// Errors: NO_DAEMON, PERMISSION, TIMEOUT, and UNSUPPORTED or PROTOCOL for a daemon of another kind.
+// Errors: NO_DAEMON, PERMISSION, NOT_FOUND for the program, PROTOCOL, INVALID for the path.
 AXF_API axf_status axf_connect(axf_client **client, const axf_connect_options *options);
 
 // Releases the client and ends its connection; the daemon frees all that it held. Pending requests
@@ -171,7 +176,7 @@ AXF_API void axf_request_release(axf_request *request);
 
 // A descriptor for poll or epoll, readable when a reply has come or the connection has ended; -1
 // if there is no connection. It stays the library's. Any call on the client may take replies off
-// it, so try axf_wait(request, 0) on the oldest request before sleeping on it.
+// it, so sleep on it only after axf_wait(request, 0) has timed out for the oldest request.
 AXF_API int axf_descriptor(const axf_client *client);
 
 // ---- Tensors ------------------------------------------------------------------------------------
@@ -205,7 +210,7 @@ typedef struct axf_tensor_options {
 
 // Makes a tensor of zeros in C order. Shared memory is filled in place and never copied on the
 // host. Reuse it: first touch and pinning cost far more than a reduction does.
-// Errors: INVALID, NOT_FOUND for the device, NO_MEMORY, LIMIT.
+// Errors: INVALID, NO_DEVICE, NO_MEMORY, LIMIT.
 AXF_API axf_status axf_tensor_create(axf_tensor **tensor, axf_client *client, axf_dtype dtype,
                                      int rank, const int64_t *shape,
                                      const axf_tensor_options *options, axf_request **request);
@@ -218,10 +223,10 @@ AXF_API axf_status axf_tensor_from_file(axf_tensor **tensor, axf_client *client,
                                         const axf_view *view, axf_request **request);
 
 // Makes a read-only tensor over `size` bytes of the caller's memory, which must stay valid while
-// this tensor or a view of it is used. Each call that reads the tensor copies what it needs before
-// it returns, even an asynchronous one: into the message if that is little, and otherwise into
-// shared memory that the client keeps for reuse.
-// Errors: INVALID for a view outside the memory.
+// this tensor or a view of it is used. Each call that reads the tensor copies the view's span
+// before it returns, even an asynchronous one: into the message if that is little, and otherwise
+// into shared memory that the client keeps for reuse. Errors: INVALID for a view outside the
+// memory.
 AXF_API axf_status axf_tensor_from_memory(axf_tensor **tensor, axf_client *client, const void *data,
                                           size_t size, const axf_view *view);
 
@@ -242,9 +247,9 @@ AXF_API int64_t axf_tensor_count(const axf_tensor *tensor);
 AXF_API void *axf_tensor_data(const axf_tensor *tensor);
 
 // ---- Moving data --------------------------------------------------------------------------------
-// These take packed tensors in C order and native byte order, at any offset. A tensor that is
-// written must be in shared memory or on a device.
-// Errors: INVALID, IO for a file, NO_MEMORY, LIMIT.
+// Tensors may have any layout; the caller's bytes are packed, in C order and native byte order. A
+// tensor that is written must be in shared memory or on a device.
+// Errors: INVALID, IO for a file, LIMIT.
 
 // Sets every element to *element, which is one value of the tensor's dtype.
 AXF_API axf_status axf_fill(axf_tensor *tensor, const void *element, axf_request **request);
@@ -282,7 +287,7 @@ typedef struct axf_reduce_options {
 
 // Applies op_count different operations to `input`. `result` may be NULL if outputs are given.
 // Errors: INVALID for a repeated or out-of-range axis, a repeated operation, an output that does
-// not fit, or an extreme of no elements; NOT_FOUND for the device; IO; NO_MEMORY; LIMIT.
+// not fit, or an extreme of no elements; NO_DEVICE; IO; NO_MEMORY; LIMIT.
 AXF_API axf_status axf_reduce(axf_result **result, axf_tensor *input, const axf_op *ops,
                               size_t op_count, const axf_reduce_options *options,
                               axf_request **request);
@@ -302,18 +307,22 @@ AXF_API void axf_result_release(axf_result *result);
 // Only the library allocates these two structures, which grow at the end.
 
 typedef struct axf_device_info {
-    const char *name;      // "cpu" or "cuda:N"
-    const char *model;     // as its maker names it
-    uint64_t memory_total; // in bytes
-    uint64_t memory_used;  // by the daemon's buffers
+    const char *name;        // "cpu" or "cuda:N"
+    const char *description; // the card's model, or the CPU's threads and instruction set
+    uint64_t memory_total;   // in bytes
+    uint64_t memory_used;    // by the buffers that the daemon has allocated on it
+    uint64_t buffer_count;   // of those buffers
+    uint64_t job_count;      // waiting or running
 } axf_device_info;
 
 typedef struct axf_info {
     const char *version;
     const char *socket;
     int64_t pid;
+    uint64_t uptime_ms;
     uint64_t client_count;
-    uint64_t buffer_count;
+    uint64_t request_count; // answered since it started
+    uint64_t buffer_count;  // over all devices
     size_t device_count;
     const axf_device_info *const *devices;
 } axf_info;

@@ -1,0 +1,226 @@
+// One table gives each option its name, its help and the reading of its value.
+#include "client/cli/options.h"
+
+#include "client/cli/text.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Reads "1,-2", also as Python prints a tuple: "(1, -2)", "(1,)", "()". Returns the count, or -1.
+static int integers_parse(int64_t values[AXF_MAX_RANK], const char *text)
+{
+    bool tuple = *text == '(';
+    const char *ending = tuple ? ")" : "";
+    const char *next = text + tuple;
+    int count = 0;
+    for (bool more = true; strcmp(next, ending) != 0; next += more) {
+        char *end;
+        errno = 0;
+        int64_t value = strtoll(next, &end, 10);
+        if (!more || end == next || errno != 0 || count == AXF_MAX_RANK)
+            return -1;
+        values[count++] = value;
+        next = end;
+        more = *next == ',';
+    }
+    return count > 0 || tuple ? count : -1;
+}
+
+// Each reader returns NULL, or what the value should have been.
+
+static const char *axis_read(struct options *options, const char *value)
+{
+    static const char expected[] = "use up to 16 numbers such as 0,-1, or 'all' for every axis, or "
+                                   "'()' for no axis";
+    if (strcmp(value, "all") == 0)
+        return NULL;
+    int64_t axes[AXF_MAX_RANK];
+    options->axis_count = integers_parse(axes, value);
+    for (int i = 0; i < options->axis_count; i++) {
+        if (axes[i] < INT_MIN || axes[i] > INT_MAX)
+            return "that is out of range for any tensor";
+        options->axes[i] = (int)axes[i];
+    }
+    return options->axis_count < 0 ? expected : NULL;
+}
+
+static const char *ddof_read(struct options *options, const char *value)
+{
+    char *end;
+    options->ddof = strtod(value, &end);
+    bool finite = __builtin_isfinite(options->ddof);
+    return end != value && !*end && finite ? NULL : "use a number, such as 1";
+}
+
+static const char *nan_read(struct options *options, const char *value)
+{
+    options->omit_nan = strcmp(value, "omit") == 0;
+    return options->omit_nan || strcmp(value, "propagate") == 0 ? NULL : "use propagate or omit";
+}
+
+static const char *slice_read(struct options *options, const char *value)
+{
+    options->slice = value;
+    return NULL;
+}
+
+static const char *reshape_read(struct options *options, const char *value)
+{
+    options->reshape_rank = integers_parse(options->reshape, value);
+    return options->reshape_rank < 0 ? "use up to 16 extents, such as -1,128" : NULL;
+}
+
+static const char *output_read(struct options *options, const char *value)
+{
+    options->output = value;
+    return NULL;
+}
+
+static const char *device_read(struct options *options, const char *value)
+{
+    options->device = value;
+    return *value ? NULL : "use auto, cpu, cuda or cuda:N";
+}
+
+static const char *socket_read(struct options *options, const char *value)
+{
+    options->socket = value;
+    return NULL;
+}
+
+static const char *timeout_read(struct options *options, const char *value)
+{
+    static const struct {
+        const char *suffix;
+        double milliseconds;
+    } units[] = {{"", 1e3}, {"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}};
+    char *end;
+    double number = strtod(value, &end);
+    for (size_t i = 0; end != value && i < sizeof units / sizeof units[0]; i++) {
+        double milliseconds = number * units[i].milliseconds;
+        if (strcmp(end, units[i].suffix) == 0 && milliseconds >= 0 && milliseconds < 1e15) {
+            options->timeout_ms = milliseconds > 0 && milliseconds < 1 ? 1 : (int64_t)milliseconds;
+            return NULL;
+        }
+    }
+    return "use seconds, or a time such as 500ms, 30s, 5m or 1h";
+}
+
+static const struct {
+    const char *name;
+    const char *value; // its placeholder, or NULL for a switch
+    const char *help;
+    const char *(*read)(struct options *options, const char *value);
+    char letter;
+} table[OPTION_COUNT] = {
+    [OPTION_AXIS] = {"axis", "A[,A...]", "axes to reduce, -1 the last; all (default), or '()'",
+                     axis_read, 0},
+    [OPTION_KEEPDIMS] = {"keepdims", NULL, "keep the reduced axes, with extent 1", NULL, 0},
+    [OPTION_DDOF] = {"ddof", "N", "var and std divide by n - N (default 0)", ddof_read, 0},
+    [OPTION_NAN] = {"nan", "POLICY", "propagate (default) or omit", nan_read, 0},
+    [OPTION_SLICE] = {"slice", "SLICES", "take a part of each input, such as '10:20,::2'",
+                      slice_read, 0},
+    [OPTION_RESHAPE] = {"reshape", "SHAPE", "then give it a shape, such as -1,128", reshape_read,
+                        0},
+    [OPTION_OUTPUT] = {"output", "FILE", "write the result to a .npy file", output_read, 'o'},
+    [OPTION_DEVICE] = {"device", "DEVICE", "auto (default), cpu, cuda or cuda:N", device_read, 0},
+    [OPTION_JSON] = {"json", NULL, "print JSON, one object a line", NULL, 0},
+    [OPTION_SOCKET] = {"socket", "PATH", "the daemon's socket (default: $AXFOLD_SOCKET)",
+                       socket_read, 0},
+    [OPTION_TIMEOUT] = {"timeout", "TIME", "longest wait for an answer: 30, 500ms, 5m",
+                        timeout_read, 0},
+    [OPTION_HELP] = {"help", NULL, "show this help", NULL, 'h'},
+    [OPTION_VERSION] = {"version", NULL, "show the version", NULL, 0},
+};
+
+// What getopt_long returns for an option: its letter, or a number past all letters.
+static int option_code(int id)
+{
+    return table[id].letter ? table[id].letter : UCHAR_MAX + 1 + id;
+}
+
+static bool option_take(struct options *options, int id, const char *value)
+{
+    if (value && (options->given & (1u << id)))
+        return complain("--%s is given twice", table[id].name);
+    options->given |= 1u << id;
+    const char *expected = value ? table[id].read(options, value) : NULL;
+    return !expected || complain("--%s '%s': %s", table[id].name, value, expected);
+}
+
+static void operand_take(struct options *options, const char *operand)
+{
+    if (options->command)
+        options->operands[options->operand_count++] = operand;
+    else
+        options->command = operand;
+}
+
+static bool code_take(struct options *options, int code, const char *word)
+{
+    if (code == 1) {
+        operand_take(options, optarg);
+        return true;
+    }
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        if (code == option_code(id))
+            return option_take(options, id, table[id].value ? optarg : NULL);
+        if (code == ':' && optopt == option_code(id))
+            return complain("%s needs a value: %s", word, table[id].value);
+        if (code == '?' && optopt == option_code(id))
+            return complain("--%s takes no value", table[id].name);
+    }
+    return complain("unknown option '%s'; 'axfold COMMAND --help' lists them", word);
+}
+
+bool options_parse(struct options *options, int argc, char **argv)
+{
+    *options = (struct options){.axis_count = -1, .operands = calloc(argc + 1, sizeof(char *))};
+    if (!options->operands)
+        return complain("out of memory");
+
+    // "-" keeps operands in their places, even under POSIXLY_CORRECT; ":" silences getopt.
+    char letters[2 * OPTION_COUNT + 3] = "-:";
+    char *end = letters + strlen(letters);
+    struct option names[OPTION_COUNT + 1] = {0};
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        names[id] = (struct option){table[id].name, table[id].value != NULL, NULL, option_code(id)};
+        if (table[id].letter)
+            *end++ = table[id].letter;
+        if (table[id].letter && table[id].value)
+            *end++ = ':';
+    }
+    for (;;) {
+        const char *word = argv[optind];
+        int code = getopt_long(argc, argv, letters, names, NULL);
+        if (code == -1)
+            break;
+        if (!code_take(options, code, word))
+            return false;
+    }
+    while (optind < argc)
+        operand_take(options, argv[optind++]);
+    return true;
+}
+
+bool options_check_taken(const struct options *options, unsigned taken)
+{
+    for (int id = 0; id < OPTION_COUNT; id++)
+        if (options->given & ~taken & (1u << id))
+            return complain("%s does not take --%s", options->command, table[id].name);
+    return true;
+}
+
+void options_print_help(unsigned taken)
+{
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        if (!(taken & (1u << id)))
+            continue;
+        int width = table[id].letter ? printf("  -%c, ", table[id].letter) : printf("      ");
+        width += printf("--%s %s", table[id].name, table[id].value ? table[id].value : "");
+        printf("%*s%s\n", 24 - width, "", table[id].help);
+    }
+}

@@ -1,0 +1,11 @@
+// Slicing and reshaping by NumPy's rules. Only the view changes: no element is read or moved.
+#pragma once
+
+#include "client/formats/failure.h"
+#include "client/include/axfold.h"
+
+// `slices` is what NumPy takes between brackets: indices, start:stop:step, and one "...".
+bool view_edit_slice(axf_view *view, const char *slices, struct failure *failure);
+
+// One extent may be -1. Fails where NumPy would have to copy.
+bool view_edit_reshape(axf_view *view, int rank, const int64_t *shape, struct failure *failure);

@@ -1,0 +1,192 @@
+// A buffer's last reference may go while a reply is handled, when nothing can be sent. So it joins
+// the client's list of released buffers, which the end of every call empties.
+#include "client/lib/buffer.h"
+
+#include "client/lib/request.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static struct buffer *buffer_create(axf_client *client, enum buffer_kind kind, int64_t size,
+                                    size_t storage)
+{
+    struct buffer *buffer = malloc(sizeof *buffer + storage);
+    if (!buffer) {
+        error_format(&client->error, STATUS_NO_MEMORY, "out of memory");
+        return NULL;
+    }
+    *buffer = (struct buffer){.client = client, .references = 1, .kind = kind, .size = size};
+    client->references++;
+    return buffer;
+}
+
+struct buffer *buffer_borrow(axf_client *client, const void *data, int64_t size)
+{
+    struct buffer *buffer = buffer_create(client, BUFFER_LOCAL, size, 0);
+    if (buffer)
+        buffer->data = (unsigned char *)data;
+    return buffer;
+}
+
+struct buffer *buffer_create_local(axf_client *client, size_t size)
+{
+    struct buffer *buffer = buffer_create(client, BUFFER_LOCAL, (int64_t)size, size);
+    if (buffer)
+        buffer->data = buffer->storage;
+    return buffer;
+}
+
+// Asks the daemon for the buffer's handle. It takes the reference, and gives it back on success.
+static struct buffer *buffer_announce(struct buffer *buffer, Axfold__Request *message,
+                                      int descriptor, axf_request **request)
+{
+    if (!buffer)
+        return NULL;
+    buffer->pending = true;
+    struct completion completion = {.created = buffer};
+    if (request_submit(buffer->client, message, descriptor, &completion, request))
+        return buffer;
+    buffer_unreference(buffer);
+    return NULL;
+}
+
+static struct buffer *buffer_attach(struct buffer *buffer, int descriptor, axf_request **request)
+{
+    Axfold__Attach attach = AXFOLD__ATTACH__INIT;
+    attach.shared = buffer && buffer->kind == BUFFER_SHARED;
+    Axfold__Request message = AXFOLD__REQUEST__INIT;
+    message.kind_case = AXFOLD__REQUEST__KIND_ATTACH;
+    message.attach = &attach;
+    return buffer_announce(buffer, &message, descriptor, request);
+}
+
+// mmap refuses a length of 0, and even an empty tensor should have an address.
+static size_t mapping_size(const struct buffer *buffer)
+{
+    return buffer->size > 0 ? (size_t)buffer->size : 1;
+}
+
+static bool buffer_map(struct buffer *buffer, int descriptor)
+{
+    void *data = MAP_FAILED;
+    if (descriptor >= 0 && ftruncate(descriptor, buffer->size) == 0 &&
+        fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
+        data = mmap(NULL, mapping_size(buffer), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (data == MAP_FAILED)
+        return error_set_errno(&buffer->client->error, errno,
+                               "cannot make %" PRId64 " bytes of shared memory", buffer->size);
+    buffer->data = data;
+    return true;
+}
+
+struct buffer *buffer_create_shared(axf_client *client, int64_t size, axf_request **request)
+{
+    struct buffer *buffer = buffer_create(client, BUFFER_SHARED, size, 0);
+    if (!buffer)
+        return NULL;
+    int descriptor = memfd_create("axfold", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (buffer_map(buffer, descriptor)) {
+        buffer = buffer_attach(buffer, descriptor, request);
+    } else {
+        buffer_unreference(buffer);
+        buffer = NULL;
+    }
+    if (descriptor >= 0)
+        close(descriptor);
+    return buffer;
+}
+
+struct buffer *buffer_create_on_device(axf_client *client, int64_t size, const char *device,
+                                       axf_request **request)
+{
+    Axfold__Allocate allocate = AXFOLD__ALLOCATE__INIT;
+    allocate.device = (char *)device;
+    allocate.bytes = (uint64_t)size;
+    Axfold__Request message = AXFOLD__REQUEST__INIT;
+    message.kind_case = AXFOLD__REQUEST__KIND_ALLOCATE;
+    message.allocate = &allocate;
+    return buffer_announce(buffer_create(client, BUFFER_DEVICE, size, 0), &message, -1, request);
+}
+
+struct buffer *buffer_create_over_file(axf_client *client, int64_t size, int descriptor,
+                                       axf_request **request)
+{
+    return buffer_attach(buffer_create(client, BUFFER_FILE, size, 0), descriptor, request);
+}
+
+struct buffer *buffer_reference(struct buffer *buffer)
+{
+    if (buffer)
+        buffer->references++;
+    return buffer;
+}
+
+void buffer_unreference(struct buffer *buffer)
+{
+    if (!buffer || --buffer->references > 0)
+        return;
+    axf_client *client = buffer->client;
+    client->references--;
+    if (buffer->kind == BUFFER_SHARED && buffer->data)
+        munmap(buffer->data, mapping_size(buffer));
+    if (buffer->handle == 0) {
+        free(buffer);
+        return;
+    }
+    buffer->next_released = client->released;
+    client->released = buffer;
+}
+
+void buffer_settle(struct buffer *buffer, uint64_t handle, const struct error *outcome)
+{
+    buffer->pending = false;
+    buffer->handle = handle;
+    buffer->refusal = *outcome;
+}
+
+bool buffer_await(struct buffer *buffer)
+{
+    axf_client *client = buffer->client;
+    while (buffer->pending)
+        if (!connection_receive(client))
+            return false;
+    if (buffer->refusal.status == STATUS_OK)
+        return true;
+    client->error = buffer->refusal;
+    error_prefix(&client->error, "the tensor could not be made");
+    return false;
+}
+
+static bool release_post(axf_client *client, uint64_t handle)
+{
+    Axfold__Release release = AXFOLD__RELEASE__INIT;
+    release.handle = handle;
+    Axfold__Request message = AXFOLD__REQUEST__INIT;
+    message.kind_case = AXFOLD__REQUEST__KIND_RELEASE;
+    message.release = &release;
+
+    struct error kept = client->error;
+    bool posted = request_post(client, &message);
+    client->error = kept;
+    return posted;
+}
+
+void buffer_flush_released(axf_client *client)
+{
+    while (client->released) {
+        struct buffer *buffer = client->released;
+        client->released = buffer->next_released;
+        if (!client_is_forked(client) && !release_post(client, buffer->handle) &&
+            client->socket >= 0) {
+            // The time ran out: the next call tries again.
+            buffer->next_released = client->released;
+            client->released = buffer;
+            return;
+        }
+        free(buffer);
+    }
+}

@@ -1,0 +1,150 @@
+#include "client/lib/client.h"
+
+#include "client/lib/buffer.h"
+#include "client/lib/request.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    NANOSECONDS_PER_MS = 1000 * 1000
+};
+
+// Spares every call a getpid.
+static char *fork_canary_create(void)
+{
+    char *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED)
+        return NULL;
+    if (madvise(page, 1, MADV_WIPEONFORK) != 0) {
+        munmap(page, 1);
+        return NULL;
+    }
+    *page = 1;
+    return page;
+}
+
+axf_client *client_create(void)
+{
+    axf_client *client = malloc(sizeof *client);
+    if (!client)
+        return NULL;
+    memset(client, 0, offsetof(axf_client, arena));
+    client->references = 1;
+    client->socket = -1;
+    client->pid = getpid();
+    client->fork_canary = fork_canary_create();
+    error_format(&client->ended, STATUS_DISCONNECTED, "the client never connected");
+    return client;
+}
+
+void client_unreference(axf_client *client)
+{
+    if (--client->references > 0)
+        return;
+    if (client->fork_canary)
+        munmap(client->fork_canary, 1);
+    free(client);
+}
+
+bool client_is_forked(const axf_client *client)
+{
+    return client->fork_canary ? *client->fork_canary == 0 : getpid() != client->pid;
+}
+
+void axf_disconnect(axf_client *client)
+{
+    if (!client)
+        return;
+    struct error cause;
+    error_format(&cause, STATUS_DISCONNECTED, "the client was disconnected");
+    connection_end(client, &cause);
+    staging_clear(client);
+    call_end_release(client);
+}
+
+const char *axf_message(const axf_client *client)
+{
+    return client ? client->error.message : "there is no client: out of memory, or NULL was given";
+}
+
+int axf_descriptor(const axf_client *client)
+{
+    return client && !client_is_forked(client) ? client->socket : -1;
+}
+
+static void deadline_start(axf_client *client)
+{
+    client->deadline = client->timeout_ms > 0 ? deadline_after(client->timeout_ms) : NEVER;
+}
+
+bool call_begin(axf_client *client, axf_request **request)
+{
+    if (request)
+        *request = NULL;
+    if (!client)
+        return false;
+    if (client_is_forked(client))
+        return error_set(&client->error, (enum status)AXF_ERROR_FORKED,
+                         "the client belongs to the parent process; connect again after fork");
+    deadline_start(client);
+    return true;
+}
+
+axf_status call_end(axf_client *client, bool succeeded)
+{
+    if (!client)
+        return AXF_ERROR_INVALID;
+    buffer_flush_released(client);
+    return succeeded ? AXF_OK : (axf_status)client->error.status;
+}
+
+void call_end_release(axf_client *client)
+{
+    deadline_start(client);
+    buffer_flush_released(client);
+    client_unreference(client);
+}
+
+bool options_read(void *options, size_t size, const void *given, struct error *error)
+{
+    memset(options, 0, size);
+    if (!given)
+        return true;
+    size_t given_size = *(const size_t *)given;
+    if (given_size < sizeof given_size || given_size > 4096 || given_size % sizeof given_size != 0)
+        return error_set(error, STATUS_INVALID_ARGUMENT,
+                         "the options' size is %zu; set it to their sizeof", given_size);
+    for (size_t i = size; i < given_size; i++)
+        if (((const unsigned char *)given)[i] != 0)
+            return error_set(error, STATUS_UNSUPPORTED,
+                             "an option is set that libaxfold %s does not have", axf_version());
+    memcpy(options, given, given_size < size ? given_size : size);
+    return true;
+}
+
+static int64_t clock_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 * NANOSECONDS_PER_MS + now.tv_nsec;
+}
+
+int64_t deadline_after(int64_t timeout_ms)
+{
+    if (timeout_ms < 0 || timeout_ms > NEVER / 2 / NANOSECONDS_PER_MS)
+        return NEVER;
+    return clock_now() + timeout_ms * NANOSECONDS_PER_MS;
+}
+
+int deadline_remaining_ms(int64_t deadline)
+{
+    if (deadline == NEVER)
+        return -1;
+    int64_t remaining = (deadline - clock_now() + NANOSECONDS_PER_MS - 1) / NANOSECONDS_PER_MS;
+    return remaining < 0 ? 0 : remaining > INT_MAX ? INT_MAX : (int)remaining;
+}

@@ -1,0 +1,69 @@
+// The client, and the frame around every public call.
+//
+// A client is counted: the caller, each buffer and each request hold a reference, which is why they
+// may be released in any order. The reference of axf_disconnect ends the connection, and the last
+// one frees the memory.
+#pragma once
+
+#include "client/include/axfold.h"
+#include "proto/packet.h"
+#include "proto/status.h"
+
+#include <stdalign.h>
+#include <sys/types.h>
+#include <sys/un.h>
+
+enum {
+    STAGING_SLOTS = 8,
+    // A full packet's data, and the structures around it.
+    ARENA_BYTES = PACKET_MAX_BYTES + 16 * 1024
+};
+
+#define NEVER INT64_MAX
+
+struct axf_client {
+    size_t references;
+    int socket;         // -1 without a connection
+    struct error ended; // why there is none
+    struct error error; // of the last call that failed
+    struct sockaddr_un address;
+
+    pid_t pid;
+    char *fork_canary; // a page that fork clears, or NULL where the kernel has none
+
+    int64_t timeout_ms;
+    int64_t deadline; // of the present call, in nanoseconds of CLOCK_MONOTONIC, or NEVER
+
+    // The requests that await replies, in the order sent.
+    axf_request *oldest;
+    axf_request *newest;
+    uint64_t last_id;
+
+    struct buffer *released; // the daemon is yet to be told of these
+    struct buffer *staging[STAGING_SLOTS];
+
+    // These are large and never cleared, so that only the pages in use are touched.
+    size_t arena_used;
+    alignas(max_align_t) unsigned char arena[ARENA_BYTES];
+    unsigned char outgoing[PACKET_MAX_BYTES];
+    unsigned char incoming[PACKET_MAX_BYTES];
+};
+
+axf_client *client_create(void);
+void client_unreference(axf_client *client);
+bool client_is_forked(const axf_client *client);
+
+// Starts a public call: clears *request and sets the deadline. Fails if the client cannot be used.
+bool call_begin(axf_client *client, axf_request **request);
+// Ends a public call, and gives its status.
+axf_status call_end(axf_client *client, bool succeeded);
+// Ends a release call. It leaves the message alone and takes the caller's reference to the client.
+void call_end_release(axf_client *client);
+
+// Copies options of any version into this version's structure.
+bool options_read(void *options, size_t size, const void *given, struct error *error);
+
+// A negative timeout is NEVER.
+int64_t deadline_after(int64_t timeout_ms);
+// As poll takes it: rounded up, and -1 for NEVER.
+int deadline_remaining_ms(int64_t deadline);

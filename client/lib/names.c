@@ -1,0 +1,81 @@
+// Names and sizes for the public header's numbers, and the proof that they are the protocol's.
+#include "client/include/axfold.h"
+#include "proto/op.h"
+#include "proto/status.h"
+#include "proto/view.h"
+
+#include <assert.h>
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "elements travel in the host's order");
+
+#define ASSERT_SAME(public, internal) \
+    static_assert((int)(public) == (int)(internal), #public " differs from " #internal)
+
+ASSERT_SAME(AXF_MAX_RANK, VIEW_MAX_RANK);
+#define X(constant, ...) ASSERT_SAME(AXF_##constant, DTYPE_##constant);
+DTYPE_LIST(X)
+#undef X
+#define X(constant, ...) ASSERT_SAME(AXF_##constant, OP_##constant);
+OP_LIST(X)
+#undef X
+
+ASSERT_SAME(AXF_OK, STATUS_OK);
+ASSERT_SAME(AXF_ERROR_INVALID, STATUS_INVALID_ARGUMENT);
+ASSERT_SAME(AXF_ERROR_NOT_FOUND, STATUS_NOT_FOUND);
+ASSERT_SAME(AXF_ERROR_NO_MEMORY, STATUS_NO_MEMORY);
+ASSERT_SAME(AXF_ERROR_LIMIT, STATUS_QUOTA);
+ASSERT_SAME(AXF_ERROR_PERMISSION, STATUS_PERMISSION);
+ASSERT_SAME(AXF_ERROR_IO, STATUS_IO);
+ASSERT_SAME(AXF_ERROR_UNSUPPORTED, STATUS_UNSUPPORTED);
+ASSERT_SAME(AXF_ERROR_PROTOCOL, STATUS_PROTOCOL);
+ASSERT_SAME(AXF_ERROR_NO_DAEMON, STATUS_NO_DAEMON);
+ASSERT_SAME(AXF_ERROR_DISCONNECTED, STATUS_DISCONNECTED);
+ASSERT_SAME(AXF_ERROR_NO_DEVICE, STATUS_DEVICE_UNAVAILABLE);
+ASSERT_SAME(AXF_ERROR_DEVICE_LOST, STATUS_DEVICE_LOST);
+ASSERT_SAME(AXF_ERROR_TIMEOUT, STATUS_TIMEOUT);
+ASSERT_SAME(AXF_ERROR_CANCELLED, STATUS_CANCELLED);
+ASSERT_SAME(AXF_ERROR_EXISTS, STATUS_EXISTS);
+ASSERT_SAME(AXF_ERROR_INTERNAL, STATUS_INTERNAL);
+static_assert(AXF_ERROR_INTERNAL + 1 == STATUS_END, "axfold.h lacks a status");
+
+const char *axf_version(void)
+{
+    return AXFOLD_VERSION;
+}
+
+const char *axf_dtype_name(axf_dtype dtype)
+{
+    return dtype_is_valid(dtype) ? dtype_name((enum dtype)dtype) : NULL;
+}
+
+size_t axf_dtype_size(axf_dtype dtype)
+{
+    return dtype_is_valid(dtype) ? (size_t)dtype_size((enum dtype)dtype) : 0;
+}
+
+axf_dtype axf_dtype_from_name(const char *name)
+{
+    return (axf_dtype)(name ? dtype_from_name(name) : DTYPE_NONE);
+}
+
+const char *axf_op_name(axf_op op)
+{
+    return op_is_valid(op) ? op_name((enum op)op) : NULL;
+}
+
+axf_op axf_op_from_name(const char *name)
+{
+    return (axf_op)(name ? op_from_name(name) : OP_NONE);
+}
+
+axf_dtype axf_op_result_dtype(axf_op op, axf_dtype input)
+{
+    bool valid = op_is_valid(op) && dtype_is_valid(input);
+    return (axf_dtype)(valid ? op_result_dtype((enum op)op, (enum dtype)input) : DTYPE_NONE);
+}
+
+const char *axf_status_text(axf_status status)
+{
+    return status == AXF_ERROR_FORKED ? "the client belongs to the parent process"
+                                      : status_message(status);
+}

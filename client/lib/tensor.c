@@ -1,0 +1,253 @@
+// Making tensors. Every view is checked against its buffer here, before the library touches a byte
+// through it; the daemon checks it again.
+#include "client/lib/tensor.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+axf_client *tensor_client(const axf_tensor *tensor)
+{
+    return tensor ? tensor->buffer->client : NULL;
+}
+
+void view_import(struct view *view, const axf_view *from)
+{
+    view->dtype = (enum dtype)from->dtype;
+    view->swapped = from->byte_order == AXF_BIG_ENDIAN;
+    view->rank = (int)from->rank;
+    view->offset = from->offset;
+    memcpy(view->shape, from->shape, sizeof view->shape);
+    memcpy(view->strides, from->strides, sizeof view->strides);
+}
+
+void view_export(axf_view *view, const struct view *from)
+{
+    *view = (axf_view){.dtype = (axf_dtype)from->dtype,
+                       .byte_order = from->swapped ? AXF_BIG_ENDIAN : AXF_NATIVE_ENDIAN,
+                       .rank = from->rank,
+                       .offset = from->offset};
+    memcpy(view->shape, from->shape, from->rank * sizeof view->shape[0]);
+    memcpy(view->strides, from->strides, from->rank * sizeof view->strides[0]);
+}
+
+static bool view_init_given(struct view *view, axf_dtype dtype, int rank, const int64_t *shape,
+                            struct error *error)
+{
+    if (rank > 0 && !shape)
+        return error_set(error, STATUS_INVALID_ARGUMENT, "the shape is NULL");
+    return view_init(view, dtype, rank, shape, error);
+}
+
+axf_status axf_view_init(axf_view *view, axf_dtype dtype, int rank, const int64_t *shape)
+{
+    struct view packed;
+    struct error error;
+    if (!view || !view_init_given(&packed, dtype, rank, shape, &error))
+        return AXF_ERROR_INVALID;
+    view_export(view, &packed);
+    return AXF_OK;
+}
+
+static bool view_check_given(const axf_view *given, int64_t size, struct error *error)
+{
+    if (!given)
+        return error_set(error, STATUS_INVALID_ARGUMENT, "the view is NULL");
+    if (given->rank < 0 || given->rank > AXF_MAX_RANK)
+        return error_set(error, STATUS_INVALID_ARGUMENT, "rank %lld is not from 0 to %d",
+                         (long long)given->rank, AXF_MAX_RANK);
+    if ((unsigned)given->byte_order > AXF_BIG_ENDIAN)
+        return error_set(error, STATUS_INVALID_ARGUMENT, "%d is not a byte order",
+                         (int)given->byte_order);
+    struct view view;
+    view_import(&view, given);
+    return view_check(&view, size, error);
+}
+
+static bool tensor_call_begin(axf_tensor **tensor, axf_client *client, axf_request **request)
+{
+    if (tensor)
+        *tensor = NULL;
+    return call_begin(client, request) &&
+           (tensor || error_set(&client->error, STATUS_INVALID_ARGUMENT, "the result is NULL"));
+}
+
+// Takes the reference to the buffer, which is NULL if making it failed.
+static axf_status tensor_call_end(axf_tensor **tensor, axf_client *client, struct buffer *buffer,
+                                  const axf_view *view, axf_request **request)
+{
+    if (!buffer)
+        return call_end(client, false);
+    *tensor = malloc(sizeof **tensor);
+    if (*tensor) {
+        **tensor = (axf_tensor){buffer, *view};
+        return call_end(client, true);
+    }
+    buffer_unreference(buffer);
+    if (request) {
+        axf_request_release(*request);
+        *request = NULL;
+    }
+    return call_end(client, error_set(&client->error, STATUS_NO_MEMORY, "out of memory"));
+}
+
+axf_status axf_tensor_create(axf_tensor **tensor, axf_client *client, axf_dtype dtype, int rank,
+                             const int64_t *shape, const axf_tensor_options *options,
+                             axf_request **request)
+{
+    axf_tensor_options chosen;
+    struct view packed;
+    if (!tensor_call_begin(tensor, client, request) ||
+        !options_read(&chosen, sizeof chosen, options, &client->error) ||
+        !view_init_given(&packed, dtype, rank, shape, &client->error))
+        return call_end(client, false);
+
+    axf_view view;
+    view_export(&view, &packed);
+    int64_t size = view_bytes(&packed);
+    struct buffer *buffer = chosen.device
+                                ? buffer_create_on_device(client, size, chosen.device, request)
+                                : buffer_create_shared(client, size, request);
+    return tensor_call_end(tensor, client, buffer, &view, request);
+}
+
+static bool file_measure(int64_t *size, int descriptor, struct error *error)
+{
+    struct stat file;
+    if (fstat(descriptor, &file) != 0)
+        return error_set(error, STATUS_INVALID_ARGUMENT, "descriptor %d is not open", descriptor);
+    if (!S_ISREG(file.st_mode))
+        return error_set(error, STATUS_INVALID_ARGUMENT, "the descriptor is not a regular file");
+    *size = file.st_size;
+    return true;
+}
+
+axf_status axf_tensor_from_file(axf_tensor **tensor, axf_client *client, int descriptor,
+                                const axf_view *view, axf_request **request)
+{
+    int64_t size = 0;
+    if (!tensor_call_begin(tensor, client, request) ||
+        !file_measure(&size, descriptor, &client->error) ||
+        !view_check_given(view, size, &client->error))
+        return call_end(client, false);
+    struct buffer *buffer = buffer_create_over_file(client, size, descriptor, request);
+    return tensor_call_end(tensor, client, buffer, view, request);
+}
+
+axf_status axf_tensor_from_memory(axf_tensor **tensor, axf_client *client, const void *data,
+                                  size_t size, const axf_view *view)
+{
+    if (!tensor_call_begin(tensor, client, NULL))
+        return call_end(client, false);
+    if ((!data && size > 0) || size > INT64_MAX)
+        return call_end(client, error_set(&client->error, STATUS_INVALID_ARGUMENT,
+                                          "there cannot be %zu bytes at that address", size));
+    if (!view_check_given(view, (int64_t)size, &client->error))
+        return call_end(client, false);
+    return tensor_call_end(tensor, client, buffer_borrow(client, data, (int64_t)size), view, NULL);
+}
+
+axf_status axf_tensor_from_view(axf_tensor **tensor, axf_tensor *base, const axf_view *view)
+{
+    axf_client *client = tensor_client(base);
+    if (!tensor_call_begin(tensor, client, NULL) ||
+        !view_check_given(view, base->buffer->size, &client->error))
+        return call_end(client, false);
+    return tensor_call_end(tensor, client, buffer_reference(base->buffer), view, NULL);
+}
+
+void axf_tensor_release(axf_tensor *tensor)
+{
+    if (!tensor)
+        return;
+    axf_client *client = tensor_client(tensor);
+    client->references++;
+    buffer_unreference(tensor->buffer);
+    free(tensor);
+    call_end_release(client);
+}
+
+const axf_view *axf_tensor_view(const axf_tensor *tensor)
+{
+    return tensor ? &tensor->view : NULL;
+}
+
+int64_t axf_tensor_count(const axf_tensor *tensor)
+{
+    if (!tensor)
+        return 0;
+    struct view view;
+    view_import(&view, &tensor->view);
+    return view_elements(&view);
+}
+
+void *axf_tensor_data(const axf_tensor *tensor)
+{
+    if (!tensor || !tensor->buffer->data)
+        return NULL;
+    // An empty view fits any buffer, whatever its offset.
+    return tensor->buffer->data + (axf_tensor_count(tensor) > 0 ? tensor->view.offset : 0);
+}
+
+static bool layout_encode(Axfold__Tensor *message, axf_client *client, const axf_tensor *tensor)
+{
+    if (tensor_client(tensor) != client)
+        return error_set(&client->error, STATUS_INVALID_ARGUMENT, "a tensor %s",
+                         tensor ? "belongs to another client" : "is NULL");
+    const axf_view *view = &tensor->view;
+    axfold__tensor__init(message);
+    message->dtype = view->dtype;
+    message->big_endian = view->byte_order == AXF_BIG_ENDIAN;
+    message->offset = view->offset;
+    message->n_shape = message->n_strides = (size_t)view->rank;
+    message->shape = (int64_t *)view->shape;
+    message->strides = (int64_t *)view->strides;
+    return true;
+}
+
+static bool handle_encode(Axfold__Tensor *message, struct buffer *buffer)
+{
+    if (!buffer || !buffer_await(buffer))
+        return false;
+    message->buffer_case = AXFOLD__TENSOR__BUFFER_HANDLE;
+    message->handle = buffer->handle;
+    return true;
+}
+
+bool tensor_encode_source(Axfold__Tensor *message, struct buffer **staged, axf_client *client,
+                          const axf_tensor *tensor)
+{
+    if (!layout_encode(message, client, tensor))
+        return false;
+    if (tensor->buffer->kind != BUFFER_LOCAL)
+        return handle_encode(message, tensor->buffer);
+
+    struct view view;
+    view_import(&view, &tensor->view);
+    int64_t begin;
+    int64_t end;
+    view_span(&begin, &end, &view);
+    size_t size = (size_t)(end - begin);
+    message->offset = size > 0 ? view.offset - begin : 0;
+    if (size <= PACKET_MAX_INLINE_BYTES) {
+        message->buffer_case = AXFOLD__TENSOR__BUFFER_DATA;
+        message->data.len = size;
+        message->data.data = size > 0 ? tensor->buffer->data + begin : (uint8_t *)"";
+        return true;
+    }
+    *staged = staging_acquire(client, end - begin);
+    if (*staged)
+        memcpy((*staged)->data, tensor->buffer->data + begin, size);
+    return handle_encode(message, *staged);
+}
+
+bool tensor_encode_destination(Axfold__Tensor *message, axf_client *client,
+                               const axf_tensor *tensor)
+{
+    if (!layout_encode(message, client, tensor))
+        return false;
+    if (tensor->buffer->kind != BUFFER_SHARED && tensor->buffer->kind != BUFFER_DEVICE)
+        return error_set(&client->error, STATUS_INVALID_ARGUMENT,
+                         "the tensor is read-only; write to shared memory or to a device");
+    return handle_encode(message, tensor->buffer);
+}
