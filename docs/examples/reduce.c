@@ -13,11 +13,12 @@ int main(void)
                  axf_tensor_create(&x, client, AXF_F32, 2, (int64_t[]){1000, 3}, NULL, NULL);
     for (int i = 0; !failed && i < 3000; i++)
         ((float *)axf_tensor_data(x))[i] = (float)i;
-    if (failed || (failed = axf_reduce(&result, x, (axf_op[]){AXF_MEAN, AXF_STD}, 2, &down, NULL)))
-        fprintf(stderr, "%s\n", axf_message(client));
+    failed = failed || axf_reduce(&result, x, (axf_op[]){AXF_MEAN, AXF_STD}, 2, &down, NULL);
     const float *mean = axf_result_data(result, 0), *std = axf_result_data(result, 1);
     for (int i = 0; !failed && i < 3; i++)
         printf("%s: mean %.1f, std %.3f\n", axf_result_device(result), mean[i], std[i]);
+    if (failed)
+        fprintf(stderr, "%s\n", axf_message(client));
     axf_result_release(result);
     axf_tensor_release(x);
     axf_disconnect(client);
