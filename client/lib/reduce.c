@@ -16,6 +16,7 @@ enum {
 
 struct axf_result {
     axf_request *request; // while it is pending
+    bool in_reply;        // the elements come back in the reply
     bool ready;
     char device[32];
     size_t count;
@@ -91,9 +92,9 @@ static bool result_place(axf_result *result, const struct reduction *reduction)
     }
     // In a reply each result also carries its shape.
     int64_t shape_bytes = (int64_t)(result->count * input.rank * sizeof(int64_t));
-    struct buffer *buffer = size + shape_bytes <= PACKET_MAX_INLINE_BYTES
-                                ? buffer_create_local(client, (size_t)size)
-                                : staging_acquire(client, size);
+    result->in_reply = size + shape_bytes <= PACKET_MAX_INLINE_BYTES;
+    struct buffer *buffer = result->in_reply ? buffer_create_local(client, (size_t)size)
+                                             : staging_acquire(client, size);
     for (size_t i = 0; i < result->count; i++)
         result->tensors[i].buffer = buffer_reference(buffer);
     buffer_unreference(buffer);
@@ -135,10 +136,8 @@ static bool result_apply(const struct completion *completion, const Axfold__Repl
     axf_result *result = completion->target;
     if (reply->n_results != result->count)
         return error_set(error, STATUS_PROTOCOL, "the daemon sent the wrong number of results");
-    for (size_t i = 0; i < result->count; i++) {
+    for (size_t i = 0; result->in_reply && i < result->count; i++) {
         const axf_tensor *tensor = &result->tensors[i];
-        if (tensor->buffer->kind != BUFFER_LOCAL)
-            continue;
         const ProtobufCBinaryData *data = &reply->results[i]->data;
         if (reply->results[i]->dtype != tensor->view.dtype ||
             data->len != (size_t)axf_tensor_count(tensor) * axf_dtype_size(tensor->view.dtype))
@@ -156,7 +155,7 @@ static bool reduction_submit(axf_result *result, const struct reduction *reducti
 {
     axf_client *client = reduction->client;
     const axf_reduce_options *options = &reduction->options;
-    bool in_reply = !options->outputs && result->tensors[0].buffer->kind == BUFFER_LOCAL;
+    bool in_reply = result->in_reply;
 
     Axfold__Tensor destinations[PACKET_MAX_OPERATIONS];
     Axfold__Operation operations[PACKET_MAX_OPERATIONS];
