@@ -4,6 +4,7 @@ project(axfold VERSION 0.1.0 LANGUAGES C)
 option(AXFOLD_CUDA "Build the CUDA device where nvcc is found" ON)
 option(AXFOLD_WERROR "Treat warnings as errors" OFF)
 option(AXFOLD_TESTS "Build the tests and the benchmark" ${PROJECT_IS_TOP_LEVEL})
+set(AXFOLD_SANITIZE "" CACHE STRING "Sanitizers for the C code, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -37,6 +38,11 @@ include_directories(${PROJECT_SOURCE_DIR})
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wstrict-prototypes;-Wmissing-prototypes;-Wvla>"
   "$<$<AND:$<COMPILE_LANGUAGE:C>,$<BOOL:${AXFOLD_WERROR}>>:-Werror>")
+if(AXFOLD_SANITIZE)
+  set(sanitize -fsanitize=${AXFOLD_SANITIZE} -fno-sanitize-recover=all)
+  add_compile_options("$<$<COMPILE_LANGUAGE:C>:${sanitize};-g1;-fno-omit-frame-pointer>")
+  add_link_options(${sanitize})
+endif()
 
 add_subdirectory(proto)
 add_subdirectory(kernels)

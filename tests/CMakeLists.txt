@@ -1,35 +1,43 @@
-pkg_check_modules(CRITERION IMPORTED_TARGET criterion)
-
 # The reference and the data, which the benchmark shares.
 add_library(axfold_reference STATIC
-  support/element.c support/pattern.c support/random.c support/reference.c support/trial.c
-  support/trial_draw.c)
+  support/element.c support/pattern.c support/random.c support/reference.c support/request.c
+  support/trial.c support/trial_draw.c)
 target_link_libraries(axfold_reference PUBLIC axfold_types m)
 # The reference needs every rounding to happen as it is written.
 target_compile_options(axfold_reference PRIVATE -ffp-contract=off)
 
+add_subdirectory(bench)
+
+pkg_check_modules(CRITERION IMPORTED_TARGET criterion)
 if(NOT CRITERION_FOUND)
   message(STATUS "Criterion was not found: the tests are not built")
   return()
 endif()
+pkg_check_modules(TESTS_JSON_C REQUIRED IMPORTED_TARGET json-c)
 
 add_library(axfold_harness STATIC support/harness.c support/sandbox.c)
 target_link_libraries(axfold_harness PUBLIC axfold_reference PkgConfig::CRITERION)
 
-function(axfold_add_tests name)
-  add_executable(axfold-${name}-tests ${ARGN})
+# Builds axfold-NAME-tests from the sources that match the patterns.
+function(add_test_program name)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  add_executable(axfold-${name}-tests ${sources})
   target_link_libraries(axfold-${name}-tests PRIVATE axfold_harness)
   add_test(NAME ${name} COMMAND axfold-${name}-tests)
 endfunction()
 
-if(TARGET axfold_kernels)
-file(GLOB kernel_tests CONFIGURE_DEPENDS kernels/*_test.c)
-axfold_add_tests(kernel ${kernel_tests} kernels/cpu.c kernels/run.c)
+add_test_program(unit unit/*.c)
+target_link_libraries(axfold-unit-tests PRIVATE axfold_kernels)
+
+add_test_program(kernel kernels/*_test.c kernels/cpu.c kernels/run.c)
 target_link_libraries(axfold-kernel-tests PRIVATE axfold_kernels)
-if(TARGET axfold_cuda)
+if(AXFOLD_CUDA)
   target_sources(axfold-kernel-tests PRIVATE kernels/cuda.c)
   target_link_libraries(axfold-kernel-tests PRIVATE axfold_cuda CUDA::cudart_static)
 else()
   target_sources(axfold-kernel-tests PRIVATE kernels/cuda_absent.c)
 endif()
-endif()
+
+add_test_program(integration integration/*.c)
+target_link_libraries(axfold-integration-tests PRIVATE
+  axfold_client_static axfold_formats axfold_proto PkgConfig::TESTS_JSON_C)

@@ -1,0 +1,177 @@
+#include "tests/bench/measure.h"
+
+#include "kernels/cpu/pool.h"
+#include "tests/bench/floor.h"
+#include "tests/bench/periodic.h"
+#include "tests/support/request.h"
+
+#include <err.h>
+#include <stdlib.h>
+
+enum {
+    MAX_SAMPLES = 16
+};
+
+// Slow requests get fewer calls in a batch, to keep it to about this long.
+static const double batch_seconds = 0.1;
+
+void bench_must(const struct bench *bench, axf_status status)
+{
+    if (status != AXF_OK)
+        errx(2, "%s", axf_message(bench->client));
+}
+
+static axf_tensor *resident_create(const struct bench *bench, axf_dtype dtype, int rank,
+                                   const int64_t *shape)
+{
+    axf_tensor *tensor;
+    axf_tensor_options options = {.size = sizeof options, .device = bench->device};
+    bench_must(bench,
+               axf_tensor_create(&tensor, bench->client, dtype, rank, shape, &options, NULL));
+    return tensor;
+}
+
+static axf_tensor *bytes_view(const struct bench *bench, axf_tensor *base, int64_t offset,
+                              int64_t bytes)
+{
+    axf_tensor *tensor;
+    axf_view view = {
+        .dtype = AXF_U8, .rank = 1, .offset = offset, .shape = {bytes}, .strides = {1}};
+    bench_must(bench, axf_tensor_from_view(&tensor, base, &view));
+    return tensor;
+}
+
+void bench_reserve(struct bench *bench, int64_t bytes)
+{
+    int64_t block = PERIOD * (int64_t)sizeof(double);
+    bench->input = resident_create(bench, AXF_U8, 1, bytes > block ? &bytes : &block);
+}
+
+// Uploads the block once, and doubles it on the device.
+static void input_fill(struct bench *bench, enum dtype dtype, int64_t bytes)
+{
+    int64_t block = (int64_t)PERIOD * dtype_size(dtype);
+    if (bench->filled != dtype) {
+        axf_tensor *head = bytes_view(bench, bench->input, 0, block);
+        bench_must(bench, axf_upload(head, periodic_block(dtype), (size_t)block, NULL));
+        axf_tensor_release(head);
+        bench->filled = dtype;
+        bench->filled_bytes = block;
+    }
+    while (bench->filled_bytes < bytes) {
+        int64_t done = bench->filled_bytes / block * block;
+        int64_t count = done < bytes - done ? done : bytes - done;
+        axf_tensor *from = bytes_view(bench, bench->input, 0, count);
+        axf_tensor *to = bytes_view(bench, bench->input, done, count);
+        bench_must(bench, axf_copy(to, from, NULL));
+        axf_tensor_release(to);
+        axf_tensor_release(from);
+        bench->filled_bytes = done + count;
+    }
+}
+
+static double batch_time(const struct bench *bench, axf_tensor *input,
+                         const struct request_form *form, int calls)
+{
+    axf_request *requests[QUEUED_CALLS];
+    double start = seconds_now();
+    for (int i = 0; i < calls; i++)
+        bench_must(bench, axf_reduce(NULL, input, form->ops, form->op_count, &form->options,
+                                     &requests[i]));
+    for (int i = 0; i < calls; i++)
+        bench_must(bench, axf_wait(requests[i], -1));
+    double seconds = seconds_now() - start;
+    for (int i = 0; i < calls; i++)
+        axf_request_release(requests[i]);
+    return seconds / calls;
+}
+
+static int seconds_compare(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static double request_time(const struct bench *bench, axf_tensor *input,
+                           const struct request_form *form)
+{
+    batch_time(bench, input, form, 1); // loads the kernels and touches the results' pages
+    double fitting = batch_seconds / batch_time(bench, input, form, 1);
+    int calls = fitting >= QUEUED_CALLS ? QUEUED_CALLS : (int)fitting + 1;
+
+    double batches[BATCHES];
+    for (int i = 0; i < BATCHES; i++)
+        batches[i] = batch_time(bench, input, form, calls);
+    qsort(batches, BATCHES, sizeof *batches, seconds_compare);
+    return batches[BATCHES / 2];
+}
+
+struct sample {
+    const struct bench_case *row;
+    int64_t output;
+    uint64_t results[OP_END];
+    bool right;
+};
+
+static void sample_check(void *samples, int64_t number)
+{
+    struct sample *sample = (struct sample *)samples + number;
+    sample->right =
+        periodic_check(sample->row->name, &sample->row->trial, sample->output, sample->results);
+}
+
+// Checks the last output, the first and some between; fewer where each is long.
+static bool results_check(const struct bench *bench, const struct bench_case *row,
+                          const struct request_form *form)
+{
+    int64_t outputs = trial_outputs(&row->trial);
+    int64_t count = trial_length(&row->trial) > PERIOD / 8 ? 2 : MAX_SAMPLES;
+    count = count < outputs ? count : outputs;
+    struct sample samples[MAX_SAMPLES] = {0};
+    struct random random = random_start(1, (uint64_t)outputs);
+
+    for (int64_t i = 0; i < count; i++) {
+        samples[i].row = row;
+        samples[i].output = i == 0   ? outputs - 1
+                            : i == 1 ? 0
+                                     : random_between(&random, 0, outputs - 1);
+        for (size_t k = 0; k < form->op_count; k++) {
+            axf_tensor *result = form->options.outputs[k];
+            int64_t size = (int64_t)axf_dtype_size(axf_tensor_view(result)->dtype);
+            axf_tensor *element = bytes_view(bench, result, samples[i].output * size, size);
+            bench_must(bench, axf_download(&samples[i].results[form->ops[k]], (size_t)size, element,
+                                           NULL));
+            axf_tensor_release(element);
+        }
+    }
+
+    struct pool *pool = pool_create(0);
+    if (!pool)
+        err(2, "cannot start threads");
+    pool_run(pool, count, sample_check, samples);
+    pool_destroy(pool);
+    bool right = true;
+    for (int64_t i = 0; i < count; i++)
+        right &= samples[i].right;
+    return right;
+}
+
+bool bench_measure(double *seconds, struct bench *bench, const struct bench_case *row)
+{
+    struct request_form form;
+    axf_tensor *input, *outputs[OP_END] = {0};
+    request_form_init(&form, &row->trial, bench->device);
+    form.options.outputs = outputs;
+    input_fill(bench, row->trial.view.dtype, row->trial.bytes);
+    bench_must(bench, axf_tensor_from_view(&input, bench->input, &form.view));
+    for (size_t i = 0; i < form.op_count; i++)
+        outputs[i] = resident_create(bench, axf_op_result_dtype(form.ops[i], form.view.dtype),
+                                     form.result_rank, form.result_shape);
+
+    *seconds = request_time(bench, input, &form);
+    bool right = results_check(bench, row, &form);
+    for (size_t i = 0; i < form.op_count; i++)
+        axf_tensor_release(outputs[i]);
+    axf_tensor_release(input);
+    return right;
+}

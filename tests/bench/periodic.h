@@ -1,0 +1,18 @@
+// A benchmark's tensor repeats one random block, so that it is quick to fill and to check. The
+// block's length is prime, so it lines up with no row or column.
+#pragma once
+
+#include "tests/support/trial.h"
+
+enum {
+    PERIOD = 4194301
+};
+
+// PERIOD elements, which stay for the life of the process.
+const void *periodic_block(enum dtype dtype);
+
+// Checks one output of a packed trial whose element number i is the block's i % PERIOD, given the
+// bits of each operation's result. Prints what is wrong. It may run on several threads at once,
+// once the block exists.
+bool periodic_check(const char *name, const struct trial *trial, int64_t output,
+                    const uint64_t *results);

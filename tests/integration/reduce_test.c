@@ -1,0 +1,204 @@
+// Reductions through the library and the daemon, from every kind of buffer, against the reference.
+#include "tests/integration/service.h"
+#include "tests/support/memory.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum route {
+    ROUTE_SHARED,
+    ROUTE_FILE,
+    ROUTE_MEMORY,   // inline where it is small
+    ROUTE_RESIDENT, // and the results stay on the device until they are downloaded
+};
+
+static axf_tensor *input_make(enum route route, const struct trial *trial, const axf_view *view)
+{
+    axf_tensor *input;
+    if (route == ROUTE_MEMORY) {
+        MUST(axf_tensor_from_memory(&input, service.client, trial->data, (size_t)trial->bytes,
+                                    view));
+    } else if (route == ROUTE_FILE) {
+        file_write("input", trial->data, (size_t)trial->bytes);
+        int file = open("input", O_RDONLY | O_CLOEXEC);
+        MUST(axf_tensor_from_file(&input, service.client, file, view, NULL));
+        close(file);
+        unlink("input");
+    } else {
+        axf_tensor *base =
+            tensor_make(route == ROUTE_SHARED ? NULL : service.device, AXF_U8, SHAPE(trial->bytes));
+        if (route == ROUTE_SHARED)
+            memcpy(axf_tensor_data(base), trial->data, (size_t)trial->bytes);
+        else
+            MUST(axf_upload(base, trial->data, (size_t)trial->bytes, NULL));
+        MUST(axf_tensor_from_view(&input, base, view));
+        axf_tensor_release(base);
+    }
+    return input;
+}
+
+static void results_take(struct outcome *outcome, const axf_result *result,
+                         const struct request_form *form, const struct trial *trial)
+{
+    char *next = outcome->memory = memory_take(trial_outputs(trial), 8 * form->op_count);
+    for (size_t i = 0; i < form->op_count; i++) {
+        enum op op = (enum op)form->ops[i];
+        size_t bytes = (size_t)trial_result_bytes(trial, op);
+        axf_tensor *tensor = axf_result_tensor(result, i);
+        const axf_view *view = axf_tensor_view(tensor);
+        if (view->dtype != (axf_dtype)op_result_dtype(op, trial->view.dtype) ||
+            view->rank != form->result_rank ||
+            memcmp(view->shape, form->result_shape, sizeof(int64_t) * view->rank) != 0)
+            snprintf(outcome->error, sizeof outcome->error, "%s has the wrong form", op_name(op));
+        else if (form->options.outputs)
+            MUST(axf_download(next, bytes, tensor, NULL));
+        else if (bytes)
+            memcpy(next, axf_result_data(result, i), bytes);
+        outcome->results[op] = next;
+        next += bytes;
+    }
+    if (strncmp(axf_result_device(result), service.device, strlen(service.device)) != 0)
+        snprintf(outcome->error, sizeof outcome->error, "ran on %s", axf_result_device(result));
+}
+
+static void route_run(struct outcome *outcome, const struct runner *runner,
+                      const struct trial *trial)
+{
+    enum route route = *(const enum route *)runner->context;
+    struct request_form form;
+    request_form_init(&form, trial, service.device);
+    axf_tensor *input = input_make(route, trial, &form.view), *outputs[OP_END] = {0};
+    for (size_t i = 0; i < form.op_count && route == ROUTE_RESIDENT; i++) {
+        outputs[i] = tensor_make(service.device, axf_op_result_dtype(form.ops[i], form.view.dtype),
+                                 form.result_rank, form.result_shape);
+        form.options.outputs = outputs;
+    }
+
+    axf_result *result;
+    if (axf_reduce(&result, input, form.ops, form.op_count, &form.options, NULL) == AXF_OK)
+        results_take(outcome, result, &form, trial);
+    else
+        snprintf(outcome->error, sizeof outcome->error, "%s", axf_message(service.client));
+    axf_result_release(result);
+    for (size_t i = 0; i < form.op_count; i++)
+        axf_tensor_release(outputs[i]);
+    axf_tensor_release(input);
+}
+
+static void routes_open(struct harness *harness)
+{
+    static enum route routes[] = {ROUTE_SHARED, ROUTE_FILE, ROUTE_MEMORY, ROUTE_RESIDENT};
+    harness_start(harness);
+    harness_add(harness, &(struct runner){"shared", route_run, &routes[0], false});
+    harness_add(harness, &(struct runner){"shared/again", route_run, &routes[0], true});
+    harness_add(harness, &(struct runner){"file", route_run, &routes[1], false});
+    harness_add(harness, &(struct runner){"memory", route_run, &routes[2], false});
+    harness_add(harness, &(struct runner){"resident", route_run, &routes[3], false});
+}
+
+SERVICE_TEST(drawn_reductions)
+{
+    struct harness harness;
+    routes_open(&harness);
+    for (enum dtype dtype = DTYPE_NONE + 1; dtype < DTYPE_END; dtype++)
+        harness_check_drawn(&harness, dtype, 40, 1 << 20);
+    harness_finish(&harness);
+}
+
+// Inputs of several chunks, and results far larger than a packet.
+SERVICE_TEST(large_reductions)
+{
+    static const struct {
+        int64_t shape[2];
+        uint32_t axes, ops;
+        bool swapped;
+        int64_t offset;
+    } rows[] = {
+        {{2500, 5003}, AXES_ALL, OP_BIT(OP_SUM) | OP_BIT(OP_ARGMAX), false, 0},
+        {{2500, 5003}, AXIS(0), OP_BIT(OP_MEAN) | OP_BIT(OP_STD), false, 8},
+        {{2500, 5003}, AXIS(1), OP_BIT(OP_ARGMIN), true, 3},
+        {{3, 4000001}, AXIS(0), OP_BIT(OP_MAX) | OP_BIT(OP_ARGMAX), false, 0},
+    };
+    struct harness harness;
+    routes_open(&harness);
+    struct trial block = trial_create(DTYPE_F64, SHAPE(2501, 5003), AXIS(1));
+    trial_fill(&block, PATTERN_NORMAL, harness.seed);
+    for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
+        // Swapped and shifted, the same bytes are integers.
+        struct trial trial =
+            trial_shape(rows[i].swapped ? DTYPE_I64 : DTYPE_F64, 2, rows[i].shape, rows[i].axes);
+        trial.data = block.data;
+        trial.bytes = block.bytes;
+        trial.view.swapped = rows[i].swapped;
+        trial.view.offset = rows[i].offset;
+        trial.options.ops = rows[i].ops;
+        if (harness_next(&harness))
+            harness_check(&harness, &trial);
+    }
+    trial_destroy(&block);
+    harness_finish(&harness);
+}
+
+SERVICE_TEST(a_result_feeds_the_next_request)
+{
+    axf_tensor *input = tensor_make(service.device, AXF_F16, SHAPE(300, 7, 5));
+    axf_tensor *middle = tensor_make(service.device, AXF_F32, SHAPE(1, 7, 1));
+    axf_reduce_options options = {.size = sizeof options,
+                                  .axes = (int[]){-1, 0},
+                                  .axis_count = 2,
+                                  .flags = AXF_REDUCE_KEEPDIMS,
+                                  .outputs = &middle};
+    axf_request *filling, *reducing;
+    MUST(axf_fill(input, &(uint16_t){0x4000}, &filling));
+    MUST(axf_reduce(NULL, input, (axf_op[]){AXF_SUM}, 1, &options, &reducing));
+    axf_tensor_release(input); // the requests keep it
+
+    cr_expect(tensor_sum(middle) == 2 * 300 * 7 * 5);
+    MUST(axf_wait(filling, 0));
+    MUST(axf_wait(reducing, 0));
+    axf_request_release(filling);
+    axf_request_release(reducing);
+    axf_tensor_release(middle);
+}
+
+SERVICE_TEST(shared_memory_is_seen_as_it_is_rewritten)
+{
+    int64_t count = 3 << 20;
+    axf_tensor *tensor = tensor_make(NULL, AXF_U8, SHAPE(count));
+    for (int value = 0; value < 4; value++) {
+        memset(axf_tensor_data(tensor), value, (size_t)count);
+        cr_expect(tensor_sum(tensor) == value * count);
+    }
+    axf_tensor_release(tensor);
+}
+
+SERVICE_TEST(the_example_runs)
+{
+    struct finished run = program_run(ARGUMENTS("axfold-example"));
+    cr_assert_eq(run.status, 0, "%s", run.errors);
+    const char *rest = run.output;
+    for (int column = 0; column < 3 && rest; column++) {
+        char line[64];
+        snprintf(line, sizeof line, ": mean %.1f, std 866.025\n", 1498.5 + column);
+        rest = strstr(rest, line);
+    }
+    cr_expect_not_null(rest, "%s", run.output);
+}
+
+SERVICE_TEST(the_benchmark_times_and_checks_drawn_cases)
+{
+    struct finished run =
+        program_run(ARGUMENTS("axfold-bench", "--random", "6", "--min-bytes", "9000000"));
+    cr_assert_eq(run.status, 0, "%s", run.errors);
+    file_write("cases.tsv", run.output, strlen(run.output));
+
+    run = program_run(ARGUMENTS("axfold-bench", "--cases", "cases.tsv", "--device", service.device,
+                                "--match", "*-[0-4]"));
+    cr_expect(run.status == 0 && strstr(run.errors, "5 cases, 0 wrong"), "%s", run.errors);
+    cr_expect(strstr(run.output, "\nrandom-1-4\t"), "%s", run.output);
+
+    static const char bad[] = "fine\tsum\tf32\t4\tall\nbad\tsum\tf32\t4\t1\n";
+    file_write("cases.tsv", bad, strlen(bad));
+    run = program_run(ARGUMENTS("axfold-bench", "--cases", "cases.tsv"));
+    cr_expect(run.status == 2 && strstr(run.errors, "cases.tsv:2: "), "%s", run.errors);
+}
