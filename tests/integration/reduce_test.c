@@ -40,7 +40,7 @@ static axf_tensor *input_make(enum route route, const struct trial *trial, const
 static void results_take(struct outcome *outcome, const axf_result *result,
                          const struct request_form *form, const struct trial *trial)
 {
-    char *next = outcome->memory = memory_take(trial_outputs(trial), 8 * form->op_count);
+    char *next = outcome->memory = memory_take(trial_outputs(trial) * form->op_count, 8);
     for (size_t i = 0; i < form->op_count; i++) {
         enum op op = (enum op)form->ops[i];
         size_t bytes = (size_t)trial_result_bytes(trial, op);
