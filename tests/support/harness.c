@@ -5,8 +5,8 @@
 #include "tests/support/reference.h"
 
 #include <criterion/criterion.h>
-#include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <math.h>
 #include <signal.h>
 #include <string.h>
@@ -81,6 +81,15 @@ bool harness_next(struct harness *harness)
     return harness->only ? harness->number == harness->only : chosen;
 }
 
+// Criterion gives each test's process another name.
+static const char *program_name(void)
+{
+    static char path[PATH_MAX];
+    if (!*path)
+        cr_assert_gt(readlink("/proc/self/exe", path, sizeof path - 1), 0);
+    return basename(path);
+}
+
 static void current_describe(const struct harness *harness, const struct trial *trial)
 {
     FILE *stream = fmemopen(current, sizeof current - 1, "w");
@@ -88,8 +97,8 @@ static void current_describe(const struct harness *harness, const struct trial *
     trial_print(stream, trial);
     fprintf(stream,
             "\n  AXFOLD_TEST_SEED=%" PRIu64 " AXFOLD_TEST_CASE=%" PRId64 " %s --filter %s/%s\n",
-            harness->seed, harness->number, program_invocation_short_name,
-            criterion_current_test->category, criterion_current_test->name);
+            harness->seed, harness->number, program_name(), criterion_current_test->category,
+            criterion_current_test->name);
     fclose(stream);
 }
 

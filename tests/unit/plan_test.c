@@ -88,10 +88,13 @@ Test(plan, is_canonical_and_holds_the_view)
         cr_assert_eq(plan_outputs(&plan), ledger.outputs, "trial %d", number);
         if (ledger.outputs)
             cr_assert_eq(plan_length(&plan), ledger.length, "trial %d", number);
-        for (int i = 0; i < plan.rank && ledger.left; i++)
-            cr_assert(plan.axes[i].extent > 1 &&
-                          plan.axes[i].stride >= (i ? plan.axes[i - 1].stride : 0),
-                      "trial %d", number);
+        int64_t nearest = 0;
+        for (int i = 0; i < plan.rank && ledger.left; i++) {
+            // Broadcast axes stand last.
+            int64_t distance = plan.axes[i].stride ? plan.axes[i].stride : INT64_MAX;
+            cr_assert(plan.axes[i].extent > 1 && distance >= nearest, "trial %d", number);
+            nearest = distance;
+        }
         cr_assert(ledger_strike(&ledger, &plan, number % 2) && !ledger.left, "trial %d", number);
         free(ledger.offsets);
         trial_destroy(&trial);
