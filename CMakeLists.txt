@@ -46,6 +46,7 @@ endif()
 
 add_subdirectory(proto)
 add_subdirectory(kernels)
+add_subdirectory(daemon)
 add_subdirectory(client)
 
 if(AXFOLD_TESTS)

@@ -16,7 +16,7 @@ endif()
 pkg_check_modules(TESTS_JSON_C REQUIRED IMPORTED_TARGET json-c)
 
 add_library(axfold_harness STATIC support/harness.c support/sandbox.c)
-target_link_libraries(axfold_harness PUBLIC axfold_reference PkgConfig::CRITERION)
+target_link_libraries(axfold_harness PUBLIC axfold_reference axfold_client_static PkgConfig::CRITERION)
 
 # Builds axfold-NAME-tests from the sources that match the patterns.
 function(add_test_program name)

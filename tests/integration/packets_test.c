@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #define REQUEST(KIND, field, body)                                                     \
@@ -20,12 +21,11 @@ struct answer {
     char message[256];
 };
 
-static struct answer bytes_exchange(int connection, const void *bytes, size_t size, int descriptor)
+static struct answer answer_receive(int connection)
 {
     static uint8_t buffer[PACKET_MAX_BYTES];
     struct packet packet;
-    if (packet_send(connection, bytes, size, &descriptor, descriptor >= 0, 0) != 0 ||
-        packet_receive(&packet, buffer, connection, 0) != 0)
+    if (packet_receive(&packet, buffer, connection, 0) != 0)
         return (struct answer){.status = STATUS_DISCONNECTED};
 
     Axfold__Reply *reply = axfold__reply__unpack(NULL, packet.size, buffer);
@@ -37,6 +37,12 @@ static struct answer bytes_exchange(int connection, const void *bytes, size_t si
         memcpy(&answer.value, reply->results[0]->data.data, sizeof answer.value);
     axfold__reply__free_unpacked(reply, NULL);
     return answer;
+}
+
+static struct answer bytes_exchange(int connection, const void *bytes, size_t size, int descriptor)
+{
+    cr_assert_eq(packet_send(connection, bytes, size, &descriptor, descriptor >= 0, 0), 0);
+    return answer_receive(connection);
 }
 
 static struct answer request_exchange(int connection, const Axfold__Request *request,
@@ -204,8 +210,8 @@ CPU_TEST(a_broken_protocol_is_named)
     int connections[] = {daemon_dial(), connection_open(), connection_open()};
     EXPECT_REFUSAL(sum_exchange(connections[0], &sum, -1), PROTOCOL, "ello");
     EXPECT_REFUSAL(bytes_exchange(connections[1], "\xff\xff\xff", 3, -1), PROTOCOL, "packet");
-    EXPECT_REFUSAL(bytes_exchange(connections[2], oversized, sizeof oversized, -1), PROTOCOL,
-                   "65536");
+    cr_assert_eq(send(connections[2], oversized, sizeof oversized, 0), sizeof oversized);
+    EXPECT_REFUSAL(answer_receive(connections[2]), PROTOCOL, "65536");
     for (size_t i = 0; i < sizeof connections / sizeof *connections; i++)
         close(connections[i]);
 }

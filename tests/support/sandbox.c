@@ -1,5 +1,6 @@
 #include "tests/support/sandbox.h"
 
+#include "client/include/axfold.h"
 #include "tests/support/harness.h"
 #include "tests/support/memory.h"
 
@@ -156,7 +157,21 @@ static const char *daemon_log(void)
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/.daemon", sandbox.folder);
     free(sandbox.errors);
-    return sandbox.errors = file_read(NULL, path);
+    size_t size;
+    sandbox.errors = file_read(&size, path);
+    if (size > 0 && sandbox.errors[size - 1] == '\n')
+        sandbox.errors[size - 1] = '\0';
+    return sandbox.errors;
+}
+
+// The socket listens before the devices are open, so only a handshake shows that they are.
+static bool daemon_answers(void)
+{
+    axf_client *client;
+    axf_connect_options options = {.size = sizeof options, .socket = sandbox.address.sun_path};
+    bool answers = axf_connect(&client, &options) == AXF_OK;
+    axf_disconnect(client);
+    return answers;
 }
 
 pid_t daemon_start(const char *device)
@@ -166,8 +181,8 @@ pid_t daemon_start(const char *device)
     pid_t daemon = program_start(ARGUMENTS("axfoldd", "--socket", sandbox.address.sun_path,
                                            "--device", "cpu", cuda ? "--device" : NULL, device),
                                  NULL, ".daemon");
-    int connection, status = 0;
-    while ((connection = daemon_dial()) < 0) {
+    int status = 0;
+    while (!daemon_answers()) {
         if (waitpid(daemon, &status, WNOHANG) == daemon) {
             if (cuda && WIFEXITED(status) && WEXITSTATUS(status) == 2)
                 cuda_missing(daemon_log());
@@ -175,7 +190,6 @@ pid_t daemon_start(const char *device)
         }
         usleep(2000);
     }
-    close(connection);
     return sandbox.daemon = daemon;
 }
 
@@ -190,6 +204,6 @@ void daemon_finish(bool terminate)
     if (status == 0)
         return;
     // An assertion in a suite's .fini does not fail its test, but an abort fails the run.
-    fprintf(stderr, "axfoldd ended with status %d:\n%s", status, daemon_log());
+    fprintf(stderr, "axfoldd ended with status %d:\n%s\n", status, daemon_log());
     abort();
 }

@@ -37,7 +37,7 @@ struct finished {
 
 struct finished program_run(const char *const *arguments);
 
-// Starts axfoldd on $AXFOLD_SOCKET with one device ("cpu" or "cuda"), and waits until it listens.
+// Starts axfoldd on $AXFOLD_SOCKET with one device ("cpu" or "cuda"), and waits until it answers.
 // A daemon with a GPU has the CPU too. Without a GPU the test is skipped: see cuda_missing.
 pid_t daemon_start(const char *device);
 // Fails the test unless the daemon exits cleanly: with `terminate` on SIGTERM, else by itself.
