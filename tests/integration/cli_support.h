@@ -1,0 +1,25 @@
+// What the tests of the axfold command share.
+#pragma once
+
+#include "tests/support/sandbox.h"
+
+#include <criterion/criterion.h>
+#include <stdint.h>
+
+// Runs axfold, which must print exactly `output` and nothing on standard error.
+#define EXPECT_OUTPUT(output, ...) cli_expect_output(output, ARGUMENTS("axfold", __VA_ARGS__))
+// Runs axfold, which must exit with 2, print nothing, and give one line that holds `cause`.
+#define EXPECT_REFUSAL(cause, ...) cli_expect_refusal(cause, ARGUMENTS("axfold", __VA_ARGS__))
+
+void cli_expect_output(const char *output, const char *const *arguments);
+void cli_expect_refusal(const char *cause, const char *const *arguments);
+
+// A suite's .init: the sandbox, a daemon, and "x.npy", which holds f32 [[1, 2, 3], [4, 5, 6]].
+void cli_open(void);
+
+// `header` is taken as it is, without padding.
+void npy_write_raw(const char *path, int version, const char *header, const void *data,
+                   size_t size);
+// `shape` is the text between the parentheses.
+void npy_write(const char *path, const char *descr, const char *shape, const void *data,
+               size_t size);
