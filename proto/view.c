@@ -135,7 +135,7 @@ uint32_t view_all_axes(const struct view *view)
 bool view_init_result(struct view *result, enum dtype dtype, const struct view *input,
                       uint32_t mask, bool keepdims, struct error *error)
 {
-    int64_t shape[VIEW_MAX_RANK];
+    int64_t shape[VIEW_MAX_RANK] = {0};
     int rank = 0;
     for (int axis = 0; axis < input->rank; axis++) {
         if (!(mask >> axis & 1))

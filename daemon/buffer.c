@@ -1,0 +1,226 @@
+#include "daemon/buffer.h"
+
+#include "daemon/executor.h"
+#include "daemon/janitor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+enum {
+    PIN_MIN_BYTES = 256 * 1024, // below this a copy through the ring costs next to nothing
+    // Pinning touches every page, so a region is pinned once a quarter of its size has moved.
+    PIN_SHARE = 4,
+};
+
+// Puts `model` on the heap, with `extra` zeroed bytes after it.
+static bool buffer_create(struct buffer **buffer, const struct buffer *model, size_t extra,
+                          struct error *error)
+{
+    struct buffer *made = calloc(1, sizeof *made + extra);
+    if (!made)
+        return error_set(error, STATUS_NO_MEMORY, "the daemon is out of host memory");
+    *made = *model;
+    made->references = 1;
+    *buffer = made;
+    return true;
+}
+
+bool buffer_create_inline(struct buffer **buffer, struct store *store, const void *contents,
+                          int64_t bytes, struct error *error)
+{
+    const size_t alignment = 64; // always the same, so that results repeat
+    struct buffer model = {.kind = BUFFER_INLINE, .store = store, .bytes = bytes};
+    if (!buffer_create(buffer, &model, (size_t)bytes + alignment, error))
+        return false;
+    char *after = (char *)(*buffer + 1);
+    (*buffer)->data = after + -(uintptr_t)after % alignment;
+    if (contents)
+        memcpy((*buffer)->data, contents, (size_t)bytes);
+    return true;
+}
+
+bool buffer_create_file(struct buffer **buffer, struct store *store, int descriptor,
+                        struct error *error)
+{
+    // Cached attributes only: asking a network or FUSE file system would block the loop.
+    struct statx facts;
+    if (statx(descriptor, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_SIZE,
+              &facts) != 0)
+        return error_set_errno(error, errno, "cannot examine the file");
+    if (!S_ISREG(facts.stx_mode))
+        return error_set(error, STATUS_INVALID_ARGUMENT, "the descriptor is not a regular file");
+    int flags = fcntl(descriptor, F_GETFL);
+    if (flags < 0 || flags & O_PATH || (flags & O_ACCMODE) == O_WRONLY)
+        return error_set(error, STATUS_INVALID_ARGUMENT, "the file is not open for reading");
+
+    struct buffer model = {.kind = BUFFER_FILE,
+                           .store = store,
+                           .bytes = (int64_t)facts.stx_size,
+                           .descriptor = descriptor};
+    return buffer_create(buffer, &model, 0, error);
+}
+
+// The size is read after the seal, because only then can it no longer shrink.
+static bool shared_examine(struct buffer *model, int descriptor, struct error *error)
+{
+    int seals = fcntl(descriptor, F_GET_SEALS);
+    if (seals < 0 || !(seals & F_SEAL_SHRINK))
+        return error_set(error, STATUS_INVALID_ARGUMENT,
+                         "shared memory must be a memfd sealed with F_SEAL_SHRINK");
+    struct statfs system;
+    struct stat facts;
+    if (fstatfs(descriptor, &system) != 0 || fstat(descriptor, &facts) != 0)
+        return error_set_errno(error, errno, "cannot examine the shared memory");
+    if (system.f_type != TMPFS_MAGIC)
+        return error_set(error, STATUS_INVALID_ARGUMENT,
+                         "shared memory must be made without MFD_HUGETLB");
+    model->bytes = facts.st_size;
+    model->writable = !(seals & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)) &&
+                      (fcntl(descriptor, F_GETFL) & O_ACCMODE) == O_RDWR;
+    return true;
+}
+
+// An empty region is mapped too, so that `data` is not NULL. Nothing reads that page.
+static size_t shared_mapped_bytes(const struct buffer *buffer)
+{
+    return buffer->bytes > 0 ? (size_t)buffer->bytes : 1;
+}
+
+bool buffer_create_shared(struct buffer **buffer, struct store *store, int descriptor,
+                          struct error *error)
+{
+    struct buffer model = {.kind = BUFFER_SHARED, .store = store};
+    if (!shared_examine(&model, descriptor, error))
+        return false;
+    // Before Linux 6.7, memory sealed against writing can only be mapped privately. Nothing writes
+    // to that mapping, so it goes on showing the client's pages.
+    model.data =
+        mmap(NULL, shared_mapped_bytes(&model), model.writable ? PROT_READ | PROT_WRITE : PROT_READ,
+             model.writable ? MAP_SHARED : MAP_PRIVATE, descriptor, 0);
+    if (model.data == MAP_FAILED)
+        return error_set_errno(error, errno, "cannot map %" PRId64 " bytes of shared memory",
+                               model.bytes);
+    if (!buffer_create(buffer, &model, 0, error)) {
+        munmap(model.data, shared_mapped_bytes(&model));
+        return false;
+    }
+    janitor_close(store->loop, descriptor);
+    return true;
+}
+
+bool buffer_create_device(struct buffer **buffer, struct store *store, struct device *device,
+                          uint64_t bytes, struct error *error)
+{
+    int64_t left = device->total_bytes - device->used_bytes;
+    if (bytes > (uint64_t)left)
+        return error_set(error, STATUS_NO_MEMORY,
+                         "%s is out of memory: %" PRIu64 " bytes were asked for, and %" PRId64
+                         " are left",
+                         device->name, bytes, left);
+    struct buffer model = {.kind = BUFFER_DEVICE,
+                           .store = store,
+                           .bytes = (int64_t)bytes,
+                           .writable = true,
+                           .device = device};
+    if (!buffer_create(buffer, &model, 0, error))
+        return false;
+    device->used_bytes += model.bytes;
+    device->buffer_count++;
+    return true;
+}
+
+struct buffer *buffer_hold(struct buffer *buffer)
+{
+    buffer->references++;
+    return buffer;
+}
+
+void buffer_dispose(struct buffer *buffer)
+{
+    if (buffer->data)
+        buffer->device->class->release(buffer->device, buffer->data, buffer->bytes);
+    free(buffer);
+}
+
+static void shared_unmap(uv_work_t *work)
+{
+    struct buffer *buffer = work->data;
+    struct device *pinner = buffer->pinned_by;
+    if (pinner)
+        pinner->class->unpin(pinner, buffer->data);
+    munmap(buffer->data, shared_mapped_bytes(buffer));
+}
+
+static void shared_unmapped(uv_work_t *work, int status)
+{
+    (void)status;
+    free(work->data);
+}
+
+void buffer_drop(struct buffer *buffer)
+{
+    if (!buffer || --buffer->references > 0)
+        return;
+
+    switch (buffer->kind) {
+    case BUFFER_INLINE:
+        free(buffer);
+        break;
+    case BUFFER_FILE:
+        janitor_close(buffer->store->loop, buffer->descriptor);
+        free(buffer);
+        break;
+    case BUFFER_SHARED:
+        if (buffer->pin_charged)
+            buffer->store->pinned_bytes -= buffer->bytes;
+        buffer->disposal.data = buffer;
+        uv_queue_work(buffer->store->loop, &buffer->disposal, shared_unmap, shared_unmapped);
+        break;
+    case BUFFER_DEVICE:
+        buffer->device->used_bytes -= buffer->bytes;
+        buffer->device->buffer_count--;
+        executor_dispose(buffer->device->executor, buffer);
+        break;
+    }
+}
+
+struct device *buffer_holder(const struct buffer *buffer)
+{
+    return buffer->device && buffer->device->discrete ? buffer->device : NULL;
+}
+
+struct memory buffer_memory(const struct buffer *buffer)
+{
+    return (struct memory){.data = buffer->data,
+                           .descriptor = buffer->descriptor,
+                           .resident = buffer_holder(buffer) != NULL,
+                           .pinned = buffer->pinned_by != NULL};
+}
+
+bool buffer_claim_pin(struct buffer *buffer, int64_t bytes)
+{
+    struct store *store = buffer->store;
+    if (buffer->kind != BUFFER_SHARED || !buffer->writable || buffer->pin_charged ||
+        buffer->bytes < PIN_MIN_BYTES || buffer->bytes > store->pinned_limit - store->pinned_bytes)
+        return false;
+    buffer->moved_bytes += bytes < buffer->bytes ? bytes : buffer->bytes;
+    if (buffer->moved_bytes < buffer->bytes / PIN_SHARE)
+        return false;
+    buffer->pin_charged = true;
+    store->pinned_bytes += buffer->bytes;
+    return true;
+}
+
+void buffer_pin(struct buffer *buffer, struct device *device)
+{
+    if (device->class->pin(device, buffer->data, buffer->bytes))
+        buffer->pinned_by = device;
+}

@@ -1,0 +1,73 @@
+// A buffer is bytes that tensors view. A connection owns it through a handle, or a single job does,
+// and each job that uses it holds a reference too, so releasing never has to wait.
+//
+// References and accounts are the loop thread's alone. The last reference refunds the accounts at
+// once, and sends the slow part of the release to another thread.
+#pragma once
+
+#include "daemon/device.h"
+
+#include <stdatomic.h>
+#include <sys/queue.h>
+#include <uv.h>
+
+// What all buffers share.
+struct store {
+    uv_loop_t *loop;
+    int64_t pinned_bytes;
+    int64_t pinned_limit;
+};
+
+enum buffer_kind {
+    BUFFER_INLINE, // a copy of bytes from a request, or bytes for a reply
+    BUFFER_FILE,
+    BUFFER_SHARED,
+    BUFFER_DEVICE,
+};
+
+struct buffer {
+    enum buffer_kind kind;
+    struct store *store;
+    int64_t references;
+    int64_t bytes;
+    bool writable;
+    void *data;            // NULL for a file, and until a device has allocated it
+    int descriptor;        // of a file
+    struct device *device; // of device memory
+
+    int64_t moved_bytes;                // between shared memory and discrete devices, until pinned
+    bool pin_charged;                   // to the store
+    _Atomic(struct device *) pinned_by; // set by a worker while executors may read it
+
+    uv_work_t disposal;
+    STAILQ_ENTRY(buffer) link; // while it waits for its executor to release it
+};
+
+// Each of these makes a buffer with one reference. Those that take a descriptor keep or close it
+// if they succeed, and leave it to the caller if they fail.
+
+// Zeroed if `contents` is NULL.
+bool buffer_create_inline(struct buffer **buffer, struct store *store, const void *contents,
+                          int64_t bytes, struct error *error);
+bool buffer_create_file(struct buffer **buffer, struct store *store, int descriptor,
+                        struct error *error);
+bool buffer_create_shared(struct buffer **buffer, struct store *store, int descriptor,
+                          struct error *error);
+// The device's executor gives it memory afterwards.
+bool buffer_create_device(struct buffer **buffer, struct store *store, struct device *device,
+                          uint64_t bytes, struct error *error);
+
+struct buffer *buffer_hold(struct buffer *buffer);
+// Takes NULL too.
+void buffer_drop(struct buffer *buffer);
+// Frees dropped device memory, on its executor's thread.
+void buffer_dispose(struct buffer *buffer);
+
+// The discrete device whose memory it is, or NULL.
+struct device *buffer_holder(const struct buffer *buffer);
+struct memory buffer_memory(const struct buffer *buffer);
+
+// Counts bytes that will move to or from a discrete device. Returns true once at most, when the
+// buffer has become worth pinning; the caller then has a worker call buffer_pin.
+bool buffer_claim_pin(struct buffer *buffer, int64_t bytes);
+void buffer_pin(struct buffer *buffer, struct device *device);

@@ -1,0 +1,37 @@
+// One client. Its requests take effect in the order sent: a job starts once the earlier ones have
+// ended, or at once if they run on its own device, which keeps their order.
+//
+// What a client can make the daemon hold is bounded: while too many of its requests are unanswered
+// or their replies unread, nothing more is read from it.
+#pragma once
+
+#include "daemon/handles.h"
+#include "daemon/server.h"
+
+struct connection {
+    struct server *server;
+    LIST_ENTRY(connection) link;
+    int socket;
+    uv_poll_t poll;
+    int events; // that `poll` waits for
+    uid_t user;
+    uint32_t version; // of the protocol; 0 before the handshake
+    struct handles handles;
+
+    struct job_list waiting;
+    struct job_list running;
+    STAILQ_HEAD(, unsent_reply) unsent;
+    int open_requests; // read, and their replies not yet sent
+
+    struct error ending; // why it is ending; success until then
+    bool unreachable;    // replies are dropped
+};
+
+// Takes the socket, and closes it on failure. The connection frees itself after it has ended.
+void connection_open(struct server *server, int socket);
+
+// Answers a job that an executor has handed back, and destroys it.
+void connection_job_ended(struct connection *connection, struct job *job);
+
+// Cancels its jobs, answers them with `ending`, and closes when the last has come back.
+void connection_end(struct connection *connection, const struct error *ending);

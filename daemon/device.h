@@ -1,0 +1,84 @@
+// A device runs one chunk of a plan at a time. Its executor's thread makes every call, apart from
+// pin, unpin and destroy.
+//
+// Work is queued in steps. A step holds at most one call of reduce or copy and ends with
+// step_end. Steps take effect in order, and at most `depth` of them are unfinished at once.
+#pragma once
+
+#include "kernels/packing.h"
+#include "kernels/reduction.h"
+#include "kernels/tiling.h"
+
+enum {
+    DEVICE_MAX_DEPTH = 4
+};
+
+// Where a buffer's bytes are, as a device sees them.
+struct memory {
+    void *data;     // NULL for a file
+    int descriptor; // of that file
+    bool resident;  // `data` is in the device's own memory, which the host cannot reach
+    bool pinned;    // `data` is host memory that the device can reach by DMA
+};
+
+struct device {
+    const struct device_class *class;
+    char name[24];
+    char description[96];
+    int64_t total_bytes;
+    bool discrete; // its memory is not the host's
+    int depth;
+
+    // The loop thread's.
+    struct executor *executor;
+    int64_t used_bytes;
+    int64_t buffer_count;
+    int64_t job_count;
+};
+
+// A call that fails with STATUS_DEVICE_LOST has found the device unusable for good.
+struct device_class {
+    void (*destroy)(struct device *device);
+
+    // Memory for clients: zeroed, and aligned and padded to 16 bytes or more.
+    bool (*allocate)(void **data, struct device *device, int64_t bytes, struct error *error);
+    void (*release)(struct device *device, void *data, int64_t bytes);
+    // Memory for the length of one job: quick to get, and not cleared.
+    bool (*scratch_take)(void **data, struct device *device, int64_t bytes, struct error *error);
+    void (*scratch_return)(struct device *device, void *data, int64_t bytes);
+
+    // How to cut plans over `source`. That never depends on whether memory is pinned, so that
+    // results repeat.
+    struct tiling_limits (*reduce_limits)(const struct plan *plan, const struct memory *source);
+    struct tiling_limits (*copy_limits)(const struct memory *source,
+                                        const struct memory *destination);
+
+    bool (*reduce)(struct device *device, const struct reduction *reduction,
+                   const struct plan *chunk, const struct memory *source,
+                   const struct target *target, struct error *error);
+    // `chunk` is a transfer (transfer.h). On a discrete device one side at least is resident.
+    bool (*copy)(struct device *device, const struct plan *chunk, const struct memory *source,
+                 const struct memory *destination, struct error *error);
+
+    // The rest is for discrete devices. The others have done their work when a call returns.
+
+    // Prepares the calling thread to be the executor.
+    void (*enter)(struct device *device);
+    void (*step_end)(struct device *device);
+    // Returns whether the oldest unfinished step has ended, and sets `error` if it failed.
+    bool (*step_poll)(struct device *device, struct error *error);
+    // Slow, and for any thread. Memory that cannot be pinned still works, through a copy.
+    bool (*pin)(struct device *device, void *data, int64_t bytes);
+    void (*unpin)(struct device *device, void *data);
+};
+
+struct pool;
+
+// `path` names an instruction set, or is NULL for the best one.
+bool device_cpu_create(struct device **device, struct pool *pool, const char *path,
+                       struct error *error);
+
+// Both fail with STATUS_DEVICE_UNAVAILABLE where there is no driver, or no CUDA in this build.
+bool device_cuda_count(int *count, struct error *error);
+bool device_cuda_create(struct device **device, struct pool *pool, int ordinal,
+                        struct error *error);

@@ -1,0 +1,15 @@
+// Takes the CUDA device's place in a build without CUDA.
+#include "daemon/device.h"
+
+bool device_cuda_count(int *count, struct error *error)
+{
+    *count = 0;
+    return error_set(error, STATUS_DEVICE_UNAVAILABLE, "this axfoldd was built without CUDA");
+}
+
+bool device_cuda_create(struct device **device, struct pool *pool, int ordinal, struct error *error)
+{
+    (void)pool;
+    *device = NULL;
+    return device_cuda_count(&ordinal, error);
+}

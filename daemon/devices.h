@@ -1,0 +1,52 @@
+// The daemon's devices, each with its executor, and the choice among them.
+#pragma once
+
+#include "daemon/executor.h"
+
+enum {
+    DEVICES_MAX_GPUS = 64
+};
+
+// What a device's name asks for.
+struct device_name {
+    enum {
+        NAME_AUTO,
+        NAME_CPU,
+        NAME_CUDA
+    } kind;
+    int ordinal; // -1 for a bare "cuda"
+};
+
+// The GPUs to open. The CPU is always a device.
+struct device_choice {
+    bool every_gpu;         // that works
+    uint64_t required_gpus; // bit n stands for cuda:n
+    const char *cpu_path;
+};
+
+struct devices {
+    struct pool *pool;
+    int count;
+    struct device *all[1 + DEVICES_MAX_GPUS]; // the CPU, then the GPUs by ordinal
+    struct error absence;                     // why a GPU is missing
+};
+
+bool device_name_parse(struct device_name *name, const char *text, struct error *error);
+
+// `devices` is zeroed. Whether or not this succeeds, end with devices_stop and devices_close.
+bool devices_open(struct devices *devices, const struct device_choice *choice,
+                  executor_callback *callback, void *context, struct error *error);
+// Ends the executors, which hold no jobs by then.
+void devices_stop(struct devices *devices);
+void devices_close(struct devices *devices);
+
+struct device *devices_cpu(const struct devices *devices);
+
+// The device for a new buffer: the one named, and for "auto" the first GPU, or else the CPU.
+bool devices_find(struct device **device, const struct devices *devices, const char *name,
+                  struct error *error);
+
+// The device for a job. Work goes to the data: `holder` is the discrete device that holds some of
+// its buffers, or NULL. A device that is named is never replaced by another.
+bool devices_place(struct device **device, const struct devices *devices, const char *name,
+                   struct device *holder, struct error *error);

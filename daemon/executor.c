@@ -1,0 +1,214 @@
+#include "daemon/executor.h"
+
+#include "daemon/pipeline.h"
+#include "daemon/scheduler.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum {
+    STACK_BYTES = 8 << 20, // cpu_reduce takes 2 MiB, which `ulimit -s` need not allow
+    // Most steps end within this time, and a sleep would add its length to their latency.
+    SPIN_NANOSECONDS = 2 * 1000 * 1000,
+    NAP_NANOSECONDS = 50 * 1000,
+};
+
+STAILQ_HEAD(buffer_list, buffer);
+
+struct step {
+    struct job *job;
+    bool last;
+};
+
+struct executor {
+    struct device *device;
+    executor_callback *callback;
+    void *context;
+    pthread_t thread;
+
+    // What other threads hand over.
+    pthread_mutex_t lock;
+    pthread_cond_t arrival;
+    atomic_bool has_mail; // spares the lock while the thread polls
+    struct job_list new_jobs;
+    struct buffer_list dropped_buffers;
+    bool stopping;
+
+    // The thread's own.
+    struct scheduler scheduler;
+    struct step steps[DEVICE_MAX_DEPTH]; // a ring of the unfinished ones
+    int oldest_step;
+    int step_count;
+};
+
+static void mail_collect(struct executor *executor)
+{
+    if (!executor->has_mail)
+        return;
+    struct job_list jobs = TAILQ_HEAD_INITIALIZER(jobs);
+    struct buffer_list buffers = STAILQ_HEAD_INITIALIZER(buffers);
+    pthread_mutex_lock(&executor->lock);
+    TAILQ_CONCAT(&jobs, &executor->new_jobs, executor_link);
+    STAILQ_CONCAT(&buffers, &executor->dropped_buffers);
+    executor->has_mail = false;
+    pthread_mutex_unlock(&executor->lock);
+
+    for (struct buffer *buffer = STAILQ_FIRST(&buffers), *next; buffer; buffer = next) {
+        next = STAILQ_NEXT(buffer, link);
+        buffer_dispose(buffer);
+    }
+    for (struct job *job = TAILQ_FIRST(&jobs), *next; job; job = next) {
+        next = TAILQ_NEXT(job, executor_link);
+        scheduler_add(&executor->scheduler, job);
+    }
+}
+
+// Returns false when it is time to stop.
+static bool mail_await(struct executor *executor)
+{
+    pthread_mutex_lock(&executor->lock);
+    while (!executor->has_mail && !executor->stopping)
+        pthread_cond_wait(&executor->arrival, &executor->lock);
+    bool has_mail = executor->has_mail;
+    pthread_mutex_unlock(&executor->lock);
+    return has_mail;
+}
+
+// Returns whether there was a step to queue, and room for it.
+static bool step_queue(struct executor *executor)
+{
+    struct device *device = executor->device;
+    struct job *job = scheduler_current(&executor->scheduler);
+    if (!job || executor->step_count == device->depth)
+        return false;
+
+    bool last = !pipeline_step(job);
+    if (device->discrete)
+        device->class->step_end(device);
+    int place = (executor->oldest_step + executor->step_count++) % DEVICE_MAX_DEPTH;
+    executor->steps[place] = (struct step){.job = job, .last = last};
+
+    // Jobs that came during this step go before its successor.
+    if (!last)
+        mail_collect(executor);
+    scheduler_advance(&executor->scheduler, last);
+    return true;
+}
+
+// Returns whether the oldest step had ended.
+static bool step_retire(struct executor *executor)
+{
+    struct device *device = executor->device;
+    if (executor->step_count == 0)
+        return false;
+    struct step step = executor->steps[executor->oldest_step];
+    if (device->discrete && !device->class->step_poll(device, &step.job->error))
+        return false;
+
+    executor->oldest_step = (executor->oldest_step + 1) % DEVICE_MAX_DEPTH;
+    executor->step_count--;
+    if (step.last) {
+        pipeline_end(step.job);
+        executor->callback(executor->context, step.job);
+    }
+    return true;
+}
+
+// `since` is when the wait began, or 0 if it begins now.
+static void device_await(uint64_t *since)
+{
+    uint64_t now = uv_hrtime();
+    if (*since == 0)
+        *since = now;
+    if (now - *since < SPIN_NANOSECONDS)
+        sched_yield();
+    else
+        nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+}
+
+static void *executor_run(void *argument)
+{
+    struct executor *executor = argument;
+    if (executor->device->discrete)
+        executor->device->class->enter(executor->device);
+
+    uint64_t waiting_since = 0;
+    for (;;) {
+        mail_collect(executor);
+        bool queued = step_queue(executor);
+        bool retired = step_retire(executor);
+        if (queued || retired)
+            waiting_since = 0;
+        else if (executor->step_count > 0)
+            device_await(&waiting_since);
+        else if (!mail_await(executor))
+            return NULL;
+    }
+}
+
+static void executor_free(struct executor *executor)
+{
+    pthread_cond_destroy(&executor->arrival);
+    pthread_mutex_destroy(&executor->lock);
+    free(executor);
+}
+
+bool executor_create(struct executor **executor, struct device *device, executor_callback *callback,
+                     void *context, struct error *error)
+{
+    struct executor *made = calloc(1, sizeof *made);
+    if (!made)
+        return error_set(error, STATUS_NO_MEMORY, "out of memory");
+    made->device = device;
+    made->callback = callback;
+    made->context = context;
+    pthread_mutex_init(&made->lock, NULL);
+    pthread_cond_init(&made->arrival, NULL);
+    TAILQ_INIT(&made->new_jobs);
+    STAILQ_INIT(&made->dropped_buffers);
+    scheduler_init(&made->scheduler);
+
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    int failure = pthread_create(&made->thread, &attributes, executor_run, made);
+    pthread_attr_destroy(&attributes);
+    if (failure) {
+        executor_free(made);
+        return error_set_errno(error, failure, "cannot start a thread for %s", device->name);
+    }
+    *executor = made;
+    return true;
+}
+
+void executor_destroy(struct executor *executor)
+{
+    if (!executor)
+        return;
+    pthread_mutex_lock(&executor->lock);
+    executor->stopping = true;
+    pthread_mutex_unlock(&executor->lock);
+    pthread_cond_signal(&executor->arrival);
+    pthread_join(executor->thread, NULL);
+    executor_free(executor);
+}
+
+void executor_submit(struct executor *executor, struct job *job)
+{
+    pthread_mutex_lock(&executor->lock);
+    TAILQ_INSERT_TAIL(&executor->new_jobs, job, executor_link);
+    executor->has_mail = true;
+    pthread_mutex_unlock(&executor->lock);
+    pthread_cond_signal(&executor->arrival);
+}
+
+void executor_dispose(struct executor *executor, struct buffer *buffer)
+{
+    pthread_mutex_lock(&executor->lock);
+    STAILQ_INSERT_TAIL(&executor->dropped_buffers, buffer, link);
+    executor->has_mail = true;
+    pthread_mutex_unlock(&executor->lock);
+    pthread_cond_signal(&executor->arrival);
+}

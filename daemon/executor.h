@@ -1,0 +1,18 @@
+// An executor is the one thread that drives a device. It keeps up to the device's depth of steps
+// queued, whichever jobs they belong to, so the device does not wait between chunks or requests.
+// It polls while steps are unfinished, and sleeps when it has nothing to do.
+#pragma once
+
+#include "daemon/job.h"
+
+// Hands back a job that has ended, on the executor's thread. One connection's jobs end in order.
+typedef void executor_callback(void *context, struct job *job);
+
+bool executor_create(struct executor **executor, struct device *device, executor_callback *callback,
+                     void *context, struct error *error);
+// Waits for all that was handed to it. Takes NULL too.
+void executor_destroy(struct executor *executor);
+
+void executor_submit(struct executor *executor, struct job *job);
+// Calls buffer_dispose before any job that is submitted later, which may need the memory.
+void executor_dispose(struct executor *executor, struct buffer *buffer);

@@ -1,0 +1,101 @@
+// A job is a request that has been checked, with references to the buffers that it uses. The loop
+// thread makes and destroys it. From executor_submit until the executor's callback it is the
+// executor's, apart from `cancelled` and `connection_link`.
+#pragma once
+
+#include "daemon/buffer.h"
+
+#include <sys/types.h>
+
+enum job_kind {
+    // Done as soon as the request is read, like any request that is refused.
+    JOB_HELLO,
+    JOB_ATTACH,
+    JOB_RELEASE,
+    // Done by the loop thread, in their turn.
+    JOB_STATUS,
+    JOB_STOP,
+    // Done by a device.
+    JOB_ALLOCATE,
+    JOB_COPY,
+    JOB_REDUCE,
+};
+
+// Bytes that a job writes: of a destination, or of all the results that go back in the reply.
+struct output {
+    struct buffer *buffer;
+    int64_t offset;
+    int64_t bytes;
+    void *scratch; // where a discrete device gathers what is bound for the host
+};
+
+struct result {
+    enum op op; // OP_NONE for a copy
+    enum dtype dtype;
+    int output;
+    int64_t offset; // within that output
+    int64_t bytes;
+};
+
+// How far the executor has come.
+struct progress {
+    bool begun;
+    struct tiling tiling;
+    int64_t group; // of the next chunk
+    int64_t level;
+    void *states;
+    int delivery; // the next output to bring from scratch to the host
+    int64_t delivered_bytes;
+};
+
+struct job {
+    uint64_t id;
+    enum job_kind kind;
+    struct connection *connection;
+    uid_t user;
+    struct device *device;
+    struct error error;
+    atomic_bool cancelled;
+
+    uint64_t size;        // that an allocation asks for
+    uint64_t handle;      // for the reply
+    struct buffer *input; // or the buffer that is being allocated
+    int64_t input_bytes;
+    struct plan plan; // for a copy, a transfer into the first output's buffer
+    struct reduction reduction;
+    int output_count;
+    struct output outputs[OP_END];
+    int result_count;
+    struct result results[OP_END];
+    struct view result_view; // only its shape counts, which all results share
+    struct progress progress;
+
+    // The buffers that a worker pins before the job goes to its device.
+    int pin_count;
+    struct buffer *pins[1 + OP_END];
+    uv_work_t pinning;
+
+    TAILQ_ENTRY(job) connection_link;
+    TAILQ_ENTRY(job) executor_link;
+    struct job *follower;      // the same connection's next job in the scheduler
+    struct job *last_follower; // valid in the first of them
+};
+
+TAILQ_HEAD(job_list, job);
+
+// Returns NULL when out of memory.
+struct job *job_create(struct connection *connection, uid_t user);
+void job_destroy(struct job *job);
+
+// Takes over the caller's reference to `buffer`. Returns the output's index.
+int job_add_output(struct job *job, struct buffer *buffer, int64_t offset, int64_t bytes);
+
+// The one discrete device that holds any of its buffers, or NULL. Fails if there are two.
+bool job_holder(struct device **holder, const struct job *job, struct error *error);
+
+// Whether a discrete device writes host memory that later requests can name. Such writes land
+// outside the order of the device's steps.
+bool job_writes_host(const struct job *job);
+
+// Fills `pins`, and returns whether there are any.
+bool job_claim_pins(struct job *job);

@@ -1,0 +1,10 @@
+// Reads a packet and checks it into a job. Nothing that a client sent is trusted beyond this point
+// unless it was checked here, and protobuf's types go no further.
+#pragma once
+
+#include "daemon/job.h"
+#include "proto/packet.h"
+
+// Fills an empty job, and does at once what needs no device and no turn. A failure is left in the
+// job. A descriptor that it takes becomes -1 in the packet; the others stay the caller's.
+bool request_read(struct job *job, struct packet *packet, const uint8_t *bytes);

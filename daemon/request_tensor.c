@@ -1,0 +1,128 @@
+// The tensors in a request: their buffers, their views, and what may be written where.
+#include "daemon/request_parts.h"
+
+#include <inttypes.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "results go out in the host's order");
+
+static bool view_read(struct view *view, struct job *job, const struct buffer *buffer,
+                      const Axfold__Tensor *message)
+{
+    if (!request_check_fields(job, &message->base) ||
+        !view_init(view, message->dtype, (int64_t)message->n_shape, message->shape, &job->error))
+        return false;
+    if (message->n_strides != 0 && message->n_strides != message->n_shape)
+        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+                         "a tensor of rank %zu has %zu strides", message->n_shape,
+                         message->n_strides);
+    // Where nothing is read, nothing has been checked: so such a layout is left behind.
+    if (view_elements(view) == 0)
+        return true;
+
+    for (size_t axis = 0; axis < message->n_strides; axis++)
+        if (view->shape[axis] > 1)
+            view->strides[axis] = message->strides[axis];
+    view->offset = message->offset;
+    view->swapped = message->big_endian && dtype_size(view->dtype) > 1;
+    return view_check(view, buffer->bytes, &job->error);
+}
+
+static bool input_from_descriptor(struct job *job, struct packet *packet, uint32_t place)
+{
+    if (place >= (uint32_t)packet->descriptor_count)
+        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+                         "a tensor names descriptor %" PRIu32 ", but %d came with the packet",
+                         place, packet->descriptor_count);
+    if (!buffer_create_file(&job->input, &job->connection->server->store,
+                            packet->descriptors[place], &job->error))
+        return false;
+    packet->descriptors[place] = -1;
+    return true;
+}
+
+static bool input_open(struct job *job, struct packet *packet, const Axfold__Tensor *message)
+{
+    struct connection *connection = job->connection;
+    switch (message->buffer_case) {
+    case AXFOLD__TENSOR__BUFFER_HANDLE:
+        if (!handles_find(&job->input, &connection->handles, message->handle, &job->error))
+            return false;
+        buffer_hold(job->input);
+        return true;
+    case AXFOLD__TENSOR__BUFFER_DESCRIPTOR:
+        return input_from_descriptor(job, packet, message->descriptor);
+    case AXFOLD__TENSOR__BUFFER_DATA:
+        return buffer_create_inline(&job->input, &connection->server->store, message->data.data,
+                                    (int64_t)message->data.len, &job->error);
+    default:
+        return error_set(&job->error, STATUS_INVALID_ARGUMENT, "the input names no buffer");
+    }
+}
+
+bool request_read_input(struct view *view, struct job *job, struct packet *packet,
+                        const Axfold__Tensor *message)
+{
+    if (!message)
+        return error_set(&job->error, STATUS_INVALID_ARGUMENT, "the request has no input");
+    if (!input_open(job, packet, message) || !view_read(view, job, job->input, message))
+        return false;
+    job->input_bytes = view_bytes(view);
+    return true;
+}
+
+static bool output_is_apart(const struct output *output, const struct buffer *buffer, int64_t begin,
+                            int64_t end)
+{
+    return output->buffer != buffer || end <= output->offset ||
+           output->offset + output->bytes <= begin;
+}
+
+static bool output_check_apart(struct job *job, const struct output *output,
+                               const struct view *input)
+{
+    int64_t begin = 0;
+    int64_t end = 0;
+    if (input)
+        view_span(&begin, &end, input);
+    if (!output_is_apart(output, job->input, begin, end))
+        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+                         "the destination overlaps the input");
+    for (const struct output *other = job->outputs; other < output; other++)
+        if (!output_is_apart(output, other->buffer, other->offset, other->offset + other->bytes))
+            return error_set(&job->error, STATUS_INVALID_ARGUMENT, "two destinations overlap");
+    return true;
+}
+
+bool request_read_output(struct view *view, struct job *job, const struct view *input,
+                         const Axfold__Tensor *message)
+{
+    if (!message)
+        return error_set(&job->error, STATUS_INVALID_ARGUMENT, "the request has no destination");
+    struct buffer *buffer = NULL;
+    if (message->buffer_case == AXFOLD__TENSOR__BUFFER_HANDLE &&
+        !handles_find(&buffer, &job->connection->handles, message->handle, &job->error))
+        return false;
+    if (!buffer || !buffer->writable)
+        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+                         "a destination must be in device memory or in writable shared memory");
+    if (!view_read(view, job, buffer, message))
+        return false;
+
+    int64_t begin;
+    int64_t end;
+    view_span(&begin, &end, view);
+    if (view_bytes(view) > end - begin)
+        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+                         "the destination's elements overlap each other");
+    int index = job_add_output(job, buffer_hold(buffer), begin, end - begin);
+    return output_check_apart(job, &job->outputs[index], input);
+}
+
+bool request_add_reply(struct job *job, int64_t bytes)
+{
+    struct buffer *buffer;
+    if (!buffer_create_inline(&buffer, &job->connection->server->store, NULL, bytes, &job->error))
+        return false;
+    job_add_output(job, buffer, 0, bytes);
+    return true;
+}

@@ -1,0 +1,255 @@
+#include "daemon/server.h"
+
+#include "daemon/connection.h"
+#include "daemon/log.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    ACCEPTS_PER_WAKE = 32,
+    ACCEPT_PAUSE_MS = 50, // out of descriptors, the listener stays readable and would spin the loop
+    STOP_LIMIT_MS = 10 * 1000, // a chunk ends in milliseconds, unless a file system hangs
+};
+
+static bool server_is_stopping(const struct server *server)
+{
+    return server->ending.status != STATUS_OK;
+}
+
+static void accept_ready(uv_poll_t *poll, int status, int events);
+
+static void accept_resume(uv_timer_t *timer)
+{
+    struct server *server = timer->loop->data;
+    uv_poll_start(&server->accepting, UV_READABLE, accept_ready);
+}
+
+static void accept_pause(struct server *server, int cause)
+{
+    if (!server->accept_failing)
+        log_line("new clients must wait: %s", strerror(cause));
+    server->accept_failing = true;
+    uv_poll_stop(&server->accepting);
+    uv_timer_start(&server->accept_pause, accept_resume, ACCEPT_PAUSE_MS, 0);
+}
+
+static void accept_some(struct server *server)
+{
+    for (int i = 0; i < ACCEPTS_PER_WAKE; i++) {
+        int socket = accept4(server->listener.socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (socket >= 0) {
+            connection_open(server, socket);
+        } else if (errno == EAGAIN) {
+            server->accept_failing = false;
+            return;
+        } else if (errno != EINTR && errno != ECONNABORTED) {
+            accept_pause(server, errno);
+            return;
+        }
+    }
+}
+
+static void accept_ready(uv_poll_t *poll, int status, int events)
+{
+    (void)events;
+    if (status < 0)
+        accept_pause(poll->loop->data, -status);
+    else
+        accept_some(poll->loop->data);
+}
+
+static void stop_overdue(uv_timer_t *timer)
+{
+    (void)timer;
+    log_line("work did not end within %d seconds: leaving without it", STOP_LIMIT_MS / 1000);
+    _exit(EXIT_FAILED);
+}
+
+static void server_end(struct server *server, const struct error *ending, const char *cause)
+{
+    if (server_is_stopping(server))
+        return;
+    log_line("stopping: %s", cause);
+    server->ending = *ending;
+    uv_poll_stop(&server->accepting);
+    uv_timer_stop(&server->accept_pause);
+    listener_close(&server->listener);
+    uv_timer_start(&server->deadline, stop_overdue, STOP_LIMIT_MS, 0);
+    uv_async_send(&server->wake);
+}
+
+void server_stop(struct server *server, const char *cause)
+{
+    static const struct error ending = {STATUS_CANCELLED, "cancelled: the daemon is stopping"};
+    server_end(server, &ending, cause);
+}
+
+static void signal_caught(uv_signal_t *handle, int number)
+{
+    server_stop(handle->loop->data, number == SIGINT ? "SIGINT" : "SIGTERM");
+}
+
+static void idle_expired(uv_timer_t *timer)
+{
+    struct server *server = timer->loop->data;
+    accept_some(server); // one may have only just connected
+    if (server->connection_count == 0)
+        server_stop(server, "no client came");
+}
+
+static void idle_begin(struct server *server)
+{
+    if (server->config->idle_exit_ms > 0)
+        uv_timer_start(&server->deadline, idle_expired, server->config->idle_exit_ms, 0);
+}
+
+void server_add(struct server *server, struct connection *connection)
+{
+    LIST_INSERT_HEAD(&server->connections, connection, link);
+    server->connection_count++;
+    uv_timer_stop(&server->deadline);
+}
+
+void server_remove(struct server *server, struct connection *connection)
+{
+    LIST_REMOVE(connection, link);
+    if (--server->connection_count > 0)
+        return;
+    if (server_is_stopping(server))
+        uv_async_send(&server->wake);
+    else
+        idle_begin(server);
+}
+
+// On an executor's thread.
+static void job_ended(void *context, struct job *job)
+{
+    struct server *server = context;
+    pthread_mutex_lock(&server->ended_lock);
+    TAILQ_INSERT_TAIL(&server->ended_jobs, job, executor_link);
+    pthread_mutex_unlock(&server->ended_lock);
+    uv_async_send(&server->wake);
+}
+
+static void server_woken(uv_async_t *wake)
+{
+    struct server *server = wake->loop->data;
+    struct job_list ended = TAILQ_HEAD_INITIALIZER(ended);
+    pthread_mutex_lock(&server->ended_lock);
+    TAILQ_CONCAT(&ended, &server->ended_jobs, executor_link);
+    pthread_mutex_unlock(&server->ended_lock);
+
+    for (struct job *job = TAILQ_FIRST(&ended), *next; job; job = next) {
+        next = TAILQ_NEXT(job, executor_link);
+        // A poisoned context cannot be mended within this process.
+        if (job->error.status == STATUS_DEVICE_LOST)
+            server_end(server, &job->error, job->error.message);
+        connection_job_ended(job->connection, job);
+    }
+    if (!server_is_stopping(server))
+        return;
+    for (struct connection *connection = LIST_FIRST(&server->connections); connection;
+         connection = LIST_NEXT(connection, link))
+        connection_end(connection, &server->ending);
+    if (server->connection_count == 0)
+        uv_stop(&server->loop);
+}
+
+static bool loop_check(int result, struct error *error)
+{
+    return result == 0 || error_set_errno(error, -result, "cannot start the event loop");
+}
+
+static bool signal_watch(struct server *server, uv_signal_t *handle, int number,
+                         struct error *error)
+{
+    return loop_check(uv_signal_init(&server->loop, handle), error) &&
+           loop_check(uv_signal_start(handle, signal_caught, number), error);
+}
+
+// It listens before it opens the devices, which takes a second: clients wait in the backlog, and
+// a daemon that loses the race for the socket leaves at once.
+static bool server_start(struct server *server, struct error *error)
+{
+    uv_loop_t *loop = &server->loop;
+    uv_timer_init(loop, &server->accept_pause);
+    uv_timer_init(loop, &server->deadline);
+    if (!signal_watch(server, &server->signals[0], SIGTERM, error) ||
+        !signal_watch(server, &server->signals[1], SIGINT, error) ||
+        !loop_check(uv_async_init(loop, &server->wake, server_woken), error) ||
+        !listener_open(&server->listener, server->config->socket_path, error) ||
+        !devices_open(&server->devices, &server->config->devices, job_ended, server, error) ||
+        !loop_check(uv_poll_init(loop, &server->accepting, server->listener.socket), error) ||
+        !loop_check(uv_poll_start(&server->accepting, UV_READABLE, accept_ready), error))
+        return false;
+
+    // Pinned pages cannot be swapped out, so leave the machine half of its memory.
+    server->store = (struct store){.loop = loop,
+                                   .pinned_limit = devices_cpu(&server->devices)->total_bytes / 2};
+    server->started_ns = uv_hrtime();
+    uv_update_time(loop);
+    idle_begin(server);
+    log_line("listening on %s", server->listener.address.sun_path);
+    return true;
+}
+
+// `kept` is a type of handle that stays open without keeping the loop running.
+static void handle_close(uv_handle_t *handle, void *kept)
+{
+    if (handle->type == *(uv_handle_type *)kept)
+        uv_unref(handle);
+    else if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+static void loop_drain(uv_loop_t *loop, uv_handle_type kept)
+{
+    uv_walk(loop, handle_close, &kept);
+    uv_run(loop, UV_RUN_DEFAULT);
+}
+
+// Undoes as much of server_start as was done. Signals stay caught until the devices are closed,
+// and workers, which unpin through the devices, end before that.
+static void server_finish(struct server *server)
+{
+    if (!server_is_stopping(server))
+        error_format(&server->ending, STATUS_CANCELLED, "the daemon could not start");
+    listener_close(&server->listener);
+    devices_stop(&server->devices);
+    loop_drain(&server->loop, UV_SIGNAL);
+    devices_close(&server->devices);
+    loop_drain(&server->loop, UV_UNKNOWN_HANDLE);
+    uv_loop_close(&server->loop);
+}
+
+enum exit_status server_run(const struct config *config)
+{
+    struct error error = {0};
+    struct server *server = calloc(1, sizeof *server);
+    if (!loop_check(server ? uv_loop_init(&server->loop) : UV_ENOMEM, &error) || !server) {
+        log_line("%s", error.message);
+        free(server);
+        return EXIT_NOT_STARTED;
+    }
+    server->config = config;
+    server->loop.data = server;
+    server->listener = (struct listener){.socket = -1, .lock = -1};
+    pthread_mutex_init(&server->ended_lock, NULL);
+    TAILQ_INIT(&server->ended_jobs);
+
+    enum exit_status status = EXIT_NOT_STARTED;
+    if (server_start(server, &error)) {
+        uv_run(&server->loop, UV_RUN_DEFAULT);
+        status = server->ending.status == STATUS_DEVICE_LOST ? EXIT_FAILED : EXIT_STOPPED;
+    } else {
+        log_line("%s", error.message);
+    }
+    server_finish(server);
+    pthread_mutex_destroy(&server->ended_lock);
+    free(server);
+    return status;
+}

@@ -1,0 +1,57 @@
+// The loop thread's world: the listener, the connections, and the way back from the executors.
+// Nothing on this thread blocks while it serves.
+#pragma once
+
+#include "daemon/arena.h"
+#include "daemon/config.h"
+#include "daemon/listener.h"
+#include "proto/packet.h"
+
+#include <pthread.h>
+
+enum exit_status {
+    EXIT_STOPPED = 0,
+    EXIT_FAILED = 1,
+    EXIT_NOT_STARTED = 2,
+};
+
+struct server {
+    const struct config *config;
+    uv_loop_t loop;
+    struct listener listener;
+    struct devices devices;
+    struct store store;
+
+    uv_poll_t accepting;
+    uv_timer_t accept_pause;
+    bool accept_failing;
+    uv_timer_t deadline; // for being idle, and later for stopping
+    uv_signal_t signals[2];
+
+    // Executors put ended jobs here and wake the loop.
+    pthread_mutex_t ended_lock;
+    struct job_list ended_jobs;
+    uv_async_t wake;
+
+    LIST_HEAD(, connection) connections;
+    uint32_t connection_count;
+    uint64_t started_ns;
+    uint64_t reply_count;
+    uint64_t handle_serial;
+    struct error ending; // why it is stopping; success until then
+
+    // One packet at a time passes through these.
+    uint8_t packet_bytes[PACKET_MAX_BYTES];
+    struct arena arena;
+};
+
+// Serves until it is stopped, and logs whatever goes wrong.
+enum exit_status server_run(const struct config *config);
+
+// Gives up the socket at once. From the loop's next turn on it cancels all work, and leaves when
+// that has ended. `cause` is for the log.
+void server_stop(struct server *server, const char *cause);
+
+// Connections call these as they come and go.
+void server_add(struct server *server, struct connection *connection);
+void server_remove(struct server *server, struct connection *connection);
