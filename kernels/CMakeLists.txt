@@ -1,0 +1,49 @@
+add_library(axfold_kernels STATIC
+  packing.c plan.c reduction.c tiling.c
+  cpu/path.c cpu/pool.c cpu/reduce.c cpu/sweep.c cpu/sweep_plan.c)
+target_link_libraries(axfold_kernels PUBLIC axfold_types Threads::Threads m)
+
+# Compiles `source` for one CPU path, with further definitions, into axfold_kernels.
+function(add_cpu_variant name source lanes flags)
+  add_library(axfold_cpu_${name} OBJECT ${source})
+  target_compile_definitions(axfold_cpu_${name} PRIVATE CPU_LANES=${lanes} ${ARGN})
+  # The lanes vanish only under the optimiser, so even a debug build needs it here.
+  target_compile_options(axfold_cpu_${name} PRIVATE
+    ${flags} -O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast)
+  target_sources(axfold_kernels PRIVATE $<TARGET_OBJECTS:axfold_cpu_${name}>)
+endfunction()
+
+function(add_cpu_path path lanes)
+  add_cpu_variant(${path} cpu/decoders.c ${lanes} "${ARGN}" CPU_PATH=${path})
+  foreach(class NARROW F32 F64 SMALL I64 U64)
+    add_cpu_variant(${path}_${class} cpu/accumulators.c ${lanes} "${ARGN}"
+      CPU_PATH=${path} CLASS_NAME=${class} VALUE_CLASS=CLASS_${class})
+  endforeach()
+endfunction()
+
+add_cpu_path(portable 2)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  add_cpu_path(avx2 4 -mavx2 -mfma -mf16c)
+  add_cpu_path(avx512 8 -mavx512f -mavx512vl -mavx512bw -mavx512dq -mfma -mf16c)
+endif()
+
+# The choice of a GPU kernel is plain C, so it is built and tested without CUDA too.
+target_sources(axfold_kernels PRIVATE
+  cuda/rows_shape.c cuda/shape.c cuda/stage.c cuda/tiles_launch.c cuda/tiles_shape.c)
+
+if(AXFOLD_CUDA)
+  add_library(axfold_cuda STATIC cuda/reduce.c)
+  target_link_libraries(axfold_cuda PUBLIC axfold_kernels CUDA::cudart_static)
+  set_target_properties(axfold_cuda PROPERTIES LINKER_LANGUAGE C)
+
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../proto/dtype.h)
+  file(READ ../proto/dtype.h dtype_header)
+  string(REGEX MATCHALL "X\\([A-Z0-9]+," dtypes "${dtype_header}")
+  list(TRANSFORM dtypes REPLACE "X\\(|," "")
+  foreach(dtype ${dtypes})
+    add_library(axfold_cuda_${dtype} OBJECT cuda/kernels.cu)
+    target_compile_definitions(axfold_cuda_${dtype} PRIVATE ELEMENT=${dtype})
+    target_compile_options(axfold_cuda_${dtype} PRIVATE -std=c++17 -Xfatbin=-compress-all)
+    target_sources(axfold_cuda PRIVATE $<TARGET_OBJECTS:axfold_cuda_${dtype}>)
+  endforeach()
+endif()

@@ -1,8 +1,13 @@
 // A plan is a view and its reduced axes in canonical form: no axis of extent 1, no negative stride,
-// the smallest stride first, and neighbours fused. Any rectangular block of a plan is a plan too.
+// the smallest stride first and zero strides last, and neighbours fused. Any rectangular block of a
+// plan is a plan too.
 #pragma once
 
 #include "proto/view.h"
+
+enum {
+    PLAN_MAX_RANK = VIEW_MAX_RANK + 1
+}; // plan_trim may add an axis
 
 struct plan_axis {
     int64_t extent;
@@ -20,7 +25,7 @@ struct plan {
     int64_t offset;       // the lowest byte that is read
     int64_t first_output; // the place in the result of the element at `offset`
     int64_t first_index;  // and its index
-    struct plan_axis axes[VIEW_MAX_RANK];
+    struct plan_axis axes[PLAN_MAX_RANK];
 };
 
 // `view` has been checked against its buffer. Bit n of `reduced_axes` stands for its axis n.
@@ -32,3 +37,9 @@ int64_t plan_outputs(const struct plan *plan);
 int64_t plan_length(const struct plan *plan);
 // Whether every element is in this machine's byte order, at a multiple of its size.
 bool plan_is_native(const struct plan *plan);
+
+// Restores the canonical form of a block, which may have axes of extent 1. Where no reduced
+// axis is left it adds one, of extent 1, so that kernels can count on having one.
+void plan_trim(struct plan *trimmed, const struct plan *plan);
+// The same plan with its outputs numbered from 0 in the order of its own axes.
+void plan_number_outputs(struct plan *numbered, const struct plan *plan);

@@ -19,6 +19,8 @@ struct reduction_options {
 struct pass {
     enum accumulator accumulator;
     struct reduction_options options; // with this pass's share of the operations
+    int state_words;
+    int first_word; // of its state, among those of one output
 };
 
 struct reduction {

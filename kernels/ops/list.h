@@ -7,14 +7,16 @@
     X(magnitudes, 3)        \
     X(product, 2)           \
     X(squares, 3)           \
-    X(moments, 5)           \
+    X(moments, 6)           \
     X(logsumexp, 3)         \
-    X(extremes, 2)          \
+    X(extremes, 3)          \
     X(argmin, 2)            \
     X(argmax, 2)            \
     X(nonzero, 2)           \
     X(census, 3)            \
-    X(summary, 15)
+    X(summary, 17)
+
+#define SUMMARY_PARTS(X) X(sum) X(moments) X(extremes) X(nonzero) X(census)
 
 enum accumulator {
 #define X(name, words) ACCUMULATOR_##name,
@@ -24,5 +26,7 @@ enum accumulator {
 };
 
 enum {
-    STATE_MAX_WORDS = 15
+    // No lane takes more input than this before it is sealed into a state. That bounds the rounding
+    // in its plain additions, and lets small integers add up in 32 bits.
+    LANE_MAX_BYTES = 32 * 1024,
 };

@@ -1,0 +1,239 @@
+// Lanes on the CPU are the elements of a vector: as many as one register holds of f64. The
+// instruction set is whichever this file is compiled for.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#if CPU_LANES == 8
+#include <immintrin.h>
+#define HALF(name) _mm256_##name
+#define FULL(name) _mm512_##name
+typedef __m256i half_register;
+typedef __m512i full_register;
+#elif CPU_LANES == 4
+#include <immintrin.h>
+#define HALF(name) _mm_##name
+#define FULL(name) _mm256_##name
+typedef __m128i half_register;
+typedef __m256i full_register;
+#endif
+
+#ifdef __OPTIMIZE__
+#define LANE_FUNCTION static inline __attribute__((always_inline))
+#else
+#define LANE_FUNCTION static inline
+#endif
+#define LANE_TABLE static const
+#define UNROLL _Pragma("GCC unroll 32")
+#define EACH_LANE(lane) UNROLL for (int lane = 0; lane < CPU_LANES; lane++)
+
+typedef float f32x __attribute__((vector_size(4 * CPU_LANES)));
+typedef int32_t i32x __attribute__((vector_size(4 * CPU_LANES)));
+typedef uint32_t u32x __attribute__((vector_size(4 * CPU_LANES)));
+typedef double f64x __attribute__((vector_size(8 * CPU_LANES)));
+typedef int64_t i64x __attribute__((vector_size(8 * CPU_LANES)));
+typedef uint64_t u64x __attribute__((vector_size(8 * CPU_LANES)));
+typedef i32x maskx; // -1 or 0
+
+#define SPLAT(type, number) ((number) - (type){0})
+#define CONVERT(type, vector) __builtin_convertvector(vector, type)
+#define TO_F32(vector) CONVERT(f32x, vector)
+#define TO_I32(vector) CONVERT(i32x, vector)
+#define MASK(condition) CONVERT(maskx, condition)
+#define MASK_ALL SPLAT(maskx, -1)
+
+#ifdef FULL
+// gcc widens a generic vector in two halves.
+#define ONLY(type, vector) _Generic(vector, type : (vector), default : (type){0})
+#define TO_F64(vector)                                                       \
+    _Generic(vector, f32x                                                    \
+             : FULL(cvtps_pd)(ONLY(f32x, vector)), i32x                      \
+             : FULL(cvtepi32_pd)((half_register)ONLY(i32x, vector)), default \
+             : CONVERT(f64x, vector))
+#define TO_I64(vector)                                                                \
+    _Generic(vector, i32x                                                             \
+             : (i64x)FULL(cvtepi32_epi64)((half_register)ONLY(i32x, vector)), default \
+             : CONVERT(i64x, vector))
+#else
+#define TO_F64(vector) CONVERT(f64x, vector)
+#define TO_I64(vector) CONVERT(i64x, vector)
+#endif
+
+LANE_FUNCTION i32x half_pick(i32x mask, i32x chosen, i32x otherwise)
+{
+    return otherwise ^ ((chosen ^ otherwise) & mask);
+}
+
+LANE_FUNCTION i64x full_pick(i64x mask, i64x chosen, i64x otherwise)
+{
+    return otherwise ^ ((chosen ^ otherwise) & mask);
+}
+
+#define DEFINE_PICK(name, bits, pick)                                               \
+    LANE_FUNCTION name##x name##_pick(bits mask, name##x chosen, name##x otherwise) \
+    {                                                                               \
+        return (name##x)pick(mask, (bits)chosen, (bits)otherwise);                  \
+    }
+DEFINE_PICK(f32, i32x, half_pick)
+DEFINE_PICK(i32, i32x, half_pick)
+DEFINE_PICK(f64, i64x, full_pick)
+DEFINE_PICK(i64, i64x, full_pick)
+DEFINE_PICK(u64, i64x, full_pick)
+
+// condition ? chosen : otherwise, in each lane. One of the two may be a scalar.
+#define PICK(condition, chosen, otherwise) \
+    PICK_AS(__typeof__((chosen) + (otherwise)), condition, chosen, otherwise)
+#define PICK_AS(type, condition, chosen, otherwise)                                              \
+    _Generic((type){0}, f32x                                                                     \
+             : f32_pick, i32x                                                                    \
+             : i32_pick, f64x                                                                    \
+             : f64_pick, i64x                                                                    \
+             : i64_pick, u64x                                                                    \
+             : u64_pick)(                                                                        \
+        __builtin_choose_expr(sizeof(type) == sizeof(i32x), MASK(condition), TO_I64(condition)), \
+        SPLAT(type, chosen), SPLAT(type, otherwise))
+
+LANE_FUNCTION bool mask_any(maskx mask)
+{
+#ifdef HALF
+    return HALF(movemask_ps)((f32x)mask) != 0;
+#else
+    return (mask[0] | mask[1]) != 0;
+#endif
+}
+
+#define any_lane(condition) mask_any(MASK(condition))
+#define all_lanes(condition) (!mask_any(~MASK(condition)))
+
+// 1 or 0.
+LANE_FUNCTION i32x mask_count(maskx mask)
+{
+    return -mask;
+}
+
+// a < b ? a : b, which x86 has as one instruction.
+#ifdef HALF
+#define f32_if_less HALF(min_ps)
+#define f64_if_less FULL(min_pd)
+#else
+#define f32_if_less(a, b) PICK((a) < (b), a, b)
+#define f64_if_less f32_if_less
+#endif
+
+// The two orders of a comparison differ only for NaN and for zeros of both signs. Or-ing them gives
+// NaN and -0.
+#define DEFINE_FLOAT(name, bits, magnitude_mask, whole_from)                            \
+    LANE_FUNCTION bits name##_bits(name##x number)                                      \
+    {                                                                                   \
+        return (bits)number;                                                            \
+    }                                                                                   \
+    LANE_FUNCTION name##x name##_from_bits(bits pattern)                                \
+    {                                                                                   \
+        return (name##x)pattern;                                                        \
+    }                                                                                   \
+    LANE_FUNCTION name##x name##_abs(name##x number)                                    \
+    {                                                                                   \
+        return (name##x)((bits)number & (magnitude_mask));                              \
+    }                                                                                   \
+    LANE_FUNCTION name##x name##_min(name##x a, name##x b)                              \
+    {                                                                                   \
+        return (name##x)((bits)name##_if_less(a, b) | (bits)name##_if_less(b, a));      \
+    }                                                                                   \
+    LANE_FUNCTION name##x name##_max(name##x a, name##x b)                              \
+    {                                                                                   \
+        return -name##_min(-a, -b);                                                     \
+    }                                                                                   \
+    LANE_FUNCTION name##x name##_round(name##x number)                                  \
+    {                                                                                   \
+        name##x magic = PICK(number < 0, SPLAT(name##x, -(whole_from)), whole_from);    \
+        return PICK(name##_abs(number) < (whole_from), number + magic - magic, number); \
+    }
+DEFINE_FLOAT(f32, i32x, INT32_MAX, 0x1p23F)
+DEFINE_FLOAT(f64, i64x, INT64_MAX, 0x1p52)
+
+#ifdef HALF
+#define i32_min(a, b) ((i32x)HALF(min_epi32)((half_register)(a), (half_register)(b)))
+#define i32_max(a, b) ((i32x)HALF(max_epi32)((half_register)(a), (half_register)(b)))
+#define i32_abs(a) ((i32x)HALF(abs_epi32)((half_register)(a)))
+#else
+#define i32_min(a, b) PICK((a) < (b), a, b)
+#define i32_max(a, b) PICK((a) > (b), a, b)
+#define i32_abs(a) PICK((a) < 0, -(a), a)
+#endif
+
+#define DEFINE_INTEGER(name)                               \
+    LANE_FUNCTION name##x name##_min(name##x a, name##x b) \
+    {                                                      \
+        return PICK(a < b, a, b);                          \
+    }                                                      \
+    LANE_FUNCTION name##x name##_max(name##x a, name##x b) \
+    {                                                      \
+        return PICK(a > b, a, b);                          \
+    }
+DEFINE_INTEGER(i64)
+DEFINE_INTEGER(u64)
+
+LANE_FUNCTION i64x i64_abs(i64x number)
+{
+    return PICK(number < 0, (i64x)(-(u64x)number), number);
+}
+
+LANE_FUNCTION u64x u64_abs(u64x number)
+{
+    return number;
+}
+
+// Of a number within 16 bits.
+LANE_FUNCTION i64x i32_wide_square(i32x number)
+{
+    i64x wide = TO_I64(number);
+#ifdef FULL
+    return (i64x)FULL(mul_epi32)((full_register)wide, (full_register)wide);
+#else
+    return wide * wide;
+#endif
+}
+
+// "Rough" means to 2^-20 for a reciprocal and 2^-38 for a root, where that is quicker than exact.
+LANE_FUNCTION f64x f64_rough_reciprocal(f64x number)
+{
+    return 1.0 / number;
+}
+
+LANE_FUNCTION f64x f64_root(f64x number)
+{
+#ifdef FULL
+    return FULL(sqrt_pd)(number);
+#else
+    return (f64x){__builtin_sqrt(number[0]), __builtin_sqrt(number[1])};
+#endif
+}
+
+#define f64_rough_root f64_root
+
+LANE_FUNCTION f64x f64_look_up(const double *table, i32x place)
+{
+    f64x found;
+    EACH_LANE (lane)
+        found[lane] = table[place[lane]];
+    return found;
+}
+
+// e^x to 2e-7, for x that is below 1, infinite or NaN. What would be subnormal is 0.
+LANE_FUNCTION f32x f32_exp(f32x x)
+{
+    // Adding 1.5 × 2^23 rounds to a whole number, and leaves that number in the low bits.
+    f32x rounded = x * 1.442695F + 0x1.8p23F;
+    f32x whole = rounded - 0x1.8p23F;
+    f32x rest = x - whole * 0.693359375F + whole * 2.1219444e-4F; // ln 2, in two parts
+    f32x series = SPLAT(f32x, 1.0F / 720);
+    float factorial = 720;
+    UNROLL for (int term = 6; term > 0; term--)
+    {
+        factorial /= (float)term;
+        series = series * rest + 1.0F / factorial;
+    }
+    f32x power = (f32x)((u32x)series + ((u32x)rounded << 23));
+    return PICK(x < 1.0F, (f32x)((i32x)power & (x > -80.0F)), x);
+}

@@ -1,0 +1,151 @@
+#include "kernels/cpu/pool.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+
+enum {
+    WORKER_STACK_BYTES = 8 << 20
+};
+
+// One call of pool_run. It lives on the caller's stack, so the caller waits for all helpers.
+struct round {
+    pool_task *task;
+    void *context;
+    int64_t count;
+    _Atomic int64_t next_task;
+    int helpers;
+    struct round *next;
+};
+
+struct pool {
+    pthread_mutex_t lock;
+    pthread_cond_t work_came;
+    pthread_cond_t helper_left;
+    struct round *rounds;
+    bool stopping;
+    int worker_count;
+    pthread_t workers[];
+};
+
+static void round_work(struct round *round)
+{
+    for (int64_t number; (number = atomic_fetch_add(&round->next_task, 1)) < round->count;)
+        round->task(round->context, number);
+}
+
+// Of the rounds with tasks left, the one with the fewest helpers.
+static struct round *pool_neediest(const struct pool *pool)
+{
+    struct round *best = NULL;
+    for (struct round *round = pool->rounds; round; round = round->next)
+        if (round->next_task < round->count && (!best || round->helpers < best->helpers))
+            best = round;
+    return best;
+}
+
+static void *worker_main(void *argument)
+{
+    struct pool *pool = argument;
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->stopping) {
+        struct round *round = pool_neediest(pool);
+        if (!round) {
+            pthread_cond_wait(&pool->work_came, &pool->lock);
+            continue;
+        }
+        round->helpers++;
+        pthread_mutex_unlock(&pool->lock);
+        round_work(round);
+        pthread_mutex_lock(&pool->lock);
+        if (--round->helpers == 0)
+            pthread_cond_broadcast(&pool->helper_left);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return NULL;
+}
+
+static int affinity_count(void)
+{
+    cpu_set_t sets[8]; // room for 8192 CPUs
+    return sched_getaffinity(0, sizeof sets, sets) == 0 ? CPU_COUNT_S(sizeof sets, sets) : 1;
+}
+
+struct pool *pool_create(int threads)
+{
+    int workers = (threads > 0 ? threads : affinity_count()) - 1;
+    struct pool *pool = calloc(1, sizeof *pool + workers * sizeof(pthread_t));
+    if (!pool)
+        return NULL;
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->work_came, NULL);
+    pthread_cond_init(&pool->helper_left, NULL);
+
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    int error = pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
+    while (!error && pool->worker_count < workers) {
+        error = pthread_create(&pool->workers[pool->worker_count], &attributes, worker_main, pool);
+        pool->worker_count += !error;
+    }
+    pthread_attr_destroy(&attributes);
+    if (error) {
+        pool_destroy(pool);
+        errno = error;
+        return NULL;
+    }
+    return pool;
+}
+
+void pool_destroy(struct pool *pool)
+{
+    if (!pool)
+        return;
+    pthread_mutex_lock(&pool->lock);
+    pool->stopping = true;
+    pthread_cond_broadcast(&pool->work_came);
+    pthread_mutex_unlock(&pool->lock);
+    for (int i = 0; i < pool->worker_count; i++)
+        pthread_join(pool->workers[i], NULL);
+    pthread_cond_destroy(&pool->helper_left);
+    pthread_cond_destroy(&pool->work_came);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool);
+}
+
+int pool_threads(const struct pool *pool)
+{
+    return pool ? pool->worker_count + 1 : 1;
+}
+
+void pool_run(struct pool *pool, int64_t count, pool_task *task, void *context)
+{
+    struct round round = {.task = task, .context = context, .count = count};
+    if (count <= 1 || pool_threads(pool) == 1) {
+        round_work(&round);
+        return;
+    }
+    pthread_mutex_lock(&pool->lock);
+    round.next = pool->rounds;
+    pool->rounds = &round;
+    pthread_mutex_unlock(&pool->lock);
+    if (count > pool->worker_count)
+        pthread_cond_broadcast(&pool->work_came);
+    else
+        for (int64_t i = 1; i < count; i++)
+            pthread_cond_signal(&pool->work_came);
+
+    round_work(&round);
+
+    pthread_mutex_lock(&pool->lock);
+    while (round.helpers > 0)
+        pthread_cond_wait(&pool->helper_left, &pool->lock);
+    struct round **link = &pool->rounds;
+    while (*link != &round)
+        link = &(*link)->next;
+    *link = round.next;
+    pthread_mutex_unlock(&pool->lock);
+}

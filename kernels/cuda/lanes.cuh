@@ -1,0 +1,127 @@
+// On the GPU a lane is a thread, and the lanes' types are plain scalars.
+#pragma once
+
+#include <math.h>
+#include <stdint.h>
+
+#define LANE_FUNCTION static __device__ __forceinline__
+#define LANE_TABLE static __device__ const
+#define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
+
+typedef float f32x;
+typedef int32_t i32x;
+typedef uint32_t u32x;
+typedef double f64x;
+typedef int64_t i64x;
+typedef uint64_t u64x;
+typedef bool maskx;
+
+#define SPLAT(type, number) ((type)(number))
+#define CONVERT SPLAT
+#define TO_F32(number) ((f32x)(number))
+#define TO_F64(number) ((f64x)(number))
+#define TO_I32(number) ((i32x)(number))
+#define TO_I64(number) ((i64x)(number))
+#define MASK(condition) ((maskx)(condition))
+#define MASK_ALL true
+#define PICK(condition, chosen, otherwise) lane_pick(condition, chosen, otherwise)
+#define any_lane(condition) (condition)
+#define all_lanes(condition) (condition)
+#define mask_count(mask) ((i32x)(mask))
+
+#define f32_abs fabsf
+#define f32_round rintf
+#define f32_bits __float_as_int
+#define f32_from_bits __int_as_float
+#define f64_abs fabs
+#define f64_round rint
+#define f64_root sqrt
+#define f64_bits(number) ((i64x)__double_as_longlong(number))
+#define f64_from_bits __longlong_as_double
+#define i32_min min
+#define i32_max max
+#define i32_abs abs
+#define i64_min min
+#define i64_max max
+#define u64_min min
+#define u64_max max
+#define u64_abs(number) (number)
+
+// A function evaluates both sides, which steers the compiler from a branch to a selection.
+template <typename Chosen, typename Otherwise>
+LANE_FUNCTION auto lane_pick(bool condition, Chosen chosen, Otherwise otherwise)
+{
+    return condition ? chosen : otherwise;
+}
+
+LANE_FUNCTION i64x i64_abs(i64x number)
+{
+    return number < 0 ? (i64x)(0 - (u64x)number) : number;
+}
+
+LANE_FUNCTION i64x i32_wide_square(i32x number)
+{
+    return (i64x)number * number;
+}
+
+// Where neither is less, or-ing the two gives NaN or -0 if either is.
+LANE_FUNCTION f64x f64_min(f64x a, f64x b)
+{
+    return f64_from_bits(PICK(b < a, 0, f64_bits(a)) | PICK(a < b, 0, f64_bits(b)));
+}
+
+LANE_FUNCTION f64x f64_max(f64x a, f64x b)
+{
+    const i64x sign = INT64_MIN;
+    return f64_from_bits((PICK(b > a, 0, f64_bits(a) ^ sign) | PICK(a > b, 0, f64_bits(b) ^ sign)) ^
+                         sign);
+}
+
+LANE_FUNCTION f32x f32_min(f32x a, f32x b)
+{
+#if __CUDA_ARCH__ >= 800
+    asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+#else
+    return isnan(a) || isnan(b) ? NAN : fminf(a, b);
+#endif
+}
+
+LANE_FUNCTION f32x f32_max(f32x a, f32x b)
+{
+#if __CUDA_ARCH__ >= 800
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+#else
+    return isnan(a) || isnan(b) ? NAN : fmaxf(a, b);
+#endif
+}
+
+LANE_FUNCTION f32x f32_exp(f32x x)
+{
+    f32x power;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x * 1.442695F));
+    return power;
+}
+
+// Good to 2^-20.
+LANE_FUNCTION f64x f64_rough_reciprocal(f64x number)
+{
+    asm("rcp.approx.ftz.f64 %0, %0;" : "+d"(number));
+    return number;
+}
+
+// Good to 2^-38, by one step of Newton's method.
+LANE_FUNCTION f64x f64_rough_root(f64x number)
+{
+    f64x reciprocal;
+    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(reciprocal) : "d"(number));
+    f64x root = number * reciprocal;
+    return PICK(root > 0, root + 0.5 * reciprocal * (number - root * root), number);
+}
+
+LANE_FUNCTION f64x f64_look_up(const double *table, i32x place)
+{
+    return __ldg(table + (u32x)place);
+}

@@ -1,0 +1,295 @@
+// Launches the kernels for each pass over a chunk.
+#include "kernels/cuda/reduce.h"
+
+#include "kernels/arithmetic.h"
+#include "kernels/cuda/shape.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    // A chunk within the limits has at most 2^17 lanes that LANE_MAX_BYTES forces apart, besides
+    // those of its outputs.
+    PART_OUTPUTS = 1 << 17,
+    SCRATCH_BYTES = 64 << 20,
+    MAX_STAGE_BYTES = 37 << 10,
+    MIN_STAGE_BYTES = 32 << 10, // two fit the block of any card
+    REMEMBERED_SHAPES = 32,
+};
+
+const struct tiling_limits cuda_chunk_limits = {
+    .bytes = INT64_C(1) << 31, // counts fit 32 bits, and others wait under a millisecond
+    .gap = 32,
+    .outputs = PART_OUTPUTS,
+};
+
+static const struct cuda_kernels *const kernel_tables[DTYPE_END] = {
+#define X(constant, ...) [DTYPE_##constant] = cuda_kernels_##constant,
+    DTYPE_LIST(X)
+#undef X
+};
+
+// Choosing tiles takes tens of microseconds, and programs repeat their shapes.
+struct remembered_shape {
+    struct plan plan;
+    int state_bytes;
+    struct shape shape;
+};
+
+struct cuda_reducer {
+    cudaStream_t stream;
+    struct card card;
+    bool overlaps_launches;
+    int64_t *scratch;
+    bool tiles_prepared[DTYPE_END][ACCUMULATOR_COUNT];
+    struct remembered_shape remembered[REMEMBERED_SHAPES];
+    int next_remembered;
+};
+
+// One pass over a chunk, or over as many of its outputs as the scratch holds.
+struct part {
+    struct cuda_reducer *reducer;
+    const struct pass *pass;
+    const struct target *target;
+    const char *data;
+    struct plan plan;
+    struct plan slots; // the same, with the places of its states as its outputs
+    int slot_words;
+};
+
+cudaError_t cuda_reducer_create(struct cuda_reducer **created, cudaStream_t stream)
+{
+    int device = 0;
+    struct cudaDeviceProp properties;
+    *created = NULL;
+    cudaError_t error = cudaGetDevice(&device);
+    if (!error)
+        error = cudaGetDeviceProperties(&properties, device);
+    if (error)
+        return error;
+    struct cuda_reducer *reducer = calloc(1, sizeof *reducer);
+    if (!reducer)
+        return cudaErrorMemoryAllocation;
+
+    int64_t block_bytes = (int64_t)(properties.sharedMemPerMultiprocessor / TILE_BLOCKS -
+                                    properties.reservedSharedMemPerBlock);
+    reducer->stream = stream;
+    reducer->overlaps_launches = properties.major >= 9;
+    reducer->card = (struct card){
+        .multiprocessors = properties.multiProcessorCount,
+        .stage_bytes =
+            (int)clamp(block_bytes / TILE_STAGES / 1024 * 1024, MIN_STAGE_BYTES, MAX_STAGE_BYTES),
+        .scratch_bytes = SCRATCH_BYTES,
+    };
+    error = cudaMalloc((void **)&reducer->scratch, SCRATCH_BYTES);
+    if (error)
+        free(reducer);
+    else
+        *created = reducer;
+    return error;
+}
+
+void cuda_reducer_destroy(struct cuda_reducer *reducer)
+{
+    if (reducer)
+        cudaFree(reducer->scratch);
+    free(reducer);
+}
+
+static bool plans_shape_alike(const struct plan *plan, const struct plan *other)
+{
+    if (plan->dtype != other->dtype || plan->rank != other->rank ||
+        plan->offset % UNIT_BYTES != other->offset % UNIT_BYTES)
+        return false;
+    for (int i = 0; i < plan->rank; i++) {
+        const struct plan_axis *axis = &plan->axes[i];
+        const struct plan_axis *twin = &other->axes[i];
+        if (axis->extent != twin->extent || axis->stride != twin->stride ||
+            axis->reduced != twin->reduced)
+            return false;
+    }
+    return true;
+}
+
+static const struct shape *part_shape(const struct part *part)
+{
+    struct cuda_reducer *reducer = part->reducer;
+    struct task task = {&reducer->card, &part->plan,
+                        part->pass->state_words * (int)sizeof(int64_t)};
+    for (int i = 0; i < REMEMBERED_SHAPES; i++) {
+        const struct remembered_shape *known = &reducer->remembered[i];
+        if (known->state_bytes == task.state_bytes && plans_shape_alike(&known->plan, &part->plan))
+            return &known->shape;
+    }
+    struct remembered_shape *fresh = &reducer->remembered[reducer->next_remembered];
+    reducer->next_remembered = (reducer->next_remembered + 1) % REMEMBERED_SHAPES;
+    fresh->plan = part->plan;
+    fresh->state_bytes = task.state_bytes;
+    if (!shape_by_rows(&fresh->shape, &task))
+        shape_by_tiles(&fresh->shape, &task);
+    return &fresh->shape;
+}
+
+static const struct cuda_kernels *part_kernels(const struct part *part)
+{
+    return &kernel_tables[part->plan.dtype][part->pass->accumulator];
+}
+
+static cudaError_t part_launch(const struct part *part, const void *kernel, int64_t blocks,
+                               int64_t shared_bytes, void *launch)
+{
+    // Every kernel waits for the one before it, but can be set up while that one ends.
+    cudaLaunchAttribute overlap = {
+        .id = cudaLaunchAttributeProgrammaticStreamSerialization,
+        .val.programmaticStreamSerializationAllowed = 1,
+    };
+    cudaLaunchConfig_t configuration = {
+        .gridDim = {(unsigned)blocks, 1, 1},
+        .blockDim = {BLOCK_THREADS, 1, 1},
+        .dynamicSmemBytes = shared_bytes,
+        .stream = part->reducer->stream,
+        .attrs = &overlap,
+        .numAttrs = part->reducer->overlaps_launches,
+    };
+    return cudaLaunchKernelExC(&configuration, kernel, &launch);
+}
+
+static void sink_init(struct sink *sink, const struct part *part, const struct plan *plan,
+                      bool partial)
+{
+    *sink = (struct sink){
+        .partials = partial ? part->reducer->scratch : NULL,
+        .outputs = (uint32_t)plan_outputs(plan),
+        .first_output = plan->first_output,
+        .first_index = plan->first_index,
+        .options = part->pass->options,
+    };
+    for (uint32_t ops = part->pass->options.ops; ops; ops &= ops - 1) {
+        enum op op = __builtin_ctz(ops);
+        int i = sink->result_count++;
+        sink->results[i].data = part->target->results[op];
+        sink->results[i].op = op;
+        sink->results[i].size = dtype_size(op_result_dtype(op, plan->dtype));
+    }
+}
+
+static cudaError_t part_read_tiles(const struct part *part, const struct shape *shape,
+                                   const struct plan *plan, bool partial)
+{
+    const void *kernel = part_kernels(part)->tiles;
+    bool *prepared = &part->reducer->tiles_prepared[plan->dtype][part->pass->accumulator];
+    if (!*prepared) {
+        cudaError_t error =
+            cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                 TILE_STAGES * part->reducer->card.stage_bytes);
+        if (error)
+            return error;
+        *prepared = true;
+    }
+    struct tiles_launch launch;
+    tiles_launch_init(&launch, shape, plan);
+    sink_init(&launch.sink, part, plan, partial);
+    launch.data = part->data + plan->offset;
+    launch.data_end = launch.data + dtype_size(plan->dtype);
+    for (int i = 0; i < plan->rank; i++)
+        launch.data_end += (plan->axes[i].extent - 1) * plan->axes[i].stride;
+    return part_launch(part, kernel, shape->blocks, shape->shared_bytes, &launch);
+}
+
+static cudaError_t part_read(const struct part *part, const struct shape *shape, bool partial)
+{
+    struct plan numbered;
+    const struct plan *plan = &part->plan;
+    if (partial) {
+        plan_number_outputs(&numbered, plan);
+        plan = &numbered;
+    }
+    if (!shape->by_rows)
+        return part_read_tiles(part, shape, plan, partial);
+    struct rows_launch launch;
+    rows_launch_init(&launch, shape, plan);
+    sink_init(&launch.sink, part, plan, partial);
+    launch.data = part->data + plan->offset;
+    return part_launch(part, part_kernels(part)->rows, shape->blocks, shape->shared_bytes, &launch);
+}
+
+static cudaError_t part_merge(const struct part *part, int64_t splits)
+{
+    // Lanes shorten the chain of loads, which is most of this kernel's time, until the card is
+    // full.
+    int64_t outputs = plan_outputs(&part->plan);
+    int64_t threads = (int64_t)part->reducer->card.multiprocessors * BLOCK_THREADS * 2;
+    int64_t lanes = clamp(lesser(divide_up(splits, 2), threads / outputs), 1, BLOCK_THREADS);
+    int64_t block_outputs = lesser(BLOCK_THREADS / lanes, outputs);
+
+    struct merge_launch launch;
+    launch.partials = part->reducer->scratch;
+    launch.splits = (uint32_t)splits;
+    launch.lanes = (uint32_t)lanes;
+    launch.block_outputs = divider_make((uint32_t)block_outputs);
+    sink_init(&launch.sink, part, &part->plan, false);
+    launch.states =
+        part->target->states ? (int64_t *)part->target->states + part->pass->first_word : NULL;
+    launch.first_slot = part->slots.first_output;
+    launch.slot_words = part->slot_words;
+    launch.first = part->target->first;
+    launch.last = part->target->last;
+
+    struct walk_builder builder = {.pool = launch.pool};
+    walk_begin(&builder, &launch.outputs);
+    for (int i = 0; i < part->plan.rank; i++) {
+        const struct plan_axis *axis = &part->plan.axes[i];
+        if (!axis->reduced)
+            walk_add(&builder, axis->extent, part->slots.axes[i].step, axis->step);
+    }
+    return part_launch(part, part_kernels(part)->merge, divide_up(outputs, block_outputs),
+                       (int64_t)BLOCK_THREADS * part->pass->state_words * (int64_t)sizeof(int64_t),
+                       &launch);
+}
+
+static cudaError_t part_run(const struct part *part)
+{
+    if (plan_length(&part->plan) == 0)
+        return part_merge(part, 0);
+    const struct shape *shape = part_shape(part);
+    if (shape->splits == 1 && part->target->first && part->target->last)
+        return part_read(part, shape, false);
+    if (shape->splits * plan_outputs(&part->plan) * part->pass->state_words *
+            (int64_t)sizeof(int64_t) >
+        SCRATCH_BYTES)
+        return cudaErrorInvalidValue; // the chunk is beyond cuda_chunk_limits
+    cudaError_t error = part_read(part, shape, true);
+    return error ? error : part_merge(part, shape->splits);
+}
+
+cudaError_t cuda_reduce(struct cuda_reducer *reducer, const struct reduction *reduction,
+                        const struct plan *chunk, const void *data, const struct target *target)
+{
+    struct plan plan;
+    struct tiling parts;
+    plan_trim(&plan, chunk);
+    tiling_fill(&parts, &plan, target->first && target->last ? INT32_MAX : PART_OUTPUTS, INT64_MAX);
+
+    struct part part = {.reducer = reducer, .target = target, .data = data};
+    part.slot_words = (int)(reduction->state_bytes / sizeof(int64_t));
+    cudaError_t error = cudaSuccess;
+    for (int64_t group = 0; group < parts.groups && !error; group++) {
+        struct plan block;
+        tiling_tile(&block, &parts, &plan, group, 0);
+        plan_trim(&part.plan, &block);
+        part.slots = part.plan;
+        if (!target->states_span_result) {
+            // A part's outputs are consecutive in the chunk's own order.
+            struct plan numbered;
+            plan_number_outputs(&numbered, &plan);
+            tiling_tile(&block, &parts, &numbered, group, 0);
+            plan_number_outputs(&part.slots, &part.plan);
+            part.slots.first_output = block.first_output;
+        }
+        for (int i = 0; i < reduction->pass_count && !error; i++) {
+            part.pass = &reduction->passes[i];
+            error = part_run(&part);
+        }
+    }
+    return error;
+}

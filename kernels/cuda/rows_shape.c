@@ -1,0 +1,108 @@
+// Decides whether a plan suits the rows kernel, and with how many lanes for each output.
+#include "kernels/arithmetic.h"
+#include "kernels/cuda/shape.h"
+
+#include <stdlib.h>
+
+enum {
+    STEP_BYTES = ROWS_UNITS * UNIT_BYTES, // for each lane
+    MIN_LANES = 4,                        // fewer would read less than two sectors at a time
+    RESIDENT_BLOCKS = 4,                  // on one multiprocessor
+    SPLIT_STEPS = 16,                     // a block's start and end then cost little
+    // In the time of one step:
+    RAGGED_COST = 2, // one whose batch is masked
+    MERGE_COST = 1,  // merging a block's lanes
+};
+
+// Above so many times the ideal cost, the tiles kernel is quicker.
+static const double ROWS_MAX_COST = 1.6;
+
+static bool lines_are_aligned(const struct plan *plan)
+{
+    int64_t starts = plan->offset;
+    for (int i = 1; i < plan->rank; i++)
+        starts |= plan->axes[i].stride;
+    return starts % UNIT_BYTES == 0;
+}
+
+// Returns its cost, as a multiple of that of a line without ends.
+static double rows_try(struct rows_shape *rows, const struct plan *plan, int lanes)
+{
+    int size = dtype_size(plan->dtype);
+    int64_t line_bytes = plan->axes[0].extent * size;
+    int64_t lines = plan_length(plan) / plan->axes[0].extent;
+    int64_t segment_bytes = (int64_t)lanes * STEP_BYTES;
+    bool aligned = lines_are_aligned(plan);
+
+    rows->lanes = lanes;
+    rows->segments = divide_up(line_bytes + (aligned ? 0 : UNIT_BYTES - size), segment_bytes);
+    rows->steps = rows->segments * lines;
+
+    // A ragged start holds up only the first warp.
+    double ragged = (aligned ? 0 : 32.0 / (double)greater(lanes, 32)) +
+                    (!aligned || line_bytes % segment_bytes != 0);
+    double steps = (double)rows->steps + ragged * (RAGGED_COST - 1) * (double)lines + MERGE_COST;
+    int64_t outputs = plan_outputs(plan);
+    double idle = (double)round_up(outputs, BLOCK_THREADS / lanes) / (double)outputs;
+    return idle * steps * (double)segment_bytes / (double)(line_bytes * lines);
+}
+
+bool shape_by_rows(struct shape *shape, const struct task *task)
+{
+    const struct plan *plan = task->plan;
+    const struct plan_axis *line = &plan->axes[0];
+    if (!line->reduced || line->stride != dtype_size(plan->dtype))
+        return false;
+
+    // More lanes read longer stretches of memory at once, so fewer must be clearly cheaper.
+    struct rows_shape best;
+    double least = rows_try(&best, plan, BLOCK_THREADS);
+    for (int lanes = BLOCK_THREADS / 2; lanes >= MIN_LANES; lanes /= 2) {
+        struct rows_shape rows;
+        double cost = rows_try(&rows, plan, lanes);
+        if (cost < least * (lanes >= 32 ? 0.9 : 0.8)) {
+            best = rows;
+            least = cost;
+        }
+    }
+    const char *force = getenv("AXFOLD_FORCE");
+    if (force && force[0] == 't')
+        return false;
+    if (least > (force && force[0] == 'r' ? 4 : ROWS_MAX_COST))
+        return false;
+
+    int64_t groups = divide_up(plan_outputs(plan), BLOCK_THREADS / best.lanes);
+    best.split_steps = split_length(task, best.steps, groups,
+                                    (int64_t)task->card->multiprocessors * RESIDENT_BLOCKS,
+                                    SPLIT_STEPS, LANE_MAX_BYTES / STEP_BYTES);
+    int64_t splits = divide_up(best.steps, best.split_steps);
+    *shape = (struct shape){
+        .by_rows = true,
+        .splits = splits,
+        .blocks = splits * groups,
+        .shared_bytes = (int64_t)BLOCK_THREADS * task->state_bytes,
+        .rows = best,
+    };
+    return true;
+}
+
+void rows_launch_init(struct rows_launch *launch, const struct shape *shape,
+                      const struct plan *plan)
+{
+    const struct rows_shape *rows = &shape->rows;
+    launch->lane_bits = __builtin_ctz(rows->lanes);
+    launch->length = (uint32_t)plan->axes[0].extent;
+    launch->index_step = (int32_t)plan->axes[0].step;
+    launch->segments = divider_make((uint32_t)rows->segments);
+    launch->groups = divider_make((uint32_t)(shape->blocks / shape->splits));
+    launch->steps = (uint32_t)rows->steps;
+    launch->split_steps = (uint32_t)rows->split_steps;
+
+    struct walk_builder builder = {.pool = launch->pool};
+    for (int reduced = 0; reduced <= 1; reduced++) {
+        walk_begin(&builder, reduced ? &launch->lines : &launch->outputs);
+        for (int i = 1; i < plan->rank; i++)
+            if (plan->axes[i].reduced == reduced)
+                walk_add(&builder, plan->axes[i].extent, plan->axes[i].stride, plan->axes[i].step);
+    }
+}

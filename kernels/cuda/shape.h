@@ -1,0 +1,82 @@
+// How a GPU runs one pass over one chunk: which kernel, and how its threads and blocks share the
+// work. It follows from the plan's geometry and the card's properties alone. Plain C, with no CUDA.
+#pragma once
+
+#include "kernels/cuda/launch.h"
+#include "kernels/tiling.h"
+
+struct card {
+    int multiprocessors;
+    int stage_bytes;       // the most that one stage of the tiles kernel may take
+    int64_t scratch_bytes; // for partial states
+};
+
+// The plan is trimmed and native, and has between 1 and 2^31 elements.
+struct task {
+    const struct card *card;
+    const struct plan *plan;
+    int state_bytes;
+};
+
+struct rows_shape {
+    int lanes; // for each output
+    int64_t segments;
+    int64_t steps;
+    int64_t split_steps;
+};
+
+struct tiles_shape {
+    struct tiling tiling;
+    int line; // the reduced axis along which a thread makes its batches
+    int near;
+    int along;
+    int across;
+
+    int run_rank; // the first axes, which are copied as one run
+    bool aligned; // every run starts on a unit
+    int64_t run_bytes;
+    int64_t runs;
+    int64_t stage_strides[PLAN_MAX_RANK];
+    int64_t stage_bytes;
+
+    int64_t block_groups;
+    int64_t block_levels;
+};
+
+struct shape {
+    bool by_rows;
+    int64_t splits; // blocks that share each output
+    int64_t blocks;
+    int64_t shared_bytes; // for each block
+    struct rows_shape rows;
+    struct tiles_shape tiles;
+};
+
+// Returns false for a plan that the tiles kernel serves better.
+bool shape_by_rows(struct shape *shape, const struct task *task);
+void shape_by_tiles(struct shape *shape, const struct task *task);
+
+// These fill in all but the data and the sink. `plan` may number its outputs differently from the
+// plan that the shape was made for.
+void rows_launch_init(struct rows_launch *launch, const struct shape *shape,
+                      const struct plan *plan);
+void tiles_launch_init(struct tiles_launch *launch, const struct shape *shape,
+                       const struct plan *plan);
+
+// The length of each split of `units` of work, in a grid of `groups` blocks for each split. Splits
+// are near `ideal` and at most `most`, and fill the card's `resident` blocks a whole number of
+// times.
+int64_t split_length(const struct task *task, int64_t units, int64_t groups, int64_t resident,
+                     int64_t ideal, int64_t most);
+
+// Builds walks, one after the other, out of a kernel's pool of axes.
+struct walk_builder {
+    struct walk_axis *pool;
+    int used;
+    struct walk *walk;
+    int64_t last_extent;
+};
+
+void walk_begin(struct walk_builder *builder, struct walk *walk);
+// Axes come nearest first. One of extent 1 is ignored.
+void walk_add(struct walk_builder *builder, int64_t extent, int64_t stride, int64_t step);

@@ -1,0 +1,244 @@
+// Chooses the tiles kernel's tile, by estimating what a few dozen candidates would cost.
+#include "kernels/arithmetic.h"
+#include "kernels/cuda/shape.h"
+#include "kernels/cuda/stage.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    WARP_THREADS = 32,
+    MIN_TILE_BYTES = 4096,
+    BLOCK_TILES = 8,       // the first tile of a block overlaps with none of its arithmetic
+    INPUT_PER_STATE = 128, // bytes read for each byte of partial state
+};
+
+// A multiprocessor's rates, for each of its cycles.
+static const double MEMORY_BYTES = 18;
+static const double INSTRUCTIONS = 3;
+static const double SHARED_BYTES = 128;
+// What the two ends of a run cost, in bytes.
+static const double ALIGNED_RUN_COST = 16;
+static const double RAGGED_RUN_COST = 56;
+// A warp's instructions for each...
+static const double PER_ELEMENT = 4;
+static const double PER_BATCH = 14;
+static const double PER_LINE = 24;
+static const double PER_OUTPUT = 70;
+static const double PER_TILE = 110;
+static const double PER_RUN = 24;
+static const double PER_MERGED_WORD = 12;
+// The least that a tile takes, in cycles, however little it holds.
+static const double TILE_LATENCY = 600;
+static const double BARRIER_LATENCY = 40;
+
+struct search {
+    const struct task *task;
+    int64_t capacity; // elements in a tile
+    struct shape best;
+    double least;
+};
+
+// The most elements that one thread takes from a tile for one output.
+static int64_t tiles_share(const struct tiles_shape *tiles)
+{
+    int64_t line = tiles->tiling.extents[tiles->line];
+    return divide_up(line, tiles->along) * divide_up(tiles->tiling.length / line, tiles->across);
+}
+
+static void tiles_seat_lanes(struct tiles_shape *tiles, const struct plan *plan, int64_t lanes)
+{
+    const struct tiling *tiling = &tiles->tiling;
+    tiles->line = -1;
+    for (int i = 0; i < plan->rank; i++)
+        if (plan->axes[i].reduced &&
+            (tiles->line < 0 || tiling->extents[i] > tiling->extents[tiles->line]))
+            tiles->line = i;
+
+    // Lanes go across lines first, so that each keeps long batches.
+    int64_t line = tiling->extents[tiles->line];
+    int64_t lines = tiling->length / line;
+    int64_t along = lines >= lanes ? 1 : clamp(lanes / lines, 1, divide_up(line, 4));
+    tiles->along = (int)along;
+    tiles->across = (int)lesser(lines, lanes / along);
+}
+
+static void shape_share_out(struct shape *shape, const struct task *task)
+{
+    struct tiles_shape *tiles = &shape->tiles;
+    const struct tiling *tiling = &tiles->tiling;
+    int size = dtype_size(task->plan->dtype);
+    int64_t resident = (int64_t)task->card->multiprocessors * TILE_BLOCKS;
+    int64_t worthwhile =
+        divide_up((int64_t)INPUT_PER_STATE * task->state_bytes, tiling->length * size);
+
+    tiles->block_levels = split_length(task, tiling->depth, tiling->groups, resident,
+                                       greater(worthwhile, BLOCK_TILES),
+                                       greater(LANE_MAX_BYTES / size / tiles_share(tiles), 1));
+    shape->splits = divide_up(tiling->depth, tiles->block_levels);
+    tiles->block_groups = 1;
+    if (shape->splits == 1)
+        tiles->block_groups =
+            clamp(tiling->groups / resident, 1, divide_up(BLOCK_TILES, tiling->depth));
+    shape->blocks = divide_up(tiling->groups, tiles->block_groups) * shape->splits;
+}
+
+// In one multiprocessor's cycles, summed over all tiles.
+static double shape_cost(const struct shape *shape, const struct task *task, int read_cycles)
+{
+    const struct tiles_shape *tiles = &shape->tiles;
+    const struct tiling *tiling = &tiles->tiling;
+    int64_t lanes = (int64_t)tiles->along * tiles->across;
+    int64_t line = tiling->extents[tiles->line];
+    int64_t strand = divide_up(line, tiles->along);
+    int64_t batches = strand / TILE_BATCH + strand % TILE_BATCH / 4 + strand % 4;
+    double strands = (double)divide_up(tiling->length / line, tiles->across);
+    double warps = (double)divide_up(tiling->outputs * lanes, WARP_THREADS);
+    double ends = (double)shape->splits / (double)tiling->depth; // of an output, for each tile
+    double words = task->state_bytes / 8.0;
+
+    double bytes = (double)(tiles->runs * tiles->run_bytes);
+    double partials =
+        shape->splits > 1 ? 3 * ends * (double)tiling->outputs * task->state_bytes : 0;
+    double memory = (bytes + partials +
+                     (double)tiles->runs * (tiles->aligned ? ALIGNED_RUN_COST : RAGGED_RUN_COST)) /
+                    MEMORY_BYTES;
+    double instructions =
+        warps * strands * (PER_LINE + (double)batches * PER_BATCH + (double)strand * PER_ELEMENT) +
+        ends * ((double)divide_up(tiling->outputs, WARP_THREADS) * PER_OUTPUT +
+                (lanes > 1 ? warps * words * PER_MERGED_WORD : 0)) +
+        (double)tiles->runs * PER_RUN / 4 + PER_TILE * BLOCK_THREADS / WARP_THREADS;
+    double issue = instructions / INSTRUCTIONS;
+    double shared = warps * strands * (double)strand * read_cycles + bytes / SHARED_BYTES;
+    // Idle warps leave the others less to hide their latency behind.
+    double latency = TILE_LATENCY + ends * BARRIER_LATENCY * log2((double)lanes) +
+                     issue * (fmax(BLOCK_THREADS / WARP_THREADS / warps, 1) - 1) / 2;
+
+    double slowest = fmax(fmax(memory, latency), fmax(issue, shared));
+    double tile_count = (double)tiling->groups * (double)tiling->depth;
+    double unused = fmax((double)task->card->multiprocessors / (double)shape->blocks, 1);
+    return (slowest + 0.15 * (memory + issue + shared + latency)) * tile_count * unused;
+}
+
+// Returns whether no other way to place the same threads can be better.
+static bool search_offer(struct search *search, struct shape *shape)
+{
+    const struct task *task = search->task;
+    if (shape->tiles.stage_bytes > task->card->stage_bytes ||
+        shape_cost(shape, task, 1) >= search->least)
+        return false;
+    int cycles = stage_read_cycles(&shape->tiles, task->plan);
+    double cost = shape_cost(shape, task, cycles);
+    if (cost < search->least) {
+        search->least = cost;
+        search->best = *shape;
+    }
+    return cycles <= divide_up(dtype_size(task->plan->dtype), 4);
+}
+
+// Tries the orders of threads, and the paddings, that may keep a warp from crowding a few banks.
+static void search_banks(struct search *search, struct shape *shape)
+{
+    const struct plan *plan = search->task->plan;
+    struct tiles_shape *tiles = &shape->tiles;
+    int nears[] = {1, (int)lesser(tiles->tiling.outputs, BLOCK_THREADS)};
+    for (int i = 0; i < tiles->line; i++)
+        if (!plan->axes[i].reduced)
+            nears[0] *= (int)tiles->tiling.extents[i];
+    bool one_lane = tiles->along * tiles->across == 1;
+
+    for (int rank = tiles->run_rank, whole = rank; rank >= lesser(whole, 1); rank--) {
+        for (int skew = rank == whole ? 0 : UNIT_BYTES; skew <= 64;
+             skew = (int)greater(2 * skew, UNIT_BYTES)) {
+            stage_lay_out(tiles, plan, rank == whole ? plan->rank : rank, skew);
+            for (int i = one_lane || nears[0] == nears[1]; i < 2; i++) {
+                tiles->near = nears[i];
+                if (search_offer(search, shape))
+                    return;
+            }
+            if (tiles->runs == 1)
+                break;
+        }
+    }
+}
+
+// Fills a tile with up to `outputs`, and with as much of their reductions as fits.
+static void search_try(struct search *search, int64_t outputs, bool balanced)
+{
+    const struct plan *plan = search->task->plan;
+    struct shape shape = {0};
+    struct tiles_shape *tiles = &shape.tiles;
+    struct tiling *tiling = &tiles->tiling;
+
+    tiling_fill(tiling, plan, outputs, 1);
+    if (balanced)
+        tiling_balance(tiling, plan);
+    outputs = tiling->outputs;
+    // Lanes merge their states within a stage.
+    int64_t threads =
+        lesser(BLOCK_THREADS, search->task->card->stage_bytes / search->task->state_bytes);
+    int64_t lanes = greater(threads / outputs, 1);
+    for (int64_t length = greater(search->capacity / outputs, 1);;) {
+        int64_t unit = length >= lanes * TILE_BATCH ? lanes * TILE_BATCH
+                       : length >= lanes            ? lanes
+                                                    : 1;
+        tiling_fill(tiling, plan, outputs,
+                    length >= plan_length(plan) ? length : length / unit * unit);
+        if (balanced)
+            tiling_balance(tiling, plan);
+        stage_lay_out(tiles, plan, plan->rank, 0);
+        if (tiles->stage_bytes <= search->task->card->stage_bytes)
+            break;
+        if (tiling->length == 1)
+            return;
+        length = clamp(tiling->length * search->task->card->stage_bytes / tiles->stage_bytes, 1,
+                       tiling->length - 1);
+    }
+    // A thread holds one run, so one with several outputs must finish each within the tile.
+    if (outputs > BLOCK_THREADS && tiling->depth > 1)
+        return;
+
+    tiles_seat_lanes(tiles, plan, lanes);
+    if (tiles_share(tiles) * dtype_size(plan->dtype) > LANE_MAX_BYTES)
+        return;
+    shape_share_out(&shape, search->task);
+    if (shape_cost(&shape, search->task, 1) < search->least)
+        search_banks(search, &shape);
+}
+
+void shape_by_tiles(struct shape *shape, const struct task *task)
+{
+    const struct plan *plan = task->plan;
+    int size = dtype_size(plan->dtype);
+    int64_t outputs = plan_outputs(plan);
+    int64_t length = plan_length(plan);
+
+    // An eighth of the stage is left for padding. A small tensor is spread over the whole card.
+    int64_t full = task->card->stage_bytes / 9 * 8 / MIN_TILE_BYTES * MIN_TILE_BYTES;
+    int64_t spread =
+        round_up(outputs * length * size / task->card->multiprocessors / 2 + 1, MIN_TILE_BYTES);
+    struct search search = {task, lesser(full, spread) / size, .least = INFINITY};
+
+    // Whole reductions first, then ever more lanes for ever fewer outputs.
+    int64_t whole = lesser(search.capacity / length, outputs);
+    for (int64_t tried = whole; tried > BLOCK_THREADS; tried /= 2)
+        search_try(&search, tried == outputs ? tried : tried / BLOCK_THREADS * BLOCK_THREADS,
+                   false);
+    if (whole > 0 && whole <= BLOCK_THREADS)
+        search_try(&search, whole, false);
+    static const int lanes[] = {1, 2, 3, 4, 5, 6, 8, 12, 16, 32, 64, 128, 256};
+    for (size_t i = 0; i < sizeof lanes / sizeof *lanes; i++) {
+        if (i + 1 < sizeof lanes / sizeof *lanes && BLOCK_THREADS / lanes[i + 1] >= outputs)
+            continue;
+        search_try(&search, BLOCK_THREADS / lanes[i], false);
+        search_try(&search, BLOCK_THREADS / lanes[i], true);
+    }
+
+    *shape = search.best;
+    struct tiles_shape *tiles = &shape->tiles;
+    int64_t threads = tiles->tiling.outputs * tiles->along * tiles->across;
+    if (threads > tiles->tiling.outputs)
+        tiles->stage_bytes =
+            greater(tiles->stage_bytes, round_up(threads * task->state_bytes, 128));
+    shape->shared_bytes = TILE_STAGES * tiles->stage_bytes;
+}

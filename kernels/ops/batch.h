@@ -1,0 +1,134 @@
+// An accumulator NAME is two structs and five functions, written over lanes: one lane is a thread
+// on the GPU, and an element of a vector on the CPU.
+//
+//   NAME_run     what one lane holds while it takes up to LANE_MAX_BYTES of input
+//   NAME_state   what merges across lanes, threads, chunks and machines: 64-bit words only
+//   NAME_init    makes a run empty
+//   NAME_step    adds a batch to a run, by a cheap common path and a rare careful one
+//   NAME_seal    turns a run into a state
+//   NAME_merge   adds one state to another; either may be empty
+//   NAME_finish  gives one operation's result from a state
+#pragma once
+
+#include "kernels/ops/value.h"
+#include "kernels/reduction.h"
+
+enum {
+    BATCH_MAX_BITS = 5,
+    BATCH_MAX = 1 << BATCH_MAX_BITS
+};
+
+// What the kernel counts for a run.
+struct tally {
+    i32x taken;
+    i32x omitted;        // NaNs that were left out
+    int64_t first_index; // the chunk's
+};
+
+// Elements that go to the same output. `size`, `whole` and `group` are constants where it is built,
+// so every loop over a batch unrolls and every test of them vanishes.
+struct batch {
+    int size;   // a power of two
+    bool whole; // all are taken, and their indices ascend
+    const valuex *values;
+    const maskx *taken; // unless whole
+    i32x count;         // how many are taken
+    i32x earlier;       // how many the run took before
+    uint32_t ops;
+
+    // Indices count from the chunk's first, in groups of evenly spaced elements.
+    i32x index;
+    int32_t index_step;
+    int group;
+    int32_t group_step;
+};
+
+#define FOR_EACH(i, batch) UNROLL for (int i = 0; i < (batch)->size; i++)
+
+// Combines the first `count` terms pairwise, so that rounding grows with log2(count) and the steps
+// overlap. `terms` has room for twice as many.
+#define TREE(terms, count, combine)                                                  \
+    do {                                                                             \
+        UNROLL for (int pair = 0; pair < (count)-1; pair++)(terms)[(count) + pair] = \
+            combine((terms)[2 * pair], (terms)[2 * pair + 1]);                       \
+        (terms)[0] = (terms)[2 * (count)-2];                                         \
+    } while (0)
+#define PLUS(a, b) ((a) + (b))
+#define TIMES(a, b) ((a) * (b))
+
+// The element, or `neutral` where it is not taken.
+LANE_FUNCTION valuex batch_value(const struct batch *batch, int i, valuex neutral)
+{
+    return batch->whole ? batch->values[i] : PICK(batch->taken[i], batch->values[i], neutral);
+}
+
+LANE_FUNCTION maskx batch_takes(const struct batch *batch, int i)
+{
+    return batch->whole ? MASK_ALL : batch->taken[i];
+}
+
+// Wraps for the positions beyond a row's end, which are never taken.
+LANE_FUNCTION i32x batch_index(const struct batch *batch, i32x position)
+{
+    u32x within = (u32x)position % (uint32_t)batch->group;
+    u32x group = (u32x)position / (uint32_t)batch->group;
+    return (i32x)((u32x)batch->index + within * (uint32_t)batch->index_step +
+                  group * (uint32_t)batch->group_step);
+}
+
+LANE_FUNCTION bool batch_wants(const struct batch *batch, enum op op)
+{
+    return (batch->ops & OP_BIT(op)) != 0;
+}
+
+LANE_FUNCTION valuex batch_min(const struct batch *batch)
+{
+    valuex terms[2 * BATCH_MAX];
+    FOR_EACH (i, batch)
+        terms[i] = batch_value(batch, i, value_of(VALUE_HIGHEST));
+    TREE(terms, batch->size, value_min);
+    return terms[0];
+}
+
+LANE_FUNCTION valuex batch_max(const struct batch *batch)
+{
+    valuex terms[2 * BATCH_MAX];
+    FOR_EACH (i, batch)
+        terms[i] = batch_value(batch, i, value_of(VALUE_LOWEST));
+    TREE(terms, batch->size, value_max);
+    return terms[0];
+}
+
+LANE_FUNCTION valuex batch_term(const struct batch *batch, int i, bool magnitude)
+{
+    valuex value = batch_value(batch, i, value_of(0));
+    return magnitude ? value_abs(value) : value;
+}
+
+// In the values' own precision.
+LANE_FUNCTION valuex batch_sum(const struct batch *batch, bool magnitudes)
+{
+    valuex terms[2 * BATCH_MAX];
+    FOR_EACH (i, batch)
+        terms[i] = batch_term(batch, i, magnitudes);
+    TREE(terms, batch->size, PLUS);
+    return terms[0];
+}
+
+// Now and then true without cause, never false with one.
+LANE_FUNCTION bool batch_may_hold_nan(const struct batch *batch)
+{
+#if VALUE_IS_FLOAT
+    valuex sum = batch_sum(batch, false);
+    return any_lane(value_is_nan(sum));
+#else
+    (void)batch;
+    return false;
+#endif
+}
+
+// Whether the batch is long enough for narrow floats to be worth adding in f32 first.
+LANE_FUNCTION bool batch_adds_in_f32(const struct batch *batch)
+{
+    return VALUE_CLASS == CLASS_NARROW && batch->size >= 4;
+}

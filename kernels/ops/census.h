@@ -1,0 +1,55 @@
+// count, count_nan and count_inf. Only a batch whose sum is not finite needs a closer look.
+#pragma once
+
+#include "kernels/ops/batch.h"
+
+typedef struct {
+    i32x nans;
+    i32x infinities;
+} census_run;
+
+typedef struct {
+    i64x taken;
+    i64x nans;
+    i64x infinities;
+} census_state;
+
+LANE_FUNCTION void census_init(census_run *run)
+{
+    run->nans = run->infinities = SPLAT(i32x, 0);
+}
+
+LANE_FUNCTION void census_step(census_run *run, const struct batch *batch)
+{
+#if VALUE_IS_FLOAT
+    if (batch->size > 1 && all_lanes(value_is_finite(batch_sum(batch, false))))
+        return;
+    FOR_EACH (i, batch) {
+        valuex magnitude = batch_term(batch, i, true);
+        run->nans += mask_count(value_is_nan(magnitude));
+        run->infinities += mask_count(MASK(magnitude == VALUE_HIGHEST));
+    }
+#else
+    (void)run, (void)batch;
+#endif
+}
+
+LANE_FUNCTION void census_seal(census_state *state, const census_run *run, struct tally tally)
+{
+    state->taken = TO_I64(tally.taken);
+    state->nans = TO_I64(run->nans + tally.omitted);
+    state->infinities = TO_I64(run->infinities);
+}
+
+LANE_FUNCTION void census_merge(census_state *state, const census_state *other)
+{
+    state->taken += other->taken;
+    state->nans += other->nans;
+    state->infinities += other->infinities;
+}
+
+LANE_FUNCTION i64x census_finish(const census_state *state, enum op op, double ddof)
+{
+    (void)ddof;
+    return op == OP_COUNT ? state->taken : op == OP_COUNT_NAN ? state->nans : state->infinities;
+}

@@ -1,0 +1,83 @@
+// min, max and absmax. A batch is searched only for those that the request names.
+#pragma once
+
+#include "kernels/ops/batch.h"
+
+typedef struct {
+    valuex least;
+    valuex greatest;
+    valuex largest; // magnitude; an integer's follows from the other two
+} extremes_run;
+
+// Keys, of which the higher wins. The least is reversed to that end.
+typedef struct {
+    i64x least;
+    i64x greatest;
+    i64x largest;
+} extremes_state;
+
+LANE_FUNCTION void extremes_init(extremes_run *run)
+{
+    run->least = value_of(VALUE_HIGHEST);
+    run->greatest = value_of(VALUE_LOWEST);
+    run->largest = value_of(0);
+}
+
+LANE_FUNCTION void extremes_step(extremes_run *run, const struct batch *batch)
+{
+    // A test costs as much as a short search.
+    bool all = batch->size < 4 || (!VALUE_IS_FLOAT && batch_wants(batch, OP_ABSMAX));
+    if (all || batch_wants(batch, OP_MIN))
+        run->least = value_min(run->least, batch_min(batch));
+    if (all || batch_wants(batch, OP_MAX))
+        run->greatest = value_max(run->greatest, batch_max(batch));
+    if (VALUE_IS_FLOAT && (all || batch_wants(batch, OP_ABSMAX))) {
+        valuex terms[2 * BATCH_MAX];
+        FOR_EACH (i, batch)
+            terms[i] = batch_term(batch, i, true);
+        TREE(terms, batch->size, value_max);
+        run->largest = value_max(run->largest, terms[0]);
+    }
+}
+
+// A float's lowest key stands for no element, and reads back as NaN.
+LANE_FUNCTION i64x extremes_key(valuex value, struct tally tally)
+{
+    return TO_I64(PICK(tally.taken > 0, value_key(value), KEY_LOWEST));
+}
+
+LANE_FUNCTION void extremes_seal(extremes_state *state, const extremes_run *run, struct tally tally)
+{
+    state->least = extremes_key(value_reverse(run->least), tally);
+    state->greatest = extremes_key(run->greatest, tally);
+    state->largest = extremes_key(run->largest, tally);
+}
+
+LANE_FUNCTION i64x extremes_higher(i64x key, i64x other)
+{
+    keyx narrow = CONVERT(keyx, key);
+    keyx narrow_other = CONVERT(keyx, other);
+    return TO_I64(PICK(narrow > narrow_other, narrow, narrow_other));
+}
+
+LANE_FUNCTION void extremes_merge(extremes_state *state, const extremes_state *other)
+{
+    state->least = extremes_higher(state->least, other->least);
+    state->greatest = extremes_higher(state->greatest, other->greatest);
+    state->largest = extremes_higher(state->largest, other->largest);
+}
+
+LANE_FUNCTION i64x extremes_finish(const extremes_state *state, enum op op, double ddof)
+{
+    (void)ddof;
+    valuex least = value_reverse(key_value(CONVERT(keyx, state->least)));
+    valuex greatest = key_value(CONVERT(keyx, state->greatest));
+    if (op != OP_ABSMAX)
+        return value_result(op == OP_MIN ? least : greatest);
+#if VALUE_IS_FLOAT
+    return value_result(key_value(CONVERT(keyx, state->largest)));
+#else
+    u64x largest = u64_max((u64x)TO_I64(value_abs(least)), (u64x)TO_I64(value_abs(greatest)));
+    return PICK(least > greatest, 0, (i64x)largest);
+#endif
+}

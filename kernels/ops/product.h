@@ -1,0 +1,128 @@
+// prod. Floats carry their exponent apart, so nothing overflows on the way. Integers wrap.
+#pragma once
+
+#include "kernels/ops/batch.h"
+#include "kernels/ops/exponential.h"
+
+#if VALUE_IS_FLOAT
+
+// The mantissa's magnitude is in [1, 2), or it is 0, infinite or NaN and the exponent means
+// nothing.
+typedef struct {
+    f64x mantissa;
+    i32x exponent;
+} product_run;
+
+typedef struct {
+    f64x mantissa;
+    i64x exponent;
+} product_state;
+
+// Moves the exponent of a number that is not subnormal out of it, and returns it.
+LANE_FUNCTION i32x product_normalise(f64x *number)
+{
+    i32x exponent = f64_exponent(*number);
+    *number = PICK((exponent > -1023) & (exponent < 1024), f64_mantissa(*number), *number);
+    return exponent;
+}
+
+LANE_FUNCTION void product_init(product_run *run)
+{
+    run->mantissa = SPLAT(f64x, 1.0);
+    run->exponent = SPLAT(i32x, 0);
+}
+
+LANE_FUNCTION void product_step(product_run *run, const struct batch *batch)
+{
+    // So many factors cannot leave f64's range, and two modest ones multiply exactly in f32.
+    const int safe = VALUE_CLASS == CLASS_F64 || VALUE_IS_MODEST ? BATCH_MAX : 4;
+    const bool paired = VALUE_IS_MODEST && batch->size > 1;
+
+    f64x product = SPLAT(f64x, 1.0);
+    FOR_EACH (i, batch) {
+        valuex value = batch_value(batch, i, value_of(1));
+        if (paired && i % 2 == 0)
+            continue;
+        f64x factor = TO_F64(paired ? value * batch_value(batch, i ^ 1, value_of(1)) : value);
+        if (VALUE_CLASS == CLASS_F64) {
+            maskx subnormal = MASK(f64_abs(factor) < DBL_MIN);
+            factor = PICK(subnormal, factor * 0x1p64, factor);
+            run->exponent += product_normalise(&factor) - PICK(subnormal, SPLAT(i32x, 64), 0);
+        }
+        product *= factor;
+        if (i % safe == safe - 1 || i == batch->size - 1) {
+            run->mantissa *= product;
+            run->exponent += product_normalise(&run->mantissa);
+            product = SPLAT(f64x, 1.0);
+        }
+    }
+}
+
+LANE_FUNCTION void product_seal(product_state *state, const product_run *run, struct tally tally)
+{
+    (void)tally;
+    state->mantissa = run->mantissa;
+    state->exponent = TO_I64(run->exponent);
+}
+
+LANE_FUNCTION void product_merge(product_state *state, const product_state *other)
+{
+    state->mantissa *= other->mantissa;
+    state->exponent += other->exponent + TO_I64(product_normalise(&state->mantissa));
+}
+
+LANE_FUNCTION i64x product_finish(const product_state *state, enum op op, double ddof)
+{
+    (void)op, (void)ddof;
+    // In two halves, since 2^exponent may be out of range. Only the second rounds.
+    i32x exponent =
+        TO_I32(i64_min(i64_max(state->exponent, SPLAT(i64x, -1100)), SPLAT(i64x, 1100)));
+    i32x half = exponent >> 1;
+    return real_result(state->mantissa * f64_power_of_two(half) *
+                       f64_power_of_two(exponent - half));
+}
+
+#else
+
+typedef struct {
+    u64x product;
+} product_run;
+
+typedef struct {
+    u64x product;
+    u64x unused;
+} product_state;
+
+LANE_FUNCTION void product_init(product_run *run)
+{
+    run->product = SPLAT(u64x, 1);
+}
+
+LANE_FUNCTION void product_step(product_run *run, const struct batch *batch)
+{
+    u64x factors[2 * BATCH_MAX];
+    FOR_EACH (i, batch)
+        factors[i] = (u64x)TO_I64(batch_value(batch, i, value_of(1)));
+    TREE(factors, batch->size, TIMES);
+    run->product *= factors[0];
+}
+
+LANE_FUNCTION void product_seal(product_state *state, const product_run *run, struct tally tally)
+{
+    (void)tally;
+    state->product = run->product;
+    state->unused = SPLAT(u64x, 0);
+}
+
+LANE_FUNCTION void product_merge(product_state *state, const product_state *other)
+{
+    state->product *= other->product;
+}
+
+LANE_FUNCTION i64x product_finish(const product_state *state, enum op op, double ddof)
+{
+    (void)op, (void)ddof;
+    return (i64x)state->product;
+}
+
+#endif

@@ -1,0 +1,74 @@
+// The usual statistics in one pass over memory: several accumulators side by side.
+#pragma once
+
+#include "kernels/ops/census.h"
+#include "kernels/ops/extremes.h"
+#include "kernels/ops/moments.h"
+#include "kernels/ops/nonzero.h"
+#include "kernels/ops/sum.h"
+
+typedef struct {
+#define X(name) name##_run name;
+    SUMMARY_PARTS(X)
+#undef X
+} summary_run;
+
+typedef struct {
+#define X(name) name##_state name;
+    SUMMARY_PARTS(X)
+#undef X
+} summary_state;
+
+// The operations that an accumulator computes.
+LANE_FUNCTION uint32_t accumulator_ops(enum accumulator accumulator)
+{
+    uint32_t ops = 0;
+#define X(constant, number, name, result, owner) \
+    ops |= accumulator == ACCUMULATOR_##owner ? OP_BIT(number) : 0;
+    OP_LIST(X)
+#undef X
+    return ops;
+}
+
+LANE_FUNCTION void summary_init(summary_run *run)
+{
+#define X(name) name##_init(&run->name);
+    SUMMARY_PARTS(X)
+#undef X
+}
+
+LANE_FUNCTION void summary_step(summary_run *run, const struct batch *batch)
+{
+    // These two share the batch's sum, which is nearly all of their work.
+    sum_step(&run->sum, batch);
+    census_step(&run->census, batch);
+    extremes_step(&run->extremes, batch);
+    if (batch->ops & accumulator_ops(ACCUMULATOR_moments))
+        moments_step(&run->moments, batch);
+    if (batch->ops & accumulator_ops(ACCUMULATOR_nonzero))
+        nonzero_step(&run->nonzero, batch);
+}
+
+LANE_FUNCTION void summary_seal(summary_state *state, const summary_run *run, struct tally tally)
+{
+#define X(name) name##_seal(&state->name, &run->name, tally);
+    SUMMARY_PARTS(X)
+#undef X
+}
+
+LANE_FUNCTION void summary_merge(summary_state *state, const summary_state *other)
+{
+#define X(name) name##_merge(&state->name, &other->name);
+    SUMMARY_PARTS(X)
+#undef X
+}
+
+LANE_FUNCTION i64x summary_finish(const summary_state *state, enum op op, double ddof)
+{
+#define X(name)                                           \
+    if (OP_BIT(op) & accumulator_ops(ACCUMULATOR_##name)) \
+        return name##_finish(&state->name, op, ddof);
+    SUMMARY_PARTS(X)
+#undef X
+    return SPLAT(i64x, 0);
+}

@@ -1,0 +1,58 @@
+#include "kernels/reduction.h"
+
+static const enum accumulator op_accumulators[OP_END] = {
+#define X(constant, number, name, result, accumulator) [number] = ACCUMULATOR_##accumulator,
+    OP_LIST(X)
+#undef X
+};
+
+static const int state_words[ACCUMULATOR_COUNT] = {
+#define X(name, words) [ACCUMULATOR_##name] = (words),
+    ACCUMULATOR_LIST(X)
+#undef X
+};
+
+// Two or more of the summary's parts share its one pass.
+static void summary_absorb(uint32_t ops[ACCUMULATOR_COUNT])
+{
+    static const enum accumulator parts[] = {
+#define X(name) ACCUMULATOR_##name,
+        SUMMARY_PARTS(X)
+#undef X
+    };
+    enum {
+        PART_COUNT = sizeof parts / sizeof *parts
+    };
+
+    int needed = 0;
+    for (int i = 0; i < PART_COUNT; i++)
+        needed += ops[parts[i]] != 0;
+    for (int i = 0; i < PART_COUNT && needed > 1; i++) {
+        ops[ACCUMULATOR_summary] |= ops[parts[i]];
+        ops[parts[i]] = 0;
+    }
+}
+
+void reduction_init(struct reduction *reduction, const struct reduction_options *options)
+{
+    uint32_t ops[ACCUMULATOR_COUNT] = {0};
+    *reduction = (struct reduction){0};
+    for (enum op op = OP_NONE + 1; op < OP_END; op++) {
+        if (options->ops & OP_BIT(op)) {
+            ops[op_accumulators[op]] |= OP_BIT(op);
+            reduction->indexed |= op_result(op) == RESULT_INDEX;
+        }
+    }
+    summary_absorb(ops);
+
+    int words = 0;
+    for (enum accumulator accumulator = 0; accumulator < ACCUMULATOR_COUNT; accumulator++) {
+        if (!ops[accumulator])
+            continue;
+        struct pass *pass = &reduction->passes[reduction->pass_count++];
+        *pass = (struct pass){accumulator, *options, state_words[accumulator], words};
+        pass->options.ops = ops[accumulator];
+        words += pass->state_words;
+    }
+    reduction->state_bytes = words * sizeof(int64_t);
+}
