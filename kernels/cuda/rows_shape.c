@@ -2,8 +2,6 @@
 #include "kernels/arithmetic.h"
 #include "kernels/cuda/shape.h"
 
-#include <stdlib.h>
-
 enum {
     STEP_BYTES = ROWS_UNITS * UNIT_BYTES, // for each lane
     MIN_LANES = 4,                        // fewer would read less than two sectors at a time
@@ -65,10 +63,7 @@ bool shape_by_rows(struct shape *shape, const struct task *task)
             least = cost;
         }
     }
-    const char *force = getenv("AXFOLD_FORCE");
-    if (force && force[0] == 't')
-        return false;
-    if (least > (force && force[0] == 'r' ? 4 : ROWS_MAX_COST))
+    if (least > ROWS_MAX_COST)
         return false;
 
     int64_t groups = divide_up(plan_outputs(plan), BLOCK_THREADS / best.lanes);

@@ -17,7 +17,8 @@ LANE_FUNCTION f64x scale_of_nothing(void)
 
 LANE_FUNCTION f64x scale_apply(valuex value, f64x scale)
 {
-    return VALUE_IS_SCALED ? TO_F64(value) * scale : TO_F64(value);
+    f64x wide = TO_F64(value);
+    return VALUE_IS_SCALED ? wide * scale : wide;
 }
 
 // What turns a number under one scale into the same number under a scale that is no greater.
