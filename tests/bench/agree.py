@@ -95,7 +95,7 @@ def file_check(folder: Path, device: str, mebibytes: int) -> bool:
 
 def example_check(device: str) -> bool:
     x = np.arange(3000, dtype=np.float64).reshape(1000, 3)
-    output = program_run("axfold-example")
+    output = program_run("axfold-example", device)
     lines = re.findall(r"^(\S+): mean (\S+), std (\S+)$", output, re.MULTILINE)
     if len(lines) != x.shape[1]:
         print(f"example: DISAGREES, with this output:\n{output}")

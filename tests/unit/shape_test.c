@@ -1,0 +1,292 @@
+// What the GPU kernels take for granted about their launches, checked without a GPU on plans of
+// every size up to a whole chunk.
+#include "kernels/arithmetic.h"
+#include "kernels/cuda/shape.h"
+#include "tests/support/random.h"
+
+#include <criterion/criterion.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    TRIALS = 10000,
+    SCRATCH_BYTES = 64 << 20,
+    DEFAULT_SHARED_BYTES = 48 << 10, // for a kernel that has not asked for more
+    MAX_STAGE_BYTES = 37 << 10,
+    PART_OUTPUTS = 1 << 17, // of a chunk whose states outlive it
+};
+
+static const int64_t CHUNK_BYTES = INT64_C(1) << 31;
+
+static char subject[1024]; // the task being checked
+
+// Criterion's assertions are too slow to make millions of.
+#define REQUIRE(condition)                                     \
+    do {                                                       \
+        if (!(condition))                                      \
+            cr_assert_fail("%s\nfor %s", #condition, subject); \
+    } while (0)
+
+static void subject_describe(const struct task *task, int number)
+{
+    const struct plan *plan = task->plan;
+    int used = snprintf(subject, sizeof subject, "trial %d: states of %d, %s at %" PRId64, number,
+                        task->state_bytes, dtype_name(plan->dtype), plan->offset);
+    for (const struct plan_axis *axis = plan->axes; axis < plan->axes + plan->rank; axis++)
+        used +=
+            snprintf(subject + used, sizeof subject - (size_t)used, ", %s %" PRId64 " by %" PRId64,
+                     axis->reduced ? "reduce" : "keep", axis->extent, axis->stride);
+}
+
+// In elements, for an axis beyond those that take `span`.
+static int64_t stride_draw(struct random *random, int64_t span)
+{
+    switch (random_between(random, 0, 7)) {
+    case 0:
+        return 0;
+    case 1:
+        return random_magnitude(random, 1, span); // overlapping windows
+    case 2:
+    case 3:
+        return span + random_magnitude(random, 1, 64);
+    case 4:
+        return span * random_between(random, 2, 3);
+    default:
+        return span;
+    }
+}
+
+static void plan_draw(struct plan *plan, struct random *random)
+{
+    struct view view = {.dtype = (enum dtype)random_between(random, DTYPE_NONE + 1, DTYPE_END - 1)};
+    view.rank = (int)random_between(random, 1, random_chance(random, 0.25) ? VIEW_MAX_RANK : 4);
+    int64_t size = dtype_size(view.dtype), span = 1, room = CHUNK_BYTES / size;
+    if (random_chance(random, 0.6))
+        room = random_magnitude(random, 1, room);
+    if (random_chance(random, 0.5))
+        view.offset = size * random_between(random, 1, 15);
+    bool packed = random_chance(random, 0.5);
+
+    for (int left = view.rank; left > 0; left--) {
+        // At high ranks every axis leaves room for the others.
+        int64_t most = greater(view.rank > 4 ? lesser(room, 2 + 64 / left / left) : room, 1);
+        int64_t extent = left == 1 ? room : random_magnitude(random, lesser(most, 2), most);
+        if (random_chance(random, 0.3))
+            extent = INT64_C(1) << (63 - __builtin_clzll((uint64_t)extent));
+        int64_t stride = packed ? span : stride_draw(random, span);
+        view.shape[left - 1] = extent;
+        view.strides[left - 1] = stride * size;
+        span += (extent - 1) * stride;
+        room /= extent;
+    }
+    // Alternating axes cannot fuse, and so make the longest walks.
+    uint32_t axes = random_chance(random, 0.3) ? 0x55555U >> random_between(random, 0, 1)
+                                               : (uint32_t)random_bits(random);
+    struct plan built;
+    plan_build(&built, &view, axes & view_all_axes(&view), random_chance(random, 0.5));
+    plan_trim(plan, &built);
+}
+
+struct spot {
+    int64_t offset, steps;
+};
+
+static struct spot walk_follow(const struct walk *walk, const struct walk_axis *pool,
+                               int64_t number)
+{
+    REQUIRE(0 <= walk->first_axis && walk->first_axis <= walk->end_axis &&
+            walk->end_axis <= WALK_POOL_AXES);
+    struct spot spot = {0};
+    for (int i = walk->first_axis; i < walk->end_axis; i++) {
+        spot.offset += number % pool[i].extent.divisor * pool[i].stride;
+        spot.steps += number % pool[i].extent.divisor * pool[i].step;
+        number /= pool[i].extent.divisor;
+    }
+    return (struct spot){spot.offset + number * walk->stride, spot.steps + number * walk->step};
+}
+
+// From the plan's first element to its last.
+static int64_t plan_reach(const struct plan *plan)
+{
+    int64_t reach = 0;
+    for (int i = 0; i < plan->rank; i++)
+        reach += (plan->axes[i].extent - 1) * plan->axes[i].stride;
+    return reach;
+}
+
+// Whether `parts` of `length` hold `total`, with none of them empty.
+static bool parts_cover(int64_t parts, int64_t length, int64_t total)
+{
+    return (parts - 1) * length < total && total <= parts * length;
+}
+
+static void rows_check(const struct shape *shape, const struct task *task)
+{
+    const struct plan *plan = task->plan;
+    struct rows_launch launch;
+    rows_launch_init(&launch, shape, plan);
+    int64_t size = dtype_size(plan->dtype), lanes = INT64_C(1) << launch.lane_bits;
+    int64_t lines = plan_length(plan) / launch.length, outputs = plan_outputs(plan);
+
+    REQUIRE(plan->axes[0].reduced && plan->axes[0].stride == size);
+    REQUIRE(lanes <= BLOCK_THREADS);
+    REQUIRE(shape->shared_bytes >= (int64_t)BLOCK_THREADS * task->state_bytes);
+    REQUIRE(shape->shared_bytes <= DEFAULT_SHARED_BYTES);
+    REQUIRE((int64_t)launch.split_steps * ROWS_UNITS * UNIT_BYTES <= LANE_MAX_BYTES);
+    REQUIRE(launch.steps == lines * launch.segments.divisor);
+    REQUIRE(parts_cover(shape->splits, launch.split_steps, launch.steps));
+    REQUIRE(parts_cover(launch.groups.divisor, BLOCK_THREADS / lanes, outputs));
+    REQUIRE(shape->blocks == shape->splits * launch.groups.divisor);
+
+    // The segments cover a line wherever it starts within a unit.
+    for (int64_t i = 0; i < lesser(lines * outputs, 64); i++) {
+        int64_t start = plan->offset + walk_follow(&launch.lines, launch.pool, i % lines).offset +
+                        walk_follow(&launch.outputs, launch.pool, i % outputs).offset;
+        REQUIRE(start % UNIT_BYTES + launch.length * size <=
+                launch.segments.divisor * lanes * ROWS_UNITS * UNIT_BYTES);
+    }
+    REQUIRE(walk_follow(&launch.outputs, launch.pool, outputs - 1).offset +
+                walk_follow(&launch.lines, launch.pool, lines - 1).offset +
+                (launch.length - 1) * size ==
+            plan_reach(plan));
+}
+
+// Every output and lane of a tile has exactly one thread.
+static void seats_check(const struct tiles_launch *launch, const struct task *task)
+{
+    int64_t outputs = launch->group_edge.whole[0], near = launch->near.divisor;
+    int64_t lanes = (int64_t)launch->along.divisor * launch->across.divisor;
+    if (lanes > 1) {
+        REQUIRE(lanes * outputs <= BLOCK_THREADS);
+        REQUIRE(lanes * outputs * task->state_bytes <= launch->stage_bytes);
+    }
+    REQUIRE(outputs <= BLOCK_THREADS || launch->depth == 1);
+
+    bool taken[BLOCK_THREADS] = {0};
+    int64_t seated = 0;
+    for (int64_t thread = 0; thread < BLOCK_THREADS; thread++) {
+        int64_t output = thread / near / lanes * near + thread % near;
+        int64_t slot = thread / near % lanes * outputs + output;
+        if (output >= outputs)
+            continue;
+        REQUIRE(slot < BLOCK_THREADS && !taken[slot]);
+        taken[slot] = true;
+        seated++;
+    }
+    REQUIRE(seated == lesser(lanes * outputs, BLOCK_THREADS));
+}
+
+// Copies a tile as the kernel does, and sees that elements are read where they were put.
+static void stage_check(const struct tiles_launch *launch, const struct task *task,
+                        const struct tiles_shape *tiles, struct random *random)
+{
+    const struct plan *plan = task->plan;
+    int64_t group = random_between(random, 0, launch->groups - 1);
+    int64_t level = random_between(random, 0, launch->depth - 1);
+    struct plan tile;
+    tiling_tile(&tile, &tiles->tiling, plan, group, level);
+    REQUIRE(tile.offset == plan->offset +
+                               walk_follow(&launch->group_walk, launch->pool, group).offset +
+                               walk_follow(&launch->level_walk, launch->pool, level).offset);
+
+    static int64_t sources[MAX_STAGE_BYTES / UNIT_BYTES]; // the unit of memory that each holds
+    for (size_t unit = 0; unit < launch->stage_bytes / UNIT_BYTES; unit++)
+        sources[unit] = -1;
+    int64_t skipped = tile.offset % UNIT_BYTES;
+    for (int64_t run = 0; run < launch->runs; run++) {
+        struct spot spot = walk_follow(&launch->run_walk, launch->pool, run);
+        int64_t from = tile.offset + spot.offset, into = skipped + spot.steps;
+        REQUIRE(into >= 0 && into + launch->run_bytes <= launch->stage_bytes);
+        REQUIRE(into % UNIT_BYTES == from % UNIT_BYTES);
+        for (int64_t unit = into / UNIT_BYTES; unit * UNIT_BYTES < into + launch->run_bytes;
+             unit++) {
+            REQUIRE(sources[unit] == -1);
+            sources[unit] = unit + (from - into) / UNIT_BYTES;
+        }
+    }
+
+    const struct tile_edge *kept = &launch->group_edge, *reduced = &launch->level_edge;
+    const uint32_t *outputs = (group + 1) % kept->period.divisor ? kept->whole : kept->last;
+    const uint32_t *counts = (level + 1) % reduced->period.divisor ? reduced->whole : reduced->last;
+    REQUIRE(outputs[0] == plan_outputs(&tile));
+    REQUIRE((int64_t)counts[0] * counts[1] == plan_length(&tile));
+    for (int sample = 0; sample < 16; sample++) {
+        int64_t output = sample ? random_between(random, 0, outputs[0] - 1) : outputs[0] - 1;
+        int64_t line = sample ? random_between(random, 0, counts[1] - 1) : counts[1] - 1;
+        int64_t position = sample ? random_between(random, 0, counts[0] - 1) : counts[0] - 1;
+        int64_t read = skipped + walk_follow(&launch->output_walk, launch->pool, output).offset +
+                       walk_follow(&launch->line_walk, launch->pool, line).offset +
+                       position * launch->line_stride;
+        REQUIRE(read >= 0 && read < launch->stage_bytes);
+
+        int64_t wanted = tile.offset;
+        for (int i = 0; i < tile.rank; i++) {
+            int64_t *number = i == tiles->line ? &position : tile.axes[i].reduced ? &line : &output;
+            wanted += *number % tile.axes[i].extent * tile.axes[i].stride;
+            *number /= tile.axes[i].extent;
+        }
+        REQUIRE(sources[read / UNIT_BYTES] * UNIT_BYTES + read % UNIT_BYTES == wanted);
+    }
+}
+
+static void tiles_check(const struct shape *shape, const struct task *task, struct random *random)
+{
+    struct tiles_launch launch;
+    REQUIRE(shape->tiles.stage_bytes > 0); // the search found a tile
+    tiles_launch_init(&launch, shape, task->plan);
+
+    REQUIRE(launch.stage_bytes % UNIT_BYTES == 0);
+    REQUIRE(launch.stage_bytes <= (uint32_t)task->card->stage_bytes);
+    REQUIRE(shape->shared_bytes == (int64_t)TILE_STAGES * launch.stage_bytes);
+    REQUIRE(INT64_C(1) << launch.run_thread_bits <= BLOCK_THREADS);
+    REQUIRE(parts_cover(shape->splits, launch.block_levels, launch.depth));
+    REQUIRE(parts_cover(launch.group_blocks.divisor, launch.block_groups, launch.groups));
+    REQUIRE(shape->blocks == shape->splits * launch.group_blocks.divisor);
+
+    int64_t share = divide_up(launch.level_edge.whole[0], launch.along.divisor) *
+                    divide_up(launch.level_edge.whole[1], launch.across.divisor);
+    REQUIRE(share * launch.block_levels * dtype_size(task->plan->dtype) <= LANE_MAX_BYTES);
+    seats_check(&launch, task);
+    stage_check(&launch, task, &shape->tiles, random);
+}
+
+static void card_check(const struct card *card)
+{
+    const char *chosen = getenv("AXFOLD_TEST_SEED");
+    uint64_t seed = chosen ? strtoull(chosen, NULL, 10) : 1;
+    int by_rows = 0, split = 0;
+    for (int number = 0; number < TRIALS; number++) {
+        struct random random = random_start(seed, (uint64_t)number);
+        struct plan plan;
+        plan_draw(&plan, &random);
+        struct task task = {card, &plan, 8 * (int)random_between(&random, 2, 17)};
+        subject_describe(&task, number);
+
+        struct shape shape;
+        if (shape_by_rows(&shape, &task)) {
+            rows_check(&shape, &task);
+        } else {
+            shape_by_tiles(&shape, &task);
+            tiles_check(&shape, &task, &random);
+        }
+        REQUIRE(shape.blocks >= 1 && shape.blocks <= INT32_MAX);
+        // A chunk that is a whole reduction needs no states unless its shape splits it.
+        if (shape.splits > 1 || plan_outputs(&plan) <= PART_OUTPUTS)
+            REQUIRE(shape.splits * plan_outputs(&plan) * task.state_bytes <= card->scratch_bytes);
+        by_rows += shape.by_rows;
+        split += shape.splits > 1;
+    }
+    cr_expect(by_rows > TRIALS / 50 && by_rows < TRIALS / 2 && split > TRIALS / 10,
+              "the plans miss a kind of shape: %d by rows, %d split", by_rows, split);
+}
+
+Test(shape, suits_the_kernels_on_a_large_card)
+{
+    card_check(&(struct card){132, MAX_STAGE_BYTES, SCRATCH_BYTES});
+}
+
+Test(shape, suits_the_kernels_on_a_small_card)
+{
+    card_check(&(struct card){14, 32 << 10, SCRATCH_BYTES});
+}
