@@ -1,23 +1,19 @@
 add_library(axfold_kernels STATIC
   packing.c plan.c reduction.c tiling.c
-  cpu/path.c cpu/pool.c cpu/reduce.c cpu/sweep.c cpu/sweep_plan.c)
+  cpu/gather.c cpu/layout.c cpu/path.c cpu/pool.c cpu/reduce.c cpu/sweep.c cpu/sweep_plan.c)
 target_link_libraries(axfold_kernels PUBLIC axfold_types Threads::Threads m)
 
-# Compiles `source` for one CPU path, with further definitions, into axfold_kernels.
-function(add_cpu_variant name source lanes flags)
-  add_library(axfold_cpu_${name} OBJECT ${source})
-  target_compile_definitions(axfold_cpu_${name} PRIVATE CPU_LANES=${lanes} ${ARGN})
-  # The lanes vanish only under the optimiser, so even a debug build needs it here.
-  target_compile_options(axfold_cpu_${name} PRIVATE
-    ${flags} -O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast)
-  target_sources(axfold_kernels PRIVATE $<TARGET_OBJECTS:axfold_cpu_${name}>)
-endfunction()
-
+# Compiles the accumulators into axfold_kernels for one instruction set, whose flags follow `lanes`.
 function(add_cpu_path path lanes)
-  add_cpu_variant(${path} cpu/decoders.c ${lanes} "${ARGN}" CPU_PATH=${path})
   foreach(class NARROW F32 F64 SMALL I64 U64)
-    add_cpu_variant(${path}_${class} cpu/accumulators.c ${lanes} "${ARGN}"
-      CPU_PATH=${path} CLASS_NAME=${class} VALUE_CLASS=CLASS_${class})
+    set(variant axfold_cpu_${path}_${class})
+    add_library(${variant} OBJECT cpu/accumulators.c)
+    target_compile_definitions(${variant} PRIVATE
+      CPU_PATH=${path} CPU_LANES=${lanes} CLASS_NAME=${class} VALUE_CLASS=CLASS_${class})
+    # The lanes vanish only under the optimiser, so even a debug build needs it here.
+    target_compile_options(${variant} PRIVATE
+      ${ARGN} -O2 -fno-math-errno -fno-trapping-math -ffp-contract=fast)
+    target_sources(axfold_kernels PRIVATE $<TARGET_OBJECTS:${variant}>)
   endforeach()
 endfunction()
 

@@ -36,6 +36,10 @@ typedef int64_t i64x __attribute__((vector_size(8 * CPU_LANES)));
 typedef uint64_t u64x __attribute__((vector_size(8 * CPU_LANES)));
 typedef i32x maskx; // -1 or 0
 
+// The vector at any address. gcc's memcpy would move it in pieces, which stalls the next load.
+#define VECTOR_AT(type, address) \
+    (((struct __attribute__((packed, may_alias)) { type vector; } *)(address))->vector)
+
 #define SPLAT(type, number) ((number) - (type){0})
 #define CONVERT(type, vector) __builtin_convertvector(vector, type)
 #define TO_F32(vector) CONVERT(f32x, vector)

@@ -9,12 +9,10 @@
 #endif
 
 #define DEFINE_PATH(path, lanes)                                                          \
-    extern cpu_decoder *const cpu_##path##_decoders[];                                    \
     extern const struct cpu_accumulator cpu_##path##_NARROW[], cpu_##path##_F32[],        \
         cpu_##path##_F64[], cpu_##path##_SMALL[], cpu_##path##_I64[], cpu_##path##_U64[]; \
     static const struct cpu_path path = {#path,                                           \
                                          lanes,                                           \
-                                         cpu_##path##_decoders,                           \
                                          {[CLASS_NARROW] = cpu_##path##_NARROW,           \
                                           [CLASS_F32] = cpu_##path##_F32,                 \
                                           [CLASS_F64] = cpu_##path##_F64,                 \

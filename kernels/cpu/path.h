@@ -1,27 +1,32 @@
-// What is compiled once for each instruction set: decoders, which turn elements into values, and
-// accumulators over columns of values. All else on the CPU is plain C that calls these.
+// What is compiled once for each instruction set: accumulators that run down columns of elements.
+// All else on the CPU is plain C that calls these.
 #pragma once
 
 #include "kernels/ops/classes.h"
 #include "kernels/reduction.h"
 
 enum {
+    CPU_CACHE_LINE = 64,
     CPU_MAX_LANES = 8,
     CPU_MAX_COLUMNS = 1024,
     CPU_BATCH_ROWS = 16,
 };
 
-// Rows of values, in which each column goes to a run of its own.
+// Rows of elements in this machine's byte order, at any alignment. Each column goes to a run of its
+// own. Columns come in whole vectors, and those of one vector are neighbours in memory.
 struct block {
-    const void *values;
-    int pitch; // in values; the columns are padded with zeros to whole vectors
+    enum dtype dtype;
+    const char *elements;
     int columns;
     int rows;
-    int loose_columns; // of one more row, which ends early
+    const int64_t *column_offsets; // in bytes
+    int64_t row_stride;
+    int64_t prefetch_distance; // from an element to one that is needed later; 0 for none
+    const int32_t *taken;      // of a single row: -1 or 0 for each column; NULL takes all
     // An element's index is index + column_indices[column] + row × row_index_step.
     const int32_t *column_indices;
     int32_t index;
-    int32_t row_index_step;
+    int32_t row_index_step; // not negative
 };
 
 // States side by side: word w of column c is words[w * pitch + c].
@@ -35,20 +40,26 @@ struct cpu_accumulator {
     size_t run_bytes; // for each column
     void (*init)(void *runs, int columns);
     void (*step)(void *runs, const struct block *block, const struct reduction_options *options);
-    void (*seal)(struct states states, const void *runs, int columns, int64_t first_index);
+    // A vector's states go to its first column's place, or with NULL `places` stay in their
+    // columns.
+    void (*seal)(struct states states, const int16_t *places, const void *runs, int columns,
+                 int64_t first_index);
     void (*merge)(struct states states, struct states others, int columns);
     void (*finish)(int64_t *results, struct states states, int columns, enum op op, double ddof);
 };
 
-// `elements` are in this machine's byte order, at any alignment.
-typedef void cpu_decoder(void *restrict values, const void *restrict elements, int count);
-
 struct cpu_path {
     const char *name;
     int lanes;
-    cpu_decoder *const *decoders;                          // by dtype
     const struct cpu_accumulator *accumulators[CLASS_END]; // by class, then by accumulator
 };
+
+// The address may lie beyond the buffer, which a prefetch allows and pointer arithmetic does not.
+// It fills the second-level cache, since strided rows would evict each other from the first.
+static inline __attribute__((always_inline)) void cpu_prefetch(const char *near, int64_t distance)
+{
+    __builtin_prefetch((const void *)((uintptr_t)near + (uintptr_t)distance), 0, 2);
+}
 
 #define CPU_SYMBOL(path, name) CPU_SYMBOL_JOINED(path, name)
 #define CPU_SYMBOL_JOINED(path, name) cpu_##path##_##name

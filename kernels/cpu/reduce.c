@@ -17,6 +17,7 @@ const struct tiling_limits cpu_chunk_limits = {
 
 enum {
     ENOUGH_TASKS = 128,   // to keep the threads of a large machine evenly busy
+    MANY_TASKS = 256,     // more would only break up the streams that each thread reads
     INPUT_PER_STATE = 64, // bytes read for each byte of partial state
 };
 
@@ -40,6 +41,21 @@ struct places {
     int64_t offsets[CPU_MAX_COLUMNS]; // unless consecutive
 };
 
+static void outputs_list(int64_t *offsets, const struct plan *tile)
+{
+    int64_t count = 1;
+    offsets[0] = 0;
+    for (int i = 0; i < tile->rank; i++) {
+        const struct plan_axis axis = tile->axes[i];
+        if (axis.reduced)
+            continue;
+        for (int64_t place = 1; place < axis.extent; place++)
+            for (int64_t j = 0; j < count; j++)
+                offsets[place * count + j] = offsets[j] + place * axis.step;
+        count *= axis.extent;
+    }
+}
+
 static void places_find(struct places *places, const struct job *job, const struct plan *numbered,
                         int64_t group)
 {
@@ -55,7 +71,7 @@ static void places_find(struct places *places, const struct job *job, const stru
         }
     }
     if (!places->consecutive)
-        outputs_list(places->offsets, &tile, 0, tile.rank, true);
+        outputs_list(places->offsets, &tile);
 }
 
 static inline int64_t places_at(const struct places *places, int output)
@@ -211,7 +227,9 @@ static void job_share_out(struct job *job)
     int64_t even = divide_up(tiling->depth, divide_up(ENOUGH_TASKS, tiling->groups));
     job->task_levels = lesser(greater(worthwhile, even), job->plan.max_levels);
     job->splits = divide_up(tiling->depth, job->task_levels);
-    job->task_groups = divide_up(SWEEP_TILE_BYTES, output_bytes * tiling->outputs * tiling->depth);
+    job->task_groups =
+        greater(divide_up(SWEEP_TILE_BYTES, output_bytes * tiling->outputs * tiling->depth),
+                tiling->groups / MANY_TASKS);
 }
 
 int cpu_reduce(const struct cpu_path *path, struct pool *pool, const struct reduction *reduction,

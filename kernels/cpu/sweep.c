@@ -1,218 +1,178 @@
 #include "kernels/cpu/sweep.h"
 
 #include "kernels/arithmetic.h"
+#include "kernels/cpu/gather.h"
+#include "kernels/cpu/layout.h"
 
 #include <assert.h>
 #include <stdalign.h>
-#include <string.h>
+#include <stdlib.h>
 
 enum {
-    CACHE_LINE = 64,
-    // Short blocks interleave reading with arithmetic, so that prefetches overlap with the latter.
-    BLOCK_VALUES = 512,
-    PREFETCH_BYTES = 4096,
-    // A line's worth of padding keeps the rows of a wide block out of each other's cache sets.
-    BLOCK_MAX_VALUES = (CPU_MAX_COLUMNS + 16) * (CPU_BATCH_ROWS + 1),
-    RUNS_MAX_BYTES = 320, // for each column, over all passes
+    BLOCK_BYTES = 4096,    // its vectors go down in turn, so it must stay in the first-level cache
+    PREFETCH_BYTES = 4096, // covers the latency of a busy memory
+    RUNS_MAX_BYTES = 320,  // for each column, over all passes
 };
 
 struct sweep {
     const struct sweep_plan *plan;
-    int size;        // of an element
-    int value_bytes; // of a value
-
-    struct plan laid_out; // the tile that the following describe
-    int strips;
-    int width;   // outputs in a strip
-    int columns; // in a strip, with its folds
-    int pitch;   // the same, in whole vectors
-    int64_t strip_offsets[CPU_MAX_COLUMNS];
-    int64_t column_offsets[CPU_MAX_COLUMNS];
-    int32_t column_indices[CPU_MAX_COLUMNS];
-
+    int size;             // of an element
+    const char *tile_end; // in memory
+    struct layout layout;
+    int64_t gathered_offsets[CPU_MAX_COLUMNS]; // set for the first column of each vector
     char *pass_runs[ACCUMULATOR_COUNT];
-    alignas(CACHE_LINE) char runs[RUNS_MAX_BYTES * CPU_MAX_COLUMNS];
-    alignas(CACHE_LINE) char values[BLOCK_MAX_VALUES * sizeof(int64_t)];
-    alignas(CACHE_LINE) int64_t sealed[STATES_MAX_WORDS * STATES_PITCH];
-    alignas(CACHE_LINE) int64_t states[STATES_MAX_WORDS * STATES_PITCH];
-    alignas(CACHE_LINE) char stage[SWEEP_TILE_BYTES];
+    alignas(CPU_CACHE_LINE) char gathered[GATHER_BYTES];
+    alignas(CPU_CACHE_LINE) char runs[RUNS_MAX_BYTES * CPU_MAX_COLUMNS];
+    alignas(CPU_CACHE_LINE) int64_t sealed[STATES_MAX_WORDS * STATES_PITCH];
+    alignas(CPU_CACHE_LINE) int64_t states[STATES_MAX_WORDS * STATES_PITCH];
+    alignas(CPU_CACHE_LINE) char file_tile[SWEEP_TILE_BYTES];
 };
 
-int outputs_list(int64_t *places, const struct plan *tile, int first_axis, int end_axis, bool steps)
+// Some of a block's rows and columns.
+static struct block block_part(const struct block *block, int row, int rows, int column,
+                               int columns)
 {
-    int count = 1;
-    places[0] = 0;
-    for (int i = first_axis; i < end_axis; i++) {
-        const struct plan_axis *axis = &tile->axes[i];
-        if (axis->reduced)
-            continue;
-        int64_t step = steps ? axis->step : axis->stride;
-        for (int place = 1; place < axis->extent; place++)
-            for (int j = 0; j < count; j++)
-                places[place * count + j] = places[j] + place * step;
-        count *= (int)axis->extent;
-    }
-    return count;
+    struct block part = *block;
+    part.elements += row * block->row_stride;
+    part.index = (int32_t)(block->index + (int64_t)row * block->row_index_step);
+    part.rows = (int)lesser(rows, block->rows - row);
+    part.column_offsets += column;
+    part.column_indices += column;
+    part.taken = block->taken ? block->taken + column : NULL;
+    part.columns = (int)lesser(columns, block->columns - column);
+    return part;
 }
 
-static bool tiles_lie_alike(const struct plan *tile, const struct plan *other)
-{
-    if (tile->rank != other->rank)
-        return false;
-    for (int i = 0; i < tile->rank; i++)
-        if (tile->axes[i].extent != other->axes[i].extent ||
-            tile->axes[i].stride != other->axes[i].stride)
-            return false;
-    return true;
-}
-
-static void sweep_lay_out(struct sweep *sweep, const struct plan *tile)
+static void sweep_step(struct sweep *sweep, const struct block *block, int first_column)
 {
     const struct sweep_plan *plan = sweep->plan;
-    if (tiles_lie_alike(tile, &sweep->laid_out))
+    for (int i = 0; i < plan->reduction->pass_count; i++) {
+        const struct pass *pass = &plan->reduction->passes[i];
+        const struct cpu_accumulator *accumulator = &plan->accumulators[pass->accumulator];
+        accumulator->step(sweep->pass_runs[i] + accumulator->run_bytes * first_column, block,
+                          &pass->options);
+    }
+}
+
+// How far ahead lie the elements that are read some thousand bytes later.
+static int64_t sweep_prefetch_distance(const struct sweep *sweep, const struct block *line,
+                                       int block_rows)
+{
+    int64_t row_bytes = (int64_t)sweep->layout.strip_columns * sweep->size;
+    if (line->row_stride <= row_bytes)
+        return greater(PREFETCH_BYTES, lesser(line->rows, CPU_BATCH_ROWS) * line->row_stride);
+    // After a short line, the columns beside it come next.
+    return line->rows <= block_rows ? PREFETCH_BYTES : block_rows * line->row_stride;
+}
+
+static void sweep_in_place(struct sweep *sweep, struct block *line)
+{
+    const struct layout *layout = &sweep->layout;
+    // Strips go one after the other, unless they lie within the stride of the rows.
+    int columns = layout->strip_columns;
+    if (columns < layout->columns && layout->offsets[columns] < line->row_stride)
+        columns = layout->columns;
+    int rows = (int)round_up(divide_up(BLOCK_BYTES, columns * sweep->size), CPU_BATCH_ROWS);
+    line->prefetch_distance = sweep_prefetch_distance(sweep, line, rows);
+
+    bool read_once = columns == sweep->plan->path->lanes && sweep->plan->reduction->pass_count == 1;
+    if (read_once || line->rows <= rows) {
+        sweep_step(sweep, line, 0);
         return;
-    sweep->laid_out = *tile;
-    sweep->strips = outputs_list(sweep->strip_offsets, tile, plan->strip_axes, tile->rank, false);
-    sweep->width = outputs_list(sweep->column_offsets, tile, 0, plan->strip_axes, false);
-    sweep->columns = sweep->width * plan->folds;
-    sweep->pitch = (int)round_up(sweep->columns, plan->path->lanes);
-
-    const struct plan_axis *line = &tile->axes[plan->line];
-    memset(sweep->column_indices, 0, sweep->pitch * sizeof(int32_t));
-    for (int column = sweep->width; column < sweep->columns; column++) {
-        int before = column - sweep->width;
-        sweep->column_offsets[column] = sweep->column_offsets[before] + line->stride;
-        sweep->column_indices[column] = (int32_t)(sweep->column_indices[before] + line->step);
+    }
+    for (int column = 0; column < line->columns; column += columns) {
+        for (int row = 0; row < line->rows; row += rows) {
+            struct block block = block_part(line, row, rows, column, columns);
+            sweep_step(sweep, &block, column);
+        }
     }
 }
 
-#define GATHER(type, swap)                                         \
-    for (int i = 0; i < count; i++) {                              \
-        type element;                                              \
-        memcpy(&element, row + offsets[i], sizeof element);        \
-        ((type *)elements)[i] = swapped ? swap(element) : element; \
-    }
-
-static inline void elements_gather(void *restrict elements, const char *row, const int64_t *offsets,
-                                   int count, int size, bool swapped)
+// Here the columns of `line` may lie anywhere.
+static void sweep_gathered(struct sweep *sweep, const struct block *line)
 {
-    if (size == 1)
-        for (int i = 0; i < count; i++)
-            ((char *)elements)[i] = row[offsets[i]];
-    else if (size == 2)
-        GATHER(uint16_t, __builtin_bswap16)
-    else if (size == 4)
-        GATHER(uint32_t, __builtin_bswap32)
-    else
-        GATHER(uint64_t, __builtin_bswap64)
+    int rows = llabs(line->row_stride) <= CPU_CACHE_LINE ? GATHER_MAX_ROWS : CPU_BATCH_ROWS;
+    int columns = gather_max_columns((int)lesser(rows, line->rows), sweep->size);
+    for (int row = 0; row < line->rows; row += rows) {
+        for (int column = 0; column < line->columns; column += columns) {
+            struct block block = block_part(line, row, rows, column, columns);
+            gather_run(sweep->gathered, &(struct gather){
+                                            .elements = block.elements,
+                                            .column_offsets = block.column_offsets,
+                                            .row_stride = block.row_stride,
+                                            .columns = block.columns,
+                                            .rows = block.rows,
+                                            .size = sweep->size,
+                                            .swapped = sweep->plan->chunk.swapped,
+                                            .end = sweep->tile_end,
+                                        });
+            block.elements = sweep->gathered;
+            block.column_offsets = sweep->gathered_offsets;
+            block.row_stride = (int64_t)block.columns * sweep->size;
+            sweep_step(sweep, &block, column);
+        }
+    }
 }
 
-// The address may lie beyond the buffer, which a prefetch allows and pointer arithmetic does not.
-static void bytes_prefetch(const char *near, int64_t distance, int64_t bytes)
+static void sweep_line(struct sweep *sweep, const char *data, int64_t index)
 {
-    for (int64_t done = 0; done < bytes; done += CACHE_LINE)
-        __builtin_prefetch((const void *)((uintptr_t)near + distance + done), 0, 2); // NOLINT
-}
-
-// Decodes `count` columns of one row, and pads them.
-static void sweep_decode_row(const struct sweep *sweep, char *values, const char *row, int count)
-{
-    const struct sweep_plan *plan = sweep->plan;
-    int64_t gathered[CPU_MAX_COLUMNS];
-    if (plan->gathered) {
-        if (plan->chunk.swapped)
-            elements_gather(gathered, row, sweep->column_offsets, count, sweep->size, true);
-        else
-            elements_gather(gathered, row, sweep->column_offsets, count, sweep->size, false);
-        row = (const char *)gathered;
-    }
-    plan->path->decoders[plan->chunk.dtype](values, row, count);
-    if (count < sweep->pitch)
-        memset(values + (size_t)count * sweep->value_bytes, 0,
-               (size_t)(sweep->pitch - count) * sweep->value_bytes);
-}
-
-static void sweep_decode(struct sweep *sweep, struct block *block, const char *first_row,
-                         int64_t row_stride)
-{
-    const struct sweep_plan *plan = sweep->plan;
-    int64_t row_bytes = (int64_t)sweep->columns * sweep->size;
-    bool flat = !plan->gathered && row_stride == row_bytes && sweep->pitch == sweep->columns &&
-                sweep->columns % 128 != 0;
-    block->pitch = flat || sweep->pitch % 128 != 0 ? sweep->pitch : sweep->pitch + 16;
-    size_t pitch_bytes = (size_t)block->pitch * sweep->value_bytes;
-
-    if (flat) {
-        bytes_prefetch(first_row, PREFETCH_BYTES, block->rows * row_bytes);
-        plan->path->decoders[plan->chunk.dtype](sweep->values, first_row,
-                                                block->rows * sweep->columns);
-    }
-    for (int row = 0; row < block->rows && !flat; row++) {
-        const char *elements = first_row + row * row_stride;
-        if (!plan->gathered)
-            bytes_prefetch(elements, divide_up(PREFETCH_BYTES, row_bytes) * row_stride, row_bytes);
-        sweep_decode_row(sweep, sweep->values + row * pitch_bytes, elements, sweep->columns);
-    }
-    if (block->loose_columns > 0)
-        sweep_decode_row(sweep, sweep->values + block->rows * pitch_bytes,
-                         first_row + block->rows * row_stride, block->loose_columns);
-}
-
-// One line of every strip.
-static void sweep_line(struct sweep *sweep, const struct plan_axis *line, const char *data,
-                       int64_t index)
-{
-    const struct sweep_plan *plan = sweep->plan;
-    const struct reduction *reduction = plan->reduction;
-    const int rows = (int)(line->extent / plan->folds);
-    const int loose_columns = (int)(line->extent % plan->folds) * sweep->width;
-    const int64_t row_stride = line->stride * plan->folds;
-    const int block_rows = (int)round_up(divide_up(BLOCK_VALUES, sweep->pitch), CPU_BATCH_ROWS);
-    struct block block = {
-        .values = sweep->values,
-        .columns = sweep->columns,
-        .column_indices = sweep->column_indices,
-        .row_index_step = (int32_t)(line->step * plan->folds),
+    const struct layout *layout = &sweep->layout;
+    const struct plan_axis *axis = &layout->tile.axes[sweep->plan->line];
+    const int steps = sweep->plan->line_steps;
+    const struct block line = {
+        .dtype = layout->tile.dtype,
+        .elements = data,
+        .columns = layout->columns,
+        .rows = (int)axis->extent / steps,
+        .column_offsets = layout->offsets,
+        .row_stride = axis->stride * steps,
+        .column_indices = layout->indices,
+        .index = (int32_t)index,
+        .row_index_step = (int32_t)(axis->step * steps),
     };
-
-    for (int strip = 0; strip < sweep->strips; strip++) {
-        int row = 0;
-        do {
-            block.rows = (int)lesser(block_rows, rows - row);
-            block.loose_columns = row + block.rows == rows ? loose_columns : 0;
-            block.index = (int32_t)(index + row * line->step * plan->folds);
-            sweep_decode(sweep, &block, data + sweep->strip_offsets[strip] + row * row_stride,
-                         row_stride);
-            for (int i = 0; i < reduction->pass_count; i++) {
-                const struct pass *pass = &reduction->passes[i];
-                const struct cpu_accumulator *accumulator = &plan->accumulators[pass->accumulator];
-                size_t skipped = accumulator->run_bytes * strip * sweep->pitch;
-                accumulator->step(sweep->pass_runs[i] + skipped, &block, &pass->options);
-            }
-            row += block.rows;
-        } while (row < rows);
+    if (line.rows > 0) {
+        struct block ascending = line;
+        if (axis->step < 0) {
+            ascending = block_part(&line, line.rows - 1, 1, 0, line.columns);
+            ascending.rows = line.rows;
+            ascending.row_stride = -line.row_stride;
+            ascending.row_index_step = (int32_t)(-axis->step * steps);
+        }
+        if (layout->in_place)
+            sweep_in_place(sweep, &ascending);
+        else
+            sweep_gathered(sweep, &ascending);
+    }
+    if (line.rows * steps < axis->extent) {
+        struct block loose = block_part(&line, line.rows, 0, 0, line.columns);
+        loose.rows = 1;
+        loose.row_stride = loose.row_index_step = 0;
+        loose.column_offsets = layout->loose_offsets;
+        loose.taken = layout->loose_taken;
+        sweep_gathered(sweep, &loose);
     }
 }
 
 // Every line of the tile's first `rank` axes.
-static void sweep_lines(struct sweep *sweep, const struct plan *tile, int rank, const char *data,
-                        int64_t index)
+static void sweep_lines(struct sweep *sweep, int rank, const char *data, int64_t index)
 {
-    while (rank > 0 && (!tile->axes[rank - 1].reduced || rank - 1 == sweep->plan->line))
+    const struct plan_axis *axes = sweep->layout.tile.axes;
+    uint32_t swept = sweep->plan->row_axes | 1U << sweep->plan->line;
+    while (rank > 0 && (!axes[rank - 1].reduced || swept >> (rank - 1) & 1))
         rank--;
     if (rank == 0) {
-        sweep_line(sweep, &tile->axes[sweep->plan->line], data, index);
+        sweep_line(sweep, data, index);
         return;
     }
-    const struct plan_axis *axis = &tile->axes[rank - 1];
+    const struct plan_axis *axis = &axes[rank - 1];
     for (int64_t place = 0; place < axis->extent; place++)
-        sweep_lines(sweep, tile, rank - 1, data + place * axis->stride, index + place * axis->step);
+        sweep_lines(sweep, rank - 1, data + place * axis->stride, index + place * axis->step);
 }
 
 static void sweep_init_runs(struct sweep *sweep)
 {
     const struct sweep_plan *plan = sweep->plan;
-    int columns = sweep->strips * sweep->pitch;
+    const int columns = sweep->layout.columns;
     char *runs = sweep->runs;
     for (int i = 0; i < plan->reduction->pass_count; i++) {
         const struct cpu_accumulator *accumulator =
@@ -222,6 +182,17 @@ static void sweep_init_runs(struct sweep *sweep)
         assert(runs <= sweep->runs + sizeof sweep->runs);
         accumulator->init(sweep->pass_runs[i], columns);
     }
+    for (int column = 0; column < columns; column += plan->path->lanes)
+        sweep->gathered_offsets[column] = (int64_t)column * sweep->size;
+}
+
+// From the first byte of a tile that has elements to beyond its last.
+static int64_t tile_span(const struct plan *tile)
+{
+    int64_t span = dtype_size(tile->dtype);
+    for (int i = 0; i < tile->rank; i++)
+        span += (tile->axes[i].extent - 1) * tile->axes[i].stride;
+    return span;
 }
 
 static int sweep_tile(struct sweep *sweep, const struct plan *tile, bool first)
@@ -232,58 +203,69 @@ static int sweep_tile(struct sweep *sweep, const struct plan *tile, bool first)
     if (!data) {
         packing_plan(&packing, tile, SWEEP_TILE_GAP);
         assert(packing.bytes <= SWEEP_TILE_BYTES);
-        int error = packing_read(sweep->stage, &packing, tile, plan->source, 0, packing.bytes);
+        int error = packing_read(sweep->file_tile, &packing, tile, plan->source, 0, packing.bytes);
         if (error)
             return error;
-        data = sweep->stage;
+        data = sweep->file_tile;
         tile = &packing.packed;
     }
-    sweep_lay_out(sweep, tile);
+    layout_update(&sweep->layout, plan, tile);
     if (first)
         sweep_init_runs(sweep);
-    sweep_lines(sweep, tile, tile->rank, data + tile->offset,
-                tile->first_index - plan->chunk.first_index);
+    if (plan->tiling.length > 0) {
+        sweep->tile_end = data + tile->offset + tile_span(tile);
+        sweep_lines(sweep, tile->rank, data + tile->offset,
+                    tile->first_index - plan->chunk.first_index);
+    }
     return 0;
 }
 
-// Puts the columns of one fold next to each other, without the padding between strips.
-static void sweep_unfold(const struct sweep *sweep, struct states into, struct states from,
-                         int words)
+// Puts the states of each fold side by side, in the order of the outputs.
+static void states_unfold(struct states into, struct states from, int words,
+                          const struct layout *layout)
 {
-    int outputs = sweep->strips * sweep->width;
+    const int places = layout->folds * layout->outputs;
     for (int word = 0; word < words; word++) {
-        for (int column = 0; column < sweep->columns; column++) {
-            const int64_t *source = from.words + word * from.pitch + column;
-            int64_t *destination = into.words + word * into.pitch +
-                                   (int64_t)(column / sweep->width) * outputs +
-                                   column % sweep->width;
-            for (int64_t strip = 0; strip < sweep->strips; strip++)
-                destination[strip * sweep->width] = source[strip * sweep->pitch];
-        }
+        int64_t *to = into.words + word * into.pitch;
+        const int64_t *columns = from.words + word * from.pitch;
+        _Pragma("GCC unroll 4") for (int place = 0; place < places; place++) to[place] =
+            columns[layout->place_columns[place]];
+    }
+    states_pad(into, words, places);
+}
+
+// A merge spills over into the columns after its last, so those are always the ones merged away.
+static void folds_merge(const struct cpu_accumulator *accumulator, struct states states, int folds,
+                        int outputs)
+{
+    while (folds > 1) {
+        int merged = folds % 2 == 1 ? 1 : folds / 2;
+        folds -= merged;
+        struct states others = {states.words + folds * outputs, states.pitch};
+        accumulator->merge((struct states){others.words - merged * outputs, states.pitch}, others,
+                           merged * outputs);
     }
 }
 
 static struct states sweep_seal(struct sweep *sweep)
 {
     const struct sweep_plan *plan = sweep->plan;
+    const struct layout *layout = &sweep->layout;
     struct states all = {sweep->states, STATES_PITCH};
     struct states sealed = {sweep->sealed, STATES_PITCH};
-    int outputs = sweep->strips * sweep->width;
-    bool in_order = sweep->strips == 1 || sweep->pitch == sweep->width;
-
     for (int i = 0; i < plan->reduction->pass_count; i++) {
         const struct pass *pass = &plan->reduction->passes[i];
         const struct cpu_accumulator *accumulator = &plan->accumulators[pass->accumulator];
         struct states states = states_of_pass(all, pass);
-        int columns = sweep->strips * sweep->pitch;
-        accumulator->seal(in_order ? states : sealed, sweep->pass_runs[i], columns,
-                          plan->chunk.first_index);
-        if (!in_order)
-            sweep_unfold(sweep, states, sealed, pass->state_words);
-        if (!in_order || plan->folds > 1)
-            states_pad(states, pass->state_words, outputs * plan->folds);
-        for (int half = plan->folds / 2 * outputs; half >= outputs; half /= 2)
-            accumulator->merge(states, (struct states){states.words + half, states.pitch}, half);
+        bool folded = layout->folds > 1;
+        accumulator->seal(folded ? sealed : states, folded ? NULL : layout->places,
+                          sweep->pass_runs[i], layout->columns, plan->chunk.first_index);
+        if (folded) {
+            states_unfold(states, sealed, pass->state_words, layout);
+            folds_merge(accumulator, states, layout->folds, layout->outputs);
+        } else {
+            states_pad(states, pass->state_words, layout->outputs);
+        }
     }
     return all;
 }
@@ -294,9 +276,7 @@ int sweep_run(const struct sweep_plan *plan, int64_t first_group, int64_t end_gr
     struct sweep sweep;
     sweep.plan = plan;
     sweep.size = dtype_size(plan->chunk.dtype);
-    enum dtype_kind kind = dtype_kind(plan->chunk.dtype);
-    sweep.value_bytes = sweep.size <= 2 || (sweep.size == 4 && kind == KIND_FLOAT) ? 4 : 8;
-    sweep.laid_out.rank = 0;
+    layout_init(&sweep.layout);
 
     for (int64_t group = first_group; group < end_group; group++) {
         int64_t level = first_level;
@@ -307,7 +287,7 @@ int sweep_run(const struct sweep_plan *plan, int64_t first_group, int64_t end_gr
             if (error)
                 return error;
         } while (++level < end_level);
-        receiver(context, group, sweep_seal(&sweep), sweep.strips * sweep.width);
+        receiver(context, group, sweep_seal(&sweep), sweep.layout.outputs);
     }
     return 0;
 }

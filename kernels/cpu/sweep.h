@@ -1,11 +1,13 @@
 // A sweep reduces tiles that share their outputs, on one thread. It sees every tile as rows of
 // columns, with one run for each column, so that one vectorised loop serves all shapes:
 //
-// - Rows follow one reduced axis, the line. The other reduced axes repeat the sweep.
-// - Columns come in strips of outputs that are neighbours in memory. Where outputs have no such
-//   neighbours, all form one strip that is gathered element by element.
-// - A strip too narrow for a vector takes several steps of the line as one row. Each output then
-//   has several columns, its folds, which are merged at the end.
+// - Rows follow one reduced axis, the line.
+// - A row holds the nearest axes, and so that it fills whole vectors, maybe several steps of the
+// line.
+//   An output thus may have several columns, its folds, which are merged at the end.
+// - The other kept axes add further strips of columns. The other reduced axes repeat the sweep.
+// - Vectors are read in place. Where the folds would cost more to merge than they save, or memory
+//   holds no whole vectors, a row has one column for each output and is gathered.
 #pragma once
 
 #include "kernels/cpu/path.h"
@@ -27,10 +29,9 @@ struct sweep_plan {
     const struct source *source;
     struct plan chunk;
     struct tiling tiling;
-    int line;       // the axis
-    bool gathered;  // rather than read in strips
-    int strip_axes; // the first axes, whose kept ones make up a strip
-    int folds;
+    int line;           // the axis
+    int line_steps;     // in one row
+    uint32_t row_axes;  // a bit for each; the reduced ones lie whole in every tile
     int64_t max_levels; // for one sweep, so that no run grows too long
 };
 
@@ -66,8 +67,3 @@ enum {
 #undef X
     STATES_PITCH = CPU_MAX_COLUMNS + CPU_MAX_LANES,
 };
-
-// For each output of a tile over axes [first_axis, end_axis), the sum of its steps or its strides.
-// Returns their number.
-int outputs_list(int64_t *places, const struct plan *tile, int first_axis, int end_axis,
-                 bool steps);

@@ -1,35 +1,58 @@
-// Chooses how the CPU sweeps a chunk: its tiles, its line, its strips and its folds.
+// Chooses how the CPU sweeps a chunk: its tiles, its line and its rows.
+#include "kernels/arithmetic.h"
 #include "kernels/cpu/sweep.h"
 
-#include "kernels/arithmetic.h"
-
 enum {
-    MIN_STRIP = 6,       // a narrower strip wastes more of its vector than gathering costs
-    WIDE_STRIP = 64,     // a strip this wide wastes too little to be worth folding
-    MIN_FOLDED_ROWS = 8, // fewer rows do not pay for merging the folds
+    WIDE_ROW = 64,         // a row this wide wastes too little of its last vector to grow further
+    MAX_FOLDED_ROW = 512,  // leaves room for more than one output
+    ROWS_PER_WORD = 6,     // pay for merging a word of a fold's state, against transposing
+    ROWS_PER_WORD_LAST = 2 // the same, against gathering element by element
 };
 
-// So many folds of `width` columns fill whole vectors.
-static int folds_to_fill(int64_t width)
+// The first axes of a chunk, which lie in memory without a gap.
+struct row {
+    int axes;
+    int64_t outputs;
+    int64_t folds;
+    int line_steps; // if above 1, the next axis is the line
+};
+
+// So many rows of `width` columns fill whole vectors.
+static int steps_to_fill(int64_t width, int lanes)
 {
-    return CPU_MAX_LANES / (int)lesser(width & -width, CPU_MAX_LANES);
+    return lanes / (int)lesser(width & -width, lanes);
 }
 
-// Whether the axis continues `width` packed elements, and is long enough to be folded onto them.
-static bool axis_folds(const struct plan *chunk, int axis, int64_t width)
+// Takes axes until the row is wide, or the next is reduced and makes a good line.
+static struct row row_grow(const struct plan *chunk, int lanes)
 {
-    const struct plan_axis *line = &chunk->axes[axis];
-    int folds = folds_to_fill(width);
-    return line->reduced && line->stride == width * dtype_size(chunk->dtype) &&
-           line->extent >= 2 * folds && plan_length(chunk) >= (int64_t)MIN_FOLDED_ROWS * folds;
+    struct row row = {.outputs = 1, .folds = 1, .line_steps = 1};
+    for (; row.axes < chunk->rank; row.axes++) {
+        const struct plan_axis *axis = &chunk->axes[row.axes];
+        int64_t width = row.outputs * row.folds;
+        if (axis->stride != width * dtype_size(chunk->dtype))
+            break;
+        if (axis->reduced) {
+            int steps = width < WIDE_ROW ? steps_to_fill(width, lanes) : 1;
+            int64_t further = plan_length(chunk) / row.folds / axis->extent;
+            if (width >= WIDE_ROW || axis->extent >= CPU_BATCH_ROWS * steps ||
+                axis->extent * width > MAX_FOLDED_ROW || further < CPU_BATCH_ROWS) {
+                row.line_steps = steps;
+                break;
+            }
+        }
+        *(axis->reduced ? &row.folds : &row.outputs) *= axis->extent;
+    }
+    return row;
 }
 
-static int longest_reduced_axis(const struct plan *chunk, const struct tiling *tiling)
+static int sweep_plan_longest_line(const struct sweep_plan *plan)
 {
+    const int64_t *extents = plan->tiling.extents;
     int longest = -1;
-    for (int i = 0; i < chunk->rank; i++)
-        if (chunk->axes[i].reduced &&
-            (longest < 0 || tiling->extents[i] > tiling->extents[longest]))
+    for (int i = 0; i < plan->chunk.rank; i++)
+        if (plan->chunk.axes[i].reduced && !(plan->row_axes >> i & 1) &&
+            (longest < 0 || extents[i] > extents[longest]))
             longest = i;
     return longest;
 }
@@ -40,41 +63,71 @@ static void sweep_plan_cut(struct sweep_plan *plan, int64_t outputs)
     tiling_cut(&plan->tiling, &plan->chunk, &limits);
 }
 
+// Fails if the row holds no whole vector, or a tile no whole row.
+static bool sweep_plan_read_in_place(struct sweep_plan *plan, struct row row)
+{
+    const int lanes = plan->path->lanes;
+    int64_t folds = row.folds * row.line_steps;
+    if (row.outputs * folds < lanes)
+        return false;
+    int64_t strips = CPU_MAX_COLUMNS / round_up(row.outputs * folds, lanes);
+    sweep_plan_cut(plan, strips > 0 ? strips * row.outputs : CPU_MAX_COLUMNS / folds);
+    for (int i = 0; i < row.axes; i++)
+        if (plan->chunk.axes[i].reduced && plan->tiling.extents[i] < plan->chunk.axes[i].extent)
+            return false;
+    plan->row_axes = (1U << row.axes) - 1;
+    plan->line_steps = row.line_steps;
+    plan->line = row.line_steps > 1 ? row.axes : sweep_plan_longest_line(plan);
+    return true;
+}
+
+static void sweep_plan_gather(struct sweep_plan *plan)
+{
+    const struct plan *chunk = &plan->chunk;
+    const int lanes = plan->path->lanes;
+    sweep_plan_cut(plan, CPU_MAX_COLUMNS);
+    plan->row_axes = 0;
+    for (int i = 0; i < chunk->rank; i++)
+        plan->row_axes |= (uint32_t)!chunk->axes[i].reduced << i;
+    plan->line = sweep_plan_longest_line(plan);
+    plan->line_steps = 1;
+
+    bool transposes = !chunk->swapped && chunk->axes[0].reduced &&
+                      chunk->axes[0].stride == dtype_size(chunk->dtype);
+    int steps = steps_to_fill(plan->tiling.outputs, lanes);
+    if (transposes && plan->tiling.outputs >= lanes)
+        plan->line = 0;
+    else if (plan->tiling.outputs < WIDE_ROW && plan->tiling.extents[plan->line] >= steps)
+        plan->line_steps = steps;
+}
+
 static void sweep_plan_lay_out(struct sweep_plan *plan)
 {
     const struct plan *chunk = &plan->chunk;
     const struct plan_axis *nearest = &chunk->axes[0];
-    bool packed = !chunk->swapped && nearest->stride == dtype_size(chunk->dtype);
-    int64_t width = nearest->reduced ? 1 : nearest->extent;
-    plan->strip_axes = !nearest->reduced;
-    plan->folds = 1;
-
-    if (packed && width < WIDE_STRIP && axis_folds(chunk, plan->strip_axes, width)) {
-        plan->line = plan->strip_axes;
-        plan->folds = folds_to_fill(width);
-        sweep_plan_cut(plan, CPU_MAX_COLUMNS / plan->folds);
-        return;
+    if (!chunk->swapped && nearest->stride == dtype_size(chunk->dtype)) {
+        struct row folded = row_grow(chunk, plan->path->lanes);
+        struct row plain = {1, nearest->extent, 1, 1};
+        bool last_resort = !nearest->reduced && nearest->extent < plan->path->lanes;
+        int64_t words = (int64_t)(plan->reduction->state_bytes / sizeof(int64_t));
+        int64_t rows = plan_length(chunk) / (folded.folds * folded.line_steps);
+        if (rows >= words * (last_resort ? ROWS_PER_WORD_LAST : ROWS_PER_WORD) &&
+            sweep_plan_read_in_place(plan, folded))
+            return;
+        if (!nearest->reduced && sweep_plan_read_in_place(plan, plain))
+            return;
     }
-    if (packed && width >= MIN_STRIP) {
-        int64_t strips = CPU_MAX_COLUMNS / round_up(width, CPU_MAX_LANES);
-        sweep_plan_cut(plan, strips > 0 ? strips * width : CPU_MAX_COLUMNS);
-        plan->line = longest_reduced_axis(chunk, &plan->tiling);
-        return;
-    }
-    sweep_plan_cut(plan, CPU_MAX_COLUMNS);
-    plan->gathered = true;
-    plan->strip_axes = chunk->rank;
-    plan->line = longest_reduced_axis(chunk, &plan->tiling);
-    int folds = folds_to_fill(plan->tiling.outputs);
-    if (plan->tiling.outputs < WIDE_STRIP && plan->tiling.extents[plan->line] >= folds)
-        plan->folds = folds;
+    sweep_plan_gather(plan);
 }
 
 // The most elements that one run takes from a tile.
 static int64_t sweep_plan_run_length(const struct sweep_plan *plan)
 {
-    int64_t line = greater(plan->tiling.extents[plan->line], 1);
-    return greater(plan->tiling.length / line * divide_up(line, plan->folds), 1);
+    int64_t length = 1;
+    for (int i = 0; i < plan->chunk.rank; i++)
+        if (plan->chunk.axes[i].reduced && !(plan->row_axes >> i & 1))
+            length *= divide_up(plan->tiling.extents[i], i == plan->line ? plan->line_steps : 1);
+    return greater(length, 1);
 }
 
 void sweep_plan_init(struct sweep_plan *plan, const struct cpu_path *path,

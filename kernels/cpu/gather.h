@@ -1,0 +1,27 @@
+// Gathering copies columns that lie anywhere into rows of neighbours, in this machine's byte order.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    GATHER_MAX_ROWS = 128,
+    GATHER_BYTES = 16 * 1024, // stays in the first-level cache
+};
+
+struct gather {
+    const char *elements;
+    const int64_t *column_offsets;
+    int64_t row_stride;
+    int columns;
+    int rows;
+    int size; // of an element
+    bool swapped;
+    const char *end; // all bytes from the elements up to here may be read
+};
+
+// How many columns of so many rows fit GATHER_BYTES. A multiple of 16.
+int gather_max_columns(int rows, int size);
+
+// Fills rows of gather->columns elements, laid end to end.
+void gather_run(char *restrict rows, const struct gather *gather);
