@@ -34,6 +34,7 @@ struct buffer {
     void *data;            // NULL for a file, and until a device has allocated it
     int descriptor;        // of a file
     struct device *device; // of device memory
+    int writers; // its executor's count of the jobs that have begun to write resident memory
 
     int64_t moved_bytes;                // between shared memory and discrete devices, until pinned
     bool pin_charged;                   // to the store

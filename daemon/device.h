@@ -19,6 +19,7 @@ struct memory {
     int descriptor; // of that file
     bool resident;  // `data` is in the device's own memory, which the host cannot reach
     bool pinned;    // `data` is host memory that the device can reach by DMA
+    bool settled;   // `data` is resident, and no unfinished step writes it
 };
 
 struct device {

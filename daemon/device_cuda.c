@@ -10,6 +10,8 @@ enum {
     PADDING = 256, // what cudaMalloc aligns to; kernels read whole 16-byte units
     // Scratch up to this size comes from a pool that keeps as much, at a microsecond a call.
     POOLED_BYTES = 256 << 20,
+    POLLS_PER_QUERY = 4096,
+    SIGNAL_BYTES = 64, // a cache line each
 };
 
 static bool cuda_lose(struct cuda_device *cuda, cudaError_t result, struct error *error)
@@ -111,16 +113,30 @@ static void cuda_enter(struct device *device)
 static void cuda_step_end(struct device *device)
 {
     struct cuda_device *cuda = (struct cuda_device *)device;
+    struct cuda_slot *slot = &cuda->slots[cuda->open_slot];
+    *slot->signal = 0;
     if (cuda->fault == cudaSuccess)
-        cuda->fault = cudaEventRecord(cuda->slots[cuda->open_slot].ended, cuda->stream);
+        cuda->fault = slot->signals ? cuda_signal(cuda->reducer, (uint32_t *)slot->signal, 1)
+                                    : cudaEventRecord(slot->ended, cuda->stream);
     cuda->open_slot = (cuda->open_slot + 1) % DEVICE_MAX_DEPTH;
+}
+
+static cudaError_t slot_query(struct cuda_device *cuda, const struct cuda_slot *slot)
+{
+    if (!slot->signals)
+        return cudaEventQuery(slot->ended);
+    if (*slot->signal)
+        return cudaSuccess;
+    // After a fault the signal never comes.
+    return ++cuda->fruitless_polls % POLLS_PER_QUERY == 0 ? cudaStreamQuery(cuda->stream)
+                                                          : cudaErrorNotReady;
 }
 
 static bool cuda_step_poll(struct device *device, struct error *error)
 {
     struct cuda_device *cuda = (struct cuda_device *)device;
     struct cuda_slot *slot = &cuda->slots[cuda->oldest_slot];
-    cudaError_t result = cuda->fault != cudaSuccess ? cuda->fault : cudaEventQuery(slot->ended);
+    cudaError_t result = cuda->fault != cudaSuccess ? cuda->fault : slot_query(cuda, slot);
     if (result == cudaErrorNotReady) {
         cudaGetLastError(); // lest the next launch report it as its own
         return false;
@@ -132,6 +148,7 @@ static bool cuda_step_poll(struct device *device, struct error *error)
         transfer_run(cuda->pool, &slot->delivery, &(struct source){.data = slot->bytes},
                      slot->destination);
     slot->destination = NULL;
+    slot->signals = false;
     cuda->oldest_slot = (cuda->oldest_slot + 1) % DEVICE_MAX_DEPTH;
     return true;
 }
@@ -206,9 +223,12 @@ static cudaError_t slots_create(struct cuda_device *cuda)
 {
     cudaError_t result = cudaMalloc((void **)&cuda->stage, CUDA_SLOT_BYTES);
     if (result == cudaSuccess)
-        result = cudaMallocHost((void **)&cuda->ring, (size_t)DEVICE_MAX_DEPTH * CUDA_SLOT_BYTES);
+        result = cudaMallocHost((void **)&cuda->ring,
+                                (size_t)DEVICE_MAX_DEPTH * (CUDA_SLOT_BYTES + SIGNAL_BYTES));
     for (int i = 0; i < DEVICE_MAX_DEPTH && result == cudaSuccess; i++) {
         cuda->slots[i].bytes = cuda->ring + (size_t)i * CUDA_SLOT_BYTES;
+        cuda->slots[i].signal = (void *)(cuda->ring + (size_t)DEVICE_MAX_DEPTH * CUDA_SLOT_BYTES +
+                                         (size_t)i * SIGNAL_BYTES);
         result = cudaEventCreateWithFlags(&cuda->slots[i].ended, cudaEventDisableTiming);
     }
     return result;

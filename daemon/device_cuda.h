@@ -16,6 +16,9 @@ enum {
 
 struct cuda_slot {
     char *bytes;
+    // A step that only launches kernels ends with a signal, and any other with an event.
+    bool signals;
+    _Atomic uint32_t *signal; // in pinned memory
     cudaEvent_t ended;
     // Once the step has ended, the host runs `delivery` from the slot into `destination`, if set.
     void *destination;
@@ -30,10 +33,11 @@ struct cuda_device {
     cudaMemPool_t scratch_pool; // NULL where the card has no pools
     struct cuda_reducer *reducer;
     char *stage; // CUDA_SLOT_BYTES of device memory
-    char *ring;
+    char *ring;  // the slots' bytes, and then their signals
     struct cuda_slot slots[DEVICE_MAX_DEPTH];
-    int open_slot;     // of the step that is being queued
-    int oldest_slot;   // of the step that step_poll asks about
+    int open_slot;   // of the step that is being queued
+    int oldest_slot; // of the step that step_poll asks about
+    unsigned fruitless_polls;
     cudaError_t fault; // the error that made the device unusable
 };
 

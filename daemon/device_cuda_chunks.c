@@ -127,14 +127,18 @@ bool cuda_device_reduce(struct device *device, const struct reduction *reduction
     struct cuda_device *cuda = (struct cuda_device *)device;
     const void *data = source->data;
     struct plan staged;
-    if (!source->resident || !plan_is_native(chunk)) {
+    bool in_place = source->resident && plan_is_native(chunk);
+    cuda->slots[cuda->open_slot].signals = in_place;
+    if (!in_place) {
         if (!chunk_stage(&staged, cuda, chunk, source, error))
             return false;
         chunk = &staged;
         data = cuda->stage;
     }
-    return cuda_device_check(cuda, cuda_reduce(cuda->reducer, reduction, chunk, data, target),
-                             "reduce", error);
+    return cuda_device_check(
+        cuda,
+        cuda_reduce(cuda->reducer, reduction, chunk, data, in_place && source->settled, target),
+        "reduce", error);
 }
 
 static bool copy_within(struct cuda_device *cuda, const struct plan *chunk,

@@ -44,6 +44,7 @@ static bool reduce_chunk(struct job *job, const struct plan *chunk)
         target.results[result->op] = start + result->offset;
     }
     struct memory source = buffer_memory(job->input);
+    source.settled = source.resident && job->input->writers == 0;
     return job->device->class->reduce(job->device, &job->reduction, chunk, &source, &target,
                                       &job->error);
 }
@@ -112,6 +113,13 @@ static bool delivery_run(struct job *job)
     return job->device->class->copy(job->device, &chunk, &source, &destination, &job->error);
 }
 
+static void outputs_count_writer(const struct job *job, int change)
+{
+    for (int i = 0; i < job->output_count; i++)
+        if (buffer_holder(job->outputs[i].buffer))
+            job->outputs[i].buffer->writers += change;
+}
+
 bool pipeline_step(struct job *job)
 {
     if (job->error.status != STATUS_OK)
@@ -126,6 +134,7 @@ bool pipeline_step(struct job *job)
 
     if (!job->progress.begun) {
         job->progress.begun = true;
+        outputs_count_writer(job, 1);
         if (!(job->kind == JOB_REDUCE ? reduce_begin(job) : copy_begin(job)) || !chunk_is_due(job))
             return false;
     }
@@ -137,6 +146,8 @@ bool pipeline_step(struct job *job)
 void pipeline_end(struct job *job)
 {
     struct device *device = job->device;
+    if (job->progress.begun)
+        outputs_count_writer(job, -1);
     if (job->progress.states)
         device->class->scratch_return(device, job->progress.states, states_bytes(job));
     for (int i = 0; i < job->output_count; i++)

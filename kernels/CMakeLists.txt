@@ -28,7 +28,7 @@ target_sources(axfold_kernels PRIVATE
   cuda/rows_shape.c cuda/shape.c cuda/stage.c cuda/tiles_launch.c cuda/tiles_shape.c)
 
 if(AXFOLD_CUDA)
-  add_library(axfold_cuda STATIC cuda/reduce.c)
+  add_library(axfold_cuda STATIC cuda/reduce.c cuda/signal.cu)
   target_link_libraries(axfold_cuda PUBLIC axfold_kernels CUDA::cudart_static)
   set_target_properties(axfold_cuda PROPERTIES LINKER_LANGUAGE C)
 

@@ -1,14 +1,15 @@
-// Fills a tensor in shared memory and prints the mean and standard deviation of each column.
+// Fills a tensor in shared memory and prints each column's mean and std. Usage: reduce [DEVICE]
 #include <axfold.h>
 #include <stdio.h>
 
-int main(void)
+int main(int argc, char **argv)
 {
     axf_client *client = NULL;
     axf_tensor *x = NULL;
     axf_result *result = NULL;
     axf_connect_options start = {.size = sizeof start, .flags = AXF_CONNECT_START};
     axf_reduce_options down = {.size = sizeof down, .axes = (int[]){0}, .axis_count = 1};
+    down.device = argc > 1 ? argv[1] : NULL;
     int failed = axf_connect(&client, &start) ||
                  axf_tensor_create(&x, client, AXF_F32, 2, (int64_t[]){1000, 3}, NULL, NULL);
     for (int i = 0; !failed && i < 3000; i++)

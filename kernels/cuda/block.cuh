@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/cuda/elements.cuh"
+#include "kernels/cuda/grid.cuh"
 #include "kernels/cuda/launch.h"
 #include "kernels/ops/all.h"
 
@@ -72,17 +73,53 @@ template <typename A> struct lane {
 LANE_FUNCTION batch batch_of(const valuex *values, int size, const sink &sink, int32_t index,
                              int32_t index_step)
 {
-    return batch{size,  true,       values,    nullptr, size, 0, sink.options.ops,
+    return batch{size,  true,       false,     values, nullptr, size, 0, sink.options.ops,
                  index, index_step, BATCH_MAX, 0};
 }
 
-// Whether a whole batch must rather be taken element by element.
-template <typename A> LANE_FUNCTION bool batch_needs_care(const batch &batch, const sink &sink)
+constexpr int UNIT_ELEMENTS = UNIT_BYTES / ELEMENT_BYTES;
+constexpr int UNIT_WORDS = UNIT_BYTES / 4;
+
+// A whole batch of packed units, each `gap` elements after the one before.
+template <int UNITS, typename A>
+LANE_FUNCTION void lane_step_units(lane<A> &lane, const uint32_t *words, const sink &sink,
+                                   int32_t index, int32_t index_step, uint32_t gap)
 {
-    constexpr bool indexed = A::id == ACCUMULATOR_argmin || A::id == ACCUMULATOR_argmax;
-    if (indexed && batch.index_step < 0)
-        return true;
-    return VALUE_IS_FLOAT && sink.options.omit_nan && batch_may_hold_nan(&batch);
+    valuex values[UNITS * UNIT_ELEMENTS];
+    UNROLL for (int i = 0; i < UNITS * UNIT_ELEMENTS; i++) values[i] = loader::unpack(words, i);
+    batch batch = batch_of(values, UNITS * UNIT_ELEMENTS, sink, index, index_step);
+    batch.group = UNIT_ELEMENTS;
+    batch.group_step = gap * index_step;
+    lane.step(batch);
+}
+
+LANE_FUNCTION void unit_split(uint32_t *words, uint4 unit)
+{
+    words[0] = unit.x, words[1] = unit.y, words[2] = unit.z, words[3] = unit.w;
+}
+
+// A whole batch's indices must ascend.
+template <typename A> LANE_FUNCTION bool order_needs_care(int32_t index_step)
+{
+    return (A::id == ACCUMULATOR_argmin || A::id == ACCUMULATOR_argmax) && index_step < 0;
+}
+
+template <int UNITS> LANE_FUNCTION bool units_need_omitting(const uint32_t *words, const sink &sink)
+{
+    bool omits = sink.options.omit_nan && VALUE_IS_FLOAT;
+    if (!omits)
+        return false;
+    // Were the step to share these values, it would hold them all in registers at once.
+    uint32_t copies[UNITS * UNIT_WORDS];
+    UNROLL for (int i = 0; i < UNITS * UNIT_WORDS;
+                i++) asm volatile("mov.b32 %0, %1;" : "=r"(copies[i]) : "r"(words[i]));
+    bool found = false;
+    UNROLL for (int i = 0; i < UNITS * UNIT_ELEMENTS; i++)
+    {
+        valuex value = loader::unpack(copies, i);
+        found |= value != value;
+    }
+    return found;
 }
 
 LANE_FUNCTION bool value_is_omitted(valuex value, const sink &sink)
@@ -90,13 +127,10 @@ LANE_FUNCTION bool value_is_omitted(valuex value, const sink &sink)
     return VALUE_IS_FLOAT && sink.options.omit_nan && value != value;
 }
 
-// Lets the next kernel be set up while this one runs, and waits for the one before.
-LANE_FUNCTION void grid_begin()
+// For the threads that reduce, which in the tiles kernel are not all.
+LANE_FUNCTION void block_sync()
 {
-#if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.launch_dependents;");
-    asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
+    asm volatile("bar.sync 1, %0;" ::"n"((int)BLOCK_THREADS) : "memory");
 }
 
 // Leaves the quotient in `number`, and returns the remainder.
@@ -153,7 +187,7 @@ LANE_FUNCTION void block_merge(typename A::state &state, void *scratch, uint32_t
     const uint32_t pitch = lanes * outputs;
     if (slot < pitch)
         state_store(slots + slot, pitch, state);
-    __syncthreads();
+    block_sync();
     if (threadIdx.x < (lanes + 1) / 2 * outputs)
         state = state_load<State>(slots + threadIdx.x, pitch);
     while (lanes > 1) {
@@ -166,8 +200,21 @@ LANE_FUNCTION void block_merge(typename A::state &state, void *scratch, uint32_t
         }
         lanes = half;
         if (lanes > 1)
-            __syncthreads();
+            block_sync();
     }
+}
+
+// Calls `store` with the result's elements, as unsigned integers of their size.
+template <typename Store> LANE_FUNCTION void result_visit(const sink_result &result, Store store)
+{
+    if (result.size == 8)
+        store((uint64_t *)result.data);
+    else if (result.size == 4)
+        store((uint32_t *)result.data);
+    else if (result.size == 1)
+        store((uint8_t *)result.data);
+    else if constexpr (VALUE_CLASS == CLASS_SMALL)
+        store((uint16_t *)result.data);
 }
 
 template <typename A>
@@ -177,16 +224,7 @@ LANE_FUNCTION void sink_finish(const sink &sink, const typename A::state &state,
     NO_UNROLL do
     {
         int64_t bits = A::finish(&state, sink.results[i].op, sink.options.ddof);
-        void *data = sink.results[i].data;
-        int size = sink.results[i].size;
-        if (size == 4)
-            ((uint32_t *)data)[output] = (uint32_t)bits;
-        else if (size == 8)
-            ((int64_t *)data)[output] = bits;
-        else if (size == 1)
-            ((uint8_t *)data)[output] = (uint8_t)bits;
-        else
-            ((uint16_t *)data)[output] = (uint16_t)bits;
+        result_visit(sink.results[i], [&](auto *elements) { elements[output] = bits; });
     }
     while (++i < sink.result_count)
         ;

@@ -25,9 +25,27 @@
 #define CLASS_OF_F8E5M2 CLASS_NARROW
 
 #define VALUE_CLASS JOIN(CLASS_OF_, ELEMENT)
-#define VALUE_IS_MODEST (VALUE_CLASS == CLASS_NARROW && JOIN(DTYPE_, ELEMENT) != DTYPE_BF16)
+#define VALUE_IS_MODEST                                                \
+    (VALUE_CLASS == CLASS_NARROW ? JOIN(DTYPE_, ELEMENT) != DTYPE_BF16 \
+                                 : JOIN(SIZE_OF_, ELEMENT) == 1)
+
+enum {
+#define X(constant, number, name, long_name, size, kind) SIZE_OF_##constant = (size),
+    DTYPE_LIST(X)
+#undef X
+};
 
 #include "kernels/ops/value.h"
+
+// Part i of a word of 8- or 16-bit integers, extended in one instruction.
+template <typename Part> LANE_FUNCTION int word_part(uint32_t word, int i)
+{
+    const uint32_t top = (i + 1) * sizeof(Part) - 1;
+    const uint32_t fill = (Part)-1 < 0 ? 8 | top : 4; // the top byte's sign, or a byte of 0
+    const uint32_t low = sizeof(Part) == 1 ? top | fill << 4 : (top - 1) | top << 4;
+    asm("prmt.b32 %0, %0, 0, %1;" : "+r"(word) : "r"(low | fill << 8 | fill << 12));
+    return (int)word;
+}
 
 // `one` decodes an element on its own, and `unpack` the element at place i of packed words.
 template <typename Stored> struct plain_loader {
@@ -38,11 +56,13 @@ template <typename Stored> struct plain_loader {
         return element;
     }
 
-    LANE_FUNCTION stored unpack(const uint32_t *words, int i)
+    LANE_FUNCTION auto unpack(const uint32_t *words, int i)
     {
-        constexpr int per_word = sizeof(stored) < 4 ? 4 / sizeof(stored) : 1;
-        if constexpr (per_word > 1) {
-            return (stored)(words[i / per_word] >> (i % per_word * 8 * sizeof(stored)));
+        if constexpr (sizeof(stored) < 4) {
+            constexpr int per_word = 4 / sizeof(stored);
+            int part = word_part<stored>(words[i / per_word], i % per_word);
+            __builtin_assume(part == (stored)part);
+            return part;
         } else {
             stored element;
             memcpy(&element, words + i * sizeof element / 4, sizeof element);
@@ -73,7 +93,8 @@ struct loader_BOOL {
     LANE_FUNCTION int unpack(const uint32_t *words, int i)
     {
         uint32_t word = words[i / 4];
-        return (word | ((word & 0x7f7f7f7f) + 0x7f7f7f7f)) >> (i % 4 * 8 + 7) & 1;
+        uint32_t truths = (word | ((word & 0x7f7f7f7f) + 0x7f7f7f7f)) >> 7 & 0x01010101;
+        return loader_U8::unpack(&truths, i % 4);
     }
 };
 
@@ -134,15 +155,18 @@ struct loader_F8E5M2 {
 struct loader_F8E4M3 {
     using stored = uint8_t;
 
-    LANE_FUNCTION float of_pair(uint16_t pair, int which)
+    LANE_FUNCTION float unpack(const uint32_t *words, int i)
     {
 #if __CUDA_ARCH__ >= 890
-        uint32_t halves;
-        asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(pair));
-        return f16_of_pair(halves, which);
+        uint32_t halves[2];
+        asm("{ .reg .b16 a, b; mov.b32 {a, b}, %2;"
+            "cvt.rn.f16x2.e4m3x2 %0, a; cvt.rn.f16x2.e4m3x2 %1, b; }"
+            : "=r"(halves[0]), "=r"(halves[1])
+            : "r"(words[i / 4]));
+        return f16_of_pair(halves[i % 4 / 2], i % 2);
 #else
         // With its bits one place lower, it is an f16 of 1/256 its value.
-        uint32_t bits = pair >> 8 * which;
+        uint32_t bits = words[i / 4] >> i % 4 * 8;
         return (bits & 0x7f) == 0x7f
                    ? NAN
                    : 256 * f16_of_pair((bits & 0x80) << 8 | (bits & 0x7f) << 7, 0);
@@ -151,12 +175,8 @@ struct loader_F8E4M3 {
 
     LANE_FUNCTION float one(stored element)
     {
-        return of_pair(element, 0);
-    }
-
-    LANE_FUNCTION float unpack(const uint32_t *words, int i)
-    {
-        return of_pair((uint16_t)(words[i / 4] >> (i & 2) * 8), i % 2);
+        uint32_t word = element;
+        return unpack(&word, 0);
     }
 };
 

@@ -11,15 +11,27 @@
 #include <stdint.h>
 
 enum {
-    BLOCK_THREADS = 256,
+    WARP_THREADS = 32,
+    BLOCK_THREADS = 256,   // that reduce; the tiles kernel has one more warp, which copies
     UNIT_BYTES = 16,       // every read of device memory is one of these, aligned
     ROWS_UNITS = 4,        // in flight for each thread
     TILE_BATCH = 16,       // elements
-    TILE_STAGES = 2,       // one is reduced while the next arrives
+    TILE_MIN_STAGES = 2,   // one is reduced while the next arrives
+    TILE_MAX_STAGES = 4,   // for small tiles
     TILE_BLOCKS = 3,       // on one multiprocessor; while one waits at a barrier the others work
     SINK_MAX_RESULTS = 13, // the summary's operations
     WALK_POOL_AXES = 32,
+    TILE_POOL_AXES = 14,
+    BRIEF_MAX_LENGTH = 24,
+    BRIEF_MAX_OUTPUTS = 4, // that a thread works on side by side
 };
+
+// The blocks on one multiprocessor. Fewer leave more registers for larger states.
+#define rows_blocks(state_words) ((state_words) > 6 ? 2 : (state_words) > 3 ? 3 : 4)
+#define tiles_blocks(state_words) ((state_words) > 6 ? 2 : TILE_BLOCKS)
+
+// The elements in a batch that the tiles kernel reads as whole units.
+#define tile_packed_batch(element_bytes) ((element_bytes) == 1 ? 32 : (element_bytes) == 8 ? 8 : 16)
 
 struct walk_axis {
     int64_t stride;
@@ -36,6 +48,28 @@ struct walk {
     int32_t end_axis;
 };
 
+// A walk within a tile. Its numbers are below 2^16, so one multiplication divides them, and each
+// quotient then adds what its axis's stride has beyond the span of the axes within it.
+struct tile_walk_axis {
+    uint32_t reciprocal; // of the product of the extents within it, times 2^32; or 0 for no axis
+    int32_t stride;
+    int32_t step;
+};
+
+struct tile_walk {
+    int32_t stride;
+    int32_t step;
+    struct tile_walk_axis second;
+    int32_t first_axis; // of the further ones, in the kernel's pool
+    int32_t end_axis;
+};
+
+struct sink_result {
+    void *data;
+    enum op op;
+    int size;
+};
+
 // Where the states of a block's outputs go.
 struct sink {
     // If set, word w of output o is partials[(split × words + w) × outputs + o], and nothing
@@ -46,17 +80,14 @@ struct sink {
     int64_t first_index;
     struct reduction_options options;
     int result_count;
-    struct {
-        void *data;
-        enum op op;
-        int size;
-    } results[SINK_MAX_RESULTS];
+    struct sink_result results[SINK_MAX_RESULTS];
 };
 
 // A block takes BLOCK_THREADS / lanes outputs. In one step the lanes of each read ROWS_UNITS units
 // apiece, which make a segment of a line.
 struct rows_launch {
     const char *data;
+    bool settled; // no kernel that may still run writes the data
     struct sink sink;
     uint32_t lane_bits;
     uint32_t length; // of a line
@@ -82,6 +113,7 @@ struct tile_edge {
 struct tiles_launch {
     const char *data;
     const char *data_end;
+    bool settled;
     struct sink sink;
 
     struct divider group_blocks; // blocks for one split
@@ -94,11 +126,16 @@ struct tiles_launch {
     struct tile_edge group_edge; // outputs
     struct tile_edge level_edge; // the line's length; lines
 
+    uint32_t stages;
     uint32_t stage_bytes;
     uint32_t runs;
     uint32_t run_bytes;
     uint32_t run_thread_bits; // the threads that copy one run
-    struct walk run_walk;     // its steps are strides in the stage
+    // Unless 0, the copy engine takes the runs, so many at a time that lie evenly apart.
+    uint32_t bulk_runs;
+    int32_t bulk_stride;
+    int32_t bulk_stage_stride;
+    struct walk run_walk; // its steps are strides in the stage
 
     // Threads are numbered by `near` outputs, then lanes along the line and across lines, then the
     // other outputs. Where there is one lane, a thread takes every BLOCK_THREADS-th output.
@@ -107,8 +144,20 @@ struct tiles_launch {
     struct divider across;
     int32_t line_stride;
     int32_t index_step;
-    struct walk output_walk;
-    struct walk line_walk;
+    bool packed; // lines are aligned units, which lanes take in turn rather than elements
+    uint32_t
+        shuffle; // masks an output's number, by which it shuffles its units to spread over banks
+    struct tile_walk output_walk;
+    struct tile_walk line_walk;
+
+    // Unless 0, the length of reductions so brief that they go by this list, in order of index.
+    uint32_t brief_length;
+    struct {
+        int32_t offset;
+        int32_t index;
+    } brief[BRIEF_MAX_LENGTH];
+
+    struct tile_walk_axis tile_pool[TILE_POOL_AXES];
     struct walk_axis pool[WALK_POOL_AXES];
 };
 
@@ -129,6 +178,11 @@ struct merge_launch {
     struct walk_axis pool[WALK_POOL_AXES];
 };
 
+struct signal_launch {
+    uint32_t *flag;
+    uint32_t value;
+};
+
 struct cuda_kernels {
     const void *rows;
     const void *tiles;
@@ -138,6 +192,7 @@ struct cuda_kernels {
 #ifdef __cplusplus
 extern "C" {
 #endif
+extern const void *const cuda_signal_kernel;
 // By accumulator.
 #define X(constant, ...) \
     extern const struct cuda_kernels cuda_kernels_##constant[ACCUMULATOR_COUNT];

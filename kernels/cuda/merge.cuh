@@ -11,7 +11,7 @@ __global__
 __launch_bounds__(BLOCK_THREADS) void merge_kernel(const __grid_constant__ merge_launch launch)
 {
     using State = typename A::state;
-    grid_begin();
+    grid_begin(false);
     const uint32_t outputs = launch.sink.outputs;
     uint32_t own_lane = threadIdx.x;
     const uint32_t output =

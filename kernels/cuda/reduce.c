@@ -13,7 +13,8 @@ enum {
     PART_OUTPUTS = 1 << 17,
     SCRATCH_BYTES = 64 << 20,
     MAX_STAGE_BYTES = 37 << 10,
-    MIN_STAGE_BYTES = 32 << 10, // two fit the block of any card
+    STATIC_SHARED_BYTES = 256,
+    MIN_STAGE_BYTES = 31 << 10, // two fit the block of any card
     REMEMBERED_SHAPES = 32,
 };
 
@@ -32,7 +33,7 @@ static const struct cuda_kernels *const kernel_tables[DTYPE_END] = {
 // Choosing tiles takes tens of microseconds, and programs repeat their shapes.
 struct remembered_shape {
     struct plan plan;
-    int state_bytes;
+    struct task task;
     struct shape shape;
 };
 
@@ -52,6 +53,7 @@ struct part {
     const struct pass *pass;
     const struct target *target;
     const char *data;
+    bool settled;
     struct plan plan;
     struct plan slots; // the same, with the places of its states as its outputs
     int slot_words;
@@ -72,13 +74,14 @@ cudaError_t cuda_reducer_create(struct cuda_reducer **created, cudaStream_t stre
         return cudaErrorMemoryAllocation;
 
     int64_t block_bytes = (int64_t)(properties.sharedMemPerMultiprocessor / TILE_BLOCKS -
-                                    properties.reservedSharedMemPerBlock);
+                                    properties.reservedSharedMemPerBlock) -
+                          STATIC_SHARED_BYTES;
     reducer->stream = stream;
     reducer->overlaps_launches = properties.major >= 9;
     reducer->card = (struct card){
         .multiprocessors = properties.multiProcessorCount,
-        .stage_bytes =
-            (int)clamp(block_bytes / TILE_STAGES / 1024 * 1024, MIN_STAGE_BYTES, MAX_STAGE_BYTES),
+        .stage_bytes = (int)clamp(block_bytes / TILE_MIN_STAGES / 1024 * 1024, MIN_STAGE_BYTES,
+                                  MAX_STAGE_BYTES),
         .scratch_bytes = SCRATCH_BYTES,
     };
     error = cudaMalloc((void **)&reducer->scratch, SCRATCH_BYTES);
@@ -96,16 +99,24 @@ void cuda_reducer_destroy(struct cuda_reducer *reducer)
     free(reducer);
 }
 
-static bool plans_shape_alike(const struct plan *plan, const struct plan *other)
+static int part_state_bytes(const struct part *part)
 {
-    if (plan->dtype != other->dtype || plan->rank != other->rank ||
-        plan->offset % UNIT_BYTES != other->offset % UNIT_BYTES)
+    return part->pass->state_words * (int)sizeof(int64_t);
+}
+
+static bool tasks_are_alike(const struct task *task, const struct task *other)
+{
+    const struct plan *plan = task->plan;
+    const struct plan *twin = other->plan;
+    if (task->state_bytes != other->state_bytes || task->careful != other->careful ||
+        task->direct != other->direct || task->indexed != other->indexed ||
+        plan->dtype != twin->dtype || plan->rank != twin->rank ||
+        plan->offset % UNIT_BYTES != twin->offset % UNIT_BYTES)
         return false;
     for (int i = 0; i < plan->rank; i++) {
         const struct plan_axis *axis = &plan->axes[i];
-        const struct plan_axis *twin = &other->axes[i];
-        if (axis->extent != twin->extent || axis->stride != twin->stride ||
-            axis->reduced != twin->reduced)
+        if (axis->extent != twin->axes[i].extent || axis->stride != twin->axes[i].stride ||
+            axis->step != twin->axes[i].step || axis->reduced != twin->axes[i].reduced)
             return false;
     }
     return true;
@@ -114,17 +125,28 @@ static bool plans_shape_alike(const struct plan *plan, const struct plan *other)
 static const struct shape *part_shape(const struct part *part)
 {
     struct cuda_reducer *reducer = part->reducer;
-    struct task task = {&reducer->card, &part->plan,
-                        part->pass->state_words * (int)sizeof(int64_t)};
-    for (int i = 0; i < REMEMBERED_SHAPES; i++) {
-        const struct remembered_shape *known = &reducer->remembered[i];
-        if (known->state_bytes == task.state_bytes && plans_shape_alike(&known->plan, &part->plan))
-            return &known->shape;
+    const struct plan *plan = &part->plan;
+    struct task task = {
+        .card = &reducer->card,
+        .plan = plan,
+        .state_bytes = part_state_bytes(part),
+        .careful = part->pass->options.omit_nan && dtype_kind(plan->dtype) == KIND_FLOAT,
+        .direct = part->target->first && part->target->last &&
+                  part->pass->accumulator != ACCUMULATOR_summary,
+    };
+    for (int i = 0; i < plan->rank; i++) {
+        task.careful |= plan->axes[i].reduced && plan->axes[i].step < 0;
+        task.indexed |= plan->axes[i].reduced && plan->axes[i].step != 0;
     }
+
+    for (int i = 0; i < REMEMBERED_SHAPES; i++)
+        if (tasks_are_alike(&task, &reducer->remembered[i].task))
+            return &reducer->remembered[i].shape;
     struct remembered_shape *fresh = &reducer->remembered[reducer->next_remembered];
     reducer->next_remembered = (reducer->next_remembered + 1) % REMEMBERED_SHAPES;
-    fresh->plan = part->plan;
-    fresh->state_bytes = task.state_bytes;
+    fresh->plan = *plan;
+    fresh->task = task;
+    fresh->task.plan = &fresh->plan;
     if (!shape_by_rows(&fresh->shape, &task))
         shape_by_tiles(&fresh->shape, &task);
     return &fresh->shape;
@@ -135,8 +157,9 @@ static const struct cuda_kernels *part_kernels(const struct part *part)
     return &kernel_tables[part->plan.dtype][part->pass->accumulator];
 }
 
-static cudaError_t part_launch(const struct part *part, const void *kernel, int64_t blocks,
-                               int64_t shared_bytes, void *launch)
+static cudaError_t reducer_launch(const struct cuda_reducer *reducer, const void *kernel,
+                                  int64_t blocks, unsigned threads, int64_t shared_bytes,
+                                  void *launch)
 {
     // Every kernel waits for the one before it, but can be set up while that one ends.
     cudaLaunchAttribute overlap = {
@@ -145,11 +168,11 @@ static cudaError_t part_launch(const struct part *part, const void *kernel, int6
     };
     cudaLaunchConfig_t configuration = {
         .gridDim = {(unsigned)blocks, 1, 1},
-        .blockDim = {BLOCK_THREADS, 1, 1},
+        .blockDim = {threads, 1, 1},
         .dynamicSmemBytes = shared_bytes,
-        .stream = part->reducer->stream,
+        .stream = reducer->stream,
         .attrs = &overlap,
-        .numAttrs = part->reducer->overlaps_launches,
+        .numAttrs = reducer->overlaps_launches,
     };
     return cudaLaunchKernelExC(&configuration, kernel, &launch);
 }
@@ -181,7 +204,7 @@ static cudaError_t part_read_tiles(const struct part *part, const struct shape *
     if (!*prepared) {
         cudaError_t error =
             cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                 TILE_STAGES * part->reducer->card.stage_bytes);
+                                 TILE_MIN_STAGES * part->reducer->card.stage_bytes);
         if (error)
             return error;
         *prepared = true;
@@ -190,10 +213,12 @@ static cudaError_t part_read_tiles(const struct part *part, const struct shape *
     tiles_launch_init(&launch, shape, plan);
     sink_init(&launch.sink, part, plan, partial);
     launch.data = part->data + plan->offset;
+    launch.settled = part->settled;
     launch.data_end = launch.data + dtype_size(plan->dtype);
     for (int i = 0; i < plan->rank; i++)
         launch.data_end += (plan->axes[i].extent - 1) * plan->axes[i].stride;
-    return part_launch(part, kernel, shape->blocks, shape->shared_bytes, &launch);
+    return reducer_launch(part->reducer, kernel, shape->blocks, BLOCK_THREADS + WARP_THREADS,
+                          shape->shared_bytes, &launch);
 }
 
 static cudaError_t part_read(const struct part *part, const struct shape *shape, bool partial)
@@ -210,7 +235,9 @@ static cudaError_t part_read(const struct part *part, const struct shape *shape,
     rows_launch_init(&launch, shape, plan);
     sink_init(&launch.sink, part, plan, partial);
     launch.data = part->data + plan->offset;
-    return part_launch(part, part_kernels(part)->rows, shape->blocks, shape->shared_bytes, &launch);
+    launch.settled = part->settled;
+    return reducer_launch(part->reducer, part_kernels(part)->rows, shape->blocks, BLOCK_THREADS,
+                          shape->shared_bytes, &launch);
 }
 
 static cudaError_t part_merge(const struct part *part, int64_t splits)
@@ -242,9 +269,9 @@ static cudaError_t part_merge(const struct part *part, int64_t splits)
         if (!axis->reduced)
             walk_add(&builder, axis->extent, part->slots.axes[i].step, axis->step);
     }
-    return part_launch(part, part_kernels(part)->merge, divide_up(outputs, block_outputs),
-                       (int64_t)BLOCK_THREADS * part->pass->state_words * (int64_t)sizeof(int64_t),
-                       &launch);
+    return reducer_launch(part->reducer, part_kernels(part)->merge,
+                          divide_up(outputs, block_outputs), BLOCK_THREADS,
+                          (int64_t)BLOCK_THREADS * part_state_bytes(part), &launch);
 }
 
 static cudaError_t part_run(const struct part *part)
@@ -254,23 +281,22 @@ static cudaError_t part_run(const struct part *part)
     const struct shape *shape = part_shape(part);
     if (shape->splits == 1 && part->target->first && part->target->last)
         return part_read(part, shape, false);
-    if (shape->splits * plan_outputs(&part->plan) * part->pass->state_words *
-            (int64_t)sizeof(int64_t) >
-        SCRATCH_BYTES)
+    if (shape->splits * plan_outputs(&part->plan) * part_state_bytes(part) > SCRATCH_BYTES)
         return cudaErrorInvalidValue; // the chunk is beyond cuda_chunk_limits
     cudaError_t error = part_read(part, shape, true);
     return error ? error : part_merge(part, shape->splits);
 }
 
 cudaError_t cuda_reduce(struct cuda_reducer *reducer, const struct reduction *reduction,
-                        const struct plan *chunk, const void *data, const struct target *target)
+                        const struct plan *chunk, const void *data, bool settled,
+                        const struct target *target)
 {
     struct plan plan;
     struct tiling parts;
     plan_trim(&plan, chunk);
     tiling_fill(&parts, &plan, target->first && target->last ? INT32_MAX : PART_OUTPUTS, INT64_MAX);
 
-    struct part part = {.reducer = reducer, .target = target, .data = data};
+    struct part part = {.reducer = reducer, .target = target, .data = data, .settled = settled};
     part.slot_words = (int)(reduction->state_bytes / sizeof(int64_t));
     cudaError_t error = cudaSuccess;
     for (int64_t group = 0; group < parts.groups && !error; group++) {
@@ -292,4 +318,12 @@ cudaError_t cuda_reduce(struct cuda_reducer *reducer, const struct reduction *re
         }
     }
     return error;
+}
+
+cudaError_t cuda_signal(struct cuda_reducer *reducer, uint32_t *flag, uint32_t value)
+{
+    struct signal_launch launch;
+    launch.flag = flag;
+    launch.value = value;
+    return reducer_launch(reducer, cuda_signal_kernel, 1, 1, 0, &launch);
 }

@@ -5,15 +5,14 @@
 enum {
     STEP_BYTES = ROWS_UNITS * UNIT_BYTES, // for each lane
     MIN_LANES = 4,                        // fewer would read less than two sectors at a time
-    RESIDENT_BLOCKS = 4,                  // on one multiprocessor
-    SPLIT_STEPS = 16,                     // a block's start and end then cost little
-    // In the time of one step:
-    RAGGED_COST = 2, // one whose batch is masked
-    MERGE_COST = 1,  // merging a block's lanes
+    SPLIT_STEPS = 16, // for each word of the state, so that merging a block's lanes costs little
 };
 
+// In the time of one step: a step whose batch is masked, and merging one word of a state.
+static const double RAGGED_COST = 2;
+static const double MERGE_COST = 0.5;
 // Above so many times the ideal cost, the tiles kernel is quicker.
-static const double ROWS_MAX_COST = 1.6;
+static const double ROWS_MAX_COST = 1.7;
 
 static bool lines_are_aligned(const struct plan *plan)
 {
@@ -24,8 +23,9 @@ static bool lines_are_aligned(const struct plan *plan)
 }
 
 // Returns its cost, as a multiple of that of a line without ends.
-static double rows_try(struct rows_shape *rows, const struct plan *plan, int lanes)
+static double rows_try(struct rows_shape *rows, const struct task *task, int lanes)
 {
+    const struct plan *plan = task->plan;
     int size = dtype_size(plan->dtype);
     int64_t line_bytes = plan->axes[0].extent * size;
     int64_t lines = plan_length(plan) / plan->axes[0].extent;
@@ -39,7 +39,8 @@ static double rows_try(struct rows_shape *rows, const struct plan *plan, int lan
     // A ragged start holds up only the first warp.
     double ragged = (aligned ? 0 : 32.0 / (double)greater(lanes, 32)) +
                     (!aligned || line_bytes % segment_bytes != 0);
-    double steps = (double)rows->steps + ragged * (RAGGED_COST - 1) * (double)lines + MERGE_COST;
+    double steps = (double)rows->steps + ragged * (RAGGED_COST - 1) * (double)lines +
+                   MERGE_COST * task->state_bytes / 8;
     int64_t outputs = plan_outputs(plan);
     double idle = (double)round_up(outputs, BLOCK_THREADS / lanes) / (double)outputs;
     return idle * steps * (double)segment_bytes / (double)(line_bytes * lines);
@@ -54,11 +55,11 @@ bool shape_by_rows(struct shape *shape, const struct task *task)
 
     // More lanes read longer stretches of memory at once, so fewer must be clearly cheaper.
     struct rows_shape best;
-    double least = rows_try(&best, plan, BLOCK_THREADS);
+    double least = rows_try(&best, task, BLOCK_THREADS);
     for (int lanes = BLOCK_THREADS / 2; lanes >= MIN_LANES; lanes /= 2) {
         struct rows_shape rows;
-        double cost = rows_try(&rows, plan, lanes);
-        if (cost < least * (lanes >= 32 ? 0.9 : 0.8)) {
+        double cost = rows_try(&rows, task, lanes);
+        if (cost < least * (lanes > MIN_LANES ? 0.93 : 0.85)) {
             best = rows;
             least = cost;
         }
@@ -66,10 +67,11 @@ bool shape_by_rows(struct shape *shape, const struct task *task)
     if (least > ROWS_MAX_COST)
         return false;
 
+    int64_t words = task->state_bytes / 8;
     int64_t groups = divide_up(plan_outputs(plan), BLOCK_THREADS / best.lanes);
     best.split_steps = split_length(task, best.steps, groups,
-                                    (int64_t)task->card->multiprocessors * RESIDENT_BLOCKS,
-                                    SPLIT_STEPS, LANE_MAX_BYTES / STEP_BYTES);
+                                    (int64_t)task->card->multiprocessors * rows_blocks(words),
+                                    SPLIT_STEPS * words, LANE_MAX_BYTES / STEP_BYTES);
     int64_t splits = divide_up(best.steps, best.split_steps);
     *shape = (struct shape){
         .by_rows = true,

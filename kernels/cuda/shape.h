@@ -16,6 +16,9 @@ struct task {
     const struct card *card;
     const struct plan *plan;
     int state_bytes;
+    bool careful; // NaNs are omitted, or indices descend: neither packed nor brief serves
+    bool indexed; // the order of a batch's elements matters
+    bool direct;  // the chunk is its outputs' only one, and each pass has its own operations
 };
 
 struct rows_shape {
@@ -31,6 +34,9 @@ struct tiles_shape {
     int near;
     int along;
     int across;
+    bool packed; // lines are read as whole units
+    int shuffle; // see tiles_launch
+    bool brief;  // outputs are taken several at a time
 
     int run_rank; // the first axes, which are copied as one run
     bool aligned; // every run starts on a unit
@@ -38,6 +44,7 @@ struct tiles_shape {
     int64_t runs;
     int64_t stage_strides[PLAN_MAX_RANK];
     int64_t stage_bytes;
+    int64_t stages;
 
     int64_t block_groups;
     int64_t block_levels;

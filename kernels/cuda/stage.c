@@ -4,7 +4,7 @@
 
 enum {
     SECTOR_BYTES = 32, // a shorter gap saves no traffic if it is skipped
-    WARP_THREADS = 32,
+
     BANKS = 32,
     BANK_BYTES = 4,
     BANKS_BYTES = BANKS * BANK_BYTES,
@@ -60,6 +60,15 @@ void stage_lay_out(struct tiles_shape *tiles, const struct plan *plan, int max_r
     tiles->stage_bytes = round_up(span + (tiles->aligned ? 0 : UNIT_BYTES - 1), BANKS_BYTES);
 }
 
+bool stage_lines_are_units(const struct tiles_shape *tiles, const struct plan *plan)
+{
+    int64_t starts = 0;
+    for (int i = 0; i < plan->rank; i++)
+        starts |= i == tiles->line ? 0 : tiles->stage_strides[i];
+    return tiles->aligned && starts % UNIT_BYTES == 0 &&
+           tiles->stage_strides[tiles->line] == dtype_size(plan->dtype);
+}
+
 // Where a thread's first element lies, or -1 if it has none.
 static int thread_offset(const struct tiles_shape *tiles, const struct plan *plan, int thread)
 {
@@ -69,7 +78,10 @@ static int thread_offset(const struct tiles_shape *tiles, const struct plan *pla
     if (output >= tiles->tiling.outputs)
         return -1;
 
-    int offset = lane % tiles->along * (int)tiles->stage_strides[tiles->line];
+    int offset =
+        lane % tiles->along * (tiles->packed ? UNIT_BYTES : (int)tiles->stage_strides[tiles->line]);
+    if (tiles->packed)
+        offset += ((output + line) & tiles->shuffle) * tiles->along * UNIT_BYTES;
     for (int i = 0; i < plan->rank; i++) {
         int extent = (int)tiles->tiling.extents[i];
         int *number = plan->axes[i].reduced ? &line : &output;
@@ -83,8 +95,8 @@ static int thread_offset(const struct tiles_shape *tiles, const struct plan *pla
 
 int stage_read_cycles(const struct tiles_shape *tiles, const struct plan *plan)
 {
-    // Elements of two words are read half a warp at a time.
-    int parts = dtype_size(plan->dtype) > BANK_BYTES ? 2 : 1;
+    // A read of several words serves that much less of the warp at a time.
+    int parts = (int)divide_up(tiles->packed ? UNIT_BYTES : dtype_size(plan->dtype), BANK_BYTES);
     int last_words[BANKS];
     int counts[BANKS] = {0};
     int most = 1;

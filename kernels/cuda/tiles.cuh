@@ -1,97 +1,12 @@
-// Any shape. A block copies tiles to shared memory in whole units, whatever their layout, and there
-// each thread picks out the elements of its output, where a stride costs next to nothing.
+// Any shape. Tiles come to shared memory as they lie, and there each thread picks out the elements
+// of its output, where a stride costs next to nothing.
 #pragma once
 
-#include "kernels/cuda/block.cuh"
+#include "kernels/cuda/brief.cuh"
+#include "kernels/cuda/conveyor.cuh"
 
 namespace
 {
-
-LANE_FUNCTION void unit_copy(char *into, const char *unit)
-{
-#if __CUDA_ARCH__ >= 800
-    asm volatile(
-        "cp.async.cg.shared.global [%0], [%1], 16;" ::"r"((uint32_t)__cvta_generic_to_shared(into)),
-        "l"(unit)
-        : "memory");
-#else
-    *(uint4 *)into = __ldg((const uint4 *)unit);
-#endif
-}
-
-LANE_FUNCTION void copies_wait()
-{
-#if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.wait_all;" ::: "memory");
-#endif
-}
-
-// A tile at the edge is copied whole too, as far as the data goes. Its surplus is never used.
-LANE_FUNCTION void tile_copy(char *stage, const tiles_launch &launch, const char *tile)
-{
-    const uint32_t run_threads = 1U << launch.run_thread_bits;
-    const uint32_t own_start = (threadIdx.x & (run_threads - 1)) * UNIT_BYTES;
-    stage += (uintptr_t)tile % UNIT_BYTES;
-    NO_UNROLL for (uint32_t run = threadIdx.x >> launch.run_thread_bits; run < launch.runs;
-                   run += BLOCK_THREADS >> launch.run_thread_bits)
-    {
-        place place = walk_to(launch.run_walk, launch.pool, run);
-        const char *from = tile + place.offset;
-        const int32_t skipped = (uintptr_t)from % UNIT_BYTES;
-        const int32_t bytes = (int32_t)max(min((int64_t)launch.run_bytes, launch.data_end - from),
-                                           (int64_t)-UNIT_BYTES);
-        char *into = stage + (int32_t)place.steps;
-        _Pragma("unroll 2") for (int32_t done = own_start - skipped; done < bytes;
-                                 done += run_threads * UNIT_BYTES)
-            unit_copy(into + done, from + done);
-    }
-}
-
-LANE_FUNCTION const uint32_t *edge_counts(const tile_edge &edge, uint32_t number)
-{
-    return divide(number, edge.period) == edge.period.divisor - 1 ? edge.last : edge.whole;
-}
-
-// One thread's elements on one line of a tile.
-struct strand {
-    const char *next;
-    int32_t stride;
-    int32_t index;
-    int32_t index_step;
-    int32_t left; // positions on the line, of which the thread takes every `spacing`-th
-    int32_t spacing;
-
-    __device__ __forceinline__ valuex at(int i) const
-    {
-        return loader::one(*(const loader::stored *)(next + i * stride));
-    }
-
-    __device__ __forceinline__ void skip(int count)
-    {
-        next += count * stride;
-        index += count * index_step;
-        left -= count * spacing;
-    }
-};
-
-// Takes batches of SIZE until too few elements are left or a batch needs care.
-template <int SIZE, typename A>
-LANE_FUNCTION void strand_take(lane<A> &lane, strand &strand, const sink &sink)
-{
-    NO_UNROLL while (strand.left > (SIZE - 1) * strand.spacing)
-    {
-        valuex values[SIZE];
-        UNROLL for (int i = 0; i < SIZE; i++) values[i] = strand.at(i);
-        batch batch = batch_of(values, SIZE, sink, strand.index, strand.index_step);
-        if (SIZE > 1 && batch_needs_care<A>(batch, sink))
-            return;
-        if (SIZE == 1 && value_is_omitted(values[0], sink))
-            lane.omitted++;
-        else
-            lane.step(batch);
-        strand.skip(SIZE);
-    }
-}
 
 // Which output and which of its lanes a thread has.
 struct seat {
@@ -109,109 +24,155 @@ LANE_FUNCTION seat seat_find(const tiles_launch &launch)
     return {number * launch.near.divisor + near, along, across};
 }
 
-template <typename A>
-LANE_FUNCTION void tile_take(lane<A> &lane, const tiles_launch &launch, const seat &seat,
-                             const char *elements, int32_t index, uint32_t length, uint32_t lines)
+// One thread's elements on one line of a tile: every `along`-th, from this one on.
+struct strand {
+    int32_t offset;
+    int32_t index;
+    int32_t left; // positions on the line
+};
+
+LANE_FUNCTION void strand_skip(strand &strand, const tiles_launch &launch, int32_t positions)
 {
-    const int32_t spacing = launch.along.divisor;
-    elements += (int32_t)seat.along * launch.line_stride;
-    index += (int32_t)seat.along * launch.index_step;
-    NO_UNROLL for (uint32_t line = seat.across; line < lines; line += launch.across.divisor)
+    strand.offset += positions * launch.line_stride;
+    strand.index += positions * launch.index_step;
+    strand.left -= positions;
+}
+
+template <int SIZE>
+LANE_FUNCTION void strand_load(valuex *values, const strand &strand, int32_t stride)
+{
+    UNROLL for (int i = 0; i < SIZE; i++) values[i] = stage_value(strand.offset + i * stride);
+}
+
+// Takes batches of SIZE until too few elements are left or a batch needs care.
+template <int SIZE, typename A>
+LANE_FUNCTION void strand_take(lane<A> &lane, strand &strand, const tiles_launch &launch)
+{
+    const int32_t along = launch.along.divisor;
+    const int32_t stride = along * launch.line_stride;
+    if (SIZE > 1 && order_needs_care<A>(launch.index_step))
+        return;
+    NO_UNROLL while (strand.left > (SIZE - 1) * along)
     {
-        place place = walk_to(launch.line_walk, launch.pool, line);
-        strand strand{elements + (int32_t)place.offset, spacing * launch.line_stride,
-                      index + (int32_t)place.steps,     spacing * launch.index_step,
-                      (int32_t)(length - seat.along),   spacing};
-        strand_take<TILE_BATCH>(lane, strand, launch.sink);
-        strand_take<4>(lane, strand, launch.sink);
-        strand_take<1>(lane, strand, launch.sink);
+        // The commonest strides are constants, which spares an instruction for each element.
+        valuex values[SIZE];
+        if (SIZE == TILE_BATCH && ELEMENT_BYTES < 4 && stride == ELEMENT_BYTES)
+            strand_load<SIZE>(values, strand, ELEMENT_BYTES);
+        else if (SIZE == TILE_BATCH && ELEMENT_BYTES < 4 && stride == BLOCK_THREADS * ELEMENT_BYTES)
+            strand_load<SIZE>(values, strand, BLOCK_THREADS * ELEMENT_BYTES);
+        else
+            strand_load<SIZE>(values, strand, stride);
+
+        batch batch = batch_of(values, SIZE, launch.sink, strand.index, along * launch.index_step);
+        if (SIZE > 1 && VALUE_IS_FLOAT && launch.sink.options.omit_nan &&
+            batch_may_hold_nan(&batch))
+            return;
+        if (SIZE == 1 && value_is_omitted(values[0], launch.sink))
+            lane.omitted++;
+        else
+            lane.step(batch);
+        strand_skip(strand, launch, SIZE * along);
     }
 }
 
-// A tile's place among the block's, and in the tensor.
-struct cursor {
-    uint32_t group;
-    uint32_t level;
-    uint32_t skipped; // bytes before it in its stage
-    int32_t index;
-    int64_t first_output;
-};
-
-LANE_FUNCTION void cursor_fetch(cursor &cursor, char *stage, const tiles_launch &launch)
+// Takes the start of a packed line, a unit for each lane in turn, while all lanes have a batch.
+template <typename A>
+LANE_FUNCTION void strand_take_units(lane<A> &lane, strand &line, const tiles_launch &launch,
+                                     const seat &seat)
 {
-    place group = walk_to(launch.group_walk, launch.pool, cursor.group);
-    place level = walk_to(launch.level_walk, launch.pool, cursor.level);
-    const char *tile = launch.data + group.offset + level.offset;
-    cursor.skipped = (uintptr_t)tile % UNIT_BYTES;
-    cursor.index = (int32_t)level.steps;
-    cursor.first_output = launch.sink.first_output + group.steps;
-    tile_copy(stage, launch, tile);
+    constexpr int size = tile_packed_batch(ELEMENT_BYTES);
+    constexpr int units = size / UNIT_ELEMENTS;
+    const int32_t along = launch.along.divisor;
+    const int32_t shuffle = (seat.output + seat.across) & launch.shuffle;
+    NO_UNROLL while (line.left >= size * along)
+    {
+        uint32_t words[units * UNIT_WORDS];
+        const uint4 *first = (const uint4 *)(shared_memory + line.offset) + seat.along;
+        UNROLL for (int i = 0; i < units; i++)
+            unit_split(words + i * UNIT_WORDS, first[(i ^ shuffle) * along]);
+        int32_t index = line.index + seat.along * UNIT_ELEMENTS * launch.index_step;
+        lane_step_units<units>(lane, words, launch.sink, index, launch.index_step,
+                               along * UNIT_ELEMENTS);
+        strand_skip(line, launch, size * along);
+    }
 }
 
 template <typename A>
-__global__
-__launch_bounds__(BLOCK_THREADS,
-                  TILE_BLOCKS) void tiles_kernel(const __grid_constant__ tiles_launch launch)
+LANE_FUNCTION void tile_take(lane<A> &lane, const tiles_launch &launch, const tile &tile,
+                             const seat &seat, int32_t offset)
 {
-    grid_begin();
-    uint32_t split = blockIdx.x;
-    const uint32_t first_group = divide(split, launch.group_blocks) * launch.block_groups;
-    const uint32_t end_group = min(first_group + launch.block_groups, launch.groups);
-    const uint32_t first_level = split * launch.block_levels;
-    const uint32_t last_level = min(first_level + launch.block_levels, launch.depth) - 1;
+    NO_UNROLL for (uint32_t line = seat.across; line < tile.lines; line += launch.across.divisor)
+    {
+        tile_place place = tile_walk_to(launch.line_walk, launch.tile_pool, line);
+        strand strand{(int32_t)tile.offset + offset + place.offset, tile.index + place.steps,
+                      (int32_t)tile.length};
+        if (launch.packed)
+            strand_take_units(lane, strand, launch, seat);
+        strand_skip(strand, launch, seat.along);
+        strand_take<TILE_BATCH>(lane, strand, launch);
+        if (strand.left > 0) {
+            strand_take<4>(lane, strand, launch);
+            strand_take<1>(lane, strand, launch);
+        }
+    }
+}
+
+template <typename A> LANE_FUNCTION void tiles_receive(const tiles_launch &launch)
+{
+    const itinerary itinerary = itinerary_find(launch);
     const uint32_t lanes = launch.along.divisor * launch.across.divisor;
     const seat seat = seat_find(launch);
-
+    const tile_place own_place = tile_walk_to(launch.output_walk, launch.tile_pool, seat.output);
     lane<A> lane;
     lane.init();
-    cursor next{first_group, first_level};
-    cursor_fetch(next, shared_memory, launch);
-    for (uint32_t stage_offset = 0; next.group < end_group;) {
-        const cursor tile = next;
-        char *stage = shared_memory + stage_offset;
-        stage_offset = launch.stage_bytes - stage_offset;
-        const bool ends = tile.level == last_level;
-        next.group += ends;
-        next.level = ends ? first_level : tile.level + 1;
 
-        // Past the barrier this tile has arrived, and everyone has left the other stage.
-        copies_wait();
-        __syncthreads();
-        if (next.group < end_group)
-            cursor_fetch(next, shared_memory + stage_offset, launch);
-
-        const uint32_t outputs = edge_counts(launch.group_edge, tile.group)[0];
-        const uint32_t *reduced = edge_counts(launch.level_edge, tile.level);
-        const uint32_t length = reduced[0];
-        const uint32_t lines = reduced[1];
-        uint32_t output = seat.output;
-        NO_UNROLL do
-        {
-            bool seated = output < outputs;
-            place place = walk_to(launch.output_walk, launch.pool, output);
+    conveyor_receive(launch, itinerary, [&](const tile &tile) {
+        tile_place place = own_place;
+        for (uint32_t output = seat.output;;) {
+            bool seated = output < tile.outputs;
             if (seated)
-                tile_take(lane, launch, seat, stage + tile.skipped + (int32_t)place.offset,
-                          tile.index, length, lines);
-            if (!ends)
-                break;
+                tile_take(lane, launch, tile, seat, place.offset);
+            if (!tile.ends)
+                return;
 
             typename A::state state = lane.seal(launch.sink);
             lane.init();
             if (lanes > 1) {
                 uint32_t own_lane = seat.across * launch.along.divisor + seat.along;
-                __syncthreads(); // the stage becomes scratch
-                block_merge<A>(state, stage, seated ? own_lane * outputs + output : BLOCK_THREADS,
-                               lanes, outputs);
-                seated = threadIdx.x < outputs;
-                place = walk_to(launch.output_walk, launch.pool, threadIdx.x);
+                block_sync(); // the stage becomes scratch
+                block_merge<A>(state, shared_memory + tile.offset / UNIT_BYTES * UNIT_BYTES,
+                               seated ? own_lane * tile.outputs + output : BLOCK_THREADS, lanes,
+                               tile.outputs);
+                stage_hand_back();
+                seated = threadIdx.x < tile.outputs;
+                place = tile_walk_to(launch.output_walk, launch.tile_pool, threadIdx.x);
             }
+            grid_wait();
             if (seated)
-                sink_deliver<A>(launch.sink, state, tile.first_output + place.steps, split);
+                sink_deliver<A>(launch.sink, state, tile.first_output + place.steps,
+                                itinerary.split);
             output += BLOCK_THREADS;
+            if (output >= tile.outputs)
+                return;
+            place = tile_walk_to(launch.output_walk, launch.tile_pool, output);
         }
-        while (output < outputs)
-            ;
-    }
+    });
+}
+
+template <typename A>
+__global__ __launch_bounds__(
+    BLOCK_THREADS + WARP_THREADS,
+    tiles_blocks(A::words)) void tiles_kernel(const __grid_constant__ tiles_launch launch)
+{
+    conveyor_init();
+    grid_begin(launch.settled);
+    // The shuffle tells the compiler that a warp stays together.
+    if (__shfl_sync(~0U, threadIdx.x, 0) == BLOCK_THREADS)
+        conveyor_run(launch);
+    else if (launch.brief_length > 0)
+        brief_receive<A>(launch);
+    else
+        tiles_receive<A>(launch);
 }
 
 } // namespace

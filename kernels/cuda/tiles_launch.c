@@ -2,6 +2,10 @@
 #include "kernels/arithmetic.h"
 #include "kernels/cuda/shape.h"
 
+enum {
+    BULK_RUN_BYTES = 128, // for shorter runs, threads that copy units beat the copy engine
+};
+
 // The walk from tile to tile along the kept or the reduced axes, and the tiles at its edge. The one
 // axis that tiles take in part is the nearest of the walk.
 static void tiles_between(struct walk_builder *builder, struct tile_edge *edge,
@@ -24,13 +28,56 @@ static void tiles_between(struct walk_builder *builder, struct tile_edge *edge,
     }
 }
 
-static void tiles_within(struct walk_builder *builder, const struct tiles_shape *tiles,
-                         const struct plan *plan, bool reduced)
+// The walk over a tile's outputs or its lines. Returns how much of the pool is then in use.
+static int tiles_within(struct tiles_launch *launch, int used, const struct tiles_shape *tiles,
+                        const struct plan *plan, bool reduced)
 {
-    for (int i = 0; i < plan->rank; i++)
-        if (plan->axes[i].reduced == reduced && i != tiles->line)
-            walk_add(builder, tiles->tiling.extents[i], tiles->stage_strides[i],
-                     plan->axes[i].step);
+    struct tile_walk *walk = reduced ? &launch->line_walk : &launch->output_walk;
+    *walk = (struct tile_walk){.first_axis = used};
+    int64_t within = 1;
+    int64_t stride_span = 0;
+    int64_t step_span = 0;
+    for (int i = 0; i < plan->rank; i++) {
+        int64_t extent = tiles->tiling.extents[i];
+        if (plan->axes[i].reduced != reduced || i == tiles->line || extent == 1)
+            continue;
+        // These may wrap, but the kernel's sums of them do not.
+        struct tile_walk_axis axis = {(uint32_t)divide_up(INT64_C(1) << 32, within),
+                                      (int32_t)(tiles->stage_strides[i] - stride_span),
+                                      (int32_t)(plan->axes[i].step - step_span)};
+        if (within == 1) {
+            walk->stride = axis.stride;
+            walk->step = axis.step;
+        } else {
+            *(walk->second.reciprocal ? &launch->tile_pool[used++] : &walk->second) = axis;
+        }
+        within *= extent;
+        stride_span = extent * tiles->stage_strides[i];
+        step_span = extent * plan->axes[i].step;
+    }
+    return walk->end_axis = used;
+}
+
+static void brief_list(struct tiles_launch *launch, const struct tiles_shape *tiles,
+                       const struct plan *plan)
+{
+    launch->brief_length = tiles->brief ? (uint32_t)tiles->tiling.length : 0;
+    for (uint32_t number = 0; number < launch->brief_length; number++) {
+        int64_t offset = 0;
+        int64_t index = 0;
+        for (int64_t i = 0, rest = number; i < plan->rank; i++) {
+            if (plan->axes[i].reduced) {
+                offset += rest % plan->axes[i].extent * tiles->stage_strides[i];
+                index += rest % plan->axes[i].extent * plan->axes[i].step;
+                rest /= plan->axes[i].extent;
+            }
+        }
+        uint32_t place = number;
+        for (; place > 0 && launch->brief[place - 1].index > index; place--)
+            launch->brief[place] = launch->brief[place - 1];
+        launch->brief[place].offset = (int32_t)offset;
+        launch->brief[place].index = (int32_t)index;
+    }
 }
 
 static int ceiling_log2(int64_t number)
@@ -42,8 +89,28 @@ static int ceiling_log2(int64_t number)
 static uint32_t run_thread_bits(const struct tiles_shape *tiles)
 {
     int unit_bits = ceiling_log2(divide_up(tiles->run_bytes, UNIT_BYTES));
-    int64_t busy = ceiling_log2(BLOCK_THREADS) - ceiling_log2(tiles->runs);
+    int64_t busy = ceiling_log2(WARP_THREADS) - ceiling_log2(tiles->runs);
     return (uint32_t)lesser(greater(busy, clamp(unit_bits - 2, 3, 5)), unit_bits);
+}
+
+static void bulk_init(struct tiles_launch *launch, const struct tiles_shape *tiles,
+                      const struct plan *plan)
+{
+    launch->bulk_runs = 1;
+    launch->bulk_stride = 1;
+    launch->bulk_stage_stride = 0;
+    int64_t span = tiles->run_bytes;
+    for (int i = plan->rank - 1; i >= tiles->run_rank; i--) {
+        if (tiles->stage_strides[i] != 0) {
+            launch->bulk_runs = (uint32_t)tiles->tiling.extents[i];
+            launch->bulk_stride = (int32_t)plan->axes[i].stride;
+            launch->bulk_stage_stride = (int32_t)tiles->stage_strides[i];
+            span += tiles->tiling.extents[i] * lesser(plan->axes[i].stride, INT32_MAX);
+        }
+    }
+    bool overlapping = launch->bulk_runs > 1 && launch->bulk_stride < tiles->run_bytes;
+    if (tiles->run_bytes < BULK_RUN_BYTES || span >= INT32_MAX || overlapping)
+        launch->bulk_runs = 0;
 }
 
 void tiles_launch_init(struct tiles_launch *launch, const struct shape *shape,
@@ -65,15 +132,19 @@ void tiles_launch_init(struct tiles_launch *launch, const struct shape *shape,
     launch->line_stride = (int32_t)tiles->stage_strides[tiles->line];
     launch->index_step = (int32_t)plan->axes[tiles->line].step;
 
+    launch->packed = tiles->packed;
+    launch->shuffle = tiles->shuffle;
+    launch->stages = (uint32_t)tiles->stages;
+    bulk_init(launch, tiles, plan);
+    tiles_within(launch, tiles_within(launch, 0, tiles, plan, false), tiles, plan, true);
+    brief_list(launch, tiles, plan);
+
     struct walk_builder builder = {.pool = launch->pool};
     walk_begin(&builder, &launch->group_walk);
     tiles_between(&builder, &launch->group_edge, tiles, plan, false);
     walk_begin(&builder, &launch->level_walk);
     tiles_between(&builder, &launch->level_edge, tiles, plan, true);
-    walk_begin(&builder, &launch->output_walk);
-    tiles_within(&builder, tiles, plan, false);
-    walk_begin(&builder, &launch->line_walk);
-    tiles_within(&builder, tiles, plan, true);
+
     walk_begin(&builder, &launch->run_walk);
     for (int i = tiles->run_rank; i < plan->rank; i++)
         if (plan->axes[i].stride != 0)

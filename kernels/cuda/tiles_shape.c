@@ -7,9 +7,11 @@
 #include <stdlib.h>
 
 enum {
-    WARP_THREADS = 32,
+
+    BRIEF_MIN_OUTPUTS = 512, // fewer leave most warps idle
     MIN_TILE_BYTES = 4096,
-    BLOCK_TILES = 8,       // the first tile of a block overlaps with none of its arithmetic
+    SPLIT_TILES = 16,      // for each word of the state that a split leaves to be merged
+    BLOCK_TILES = 4,       // the first tile of a block overlaps with none of its arithmetic
     INPUT_PER_STATE = 128, // bytes read for each byte of partial state
 };
 
@@ -21,16 +23,19 @@ static const double SHARED_BYTES = 128;
 static const double ALIGNED_RUN_COST = 16;
 static const double RAGGED_RUN_COST = 56;
 // A warp's instructions for each...
-static const double PER_ELEMENT = 4;
+static const double PER_ELEMENT = 4.5;
+static const double PER_PACKED_ELEMENT = 3.5;
 static const double PER_BATCH = 14;
 static const double PER_LINE = 24;
-static const double PER_OUTPUT = 70;
-static const double PER_TILE = 110;
-static const double PER_RUN = 24;
+static const double PER_OUTPUT = 60;
+static const double PER_TILE = 30;
+static const double PER_RUN = 12;
+static const double PER_BRIEF_OUTPUT = 20;
 static const double PER_MERGED_WORD = 12;
 // The least that a tile takes, in cycles, however little it holds.
 static const double TILE_LATENCY = 600;
 static const double BARRIER_LATENCY = 40;
+static const double RUN_CYCLES = 14; // to start a copy
 
 struct search {
     const struct task *task;
@@ -44,6 +49,16 @@ static int64_t tiles_share(const struct tiles_shape *tiles)
 {
     int64_t line = tiles->tiling.extents[tiles->line];
     return divide_up(line, tiles->along) * divide_up(tiles->tiling.length / line, tiles->across);
+}
+
+// Whether a tile's places in the result are within 32 bits of each other.
+static bool tiles_steps_fit(const struct tiles_shape *tiles, const struct plan *plan)
+{
+    int64_t span = 0;
+    for (int i = 0; i < plan->rank; i++)
+        if (!plan->axes[i].reduced)
+            span += (tiles->tiling.extents[i] - 1) * llabs(plan->axes[i].step);
+    return span <= INT32_MAX;
 }
 
 static void tiles_seat_lanes(struct tiles_shape *tiles, const struct plan *plan, int64_t lanes)
@@ -68,13 +83,14 @@ static void shape_share_out(struct shape *shape, const struct task *task)
     struct tiles_shape *tiles = &shape->tiles;
     const struct tiling *tiling = &tiles->tiling;
     int size = dtype_size(task->plan->dtype);
-    int64_t resident = (int64_t)task->card->multiprocessors * TILE_BLOCKS;
+    int64_t resident = (int64_t)task->card->multiprocessors * tiles_blocks(task->state_bytes / 8);
     int64_t worthwhile =
         divide_up((int64_t)INPUT_PER_STATE * task->state_bytes, tiling->length * size);
 
-    tiles->block_levels = split_length(task, tiling->depth, tiling->groups, resident,
-                                       greater(worthwhile, BLOCK_TILES),
-                                       greater(LANE_MAX_BYTES / size / tiles_share(tiles), 1));
+    tiles->block_levels =
+        split_length(task, tiling->depth, tiling->groups, resident,
+                     greater(worthwhile, (int64_t)SPLIT_TILES * task->state_bytes / 8),
+                     greater(LANE_MAX_BYTES / size / tiles_share(tiles), 1));
     shape->splits = divide_up(tiling->depth, tiles->block_levels);
     tiles->block_groups = 1;
     if (shape->splits == 1)
@@ -90,8 +106,11 @@ static double shape_cost(const struct shape *shape, const struct task *task, int
     const struct tiling *tiling = &tiles->tiling;
     int64_t lanes = (int64_t)tiles->along * tiles->across;
     int64_t line = tiling->extents[tiles->line];
-    int64_t strand = divide_up(line, tiles->along);
-    int64_t batches = strand / TILE_BATCH + strand % TILE_BATCH / 4 + strand % 4;
+    int size = dtype_size(task->plan->dtype);
+    int64_t packed_batches = tiles->packed ? line / tiles->along / tile_packed_batch(size) : 0;
+    int64_t packed = packed_batches * tile_packed_batch(size);
+    int64_t strand = divide_up(line, tiles->along) - packed;
+    int64_t batches = packed_batches + strand / TILE_BATCH + strand % TILE_BATCH / 4 + strand % 4;
     double strands = (double)divide_up(tiling->length / line, tiles->across);
     double warps = (double)divide_up(tiling->outputs * lanes, WARP_THREADS);
     double ends = (double)shape->splits / (double)tiling->depth; // of an output, for each tile
@@ -103,18 +122,24 @@ static double shape_cost(const struct shape *shape, const struct task *task, int
     double memory = (bytes + partials +
                      (double)tiles->runs * (tiles->aligned ? ALIGNED_RUN_COST : RAGGED_RUN_COST)) /
                     MEMORY_BYTES;
-    double instructions =
-        warps * strands * (PER_LINE + (double)batches * PER_BATCH + (double)strand * PER_ELEMENT) +
-        ends * ((double)divide_up(tiling->outputs, WARP_THREADS) * PER_OUTPUT +
-                (lanes > 1 ? warps * words * PER_MERGED_WORD : 0)) +
-        (double)tiles->runs * PER_RUN / 4 + PER_TILE * BLOCK_THREADS / WARP_THREADS;
+    double instructions = warps * strands *
+                              (PER_LINE + (double)batches * PER_BATCH +
+                               (double)strand * PER_ELEMENT + (double)packed * PER_PACKED_ELEMENT) +
+                          ends * ((double)divide_up(tiling->outputs, WARP_THREADS) * PER_OUTPUT +
+                                  (lanes > 1 ? warps * words * PER_MERGED_WORD : 0)) +
+                          (double)tiles->runs * PER_RUN + PER_TILE * BLOCK_THREADS / WARP_THREADS;
+    if (tiles->brief)
+        instructions = warps * (PER_BRIEF_OUTPUT + (double)tiling->length * PER_ELEMENT) +
+                       (double)tiles->runs * PER_RUN + PER_TILE * BLOCK_THREADS / WARP_THREADS;
     double issue = instructions / INSTRUCTIONS;
-    double shared = warps * strands * (double)strand * read_cycles + bytes / SHARED_BYTES;
+    double shared = warps * strands * (double)(strand + packed * size / UNIT_BYTES) * read_cycles +
+                    bytes / SHARED_BYTES;
     // Idle warps leave the others less to hide their latency behind.
     double latency = TILE_LATENCY + ends * BARRIER_LATENCY * log2((double)lanes) +
                      issue * (fmax(BLOCK_THREADS / WARP_THREADS / warps, 1) - 1) / 2;
 
-    double slowest = fmax(fmax(memory, latency), fmax(issue, shared));
+    double copying = (double)tiles->runs * RUN_CYCLES;
+    double slowest = fmax(fmax(fmax(memory, copying), latency), fmax(issue, shared));
     double tile_count = (double)tiling->groups * (double)tiling->depth;
     double unused = fmax((double)task->card->multiprocessors / (double)shape->blocks, 1);
     return (slowest + 0.15 * (memory + issue + shared + latency)) * tile_count * unused;
@@ -124,16 +149,27 @@ static double shape_cost(const struct shape *shape, const struct task *task, int
 static bool search_offer(struct search *search, struct shape *shape)
 {
     const struct task *task = search->task;
-    if (shape->tiles.stage_bytes > task->card->stage_bytes ||
-        shape_cost(shape, task, 1) >= search->least)
+    struct tiles_shape *tiles = &shape->tiles;
+    int size = dtype_size(task->plan->dtype);
+    tiles->packed =
+        !task->careful && !tiles->brief && stage_lines_are_units(tiles, task->plan) &&
+        tiles->tiling.extents[tiles->line] >= (int64_t)tiles->along * tile_packed_batch(size);
+    if (tiles->stage_bytes > task->card->stage_bytes || shape_cost(shape, task, 1) >= search->least)
         return false;
-    int cycles = stage_read_cycles(&shape->tiles, task->plan);
+    tiles->shuffle = 0;
+    int cycles = stage_read_cycles(tiles, task->plan);
+    if (tiles->packed && !task->indexed) {
+        tiles->shuffle = tile_packed_batch(size) * size / UNIT_BYTES - 1;
+        int shuffled = stage_read_cycles(tiles, task->plan);
+        tiles->shuffle *= shuffled < cycles;
+        cycles = (int)lesser(cycles, shuffled);
+    }
     double cost = shape_cost(shape, task, cycles);
     if (cost < search->least) {
         search->least = cost;
         search->best = *shape;
     }
-    return cycles <= divide_up(dtype_size(task->plan->dtype), 4);
+    return cycles <= divide_up(tiles->packed ? UNIT_BYTES : size, 4);
 }
 
 // Tries the orders of threads, and the paddings, that may keep a warp from crowding a few banks.
@@ -198,10 +234,16 @@ static void search_try(struct search *search, int64_t outputs, bool balanced)
     if (outputs > BLOCK_THREADS && tiling->depth > 1)
         return;
 
+    if (!tiles_steps_fit(tiles, plan))
+        return;
+
     tiles_seat_lanes(tiles, plan, lanes);
+    tiles->brief = search->task->direct && !search->task->careful && outputs >= BRIEF_MIN_OUTPUTS &&
+                   tiling->length <= BRIEF_MAX_LENGTH;
     if (tiles_share(tiles) * dtype_size(plan->dtype) > LANE_MAX_BYTES)
         return;
     shape_share_out(&shape, search->task);
+    tiles->packed = !tiles->brief && tiles->line == 0; // at best
     if (shape_cost(&shape, search->task, 1) < search->least)
         search_banks(search, &shape);
 }
@@ -240,5 +282,8 @@ void shape_by_tiles(struct shape *shape, const struct task *task)
     if (threads > tiles->tiling.outputs)
         tiles->stage_bytes =
             greater(tiles->stage_bytes, round_up(threads * task->state_bytes, 128));
-    shape->shared_bytes = TILE_STAGES * tiles->stage_bytes;
+    tiles->stages = lesser((int64_t)TILE_MIN_STAGES * task->card->stage_bytes / tiles->stage_bytes,
+                           TILE_MAX_STAGES);
+    tiles->stages = lesser(tiles->stages, tiles->block_groups * tiles->block_levels);
+    shape->shared_bytes = tiles->stages * tiles->stage_bytes;
 }

@@ -25,11 +25,12 @@ struct tally {
     int64_t first_index; // the chunk's
 };
 
-// Elements that go to the same output. `size`, `whole` and `group` are constants where it is built,
-// so every loop over a batch unrolls and every test of them vanishes.
+// Elements that go to the same output. `size`, `whole`, `later` and `group` are constants where it
+// is built, so every loop over a batch unrolls and every test of them vanishes.
 struct batch {
     int size;   // a power of two
     bool whole; // all are taken, and their indices ascend
+    bool later; // its indices are above all that the run has met
     const valuex *values;
     const maskx *taken; // unless whole
     i32x count;         // how many are taken

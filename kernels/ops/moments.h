@@ -91,8 +91,7 @@ LANE_FUNCTION void moments_step(moments_run *run, const struct batch *batch)
 {
     // Exact about 0, so the pivot waits for the seal.
     run->distances += batch_sum(batch, false);
-    FOR_EACH (i, batch)
-        run->squares += i32_wide_square(batch_term(batch, i, false));
+    squares_add_small(&run->squares, batch);
 }
 
 #else
@@ -127,16 +126,8 @@ LANE_FUNCTION void moments_step(moments_run *run, const struct batch *batch)
 #if VALUE_CLASS == CLASS_NARROW
     if (batch->size >= 8) {
         moments_follow(run, batch);
-        f32x distances[BATCH_MAX];
-        f32x sums[BATCH_MAX];
-        FOR_EACH (i, batch)
-            distances[i] = moments_distance(run, batch, i);
-        SQUARES_SUM(sums, distances, batch->size);
-        if (squares_fit_f32(sums[0])) {
-            run->distances += TO_F64(moments_batch_distances(run, batch));
-            run->squares += TO_F64(sums[0]);
-            return;
-        }
+        narrow_sums_add(&run->distances, &run->squares, batch, run->pivot);
+        return;
     }
 #elif VALUE_CLASS != CLASS_F32
     moments_follow(run, batch);

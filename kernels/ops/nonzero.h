@@ -3,8 +3,15 @@
 
 #include "kernels/ops/batch.h"
 
+// Counting in f32 is exact here, and takes a GPU fewer instructions.
+#if RESULT_IS_F32
+typedef f32x countx;
+#else
+typedef i32x countx;
+#endif
+
 typedef struct {
-    i32x nonzero;
+    countx nonzero;
 } nonzero_run;
 
 typedef struct {
@@ -14,18 +21,27 @@ typedef struct {
 
 LANE_FUNCTION void nonzero_init(nonzero_run *run)
 {
-    run->nonzero = SPLAT(i32x, 0);
+    run->nonzero = SPLAT(countx, 0);
 }
 
 LANE_FUNCTION void nonzero_step(nonzero_run *run, const struct batch *batch)
 {
-    FOR_EACH (i, batch)
-        run->nonzero += mask_count(MASK(batch_term(batch, i, false) != 0));
+    countx terms[2 * BATCH_MAX];
+    FOR_EACH (i, batch) {
+        valuex value = batch_term(batch, i, false);
+#if VALUE_CLASS == CLASS_SMALL
+        terms[i] = i32_min(value & 0xffff, SPLAT(i32x, 1));
+#else
+        terms[i] = PICK(value != 0, SPLAT(countx, 1), 0);
+#endif
+    }
+    TREE(terms, batch->size, PLUS);
+    run->nonzero += terms[0];
 }
 
 LANE_FUNCTION void nonzero_seal(nonzero_state *state, const nonzero_run *run, struct tally tally)
 {
-    state->nonzero = TO_I64(run->nonzero);
+    state->nonzero = TO_I64(TO_I32(run->nonzero));
     state->taken = TO_I64(tally.taken);
 }
 

@@ -27,11 +27,62 @@ typedef struct {
         TREE(terms, ((count) + 3) / 4, PLUS);                          \
     } while (0)
 
-// bf16 squares can overflow f32, or underflow it without a sign.
-LANE_FUNCTION bool squares_fit_f32(f32x sum)
+#if VALUE_CLASS == CLASS_NARROW
+struct narrow_sums {
+    f32x distances;
+    f32x squares;
+};
+
+// Of (value - pivot) × shrink × grow, in the order that keeps each step within range.
+LANE_FUNCTION struct narrow_sums narrow_sums_of(const struct batch *batch, f32x pivot, f32x shrink,
+                                                f32x grow)
 {
-    return VALUE_IS_MODEST || all_lanes((sum > 0x1p-90F) & (sum < INFINITY));
+    f32x distances[2 * BATCH_MAX];
+    f32x squares[BATCH_MAX];
+    FOR_EACH (i, batch)
+        distances[i] =
+            PICK(batch_takes(batch, i), (batch->values[i] * shrink - pivot * shrink) * grow, 0.0F);
+    SQUARES_SUM(squares, distances, batch->size);
+    TREE(distances, batch->size, PLUS);
+    struct narrow_sums sums = {distances[0], squares[0]};
+    return sums;
 }
+
+// Adds the batch's distances from a pivot, and their squares. They are summed in f32, which bf16
+// can overflow, or underflow without a sign; such a batch is summed again under a scale.
+LANE_FUNCTION void narrow_sums_add(f64x *distances, f64x *squares, const struct batch *batch,
+                                   f32x pivot)
+{
+    const f32x one = SPLAT(f32x, 1.0F);
+    struct narrow_sums sums = narrow_sums_of(batch, pivot, one, one);
+    maskx huge = MASK(sums.squares == INFINITY);
+    maskx tiny = MASK(sums.squares < 0x1p-90F);
+    if (VALUE_IS_MODEST || __builtin_expect(!any_lane(huge | tiny), true)) {
+        *distances += TO_F64(sums.distances);
+        *squares += TO_F64(sums.squares);
+        return;
+    }
+    sums = narrow_sums_of(batch, pivot, PICK(huge, 0x1p-70F, one), PICK(tiny, 0x1p100F, one));
+    f64x undo = TO_F64(PICK(huge, 0x1p70F, PICK(tiny, 0x1p-100F, one)));
+    *distances += TO_F64(sums.distances) * undo;
+    *squares += TO_F64(sums.squares) * undo * undo;
+}
+#endif
+
+#if VALUE_CLASS == CLASS_SMALL
+LANE_FUNCTION void squares_add_small(i64x *total, const struct batch *batch)
+{
+    i32x modest = SPLAT(i32x, 0);
+    FOR_EACH (i, batch) {
+        i32x value = batch_term(batch, i, false);
+        if (VALUE_IS_MODEST)
+            modest += value * value;
+        else
+            *total += i32_wide_square(value);
+    }
+    *total += TO_I64(modest);
+}
+#endif
 
 LANE_FUNCTION void squares_init(squares_run *run)
 {
@@ -42,20 +93,13 @@ LANE_FUNCTION void squares_init(squares_run *run)
 LANE_FUNCTION void squares_step(squares_run *run, const struct batch *batch)
 {
 #if VALUE_CLASS == CLASS_SMALL
-    FOR_EACH (i, batch)
-        run->total += i32_wide_square(batch_term(batch, i, false));
+    squares_add_small(&run->total, batch);
 #else
 #if VALUE_CLASS == CLASS_NARROW
     if (batch_adds_in_f32(batch)) {
-        f32x values[BATCH_MAX];
-        f32x sums[BATCH_MAX];
-        FOR_EACH (i, batch)
-            values[i] = batch_term(batch, i, false);
-        SQUARES_SUM(sums, values, batch->size);
-        if (squares_fit_f32(sums[0])) {
-            run->total += TO_F64(sums[0]);
-            return;
-        }
+        f64x unused = SPLAT(f64x, 0.0);
+        narrow_sums_add(&unused, &run->total, batch, value_of(0));
+        return;
     }
 #endif
     f64x ratio;

@@ -23,12 +23,18 @@ LANE_FUNCTION void sum_init(sum_run *run)
 LANE_FUNCTION void sum_add(sum_run *run, const struct batch *batch, bool magnitudes)
 {
     if (batch_adds_in_f32(batch)) {
-        // A tree of 32 is good to 5 × 2^-24, unless bf16 overflows in it.
+        // A tree of 32 is good to 5 × 2^-24. Where bf16 overflows it, the terms are scaled down.
         valuex sum = batch_sum(batch, magnitudes);
-        if (VALUE_IS_MODEST || all_lanes(value_is_finite(sum))) {
-            run->total.high += TO_F64(sum);
-            return;
+        f64x total = TO_F64(sum);
+        if (!VALUE_IS_MODEST && __builtin_expect(!all_lanes(value_is_finite(sum)), false)) {
+            valuex scaled[2 * BATCH_MAX];
+            FOR_EACH (i, batch)
+                scaled[i] = batch_term(batch, i, magnitudes) * (1.0F / BATCH_MAX);
+            TREE(scaled, batch->size, PLUS);
+            total = PICK(value_is_finite(sum), total, TO_F64(scaled[0]) * (double)BATCH_MAX);
         }
+        run->total.high += total;
+        return;
     }
     f64x terms[2 * BATCH_MAX];
     FOR_EACH (i, batch)

@@ -12,7 +12,8 @@
 // Whether real results are f32.
 #define RESULT_IS_F32 (VALUE_CLASS <= CLASS_F32)
 
-// Whether the values are known to lie within f16's range, so that no product of two leaves f32's.
+// Whether the values are known to be floats within f16's range, or integers within 8 bits. Products
+// of two then fit 32 bits with room to spare.
 #ifndef VALUE_IS_MODEST
 #define VALUE_IS_MODEST 0
 #endif

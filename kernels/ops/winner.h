@@ -48,9 +48,16 @@ LANE_FUNCTION i32x winner_search(const struct batch *batch, valuex best, bool na
     return index;
 }
 
-LANE_FUNCTION void winner_offer(winner_run *run, keyx key, i32x index)
+LANE_FUNCTION maskx winner_is_beaten(const winner_run *run, const struct batch *batch, keyx key,
+                                     i32x index)
 {
-    maskx wins = MASK(key > run->key) | (MASK(key == run->key) & MASK(index < run->index));
+    maskx earlier = MASK(batch->later ? batch->earlier == 0 : index < run->index);
+    return MASK(key > run->key) | (MASK(key == run->key) & earlier);
+}
+
+LANE_FUNCTION void winner_offer(winner_run *run, const struct batch *batch, keyx key, i32x index)
+{
+    maskx wins = winner_is_beaten(run, batch, key, index);
     run->key = PICK(wins, key, run->key);
     run->index = PICK(wins, index, run->index);
 }
@@ -58,14 +65,14 @@ LANE_FUNCTION void winner_offer(winner_run *run, keyx key, i32x index)
 LANE_FUNCTION void winner_step(winner_run *run, const struct batch *batch, bool least)
 {
 #if VALUE_CLASS == CLASS_SMALL
-    if (batch->whole) {
+    if (batch->whole && batch->size > 1) {
         // Small integers leave room for their position, so one search finds both.
         i32x terms[2 * BATCH_MAX];
         FOR_EACH (i, batch)
             terms[i] = batch->values[i] * (least ? -BATCH_MAX : BATCH_MAX) +
                        (BATCH_MAX - 1 - i - (least ? BATCH_MAX : 0));
         TREE(terms, batch->size, i32_max);
-        winner_offer(run, terms[0] >> BATCH_MAX_BITS,
+        winner_offer(run, batch, terms[0] >> BATCH_MAX_BITS,
                      batch_index(batch, ~terms[0] & (BATCH_MAX - 1)));
         return;
     }
@@ -76,12 +83,14 @@ LANE_FUNCTION void winner_step(winner_run *run, const struct batch *batch, bool 
     if (!batch->whole)
         key = PICK(batch->count > 0, key, KEY_LOWEST);
     if (batch->whole && batch->size >= 8 &&
-        !any_lane(MASK(key > run->key) | (MASK(key == run->key) & MASK(batch->index < run->index))))
+        !any_lane(winner_is_beaten(run, batch, key, batch->index)))
         return;
-    if (VALUE_IS_FLOAT && (!batch->whole || any_lane(key == KEY_HIGHEST)))
-        winner_offer(run, key, winner_search(batch, best, true));
+    if (batch->whole && batch->size == 1)
+        winner_offer(run, batch, key, batch->index);
+    else if (VALUE_IS_FLOAT && (!batch->whole || any_lane(key == KEY_HIGHEST)))
+        winner_offer(run, batch, key, winner_search(batch, best, true));
     else
-        winner_offer(run, key, winner_search(batch, best, false));
+        winner_offer(run, batch, key, winner_search(batch, best, false));
 }
 
 LANE_FUNCTION void winner_seal(winner_state *state, const winner_run *run, struct tally tally)

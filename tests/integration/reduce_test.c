@@ -174,7 +174,7 @@ SERVICE_TEST(shared_memory_is_seen_as_it_is_rewritten)
 
 SERVICE_TEST(the_example_runs)
 {
-    struct finished run = program_run(ARGUMENTS("axfold-example"));
+    struct finished run = program_run(ARGUMENTS("axfold-example", service.device));
     cr_assert_eq(run.status, 0, "%s", run.errors);
     const char *rest = run.output;
     for (int column = 0; column < 3 && rest; column++) {

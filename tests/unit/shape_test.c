@@ -106,6 +106,17 @@ static struct spot walk_follow(const struct walk *walk, const struct walk_axis *
     return (struct spot){spot.offset + number * walk->stride, spot.steps + number * walk->step};
 }
 
+static int32_t tile_walk_offset(const struct tile_walk *walk, const struct tile_walk_axis *pool,
+                                int64_t number)
+{
+    REQUIRE(walk->first_axis <= walk->end_axis && walk->end_axis <= TILE_POOL_AXES);
+    int64_t offset =
+        number * walk->stride + (number * walk->second.reciprocal >> 32) * walk->second.stride;
+    for (int i = walk->first_axis; i < walk->end_axis; i++)
+        offset += (number * pool[i].reciprocal >> 32) * pool[i].stride;
+    return (int32_t)offset;
+}
+
 // From the plan's first element to its last.
 static int64_t plan_reach(const struct plan *plan)
 {
@@ -215,10 +226,11 @@ static void stage_check(const struct tiles_launch *launch, const struct task *ta
         int64_t output = sample ? random_between(random, 0, outputs[0] - 1) : outputs[0] - 1;
         int64_t line = sample ? random_between(random, 0, counts[1] - 1) : counts[1] - 1;
         int64_t position = sample ? random_between(random, 0, counts[0] - 1) : counts[0] - 1;
-        int64_t read = skipped + walk_follow(&launch->output_walk, launch->pool, output).offset +
-                       walk_follow(&launch->line_walk, launch->pool, line).offset +
+        int64_t read = skipped + tile_walk_offset(&launch->output_walk, launch->tile_pool, output) +
+                       tile_walk_offset(&launch->line_walk, launch->tile_pool, line) +
                        position * launch->line_stride;
         REQUIRE(read >= 0 && read < launch->stage_bytes);
+        REQUIRE(!launch->packed || (read - position * launch->line_stride) % UNIT_BYTES == 0);
 
         int64_t wanted = tile.offset;
         for (int i = 0; i < tile.rank; i++) {
@@ -238,8 +250,12 @@ static void tiles_check(const struct shape *shape, const struct task *task, stru
 
     REQUIRE(launch.stage_bytes % UNIT_BYTES == 0);
     REQUIRE(launch.stage_bytes <= (uint32_t)task->card->stage_bytes);
-    REQUIRE(shape->shared_bytes == (int64_t)TILE_STAGES * launch.stage_bytes);
-    REQUIRE(INT64_C(1) << launch.run_thread_bits <= BLOCK_THREADS);
+    REQUIRE(launch.stages >= 1 && launch.stages <= TILE_MAX_STAGES);
+    REQUIRE(shape->shared_bytes == (int64_t)launch.stages * launch.stage_bytes);
+    REQUIRE(shape->shared_bytes <= (int64_t)TILE_MIN_STAGES * task->card->stage_bytes);
+    REQUIRE(launch.brief_length <= BRIEF_MAX_LENGTH);
+    REQUIRE(launch.brief_length == 0 || (launch.depth == 1 && task->direct && !task->careful));
+    REQUIRE(INT64_C(1) << launch.run_thread_bits <= WARP_THREADS);
     REQUIRE(parts_cover(shape->splits, launch.block_levels, launch.depth));
     REQUIRE(parts_cover(launch.group_blocks.divisor, launch.block_groups, launch.groups));
     REQUIRE(shape->blocks == shape->splits * launch.group_blocks.divisor);
@@ -260,7 +276,11 @@ static void card_check(const struct card *card)
         struct random random = random_start(seed, (uint64_t)number);
         struct plan plan;
         plan_draw(&plan, &random);
-        struct task task = {card, &plan, 8 * (int)random_between(&random, 2, 17)};
+        struct task task = {.card = card, .plan = &plan};
+        task.state_bytes = 8 * (int)random_between(&random, 2, 17);
+        task.careful = random_chance(&random, 0.2);
+        task.indexed = random_chance(&random, 0.2);
+        task.direct = random_chance(&random, 0.8);
         subject_describe(&task, number);
 
         struct shape shape;
@@ -288,5 +308,5 @@ Test(shape, suits_the_kernels_on_a_large_card)
 
 Test(shape, suits_the_kernels_on_a_small_card)
 {
-    card_check(&(struct card){14, 32 << 10, SCRATCH_BYTES});
+    card_check(&(struct card){14, 31 << 10, SCRATCH_BYTES});
 }

@@ -1,0 +1,338 @@
+// The tiles kernel's last warp finds the block's tiles and copies them to the stages of shared
+// memory, in whole units whatever their layout. The other warps only wait for a stage and read it.
+#pragma once
+
+#include "kernels/cuda/block.cuh"
+
+namespace
+{
+
+LANE_FUNCTION uint32_t shared_address(const void *pointer)
+{
+    return (uint32_t)__cvta_generic_to_shared(pointer);
+}
+
+// A barrier at which some threads arrive and others wait, round after round.
+struct gate {
+#if __CUDA_ARCH__ >= 800
+    uint64_t word;
+
+    __device__ __forceinline__ void init(uint32_t arrivals)
+    {
+        asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(this)), "r"(arrivals)
+                     : "memory");
+    }
+
+    __device__ __forceinline__ void arrive()
+    {
+        asm volatile("{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [%0]; }" ::"r"(
+                         shared_address(this))
+                     : "memory");
+    }
+
+    __device__ __forceinline__ bool is_open(uint32_t round)
+    {
+        uint32_t open;
+        asm volatile("{ .reg .pred open;"
+#if __CUDA_ARCH__ >= 900
+                     "mbarrier.try_wait.parity.shared.b64 open, [%1], %2;"
+#else
+                     "mbarrier.test_wait.parity.shared.b64 open, [%1], %2;"
+#endif
+                     "selp.b32 %0, 1, 0, open; }"
+                     : "=r"(open)
+                     : "r"(shared_address(this)), "r"(round & 1)
+                     : "memory");
+        return open;
+    }
+#else
+    uint32_t arrived;
+    uint32_t expected;
+
+    __device__ __forceinline__ void init(uint32_t arrivals)
+    {
+        arrived = 0;
+        expected = arrivals;
+    }
+
+    __device__ __forceinline__ void arrive()
+    {
+        __threadfence_block();
+        atomicAdd(&arrived, 1);
+    }
+
+    __device__ __forceinline__ bool is_open(uint32_t round)
+    {
+        bool open = *(volatile uint32_t *)&arrived >= (round + 1) * expected;
+        __threadfence_block();
+        return open;
+    }
+#endif
+
+    __device__ __forceinline__ void wait(uint32_t round)
+    {
+        while (!is_open(round)) {
+        }
+    }
+};
+
+// What a stage holds.
+struct alignas(16) tile {
+    uint32_t offset; // of its first element in shared memory
+    uint32_t outputs;
+    uint32_t length; // of a line
+    uint32_t lines;
+    int64_t first_output;
+    int32_t index;
+    uint32_t ends; // whether it is the last of the block's for its outputs
+};
+
+struct conveyor {
+    tile tiles[TILE_MAX_STAGES];
+    gate filled[TILE_MAX_STAGES];
+    gate emptied[TILE_MAX_STAGES];
+};
+
+__shared__ conveyor belt;
+
+LANE_FUNCTION void conveyor_init()
+{
+    if (threadIdx.x < TILE_MAX_STAGES) {
+        belt.filled[threadIdx.x].init(WARP_THREADS);
+        belt.emptied[threadIdx.x].init(BLOCK_THREADS);
+    }
+    __syncthreads();
+}
+
+// The block's tiles: these levels of each of these groups.
+struct itinerary {
+    uint32_t split;
+    uint32_t first_group;
+    uint32_t groups;
+    uint32_t first_level;
+    uint32_t levels;
+};
+
+LANE_FUNCTION itinerary itinerary_find(const tiles_launch &launch)
+{
+    uint32_t split = blockIdx.x;
+    uint32_t group = divide(split, launch.group_blocks) * launch.block_groups;
+    uint32_t level = split * launch.block_levels;
+    return {split, group, min(launch.block_groups, launch.groups - group), level,
+            min(launch.block_levels, launch.depth - level)};
+}
+
+// Copies bytes [begin, end) from a unit's start, every `stride`-th unit.
+LANE_FUNCTION void units_copy(char *into, const char *from, int32_t begin, int32_t end,
+                              int32_t stride)
+{
+    _Pragma("unroll 4") for (int32_t done = begin; done < end; done += stride)
+    {
+#if __CUDA_ARCH__ >= 800
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(into) + done),
+                     "l"(from + done));
+#else
+        *(uint4 *)(into + done) = __ldg((const uint4 *)(from + done));
+#endif
+    }
+}
+
+// Here and below, a tile at the edge is copied whole too, as far as the data goes: `room` bytes.
+// Its surplus is never used.
+LANE_FUNCTION void tile_copy_by_threads(char *stage, const char *tile, int64_t room,
+                                        const tiles_launch &launch, gate &filled)
+{
+    const uint32_t bits = launch.run_thread_bits;
+    const uint32_t thread = threadIdx.x - BLOCK_THREADS;
+    NO_UNROLL for (uint32_t run = thread >> bits; run < launch.runs; run += WARP_THREADS >> bits)
+    {
+        place place = walk_to(launch.run_walk, launch.pool, run);
+        if (place.offset >= room)
+            continue;
+        const int32_t skipped = (uintptr_t)(tile + place.offset) % UNIT_BYTES;
+        const int32_t bytes =
+            skipped + (int32_t)min((int64_t)launch.run_bytes, room - place.offset);
+        units_copy(stage + ((int32_t)place.steps - skipped), tile + place.offset - skipped,
+                   (thread & ((1U << bits) - 1)) * UNIT_BYTES, bytes, UNIT_BYTES << bits);
+    }
+#if __CUDA_ARCH__ >= 800
+    // This keeps the gate shut until the thread's copies have landed.
+    asm volatile("cp.async.mbarrier.arrive.shared.b64 [%0];" ::"r"(shared_address(&filled))
+                 : "memory");
+#endif
+}
+
+#if __CUDA_ARCH__ >= 900
+// True for one thread of the warp, in a way that lets the compiler use the warp's own registers.
+LANE_FUNCTION bool thread_is_elected()
+{
+    uint32_t elected;
+    asm volatile("{ .reg .pred one; elect.sync _|one, 0xffffffff; selp.b32 %0, 1, 0, one; }"
+                 : "=r"(elected));
+    return elected;
+}
+
+// The tile spans less than 2^31 bytes.
+LANE_FUNCTION void tile_copy_in_bulk(char *stage, const char *tile, int64_t room,
+                                     const tiles_launch &launch, gate &filled)
+{
+    const uint32_t skipped = (uintptr_t)tile % UNIT_BYTES;
+    const char *first_unit = tile - skipped;
+    const uint32_t end = (uint32_t)min(room, (int64_t)INT32_MAX) + skipped;
+    const uint32_t gate = shared_address(&filled);
+    uint32_t total = 0;
+    NO_UNROLL for (uint32_t run = 0; run < launch.runs; run += launch.bulk_runs)
+    {
+        place place = walk_to(launch.run_walk, launch.pool, run);
+        uint32_t from = (uint32_t)place.offset + skipped;
+        uint32_t into = shared_address(stage) + (uint32_t)place.steps;
+        auto copy = [&](uint32_t run_end) {
+            const uint32_t unit = from & ~(UNIT_BYTES - 1U);
+            const uint32_t bytes = (run_end - unit + UNIT_BYTES - 1) & ~(UNIT_BYTES - 1U);
+            asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+                         " [%0], [%1], %2, [%3];" ::"r"(into & ~(UNIT_BYTES - 1U)),
+                         "l"(first_unit + unit), "r"(bytes), "r"(gate));
+            total += bytes;
+            from += launch.bulk_stride;
+            into += launch.bulk_stage_stride;
+        };
+        // One thread starts every copy, so it is the latency of this loop that counts.
+        constexpr uint32_t together = 8;
+        uint32_t left = launch.bulk_runs;
+        NO_UNROLL for (; left >= together && from + together * launch.bulk_stride <= end;
+                       left -= together) UNROLL for (uint32_t i = 0; i < together; i++)
+            copy(from + launch.run_bytes);
+        NO_UNROLL for (; left > 0 && from < end; left--) copy(min(from + launch.run_bytes, end));
+    }
+    asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" ::"r"(gate), "r"(total) : "memory");
+}
+#endif
+
+LANE_FUNCTION void tile_copy(char *stage, const char *tile, const tiles_launch &launch,
+                             gate &filled)
+{
+#if __CUDA_ARCH__ >= 900
+    if (launch.bulk_runs > 0) {
+        if (thread_is_elected())
+            tile_copy_in_bulk(stage, tile, launch.data_end - tile, launch, filled);
+    } else
+#endif
+        tile_copy_by_threads(stage, tile, launch.data_end - tile, launch, filled);
+    filled.arrive();
+}
+
+// The stage that a tile goes to, and how often it has been filled before.
+struct turn {
+    uint32_t stage;
+    uint32_t round;
+};
+
+LANE_FUNCTION turn turn_after(turn turn, const tiles_launch &launch)
+{
+    if (turn.stage + 1 == launch.stages)
+        return {0, turn.round + 1};
+    return {turn.stage + 1, turn.round};
+}
+
+LANE_FUNCTION const uint32_t *edge_counts(const tile_edge &edge, uint32_t number)
+{
+    return divide(number, edge.period) == edge.period.divisor - 1 ? edge.last : edge.whole;
+}
+
+LANE_FUNCTION void conveyor_run(const tiles_launch &launch)
+{
+    const itinerary itinerary = itinerary_find(launch);
+    turn turn{0, 0};
+    NO_UNROLL for (uint32_t g = 0; g < itinerary.groups; g++)
+    {
+        const place group = walk_to(launch.group_walk, launch.pool, itinerary.first_group + g);
+        const uint32_t outputs = edge_counts(launch.group_edge, itinerary.first_group + g)[0];
+        NO_UNROLL for (uint32_t l = 0; l < itinerary.levels; l++, turn = turn_after(turn, launch))
+        {
+            const place level = walk_to(launch.level_walk, launch.pool, itinerary.first_level + l);
+            const uint32_t *reduced = edge_counts(launch.level_edge, itinerary.first_level + l);
+            const char *data = launch.data + group.offset + level.offset;
+            const uint32_t stage = turn.stage;
+            const uint32_t offset = stage * launch.stage_bytes + (uintptr_t)data % UNIT_BYTES;
+
+            if (turn.round > 0)
+                belt.emptied[stage].wait(turn.round - 1);
+            if (threadIdx.x == BLOCK_THREADS)
+                belt.tiles[stage] = {offset,
+                                     outputs,
+                                     reduced[0],
+                                     reduced[1],
+                                     launch.sink.first_output + group.steps,
+                                     (int32_t)level.steps,
+                                     l == itinerary.levels - 1};
+            tile_copy(shared_memory + offset, data, launch, belt.filled[stage]);
+        }
+    }
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
+// Calls `take` with each of the block's tiles, once it has arrived.
+template <typename Take>
+LANE_FUNCTION void conveyor_receive(const tiles_launch &launch, const itinerary &itinerary,
+                                    Take take)
+{
+    turn turn{0, 0};
+    NO_UNROLL for (uint32_t left = itinerary.groups * itinerary.levels; left > 0; left--)
+    {
+        belt.filled[turn.stage].wait(turn.round);
+        take(tile(belt.tiles[turn.stage]));
+        belt.emptied[turn.stage].arrive();
+        turn = turn_after(turn, launch);
+    }
+}
+
+// For a thread that has written to a stage, before the copy engine does.
+LANE_FUNCTION void stage_hand_back()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+#endif
+}
+
+struct tile_place {
+    int32_t offset;
+    int32_t steps;
+};
+
+LANE_FUNCTION void tile_place_add(tile_place &place, const tile_walk_axis &axis, uint32_t number)
+{
+    int32_t quotient = __umulhi(number, axis.reciprocal);
+    place.offset += quotient * axis.stride;
+    place.steps += quotient * axis.step;
+}
+
+// Several walks side by side.
+template <int COUNT>
+LANE_FUNCTION void tile_walk_to(tile_place *places, const tile_walk &walk,
+                                const tile_walk_axis *pool, const uint32_t *numbers)
+{
+    UNROLL for (int i = 0; i < COUNT; i++)
+    {
+        places[i] = {(int32_t)numbers[i] * walk.stride, (int32_t)numbers[i] * walk.step};
+        tile_place_add(places[i], walk.second, numbers[i]);
+    }
+    NO_UNROLL for (int axis = walk.first_axis; axis < walk.end_axis; axis++)
+        UNROLL for (int i = 0; i < COUNT; i++) tile_place_add(places[i], pool[axis], numbers[i]);
+}
+
+LANE_FUNCTION tile_place tile_walk_to(const tile_walk &walk, const tile_walk_axis *pool,
+                                      uint32_t number)
+{
+    tile_place place;
+    tile_walk_to<1>(&place, walk, pool, &number);
+    return place;
+}
+
+LANE_FUNCTION valuex stage_value(int32_t offset)
+{
+    return loader::one(*(const loader::stored *)(shared_memory + offset));
+}
+
+} // namespace
