@@ -6,10 +6,6 @@
 #include "kernels/cpu/path.h"
 #include "kernels/ops/batch.h"
 
-enum {
-    SHORT_BATCH_ROWS = 4
-};
-
 struct descent {
     const struct block *block;
     const struct reduction_options *options;
@@ -108,21 +104,24 @@ LANE_FUNCTION void descent_take_row(struct batch *batch, valuex *values, maskx *
     descent_advance(descent, batch);
 }
 
-// Calls step(run, batch) for all rows. Where a long batch cannot be had, shorter ones take its
-// rows. The batch and its values are variables of their own, or gcc would keep them all in memory.
-#define DESCEND(descent, step, run)                                          \
-    while ((descent)->rows_left > 0) {                                       \
-        struct batch batch;                                                  \
-        valuex values[CPU_BATCH_ROWS];                                       \
-        maskx taken;                                                         \
-        while (descent_take_rows(&batch, values, descent, CPU_BATCH_ROWS))   \
-            step(run, &batch);                                               \
-        int later = (int)greater((descent)->rows_left - CPU_BATCH_ROWS, 0);  \
-        while ((descent)->rows_left > later &&                               \
-               descent_take_rows(&batch, values, descent, SHORT_BATCH_ROWS)) \
-            step(run, &batch);                                               \
-        while ((descent)->rows_left > later) {                               \
-            descent_take_row(&batch, values, &taken, descent);               \
-            step(run, &batch);                                               \
-        }                                                                    \
+// Calls step(run, batch) for all rows, in the longest batches that can be had. After a NaN, the
+// rows of one long batch go singly. The batch and its values are variables of their own, or gcc
+// would keep them all in memory.
+#define DESCEND(descent, step, run)                                                         \
+    while ((descent)->rows_left > 0) {                                                      \
+        struct batch batch;                                                                 \
+        valuex values[CPU_BATCH_ROWS];                                                      \
+        maskx taken;                                                                        \
+        while (CPU_LANES > 2 && descent_take_rows(&batch, values, descent, CPU_BATCH_ROWS)) \
+            step(run, &batch);                                                              \
+        while (descent_take_rows(&batch, values, descent, 8))                               \
+            step(run, &batch);                                                              \
+        if (descent_take_rows(&batch, values, descent, 4))                                  \
+            step(run, &batch);                                                              \
+        if (CPU_LANES > 2 && descent_take_rows(&batch, values, descent, 2))                 \
+            step(run, &batch);                                                              \
+        for (int i = (int)lesser((descent)->rows_left, CPU_BATCH_ROWS); i > 0; i--) {       \
+            descent_take_row(&batch, values, &taken, descent);                              \
+            step(run, &batch);                                                              \
+        }                                                                                   \
     }

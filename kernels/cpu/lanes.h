@@ -48,13 +48,27 @@ typedef i32x maskx; // -1 or 0
 #define MASK_ALL SPLAT(maskx, -1)
 
 #ifdef FULL
+// Before AVX-512 no instruction converts 64-bit integers. Each half goes into the mantissa of a
+// power of two, which is then subtracted, so that only the last addition rounds.
+LANE_FUNCTION f64x wide_to_f64(u64x bits, bool is_signed)
+{
+    if (CPU_LANES == 8)
+        return is_signed ? CONVERT(f64x, (i64x)bits) : CONVERT(f64x, bits);
+    f64x high = (f64x)(bits >> 32 ^ (is_signed ? 0x4530000080000000U : 0x4530000000000000U));
+    f64x low = (f64x)((bits & UINT32_MAX) | 0x4330000000000000U);
+    return high - (0x1p84 + (is_signed ? 0x1p63 : 0.0) + 0x1p52) + low;
+}
+
 // gcc widens a generic vector in two halves.
 #define ONLY(type, vector) _Generic(vector, type : (vector), default : (type){0})
-#define TO_F64(vector)                                                       \
-    _Generic(vector, f32x                                                    \
-             : FULL(cvtps_pd)(ONLY(f32x, vector)), i32x                      \
-             : FULL(cvtepi32_pd)((half_register)ONLY(i32x, vector)), default \
-             : CONVERT(f64x, vector))
+// clang-format off
+#define TO_F64(vector) _Generic(vector,                         \
+    f32x: FULL(cvtps_pd)(ONLY(f32x, vector)),                   \
+    i32x: FULL(cvtepi32_pd)((half_register)ONLY(i32x, vector)), \
+    i64x: wide_to_f64((u64x)ONLY(i64x, vector), true),          \
+    u64x: wide_to_f64(ONLY(u64x, vector), false),               \
+    default: CONVERT(f64x, vector))
+// clang-format on
 #define TO_I64(vector)                                                                \
     _Generic(vector, i32x                                                             \
              : (i64x)FULL(cvtepi32_epi64)((half_register)ONLY(i32x, vector)), default \
@@ -116,12 +130,14 @@ LANE_FUNCTION i32x mask_count(maskx mask)
     return -mask;
 }
 
-// a < b ? a : b, which x86 has as one instruction.
+// a < b ? a : b and a > b ? a : b, which x86 has as instructions.
 #ifdef HALF
 #define f32_if_less HALF(min_ps)
+#define f32_if_greater HALF(max_ps)
 #define f64_if_less FULL(min_pd)
 #else
 #define f32_if_less(a, b) PICK((a) < (b), a, b)
+#define f32_if_greater(a, b) PICK((a) > (b), a, b)
 #define f64_if_less f32_if_less
 #endif
 
@@ -227,17 +243,17 @@ LANE_FUNCTION f64x f64_look_up(const double *table, i32x place)
 // e^x to 2e-7, for x that is below 1, infinite or NaN. What would be subnormal is 0.
 LANE_FUNCTION f32x f32_exp(f32x x)
 {
+    // At these limits the power of two below is 0 and infinite.
+    x = f32_if_less(SPLAT(f32x, 89.4F), f32_if_greater(SPLAT(f32x, -87.3F), x));
     // Adding 1.5 × 2^23 rounds to a whole number, and leaves that number in the low bits.
-    f32x rounded = x * 1.442695F + 0x1.8p23F;
-    f32x whole = rounded - 0x1.8p23F;
+    const float magic = 0x1.8p23F + 126;
+    f32x rounded = x * 1.442695F + magic;
+    f32x whole = rounded - magic;
     f32x rest = x - whole * 0.693359375F + whole * 2.1219444e-4F; // ln 2, in two parts
-    f32x series = SPLAT(f32x, 1.0F / 720);
-    float factorial = 720;
-    UNROLL for (int term = 6; term > 0; term--)
-    {
-        factorial /= (float)term;
-        series = series * rest + 1.0F / factorial;
-    }
-    f32x power = (f32x)((u32x)series + ((u32x)rounded << 23));
-    return PICK(x < 1.0F, (f32x)((i32x)power & (x > -80.0F)), x);
+    // A minimax fit of 2 e^rest, which is above 1, so that the product is never subnormal.
+    const float fit[] = {0.0165805884F, 0.0837962646F, 0.333352754F,
+                         0.999982961F,  1.99999941F,   2.0F};
+    f32x series = SPLAT(f32x, fit[0]);
+    UNROLL for (int term = 1; term < 6; term++) series = series * rest + fit[term];
+    return series * (f32x)((u32x)rounded << 23);
 }

@@ -16,9 +16,9 @@ const struct tiling_limits cpu_chunk_limits = {
 };
 
 enum {
-    ENOUGH_TASKS = 128,   // to keep the threads of a large machine evenly busy
-    MANY_TASKS = 256,     // more would only break up the streams that each thread reads
-    INPUT_PER_STATE = 64, // bytes read for each byte of partial state
+    ENOUGH_TASKS = 256,    // to keep the threads of a large machine evenly busy
+    INPUT_PER_STATE = 128, // bytes read for each byte of partial state
+    SLICE_OUTPUTS = 128,   // that one task merges, so that threads share the merging of a group
 };
 
 struct job {
@@ -30,7 +30,9 @@ struct job {
     int64_t splits;
     int64_t *partials;
     int64_t partial_pitch;
-    int words; // of one output's states
+    int64_t slices;             // of a group
+    _Atomic int *merged_slices; // by group
+    int words;                  // of one output's states
     _Atomic int error;
 };
 
@@ -175,47 +177,80 @@ static struct states job_partial(const struct job *job, int64_t group, int64_t s
 }
 
 struct partial {
+    const struct job *job;
     struct states states;
-    int words;
+    bool empty;
 };
 
-static void partial_keep(void *context, int64_t group, struct states states, int outputs)
+static void partial_add(void *context, int64_t group, struct states states, int outputs)
 {
-    const struct partial *partial = context;
+    struct partial *partial = context;
     (void)group;
-    for (int word = 0; word < partial->words; word++) {
+    if (!partial->empty) {
+        job_merge(partial->job, partial->states, states, outputs);
+        return;
+    }
+    for (int word = 0; word < partial->job->words; word++) {
         int64_t *row = partial->states.words + word * partial->states.pitch;
         memcpy(row, states.words + word * states.pitch, outputs * sizeof *row);
         memset(row + outputs, 0, (partial->states.pitch - outputs) * sizeof *row);
     }
+    partial->empty = false;
 }
 
 static void job_sweep_split(void *context, int64_t task)
 {
     struct job *job = context;
-    const struct tiling *tiling = &job->plan.tiling;
-    int64_t group = task % tiling->groups;
-    int64_t split = task / tiling->groups;
-    int64_t first = split * job->task_levels;
-    struct partial partial = {job_partial(job, group, split), job->words};
-    if (job->error)
-        return;
-    int error = sweep_run(&job->plan, group, group + 1, first,
-                          lesser(first + job->task_levels, tiling->depth), partial_keep, &partial);
-    if (error)
-        job->error = error;
+    const struct sweep_plan *plan = &job->plan;
+    int64_t group = task % plan->tiling.groups;
+    int64_t split = task / plan->tiling.groups;
+    int64_t end = lesser((split + 1) * job->task_levels, plan->tiling.depth);
+    struct partial partial = {job, job_partial(job, group, split), true};
+    for (int64_t level = split * job->task_levels; level < end && !job->error;
+         level += plan->max_levels) {
+        int error = sweep_run(plan, group, group + 1, level, lesser(level + plan->max_levels, end),
+                              partial_add, &partial);
+        if (error)
+            job->error = error;
+    }
 }
 
-static void job_merge_splits(void *context, int64_t group)
+// Merges one slice of a group's outputs into the first split. The last to end delivers.
+static void job_merge_splits(void *context, int64_t task)
 {
     struct job *job = context;
-    struct plan tile;
-    tiling_tile(&tile, &job->plan.tiling, &job->plan.chunk, group, 0);
-    int outputs = (int)plan_outputs(&tile);
+    int64_t group = task / job->slices;
+    int64_t first = task % job->slices * SLICE_OUTPUTS;
     struct states states = job_partial(job, group, 0);
     for (int64_t split = 1; split < job->splits; split++)
-        job_merge(job, states, job_partial(job, group, split), outputs);
-    job_deliver(job, group, states, outputs);
+        job_merge(job, (struct states){states.words + first, states.pitch},
+                  (struct states){job_partial(job, group, split).words + first, states.pitch},
+                  (int)lesser(SLICE_OUTPUTS, states.pitch - first));
+    if (atomic_fetch_add(&job->merged_slices[group], 1) < job->slices - 1)
+        return;
+    struct plan tile;
+    tiling_tile(&tile, &job->plan.tiling, &job->plan.chunk, group, 0);
+    job_deliver(job, group, states, (int)plan_outputs(&tile));
+}
+
+static int job_run_split(struct job *job, struct pool *pool)
+{
+    const struct tiling *tiling = &job->plan.tiling;
+    job->partial_pitch = round_up(tiling->outputs, CPU_MAX_LANES);
+    job->slices = divide_up(tiling->outputs, SLICE_OUTPUTS);
+    job->partials =
+        aligned_alloc(CPU_CACHE_LINE, tiling->groups * job->splits * job->partial_pitch *
+                                          job->plan.reduction->state_bytes);
+    job->merged_slices = calloc(tiling->groups, sizeof *job->merged_slices);
+    if (!job->partials || !job->merged_slices)
+        job->error = ENOMEM;
+    else
+        pool_run(pool, tiling->groups * job->splits, job_sweep_split, job);
+    if (!job->error)
+        pool_run(pool, tiling->groups * job->slices, job_merge_splits, job);
+    free(job->partials);
+    free(job->merged_slices);
+    return job->error;
 }
 
 static void job_share_out(struct job *job)
@@ -225,11 +260,11 @@ static void job_share_out(struct job *job)
     int64_t worthwhile =
         divide_up(INPUT_PER_STATE * (int64_t)job->plan.reduction->state_bytes, output_bytes);
     int64_t even = divide_up(tiling->depth, divide_up(ENOUGH_TASKS, tiling->groups));
-    job->task_levels = lesser(greater(worthwhile, even), job->plan.max_levels);
+    job->task_levels = greater(worthwhile, even);
     job->splits = divide_up(tiling->depth, job->task_levels);
     job->task_groups =
         greater(divide_up(SWEEP_TILE_BYTES, output_bytes * tiling->outputs * tiling->depth),
-                tiling->groups / MANY_TASKS);
+                tiling->groups / ENOUGH_TASKS);
 }
 
 int cpu_reduce(const struct cpu_path *path, struct pool *pool, const struct reduction *reduction,
@@ -244,18 +279,8 @@ int cpu_reduce(const struct cpu_path *path, struct pool *pool, const struct redu
         plan_number_outputs(&job.slots, &job.plan.chunk);
     job_share_out(&job);
 
-    int64_t groups = job.plan.tiling.groups;
-    if (job.splits == 1) {
-        pool_run(pool, divide_up(groups, job.task_groups), job_sweep_groups, &job);
-        return job.error;
-    }
-    job.partial_pitch = round_up(job.plan.tiling.outputs, CPU_MAX_LANES);
-    job.partials = malloc(groups * job.splits * job.partial_pitch * reduction->state_bytes);
-    if (!job.partials)
-        return ENOMEM;
-    pool_run(pool, groups * job.splits, job_sweep_split, &job);
-    if (!job.error)
-        pool_run(pool, groups, job_merge_splits, &job);
-    free(job.partials);
+    if (job.splits > 1 || job.plan.tiling.depth > job.plan.max_levels)
+        return job_run_split(&job, pool);
+    pool_run(pool, divide_up(job.plan.tiling.groups, job.task_groups), job_sweep_groups, &job);
     return job.error;
 }

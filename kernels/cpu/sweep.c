@@ -11,7 +11,10 @@
 enum {
     BLOCK_BYTES = 4096,    // its vectors go down in turn, so it must stay in the first-level cache
     PREFETCH_BYTES = 4096, // covers the latency of a busy memory
-    RUNS_MAX_BYTES = 320,  // for each column, over all passes
+    // Memory serves fewer streams faster, and no more rows than this fit one set of a cache.
+    FAR_STRIDE = 1024,
+    FAR_ROWS = 8,
+    RUNS_MAX_BYTES = 320, // for each column, over all passes
 };
 
 struct sweep {
@@ -54,15 +57,31 @@ static void sweep_step(struct sweep *sweep, const struct block *block, int first
     }
 }
 
-// How far ahead lie the elements that are read some thousand bytes later.
-static int64_t sweep_prefetch_distance(const struct sweep *sweep, const struct block *line,
-                                       int block_rows)
+static int block_rows(int columns, int size, int64_t row_stride)
 {
-    int64_t row_bytes = (int64_t)sweep->layout.strip_columns * sweep->size;
+    int rows = (int)round_up(divide_up(BLOCK_BYTES, (int64_t)columns * size), CPU_BATCH_ROWS);
+    if (rows > CPU_BATCH_ROWS || row_stride < FAR_STRIDE)
+        return rows;
+    // Small elements are bound by arithmetic, which longer batches save, unless their rows collide.
+    bool collide = (row_stride + size * 8) % (2 * FAR_STRIDE) <= size * 16;
+    return size >= 4 || collide ? FAR_ROWS : rows;
+}
+
+// From a block's elements to those that are read some thousand bytes later.
+static int64_t sweep_prefetch_distance(const struct sweep *sweep, const struct block *line, int row,
+                                       int rows, int columns)
+{
+    const struct sweep_plan *plan = sweep->plan;
+    int64_t row_bytes = (int64_t)columns * sweep->size;
     if (line->row_stride <= row_bytes)
-        return greater(PREFETCH_BYTES, lesser(line->rows, CPU_BATCH_ROWS) * line->row_stride);
-    // After a short line, the columns beside it come next.
-    return line->rows <= block_rows ? PREFETCH_BYTES : block_rows * line->row_stride;
+        return greater(PREFETCH_BYTES, lesser(line->rows, rows) * line->row_stride);
+    // After a line of rows with gaps between them, the columns beside it come next.
+    int64_t beside = greater(row_bytes, PREFETCH_BYTES / rows);
+    if (line->rows <= CPU_BATCH_ROWS)
+        return beside;
+    bool ends = row + rows >= line->rows &&
+                plan->tiling.extents[plan->line] == plan->chunk.axes[plan->line].extent;
+    return ends ? beside - row * line->row_stride : rows * line->row_stride;
 }
 
 static void sweep_in_place(struct sweep *sweep, struct block *line)
@@ -72,17 +91,18 @@ static void sweep_in_place(struct sweep *sweep, struct block *line)
     int columns = layout->strip_columns;
     if (columns < layout->columns && layout->offsets[columns] < line->row_stride)
         columns = layout->columns;
-    int rows = (int)round_up(divide_up(BLOCK_BYTES, columns * sweep->size), CPU_BATCH_ROWS);
-    line->prefetch_distance = sweep_prefetch_distance(sweep, line, rows);
+    const int rows = block_rows(columns, sweep->size, line->row_stride);
 
     bool read_once = columns == sweep->plan->path->lanes && sweep->plan->reduction->pass_count == 1;
     if (read_once || line->rows <= rows) {
+        line->prefetch_distance = sweep_prefetch_distance(sweep, line, 0, rows, columns);
         sweep_step(sweep, line, 0);
         return;
     }
     for (int column = 0; column < line->columns; column += columns) {
         for (int row = 0; row < line->rows; row += rows) {
             struct block block = block_part(line, row, rows, column, columns);
+            block.prefetch_distance = sweep_prefetch_distance(sweep, line, row, rows, columns);
             sweep_step(sweep, &block, column);
         }
     }

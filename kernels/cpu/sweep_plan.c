@@ -3,10 +3,11 @@
 #include "kernels/cpu/sweep.h"
 
 enum {
-    WIDE_ROW = 64,         // a row this wide wastes too little of its last vector to grow further
-    MAX_FOLDED_ROW = 512,  // leaves room for more than one output
-    ROWS_PER_WORD = 6,     // pay for merging a word of a fold's state, against transposing
-    ROWS_PER_WORD_LAST = 2 // the same, against gathering element by element
+    WIDE_ROW = 64,        // a row this wide wastes too little of its last vector to grow further
+    MAX_FOLDED_ROW = 512, // leaves room for more than one output
+    // A fold costs as much to merge as this much of it costs to transpose.
+    FOLD_BYTES = 32,
+    FOLD_ROWS_PER_WORD = 2, // of its state, on top of the bytes
 };
 
 // The first axes of a chunk, which lie in memory without a gap.
@@ -101,18 +102,25 @@ static void sweep_plan_gather(struct sweep_plan *plan)
         plan->line_steps = steps;
 }
 
+static bool sweep_plan_folds_pay(const struct sweep_plan *plan, struct row row)
+{
+    const struct plan *chunk = &plan->chunk;
+    int64_t words = (int64_t)(plan->reduction->state_bytes / sizeof(int64_t));
+    int64_t rows = FOLD_BYTES / dtype_size(chunk->dtype) + FOLD_ROWS_PER_WORD * words;
+    // Narrow kept axes can only be gathered element by element, which takes twice as long.
+    if (!chunk->axes[0].reduced && chunk->axes[0].extent < plan->path->lanes)
+        rows /= 2;
+    return plan_length(chunk) >= rows * row.folds * row.line_steps;
+}
+
 static void sweep_plan_lay_out(struct sweep_plan *plan)
 {
     const struct plan *chunk = &plan->chunk;
     const struct plan_axis *nearest = &chunk->axes[0];
     if (!chunk->swapped && nearest->stride == dtype_size(chunk->dtype)) {
-        struct row folded = row_grow(chunk, plan->path->lanes);
-        struct row plain = {1, nearest->extent, 1, 1};
-        bool last_resort = !nearest->reduced && nearest->extent < plan->path->lanes;
-        int64_t words = (int64_t)(plan->reduction->state_bytes / sizeof(int64_t));
-        int64_t rows = plan_length(chunk) / (folded.folds * folded.line_steps);
-        if (rows >= words * (last_resort ? ROWS_PER_WORD_LAST : ROWS_PER_WORD) &&
-            sweep_plan_read_in_place(plan, folded))
+        struct row grown = row_grow(chunk, plan->path->lanes);
+        struct row plain = {.axes = 1, .outputs = nearest->extent, .folds = 1, .line_steps = 1};
+        if (sweep_plan_folds_pay(plan, grown) && sweep_plan_read_in_place(plan, grown))
             return;
         if (!nearest->reduced && sweep_plan_read_in_place(plan, plain))
             return;
