@@ -29,10 +29,10 @@ LANE_FUNCTION void brief_take(const tiles_launch &launch, const tile &tile,
         tile_walk_to<together>(places, launch.output_walk, launch.tile_pool, outputs);
 
         auto step = [&](int32_t position, bool is_first) {
-            const int32_t offset = tile.offset + launch.brief[position].offset;
+            const uint32_t address = tile.address + launch.brief[position].offset;
             UNROLL for (int i = 0; i < together; i++)
             {
-                valuex value = stage_value(offset + places[i].offset);
+                valuex value = stage_value(address + places[i].offset);
                 batch batch = batch_of(&value, 1, launch.sink, launch.brief[position].index, 0);
                 batch.later = true;
                 batch.earlier = is_first ? 0 : position;

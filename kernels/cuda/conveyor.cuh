@@ -78,7 +78,7 @@ struct gate {
 
 // What a stage holds.
 struct alignas(16) tile {
-    uint32_t offset; // of its first element in shared memory
+    uint32_t address; // of its first element in shared memory
     uint32_t outputs;
     uint32_t length; // of a line
     uint32_t lines;
@@ -258,7 +258,7 @@ LANE_FUNCTION void conveyor_run(const tiles_launch &launch)
             if (turn.round > 0)
                 belt.emptied[stage].wait(turn.round - 1);
             if (threadIdx.x == BLOCK_THREADS)
-                belt.tiles[stage] = {offset,
+                belt.tiles[stage] = {shared_address(shared_memory) + offset,
                                      outputs,
                                      reduced[0],
                                      reduced[1],
@@ -330,9 +330,24 @@ LANE_FUNCTION tile_place tile_walk_to(const tile_walk &walk, const tile_walk_axi
     return place;
 }
 
-LANE_FUNCTION valuex stage_value(int32_t offset)
+// Spelt out, or the compiler would merge loads at constant strides with those at any stride.
+LANE_FUNCTION valuex stage_value(uint32_t address)
 {
-    return loader::one(*(const loader::stored *)(shared_memory + offset));
+    if constexpr (ELEMENT_BYTES < 4) {
+        constexpr bool is_signed = (loader::stored)-1 < 0;
+        int32_t element;
+        if (ELEMENT_BYTES == 1 && is_signed)
+            asm volatile("ld.shared.s8 %0, [%1];" : "=r"(element) : "r"(address) : "memory");
+        else if (ELEMENT_BYTES == 1)
+            asm volatile("ld.shared.u8 %0, [%1];" : "=r"(element) : "r"(address) : "memory");
+        else if (is_signed)
+            asm volatile("ld.shared.s16 %0, [%1];" : "=r"(element) : "r"(address) : "memory");
+        else
+            asm volatile("ld.shared.u16 %0, [%1];" : "=r"(element) : "r"(address) : "memory");
+        return loader::one(element);
+    } else {
+        return loader::one(*(const loader::stored *)__cvta_shared_to_generic(address));
+    }
 }
 
 } // namespace

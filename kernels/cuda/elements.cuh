@@ -47,11 +47,12 @@ template <typename Part> LANE_FUNCTION int word_part(uint32_t word, int i)
     return (int)word;
 }
 
-// `one` decodes an element on its own, and `unpack` the element at place i of packed words.
+// `one` decodes an element that has been widened to 32 bits or more, and `unpack` the element at
+// place i of packed words.
 template <typename Stored> struct plain_loader {
     using stored = Stored;
 
-    LANE_FUNCTION stored one(stored element)
+    template <typename Widened> LANE_FUNCTION Widened one(Widened element)
     {
         return element;
     }
@@ -85,9 +86,10 @@ using loader_F64 = plain_loader<double>;
 struct loader_BOOL {
     using stored = uint8_t;
 
-    LANE_FUNCTION int one(stored element)
+    LANE_FUNCTION int one(uint32_t element)
     {
-        return min((int)element, 1);
+        asm("min.u32 %0, %0, 1;" : "+r"(element)); // left to itself, the compiler takes two steps
+        return (int)element;
     }
 
     LANE_FUNCTION int unpack(const uint32_t *words, int i)
@@ -112,7 +114,7 @@ LANE_FUNCTION float f16_of_pair(uint32_t pair, int which)
 struct loader_F16 {
     using stored = uint16_t;
 
-    LANE_FUNCTION float one(stored element)
+    LANE_FUNCTION float one(uint32_t element)
     {
         return f16_of_pair(element, 0);
     }
@@ -126,9 +128,9 @@ struct loader_F16 {
 struct loader_BF16 {
     using stored = uint16_t;
 
-    LANE_FUNCTION float one(stored element)
+    LANE_FUNCTION float one(uint32_t element)
     {
-        return __uint_as_float((uint32_t)element << 16);
+        return __uint_as_float(element << 16);
     }
 
     LANE_FUNCTION float unpack(const uint32_t *words, int i)
@@ -141,9 +143,9 @@ struct loader_BF16 {
 struct loader_F8E5M2 {
     using stored = uint8_t;
 
-    LANE_FUNCTION float one(stored element)
+    LANE_FUNCTION float one(uint32_t element)
     {
-        return f16_of_pair((uint32_t)element << 8, 0);
+        return f16_of_pair(element << 8, 0);
     }
 
     LANE_FUNCTION float unpack(const uint32_t *words, int i)
@@ -173,10 +175,9 @@ struct loader_F8E4M3 {
 #endif
     }
 
-    LANE_FUNCTION float one(stored element)
+    LANE_FUNCTION float one(uint32_t element)
     {
-        uint32_t word = element;
-        return unpack(&word, 0);
+        return unpack(&element, 0);
     }
 };
 

@@ -30,6 +30,9 @@ typedef bool maskx;
 #define all_lanes(condition) (condition)
 #define mask_count(mask) ((i32x)(mask))
 
+// Arithmetic in f32 gives one NaN only, whose bits are INT32_MAX.
+#define F32_HAS_ONE_NAN 1
+
 #define f32_abs fabsf
 #define f32_round rintf
 #define f32_bits __float_as_int

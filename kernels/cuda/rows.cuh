@@ -83,6 +83,12 @@ LANE_FUNCTION void rows_take(lane<A> &lane, const rows_launch &launch, portion p
             uint32_t words[ROWS_UNITS * UNIT_WORDS];
             UNROLL for (int i = 0; i < ROWS_UNITS; i++)
                 unit_split(words + i * UNIT_WORDS, __ldg(portion.units + i * lanes));
+            // With few blocks there are too few warps to hide the memory's latency.
+            if (rows_blocks(A::words) <= 2 && count > 2 &&
+                portion.position + 3 * ROWS_UNITS * gap < inside)
+                asm volatile("prefetch.global.L2 [%0];" ::"l"(
+                    portion.units + 2 * ROWS_UNITS * lanes +
+                    (ROWS_UNITS - 1) * (threadIdx.x & (lanes - 1))));
             if (units_need_omitting<ROWS_UNITS>(words, launch.sink))
                 break;
             UNROLL for (int i = 0; i < ROWS_UNITS; i += batch_units) lane_step_units<batch_units>(

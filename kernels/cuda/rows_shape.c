@@ -10,6 +10,7 @@ enum {
 
 // In the time of one step: a step whose batch is masked, and merging one word of a state.
 static const double RAGGED_COST = 2;
+static const double RAGGED_BYTES_COST = 3.5; // the same for elements of one byte
 static const double MERGE_COST = 0.5;
 // Above so many times the ideal cost, the tiles kernel is quicker.
 static const double ROWS_MAX_COST = 1.7;
@@ -39,7 +40,8 @@ static double rows_try(struct rows_shape *rows, const struct task *task, int lan
     // A ragged start holds up only the first warp.
     double ragged = (aligned ? 0 : 32.0 / (double)greater(lanes, 32)) +
                     (!aligned || line_bytes % segment_bytes != 0);
-    double steps = (double)rows->steps + ragged * (RAGGED_COST - 1) * (double)lines +
+    double steps = (double)rows->steps +
+                   ragged * ((size == 1 ? RAGGED_BYTES_COST : RAGGED_COST) - 1) * (double)lines +
                    MERGE_COST * task->state_bytes / 8;
     int64_t outputs = plan_outputs(plan);
     double idle = (double)round_up(outputs, BLOCK_THREADS / lanes) / (double)outputs;

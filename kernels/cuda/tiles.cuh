@@ -21,19 +21,22 @@ LANE_FUNCTION seat seat_find(const tiles_launch &launch)
     uint32_t near = divide(number, launch.near);
     uint32_t along = divide(number, launch.along);
     uint32_t across = divide(number, launch.across);
-    return {number * launch.near.divisor + near, along, across};
+    seat seat{number * launch.near.divisor + near, along, across};
+    // Hidden from the compiler, which would otherwise work it out again for every tile.
+    asm volatile("" : "+r"(seat.output), "+r"(seat.along), "+r"(seat.across));
+    return seat;
 }
 
 // One thread's elements on one line of a tile: every `along`-th, from this one on.
 struct strand {
-    int32_t offset;
+    uint32_t address;
     int32_t index;
     int32_t left; // positions on the line
 };
 
 LANE_FUNCTION void strand_skip(strand &strand, const tiles_launch &launch, int32_t positions)
 {
-    strand.offset += positions * launch.line_stride;
+    strand.address += positions * launch.line_stride;
     strand.index += positions * launch.index_step;
     strand.left -= positions;
 }
@@ -41,7 +44,7 @@ LANE_FUNCTION void strand_skip(strand &strand, const tiles_launch &launch, int32
 template <int SIZE>
 LANE_FUNCTION void strand_load(valuex *values, const strand &strand, int32_t stride)
 {
-    UNROLL for (int i = 0; i < SIZE; i++) values[i] = stage_value(strand.offset + i * stride);
+    UNROLL for (int i = 0; i < SIZE; i++) values[i] = stage_value(strand.address + i * stride);
 }
 
 // Takes batches of SIZE until too few elements are left or a batch needs care.
@@ -87,7 +90,7 @@ LANE_FUNCTION void strand_take_units(lane<A> &lane, strand &line, const tiles_la
     NO_UNROLL while (line.left >= size * along)
     {
         uint32_t words[units * UNIT_WORDS];
-        const uint4 *first = (const uint4 *)(shared_memory + line.offset) + seat.along;
+        const uint4 *first = (const uint4 *)__cvta_shared_to_generic(line.address) + seat.along;
         UNROLL for (int i = 0; i < units; i++)
             unit_split(words + i * UNIT_WORDS, first[(i ^ shuffle) * along]);
         int32_t index = line.index + seat.along * UNIT_ELEMENTS * launch.index_step;
@@ -104,7 +107,7 @@ LANE_FUNCTION void tile_take(lane<A> &lane, const tiles_launch &launch, const ti
     NO_UNROLL for (uint32_t line = seat.across; line < tile.lines; line += launch.across.divisor)
     {
         tile_place place = tile_walk_to(launch.line_walk, launch.tile_pool, line);
-        strand strand{(int32_t)tile.offset + offset + place.offset, tile.index + place.steps,
+        strand strand{tile.address + offset + place.offset, tile.index + place.steps,
                       (int32_t)tile.length};
         if (launch.packed)
             strand_take_units(lane, strand, launch, seat);
@@ -140,9 +143,9 @@ template <typename A> LANE_FUNCTION void tiles_receive(const tiles_launch &launc
             if (lanes > 1) {
                 uint32_t own_lane = seat.across * launch.along.divisor + seat.along;
                 block_sync(); // the stage becomes scratch
-                block_merge<A>(state, shared_memory + tile.offset / UNIT_BYTES * UNIT_BYTES,
-                               seated ? own_lane * tile.outputs + output : BLOCK_THREADS, lanes,
-                               tile.outputs);
+                block_merge<A>(
+                    state, __cvta_shared_to_generic(tile.address / UNIT_BYTES * UNIT_BYTES),
+                    seated ? own_lane * tile.outputs + output : BLOCK_THREADS, lanes, tile.outputs);
                 stage_hand_back();
                 seated = threadIdx.x < tile.outputs;
                 place = tile_walk_to(launch.output_walk, launch.tile_pool, threadIdx.x);

@@ -54,6 +54,13 @@ struct batch {
             combine((terms)[2 * pair], (terms)[2 * pair + 1]);                       \
         (terms)[0] = (terms)[2 * (count)-2];                                         \
     } while (0)
+// The same for a minimum or maximum. A GPU takes two steps of a chain of small integers as one.
+#if VALUE_CLASS == CLASS_SMALL
+#define EXTREME(terms, count, combine) \
+    UNROLL for (int next = 1; next < (count); next++)(terms)[0] = combine((terms)[0], (terms)[next])
+#else
+#define EXTREME TREE
+#endif
 #define PLUS(a, b) ((a) + (b))
 #define TIMES(a, b) ((a) * (b))
 
@@ -87,7 +94,7 @@ LANE_FUNCTION valuex batch_min(const struct batch *batch)
     valuex terms[2 * BATCH_MAX];
     FOR_EACH (i, batch)
         terms[i] = batch_value(batch, i, value_of(VALUE_HIGHEST));
-    TREE(terms, batch->size, value_min);
+    EXTREME(terms, batch->size, value_min);
     return terms[0];
 }
 
@@ -96,7 +103,7 @@ LANE_FUNCTION valuex batch_max(const struct batch *batch)
     valuex terms[2 * BATCH_MAX];
     FOR_EACH (i, batch)
         terms[i] = batch_value(batch, i, value_of(VALUE_LOWEST));
-    TREE(terms, batch->size, value_max);
+    EXTREME(terms, batch->size, value_max);
     return terms[0];
 }
 

@@ -72,7 +72,7 @@ typedef i64x keyx;
 // Between sign-and-magnitude and two's complement, in either direction.
 LANE_FUNCTION keyx key_flip(keyx bits)
 {
-    return PICK(bits < 0, bits ^ KEY_HIGHEST, bits);
+    return bits ^ (bits >> (RESULT_IS_F32 ? 31 : 63) & KEY_HIGHEST);
 }
 
 // NaN has the highest key. Every value's key is above KEY_LOWEST.

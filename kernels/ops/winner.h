@@ -21,6 +21,16 @@ LANE_FUNCTION void winner_init(winner_run *run)
     run->index = SPLAT(i32x, INT32_MAX);
 }
 
+// Adding 0 makes the two zeros tie.
+LANE_FUNCTION keyx winner_key(valuex value)
+{
+#if RESULT_IS_F32 && defined(F32_HAS_ONE_NAN)
+    return key_flip(f32_bits(value + 0));
+#else
+    return value_key(value + 0);
+#endif
+}
+
 LANE_FUNCTION maskx winner_matches(const struct batch *batch, int i, valuex best, bool nan_too)
 {
     maskx matches = MASK(batch->values[i] == best);
@@ -71,15 +81,14 @@ LANE_FUNCTION void winner_step(winner_run *run, const struct batch *batch, bool 
         FOR_EACH (i, batch)
             terms[i] = batch->values[i] * (least ? -BATCH_MAX : BATCH_MAX) +
                        (BATCH_MAX - 1 - i - (least ? BATCH_MAX : 0));
-        TREE(terms, batch->size, i32_max);
+        EXTREME(terms, batch->size, i32_max);
         winner_offer(run, batch, terms[0] >> BATCH_MAX_BITS,
                      batch_index(batch, ~terms[0] & (BATCH_MAX - 1)));
         return;
     }
 #endif
     valuex best = least ? batch_min(batch) : batch_max(batch);
-    // Adding 0 makes the two zeros tie.
-    keyx key = value_key((least ? value_reverse(best) : best) + 0);
+    keyx key = winner_key(least ? value_reverse(best) : best);
     if (!batch->whole)
         key = PICK(batch->count > 0, key, KEY_LOWEST);
     if (batch->whole && batch->size >= 8 &&
