@@ -156,6 +156,7 @@ static void packet_serve(struct connection *connection, struct packet *packet)
         return;
     }
     connection->open_requests++;
+    server_spin(connection->server);
     if (!request_read(job, packet, connection->server->packet_bytes) || job->kind < JOB_STATUS) {
         job_answer(connection, job);
         return;
@@ -264,6 +265,7 @@ void connection_job_ended(struct connection *connection, struct job *job)
 {
     TAILQ_REMOVE(&connection->running, job, connection_link);
     job->device->job_count--;
+    server_spin(connection->server);
     if (job->error.status == STATUS_CANCELLED && connection_is_ending(connection))
         job->error = connection->ending;
     if (job->error.status == STATUS_OK && job->kind == JOB_ALLOCATE)

@@ -119,6 +119,14 @@ struct device *devices_cpu(const struct devices *devices)
     return devices->all[0];
 }
 
+bool devices_discrete_are_busy(const struct devices *devices)
+{
+    for (int i = 1; i < devices->count; i++)
+        if (devices->all[i]->job_count > 0)
+            return true;
+    return false;
+}
+
 static bool devices_match(struct device **device, const struct devices *devices,
                           const struct device_name *name, struct error *error)
 {

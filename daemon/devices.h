@@ -41,6 +41,7 @@ void devices_stop(struct devices *devices);
 void devices_close(struct devices *devices);
 
 struct device *devices_cpu(const struct devices *devices);
+bool devices_discrete_are_busy(const struct devices *devices);
 
 // The device for a new buffer: the one named, and for "auto" the first GPU, or else the CPU.
 bool devices_find(struct device **device, const struct devices *devices, const char *name,

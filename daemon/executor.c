@@ -2,16 +2,14 @@
 
 #include "daemon/pipeline.h"
 #include "daemon/scheduler.h"
+#include "proto/spin.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <time.h>
 
 enum {
     STACK_BYTES = 8 << 20, // cpu_reduce takes 2 MiB, which `ulimit -s` need not allow
-    // Most steps end within this time, and a sleep would add its length to their latency.
-    SPIN_NANOSECONDS = 2 * 1000 * 1000,
     NAP_NANOSECONDS = 50 * 1000,
 };
 
@@ -116,33 +114,24 @@ static bool step_retire(struct executor *executor)
     return true;
 }
 
-// `since` is when the wait began, or 0 if it begins now.
-static void device_await(uint64_t *since)
-{
-    uint64_t now = uv_hrtime();
-    if (*since == 0)
-        *since = now;
-    if (now - *since < SPIN_NANOSECONDS)
-        sched_yield();
-    else
-        nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
-}
-
 static void *executor_run(void *argument)
 {
     struct executor *executor = argument;
     if (executor->device->discrete)
         executor->device->class->enter(executor->device);
 
-    uint64_t waiting_since = 0;
+    int64_t waiting_since = 0;
     for (;;) {
         mail_collect(executor);
         bool queued = step_queue(executor);
         bool retired = step_retire(executor);
         if (queued || retired)
             waiting_since = 0;
+        else if (spin_continues(&waiting_since,
+                                executor->step_count > 0 ? SPIN_FOR_GPU_NS : SPIN_BRIEFLY_NS))
+            continue;
         else if (executor->step_count > 0)
-            device_await(&waiting_since);
+            nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
         else if (!mail_await(executor))
             return NULL;
     }

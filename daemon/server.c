@@ -2,6 +2,7 @@
 
 #include "daemon/connection.h"
 #include "daemon/log.h"
+#include "proto/spin.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -131,8 +132,11 @@ static void job_ended(void *context, struct job *job)
     struct server *server = context;
     pthread_mutex_lock(&server->ended_lock);
     TAILQ_INSERT_TAIL(&server->ended_jobs, job, executor_link);
+    server->has_ended_jobs = true;
+    bool asleep = !server->spinning;
     pthread_mutex_unlock(&server->ended_lock);
-    uv_async_send(&server->wake);
+    if (asleep)
+        uv_async_send(&server->wake);
 }
 
 static void server_woken(uv_async_t *wake)
@@ -141,6 +145,7 @@ static void server_woken(uv_async_t *wake)
     struct job_list ended = TAILQ_HEAD_INITIALIZER(ended);
     pthread_mutex_lock(&server->ended_lock);
     TAILQ_CONCAT(&ended, &server->ended_jobs, executor_link);
+    server->has_ended_jobs = false;
     pthread_mutex_unlock(&server->ended_lock);
 
     for (struct job *job = TAILQ_FIRST(&ended), *next; job; job = next) {
@@ -157,6 +162,35 @@ static void server_woken(uv_async_t *wake)
         connection_end(connection, &server->ending);
     if (server->connection_count == 0)
         uv_stop(&server->loop);
+}
+
+static void spinning_set(struct server *server, bool spinning)
+{
+    pthread_mutex_lock(&server->ended_lock);
+    server->spinning = spinning;
+    pthread_mutex_unlock(&server->ended_lock);
+}
+
+static void spin_turn(uv_idle_t *spin)
+{
+    struct server *server = spin->loop->data;
+    int64_t patience =
+        devices_discrete_are_busy(&server->devices) ? SPIN_FOR_GPU_NS : SPIN_BRIEFLY_NS;
+    if (!server->has_ended_jobs && !spin_continues(&server->spinning_since, patience)) {
+        uv_idle_stop(spin);
+        spinning_set(server, false);
+    }
+    if (server->has_ended_jobs)
+        server_woken(&server->wake);
+}
+
+void server_spin(struct server *server)
+{
+    server->spinning_since = 0;
+    if (!server->spinning) {
+        spinning_set(server, true);
+        uv_idle_start(&server->spin, spin_turn);
+    }
 }
 
 static bool loop_check(int result, struct error *error)
@@ -178,6 +212,7 @@ static bool server_start(struct server *server, struct error *error)
     uv_loop_t *loop = &server->loop;
     uv_timer_init(loop, &server->accept_pause);
     uv_timer_init(loop, &server->deadline);
+    uv_idle_init(loop, &server->spin);
     if (!signal_watch(server, &server->signals[0], SIGTERM, error) ||
         !signal_watch(server, &server->signals[1], SIGINT, error) ||
         !loop_check(uv_async_init(loop, &server->wake, server_woken), error) ||

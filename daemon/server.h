@@ -28,10 +28,15 @@ struct server {
     uv_timer_t deadline; // for being idle, and later for stopping
     uv_signal_t signals[2];
 
-    // Executors put ended jobs here and wake the loop.
+    // Executors put ended jobs here, and wake the loop unless it is spinning.
     pthread_mutex_t ended_lock;
     struct job_list ended_jobs;
+    atomic_bool has_ended_jobs;
+    bool spinning;
     uv_async_t wake;
+
+    uv_idle_t spin;
+    int64_t spinning_since;
 
     LIST_HEAD(, connection) connections;
     uint32_t connection_count;
@@ -51,6 +56,9 @@ enum exit_status server_run(const struct config *config);
 // Gives up the socket at once. From the loop's next turn on it cancels all work, and leaves when
 // that has ended. `cause` is for the log.
 void server_stop(struct server *server, const char *cause);
+
+// Keeps the loop from sleeping for a moment, since more work is likely to follow.
+void server_spin(struct server *server);
 
 // Connections call these as they come and go.
 void server_add(struct server *server, struct connection *connection);

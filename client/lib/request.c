@@ -1,10 +1,11 @@
-// A blocking request costs two system calls, one to send and one to receive.
+// Sends requests and matches replies to them.
 //
 // The daemon stops reading from a client that does not read its replies. So a send never blocks in
 // the kernel: it polls for room and for replies together.
 #include "client/lib/request.h"
 
 #include "client/lib/buffer.h"
+#include "proto/spin.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -174,9 +175,9 @@ bool connection_receive(axf_client *client)
 {
     if (!connection_is_open(client))
         return false;
-    for (;;) {
+    for (int64_t waiting_since = 0;;) {
         struct packet packet;
-        int number = packet_take(&packet, client, client->deadline == NEVER ? 0 : MSG_DONTWAIT);
+        int number = packet_take(&packet, client, MSG_DONTWAIT);
         // A reset is reported ahead of the replies that were sent before it.
         if (number == ECONNRESET && packet_take(&packet, client, MSG_DONTWAIT) == 0)
             number = 0;
@@ -184,6 +185,9 @@ bool connection_receive(axf_client *client)
             return reply_handle(client, &packet);
         if (number != EAGAIN && number != EINTR)
             return connection_fail(client, STATUS_DISCONNECTED, "the daemon ended the connection");
+        if (deadline_remaining_ms(client->deadline) != 0 &&
+            spin_continues(&waiting_since, SPIN_BRIEFLY_NS))
+            continue;
         if (!connection_poll(client, POLLIN))
             return false;
     }
