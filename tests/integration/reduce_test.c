@@ -172,6 +172,40 @@ SERVICE_TEST(shared_memory_is_seen_as_it_is_rewritten)
     axf_tensor_release(tensor);
 }
 
+// A GPU starts a queued request early, which it must not where the one before writes its input.
+SERVICE_TEST(a_queued_request_sees_the_result_before_it)
+{
+    enum {
+        ROUNDS = 24,
+        ROWS = 4096,
+        COLUMNS = 2048
+    };
+    axf_tensor *matrix = tensor_make(service.device, AXF_F32, 2, (int64_t[]){ROWS, COLUMNS});
+    axf_tensor *rows = tensor_make(service.device, AXF_F32, 1, (int64_t[]){ROWS});
+    MUST(axf_fill(matrix, &(float){2}, NULL));
+    axf_reduce_options across = {
+        .size = sizeof across, .axes = (int[]){1}, .axis_count = 1, .outputs = &rows};
+
+    axf_result *totals[ROUNDS];
+    axf_request *requests[ROUNDS][2];
+    for (int i = 0; i < ROUNDS; i++) {
+        MUST(axf_reduce(NULL, matrix, (axf_op[]){i % 2 ? AXF_MAX : AXF_SUM}, 1, &across,
+                        &requests[i][0]));
+        MUST(axf_reduce(&totals[i], rows, (axf_op[]){AXF_SUM}, 1, NULL, &requests[i][1]));
+    }
+    for (int i = 0; i < ROUNDS; i++) {
+        for (int k = 0; k < 2; k++) {
+            MUST(axf_wait(requests[i][k], -1));
+            axf_request_release(requests[i][k]);
+        }
+        float total = *(const float *)axf_result_data(totals[i], 0);
+        cr_expect_eq(total, 2.0F * ROWS * (i % 2 ? 1 : COLUMNS), "round %d gave %g", i, total);
+        axf_result_release(totals[i]);
+    }
+    axf_tensor_release(rows);
+    axf_tensor_release(matrix);
+}
+
 SERVICE_TEST(the_example_runs)
 {
     struct finished run = program_run(ARGUMENTS("axfold-example", service.device));
