@@ -3,24 +3,40 @@ add_library(axfold_kernels STATIC
   cpu/gather.c cpu/layout.c cpu/path.c cpu/pool.c cpu/reduce.c cpu/sweep.c cpu/sweep_plan.c)
 target_link_libraries(axfold_kernels PUBLIC axfold_types Threads::Threads m)
 
-# Compiles the accumulators into axfold_kernels for one instruction set, whose flags follow `lanes`.
-function(add_cpu_path path lanes)
-  foreach(class NARROW F32 F64 SMALL I64 U64)
-    set(variant axfold_cpu_${path}_${class})
-    add_library(${variant} OBJECT cpu/accumulators.c)
-    target_compile_definitions(${variant} PRIVATE
-      CPU_PATH=${path} CPU_LANES=${lanes} CLASS_NAME=${class} VALUE_CLASS=CLASS_${class})
-    # The lanes vanish only under the optimiser, so even a debug build needs it here.
-    target_compile_options(${variant} PRIVATE
-      ${ARGN} -O2 -fno-math-errno -fno-trapping-math -ffp-contract=fast)
-    target_sources(axfold_kernels PRIVATE $<TARGET_OBJECTS:${variant}>)
+# Compiles cpu/`source`.c into axfold_kernels for one path and class, with further flags.
+function(add_cpu_variant source path class lanes)
+  set(variant axfold_cpu_${source}_${path}_${class})
+  add_library(${variant} OBJECT cpu/${source}.c)
+  target_compile_definitions(${variant} PRIVATE
+    CPU_PATH=${path} CPU_LANES=${lanes} CLASS_NAME=${class} VALUE_CLASS=CLASS_${class})
+  # The lanes vanish only under the optimiser, so even a debug build needs it here.
+  target_compile_options(${variant} PRIVATE
+    ${ARGN} -O2 -fno-math-errno -fno-trapping-math -ffp-contract=fast -Wno-psabi)
+  target_sources(axfold_kernels PRIVATE $<TARGET_OBJECTS:${variant}>)
+endfunction()
+
+# Elements of 8 and 16 bits step in `narrow_lanes`, since their arithmetic is mostly in 32 bits.
+function(add_cpu_path path lanes narrow_lanes)
+  foreach(class NARROW SMALL)
+    add_cpu_variant(accumulators ${path} ${class} ${narrow_lanes} ${ARGN})
+  endforeach()
+  foreach(class F32 F64 I64 U64)
+    add_cpu_variant(accumulators ${path} ${class} ${lanes} ${ARGN})
+  endforeach()
+  foreach(class NARROW SMALL F32 F64 I64 U64)
+    add_cpu_variant(states ${path} ${class} ${lanes} ${ARGN})
   endforeach()
 endfunction()
 
-add_cpu_path(portable 2)
+add_cpu_path(portable 2 2)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
-  add_cpu_path(avx2 4 -mavx2 -mfma -mf16c)
-  add_cpu_path(avx512 8 -mavx512f -mavx512vl -mavx512bw -mavx512dq -mfma -mf16c)
+  # By default gcc copies a vector of two registers in pieces of 16 bytes.
+  if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
+    set(copy_256 -mmove-max=256 -mstore-max=256)
+    set(copy_512 -mmove-max=512 -mstore-max=512)
+  endif()
+  add_cpu_path(avx2 4 8 -mavx2 -mfma -mf16c ${copy_256})
+  add_cpu_path(avx512 8 16 -mavx512f -mavx512vl -mavx512bw -mavx512dq -mfma -mf16c ${copy_512})
 endif()
 
 # The choice of a GPU kernel is plain C, so it is built and tested without CUDA too.

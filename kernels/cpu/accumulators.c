@@ -1,22 +1,7 @@
 // Runs each accumulator down the columns of a block. Compiled for each CPU_PATH and VALUE_CLASS.
 #include "kernels/cpu/descent.h"
+#include "kernels/cpu/state_words.h"
 #include "kernels/ops/all.h"
-
-LANE_FUNCTION void state_load(void *state, size_t bytes, struct states states, int column)
-{
-    UNROLL for (size_t word = 0; word < bytes / sizeof(i64x); word++)
-        VECTOR_AT(i64x, (i64x *)state + word) =
-            VECTOR_AT(i64x, states.words + word * states.pitch + column);
-}
-
-LANE_FUNCTION void state_store(struct states states, int column, const void *state, size_t bytes)
-{
-    UNROLL for (size_t word = 0; word < bytes / sizeof(i64x); word++)
-        VECTOR_AT(i64x, states.words + word * states.pitch + column) =
-            VECTOR_AT(i64x, (const i64x *)state + word);
-}
-
-#define EACH_VECTOR(column, columns) for (int column = 0; column < (columns); column += CPU_LANES)
 
 #define DEFINE_INIT(name)                                     \
     struct name##_vector {                                    \
@@ -69,43 +54,18 @@ LANE_FUNCTION void state_store(struct states states, int column, const void *sta
         }                                                                                          \
     }
 
-#define DEFINE_MERGE(name)                                                                    \
-    static void name##_merge_columns(struct states states, struct states others, int columns) \
-    {                                                                                         \
-        EACH_VECTOR (column, columns) {                                                       \
-            name##_state state;                                                               \
-            name##_state other;                                                               \
-            state_load(&state, sizeof state, states, column);                                 \
-            state_load(&other, sizeof other, others, column);                                 \
-            name##_merge(&state, &other);                                                     \
-            state_store(states, column, &state, sizeof state);                                \
-        }                                                                                     \
-    }
-
-#define DEFINE_FINISH(name)                                                                \
-    static void name##_finish_columns(int64_t *results, struct states states, int columns, \
-                                      enum op op, double ddof)                             \
-    {                                                                                      \
-        EACH_VECTOR (column, columns) {                                                    \
-            name##_state state;                                                            \
-            state_load(&state, sizeof state, states, column);                              \
-            VECTOR_AT(i64x, results + column) = name##_finish(&state, op, ddof);           \
-        }                                                                                  \
-    }
-
-#define X(name, words) \
-    DEFINE_INIT(name) DEFINE_STEP(name) DEFINE_SEAL(name) DEFINE_MERGE(name) DEFINE_FINISH(name)
+#define X(name, words) DEFINE_INIT(name) DEFINE_STEP(name) DEFINE_SEAL(name)
 ACCUMULATOR_LIST(X)
 #undef X
 
-const struct cpu_accumulator CPU_SYMBOL(CPU_PATH, CLASS_NAME)[ACCUMULATOR_COUNT] = {
-#define X(name, words)                         \
-    {sizeof(struct name##_vector) / CPU_LANES, \
-     name##_init_columns,                      \
-     name##_step_columns,                      \
-     name##_seal_columns,                      \
-     name##_merge_columns,                     \
-     name##_finish_columns},
+#define X(name, words) +sizeof(struct name##_vector)
+_Static_assert((ACCUMULATOR_LIST(X)) / CPU_LANES <= CPU_MAX_RUN_BYTES, "the runs must fit a sweep");
+#undef X
+
+const struct cpu_accumulator CPU_SYMBOL(CPU_PATH, CLASS_NAME, accumulators)[ACCUMULATOR_COUNT] = {
+#define X(name, words)                                                         \
+    {CPU_LANES, sizeof(struct name##_vector) / CPU_LANES, name##_init_columns, \
+     name##_step_columns, name##_seal_columns},
     ACCUMULATOR_LIST(X)
 #undef X
 };

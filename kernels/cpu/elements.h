@@ -8,25 +8,38 @@
 #include <string.h>
 
 #ifdef HALF
-// The low `bytes` of a register.
-LANE_FUNCTION __m128i bytes_load(const char *elements, size_t bytes)
+// A register with room for 16 bits a lane.
+#if CPU_LANES == 16
+typedef __m256i short_register;
+#define SHORT(name) _mm256_##name
+#else
+typedef __m128i short_register;
+#define SHORT(name) _mm_##name
+#endif
+
+LANE_FUNCTION __m128i bytes_load(const char *elements)
 {
-    if (bytes == 4) {
-        int32_t word;
-        memcpy(&word, elements, sizeof word);
-        return _mm_cvtsi32_si128(word);
-    }
-    return bytes == 8 ? _mm_loadl_epi64((const void *)elements)
-                      : _mm_loadu_si128((const void *)elements);
+    if (CPU_LANES == 4)
+        return _mm_cvtsi32_si128(VECTOR_AT(int32_t, elements));
+    return CPU_LANES == 8 ? _mm_loadl_epi64((const void *)elements) : VECTOR_AT(__m128i, elements);
 }
 
-#define DEFINE_WIDEN(type, conversion)                                                     \
-    LANE_FUNCTION i32x type##_widen(const char *elements)                                  \
-    {                                                                                      \
-        return (i32x)HALF(conversion)(bytes_load(elements, CPU_LANES * sizeof(type##_t))); \
+LANE_FUNCTION short_register shorts_load(const char *elements)
+{
+#if CPU_LANES == 4
+    return _mm_loadl_epi64((const void *)elements);
+#else
+    return VECTOR_AT(short_register, elements);
+#endif
+}
+
+#define DEFINE_WIDEN(type, load, conversion)              \
+    LANE_FUNCTION i32x type##_widen(const char *elements) \
+    {                                                     \
+        return (i32x)HALF(conversion)(load(elements));    \
     }
 #else
-#define DEFINE_WIDEN(type, conversion)                    \
+#define DEFINE_WIDEN(type, load, conversion)              \
     LANE_FUNCTION i32x type##_widen(const char *elements) \
     {                                                     \
         type##_t pair[CPU_LANES];                         \
@@ -34,10 +47,10 @@ LANE_FUNCTION __m128i bytes_load(const char *elements, size_t bytes)
         return (i32x){pair[0], pair[1]};                  \
     }
 #endif
-DEFINE_WIDEN(int8, cvtepi8_epi32)
-DEFINE_WIDEN(uint8, cvtepu8_epi32)
-DEFINE_WIDEN(int16, cvtepi16_epi32)
-DEFINE_WIDEN(uint16, cvtepu16_epi32)
+DEFINE_WIDEN(int8, bytes_load, cvtepi8_epi32)
+DEFINE_WIDEN(uint8, bytes_load, cvtepu8_epi32)
+DEFINE_WIDEN(int16, shorts_load, cvtepi16_epi32)
+DEFINE_WIDEN(uint16, shorts_load, cvtepu16_epi32)
 
 LANE_FUNCTION valuex values_load(const char *elements)
 {
@@ -50,16 +63,16 @@ LANE_FUNCTION valuex values_load(const char *elements)
 // e5m2 is the upper byte of an f16. e4m3 with its bits one place lower is an f16 of 1/256 its
 // value, save for NaN.
 #ifdef HALF
-typedef int16_t halves __attribute__((vector_size(16)));
+typedef int16_t halves __attribute__((vector_size(sizeof(short_register))));
 
 LANE_FUNCTION f32x f16_load(const char *elements)
 {
-    return HALF(cvtph_ps)(bytes_load(elements, 2 * CPU_LANES));
+    return HALF(cvtph_ps)(shorts_load(elements));
 }
 
-LANE_FUNCTION __m128i upper_bytes_load(const char *elements)
+LANE_FUNCTION short_register upper_bytes_load(const char *elements)
 {
-    return _mm_unpacklo_epi8(_mm_setzero_si128(), bytes_load(elements, CPU_LANES));
+    return SHORT(slli_epi16)(SHORT(cvtepu8_epi16)(bytes_load(elements)), 8);
 }
 
 LANE_FUNCTION f32x e5m2_load(const char *elements)
@@ -69,8 +82,8 @@ LANE_FUNCTION f32x e5m2_load(const char *elements)
 
 LANE_FUNCTION f32x e4m3_load(const char *elements)
 {
-    halves bits = (halves)upper_bytes_load(elements) >> 1 & ~0x4000;
-    return HALF(cvtph_ps)((__m128i)(bits | ((bits & 0x3f80) == 0x3f80))) * 256;
+    halves bits = (halves)SHORT(cvtepi8_epi16)(bytes_load(elements)) * 128 & ~0x4000;
+    return HALF(cvtph_ps)((short_register)(bits | ((bits & 0x3f80) == 0x3f80))) * 256;
 }
 #else
 // Subnormals get a leading 1 that is then subtracted, so no arithmetic meets a subnormal.

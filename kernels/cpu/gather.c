@@ -85,14 +85,12 @@ SIZED_FUNCTION int columns_transpose(char *restrict rows, struct gather gather, 
     const int side = VECTOR_BYTES / size;
     const int64_t pitch = (int64_t)gather.columns * size;
     const int64_t reach = (gather.rows + side - 1) / side * VECTOR_BYTES;
-    const int64_t last_offset = gather.end - gather.elements - reach;
     int column = 0;
     for (; column + side <= gather.columns; column += side) {
         const int64_t *offsets = gather.column_offsets + column;
-        bool readable = true;
-        UNROLL for (int i = 0; i < side; i++) readable &= offsets[i] <= last_offset;
-        if (!readable)
-            break;
+        for (int i = 0; gather.end && i < side; i++)
+            if (offsets[i] + reach > gather.end - gather.elements)
+                return column;
         for (int row = 0; row < gather.rows; row += side) {
             // As many bytes as a square reads, in the order of memory.
             UNROLL for (int done = 0; done < side * VECTOR_BYTES; done += CPU_CACHE_LINE)

@@ -6,6 +6,7 @@
 
 enum {
     GATHER_MAX_ROWS = 128,
+    GATHER_SPARE_BYTES = 16,
     GATHER_BYTES = 16 * 1024, // stays in the first-level cache
 };
 
@@ -17,7 +18,7 @@ struct gather {
     int rows;
     int size; // of an element
     bool swapped;
-    const char *end; // all bytes from the elements up to here may be read
+    const char *end; // of what may be read; NULL allows GATHER_SPARE_BYTES beyond any element
 };
 
 // How many columns of so many rows fit GATHER_BYTES. A multiple of 16.

@@ -1,21 +1,31 @@
-// Lanes on the CPU are the elements of a vector: as many as one register holds of f64. The
-// instruction set is whichever this file is compiled for.
+// Lanes on the CPU are the elements of a vector. The instruction set is whichever this file is
+// compiled for. HALF names an instruction for lanes of 32 bits, and FULL one for lanes of 64. Where
+// the former fill a register the latter take two, which suits only code that rarely needs them.
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#if CPU_LANES == 8
+#if CPU_LANES > 2
 #include <immintrin.h>
+#endif
+
+#if CPU_LANES == 16
+#define HALF(name) _mm512_##name
+typedef __m512i half_register;
+#elif CPU_LANES == 8
 #define HALF(name) _mm256_##name
-#define FULL(name) _mm512_##name
 typedef __m256i half_register;
+#elif CPU_LANES == 4
+#define HALF(name) _mm_##name
+typedef __m128i half_register;
+#endif
+
+#if CPU_LANES == 8 && defined(__AVX512F__)
+#define FULL(name) _mm512_##name
 typedef __m512i full_register;
 #elif CPU_LANES == 4
-#include <immintrin.h>
-#define HALF(name) _mm_##name
 #define FULL(name) _mm256_##name
-typedef __m128i half_register;
 typedef __m256i full_register;
 #endif
 
@@ -26,6 +36,7 @@ typedef __m256i full_register;
 #endif
 #define LANE_TABLE static const
 #define UNROLL _Pragma("GCC unroll 32")
+#define EACH_VECTOR(column, columns) for (int column = 0; column < (columns); column += CPU_LANES)
 #define EACH_LANE(lane) UNROLL for (int lane = 0; lane < CPU_LANES; lane++)
 
 typedef float f32x __attribute__((vector_size(4 * CPU_LANES)));
@@ -114,7 +125,9 @@ DEFINE_PICK(u64, i64x, full_pick)
 
 LANE_FUNCTION bool mask_any(maskx mask)
 {
-#ifdef HALF
+#if CPU_LANES == 16
+    return _mm512_movepi32_mask((half_register)mask) != 0;
+#elif defined(HALF)
     return HALF(movemask_ps)((f32x)mask) != 0;
 #else
     return (mask[0] | mask[1]) != 0;
@@ -134,11 +147,14 @@ LANE_FUNCTION i32x mask_count(maskx mask)
 #ifdef HALF
 #define f32_if_less HALF(min_ps)
 #define f32_if_greater HALF(max_ps)
-#define f64_if_less FULL(min_pd)
 #else
 #define f32_if_less(a, b) PICK((a) < (b), a, b)
 #define f32_if_greater(a, b) PICK((a) > (b), a, b)
-#define f64_if_less f32_if_less
+#endif
+#ifdef FULL
+#define f64_if_less FULL(min_pd)
+#else
+#define f64_if_less(a, b) PICK((a) < (b), a, b)
 #endif
 
 // The two orders of a comparison differ only for NaN and for zeros of both signs. Or-ing them gives
@@ -207,11 +223,11 @@ LANE_FUNCTION u64x u64_abs(u64x number)
 // Of a number within 16 bits.
 LANE_FUNCTION i64x i32_wide_square(i32x number)
 {
-    i64x wide = TO_I64(number);
 #ifdef FULL
+    i64x wide = TO_I64(number);
     return (i64x)FULL(mul_epi32)((full_register)wide, (full_register)wide);
 #else
-    return wide * wide;
+    return CONVERT(i64x, (u32x)number * (u32x)number);
 #endif
 }
 
@@ -226,11 +242,16 @@ LANE_FUNCTION f64x f64_root(f64x number)
 #ifdef FULL
     return FULL(sqrt_pd)(number);
 #else
-    return (f64x){__builtin_sqrt(number[0]), __builtin_sqrt(number[1])};
+    EACH_LANE (lane)
+        number[lane] = __builtin_sqrt(number[lane]);
+    return number;
 #endif
 }
 
-#define f64_rough_root f64_root
+LANE_FUNCTION f64x f64_rough_root(f64x number)
+{
+    return f64_root(number);
+}
 
 LANE_FUNCTION f64x f64_look_up(const double *table, i32x place)
 {

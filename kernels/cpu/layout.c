@@ -86,7 +86,7 @@ void layout_update(struct layout *layout, const struct sweep_plan *plan, const s
         if (plan->row_axes >> i & 1)
             columns_extend(&columns, tile->axes[i], (int)tile->axes[i].extent, false);
     columns_extend(&columns, *line, plan->line_steps, true);
-    columns_fill_vectors(&columns, plan->path->lanes);
+    columns_fill_vectors(&columns, plan->lanes);
     layout->strip_columns = columns.count;
     for (int i = 0; i < tile->rank; i++)
         if (!(plan->row_axes >> i & 1) && !tile->axes[i].reduced)
@@ -107,5 +107,5 @@ void layout_update(struct layout *layout, const struct sweep_plan *plan, const s
         layout->loose_offsets[i] = column->line_step < loose_steps ? column->offset : 0;
         layout->loose_taken[i] = column->line_step < loose_steps ? -1 : 0;
     }
-    layout->in_place = !tile->swapped && layout_holds_vectors(layout, plan->path->lanes);
+    layout->in_place = !tile->swapped && layout_holds_vectors(layout, plan->lanes);
 }

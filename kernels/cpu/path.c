@@ -8,23 +8,22 @@
 #include <cpuid.h>
 #endif
 
-#define DEFINE_PATH(path, lanes)                                                          \
-    extern const struct cpu_accumulator cpu_##path##_NARROW[], cpu_##path##_F32[],        \
-        cpu_##path##_F64[], cpu_##path##_SMALL[], cpu_##path##_I64[], cpu_##path##_U64[]; \
-    static const struct cpu_path path = {#path,                                           \
-                                         lanes,                                           \
-                                         {[CLASS_NARROW] = cpu_##path##_NARROW,           \
-                                          [CLASS_F32] = cpu_##path##_F32,                 \
-                                          [CLASS_F64] = cpu_##path##_F64,                 \
-                                          [CLASS_SMALL] = cpu_##path##_SMALL,             \
-                                          [CLASS_I64] = cpu_##path##_I64,                 \
-                                          [CLASS_U64] = cpu_##path##_U64}}
+#define EACH_CLASS(X, path) \
+    X(path, NARROW) X(path, F32) X(path, F64) X(path, SMALL) X(path, I64) X(path, U64)
+#define DECLARE_CLASS(path, class)                                               \
+    extern const struct cpu_accumulator CPU_SYMBOL(path, class, accumulators)[]; \
+    extern const struct cpu_merger CPU_SYMBOL(path, class, mergers)[];
+#define LIST_CLASS(path, class) \
+    [CLASS_##class] = {CPU_SYMBOL(path, class, accumulators), CPU_SYMBOL(path, class, mergers)},
+#define DEFINE_PATH(path)           \
+    EACH_CLASS(DECLARE_CLASS, path) \
+    static const struct cpu_path path = {#path, {EACH_CLASS(LIST_CLASS, path)}}
 
-DEFINE_PATH(portable, 2);
+DEFINE_PATH(portable);
 
 #ifdef __x86_64__
-DEFINE_PATH(avx2, 4);
-DEFINE_PATH(avx512, 8);
+DEFINE_PATH(avx2);
+DEFINE_PATH(avx512);
 
 static bool processor_has_avx2(void)
 {

@@ -7,9 +7,10 @@
 
 enum {
     CPU_CACHE_LINE = 64,
-    CPU_MAX_LANES = 8,
+    CPU_MAX_LANES = 16,
     CPU_MAX_COLUMNS = 1024,
     CPU_BATCH_ROWS = 16,
+    CPU_MAX_RUN_BYTES = 448, // for each column, over all accumulators
 };
 
 // Rows of elements in this machine's byte order, at any alignment. Each column goes to a run of its
@@ -35,8 +36,9 @@ struct states {
     int64_t pitch;
 };
 
-// Each of these works on whole vectors, so on up to CPU_MAX_LANES - 1 columns beyond the count.
+// Its columns come in whole vectors.
 struct cpu_accumulator {
+    int lanes;        // the same for all of one class
     size_t run_bytes; // for each column
     void (*init)(void *runs, int columns);
     void (*step)(void *runs, const struct block *block, const struct reduction_options *options);
@@ -44,14 +46,23 @@ struct cpu_accumulator {
     // columns.
     void (*seal)(struct states states, const int16_t *places, const void *runs, int columns,
                  int64_t first_index);
+};
+
+// It works on whole vectors, so on up to CPU_MAX_LANES - 1 columns beyond the count.
+struct cpu_merger {
     void (*merge)(struct states states, struct states others, int columns);
     void (*finish)(int64_t *results, struct states states, int columns, enum op op, double ddof);
 };
 
+// Both by accumulator.
+struct cpu_class {
+    const struct cpu_accumulator *accumulators;
+    const struct cpu_merger *mergers;
+};
+
 struct cpu_path {
     const char *name;
-    int lanes;
-    const struct cpu_accumulator *accumulators[CLASS_END]; // by class, then by accumulator
+    struct cpu_class classes[CLASS_END];
 };
 
 // The address may lie beyond the buffer, which a prefetch allows and pointer arithmetic does not.
@@ -61,5 +72,5 @@ static inline __attribute__((always_inline)) void cpu_prefetch(const char *near,
     __builtin_prefetch((const void *)((uintptr_t)near + (uintptr_t)distance), 0, 2);
 }
 
-#define CPU_SYMBOL(path, name) CPU_SYMBOL_JOINED(path, name)
-#define CPU_SYMBOL_JOINED(path, name) cpu_##path##_##name
+#define CPU_SYMBOL(path, class, name) CPU_SYMBOL_JOINED(path, class, name)
+#define CPU_SYMBOL_JOINED(path, class, name) cpu_##path##_##class##_##name

@@ -108,8 +108,8 @@ static void job_finish(const struct job *job, int64_t group, struct states state
         for (uint32_t ops = pass->options.ops; ops; ops &= ops - 1) {
             enum op op = __builtin_ctz(ops);
             int64_t bits[STATES_PITCH];
-            job->plan.accumulators[pass->accumulator].finish(bits, states_of_pass(states, pass),
-                                                             outputs, op, pass->options.ddof);
+            job->plan.mergers[pass->accumulator].finish(bits, states_of_pass(states, pass), outputs,
+                                                        op, pass->options.ddof);
             int size = dtype_size(op_result_dtype(op, job->plan.chunk.dtype));
             result_store(job->target->results[op], size, &places, bits, outputs);
         }
@@ -121,8 +121,8 @@ static void job_merge(const struct job *job, struct states states, struct states
 {
     for (int i = 0; i < job->plan.reduction->pass_count; i++) {
         const struct pass *pass = &job->plan.reduction->passes[i];
-        job->plan.accumulators[pass->accumulator].merge(states_of_pass(states, pass),
-                                                        states_of_pass(others, pass), outputs);
+        job->plan.mergers[pass->accumulator].merge(states_of_pass(states, pass),
+                                                   states_of_pass(others, pass), outputs);
     }
 }
 

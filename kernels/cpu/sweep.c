@@ -14,21 +14,20 @@ enum {
     // Memory serves fewer streams faster, and no more rows than this fit one set of a cache.
     FAR_STRIDE = 1024,
     FAR_ROWS = 8,
-    RUNS_MAX_BYTES = 320, // for each column, over all passes
 };
 
 struct sweep {
     const struct sweep_plan *plan;
     int size;             // of an element
-    const char *tile_end; // in memory
+    const char *tile_end; // in memory; NULL if GATHER_SPARE_BYTES beyond it may be read
     struct layout layout;
     int64_t gathered_offsets[CPU_MAX_COLUMNS]; // set for the first column of each vector
     char *pass_runs[ACCUMULATOR_COUNT];
     alignas(CPU_CACHE_LINE) char gathered[GATHER_BYTES];
-    alignas(CPU_CACHE_LINE) char runs[RUNS_MAX_BYTES * CPU_MAX_COLUMNS];
+    alignas(CPU_MAX_LANES * sizeof(double)) char runs[CPU_MAX_RUN_BYTES * CPU_MAX_COLUMNS];
     alignas(CPU_CACHE_LINE) int64_t sealed[STATES_MAX_WORDS * STATES_PITCH];
     alignas(CPU_CACHE_LINE) int64_t states[STATES_MAX_WORDS * STATES_PITCH];
-    alignas(CPU_CACHE_LINE) char file_tile[SWEEP_TILE_BYTES];
+    alignas(CPU_CACHE_LINE) char file_tile[SWEEP_TILE_BYTES + GATHER_SPARE_BYTES];
 };
 
 // Some of a block's rows and columns.
@@ -93,7 +92,7 @@ static void sweep_in_place(struct sweep *sweep, struct block *line)
         columns = layout->columns;
     const int rows = block_rows(columns, sweep->size, line->row_stride);
 
-    bool read_once = columns == sweep->plan->path->lanes && sweep->plan->reduction->pass_count == 1;
+    bool read_once = columns == sweep->plan->lanes && sweep->plan->reduction->pass_count == 1;
     if (read_once || line->rows <= rows) {
         line->prefetch_distance = sweep_prefetch_distance(sweep, line, 0, rows, columns);
         sweep_step(sweep, line, 0);
@@ -199,20 +198,19 @@ static void sweep_init_runs(struct sweep *sweep)
             &plan->accumulators[plan->reduction->passes[i].accumulator];
         sweep->pass_runs[i] = runs;
         runs += accumulator->run_bytes * columns;
-        assert(runs <= sweep->runs + sizeof sweep->runs);
         accumulator->init(sweep->pass_runs[i], columns);
     }
-    for (int column = 0; column < columns; column += plan->path->lanes)
+    for (int column = 0; column < columns; column += plan->lanes)
         sweep->gathered_offsets[column] = (int64_t)column * sweep->size;
 }
 
-// From the first byte of a tile that has elements to beyond its last.
-static int64_t tile_span(const struct plan *tile)
+// The offset beyond the last byte of a plan that has elements.
+static int64_t plan_end(const struct plan *plan)
 {
-    int64_t span = dtype_size(tile->dtype);
-    for (int i = 0; i < tile->rank; i++)
-        span += (tile->axes[i].extent - 1) * tile->axes[i].stride;
-    return span;
+    int64_t end = plan->offset + dtype_size(plan->dtype);
+    for (int i = 0; i < plan->rank; i++)
+        end += (plan->axes[i].extent - 1) * plan->axes[i].stride;
+    return end;
 }
 
 static int sweep_tile(struct sweep *sweep, const struct plan *tile, bool first)
@@ -233,7 +231,9 @@ static int sweep_tile(struct sweep *sweep, const struct plan *tile, bool first)
     if (first)
         sweep_init_runs(sweep);
     if (plan->tiling.length > 0) {
-        sweep->tile_end = data + tile->offset + tile_span(tile);
+        bool last =
+            plan->source->data && plan_end(tile) + GATHER_SPARE_BYTES > plan_end(&plan->chunk);
+        sweep->tile_end = last ? data + plan_end(tile) : NULL;
         sweep_lines(sweep, tile->rank, data + tile->offset,
                     tile->first_index - plan->chunk.first_index);
     }
@@ -255,15 +255,15 @@ static void states_unfold(struct states into, struct states from, int words,
 }
 
 // A merge spills over into the columns after its last, so those are always the ones merged away.
-static void folds_merge(const struct cpu_accumulator *accumulator, struct states states, int folds,
+static void folds_merge(const struct cpu_merger *merger, struct states states, int folds,
                         int outputs)
 {
     while (folds > 1) {
         int merged = folds % 2 == 1 ? 1 : folds / 2;
         folds -= merged;
         struct states others = {states.words + folds * outputs, states.pitch};
-        accumulator->merge((struct states){others.words - merged * outputs, states.pitch}, others,
-                           merged * outputs);
+        merger->merge((struct states){others.words - merged * outputs, states.pitch}, others,
+                      merged * outputs);
     }
 }
 
@@ -282,7 +282,7 @@ static struct states sweep_seal(struct sweep *sweep)
                           sweep->pass_runs[i], layout->columns, plan->chunk.first_index);
         if (folded) {
             states_unfold(states, sealed, pass->state_words, layout);
-            folds_merge(accumulator, states, layout->folds, layout->outputs);
+            folds_merge(&plan->mergers[pass->accumulator], states, layout->folds, layout->outputs);
         } else {
             states_pad(states, pass->state_words, layout->outputs);
         }

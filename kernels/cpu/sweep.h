@@ -23,8 +23,9 @@ enum {
 
 // What all sweeps of one chunk share.
 struct sweep_plan {
-    const struct cpu_path *path;
     const struct cpu_accumulator *accumulators;
+    const struct cpu_merger *mergers;
+    int lanes;
     const struct reduction *reduction;
     const struct source *source;
     struct plan chunk;

@@ -67,7 +67,7 @@ static void sweep_plan_cut(struct sweep_plan *plan, int64_t outputs)
 // Fails if the row holds no whole vector, or a tile no whole row.
 static bool sweep_plan_read_in_place(struct sweep_plan *plan, struct row row)
 {
-    const int lanes = plan->path->lanes;
+    const int lanes = plan->lanes;
     int64_t folds = row.folds * row.line_steps;
     if (row.outputs * folds < lanes)
         return false;
@@ -85,7 +85,7 @@ static bool sweep_plan_read_in_place(struct sweep_plan *plan, struct row row)
 static void sweep_plan_gather(struct sweep_plan *plan)
 {
     const struct plan *chunk = &plan->chunk;
-    const int lanes = plan->path->lanes;
+    const int lanes = plan->lanes;
     sweep_plan_cut(plan, CPU_MAX_COLUMNS);
     plan->row_axes = 0;
     for (int i = 0; i < chunk->rank; i++)
@@ -108,7 +108,7 @@ static bool sweep_plan_folds_pay(const struct sweep_plan *plan, struct row row)
     int64_t words = (int64_t)(plan->reduction->state_bytes / sizeof(int64_t));
     int64_t rows = FOLD_BYTES / dtype_size(chunk->dtype) + FOLD_ROWS_PER_WORD * words;
     // Narrow kept axes can only be gathered element by element, which takes twice as long.
-    if (!chunk->axes[0].reduced && chunk->axes[0].extent < plan->path->lanes)
+    if (!chunk->axes[0].reduced && chunk->axes[0].extent < plan->lanes)
         rows /= 2;
     return plan_length(chunk) >= rows * row.folds * row.line_steps;
 }
@@ -118,7 +118,7 @@ static void sweep_plan_lay_out(struct sweep_plan *plan)
     const struct plan *chunk = &plan->chunk;
     const struct plan_axis *nearest = &chunk->axes[0];
     if (!chunk->swapped && nearest->stride == dtype_size(chunk->dtype)) {
-        struct row grown = row_grow(chunk, plan->path->lanes);
+        struct row grown = row_grow(chunk, plan->lanes);
         struct row plain = {.axes = 1, .outputs = nearest->extent, .folds = 1, .line_steps = 1};
         if (sweep_plan_folds_pay(plan, grown) && sweep_plan_read_in_place(plan, grown))
             return;
@@ -144,9 +144,11 @@ void sweep_plan_init(struct sweep_plan *plan, const struct cpu_path *path,
 {
     int size = dtype_size(chunk->dtype);
     enum dtype_kind kind = dtype_kind(chunk->dtype);
+    const struct cpu_class *class = &path->classes[CLASS_OF(kind, size)];
     *plan = (struct sweep_plan){
-        .path = path,
-        .accumulators = path->accumulators[CLASS_OF(kind, size)],
+        .accumulators = class->accumulators,
+        .mergers = class->mergers,
+        .lanes = class->accumulators->lanes,
         .reduction = reduction,
         .source = source,
     };

@@ -1,0 +1,37 @@
+// Merges and finishes each accumulator's states. Compiled for each CPU_PATH and VALUE_CLASS.
+#include "kernels/cpu/state_words.h"
+#include "kernels/ops/all.h"
+
+#define DEFINE_MERGE(name)                                                                    \
+    static void name##_merge_columns(struct states states, struct states others, int columns) \
+    {                                                                                         \
+        EACH_VECTOR (column, columns) {                                                       \
+            name##_state state;                                                               \
+            name##_state other;                                                               \
+            state_load(&state, sizeof state, states, column);                                 \
+            state_load(&other, sizeof other, others, column);                                 \
+            name##_merge(&state, &other);                                                     \
+            state_store(states, column, &state, sizeof state);                                \
+        }                                                                                     \
+    }
+
+#define DEFINE_FINISH(name)                                                                \
+    static void name##_finish_columns(int64_t *results, struct states states, int columns, \
+                                      enum op op, double ddof)                             \
+    {                                                                                      \
+        EACH_VECTOR (column, columns) {                                                    \
+            name##_state state;                                                            \
+            state_load(&state, sizeof state, states, column);                              \
+            VECTOR_AT(i64x, results + column) = name##_finish(&state, op, ddof);           \
+        }                                                                                  \
+    }
+
+#define X(name, words) DEFINE_MERGE(name) DEFINE_FINISH(name)
+ACCUMULATOR_LIST(X)
+#undef X
+
+const struct cpu_merger CPU_SYMBOL(CPU_PATH, CLASS_NAME, mergers)[ACCUMULATOR_COUNT] = {
+#define X(name, words) {name##_merge_columns, name##_finish_columns},
+    ACCUMULATOR_LIST(X)
+#undef X
+};
