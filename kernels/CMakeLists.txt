@@ -9,9 +9,10 @@ function(add_cpu_variant source path class lanes)
   add_library(${variant} OBJECT cpu/${source}.c)
   target_compile_definitions(${variant} PRIVATE
     CPU_PATH=${path} CPU_LANES=${lanes} CLASS_NAME=${class} VALUE_CLASS=CLASS_${class})
-  # The lanes vanish only under the optimiser, so even a debug build needs it here.
+  # The lanes vanish only under the optimiser, so even a debug build needs it here. Sanitizers
+  # would make each variant take minutes to compile.
   target_compile_options(${variant} PRIVATE
-    ${ARGN} -O2 -fno-math-errno -fno-trapping-math -ffp-contract=fast -Wno-psabi)
+    ${ARGN} -O2 -fno-sanitize=all -fno-math-errno -fno-trapping-math -ffp-contract=fast -Wno-psabi)
   target_sources(axfold_kernels PRIVATE $<TARGET_OBJECTS:${variant}>)
 endfunction()
 
