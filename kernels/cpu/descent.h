@@ -41,8 +41,8 @@ LANE_FUNCTION void descent_load(struct batch *batch, valuex *values, struct desc
     const struct block *block = descent->block;
     if (descent->prefetches) {
         int64_t step = block->row_stride > CPU_CACHE_LINE ? block->row_stride : CPU_CACHE_LINE;
-        _Pragma("GCC unroll 1") for (int64_t done = 0; done < size * block->row_stride;
-                                     done += step)
+#pragma GCC unroll 1
+        for (int64_t done = 0; done < size * block->row_stride; done += step)
             cpu_prefetch(descent->elements, block->prefetch_distance + done);
     }
     rows_load(values, descent->elements, block->row_stride, size, block->dtype);

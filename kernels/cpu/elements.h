@@ -170,8 +170,9 @@ LANE_FUNCTION const char *row_find(const char **base, int64_t stride, int row)
 LANE_FUNCTION void rows_load(valuex *values, const char *elements, int64_t stride, int rows,
                              enum dtype dtype)
 {
-#define LOAD(loader) \
-    UNROLL for (int i = 0; i < rows; i++) values[i] = loader(row_find(&elements, stride, i))
+#define LOAD(loader)                        \
+    FOR_UNROLLED (int i = 0; i < rows; i++) \
+    values[i] = loader(row_find(&elements, stride, i))
 #define X(constant, loader)          \
     if (dtype == DTYPE_##constant) { \
         LOAD(loader);                \

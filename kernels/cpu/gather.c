@@ -7,7 +7,7 @@
 
 // The size of an element is a constant in each copy of these.
 #define SIZED_FUNCTION static inline __attribute__((always_inline))
-#define UNROLL _Pragma("GCC unroll 16")
+#define FOR_UNROLLED _Pragma("GCC unroll 16") for
 
 enum {
     VECTOR_BYTES = 16,
@@ -43,19 +43,18 @@ SIZED_FUNCTION void square_transpose(char *rows, int64_t pitch, int count, const
 {
     const int side = VECTOR_BYTES / size;
     vector square[VECTOR_BYTES];
-    UNROLL for (int i = 0; i < side; i++) memcpy(&square[i], elements + offsets[i], VECTOR_BYTES);
-    UNROLL for (int round = 0; round < __builtin_ctz(side); round++)
-    {
+    FOR_UNROLLED (int i = 0; i < side; i++)
+        memcpy(&square[i], elements + offsets[i], VECTOR_BYTES);
+    FOR_UNROLLED (int round = 0; round < __builtin_ctz(side); round++) {
         vector zipped[VECTOR_BYTES];
-        UNROLL for (int i = 0; i < side / 2; i++)
-        {
+        FOR_UNROLLED (int i = 0; i < side / 2; i++) {
             zipped[2 * i] = ZIP_SIZED(square[i], square[i + side / 2], size, 0);
             zipped[2 * i + 1] = ZIP_SIZED(square[i], square[i + side / 2], size, 1);
         }
-        UNROLL for (int i = 0; i < side; i++) square[i] = zipped[i];
+        FOR_UNROLLED (int i = 0; i < side; i++)
+            square[i] = zipped[i];
     }
-    UNROLL for (int i = 0; i < side; i++)
-    {
+    FOR_UNROLLED (int i = 0; i < side; i++) {
         if (i < count)
             memcpy(rows + i * pitch, &square[i], VECTOR_BYTES);
     }
@@ -63,7 +62,8 @@ SIZED_FUNCTION void square_transpose(char *rows, int64_t pitch, int count, const
 
 SIZED_FUNCTION void element_copy(char *to, const char *from, int size, bool swapped)
 {
-    UNROLL for (int i = 0; i < size && swapped; i++) to[i] = from[size - 1 - i];
+    FOR_UNROLLED (int i = 0; i < size && swapped; i++)
+        to[i] = from[size - 1 - i];
     if (!swapped)
         memcpy(to, from, size);
 }
@@ -74,7 +74,8 @@ SIZED_FUNCTION void columns_copy(char *restrict rows, struct gather gather, int 
     for (int row = 0; row < gather.rows; row++) {
         const char *from = gather.elements + row * gather.row_stride;
         char *to = rows + (int64_t)row * gather.columns * size;
-        _Pragma("GCC unroll 4") for (int64_t i = first; i < gather.columns; i++)
+#pragma GCC unroll 4
+        for (int64_t i = first; i < gather.columns; i++)
             element_copy(to + i * size, from + gather.column_offsets[i], size, swapped);
     }
 }
@@ -93,7 +94,7 @@ SIZED_FUNCTION int columns_transpose(char *restrict rows, struct gather gather, 
                 return column;
         for (int row = 0; row < gather.rows; row += side) {
             // As many bytes as a square reads, in the order of memory.
-            UNROLL for (int done = 0; done < side * VECTOR_BYTES; done += CPU_CACHE_LINE)
+            FOR_UNROLLED (int done = 0; done < side * VECTOR_BYTES; done += CPU_CACHE_LINE)
                 cpu_prefetch(gather.elements,
                              offsets[0] + PREFETCH_BYTES + row * VECTOR_BYTES + done);
             square_transpose(rows + row * pitch + column * size, pitch, gather.rows - row,

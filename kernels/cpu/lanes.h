@@ -35,9 +35,9 @@ typedef __m256i full_register;
 #define LANE_FUNCTION static inline
 #endif
 #define LANE_TABLE static const
-#define UNROLL _Pragma("GCC unroll 32")
+#define FOR_UNROLLED _Pragma("GCC unroll 32") for
 #define EACH_VECTOR(column, columns) for (int column = 0; column < (columns); column += CPU_LANES)
-#define EACH_LANE(lane) UNROLL for (int lane = 0; lane < CPU_LANES; lane++)
+#define EACH_LANE(lane) FOR_UNROLLED (int lane = 0; lane < CPU_LANES; lane++)
 
 typedef float f32x __attribute__((vector_size(4 * CPU_LANES)));
 typedef int32_t i32x __attribute__((vector_size(4 * CPU_LANES)));
@@ -275,6 +275,7 @@ LANE_FUNCTION f32x f32_exp(f32x x)
     const float fit[] = {0.0165805884F, 0.0837962646F, 0.333352754F,
                          0.999982961F,  1.99999941F,   2.0F};
     f32x series = SPLAT(f32x, fit[0]);
-    UNROLL for (int term = 1; term < 6; term++) series = series * rest + fit[term];
+    FOR_UNROLLED (int term = 1; term < 6; term++)
+        series = series * rest + fit[term];
     return series * (f32x)((u32x)rounded << 23);
 }

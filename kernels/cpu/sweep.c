@@ -248,8 +248,9 @@ static void states_unfold(struct states into, struct states from, int words,
     for (int word = 0; word < words; word++) {
         int64_t *to = into.words + word * into.pitch;
         const int64_t *columns = from.words + word * from.pitch;
-        _Pragma("GCC unroll 4") for (int place = 0; place < places; place++) to[place] =
-            columns[layout->place_columns[place]];
+#pragma GCC unroll 4
+        for (int place = 0; place < places; place++)
+            to[place] = columns[layout->place_columns[place]];
     }
     states_pad(into, words, places);
 }
