@@ -1,6 +1,7 @@
 // A plan is a view and its reduced axes in canonical form: no axis of extent 1, no negative stride,
 // the smallest stride first and zero strides last, and neighbours fused. Any rectangular block of a
-// plan is a plan too.
+// plan is a plan too,
+// though it may have axes of extent 1.
 #pragma once
 
 #include "proto/view.h"

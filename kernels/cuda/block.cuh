@@ -86,7 +86,8 @@ LANE_FUNCTION void lane_step_units(lane<A> &lane, const uint32_t *words, const s
                                    int32_t index, int32_t index_step, uint32_t gap)
 {
     valuex values[UNITS * UNIT_ELEMENTS];
-    UNROLL for (int i = 0; i < UNITS * UNIT_ELEMENTS; i++) values[i] = loader::unpack(words, i);
+    FOR_UNROLLED (int i = 0; i < UNITS * UNIT_ELEMENTS; i++)
+        values[i] = loader::unpack(words, i);
     batch batch = batch_of(values, UNITS * UNIT_ELEMENTS, sink, index, index_step);
     batch.group = UNIT_ELEMENTS;
     batch.group_step = gap * index_step;
@@ -111,11 +112,10 @@ template <int UNITS> LANE_FUNCTION bool units_need_omitting(const uint32_t *word
         return false;
     // Were the step to share these values, it would hold them all in registers at once.
     uint32_t copies[UNITS * UNIT_WORDS];
-    UNROLL for (int i = 0; i < UNITS * UNIT_WORDS;
-                i++) asm volatile("mov.b32 %0, %1;" : "=r"(copies[i]) : "r"(words[i]));
+    FOR_UNROLLED (int i = 0; i < UNITS * UNIT_WORDS; i++)
+        asm volatile("mov.b32 %0, %1;" : "=r"(copies[i]) : "r"(words[i]));
     bool found = false;
-    UNROLL for (int i = 0; i < UNITS * UNIT_ELEMENTS; i++)
-    {
+    FOR_UNROLLED (int i = 0; i < UNITS * UNIT_ELEMENTS; i++) {
         valuex value = loader::unpack(copies, i);
         found |= value != value;
     }
@@ -149,8 +149,7 @@ struct place {
 LANE_FUNCTION place walk_to(const walk &walk, const walk_axis *pool, uint32_t number)
 {
     place place{0, 0};
-    NO_UNROLL for (int i = walk.first_axis; i < walk.end_axis; i++)
-    {
+    FOR_ROLLED (int i = walk.first_axis; i < walk.end_axis; i++) {
         uint32_t coordinate = divide(number, pool[i].extent);
         place.offset += coordinate * pool[i].stride;
         place.steps += coordinate * pool[i].step;
@@ -161,8 +160,8 @@ LANE_FUNCTION place walk_to(const walk &walk, const walk_axis *pool, uint32_t nu
 template <typename State> LANE_FUNCTION State state_load(const int64_t *words, size_t pitch)
 {
     int64_t loaded[sizeof(State) / sizeof(int64_t)];
-    UNROLL for (size_t word = 0; word < sizeof(State) / sizeof(int64_t); word++) loaded[word] =
-        words[word * pitch];
+    FOR_UNROLLED (size_t word = 0; word < sizeof(State) / sizeof(int64_t); word++)
+        loaded[word] = words[word * pitch];
     State state;
     memcpy(&state, loaded, sizeof state);
     return state;
@@ -172,7 +171,7 @@ template <typename State> LANE_FUNCTION void state_store(int64_t *words, size_t 
 {
     int64_t stored[sizeof(State) / sizeof(int64_t)];
     memcpy(stored, &state, sizeof state);
-    UNROLL for (size_t word = 0; word < sizeof(State) / sizeof(int64_t); word++)
+    FOR_UNROLLED (size_t word = 0; word < sizeof(State) / sizeof(int64_t); word++)
         words[word * pitch] = stored[word];
 }
 
@@ -220,14 +219,10 @@ template <typename Store> LANE_FUNCTION void result_visit(const sink_result &res
 template <typename A>
 LANE_FUNCTION void sink_finish(const sink &sink, const typename A::state &state, int64_t output)
 {
-    int i = 0;
-    NO_UNROLL do
-    {
+    FOR_ROLLED (int i = 0; i < sink.result_count; i++) {
         int64_t bits = A::finish(&state, sink.results[i].op, sink.options.ddof);
         result_visit(sink.results[i], [&](auto *elements) { elements[output] = bits; });
     }
-    while (++i < sink.result_count)
-        ;
 }
 
 template <typename A>

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/cuda/conveyor.cuh"
+#include "kernels/cuda/stage.cuh"
 
 namespace
 {
@@ -14,15 +15,13 @@ LANE_FUNCTION void brief_take(const tiles_launch &launch, const tile &tile,
     constexpr int together = A::words > 3 ? BRIEF_MAX_OUTPUTS / 2 : BRIEF_MAX_OUTPUTS;
     const uint32_t own_first =
         threadIdx.x / WARP_THREADS * WARP_THREADS * together + threadIdx.x % WARP_THREADS;
-    NO_UNROLL for (uint32_t first = own_first; first < tile.outputs;
-                   first += BLOCK_THREADS * together)
-    {
+    FOR_ROLLED (uint32_t first = own_first; first < tile.outputs;
+                first += BLOCK_THREADS * together) {
         // At the tile's end the last output is worked out, and written, more than once.
         uint32_t outputs[together];
         tile_place places[together];
         typename A::run runs[together];
-        UNROLL for (int i = 0; i < together; i++)
-        {
+        FOR_UNROLLED (int i = 0; i < together; i++) {
             outputs[i] = min(first + i * WARP_THREADS, tile.outputs - 1);
             A::init(&runs[i]);
         }
@@ -30,8 +29,7 @@ LANE_FUNCTION void brief_take(const tiles_launch &launch, const tile &tile,
 
         auto step = [&](int32_t position, bool is_first) {
             const uint32_t address = tile.address + launch.brief[position].offset;
-            UNROLL for (int i = 0; i < together; i++)
-            {
+            FOR_UNROLLED (int i = 0; i < together; i++) {
                 valuex value = stage_value(address + places[i].offset);
                 batch batch = batch_of(&value, 1, launch.sink, launch.brief[position].index, 0);
                 batch.later = true;
@@ -43,18 +41,19 @@ LANE_FUNCTION void brief_take(const tiles_launch &launch, const tile &tile,
         const int32_t length = launch.brief_length;
         __builtin_assume(length > 0 && length <= BRIEF_MAX_LENGTH);
         step(0, true);
-        NO_UNROLL for (int32_t position = 1; position < length; position++) step(position, false);
+        FOR_ROLLED (int32_t position = 1; position < length; position++)
+            step(position, false);
 
         int64_t bits[together];
-        UNROLL for (int i = 0; i < together; i++)
-        {
+        FOR_UNROLLED (int i = 0; i < together; i++) {
             typename A::state state;
             A::seal(&state, &runs[i], tally{length, 0, launch.sink.first_index});
             bits[i] = A::finish(&state, OP, launch.sink.options.ddof);
         }
         result_visit(result, [&](auto *elements) {
             elements += tile.first_output;
-            UNROLL for (int i = 0; i < together; i++) elements[places[i].steps] = bits[i];
+            FOR_UNROLLED (int i = 0; i < together; i++)
+                elements[places[i].steps] = bits[i];
         });
     }
 }
@@ -63,8 +62,7 @@ template <typename A> LANE_FUNCTION void brief_receive(const tiles_launch &launc
 {
     grid_wait();
     conveyor_receive(launch, itinerary_find(launch), [&](const tile &tile) {
-        NO_UNROLL for (int i = 0; i < launch.sink.result_count; i++)
-        {
+        FOR_ROLLED (int i = 0; i < launch.sink.result_count; i++) {
             const sink_result &result = launch.sink.results[i];
 #define X(constant, number, name, kind, owner)  \
     if constexpr (A::id == ACCUMULATOR_##owner) \

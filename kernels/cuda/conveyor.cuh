@@ -3,78 +3,10 @@
 #pragma once
 
 #include "kernels/cuda/block.cuh"
+#include "kernels/cuda/gate.cuh"
 
 namespace
 {
-
-LANE_FUNCTION uint32_t shared_address(const void *pointer)
-{
-    return (uint32_t)__cvta_generic_to_shared(pointer);
-}
-
-// A barrier at which some threads arrive and others wait, round after round.
-struct gate {
-#if __CUDA_ARCH__ >= 800
-    uint64_t word;
-
-    __device__ __forceinline__ void init(uint32_t arrivals)
-    {
-        asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(this)), "r"(arrivals)
-                     : "memory");
-    }
-
-    __device__ __forceinline__ void arrive()
-    {
-        asm volatile("{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [%0]; }" ::"r"(
-                         shared_address(this))
-                     : "memory");
-    }
-
-    __device__ __forceinline__ bool is_open(uint32_t round)
-    {
-        uint32_t open;
-        asm volatile("{ .reg .pred open;"
-#if __CUDA_ARCH__ >= 900
-                     "mbarrier.try_wait.parity.shared.b64 open, [%1], %2;"
-#else
-                     "mbarrier.test_wait.parity.shared.b64 open, [%1], %2;"
-#endif
-                     "selp.b32 %0, 1, 0, open; }"
-                     : "=r"(open)
-                     : "r"(shared_address(this)), "r"(round & 1)
-                     : "memory");
-        return open;
-    }
-#else
-    uint32_t arrived;
-    uint32_t expected;
-
-    __device__ __forceinline__ void init(uint32_t arrivals)
-    {
-        arrived = 0;
-        expected = arrivals;
-    }
-
-    __device__ __forceinline__ void arrive()
-    {
-        __threadfence_block();
-        atomicAdd(&arrived, 1);
-    }
-
-    __device__ __forceinline__ bool is_open(uint32_t round)
-    {
-        bool open = *(volatile uint32_t *)&arrived >= (round + 1) * expected;
-        __threadfence_block();
-        return open;
-    }
-#endif
-
-    __device__ __forceinline__ void wait(uint32_t round)
-    {
-        while (!is_open(round)) {
-        }
-    }
-};
 
 // What a stage holds.
 struct alignas(16) tile {
@@ -95,11 +27,20 @@ struct conveyor {
 
 __shared__ conveyor belt;
 
+// For a thread that has written shared memory which the copy engine uses next.
+LANE_FUNCTION void engine_fence()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+#endif
+}
+
 LANE_FUNCTION void conveyor_init()
 {
     if (threadIdx.x < TILE_MAX_STAGES) {
         belt.filled[threadIdx.x].init(WARP_THREADS);
         belt.emptied[threadIdx.x].init(BLOCK_THREADS);
+        engine_fence();
     }
     __syncthreads();
 }
@@ -122,7 +63,7 @@ LANE_FUNCTION itinerary itinerary_find(const tiles_launch &launch)
             min(launch.block_levels, launch.depth - level)};
 }
 
-// Copies bytes [begin, end) from a unit's start, every `stride`-th unit.
+// Copies the units at `begin` and at every `stride` bytes after it, up to `end`.
 LANE_FUNCTION void units_copy(char *into, const char *from, int32_t begin, int32_t end,
                               int32_t stride)
 {
@@ -144,8 +85,7 @@ LANE_FUNCTION void tile_copy_by_threads(char *stage, const char *tile, int64_t r
 {
     const uint32_t bits = launch.run_thread_bits;
     const uint32_t thread = threadIdx.x - BLOCK_THREADS;
-    NO_UNROLL for (uint32_t run = thread >> bits; run < launch.runs; run += WARP_THREADS >> bits)
-    {
+    FOR_ROLLED (uint32_t run = thread >> bits; run < launch.runs; run += WARP_THREADS >> bits) {
         place place = walk_to(launch.run_walk, launch.pool, run);
         if (place.offset >= room)
             continue;
@@ -181,8 +121,7 @@ LANE_FUNCTION void tile_copy_in_bulk(char *stage, const char *tile, int64_t room
     const uint32_t end = (uint32_t)min(room, (int64_t)INT32_MAX) + skipped;
     const uint32_t gate = shared_address(&filled);
     uint32_t total = 0;
-    NO_UNROLL for (uint32_t run = 0; run < launch.runs; run += launch.bulk_runs)
-    {
+    FOR_ROLLED (uint32_t run = 0; run < launch.runs; run += launch.bulk_runs) {
         place place = walk_to(launch.run_walk, launch.pool, run);
         uint32_t from = (uint32_t)place.offset + skipped;
         uint32_t into = shared_address(stage) + (uint32_t)place.steps;
@@ -199,10 +138,12 @@ LANE_FUNCTION void tile_copy_in_bulk(char *stage, const char *tile, int64_t room
         // One thread starts every copy, so it is the latency of this loop that counts.
         constexpr uint32_t together = 8;
         uint32_t left = launch.bulk_runs;
-        NO_UNROLL for (; left >= together && from + together * launch.bulk_stride <= end;
-                       left -= together) UNROLL for (uint32_t i = 0; i < together; i++)
-            copy(from + launch.run_bytes);
-        NO_UNROLL for (; left > 0 && from < end; left--) copy(min(from + launch.run_bytes, end));
+        FOR_ROLLED (; left >= together && from + together * launch.bulk_stride <= end;
+                    left -= together)
+            FOR_UNROLLED (uint32_t i = 0; i < together; i++)
+                copy(from + launch.run_bytes);
+        FOR_ROLLED (; left > 0 && from < end; left--)
+            copy(min(from + launch.run_bytes, end));
     }
     asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" ::"r"(gate), "r"(total) : "memory");
 }
@@ -243,12 +184,10 @@ LANE_FUNCTION void conveyor_run(const tiles_launch &launch)
 {
     const itinerary itinerary = itinerary_find(launch);
     turn turn{0, 0};
-    NO_UNROLL for (uint32_t g = 0; g < itinerary.groups; g++)
-    {
+    FOR_ROLLED (uint32_t g = 0; g < itinerary.groups; g++) {
         const place group = walk_to(launch.group_walk, launch.pool, itinerary.first_group + g);
         const uint32_t outputs = edge_counts(launch.group_edge, itinerary.first_group + g)[0];
-        NO_UNROLL for (uint32_t l = 0; l < itinerary.levels; l++, turn = turn_after(turn, launch))
-        {
+        FOR_ROLLED (uint32_t l = 0; l < itinerary.levels; l++, turn = turn_after(turn, launch)) {
             const place level = walk_to(launch.level_walk, launch.pool, itinerary.first_level + l);
             const uint32_t *reduced = edge_counts(launch.level_edge, itinerary.first_level + l);
             const char *data = launch.data + group.offset + level.offset;
@@ -279,74 +218,11 @@ LANE_FUNCTION void conveyor_receive(const tiles_launch &launch, const itinerary 
                                     Take take)
 {
     turn turn{0, 0};
-    NO_UNROLL for (uint32_t left = itinerary.groups * itinerary.levels; left > 0; left--)
-    {
+    FOR_ROLLED (uint32_t left = itinerary.groups * itinerary.levels; left > 0; left--) {
         belt.filled[turn.stage].wait(turn.round);
         take(tile(belt.tiles[turn.stage]));
         belt.emptied[turn.stage].arrive();
         turn = turn_after(turn, launch);
-    }
-}
-
-// For a thread that has written to a stage, before the copy engine does.
-LANE_FUNCTION void stage_hand_back()
-{
-#if __CUDA_ARCH__ >= 900
-    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-#endif
-}
-
-struct tile_place {
-    int32_t offset;
-    int32_t steps;
-};
-
-LANE_FUNCTION void tile_place_add(tile_place &place, const tile_walk_axis &axis, uint32_t number)
-{
-    int32_t quotient = __umulhi(number, axis.reciprocal);
-    place.offset += quotient * axis.stride;
-    place.steps += quotient * axis.step;
-}
-
-// Several walks side by side.
-template <int COUNT>
-LANE_FUNCTION void tile_walk_to(tile_place *places, const tile_walk &walk,
-                                const tile_walk_axis *pool, const uint32_t *numbers)
-{
-    UNROLL for (int i = 0; i < COUNT; i++)
-    {
-        places[i] = {(int32_t)numbers[i] * walk.stride, (int32_t)numbers[i] * walk.step};
-        tile_place_add(places[i], walk.second, numbers[i]);
-    }
-    NO_UNROLL for (int axis = walk.first_axis; axis < walk.end_axis; axis++)
-        UNROLL for (int i = 0; i < COUNT; i++) tile_place_add(places[i], pool[axis], numbers[i]);
-}
-
-LANE_FUNCTION tile_place tile_walk_to(const tile_walk &walk, const tile_walk_axis *pool,
-                                      uint32_t number)
-{
-    tile_place place;
-    tile_walk_to<1>(&place, walk, pool, &number);
-    return place;
-}
-
-// Spelt out, or the compiler would merge loads at constant strides with those at any stride.
-LANE_FUNCTION valuex stage_value(uint32_t address)
-{
-    if constexpr (ELEMENT_BYTES < 4) {
-        constexpr bool is_signed = (loader::stored)-1 < 0;
-        int32_t element;
-        if (ELEMENT_BYTES == 1 && is_signed)
-            asm volatile("ld.shared.s8 %0, [%1];" : "=r"(element) : "r"(address) : "memory");
-        else if (ELEMENT_BYTES == 1)
-            asm volatile("ld.shared.u8 %0, [%1];" : "=r"(element) : "r"(address) : "memory");
-        else if (is_signed)
-            asm volatile("ld.shared.s16 %0, [%1];" : "=r"(element) : "r"(address) : "memory");
-        else
-            asm volatile("ld.shared.u16 %0, [%1];" : "=r"(element) : "r"(address) : "memory");
-        return loader::one(element);
-    } else {
-        return loader::one(*(const loader::stored *)__cvta_shared_to_generic(address));
     }
 }
 

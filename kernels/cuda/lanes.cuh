@@ -6,8 +6,8 @@
 
 #define LANE_FUNCTION static __device__ __forceinline__
 #define LANE_TABLE static __device__ const
-#define UNROLL _Pragma("unroll")
-#define NO_UNROLL _Pragma("unroll 1")
+#define FOR_UNROLLED _Pragma("unroll") for
+#define FOR_ROLLED _Pragma("unroll 1") for
 
 typedef float f32x;
 typedef int32_t i32x;

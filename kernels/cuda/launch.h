@@ -13,7 +13,7 @@
 enum {
     WARP_THREADS = 32,
     BLOCK_THREADS = 256,   // that reduce; the tiles kernel has one more warp, which copies
-    UNIT_BYTES = 16,       // every read of device memory is one of these, aligned
+    UNIT_BYTES = 16,       // every read of the input is one of these, aligned
     ROWS_UNITS = 4,        // in flight for each thread
     TILE_BATCH = 16,       // elements
     TILE_MIN_STAGES = 2,   // one is reduced while the next arrives

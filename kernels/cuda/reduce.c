@@ -19,7 +19,7 @@ enum {
 };
 
 const struct tiling_limits cuda_chunk_limits = {
-    .bytes = INT64_C(1) << 31, // counts fit 32 bits, and others wait under a millisecond
+    .bytes = INT64_C(1) << 31, // counts fit a uint32_t, and others wait under a millisecond
     .gap = 32,
     .outputs = PART_OUTPUTS,
 };
@@ -161,7 +161,7 @@ static cudaError_t reducer_launch(const struct cuda_reducer *reducer, const void
                                   int64_t blocks, unsigned threads, int64_t shared_bytes,
                                   void *launch)
 {
-    // Every kernel waits for the one before it, but can be set up while that one ends.
+    // A kernel may start before the one before it has ended, and waits for it by itself.
     cudaLaunchAttribute overlap = {
         .id = cudaLaunchAttributeProgrammaticStreamSerialization,
         .val.programmaticStreamSerializationAllowed = 1,

@@ -9,7 +9,7 @@
 // The card's properties and a fixed amount of scratch memory, for one stream and one thread.
 struct cuda_reducer;
 
-cudaError_t cuda_reducer_create(struct cuda_reducer **reducer, cudaStream_t stream);
+cudaError_t cuda_reducer_create(struct cuda_reducer **created, cudaStream_t stream);
 void cuda_reducer_destroy(struct cuda_reducer *reducer);
 
 // How to cut a plan into chunks for cuda_reduce. Smaller limits serve too.

@@ -24,12 +24,12 @@ LANE_FUNCTION void rows_take_carefully(lane<A> &lane, const rows_launch &launch,
         return position + UNIT_ELEMENTS < launch.length + UNIT_ELEMENTS;
     };
     uint32_t words[ROWS_UNITS * UNIT_WORDS] = {};
-    UNROLL for (int i = 0; i < ROWS_UNITS; i++) if (reaches_line(portion.position + i * gap))
-        unit_split(words + i * UNIT_WORDS, __ldg(portion.units + i * lanes));
+    FOR_UNROLLED (int i = 0; i < ROWS_UNITS; i++)
+        if (reaches_line(portion.position + i * gap))
+            unit_split(words + i * UNIT_WORDS, __ldg(portion.units + i * lanes));
 
     // One unit at a time, in a loop, keeps this rare path small.
-    NO_UNROLL for (int unit = 0; unit < ROWS_UNITS && reaches_line(portion.position); unit++)
-    {
+    FOR_ROLLED (int unit = 0; unit < ROWS_UNITS && reaches_line(portion.position); unit++) {
         valuex values[UNIT_ELEMENTS];
         maskx taken[UNIT_ELEMENTS];
         batch batch =
@@ -38,8 +38,7 @@ LANE_FUNCTION void rows_take_carefully(lane<A> &lane, const rows_launch &launch,
         batch.whole = false;
         batch.taken = taken;
         batch.count = 0;
-        UNROLL for (int i = 0; i < UNIT_ELEMENTS; i++)
-        {
+        FOR_UNROLLED (int i = 0; i < UNIT_ELEMENTS; i++) {
             values[i] = loader::unpack(words, i);
             bool within = portion.position + i < launch.length;
             bool omitted = within && value_is_omitted(values[i], launch.sink);
@@ -49,8 +48,8 @@ LANE_FUNCTION void rows_take_carefully(lane<A> &lane, const rows_launch &launch,
         }
         lane.step(batch);
         portion.position += gap;
-        UNROLL for (int i = UNIT_WORDS; i < ROWS_UNITS * UNIT_WORDS; i++) words[i - UNIT_WORDS] =
-            words[i];
+        FOR_UNROLLED (int i = UNIT_WORDS; i < ROWS_UNITS * UNIT_WORDS; i++)
+            words[i - UNIT_WORDS] = words[i];
     }
 }
 
@@ -78,10 +77,9 @@ LANE_FUNCTION void rows_take(lane<A> &lane, const rows_launch &launch, portion p
     };
 
     do {
-        NO_UNROLL while (portion.position < inside)
-        {
+        FOR_ROLLED (; portion.position < inside;) {
             uint32_t words[ROWS_UNITS * UNIT_WORDS];
-            UNROLL for (int i = 0; i < ROWS_UNITS; i++)
+            FOR_UNROLLED (int i = 0; i < ROWS_UNITS; i++)
                 unit_split(words + i * UNIT_WORDS, __ldg(portion.units + i * lanes));
             // With few blocks there are too few warps to hide the memory's latency.
             if (rows_blocks(A::words) <= 2 && count > 2 &&
@@ -91,10 +89,11 @@ LANE_FUNCTION void rows_take(lane<A> &lane, const rows_launch &launch, portion p
                     (ROWS_UNITS - 1) * (threadIdx.x & (lanes - 1))));
             if (units_need_omitting<ROWS_UNITS>(words, launch.sink))
                 break;
-            UNROLL for (int i = 0; i < ROWS_UNITS; i += batch_units) lane_step_units<batch_units>(
-                lane, words + i * UNIT_WORDS, launch.sink,
-                portion.line_index + (portion.position + i * gap) * launch.index_step,
-                launch.index_step, gap);
+            FOR_UNROLLED (int i = 0; i < ROWS_UNITS; i += batch_units)
+                lane_step_units<batch_units>(lane, words + i * UNIT_WORDS, launch.sink,
+                                             portion.line_index +
+                                                 (portion.position + i * gap) * launch.index_step,
+                                             launch.index_step, gap);
             if (!advance())
                 return;
         }
@@ -122,8 +121,7 @@ __global__ __launch_bounds__(BLOCK_THREADS, rows_blocks(A::words)) void rows_ker
         uint32_t line = split * launch.split_steps;
         uint32_t left = min(launch.split_steps, launch.steps - line);
         uint32_t segment = divide(line, launch.segments);
-        NO_UNROLL for (; left > 0; line++, segment = 0)
-        {
+        FOR_ROLLED (; left > 0; line++, segment = 0) {
             place place = walk_to(launch.lines, launch.pool, line);
             const char *start = data + place.offset;
             uint32_t skipped = (uintptr_t)start % UNIT_BYTES;

@@ -18,7 +18,7 @@ struct task {
     int state_bytes;
     bool careful; // NaNs are omitted, or indices descend: neither packed nor brief serves
     bool indexed; // the order of a batch's elements matters
-    bool direct;  // the chunk is its outputs' only one, and each pass has its own operations
+    bool direct;  // results are finished at once, by an accumulator other than the summary
 };
 
 struct rows_shape {

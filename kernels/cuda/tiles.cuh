@@ -44,7 +44,8 @@ LANE_FUNCTION void strand_skip(strand &strand, const tiles_launch &launch, int32
 template <int SIZE>
 LANE_FUNCTION void strand_load(valuex *values, const strand &strand, int32_t stride)
 {
-    UNROLL for (int i = 0; i < SIZE; i++) values[i] = stage_value(strand.address + i * stride);
+    FOR_UNROLLED (int i = 0; i < SIZE; i++)
+        values[i] = stage_value(strand.address + i * stride);
 }
 
 // Takes batches of SIZE until too few elements are left or a batch needs care.
@@ -55,8 +56,7 @@ LANE_FUNCTION void strand_take(lane<A> &lane, strand &strand, const tiles_launch
     const int32_t stride = along * launch.line_stride;
     if (SIZE > 1 && order_needs_care<A>(launch.index_step))
         return;
-    NO_UNROLL while (strand.left > (SIZE - 1) * along)
-    {
+    FOR_ROLLED (; strand.left > (SIZE - 1) * along;) {
         // The commonest strides are constants, which spares an instruction for each element.
         valuex values[SIZE];
         if (SIZE == TILE_BATCH && ELEMENT_BYTES < 4 && stride == ELEMENT_BYTES)
@@ -87,11 +87,10 @@ LANE_FUNCTION void strand_take_units(lane<A> &lane, strand &line, const tiles_la
     constexpr int units = size / UNIT_ELEMENTS;
     const int32_t along = launch.along.divisor;
     const int32_t shuffle = (seat.output + seat.across) & launch.shuffle;
-    NO_UNROLL while (line.left >= size * along)
-    {
+    FOR_ROLLED (; line.left >= size * along;) {
         uint32_t words[units * UNIT_WORDS];
         const uint4 *first = (const uint4 *)__cvta_shared_to_generic(line.address) + seat.along;
-        UNROLL for (int i = 0; i < units; i++)
+        FOR_UNROLLED (int i = 0; i < units; i++)
             unit_split(words + i * UNIT_WORDS, first[(i ^ shuffle) * along]);
         int32_t index = line.index + seat.along * UNIT_ELEMENTS * launch.index_step;
         lane_step_units<units>(lane, words, launch.sink, index, launch.index_step,
@@ -104,8 +103,7 @@ template <typename A>
 LANE_FUNCTION void tile_take(lane<A> &lane, const tiles_launch &launch, const tile &tile,
                              const seat &seat, int32_t offset)
 {
-    NO_UNROLL for (uint32_t line = seat.across; line < tile.lines; line += launch.across.divisor)
-    {
+    FOR_ROLLED (uint32_t line = seat.across; line < tile.lines; line += launch.across.divisor) {
         tile_place place = tile_walk_to(launch.line_walk, launch.tile_pool, line);
         strand strand{tile.address + offset + place.offset, tile.index + place.steps,
                       (int32_t)tile.length};
@@ -146,7 +144,7 @@ template <typename A> LANE_FUNCTION void tiles_receive(const tiles_launch &launc
                 block_merge<A>(
                     state, __cvta_shared_to_generic(tile.address / UNIT_BYTES * UNIT_BYTES),
                     seated ? own_lane * tile.outputs + output : BLOCK_THREADS, lanes, tile.outputs);
-                stage_hand_back();
+                engine_fence();
                 seated = threadIdx.x < tile.outputs;
                 place = tile_walk_to(launch.output_walk, launch.tile_pool, threadIdx.x);
             }

@@ -132,11 +132,11 @@ static double shape_cost(const struct shape *shape, const struct task *task, int
         instructions = warps * (PER_BRIEF_OUTPUT + (double)tiling->length * PER_ELEMENT) +
                        (double)tiles->runs * PER_RUN + PER_TILE * BLOCK_THREADS / WARP_THREADS;
     double issue = instructions / INSTRUCTIONS;
-    double shared = warps * strands * (double)(strand + packed * size / UNIT_BYTES) * read_cycles +
-                    bytes / SHARED_BYTES;
+    int64_t reads = strand + packed * size / UNIT_BYTES;
+    double shared = warps * strands * (double)reads * read_cycles + bytes / SHARED_BYTES;
     // Idle warps leave the others less to hide their latency behind.
     double latency = TILE_LATENCY + ends * BARRIER_LATENCY * log2((double)lanes) +
-                     issue * (fmax(BLOCK_THREADS / WARP_THREADS / warps, 1) - 1) / 2;
+                     issue * (fmax(BLOCK_THREADS / (WARP_THREADS * warps), 1) - 1) / 2;
 
     double copying = (double)tiles->runs * RUN_CYCLES;
     double slowest = fmax(fmax(fmax(memory, copying), latency), fmax(issue, shared));
@@ -172,28 +172,34 @@ static bool search_offer(struct search *search, struct shape *shape)
     return cycles <= divide_up(tiles->packed ? UNIT_BYTES : size, 4);
 }
 
-// Tries the orders of threads, and the paddings, that may keep a warp from crowding a few banks.
+// Threads may go first through the outputs that lie within a line's stride, or through all outputs.
+static bool search_orders(struct search *search, struct shape *shape)
+{
+    const struct plan *plan = search->task->plan;
+    struct tiles_shape *tiles = &shape->tiles;
+    int all = (int)lesser(tiles->tiling.outputs, BLOCK_THREADS);
+    tiles->near = 1;
+    for (int i = 0; i < tiles->line; i++)
+        if (!plan->axes[i].reduced)
+            tiles->near *= (int)tiles->tiling.extents[i];
+    if (tiles->along * tiles->across > 1 && tiles->near != all && search_offer(search, shape))
+        return true;
+    tiles->near = all;
+    return search_offer(search, shape);
+}
+
+// Tries ever shorter runs, with padding between them, until a warp crowds no bank.
 static void search_banks(struct search *search, struct shape *shape)
 {
     const struct plan *plan = search->task->plan;
     struct tiles_shape *tiles = &shape->tiles;
-    int nears[] = {1, (int)lesser(tiles->tiling.outputs, BLOCK_THREADS)};
-    for (int i = 0; i < tiles->line; i++)
-        if (!plan->axes[i].reduced)
-            nears[0] *= (int)tiles->tiling.extents[i];
-    bool one_lane = tiles->along * tiles->across == 1;
-
-    for (int rank = tiles->run_rank, whole = rank; rank >= lesser(whole, 1); rank--) {
-        for (int skew = rank == whole ? 0 : UNIT_BYTES; skew <= 64;
-             skew = (int)greater(2 * skew, UNIT_BYTES)) {
-            stage_lay_out(tiles, plan, rank == whole ? plan->rank : rank, skew);
-            for (int i = one_lane || nears[0] == nears[1]; i < 2; i++) {
-                tiles->near = nears[i];
-                if (search_offer(search, shape))
-                    return;
-            }
-            if (tiles->runs == 1)
-                break;
+    if (search_orders(search, shape))
+        return;
+    for (int rank = tiles->run_rank; rank > 0; rank--) {
+        for (int skew = UNIT_BYTES; skew <= 4 * UNIT_BYTES; skew *= 2) {
+            stage_lay_out(tiles, plan, rank, skew);
+            if (tiles->runs > 1 && search_orders(search, shape))
+                return;
         }
     }
 }

@@ -44,20 +44,21 @@ struct batch {
     int32_t group_step;
 };
 
-#define FOR_EACH(i, batch) UNROLL for (int i = 0; i < (batch)->size; i++)
+#define FOR_EACH(i, batch) FOR_UNROLLED (int i = 0; i < (batch)->size; i++)
 
 // Combines the first `count` terms pairwise, so that rounding grows with log2(count) and the steps
 // overlap. `terms` has room for twice as many.
-#define TREE(terms, count, combine)                                                  \
-    do {                                                                             \
-        UNROLL for (int pair = 0; pair < (count)-1; pair++)(terms)[(count) + pair] = \
-            combine((terms)[2 * pair], (terms)[2 * pair + 1]);                       \
-        (terms)[0] = (terms)[2 * (count)-2];                                         \
+#define TREE(terms, count, combine)                                                      \
+    do {                                                                                 \
+        FOR_UNROLLED (int pair = 0; pair < (count)-1; pair++)                            \
+            (terms)[(count) + pair] = combine((terms)[2 * pair], (terms)[2 * pair + 1]); \
+        (terms)[0] = (terms)[2 * (count)-2];                                             \
     } while (0)
 // The same for a minimum or maximum. A GPU takes two steps of a chain of small integers as one.
 #if VALUE_CLASS == CLASS_SMALL
-#define EXTREME(terms, count, combine) \
-    UNROLL for (int next = 1; next < (count); next++)(terms)[0] = combine((terms)[0], (terms)[next])
+#define EXTREME(terms, count, combine)                  \
+    FOR_UNROLLED (int next = 1; next < (count); next++) \
+    (terms)[0] = combine((terms)[0], (terms)[next])
 #else
 #define EXTREME TREE
 #endif

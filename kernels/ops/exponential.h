@@ -129,8 +129,7 @@ LANE_FUNCTION f64x f64_exp(f64x x)
     f64x rest = x - (rounded - 0x1.8p52) * LN_2;
     f64x series = SPLAT(f64x, 1.0 / 39916800);
     double factorial = 39916800;
-    UNROLL for (int term = 11; term > 0; term--)
-    {
+    FOR_UNROLLED (int term = 11; term > 0; term--) {
         factorial /= term;
         series = series * rest + 1.0 / factorial;
     }
@@ -147,8 +146,8 @@ LANE_FUNCTION f64x real_log(f64x number)
     f64x ratio = real_over_count(mantissa - 1.0, mantissa + 1.0);
     const int terms = RESULT_IS_F32 ? 5 : 10;
     f64x series = SPLAT(f64x, 2.0 / (2 * terms - 1));
-    UNROLL for (int term = terms - 1; term > 0; term--) series =
-        series * (ratio * ratio) + 2.0 / (2 * term - 1);
+    FOR_UNROLLED (int term = terms - 1; term > 0; term--)
+        series = series * (ratio * ratio) + 2.0 / (2 * term - 1);
     f64x logarithm = TO_F64(exponent) * LN_2 + ratio * series;
     return PICK(number < (double)INFINITY, PICK(number > 0.0, logarithm, -(double)INFINITY),
                 number);

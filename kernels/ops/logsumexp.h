@@ -20,7 +20,7 @@ typedef f64x levelx;
 
 typedef struct {
     levelx level;
-    f64x total;
+    struct compensated total;
 } logsumexp_run;
 
 typedef struct {
@@ -31,7 +31,7 @@ typedef struct {
 LANE_FUNCTION void logsumexp_init(logsumexp_run *run)
 {
     run->level = SPLAT(levelx, -LEVEL_HIGHEST);
-    run->total = SPLAT(f64x, 0.0);
+    run->total = compensated_of(SPLAT(f64x, 0.0));
 }
 
 LANE_FUNCTION f64x level_decay(levelx steps)
@@ -54,7 +54,9 @@ LANE_FUNCTION void logsumexp_raise(logsumexp_run *run, const struct batch *batch
     maskx higher = MASK(level > run->level) & MASK(batch->count > 0);
     if (any_lane(higher)) {
         level = PICK(higher, level, run->level);
-        run->total *= level_decay(level - run->level);
+        f64x decay = level_decay(level - run->level);
+        run->total = RESULT_IS_F32 ? compensated_of(run->total.high * decay)
+                                   : compensated_scale(run->total, decay);
         run->level = level;
     }
 }
@@ -78,7 +80,10 @@ LANE_FUNCTION void logsumexp_step(logsumexp_run *run, const struct batch *batch)
                              SPLAT(levelx, DECAY_LAST)));
 #endif
     TREE(terms, batch->size, PLUS);
-    run->total += TO_F64(terms[0]);
+    if (RESULT_IS_F32)
+        run->total.high += TO_F64(terms[0]);
+    else
+        compensated_add(&run->total, TO_F64(terms[0]));
 }
 
 LANE_FUNCTION void logsumexp_seal(logsumexp_state *state, const logsumexp_run *run,
@@ -86,7 +91,7 @@ LANE_FUNCTION void logsumexp_seal(logsumexp_state *state, const logsumexp_run *r
 {
     (void)tally;
     state->level = TO_F64(run->level);
-    state->total = compensated_of(run->total);
+    state->total = run->total;
 }
 
 LANE_FUNCTION void logsumexp_merge(logsumexp_state *state, const logsumexp_state *other)

@@ -71,20 +71,6 @@ LANE_FUNCTION void moments_take_first(moments_run *run, const struct batch *batc
     run->pivot = PICK(batch->earlier == 0, TO_PIVOT(first, run), run->pivot);
 }
 
-LANE_FUNCTION pivotx moments_distance(const moments_run *run, const struct batch *batch, int i)
-{
-    return PICK(batch_takes(batch, i), TO_PIVOT(batch->values[i], run) - run->pivot, 0);
-}
-
-LANE_FUNCTION pivotx moments_batch_distances(const moments_run *run, const struct batch *batch)
-{
-    pivotx terms[2 * BATCH_MAX];
-    FOR_EACH (i, batch)
-        terms[i] = moments_distance(run, batch, i);
-    TREE(terms, batch->size, PLUS);
-    return terms[0];
-}
-
 #if VALUE_CLASS == CLASS_SMALL
 
 LANE_FUNCTION void moments_step(moments_run *run, const struct batch *batch)
@@ -96,6 +82,18 @@ LANE_FUNCTION void moments_step(moments_run *run, const struct batch *batch)
 
 #else
 
+// Enough to place a pivot by. Scaled down, so that bf16 cannot overflow the sum.
+LANE_FUNCTION f64x moments_rough_distances(const moments_run *run, const struct batch *batch)
+{
+    const float shrink = VALUE_CLASS == CLASS_NARROW && !VALUE_IS_MODEST ? 0.5F / BATCH_MAX : 1.0F;
+    pivotx terms[2 * BATCH_MAX];
+    FOR_EACH (i, batch)
+        terms[i] = PICK(batch_takes(batch, i),
+                        TO_PIVOT(batch->values[i], run) * shrink - run->pivot * shrink, 0);
+    TREE(terms, batch->size, PLUS);
+    return TO_F64(terms[0]) / (double)shrink;
+}
+
 // Moves the pivot to the mean of the run and the batch together.
 LANE_FUNCTION void moments_follow(moments_run *run, const struct batch *batch)
 {
@@ -103,8 +101,8 @@ LANE_FUNCTION void moments_follow(moments_run *run, const struct batch *batch)
     if (all_lanes(count <= run->centred_until))
         return;
     f64x old = TO_F64(run->pivot);
-    f64x centre = moments_centre(old, run->distances + TO_F64(moments_batch_distances(run, batch)),
-                                 TO_F64(count));
+    f64x centre =
+        moments_centre(old, run->distances + moments_rough_distances(run, batch), TO_F64(count));
     pivotx pivot = CONVERT(pivotx, centre);
     run->pivot = PICK(pivot - pivot == 0, pivot, run->pivot); // unless it overflowed
     run->squares +=

@@ -19,12 +19,12 @@ typedef struct {
 } squares_state;
 
 // The sum of the squares of `count` numbers: short chains of fused multiply-adds under a tree.
-#define SQUARES_SUM(terms, numbers, count)                             \
-    do {                                                               \
-        UNROLL for (int k = 0; k < (count); k++)(terms)[k / 4] =       \
-            k % 4 == 0 ? (numbers)[k] * (numbers)[k]                   \
-                       : (numbers)[k] * (numbers)[k] + (terms)[k / 4]; \
-        TREE(terms, ((count) + 3) / 4, PLUS);                          \
+#define SQUARES_SUM(terms, numbers, count)                                              \
+    do {                                                                                \
+        FOR_UNROLLED (int k = 0; k < (count); k++)                                      \
+            (terms)[k / 4] = k % 4 == 0 ? (numbers)[k] * (numbers)[k]                   \
+                                        : (numbers)[k] * (numbers)[k] + (terms)[k / 4]; \
+        TREE(terms, ((count) + 3) / 4, PLUS);                                           \
     } while (0)
 
 #if VALUE_CLASS == CLASS_NARROW

@@ -39,7 +39,7 @@ LANE_FUNCTION void summary_init(summary_run *run)
 
 LANE_FUNCTION void summary_step(summary_run *run, const struct batch *batch)
 {
-    // These two share the batch's sum, which is nearly all of their work.
+    // The first two cost next to nothing more than one of them, and extremes make their own tests.
     sum_step(&run->sum, batch);
     census_step(&run->census, batch);
     extremes_step(&run->extremes, batch);

@@ -47,8 +47,10 @@ LANE_FUNCTION i32x winner_search(const struct batch *batch, valuex best, bool na
 {
     if (batch->whole) {
         i32x position = SPLAT(i32x, batch->size - 1);
-        UNROLL for (int i = batch->size - 2; i >= 0; i--) position =
-            PICK(winner_matches(batch, i, best, nan_too), i, position);
+        FOR_EACH (k, batch) {
+            int i = batch->size - 1 - k;
+            position = PICK(winner_matches(batch, i, best, nan_too), i, position);
+        }
         return batch_index(batch, position);
     }
     i32x index = SPLAT(i32x, INT32_MAX);

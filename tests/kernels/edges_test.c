@@ -228,6 +228,35 @@ static void repeats_check(struct harness *harness)
     trial_destroy(&trial);
 }
 
+// One element, and then a great many of another value: every rounding falls the same way.
+static void lone_first_check(struct harness *harness)
+{
+    static const struct {
+        enum dtype dtype;
+        uint32_t ops;
+        long double first, rest;
+    } cases[] = {
+        {DTYPE_BF16, OP_BIT(OP_STD), 7e31L, -3e38L}, // distances that overflow f32 when added
+        {DTYPE_I8, OP_BIT(OP_LOGSUMEXP), 0, -40},    // terms of half an ulp of the total
+        {DTYPE_I8, OP_BIT(OP_LOGSUMEXP), 0, -38},
+        {DTYPE_F64, OP_BIT(OP_LOGSUMEXP), 0, -37},
+        {DTYPE_F64, OP_BIT(OP_STD) | OP_BIT(OP_VAR), 9e153L, -1e150L},
+        {DTYPE_F64, OP_BIT(OP_STD), 1.000000001e-150L, 1e-150L},
+    };
+    struct trial trial = {0};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        for (int64_t length = 1000; length < 5000000; length *= 16) {
+            trial_repeat(&trial, cases[i].dtype, SHAPE(length), AXES_ALL, VALUES(cases[i].rest));
+            element_set(trial.data, cases[i].dtype, 0, cases[i].first);
+            trial.options.ops = cases[i].ops;
+            if (harness_next(harness))
+                harness_check(harness, &trial);
+        }
+    }
+    trial_destroy(&trial);
+}
+
+EVERY_DEVICE_TEST(lone_first_element, lone_first_check(&harness))
 EVERY_DEVICE_TEST(edges, edges_check(&harness))
 EVERY_DEVICE_TEST(long_columns, long_columns_check(&harness))
 EVERY_DEVICE_TEST(nan_at_every_place, nan_places_check(&harness))
