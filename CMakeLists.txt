@@ -49,12 +49,6 @@ add_subdirectory(kernels)
 add_subdirectory(daemon)
 add_subdirectory(client)
 
-if(AXFOLD_SANITIZE)
-  # Instrumented, each of this file's many variants takes minutes to compile rather than seconds.
-  set_source_files_properties(kernels/cpu/accumulators.c DIRECTORY kernels
-    PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
-endif()
-
 if(AXFOLD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -12,6 +12,8 @@ enum {
 static const double RAGGED_COST = 2;
 static const double RAGGED_BYTES_COST = 3.5; // the same for elements of one byte
 static const double MERGE_COST = 0.5;
+// Up to so many times the ideal cost, memory hides the rest.
+static const double ROWS_GOOD_COST = 1.1;
 // Above so many times the ideal cost, the tiles kernel is quicker.
 static const double ROWS_MAX_COST = 1.7;
 
@@ -37,12 +39,12 @@ static double rows_try(struct rows_shape *rows, const struct task *task, int lan
     rows->segments = divide_up(line_bytes + (aligned ? 0 : UNIT_BYTES - size), segment_bytes);
     rows->steps = rows->segments * lines;
 
-    // A ragged start holds up only the first warp.
+    // A ragged start holds up only the first warp. Wide elements leave spare time for the merge.
     double ragged = (aligned ? 0 : 32.0 / (double)greater(lanes, 32)) +
                     (!aligned || line_bytes % segment_bytes != 0);
     double steps = (double)rows->steps +
                    ragged * ((size == 1 ? RAGGED_BYTES_COST : RAGGED_COST) - 1) * (double)lines +
-                   MERGE_COST * task->state_bytes / 8;
+                   MERGE_COST * task->state_bytes / 8 / (size < 4 ? 1 : 2);
     int64_t outputs = plan_outputs(plan);
     double idle = (double)round_up(outputs, BLOCK_THREADS / lanes) / (double)outputs;
     return idle * steps * (double)segment_bytes / (double)(line_bytes * lines);
@@ -58,7 +60,7 @@ bool shape_by_rows(struct shape *shape, const struct task *task)
     // More lanes read longer stretches of memory at once, so fewer must be clearly cheaper.
     struct rows_shape best;
     double least = rows_try(&best, task, BLOCK_THREADS);
-    for (int lanes = BLOCK_THREADS / 2; lanes >= MIN_LANES; lanes /= 2) {
+    for (int lanes = BLOCK_THREADS / 2; lanes >= MIN_LANES && least > ROWS_GOOD_COST; lanes /= 2) {
         struct rows_shape rows;
         double cost = rows_try(&rows, task, lanes);
         if (cost < least * (lanes > MIN_LANES ? 0.93 : 0.85)) {

@@ -8,10 +8,6 @@
 #include <math.h>
 #include <stdint.h>
 
-#ifndef FOR_UNROLLED
-#define FOR_UNROLLED UNROLL for
-#endif
-
 #define VALUE_IS_FLOAT (VALUE_CLASS <= CLASS_F64)
 // Whether real results are f32.
 #define RESULT_IS_F32 (VALUE_CLASS <= CLASS_F32)
