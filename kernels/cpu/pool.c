@@ -1,5 +1,7 @@
 #include "kernels/cpu/pool.h"
 
+#include "proto/spin.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
@@ -17,7 +19,7 @@ struct round {
     void *context;
     int64_t count;
     _Atomic int64_t next_task;
-    int helpers;
+    _Atomic int helpers; // changed under the lock
     struct round *next;
 };
 
@@ -26,10 +28,22 @@ struct pool {
     pthread_cond_t work_came;
     pthread_cond_t helper_left;
     struct round *rounds;
+    _Atomic unsigned rounds_begun;
     bool stopping;
     int worker_count;
     pthread_t workers[];
 };
+
+// The lock is held for moments only, and by many at once when a round begins or ends.
+static void pool_lock(struct pool *pool)
+{
+    for (int64_t since = 0; pthread_mutex_trylock(&pool->lock) != 0;) {
+        if (!spin_continues(&since, SPIN_BRIEFLY_NS)) {
+            pthread_mutex_lock(&pool->lock);
+            return;
+        }
+    }
+}
 
 static void round_work(struct round *round)
 {
@@ -47,20 +61,34 @@ static struct round *pool_neediest(const struct pool *pool)
     return best;
 }
 
+// Returns whether a round has begun since the lock was last held. A request's chunks follow each
+// other closely, and waking a thread takes a good part of one.
+static bool pool_await_briefly(struct pool *pool)
+{
+    unsigned seen = pool->rounds_begun;
+    pthread_mutex_unlock(&pool->lock);
+    for (int64_t since = 0;
+         pool->rounds_begun == seen && spin_continues(&since, SPIN_BRIEFLY_NS);) {
+    }
+    pool_lock(pool);
+    return pool->rounds_begun != seen;
+}
+
 static void *worker_main(void *argument)
 {
     struct pool *pool = argument;
-    pthread_mutex_lock(&pool->lock);
+    pool_lock(pool);
     while (!pool->stopping) {
         struct round *round = pool_neediest(pool);
         if (!round) {
-            pthread_cond_wait(&pool->work_came, &pool->lock);
+            if (!pool_await_briefly(pool) && !pool->stopping)
+                pthread_cond_wait(&pool->work_came, &pool->lock);
             continue;
         }
         round->helpers++;
         pthread_mutex_unlock(&pool->lock);
         round_work(round);
-        pthread_mutex_lock(&pool->lock);
+        pool_lock(pool);
         if (--round->helpers == 0)
             pthread_cond_broadcast(&pool->helper_left);
     }
@@ -104,7 +132,7 @@ void pool_destroy(struct pool *pool)
 {
     if (!pool)
         return;
-    pthread_mutex_lock(&pool->lock);
+    pool_lock(pool);
     pool->stopping = true;
     pthread_cond_broadcast(&pool->work_came);
     pthread_mutex_unlock(&pool->lock);
@@ -128,9 +156,10 @@ void pool_run(struct pool *pool, int64_t count, pool_task *task, void *context)
         round_work(&round);
         return;
     }
-    pthread_mutex_lock(&pool->lock);
+    pool_lock(pool);
     round.next = pool->rounds;
     pool->rounds = &round;
+    pool->rounds_begun++;
     pthread_mutex_unlock(&pool->lock);
     if (count > pool->worker_count)
         pthread_cond_broadcast(&pool->work_came);
@@ -140,7 +169,9 @@ void pool_run(struct pool *pool, int64_t count, pool_task *task, void *context)
 
     round_work(&round);
 
-    pthread_mutex_lock(&pool->lock);
+    for (int64_t since = 0; round.helpers > 0 && spin_continues(&since, SPIN_BRIEFLY_NS);) {
+    }
+    pool_lock(pool);
     while (round.helpers > 0)
         pthread_cond_wait(&pool->helper_left, &pool->lock);
     struct round **link = &pool->rounds;
