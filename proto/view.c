@@ -127,6 +127,26 @@ bool view_is_contiguous(const struct view *view)
     return true;
 }
 
+bool view_is_dense(const struct view *view)
+{
+    if (view_elements(view) == 0)
+        return true;
+    // An axis adds no gap once the bytes that others cover reach as far as its stride.
+    int64_t covered = dtype_size(view->dtype);
+    uint32_t left = view_all_axes(view);
+    for (uint32_t before = 0; left != before;) {
+        before = left;
+        for (int axis = 0; axis < view->rank; axis++) {
+            int64_t stride = view->shape[axis] > 1 ? imaxabs(view->strides[axis]) : 0;
+            if (left >> axis & 1 && stride <= covered) {
+                covered += (view->shape[axis] - 1) * stride;
+                left &= ~(UINT32_C(1) << axis);
+            }
+        }
+    }
+    return left == 0;
+}
+
 uint32_t view_all_axes(const struct view *view)
 {
     return (UINT32_C(1) << view->rank) - 1;

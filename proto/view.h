@@ -40,6 +40,8 @@ int64_t view_bytes(const struct view *view);
 void view_span(int64_t *begin, int64_t *end, const struct view *view);
 // Whether the elements lie end to end in C order.
 bool view_is_contiguous(const struct view *view);
+// Whether every byte of the span belongs to an element, in any order of the axes.
+bool view_is_dense(const struct view *view);
 uint32_t view_all_axes(const struct view *view);
 
 // The C-order view of what reducing the axes in `mask` leaves. It fails if that is too large.
