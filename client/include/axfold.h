@@ -4,7 +4,7 @@
 // axf_message(). On failure its result parameter is NULL, unless it says otherwise. The library
 // never prints, aborts, raises a signal or starts a thread, and it has no global state. Besides the
 // errors that it lists, a call that reaches the daemon may give NO_MEMORY, DISCONNECTED,
-// DEVICE_LOST, TIMEOUT or FORKED.
+// DEVICE_LOST, TIMEOUT, CANCELLED or FORKED.
 //
 // Ownership. Each object that a call returns is the caller's, until its release call. Objects may
 // be released in any order and at any time, also while requests use them, and releasing NULL does
@@ -19,7 +19,12 @@
 // that such a call returns exists at once: a tensor can be passed to later calls, and a result or
 // an info is filled when the request succeeds. Any number of requests may be queued: while the
 // daemon takes no more, a call waits, and reads replies meanwhile. A call also waits for a tensor
-// that it needs and that is still being made, and for shared memory to pass data through.
+// that it needs and that is still being made. Data in the caller's memory or in a stream passes in
+// pieces through a few reused regions, and the call returns once the last piece is sent.
+//
+// Giving up. A call that runs out of time, or that the progress function stops, cancels the work
+// that it has sent and returns at once. The daemon stops at the next chunk, before it starts any
+// later request of this client. What that work was writing is then unspecified.
 //
 // Order. The requests of one client take effect, and end, in the order in which they were made.
 //
@@ -43,11 +48,15 @@ extern "C" {
 #define AXF_API __attribute__((visibility("default")))
 
 #define AXF_MAX_RANK 16
+// As the extent of axis 0 of a stream or a state: as many as there turn out to be.
+#define AXF_UNKNOWN_EXTENT (-1)
 
 // A connection to the daemon.
 typedef struct axf_client axf_client;
 // A view over a buffer. The buffer lives as long as any tensor or request that uses it.
 typedef struct axf_tensor axf_tensor;
+// A reduction that takes its input in batches.
+typedef struct axf_state axf_state;
 // The outcome of a reduction: a tensor for each operation.
 typedef struct axf_result axf_result;
 // Work that was sent and may not be done yet.
@@ -70,7 +79,7 @@ typedef enum axf_status {
     AXF_ERROR_DISCONNECTED = 10, // the connection has ended, and with it the daemon's buffers
     AXF_ERROR_NO_DEVICE = 11,    // the daemon does not have the device that was named
     AXF_ERROR_DEVICE_LOST = 12,  // a device failed, and what it held is gone
-    AXF_ERROR_TIMEOUT = 13,      // the time ran out; work that was sent may still be done
+    AXF_ERROR_TIMEOUT = 13,      // the time ran out
     AXF_ERROR_CANCELLED = 14,    // the work was stopped before its end
     AXF_ERROR_EXISTS = 15,       // a name is taken
     AXF_ERROR_INTERNAL = 16,     // a fault in axfold
@@ -139,6 +148,16 @@ AXF_API const char *axf_status_text(axf_status status);
 // brief child, which the library waits for.
 #define AXF_CONNECT_START 1u
 
+// How far some work has come, in bytes of input. It never changes its size.
+typedef struct axf_progress {
+    uint64_t done;
+    uint64_t total; // 0 if it is not known
+} axf_progress;
+
+// Returns 0 to go on, and anything else to make the call give up with AXF_ERROR_CANCELLED. It must
+// not use the client or its objects.
+typedef int axf_progress_function(void *context, const axf_progress *progress);
+
 typedef struct axf_connect_options {
     size_t size;
     // NULL: $AXFOLD_SOCKET if it is set; else the system's socket, then the user's own.
@@ -148,6 +167,10 @@ typedef struct axf_connect_options {
     // The longest that any one call on this client may block, axf_wait apart. 0: no limit.
     int64_t timeout_ms;
     uint64_t flags; // AXF_CONNECT_*
+    // Called on the caller's thread about every 100 ms while a call on this client lasts, axf_wait
+    // included, and when a signal interrupts its sleep. Release calls never call it.
+    axf_progress_function *progress;
+    void *progress_context;
 } axf_connect_options;
 
 // *client is set even on failure, to carry the message, and must be passed to axf_disconnect.
@@ -155,9 +178,9 @@ typedef struct axf_connect_options {
 // Errors: NO_DAEMON, PERMISSION, NOT_FOUND for the program, PROTOCOL, INVALID for the path.
 AXF_API axf_status axf_connect(axf_client **client, const axf_connect_options *options);
 
-// Releases the client and ends its connection; the daemon frees all that it held. Pending requests
-// end with AXF_ERROR_DISCONNECTED. Other objects must still be released, and until then their host
-// memory stays readable.
+// Releases the client and ends its connection; the daemon frees all that it held but named tensors.
+// Pending requests end with AXF_ERROR_DISCONNECTED. Other objects must still be released, and until
+// then their host memory stays readable.
 AXF_API void axf_disconnect(axf_client *client);
 
 // One line on the last failure of a call on this client or its objects. Never NULL, also for a NULL
@@ -167,8 +190,17 @@ AXF_API const char *axf_message(const axf_client *client);
 // ---- Requests -----------------------------------------------------------------------------------
 
 // Returns the request's outcome, as often as it is asked. If that is not known within timeout_ms it
-// returns AXF_ERROR_TIMEOUT, and the request goes on. 0 does not block; negative is no limit.
+// returns AXF_ERROR_TIMEOUT, and the request goes on. 0 does not block; negative is no limit. If
+// the progress function stops the wait, the request is cancelled, and a later wait gives its end.
 AXF_API axf_status axf_wait(axf_request *request, int64_t timeout_ms);
+
+// Asks the daemon to stop the work at its next chunk, and does not wait. The request then ends with
+// AXF_ERROR_CANCELLED, unless it was too late. Other requests go on.
+AXF_API axf_status axf_cancel(axf_request *request);
+
+// Asks the daemon, which answers at once, ahead of earlier requests. A request that has ended has
+// `done` equal to `total`: both are 0 if it had ended before it was first asked about.
+AXF_API axf_status axf_progress_get(axf_progress *progress, axf_request *request);
 
 // If the request is pending its work still happens, but the outcome is dropped: the library writes
 // no more to the caller's memory for it, and its result or info is never filled.
@@ -201,16 +233,19 @@ typedef struct axf_view {
 // Errors: INVALID for a bad dtype or rank, a negative extent, or more than 2^63 - 1 bytes.
 AXF_API axf_status axf_view_init(axf_view *view, axf_dtype dtype, int rank, const int64_t *shape);
 
+#define AXF_TENSOR_EXPORTABLE 1u // axf_export_get will take it; for a GPU only
+
 typedef struct axf_tensor_options {
     size_t size;
     // "cpu", "cuda" or "cuda:N": the daemon's memory on that device.
     // NULL: memory shared with the daemon, which axf_tensor_data points to.
     const char *device;
+    uint64_t flags; // AXF_TENSOR_*
 } axf_tensor_options;
 
 // Makes a tensor of zeros in C order. Shared memory is filled in place and never copied on the
 // host. Reuse it: first touch and pinning cost far more than a reduction does.
-// Errors: INVALID, NO_DEVICE, NO_MEMORY, LIMIT.
+// Errors: INVALID, NO_DEVICE, NO_MEMORY, LIMIT; PERMISSION or UNSUPPORTED for an exportable one.
 AXF_API axf_status axf_tensor_create(axf_tensor **tensor, axf_client *client, axf_dtype dtype,
                                      int rank, const int64_t *shape,
                                      const axf_tensor_options *options, axf_request **request);
@@ -225,10 +260,39 @@ AXF_API axf_status axf_tensor_from_file(axf_tensor **tensor, axf_client *client,
 // Makes a read-only tensor over `size` bytes of the caller's memory, which must stay valid while
 // this tensor or a view of it is used. Each call that reads the tensor copies the view's span
 // before it returns, even an asynchronous one: into the message if that is little, and otherwise
-// into shared memory that the client keeps for reuse. Errors: INVALID for a view outside the
-// memory.
+// through shared memory that the client keeps for reuse.
+// Errors: INVALID for a view outside the memory.
 AXF_API axf_status axf_tensor_from_memory(axf_tensor **tensor, axf_client *client, const void *data,
                                           size_t size, const axf_view *view);
+
+typedef struct axf_stream_options {
+    size_t size;
+    // Bytes that were already read from the descriptor. The stream begins with a copy of them.
+    const void *head;
+    size_t head_size;
+} axf_stream_options;
+
+// Makes a read-only tensor over what is still to be read from any descriptor, such as a pipe. The
+// view's offset counts from the stream's start. The descriptor stays the caller's, and must stay
+// open while this tensor or a view of it is used.
+//
+// Nothing is read until the tensor is the input of a call. That call reads up to the view's last
+// byte, in bounded memory, while the daemon works on what came before. Those bytes are then gone,
+// so only a view that lies further on can still be read. Where the view's rows overlap, or a
+// reduction's state would be too large, the bytes go through an unlinked file in $TMPDIR.
+//
+// shape[0] may be AXF_UNKNOWN_EXTENT if strides[0] is positive and spans the other axes. Only
+// axf_reduce takes such a tensor: it reads to the stream's end, and sets the tensor's extent.
+// Errors: INVALID. Of the call that reads: IO if the stream fails, ends early or ends within a row,
+// or if $TMPDIR is full; INVALID for bytes that are gone.
+AXF_API axf_status axf_tensor_from_stream(axf_tensor **tensor, axf_client *client, int descriptor,
+                                          const axf_view *view, const axf_stream_options *options);
+
+// Opens this user's tensor "NAME", or "USER/NAME" that another user shares, which is read-only.
+// It stays usable if its name goes. Its view is all zeros until the request has succeeded.
+// Errors: NOT_FOUND, also for a tensor that is not shared; INVALID for the name.
+AXF_API axf_status axf_tensor_from_name(axf_tensor **tensor, axf_client *client, const char *name,
+                                        axf_request **request);
 
 // Makes another tensor over the buffer of `base`, of any dtype and layout. Nothing is copied. The
 // offset counts from the start of the buffer, not from that of `base`.
@@ -240,16 +304,19 @@ AXF_API void axf_tensor_release(axf_tensor *tensor);
 
 // Valid as long as the tensor.
 AXF_API const axf_view *axf_tensor_view(const axf_tensor *tensor);
-// The number of elements.
+// The number of elements; 0 while that is not known.
 AXF_API int64_t axf_tensor_count(const axf_tensor *tensor);
 // The element whose coordinates are all 0, valid as long as the tensor; NULL for a tensor on a
-// device or in a file. A request sees shared memory as it is while the request runs.
+// device, in a file or in a stream. A request sees shared memory as it is while the request runs.
 AXF_API void *axf_tensor_data(const axf_tensor *tensor);
+// "cpu" or "cuda:N" for a tensor in the daemon's memory, valid as long as the tensor. NULL for any
+// other, and until the request that makes it has succeeded.
+AXF_API const char *axf_tensor_device(const axf_tensor *tensor);
 
 // ---- Moving data --------------------------------------------------------------------------------
 // Tensors may have any layout; the caller's bytes are packed, in C order and native byte order. A
 // tensor that is written must be in shared memory or on a device.
-// Errors: INVALID, IO for a file, LIMIT.
+// Errors: INVALID, IO for a file or a stream, LIMIT, PERMISSION for writing to another user's.
 
 // Sets every element to *element, which is one value of the tensor's dtype.
 AXF_API axf_status axf_fill(axf_tensor *tensor, const void *element, axf_request **request);
@@ -302,6 +369,103 @@ AXF_API const void *axf_result_data(const axf_result *result, size_t index);
 AXF_API const char *axf_result_device(const axf_result *result);
 
 AXF_API void axf_result_release(axf_result *result);
+
+// ---- Running states -----------------------------------------------------------------------------
+// A state reduces a whole tensor that is never in one place. It lives on one device, and holds a
+// few bytes for each element of the results. Results are as accurate as those of axf_reduce, and
+// indices are the whole tensor's.
+
+// `shape` is the whole tensor's; shape[0] may be AXF_UNKNOWN_EXTENT if axis 0 is reduced. The
+// options are those of axf_reduce, without outputs.
+// Errors: as axf_reduce; LIMIT if the results have too many elements for a state.
+AXF_API axf_status axf_state_create(axf_state **state, axf_client *client, axf_dtype dtype,
+                                    int rank, const int64_t *shape, const axf_op *ops,
+                                    size_t op_count, const axf_reduce_options *options,
+                                    axf_request **request);
+
+typedef struct axf_batch_options {
+    size_t size;
+    // The coordinates in the whole tensor of the batch's first element, one for each axis.
+    // NULL: along axis 0, just past the furthest batch so far.
+    const int64_t *origin;
+} axf_batch_options;
+
+// Takes in a block of the whole tensor, of its dtype and rank and in any layout. Batches may come
+// in any order; an element that is added twice counts twice. If a batch fails or is cancelled
+// midway, the state is spoilt: release it.
+// Errors: INVALID for a batch that does not lie within the whole; IO.
+AXF_API axf_status axf_state_add(axf_state *state, axf_tensor *batch,
+                                 const axf_batch_options *options, axf_request **request);
+
+// Gives the results for the batches so far, and leaves the state ready for more. `outputs` is as in
+// axf_reduce_options, and with it `result` may be NULL.
+AXF_API axf_status axf_state_finish(axf_result **result, axf_state *state,
+                                    axf_tensor *const *outputs, axf_request **request);
+
+AXF_API void axf_state_release(axf_state *state);
+
+// ---- Named tensors ------------------------------------------------------------------------------
+// A name belongs to a user, and keeps a tensor in the daemon's memory after its client has gone:
+// until it is removed or replaced, its time runs out, or the daemon ends. Nothing else evicts it.
+
+#define AXF_NAME_SHARE 1u   // other users may read the tensor's whole buffer, as "USER/NAME"
+#define AXF_NAME_REPLACE 2u // if the name is taken, it passes to this tensor in one step
+
+typedef struct axf_name_options {
+    size_t size;
+    int64_t ttl_ms; // the time to live, from now. 0: no limit
+    uint64_t flags; // AXF_NAME_*
+} axf_name_options;
+
+// Names a tensor that is on a device. Nothing is copied, so later writes show under the name.
+// Errors: INVALID for the name or the tensor, EXISTS, PERMISSION for another user's tensor, LIMIT.
+AXF_API axf_status axf_name_set(axf_tensor *tensor, const char *name,
+                                const axf_name_options *options, axf_request **request);
+
+// Errors: NOT_FOUND, PERMISSION for another user's name.
+AXF_API axf_status axf_name_remove(axf_client *client, const char *name, axf_request **request);
+
+// Only the library allocates these two structures, which grow at the end.
+typedef struct axf_name_info {
+    const char *name;   // as axf_tensor_from_name takes it: "NAME", or another user's "USER/NAME"
+    const char *user;   // the owner
+    const char *device; // "cpu" or "cuda:N"
+    axf_view view;
+    uint64_t size;  // of the buffer, in bytes
+    int64_t ttl_ms; // what is left of it. 0: no limit
+    uint64_t flags; // AXF_NAME_SHARE
+} axf_name_info;
+
+typedef struct axf_name_list {
+    size_t count;
+    const axf_name_info *const *names;
+} axf_name_list;
+
+// Lists this user's names and those that others share. *list is empty until the request has
+// succeeded. A long list comes in pages, and the call waits for them.
+AXF_API axf_status axf_name_list_get(axf_name_list **list, axf_client *client,
+                                     axf_request **request);
+AXF_API void axf_name_list_release(axf_name_list *list);
+
+// ---- Exporting to CUDA programs -----------------------------------------------------------------
+// A program that uses CUDA itself maps a tensor with the driver's calls: it gives `descriptor` to
+// cuMemImportFromShareableHandle as a CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, then `size` to
+// cuMemAddressReserve, cuMemMap and cuMemSetAccess. The mapping holds the tensor's buffer and
+// zeros, and outlives the tensor and the export. Nothing orders the two sides' work: wait for
+// requests before a kernel uses the memory, and synchronize with the GPU before a request does.
+
+// Only the library allocates this structure, which grows at the end.
+typedef struct axf_export {
+    int descriptor;     // closed by axf_export_release; -1 until the request has succeeded
+    uint64_t size;      // of the mapping, in bytes
+    const char *device; // "cuda:N", as the daemon counts
+    axf_view view;      // its offset counts from the start of the mapping
+} axf_export;
+
+// Errors: INVALID unless the tensor was made with AXF_TENSOR_EXPORTABLE; PERMISSION for another
+// user's tensor, or if the daemon's operator has turned exports off.
+AXF_API axf_status axf_export_get(axf_export **exported, axf_tensor *tensor, axf_request **request);
+AXF_API void axf_export_release(axf_export *exported);
 
 // ---- The daemon ---------------------------------------------------------------------------------
 // Only the library allocates these two structures, which grow at the end.
