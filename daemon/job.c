@@ -1,6 +1,7 @@
 #include "daemon/job.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 struct job *job_create(struct connection *connection, uid_t user)
 {
@@ -8,6 +9,7 @@ struct job *job_create(struct connection *connection, uid_t user)
     if (job) {
         job->connection = connection;
         job->user = user;
+        job->descriptor = -1;
     }
     return job;
 }
@@ -17,7 +19,58 @@ void job_destroy(struct job *job)
     buffer_drop(job->input);
     for (int i = 0; i < job->output_count; i++)
         buffer_drop(job->outputs[i].buffer);
+    if (job->descriptor >= 0)
+        close(job->descriptor);
     free(job);
+}
+
+// Puts an axis in its place in a plan's order, with a stride that is not negative.
+static void axis_insert(struct plan *plan, struct plan_axis axis)
+{
+    if (axis.stride < 0) {
+        plan->offset += (axis.extent - 1) * axis.stride;
+        *(axis.reduced ? &plan->first_index : &plan->first_output) += (axis.extent - 1) * axis.step;
+        axis.stride = -axis.stride;
+        axis.step = -axis.step;
+    }
+    int place = plan->rank++;
+    for (; place > 0 && axis.stride != 0; place--) {
+        if (plan->axes[place - 1].stride != 0 && plan->axes[place - 1].stride <= axis.stride)
+            break;
+        plan->axes[place] = plan->axes[place - 1];
+    }
+    plan->axes[place] = axis;
+}
+
+void job_plan_batch(struct job *job, const struct view *batch, const int64_t *origin,
+                    const int64_t *whole, uint32_t reduced_axes)
+{
+    if (view_elements(batch) == 0) {
+        job_plan_states(job, batch->dtype, 0);
+        return;
+    }
+    struct plan sorted = {.dtype = batch->dtype,
+                          .swapped = batch->swapped && dtype_size(batch->dtype) > 1,
+                          .offset = batch->offset};
+    int64_t output_step = 1;
+    int64_t index_step = job->reduction.indexed;
+    for (int i = batch->rank - 1; i >= 0; i--) {
+        bool reduced = reduced_axes >> i & 1;
+        int64_t *step = reduced ? &index_step : &output_step;
+        *(reduced ? &sorted.first_index : &sorted.first_output) += origin[i] * *step;
+        if (batch->shape[i] > 1)
+            axis_insert(&sorted,
+                        (struct plan_axis){batch->shape[i], batch->strides[i], *step, reduced});
+        if (i > 0)
+            *step *= whole[i];
+    }
+    plan_trim(&job->plan, &sorted);
+}
+
+void job_plan_states(struct job *job, enum dtype dtype, int64_t outputs)
+{
+    struct view nothing = {.dtype = dtype, .rank = 2, .shape = {outputs, 0}};
+    plan_build(&job->plan, &nothing, 1 << 1, false);
 }
 
 int job_add_output(struct job *job, struct buffer *buffer, int64_t offset, int64_t bytes)

@@ -1,6 +1,6 @@
 // A job is a request that has been checked, with references to the buffers that it uses. The loop
 // thread makes and destroys it. From executor_submit until the executor's callback it is the
-// executor's, apart from `cancelled` and `connection_link`.
+// executor's, apart from `cancelled`, `done_bytes` and `connection_link`.
 #pragma once
 
 #include "daemon/buffer.h"
@@ -12,13 +12,24 @@ enum job_kind {
     JOB_HELLO,
     JOB_ATTACH,
     JOB_RELEASE,
+    JOB_CANCEL,
+    JOB_PROGRESS,
     // Done by the loop thread, in their turn.
     JOB_STATUS,
     JOB_STOP,
+    JOB_NAME,
+    JOB_LOOKUP,
+    JOB_LIST,
+    JOB_REMOVE,
     // Done by a device.
     JOB_ALLOCATE,
+    JOB_EXPORT,
     JOB_COPY,
     JOB_REDUCE,
+    // A running state's words are a buffer on its device, in the order of the whole result.
+    JOB_STATE_OPEN,   // allocates `input` and empties the states in it
+    JOB_STATE_ADD,    // merges `input` into the states in its one output
+    JOB_STATE_FINISH, // gives results from the states in `input`, and leaves them as they are
 };
 
 // Bytes that a job writes: of a destination, or of all the results that go back in the reply.
@@ -56,8 +67,11 @@ struct job {
     struct device *device;
     struct error error;
     atomic_bool cancelled;
+    _Atomic int64_t done_bytes; // of `input_bytes`, in steps that have ended
 
-    uint64_t size;        // that an allocation asks for
+    uint64_t size;        // that an allocation asks for, or that an export maps
+    bool exportable;      // of an allocation
+    int descriptor;       // of an export, or -1; it is closed with the job
     uint64_t handle;      // for the reply
     struct buffer *input; // or the buffer that is being allocated
     int64_t input_bytes;
@@ -86,6 +100,13 @@ TAILQ_HEAD(job_list, job);
 // Returns NULL when out of memory.
 struct job *job_create(struct connection *connection, uid_t user);
 void job_destroy(struct job *job);
+
+// Plans a batch of a running state. It begins at `origin` in a tensor of shape `whole`, whose axis
+// 0 counts only if it is kept. The job has its reduction by then.
+void job_plan_batch(struct job *job, const struct view *batch, const int64_t *origin,
+                    const int64_t *whole, uint32_t reduced_axes);
+// Plans the opening or the finish of a running state: a reduction of no elements.
+void job_plan_states(struct job *job, enum dtype dtype, int64_t outputs);
 
 // Takes over the caller's reference to `buffer`. Returns the output's index.
 int job_add_output(struct job *job, struct buffer *buffer, int64_t offset, int64_t bytes);

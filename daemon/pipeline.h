@@ -9,3 +9,8 @@ bool pipeline_step(struct job *job);
 
 // Returns the job's scratch memory, once its last step has ended.
 void pipeline_end(struct job *job);
+
+// Whether the job takes the CPU so little time that handing it to the executor would cost more.
+bool pipeline_is_brief(const struct job *job);
+// Runs such a job to its end on the calling thread, which needs 2 MiB of stack for it.
+void pipeline_run(struct job *job);
