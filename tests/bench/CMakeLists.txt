@@ -5,3 +5,5 @@ if(AXFOLD_CUDA)
 else()
   target_sources(axfold-bench PRIVATE floor_cuda_absent.c)
 endif()
+
+add_subdirectory(paths)

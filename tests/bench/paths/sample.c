@@ -1,0 +1,53 @@
+// The data of every part: element i is (i mod PERIOD) / 64. The period is prime, so it lines up
+// with no chunk.
+#include "tests/bench/paths/paths.h"
+
+#include <err.h>
+#include <math.h>
+#include <pthread.h>
+
+enum {
+    PERIOD = 251,
+    FILLERS = 16, // the first touch of a page is slow, and gains from threads
+};
+
+struct share {
+    pthread_t thread;
+    float *values;
+    int64_t first, end;
+};
+
+static void *share_fill(void *context)
+{
+    struct share *share = context;
+    int place = (int)(share->first % PERIOD);
+    for (int64_t i = share->first; i < share->end; i++) {
+        share->values[i] = (float)place / 64;
+        place = place == PERIOD - 1 ? 0 : place + 1;
+    }
+    return NULL;
+}
+
+void sample_fill(float *values, int64_t bytes)
+{
+    struct share shares[FILLERS];
+    for (int i = 0; i < FILLERS; i++) {
+        shares[i] = (struct share){.values = values,
+                                   .first = bytes / 4 * i / FILLERS,
+                                   .end = bytes / 4 * (i + 1) / FILLERS};
+        if (pthread_create(&shares[i].thread, NULL, share_fill, &shares[i]) != 0)
+            errx(2, "cannot start a thread");
+    }
+    for (int i = 0; i < FILLERS; i++)
+        pthread_join(shares[i].thread, NULL);
+}
+
+double sample_expect(axf_op op, int64_t bytes)
+{
+    double total = 0;
+    for (int place = 0; place < PERIOD; place++) {
+        int64_t repeats = bytes / 4 / PERIOD + (place < bytes / 4 % PERIOD);
+        total += (double)repeats * (op == AXF_SUM ? place / 64.0 : exp(place / 64.0));
+    }
+    return op == AXF_SUM ? total : log(total);
+}
