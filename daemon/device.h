@@ -10,16 +10,19 @@
 #include "kernels/tiling.h"
 
 enum {
-    DEVICE_MAX_DEPTH = 4
+    DEVICE_MAX_DEPTH = 4,
+    // Kernels cross the link with single elements. Beyond this, one more step to copy is quicker.
+    DEVICE_LANDING_BYTES = 8 << 10,
 };
 
 // Where a buffer's bytes are, as a device sees them.
 struct memory {
-    void *data;     // NULL for a file
-    int descriptor; // of that file
-    bool resident;  // `data` is in the device's own memory, which the host cannot reach
-    bool pinned;    // `data` is host memory that the device can reach by DMA
-    bool settled;   // `data` is resident, and no unfinished step writes it
+    void *data;          // NULL for a file
+    int descriptor;      // of that file
+    bool resident;       // `data` is in a discrete device's memory, which the host cannot reach
+    bool pinned;         // `data` is host memory that the device can reach by DMA
+    bool settled;        // `data` is resident, and no unfinished step writes it
+    struct device *peer; // whose memory `data` is, if the source of a copy is on another device
 };
 
 struct device {
@@ -44,14 +47,20 @@ struct device_class {
     // Memory for clients: zeroed, and aligned and padded to 16 bytes or more.
     bool (*allocate)(void **data, struct device *device, int64_t bytes, struct error *error);
     void (*release)(struct device *device, void *data, int64_t bytes);
+    // The same, but apart from all other memory and never reused. NULL where nothing is exported.
+    bool (*allocate_exportable)(void **data, struct device *device, int64_t bytes,
+                                struct error *error);
+    // A new descriptor that maps such memory with its padding. Fails for any other memory.
+    bool (*export)(int *descriptor, uint64_t *mapped_bytes, struct device *device, void *data,
+                   struct error *error);
     // Memory for the length of one job: quick to get, and not cleared.
     bool (*scratch_take)(void **data, struct device *device, int64_t bytes, struct error *error);
     void (*scratch_return)(struct device *device, void *data, int64_t bytes);
 
-    // How to cut plans over `source`. That never depends on whether memory is pinned, so that
-    // results repeat.
+    // How to cut plans over `source`. For a reduction that never depends on whether memory is
+    // pinned, so that results repeat.
     struct tiling_limits (*reduce_limits)(const struct plan *plan, const struct memory *source);
-    struct tiling_limits (*copy_limits)(const struct memory *source,
+    struct tiling_limits (*copy_limits)(const struct plan *plan, const struct memory *source,
                                         const struct memory *destination);
 
     bool (*reduce)(struct device *device, const struct reduction *reduction,
@@ -65,6 +74,9 @@ struct device_class {
 
     // Prepares the calling thread to be the executor.
     void (*enter)(struct device *device);
+    // Host memory that this step's kernels can write, aligned to 16 bytes. It keeps their results
+    // from the step's end until the next step is queued.
+    char *(*step_landing)(struct device *device);
     void (*step_end)(struct device *device);
     // Returns whether the oldest unfinished step has ended, and sets `error` if it failed.
     bool (*step_poll)(struct device *device, struct error *error);

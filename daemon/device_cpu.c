@@ -62,9 +62,10 @@ static struct tiling_limits cpu_reduce_limits(const struct plan *plan, const str
     return cpu_chunk_limits;
 }
 
-static struct tiling_limits cpu_copy_limits(const struct memory *source,
+static struct tiling_limits cpu_copy_limits(const struct plan *plan, const struct memory *source,
                                             const struct memory *destination)
 {
+    (void)plan;
     (void)source;
     (void)destination;
     return (struct tiling_limits){.bytes = COPY_CHUNK_BYTES, .outputs = 1};

@@ -11,7 +11,8 @@ enum {
     // Scratch up to this size comes from a pool that keeps as much, at a microsecond a call.
     POOLED_BYTES = 256 << 20,
     POLLS_PER_QUERY = 4096,
-    SIGNAL_BYTES = 64, // a cache line each
+    SIGNAL_BYTES = 4096, // so that each slot begins on a page
+    SLOT_PINNED_BYTES = CUDA_SLOT_BYTES + DEVICE_LANDING_BYTES + SIGNAL_BYTES,
 };
 
 static bool cuda_lose(struct cuda_device *cuda, cudaError_t result, struct error *error)
@@ -37,8 +38,8 @@ bool cuda_device_check(struct cuda_device *cuda, cudaError_t result, const char 
                      "%s cannot %s: %s", cuda->base.name, action, cudaGetErrorString(result));
 }
 
-static bool allocation_check(struct cuda_device *cuda, cudaError_t result, int64_t bytes,
-                             struct error *error)
+bool cuda_device_check_allocation(struct cuda_device *cuda, cudaError_t result, int64_t bytes,
+                                  struct error *error)
 {
     if (result == cudaSuccess)
         return true;
@@ -56,7 +57,7 @@ static bool cuda_allocate(void **data, struct device *device, int64_t bytes, str
 {
     struct cuda_device *cuda = (struct cuda_device *)device;
     void *memory = NULL;
-    if (!allocation_check(cuda, cudaMalloc(&memory, bytes_padded(bytes)), bytes, error))
+    if (!cuda_device_check_allocation(cuda, cudaMalloc(&memory, bytes_padded(bytes)), bytes, error))
         return false;
     if (!cuda_device_check(cuda, cudaMemsetAsync(memory, 0, bytes_padded(bytes), cuda->stream),
                            "clear a buffer", error)) {
@@ -70,9 +71,9 @@ static bool cuda_allocate(void **data, struct device *device, int64_t bytes, str
 // A fault that shows here is met again, and reported, by the next step.
 static void cuda_release(struct device *device, void *data, int64_t bytes)
 {
-    (void)device;
     (void)bytes;
-    cudaFree(data);
+    if (!cuda_device_release_exportable((struct cuda_device *)device, data))
+        cudaFree(data);
 }
 
 static bool scratch_is_pooled(const struct cuda_device *cuda, int64_t bytes)
@@ -89,7 +90,7 @@ static bool cuda_scratch_take(void **data, struct device *device, int64_t bytes,
                              ? cudaMallocFromPoolAsync(&memory, bytes_padded(bytes),
                                                        cuda->scratch_pool, cuda->stream)
                              : cudaMalloc(&memory, bytes_padded(bytes));
-    if (!allocation_check(cuda, result, bytes, error))
+    if (!cuda_device_check_allocation(cuda, result, bytes, error))
         return false;
     *data = memory;
     return true;
@@ -108,6 +109,12 @@ static void cuda_enter(struct device *device)
 {
     struct cuda_device *cuda = (struct cuda_device *)device;
     cuda->fault = cudaSetDevice(cuda->ordinal);
+}
+
+static char *cuda_step_landing(struct device *device)
+{
+    struct cuda_device *cuda = (struct cuda_device *)device;
+    return cuda->slots[cuda->open_slot].landing;
 }
 
 static void cuda_step_end(struct device *device)
@@ -175,13 +182,18 @@ static void cuda_destroy(struct device *device)
         cudaStreamSynchronize(cuda->stream);
         if (cuda->reducer)
             cuda_reducer_destroy(cuda->reducer);
-        for (int i = 0; i < DEVICE_MAX_DEPTH; i++)
+        for (int i = 0; i < DEVICE_MAX_DEPTH; i++) {
+            if (cuda->slots[i].uploaded)
+                cudaEventDestroy(cuda->slots[i].uploaded);
             if (cuda->slots[i].ended)
                 cudaEventDestroy(cuda->slots[i].ended);
+        }
+        if (cuda->upload_stream)
+            cudaStreamDestroy(cuda->upload_stream);
         if (cuda->ring)
             cudaFreeHost(cuda->ring);
-        if (cuda->stage)
-            cudaFree(cuda->stage);
+        if (cuda->stages)
+            cudaFree(cuda->stages);
         if (cuda->scratch_pool)
             cudaMemPoolDestroy(cuda->scratch_pool);
         cudaStreamDestroy(cuda->stream);
@@ -193,6 +205,8 @@ static const struct device_class cuda_class = {
     .destroy = cuda_destroy,
     .allocate = cuda_allocate,
     .release = cuda_release,
+    .allocate_exportable = cuda_device_allocate_exportable,
+    .export = cuda_device_export,
     .scratch_take = cuda_scratch_take,
     .scratch_return = cuda_scratch_return,
     .reduce_limits = cuda_device_reduce_limits,
@@ -200,6 +214,7 @@ static const struct device_class cuda_class = {
     .reduce = cuda_device_reduce,
     .copy = cuda_device_copy,
     .enter = cuda_enter,
+    .step_landing = cuda_step_landing,
     .step_end = cuda_step_end,
     .step_poll = cuda_step_poll,
     .pin = cuda_pin,
@@ -221,15 +236,19 @@ static cudaError_t scratch_pool_create(struct cuda_device *cuda)
 
 static cudaError_t slots_create(struct cuda_device *cuda)
 {
-    cudaError_t result = cudaMalloc((void **)&cuda->stage, CUDA_SLOT_BYTES);
+    cudaError_t result =
+        cudaMalloc((void **)&cuda->stages, (size_t)DEVICE_MAX_DEPTH * CUDA_SLOT_BYTES);
     if (result == cudaSuccess)
-        result = cudaMallocHost((void **)&cuda->ring,
-                                (size_t)DEVICE_MAX_DEPTH * (CUDA_SLOT_BYTES + SIGNAL_BYTES));
+        result = cudaMallocHost((void **)&cuda->ring, (size_t)DEVICE_MAX_DEPTH * SLOT_PINNED_BYTES);
     for (int i = 0; i < DEVICE_MAX_DEPTH && result == cudaSuccess; i++) {
-        cuda->slots[i].bytes = cuda->ring + (size_t)i * CUDA_SLOT_BYTES;
-        cuda->slots[i].signal = (void *)(cuda->ring + (size_t)DEVICE_MAX_DEPTH * CUDA_SLOT_BYTES +
-                                         (size_t)i * SIGNAL_BYTES);
-        result = cudaEventCreateWithFlags(&cuda->slots[i].ended, cudaEventDisableTiming);
+        struct cuda_slot *slot = &cuda->slots[i];
+        slot->stage = cuda->stages + (size_t)i * CUDA_SLOT_BYTES;
+        slot->bytes = cuda->ring + (size_t)i * SLOT_PINNED_BYTES;
+        slot->landing = slot->bytes + CUDA_SLOT_BYTES;
+        slot->signal = (void *)(slot->landing + DEVICE_LANDING_BYTES);
+        result = cudaEventCreateWithFlags(&slot->uploaded, cudaEventDisableTiming);
+        if (result == cudaSuccess)
+            result = cudaEventCreateWithFlags(&slot->ended, cudaEventDisableTiming);
     }
     return result;
 }
@@ -246,6 +265,8 @@ static cudaError_t cuda_open(struct cuda_device *cuda)
     cuda->base.total_bytes = (int64_t)properties.totalGlobalMem;
 
     result = cudaStreamCreateWithFlags(&cuda->stream, cudaStreamNonBlocking);
+    if (result == cudaSuccess)
+        result = cudaStreamCreateWithFlags(&cuda->upload_stream, cudaStreamNonBlocking);
     if (result == cudaSuccess && properties.memoryPoolsSupported)
         result = scratch_pool_create(cuda);
     if (result == cudaSuccess)
@@ -279,6 +300,7 @@ bool device_cuda_create(struct device **device, struct pool *pool, int ordinal, 
     snprintf(cuda->base.name, sizeof cuda->base.name, "cuda:%d", ordinal);
     cuda->ordinal = ordinal;
     cuda->pool = pool;
+    LIST_INIT(&cuda->exportables);
 
     cudaError_t result = cuda_open(cuda);
     if (result != cudaSuccess) {

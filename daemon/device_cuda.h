@@ -1,21 +1,27 @@
-// What the two halves of the CUDA device share: device_cuda.c holds its life and memory, and
-// device_cuda_chunks.c moves and reduces data.
+// What the parts of the CUDA device share: device_cuda.c holds its life and memory,
+// device_cuda_chunks.c moves and reduces data, and device_cuda_export.c lends memory to clients.
 //
-// Everything goes on one stream. Each unfinished step owns a slot of a pinned ring, so the host
-// fills or empties one slot while the GPU works on the others. The stream's order lets all steps
-// share one stage in device memory.
+// One stream orders all work. Each unfinished step owns a slot, with pinned memory and a stage in
+// device memory, so the host fills or empties one slot while the GPU works on the others. Nothing
+// earlier touches a step's stage, so large uploads to it run ahead on a second stream.
 #pragma once
 
 #include "daemon/device.h"
 #include "kernels/cuda/reduce.h"
 
+#include <sys/queue.h>
+
 enum {
-    // A third of a millisecond on PCIe 5: long beside a launch, and short for a job that waits.
-    CUDA_SLOT_BYTES = 16 << 20,
+    // 0.6 ms on PCIe 5. Between two steps the pool's threads idle for some tens of microseconds and
+    // the link for a few, and a job that arrives waits for whole steps.
+    CUDA_SLOT_BYTES = 32 << 20,
 };
 
 struct cuda_slot {
-    char *bytes;
+    char *bytes;   // pinned
+    char *stage;   // as many bytes of device memory
+    char *landing; // pinned
+    cudaEvent_t uploaded;
     // A step that only launches kernels ends with a signal, and any other with an event.
     bool signals;
     _Atomic uint32_t *signal; // in pinned memory
@@ -30,15 +36,17 @@ struct cuda_device {
     int ordinal;
     struct pool *pool;
     cudaStream_t stream;
+    cudaStream_t upload_stream;
     cudaMemPool_t scratch_pool; // NULL where the card has no pools
     struct cuda_reducer *reducer;
-    char *stage; // CUDA_SLOT_BYTES of device memory
-    char *ring;  // the slots' bytes, and then their signals
+    char *stages;
+    char *ring; // the slots' pinned memory
     struct cuda_slot slots[DEVICE_MAX_DEPTH];
     int open_slot;   // of the step that is being queued
     int oldest_slot; // of the step that step_poll asks about
     unsigned fruitless_polls;
     cudaError_t fault; // the error that made the device unusable
+    LIST_HEAD(, cuda_exportable) exportables;
 };
 
 // Turns a CUDA result into the usual bool and error, and finds out whether the device survived.
@@ -46,10 +54,20 @@ struct cuda_device {
 bool cuda_device_check(struct cuda_device *cuda, cudaError_t result, const char *action,
                        struct error *error);
 
+bool cuda_device_check_allocation(struct cuda_device *cuda, cudaError_t result, int64_t bytes,
+                                  struct error *error);
+
+// Returns false, and does nothing, if `data` is not exportable memory.
+bool cuda_device_release_exportable(struct cuda_device *cuda, void *data);
+
 // These are members of the device's class.
+bool cuda_device_allocate_exportable(void **data, struct device *device, int64_t bytes,
+                                     struct error *error);
+bool cuda_device_export(int *descriptor, uint64_t *mapped_bytes, struct device *device, void *data,
+                        struct error *error);
 struct tiling_limits cuda_device_reduce_limits(const struct plan *plan,
                                                const struct memory *source);
-struct tiling_limits cuda_device_copy_limits(const struct memory *source,
+struct tiling_limits cuda_device_copy_limits(const struct plan *plan, const struct memory *source,
                                              const struct memory *destination);
 bool cuda_device_reduce(struct device *device, const struct reduction *reduction,
                         const struct plan *chunk, const struct memory *source,

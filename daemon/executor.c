@@ -17,6 +17,7 @@ STAILQ_HEAD(buffer_list, buffer);
 
 struct step {
     struct job *job;
+    int64_t done_bytes; // of the job, once this step has ended
     bool last;
 };
 
@@ -86,7 +87,8 @@ static bool step_queue(struct executor *executor)
     if (device->discrete)
         device->class->step_end(device);
     int place = (executor->oldest_step + executor->step_count++) % DEVICE_MAX_DEPTH;
-    executor->steps[place] = (struct step){.job = job, .last = last};
+    executor->steps[place] =
+        (struct step){.job = job, .done_bytes = job->progress.queued_bytes, .last = last};
 
     // Jobs that came during this step go before its successor.
     if (!last)
@@ -107,6 +109,7 @@ static bool step_retire(struct executor *executor)
 
     executor->oldest_step = (executor->oldest_step + 1) % DEVICE_MAX_DEPTH;
     executor->step_count--;
+    step.job->done_bytes = step.done_bytes;
     if (step.last) {
         pipeline_end(step.job);
         executor->callback(executor->context, step.job);

@@ -21,6 +21,8 @@ void job_destroy(struct job *job)
         buffer_drop(job->outputs[i].buffer);
     if (job->descriptor >= 0)
         close(job->descriptor);
+    free(job->naming);
+    free(job->state);
     free(job);
 }
 
@@ -93,6 +95,13 @@ bool job_holder(struct device **holder, const struct job *job, struct error *err
             *holder = other;
     }
     return true;
+}
+
+struct buffer *job_states(const struct job *job)
+{
+    if (job->kind == JOB_STATE_ADD)
+        return job->outputs[0].buffer;
+    return job->kind == JOB_STATE_OPEN || job->kind == JOB_STATE_FINISH ? job->input : NULL;
 }
 
 bool job_writes_host(const struct job *job)

@@ -17,7 +17,7 @@ enum job_kind {
     // Done by the loop thread, in their turn.
     JOB_STATUS,
     JOB_STOP,
-    JOB_NAME,
+    JOB_PUT,
     JOB_LOOKUP,
     JOB_LIST,
     JOB_REMOVE,
@@ -55,6 +55,9 @@ struct progress {
     int64_t group; // of the next chunk
     int64_t level;
     void *states;
+    int64_t queued_bytes; // of the input
+    bool lands;           // the results for the host go to the last step's landing
+    char *landing;
     int delivery; // the next output to bring from scratch to the host
     int64_t delivered_bytes;
 };
@@ -83,6 +86,11 @@ struct job {
     struct result results[OP_END];
     struct view result_view; // only its shape counts, which all results share
     struct progress progress;
+
+    // The loop thread's. Both pointers are freed with the job.
+    uint64_t subject;            // the id of the request to cancel or to report on
+    struct named_tensor *naming; // to put or as looked up; otherwise only its key counts
+    struct state *state;         // that is being opened, until its handle takes it
 
     // The buffers that a worker pins before the job goes to its device.
     int pin_count;
@@ -113,6 +121,9 @@ int job_add_output(struct job *job, struct buffer *buffer, int64_t offset, int64
 
 // The one discrete device that holds any of its buffers, or NULL. Fails if there are two.
 bool job_holder(struct device **holder, const struct job *job, struct error *error);
+
+// The buffer of the running state that the job works on, or NULL.
+struct buffer *job_states(const struct job *job);
 
 // Whether a discrete device writes host memory that later requests can name. Such writes land
 // outside the order of the device's steps.

@@ -9,38 +9,47 @@
 // rates in bytes a nanosecond, which is GB/s. The figures are those of Xeon cores with AVX-512 and
 // of PCIe 5.
 static const struct {
-    double core_read_rate;   // of one core, from memory
-    double memory_rate;      // of all cores together
-    double link_rate;        // to or from pinned memory; the GPU's kernels hide behind it
-    double gpu_latency;      // a hand-off, an upload, a launch and a signal
-    double pool_latency;     // to gather the pool's threads and merge what they found
-    int64_t thread_bytes;    // the least input that is given to a thread
-    int64_t least_gpu_bytes; // smaller regions are never pinned
+    double core_read_rate; // of one core, from memory or the last cache
+    double memory_rate;    // of all cores together
+    double link_rate;      // to or from pinned memory; the GPU's kernels hide behind it
+    double gpu_latency;    // beyond the CPU's: an upload, two launches and an event
+    double pool_latency;   // to gather the pool's threads and merge what they found
+    int64_t thread_bytes;  // the least input that a thread is given
+    int64_t pinned_bytes;  // a smaller region is never pinned, so one core copies it to a slot
+    double exponential[4]; // a core's time for an element of logsumexp, of 1, 2, 4 and 8 bytes
+    double product;        // the same for an element of up to 4 bytes; one of 8 takes twice that
+    double summary;
+    double moments;
+    double plain_byte; // a core's time for a byte of any other accumulator
 } model = {
-    .core_read_rate = 10,
-    .memory_rate = 115,
-    .link_rate = 53,
-    .gpu_latency = 30000,
-    .pool_latency = 20000,
+    .core_read_rate = 12,
+    .memory_rate = 112,
+    .link_rate = 54,
+    .gpu_latency = 28000,
+    .pool_latency = 15000,
     .thread_bytes = 256 << 10,
-    .least_gpu_bytes = 256 << 10,
+    .pinned_bytes = 256 << 10,
+    .exponential = {0.8, 0.8, 1.15, 3.5},
+    .product = 0.5,
+    .summary = 0.5,
+    .moments = 0.3,
+    .plain_byte = 0.05,
 };
 
-// What one core spends on an element of up to 4 bytes. Elements of 8 bytes fill a vector twice as
-// soon, and their exponentials need twice the terms.
 static double element_time(enum accumulator accumulator, int size)
 {
     double width = size == 8 ? 2 : 1;
     switch (accumulator) {
     case ACCUMULATOR_logsumexp:
-        return (size == 4 ? 1.15 : 0.8) * (size == 8 ? 3 : 1);
+        return model.exponential[__builtin_ctz((unsigned)size)];
     case ACCUMULATOR_product:
+        return model.product * width;
     case ACCUMULATOR_summary:
-        return 0.5 * width;
+        return model.summary * width;
     case ACCUMULATOR_moments:
-        return 0.3 * width;
+        return model.moments * width;
     default:
-        return 0.08 * size; // these keep up with memory
+        return model.plain_byte * size;
     }
 }
 
@@ -61,9 +70,10 @@ static double cpu_time(const struct job *job, int cores)
 static double gpu_time(const struct job *job)
 {
     double bytes = (double)job->input_bytes;
+    double copying = job->input->bytes < model.pinned_bytes ? bytes / model.core_read_rate : 0;
     for (int i = 0; i < job->output_count; i++)
         bytes += (double)job->outputs[i].bytes;
-    return model.gpu_latency + bytes / model.link_rate;
+    return model.gpu_latency + copying + bytes / model.link_rate;
 }
 
 // Whether DMA can take the input from where it lies. Anything else, a file too, passes through the
@@ -71,8 +81,7 @@ static double gpu_time(const struct job *job)
 static bool input_suits_dma(const struct job *job)
 {
     struct packing packing;
-    if (job->input->kind != BUFFER_SHARED || !job->input->writable ||
-        job->input->bytes < model.least_gpu_bytes)
+    if (job->input->kind != BUFFER_SHARED || !job->input->writable)
         return false;
     packing_plan(&packing, &job->plan, 0);
     return packing.run_bytes == job->input_bytes && packing.bytes == job->input_bytes;
@@ -102,13 +111,6 @@ static bool holder_find(struct device **holder, struct job *job)
     return true;
 }
 
-static struct device *state_device(const struct job *job)
-{
-    if (job->kind == JOB_STATE_ADD)
-        return job->outputs[0].buffer->device;
-    return job->kind == JOB_STATE_FINISH ? job->input->device : NULL;
-}
-
 bool placement_choose(struct job *job, const struct devices *devices, const char *name)
 {
     struct device *holder;
@@ -116,7 +118,8 @@ bool placement_choose(struct job *job, const struct devices *devices, const char
     if (!holder_find(&holder, job) || !device_name_parse(&wanted, name, &job->error))
         return false;
 
-    struct device *device = state_device(job);
+    const struct buffer *states = job->kind == JOB_STATE_OPEN ? NULL : job_states(job);
+    struct device *device = states ? states->device : NULL;
     const char *reason = device ? "the running state is on" : "the request names";
     if (!device && wanted.kind == NAME_AUTO)
         device = holder ? holder : device_quickest(job, devices);
