@@ -16,6 +16,13 @@ struct reduction_options {
 
 #define OP_BIT(op) (UINT32_C(1) << (op))
 
+// One result, as a state is finished for it.
+struct wanted {
+    enum op op;
+    enum dtype input;
+    double ddof;
+};
+
 struct pass {
     enum accumulator accumulator;
     struct reduction_options options; // with this pass's share of the operations

@@ -51,7 +51,7 @@ struct cpu_accumulator {
 // It works on whole vectors, so on up to CPU_MAX_LANES - 1 columns beyond the count.
 struct cpu_merger {
     void (*merge)(struct states states, struct states others, int columns);
-    void (*finish)(int64_t *results, struct states states, int columns, enum op op, double ddof);
+    void (*finish)(int64_t *results, struct states states, int columns, struct wanted wanted);
 };
 
 // Both by accumulator.

@@ -108,8 +108,9 @@ static void job_finish(const struct job *job, int64_t group, struct states state
         for (uint32_t ops = pass->options.ops; ops; ops &= ops - 1) {
             enum op op = __builtin_ctz(ops);
             int64_t bits[STATES_PITCH];
-            job->plan.mergers[pass->accumulator].finish(bits, states_of_pass(states, pass), outputs,
-                                                        op, pass->options.ddof);
+            job->plan.mergers[pass->accumulator].finish(
+                bits, states_of_pass(states, pass), outputs,
+                (struct wanted){op, job->plan.chunk.dtype, pass->options.ddof});
             int size = dtype_size(op_result_dtype(op, job->plan.chunk.dtype));
             result_store(job->target->results[op], size, &places, bits, outputs);
         }

@@ -17,12 +17,12 @@
 
 #define DEFINE_FINISH(name)                                                                \
     static void name##_finish_columns(int64_t *results, struct states states, int columns, \
-                                      enum op op, double ddof)                             \
+                                      struct wanted wanted)                                \
     {                                                                                      \
         EACH_VECTOR (column, columns) {                                                    \
             name##_state state;                                                            \
             state_load(&state, sizeof state, states, column);                              \
-            VECTOR_AT(i64x, results + column) = name##_finish(&state, op, ddof);           \
+            VECTOR_AT(i64x, results + column) = name##_finish(&state, wanted);             \
         }                                                                                  \
     }
 

@@ -112,38 +112,57 @@ LANE_FUNCTION bool thread_is_elected()
     return elected;
 }
 
+LANE_FUNCTION uint32_t unit_start(uint32_t place)
+{
+    return place & ~(UNIT_BYTES - 1U);
+}
+
+// Copies `count` runs of `bytes` that lie alike within their units. Returns the bytes of all units.
+// One thread starts every copy, in what issue slots the others leave it, so this loop must be lean.
+LANE_FUNCTION uint32_t runs_copy_in_bulk(uint32_t into, const char *first_unit, uint32_t from,
+                                         uint32_t bytes, uint32_t count, const tiles_launch &launch,
+                                         uint32_t gate)
+{
+    const uint32_t stride = launch.bulk_stride << launch.bulk_period_bits;
+    const uint32_t stage_stride = launch.bulk_stage_stride << launch.bulk_period_bits;
+    const char *units = first_unit + unit_start(from);
+    into = unit_start(into);
+    bytes = unit_start(from % UNIT_BYTES + bytes + UNIT_BYTES - 1);
+#pragma unroll 8
+    for (uint32_t i = 0; i < count; i++, units += stride, into += stage_stride)
+        asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+                     " [%0], [%1], %2, [%3];" ::"r"(into),
+                     "l"(units), "r"(bytes), "r"(gate));
+    return count * bytes;
+}
+
 // The tile spans less than 2^31 bytes.
 LANE_FUNCTION void tile_copy_in_bulk(char *stage, const char *tile, int64_t room,
                                      const tiles_launch &launch, gate &filled)
 {
     const uint32_t skipped = (uintptr_t)tile % UNIT_BYTES;
-    const char *first_unit = tile - skipped;
     const uint32_t end = (uint32_t)min(room, (int64_t)INT32_MAX) + skipped;
     const uint32_t gate = shared_address(&filled);
+    const uint32_t period = 1U << launch.bulk_period_bits;
     uint32_t total = 0;
     FOR_ROLLED (uint32_t run = 0; run < launch.runs; run += launch.bulk_runs) {
-        place place = walk_to(launch.run_walk, launch.pool, run);
-        uint32_t from = (uint32_t)place.offset + skipped;
-        uint32_t into = shared_address(stage) + (uint32_t)place.steps;
-        auto copy = [&](uint32_t run_end) {
-            const uint32_t unit = from & ~(UNIT_BYTES - 1U);
-            const uint32_t bytes = (run_end - unit + UNIT_BYTES - 1) & ~(UNIT_BYTES - 1U);
-            asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
-                         " [%0], [%1], %2, [%3];" ::"r"(into & ~(UNIT_BYTES - 1U)),
-                         "l"(first_unit + unit), "r"(bytes), "r"(gate));
-            total += bytes;
-            from += launch.bulk_stride;
-            into += launch.bulk_stage_stride;
+        const place place = walk_to(launch.run_walk, launch.pool, run);
+        auto copy = [&](uint32_t first, uint32_t bytes, uint32_t count) {
+            total += runs_copy_in_bulk(
+                shared_address(stage) + (uint32_t)place.steps + first * launch.bulk_stage_stride,
+                tile - skipped, (uint32_t)place.offset + skipped + first * launch.bulk_stride,
+                bytes, count, launch, gate);
         };
-        // One thread starts every copy, so it is the latency of this loop that counts.
-        constexpr uint32_t together = 8;
-        uint32_t left = launch.bulk_runs;
-        FOR_ROLLED (; left >= together && from + together * launch.bulk_stride <= end;
-                    left -= together)
-            FOR_UNROLLED (uint32_t i = 0; i < together; i++)
-                copy(from + launch.run_bytes);
-        FOR_ROLLED (; left > 0 && from < end; left--)
-            copy(min(from + launch.run_bytes, end));
+        const uint32_t start = (uint32_t)place.offset + skipped;
+        if (start >= end)
+            continue;
+        uint32_t whole = launch.bulk_runs;
+        if (start + (whole - 1) * launch.bulk_stride + launch.run_bytes > end) {
+            whole = min((end - start - 1) / launch.bulk_stride, whole - 1);
+            copy(whole, min(end - start - whole * launch.bulk_stride, launch.run_bytes), 1);
+        }
+        FOR_ROLLED (uint32_t phase = 0; phase < min(period, whole); phase++)
+            copy(phase, launch.run_bytes, (whole - phase + period - 1) >> launch.bulk_period_bits);
     }
     asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" ::"r"(gate), "r"(total) : "memory");
 }

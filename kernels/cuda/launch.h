@@ -133,9 +133,10 @@ struct tiles_launch {
     uint32_t run_thread_bits; // the threads that copy one run
     // Unless 0, the copy engine takes the runs, so many at a time that lie evenly apart.
     uint32_t bulk_runs;
-    int32_t bulk_stride;
-    int32_t bulk_stage_stride;
-    struct walk run_walk; // its steps are strides in the stage
+    uint32_t bulk_stride;
+    uint32_t bulk_stage_stride;
+    uint32_t bulk_period_bits; // after so many of those, a run lies within its units as before
+    struct walk run_walk;      // its steps are strides in the stage
 
     // Threads are numbered by `near` outputs, then lanes along the line and across lines, then the
     // other outputs. Where there is one lane, a thread takes every BLOCK_THREADS-th output.

@@ -93,24 +93,36 @@ static uint32_t run_thread_bits(const struct tiles_shape *tiles)
     return (uint32_t)lesser(greater(busy, clamp(unit_bits - 2, 3, 5)), unit_bits);
 }
 
-static void bulk_init(struct tiles_launch *launch, const struct tiles_shape *tiles,
-                      const struct plan *plan)
+// The walk over a tile's runs. Its nearest axis is the longest, which the copy engine takes at
+// once.
+static void runs_init(struct tiles_launch *launch, struct walk_builder *builder,
+                      const struct tiles_shape *tiles, const struct plan *plan)
 {
-    launch->bulk_runs = 1;
-    launch->bulk_stride = 1;
-    launch->bulk_stage_stride = 0;
+    const int64_t *extents = tiles->tiling.extents;
+    const int64_t *stage_strides = tiles->stage_strides;
+    int longest = -1;
     int64_t span = tiles->run_bytes;
-    for (int i = plan->rank - 1; i >= tiles->run_rank; i--) {
-        if (tiles->stage_strides[i] != 0) {
-            launch->bulk_runs = (uint32_t)tiles->tiling.extents[i];
-            launch->bulk_stride = (int32_t)plan->axes[i].stride;
-            launch->bulk_stage_stride = (int32_t)tiles->stage_strides[i];
-            span += tiles->tiling.extents[i] * lesser(plan->axes[i].stride, INT32_MAX);
-        }
+    for (int i = tiles->run_rank; i < plan->rank; i++) {
+        if (stage_strides[i] != 0 && (longest < 0 || extents[i] > extents[longest]))
+            longest = i;
+        span += (extents[i] - 1) * lesser(plan->axes[i].stride, INT32_MAX);
     }
-    bool overlapping = launch->bulk_runs > 1 && launch->bulk_stride < tiles->run_bytes;
-    if (tiles->run_bytes < BULK_RUN_BYTES || span >= INT32_MAX || overlapping)
-        launch->bulk_runs = 0;
+    int64_t count = longest < 0 ? 1 : extents[longest];
+    int64_t stride = longest < 0 ? tiles->run_bytes : plan->axes[longest].stride;
+    int64_t stage_stride = longest < 0 ? 0 : stage_strides[longest];
+
+    walk_begin(builder, &launch->run_walk);
+    walk_add(builder, count, stride, stage_stride);
+    for (int i = tiles->run_rank; i < plan->rank; i++)
+        if (stage_strides[i] != 0 && i != longest)
+            walk_add(builder, extents[i], plan->axes[i].stride, stage_strides[i]);
+
+    bool bulk =
+        tiles->run_bytes >= BULK_RUN_BYTES && stride >= tiles->run_bytes && span < INT32_MAX;
+    launch->bulk_runs = bulk ? (uint32_t)count : 0;
+    launch->bulk_stride = (uint32_t)stride;
+    launch->bulk_stage_stride = (uint32_t)stage_stride;
+    launch->bulk_period_bits = ceiling_log2(UNIT_BYTES / lesser(stride & -stride, UNIT_BYTES));
 }
 
 void tiles_launch_init(struct tiles_launch *launch, const struct shape *shape,
@@ -135,7 +147,7 @@ void tiles_launch_init(struct tiles_launch *launch, const struct shape *shape,
     launch->packed = tiles->packed;
     launch->shuffle = tiles->shuffle;
     launch->stages = (uint32_t)tiles->stages;
-    bulk_init(launch, tiles, plan);
+
     tiles_within(launch, tiles_within(launch, 0, tiles, plan, false), tiles, plan, true);
     brief_list(launch, tiles, plan);
 
@@ -145,9 +157,5 @@ void tiles_launch_init(struct tiles_launch *launch, const struct shape *shape,
     walk_begin(&builder, &launch->level_walk);
     tiles_between(&builder, &launch->level_edge, tiles, plan, true);
 
-    walk_begin(&builder, &launch->run_walk);
-    for (int i = tiles->run_rank; i < plan->rank; i++)
-        if (plan->axes[i].stride != 0)
-            walk_add(&builder, tiles->tiling.extents[i], plan->axes[i].stride,
-                     tiles->stage_strides[i]);
+    runs_init(launch, &builder, tiles, plan);
 }

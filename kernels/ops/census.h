@@ -48,8 +48,9 @@ LANE_FUNCTION void census_merge(census_state *state, const census_state *other)
     state->infinities += other->infinities;
 }
 
-LANE_FUNCTION i64x census_finish(const census_state *state, enum op op, double ddof)
+LANE_FUNCTION i64x census_finish(const census_state *state, struct wanted wanted)
 {
-    (void)ddof;
-    return op == OP_COUNT ? state->taken : op == OP_COUNT_NAN ? state->nans : state->infinities;
+    return wanted.op == OP_COUNT       ? state->taken
+           : wanted.op == OP_COUNT_NAN ? state->nans
+                                       : state->infinities;
 }

@@ -67,17 +67,33 @@ LANE_FUNCTION void extremes_merge(extremes_state *state, const extremes_state *o
     state->largest = extremes_higher(state->largest, other->largest);
 }
 
-LANE_FUNCTION i64x extremes_finish(const extremes_state *state, enum op op, double ddof)
+// The bits of an integer dtype's greatest value. Their complement is its least, within its width.
+LANE_FUNCTION int64_t dtype_highest_bits(enum dtype dtype)
 {
-    (void)ddof;
+    uint64_t bits = 0;
+#define X(constant, number, name, long_name, size, kind) \
+    bits |= dtype == (number) ? UINT64_MAX >> (64 - 8 * (size) + (KIND_##kind == KIND_SIGNED)) : 0;
+    DTYPE_LIST(X)
+#undef X
+    return (int64_t)bits;
+}
+
+LANE_FUNCTION i64x extremes_finish(const extremes_state *state, struct wanted wanted)
+{
     valuex least = value_reverse(key_value(CONVERT(keyx, state->least)));
     valuex greatest = key_value(CONVERT(keyx, state->greatest));
-    if (op != OP_ABSMAX)
-        return value_result(op == OP_MIN ? least : greatest);
 #if VALUE_IS_FLOAT
-    return value_result(key_value(CONVERT(keyx, state->largest)));
+    valuex largest = key_value(CONVERT(keyx, state->largest));
+    return value_result(wanted.op == OP_MIN ? least : wanted.op == OP_MAX ? greatest : largest);
 #else
+    // Of no elements, the operation's identity.
+    maskx empty = MASK((state->least == KEY_LOWEST) & (state->greatest == KEY_LOWEST));
+    int64_t highest = dtype_highest_bits(wanted.input);
+    if (wanted.op == OP_MIN)
+        return PICK(empty, wanted.input == DTYPE_BOOL ? 1 : highest, value_result(least));
+    if (wanted.op == OP_MAX)
+        return PICK(empty, ~highest, value_result(greatest));
     u64x largest = u64_max((u64x)TO_I64(value_abs(least)), (u64x)TO_I64(value_abs(greatest)));
-    return PICK(least > greatest, 0, (i64x)largest);
+    return PICK(empty, 0, (i64x)largest);
 #endif
 }

@@ -103,8 +103,8 @@ LANE_FUNCTION void logsumexp_merge(logsumexp_state *state, const logsumexp_state
     state->level = level;
 }
 
-LANE_FUNCTION i64x logsumexp_finish(const logsumexp_state *state, enum op op, double ddof)
+LANE_FUNCTION i64x logsumexp_finish(const logsumexp_state *state, struct wanted wanted)
 {
-    (void)op, (void)ddof;
+    (void)wanted;
     return real_result(state->level + real_log(compensated_value(state->total)));
 }

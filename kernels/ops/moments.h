@@ -191,12 +191,12 @@ LANE_FUNCTION void moments_merge(moments_state *state, const moments_state *give
     state->pivot = pivot;
 }
 
-LANE_FUNCTION i64x moments_finish(const moments_state *state, enum op op, double ddof)
+LANE_FUNCTION i64x moments_finish(const moments_state *state, struct wanted wanted)
 {
     f64x count = state->count;
     f64x squares = compensated_value(state->squares);
     f64x distances = state->distances;
-    f64x freedom = PICK(count > ddof, count - ddof, SPLAT(f64x, NAN));
+    f64x freedom = PICK(count > wanted.ddof, count - wanted.ddof, SPLAT(f64x, NAN));
     f64x variance = real_over_count(squares * count - distances * distances, count * freedom);
-    return scale_result(PICK(variance < 0.0, 0.0, variance), state->scale, op == OP_STD);
+    return scale_result(PICK(variance < 0.0, 0.0, variance), state->scale, wanted.op == OP_STD);
 }

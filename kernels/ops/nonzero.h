@@ -51,11 +51,10 @@ LANE_FUNCTION void nonzero_merge(nonzero_state *state, const nonzero_state *othe
     state->taken += other->taken;
 }
 
-LANE_FUNCTION i64x nonzero_finish(const nonzero_state *state, enum op op, double ddof)
+LANE_FUNCTION i64x nonzero_finish(const nonzero_state *state, struct wanted wanted)
 {
-    (void)ddof;
-    if (op == OP_COUNT_NONZERO)
+    if (wanted.op == OP_COUNT_NONZERO)
         return state->nonzero;
-    return TO_I64(
-        mask_count(MASK(op == OP_ANY ? state->nonzero > 0 : state->nonzero == state->taken)));
+    return TO_I64(mask_count(
+        MASK(wanted.op == OP_ANY ? state->nonzero > 0 : state->nonzero == state->taken)));
 }

@@ -71,9 +71,9 @@ LANE_FUNCTION void product_merge(product_state *state, const product_state *othe
     state->exponent += other->exponent + TO_I64(product_normalise(&state->mantissa));
 }
 
-LANE_FUNCTION i64x product_finish(const product_state *state, enum op op, double ddof)
+LANE_FUNCTION i64x product_finish(const product_state *state, struct wanted wanted)
 {
-    (void)op, (void)ddof;
+    (void)wanted;
     // In two halves, since 2^exponent may be out of range. Only the second rounds.
     i32x exponent =
         TO_I32(i64_min(i64_max(state->exponent, SPLAT(i64x, -1100)), SPLAT(i64x, 1100)));
@@ -119,9 +119,9 @@ LANE_FUNCTION void product_merge(product_state *state, const product_state *othe
     state->product *= other->product;
 }
 
-LANE_FUNCTION i64x product_finish(const product_state *state, enum op op, double ddof)
+LANE_FUNCTION i64x product_finish(const product_state *state, struct wanted wanted)
 {
-    (void)op, (void)ddof;
+    (void)wanted;
     return (i64x)state->product;
 }
 

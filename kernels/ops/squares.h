@@ -129,8 +129,7 @@ LANE_FUNCTION void squares_merge(squares_state *state, const squares_state *othe
     state->scale = scale;
 }
 
-LANE_FUNCTION i64x squares_finish(const squares_state *state, enum op op, double ddof)
+LANE_FUNCTION i64x squares_finish(const squares_state *state, struct wanted wanted)
 {
-    (void)ddof;
-    return scale_result(compensated_value(state->total), state->scale, op == OP_NORM2);
+    return scale_result(compensated_value(state->total), state->scale, wanted.op == OP_NORM2);
 }

@@ -58,11 +58,10 @@ LANE_FUNCTION void sum_merge(sum_state *state, const sum_state *other)
     state->count += other->count;
 }
 
-LANE_FUNCTION i64x sum_finish(const sum_state *state, enum op op, double ddof)
+LANE_FUNCTION i64x sum_finish(const sum_state *state, struct wanted wanted)
 {
-    (void)ddof;
     f64x total = compensated_value(state->total);
-    return real_result(op == OP_MEAN ? real_over_count(total, state->count) : total);
+    return real_result(wanted.op == OP_MEAN ? real_over_count(total, state->count) : total);
 }
 
 #else
@@ -113,18 +112,17 @@ LANE_FUNCTION void sum_merge(sum_state *state, const sum_state *other)
     state->count += other->count;
 }
 
-LANE_FUNCTION i64x sum_finish(const sum_state *state, enum op op, double ddof)
+LANE_FUNCTION i64x sum_finish(const sum_state *state, struct wanted wanted)
 {
-    (void)ddof;
     i64x low = (i64x)state->low;
-    if (op == OP_SUM)
+    if (wanted.op == OP_SUM)
         return low;
     // With a signed low word, a small negative total is not the difference of two huge numbers.
     i64x high = state->high - (low >> 63);
     f64x total = TO_F64(low);
     if (any_lane(high != 0))
         total += TO_F64(high) * 0x1p64;
-    return real_result(op == OP_MEAN ? real_over_count(total, state->count) : total);
+    return real_result(wanted.op == OP_MEAN ? real_over_count(total, state->count) : total);
 }
 
 #endif

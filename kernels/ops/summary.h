@@ -63,11 +63,11 @@ LANE_FUNCTION void summary_merge(summary_state *state, const summary_state *othe
 #undef X
 }
 
-LANE_FUNCTION i64x summary_finish(const summary_state *state, enum op op, double ddof)
+LANE_FUNCTION i64x summary_finish(const summary_state *state, struct wanted wanted)
 {
-#define X(name)                                           \
-    if (OP_BIT(op) & accumulator_ops(ACCUMULATOR_##name)) \
-        return name##_finish(&state->name, op, ddof);
+#define X(name)                                                  \
+    if (OP_BIT(wanted.op) & accumulator_ops(ACCUMULATOR_##name)) \
+        return name##_finish(&state->name, wanted);
     SUMMARY_PARTS(X)
 #undef X
     return SPLAT(i64x, 0);

@@ -118,9 +118,9 @@ LANE_FUNCTION void winner_merge(winner_state *state, const winner_state *other)
     state->index = PICK(wins, other->index, state->index);
 }
 
-LANE_FUNCTION i64x winner_finish(const winner_state *state, enum op op, double ddof)
+LANE_FUNCTION i64x winner_finish(const winner_state *state, struct wanted wanted)
 {
-    (void)op, (void)ddof;
+    (void)wanted;
     return PICK(state->index == INT64_MAX, -1, state->index);
 }
 
