@@ -3,7 +3,7 @@ pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET GLOBAL libuv)
 # All but main, so that tests can link any part.
 add_library(axfold_daemon STATIC
   arena.c buffer.c config.c connection.c device_cpu.c devices.c executor.c handles.c janitor.c
-  job.c listener.c log.c names.c pipeline.c placement.c reply.c request.c request_copy.c
+  job.c listener.c log.c names.c order.c pipeline.c placement.c reply.c request.c request_copy.c
   request_name.c request_reduce.c request_state.c request_tensor.c scheduler.c server.c transfer.c)
 target_compile_definitions(axfold_daemon PUBLIC AXFOLD_RELEASE="${PROJECT_VERSION}")
 target_link_libraries(axfold_daemon

@@ -20,11 +20,11 @@ enum {
     PIN_SHARE = 4,
 };
 
-// Puts `model` on the heap, with `extra` zeroed bytes after it.
+// Puts `model` on the heap, with `extra` bytes after it.
 static bool buffer_create(struct buffer **buffer, const struct buffer *model, size_t extra,
                           struct error *error)
 {
-    struct buffer *made = calloc(1, sizeof *made + extra);
+    struct buffer *made = malloc(sizeof *made + extra);
     if (!made)
         return error_set(error, STATUS_NO_MEMORY, "the daemon is out of host memory");
     *made = *model;
@@ -44,6 +44,8 @@ bool buffer_create_inline(struct buffer **buffer, struct store *store, const voi
     (*buffer)->data = after + -(uintptr_t)after % alignment;
     if (contents)
         memcpy((*buffer)->data, contents, (size_t)bytes);
+    else
+        memset((*buffer)->data, 0, (size_t)bytes);
     return true;
 }
 

@@ -1,5 +1,5 @@
-// A buffer is bytes that tensors view. A connection owns it through a handle, or a single job does,
-// and each job that uses it holds a reference too, so releasing never has to wait.
+// A buffer is bytes that tensors view. Handles and names own it, or a single job does, and each job
+// that uses it holds a reference too, so releasing never has to wait.
 //
 // References and accounts are the loop thread's alone. The last reference refunds the accounts at
 // once, and sends the slow part of the release to another thread.
@@ -34,7 +34,9 @@ struct buffer {
     void *data;            // NULL for a file, and until a device has allocated it
     int descriptor;        // of a file
     struct device *device; // of device memory
-    int writers; // its executor's count of the jobs that have begun to write resident memory
+    bool exportable;
+    bool spoiled; // its executor's: a batch was merged into these states only in part
+    int writers;  // its executor's count of the jobs that have begun to write resident memory
 
     int64_t moved_bytes;                // between shared memory and discrete devices, until pinned
     bool pin_charged;                   // to the store

@@ -13,7 +13,8 @@ const char config_usage[] =
     "  --device DEVICE      auto (every GPU that works; the default), cpu (no GPU), or a GPU\n"
     "                       that must be there: cuda or cuda:N. May be repeated. The CPU\n"
     "                       always serves too.\n"
-    "  --idle-exit SECONDS  leave after this long without a client\n"
+    "  --idle-exit SECONDS  leave after this long without a client or a named tensor\n"
+    "  --no-export          refuse to let clients map GPU memory\n"
     "  --help               print this and leave\n"
     "  --version            print the version and leave\n"
     "\n"
@@ -49,9 +50,13 @@ static bool idle_exit_parse(uint64_t *milliseconds, const char *text, struct err
 bool config_parse(struct config *config, int argument_count, char **arguments, struct error *error)
 {
     static const struct option options[] = {
-        {"socket", required_argument, NULL, 's'},    {"device", required_argument, NULL, 'd'},
-        {"idle-exit", required_argument, NULL, 'i'}, {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'v'},         {0},
+        {"socket", required_argument, NULL, 's'},
+        {"device", required_argument, NULL, 'd'},
+        {"idle-exit", required_argument, NULL, 'i'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'v'},
+        {"no-export", no_argument, NULL, 'x'},
+        {0},
     };
     const char *cpu_path = getenv("AXFOLD_CPU_PATH");
     *config = (struct config){.socket_path = address_configured(),
@@ -72,6 +77,9 @@ bool config_parse(struct config *config, int argument_count, char **arguments, s
         case 'i':
             if (!idle_exit_parse(&config->idle_exit_ms, optarg, error))
                 return false;
+            break;
+        case 'x':
+            config->export_forbidden = true;
             break;
         case 'h':
             config->action = ACTION_HELP;

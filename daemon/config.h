@@ -12,6 +12,7 @@ struct config {
     const char *socket_path; // NULL for the user's own socket
     struct device_choice devices;
     uint64_t idle_exit_ms; // 0 for never
+    bool export_forbidden;
 };
 
 extern const char config_usage[];

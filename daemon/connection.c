@@ -2,6 +2,7 @@
 
 #include "daemon/janitor.h"
 #include "daemon/log.h"
+#include "daemon/order.h"
 #include "daemon/reply.h"
 #include "daemon/request.h"
 
@@ -17,11 +18,12 @@ enum {
 
 struct unsent_reply {
     STAILQ_ENTRY(unsent_reply) link;
+    int descriptor; // that goes with it, or -1
     size_t size;
     uint8_t bytes[];
 };
 
-static bool connection_is_ending(const struct connection *connection)
+bool connection_is_ending(const struct connection *connection)
 {
     return connection->ending.status != STATUS_OK;
 }
@@ -44,10 +46,12 @@ static void connection_lose(struct connection *connection)
 }
 
 // Returns false if the packet must wait for room in the socket.
-static bool connection_send(struct connection *connection, const uint8_t *bytes, size_t size)
+static bool connection_send(struct connection *connection, const uint8_t *bytes, size_t size,
+                            int descriptor)
 {
     if (!connection->unreachable) {
-        int failure = packet_send(connection->socket, bytes, size, NULL, 0, MSG_DONTWAIT);
+        int failure = packet_send(connection->socket, bytes, size, &descriptor, descriptor >= 0,
+                                  MSG_DONTWAIT);
         if (failure == EAGAIN || failure == EINTR)
             return false;
         if (failure)
@@ -61,21 +65,28 @@ static void connection_flush(struct connection *connection)
 {
     struct unsent_reply *reply;
     while ((reply = STAILQ_FIRST(&connection->unsent)) &&
-           connection_send(connection, reply->bytes, reply->size)) {
+           connection_send(connection, reply->bytes, reply->size, reply->descriptor)) {
+        if (reply->descriptor >= 0)
+            janitor_close(&connection->server->loop, reply->descriptor);
         STAILQ_REMOVE_HEAD(&connection->unsent, link);
         free(reply);
     }
 }
 
-static void job_answer(struct connection *connection, struct job *job)
+void connection_answer(struct connection *connection, struct job *job)
 {
     struct server *server = connection->server;
     uint8_t *bytes = server->packet_bytes;
     size_t size = reply_pack(bytes, job);
+    int descriptor = job->error.status == STATUS_OK ? job->descriptor : -1;
     server->reply_count++;
-    if (!STAILQ_EMPTY(&connection->unsent) || !connection_send(connection, bytes, size)) {
+    if (!STAILQ_EMPTY(&connection->unsent) ||
+        !connection_send(connection, bytes, size, descriptor)) {
         struct unsent_reply *reply = malloc(sizeof *reply + size);
         if (reply) {
+            reply->descriptor = descriptor;
+            if (descriptor >= 0)
+                job->descriptor = -1;
             reply->size = size;
             memcpy(reply->bytes, bytes, size);
             STAILQ_INSERT_TAIL(&connection->unsent, reply, link);
@@ -86,66 +97,11 @@ static void job_answer(struct connection *connection, struct job *job)
     job_destroy(job);
 }
 
-static bool job_may_start(const struct connection *connection, const struct job *job)
+bool connection_grant(struct job *job, const struct grant *grant)
 {
-    const struct job *previous = TAILQ_LAST(&connection->running, job_list);
-    if (!previous)
-        return true;
-    // An allocation waits too, for the memory that earlier jobs hold and the client has released.
-    return (job->kind == JOB_COPY || job->kind == JOB_REDUCE) && job->device == previous->device &&
-           previous->pin_count == 0 && !job_writes_host(previous);
-}
-
-static void job_pin(uv_work_t *work)
-{
-    struct job *job = work->data;
-    for (int i = 0; i < job->pin_count && !job->cancelled; i++)
-        buffer_pin(job->pins[i], job->device);
-}
-
-static void job_pinned(uv_work_t *work, int status)
-{
-    (void)status;
-    struct job *job = work->data;
-    executor_submit(job->device->executor, job);
-}
-
-static void job_start(struct connection *connection, struct job *job)
-{
-    struct server *server = connection->server;
-    if (job->kind == JOB_STOP)
-        server_stop(server, "a client asked");
-    if (job->kind == JOB_STOP || job->kind == JOB_STATUS ||
-        (job->kind == JOB_ALLOCATE &&
-         !buffer_create_device(&job->input, &server->store, job->device, job->size, &job->error))) {
-        job_answer(connection, job);
-        return;
-    }
-
-    TAILQ_INSERT_TAIL(&connection->running, job, connection_link);
-    job->device->job_count++;
-    if (job_claim_pins(job)) {
-        job->pinning.data = job;
-        uv_queue_work(&server->loop, &job->pinning, job_pin, job_pinned);
-    } else {
-        executor_submit(job->device->executor, job);
-    }
-}
-
-static void jobs_advance(struct connection *connection)
-{
-    struct job *job = TAILQ_FIRST(&connection->waiting);
-    while (job && (connection_is_ending(connection) || job_may_start(connection, job))) {
-        struct job *next = TAILQ_NEXT(job, connection_link);
-        TAILQ_REMOVE(&connection->waiting, job, connection_link);
-        if (connection_is_ending(connection)) {
-            job->error = connection->ending;
-            job_answer(connection, job);
-        } else {
-            job_start(connection, job);
-        }
-        job = next;
-    }
+    struct connection *connection = job->connection;
+    return handles_add(&job->handle, &connection->handles, grant,
+                       ++connection->server->handle_serial, &job->error);
 }
 
 static void packet_serve(struct connection *connection, struct packet *packet)
@@ -157,12 +113,10 @@ static void packet_serve(struct connection *connection, struct packet *packet)
     }
     connection->open_requests++;
     server_spin(connection->server);
-    if (!request_read(job, packet, connection->server->packet_bytes) || job->kind < JOB_STATUS) {
-        job_answer(connection, job);
-        return;
-    }
-    TAILQ_INSERT_TAIL(&connection->waiting, job, connection_link);
-    jobs_advance(connection);
+    if (request_read(job, packet, connection->server->packet_bytes))
+        order_add(connection, job);
+    else
+        connection_answer(connection, job);
 }
 
 static bool connection_may_read(const struct connection *connection)
@@ -210,7 +164,7 @@ static void connection_ready(uv_poll_t *poll, int status, int events);
 // Every way into a connection ends here, with whatever has become due.
 static void connection_settle(struct connection *connection)
 {
-    jobs_advance(connection);
+    order_advance(connection);
     if (connection_is_ending(connection) && TAILQ_EMPTY(&connection->running)) {
         connection_close(connection);
         return;
@@ -263,15 +217,8 @@ void connection_open(struct server *server, int socket)
 
 void connection_job_ended(struct connection *connection, struct job *job)
 {
-    TAILQ_REMOVE(&connection->running, job, connection_link);
-    job->device->job_count--;
     server_spin(connection->server);
-    if (job->error.status == STATUS_CANCELLED && connection_is_ending(connection))
-        job->error = connection->ending;
-    if (job->error.status == STATUS_OK && job->kind == JOB_ALLOCATE)
-        handles_add(&job->handle, &connection->handles, job->input,
-                    ++connection->server->handle_serial, &job->error);
-    job_answer(connection, job);
+    order_retire(connection, job);
     connection_settle(connection);
 }
 

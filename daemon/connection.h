@@ -1,5 +1,4 @@
-// One client. Its requests take effect in the order sent: a job starts once the earlier ones have
-// ended, or at once if they run on its own device, which keeps their order.
+// One client: its socket, its handles, and its jobs, which order.h takes in turn.
 //
 // What a client can make the daemon hold is bounded: while too many of its requests are unanswered
 // or their replies unread, nothing more is read from it.
@@ -29,6 +28,14 @@ struct connection {
 
 // Takes the socket, and closes it on failure. The connection frees itself after it has ended.
 void connection_open(struct server *server, int socket);
+
+bool connection_is_ending(const struct connection *connection);
+
+// Sends or queues the job's reply, and destroys it. It is in neither list.
+void connection_answer(struct connection *connection, struct job *job);
+
+// Gives the job's connection a new handle, and puts it in the job for the reply.
+bool connection_grant(struct job *job, const struct grant *grant);
 
 // Answers a job that an executor has handed back, and destroys it.
 void connection_job_ended(struct connection *connection, struct job *job);

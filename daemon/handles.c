@@ -10,14 +10,14 @@ enum {
 
 struct handle_slot {
     uint64_t handle;
-    struct buffer *buffer; // NULL if the slot is free
+    struct grant grant; // its buffer is NULL if the slot is free
     uint32_t next_free;
 };
 
 static bool handles_grow(struct handles *handles, struct error *error)
 {
     if (handles->capacity == MAX_HANDLES)
-        return error_set(error, STATUS_QUOTA, "a connection may hold %d buffers at most",
+        return error_set(error, STATUS_QUOTA, "a connection may hold %d handles at most",
                          MAX_HANDLES);
     uint32_t capacity = handles->capacity ? 2 * handles->capacity : 16;
     struct handle_slot *slots = realloc(handles->slots, capacity * sizeof *slots);
@@ -28,8 +28,8 @@ static bool handles_grow(struct handles *handles, struct error *error)
     return true;
 }
 
-bool handles_add(uint64_t *handle, struct handles *handles, struct buffer *buffer, uint64_t serial,
-                 struct error *error)
+bool handles_add(uint64_t *handle, struct handles *handles, const struct grant *grant,
+                 uint64_t serial, struct error *error)
 {
     uint32_t index;
     if (handles->first_free) {
@@ -41,26 +41,33 @@ bool handles_add(uint64_t *handle, struct handles *handles, struct buffer *buffe
         index = handles->count++;
     }
     *handle = serial << INDEX_BITS | index;
-    handles->slots[index] = (struct handle_slot){.handle = *handle, .buffer = buffer_hold(buffer)};
+    handles->slots[index] = (struct handle_slot){.handle = *handle, .grant = *grant};
+    buffer_hold(grant->buffer);
     return true;
 }
 
-bool handles_find(struct buffer **buffer, const struct handles *handles, uint64_t handle,
+bool handles_find(struct grant *grant, const struct handles *handles, uint64_t handle,
                   struct error *error)
 {
     uint32_t index = handle % MAX_HANDLES;
-    if (index >= handles->count || !handles->slots[index].buffer ||
+    if (index >= handles->count || !handles->slots[index].grant.buffer ||
         handles->slots[index].handle != handle)
         return error_set(error, STATUS_NOT_FOUND,
                          "this connection has no buffer with the handle %" PRIu64, handle);
-    *buffer = handles->slots[index].buffer;
+    *grant = handles->slots[index].grant;
     return true;
+}
+
+static void grant_drop(const struct grant *grant)
+{
+    buffer_drop(grant->buffer);
+    free(grant->state);
 }
 
 void handles_remove(struct handles *handles, uint64_t handle)
 {
     uint32_t index = handle % MAX_HANDLES;
-    buffer_drop(handles->slots[index].buffer);
+    grant_drop(&handles->slots[index].grant);
     handles->slots[index] = (struct handle_slot){.next_free = handles->first_free};
     handles->first_free = index + 1;
 }
@@ -68,7 +75,7 @@ void handles_remove(struct handles *handles, uint64_t handle)
 void handles_clear(struct handles *handles)
 {
     for (uint32_t i = 0; i < handles->count; i++)
-        buffer_drop(handles->slots[i].buffer);
+        grant_drop(&handles->slots[i].grant);
     free(handles->slots);
     *handles = (struct handles){0};
 }

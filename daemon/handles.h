@@ -4,6 +4,20 @@
 
 #include "daemon/buffer.h"
 
+// What a handle gives a client: some bytes of a buffer, from whose start its offsets count.
+struct grant {
+    struct buffer *buffer;
+    int64_t begin;
+    int64_t bytes;
+    bool foreign;        // it is another user's, and may only be read
+    struct state *state; // if the buffer holds a running state's words, and so no tensor
+};
+
+static inline struct grant grant_whole(struct buffer *buffer)
+{
+    return (struct grant){.buffer = buffer, .bytes = buffer->bytes};
+}
+
 // All zeros is an empty table.
 struct handles {
     struct handle_slot *slots;
@@ -12,11 +26,12 @@ struct handles {
     uint32_t first_free; // one more than that slot's index, or 0
 };
 
-// Holds a reference to the buffer. `serial` is not 0 and is never used again.
-bool handles_add(uint64_t *handle, struct handles *handles, struct buffer *buffer, uint64_t serial,
-                 struct error *error);
+// Holds a reference to the buffer, and if it succeeds frees the state when the handle ends.
+// `serial` is not 0 and is never used again.
+bool handles_add(uint64_t *handle, struct handles *handles, const struct grant *grant,
+                 uint64_t serial, struct error *error);
 // Lends the table's reference.
-bool handles_find(struct buffer **buffer, const struct handles *handles, uint64_t handle,
+bool handles_find(struct grant *grant, const struct handles *handles, uint64_t handle,
                   struct error *error);
 // `handle` has been found.
 void handles_remove(struct handles *handles, uint64_t handle);

@@ -6,6 +6,35 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
+enum {
+    STACK_BYTES = 8 << 20 // a reduction takes 2 MiB, which `ulimit -s` need not allow
+};
+
+struct service {
+    struct config config;
+    enum exit_status status;
+};
+
+static void service_run(void *argument)
+{
+    struct service *service = argument;
+    service->status = server_run(&service->config);
+}
+
+static enum exit_status serve_on_own_stack(const struct config *config)
+{
+    struct service service = {.config = *config};
+    uv_thread_options_t options = {.flags = UV_THREAD_HAS_STACK_SIZE, .stack_size = STACK_BYTES};
+    uv_thread_t thread;
+    int failure = uv_thread_create_ex(&thread, &options, service_run, &service);
+    if (failure) {
+        log_line("cannot start a thread: %s", uv_strerror(failure));
+        return EXIT_NOT_STARTED;
+    }
+    uv_thread_join(&thread);
+    return service.status;
+}
+
 // Each connection and each attached file takes a descriptor.
 static void descriptor_limit_raise(void)
 {
@@ -31,5 +60,5 @@ int main(int argument_count, char **arguments)
 
     signal(SIGPIPE, SIG_IGN); // the log's reader may leave
     descriptor_limit_raise();
-    return (int)server_run(&config);
+    return (int)serve_on_own_stack(&config);
 }

@@ -5,6 +5,11 @@
 
 #include <unistd.h>
 
+enum {
+    PAGE_MAX_ENTRIES = 256, // a packet's worth of short ones takes the loop too long
+    FIELD_FRAME_BYTES = 3,  // a tag, and a length below 16384
+};
+
 // protobuf-c's messages have no const members, hence the casts. Packing writes nothing to them.
 
 static size_t welcome_pack(uint8_t *bytes, Axfold__Reply reply, const struct connection *connection)
@@ -47,6 +52,94 @@ static size_t report_pack(uint8_t *bytes, Axfold__Reply reply, const struct serv
     return axfold__reply__pack(&reply, bytes);
 }
 
+static size_t progress_pack(uint8_t *bytes, Axfold__Reply reply, const struct job *job)
+{
+    Axfold__Progress progress = AXFOLD__PROGRESS__INIT;
+    progress.done_bytes = (uint64_t)job->done_bytes;
+    progress.total_bytes = (uint64_t)job->input_bytes;
+    reply.progress = &progress;
+    return axfold__reply__pack(&reply, bytes);
+}
+
+static void view_describe(Axfold__Tensor *message, const struct view *view)
+{
+    axfold__tensor__init(message);
+    message->dtype = view->dtype;
+    message->n_shape = message->n_strides = (size_t)view->rank;
+    message->shape = (int64_t *)view->shape;
+    message->strides = (int64_t *)view->strides;
+    message->offset = view->offset;
+    message->big_endian = view->swapped;
+}
+
+static size_t mapping_pack(uint8_t *bytes, Axfold__Reply reply, const struct job *job)
+{
+    Axfold__Tensor tensor;
+    view_describe(&tensor, &job->result_view);
+    Axfold__Mapping mapping = AXFOLD__MAPPING__INIT;
+    mapping.bytes = job->size;
+    mapping.tensor = &tensor;
+    mapping.uuid =
+        (ProtobufCBinaryData){.len = sizeof job->device->uuid, .data = job->device->uuid};
+    reply.mapping = &mapping;
+    return axfold__reply__pack(&reply, bytes);
+}
+
+struct entry_messages {
+    Axfold__Entry entry;
+    Axfold__Tensor tensor;
+};
+
+static Axfold__Entry *entry_describe(struct entry_messages *messages,
+                                     const struct named_tensor *named, const struct job *job)
+{
+    const struct buffer *buffer = named->grant.buffer;
+    Axfold__Entry *entry = &messages->entry;
+    view_describe(&messages->tensor, &named->view);
+    axfold__entry__init(entry);
+    entry->name = (char *)named->key.text;
+    entry->user = named->key.user;
+    entry->tensor = &messages->tensor;
+    entry->device = buffer->device->name;
+    entry->bytes = (uint64_t)named->grant.bytes;
+    entry->shared = named->shared;
+    entry->writable = named->key.user == job->user;
+    entry->exportable = entry->writable && buffer->exportable;
+    entry->age_ms = uv_now(&job->connection->server->loop) - named->put_ms;
+    // 0 would mean never, even for one whose timer is about to fire.
+    if (named->ttl_ms > 0)
+        entry->ttl_ms = named->ttl_ms > entry->age_ms ? named->ttl_ms - entry->age_ms : 1;
+    return entry;
+}
+
+static size_t lookup_pack(uint8_t *bytes, Axfold__Reply reply, const struct job *job)
+{
+    struct entry_messages messages;
+    Axfold__Entry *entry = entry_describe(&messages, job->naming, job);
+    reply.n_entries = 1;
+    reply.entries = &entry;
+    return axfold__reply__pack(&reply, bytes);
+}
+
+static size_t page_pack(uint8_t *bytes, Axfold__Reply reply, const struct job *job)
+{
+    const struct names *names = &job->connection->server->names;
+    struct entry_messages messages[PAGE_MAX_ENTRIES];
+    Axfold__Entry *pointers[PAGE_MAX_ENTRIES];
+    const struct named_tensor *named = names_next(names, &job->naming->key, job->user);
+    for (size_t size = 0; named && reply.n_entries < PAGE_MAX_ENTRIES;
+         named = names_next(names, &named->key, job->user)) {
+        Axfold__Entry *entry = entry_describe(&messages[reply.n_entries], named, job);
+        size += FIELD_FRAME_BYTES + axfold__entry__get_packed_size(entry);
+        if (size > PACKET_MAX_INLINE_BYTES)
+            break;
+        pointers[reply.n_entries++] = entry;
+    }
+    reply.entries = pointers;
+    reply.more = named != NULL;
+    return axfold__reply__pack(&reply, bytes);
+}
+
 static size_t results_pack(uint8_t *bytes, Axfold__Reply reply, const struct job *job)
 {
     Axfold__Result messages[OP_END];
@@ -81,9 +174,20 @@ size_t reply_pack(uint8_t *bytes, const struct job *job)
     }
 
     reply.handle = job->handle;
-    if (job->kind == JOB_HELLO)
+    switch (job->kind) {
+    case JOB_HELLO:
         return welcome_pack(bytes, reply, job->connection);
-    if (job->kind == JOB_STATUS)
+    case JOB_STATUS:
         return report_pack(bytes, reply, job->connection->server);
-    return results_pack(bytes, reply, job);
+    case JOB_PROGRESS:
+        return progress_pack(bytes, reply, job);
+    case JOB_EXPORT:
+        return mapping_pack(bytes, reply, job);
+    case JOB_LOOKUP:
+        return lookup_pack(bytes, reply, job);
+    case JOB_LIST:
+        return page_pack(bytes, reply, job);
+    default:
+        return results_pack(bytes, reply, job);
+    }
 }

@@ -1,5 +1,6 @@
 #include "daemon/request.h"
 
+#include "daemon/placement.h"
 #include "daemon/request_parts.h"
 
 #include <inttypes.h>
@@ -15,10 +16,7 @@ bool request_check_fields(struct job *job, const ProtobufCMessage *message)
 
 bool request_place(struct job *job, const char *device)
 {
-    struct device *holder;
-    return job_holder(&holder, job, &job->error) &&
-           devices_place(&job->device, &job->connection->server->devices, device, holder,
-                         &job->error);
+    return placement_choose(job, &job->connection->server->devices, device);
 }
 
 static bool hello_read(struct job *job, const Axfold__Hello *hello)
@@ -35,13 +33,32 @@ static bool hello_read(struct job *job, const Axfold__Hello *hello)
     return true;
 }
 
+static bool export_check_allowed(struct job *job)
+{
+    return !job->connection->server->config->export_forbidden ||
+           error_set(&job->error, STATUS_PERMISSION,
+                     "this daemon exports no memory: it was started with --no-export");
+}
+
 static bool allocate_read(struct job *job, const Axfold__Allocate *allocate)
 {
     job->kind = JOB_ALLOCATE;
     job->size = allocate->bytes;
+    job->exportable = allocate->exportable;
     return request_check_fields(job, &allocate->base) &&
+           (!job->exportable || export_check_allowed(job)) &&
            devices_find(&job->device, &job->connection->server->devices, allocate->device,
                         &job->error);
+}
+
+static bool export_read(struct job *job, const Axfold__Export *export)
+{
+    job->kind = JOB_EXPORT;
+    if (!request_check_fields(job, &export->base) || !export_check_allowed(job) ||
+        !request_read_owned(&job->result_view, job, export->tensor, "exported"))
+        return false;
+    return job->input->exportable || error_set(&job->error, STATUS_INVALID_ARGUMENT,
+                                               "the tensor was not allocated as exportable");
 }
 
 static bool attach_read(struct job *job, struct packet *packet, const Axfold__Attach *attach)
@@ -62,19 +79,20 @@ static bool attach_read(struct job *job, struct packet *packet, const Axfold__At
               : buffer_create_file(&job->input, &server->store, descriptor, &job->error)))
         return false;
     packet->descriptors[0] = -1;
-    return handles_add(&job->handle, &connection->handles, job->input, ++server->handle_serial,
-                       &job->error);
+    struct grant grant = grant_whole(job->input);
+    return connection_grant(job, &grant);
 }
 
 static bool release_read(struct job *job, const Axfold__Release *release)
 {
     struct connection *connection = job->connection;
-    struct buffer *buffer;
+    struct grant grant;
     job->kind = JOB_RELEASE;
     if (!request_check_fields(job, &release->base) ||
-        !handles_find(&buffer, &connection->handles, release->handle, &job->error))
+        !handles_find(&grant, &connection->handles, release->handle, &job->error))
         return false;
-    job->device = buffer->device ? buffer->device : devices_cpu(&connection->server->devices);
+    struct device *device = grant.buffer->device;
+    job->device = device ? device : devices_cpu(&connection->server->devices);
     handles_remove(&connection->handles, release->handle);
     return true;
 }
@@ -115,6 +133,30 @@ static bool request_dispatch(struct job *job, struct packet *packet, const Axfol
         return request_check_fields(job, &request->status->base);
     case AXFOLD__REQUEST__KIND_STOP:
         return stop_read(job, request->stop);
+    case AXFOLD__REQUEST__KIND_CANCEL:
+        job->kind = JOB_CANCEL;
+        job->subject = request->cancel->id;
+        return request_check_fields(job, &request->cancel->base);
+    case AXFOLD__REQUEST__KIND_INQUIRE:
+        job->kind = JOB_PROGRESS;
+        job->subject = request->inquire->id;
+        return request_check_fields(job, &request->inquire->base);
+    case AXFOLD__REQUEST__KIND_EXPORT_TENSOR:
+        return export_read(job, request->export_tensor);
+    case AXFOLD__REQUEST__KIND_PUT:
+        return request_read_put(job, request->put);
+    case AXFOLD__REQUEST__KIND_LOOKUP:
+        return request_read_lookup(job, request->lookup);
+    case AXFOLD__REQUEST__KIND_LIST:
+        return request_read_list(job, request->list);
+    case AXFOLD__REQUEST__KIND_REMOVE:
+        return request_read_remove(job, request->remove);
+    case AXFOLD__REQUEST__KIND_OPEN_STATE:
+        return request_read_open_state(job, request->open_state);
+    case AXFOLD__REQUEST__KIND_FEED:
+        return request_read_feed(job, packet, request->feed);
+    case AXFOLD__REQUEST__KIND_FINISH:
+        return request_read_finish(job, request->finish);
     default:
         return error_set(&job->error, STATUS_PROTOCOL, "the request asks for nothing");
     }

@@ -26,6 +26,7 @@ bool request_read_fill(struct job *job, const Axfold__Fill *fill)
                               &job->error))
         return false;
 
+    job->input_bytes = view_bytes(&destination);
     struct view value = {.dtype = destination.dtype, .rank = destination.rank};
     for (int axis = 0; axis < value.rank; axis++)
         value.shape[axis] = destination.shape[axis];

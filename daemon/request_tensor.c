@@ -5,7 +5,8 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "results go out in the host's order");
 
-static bool view_read(struct view *view, struct job *job, const struct buffer *buffer,
+// The client's offset counts from the start of the grant, and the view's from that of the buffer.
+static bool view_read(struct view *view, struct job *job, const struct grant *grant,
                       const Axfold__Tensor *message)
 {
     if (!request_check_fields(job, &message->base) ||
@@ -24,7 +25,19 @@ static bool view_read(struct view *view, struct job *job, const struct buffer *b
             view->strides[axis] = message->strides[axis];
     view->offset = message->offset;
     view->swapped = message->big_endian && dtype_size(view->dtype) > 1;
-    return view_check(view, buffer->bytes, &job->error);
+    if (!view_check(view, grant->bytes, &job->error))
+        return false;
+    view->offset += grant->begin;
+    return true;
+}
+
+static bool grant_find(struct grant *grant, struct job *job, uint64_t handle)
+{
+    if (!handles_find(grant, &job->connection->handles, handle, &job->error))
+        return false;
+    return !grant->state ||
+           error_set(&job->error, STATUS_INVALID_ARGUMENT,
+                     "the handle %" PRIu64 " is a state's, not a buffer's", handle);
 }
 
 static bool input_from_descriptor(struct job *job, struct packet *packet, uint32_t place)
@@ -40,34 +53,62 @@ static bool input_from_descriptor(struct job *job, struct packet *packet, uint32
     return true;
 }
 
-static bool input_open(struct job *job, struct packet *packet, const Axfold__Tensor *message)
+static bool input_open(struct grant *grant, struct job *job, struct packet *packet,
+                       const Axfold__Tensor *message)
 {
-    struct connection *connection = job->connection;
     switch (message->buffer_case) {
     case AXFOLD__TENSOR__BUFFER_HANDLE:
-        if (!handles_find(&job->input, &connection->handles, message->handle, &job->error))
+        if (!grant_find(grant, job, message->handle))
             return false;
-        buffer_hold(job->input);
+        job->input = buffer_hold(grant->buffer);
         return true;
     case AXFOLD__TENSOR__BUFFER_DESCRIPTOR:
-        return input_from_descriptor(job, packet, message->descriptor);
+        if (!input_from_descriptor(job, packet, message->descriptor))
+            return false;
+        break;
     case AXFOLD__TENSOR__BUFFER_DATA:
-        return buffer_create_inline(&job->input, &connection->server->store, message->data.data,
-                                    (int64_t)message->data.len, &job->error);
+        if (!buffer_create_inline(&job->input, &job->connection->server->store, message->data.data,
+                                  (int64_t)message->data.len, &job->error))
+            return false;
+        break;
     default:
         return error_set(&job->error, STATUS_INVALID_ARGUMENT, "the input names no buffer");
     }
+    *grant = grant_whole(job->input);
+    return true;
 }
 
 bool request_read_input(struct view *view, struct job *job, struct packet *packet,
                         const Axfold__Tensor *message)
 {
+    struct grant grant;
     if (!message)
         return error_set(&job->error, STATUS_INVALID_ARGUMENT, "the request has no input");
-    if (!input_open(job, packet, message) || !view_read(view, job, job->input, message))
+    if (!input_open(&grant, job, packet, message) || !view_read(view, job, &grant, message))
         return false;
     job->input_bytes = view_bytes(view);
     return true;
+}
+
+bool request_read_owned(struct view *view, struct job *job, const Axfold__Tensor *message,
+                        const char *purpose)
+{
+    struct grant grant = {0};
+    if (!message)
+        return error_set(&job->error, STATUS_INVALID_ARGUMENT, "the request has no tensor");
+    if (message->buffer_case == AXFOLD__TENSOR__BUFFER_HANDLE &&
+        !grant_find(&grant, job, message->handle))
+        return false;
+    if (!grant.buffer || grant.buffer->kind != BUFFER_DEVICE)
+        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+                         "a tensor that is not resident cannot be %s: copy it to a device first",
+                         purpose);
+    if (grant.foreign)
+        return error_set(&job->error, STATUS_PERMISSION,
+                         "another user's tensor cannot be %s: copy it first", purpose);
+    job->input = buffer_hold(grant.buffer);
+    job->device = grant.buffer->device;
+    return view_read(view, job, &grant, message);
 }
 
 static bool output_is_apart(const struct output *output, const struct buffer *buffer, int64_t begin,
@@ -98,14 +139,17 @@ bool request_read_output(struct view *view, struct job *job, const struct view *
 {
     if (!message)
         return error_set(&job->error, STATUS_INVALID_ARGUMENT, "the request has no destination");
-    struct buffer *buffer = NULL;
+    struct grant grant = {0};
     if (message->buffer_case == AXFOLD__TENSOR__BUFFER_HANDLE &&
-        !handles_find(&buffer, &job->connection->handles, message->handle, &job->error))
+        !grant_find(&grant, job, message->handle))
         return false;
-    if (!buffer || !buffer->writable)
+    if (grant.foreign)
+        return error_set(&job->error, STATUS_PERMISSION,
+                         "the destination is another user's tensor, which may only be read");
+    if (!grant.buffer || !grant.buffer->writable)
         return error_set(&job->error, STATUS_INVALID_ARGUMENT,
                          "a destination must be in device memory or in writable shared memory");
-    if (!view_read(view, job, buffer, message))
+    if (!view_read(view, job, &grant, message))
         return false;
 
     int64_t begin;
@@ -114,7 +158,7 @@ bool request_read_output(struct view *view, struct job *job, const struct view *
     if (view_bytes(view) > end - begin)
         return error_set(&job->error, STATUS_INVALID_ARGUMENT,
                          "the destination's elements overlap each other");
-    int index = job_add_output(job, buffer_hold(buffer), begin, end - begin);
+    int index = job_add_output(job, buffer_hold(grant.buffer), begin, end - begin);
     return output_check_apart(job, &job->outputs[index], input);
 }
 

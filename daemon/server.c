@@ -94,18 +94,28 @@ static void signal_caught(uv_signal_t *handle, int number)
     server_stop(handle->loop->data, number == SIGINT ? "SIGINT" : "SIGTERM");
 }
 
+static bool server_is_idle(const struct server *server)
+{
+    return server->connection_count == 0 && server->names.count == 0 && !server_is_stopping(server);
+}
+
 static void idle_expired(uv_timer_t *timer)
 {
     struct server *server = timer->loop->data;
     accept_some(server); // one may have only just connected
-    if (server->connection_count == 0)
+    if (server_is_idle(server))
         server_stop(server, "no client came");
 }
 
 static void idle_begin(struct server *server)
 {
-    if (server->config->idle_exit_ms > 0)
+    if (server->config->idle_exit_ms > 0 && server_is_idle(server))
         uv_timer_start(&server->deadline, idle_expired, server->config->idle_exit_ms, 0);
+}
+
+static void name_expired(uv_loop_t *loop)
+{
+    idle_begin(loop->data);
 }
 
 void server_add(struct server *server, struct connection *connection)
@@ -225,6 +235,7 @@ static bool server_start(struct server *server, struct error *error)
     // Pinned pages cannot be swapped out, so leave the machine half of its memory.
     server->store = (struct store){.loop = loop,
                                    .pinned_limit = devices_cpu(&server->devices)->total_bytes / 2};
+    server->names = (struct names){.loop = loop, .expired = name_expired};
     server->started_ns = uv_hrtime();
     uv_update_time(loop);
     idle_begin(server);
@@ -254,6 +265,7 @@ static void server_finish(struct server *server)
     if (!server_is_stopping(server))
         error_format(&server->ending, STATUS_CANCELLED, "the daemon could not start");
     listener_close(&server->listener);
+    names_clear(&server->names);
     devices_stop(&server->devices);
     loop_drain(&server->loop, UV_SIGNAL);
     devices_close(&server->devices);

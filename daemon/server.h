@@ -5,6 +5,7 @@
 #include "daemon/arena.h"
 #include "daemon/config.h"
 #include "daemon/listener.h"
+#include "daemon/names.h"
 #include "proto/packet.h"
 
 #include <pthread.h>
@@ -21,6 +22,7 @@ struct server {
     struct listener listener;
     struct devices devices;
     struct store store;
+    struct names names;
 
     uv_poll_t accepting;
     uv_timer_t accept_pause;
@@ -50,7 +52,8 @@ struct server {
     struct arena arena;
 };
 
-// Serves until it is stopped, and logs whatever goes wrong.
+// Serves until it is stopped, and logs whatever goes wrong. The calling thread runs brief
+// reductions itself, and needs the stack for them.
 enum exit_status server_run(const struct config *config);
 
 // Gives up the socket at once. From the loop's next turn on it cancels all work, and leaves when
