@@ -29,6 +29,7 @@ struct device {
     const struct device_class *class;
     char name[24];
     char description[96];
+    uint8_t uuid[16]; // of a GPU, by which other processes find it
     int64_t total_bytes;
     bool discrete; // its memory is not the host's
     int depth;

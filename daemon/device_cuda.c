@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     PADDING = 256, // what cudaMalloc aligns to; kernels read whole 16-byte units
@@ -263,6 +264,7 @@ static cudaError_t cuda_open(struct cuda_device *cuda)
         return result;
     snprintf(cuda->base.description, sizeof cuda->base.description, "%.95s", properties.name);
     cuda->base.total_bytes = (int64_t)properties.totalGlobalMem;
+    memcpy(cuda->base.uuid, properties.uuid.bytes, sizeof cuda->base.uuid);
 
     result = cudaStreamCreateWithFlags(&cuda->stream, cudaStreamNonBlocking);
     if (result == cudaSuccess)

@@ -157,24 +157,3 @@ bool devices_find(struct device **device, const struct devices *devices, const c
         wanted.kind = devices->count > 1 ? NAME_CUDA : NAME_CPU;
     return devices_match(device, devices, &wanted, error);
 }
-
-bool devices_place(struct device **device, const struct devices *devices, const char *name,
-                   struct device *holder, struct error *error)
-{
-    struct device_name wanted;
-    if (!device_name_parse(&wanted, name, error))
-        return false;
-    if (wanted.kind == NAME_AUTO) {
-        *device = holder ? holder : devices_cpu(devices);
-        return true;
-    }
-    struct device *named;
-    if (!devices_match(&named, devices, &wanted, error))
-        return false;
-    if (holder && holder != named)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
-                         "a tensor is on %s, but the request names %s: copy it there first",
-                         holder->name, named->name);
-    *device = named;
-    return true;
-}

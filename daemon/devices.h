@@ -1,4 +1,4 @@
-// The daemon's devices, each with its executor, and the choice among them.
+// The daemon's devices, each with its executor, and their names.
 #pragma once
 
 #include "daemon/executor.h"
@@ -46,8 +46,3 @@ bool devices_discrete_are_busy(const struct devices *devices);
 // The device for a new buffer: the one named, and for "auto" the first GPU, or else the CPU.
 bool devices_find(struct device **device, const struct devices *devices, const char *name,
                   struct error *error);
-
-// The device for a job. Work goes to the data: `holder` is the discrete device that holds some of
-// its buffers, or NULL. A device that is named is never replaced by another.
-bool devices_place(struct device **device, const struct devices *devices, const char *name,
-                   struct device *holder, struct error *error);

@@ -82,21 +82,6 @@ int job_add_output(struct job *job, struct buffer *buffer, int64_t offset, int64
     return job->output_count++;
 }
 
-bool job_holder(struct device **holder, const struct job *job, struct error *error)
-{
-    *holder = buffer_holder(job->input);
-    for (int i = 0; i < job->output_count; i++) {
-        struct device *other = buffer_holder(job->outputs[i].buffer);
-        if (other && *holder && other != *holder)
-            return error_set(error, STATUS_UNSUPPORTED,
-                             "the tensors are on both %s and %s: copy through host memory",
-                             (*holder)->name, other->name);
-        if (other)
-            *holder = other;
-    }
-    return true;
-}
-
 struct buffer *job_states(const struct job *job)
 {
     if (job->kind == JOB_STATE_ADD)

@@ -119,9 +119,6 @@ void job_plan_states(struct job *job, enum dtype dtype, int64_t outputs);
 // Takes over the caller's reference to `buffer`. Returns the output's index.
 int job_add_output(struct job *job, struct buffer *buffer, int64_t offset, int64_t bytes);
 
-// The one discrete device that holds any of its buffers, or NULL. Fails if there are two.
-bool job_holder(struct device **holder, const struct job *job, struct error *error);
-
 // The buffer of the running state that the job works on, or NULL.
 struct buffer *job_states(const struct job *job);
 
