@@ -198,8 +198,8 @@ AXF_API axf_status axf_wait(axf_request *request, int64_t timeout_ms);
 // AXF_ERROR_CANCELLED, unless it was too late. Other requests go on.
 AXF_API axf_status axf_cancel(axf_request *request);
 
-// Asks the daemon, which answers at once, ahead of earlier requests. A request that has ended has
-// `done` equal to `total`: both are 0 if it had ended before it was first asked about.
+// Asks the daemon, which answers ahead of earlier requests. A request that has succeeded has `done`
+// equal to `total`; both may be 0 if it had ended before it was first asked about.
 AXF_API axf_status axf_progress_get(axf_progress *progress, axf_request *request);
 
 // If the request is pending its work still happens, but the outcome is dropped: the library writes
@@ -407,9 +407,10 @@ AXF_API void axf_state_release(axf_state *state);
 // ---- Named tensors ------------------------------------------------------------------------------
 // A name belongs to a user, and keeps a tensor in the daemon's memory after its client has gone:
 // until it is removed or replaced, its time runs out, or the daemon ends. Nothing else evicts it.
+// A name is 1 to 255 letters, digits and _ . - + = : and does not begin with - or a dot. USER is a
+// login name or a user id.
 
-#define AXF_NAME_SHARE 1u   // other users may read the tensor's whole buffer, as "USER/NAME"
-#define AXF_NAME_REPLACE 2u // if the name is taken, it passes to this tensor in one step
+#define AXF_NAME_SHARE 1u // other users may read it as "USER/NAME"; its elements must leave no gaps
 
 typedef struct axf_name_options {
     size_t size;
@@ -417,8 +418,9 @@ typedef struct axf_name_options {
     uint64_t flags; // AXF_NAME_*
 } axf_name_options;
 
-// Names a tensor that is on a device. Nothing is copied, so later writes show under the name.
-// Errors: INVALID for the name or the tensor, EXISTS, PERMISSION for another user's tensor, LIMIT.
+// Names a tensor that is on a device, in place of any that has the name. Nothing is copied, so
+// later writes show under the name; wait for earlier ones, since their failure does not stop this
+// call. Errors: INVALID for the name or the tensor, PERMISSION for another user's tensor, LIMIT.
 AXF_API axf_status axf_name_set(axf_tensor *tensor, const char *name,
                                 const axf_name_options *options, axf_request **request);
 
@@ -431,7 +433,8 @@ typedef struct axf_name_info {
     const char *user;   // the owner
     const char *device; // "cpu" or "cuda:N"
     axf_view view;
-    uint64_t size;  // of the buffer, in bytes
+    uint64_t size; // of the buffer, in bytes
+    int64_t age_ms;
     int64_t ttl_ms; // what is left of it. 0: no limit
     uint64_t flags; // AXF_NAME_SHARE
 } axf_name_info;
@@ -442,7 +445,7 @@ typedef struct axf_name_list {
 } axf_name_list;
 
 // Lists this user's names and those that others share. *list is empty until the request has
-// succeeded. A long list comes in pages, and the call waits for them.
+// succeeded. A long list comes in pages, and axf_wait asks for those after the first.
 AXF_API axf_status axf_name_list_get(axf_name_list **list, axf_client *client,
                                      axf_request **request);
 AXF_API void axf_name_list_release(axf_name_list *list);
@@ -456,10 +459,11 @@ AXF_API void axf_name_list_release(axf_name_list *list);
 
 // Only the library allocates this structure, which grows at the end.
 typedef struct axf_export {
-    int descriptor;     // closed by axf_export_release; -1 until the request has succeeded
-    uint64_t size;      // of the mapping, in bytes
-    const char *device; // "cuda:N", as the daemon counts
-    axf_view view;      // its offset counts from the start of the mapping
+    int descriptor;         // closed by axf_export_release; -1 until the request has succeeded
+    uint64_t size;          // of the mapping, in bytes
+    const char *device;     // "cuda:N", as the daemon counts
+    unsigned char uuid[16]; // the GPU's, as cuDeviceGetUuid gives it
+    axf_view view;          // its offset counts from the start of the mapping
 } axf_export;
 
 // Errors: INVALID unless the tensor was made with AXF_TENSOR_EXPORTABLE; PERMISSION for another
