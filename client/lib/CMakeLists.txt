@@ -1,6 +1,6 @@
 set(sources
-  buffer.c client.c connect.c control.c names.c reduce.c request.c spawn.c staging.c tensor.c
-  transfer.c)
+  buffer.c client.c connect.c connection.c control.c encode.c export.c names.c pieces.c progress.c
+  reduce.c request.c resident.c result.c spawn.c staging.c state.c stream.c tensor.c transfer.c)
 
 add_library(axfold_client_static STATIC ${sources})
 add_library(axfold_client SHARED ${sources})

@@ -3,16 +3,18 @@
 #include "client/lib/buffer.h"
 
 #include "client/lib/request.h"
+#include "client/lib/tensor.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-static struct buffer *buffer_create(axf_client *client, enum buffer_kind kind, int64_t size,
-                                    size_t storage)
+struct buffer *buffer_create(axf_client *client, enum buffer_kind kind, int64_t size,
+                             size_t storage)
 {
     struct buffer *buffer = malloc(sizeof *buffer + storage);
     if (!buffer) {
@@ -40,9 +42,8 @@ struct buffer *buffer_create_local(axf_client *client, size_t size)
     return buffer;
 }
 
-// Asks the daemon for the buffer's handle. It takes the reference, and gives it back on success.
-static struct buffer *buffer_announce(struct buffer *buffer, Axfold__Request *message,
-                                      int descriptor, axf_request **request)
+struct buffer *buffer_announce(struct buffer *buffer, Axfold__Request *message, int descriptor,
+                               axf_request **request)
 {
     if (!buffer)
         return NULL;
@@ -101,10 +102,11 @@ struct buffer *buffer_create_shared(axf_client *client, int64_t size, axf_reques
 }
 
 struct buffer *buffer_create_on_device(axf_client *client, int64_t size, const char *device,
-                                       axf_request **request)
+                                       bool exportable, axf_request **request)
 {
     Axfold__Allocate allocate = AXFOLD__ALLOCATE__INIT;
     allocate.device = (char *)device;
+    allocate.exportable = exportable;
     allocate.bytes = (uint64_t)size;
     Axfold__Request message = AXFOLD__REQUEST__INIT;
     message.kind_case = AXFOLD__REQUEST__KIND_ALLOCATE;
@@ -141,10 +143,27 @@ void buffer_unreference(struct buffer *buffer)
     client->released = buffer;
 }
 
-void buffer_settle(struct buffer *buffer, uint64_t handle, const struct error *outcome)
+static bool entry_read(struct buffer *buffer, const Axfold__Reply *reply, struct error *error)
+{
+    if (reply->n_entries != 1 || reply->entries[0]->bytes > INT64_MAX)
+        return error_set(error, STATUS_PROTOCOL, "the daemon did not describe the tensor");
+    const Axfold__Entry *entry = reply->entries[0];
+    buffer->size = (int64_t)entry->bytes;
+    snprintf(buffer->device, sizeof buffer->device, "%s", entry->device);
+    return view_decode(buffer->unknown_view, entry->tensor, error);
+}
+
+void buffer_settle(struct buffer *buffer, const Axfold__Reply *reply, struct error *outcome)
 {
     buffer->pending = false;
-    buffer->handle = handle;
+    buffer->handle = reply ? reply->handle : 0;
+    if (reply && outcome->status == STATUS_OK) {
+        if (buffer->unknown_view)
+            entry_read(buffer, reply, outcome);
+        else if (buffer->kind == BUFFER_DEVICE)
+            snprintf(buffer->device, sizeof buffer->device, "%s", reply->device);
+    }
+    buffer->unknown_view = NULL;
     buffer->refusal = *outcome;
 }
 
@@ -157,7 +176,8 @@ bool buffer_await(struct buffer *buffer)
     if (buffer->refusal.status == STATUS_OK)
         return true;
     client->error = buffer->refusal;
-    error_prefix(&client->error, "the tensor could not be made");
+    error_prefix(&client->error, buffer->kind == BUFFER_STATE ? "the state could not be made"
+                                                              : "the tensor could not be made");
     return false;
 }
 
@@ -170,7 +190,7 @@ static bool release_post(axf_client *client, uint64_t handle)
     message.release = &release;
 
     struct error kept = client->error;
-    bool posted = request_post(client, &message);
+    bool posted = request_post(client, &message, &(struct completion){0});
     client->error = kept;
     return posted;
 }

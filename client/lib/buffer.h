@@ -3,12 +3,19 @@
 #pragma once
 
 #include "client/lib/client.h"
+#include "proto/axfold.pb-c.h"
+
+enum {
+    DEVICE_NAME_BYTES = 32
+};
 
 enum buffer_kind {
     BUFFER_LOCAL, // this process's own memory, which the daemon cannot see
     BUFFER_SHARED,
     BUFFER_DEVICE,
-    BUFFER_FILE
+    BUFFER_FILE,
+    BUFFER_STREAM, // its storage is a struct stream
+    BUFFER_STATE   // no bytes: only the handle of a running state
 };
 
 struct buffer {
@@ -17,21 +24,31 @@ struct buffer {
     enum buffer_kind kind;
     int64_t size;
     unsigned char *data; // LOCAL and SHARED
+    bool is_staging;     // its bytes are overwritten once only the pool holds it
 
-    // All but LOCAL: the daemon's name for it, or why it has none.
+    // All but LOCAL and STREAM: the daemon's name for it, or why it has none.
     bool pending;
     uint64_t handle;
     struct error refusal;
+    char device[DEVICE_NAME_BYTES];
+    axf_view *unknown_view; // of a tensor that is being opened by name, for the reply to fill
 
     struct buffer *next_released;
     alignas(max_align_t) unsigned char storage[];
 };
 
+// With `storage` bytes after it.
+struct buffer *buffer_create(axf_client *client, enum buffer_kind kind, int64_t size,
+                             size_t storage);
+// Asks the daemon for the buffer's handle. It takes the reference, and gives it back on success.
+struct buffer *buffer_announce(struct buffer *buffer, Axfold__Request *message, int descriptor,
+                               axf_request **request);
+
 struct buffer *buffer_borrow(axf_client *client, const void *data, int64_t size);
 struct buffer *buffer_create_local(axf_client *client, size_t size);
 struct buffer *buffer_create_shared(axf_client *client, int64_t size, axf_request **request);
 struct buffer *buffer_create_on_device(axf_client *client, int64_t size, const char *device,
-                                       axf_request **request);
+                                       bool exportable, axf_request **request);
 struct buffer *buffer_create_over_file(axf_client *client, int64_t size, int descriptor,
                                        axf_request **request);
 
@@ -39,8 +56,8 @@ struct buffer *buffer_create_over_file(axf_client *client, int64_t size, int des
 struct buffer *buffer_reference(struct buffer *buffer);
 void buffer_unreference(struct buffer *buffer);
 
-// Records the outcome of the request that makes the buffer.
-void buffer_settle(struct buffer *buffer, uint64_t handle, const struct error *outcome);
+// Records the outcome of the request that makes the buffer. `reply` is NULL if none came.
+void buffer_settle(struct buffer *buffer, const Axfold__Reply *reply, struct error *outcome);
 // Waits until the buffer has a handle.
 bool buffer_await(struct buffer *buffer);
 // Tells the daemon of the buffers that have gone. It leaves the client's error alone.
@@ -48,4 +65,6 @@ void buffer_flush_released(axf_client *client);
 
 // Shared memory of at least `size` bytes, which nothing else uses until the reference is dropped.
 struct buffer *staging_acquire(axf_client *client, int64_t size);
+// The same for the time of one request, for which any larger region will do.
+struct buffer *staging_borrow(axf_client *client, int64_t size);
 void staging_clear(axf_client *client);

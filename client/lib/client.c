@@ -1,6 +1,7 @@
 #include "client/lib/client.h"
 
 #include "client/lib/buffer.h"
+#include "client/lib/progress.h"
 #include "client/lib/request.h"
 
 #include <limits.h>
@@ -35,7 +36,7 @@ axf_client *client_create(void)
         return NULL;
     memset(client, 0, offsetof(axf_client, arena));
     client->references = 1;
-    client->socket = -1;
+    client->socket = client->received_descriptor = -1;
     client->pid = getpid();
     client->fork_canary = fork_canary_create();
     error_format(&client->ended, STATUS_DISCONNECTED, "the client never connected");
@@ -77,9 +78,16 @@ int axf_descriptor(const axf_client *client)
     return client && !client_is_forked(client) ? client->socket : -1;
 }
 
-static void deadline_start(axf_client *client)
+static void call_reset(axf_client *client, bool reports)
 {
-    client->deadline = client->timeout_ms > 0 ? deadline_after(client->timeout_ms) : NEVER;
+    struct call *call = &client->call;
+    call->number++;
+    call->deadline = client->timeout_ms > 0 ? deadline_after(client->timeout_ms) : NEVER;
+    call->report_at = reports && client->progress ? deadline_after(REPORT_INTERVAL_MS) : NEVER;
+    call->progress = (axf_progress){0};
+    call->counts_progress = call->inquired = call->has_pieces = false;
+    call->awaited = 0;
+    call->piece_failure.status = STATUS_OK;
 }
 
 bool call_begin(axf_client *client, axf_request **request)
@@ -91,21 +99,33 @@ bool call_begin(axf_client *client, axf_request **request)
     if (client_is_forked(client))
         return error_set(&client->error, (enum status)AXF_ERROR_FORKED,
                          "the client belongs to the parent process; connect again after fork");
-    deadline_start(client);
+    call_reset(client, true);
+    cancels_flush(client);
     return true;
+}
+
+bool call_check_pieces(axf_client *client)
+{
+    if (client->call.piece_failure.status == STATUS_OK)
+        return true;
+    client->error = client->call.piece_failure;
+    return false;
 }
 
 axf_status call_end(axf_client *client, bool succeeded)
 {
     if (!client)
         return AXF_ERROR_INVALID;
+    client->call.report_at = NEVER;
+    if (!succeeded && !client_is_forked(client))
+        call_cancel(client, client->call.number);
     buffer_flush_released(client);
     return succeeded ? AXF_OK : (axf_status)client->error.status;
 }
 
 void call_end_release(axf_client *client)
 {
-    deadline_start(client);
+    call_reset(client, false);
     buffer_flush_released(client);
     client_unreference(client);
 }
@@ -127,7 +147,7 @@ bool options_read(void *options, size_t size, const void *given, struct error *e
     return true;
 }
 
-static int64_t clock_now(void)
+int64_t clock_now(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

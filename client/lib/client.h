@@ -15,11 +15,26 @@
 
 enum {
     STAGING_SLOTS = 8,
-    // A full packet's data, and the structures around it.
-    ARENA_BYTES = PACKET_MAX_BYTES + 16 * 1024
+    // A full packet of short names unpacks to many times its size.
+    ARENA_BYTES = 32 * PACKET_MAX_BYTES
 };
 
 #define NEVER INT64_MAX
+
+// The public call that is under way.
+struct call {
+    uint64_t number;
+    int64_t deadline;  // in nanoseconds of CLOCK_MONOTONIC, or NEVER
+    int64_t report_at; // when the progress function is next due, or NEVER
+    axf_progress progress;
+    bool counts_progress; // the library counts it, so the daemon is not asked
+    bool inquired;        // the daemon has been asked, for the report that is due
+    uint64_t awaited;     // the id of the request that it waits for, or 0
+
+    // For work that is sent in pieces.
+    bool has_pieces;
+    struct error piece_failure; // the first
+};
 
 struct axf_client {
     size_t references;
@@ -32,12 +47,18 @@ struct axf_client {
     char *fork_canary; // a page that fork clears, or NULL where the kernel has none
 
     int64_t timeout_ms;
-    int64_t deadline; // of the present call, in nanoseconds of CLOCK_MONOTONIC, or NEVER
+    axf_progress_function *progress;
+    void *progress_context;
+    struct call call;
 
     // The requests that await replies, in the order sent.
     axf_request *oldest;
     axf_request *newest;
     uint64_t last_id;
+    int queued;              // those of them that the daemon does not answer at once
+    bool cancels_unsent;     // some of them are to be cancelled when the socket has room
+    axf_request *inquiry;    // the one that asks on behalf of the progress function
+    int received_descriptor; // of the reply that is being handled, or -1
 
     struct buffer *released; // the daemon is yet to be told of these
     struct buffer *staging[STAGING_SLOTS];
@@ -55,7 +76,9 @@ bool client_is_forked(const axf_client *client);
 
 // Starts a public call: clears *request and sets the deadline. Fails if the client cannot be used.
 bool call_begin(axf_client *client, axf_request **request);
-// Ends a public call, and gives its status.
+// Fails if a piece of this call's work has.
+bool call_check_pieces(axf_client *client);
+// Ends a public call, and gives its status. One that fails cancels what it has sent.
 axf_status call_end(axf_client *client, bool succeeded);
 // Ends a release call. It leaves the message alone and takes the caller's reference to the client.
 void call_end_release(axf_client *client);
@@ -63,6 +86,7 @@ void call_end_release(axf_client *client);
 // Copies options of any version into this version's structure.
 bool options_read(void *options, size_t size, const void *given, struct error *error);
 
+int64_t clock_now(void);
 // A negative timeout is NEVER.
 int64_t deadline_after(int64_t timeout_ms);
 // As poll takes it: rounded up, and -1 for NEVER.

@@ -3,6 +3,7 @@
 // When many clients start one at once, the daemons settle it by a lock: one serves and the others
 // exit. So a client only keeps connecting. If its own daemon has gone and still nothing answers,
 // the lock's holder was on its way out, and it starts another.
+#include "client/lib/progress.h"
 #include "client/lib/request.h"
 #include "client/lib/spawn.h"
 #include "proto/address.h"
@@ -35,7 +36,7 @@ static int socket_create(void)
 static int socket_connect(int descriptor, const axf_client *client)
 {
     for (;;) {
-        int remaining = deadline_remaining_ms(client->deadline);
+        int remaining = deadline_remaining_ms(client->call.deadline);
         if (remaining >= 0) {
             struct timeval limit = {remaining / 1000, remaining % 1000 * 1000 + 1};
             setsockopt(descriptor, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
@@ -111,12 +112,12 @@ static bool daemon_await(axf_client *client, int alive, int grace_ms)
         }
         if (connection_open(client))
             return true;
-        if (!daemon_is_absent(client))
+        if (!daemon_is_absent(client) || !progress_report(client))
             return false;
-        if (deadline_remaining_ms(client->deadline) == 0)
+        if (deadline_remaining_ms(client->call.deadline) == 0)
             break;
     }
-    if (watch.fd >= 0 || deadline_remaining_ms(client->deadline) == 0)
+    if (watch.fd >= 0 || deadline_remaining_ms(client->call.deadline) == 0)
         error_format(&client->error, STATUS_TIMEOUT,
                      "timed out waiting for a daemon to start at %s", client->address.sun_path);
     return false;
@@ -173,6 +174,8 @@ axf_status axf_connect(axf_client **client, const axf_connect_options *options)
     if (chosen.flags & ~(uint64_t)AXF_CONNECT_START)
         return call_end(made, error_set(&made->error, STATUS_UNSUPPORTED, "a flag is unknown"));
     made->timeout_ms = chosen.timeout_ms;
+    made->progress = chosen.progress;
+    made->progress_context = chosen.progress_context;
 
     bool connected = call_begin(made, NULL) && daemon_find(made, &chosen);
     if (connected)

@@ -1,26 +1,16 @@
-// Sends requests and matches replies to them.
-//
-// The daemon stops reading from a client that does not read its replies. So a send never blocks in
-// the kernel: it polls for room and for replies together.
+// The queue of requests that await replies, in the order of their ids.
 #include "client/lib/request.h"
 
 #include "client/lib/buffer.h"
-#include "proto/spin.h"
+#include "client/lib/progress.h"
 
-#include <errno.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
-struct axf_request {
-    axf_client *client;
-    axf_request *next;
-    uint64_t id;
-    bool pending; // it is in the client's queue
-    bool owned;   // someone will release it
-    struct completion completion;
-    struct error outcome;
+enum {
+    // The daemon stops reading at 256 unanswered requests. Below that it still hears a cancel.
+    MOST_QUEUED = 240,
+    SHORT_MESSAGE_BYTES = 64
 };
 
 void request_drop_target(axf_request *request)
@@ -29,6 +19,7 @@ void request_drop_target(axf_request *request)
         *request->completion.link = NULL;
     request->completion.link = NULL;
     request->completion.apply = NULL;
+    request->has_pages = false;
 }
 
 static void request_free(axf_request *request)
@@ -40,6 +31,10 @@ static void request_free(axf_request *request)
 
 static void request_disown(axf_request *request)
 {
+    if (request->has_pieces)
+        for (axf_request *piece = request->client->oldest; piece; piece = piece->next)
+            if (piece->call == request->call && piece->completion.pieces_follow)
+                request_drop_target(piece);
     request_drop_target(request);
     request->owned = false;
     if (!request->pending)
@@ -58,7 +53,31 @@ static axf_request *request_dequeue(axf_client *client, uint64_t id)
     *(previous ? &previous->next : &client->oldest) = request->next;
     if (client->newest == request)
         client->newest = previous;
+    client->queued -= !request->prompt;
     return request;
+}
+
+// Passes a piece's failure to the last piece, or to the call if that is yet to be sent.
+static void piece_fail(const axf_request *piece)
+{
+    axf_client *client = piece->client;
+    if (client->call.number == piece->call && client->call.piece_failure.status == STATUS_OK)
+        client->call.piece_failure = piece->outcome;
+    for (axf_request *last = client->oldest; last; last = last->next)
+        if (last->call == piece->call && last->has_pieces && last->outcome.status == STATUS_OK)
+            last->outcome = piece->outcome;
+}
+
+static void outcome_settle(axf_request *request, const Axfold__Reply *reply,
+                           const struct error *failure)
+{
+    if (!reply)
+        request->outcome = *failure;
+    else if (reply->status != STATUS_OK)
+        error_format(&request->outcome, (enum status)reply->status, "%s",
+                     reply->message[0] ? reply->message : status_message(reply->status));
+    else if (request->completion.apply)
+        request->completion.apply(&request->completion, reply, &request->outcome);
 }
 
 // Ends a dequeued request, with its reply or else with a failure.
@@ -68,16 +87,18 @@ static void request_end(axf_request *request, const Axfold__Reply *reply,
     request->pending = false;
 
     struct completion *completion = &request->completion;
-    if (!reply)
-        request->outcome = *failure;
-    else if (reply->status != STATUS_OK)
-        error_format(&request->outcome, (enum status)reply->status, "%s",
-                     reply->message[0] ? reply->message : status_message(reply->status));
-    else if (completion->apply)
-        completion->apply(completion, reply, &request->outcome);
+    if (request->outcome.status == STATUS_OK)
+        outcome_settle(request, reply, failure);
     if (completion->created)
-        buffer_settle(completion->created, reply ? reply->handle : 0, &request->outcome);
+        buffer_settle(completion->created, reply, &request->outcome);
+    bool succeeded = request->outcome.status == STATUS_OK;
+    if (completion->pieces_follow && !succeeded)
+        piece_fail(request);
 
+    request->has_pages =
+        succeeded && reply && reply->more && completion->apply && completion->turn_page;
+    if (request->has_pages)
+        return;
     request_drop_target(request);
     buffer_unreference(completion->created);
     buffer_unreference(completion->staged_input);
@@ -86,188 +107,132 @@ static void request_end(axf_request *request, const Axfold__Reply *reply,
         request_free(request);
 }
 
-void connection_end(axf_client *client, const struct error *cause)
+bool requests_answer(axf_client *client, const Axfold__Reply *reply)
 {
-    if (client->socket >= 0) {
-        // Children hold copies of the socket, which would keep the connection alive.
-        if (!client_is_forked(client))
-            shutdown(client->socket, SHUT_RDWR);
-        close(client->socket);
-        client->socket = -1;
-        client->ended = *cause;
-    }
+    axf_request *request = request_dequeue(client, reply->id);
+    if (request)
+        request_end(request, reply, NULL);
+    return request != NULL;
+}
+
+void requests_fail(axf_client *client, const struct error *cause)
+{
     while (client->oldest)
         request_end(request_dequeue(client, client->oldest->id), NULL, cause);
 }
 
-static bool connection_is_open(axf_client *client)
+static bool message_is_prompt(const Axfold__Request *message)
 {
-    if (client->socket < 0)
-        client->error = client->ended;
-    return client->socket >= 0;
+    return message->kind_case == AXFOLD__REQUEST__KIND_RELEASE ||
+           message->kind_case == AXFOLD__REQUEST__KIND_CANCEL ||
+           message->kind_case == AXFOLD__REQUEST__KIND_INQUIRE;
 }
 
-static bool connection_fail(axf_client *client, enum status status, const char *cause)
+static bool message_send(axf_client *client, Axfold__Request *message, int descriptor)
 {
-    error_format(&client->error, status, "%s", cause);
-    connection_end(client, &client->error);
-    return false;
-}
-
-// Returns the events that came, or 0 if the deadline came first.
-static int connection_poll(axf_client *client, short events)
-{
-    struct pollfd watch = {.fd = client->socket, .events = events};
-    for (;;) {
-        int remaining = deadline_remaining_ms(client->deadline);
-        int ready = poll(&watch, 1, remaining);
-        if (ready > 0)
-            return watch.revents;
-        if (ready < 0 && errno != EINTR)
-            return error_set_errno(&client->error, errno, "cannot wait for the daemon");
-        if (remaining == 0)
-            return error_set(&client->error, STATUS_TIMEOUT, "timed out waiting for the daemon");
-    }
-}
-
-static void *arena_allocate(void *context, size_t size)
-{
-    axf_client *client = context;
-    size = (size + alignof(max_align_t) - 1) & -alignof(max_align_t);
-    if (size > ARENA_BYTES - client->arena_used)
-        return NULL;
-    client->arena_used += size;
-    return client->arena + client->arena_used - size;
-}
-
-static void arena_free(void *context, void *pointer)
-{
-    (void)context;
-    (void)pointer;
-}
-
-static bool reply_handle(axf_client *client, const struct packet *packet)
-{
-    ProtobufCAllocator arena = {arena_allocate, arena_free, client};
-    client->arena_used = 0;
-    const Axfold__Reply *reply =
-        packet->truncated ? NULL : axfold__reply__unpack(&arena, packet->size, client->incoming);
-    if (!reply)
-        return connection_fail(client, STATUS_PROTOCOL, "the daemon's reply cannot be read");
-    if (reply->id == 0 && reply->status != STATUS_OK)
-        return connection_fail(client, (enum status)reply->status, reply->message);
-    axf_request *request = request_dequeue(client, reply->id);
-    if (!request)
-        return connection_fail(client, STATUS_PROTOCOL, "the daemon's reply answers no request");
-    request_end(request, reply, NULL);
-    return true;
-}
-
-static int packet_take(struct packet *packet, axf_client *client, int flags)
-{
-    int number = packet_receive(packet, client->incoming, client->socket, flags);
-    for (int i = 0; i < packet->descriptor_count; i++)
-        close(packet->descriptors[i]);
-    return number;
-}
-
-bool connection_receive(axf_client *client)
-{
-    if (!connection_is_open(client))
-        return false;
-    for (int64_t waiting_since = 0;;) {
-        struct packet packet;
-        int number = packet_take(&packet, client, MSG_DONTWAIT);
-        // A reset is reported ahead of the replies that were sent before it.
-        if (number == ECONNRESET && packet_take(&packet, client, MSG_DONTWAIT) == 0)
-            number = 0;
-        if (number == 0)
-            return reply_handle(client, &packet);
-        if (number != EAGAIN && number != EINTR)
-            return connection_fail(client, STATUS_DISCONNECTED, "the daemon ended the connection");
-        if (deadline_remaining_ms(client->deadline) != 0 &&
-            spin_continues(&waiting_since, SPIN_BRIEFLY_NS))
-            continue;
-        if (!connection_poll(client, POLLIN))
+    while (client->queued >= MOST_QUEUED && !message_is_prompt(message))
+        if (!connection_receive(client))
             return false;
-    }
-}
-
-static bool connection_send(axf_client *client, size_t size, int descriptor)
-{
-    for (;;) {
-        int number = packet_send(client->socket, client->outgoing, size, &descriptor,
-                                 descriptor >= 0, MSG_DONTWAIT);
-        if (number == 0)
-            return true;
-        if (number == EPIPE || number == ECONNRESET) {
-            // What the daemon said before it went may end earlier requests, or give its reason.
-            while (connection_receive(client)) {
-            }
-            return false;
-        }
-        if (number == ETOOMANYREFS && client->oldest) {
-            // Too many descriptors are in flight; each reply means that the daemon took a packet.
-            if (!connection_receive(client))
-                return false;
-            continue;
-        }
-        if (number != EAGAIN && number != EINTR)
-            return error_set_errno(&client->error, number, "cannot send to the daemon");
-        int events = connection_poll(client, POLLIN | POLLOUT);
-        if (!events || ((events & POLLIN) && !connection_receive(client)))
-            return false;
-    }
-}
-
-static axf_request *request_send(axf_client *client, Axfold__Request *message, int descriptor,
-                                 const struct completion *completion)
-{
-    if (!connection_is_open(client))
-        return NULL;
     message->id = ++client->last_id;
-    if (axfold__request__get_packed_size(message) > PACKET_MAX_BYTES) {
-        error_format(&client->error, STATUS_INVALID_ARGUMENT, "the request is too long to send");
-        return NULL;
-    }
-    axf_request *request = malloc(sizeof *request);
-    if (!request) {
-        error_format(&client->error, STATUS_NO_MEMORY, "out of memory");
-        return NULL;
-    }
-    if (!connection_send(client, axfold__request__pack(message, client->outgoing), descriptor)) {
-        free(request);
-        return NULL;
-    }
+    if (axfold__request__get_packed_size(message) > PACKET_MAX_BYTES)
+        return error_set(&client->error, STATUS_INVALID_ARGUMENT,
+                         "the request is too long to send");
+    return connection_send(client, axfold__request__pack(message, client->outgoing), descriptor);
+}
 
-    *request = (axf_request){
-        .client = client, .id = message->id, .pending = true, .completion = *completion};
+static void request_enqueue(axf_request *request, const Axfold__Request *message)
+{
+    axf_client *client = request->client;
+    request->next = NULL;
+    request->id = message->id;
+    request->pending = true;
+    request->has_pages = false;
+    request->prompt = message_is_prompt(message);
+    client->queued += !request->prompt;
+    *(client->newest ? &client->newest->next : &client->oldest) = request;
+    client->newest = request;
+}
+
+// For a message that has been sent.
+static void request_init(axf_request *request, axf_client *client, const Axfold__Request *message,
+                         const struct completion *completion)
+{
+    *request =
+        (axf_request){.client = client, .call = client->call.number, .completion = *completion};
     client->references++;
     buffer_reference(completion->created);
     buffer_reference(completion->staged_input);
     buffer_reference(completion->staged_output);
     if (completion->link)
         *completion->link = request;
-    *(client->newest ? &client->newest->next : &client->oldest) = request;
-    client->newest = request;
+    request_enqueue(request, message);
+}
+
+static axf_request *request_send(axf_client *client, Axfold__Request *message, int descriptor,
+                                 const struct completion *completion)
+{
+    axf_request *request = malloc(sizeof *request);
+    if (!request) {
+        error_format(&client->error, STATUS_NO_MEMORY, "out of memory");
+        return NULL;
+    }
+    if (!message_send(client, message, descriptor)) {
+        free(request);
+        return NULL;
+    }
+    request_init(request, client, message, completion);
     return request;
 }
 
+bool request_post(axf_client *client, Axfold__Request *message, const struct completion *completion)
+{
+    return request_send(client, message, -1, completion) != NULL;
+}
+
+bool request_try_post(axf_client *client, Axfold__Request *message,
+                      const struct completion *completion)
+{
+    unsigned char bytes[SHORT_MESSAGE_BYTES];
+    message->id = ++client->last_id;
+    axf_request *request = malloc(sizeof *request);
+    if (!request || axfold__request__get_packed_size(message) > sizeof bytes ||
+        packet_send(client->socket, bytes, axfold__request__pack(message, bytes), NULL, 0,
+                    MSG_DONTWAIT) != 0) {
+        free(request);
+        return false;
+    }
+    request_init(request, client, message, completion);
+    return true;
+}
+
 // Replies may overtake each other, but callers see requests end in order.
+static bool replies_await(axf_client *client, uint64_t last_id)
+{
+    bool ended = true;
+    client->call.awaited = last_id;
+    while (ended && client->oldest && client->oldest->id <= last_id)
+        ended = connection_receive(client) || client->socket < 0;
+    client->call.awaited = 0;
+    return ended;
+}
+
 static bool request_await(axf_request *request)
 {
     axf_client *client = request->client;
-    while (client->oldest && client->oldest->id <= request->id)
-        if (!connection_receive(client) && client->socket >= 0)
+    if (!replies_await(client, request->id))
+        return false;
+    while (request->has_pages) {
+        Axfold__Request message = AXFOLD__REQUEST__INIT;
+        request->completion.turn_page(&request->completion, &message);
+        if (!message_send(client, &message, -1))
             return false;
+        request_enqueue(request, &message);
+        if (!replies_await(client, request->id))
+            return false;
+    }
     if (request->outcome.status != STATUS_OK)
         client->error = request->outcome;
     return request->outcome.status == STATUS_OK;
-}
-
-bool request_post(axf_client *client, Axfold__Request *message)
-{
-    return request_send(client, message, -1, &(struct completion){0}) != NULL;
 }
 
 bool request_submit(axf_client *client, Axfold__Request *message, int descriptor,
@@ -276,6 +241,19 @@ bool request_submit(axf_client *client, Axfold__Request *message, int descriptor
     axf_request *sent = request_send(client, message, descriptor, completion);
     if (!sent)
         return false;
+    struct call *call = &client->call;
+    if (call->counts_progress)
+        call->progress.done += completion->piece_bytes;
+    if (completion->pieces_follow) {
+        call->has_pieces = true;
+        return call_check_pieces(client);
+    }
+    // A region that is made between two pieces is no part of them.
+    if (call->has_pieces && !completion->created) {
+        sent->has_pieces = true;
+        sent->progress = call->progress;
+        sent->outcome = call->piece_failure;
+    }
     sent->owned = true;
     if (request) {
         *request = sent;
@@ -293,8 +271,11 @@ axf_status axf_wait(axf_request *request, int64_t timeout_ms)
     axf_client *client = request->client;
     if (!call_begin(client, NULL))
         return call_end(client, false);
-    client->deadline = deadline_after(timeout_ms);
-    return call_end(client, request_await(request));
+    client->call.deadline = deadline_after(timeout_ms);
+    bool succeeded = request_await(request);
+    if (!succeeded && request->pending && client->error.status == STATUS_CANCELLED)
+        call_cancel(client, request->call);
+    return call_end(client, succeeded);
 }
 
 void axf_request_release(axf_request *request)

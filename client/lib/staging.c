@@ -23,16 +23,17 @@ static int64_t region_size(int64_t needed)
 }
 
 // Returns an idle region that fits, or else counts the busy ones that do.
-static struct buffer *region_find(int *busy, axf_client *client, int64_t size)
+static struct buffer *region_find(int *busy, axf_client *client, int64_t size, bool brief)
 {
     *busy = 0;
     for (int slot = 0; slot < STAGING_SLOTS; slot++) {
         struct buffer *region = client->staging[slot];
-        if (!region || region->size < size || region->size / LARGEST_WASTE > size)
+        if (!region || region->size < size)
             continue;
-        if (region->references == 1)
+        bool wasteful = region->size / LARGEST_WASTE > size;
+        if (region->references == 1 && (brief || !wasteful))
             return region;
-        ++*busy;
+        *busy += !wasteful;
     }
     return NULL;
 }
@@ -40,6 +41,7 @@ static struct buffer *region_find(int *busy, axf_client *client, int64_t size)
 // Puts the region first. The idle ones that it outgrows go, and the oldest if there is no room.
 static void region_keep(axf_client *client, struct buffer *region)
 {
+    region->is_staging = true;
     struct buffer *moving = buffer_reference(region);
     for (int slot = 0; slot < STAGING_SLOTS; slot++) {
         struct buffer **kept = &client->staging[slot];
@@ -56,12 +58,12 @@ static void region_keep(axf_client *client, struct buffer *region)
     buffer_unreference(moving);
 }
 
-struct buffer *staging_acquire(axf_client *client, int64_t size)
+static struct buffer *region_acquire(axf_client *client, int64_t size, bool brief)
 {
     size = region_size(size);
     for (;;) {
         int busy;
-        struct buffer *region = region_find(&busy, client, size);
+        struct buffer *region = region_find(&busy, client, size, brief);
         if (region)
             return buffer_reference(region);
         if (busy < REGIONS_IN_TURN || !client->oldest)
@@ -73,6 +75,16 @@ struct buffer *staging_acquire(axf_client *client, int64_t size)
     if (region)
         region_keep(client, region);
     return region;
+}
+
+struct buffer *staging_acquire(axf_client *client, int64_t size)
+{
+    return region_acquire(client, size, false);
+}
+
+struct buffer *staging_borrow(axf_client *client, int64_t size)
+{
+    return region_acquire(client, size, true);
 }
 
 void staging_clear(axf_client *client)

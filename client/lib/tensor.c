@@ -49,7 +49,22 @@ axf_status axf_view_init(axf_view *view, axf_dtype dtype, int rank, const int64_
     return AXF_OK;
 }
 
-static bool view_check_given(const axf_view *given, int64_t size, struct error *error)
+// Checks the first row, and that later ones follow it.
+static bool view_check_endless(struct view row, struct error *error)
+{
+    row.shape[0] = 1;
+    if (!view_check(&row, ENDLESS, error))
+        return false;
+    int64_t begin;
+    int64_t end;
+    view_span(&begin, &end, &row);
+    if (begin == end || row.strides[0] < end - begin || row.strides[0] > ENDLESS)
+        return error_set(error, STATUS_INVALID_ARGUMENT,
+                         "an unknown extent needs rows that have elements and follow one another");
+    return true;
+}
+
+bool view_check_given(const axf_view *given, int64_t size, struct error *error)
 {
     if (!given)
         return error_set(error, STATUS_INVALID_ARGUMENT, "the view is NULL");
@@ -61,10 +76,12 @@ static bool view_check_given(const axf_view *given, int64_t size, struct error *
                          (int)given->byte_order);
     struct view view;
     view_import(&view, given);
+    if (size == ENDLESS && view_is_endless(given))
+        return view_check_endless(view, error);
     return view_check(&view, size, error);
 }
 
-static bool tensor_call_begin(axf_tensor **tensor, axf_client *client, axf_request **request)
+bool tensor_call_begin(axf_tensor **tensor, axf_client *client, axf_request **request)
 {
     if (tensor)
         *tensor = NULL;
@@ -72,9 +89,8 @@ static bool tensor_call_begin(axf_tensor **tensor, axf_client *client, axf_reque
            (tensor || error_set(&client->error, STATUS_INVALID_ARGUMENT, "the result is NULL"));
 }
 
-// Takes the reference to the buffer, which is NULL if making it failed.
-static axf_status tensor_call_end(axf_tensor **tensor, axf_client *client, struct buffer *buffer,
-                                  const axf_view *view, axf_request **request)
+axf_status tensor_call_end(axf_tensor **tensor, axf_client *client, struct buffer *buffer,
+                           const axf_view *view, axf_request **request)
 {
     if (!buffer)
         return call_end(client, false);
@@ -101,13 +117,21 @@ axf_status axf_tensor_create(axf_tensor **tensor, axf_client *client, axf_dtype 
         !options_read(&chosen, sizeof chosen, options, &client->error) ||
         !view_init_given(&packed, dtype, rank, shape, &client->error))
         return call_end(client, false);
+    if (chosen.flags & ~(uint64_t)AXF_TENSOR_EXPORTABLE)
+        return call_end(client, error_set(&client->error, STATUS_UNSUPPORTED,
+                                          "a flag of the tensor is unknown"));
+    bool exportable = chosen.flags & AXF_TENSOR_EXPORTABLE;
+    if (exportable && !chosen.device)
+        return call_end(client,
+                        error_set(&client->error, STATUS_INVALID_ARGUMENT,
+                                  "an exportable tensor must be on a GPU; name one as its device"));
 
     axf_view view;
     view_export(&view, &packed);
     int64_t size = view_bytes(&packed);
-    struct buffer *buffer = chosen.device
-                                ? buffer_create_on_device(client, size, chosen.device, request)
-                                : buffer_create_shared(client, size, request);
+    struct buffer *buffer =
+        chosen.device ? buffer_create_on_device(client, size, chosen.device, exportable, request)
+                      : buffer_create_shared(client, size, request);
     return tensor_call_end(tensor, client, buffer, &view, request);
 }
 
@@ -118,7 +142,7 @@ static bool file_measure(int64_t *size, int descriptor, struct error *error)
         return error_set(error, STATUS_INVALID_ARGUMENT, "descriptor %d is not open", descriptor);
     if (!S_ISREG(file.st_mode))
         return error_set(error, STATUS_INVALID_ARGUMENT, "the descriptor is not a regular file");
-    *size = file.st_size;
+    *size = file.st_size < ENDLESS ? file.st_size : ENDLESS - 1;
     return true;
 }
 
@@ -139,7 +163,7 @@ axf_status axf_tensor_from_memory(axf_tensor **tensor, axf_client *client, const
 {
     if (!tensor_call_begin(tensor, client, NULL))
         return call_end(client, false);
-    if ((!data && size > 0) || size > INT64_MAX)
+    if ((!data && size > 0) || size >= ENDLESS)
         return call_end(client, error_set(&client->error, STATUS_INVALID_ARGUMENT,
                                           "there cannot be %zu bytes at that address", size));
     if (!view_check_given(view, (int64_t)size, &client->error))
@@ -151,6 +175,7 @@ axf_status axf_tensor_from_view(axf_tensor **tensor, axf_tensor *base, const axf
 {
     axf_client *client = tensor_client(base);
     if (!tensor_call_begin(tensor, client, NULL) ||
+        (!base->view.dtype && !buffer_await(base->buffer)) ||
         !view_check_given(view, base->buffer->size, &client->error))
         return call_end(client, false);
     return tensor_call_end(tensor, client, buffer_reference(base->buffer), view, NULL);
@@ -162,6 +187,8 @@ void axf_tensor_release(axf_tensor *tensor)
         return;
     axf_client *client = tensor_client(tensor);
     client->references++;
+    if (tensor->buffer->unknown_view == &tensor->view)
+        tensor->buffer->unknown_view = NULL;
     buffer_unreference(tensor->buffer);
     free(tensor);
     call_end_release(client);
@@ -174,7 +201,7 @@ const axf_view *axf_tensor_view(const axf_tensor *tensor)
 
 int64_t axf_tensor_count(const axf_tensor *tensor)
 {
-    if (!tensor)
+    if (!tensor || !tensor->view.dtype || view_is_endless(&tensor->view))
         return 0;
     struct view view;
     view_import(&view, &tensor->view);
@@ -189,65 +216,7 @@ void *axf_tensor_data(const axf_tensor *tensor)
     return tensor->buffer->data + (axf_tensor_count(tensor) > 0 ? tensor->view.offset : 0);
 }
 
-static bool layout_encode(Axfold__Tensor *message, axf_client *client, const axf_tensor *tensor)
+const char *axf_tensor_device(const axf_tensor *tensor)
 {
-    if (tensor_client(tensor) != client)
-        return error_set(&client->error, STATUS_INVALID_ARGUMENT, "a tensor %s",
-                         tensor ? "belongs to another client" : "is NULL");
-    const axf_view *view = &tensor->view;
-    axfold__tensor__init(message);
-    message->dtype = view->dtype;
-    message->big_endian = view->byte_order == AXF_BIG_ENDIAN;
-    message->offset = view->offset;
-    message->n_shape = message->n_strides = (size_t)view->rank;
-    message->shape = (int64_t *)view->shape;
-    message->strides = (int64_t *)view->strides;
-    return true;
-}
-
-static bool handle_encode(Axfold__Tensor *message, struct buffer *buffer)
-{
-    if (!buffer || !buffer_await(buffer))
-        return false;
-    message->buffer_case = AXFOLD__TENSOR__BUFFER_HANDLE;
-    message->handle = buffer->handle;
-    return true;
-}
-
-bool tensor_encode_source(Axfold__Tensor *message, struct buffer **staged, axf_client *client,
-                          const axf_tensor *tensor)
-{
-    if (!layout_encode(message, client, tensor))
-        return false;
-    if (tensor->buffer->kind != BUFFER_LOCAL)
-        return handle_encode(message, tensor->buffer);
-
-    struct view view;
-    view_import(&view, &tensor->view);
-    int64_t begin;
-    int64_t end;
-    view_span(&begin, &end, &view);
-    size_t size = (size_t)(end - begin);
-    message->offset = size > 0 ? view.offset - begin : 0;
-    if (size <= PACKET_MAX_INLINE_BYTES) {
-        message->buffer_case = AXFOLD__TENSOR__BUFFER_DATA;
-        message->data.len = size;
-        message->data.data = size > 0 ? tensor->buffer->data + begin : (uint8_t *)"";
-        return true;
-    }
-    *staged = staging_acquire(client, end - begin);
-    if (*staged)
-        memcpy((*staged)->data, tensor->buffer->data + begin, size);
-    return handle_encode(message, *staged);
-}
-
-bool tensor_encode_destination(Axfold__Tensor *message, axf_client *client,
-                               const axf_tensor *tensor)
-{
-    if (!layout_encode(message, client, tensor))
-        return false;
-    if (tensor->buffer->kind != BUFFER_SHARED && tensor->buffer->kind != BUFFER_DEVICE)
-        return error_set(&client->error, STATUS_INVALID_ARGUMENT,
-                         "the tensor is read-only; write to shared memory or to a device");
-    return handle_encode(message, tensor->buffer);
+    return tensor && tensor->buffer->device[0] ? tensor->buffer->device : NULL;
 }

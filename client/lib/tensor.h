@@ -5,20 +5,49 @@
 #include "proto/axfold.pb-c.h"
 #include "proto/view.h"
 
+// The size of a stream's buffer. Sums of two places in it do not overflow.
+#define ENDLESS (INT64_MAX / 2)
+
 struct axf_tensor {
     struct buffer *buffer; // a reference
-    axf_view view;         // has passed view_check
+    axf_view view;         // has passed view_check, unless tensor_await fails
 };
 
 // NULL for a NULL tensor.
 axf_client *tensor_client(const axf_tensor *tensor);
 
+// Starts a public call that makes a tensor.
+bool tensor_call_begin(axf_tensor **tensor, axf_client *client, axf_request **request);
+// Ends it, and takes the reference to the buffer, which is NULL if making that failed.
+axf_status tensor_call_end(axf_tensor **tensor, axf_client *client, struct buffer *buffer,
+                           const axf_view *view, axf_request **request);
+
 void view_import(struct view *view, const axf_view *from);
 void view_export(axf_view *view, const struct view *from);
+bool view_decode(axf_view *view, const Axfold__Tensor *message, struct error *error);
+// For a caller's view, over a buffer of `size` bytes or, if that is ENDLESS, over a stream.
+bool view_check_given(const axf_view *given, int64_t size, struct error *error);
 
-// These fill a message that points into the tensor, and leave a failure in the client's error.
-// A source in local memory goes inline or into *staged, which the caller must unreference.
+static inline bool view_is_endless(const axf_view *view)
+{
+    return view->rank > 0 && view->shape[0] == AXF_UNKNOWN_EXTENT;
+}
+
+// The rest leave a failure in the client's error.
+
+// Checks that the tensor is the client's, and waits until its view is known.
+bool tensor_await(axf_client *client, const axf_tensor *tensor);
+// Whether only this process can read it, so that its bytes must be passed on.
+bool tensor_is_private(const axf_tensor *tensor);
+// Gives a tensor with the same elements that is not private, or else is small enough to go in a
+// message. The caller must unreference its buffer.
+bool tensor_stage(axf_tensor *staged, const axf_tensor *tensor);
+
+// These fill a message that points into the tensor.
+// *staged is what must last as long as the request, or NULL. The caller must unreference it.
 bool tensor_encode_source(Axfold__Tensor *message, struct buffer **staged, axf_client *client,
                           const axf_tensor *tensor);
 bool tensor_encode_destination(Axfold__Tensor *message, axf_client *client,
                                const axf_tensor *tensor);
+// For a tensor in the daemon's memory; `purpose` ends the message that refuses any other.
+bool tensor_encode_resident(Axfold__Tensor *message, const axf_tensor *tensor, const char *purpose);

@@ -1,5 +1,6 @@
 // Filling and copying. An upload is a copy from the caller's memory, and a download a copy into the
-// reply or into a staging region.
+// reply or into a staging region. Both go in pieces if they are large.
+#include "client/lib/pieces.h"
 #include "client/lib/request.h"
 #include "client/lib/tensor.h"
 
@@ -45,11 +46,40 @@ static bool copy_submit(axf_client *client, const axf_tensor *to, const axf_tens
     return submitted;
 }
 
+static bool views_agree(const axf_view *first, const axf_view *second)
+{
+    return first->dtype == second->dtype && first->rank == second->rank &&
+           memcmp(first->shape, second->shape, (size_t)first->rank * sizeof first->shape[0]) == 0;
+}
+
+static bool tensor_copy(axf_client *client, const axf_tensor *to, const axf_tensor *from,
+                        axf_request **request)
+{
+    if (!tensor_await(client, to) || !tensor_await(client, from))
+        return false;
+    if (!tensor_is_private(from))
+        return copy_submit(client, to, from, (struct completion){0}, request);
+    if (!views_agree(&to->view, &from->view))
+        return error_set(&client->error, STATUS_INVALID_ARGUMENT,
+                         "the two tensors of a copy differ in dtype or shape");
+
+    struct pieces pieces;
+    for (pieces_begin(&pieces, from);; pieces_advance(&pieces)) {
+        axf_tensor target = pieces_cut(&pieces, to);
+        axf_tensor source = pieces_cut(&pieces, from);
+        struct completion completion = {0};
+        if (!pieces_prepare(&completion, &pieces, client) ||
+            !copy_submit(client, &target, &source, completion, request))
+            return false;
+        if (!completion.pieces_follow)
+            return true;
+    }
+}
+
 axf_status axf_copy(axf_tensor *to, axf_tensor *from, axf_request **request)
 {
     axf_client *client = tensor_client(to);
-    return call_end(client, call_begin(client, request) &&
-                                copy_submit(client, to, from, (struct completion){0}, request));
+    return call_end(client, call_begin(client, request) && tensor_copy(client, to, from, request));
 }
 
 // Describes the caller's bytes: the tensor's elements, packed.
@@ -57,6 +87,8 @@ static bool view_init_packed(axf_view *view, const axf_tensor *tensor, const voi
                              size_t size)
 {
     struct error *error = &tensor_client(tensor)->error;
+    if (!tensor_await(tensor_client(tensor), tensor))
+        return false;
     int64_t needed = axf_tensor_count(tensor) * (int64_t)axf_dtype_size(tensor->view.dtype);
     if (size != (uint64_t)needed)
         return error_set(error, STATUS_INVALID_ARGUMENT,
@@ -74,7 +106,7 @@ axf_status axf_upload(axf_tensor *to, const void *data, size_t size, axf_request
     if (!call_begin(client, request) || !view_init_packed(&from.view, to, data, size))
         return call_end(client, false);
     from.buffer = buffer_borrow(client, data, (int64_t)size);
-    bool submitted = from.buffer && copy_submit(client, to, &from, (struct completion){0}, request);
+    bool submitted = from.buffer && tensor_copy(client, to, &from, request);
     buffer_unreference(from.buffer);
     return call_end(client, submitted);
 }
@@ -94,18 +126,53 @@ static bool download_apply(const struct completion *completion, const Axfold__Re
     return true;
 }
 
+// `packed` is the layout of `data`.
+static bool download_pieces(unsigned char *data, const axf_view *packed, const axf_tensor *from,
+                            axf_request **request)
+{
+    axf_client *client = tensor_client(from);
+    axf_tensor whole = {from->buffer, *packed};
+    struct pieces pieces;
+    for (pieces_begin_view(&pieces, packed, client);; pieces_advance(&pieces)) {
+        axf_tensor source = pieces_cut(&pieces, from);
+        axf_tensor target = pieces_cut(&pieces, &whole);
+        struct completion completion = {.apply = download_apply,
+                                        .target = data + target.view.offset};
+        if (!pieces_prepare(&completion, &pieces, client))
+            return false;
+        completion.target_size = completion.piece_bytes;
+        target.view.offset = 0;
+        target.buffer = completion.staged_output =
+            staging_borrow(client, (int64_t)completion.piece_bytes);
+        bool submitted =
+            target.buffer && copy_submit(client, &target, &source, completion, request);
+        buffer_unreference(target.buffer);
+        if (!submitted || !completion.pieces_follow)
+            return submitted;
+    }
+}
+
 axf_status axf_download(void *data, size_t size, axf_tensor *from, axf_request **request)
 {
     axf_client *client = tensor_client(from);
-    axf_tensor to;
-    if (!call_begin(client, request) || !view_init_packed(&to.view, from, data, size))
+    axf_view packed;
+    if (!call_begin(client, request) || !view_init_packed(&packed, from, data, size))
         return call_end(client, false);
-    struct completion completion = {.apply = download_apply, .target = data, .target_size = size};
-    if (size <= PACKET_MAX_INLINE_BYTES)
+    if (size <= PACKET_MAX_INLINE_BYTES) {
+        struct completion completion = {
+            .apply = download_apply, .target = data, .target_size = size};
         return call_end(client, copy_submit(client, NULL, from, completion, request));
+    }
+    struct view source;
+    view_import(&source, &from->view);
+    if (!tensor_is_private(from) || view_is_contiguous(&source))
+        return call_end(client, download_pieces(data, &packed, from, request));
 
-    to.buffer = completion.staged_output = staging_acquire(client, (int64_t)size);
-    bool submitted = to.buffer && copy_submit(client, &to, from, completion, request);
-    buffer_unreference(to.buffer);
+    // Each piece might need bytes from all over the source.
+    axf_tensor staged;
+    if (!tensor_stage(&staged, from))
+        return call_end(client, false);
+    bool submitted = download_pieces(data, &packed, &staged, request);
+    buffer_unreference(staged.buffer);
     return call_end(client, submitted);
 }

@@ -1,0 +1,140 @@
+// Tensors in messages. The daemon cannot reach the caller's memory or a stream, so their bytes go
+// in the message, in a staging region or in a file.
+#include "client/lib/stream.h"
+#include "client/lib/tensor.h"
+
+#include <string.h>
+
+bool view_decode(axf_view *view, const Axfold__Tensor *message, struct error *error)
+{
+    struct view decoded;
+    if (!message || (message->n_strides > 0 && message->n_strides != message->n_shape) ||
+        !view_init(&decoded, message->dtype, (int64_t)message->n_shape, message->shape, error))
+        return error_set(error, STATUS_PROTOCOL, "the daemon sent a view that cannot be read");
+    decoded.swapped = message->big_endian;
+    decoded.offset = message->offset;
+    for (size_t axis = 0; axis < message->n_strides; axis++)
+        decoded.strides[axis] = message->strides[axis];
+    view_export(view, &decoded);
+    return true;
+}
+
+bool tensor_await(axf_client *client, const axf_tensor *tensor)
+{
+    if (tensor_client(tensor) != client)
+        return error_set(&client->error, STATUS_INVALID_ARGUMENT, "a tensor %s",
+                         tensor ? "belongs to another client" : "is NULL");
+    if (view_is_endless(&tensor->view))
+        return error_set(&client->error, STATUS_INVALID_ARGUMENT,
+                         "a stream of unknown length can only be reduced; give its whole shape");
+    return tensor->view.dtype || buffer_await(tensor->buffer);
+}
+
+bool tensor_is_private(const axf_tensor *tensor)
+{
+    return tensor->buffer->kind == BUFFER_LOCAL || tensor->buffer->kind == BUFFER_STREAM;
+}
+
+// Returns a buffer that holds the view's span, from *begin in it to *end, and moves *offset along.
+static struct buffer *span_stage(int64_t *begin, int64_t *end, int64_t *offset,
+                                 const axf_tensor *tensor)
+{
+    struct view view;
+    view_import(&view, &tensor->view);
+    view_span(begin, end, &view);
+    int64_t size = *end - *begin;
+    *offset = size > 0 ? view.offset : 0;
+
+    struct buffer *from = tensor->buffer;
+    struct buffer *staged;
+    if (from->kind == BUFFER_STREAM) {
+        staged = stream_take_all(from, *begin, *end);
+    } else if (size <= PACKET_MAX_INLINE_BYTES) {
+        return buffer_reference(from);
+    } else {
+        staged = staging_borrow(from->client, size);
+        if (staged)
+            memcpy(staged->data, from->data + *begin, (size_t)size);
+    }
+    *offset -= *begin;
+    *begin = 0;
+    *end = size;
+    return staged;
+}
+
+bool tensor_stage(axf_tensor *staged, const axf_tensor *tensor)
+{
+    int64_t begin;
+    int64_t end;
+    staged->view = tensor->view;
+    staged->buffer = span_stage(&begin, &end, &staged->view.offset, tensor);
+    return staged->buffer != NULL;
+}
+
+static bool layout_encode(Axfold__Tensor *message, axf_client *client, const axf_tensor *tensor)
+{
+    if (!tensor_await(client, tensor))
+        return false;
+    const axf_view *view = &tensor->view;
+    axfold__tensor__init(message);
+    message->dtype = view->dtype;
+    message->big_endian = view->byte_order == AXF_BIG_ENDIAN;
+    message->offset = view->offset;
+    message->n_shape = message->n_strides = (size_t)view->rank;
+    message->shape = (int64_t *)view->shape;
+    message->strides = (int64_t *)view->strides;
+    return true;
+}
+
+static bool handle_encode(Axfold__Tensor *message, struct buffer *buffer)
+{
+    if (!buffer_await(buffer))
+        return false;
+    message->buffer_case = AXFOLD__TENSOR__BUFFER_HANDLE;
+    message->handle = buffer->handle;
+    return true;
+}
+
+bool tensor_encode_source(Axfold__Tensor *message, struct buffer **staged, axf_client *client,
+                          const axf_tensor *tensor)
+{
+    if (!layout_encode(message, client, tensor))
+        return false;
+    if (!tensor_is_private(tensor)) {
+        *staged = tensor->buffer->is_staging ? buffer_reference(tensor->buffer) : NULL;
+        return handle_encode(message, tensor->buffer);
+    }
+
+    int64_t begin;
+    int64_t end;
+    *staged = span_stage(&begin, &end, &message->offset, tensor);
+    if (!*staged)
+        return false;
+    if ((*staged)->kind != BUFFER_LOCAL)
+        return handle_encode(message, *staged);
+    message->buffer_case = AXFOLD__TENSOR__BUFFER_DATA;
+    message->offset -= begin;
+    message->data.len = (size_t)(end - begin);
+    message->data.data = end > begin ? (*staged)->data + begin : (uint8_t *)"";
+    return true;
+}
+
+bool tensor_encode_destination(Axfold__Tensor *message, axf_client *client,
+                               const axf_tensor *tensor)
+{
+    if (!layout_encode(message, client, tensor))
+        return false;
+    if (tensor->buffer->kind != BUFFER_SHARED && tensor->buffer->kind != BUFFER_DEVICE)
+        return error_set(&client->error, STATUS_INVALID_ARGUMENT,
+                         "the tensor is read-only; write to shared memory or to a device");
+    return handle_encode(message, tensor->buffer);
+}
+
+bool tensor_encode_resident(Axfold__Tensor *message, const axf_tensor *tensor, const char *purpose)
+{
+    axf_client *client = tensor_client(tensor);
+    if (tensor->buffer->kind != BUFFER_DEVICE)
+        return error_set(&client->error, STATUS_INVALID_ARGUMENT,
+                         "only a tensor on a device can be %s; copy it to one", purpose);
+    return layout_encode(message, client, tensor) && handle_encode(message, tensor->buffer);
+}

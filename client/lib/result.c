@@ -1,0 +1,237 @@
+// The library works out the results' shapes itself, so that it can give them room before it asks:
+// small ones come back in the reply, and large ones are written straight into a staging region,
+// which the result then holds.
+#include "client/lib/result.h"
+
+#include "client/lib/request.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    RESULT_ALIGNMENT = 64,
+    KNOWN_FLAGS = AXF_REDUCE_KEEPDIMS | AXF_REDUCE_OMIT_NAN
+};
+
+struct axf_result {
+    axf_request *request; // while it is pending
+    bool in_reply;        // the elements come back in the reply
+    bool ready;
+    char device[DEVICE_NAME_BYTES];
+    size_t count;
+    axf_tensor tensors[];
+};
+
+static bool ops_read(struct reduction *reduction, const axf_op *ops, size_t count,
+                     struct error *error)
+{
+    if (!ops || count == 0 || count > PACKET_MAX_OPERATIONS)
+        return error_set(error, STATUS_INVALID_ARGUMENT, "a reduction takes 1 to %d operations",
+                         PACKET_MAX_OPERATIONS);
+    for (size_t i = 0; i < count; i++) {
+        if (!op_is_valid(ops[i]))
+            return error_set(error, STATUS_INVALID_ARGUMENT, "%d is not an operation", (int)ops[i]);
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (ops[earlier] == ops[i])
+                return error_set(error, STATUS_INVALID_ARGUMENT, "operation %s is repeated",
+                                 axf_op_name(ops[i]));
+        reduction->ops[i] = ops[i];
+    }
+    reduction->op_count = count;
+    return true;
+}
+
+static bool axes_read(struct reduction *reduction, const axf_reduce_options *options,
+                      struct error *error)
+{
+    if (options->axis_count > 0 && !options->axes)
+        return error_set(error, STATUS_INVALID_ARGUMENT, "axes are counted, but they are NULL");
+    if (options->axis_count > AXF_MAX_RANK)
+        return error_set(error, STATUS_INVALID_ARGUMENT, "%zu axes are more than any tensor has",
+                         options->axis_count);
+    reduction->axes_given = options->axes != NULL;
+    reduction->axis_count = options->axis_count;
+    for (size_t i = 0; i < options->axis_count; i++)
+        reduction->axes[i] = options->axes[i];
+    reduction->mask = view_all_axes(&reduction->whole);
+    return !options->axes || view_axes_mask(&reduction->mask, reduction->whole.rank,
+                                            reduction->axes, (int64_t)options->axis_count, error);
+}
+
+bool reduction_init(struct reduction *reduction, axf_client *client, const axf_view *whole,
+                    const axf_op *ops, size_t op_count, const axf_reduce_options *options)
+{
+    if (options->flags & ~(uint64_t)KNOWN_FLAGS)
+        return error_set(&client->error, STATUS_UNSUPPORTED, "a flag of the reduction is unknown");
+    reduction->client = client;
+    view_import(&reduction->whole, whole);
+    reduction->keepdims = options->flags & AXF_REDUCE_KEEPDIMS;
+    reduction->nan_policy = options->flags & AXF_REDUCE_OMIT_NAN
+                                ? AXFOLD__NAN_POLICY__NAN_POLICY_OMIT
+                                : AXFOLD__NAN_POLICY__NAN_POLICY_PROPAGATE;
+    reduction->ddof = options->ddof;
+    return ops_read(reduction, ops, op_count, &client->error) &&
+           axes_read(reduction, options, &client->error);
+}
+
+bool outputs_check(const struct reduction *reduction, axf_tensor *const *outputs,
+                   bool result_wanted)
+{
+    axf_client *client = reduction->client;
+    if (!result_wanted && !outputs)
+        return error_set(&client->error, STATUS_INVALID_ARGUMENT,
+                         "there is neither a result nor outputs");
+    for (size_t i = 0; outputs && i < reduction->op_count; i++) {
+        if (tensor_client(outputs[i]) != client)
+            return error_set(&client->error, STATUS_INVALID_ARGUMENT,
+                             "the output for %s is NULL or another client's",
+                             axf_op_name(reduction->ops[i]));
+        Axfold__Tensor destination;
+        if (!tensor_encode_destination(&destination, client, outputs[i]))
+            return false;
+    }
+    return true;
+}
+
+void operations_encode(struct operations *operations, const struct reduction *reduction)
+{
+    for (size_t i = 0; i < reduction->op_count; i++) {
+        operations->pointers[i] = &operations->items[i];
+        axfold__operation__init(&operations->items[i]);
+        operations->items[i].op = reduction->ops[i];
+    }
+}
+
+// Lays the results out one after another in a new buffer.
+static bool result_place(axf_result *result, const struct reduction *reduction)
+{
+    axf_client *client = reduction->client;
+    const struct view *input = &reduction->whole;
+    int64_t size = 0;
+    for (size_t i = 0; i < result->count; i++) {
+        struct view view;
+        if (!view_init_result(&view, op_result_dtype((enum op)reduction->ops[i], input->dtype),
+                              input, reduction->mask, reduction->keepdims, &client->error))
+            return false;
+        view.offset = (size + RESULT_ALIGNMENT - 1) / RESULT_ALIGNMENT * RESULT_ALIGNMENT;
+        if (view_bytes(&view) > INT64_MAX / 2 - view.offset)
+            return error_set(&client->error, STATUS_NO_MEMORY, "the results are too large");
+        size = view.offset + view_bytes(&view);
+        view_export(&result->tensors[i].view, &view);
+    }
+    // In a reply each result also carries its shape.
+    int64_t shape_bytes = (int64_t)(result->count * input->rank * sizeof(int64_t));
+    result->in_reply = size + shape_bytes <= PACKET_MAX_INLINE_BYTES;
+    struct buffer *buffer = result->in_reply ? buffer_create_local(client, (size_t)size)
+                                             : staging_acquire(client, size);
+    for (size_t i = 0; i < result->count; i++)
+        result->tensors[i].buffer = buffer_reference(buffer);
+    buffer_unreference(buffer);
+    return buffer != NULL;
+}
+
+static axf_result *result_create(const struct reduction *reduction, axf_tensor *const *outputs)
+{
+    axf_result *result = malloc(sizeof *result + reduction->op_count * sizeof result->tensors[0]);
+    if (!result) {
+        error_format(&reduction->client->error, STATUS_NO_MEMORY, "out of memory");
+        return NULL;
+    }
+    *result = (axf_result){.count = reduction->op_count};
+    if (outputs) {
+        for (size_t i = 0; i < result->count; i++) {
+            result->tensors[i] = *outputs[i];
+            buffer_reference(result->tensors[i].buffer);
+        }
+    } else if (!result_place(result, reduction)) {
+        free(result);
+        return NULL;
+    }
+    return result;
+}
+
+static void result_free(axf_result *result)
+{
+    if (result->request)
+        request_drop_target(result->request);
+    for (size_t i = 0; i < result->count; i++)
+        buffer_unreference(result->tensors[i].buffer);
+    free(result);
+}
+
+static bool result_apply(const struct completion *completion, const Axfold__Reply *reply,
+                         struct error *error)
+{
+    axf_result *result = completion->target;
+    if (reply->n_results != result->count)
+        return error_set(error, STATUS_PROTOCOL, "the daemon sent the wrong number of results");
+    for (size_t i = 0; result->in_reply && i < result->count; i++) {
+        const axf_tensor *tensor = &result->tensors[i];
+        const ProtobufCBinaryData *data = &reply->results[i]->data;
+        if (reply->results[i]->dtype != tensor->view.dtype ||
+            data->len != (size_t)axf_tensor_count(tensor) * axf_dtype_size(tensor->view.dtype))
+            return error_set(error, STATUS_PROTOCOL, "the daemon sent a result of the wrong form");
+        if (data->len > 0)
+            memcpy(tensor->buffer->data + tensor->view.offset, data->data, data->len);
+    }
+    memcpy(result->device, reply->device, strnlen(reply->device, sizeof result->device - 1));
+    result->ready = true;
+    return true;
+}
+
+bool result_submit(axf_result **result, const struct reduction *reduction,
+                   axf_tensor *const *outputs, Axfold__Request *message,
+                   struct operations *operations, struct buffer *staged_input,
+                   axf_request **request)
+{
+    axf_client *client = reduction->client;
+    axf_result *made = result_create(reduction, outputs);
+    if (!made)
+        return false;
+    bool submitted = true;
+    for (size_t i = 0; submitted && !made->in_reply && i < made->count; i++) {
+        operations->items[i].destination = &operations->destinations[i];
+        submitted =
+            tensor_encode_destination(&operations->destinations[i], client, &made->tensors[i]);
+    }
+    struct completion completion = {
+        .apply = result_apply,
+        .target = made,
+        .link = &made->request,
+        .staged_input = staged_input,
+        // Were the result released early, its region must not be reused while the daemon writes.
+        .staged_output = outputs ? NULL : made->tensors[0].buffer,
+    };
+    submitted = submitted && request_submit(client, message, -1, &completion, request);
+    if (submitted && result)
+        *result = made;
+    else
+        result_free(made);
+    return submitted;
+}
+
+axf_tensor *axf_result_tensor(const axf_result *result, size_t index)
+{
+    bool present = result && result->ready && index < result->count;
+    return present ? (axf_tensor *)&result->tensors[index] : NULL;
+}
+
+const void *axf_result_data(const axf_result *result, size_t index)
+{
+    return axf_tensor_data(axf_result_tensor(result, index));
+}
+
+const char *axf_result_device(const axf_result *result)
+{
+    return result && result->ready ? result->device : NULL;
+}
+
+void axf_result_release(axf_result *result)
+{
+    if (!result)
+        return;
+    axf_client *client = tensor_client(&result->tensors[0]);
+    client->references++;
+    result_free(result);
+    call_end_release(client);
+}

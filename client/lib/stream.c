@@ -1,0 +1,256 @@
+// Every read is preceded by a poll, so that a silent writer holds up neither the deadline nor the
+// progress function, and descriptors that do not block work too.
+#include "client/lib/stream.h"
+
+#include "client/lib/pieces.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    // Of a pipe, and of the scratch that skipped and spooled bytes pass through. It is the most
+    // that Linux gives a pipe by default; with its usual 64 KiB the writer stalls at every read.
+    TRANSIT_BYTES = 1024 * 1024
+};
+
+axf_status axf_tensor_from_stream(axf_tensor **tensor, axf_client *client, int descriptor,
+                                  const axf_view *view, const axf_stream_options *options)
+{
+    axf_stream_options chosen;
+    if (!tensor_call_begin(tensor, client, NULL) ||
+        !options_read(&chosen, sizeof chosen, options, &client->error) ||
+        !view_check_given(view, ENDLESS, &client->error))
+        return call_end(client, false);
+    int mode = fcntl(descriptor, F_GETFL);
+    if (mode < 0 || (mode & O_ACCMODE) == O_WRONLY || (mode & O_PATH))
+        return call_end(client, error_set(&client->error, STATUS_INVALID_ARGUMENT,
+                                          "descriptor %d is not open for reading", descriptor));
+    if ((!chosen.head && chosen.head_size > 0) || chosen.head_size >= ENDLESS)
+        return call_end(client, error_set(&client->error, STATUS_INVALID_ARGUMENT,
+                                          "there cannot be %zu bytes at the head's address",
+                                          chosen.head_size));
+
+    int capacity = fcntl(descriptor, F_GETPIPE_SZ);
+    if (capacity > 0 && capacity < TRANSIT_BYTES)
+        fcntl(descriptor, F_SETPIPE_SZ, TRANSIT_BYTES);
+    struct buffer *buffer =
+        buffer_create(client, BUFFER_STREAM, ENDLESS, sizeof(struct stream) + chosen.head_size);
+    if (buffer) {
+        struct stream *stream = stream_of(buffer);
+        *stream = (struct stream){.descriptor = descriptor, .head_size = (int64_t)chosen.head_size};
+        if (chosen.head_size > 0)
+            memcpy(stream->head, chosen.head, chosen.head_size);
+    }
+    return tensor_call_end(tensor, client, buffer, view, NULL);
+}
+
+// Reads up to the place `end`, or to the stream's.
+static bool stream_read(unsigned char *to, struct buffer *buffer, int64_t end)
+{
+    axf_client *client = buffer->client;
+    struct stream *stream = stream_of(buffer);
+    if (stream->position < stream->head_size && stream->position < end) {
+        int64_t size = (end < stream->head_size ? end : stream->head_size) - stream->position;
+        to = mempcpy(to, stream->head + stream->position, (size_t)size);
+        stream->position += size;
+    }
+    while (stream->position < end && !stream->ended) {
+        if (!connection_await_input(client, stream->descriptor))
+            return false;
+        if (deadline_remaining_ms(client->call.deadline) == 0)
+            return error_set(&client->error, STATUS_TIMEOUT, "timed out reading the stream");
+        ssize_t size = read(stream->descriptor, to, (size_t)(end - stream->position));
+        if (size < 0 && (errno == EINTR || errno == EAGAIN))
+            continue;
+        if (size < 0) {
+            error_format_errno(&client->error, errno, "cannot read the stream");
+            client->error.status = STATUS_IO;
+            return false;
+        }
+        stream->ended = size == 0;
+        stream->position += size;
+        to += size;
+    }
+    return true;
+}
+
+static const char *spool_folder(void)
+{
+    const char *folder = secure_getenv("TMPDIR");
+    return folder && folder[0] ? folder : "/tmp";
+}
+
+static bool spool_fail(struct error *error, int number)
+{
+    error_format_errno(error, number, "cannot keep the stream in a file in %s; see $TMPDIR",
+                       spool_folder());
+    error->status = STATUS_IO;
+    return false;
+}
+
+// Returns a file that has no name, or -1 and an errno.
+static int spool_open(void)
+{
+    int file = open(spool_folder(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+    if (file >= 0 || (errno != EOPNOTSUPP && errno != EISDIR))
+        return file;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/axfold-XXXXXX", spool_folder());
+    file = mkostemp(path, O_CLOEXEC);
+    if (file >= 0)
+        unlink(path);
+    return file;
+}
+
+static bool spool_write(int file, const unsigned char *bytes, int64_t size, int64_t place,
+                        struct error *error)
+{
+    // Passing the limit would raise SIGXFSZ.
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)(place + size) > limit.rlim_cur)
+        return spool_fail(error, EFBIG);
+    for (int64_t done = 0; done < size;) {
+        ssize_t written = pwrite(file, bytes + done, (size_t)(size - done), place + done);
+        if (written < 0 && errno != EINTR)
+            return spool_fail(error, errno);
+        done += written > 0 ? written : 0;
+    }
+    return true;
+}
+
+// Moves the bytes up to the place `end` into `file`, or drops them if that is -1.
+static bool stream_drain(struct buffer *buffer, int64_t end, int file)
+{
+    axf_client *client = buffer->client;
+    struct stream *stream = stream_of(buffer);
+    if (stream->position >= end)
+        return true;
+    unsigned char *scratch = malloc(TRANSIT_BYTES);
+    bool moved = scratch || error_set(&client->error, STATUS_NO_MEMORY, "out of memory");
+    for (int64_t begin = stream->position; moved && stream->position < end && !stream->ended;) {
+        int64_t from = stream->position;
+        moved =
+            stream_read(scratch, buffer, end - from < TRANSIT_BYTES ? end : from + TRANSIT_BYTES);
+        if (moved && file >= 0) {
+            moved =
+                spool_write(file, scratch, stream->position - from, from - begin, &client->error);
+            client->call.progress.done = (uint64_t)(stream->position - begin);
+        }
+    }
+    free(scratch);
+    return moved;
+}
+
+static struct buffer *stream_spool(struct buffer *buffer, int64_t begin, int64_t end)
+{
+    axf_client *client = buffer->client;
+    int file = spool_open();
+    if (file < 0) {
+        spool_fail(&client->error, errno);
+        return NULL;
+    }
+    client->call.progress = (axf_progress){.total = end == ENDLESS ? 0 : (uint64_t)(end - begin)};
+    struct buffer *spooled = NULL;
+    if (stream_drain(buffer, end, file)) {
+        int64_t size = stream_of(buffer)->position - begin;
+        spooled = buffer_create_over_file(client, size > 0 ? size : 0, file, NULL);
+    }
+    close(file);
+    return spooled;
+}
+
+struct buffer *stream_take(struct buffer *buffer, int64_t begin, int64_t end)
+{
+    axf_client *client = buffer->client;
+    if (begin < end && begin < stream_of(buffer)->position) {
+        error_format(&client->error, STATUS_INVALID_ARGUMENT,
+                     "the stream has been read up to byte %" PRId64 ", so byte %" PRId64 " is gone",
+                     stream_of(buffer)->position, begin);
+        return NULL;
+    }
+    if (!stream_drain(buffer, begin, -1))
+        return NULL;
+    int64_t size = end - begin;
+    if (size > PIECE_BYTES)
+        return stream_spool(buffer, begin, end);
+    struct buffer *taken = size <= PACKET_MAX_INLINE_BYTES
+                               ? buffer_create_local(client, (size_t)size)
+                               : staging_borrow(client, size);
+    if (taken && stream_read(taken->data, buffer, end))
+        return taken;
+    buffer_unreference(taken);
+    return NULL;
+}
+
+static bool stream_fail_early(struct buffer *buffer, int64_t needed)
+{
+    return error_set(&buffer->client->error, STATUS_IO,
+                     "the stream ended early, after %" PRId64 " of %" PRId64 " bytes",
+                     stream_of(buffer)->position, needed);
+}
+
+struct buffer *stream_take_all(struct buffer *buffer, int64_t begin, int64_t end)
+{
+    const struct stream *stream = stream_of(buffer);
+    struct buffer *taken = stream_take(buffer, begin, end);
+    if (!taken || stream->position >= end)
+        return taken;
+    buffer_unreference(taken);
+    stream_fail_early(buffer, stream->expected > end ? stream->expected : end);
+    return NULL;
+}
+
+static void first_row_span(int64_t *begin, int64_t *end, const axf_view *view)
+{
+    struct view row;
+    view_import(&row, view);
+    row.shape[0] = 1;
+    view_span(begin, end, &row);
+}
+
+bool stream_settle_extent(axf_tensor *tensor)
+{
+    int64_t begin;
+    int64_t end;
+    first_row_span(&begin, &end, &tensor->view);
+    int64_t length = stream_of(tensor->buffer)->position;
+    if (length < begin)
+        return stream_fail_early(tensor->buffer, begin);
+    int64_t pitch = tensor->view.strides[0];
+    int64_t rows = length < end ? 0 : (length - end) / pitch + 1;
+    int64_t left_over = length - begin - rows * pitch;
+    struct error *error = &tensor_client(tensor)->error;
+    if (left_over > 0)
+        return error_set(error, STATUS_IO,
+                         "the stream ended early, after %" PRId64
+                         " bytes: its last row has %" PRId64 " of %" PRId64,
+                         length, left_over, end - begin);
+    axf_view settled = tensor->view;
+    settled.shape[0] = rows;
+    if (!view_check_given(&settled, length, error))
+        return false;
+    tensor->view = settled;
+    return true;
+}
+
+bool stream_spool_endless(axf_tensor *spooled, axf_tensor *tensor)
+{
+    int64_t begin;
+    int64_t end;
+    first_row_span(&begin, &end, &tensor->view);
+    struct buffer *file = stream_take(tensor->buffer, begin, ENDLESS);
+    if (!file || !stream_settle_extent(tensor)) {
+        buffer_unreference(file);
+        return false;
+    }
+    *spooled = (axf_tensor){file, tensor->view};
+    spooled->view.offset -= begin;
+    return true;
+}

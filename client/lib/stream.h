@@ -1,0 +1,31 @@
+// A buffer whose bytes come from a descriptor, once and in order. Places count from the stream's
+// start. Functions that return NULL or false leave the cause in the client's error.
+#pragma once
+
+#include "client/lib/tensor.h"
+
+struct stream {
+    int descriptor;
+    int64_t position; // of the next byte; the stream's length once it has ended
+    bool ended;
+    int64_t expected; // where the tensor that is being read in pieces ends
+    int64_t head_size;
+    unsigned char head[];
+};
+
+static inline struct stream *stream_of(struct buffer *buffer)
+{
+    return (struct stream *)buffer->storage;
+}
+
+// Returns a buffer that starts with the stream's bytes [begin, end), or with as many as there are:
+// local memory if they fit in a message, a staging region if in a piece, and otherwise a file.
+struct buffer *stream_take(struct buffer *buffer, int64_t begin, int64_t end);
+// The same, but a stream that ends early is an error.
+struct buffer *stream_take_all(struct buffer *buffer, int64_t begin, int64_t end);
+
+// Sets a tensor's unknown extent, once its stream has ended.
+bool stream_settle_extent(axf_tensor *tensor);
+// Reads the rest of the stream into a file, and sets the tensor's unknown extent. The caller must
+// unreference the buffer of `spooled`.
+bool stream_spool_endless(axf_tensor *spooled, axf_tensor *tensor);
