@@ -18,9 +18,9 @@ static const struct {
     int64_t pinned_bytes;  // a smaller region is never pinned, so one core copies it to a slot
     double exponential[4]; // a core's time for an element of logsumexp, of 1, 2, 4 and 8 bytes
     double product;        // the same for an element of up to 4 bytes; one of 8 takes twice that
-    double summary;
-    double moments;
-    double plain_byte; // a core's time for a byte of any other accumulator
+    double summary;        // likewise, and dear because it does the work of five
+    double moments;        // likewise
+    double plain_byte;     // a core's time for a byte of any other accumulator
 } model = {
     .core_read_rate = 12,
     .memory_rate = 112,
