@@ -101,15 +101,6 @@ SERVICE_TEST(a_new_buffer_shows_no_old_bytes)
     }
 }
 
-static int daemon_buffer_count(void)
-{
-    axf_info *info;
-    MUST(axf_info_get(&info, service.client, NULL));
-    int count = (int)info->buffer_count;
-    axf_info_release(info);
-    return count;
-}
-
 // Takes a buffer of each kind, queues work on them all, says so, and waits to be killed.
 static void hoarder_run(int ready)
 {

@@ -37,30 +37,6 @@ static axf_tensor *input_make(enum route route, const struct trial *trial, const
     return input;
 }
 
-static void results_take(struct outcome *outcome, const axf_result *result,
-                         const struct request_form *form, const struct trial *trial)
-{
-    char *next = outcome->memory = memory_take(trial_outputs(trial) * form->op_count, 8);
-    for (size_t i = 0; i < form->op_count; i++) {
-        enum op op = (enum op)form->ops[i];
-        size_t bytes = (size_t)trial_result_bytes(trial, op);
-        axf_tensor *tensor = axf_result_tensor(result, i);
-        const axf_view *view = axf_tensor_view(tensor);
-        if (view->dtype != (axf_dtype)op_result_dtype(op, trial->view.dtype) ||
-            view->rank != form->result_rank ||
-            memcmp(view->shape, form->result_shape, sizeof(int64_t) * view->rank) != 0)
-            snprintf(outcome->error, sizeof outcome->error, "%s has the wrong form", op_name(op));
-        else if (form->options.outputs)
-            MUST(axf_download(next, bytes, tensor, NULL));
-        else if (bytes)
-            memcpy(next, axf_result_data(result, i), bytes);
-        outcome->results[op] = next;
-        next += bytes;
-    }
-    if (strncmp(axf_result_device(result), service.device, strlen(service.device)) != 0)
-        snprintf(outcome->error, sizeof outcome->error, "ran on %s", axf_result_device(result));
-}
-
 static void route_run(struct outcome *outcome, const struct runner *runner,
                       const struct trial *trial)
 {
@@ -235,4 +211,16 @@ SERVICE_TEST(the_benchmark_times_and_checks_drawn_cases)
     file_write("cases.tsv", bad, strlen(bad));
     run = program_run(ARGUMENTS("axfold-bench", "--cases", "cases.tsv"));
     cr_expect(run.status == 2 && strstr(run.errors, "cases.tsv:2: "), "%s", run.errors);
+}
+
+CPU_TEST(the_benchmark_of_paths_prints_checked_rows)
+{
+    struct finished run = program_run(
+        ARGUMENTS("axfold-bench-paths", "--shrink", "1024", "cpu-latency", "auto", "memory"));
+    cr_expect_eq(run.status, 0, "%s", run.errors);
+    cr_expect(strstr(run.output, "\ncpu-latency\t") && strstr(run.output, "\nauto-sum-4MiB\t") &&
+                  strstr(run.output, "\nmemory-cpu-40MiB\t"),
+              "%s", run.output);
+    run = program_run(ARGUMENTS("axfold-bench-paths", "nothing"));
+    cr_expect(run.status == 2 && strstr(run.errors, "'nothing'"), "%s", run.errors);
 }

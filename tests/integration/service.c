@@ -1,8 +1,11 @@
 #include "tests/integration/service.h"
 
 #include "tests/support/element.h"
+#include "tests/support/memory.h"
 
 #include <dirent.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct service service;
@@ -14,8 +17,51 @@ void service_open(const char *device)
     MUST(axf_connect(&service.client, NULL));
 }
 
+// Root's client and the two users', while service.client is one of them.
+static axf_client *user_clients[3];
+
+void user_become(uid_t user)
+{
+    if (getuid() != 0)
+        cr_skip_test("only root can act as two other users");
+    cr_assert_eq(seteuid(0), 0);
+    if (!user_clients[0]) {
+        user_clients[0] = service.client;
+        cr_assert(chmod(sandbox_folder(), 0711) == 0 && chmod("test.sock", 0666) == 0);
+    }
+    cr_assert_eq(seteuid(user), 0);
+    axf_client **client = &user_clients[user ? 1 + user - USER_FIRST : 0];
+    axf_status status = *client ? AXF_OK : axf_connect(client, NULL);
+    service.client = *client;
+    MUST(status);
+}
+
+static void users_leave(void)
+{
+    if (!user_clients[0])
+        return;
+    user_become(0);
+    axf_disconnect(user_clients[1]);
+    axf_disconnect(user_clients[2]);
+    memset(user_clients, 0, sizeof user_clients);
+}
+
+void service_restart(const char *option)
+{
+    service_close();
+    service.daemon = daemon_start_with(service.device, option);
+    MUST(axf_connect(&service.client, NULL));
+}
+
+void service_reconnect(const axf_connect_options *options)
+{
+    axf_disconnect(service.client);
+    MUST(axf_connect(&service.client, options));
+}
+
 void service_close(void)
 {
+    users_leave();
     axf_tensor *tensor = tensor_make(NULL, AXF_I32, SHAPE(3));
     memcpy(axf_tensor_data(tensor), (int32_t[]){1, 20, 300}, 3 * sizeof(int32_t));
     cr_expect(tensor_sum(tensor) == 321);
@@ -56,6 +102,104 @@ long double tensor_sum(axf_tensor *tensor)
     long double sum = element_get(axf_result_data(result, 0), (enum dtype)dtype, 0);
     axf_result_release(result);
     return sum;
+}
+
+axf_tensor *tensor_filled(int64_t count, int32_t value)
+{
+    axf_tensor *tensor = tensor_make(service.device, AXF_I32, 1, &count);
+    MUST(axf_fill(tensor, &value, NULL));
+    return tensor;
+}
+
+struct pending sum_start(axf_tensor *tensor)
+{
+    struct pending pending;
+    axf_reduce_options options = {.size = sizeof options, .device = service.device};
+    MUST(axf_reduce(&pending.result, tensor, (axf_op[]){AXF_SUM}, 1, &options, &pending.request));
+    return pending;
+}
+
+long double sum_finish(struct pending pending)
+{
+    MUST(axf_wait(pending.request, -1));
+    axf_dtype dtype = axf_tensor_view(axf_result_tensor(pending.result, 0))->dtype;
+    long double sum = element_get(axf_result_data(pending.result, 0), (enum dtype)dtype, 0);
+    axf_request_release(pending.request);
+    axf_result_release(pending.result);
+    return sum;
+}
+
+axf_tensor *endless_make(void)
+{
+    axf_view view = {.dtype = AXF_F32, .rank = 1, .shape = {INT64_C(1) << 44}, .strides = {4}};
+    int file = memfd_create("endless", MFD_CLOEXEC);
+    cr_assert(file >= 0 && ftruncate(file, 4 * view.shape[0]) == 0);
+    axf_tensor *tensor;
+    MUST(axf_tensor_from_file(&tensor, service.client, file, &view, NULL));
+    close(file);
+    return tensor;
+}
+
+struct pending endless_start(void)
+{
+    axf_tensor *tensor = endless_make();
+    struct pending pending = sum_start(tensor);
+    axf_tensor_release(tensor);
+    return pending;
+}
+
+uint64_t progress_await(struct pending pending, uint64_t bytes)
+{
+    for (;;) {
+        axf_progress progress;
+        MUST(axf_progress_get(&progress, pending.request));
+        cr_assert_lt(progress.done, progress.total, "the request has ended");
+        if (progress.done > bytes)
+            return progress.done;
+        usleep(1000);
+    }
+}
+
+void endless_cancel(struct pending pending)
+{
+    MUST(axf_cancel(pending.request));
+    REFUSED(axf_wait(pending.request, -1), AXF_ERROR_CANCELLED, "cancel");
+    cr_expect_null(axf_result_data(pending.result, 0));
+    axf_request_release(pending.request);
+    axf_result_release(pending.result);
+}
+
+void results_take(struct outcome *outcome, const axf_result *result,
+                  const struct request_form *form, const struct trial *trial)
+{
+    char *next = outcome->memory = memory_take(trial_outputs(trial) * form->op_count, 8);
+    for (size_t i = 0; i < form->op_count; i++) {
+        enum op op = (enum op)form->ops[i];
+        size_t bytes = (size_t)trial_result_bytes(trial, op);
+        axf_tensor *tensor = axf_result_tensor(result, i);
+        const axf_view *view = axf_tensor_view(tensor);
+        if (view->dtype != (axf_dtype)op_result_dtype(op, trial->view.dtype) ||
+            view->rank != form->result_rank ||
+            memcmp(view->shape, form->result_shape, sizeof(int64_t) * view->rank) != 0)
+            snprintf(outcome->error, sizeof outcome->error, "%s has the wrong form", op_name(op));
+        else if (form->options.outputs)
+            MUST(axf_download(next, bytes, tensor, NULL));
+        else if (bytes)
+            memcpy(next, axf_result_data(result, i), bytes);
+        outcome->results[op] = next;
+        next += bytes;
+    }
+    if (strncmp(axf_result_device(result), service.device, strlen(service.device)) != 0)
+        snprintf(outcome->error, sizeof outcome->error, "ran on %s", axf_result_device(result));
+}
+
+int daemon_buffer_count(void)
+{
+    axf_info *info;
+    MUST(axf_info_get(&info, service.client, NULL));
+    int count = (int)info->buffer_count;
+    axf_info_release(info);
+    return count;
 }
 
 int daemon_descriptor_count(void)

@@ -19,6 +19,18 @@ extern struct service service;
 void service_open(const char *device);
 // Fails the test unless the daemon still serves, and then ends cleanly.
 void service_close(void);
+// Replaces the daemon and the client. The new daemon takes one more argument.
+void service_restart(const char *option);
+// Replaces the client.
+void service_reconnect(const axf_connect_options *options);
+
+// Makes service.client that of one of two other users, or with 0 root's again. The test is skipped
+// unless it runs as root.
+enum {
+    USER_FIRST = 61001,
+    USER_SECOND = 61002,
+};
+void user_become(uid_t user);
 
 #define SERVICE_TEST_ON(device, name, body)                                         \
     Test(device, name, .init = sandbox_open, .fini = sandbox_close, .timeout = 600) \
@@ -41,6 +53,12 @@ void service_close(void);
     SERVICE_TEST_ON(cuda, name, name##_body) \
     static void name##_body(void)
 
+// Defines cuda/name alone.
+#define CUDA_TEST(name)                      \
+    static void name##_body(void);           \
+    SERVICE_TEST_ON(cuda, name, name##_body) \
+    static void name##_body(void)
+
 // These two take a call on service.client.
 #define MUST(call) service_must(call, __FILE__, __LINE__)
 #define REFUSED(call, status, cause) service_refused(call, status, cause, __FILE__, __LINE__)
@@ -54,6 +72,33 @@ axf_tensor *tensor_make(const char *device, axf_dtype dtype, int rank, const int
 // The sum of all elements, on service.device.
 long double tensor_sum(axf_tensor *tensor);
 
+// Of i32 that all equal `value`, on service.device.
+axf_tensor *tensor_filled(int64_t count, int32_t value);
+
+// A sum that was sent and not waited for.
+struct pending {
+    axf_result *result;
+    axf_request *request;
+};
+
+struct pending sum_start(axf_tensor *tensor);
+// Waits for it to succeed, and releases it.
+long double sum_finish(struct pending pending);
+
+// 64 TiB in a sparse file. No test outlasts its sum, so that sum holds back the client's later
+// requests for exactly as long as the test wants.
+axf_tensor *endless_make(void);
+struct pending endless_start(void);
+// Waits until the daemon has done more than `bytes` of it, and returns how much.
+uint64_t progress_await(struct pending pending, uint64_t bytes);
+// Cancels it, fails the test unless it ends as cancelled, and releases it.
+void endless_cancel(struct pending pending);
+
+// Copies a trial's results for the harness, and checks their form and device.
+void results_take(struct outcome *outcome, const axf_result *result,
+                  const struct request_form *form, const struct trial *trial);
+
+int daemon_buffer_count(void);
 // Of the daemon's open descriptors, and of its mappings of shared memory.
 int daemon_descriptor_count(void);
 int daemon_mapping_count(void);

@@ -176,11 +176,16 @@ static bool daemon_answers(void)
 
 pid_t daemon_start(const char *device)
 {
+    return daemon_start_with(device, NULL);
+}
+
+pid_t daemon_start_with(const char *device, const char *option)
+{
     bool cuda = strcmp(device, "cpu") != 0;
     cr_assert_eq(sandbox.daemon, 0, "a daemon is running already");
-    pid_t daemon = program_start(ARGUMENTS("axfoldd", "--socket", sandbox.address.sun_path,
-                                           "--device", "cpu", cuda ? "--device" : NULL, device),
-                                 NULL, ".daemon");
+    pid_t daemon = program_start(
+        ARGUMENTS("axfoldd", "--socket", sandbox.address.sun_path, "--device", device, option),
+        NULL, ".daemon");
     int status = 0;
     while (!daemon_answers()) {
         if (waitpid(daemon, &status, WNOHANG) == daemon) {

@@ -40,6 +40,8 @@ struct finished program_run(const char *const *arguments);
 // Starts axfoldd on $AXFOLD_SOCKET with one device ("cpu" or "cuda"), and waits until it answers.
 // A daemon with a GPU has the CPU too. Without a GPU the test is skipped: see cuda_missing.
 pid_t daemon_start(const char *device);
+// The same with one more argument for axfoldd.
+pid_t daemon_start_with(const char *device, const char *option);
 // Fails the test unless the daemon exits cleanly: with `terminate` on SIGTERM, else by itself.
 void daemon_finish(bool terminate);
 // A raw connection to $AXFOLD_SOCKET, or -1.

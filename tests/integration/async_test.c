@@ -1,0 +1,275 @@
+// Requests in flight: order, cancelling, progress, timeouts, threads and forks. Work that must not
+// end by itself is an endless sum, so that no outcome depends on the machine's speed.
+#include "tests/integration/service.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <unistd.h>
+
+SERVICE_TEST(a_cancel_stops_one_request_alone)
+{
+    axf_tensor *tensor = tensor_filled(100, 3), *endless = endless_make();
+    struct pending running = sum_start(endless);
+    struct pending queued = sum_start(endless);
+    struct pending last = sum_start(tensor);
+    axf_tensor_release(endless);
+    progress_await(running, 0);
+    MUST(axf_cancel(queued.request));
+    cr_expect_eq(axf_wait(last.request, 20), AXF_ERROR_TIMEOUT);
+    progress_await(running, progress_await(running, 0));
+
+    endless_cancel(running);
+    endless_cancel(queued);
+    MUST(axf_wait(last.request, -1));
+    MUST(axf_cancel(last.request)); // too late, and harmless
+    cr_expect(sum_finish(last) == 300);
+    axf_tensor_release(tensor);
+}
+
+SERVICE_TEST(progress_counts_the_input)
+{
+    axf_progress progress;
+    axf_tensor *tensor = tensor_filled(100, 3);
+    struct pending running = endless_start(), queued = sum_start(tensor);
+    uint64_t done = progress_await(running, progress_await(running, 0));
+    MUST(axf_progress_get(&progress, running.request));
+    cr_expect(progress.done >= done && progress.total == UINT64_C(1) << 46);
+    MUST(axf_progress_get(&progress, queued.request));
+    cr_expect(progress.done == 0 && progress.total == 400);
+
+    endless_cancel(running);
+    MUST(axf_wait(queued.request, -1));
+    MUST(axf_progress_get(&progress, queued.request));
+    cr_expect(progress.done == 400 && progress.total == 400);
+    cr_expect(sum_finish(queued) == 300);
+    axf_tensor_release(tensor);
+}
+
+static axf_status endless_block(void)
+{
+    axf_result *result;
+    axf_tensor *tensor = endless_make();
+    axf_reduce_options options = {.size = sizeof options, .device = service.device};
+    axf_status status = axf_reduce(&result, tensor, (axf_op[]){AXF_SUM}, 1, &options, NULL);
+    cr_expect_null(result);
+    axf_tensor_release(tensor);
+    return status;
+}
+
+// In both of these, the sum that closes the test is answered only if the endless one has stopped.
+SERVICE_TEST(a_call_that_times_out_stops_its_work)
+{
+    service_reconnect(
+        &(axf_connect_options){.size = sizeof(axf_connect_options), .timeout_ms = 2000});
+    cr_expect_eq(endless_block(), AXF_ERROR_TIMEOUT);
+}
+
+static int progress_watch(void *context, const axf_progress *progress)
+{
+    uint64_t *first = context;
+    if (progress->total != UINT64_C(1) << 46)
+        return 0;
+    *first = *first ? *first : progress->done;
+    return progress->done > *first;
+}
+
+SERVICE_TEST(a_progress_function_sees_the_work_advance_and_stops_it)
+{
+    static uint64_t first;
+    service_reconnect(&(axf_connect_options){.size = sizeof(axf_connect_options),
+                                             .progress = progress_watch,
+                                             .progress_context = &first});
+    cr_expect_eq(endless_block(), AXF_ERROR_CANCELLED);
+    cr_expect_gt(first, 0);
+}
+
+SERVICE_TEST(the_descriptor_is_readable_once_a_reply_has_come)
+{
+    struct pending pending = endless_start();
+    struct pollfd readable = {.fd = axf_descriptor(service.client), .events = POLLIN};
+    progress_await(pending, 0);
+    cr_expect_eq(axf_wait(pending.request, 0), AXF_ERROR_TIMEOUT);
+    cr_expect_eq(poll(&readable, 1, 20), 0);
+    MUST(axf_cancel(pending.request));
+    while (axf_wait(pending.request, 0) == AXF_ERROR_TIMEOUT)
+        cr_assert_eq(poll(&readable, 1, -1), 1);
+    endless_cancel(pending);
+}
+
+SERVICE_TEST(a_cancel_is_heard_behind_a_long_queue)
+{
+    enum {
+        QUEUED = 200
+    };
+    axf_tensor *tensor = tensor_filled(100, 3);
+    struct pending running = endless_start(), queued[QUEUED];
+    for (int i = 0; i < QUEUED; i++)
+        queued[i] = sum_start(tensor);
+    for (int i = 0; i < QUEUED; i += 2)
+        MUST(axf_cancel(queued[i].request));
+    progress_await(running, 0); // the daemon has now read the cancels
+    endless_cancel(running);
+    for (int i = 0; i < QUEUED; i += 2) {
+        endless_cancel(queued[i]);
+        cr_expect(sum_finish(queued[i + 1]) == 300);
+    }
+    axf_tensor_release(tensor);
+}
+
+// Small and large requests, on the CPU and on the device, all read and write one tensor.
+SERVICE_TEST(requests_take_effect_and_end_in_order)
+{
+    enum {
+        ROUNDS = 600,
+        COUNT = 300000
+    };
+    axf_tensor *resident = tensor_filled(COUNT, 0), *head;
+    axf_tensor *shared = tensor_make(NULL, AXF_I32, SHAPE(COUNT));
+    axf_view last = {.dtype = AXF_I32, .offset = 4 * (COUNT - 1)};
+    MUST(axf_tensor_from_view(&head, shared, &last));
+
+    static axf_request *requests[ROUNDS][3];
+    static axf_result *results[ROUNDS];
+    axf_reduce_options on_cpu = {.size = sizeof on_cpu, .device = "cpu"};
+    for (int32_t i = 0; i < ROUNDS; i++) {
+        MUST(axf_fill(resident, &i, &requests[i][0]));
+        MUST(axf_copy(shared, resident, &requests[i][1]));
+        MUST(axf_reduce(&results[i], i % 3 ? head : shared, (axf_op[]){AXF_MIN}, 1, &on_cpu,
+                        &requests[i][2]));
+    }
+    MUST(axf_wait(requests[ROUNDS - 1][2], -1));
+    for (int i = 0; i < ROUNDS; i++) {
+        for (int k = 0; k < 3; k++) {
+            MUST(axf_wait(requests[i][k], 0));
+            axf_request_release(requests[i][k]);
+        }
+        cr_assert_eq(*(const int32_t *)axf_result_data(results[i], 0), i);
+        axf_result_release(results[i]);
+    }
+    axf_tensor_release(head);
+    axf_tensor_release(shared);
+    axf_tensor_release(resident);
+}
+
+static int daemon_job_count(void)
+{
+    axf_info *info;
+    MUST(axf_info_get(&info, service.client, NULL));
+    int count = 0;
+    for (size_t i = 0; i < info->device_count; i++)
+        count += (int)info->devices[i]->job_count;
+    axf_info_release(info);
+    return count;
+}
+
+SERVICE_TEST(long_work_holds_up_no_other_client_and_ends_with_its_own)
+{
+    axf_client *busy = service.client;
+    struct pending pending = endless_start();
+    progress_await(pending, 0);
+
+    MUST(axf_connect(&service.client, NULL));
+    axf_tensor *tensor = tensor_filled(1 << 20, 2);
+    cr_expect(tensor_sum(tensor) == 2 << 20);
+    cr_expect_geq(daemon_job_count(), 1);
+    axf_disconnect(busy);
+    cr_expect_eq(axf_wait(pending.request, -1), AXF_ERROR_DISCONNECTED);
+    count_await(daemon_job_count, 0, "jobs");
+    axf_request_release(pending.request);
+    axf_result_release(pending.result);
+    axf_tensor_release(tensor);
+}
+
+static void *thread_wait(void *context)
+{
+    return axf_wait(context, -1) == AXF_OK ? context : NULL;
+}
+
+SERVICE_TEST(a_client_passes_from_thread_to_thread)
+{
+    axf_tensor *tensor = tensor_filled(1 << 20, 2);
+    struct pending pending = sum_start(tensor);
+    pthread_t thread;
+    void *outcome;
+    cr_assert_eq(pthread_create(&thread, NULL, thread_wait, pending.request), 0);
+    pthread_join(thread, &outcome);
+    cr_expect_not_null(outcome);
+    cr_expect(sum_finish(pending) == 2 << 20);
+    axf_tensor_release(tensor);
+}
+
+// Returns the number of the first rule that was broken, or 0.
+static int child_run(axf_tensor *resident, axf_tensor *shared, struct pending pending)
+{
+    axf_result *result;
+    if (axf_reduce(&result, resident, (axf_op[]){AXF_SUM}, 1, NULL, NULL) != AXF_ERROR_FORKED)
+        return 1;
+    if (axf_wait(pending.request, -1) != AXF_ERROR_FORKED ||
+        axf_cancel(pending.request) != AXF_ERROR_FORKED)
+        return 2;
+    *(int32_t *)axf_tensor_data(shared) = 42;
+    axf_request_release(pending.request);
+    axf_result_release(pending.result);
+    axf_tensor_release(resident);
+    axf_tensor_release(shared);
+    axf_disconnect(service.client);
+
+    axf_client *client;
+    axf_info *info;
+    return axf_connect(&client, NULL) || axf_info_get(&info, client, NULL) ? 3 : 0;
+}
+
+SERVICE_TEST(a_forked_child_leaves_its_parents_client_alone)
+{
+    axf_tensor *resident = tensor_filled(100, 3), *shared = tensor_make(NULL, AXF_I32, SHAPE(1));
+    struct pending pending = endless_start();
+    pid_t child = fork();
+    if (child == 0)
+        _exit(child_run(resident, shared, pending));
+    cr_assert_gt(child, 0);
+    int broken = program_wait(child);
+    cr_expect_eq(broken, 0, "the child gave %d", broken);
+
+    progress_await(pending, progress_await(pending, 0));
+    endless_cancel(pending);
+    cr_expect(tensor_sum(resident) == 300 && tensor_sum(shared) == 42);
+    axf_tensor_release(shared);
+    axf_tensor_release(resident);
+}
+
+// In clock ticks, over all the daemon's threads.
+static long daemon_cpu_time(void)
+{
+    char line[1024];
+    snprintf(line, sizeof line, "/proc/%d/stat", service.daemon);
+    FILE *file = fopen(line, "re");
+    cr_assert(file && fgets(line, sizeof line, file));
+    fclose(file);
+    char *field = strrchr(line, ')');
+    for (int number = 2; number < 14; number++) // to the space before utime
+        field = strchr(field + 1, ' ');
+    long user = strtol(field, &field, 10);
+    return user + strtol(field, NULL, 10);
+}
+
+SERVICE_TEST(an_idle_daemon_uses_no_cpu)
+{
+    axf_tensor *tensor = tensor_filled(1 << 20, 2);
+    axf_name_options hour = {.size = sizeof hour, .ttl_ms = 3600000};
+    MUST(axf_name_set(tensor, "x", &hour, NULL));
+    long before = daemon_cpu_time();
+    struct pending pending = endless_start();
+    progress_await(pending, 1 << 30);
+    endless_cancel(pending);
+    cr_expect(tensor_sum(tensor) == 2 << 20);
+    cr_expect_gt(daemon_cpu_time(), before);
+
+    // Work in the background may take a while to settle, but then a whole second must cost nothing.
+    int tries = 0;
+    do {
+        cr_assert_lt(tries++, 20, "the daemon never rests");
+        before = daemon_cpu_time();
+        sleep(1);
+    } while (daemon_cpu_time() != before);
+    axf_tensor_release(tensor);
+}
