@@ -2,11 +2,9 @@
 #include "tests/bench/paths/paths.h"
 
 #include <err.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 // An unlinked file in $TMPDIR.
@@ -16,13 +14,16 @@ static int file_make(int64_t bytes)
     char path[4096];
     snprintf(path, sizeof path, "%s/axfold-bench-XXXXXX", folder && *folder ? folder : "/tmp");
     int file = mkostemp(path, O_CLOEXEC);
-    if (file < 0 || unlink(path) != 0 || (errno = posix_fallocate(file, 0, bytes)) != 0)
+    if (file < 0 || unlink(path) != 0)
         err(2, "%s", path);
-    float *values = mmap(NULL, (size_t)bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    if (values == MAP_FAILED)
-        err(2, "%s", path);
-    sample_fill(values, bytes);
-    munmap(values, (size_t)bytes);
+
+    static float block[SAMPLE_PERIOD * 4096];
+    sample_fill(block, sizeof block);
+    for (int64_t left = bytes; left > 0; left -= (int64_t)sizeof block) {
+        size_t size = (size_t)left < sizeof block ? (size_t)left : sizeof block;
+        if (write(file, block, size) != (ssize_t)size)
+            errx(2, "%s: no room for %s", path, size_text(bytes));
+    }
     return file;
 }
 

@@ -66,6 +66,10 @@ struct timing reduce_time(axf_client *client, axf_tensor *input, axf_op op, cons
 
 // ---- sample.c: values whose sum and logsumexp are known for any length
 
+enum {
+    SAMPLE_PERIOD = 251
+};
+
 void sample_fill(float *values, int64_t bytes);
 double sample_expect(axf_op op, int64_t bytes);
 

@@ -1,5 +1,5 @@
-// The data of every part: element i is (i mod PERIOD) / 64. The period is prime, so it lines up
-// with no chunk.
+// The data of every part: element i is (i mod SAMPLE_PERIOD) / 64. The period is prime, so it lines
+// up with no chunk.
 #include "tests/bench/paths/paths.h"
 
 #include <err.h>
@@ -7,7 +7,6 @@
 #include <pthread.h>
 
 enum {
-    PERIOD = 251,
     FILLERS = 16, // the first touch of a page is slow, and gains from threads
 };
 
@@ -20,10 +19,10 @@ struct share {
 static void *share_fill(void *context)
 {
     struct share *share = context;
-    int place = (int)(share->first % PERIOD);
+    int place = (int)(share->first % SAMPLE_PERIOD);
     for (int64_t i = share->first; i < share->end; i++) {
         share->values[i] = (float)place / 64;
-        place = place == PERIOD - 1 ? 0 : place + 1;
+        place = place == SAMPLE_PERIOD - 1 ? 0 : place + 1;
     }
     return NULL;
 }
@@ -45,8 +44,8 @@ void sample_fill(float *values, int64_t bytes)
 double sample_expect(axf_op op, int64_t bytes)
 {
     double total = 0;
-    for (int place = 0; place < PERIOD; place++) {
-        int64_t repeats = bytes / 4 / PERIOD + (place < bytes / 4 % PERIOD);
+    for (int place = 0; place < SAMPLE_PERIOD; place++) {
+        int64_t repeats = bytes / 4 / SAMPLE_PERIOD + (place < bytes / 4 % SAMPLE_PERIOD);
         total += (double)repeats * (op == AXF_SUM ? place / 64.0 : exp(place / 64.0));
     }
     return op == AXF_SUM ? total : log(total);
