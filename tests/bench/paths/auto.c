@@ -14,7 +14,7 @@ enum {
     MAX_ROUNDS = 200,
 };
 
-#define ROW_SECONDS 0.04        // rounds go on for this long, and for at least BATCHES of them
+#define ROW_SECONDS 0.08        // rounds go on for this long, and for at least BATCHES of them
 #define CACHED_BYTES (64 * MIB) // up to here, an untimed call precedes each timed one
 
 static const char *const devices[WAYS] = {"auto", "cpu", "cuda"};
