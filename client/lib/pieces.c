@@ -59,7 +59,7 @@ void pieces_plan(struct pieces *pieces, const axf_view *view)
         int axis = pieces->cuts[pieces->cut_count++];
         int64_t pitch = axis_pitch(whole, axis);
         span -= (whole->shape[axis] - 1) * pitch;
-        if (pitch < span) {
+        if (pitch == 0 || pitch < span) {
             pieces->cut_count = 0;
             return;
         }

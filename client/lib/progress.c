@@ -89,9 +89,11 @@ static bool request_inquire(axf_request *request)
 
 axf_status axf_progress_get(axf_progress *progress, axf_request *request)
 {
-    axf_client *client = request ? request->client : NULL;
     if (progress)
         *progress = (axf_progress){0};
+    if (!request)
+        return AXF_ERROR_INVALID;
+    axf_client *client = request->client;
     if (!call_begin(client, NULL))
         return call_end(client, false);
     if (!progress)
@@ -147,7 +149,9 @@ void call_cancel(axf_client *client, uint64_t call)
 
 axf_status axf_cancel(axf_request *request)
 {
-    axf_client *client = request ? request->client : NULL;
+    if (!request)
+        return AXF_ERROR_INVALID;
+    axf_client *client = request->client;
     if (!call_begin(client, NULL))
         return call_end(client, false);
     call_cancel(client, request->call);
