@@ -1,7 +1,7 @@
 // A command is one file that defines one of these, and a line in main.c.
 #pragma once
 
-#include "client/cli/options.h"
+#include "client/cli/work.h"
 
 enum {
     EXIT_DONE = 0,
@@ -14,12 +14,14 @@ struct command {
     const char *summary;
     const char *details; // follows the options in its help
     unsigned options;    // OPTION_BIT of those that it takes
-    int (*run)(const struct options *options);
+    int (*run)(struct work *work);
 };
 
 extern const struct command reduce_command;
+extern const struct command put_command;
+extern const struct command get_command;
+extern const struct command cp_command;
+extern const struct command ls_command;
+extern const struct command rm_command;
 extern const struct command status_command;
 extern const struct command stop_command;
-
-// As axf_connect, with --socket and --timeout.
-axf_status command_connect(axf_client **client, const struct options *options, uint64_t flags);

@@ -1,5 +1,7 @@
 // axfold: picks the command, shows help, and sees that what was printed arrived.
 #include "client/cli/command.h"
+#include "client/cli/interrupt.h"
+#include "client/cli/progress.h"
 #include "client/cli/text.h"
 
 #include <errno.h>
@@ -7,17 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct command *const commands[] = {&reduce_command, &status_command, &stop_command,
-                                                 NULL};
-
-axf_status command_connect(axf_client **client, const struct options *options, uint64_t flags)
-{
-    axf_connect_options connect = {.size = sizeof connect,
-                                   .socket = options->socket,
-                                   .timeout_ms = options->timeout_ms,
-                                   .flags = flags};
-    return axf_connect(client, &connect);
-}
+static const struct command *const commands[] = {&reduce_command, &put_command,  &get_command,
+                                                 &cp_command,     &ls_command,   &rm_command,
+                                                 &status_command, &stop_command, NULL};
 
 static int help_print(const struct command *command)
 {
@@ -46,6 +40,16 @@ static const struct command *command_find(const char *name)
     return NULL;
 }
 
+static int command_work(const struct command *command, const struct options *options)
+{
+    struct work work = {.options = options};
+    interrupt_prepare(options->timeout_ms);
+    int status = command->run(&work);
+    progress_erase();
+    axf_disconnect(work.client);
+    return status;
+}
+
 static int command_run(const struct options *options)
 {
     if (options->given & OPTION_BIT(VERSION)) {
@@ -66,7 +70,7 @@ static int command_run(const struct options *options)
     else if (options->operand_count > 0 && !command->operands[0])
         complain("%s takes no operand, but '%s' was given", command->name, options->operands[0]);
     else if (options_check_taken(options, command->options))
-        return command->run(options);
+        return command_work(command, options);
     return EXIT_TROUBLE;
 }
 

@@ -81,7 +81,7 @@ static const char *output_read(struct options *options, const char *value)
 
 static const char *device_read(struct options *options, const char *value)
 {
-    options->device = value;
+    options->device = strcmp(value, "auto") == 0 ? NULL : value;
     return *value ? NULL : "use auto, cpu, cuda or cuda:N";
 }
 
@@ -91,22 +91,33 @@ static const char *socket_read(struct options *options, const char *value)
     return NULL;
 }
 
-static const char *timeout_read(struct options *options, const char *value)
+static const char *time_read(int64_t *time_ms, const char *value)
 {
     static const struct {
         const char *suffix;
         double milliseconds;
-    } units[] = {{"", 1e3}, {"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}};
+    } units[] = {{"", 1e3}, {"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}};
     char *end;
     double number = strtod(value, &end);
     for (size_t i = 0; end != value && i < sizeof units / sizeof units[0]; i++) {
         double milliseconds = number * units[i].milliseconds;
         if (strcmp(end, units[i].suffix) == 0 && milliseconds >= 0 && milliseconds < 1e15) {
-            options->timeout_ms = milliseconds > 0 && milliseconds < 1 ? 1 : (int64_t)milliseconds;
+            *time_ms = milliseconds > 0 && milliseconds < 1 ? 1 : (int64_t)milliseconds;
             return NULL;
         }
     }
-    return "use seconds, or a time such as 500ms, 30s, 5m or 1h";
+    return "use seconds, or a time such as 500ms, 30s, 5m, 1h or 7d";
+}
+
+static const char *ttl_read(struct options *options, const char *value)
+{
+    const char *expected = time_read(&options->ttl_ms, value);
+    return expected || options->ttl_ms > 0 ? expected : "use a time above 0, or leave --ttl out";
+}
+
+static const char *timeout_read(struct options *options, const char *value)
+{
+    return time_read(&options->timeout_ms, value);
 }
 
 static const struct {
@@ -125,12 +136,15 @@ static const struct {
                       slice_read, 0},
     [OPTION_RESHAPE] = {"reshape", "SHAPE", "then give it a shape, such as -1,128", reshape_read,
                         0},
-    [OPTION_OUTPUT] = {"output", "FILE", "write the result to a .npy file", output_read, 'o'},
+    [OPTION_OUTPUT] = {"output", "TO", "write to a .npy file, to @NAME, or to - (standard output)",
+                       output_read, 'o'},
+    [OPTION_TTL] = {"ttl", "TIME", "remove the name after this time: 90, 5m, 1h, 7d", ttl_read, 0},
+    [OPTION_SHARE] = {"share", NULL, "let other users read it, as @USER/NAME", NULL, 0},
     [OPTION_DEVICE] = {"device", "DEVICE", "auto (default), cpu, cuda or cuda:N", device_read, 0},
     [OPTION_JSON] = {"json", NULL, "print JSON, one object a line", NULL, 0},
     [OPTION_SOCKET] = {"socket", "PATH", "the daemon's socket (default: $AXFOLD_SOCKET)",
                        socket_read, 0},
-    [OPTION_TIMEOUT] = {"timeout", "TIME", "longest wait for an answer: 30, 500ms, 5m",
+    [OPTION_TIMEOUT] = {"timeout", "TIME", "cancel and fail after this time: 30, 500ms, 5m",
                         timeout_read, 0},
     [OPTION_HELP] = {"help", NULL, "show this help", NULL, 'h'},
     [OPTION_VERSION] = {"version", NULL, "show the version", NULL, 0},

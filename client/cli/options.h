@@ -13,6 +13,8 @@ enum option_id {
     OPTION_SLICE,
     OPTION_RESHAPE,
     OPTION_OUTPUT,
+    OPTION_TTL,
+    OPTION_SHARE,
     OPTION_DEVICE,
     OPTION_JSON,
     OPTION_SOCKET,
@@ -23,6 +25,8 @@ enum option_id {
 };
 
 #define OPTION_BIT(name) (1u << OPTION_##name)
+#define OPTIONS_VIEW (OPTION_BIT(SLICE) | OPTION_BIT(RESHAPE))
+#define OPTIONS_NAMING (OPTION_BIT(TTL) | OPTION_BIT(SHARE))
 #define OPTIONS_COMMON (OPTION_BIT(SOCKET) | OPTION_BIT(TIMEOUT) | OPTION_BIT(HELP))
 
 struct options {
@@ -39,7 +43,8 @@ struct options {
     int reshape_rank;
     int64_t reshape[AXF_MAX_RANK];
     const char *output;
-    const char *device;
+    int64_t ttl_ms;
+    const char *device; // NULL for auto
     const char *socket;
     int64_t timeout_ms;
 };

@@ -1,19 +1,17 @@
 // axfold reduce. Each tensor is reduced on its own, and one that fails does not stop the others.
 #include "client/cli/command.h"
+#include "client/cli/destination.h"
+#include "client/cli/progress.h"
 #include "client/cli/report.h"
 #include "client/cli/text.h"
-#include "client/formats/input.h"
-#include "client/formats/output.h"
-#include "client/formats/view_edit.h"
 
 #include <string.h>
 
 struct job {
-    const struct options *options;
+    struct work *work;
     axf_op ops[REPORT_MAX_OPS];
     size_t op_count;
-    axf_client *client; // NULL until a tensor is ready for it, so that a typo starts no daemon
-    bool abandoned;     // the daemon cannot be reached, and every other input would fail alike
+    axf_reduce_options reduce;
 };
 
 static bool op_refuse(const char *name, size_t length)
@@ -47,19 +45,58 @@ static bool ops_parse(struct job *job, const char *list)
     }
 }
 
-static bool view_select(axf_view *view, const struct options *options, struct failure *failure)
+// Brings the results to this process to print them, and stores them too if that is asked for.
+static bool results_print(struct job *job, struct source *source)
 {
-    return (!options->slice || view_edit_slice(view, options->slice, failure)) &&
-           (!(options->given & OPTION_BIT(RESHAPE)) ||
-            view_edit_reshape(view, options->reshape_rank, options->reshape, failure));
+    struct work *work = job->work;
+    const struct options *options = work->options;
+    axf_result *result = NULL;
+    if (!source_attach(source, work) ||
+        !work_check(
+            work, axf_reduce(&result, source->tensor, job->ops, job->op_count, &job->reduce, NULL)))
+        return false;
+
+    bool done = !options->output ||
+                destination_store_result(work, options->output, source, result, job->ops[0]);
+    struct report report = {source->operand, source->name,  &source->view,
+                            job->ops,        job->op_count, result};
+    progress_erase();
+    if (options->given & OPTION_BIT(JSON))
+        report_print_json(&report);
+    else
+        report_print_text(&report, options->operand_count > 2);
+    axf_result_release(result);
+    return done;
 }
 
-static bool result_compute(axf_result **result, struct job *job, int descriptor,
-                           const axf_view *view, struct failure *failure)
+static bool tensor_reduce(struct job *job, struct source *source)
 {
-    const struct options *options = job->options;
-    axf_reduce_options reduce = {
-        .size = sizeof reduce,
+    const struct options *options = job->work->options;
+    if (!options->output || (options->given & OPTION_BIT(JSON)))
+        return results_print(job, source);
+    struct recipe recipe;
+    return recipe_reduce(&recipe, &source->view, job->ops[0], &job->reduce, job->work) &&
+           destination_store(job->work, options->output, source, &recipe);
+}
+
+static bool input_reduce(struct job *job, const char *operand)
+{
+    struct source source;
+    bool opened = source_open(&source, job->work, operand);
+    bool done = opened;
+    for (size_t i = 0; opened && i < source.count && !job->work->abandoned; i++)
+        done = source_select(&source, job->work, i) && tensor_reduce(job, &source) && done;
+    source_close(&source);
+    return done;
+}
+
+static bool job_prepare(struct job *job)
+{
+    const struct options *options = job->work->options;
+    if (options->operand_count < 2)
+        return complain("reduce needs an operation and an input, as in 'axfold reduce sum x.npy'");
+    job->reduce = (axf_reduce_options){
+        .size = sizeof job->reduce,
         .axes = options->axis_count < 0 ? NULL : options->axes,
         .axis_count = options->axis_count < 0 ? 0 : (size_t)options->axis_count,
         .flags = (options->given & OPTION_BIT(KEEPDIMS) ? AXF_REDUCE_KEEPDIMS : 0) |
@@ -67,100 +104,38 @@ static bool result_compute(axf_result **result, struct job *job, int descriptor,
         .ddof = options->ddof,
         .device = options->device,
     };
-    axf_tensor *tensor = NULL;
-    axf_status status = axf_tensor_from_file(&tensor, job->client, descriptor, view, NULL);
-    if (status == AXF_OK)
-        status = axf_reduce(result, tensor, job->ops, job->op_count, &reduce, NULL);
-    axf_tensor_release(tensor);
-    job->abandoned = status == AXF_ERROR_TIMEOUT || axf_descriptor(job->client) < 0;
-    return status == AXF_OK || failure_set(failure, "%s", axf_message(job->client));
+    return ops_parse(job, options->operands[0]) &&
+           destination_check(job->work, options->output,
+                             job->op_count * (size_t)(options->operand_count - 1));
 }
 
-static bool result_save(const char *path, const struct report *report)
+static int reduce_run(struct work *work)
 {
-    const axf_tensor *tensor = axf_result_tensor(report->result, 0);
-    const axf_view *view = axf_tensor_view(tensor);
-    struct output_tensor output = {axf_op_name(report->ops[0]), view, axf_tensor_data(tensor),
-                                   (size_t)axf_tensor_count(tensor) * axf_dtype_size(view->dtype)};
-    struct failure failure;
-    return output_write(path, &output, 1, &failure) || complain("%s: %s", path, failure.text);
-}
-
-static bool tensor_reduce(struct job *job, const char *path, const struct input_tensor *tensor)
-{
-    const struct options *options = job->options;
-    struct failure failure;
-    axf_view view = tensor->view;
-    if (!view_select(&view, options, &failure))
-        return complain("%s: %s", path, failure.text);
-    if (!job->client && command_connect(&job->client, options, AXF_CONNECT_START) != AXF_OK) {
-        job->abandoned = true;
-        return complain("%s", axf_message(job->client));
-    }
-    axf_result *result = NULL;
-    if (!result_compute(&result, job, tensor->descriptor, &view, &failure))
-        return complain("%s: %s", path, failure.text);
-
-    struct report report = {path, tensor->name, &view, job->ops, job->op_count, result};
-    bool done = !options->output || result_save(options->output, &report);
-    if (options->given & OPTION_BIT(JSON))
-        report_print_json(&report);
-    else if (!options->output)
-        report_print_text(&report, options->operand_count > 2);
-    axf_result_release(result);
-    return done;
-}
-
-static bool input_reduce(struct job *job, const char *path)
-{
-    struct input input;
-    struct failure failure;
-    bool opened = input_open(&input, path, &failure) || complain("%s: %s", path, failure.text);
-    bool done = opened;
-    for (size_t i = 0; opened && i < input.tensor_count && !job->abandoned; i++)
-        done = tensor_reduce(job, path, &input.tensors[i]) && done;
-    input_close(&input);
-    return done;
-}
-
-static bool job_prepare(struct job *job)
-{
-    const struct options *options = job->options;
-    if (options->operand_count < 2)
-        return complain("reduce needs an operation and an input, as in 'axfold reduce sum x.npy'");
-    if (!ops_parse(job, options->operands[0]))
-        return false;
-    size_t result_count = job->op_count * (size_t)(options->operand_count - 1);
-    struct failure failure;
-    return !options->output || output_check(options->output, result_count, &failure) ||
-           complain("%s: %s", options->output, failure.text);
-}
-
-static int reduce_run(const struct options *options)
-{
-    struct job job = {.options = options};
+    const struct options *options = work->options;
+    struct job job = {.work = work};
     if (!job_prepare(&job))
         return EXIT_TROUBLE;
     bool done = true;
-    for (int i = 1; i < options->operand_count && !job.abandoned && !ferror(stdout); i++)
+    for (int i = 1; i < options->operand_count && !work->abandoned && !ferror(stdout); i++)
         done = input_reduce(&job, options->operands[i]) && done;
-    axf_disconnect(job.client);
     return done ? EXIT_DONE : EXIT_TROUBLE;
 }
 
 const struct command reduce_command = {
     .name = "reduce",
     .operands = "OP[,OP...] INPUT...",
-    .summary = "Reduce .npy files over any of their axes",
+    .summary = "Reduce files, pipes and resident tensors over any of their axes",
     .details = "Operations:\n"
                "  sum prod mean var std norm1 norm2 sumsq logsumexp min max absmax\n"
                "  argmin argmax any all count count_nonzero count_nan count_inf\n\n"
                "Examples:\n"
                "  axfold reduce max x.npy\n"
                "  axfold reduce mean,std images.npy --axis 0,1,2 --json\n"
-               "  axfold reduce mean frames.npy --axis 0 --device cuda -o dark.npy\n",
+               "  axfold reduce mean frames.npy --axis 0 --device cuda -o dark.npy\n"
+               "  axfold reduce sum @frames --axis 1,2 -o @totals\n"
+               "  zcat x.npy.gz | axfold reduce min,max -\n",
     .options = OPTIONS_COMMON | OPTION_BIT(AXIS) | OPTION_BIT(KEEPDIMS) | OPTION_BIT(DDOF) |
-               OPTION_BIT(NAN) | OPTION_BIT(SLICE) | OPTION_BIT(RESHAPE) | OPTION_BIT(OUTPUT) |
+               OPTION_BIT(NAN) | OPTIONS_VIEW | OPTIONS_NAMING | OPTION_BIT(OUTPUT) |
                OPTION_BIT(DEVICE) | OPTION_BIT(JSON),
     .run = reduce_run,
 };

@@ -111,7 +111,7 @@ void report_print_text(const struct report *report, bool titled)
     }
 }
 
-static void layout_print_json(const axf_view *view)
+void report_print_layout(const axf_view *view)
 {
     printf("\"dtype\":\"%s\",\"shape\":[", axf_dtype_name(view->dtype));
     for (int axis = 0; axis < view->rank; axis++)
@@ -137,14 +137,14 @@ void report_print_json(const struct report *report)
     fputs(",\"tensor\":", stdout);
     text_print_json(stdout, report->tensor);
     putchar(',');
-    layout_print_json(report->view);
+    report_print_layout(report->view);
     fputs(",\"device\":", stdout);
     text_print_json(stdout, axf_result_device(report->result));
     fputs(",\"results\":{", stdout);
     for (size_t op = 0; op < report->op_count; op++) {
         struct values values = values_get(report, op);
         printf("%s\"%s\":{", op ? "," : "", values.name);
-        layout_print_json(values.view);
+        report_print_layout(values.view);
         fputs(",\"values\":[", stdout);
         for (int64_t i = 0; i < values.count && !ferror(stdout); i++) {
             char text[NUMBER_BYTES];

@@ -21,3 +21,6 @@ struct report {
 // `titled` puts the source's name above the results, which are then indented.
 void report_print_text(const struct report *report, bool titled);
 void report_print_json(const struct report *report);
+
+// The JSON members "dtype" and "shape".
+void report_print_layout(const axf_view *view);

@@ -1,19 +1,14 @@
 // axfold status
 #include "client/cli/command.h"
+#include "client/cli/progress.h"
 #include "client/cli/text.h"
 
 #include <inttypes.h>
 
 static void bytes_print(uint64_t bytes)
 {
-    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
-    double amount = (double)bytes;
-    size_t unit = 0;
-    for (; amount >= 1024 && unit + 1 < sizeof units / sizeof units[0]; unit++)
-        amount /= 1024;
-    char text[32];
-    snprintf(text, sizeof text, "%.*f %s", unit ? 1 : 0, amount, units[unit]);
-    printf("  %10s", text);
+    char text[TEXT_SIZE_BYTES];
+    printf("  %10s", text_size(text, bytes));
 }
 
 static void info_print_text(const axf_info *info)
@@ -62,20 +57,16 @@ static void info_print_json(const axf_info *info)
     puts("]}");
 }
 
-static int status_run(const struct options *options)
+static int status_run(struct work *work)
 {
-    axf_client *client;
     axf_info *info = NULL;
-    bool done = command_connect(&client, options, AXF_CONNECT_START) == AXF_OK &&
-                axf_info_get(&info, client, NULL) == AXF_OK;
-    if (!done)
-        complain("%s", axf_message(client));
-    else if (options->given & OPTION_BIT(JSON))
+    bool done = work_connect(work) && work_check(work, axf_info_get(&info, work->client, NULL));
+    progress_erase();
+    if (done && (work->options->given & OPTION_BIT(JSON)))
         info_print_json(info);
-    else
+    else if (done)
         info_print_text(info);
     axf_info_release(info);
-    axf_disconnect(client);
     return done ? EXIT_DONE : EXIT_TROUBLE;
 }
 

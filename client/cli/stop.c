@@ -2,16 +2,16 @@
 #include "client/cli/command.h"
 #include "client/cli/text.h"
 
-#include <limits.h>
+#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 
-static bool hangup_await(const axf_client *client, int64_t timeout_ms)
+static bool hangup_await(const axf_client *client)
 {
     struct pollfd watch = {.fd = axf_descriptor(client), .events = POLLRDHUP};
-    int limit = timeout_ms > 0 && timeout_ms <= INT_MAX ? (int)timeout_ms : -1;
-    return watch.fd < 0 || poll(&watch, 1, limit) > 0 ||
-           complain("timed out waiting for the daemon to stop");
+    return watch.fd < 0 || poll(&watch, 1, -1) > 0 ||
+           complain("cannot wait for the daemon to stop: %s", strerror(errno));
 }
 
 static bool socket_is_named(const struct options *options)
@@ -20,20 +20,21 @@ static bool socket_is_named(const struct options *options)
     return options->socket || (configured && *configured);
 }
 
-static int stop_run(const struct options *options)
+static int stop_run(struct work *work)
 {
-    axf_client *client;
-    axf_status status = command_connect(&client, options, 0);
+    const struct options *options = work->options;
+    axf_connect_options connect = {.size = sizeof connect, .socket = options->socket};
+    axf_status status = axf_connect(&work->client, &connect);
+    axf_client *client = work->client;
     if (status == AXF_OK)
         status = axf_stop(client, NULL);
 
     // No daemon is what was asked for, unless a path was given, which may be mistyped.
     bool done = status == AXF_ERROR_NO_DAEMON && !socket_is_named(options);
     if (status == AXF_OK)
-        done = hangup_await(client, options->timeout_ms);
+        done = hangup_await(client);
     else if (!done)
         complain("%s", axf_message(client));
-    axf_disconnect(client);
     return done ? EXIT_DONE : EXIT_TROUBLE;
 }
 

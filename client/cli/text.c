@@ -1,8 +1,10 @@
 #include "client/cli/text.h"
 
+#include "client/cli/progress.h"
+
 #include <limits.h>
 #include <stdarg.h>
-#include <stdint.h>
+#include <string.h>
 
 // Returns the length of the UTF-8 character at `text`, or 0 if there is none.
 static int character_decode(uint32_t *code, const unsigned char *text)
@@ -42,6 +44,25 @@ void text_print(FILE *stream, const char *text)
     }
 }
 
+size_t text_escape(char *escaped, size_t size, const char *text)
+{
+    size_t used = 0;
+    for (const unsigned char *next = (const unsigned char *)text;
+         *next && used + sizeof "\\xNN" <= size;) {
+        uint32_t code;
+        int length = character_decode(&code, next);
+        if (length == 0 || character_is_control(code)) {
+            used += (size_t)snprintf(escaped + used, size - used, "\\x%02x", *next++);
+        } else {
+            memcpy(escaped + used, next, (size_t)length);
+            used += (size_t)length;
+            next += length;
+        }
+    }
+    escaped[used] = '\0';
+    return used;
+}
+
 void text_print_json(FILE *stream, const char *text)
 {
     putc('"', stream);
@@ -59,6 +80,17 @@ void text_print_json(FILE *stream, const char *text)
     putc('"', stream);
 }
 
+const char *text_size(char text[TEXT_SIZE_BYTES], uint64_t bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    double amount = (double)bytes;
+    size_t unit = 0;
+    for (; amount >= 1024; unit++)
+        amount /= 1024;
+    snprintf(text, TEXT_SIZE_BYTES, "%.*f %s", unit ? 1 : 0, amount, units[unit]);
+    return text;
+}
+
 bool complain(const char *format, ...)
 {
     char line[2 * PATH_MAX];
@@ -68,6 +100,7 @@ bool complain(const char *format, ...)
     va_end(arguments);
 
     // Earlier results come first, and the line goes out in one write, whole among other processes'.
+    progress_erase();
     fflush(stdout);
     static char buffer[BUFSIZ];
     setvbuf(stderr, buffer, _IOLBF, sizeof buffer);

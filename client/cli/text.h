@@ -2,12 +2,22 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
+
+enum {
+    TEXT_SIZE_BYTES = 16
+};
 
 // Control codes and bytes that are not UTF-8 appear as \xNN.
 void text_print(FILE *stream, const char *text);
+// The same into `size` bytes, cut short if need be. Returns the length.
+size_t text_escape(char *escaped, size_t size, const char *text);
 // As a JSON string. Bytes that are not UTF-8 become U+FFFD.
 void text_print_json(FILE *stream, const char *text);
+
+// Writes "12 B" or "1.5 GiB", and returns `text`.
+const char *text_size(char text[TEXT_SIZE_BYTES], uint64_t bytes);
 
 // One line on standard error. Returns false, for the caller to return in turn.
 bool complain(const char *format, ...) __attribute__((format(printf, 1, 2)));

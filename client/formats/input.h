@@ -1,5 +1,6 @@
-// An input is a file that yields named tensors, each a descriptor and a view. Only headers are read
-// here, with the user's own rights; the daemon reads the elements.
+// An input is a file or a pipe that yields named tensors, each a descriptor and a view. Only
+// headers are read here, with the user's own rights. Of a pipe not one byte more is taken, so that
+// the elements are the next thing in it.
 #pragma once
 
 #include "client/formats/failure.h"
@@ -8,12 +9,17 @@
 struct input_tensor {
     char *name;
     int descriptor; // the input's to close
-    axf_view view;  // lies inside the descriptor's file
+    bool piped;     // the descriptor cannot seek, and the view counts from its next byte
+    axf_view view;  // in a file, lies inside it
 };
 
 struct input {
     int descriptor;
-    int64_t size;
+    bool piped;
+    int64_t start; // where the input begins in its file: standard input may have been read from
+    int64_t size;  // from there on; for a pipe, as far as its reader has learnt
+    char *header;  // all that has been taken from a pipe
+    size_t header_size;
     char *stem; // the file's name without its folder and extension
     struct input_tensor *tensors;
     size_t tensor_count;
@@ -24,6 +30,10 @@ struct input {
 bool input_open(struct input *input, const char *path, struct failure *failure);
 void input_close(struct input *input);
 
+// For a pipe whose elements are needed out of order: moves them to an unlinked file in $TMPDIR.
+// The views stay as they are. `progress` may be NULL, and its answer is not heeded.
+bool input_spool(struct input *input, axf_progress_function *progress, struct failure *failure);
+
 // A format to read is one of these, and a line in input.c.
 struct reader {
     // `head` is the file's first INPUT_HEAD_BYTES, or all of a shorter file.
@@ -33,13 +43,15 @@ struct reader {
 };
 
 enum {
-    INPUT_HEAD_BYTES = 64
+    INPUT_HEAD_BYTES = 16 // fewer than any header has
 };
 
 extern const struct reader npy_reader;
 
 // For readers: exactly `size` bytes of a header.
-bool input_read(void *bytes, const struct input *input, int64_t offset, size_t size,
+bool input_read(void *bytes, struct input *input, int64_t offset, size_t size,
                 struct failure *failure);
-bool input_add(struct input *input, const char *name, const axf_view *view,
+// The tensor's elements are the `bytes` from the view's offset, which counts from the input's
+// start.
+bool input_add(struct input *input, const char *name, const axf_view *view, int64_t bytes,
                struct failure *failure);

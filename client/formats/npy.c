@@ -24,7 +24,7 @@ static bool npy_recognise(const unsigned char *head, size_t size)
     return size >= MAGIC_BYTES && memcmp(head, magic, MAGIC_BYTES) == 0;
 }
 
-static bool header_locate(int64_t *offset, size_t *size, const struct input *input,
+static bool header_locate(int64_t *offset, size_t *size, struct input *input,
                           struct failure *failure)
 {
     unsigned char prefix[LENGTH_OFFSET + 4];
@@ -65,12 +65,7 @@ static bool npy_read(struct input *input, struct failure *failure)
         return false;
 
     view.offset = offset + (int64_t)size;
-    if (bytes > input->size - view.offset)
-        return failure_set(failure,
-                           "the file is truncated: its shape needs %" PRId64
-                           " bytes of data, and it has %" PRId64,
-                           bytes, input->size - view.offset);
-    return input_add(input, input->stem, &view, failure);
+    return input_add(input, input->stem, &view, bytes, failure);
 }
 
 static bool npy_write(FILE *stream, const struct output_tensor *tensors, size_t count,
@@ -98,8 +93,12 @@ static bool npy_write(FILE *stream, const struct output_tensor *tensors, size_t 
     int padded = (prefix + length + DATA_ALIGNMENT) / DATA_ALIGNMENT * DATA_ALIGNMENT - prefix;
     fprintf(stream, "%s%c%c%c%c%-*s\n", magic, 1, 0, padded & 0xff, padded >> 8, padded - 1,
             header);
-    if (tensors[0].size > 0)
-        fwrite(tensors[0].data, 1, tensors[0].size, stream);
+    for (struct output_piece piece = {0}; !piece.last && !ferror(stream);) {
+        if (!tensors[0].read(&piece, tensors[0].source, failure))
+            return false;
+        if (piece.size > 0)
+            fwrite(piece.data, 1, piece.size, stream);
+    }
     return true;
 }
 

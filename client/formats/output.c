@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -15,7 +14,7 @@ static const struct writer *const writers[] = {&npy_writer};
 
 static const struct writer *writer_find(const char *path, size_t count, struct failure *failure)
 {
-    const char *extension = strrchr(path, '.');
+    const char *extension = strcmp(path, "-") == 0 ? npy_writer.extension : strrchr(path, '.');
     for (size_t i = 0; extension && i < sizeof writers / sizeof writers[0]; i++) {
         if (strcasecmp(extension, writers[i]->extension) != 0)
             continue;
@@ -52,53 +51,69 @@ static int draft_create(char draft[PATH_MAX], const char *path, mode_t mode)
     }
 }
 
-// Closes the descriptor.
-static bool draft_fill(int descriptor, const struct writer *writer,
-                       const struct output_tensor *tensors, size_t count, struct failure *failure)
+bool output_open(struct output *output, const char *path, size_t count, struct failure *failure)
 {
-    FILE *stream = fdopen(descriptor, "w");
-    if (!stream) {
-        close(descriptor);
-        return failure_set(failure, "out of memory");
-    }
-    bool done = writer->write(stream, tensors, count, failure);
-    if (done && (ferror(stream) || fflush(stream) != 0 || fsync(descriptor) != 0))
-        done = failure_set(failure, "cannot write: %s", strerror(errno));
-    if (fclose(stream) != 0 && done)
-        done = failure_set(failure, "cannot write: %s", strerror(errno));
-    return done;
-}
-
-bool output_write(const char *path, const struct output_tensor *tensors, size_t count,
-                  struct failure *failure)
-{
-    const struct writer *writer = writer_find(path, count, failure);
-    if (!writer)
+    output->stream = NULL;
+    output->draft[0] = '\0';
+    output->writer = writer_find(path, count, failure);
+    if (!output->writer)
         return false;
+    if (strcmp(path, "-") == 0) {
+        output->stream = stdout;
+        return !isatty(STDOUT_FILENO) ||
+               failure_set(failure, "standard output is a terminal; redirect it, or name a file");
+    }
 
     // A symbolic link stays, and what it points to is replaced.
-    char resolved[PATH_MAX];
-    if (realpath(path, resolved))
-        path = resolved;
+    if (!realpath(path, output->path) && snprintf(output->path, PATH_MAX, "%s", path) >= PATH_MAX)
+        return failure_set(failure, "cannot create: %s", strerror(ENAMETOOLONG));
     struct stat old;
-    bool exists = stat(path, &old) == 0;
+    bool exists = stat(output->path, &old) == 0;
     if (exists && !S_ISREG(old.st_mode))
         return failure_set(failure, "it exists and is not a regular file");
-    if (exists && access(path, W_OK) != 0)
+    if (exists && access(output->path, W_OK) != 0)
         return failure_set(failure, "cannot write: %s", strerror(errno));
 
-    char draft[PATH_MAX];
     mode_t mode = exists ? old.st_mode & ACCESSPERMS : DEFFILEMODE;
-    int descriptor = draft_create(draft, path, mode);
-    if (descriptor < 0)
+    int descriptor = draft_create(output->draft, output->path, mode);
+    if (descriptor < 0) {
+        output->draft[0] = '\0';
         return failure_set(failure, "cannot create: %s", strerror(errno));
+    }
     if (exists)
         fchmod(descriptor, mode); // undoes the umask, where the file system has modes at all
+    output->stream = fdopen(descriptor, "w");
+    if (!output->stream)
+        close(descriptor);
+    return output->stream || failure_set(failure, "out of memory");
+}
 
-    bool done = draft_fill(descriptor, writer, tensors, count, failure);
-    if (done && rename(draft, path) != 0)
-        done = failure_set(failure, "cannot replace: %s", strerror(errno));
-    if (!done)
-        unlink(draft);
-    return done;
+bool output_write(struct output *output, const struct output_tensor *tensors, size_t count,
+                  struct failure *failure)
+{
+    FILE *stream = output->stream;
+    if (!output->writer->write(stream, tensors, count, failure))
+        return false;
+    // The errors of standard output are found when the program ends, as for all that it prints.
+    if (stream == stdout)
+        return true;
+    if (ferror(stream) || fflush(stream) != 0 || fsync(fileno(stream)) != 0)
+        return failure_set(failure, "cannot write: %s", strerror(errno));
+    output->stream = NULL;
+    if (fclose(stream) != 0)
+        return failure_set(failure, "cannot write: %s", strerror(errno));
+    if (rename(output->draft, output->path) != 0)
+        return failure_set(failure, "cannot replace: %s", strerror(errno));
+    output->draft[0] = '\0';
+    return true;
+}
+
+void output_close(struct output *output)
+{
+    if (output->stream && output->stream != stdout)
+        fclose(output->stream);
+    if (output->draft[0])
+        unlink(output->draft);
+    output->stream = NULL;
+    output->draft[0] = '\0';
 }

@@ -1,0 +1,19 @@
+// One run of a command: its options, its connection, and what it is busy with. Here and in all that
+// takes a `struct work`, a function complains before it returns false.
+#pragma once
+
+#include "client/cli/options.h"
+
+struct work {
+    const struct options *options;
+    axf_client *client;  // NULL until it is needed, so that a typo starts no daemon
+    const char *subject; // the operand that messages and the progress bar name; may be NULL
+    bool abandoned;      // the daemon cannot be reached, and every other operand would fail alike
+};
+
+void work_begin(struct work *work, const char *subject);
+// Connects once, and starts a daemon if need be.
+bool work_connect(struct work *work);
+// Takes the status of a call on the client.
+bool work_check(struct work *work, axf_status status);
+bool work_fail(const struct work *work, const char *cause);
