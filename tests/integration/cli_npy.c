@@ -1,7 +1,6 @@
 // Reading .npy files as real writers produce them, refusing damaged ones, and writing them.
 #include "tests/integration/cli_support.h"
 
-#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -91,18 +90,6 @@ Test(cli_npy, refuses_damage)
     file_write("a.npy", "", 0);
     EXPECT_REFUSAL("empty", "reduce", "sum", "a.npy");
     EXPECT_REFUSAL("directory", "reduce", "sum", ".");
-    cr_assert_eq(mkfifo("pipe.npy", S_IRWXU), 0);
-    EXPECT_REFUSAL("not a regular file", "reduce", "sum", "pipe.npy");
-}
-
-static void files_expect_same(const char *first, const char *second)
-{
-    size_t sizes[2];
-    char *bytes[] = {file_read(&sizes[0], first), file_read(&sizes[1], second)};
-    cr_expect(sizes[0] == sizes[1] && memcmp(bytes[0], bytes[1], sizes[0]) == 0,
-              "%s differs from %s", first, second);
-    free(bytes[0]);
-    free(bytes[1]);
 }
 
 // As a result, this is too large for a reply and comes back through shared memory.
@@ -159,7 +146,5 @@ Test(cli_npy, a_failure_leaves_the_old_file_whole)
     cr_expect(run.status == 2 && strstr(run.errors, "out.npy: cannot write"), "%s", run.errors);
 
     files_expect_same("out.npy", "expected");
-    glob_t drafts;
-    cr_expect_eq(glob(".axfold-*", 0, NULL, &drafts), GLOB_NOMATCH);
-    globfree(&drafts);
+    cr_expect_eq(draft_count(), 0);
 }

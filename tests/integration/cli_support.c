@@ -1,7 +1,12 @@
 #include "tests/integration/cli_support.h"
 
+#include <glob.h>
+#include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 void cli_expect_output(const char *output, const char *const *arguments)
 {
@@ -25,7 +30,57 @@ void cli_open(void)
 {
     sandbox_open();
     daemon_start("cpu");
+    cli_prepare("cpu");
+}
+
+const char *cli_prepare(const char *device)
+{
     npy_write("x.npy", "<f4", "2, 3", (float[]){1, 2, 3, 4, 5, 6}, 6 * sizeof(float));
+    setenv("DEVICE", device, 1);
+    return strcmp(device, "cuda") == 0 ? "cuda:0" : device;
+}
+
+void files_expect_same(const char *first, const char *second)
+{
+    size_t sizes[2];
+    char *bytes[] = {file_read(&sizes[0], first), file_read(&sizes[1], second)};
+    cr_expect(sizes[0] == sizes[1] && memcmp(bytes[0], bytes[1], sizes[0]) == 0,
+              "%s differs from %s", first, second);
+    free(bytes[0]);
+    free(bytes[1]);
+}
+
+int draft_count(void)
+{
+    glob_t drafts;
+    int count = glob(".axfold-*", 0, NULL, &drafts) == 0 ? (int)drafts.gl_pathc : 0;
+    globfree(&drafts);
+    return count;
+}
+
+void npy_write_ramp(const char *path, int64_t rows, int64_t columns, bool fortran)
+{
+    char dictionary[118], header[sizeof dictionary + 1];
+    snprintf(dictionary, sizeof dictionary,
+             "{'descr': '<i8', 'fortran_order': %s, 'shape': (%" PRId64 ", %" PRId64 "), }",
+             fortran ? "True" : "False", rows, columns);
+    snprintf(header, sizeof header, "%-117s\n", dictionary);
+    int64_t *values = calloc((size_t)(rows * columns), sizeof *values);
+    cr_assert_not_null(values);
+    for (int64_t i = 0; i < rows * columns; i++)
+        values[i] = i;
+    npy_write_raw(path, 1, header, values, (size_t)(rows * columns) * sizeof *values);
+    free(values);
+}
+
+void npy_write_sparse(const char *path, int64_t rows, int64_t columns)
+{
+    char shape[48];
+    snprintf(shape, sizeof shape, "%" PRId64 ", %" PRId64, rows, columns);
+    npy_write(path, "<f4", shape, "", 0);
+    struct stat file;
+    cr_assert_eq(stat(path, &file), 0);
+    cr_assert_eq(truncate(path, file.st_size + rows * columns * (int64_t)sizeof(float)), 0);
 }
 
 void npy_write_raw(const char *path, int version, const char *header, const void *data, size_t size)

@@ -10,13 +10,26 @@
 #define EXPECT_OUTPUT(output, ...) cli_expect_output(output, ARGUMENTS("axfold", __VA_ARGS__))
 // Runs axfold, which must exit with 2, print nothing, and give one line that holds `cause`.
 #define EXPECT_REFUSAL(cause, ...) cli_expect_refusal(cause, ARGUMENTS("axfold", __VA_ARGS__))
+// The same two for a line of the shell.
+#define SHELL_OUTPUT(output, line) cli_expect_output(output, ARGUMENTS("sh", "-c", line))
+#define SHELL_REFUSAL(cause, line) cli_expect_refusal(cause, ARGUMENTS("sh", "-c", line))
 
 void cli_expect_output(const char *output, const char *const *arguments);
 void cli_expect_refusal(const char *cause, const char *const *arguments);
 
 // A suite's .init: the sandbox, a daemon, and "x.npy", which holds f32 [[1, 2, 3], [4, 5, 6]].
 void cli_open(void);
+// For a SERVICE_TEST: writes "x.npy", and sets $DEVICE. Returns the device's name in full.
+const char *cli_prepare(const char *device);
 
+void files_expect_same(const char *first, const char *second);
+// Of the unfinished output files in the sandbox.
+int draft_count(void);
+
+// i64 elements whose values are their places in the file, in C order or Fortran's.
+void npy_write_ramp(const char *path, int64_t rows, int64_t columns, bool fortran);
+// f32 zeros that take no room on disk.
+void npy_write_sparse(const char *path, int64_t rows, int64_t columns);
 // `header` is taken as it is, without padding.
 void npy_write_raw(const char *path, int version, const char *header, const void *data,
                    size_t size);
