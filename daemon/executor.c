@@ -10,6 +10,8 @@
 
 enum {
     STACK_BYTES = 8 << 20, // cpu_reduce takes 2 MiB, which `ulimit -s` need not allow
+    SPIN_FOR_STEP_NS =
+        2 * 1000 * 1000, // most steps end within this, and a nap adds to their latency
     NAP_NANOSECONDS = 50 * 1000,
 };
 
@@ -123,6 +125,8 @@ static void *executor_run(void *argument)
     if (executor->device->discrete)
         executor->device->class->enter(executor->device);
 
+    const int64_t for_step = spin_allowance(SPIN_FOR_STEP_NS);
+    const int64_t for_mail = spin_allowance(SPIN_BRIEFLY_NS);
     int64_t waiting_since = 0;
     for (;;) {
         mail_collect(executor);
@@ -130,8 +134,7 @@ static void *executor_run(void *argument)
         bool retired = step_retire(executor);
         if (queued || retired)
             waiting_since = 0;
-        else if (spin_continues(&waiting_since,
-                                executor->step_count > 0 ? SPIN_FOR_GPU_NS : SPIN_BRIEFLY_NS))
+        else if (spin_continues(&waiting_since, executor->step_count > 0 ? for_step : for_mail))
             continue;
         else if (executor->step_count > 0)
             nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);

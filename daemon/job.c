@@ -26,24 +26,6 @@ void job_destroy(struct job *job)
     free(job);
 }
 
-// Puts an axis in its place in a plan's order, with a stride that is not negative.
-static void axis_insert(struct plan *plan, struct plan_axis axis)
-{
-    if (axis.stride < 0) {
-        plan->offset += (axis.extent - 1) * axis.stride;
-        *(axis.reduced ? &plan->first_index : &plan->first_output) += (axis.extent - 1) * axis.step;
-        axis.stride = -axis.stride;
-        axis.step = -axis.step;
-    }
-    int place = plan->rank++;
-    for (; place > 0 && axis.stride != 0; place--) {
-        if (plan->axes[place - 1].stride != 0 && plan->axes[place - 1].stride <= axis.stride)
-            break;
-        plan->axes[place] = plan->axes[place - 1];
-    }
-    plan->axes[place] = axis;
-}
-
 void job_plan_batch(struct job *job, const struct view *batch, const int64_t *origin,
                     const int64_t *whole, uint32_t reduced_axes)
 {
@@ -61,7 +43,7 @@ void job_plan_batch(struct job *job, const struct view *batch, const int64_t *or
         int64_t *step = reduced ? &index_step : &output_step;
         *(reduced ? &sorted.first_index : &sorted.first_output) += origin[i] * *step;
         if (batch->shape[i] > 1)
-            axis_insert(&sorted,
+            plan_insert(&sorted,
                         (struct plan_axis){batch->shape[i], batch->strides[i], *step, reduced});
         if (i > 0)
             *step *= whole[i];

@@ -9,27 +9,29 @@
 // rates in bytes a nanosecond, which is GB/s. The figures are those of Xeon cores with AVX-512 and
 // of PCIe 5.
 static const struct {
-    double core_read_rate; // of one core, from memory or the last cache
-    double memory_rate;    // of all cores together
-    double link_rate;      // to or from pinned memory; the GPU's kernels hide behind it
-    double gpu_latency;    // beyond the CPU's: an upload, two launches and an event
-    double pool_latency;   // to gather the pool's threads and merge what they found
-    int64_t thread_bytes;  // the least input that a thread is given
-    int64_t pinned_bytes;  // a smaller region is never pinned, so one core copies it to a slot
-    double exponential[4]; // a core's time for an element of logsumexp, of 1, 2, 4 and 8 bytes
-    double product;        // the same for an element of up to 4 bytes; one of 8 takes twice that
-    double summary;        // likewise, and dear because it does the work of five
-    double moments;        // likewise
-    double plain_byte;     // a core's time for a byte of any other accumulator
+    double core_read_rate;   // of one core, from memory or the last cache
+    double memory_rate;      // of all cores together
+    double link_rate;        // to or from pinned memory; the GPU's kernels hide behind it
+    double gpu_latency;      // beyond the CPU's: an upload, two launches and an event
+    double pool_latency;     // to gather the pool's threads and merge what they found
+    double straggling_tasks; // that the last of all cores to start still has before it
+    int64_t thread_bytes;    // the least input that a thread is given
+    int64_t pinned_bytes;    // a smaller region is never pinned, so one core copies it to a slot
+    double exponential[4];   // a core's time for an element of logsumexp, of 1, 2, 4 and 8 bytes
+    double product;          // the same for an element of up to 4 bytes; one of 8 takes twice that
+    double summary;          // likewise, and dear because it does the work of five
+    double moments;          // likewise
+    double plain_byte;       // a core's time for a byte of any other accumulator
 } model = {
     .core_read_rate = 12,
     .memory_rate = 112,
-    .link_rate = 54,
+    .link_rate = 48,
     .gpu_latency = 28000,
-    .pool_latency = 15000,
+    .pool_latency = 4000,
+    .straggling_tasks = 2,
     .thread_bytes = 256 << 10,
     .pinned_bytes = 256 << 10,
-    .exponential = {0.8, 0.8, 1.15, 3.5},
+    .exponential = {0.8, 0.8, 1.2, 3.5},
     .product = 0.5,
     .summary = 0.5,
     .moments = 0.3,
@@ -63,8 +65,11 @@ static double cpu_time(const struct job *job, int cores)
 
     int64_t threads = clamp(divide_up(job->input_bytes, model.thread_bytes), 1, cores);
     double alone = fmax(arithmetic, bytes / model.core_read_rate);
-    return fmax(alone / (double)threads, bytes / model.memory_rate) +
-           (threads > 1 ? model.pool_latency : 0);
+    if (threads == 1)
+        return alone;
+    double task = arithmetic / bytes * (double)model.thread_bytes;
+    return fmax(alone / (double)threads, bytes / model.memory_rate) + model.pool_latency +
+           model.straggling_tasks * task * (double)threads / cores;
 }
 
 static double gpu_time(const struct job *job)

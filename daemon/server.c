@@ -12,6 +12,8 @@
 
 enum {
     ACCEPTS_PER_WAKE = 32,
+    // A GPU reduces a gigabyte within this. Longer work may need this core to read its file.
+    SPIN_FOR_GPU_NS = 400 * 1000,
     ACCEPT_PAUSE_MS = 50, // out of descriptors, the listener stays readable and would spin the loop
     STOP_LIMIT_MS = 10 * 1000, // a chunk ends in milliseconds, unless a file system hangs
 };
@@ -197,7 +199,7 @@ static void spin_turn(uv_idle_t *spin)
 void server_spin(struct server *server)
 {
     server->spinning_since = 0;
-    if (!server->spinning) {
+    if (server->may_spin && !server->spinning) {
         spinning_set(server, true);
         uv_idle_start(&server->spin, spin_turn);
     }
@@ -223,6 +225,7 @@ static bool server_start(struct server *server, struct error *error)
     uv_timer_init(loop, &server->accept_pause);
     uv_timer_init(loop, &server->deadline);
     uv_idle_init(loop, &server->spin);
+    server->may_spin = spin_allowance(SPIN_BRIEFLY_NS) > 0;
     if (!signal_watch(server, &server->signals[0], SIGTERM, error) ||
         !signal_watch(server, &server->signals[1], SIGINT, error) ||
         !loop_check(uv_async_init(loop, &server->wake, server_woken), error) ||

@@ -37,6 +37,7 @@ struct server {
     bool spinning;
     uv_async_t wake;
 
+    bool may_spin;
     uv_idle_t spin;
     int64_t spinning_since;
 

@@ -6,7 +6,7 @@ static bool axis_is_nearer(const struct plan_axis *axis, const struct plan_axis 
     return axis->stride != 0 && (other->stride == 0 || axis->stride < other->stride);
 }
 
-static void plan_insert(struct plan *plan, struct plan_axis axis)
+void plan_insert(struct plan *plan, struct plan_axis axis)
 {
     if (axis.stride < 0) {
         plan->offset += (axis.extent - 1) * axis.stride;

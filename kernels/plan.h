@@ -33,6 +33,9 @@ struct plan {
 // Without `indexed` the indices are all 0, which lets more axes fuse.
 void plan_build(struct plan *plan, const struct view *view, uint32_t reduced_axes, bool indexed);
 
+// Puts an axis of any stride in its place in the plan's order.
+void plan_insert(struct plan *plan, struct plan_axis axis);
+
 int64_t plan_outputs(const struct plan *plan);
 // The number of elements that go into each output.
 int64_t plan_length(const struct plan *plan);

@@ -24,6 +24,7 @@ enum {
 // The public call that is under way.
 struct call {
     uint64_t number;
+    int64_t spin_ns;   // how long to look for a reply before sleeping
     int64_t deadline;  // in nanoseconds of CLOCK_MONOTONIC, or NEVER
     int64_t report_at; // when the progress function is next due, or NEVER
     axf_progress progress;

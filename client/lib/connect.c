@@ -7,6 +7,7 @@
 #include "client/lib/request.h"
 #include "client/lib/spawn.h"
 #include "proto/address.h"
+#include "proto/spin.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -174,6 +175,7 @@ axf_status axf_connect(axf_client **client, const axf_connect_options *options)
     if (chosen.flags & ~(uint64_t)AXF_CONNECT_START)
         return call_end(made, error_set(&made->error, STATUS_UNSUPPORTED, "a flag is unknown"));
     made->timeout_ms = chosen.timeout_ms;
+    made->spin_ns = spin_allowance(SPIN_BRIEFLY_NS);
     made->progress = chosen.progress;
     made->progress_context = chosen.progress_context;
 

@@ -118,7 +118,7 @@ bool connection_receive(axf_client *client)
         if (number != EAGAIN && number != EINTR)
             return packet_handle(client, &packet);
         if (deadline_remaining_ms(client->call.deadline) != 0 &&
-            spin_continues(&waiting_since, SPIN_BRIEFLY_NS))
+            spin_continues(&waiting_since, client->spin_ns))
             continue;
         struct pollfd watch = {.fd = client->socket, .events = POLLIN};
         if (!connection_poll(&watch, 1, client, "the daemon"))

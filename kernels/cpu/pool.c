@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -30,6 +29,7 @@ struct pool {
     struct round *rounds;
     _Atomic unsigned rounds_begun;
     bool stopping;
+    int64_t spin_ns;
     int worker_count;
     pthread_t workers[];
 };
@@ -38,7 +38,7 @@ struct pool {
 static void pool_lock(struct pool *pool)
 {
     for (int64_t since = 0; pthread_mutex_trylock(&pool->lock) != 0;) {
-        if (!spin_continues(&since, SPIN_BRIEFLY_NS)) {
+        if (!spin_continues(&since, pool->spin_ns)) {
             pthread_mutex_lock(&pool->lock);
             return;
         }
@@ -67,8 +67,7 @@ static bool pool_await_briefly(struct pool *pool)
 {
     unsigned seen = pool->rounds_begun;
     pthread_mutex_unlock(&pool->lock);
-    for (int64_t since = 0;
-         pool->rounds_begun == seen && spin_continues(&since, SPIN_BRIEFLY_NS);) {
+    for (int64_t since = 0; pool->rounds_begun == seen && spin_continues(&since, pool->spin_ns);) {
     }
     pool_lock(pool);
     return pool->rounds_begun != seen;
@@ -96,18 +95,13 @@ static void *worker_main(void *argument)
     return NULL;
 }
 
-static int affinity_count(void)
-{
-    cpu_set_t sets[8]; // room for 8192 CPUs
-    return sched_getaffinity(0, sizeof sets, sets) == 0 ? CPU_COUNT_S(sizeof sets, sets) : 1;
-}
-
 struct pool *pool_create(int threads)
 {
-    int workers = (threads > 0 ? threads : affinity_count()) - 1;
+    int workers = (threads > 0 ? threads : cpus_allowed()) - 1;
     struct pool *pool = calloc(1, sizeof *pool + workers * sizeof(pthread_t));
     if (!pool)
         return NULL;
+    pool->spin_ns = spin_allowance(SPIN_BRIEFLY_NS);
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->work_came, NULL);
     pthread_cond_init(&pool->helper_left, NULL);
@@ -169,7 +163,7 @@ void pool_run(struct pool *pool, int64_t count, pool_task *task, void *context)
 
     round_work(&round);
 
-    for (int64_t since = 0; round.helpers > 0 && spin_continues(&since, SPIN_BRIEFLY_NS);) {
+    for (int64_t since = 0; round.helpers > 0 && spin_continues(&since, pool->spin_ns);) {
     }
     pool_lock(pool);
     while (round.helpers > 0)

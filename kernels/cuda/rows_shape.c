@@ -68,7 +68,9 @@ bool shape_by_rows(struct shape *shape, const struct task *task)
             least = cost;
         }
     }
-    if (least > ROWS_MAX_COST)
+    // A single step of a single block is all latency, and this kernel starts the sooner.
+    bool slight = best.steps == 1 && plan_outputs(plan) <= BLOCK_THREADS / best.lanes;
+    if (least > ROWS_MAX_COST && !slight)
         return false;
 
     int64_t words = task->state_bytes / 8;

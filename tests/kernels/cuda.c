@@ -8,7 +8,9 @@
 
 static struct {
     cudaStream_t stream;
-    struct cuda_reducer *reducer;
+    struct cuda_reducer *own_size;
+    struct cuda_reducer *smallest; // whose blocks take many tiles each
+    struct cuda_reducer *reducer;  // one of those two
     bool lost; // a fault has poisoned the context, so that later trials would say nothing new
 } gpu;
 
@@ -45,8 +47,8 @@ static cudaError_t slab_compute(void *host_slab, const struct run *run)
     return error ? error : fault;
 }
 
-static void cuda_run(struct outcome *outcome, const struct runner *runner,
-                     const struct trial *trial)
+static void reducer_run(struct outcome *outcome, const struct runner *runner,
+                        const struct trial *trial)
 {
     // The trial that met the fault is reported first, after its last runner.
     if (gpu.lost && runner->context == NULL)
@@ -62,6 +64,20 @@ static void cuda_run(struct outcome *outcome, const struct runner *runner,
     run_collect(outcome, &run);
 }
 
+static void cuda_run(struct outcome *outcome, const struct runner *runner,
+                     const struct trial *trial)
+{
+    gpu.reducer = gpu.own_size;
+    reducer_run(outcome, runner, trial);
+}
+
+static void small_card_run(struct outcome *outcome, const struct runner *runner,
+                           const struct trial *trial)
+{
+    gpu.reducer = gpu.smallest;
+    reducer_run(outcome, runner, trial);
+}
+
 void cuda_open(struct harness *harness)
 {
     static enum chunking usual = CHUNKS_USUAL, small = CHUNKS_SMALL, spanning = CHUNKS_SPANNING;
@@ -69,8 +85,12 @@ void cuda_open(struct harness *harness)
     if (cudaGetDeviceCount(&count) != cudaSuccess || count == 0)
         cuda_missing("no GPU was found");
     cr_assert_eq(cudaStreamCreateWithFlags(&gpu.stream, cudaStreamNonBlocking), cudaSuccess);
-    cudaError_t error = cuda_reducer_create(&gpu.reducer, gpu.stream);
+    cudaError_t error = cuda_reducer_create(&gpu.own_size, gpu.stream);
+    if (!error)
+        error = cuda_reducer_create(&gpu.smallest, gpu.stream);
     cr_assert_eq(error, cudaSuccess, "cuda_reducer_create: %s", cudaGetErrorName(error));
+
+    cuda_reducer_assume_size(gpu.smallest, 1);
 
     harness_start(harness);
     harness->native = true;
@@ -78,11 +98,13 @@ void cuda_open(struct harness *harness)
     harness_add(harness, &(struct runner){"cuda/again", cuda_run, &usual, true});
     harness_add(harness, &(struct runner){"cuda/small-chunks", cuda_run, &small, false});
     harness_add(harness, &(struct runner){"cuda/spanning", cuda_run, &spanning, false});
+    harness_add(harness, &(struct runner){"cuda/small-card", small_card_run, &usual, false});
 }
 
 void cuda_close(struct harness *harness)
 {
-    cuda_reducer_destroy(gpu.reducer);
+    cuda_reducer_destroy(gpu.smallest);
+    cuda_reducer_destroy(gpu.own_size);
     cudaStreamDestroy(gpu.stream);
     harness_finish(harness);
 }
