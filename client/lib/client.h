@@ -24,7 +24,6 @@ enum {
 // The public call that is under way.
 struct call {
     uint64_t number;
-    int64_t spin_ns;   // how long to look for a reply before sleeping
     int64_t deadline;  // in nanoseconds of CLOCK_MONOTONIC, or NEVER
     int64_t report_at; // when the progress function is next due, or NEVER
     axf_progress progress;
@@ -48,6 +47,7 @@ struct axf_client {
     char *fork_canary; // a page that fork clears, or NULL where the kernel has none
 
     int64_t timeout_ms;
+    int64_t spin_ns; // how long to look for a reply before sleeping
     axf_progress_function *progress;
     void *progress_context;
     struct call call;
