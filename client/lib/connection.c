@@ -105,11 +105,22 @@ static bool packet_handle(axf_client *client, const struct packet *packet)
     return handled;
 }
 
+// Looks with poll, which takes none of the locks that the daemon needs to send the reply.
+static bool reply_comes_soon(const axf_client *client, struct pollfd *watch)
+{
+    if (deadline_remaining_ms(client->call.deadline) == 0)
+        return false;
+    for (int64_t since = 0; spin_continues(&since, client->spin_ns);)
+        if (poll(watch, 1, 0) > 0)
+            return true;
+    return false;
+}
+
 bool connection_receive(axf_client *client)
 {
     if (!connection_is_open(client))
         return false;
-    for (int64_t waiting_since = 0;;) {
+    for (;;) {
         struct packet packet;
         int number = packet_receive(&packet, client->incoming, client->socket, MSG_DONTWAIT);
         // A reset is reported ahead of the replies that were sent before it.
@@ -117,11 +128,8 @@ bool connection_receive(axf_client *client)
             packet_receive(&packet, client->incoming, client->socket, MSG_DONTWAIT);
         if (number != EAGAIN && number != EINTR)
             return packet_handle(client, &packet);
-        if (deadline_remaining_ms(client->call.deadline) != 0 &&
-            spin_continues(&waiting_since, client->spin_ns))
-            continue;
         struct pollfd watch = {.fd = client->socket, .events = POLLIN};
-        if (!connection_poll(&watch, 1, client, "the daemon"))
+        if (!reply_comes_soon(client, &watch) && !connection_poll(&watch, 1, client, "the daemon"))
             return false;
     }
 }
