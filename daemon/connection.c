@@ -5,6 +5,7 @@
 #include "daemon/order.h"
 #include "daemon/reply.h"
 #include "daemon/request.h"
+#include "kernels/arithmetic.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -13,7 +14,6 @@
 
 enum {
     MAX_OPEN_REQUESTS = 256, // each holds two packets' worth of memory at most
-    READS_PER_WAKE = 32,     // so that one busy client cannot keep the loop to itself
 };
 
 struct unsent_reply {
@@ -45,54 +45,65 @@ static void connection_lose(struct connection *connection)
     connection_cancel(connection, &gone);
 }
 
-// Returns false if the packet must wait for room in the socket.
-static bool connection_send(struct connection *connection, const uint8_t *bytes, size_t size,
-                            int descriptor)
+// Sends the first replies, and returns how many are done with: none if the socket has no room.
+static int connection_send(struct connection *connection)
 {
-    if (!connection->unreachable) {
-        int failure = packet_send(connection->socket, bytes, size, &descriptor, descriptor >= 0,
-                                  MSG_DONTWAIT);
-        if (failure == EAGAIN || failure == EINTR)
-            return false;
-        if (failure)
-            connection_lose(connection);
+    struct iovec packets[PACKET_BATCH];
+    int count = 0;
+    struct unsent_reply *first = STAILQ_FIRST(&connection->unsent);
+    for (struct unsent_reply *reply = first; reply && reply->descriptor < 0 && count < PACKET_BATCH;
+         reply = STAILQ_NEXT(reply, link))
+        packets[count++] = (struct iovec){reply->bytes, reply->size};
+
+    int failure;
+    if (count > 0) {
+        count = packets_send(connection->socket, packets, count);
+        failure = count < 0 ? errno : 0;
+    } else {
+        count = 1;
+        failure = packet_send(connection->socket, first->bytes, first->size, &first->descriptor, 1,
+                              MSG_DONTWAIT);
     }
-    connection->open_requests--;
-    return true;
+    if (failure == EAGAIN || failure == EINTR)
+        return 0;
+    if (failure)
+        connection_lose(connection);
+    return failure ? 1 : count;
 }
 
+// Replies to a client that cannot be reached are dropped.
 static void connection_flush(struct connection *connection)
 {
-    struct unsent_reply *reply;
-    while ((reply = STAILQ_FIRST(&connection->unsent)) &&
-           connection_send(connection, reply->bytes, reply->size, reply->descriptor)) {
+    int done = 0;
+    for (struct unsent_reply *reply; (reply = STAILQ_FIRST(&connection->unsent)); done--) {
+        if (done == 0)
+            done = connection->unreachable ? 1 : connection_send(connection);
+        if (done == 0)
+            return;
         if (reply->descriptor >= 0)
             janitor_close(&connection->server->loop, reply->descriptor);
         STAILQ_REMOVE_HEAD(&connection->unsent, link);
         free(reply);
+        connection->open_requests--;
     }
 }
 
+// The reply goes when the connection settles, with the others of its batch.
 void connection_answer(struct connection *connection, struct job *job)
 {
     struct server *server = connection->server;
-    uint8_t *bytes = server->packet_bytes;
-    size_t size = reply_pack(bytes, job);
-    int descriptor = job->error.status == STATUS_OK ? job->descriptor : -1;
+    size_t size = reply_pack(server->reply_bytes, job);
     server->reply_count++;
-    if (!STAILQ_EMPTY(&connection->unsent) ||
-        !connection_send(connection, bytes, size, descriptor)) {
-        struct unsent_reply *reply = malloc(sizeof *reply + size);
-        if (reply) {
-            reply->descriptor = descriptor;
-            if (descriptor >= 0)
-                job->descriptor = -1;
-            reply->size = size;
-            memcpy(reply->bytes, bytes, size);
-            STAILQ_INSERT_TAIL(&connection->unsent, reply, link);
-        } else {
-            connection_lose(connection); // or the client would wait for ever
-        }
+    struct unsent_reply *reply = malloc(sizeof *reply + size);
+    if (reply) {
+        reply->descriptor = job->error.status == STATUS_OK ? job->descriptor : -1;
+        if (reply->descriptor >= 0)
+            job->descriptor = -1;
+        reply->size = size;
+        memcpy(reply->bytes, server->reply_bytes, size);
+        STAILQ_INSERT_TAIL(&connection->unsent, reply, link);
+    } else {
+        connection_lose(connection); // or the client would wait for ever
     }
     job_destroy(job);
 }
@@ -104,7 +115,7 @@ bool connection_grant(struct job *job, const struct grant *grant)
                        ++connection->server->handle_serial, &job->error);
 }
 
-static void packet_serve(struct connection *connection, struct packet *packet)
+static void packet_serve(struct connection *connection, struct packet *packet, const uint8_t *bytes)
 {
     struct job *job = job_create(connection, connection->user);
     if (!job) {
@@ -113,7 +124,7 @@ static void packet_serve(struct connection *connection, struct packet *packet)
     }
     connection->open_requests++;
     server_spin(connection->server);
-    if (request_read(job, packet, connection->server->packet_bytes))
+    if (request_read(job, packet, bytes))
         order_add(connection, job);
     else
         connection_answer(connection, job);
@@ -124,20 +135,25 @@ static bool connection_may_read(const struct connection *connection)
     return !connection_is_ending(connection) && connection->open_requests < MAX_OPEN_REQUESTS;
 }
 
+// One batch only, so that a busy client cannot keep the loop to itself.
 static void connection_read(struct connection *connection)
 {
     struct server *server = connection->server;
-    int failure = 0;
-    for (int i = 0; i < READS_PER_WAKE && !failure && connection_may_read(connection); i++) {
-        struct packet packet;
-        failure = packet_receive(&packet, server->packet_bytes, connection->socket, MSG_DONTWAIT);
-        if (!failure)
-            packet_serve(connection, &packet);
-        else if (failure != EAGAIN && failure != EINTR)
+    struct packet packets[PACKET_BATCH];
+    int room = (int)lesser(MAX_OPEN_REQUESTS - connection->open_requests, PACKET_BATCH);
+    int count = packets_receive(packets, server->request_bytes, room, connection->socket);
+    if (count < 0 && errno != EAGAIN && errno != EINTR)
+        connection_lose(connection);
+    for (int i = 0; i < count; i++) {
+        if (packets[i].size == 0) {
+            connection_flush(connection);
             connection_lose(connection);
-        for (int place = 0; place < packet.descriptor_count; place++)
-            if (packet.descriptors[place] >= 0)
-                janitor_close(&server->loop, packet.descriptors[place]);
+        }
+        if (!connection->unreachable)
+            packet_serve(connection, &packets[i], server->request_bytes[i]);
+        for (int place = 0; place < packets[i].descriptor_count; place++)
+            if (packets[i].descriptors[place] >= 0)
+                janitor_close(&server->loop, packets[i].descriptors[place]);
     }
 }
 
@@ -152,9 +168,8 @@ static void connection_closed(uv_handle_t *handle)
 
 static void connection_close(struct connection *connection)
 {
-    connection_flush(connection); // what the socket has room for
     connection->unreachable = true;
-    connection_flush(connection); // and the rest is dropped
+    connection_flush(connection); // drops what the socket had no room for
     handles_clear(&connection->handles);
     uv_close((uv_handle_t *)&connection->poll, connection_closed);
 }
@@ -165,6 +180,9 @@ static void connection_ready(uv_poll_t *poll, int status, int events);
 static void connection_settle(struct connection *connection)
 {
     order_advance(connection);
+    connection_flush(connection);
+    if (connection_is_ending(connection)) // as a failed send may just have shown
+        order_advance(connection);
     if (connection_is_ending(connection) && TAILQ_EMPTY(&connection->running)) {
         connection_close(connection);
         return;
@@ -185,9 +203,7 @@ static void connection_ready(uv_poll_t *poll, int status, int events)
     // end of file comes after them.
     if (status < 0 || (events & UV_DISCONNECT && !(events & UV_READABLE)))
         connection_lose(connection);
-    if (events & UV_WRITABLE)
-        connection_flush(connection);
-    if (events & UV_READABLE)
+    if (events & UV_READABLE && connection_may_read(connection))
         connection_read(connection);
     connection_settle(connection);
 }

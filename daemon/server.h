@@ -48,8 +48,9 @@ struct server {
     uint64_t handle_serial;
     struct error ending; // why it is stopping; success until then
 
-    // One packet at a time passes through these.
-    uint8_t packet_bytes[PACKET_MAX_BYTES];
+    // One connection's packets at a time pass through these.
+    uint8_t request_bytes[PACKET_BATCH][PACKET_MAX_BYTES];
+    uint8_t reply_bytes[PACKET_MAX_BYTES];
     struct arena arena;
 };
 

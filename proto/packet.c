@@ -1,6 +1,7 @@
 #include "proto/packet.h"
 
 #include <errno.h>
+#include <stdalign.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -33,30 +34,65 @@ int packet_send(int socket, const void *bytes, size_t size, const int *descripto
     return sendmsg(socket, &message, flags | MSG_NOSIGNAL) < 0 ? errno : 0;
 }
 
-int packet_receive(struct packet *packet, void *bytes, int socket, int flags)
+int packets_send(int socket, struct iovec *packets, int count)
 {
-    union control control;
-    struct iovec vector = {.iov_base = bytes, .iov_len = PACKET_MAX_BYTES};
-    struct msghdr message = {.msg_iov = &vector,
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control};
+    struct mmsghdr messages[PACKET_BATCH];
+    for (int i = 0; i < count; i++)
+        messages[i] = (struct mmsghdr){.msg_hdr = {.msg_iov = &packets[i], .msg_iovlen = 1}};
+    return sendmmsg(socket, messages, (unsigned)count, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
 
-    *packet = (struct packet){0};
-    ssize_t size = recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC);
-    if (size < 0)
-        return errno;
+// What a packet is received into.
+struct landing {
+    struct iovec vector;
+    alignas(struct cmsghdr) char control[sizeof(union control)];
+};
 
-    for (struct cmsghdr *header = CMSG_FIRSTHDR(&message); header;
-         header = CMSG_NXTHDR(&message, header)) {
+static struct msghdr landing_prepare(struct landing *landing, void *bytes)
+{
+    landing->vector = (struct iovec){.iov_base = bytes, .iov_len = PACKET_MAX_BYTES};
+    return (struct msghdr){.msg_iov = &landing->vector,
+                           .msg_iovlen = 1,
+                           .msg_control = landing->control,
+                           .msg_controllen = sizeof landing->control};
+}
+
+static void packet_describe(struct packet *packet, struct msghdr *message, size_t size)
+{
+    *packet = (struct packet){.size = size,
+                              .truncated = message->msg_flags & MSG_TRUNC,
+                              .descriptors_lost = message->msg_flags & MSG_CTRUNC};
+    for (struct cmsghdr *header = CMSG_FIRSTHDR(message); header;
+         header = CMSG_NXTHDR(message, header)) {
         if (header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS)
             continue;
         size_t length = header->cmsg_len - CMSG_LEN(0);
         memcpy(packet->descriptors + packet->descriptor_count, CMSG_DATA(header), length);
         packet->descriptor_count += (int)(length / sizeof(int));
     }
-    packet->size = (size_t)size;
-    packet->truncated = message.msg_flags & MSG_TRUNC;
-    packet->descriptors_lost = message.msg_flags & MSG_CTRUNC;
+}
+
+int packet_receive(struct packet *packet, void *bytes, int socket, int flags)
+{
+    struct landing landing;
+    struct msghdr message = landing_prepare(&landing, bytes);
+    *packet = (struct packet){0};
+    ssize_t size = recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC);
+    if (size < 0)
+        return errno;
+    packet_describe(packet, &message, (size_t)size);
     return size == 0 ? ECONNRESET : 0;
+}
+
+int packets_receive(struct packet *packets, uint8_t (*bytes)[PACKET_MAX_BYTES], int count,
+                    int socket)
+{
+    struct landing landings[PACKET_BATCH];
+    struct mmsghdr messages[PACKET_BATCH];
+    for (int i = 0; i < count; i++)
+        messages[i] = (struct mmsghdr){.msg_hdr = landing_prepare(&landings[i], bytes[i])};
+    int came = recvmmsg(socket, messages, (unsigned)count, MSG_DONTWAIT | MSG_CMSG_CLOEXEC, NULL);
+    for (int i = 0; i < came; i++)
+        packet_describe(&packets[i], &messages[i].msg_hdr, messages[i].msg_len);
+    return came;
 }
