@@ -67,4 +67,7 @@ void buffer_flush_released(axf_client *client);
 struct buffer *staging_acquire(axf_client *client, int64_t size);
 // The same for the time of one request, for which any larger region will do.
 struct buffer *staging_borrow(axf_client *client, int64_t size);
+// Takes a result's region out of the pool, before a request that does not hold it writes to it. Any
+// other buffer is left alone.
+void staging_withdraw(struct buffer *buffer);
 void staging_clear(axf_client *client);

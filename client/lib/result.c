@@ -89,6 +89,7 @@ bool outputs_check(const struct reduction *reduction, axf_tensor *const *outputs
         Axfold__Tensor destination;
         if (!tensor_encode_destination(&destination, client, outputs[i]))
             return false;
+        staging_withdraw(outputs[i]->buffer);
     }
     return true;
 }

@@ -87,6 +87,21 @@ struct buffer *staging_borrow(axf_client *client, int64_t size)
     return region_acquire(client, size, true);
 }
 
+void staging_withdraw(struct buffer *buffer)
+{
+    if (!buffer->is_staging)
+        return;
+    buffer->is_staging = false;
+    axf_client *client = buffer->client;
+    for (int slot = 0; slot < STAGING_SLOTS; slot++) {
+        if (client->staging[slot] == buffer) {
+            client->staging[slot] = NULL;
+            buffer_unreference(buffer);
+            return;
+        }
+    }
+}
+
 void staging_clear(axf_client *client)
 {
     for (int slot = 0; slot < STAGING_SLOTS; slot++) {

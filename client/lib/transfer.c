@@ -16,6 +16,7 @@ axf_status axf_fill(axf_tensor *tensor, const void *element, axf_request **reque
     if (!element)
         return call_end(client,
                         error_set(&client->error, STATUS_INVALID_ARGUMENT, "the element is NULL"));
+    staging_withdraw(tensor->buffer);
 
     Axfold__Fill fill = AXFOLD__FILL__INIT;
     fill.destination = &destination;
@@ -57,6 +58,7 @@ static bool tensor_copy(axf_client *client, const axf_tensor *to, const axf_tens
 {
     if (!tensor_await(client, to) || !tensor_await(client, from))
         return false;
+    staging_withdraw(to->buffer);
     if (!tensor_is_private(from))
         return copy_submit(client, to, from, (struct completion){0}, request);
     if (!views_agree(&to->view, &from->view))
