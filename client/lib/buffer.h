@@ -25,6 +25,7 @@ struct buffer {
     int64_t size;
     unsigned char *data; // LOCAL and SHARED
     bool is_staging;     // its bytes are overwritten once only the pool holds it
+    bool spoilt;         // STATE: it is not known how much of some batch went in
 
     // All but LOCAL and STREAM: the daemon's name for it, or why it has none.
     bool pending;

@@ -94,6 +94,8 @@ static void request_end(axf_request *request, const Axfold__Reply *reply,
     bool succeeded = request->outcome.status == STATUS_OK;
     if (completion->pieces_follow && !succeeded)
         piece_fail(request);
+    if (completion->state && !succeeded)
+        completion->state->spoilt = true;
 
     request->has_pages =
         succeeded && reply && reply->more && completion->apply && completion->turn_page;
@@ -103,6 +105,7 @@ static void request_end(axf_request *request, const Axfold__Reply *reply,
     buffer_unreference(completion->created);
     buffer_unreference(completion->staged_input);
     buffer_unreference(completion->staged_output);
+    buffer_unreference(completion->state);
     if (!request->owned)
         request_free(request);
 }
@@ -163,6 +166,7 @@ static void request_init(axf_request *request, axf_client *client, const Axfold_
     buffer_reference(completion->created);
     buffer_reference(completion->staged_input);
     buffer_reference(completion->staged_output);
+    buffer_reference(completion->state);
     if (completion->link)
         *completion->link = request;
     request_enqueue(request, message);

@@ -25,6 +25,7 @@ struct completion {
     struct buffer *created; // takes the reply's handle, whatever has been released
     struct buffer *staged_input;
     struct buffer *staged_output;
+    struct buffer *state; // takes this piece of a batch, and is spoilt without it
 
     bool pieces_follow;   // it is sent, and not waited for
     uint64_t piece_bytes; // its share of the call's progress

@@ -11,7 +11,6 @@ struct axf_state {
     struct buffer *buffer;
     struct reduction reduction;
     int64_t next_row; // just past the furthest batch
-    bool spoilt;      // it is not known how much of some batch went in
 };
 
 struct buffer *state_open(const struct reduction *reduction, const char *device,
@@ -69,7 +68,8 @@ static bool feed_pieces(struct buffer *state, const axf_tensor *batch, const int
         int64_t piece_origin[AXF_MAX_RANK];
         for (int axis = 0; axis < pieces.whole.rank; axis++)
             piece_origin[axis] = origin[axis] + pieces.origin[axis];
-        struct completion completion = {0};
+        // To the daemon a piece is a batch, and one that never began leaves the state sound.
+        struct completion completion = {.state = pieces.cut_count > 0 ? state : NULL};
         if (!pieces_prepare(&completion, &pieces, state->client))
             return false;
         bool last = !completion.pieces_follow;
@@ -194,7 +194,7 @@ static axf_client *state_client(const axf_state *state)
 
 static bool state_await(const axf_state *state)
 {
-    if (state->spoilt)
+    if (state->buffer->spoilt)
         return error_set(&state_client(state)->error, STATUS_INVALID_ARGUMENT,
                          "the state is spoilt, because a batch failed midway");
     return buffer_await(state->buffer);
@@ -239,8 +239,9 @@ axf_status axf_state_add(axf_state *state, axf_tensor *batch, const axf_batch_op
             ? feed_pieces(state->buffer, batch, origin, false, request)
             : feed_submit(state->buffer, batch, origin, (struct completion){0}, request);
     if (!submitted)
-        state->spoilt = client->call.has_pieces || client->error.status == STATUS_TIMEOUT ||
-                        client->error.status == STATUS_CANCELLED;
+        state->buffer->spoilt |= client->call.has_pieces ||
+                                 client->error.status == STATUS_TIMEOUT ||
+                                 client->error.status == STATUS_CANCELLED;
     else if (batch->view.rank > 0 && origin[0] + batch->view.shape[0] > state->next_row)
         state->next_row = origin[0] + batch->view.shape[0];
     return call_end(client, submitted);
