@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 struct buffer *buffer_create(axf_client *client, enum buffer_kind kind, int64_t size,
@@ -71,10 +72,21 @@ static size_t mapping_size(const struct buffer *buffer)
     return buffer->size > 0 ? (size_t)buffer->size : 1;
 }
 
+// A memfd counts as a file, so passing the limit on file size would raise SIGXFSZ.
+static bool memfd_resize(int descriptor, int64_t size)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)size > limit.rlim_cur) {
+        errno = EFBIG;
+        return false;
+    }
+    return ftruncate(descriptor, size) == 0;
+}
+
 static bool buffer_map(struct buffer *buffer, int descriptor)
 {
     void *data = MAP_FAILED;
-    if (descriptor >= 0 && ftruncate(descriptor, buffer->size) == 0 &&
+    if (descriptor >= 0 && memfd_resize(descriptor, buffer->size) &&
         fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
         data = mmap(NULL, mapping_size(buffer), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     if (data == MAP_FAILED)
