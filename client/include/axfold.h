@@ -433,7 +433,7 @@ typedef struct axf_name_info {
     const char *user;   // the owner
     const char *device; // "cpu" or "cuda:N"
     axf_view view;
-    uint64_t size; // of the buffer, in bytes
+    uint64_t size; // in bytes, from its first element to its last
     int64_t age_ms;
     int64_t ttl_ms; // what is left of it. 0: no limit
     uint64_t flags; // AXF_NAME_SHARE
