@@ -222,5 +222,8 @@ bool input_add(struct input *input, const char *name, const axf_view *view, int6
     struct input_tensor *tensor = &input->tensors[input->tensor_count++];
     *tensor = (struct input_tensor){copy, input->descriptor, input->piped, *view};
     tensor->view.offset += input->start - (int64_t)input->header_size;
+    // The next reader of standard input finds what follows the tensor, as it would in a pipe.
+    if (!input->piped)
+        lseek(input->descriptor, tensor->view.offset + bytes, SEEK_SET);
     return true;
 }
