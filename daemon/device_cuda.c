@@ -122,10 +122,8 @@ static void cuda_step_end(struct device *device)
 {
     struct cuda_device *cuda = (struct cuda_device *)device;
     struct cuda_slot *slot = &cuda->slots[cuda->open_slot];
-    *slot->signal = 0;
-    if (cuda->fault == cudaSuccess)
-        cuda->fault = slot->signals ? cuda_signal(cuda->reducer, (uint32_t *)slot->signal, 1)
-                                    : cudaEventRecord(slot->ended, cuda->stream);
+    if (cuda->fault == cudaSuccess && !slot->signals)
+        cuda->fault = cudaEventRecord(slot->ended, cuda->stream);
     cuda->open_slot = (cuda->open_slot + 1) % DEVICE_MAX_DEPTH;
 }
 

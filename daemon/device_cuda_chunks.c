@@ -219,17 +219,19 @@ bool cuda_device_reduce(struct device *device, const struct reduction *reduction
     const void *data = source->data;
     struct plan staged;
     bool in_place = source->resident && plan_is_native(chunk);
-    slot_open(cuda)->signals = in_place;
+    struct cuda_slot *slot = slot_open(cuda);
     if (!in_place) {
         if (!chunk_stage(&staged, cuda, chunk, source, error))
             return false;
         chunk = &staged;
-        data = slot_open(cuda)->stage;
+        data = slot->stage;
     }
-    return cuda_device_check(
-        cuda,
-        cuda_reduce(cuda->reducer, reduction, chunk, data, in_place && source->settled, target),
-        "reduce", error);
+    *slot->signal = 0;
+    cudaError_t result =
+        cuda_reduce(cuda->reducer, reduction, chunk, data, in_place && source->settled, target,
+                    in_place ? (uint32_t *)slot->signal : NULL);
+    slot->signals = in_place && result == cudaSuccess;
+    return cuda_device_check(cuda, result, "reduce", error);
 }
 
 static bool copy_within(struct cuda_device *cuda, const struct plan *chunk,

@@ -161,8 +161,16 @@ LANE_FUNCTION void tile_copy_in_bulk(char *stage, const char *tile, int64_t room
             whole = min((end - start - 1) / launch.bulk_stride, whole - 1);
             copy(whole, min(end - start - whole * launch.bulk_stride, launch.run_bytes), 1);
         }
-        FOR_ROLLED (uint32_t phase = 0; phase < min(period, whole); phase++)
-            copy(phase, launch.run_bytes, (whole - phase + period - 1) >> launch.bulk_period_bits);
+        // Runs that lie alike go together, where there are enough of each kind to pay for that.
+        if (whole >= 6 * period) {
+            FOR_ROLLED (uint32_t phase = 0; phase < period; phase++)
+                copy(phase, launch.run_bytes,
+                     (whole - phase + period - 1) >> launch.bulk_period_bits);
+            continue;
+        }
+#pragma unroll 4
+        for (uint32_t i = 0; i < whole; i++)
+            copy(i, launch.run_bytes, 1);
     }
     asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" ::"r"(gate), "r"(total) : "memory");
 }

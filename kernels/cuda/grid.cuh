@@ -21,3 +21,10 @@ LANE_FUNCTION void grid_begin(bool input_settled)
     if (!input_settled)
         grid_wait();
 }
+
+// Tells the host, once this thread's writes have reached it.
+LANE_FUNCTION void flag_raise(uint32_t *flag)
+{
+    __threadfence_system();
+    *(volatile uint32_t *)flag = 1;
+}

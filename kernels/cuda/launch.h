@@ -89,6 +89,7 @@ struct rows_launch {
     const char *data;
     bool settled; // no kernel that may still run writes the data
     struct sink sink;
+    uint32_t *flag; // if set, the grid is one block, which raises it last of all
     uint32_t lane_bits;
     uint32_t length; // of a line
     int32_t index_step;
@@ -177,11 +178,6 @@ struct merge_launch {
     bool last;
     struct walk outputs; // its strides count slots
     struct walk_axis pool[WALK_POOL_AXES];
-};
-
-struct signal_launch {
-    uint32_t *flag;
-    uint32_t value;
 };
 
 struct cuda_kernels {

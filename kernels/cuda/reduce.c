@@ -54,6 +54,7 @@ struct part {
     const struct target *target;
     const char *data;
     bool settled;
+    uint32_t *flag; // of the last pass, until a launch has taken it
     struct plan plan;
     struct plan slots; // the same, with the places of its states as its outputs
     int slot_words;
@@ -226,7 +227,7 @@ static cudaError_t part_read_tiles(const struct part *part, const struct shape *
                           shape->shared_bytes, &launch);
 }
 
-static cudaError_t part_read(const struct part *part, const struct shape *shape, bool partial)
+static cudaError_t part_read(struct part *part, const struct shape *shape, bool partial)
 {
     struct plan numbered;
     const struct plan *plan = &part->plan;
@@ -238,6 +239,11 @@ static cudaError_t part_read(const struct part *part, const struct shape *shape,
         return part_read_tiles(part, shape, plan, partial);
     struct rows_launch launch;
     rows_launch_init(&launch, shape, plan);
+    launch.flag = NULL;
+    if (shape->blocks == 1 && !partial) {
+        launch.flag = part->flag;
+        part->flag = NULL;
+    }
     sink_init(&launch.sink, part, plan, partial);
     launch.data = part->data + plan->offset;
     launch.settled = part->settled;
@@ -279,7 +285,7 @@ static cudaError_t part_merge(const struct part *part, int64_t splits)
                           (int64_t)BLOCK_THREADS * part_state_bytes(part), &launch);
 }
 
-static cudaError_t part_run(const struct part *part)
+static cudaError_t part_run(struct part *part)
 {
     if (plan_length(&part->plan) == 0)
         return part_merge(part, 0);
@@ -294,7 +300,7 @@ static cudaError_t part_run(const struct part *part)
 
 cudaError_t cuda_reduce(struct cuda_reducer *reducer, const struct reduction *reduction,
                         const struct plan *chunk, const void *data, bool settled,
-                        const struct target *target)
+                        const struct target *target, uint32_t *flag)
 {
     struct plan plan;
     struct tiling parts;
@@ -318,17 +324,12 @@ cudaError_t cuda_reduce(struct cuda_reducer *reducer, const struct reduction *re
             part.slots.first_output = block.first_output;
         }
         for (int i = 0; i < reduction->pass_count && !error; i++) {
+            bool last = group == parts.groups - 1 && i == reduction->pass_count - 1;
             part.pass = &reduction->passes[i];
+            part.flag = last ? flag : NULL;
             error = part_run(&part);
+            flag = last ? part.flag : flag;
         }
     }
-    return error;
-}
-
-cudaError_t cuda_signal(struct cuda_reducer *reducer, uint32_t *flag, uint32_t value)
-{
-    struct signal_launch launch;
-    launch.flag = flag;
-    launch.value = value;
-    return reducer_launch(reducer, cuda_signal_kernel, 1, 1, 0, &launch);
+    return error || !flag ? error : reducer_launch(reducer, cuda_signal_kernel, 1, 1, 0, &flag);
 }

@@ -22,10 +22,8 @@ extern const struct tiling_limits cuda_chunk_limits;
 // Queues one chunk on the stream and returns at once. The chunk is native (plan_is_native) and
 // `data` is 16-byte aligned. Reads are of whole 16-byte units, so the buffer must end on one.
 // If `settled`, nothing that is still queued writes the data, and reading may begin at once.
+// `flag` is NULL, or in pinned host memory and set to 1 once all this has ended. An event would do
+// the same more slowly, and keep the next chunk from starting early.
 cudaError_t cuda_reduce(struct cuda_reducer *reducer, const struct reduction *reduction,
                         const struct plan *chunk, const void *data, bool settled,
-                        const struct target *target);
-
-// Queues a write of `value` to `flag`, in pinned host memory, for when all before it has ended. An
-// event would do the same more slowly, and keep the next chunk from starting early.
-cudaError_t cuda_signal(struct cuda_reducer *reducer, uint32_t *flag, uint32_t value);
+                        const struct target *target, uint32_t *flag);

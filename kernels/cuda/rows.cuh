@@ -145,6 +145,11 @@ __global__ __launch_bounds__(BLOCK_THREADS, rows_blocks(A::words)) void rows_ker
             launch.sink, state,
             launch.sink.first_output + walk_to(launch.outputs, launch.pool, output).steps, split);
     }
+    if (launch.flag) {
+        block_sync();
+        if (threadIdx.x == 0)
+            flag_raise(launch.flag);
+    }
 }
 
 } // namespace

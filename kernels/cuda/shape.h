@@ -5,6 +5,10 @@
 #include "kernels/cuda/launch.h"
 #include "kernels/tiling.h"
 
+enum {
+    BULK_RUN_BYTES = 128, // for shorter runs, threads that copy units beat the copy engine
+};
+
 struct card {
     int multiprocessors;
     int stage_bytes;       // the most that one stage of the tiles kernel may take

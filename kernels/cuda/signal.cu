@@ -2,11 +2,10 @@
 #include "kernels/cuda/grid.cuh"
 #include "kernels/cuda/launch.h"
 
-static __global__ void signal_kernel(const signal_launch launch)
+static __global__ void signal_kernel(uint32_t *flag)
 {
     grid_begin(false);
-    __threadfence_system();
-    *(volatile uint32_t *)launch.flag = launch.value;
+    flag_raise(flag);
 }
 
 const void *const cuda_signal_kernel = (const void *)signal_kernel;

@@ -2,10 +2,6 @@
 #include "kernels/arithmetic.h"
 #include "kernels/cuda/shape.h"
 
-enum {
-    BULK_RUN_BYTES = 128, // for shorter runs, threads that copy units beat the copy engine
-};
-
 // The walk from tile to tile along the kept or the reduced axes, and the tiles at its edge. The one
 // axis that tiles take in part is the nearest of the walk.
 static void tiles_between(struct walk_builder *builder, struct tile_edge *edge,

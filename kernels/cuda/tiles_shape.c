@@ -35,7 +35,9 @@ static const double PER_MERGED_WORD = 12;
 // The least that a tile takes, in cycles, however little it holds.
 static const double TILE_LATENCY = 600;
 static const double BARRIER_LATENCY = 40;
-static const double RUN_CYCLES = 14; // to start a copy
+// To start the copy of a run.
+static const double BULK_RUN_CYCLES = 14;
+static const double SHORT_RUN_CYCLES = 38;
 
 struct search {
     const struct task *task;
@@ -138,7 +140,8 @@ static double shape_cost(const struct shape *shape, const struct task *task, int
     double latency = TILE_LATENCY + ends * BARRIER_LATENCY * log2((double)lanes) +
                      issue * (fmax(BLOCK_THREADS / (WARP_THREADS * warps), 1) - 1) / 2;
 
-    double copying = (double)tiles->runs * RUN_CYCLES;
+    double copying = (double)tiles->runs *
+                     (tiles->run_bytes >= BULK_RUN_BYTES ? BULK_RUN_CYCLES : SHORT_RUN_CYCLES);
     double slowest = fmax(fmax(fmax(memory, copying), latency), fmax(issue, shared));
     double tile_count = (double)tiling->groups * (double)tiling->depth;
     double unused = fmax((double)task->card->multiprocessors / (double)shape->blocks, 1);

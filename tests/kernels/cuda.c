@@ -17,7 +17,7 @@ static struct {
 static int chunk_run(void *data, const struct run *run, const struct plan *chunk,
                      const struct target *target)
 {
-    return (int)cuda_reduce(gpu.reducer, &run->reduction, chunk, data, false, target);
+    return (int)cuda_reduce(gpu.reducer, &run->reduction, chunk, data, false, target, NULL);
 }
 
 static cudaError_t slab_compute(void *host_slab, const struct run *run)
