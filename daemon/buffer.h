@@ -35,6 +35,7 @@ struct buffer {
     int descriptor;        // of a file
     struct device *device; // of device memory
     bool exportable;
+    bool fed;     // its executor's: these states have had an element
     bool spoiled; // its executor's: a batch was merged into these states only in part
     int writers;  // its executor's count of the jobs that have begun to write resident memory
 

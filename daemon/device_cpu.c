@@ -13,6 +13,7 @@
 enum {
     ALIGNMENT = 64,              // a cache line
     MAPPED_BYTES = 1 << 20,      // from here on, fresh pages are cheaper than clearing old ones
+    CHECKED_BYTES = 64 << 20,    // and from here on, asking what the host has left costs little
     COPY_CHUNK_BYTES = 32 << 20, // about a millisecond on many cores
 };
 
@@ -27,6 +28,21 @@ static void cpu_destroy(struct device *device)
     free(device);
 }
 
+// The kernel grants more than it has, and would end the daemon once the pages were touched.
+static bool host_has_room(int64_t bytes)
+{
+    static const char label[] = "MemAvailable:";
+    FILE *table = fopen("/proc/meminfo", "re");
+    if (!table)
+        return true;
+    bool has_room = true;
+    for (char line[128]; fgets(line, sizeof line, table);)
+        if (strncmp(line, label, strlen(label)) == 0)
+            has_room = bytes / 1024 <= strtoll(line + strlen(label), NULL, 10);
+    fclose(table);
+    return has_room;
+}
+
 static bool cpu_allocate(void **data, struct device *device, int64_t bytes, struct error *error)
 {
     if (bytes < MAPPED_BYTES) {
@@ -34,6 +50,8 @@ static bool cpu_allocate(void **data, struct device *device, int64_t bytes, stru
         *data = aligned_alloc(ALIGNMENT, padded);
         if (*data)
             memset(*data, 0, padded);
+    } else if (bytes >= CHECKED_BYTES && !host_has_room(bytes)) {
+        *data = NULL;
     } else {
         *data =
             mmap(NULL, (size_t)bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -219,6 +219,23 @@ static bool input_export(struct job *job)
                                  &job->error);
 }
 
+// Judged in the job's turn, since a batch that was sent earlier may never have run.
+static bool states_admit(struct buffer *states, struct job *job)
+{
+    if (states->spoiled)
+        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+                         "the running state holds part of a batch that failed or was cancelled: "
+                         "open a new one");
+    bool has_outputs = plan_outputs(&job->plan) > 0;
+    states->fed |= has_outputs && plan_length(&job->plan) > 0;
+    for (int i = 0; i < job->result_count && has_outputs && !states->fed; i++)
+        if (op_needs_elements(job->results[i].op))
+            return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+                             "%s of no elements has no value: the state has had none",
+                             op_name(job->results[i].op));
+    return true;
+}
+
 // Does what comes before the chunks, and returns whether any follow.
 static bool job_begin(struct job *job)
 {
@@ -229,10 +246,8 @@ static bool job_begin(struct job *job)
     if (job->kind == JOB_ALLOCATE || job->kind == JOB_STATE_OPEN)
         if (!input_allocate(job) || job->kind == JOB_ALLOCATE)
             return false;
-    if (job_states(job) && job_states(job)->spoiled)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
-                         "the running state holds part of a batch that failed or was cancelled: "
-                         "open a new one");
+    if (job_states(job) && !states_admit(job_states(job), job))
+        return false;
 
     job->progress.begun = true;
     outputs_count_writer(job, 1);

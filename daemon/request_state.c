@@ -13,7 +13,7 @@ enum {
 struct state {
     struct question question; // about the whole, in which an unknown extent counts as 1
     bool open_ended;          // the extent of axis 0 is unknown
-    bool fed;                 // with at least one element
+
     int64_t outputs;
     size_t op_count;
     enum op ops[OP_END]; // in the order asked for
@@ -142,10 +142,7 @@ bool request_read_feed(struct job *job, struct packet *packet, const Axfold__Fee
 
     job_add_output(job, buffer_hold(words.buffer), 0, words.bytes);
     job_plan_batch(job, &batch, origin, state->question.input.shape, state->question.axes);
-    if (!request_place(job, ""))
-        return false;
-    state->fed |= view_elements(&batch) > 0;
-    return true;
+    return request_place(job, "");
 }
 
 static bool operations_check_same(struct job *job, const struct state *state,
@@ -176,9 +173,6 @@ bool request_read_finish(struct job *job, const Axfold__Finish *finish)
     struct reply_room room = {0};
     for (size_t i = 0; i < state->op_count; i++) {
         enum op op = state->ops[i];
-        if (op_needs_elements(op) && state->outputs > 0 && !state->fed)
-            return error_set(&job->error, STATUS_INVALID_ARGUMENT,
-                             "%s of no elements has no value: the state has had none", op_name(op));
         if (!request_read_result(job, &room, &state->question, op,
                                  finish->n_operations ? finish->operations[i]->destination : NULL))
             return false;

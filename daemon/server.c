@@ -106,7 +106,7 @@ static void idle_expired(uv_timer_t *timer)
     struct server *server = timer->loop->data;
     accept_some(server); // one may have only just connected
     if (server_is_idle(server))
-        server_stop(server, "no client came");
+        server_stop(server, "it has been idle");
 }
 
 static void idle_begin(struct server *server)

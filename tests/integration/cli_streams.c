@@ -130,3 +130,18 @@ SERVICE_TEST(cli_streams_in_bounded_memory)
     memory_expect_bounded("", "cat a.npy | axfold put a - && axfold get a -o - | cmp - a.npy");
     memory_expect_bounded("", "axfold reduce max @a --axis '()' -o - | cmp - a.npy");
 }
+
+CPU_TEST(cli_takes_arrays_in_turn_from_a_redirected_file)
+{
+    cli_prepare(service.device);
+    npy_write_ramp("ramp.npy", 2, 2, false);
+    SHELL_OUTPUT("",
+                 "cat x.npy ramp.npy >both && cat both | axfold reduce sum - - --json >piped && "
+                 "axfold reduce sum - - --json <both | cmp - piped");
+}
+
+CPU_TEST(the_library_raises_no_signal_at_a_file_size_limit)
+{
+    struct finished run = program_run(ARGUMENTS("sh", "-c", "ulimit -f 1; axfold-example"));
+    cr_expect_eq(run.status, 1, "%s", run.errors);
+}

@@ -2,6 +2,8 @@
 #include "tests/integration/service.h"
 #include "tests/support/memory.h"
 
+#include <unistd.h>
+
 enum {
     ROWS = 1500,
     COLUMNS = 1501,
@@ -180,4 +182,46 @@ SERVICE_TEST(auto_follows_the_data_and_repeats_under_load)
     }
     endless_cancel(load);
     axf_disconnect(first);
+}
+
+CPU_TEST(a_released_result_is_not_reused_while_a_request_writes_it)
+{
+    enum {
+        COUNT = 1 << 16
+    };
+    static float values[COUNT];
+    axf_tensor *zeros = tensor_make(NULL, AXF_F32, SHAPE(COUNT));
+    axf_tensor *resident = tensor_make("cpu", AXF_F32, SHAPE(COUNT));
+    axf_result *result;
+    axf_request *filling, *uploading;
+    axf_reduce_options nothing = {.size = sizeof nothing, .axes = (int[]){0}};
+    MUST(axf_reduce(&result, zeros, (axf_op[]){AXF_SUM}, 1, &nothing, NULL));
+
+    struct pending holding = endless_start();
+    MUST(axf_fill(axf_result_tensor(result, 0), &(float){7}, &filling));
+    axf_result_release(result);
+    for (int i = 0; i < COUNT; i++)
+        values[i] = 1;
+    MUST(axf_upload(resident, values, sizeof values, &uploading));
+    endless_cancel(holding);
+    MUST(axf_wait(uploading, -1));
+    cr_expect(tensor_sum(resident) == COUNT);
+    axf_request_release(uploading);
+    axf_request_release(filling);
+    axf_tensor_release(resident);
+    axf_tensor_release(zeros);
+}
+
+CPU_TEST(the_host_is_not_overcommitted)
+{
+    axf_info *info;
+    axf_tensor *tensor;
+    MUST(axf_info_get(&info, service.client, NULL));
+    int64_t nearly_all = (int64_t)info->devices[0]->memory_total - (1 << 20);
+    axf_info_release(info);
+    if (nearly_all < sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) - (2 << 20))
+        cr_skip_test("a control group limits the daemon to less than the host has");
+    axf_tensor_options options = {.size = sizeof options, .device = "cpu"};
+    REFUSED(axf_tensor_create(&tensor, service.client, AXF_U8, SHAPE(nearly_all), &options, NULL),
+            AXF_ERROR_NO_MEMORY, "memory");
 }

@@ -1,6 +1,9 @@
 // Running states: a tensor that arrives in blocks gives the results of the whole.
 #include "tests/integration/service.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 enum cutting {
     CUT_ROWS,   // along axis 0, in order, with no origins and, where it may be, an unknown extent
     CUT_BLOCKS, // along any axes, in any order
@@ -168,4 +171,60 @@ SERVICE_TEST(a_state_that_took_part_of_a_batch_gives_no_result)
     axf_state_release(state);
     axf_tensor_release(small);
     axf_tensor_release(endless);
+}
+
+SERVICE_TEST(a_cancelled_batch_does_not_count_as_elements)
+{
+    axf_state *state;
+    axf_result *result;
+    axf_request *adding;
+    axf_tensor *batch = tensor_make(NULL, AXF_F32, SHAPE(4));
+    MUST(state_create(&state, AXF_F32, SHAPE(4), 0));
+    axf_tensor *endless = endless_make();
+    struct pending holding = {0};
+    // On the CPU, so that the batch waits in its connection whichever device it is for.
+    MUST(axf_reduce(&holding.result, endless, (axf_op[]){AXF_SUM}, 1, NULL, &holding.request));
+    MUST(axf_state_add(state, batch, NULL, &adding));
+    MUST(axf_cancel(adding));
+    endless_cancel(holding);
+    cr_expect_eq(axf_wait(adding, -1), AXF_ERROR_CANCELLED);
+    REFUSED(axf_state_finish(&result, state, NULL, NULL), AXF_ERROR_INVALID, "no elements");
+    axf_request_release(adding);
+    axf_state_release(state);
+    axf_tensor_release(endless);
+    axf_tensor_release(batch);
+}
+
+// The batch goes in pieces, and the cancellation falls wherever it may among them.
+SERVICE_TEST(a_state_never_counts_part_of_a_cancelled_batch)
+{
+    enum {
+        COUNT = 16 << 20
+    };
+    float *values = calloc(COUNT, sizeof *values);
+    axf_view view;
+    axf_tensor *batch;
+    cr_assert(values && axf_view_init(&view, AXF_F32, SHAPE(COUNT)) == AXF_OK);
+    MUST(axf_tensor_from_memory(&batch, service.client, values, COUNT * sizeof *values, &view));
+    axf_reduce_options options = {.size = sizeof options, .device = service.device};
+    for (int round = 0; round < 5; round++) {
+        axf_state *state;
+        axf_result *result;
+        axf_request *adding;
+        MUST(axf_state_create(&state, service.client, AXF_F32, SHAPE(COUNT),
+                              (axf_op[]){AXF_COUNT, AXF_LOGSUMEXP, AXF_PROD}, 3, &options, NULL));
+        MUST(axf_state_add(state, batch, NULL, &adding));
+        MUST(axf_cancel(adding));
+        int64_t expected = axf_wait(adding, -1) == AXF_OK ? COUNT : 0;
+        if (axf_state_finish(&result, state, NULL, NULL) == AXF_OK)
+            cr_expect_eq(*(const int64_t *)axf_result_data(result, 0), expected);
+        else
+            cr_expect(expected == 0 && strstr(axf_message(service.client), "a batch"), "%s",
+                      axf_message(service.client));
+        axf_result_release(result);
+        axf_request_release(adding);
+        axf_state_release(state);
+    }
+    axf_tensor_release(batch);
+    free(values);
 }
