@@ -197,17 +197,24 @@ CPU_TEST(a_released_result_is_not_reused_while_a_request_writes_it)
     axf_reduce_options nothing = {.size = sizeof nothing, .axes = (int[]){0}};
     MUST(axf_reduce(&result, zeros, (axf_op[]){AXF_SUM}, 1, &nothing, NULL));
 
-    struct pending holding = endless_start();
+    // This keeps the fill waiting while the upload is staged.
+    axf_view view;
+    axf_tensor *endless = endless_make(), *lengthy;
+    MUST(axf_view_init(&view, AXF_F32, SHAPE(1 << 27)));
+    MUST(axf_tensor_from_view(&lengthy, endless, &view));
+    struct pending holding = sum_start(lengthy);
     MUST(axf_fill(axf_result_tensor(result, 0), &(float){7}, &filling));
     axf_result_release(result);
     for (int i = 0; i < COUNT; i++)
         values[i] = 1;
     MUST(axf_upload(resident, values, sizeof values, &uploading));
-    endless_cancel(holding);
+    cr_expect(sum_finish(holding) == 0);
     MUST(axf_wait(uploading, -1));
     cr_expect(tensor_sum(resident) == COUNT);
     axf_request_release(uploading);
     axf_request_release(filling);
+    axf_tensor_release(lengthy);
+    axf_tensor_release(endless);
     axf_tensor_release(resident);
     axf_tensor_release(zeros);
 }
