@@ -255,7 +255,7 @@ LANE_FUNCTION f64x f64_rough_root(f64x number)
 
 LANE_FUNCTION f64x f64_look_up(const double *table, i32x place)
 {
-    f64x found;
+    f64x found = {0};
     EACH_LANE (lane)
         found[lane] = table[place[lane]];
     return found;
