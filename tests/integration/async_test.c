@@ -151,17 +151,6 @@ SERVICE_TEST(requests_take_effect_and_end_in_order)
     axf_tensor_release(resident);
 }
 
-static int daemon_job_count(void)
-{
-    axf_info *info;
-    MUST(axf_info_get(&info, service.client, NULL));
-    int count = 0;
-    for (size_t i = 0; i < info->device_count; i++)
-        count += (int)info->devices[i]->job_count;
-    axf_info_release(info);
-    return count;
-}
-
 SERVICE_TEST(long_work_holds_up_no_other_client_and_ends_with_its_own)
 {
     axf_client *busy = service.client;

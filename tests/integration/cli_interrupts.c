@@ -17,26 +17,6 @@ static void endless_write(void)
     signal(SIGINT, SIG_DFL);
 }
 
-static int job_count(void)
-{
-    axf_info *info;
-    MUST(axf_info_get(&info, service.client, NULL));
-    int count = 0;
-    for (size_t i = 0; i < info->device_count; i++)
-        count += (int)info->devices[i]->job_count;
-    axf_info_release(info);
-    return count;
-}
-
-static int buffer_count(void)
-{
-    axf_info *info;
-    MUST(axf_info_get(&info, service.client, NULL));
-    int count = (int)info->buffer_count;
-    axf_info_release(info);
-    return count;
-}
-
 static void signal_expect_fatal(pid_t program, int number)
 {
     int status;
@@ -53,13 +33,13 @@ SERVICE_TEST(cli_interruption_cancels_and_leaves_the_old_file)
         pid_t program = program_start(ARGUMENTS("axfold", "reduce", "sum", "endless.npy",
                                                 "--device", service.device, "-o", "out.npy"),
                                       "log", "log");
-        while (job_count() == 0)
+        while (daemon_job_count() == 0)
             usleep(1000);
         cr_expect_eq(draft_count(), 1);
         signal_expect_fatal(program, numbers[i]);
         cr_expect_eq(draft_count(), 0);
         SHELL_OUTPUT("old", "cat log out.npy");
-        count_await(job_count, 0, "jobs");
+        count_await(daemon_job_count, 0, "jobs");
     }
 }
 
@@ -72,10 +52,10 @@ SERVICE_TEST(cli_interrupted_put_leaves_the_old_tensor)
     int fifo = open("fifo", O_RDWR | O_CLOEXEC);
     SHELL_OUTPUT("", "cat header > fifo");
     pid_t program = program_start(ARGUMENTS("axfold", "put", "a", "fifo"), NULL, NULL);
-    while (buffer_count() < 2)
+    while (daemon_buffer_count() < 2)
         usleep(1000);
     signal_expect_fatal(program, SIGINT);
-    count_await(buffer_count, 1, "buffers");
+    count_await(daemon_buffer_count, 1, "buffers");
     EXPECT_OUTPUT("21\n", "reduce", "sum", "@a");
     close(fifo);
 }
@@ -87,7 +67,7 @@ SERVICE_TEST(cli_timeout_cancels)
     EXPECT_REFUSAL("axfold: endless.npy: timed out after 1.3 s", "reduce", "sum", "endless.npy",
                    "--device", service.device, "-o", "out.npy", "--timeout", "1.3");
     cr_expect(draft_count() == 0 && access("out.npy", F_OK) != 0);
-    count_await(job_count, 0, "jobs");
+    count_await(daemon_job_count, 0, "jobs");
 
     SHELL_REFUSAL("fifo: timed out", "mkfifo fifo; axfold put a fifo --timeout 300ms");
     SHELL_OUTPUT("x.npy:\n  21\n", "axfold reduce sum x.npy fifo --timeout 2 2> log; test $? = 2");

@@ -193,6 +193,17 @@ void results_take(struct outcome *outcome, const axf_result *result,
         snprintf(outcome->error, sizeof outcome->error, "ran on %s", axf_result_device(result));
 }
 
+int daemon_job_count(void)
+{
+    axf_info *info;
+    MUST(axf_info_get(&info, service.client, NULL));
+    int count = 0;
+    for (size_t i = 0; i < info->device_count; i++)
+        count += (int)info->devices[i]->job_count;
+    axf_info_release(info);
+    return count;
+}
+
 int daemon_buffer_count(void)
 {
     axf_info *info;

@@ -99,6 +99,8 @@ void results_take(struct outcome *outcome, const axf_result *result,
                   const struct request_form *form, const struct trial *trial);
 
 int daemon_buffer_count(void);
+// Waiting or running, over all devices.
+int daemon_job_count(void);
 // Of the daemon's open descriptors, and of its mappings of shared memory.
 int daemon_descriptor_count(void);
 int daemon_mapping_count(void);
