@@ -126,7 +126,11 @@ typedef enum axf_op {
     AXF_COUNT = 17,         // i64: the elements taken
     AXF_COUNT_NONZERO = 18, // i64
     AXF_COUNT_NAN = 19,     // i64
-    AXF_COUNT_INF = 20      // i64
+    AXF_COUNT_INF = 20,     // i64
+    // These two take a parameter, a limit that is not negative. An element is beyond it unless
+    // |x| <= limit, so NaN is beyond any, and DBL_MAX finds all that are not finite.
+    AXF_COUNT_BEYOND = 21, // i64
+    AXF_FIRST_BEYOND = 22  // i64: an index like AXF_ARGMIN's, or -1 if there is none
 } axf_op;
 
 // These may be called from any thread, and the text that they return is static. An unknown number
@@ -265,11 +269,18 @@ AXF_API axf_status axf_tensor_from_file(axf_tensor **tensor, axf_client *client,
 AXF_API axf_status axf_tensor_from_memory(axf_tensor **tensor, axf_client *client, const void *data,
                                           size_t size, const axf_view *view);
 
+// Reads as read(2) does: returns how many bytes it stored, 0 at the stream's end, or -1 with errno
+// set. It must not use the client or its objects.
+typedef ptrdiff_t axf_read_function(void *context, void *data, size_t size);
+
 typedef struct axf_stream_options {
     size_t size;
     // Bytes that were already read from the descriptor. The stream begins with a copy of them.
     const void *head;
     size_t head_size;
+    // Takes the place of the descriptor, which is then ignored: for bytes that must be decoded.
+    axf_read_function *read;
+    void *read_context;
 } axf_stream_options;
 
 // Makes a read-only tensor over what is still to be read from any descriptor, such as a pipe. The
@@ -350,6 +361,8 @@ typedef struct axf_reduce_options {
     // A tensor for each operation to be written into, in shared memory or on a device: packed,
     // aligned, and of the result's dtype and shape. NULL: the results come back in new host memory.
     axf_tensor *const *outputs;
+    // A number for each operation, which those that take no parameter ignore. NULL: all 0.
+    const double *parameters;
 } axf_reduce_options;
 
 // Applies op_count different operations to `input`. `result` may be NULL if outputs are given.
