@@ -1,10 +1,11 @@
-// A command is one file that defines one of these, and a line in main.c.
+// A command is one file that defines one of these, and a line in COMMAND_LIST.
 #pragma once
 
 #include "client/cli/work.h"
 
 enum {
     EXIT_DONE = 0,
+    EXIT_FOUND = 1,  // did it all, and found what it looks for
     EXIT_TROUBLE = 2 // could not do all of it
 };
 
@@ -12,16 +13,14 @@ struct command {
     const char *name;
     const char *operands; // for the usage line; empty if it takes none
     const char *summary;
-    const char *details; // follows the options in its help
-    unsigned options;    // OPTION_BIT of those that it takes
+    const char *details; // follows the options in its help, and ends with "Examples:"
+    option_set options;  // OPTION_BIT of those that it takes
     int (*run)(struct work *work);
 };
 
-extern const struct command reduce_command;
-extern const struct command put_command;
-extern const struct command get_command;
-extern const struct command cp_command;
-extern const struct command ls_command;
-extern const struct command rm_command;
-extern const struct command status_command;
-extern const struct command stop_command;
+// In the order of the help.
+#define COMMAND_LIST(X) X(reduce) X(put) X(get) X(cp) X(ls) X(rm) X(status) X(stop)
+
+#define X(name) extern const struct command name##_command;
+COMMAND_LIST(X)
+#undef X

@@ -9,9 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct command *const commands[] = {&reduce_command, &put_command,  &get_command,
-                                                 &cp_command,     &ls_command,   &rm_command,
-                                                 &status_command, &stop_command, NULL};
+static const struct command *const commands[] = {
+#define X(name) &name##_command,
+    COMMAND_LIST(X)
+#undef X
+        NULL};
 
 static int help_print(const struct command *command)
 {

@@ -4,6 +4,7 @@
 #include "client/cli/text.h"
 
 #include <errno.h>
+#include <float.h>
 #include <getopt.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -120,6 +121,60 @@ static const char *timeout_read(struct options *options, const char *value)
     return time_read(&options->timeout_ms, value);
 }
 
+static const char *max_abs_read(struct options *options, const char *value)
+{
+    char *end;
+    options->max_abs = strtod(value, &end);
+    bool valid = end != value && !*end && options->max_abs >= 0 && options->max_abs <= DBL_MAX;
+    return valid ? NULL : "use a finite number that is not negative, such as 65504";
+}
+
+static const char *match_read(struct options *options, const char *value)
+{
+    options->match = value;
+    return NULL;
+}
+
+static const char *columns_read(struct options *options, const char *value)
+{
+    options->columns = value;
+    return NULL;
+}
+
+static const char *dtype_read(struct options *options, const char *value)
+{
+    options->dtype = axf_dtype_from_name(value);
+    return options->dtype ? NULL : "unknown dtype";
+}
+
+static const char *shape_read(struct options *options, const char *value)
+{
+    options->shape_rank = integers_parse(options->shape, value);
+    int unknown = 0;
+    for (int axis = 0; axis < options->shape_rank; axis++)
+        unknown += options->shape[axis] == -1 ? 1 : options->shape[axis] < 0 ? 2 : 0;
+    return options->shape_rank >= 0 && unknown <= 1
+               ? NULL
+               : "use up to 16 extents, of which one may be -1, such as -1,512,512";
+}
+
+static const char *offset_read(struct options *options, const char *value)
+{
+    char *end;
+    errno = 0;
+    options->offset = strtoll(value, &end, strncmp(value, "0x", 2) == 0 ? 16 : 10);
+    bool valid = end != value && !*end && errno == 0 && options->offset >= 0;
+    return valid ? NULL : "use a number of bytes, such as 512 or 0x200";
+}
+
+static const char *endian_read(struct options *options, const char *value)
+{
+    options->big_endian = strcmp(value, "big") == 0;
+    return options->big_endian || strcmp(value, "little") == 0 ? NULL : "use little or big";
+}
+
+#define switch_read NULL
+
 static const struct {
     const char *name;
     const char *value; // its placeholder, or NULL for a switch
@@ -127,27 +182,9 @@ static const struct {
     const char *(*read)(struct options *options, const char *value);
     char letter;
 } table[OPTION_COUNT] = {
-    [OPTION_AXIS] = {"axis", "A[,A...]", "axes to reduce, -1 the last; all (default), or '()'",
-                     axis_read, 0},
-    [OPTION_KEEPDIMS] = {"keepdims", NULL, "keep the reduced axes, with extent 1", NULL, 0},
-    [OPTION_DDOF] = {"ddof", "N", "var and std divide by n - N (default 0)", ddof_read, 0},
-    [OPTION_NAN] = {"nan", "POLICY", "propagate (default) or omit", nan_read, 0},
-    [OPTION_SLICE] = {"slice", "SLICES", "take a part of each input, such as '10:20,::2'",
-                      slice_read, 0},
-    [OPTION_RESHAPE] = {"reshape", "SHAPE", "then give it a shape, such as -1,128", reshape_read,
-                        0},
-    [OPTION_OUTPUT] = {"output", "TO", "write to a .npy file, to @NAME, or to - (standard output)",
-                       output_read, 'o'},
-    [OPTION_TTL] = {"ttl", "TIME", "remove the name after this time: 90, 5m, 1h, 7d", ttl_read, 0},
-    [OPTION_SHARE] = {"share", NULL, "let other users read it, as @USER/NAME", NULL, 0},
-    [OPTION_DEVICE] = {"device", "DEVICE", "auto (default), cpu, cuda or cuda:N", device_read, 0},
-    [OPTION_JSON] = {"json", NULL, "print JSON, one object a line", NULL, 0},
-    [OPTION_SOCKET] = {"socket", "PATH", "the daemon's socket (default: $AXFOLD_SOCKET)",
-                       socket_read, 0},
-    [OPTION_TIMEOUT] = {"timeout", "TIME", "cancel and fail after this time: 30, 500ms, 5m",
-                        timeout_read, 0},
-    [OPTION_HELP] = {"help", NULL, "show this help", NULL, 'h'},
-    [OPTION_VERSION] = {"version", NULL, "show the version", NULL, 0},
+#define X(constant, name, letter, value, reader, help) {name, value, help, reader##_read, letter},
+    OPTION_LIST(X)
+#undef X
 };
 
 // What getopt_long returns for an option: its letter, or a number past all letters.
@@ -158,9 +195,9 @@ static int option_code(int id)
 
 static bool option_take(struct options *options, int id, const char *value)
 {
-    if (value && (options->given & (1u << id)))
+    if (value && (options->given & ((option_set)1 << id)))
         return complain("--%s is given twice", table[id].name);
-    options->given |= 1u << id;
+    options->given |= (option_set)1 << id;
     const char *expected = value ? table[id].read(options, value) : NULL;
     return !expected || complain("--%s '%s': %s", table[id].name, value, expected);
 }
@@ -192,7 +229,10 @@ static bool code_take(struct options *options, int code, const char *word)
 
 bool options_parse(struct options *options, int argc, char **argv)
 {
-    *options = (struct options){.axis_count = -1, .operands = calloc(argc + 1, sizeof(char *))};
+    *options = (struct options){.axis_count = -1,
+                                .max_abs = DBL_MAX,
+                                .shape_rank = -1,
+                                .operands = calloc(argc + 1, sizeof(char *))};
     if (!options->operands)
         return complain("out of memory");
 
@@ -220,21 +260,21 @@ bool options_parse(struct options *options, int argc, char **argv)
     return true;
 }
 
-bool options_check_taken(const struct options *options, unsigned taken)
+bool options_check_taken(const struct options *options, option_set taken)
 {
     for (int id = 0; id < OPTION_COUNT; id++)
-        if (options->given & ~taken & (1u << id))
+        if (options->given & ~taken & ((option_set)1 << id))
             return complain("%s does not take --%s", options->command, table[id].name);
     return true;
 }
 
-void options_print_help(unsigned taken)
+void options_print_help(option_set taken)
 {
     for (int id = 0; id < OPTION_COUNT; id++) {
-        if (!(taken & (1u << id)))
+        if (!(taken & ((option_set)1 << id)))
             continue;
         int width = table[id].letter ? printf("  -%c, ", table[id].letter) : printf("      ");
         width += printf("--%s %s", table[id].name, table[id].value ? table[id].value : "");
-        printf("%*s%s\n", 24 - width, "", table[id].help);
+        printf("%*s%s\n", 28 - width, "", table[id].help);
     }
 }

@@ -5,26 +5,48 @@
 
 #include <stdbool.h>
 
+// Parsing, help, suggestions and completion all come from this list. The value NAME is read by
+// NAME_read in option_values.c. A placeholder of FILE, PATH or TO completes as a file, and one such
+// as "a|b" as those words.
+// X(constant, name, letter or 0, placeholder or NULL, reader or NULL, help)
+#define OPTION_LIST(X)                                                                          \
+    X(AXIS, "axis", 0, "A[,A...]", axis, "axes to reduce, -1 the last; all (default), or '()'") \
+    X(KEEPDIMS, "keepdims", 0, NULL, switch, "keep the reduced axes, with extent 1")            \
+    X(DDOF, "ddof", 0, "N", ddof, "var and std divide by n - N (default 0)")                    \
+    X(NAN, "nan", 0, "propagate|omit", nan, "what a NaN does (default: propagate)")             \
+    X(MAX_ABS, "max-abs", 0, "X", max_abs, "the largest magnitude that is in order")            \
+    X(MATCH, "match", 0, "GLOB", match, "take only the tensors whose names match")              \
+    X(COLUMNS, "columns", 0, "C[,C...]", columns, "take only these columns of a text table")    \
+    X(DTYPE, "dtype", 0, "DTYPE", dtype, "element type of raw bytes, text or a void .npy")      \
+    X(SHAPE, "shape", 0, "SHAPE", shape, "shape of raw bytes, such as -1,512,512")              \
+    X(OFFSET, "offset", 0, "BYTES", offset, "where raw elements begin (default 0)")             \
+    X(ENDIAN, "endian", 0, "little|big", endian, "byte order of raw bytes (default: little)")   \
+    X(SLICE, "slice", 0, "SLICES", slice, "take a part of each tensor, such as '10:20,::2'")    \
+    X(RESHAPE, "reshape", 0, "SHAPE", reshape, "then give it a shape, such as -1,128")          \
+    X(OUTPUT, "output", 'o', "TO", output, "write to a file, @NAME, or - (standard output)")    \
+    X(TTL, "ttl", 0, "TIME", ttl, "remove the name after this time: 90, 5m, 1h, 7d")            \
+    X(SHARE, "share", 0, NULL, switch, "let other users read it, as @USER/NAME")                \
+    X(DEVICE, "device", 0, "DEVICE", device, "auto (default), cpu, cuda or cuda:N")             \
+    X(JSON, "json", 0, NULL, switch, "print JSON, one object a line")                           \
+    X(SOCKET, "socket", 0, "PATH", socket, "the daemon's socket (default: $AXFOLD_SOCKET)")     \
+    X(TIMEOUT, "timeout", 0, "TIME", timeout, "cancel and fail after this time: 30, 500ms, 5m") \
+    X(HELP, "help", 'h', NULL, switch, "show this help")                                        \
+    X(VERSION, "version", 0, NULL, switch, "show the version")
+
 enum option_id {
-    OPTION_AXIS,
-    OPTION_KEEPDIMS,
-    OPTION_DDOF,
-    OPTION_NAN,
-    OPTION_SLICE,
-    OPTION_RESHAPE,
-    OPTION_OUTPUT,
-    OPTION_TTL,
-    OPTION_SHARE,
-    OPTION_DEVICE,
-    OPTION_JSON,
-    OPTION_SOCKET,
-    OPTION_TIMEOUT,
-    OPTION_HELP,
-    OPTION_VERSION,
+#define X(constant, ...) OPTION_##constant,
+    OPTION_LIST(X)
+#undef X
     OPTION_COUNT
 };
 
-#define OPTION_BIT(name) (1u << OPTION_##name)
+typedef uint64_t option_set;
+_Static_assert(OPTION_COUNT <= 64, "an option_set has a bit for each option");
+
+#define OPTION_BIT(name) ((option_set)1 << OPTION_##name)
+#define OPTIONS_RAW \
+    (OPTION_BIT(DTYPE) | OPTION_BIT(SHAPE) | OPTION_BIT(OFFSET) | OPTION_BIT(ENDIAN))
+#define OPTIONS_INPUT (OPTION_BIT(MATCH) | OPTION_BIT(COLUMNS) | OPTIONS_RAW)
 #define OPTIONS_VIEW (OPTION_BIT(SLICE) | OPTION_BIT(RESHAPE))
 #define OPTIONS_NAMING (OPTION_BIT(TTL) | OPTION_BIT(SHARE))
 #define OPTIONS_COMMON (OPTION_BIT(SOCKET) | OPTION_BIT(TIMEOUT) | OPTION_BIT(HELP))
@@ -33,12 +55,20 @@ struct options {
     const char *command;
     const char **operands; // the caller frees the array
     int operand_count;
-    unsigned given; // OPTION_BIT of each
+    option_set given;
 
     int axis_count; // -1 for all
     int axes[AXF_MAX_RANK];
     double ddof;
     bool omit_nan;
+    double max_abs; // finite and not negative; DBL_MAX if not given
+    const char *match;
+    const char *columns;
+    axf_dtype dtype;             // 0 if not given
+    int shape_rank;              // -1 if not given
+    int64_t shape[AXF_MAX_RANK]; // at most one extent is -1
+    int64_t offset;
+    bool big_endian;
     const char *slice;
     int reshape_rank;
     int64_t reshape[AXF_MAX_RANK];
@@ -51,6 +81,6 @@ struct options {
 
 // These two complain before they return false.
 bool options_parse(struct options *options, int argc, char **argv);
-bool options_check_taken(const struct options *options, unsigned taken);
+bool options_check_taken(const struct options *options, option_set taken);
 
-void options_print_help(unsigned taken);
+void options_print_help(option_set taken);
