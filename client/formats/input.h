@@ -1,57 +1,77 @@
-// An input is a file or a pipe that yields named tensors, each a descriptor and a view. Only
-// headers are read here, with the user's own rights. Of a pipe not one byte more is taken, so that
-// the elements are the next thing in it.
+// An input is a file, a pipe or a folder of shards that yields named tensors. Opening it reads only
+// headers, with the user's own rights. Where the elements lie in a file as they are, the daemon
+// gets a descriptor and a view; all others stream through this process, in bounded memory.
 #pragma once
 
 #include "client/formats/failure.h"
 #include "client/include/axfold.h"
 
+// Zero is every field's default. What it points to must last as long as the input.
+struct input_options {
+    const char *match;   // a glob that the names of the tensors must match
+    const char *columns; // which columns of a text table to take
+    // Of raw bytes or a table, or of a header's void type. A header that says otherwise is an
+    // error.
+    axf_dtype dtype;
+
+    // These describe raw bytes. Given an offset, even 0, any file is taken as raw bytes.
+    const int64_t *shape; // one extent may be -1. NULL: one axis
+    int rank;
+    bool has_offset;
+    int64_t offset;
+    axf_byte_order endian;
+};
+
 struct input_tensor {
     char *name;
-    int descriptor; // the input's to close
-    bool piped;     // the descriptor cannot seek, and the view counts from its next byte
-    axf_view view;  // in a file, lies inside it
+    const char *path; // of the file that holds it: the input's own, or a shard's
+    // Why this tensor cannot be read, or NULL. If it is set from the start, the view is all zeros.
+    // It is also set when a stream fails in a later call, and then says more than axf_message.
+    char *cause;
+    // shape[0] is AXF_UNKNOWN_EXTENT for a table, or raw bytes in a pipe, until it is spooled.
+    axf_view view;
+    // NULL, or a name for each column of a table: shape[1] of them, or one if the rank is 1.
+    const char *const *labels;
+    // It comes from a pipe or a decoder, so it can be read once, in the order of its bytes, and
+    // not after a later tensor of the input has been read.
+    bool streamed;
+
+    // Private.
+    struct input_file *file;
+    struct decoder *decoder;
+    int64_t place; // of its first byte in the file
+    int64_t bytes; // -1 while that is not known
 };
 
 struct input {
-    int descriptor;
-    bool piped;
-    int64_t start; // where the input begins in its file: standard input may have been read from
-    int64_t size;  // from there on; for a pipe, as far as its reader has learnt
-    char *header;  // all that has been taken from a pipe
-    size_t header_size;
-    char *stem; // the file's name without its folder and extension
-    struct input_tensor *tensors;
+    struct input_tensor *tensors; // those that match, in the order of their files and bytes
     size_t tensor_count;
+    // The format names its tensors, so that there could have been several: .npz and safetensors.
+    bool many;
+
+    // Private.
+    struct input_options options;
     size_t tensor_capacity;
+    size_t seen_count; // of tensors, matching or not
+    struct input_file *files;
+    struct input_access *access;
 };
 
-// "-" is standard input. The input must be closed even if this fails.
-bool input_open(struct input *input, const char *path, struct failure *failure);
+// "-" is standard input, and `options` may be NULL. It fails if `match` picks no tensor. The input
+// must not move, and must be closed even if this fails; a zeroed one may be closed too.
+bool input_open(struct input *input, const char *path, const struct input_options *options,
+                struct failure *failure);
 void input_close(struct input *input);
 
-// For a pipe whose elements are needed out of order: moves them to an unlinked file in $TMPDIR.
-// The views stay as they are. `progress` may be NULL, and its answer is not heeded.
-bool input_spool(struct input *input, axf_progress_function *progress, struct failure *failure);
+// Lets a tensor be read in any order, as often as needed, and settles its extent. A streamed one
+// moves to an unlinked file in $TMPDIR, which lasts until the next is spooled or, once attached, as
+// long as that axf_tensor. Its view keeps its offset and strides. `progress` may be NULL.
+bool input_spool(struct input *input, size_t index, axf_progress_function *progress, void *context,
+                 struct failure *failure);
 
-// A format to read is one of these, and a line in input.c.
-struct reader {
-    // `head` is the file's first INPUT_HEAD_BYTES, or all of a shorter file.
-    bool (*recognise)(const unsigned char *head, size_t size);
-    // Calls input_add for each tensor.
-    bool (*read)(struct input *input, struct failure *failure);
-};
-
-enum {
-    INPUT_HEAD_BYTES = 16 // fewer than any header has
-};
-
-extern const struct reader npy_reader;
-
-// For readers: exactly `size` bytes of a header.
-bool input_read(void *bytes, struct input *input, int64_t offset, size_t size,
-                struct failure *failure);
-// The tensor's elements are the `bytes` from the view's offset, which counts from the input's
-// start.
-bool input_add(struct input *input, const char *name, const axf_view *view, int64_t bytes,
-               struct failure *failure);
+// Makes a tensor, the caller's to release, of `view`: the input tensor's own or a part of it. All
+// calls on an input name one client. Going through the tensors in order attaches each file once.
+// A streamed tensor must be used before the next is attached and before the input is closed;
+// whatever part of it is used, its stream is read and checked to the end.
+bool input_attach(axf_tensor **tensor, struct input *input, size_t index, const axf_view *view,
+                  axf_client *client, struct failure *failure);
