@@ -38,9 +38,10 @@ bool request_read_output(struct view *view, struct job *job, const struct view *
 // Adds an output of `bytes` that goes back in the reply.
 bool request_add_reply(struct job *job, int64_t bytes);
 
-// Reads all but the tensors and the device into a question that has its input.
+// Reads all but the tensors and the device into a question that has its input. `message` may be
+// NULL, which is refused.
 bool request_read_question(struct question *question, struct job *job,
-                           const Axfold__Reduce *reduce);
+                           const Axfold__Question *message);
 // Adds the result of one of the question's operations. Without a destination it takes room in the
 // reply, and request_add_room follows the last result.
 bool request_read_result(struct job *job, struct reply_room *room, const struct question *question,

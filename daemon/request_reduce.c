@@ -10,26 +10,43 @@ enum {
     RESULT_ALIGNMENT = 16, // within that output
 };
 
-static bool options_read(struct question *question, const Axfold__Reduce *reduce,
+static bool options_read(struct question *question, const Axfold__Question *message,
                          struct error *error)
 {
-    if (reduce->n_operations == 0)
+    if (!message || message->n_operations == 0)
         return error_set(error, STATUS_INVALID_ARGUMENT, "the request names no operation");
-    if (!isfinite(reduce->ddof))
+    if (!isfinite(message->ddof))
         return error_set(error, STATUS_INVALID_ARGUMENT, "ddof is not a finite number");
-    bool omit_nan = reduce->nan_policy == AXFOLD__NAN_POLICY__NAN_POLICY_OMIT;
-    if (!omit_nan && reduce->nan_policy != AXFOLD__NAN_POLICY__NAN_POLICY_PROPAGATE)
+    bool omit_nan = message->nan_policy == AXFOLD__NAN_POLICY__NAN_POLICY_OMIT;
+    if (!omit_nan && message->nan_policy != AXFOLD__NAN_POLICY__NAN_POLICY_PROPAGATE)
         return error_set(error, STATUS_INVALID_ARGUMENT, "%d is not a NaN policy",
-                         (int)reduce->nan_policy);
-    question->options = (struct reduction_options){.omit_nan = omit_nan, .ddof = reduce->ddof};
-    question->keepdims = reduce->keepdims;
+                         (int)message->nan_policy);
+    question->options = (struct reduction_options){.omit_nan = omit_nan, .ddof = message->ddof};
+    question->keepdims = message->keepdims;
 
-    if (reduce->axes_given)
-        return view_axes_mask(&question->axes, question->input.rank, reduce->axes,
-                              (int64_t)reduce->n_axes, error);
+    if (message->axes_given)
+        return view_axes_mask(&question->axes, question->input.rank, message->axes,
+                              (int64_t)message->n_axes, error);
     question->axes = view_all_axes(&question->input);
-    return reduce->n_axes == 0 ||
+    return message->n_axes == 0 ||
            error_set(error, STATUS_INVALID_ARGUMENT, "axes are listed, but axes_given is false");
+}
+
+static bool parameter_read(struct reduction_options *options, enum op op, double parameter,
+                           struct error *error)
+{
+    if (!op_takes_parameter(op))
+        return parameter == 0 ||
+               error_set(error, STATUS_INVALID_ARGUMENT, "%s takes no parameter", op_name(op));
+    if (!(parameter >= 0))
+        return error_set(error, STATUS_INVALID_ARGUMENT,
+                         "the limit of %s must be 0 or more, not %g", op_name(op), parameter);
+    if (options->ops & (OP_BIT(OP_COUNT_BEYOND) | OP_BIT(OP_FIRST_BEYOND)) &&
+        parameter != options->limit.real)
+        return error_set(error, STATUS_INVALID_ARGUMENT,
+                         "count_beyond and first_beyond must have one limit in a request");
+    options->limit = limit_of(parameter);
+    return true;
 }
 
 static bool op_check(struct question *question, const Axfold__Operation *operation,
@@ -39,21 +56,22 @@ static bool op_check(struct question *question, const Axfold__Operation *operati
         return error_set(error, STATUS_INVALID_ARGUMENT, "%" PRIu32 " is not an operation",
                          operation->op);
     enum op op = (enum op)operation->op;
-    if (operation->parameter != 0)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "%s takes no parameter", op_name(op));
+    if (!parameter_read(&question->options, op, operation->parameter, error))
+        return false;
     if (question->options.ops & OP_BIT(op))
         return error_set(error, STATUS_INVALID_ARGUMENT, "%s is repeated", op_name(op));
     question->options.ops |= OP_BIT(op);
     return true;
 }
 
-bool request_read_question(struct question *question, struct job *job, const Axfold__Reduce *reduce)
+bool request_read_question(struct question *question, struct job *job,
+                           const Axfold__Question *message)
 {
-    if (!options_read(question, reduce, &job->error))
+    if (!options_read(question, message, &job->error) || !request_check_fields(job, &message->base))
         return false;
-    for (size_t i = 0; i < reduce->n_operations; i++)
-        if (!request_check_fields(job, &reduce->operations[i]->base) ||
-            !op_check(question, reduce->operations[i], &job->error))
+    for (size_t i = 0; i < message->n_operations; i++)
+        if (!request_check_fields(job, &message->operations[i]->base) ||
+            !op_check(question, message->operations[i], &job->error))
             return false;
     return true;
 }
@@ -137,14 +155,15 @@ bool request_read_reduce(struct job *job, struct packet *packet, const Axfold__R
     job->kind = JOB_REDUCE;
     if (!request_check_fields(job, &reduce->base) ||
         !request_read_input(&question.input, job, packet, reduce->input) ||
-        !request_read_question(&question, job, reduce))
+        !request_read_question(&question, job, reduce->question))
         return false;
-    for (size_t i = 0; i < reduce->n_operations; i++)
-        if (!request_read_result(job, &room, &question, (enum op)reduce->operations[i]->op,
-                                 reduce->operations[i]->destination))
+    Axfold__Operation *const *operations = reduce->question->operations;
+    for (size_t i = 0; i < reduce->question->n_operations; i++)
+        if (!request_read_result(job, &room, &question, (enum op)operations[i]->op,
+                                 operations[i]->destination))
             return false;
 
     reduction_init(&job->reduction, &question.options);
     plan_build(&job->plan, &question.input, question.axes, job->reduction.indexed);
-    return request_add_room(job, &room) && request_place(job, reduce->device);
+    return request_add_room(job, &room) && request_place(job, reduce->question->device);
 }

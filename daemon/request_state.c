@@ -32,28 +32,18 @@ static bool whole_read(struct state *state, const Axfold__OpenState *open, struc
 
 static bool state_read(struct state *state, struct job *job, const Axfold__OpenState *open)
 {
-    const Axfold__Reduce as_reduce = {
-        .n_operations = open->n_operations,
-        .operations = open->operations,
-        .axes_given = open->axes_given,
-        .n_axes = open->n_axes,
-        .axes = open->axes,
-        .keepdims = open->keepdims,
-        .ddof = open->ddof,
-        .nan_policy = open->nan_policy,
-    };
     if (!whole_read(state, open, &job->error) ||
-        !request_read_question(&state->question, job, &as_reduce))
+        !request_read_question(&state->question, job, open->question))
         return false;
     if (state->open_ended && !(state->question.axes & 1))
         return error_set(&job->error, STATUS_INVALID_ARGUMENT,
                          "the extent of axis 0 may be unknown only if that axis is reduced");
 
-    for (size_t i = 0; i < open->n_operations; i++) {
-        if (open->operations[i]->destination)
+    for (size_t i = 0; i < open->question->n_operations; i++) {
+        if (open->question->operations[i]->destination)
             return error_set(&job->error, STATUS_INVALID_ARGUMENT,
                              "a state's destinations are named when it is finished");
-        state->ops[state->op_count++] = (enum op)open->operations[i]->op;
+        state->ops[state->op_count++] = (enum op)open->question->operations[i]->op;
     }
     state->outputs = 1;
     for (int axis = 0; axis < state->question.input.rank; axis++)
@@ -80,7 +70,7 @@ bool request_read_open_state(struct job *job, const Axfold__OpenState *open)
                          state->outputs, each, STATE_MAX_BYTES >> 20);
     job->size = (uint64_t)state->outputs * each;
     job_plan_states(job, state->question.input.dtype, state->outputs);
-    return request_place(job, open->device);
+    return request_place(job, open->question->device);
 }
 
 static bool state_find(struct grant *grant, struct job *job, uint64_t handle)
@@ -153,7 +143,9 @@ static bool operations_check_same(struct job *job, const struct state *state,
         const Axfold__Operation *operation = finish->operations[i];
         if (!request_check_fields(job, &operation->base))
             return false;
-        same = operation->op == state->ops[i] && operation->parameter == 0;
+        same = operation->op == state->ops[i] &&
+               operation->parameter ==
+                   (op_takes_parameter(state->ops[i]) ? state->question.options.limit.real : 0);
     }
     return same || error_set(&job->error, STATUS_INVALID_ARGUMENT,
                              "the operations are not the state's own, in their order");

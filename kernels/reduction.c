@@ -1,5 +1,8 @@
 #include "kernels/reduction.h"
 
+#include <float.h>
+#include <math.h>
+
 static const enum accumulator op_accumulators[OP_END] = {
 #define X(constant, number, name, result, accumulator) [number] = ACCUMULATOR_##accumulator,
     OP_LIST(X)
@@ -11,6 +14,14 @@ static const int state_words[ACCUMULATOR_COUNT] = {
     ACCUMULATOR_LIST(X)
 #undef X
 };
+
+struct limit limit_of(double real)
+{
+    float narrow = real > FLT_MAX ? INFINITY : (float)real;
+    return (struct limit){.real = real,
+                          .whole = real < 0x1p64 ? (uint64_t)real : UINT64_MAX,
+                          .narrow = narrow > real ? nextafterf(narrow, 0) : narrow};
+}
 
 // Two or more of the summary's parts share its one pass.
 static void summary_absorb(uint32_t ops[ACCUMULATOR_COUNT])
@@ -40,7 +51,7 @@ void reduction_init(struct reduction *reduction, const struct reduction_options 
     for (enum op op = OP_NONE + 1; op < OP_END; op++) {
         if (options->ops & OP_BIT(op)) {
             ops[op_accumulators[op]] |= OP_BIT(op);
-            reduction->indexed |= op_result(op) == RESULT_INDEX;
+            reduction->indexed |= op_gives_index(op);
         }
     }
     summary_absorb(ops);

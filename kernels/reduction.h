@@ -8,10 +8,21 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// A bound on magnitudes, rounded down for each kind of value that is compared with it.
+struct limit {
+    double real;
+    uint64_t whole;
+    float narrow;
+};
+
+// `real` is not negative, and may be infinite.
+struct limit limit_of(double real);
+
 struct reduction_options {
     uint32_t ops; // OP_BIT of each
     bool omit_nan;
     double ddof;
+    struct limit limit; // of count_beyond and first_beyond
 };
 
 #define OP_BIT(op) (UINT32_C(1) << (op))

@@ -31,7 +31,7 @@ enum dtype op_result_dtype(enum op op, enum dtype input)
     enum op_result result = op_result(op);
     enum dtype_kind kind = dtype_kind(input);
 
-    if (result == RESULT_INDEX || result == RESULT_COUNT)
+    if (op_gives_index(op) || result == RESULT_COUNT)
         return DTYPE_I64;
     if (result == RESULT_TRUTH)
         return DTYPE_BOOL;
@@ -48,6 +48,16 @@ bool op_needs_elements(enum op op)
 {
     enum op_result result = op_result(op);
     return result == RESULT_ELEMENT || result == RESULT_MAGNITUDE || result == RESULT_INDEX;
+}
+
+bool op_gives_index(enum op op)
+{
+    return op_result(op) == RESULT_INDEX || op_result(op) == RESULT_FIND;
+}
+
+bool op_takes_parameter(enum op op)
+{
+    return op == OP_COUNT_BEYOND || op == OP_FIRST_BEYOND;
 }
 
 enum op op_from_name(const char *name)

@@ -10,6 +10,7 @@ enum op_result {
     RESULT_ELEMENT,   // F; for integers the input's dtype
     RESULT_MAGNITUDE, // F; for integers the unsigned dtype of the same width
     RESULT_INDEX,     // i64
+    RESULT_FIND,      // i64: an index, or -1
     RESULT_COUNT,     // i64
     RESULT_TRUTH,     // bool
 };
@@ -35,7 +36,9 @@ enum op_result {
     X(COUNT, 17, "count", COUNT, census)                  \
     X(COUNT_NONZERO, 18, "count_nonzero", COUNT, nonzero) \
     X(COUNT_NAN, 19, "count_nan", COUNT, census)          \
-    X(COUNT_INF, 20, "count_inf", COUNT, census)
+    X(COUNT_INF, 20, "count_inf", COUNT, census)          \
+    X(COUNT_BEYOND, 21, "count_beyond", COUNT, beyond)    \
+    X(FIRST_BEYOND, 22, "first_beyond", FIND, beyond)
 
 enum op {
     OP_NONE,
@@ -52,6 +55,8 @@ enum op_result op_result(enum op op);
 enum dtype op_result_dtype(enum op op, enum dtype input);
 // Whether the operation has no value for an empty set.
 bool op_needs_elements(enum op op);
+bool op_gives_index(enum op op);
+bool op_takes_parameter(enum op op);
 
 // Returns OP_NONE for an unknown name.
 enum op op_from_name(const char *name);

@@ -2,7 +2,7 @@
 add_library(axfold_reference STATIC
   support/element.c support/pattern.c support/random.c support/reference.c support/request.c
   support/trial.c support/trial_draw.c)
-target_link_libraries(axfold_reference PUBLIC axfold_types m)
+target_link_libraries(axfold_reference PUBLIC axfold_kernels m)
 # The reference needs every rounding to happen as it is written.
 target_compile_options(axfold_reference PRIVATE -ffp-contract=off)
 

@@ -17,20 +17,11 @@ static bool reduce_whole(axf_result **result, const struct reduction *reduction,
                          axf_request **request)
 {
     struct operations operations;
-    operations_encode(&operations, reduction);
+    operations_encode(&operations, reduction, options->device);
     Axfold__Tensor source;
     Axfold__Reduce reduce = AXFOLD__REDUCE__INIT;
     reduce.input = &source;
-    reduce.n_operations = reduction->op_count;
-    reduce.operations = operations.pointers;
-    reduce.axes_given = reduction->axes_given;
-    reduce.n_axes = reduction->axis_count;
-    reduce.axes = (int64_t *)reduction->axes;
-    reduce.keepdims = reduction->keepdims;
-    reduce.ddof = reduction->ddof;
-    reduce.nan_policy = reduction->nan_policy;
-    if (options->device)
-        reduce.device = (char *)options->device;
+    reduce.question = &operations.question;
     Axfold__Request message = AXFOLD__REQUEST__INIT;
     message.kind_case = AXFOLD__REQUEST__KIND_REDUCE;
     message.reduce = &reduce;

@@ -22,8 +22,8 @@ struct axf_result {
     axf_tensor tensors[];
 };
 
-static bool ops_read(struct reduction *reduction, const axf_op *ops, size_t count,
-                     struct error *error)
+static bool ops_read(struct reduction *reduction, const axf_op *ops, const double *parameters,
+                     size_t count, struct error *error)
 {
     if (!ops || count == 0 || count > PACKET_MAX_OPERATIONS)
         return error_set(error, STATUS_INVALID_ARGUMENT, "a reduction takes 1 to %d operations",
@@ -36,6 +36,8 @@ static bool ops_read(struct reduction *reduction, const axf_op *ops, size_t coun
                 return error_set(error, STATUS_INVALID_ARGUMENT, "operation %s is repeated",
                                  axf_op_name(ops[i]));
         reduction->ops[i] = ops[i];
+        reduction->parameters[i] =
+            parameters && op_takes_parameter((enum op)ops[i]) ? parameters[i] : 0;
     }
     reduction->op_count = count;
     return true;
@@ -70,7 +72,7 @@ bool reduction_init(struct reduction *reduction, axf_client *client, const axf_v
                                 ? AXFOLD__NAN_POLICY__NAN_POLICY_OMIT
                                 : AXFOLD__NAN_POLICY__NAN_POLICY_PROPAGATE;
     reduction->ddof = options->ddof;
-    return ops_read(reduction, ops, op_count, &client->error) &&
+    return ops_read(reduction, ops, options->parameters, op_count, &client->error) &&
            axes_read(reduction, options, &client->error);
 }
 
@@ -94,12 +96,26 @@ bool outputs_check(const struct reduction *reduction, axf_tensor *const *outputs
     return true;
 }
 
-void operations_encode(struct operations *operations, const struct reduction *reduction)
+void operations_encode(struct operations *operations, const struct reduction *reduction,
+                       const char *device)
 {
+    Axfold__Question *question = &operations->question;
+    axfold__question__init(question);
+    question->n_operations = reduction->op_count;
+    question->operations = operations->pointers;
+    question->axes_given = reduction->axes_given;
+    question->n_axes = reduction->axis_count;
+    question->axes = (int64_t *)reduction->axes;
+    question->keepdims = reduction->keepdims;
+    question->ddof = reduction->ddof;
+    question->nan_policy = reduction->nan_policy;
+    if (device)
+        question->device = (char *)device;
     for (size_t i = 0; i < reduction->op_count; i++) {
         operations->pointers[i] = &operations->items[i];
         axfold__operation__init(&operations->items[i]);
         operations->items[i].op = reduction->ops[i];
+        operations->items[i].parameter = reduction->parameters[i];
     }
 }
 

@@ -11,6 +11,7 @@ struct reduction {
     struct view whole; // its dtype and shape; the first extent may be unknown
     size_t op_count;
     axf_op ops[PACKET_MAX_OPERATIONS];
+    double parameters[PACKET_MAX_OPERATIONS];
     bool axes_given;
     size_t axis_count;
     int64_t axes[AXF_MAX_RANK];
@@ -20,8 +21,9 @@ struct reduction {
     Axfold__NanPolicy nan_policy;
 };
 
-// Room for a message's operations.
+// A message's question, and room for its operations.
 struct operations {
+    Axfold__Question question;
     Axfold__Operation *pointers[PACKET_MAX_OPERATIONS];
     Axfold__Operation items[PACKET_MAX_OPERATIONS];
     Axfold__Tensor destinations[PACKET_MAX_OPERATIONS];
@@ -33,8 +35,9 @@ bool reduction_init(struct reduction *reduction, axf_client *client, const axf_v
 bool outputs_check(const struct reduction *reduction, axf_tensor *const *outputs,
                    bool result_wanted);
 
-// Without destinations.
-void operations_encode(struct operations *operations, const struct reduction *reduction);
+// Without destinations. It points into `reduction`, and to `device`, which may be NULL.
+void operations_encode(struct operations *operations, const struct reduction *reduction,
+                       const char *device);
 
 // Makes room for the results, adds their destinations to the operations, to which `message` points,
 // and submits it. `result` may be NULL. An extent may be unknown only if its axis is reduced.

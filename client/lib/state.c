@@ -17,21 +17,12 @@ struct buffer *state_open(const struct reduction *reduction, const char *device,
                           axf_request **request)
 {
     struct operations operations;
-    operations_encode(&operations, reduction);
+    operations_encode(&operations, reduction, device);
     Axfold__OpenState open = AXFOLD__OPEN_STATE__INIT;
     open.dtype = reduction->whole.dtype;
     open.n_shape = (size_t)reduction->whole.rank;
     open.shape = (int64_t *)reduction->whole.shape;
-    open.n_operations = reduction->op_count;
-    open.operations = operations.pointers;
-    open.axes_given = reduction->axes_given;
-    open.n_axes = reduction->axis_count;
-    open.axes = (int64_t *)reduction->axes;
-    open.keepdims = reduction->keepdims;
-    open.ddof = reduction->ddof;
-    open.nan_policy = reduction->nan_policy;
-    if (device)
-        open.device = (char *)device;
+    open.question = &operations.question;
     Axfold__Request message = AXFOLD__REQUEST__INIT;
     message.kind_case = AXFOLD__REQUEST__KIND_OPEN_STATE;
     message.open_state = &open;
@@ -125,7 +116,7 @@ bool state_finish(axf_result **result, struct buffer *state, const struct reduct
                   axf_tensor *const *outputs, axf_request **request)
 {
     struct operations operations;
-    operations_encode(&operations, reduction);
+    operations_encode(&operations, reduction, NULL);
     Axfold__Finish finish = AXFOLD__FINISH__INIT;
     finish.state = state->handle;
     finish.n_operations = reduction->op_count;

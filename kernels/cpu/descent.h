@@ -52,7 +52,7 @@ LANE_FUNCTION void descent_load(struct batch *batch, valuex *values, struct desc
         .values = values,
         .count = SPLAT(i32x, size),
         .earlier = descent->tally.taken,
-        .ops = descent->options->ops,
+        .options = descent->options,
         .index = (i32x)descent->indices,
         .index_step = block->row_index_step,
         .group = BATCH_MAX,

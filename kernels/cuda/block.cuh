@@ -73,8 +73,8 @@ template <typename A> struct lane {
 LANE_FUNCTION batch batch_of(const valuex *values, int size, const sink &sink, int32_t index,
                              int32_t index_step)
 {
-    return batch{size,  true,       false,     values, nullptr, size, 0, sink.options.ops,
-                 index, index_step, BATCH_MAX, 0};
+    return batch{size, true,          false, values,     nullptr,   size,
+                 0,    &sink.options, index, index_step, BATCH_MAX, 0};
 }
 
 constexpr int UNIT_ELEMENTS = UNIT_BYTES / ELEMENT_BYTES;

@@ -1,6 +1,7 @@
 // Every accumulator, for the class of values that the including file has chosen.
 #pragma once
 
+#include "kernels/ops/beyond.h"
 #include "kernels/ops/logsumexp.h"
 #include "kernels/ops/product.h"
 #include "kernels/ops/squares.h"

@@ -35,7 +35,7 @@ struct batch {
     const maskx *taken; // unless whole
     i32x count;         // how many are taken
     i32x earlier;       // how many the run took before
-    uint32_t ops;
+    const struct reduction_options *options;
 
     // Indices count from the chunk's first, in groups of evenly spaced elements.
     i32x index;
@@ -87,7 +87,7 @@ LANE_FUNCTION i32x batch_index(const struct batch *batch, i32x position)
 
 LANE_FUNCTION bool batch_wants(const struct batch *batch, enum op op)
 {
-    return (batch->ops & OP_BIT(op)) != 0;
+    return (batch->options->ops & OP_BIT(op)) != 0;
 }
 
 LANE_FUNCTION valuex batch_min(const struct batch *batch)

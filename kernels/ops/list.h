@@ -14,6 +14,7 @@
     X(argmax, 2)            \
     X(nonzero, 2)           \
     X(census, 3)            \
+    X(beyond, 2)            \
     X(summary, 17)
 
 #define SUMMARY_PARTS(X) X(sum) X(moments) X(extremes) X(nonzero) X(census)

@@ -43,9 +43,9 @@ LANE_FUNCTION void summary_step(summary_run *run, const struct batch *batch)
     sum_step(&run->sum, batch);
     census_step(&run->census, batch);
     extremes_step(&run->extremes, batch);
-    if (batch->ops & accumulator_ops(ACCUMULATOR_moments))
+    if (batch->options->ops & accumulator_ops(ACCUMULATOR_moments))
         moments_step(&run->moments, batch);
-    if (batch->ops & accumulator_ops(ACCUMULATOR_nonzero))
+    if (batch->options->ops & accumulator_ops(ACCUMULATOR_nonzero))
         nonzero_step(&run->nonzero, batch);
 }
 

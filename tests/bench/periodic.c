@@ -121,7 +121,7 @@ bool periodic_check(const char *name, const struct trial *trial, int64_t output,
     bool right = true;
     OPS_EACH (op, trial->options.ops) {
         struct expectation expected = reference_expect(op, &slice);
-        if (weights && op_result(op) == RESULT_INDEX)
+        if (weights && op_gives_index(op))
             expected.value = index_find(trial, reduced, first, values[(int64_t)expected.value]);
         if (reference_accepts(&expected, op, &slice, results[op]))
             continue;

@@ -115,7 +115,7 @@ void table_print_random(int64_t count, uint64_t seed, int64_t min_bytes)
     puts(header);
     for (int64_t number = 0; number < count; number++) {
         struct random random = random_start(seed, (uint64_t)number);
-        enum op op = (enum op)random_between(&random, OP_NONE + 1, OP_END - 1);
+        enum op op = (enum op)random_between(&random, OP_NONE + 1, OP_COUNT_INF); // no parameters
         enum dtype dtype = (enum dtype)random_between(&random, DTYPE_NONE + 1, DTYPE_END - 1);
         int rank = (int)random_between(&random, 1, RANDOM_MAX_RANK);
         int64_t axes = random_between(&random, 1, AXIS(rank) - 1);

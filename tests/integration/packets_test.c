@@ -4,6 +4,7 @@
 #include "tests/integration/service.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -74,6 +75,7 @@ struct sum {
     int64_t shape[VIEW_MAX_RANK + 1], stride;
     Axfold__Tensor input;
     Axfold__Operation operation, *operations[1];
+    Axfold__Question question;
     Axfold__Reduce reduce;
 };
 
@@ -85,6 +87,7 @@ static void sum_init(struct sum *sum)
                         .input = AXFOLD__TENSOR__INIT,
                         .operation = AXFOLD__OPERATION__INIT,
                         .operations = {&sum->operation},
+                        .question = AXFOLD__QUESTION__INIT,
                         .reduce = AXFOLD__REDUCE__INIT};
     sum->input.buffer_case = AXFOLD__TENSOR__BUFFER_DATA;
     sum->input.data = (ProtobufCBinaryData){sizeof sum->data, sum->data};
@@ -94,9 +97,10 @@ static void sum_init(struct sum *sum)
     sum->input.strides = &sum->stride;
     sum->operation.op = OP_SUM;
     sum->reduce.input = &sum->input;
-    sum->reduce.n_operations = 1;
-    sum->reduce.operations = sum->operations;
-    sum->reduce.device = (char *)service.device;
+    sum->reduce.question = &sum->question;
+    sum->question.n_operations = 1;
+    sum->question.operations = sum->operations;
+    sum->question.device = (char *)service.device;
 }
 
 // Sends the sum, and makes it whole again.
@@ -128,11 +132,16 @@ SERVICE_TEST(every_field_of_a_reduction_is_checked)
     EXPECT_SPOILED(sum.input.dtype = 99, "dtype");
     EXPECT_SPOILED(sum.input.buffer_case = AXFOLD__TENSOR__BUFFER__NOT_SET, "");
     EXPECT_SPOILED(sum.reduce.input = NULL, "input");
-    EXPECT_SPOILED(sum.reduce.n_operations = 0, "operation");
+    EXPECT_SPOILED(sum.question.n_operations = 0, "operation");
+    EXPECT_SPOILED(sum.reduce.question = NULL, "operation");
     EXPECT_SPOILED(sum.operation.op = 0, "operation");
-    EXPECT_SPOILED(sum.reduce.nan_policy = (Axfold__NanPolicy)7, "NaN");
-    EXPECT_SPOILED((sum.reduce.axes_given = sum.reduce.n_axes = 1, sum.reduce.axes = sum.shape),
-                   "axis 4");
+    EXPECT_SPOILED(sum.operation.parameter = 1, "no parameter");
+    EXPECT_SPOILED((sum.operation.op = OP_COUNT_BEYOND, sum.operation.parameter = -1), "limit");
+    EXPECT_SPOILED((sum.operation.op = OP_FIRST_BEYOND, sum.operation.parameter = NAN), "limit");
+    EXPECT_SPOILED(sum.question.nan_policy = (Axfold__NanPolicy)7, "NaN");
+    EXPECT_SPOILED(
+        (sum.question.axes_given = sum.question.n_axes = 1, sum.question.axes = sum.shape),
+        "axis 4");
     EXPECT_SPOILED(
         (sum.input.buffer_case = AXFOLD__TENSOR__BUFFER_DESCRIPTOR, sum.input.descriptor = 0),
         "descriptor");

@@ -66,6 +66,17 @@ static void accumulation_check(struct harness *harness)
     trial.options.ddof = 3;
     EXPECT(STD, NAN);
 
+    // A limit is compared exactly, though neither f32 nor f64 can hold its neighbour.
+    trial_list(&trial, DTYPE_F32, VALUES(0, -0.1F, NAN, 0.09F));
+    trial.options.limit = limit_of(0.1);
+    EXPECT(COUNT_BEYOND, 2);
+    EXPECT(FIRST_BEYOND, 1);
+    trial_list(&trial, DTYPE_I64, VALUES(0x1p60L, -0x1p60L - 1, -0x1p63L));
+    trial.options.limit = limit_of(0x1p60);
+    EXPECT(COUNT_BEYOND, 2);
+    trial.options.limit = limit_of(0x1p63);
+    EXPECT(FIRST_BEYOND, -1);
+
     static const struct {
         enum dtype dtype;
         long double scale;

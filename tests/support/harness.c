@@ -133,8 +133,13 @@ static void outcomes_check(struct outcome *outcomes, int count, const struct tri
     const struct view *view = &trial->view;
     int64_t outputs = trial_outputs(trial), length = trial_length(trial);
     long double *values = memory_take(length, sizeof *values);
-    struct slice slice = {view->dtype,        length, values, NULL, trial->options.omit_nan,
-                          trial->options.ddof};
+    struct slice slice = {view->dtype,
+                          length,
+                          values,
+                          NULL,
+                          trial->options.omit_nan,
+                          trial->options.ddof,
+                          trial->options.limit.real};
     struct walk kept = walk_start(trial, false), reduced = walk_start(trial, true);
 
     for (int64_t output = 0; output < outputs; output++, walk_step(&kept)) {

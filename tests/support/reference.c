@@ -308,11 +308,28 @@ static int64_t count_expect(enum op op, const struct survey *survey)
     }
 }
 
+static int64_t beyond_expect(enum op op, const struct slice *slice)
+{
+    int64_t count = 0, first = -1;
+    for (int64_t i = 0; i < slice->count; i++) {
+        long double value = slice->values[i];
+        if (isnan(value) ? slice->omit_nan : fabsl(value) <= slice->limit)
+            continue;
+        count += slice_weight(slice, i);
+        first = first < 0 ? i : first;
+    }
+    return op == OP_COUNT_BEYOND ? count : first;
+}
+
 struct expectation reference_expect(enum op op, const struct slice *slice)
 {
     struct expectation expected = {.dtype = op_result_dtype(op, slice->dtype)};
     enum op_result result = op_result(op);
 
+    if (op == OP_COUNT_BEYOND || op == OP_FIRST_BEYOND) {
+        expected.value = beyond_expect(op, slice);
+        return expected;
+    }
     if (op_needs_elements(op)) {
         extreme_expect(&expected, op, slice);
         return expected;

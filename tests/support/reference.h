@@ -15,6 +15,7 @@ struct slice {
     const int64_t *weights;
     bool omit_nan;
     double ddof;
+    double limit;
 };
 
 struct expectation {

@@ -12,7 +12,8 @@ void request_form_init(struct request_form *form, const struct trial *trial, con
                     .axes = form->axes,
                     .flags = trial->options.omit_nan ? AXF_REDUCE_OMIT_NAN : 0,
                     .ddof = trial->options.ddof,
-                    .device = device},
+                    .device = device,
+                    .parameters = form->parameters},
     };
     for (int axis = 0; axis < view->rank; axis++) {
         form->view.shape[axis] = view->shape[axis];
@@ -22,6 +23,8 @@ void request_form_init(struct request_form *form, const struct trial *trial, con
         else
             form->result_shape[form->result_rank++] = view->shape[axis];
     }
-    OPS_EACH (op, trial->options.ops)
+    OPS_EACH (op, trial->options.ops) {
+        form->parameters[form->op_count] = trial->options.limit.real;
         form->ops[form->op_count++] = (axf_op)op;
+    }
 }

@@ -7,6 +7,7 @@
 struct request_form {
     axf_view view;
     axf_op ops[OP_END];
+    double parameters[OP_END];
     size_t op_count;
     int axes[VIEW_MAX_RANK];
     axf_reduce_options options; // points at `axes`, so a form is never copied

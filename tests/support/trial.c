@@ -98,6 +98,8 @@ void trial_print(FILE *stream, const struct trial *trial)
                 trial->axes & AXIS(axis) ? "reduce" : "keep", view->shape[axis],
                 view->strides[axis]);
     fprintf(stream, "] at %" PRId64 "%s", view->offset, trial->options.omit_nan ? ", omit" : "");
+    if (trial->options.limit.real != 0)
+        fprintf(stream, ", limit %g", trial->options.limit.real);
     if (trial->options.ddof != 0)
         fprintf(stream, ", ddof %g", trial->options.ddof);
 }

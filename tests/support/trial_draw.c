@@ -3,6 +3,7 @@
 
 #include "tests/support/memory.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -103,6 +104,7 @@ static void layout_draw(struct trial *trial, struct random *random, bool native)
 static void options_draw(struct trial *trial, struct random *random, int64_t elements)
 {
     static const double ddofs[] = {0, 0, 0, 1, 1, 2, 0.5, 7};
+    static const double limits[] = {0, 0.1, 1, 2.5, 127, 1e6, 0x1p63, DBL_MAX, INFINITY};
     struct reduction_options *options = &trial->options;
     int64_t choice = random_between(random, 0, 9);
 
@@ -114,6 +116,9 @@ static void options_draw(struct trial *trial, struct random *random, int64_t ele
         options->ops |= OP_BIT(random_between(random, OP_NONE + 1, OP_END - 1));
     options->omit_nan = random_chance(random, 0.35);
     options->ddof = ddofs[random_between(random, 0, sizeof ddofs / sizeof *ddofs - 1)];
+
+    options->limit =
+        limit_of(limits[random_between(random, 0, sizeof limits / sizeof *limits - 1)]);
 
     // These are refused before they reach a device.
     OPS_EACH (op, options->ops)

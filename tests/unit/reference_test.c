@@ -75,8 +75,8 @@ Test(reference, takes_a_weight_as_repetition)
     static const long double once[] = {3, -5, 7}, repeated[] = {3, -5, 7, -5, 7, -5, 7, 7};
     static const enum dtype dtypes[] = {DTYPE_I32, DTYPE_F64};
     for (size_t i = 0; i < sizeof dtypes / sizeof *dtypes; i++) {
-        struct slice weighted = {dtypes[i], 3, once, (int64_t[]){1, 3, 4}, false, 1};
-        struct slice plain = {dtypes[i], 8, repeated, NULL, false, 1};
+        struct slice weighted = {dtypes[i], 3, once, (int64_t[]){1, 3, 4}, false, 1, 2};
+        struct slice plain = {dtypes[i], 8, repeated, NULL, false, 1, 2};
         OPS_EACH (op, OPS_ALL) {
             long double value = reference_expect(op, &plain).value;
             cr_expect(fabsl(reference_expect(op, &weighted).value - value) <=

@@ -90,7 +90,8 @@ Test(op, results_have_the_documented_dtypes)
         {OP_BIT(OP_ANY) | OP_BIT(OP_ALL),
          {DTYPE_BOOL, DTYPE_BOOL, DTYPE_BOOL, DTYPE_BOOL, DTYPE_BOOL, DTYPE_BOOL}},
         {OP_BIT(OP_ARGMIN) | OP_BIT(OP_ARGMAX) | OP_BIT(OP_COUNT) | OP_BIT(OP_COUNT_NONZERO) |
-             OP_BIT(OP_COUNT_NAN) | OP_BIT(OP_COUNT_INF),
+             OP_BIT(OP_COUNT_NAN) | OP_BIT(OP_COUNT_INF) | OP_BIT(OP_COUNT_BEYOND) |
+             OP_BIT(OP_FIRST_BEYOND),
          {DTYPE_I64, DTYPE_I64, DTYPE_I64, DTYPE_I64, DTYPE_I64, DTYPE_I64}},
     };
     uint32_t seen = 0;
