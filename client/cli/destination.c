@@ -2,11 +2,11 @@
 
 #include "client/cli/progress.h"
 #include "client/cli/report.h"
-#include "client/cli/save.h"
 #include "client/cli/text.h"
 #include "client/formats/output.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -27,8 +27,21 @@ char *name_operand(const char *name)
     return NULL;
 }
 
-bool destination_check(struct work *work, const char *to, size_t count)
+static bool count_check(const char *to, size_t count)
 {
+    struct failure failure;
+    if (!is_name(to))
+        return output_check(to, count, &failure) || complain("%s: %s", to, failure.text);
+    return count == 1 ||
+           complain("%s: a name holds exactly one result, not %zu; give one operation and one "
+                    "tensor, which --match can pick",
+                    to, count);
+}
+
+bool destination_open(struct destination *destination, struct work *work, const char *to,
+                      size_t input_count, size_t op_count)
+{
+    *destination = (struct destination){.work = work, .to = to, .input_count = input_count};
     const struct options *options = work->options;
     if (!is_name(to) && (options->given & OPTIONS_NAMING))
         return complain("--ttl and --share are for a tensor that is written to @NAME");
@@ -36,15 +49,44 @@ bool destination_check(struct work *work, const char *to, size_t count)
         return true;
     if (strcmp(to, "-") == 0 && (options->given & OPTION_BIT(JSON)))
         return complain("--json and the tensor cannot both go to standard output");
-    struct failure failure;
-    if (!is_name(to))
-        return output_check(to, count, &failure) || complain("%s: %s", to, failure.text);
-    if (strchr(to, '/'))
+    if (is_name(to) && strchr(to, '/'))
         return complain("%s: only your own names can be written; leave out USER/", to);
-    return count == 1 ||
-           complain(
-               "%s: a name holds exactly one result, not %zu; give one operation and one input", to,
-               count);
+    return count_check(to, input_count * op_count);
+}
+
+// Comes before any work on a source, whose every tensor is to give `count` results.
+static bool destination_admit(struct destination *destination, const struct source *source,
+                              size_t count)
+{
+    const char *to = destination->to;
+    destination->spoilt = destination->spoilt || !count_check(to, source->count * count);
+    if (!destination->spoilt && !is_name(to) && !destination->save) {
+        destination->save = save_open(destination->work, to);
+        destination->spoilt = !destination->save;
+    }
+    return !destination->spoilt;
+}
+
+// Takes the outcome of storing `count` results.
+static bool destination_note(struct destination *destination, size_t count, bool done)
+{
+    destination->count += count;
+    destination->spoilt =
+        destination->spoilt || (destination->save && save_is_spoilt(destination->save));
+    return done;
+}
+
+bool destination_close(struct destination *destination, bool complete)
+{
+    const char *to = destination->to;
+    complete = complete && !destination->spoilt;
+    // Inputs that hold no tensors give a file of none.
+    if (complete && to && destination->count == 0)
+        complete = destination_admit(destination, &(struct source){0}, 0);
+    if (destination->save)
+        complete = save_close(destination->save, complete);
+    destination->save = NULL;
+    return complete;
 }
 
 // Looking the name up finds a bad one before the work is done, not after.
@@ -78,7 +120,9 @@ static bool name_store(char device[DEVICE_BYTES], struct work *work, const char 
                        const struct source *source, axf_tensor *from, const struct recipe *recipe)
 {
     const struct options *options = work->options;
-    const axf_view *view = &recipe->result;
+    axf_view view;
+    if (!recipe_view(&view, recipe, 0, axf_tensor_view(from), work))
+        return false;
     axf_tensor_options create = {.size = sizeof create, .device = device};
     axf_name_options naming = {.size = sizeof naming,
                                .ttl_ms = options->ttl_ms,
@@ -87,61 +131,149 @@ static bool name_store(char device[DEVICE_BYTES], struct work *work, const char 
     // A failure of the name or of its memory is the destination's, and one of the work the
     // source's.
     axf_tensor *tensor = NULL;
+    const char *subject = work->subject;
     work->subject = to;
     bool done = name_check(work, to) && device_choose(device, work, source) &&
-                work_check(work, axf_tensor_create(&tensor, work->client, view->dtype,
-                                                   (int)view->rank, view->shape, &create, NULL));
-    work->subject = source->operand;
-    done = done && work_check(work, recipe_run(NULL, recipe, tensor, from, NULL));
+                work_check(work, axf_tensor_create(&tensor, work->client, view.dtype,
+                                                   (int)view.rank, view.shape, &create, NULL));
+    work->subject = subject;
+    done = done && work_check(work, recipe_run(NULL, recipe, &tensor, from, NULL));
     work->subject = to;
     done = done && work_check(work, axf_name_set(tensor, to + 1, &naming, NULL));
-    work->subject = source->operand;
+    work->subject = subject;
     if (done)
         snprintf(device, DEVICE_BYTES, "%s", axf_tensor_device(tensor));
     axf_tensor_release(tensor);
     return done;
 }
 
-// `device` is left alone for a file.
-static bool source_store(char device[DEVICE_BYTES], struct work *work, const char *to,
-                         struct source *source, const struct recipe *recipe)
+static const char *const *labels_kept(const struct source *source, const struct recipe *recipe)
 {
-    if (!is_name(to))
-        return save_made(work, to, source, recipe);
-    return source_attach(source, work) &&
-           name_store(device, work, to, source, source->tensor, recipe);
+    int64_t rank = source->view.rank;
+    return rank > 0 && recipe->kept >> (rank - 1) & 1 ? (const char *const *)source->labels : NULL;
 }
 
-bool destination_store(struct work *work, const char *to, struct source *source,
-                       const struct recipe *recipe)
+// `result` is NULL if the work is still to be done.
+static bool results_declare(struct destination *destination, const struct source *source,
+                            const struct recipe *recipe, const axf_result *result)
 {
-    char device[DEVICE_BYTES];
-    return source_store(device, work, to, source, recipe);
+    bool alone = destination->input_count == 1;
+    bool bare = alone && !source->many;
+    for (size_t i = 0; i < recipe->count; i++) {
+        axf_view view;
+        if (result)
+            view = *axf_tensor_view(axf_result_tensor(result, i));
+        else if (!recipe_view(&view, recipe, i, &source->view, destination->work))
+            return false;
+        char *key;
+        if (asprintf(&key, "%s%s%s", bare ? "" : source->name, bare ? "" : "/",
+                     axf_op_name(recipe->ops[i])) < 0)
+            return complain("out of memory");
+        bool declared = save_declare(destination->save, key, &view, labels_kept(source, recipe));
+        free(key);
+        if (!declared)
+            return false;
+    }
+    if (alone && source->count == 1)
+        save_seal(destination->save);
+    return true;
 }
 
-bool destination_store_result(struct work *work, const char *to, const struct source *source,
-                              const axf_result *result, axf_op op)
+static bool results_make(struct destination *destination, struct source *source,
+                         const struct recipe *recipe)
 {
-    axf_tensor *tensor = axf_result_tensor(result, 0);
-    if (!is_name(to))
-        return save_held(to, axf_op_name(op), tensor);
+    struct work *work = destination->work;
     char device[DEVICE_BYTES];
+    if (is_name(destination->to))
+        return source_attach(source, work) &&
+               name_store(device, work, destination->to, source, source->tensor, recipe);
+    return results_declare(destination, source, recipe, NULL) &&
+           save_made(destination->save, source, recipe);
+}
+
+bool destination_reduce(struct destination *destination, struct source *source, const axf_op *ops,
+                        size_t op_count, const axf_reduce_options *options)
+{
+    struct work *work = destination->work;
     struct recipe recipe;
-    return recipe_copy(&recipe, axf_tensor_view(tensor), work) &&
-           name_store(device, work, to, source, tensor, &recipe);
+    return recipe_reduce(&recipe, &source->view, ops, op_count, options, work) &&
+           destination_admit(destination, source, op_count) && source_measure(source, work) &&
+           destination_note(destination, op_count, results_make(destination, source, &recipe));
 }
 
-static void copy_print_json(const char *to, const char *from, const axf_view *view,
-                            const char *device)
+static bool results_keep(struct destination *destination, const struct source *source,
+                         const struct recipe *recipe, const axf_result *result)
+{
+    if (is_name(destination->to)) {
+        axf_tensor *tensor = axf_result_tensor(result, 0);
+        struct recipe copy = recipe_copy(axf_tensor_view(tensor));
+        char device[DEVICE_BYTES];
+        return name_store(device, destination->work, destination->to, source, tensor, &copy);
+    }
+    bool done = results_declare(destination, source, recipe, result);
+    for (size_t i = 0; done && i < recipe->count; i++)
+        done = save_held(destination->save, axf_result_tensor(result, i));
+    return done;
+}
+
+bool destination_store(struct destination *destination, struct source *source, const axf_op *ops,
+                       size_t op_count, const axf_reduce_options *options, const axf_result *result)
+{
+    struct recipe recipe;
+    return recipe_reduce(&recipe, &source->view, ops, op_count, options, destination->work) &&
+           destination_admit(destination, source, op_count) &&
+           destination_note(destination, op_count,
+                            results_keep(destination, source, &recipe, result));
+}
+
+static bool tensor_select(struct source *source, struct work *work, size_t index)
+{
+    return source_select(source, work, index) && source_measure(source, work);
+}
+
+// All are declared first, so that a refusal comes at once and each element is written once.
+static bool tensors_save(struct save *save, struct source *source, struct work *work)
+{
+    for (size_t i = 0; i < source->count; i++)
+        if (!tensor_select(source, work, i) ||
+            !save_declare(save, source->name, &source->view, (const char *const *)source->labels))
+            return false;
+    save_seal(save);
+    for (size_t i = 0; i < source->count; i++) {
+        if (!tensor_select(source, work, i))
+            return false;
+        struct recipe recipe = recipe_copy(&source->view);
+        if (!save_made(save, source, &recipe))
+            return false;
+    }
+    return true;
+}
+
+// `device` is left alone for a file.
+static bool tensors_copy(char device[DEVICE_BYTES], struct destination *destination,
+                         struct source *source)
+{
+    struct work *work = destination->work;
+    if (!is_name(destination->to))
+        return tensors_save(destination->save, source, work);
+    if (!tensor_select(source, work, 0) || !source_attach(source, work))
+        return false;
+    struct recipe recipe = recipe_copy(&source->view);
+    return name_store(device, work, destination->to, source, source->tensor, &recipe);
+}
+
+static void copy_print_json(const char *to, const struct source *source, const char *device)
 {
     progress_erase();
     fputs("{\"source\":", stdout);
-    text_print_json(stdout, from);
+    text_print_json(stdout, source->operand);
+    fputs(",\"tensor\":", stdout);
+    text_print_json(stdout, source->name);
     fputs(",\"destination\":", stdout);
     text_print_json(stdout, to);
     putchar(',');
-    report_print_layout(view);
-    printf(",\"bytes\":%" PRIu64 ",\"device\":", packed_bytes(view));
+    report_print_layout(&source->view);
+    printf(",\"bytes\":%" PRIu64 ",\"device\":", packed_bytes(&source->view));
     if (*device)
         text_print_json(stdout, device);
     else
@@ -151,19 +283,22 @@ static void copy_print_json(const char *to, const char *from, const axf_view *vi
 
 bool destination_copy(struct work *work, const char *to, const char *from)
 {
-    if (!destination_check(work, to, 1))
+    struct destination destination;
+    if (!destination_open(&destination, work, to, 1, 1))
         return false;
     if (!is_name(to) && work->options->device)
         return complain("--device says where @NAME is kept, and %s is a file", to);
     struct source source;
-    struct recipe recipe;
     char device[DEVICE_BYTES] = "";
-    bool done = source_open(&source, work, from) &&
-                (source.count == 1 || work_fail(work, "it does not hold exactly one tensor")) &&
-                source_select(&source, work, 0) && recipe_copy(&recipe, &source.view, work) &&
-                source_store(device, work, to, &source, &recipe);
-    if (done && (work->options->given & OPTION_BIT(JSON)))
-        copy_print_json(to, from, &recipe.result, device);
+    bool done =
+        source_open(&source, work, from) && destination_admit(&destination, &source, 1) &&
+        destination_note(&destination, source.count, tensors_copy(device, &destination, &source));
+    done = destination_close(&destination, done);
+    for (size_t i = 0; done && (work->options->given & OPTION_BIT(JSON)) && i < source.count; i++) {
+        done = tensor_select(&source, work, i);
+        if (done)
+            copy_print_json(to, &source, device);
+    }
     source_close(&source);
     return done;
 }

@@ -1,20 +1,36 @@
-// Where a tensor goes: a file, "-" or @NAME. A file or a name changes in one step, once the new
-// tensor is complete, so a failure or an interruption leaves what was there.
+// Where tensors go: a file, "-" or @NAME. A file or a name changes in one step, once all that it is
+// to hold is complete, so a failure or an interruption leaves what was there.
 #pragma once
 
 #include "client/cli/recipe.h"
-#include "client/cli/source.h"
+#include "client/cli/save.h"
 
-// Whether `to`, which may be NULL, can take `count` tensors and suits the options: for asking
-// before the work is done.
-bool destination_check(struct work *work, const char *to, size_t count);
+struct destination {
+    struct work *work;
+    const char *to; // NULL if results are only printed
+    size_t input_count;
+    size_t count;      // of the tensors so far
+    struct save *save; // for a file, from the first tensor on
+    bool spoilt;       // it has refused something, and will not be written
+};
 
-// Stores what the recipe makes of the source's selected tensor.
-bool destination_store(struct work *work, const char *to, struct source *source,
-                       const struct recipe *recipe);
-// Stores the source's one result, which is in host memory.
-bool destination_store_result(struct work *work, const char *to, const struct source *source,
-                              const axf_result *result, axf_op op);
+// Checks, before any work is done, that `to` suits the options and can take op_count results of
+// each input. `to` may be NULL. The destination must be closed even if this fails.
+bool destination_open(struct destination *destination, struct work *work, const char *to,
+                      size_t input_count, size_t op_count);
+
+// Reduces the source's selected tensor, which is read once, and stores the results in bounded
+// memory. The key is OP if there is one input, of a kind that holds one tensor, and otherwise
+// TENSOR/OP.
+bool destination_reduce(struct destination *destination, struct source *source, const axf_op *ops,
+                        size_t op_count, const axf_reduce_options *options);
+// The same for results of that tensor that are already in host memory.
+bool destination_store(struct destination *destination, struct source *source, const axf_op *ops,
+                       size_t op_count, const axf_reduce_options *options,
+                       const axf_result *result);
+
+// If `complete`, puts the file in place. Returns whether all is stored.
+bool destination_close(struct destination *destination, bool complete);
 
 // All that cp, put and get do.
 bool destination_copy(struct work *work, const char *to, const char *from);

@@ -22,7 +22,8 @@ const struct command get_command = {
     .name = "get",
     .operands = "NAME -o FILE",
     .summary = "Write a resident tensor to a file",
-    .details = "Examples:\n"
+    .details = "FILE's extension picks the format: .npy, .npz, .safetensors or .csv.\n\n"
+               "Examples:\n"
                "  axfold get dark -o dark.npy\n"
                "  axfold get frames --slice 0 -o first.npy\n"
                "  axfold get frames -o - | gzip > frames.npy.gz\n",

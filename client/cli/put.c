@@ -28,8 +28,9 @@ const struct command put_command = {
         "Examples:\n"
         "  axfold put frames frames.npy\n"
         "  axfold put scan scan.npy --device cuda:1 --ttl 2h --share\n"
+        "  axfold put head model.safetensors --match lm_head.weight\n"
         "  zcat x.npy.gz | axfold put x -\n",
-    .options =
-        OPTIONS_COMMON | OPTIONS_VIEW | OPTIONS_NAMING | OPTION_BIT(DEVICE) | OPTION_BIT(JSON),
+    .options = OPTIONS_COMMON | OPTIONS_INPUT | OPTIONS_VIEW | OPTIONS_NAMING | OPTION_BIT(DEVICE) |
+               OPTION_BIT(JSON),
     .run = put_run,
 };

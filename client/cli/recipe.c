@@ -7,16 +7,9 @@ static unsigned axes_all(const axf_view *view)
     return (1u << view->rank) - 1;
 }
 
-static bool result_describe(struct recipe *recipe, const axf_view *input, const struct work *work)
+struct recipe recipe_copy(const axf_view *input)
 {
-    return recipe_view(&recipe->result, recipe, input) == AXF_OK ||
-           work_fail(work, "the result would have more than 2^63 bytes");
-}
-
-bool recipe_copy(struct recipe *recipe, const axf_view *input, const struct work *work)
-{
-    *recipe = (struct recipe){.kept = axes_all(input)};
-    return result_describe(recipe, input, work);
+    return (struct recipe){.count = 1, .kept = axes_all(input)};
 }
 
 static bool axis_drop(unsigned *kept, int axis, int rank, struct failure *failure)
@@ -30,19 +23,26 @@ static bool axis_drop(unsigned *kept, int axis, int rank, struct failure *failur
     return true;
 }
 
-bool recipe_reduce(struct recipe *recipe, const axf_view *input, axf_op op,
+bool recipe_reduce(struct recipe *recipe, const axf_view *input, const axf_op *ops, size_t op_count,
                    const axf_reduce_options *options, const struct work *work)
 {
-    *recipe =
-        (struct recipe){.op = op, .reduce = *options, .kept = options->axes ? axes_all(input) : 0};
+    *recipe = (struct recipe){ops, op_count, *options, options->axes ? axes_all(input) : 0};
+    if (op_count > RECIPE_MAX_RESULTS)
+        return work_fail(work, "there are too many operations");
     struct failure failure;
     for (size_t i = 0; options->axes && i < options->axis_count; i++)
         if (!axis_drop(&recipe->kept, options->axes[i], (int)input->rank, &failure))
             return work_fail(work, failure.text);
-    return result_describe(recipe, input, work);
+    return true;
 }
 
-axf_status recipe_view(axf_view *view, const struct recipe *recipe, const axf_view *tile)
+axf_dtype recipe_dtype(const struct recipe *recipe, size_t index, axf_dtype input)
+{
+    return recipe->ops ? axf_op_result_dtype(recipe->ops[index], input) : input;
+}
+
+bool recipe_view(axf_view *view, const struct recipe *recipe, size_t index, const axf_view *tile,
+                 const struct work *work)
 {
     int64_t shape[AXF_MAX_RANK] = {0};
     int rank = 0;
@@ -52,18 +52,18 @@ axf_status recipe_view(axf_view *view, const struct recipe *recipe, const axf_vi
         else if (recipe->reduce.flags & AXF_REDUCE_KEEPDIMS)
             shape[rank++] = 1;
     }
-    axf_dtype dtype = recipe->op ? axf_op_result_dtype(recipe->op, tile->dtype) : tile->dtype;
-    return axf_view_init(view, dtype, rank, shape);
+    return axf_view_init(view, recipe_dtype(recipe, index, tile->dtype), rank, shape) == AXF_OK ||
+           work_fail(work, "the result would have more than 2^63 bytes");
 }
 
-axf_status recipe_run(axf_result **result, const struct recipe *recipe, axf_tensor *to,
+axf_status recipe_run(axf_result **result, const struct recipe *recipe, axf_tensor *const *to,
                       axf_tensor *from, axf_request **request)
 {
-    if (!recipe->op)
-        return axf_copy(to, from, request);
+    if (!recipe->ops)
+        return axf_copy(to[0], from, request);
     axf_reduce_options options = recipe->reduce;
-    options.outputs = &to;
-    return axf_reduce(result, from, &recipe->op, 1, &options, request);
+    options.outputs = to;
+    return axf_reduce(result, from, recipe->ops, recipe->count, &options, request);
 }
 
 uint64_t packed_bytes(const axf_view *view)

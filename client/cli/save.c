@@ -1,4 +1,5 @@
-// Tiles pass through two shared regions: the daemon fills one while the other is written out.
+// Tiles pass through two shared regions: the daemon fills one while the other is written out. A
+// tile's results lie side by side in its region, and the regions serve one tensor after another.
 #include "client/cli/save.h"
 
 #include "client/cli/interrupt.h"
@@ -7,10 +8,13 @@
 #include "client/formats/output.h"
 #include "client/formats/tiling.h"
 
+#include <stdlib.h>
+
 enum {
     // Large enough that a request's own cost vanishes, and small enough to be touched and pinned in
     // a few milliseconds. It is fixed because the last bits of a result may depend on the tiles.
     TILE_BYTES = 16 << 20,
+    RESULT_ALIGNMENT = 64,
     SLOTS = 2
 };
 
@@ -18,21 +22,84 @@ struct slot {
     axf_tensor *region;
     axf_request *request;
     axf_result *result;
-    struct output_piece piece;
+    axf_view views[RECIPE_MAX_RESULTS]; // over the region
     uint64_t input_bytes;
 };
 
-struct conveyor {
+struct save {
     struct work *work;
+    const char *path;
+    struct output output;
+    size_t filled; // tensors
+    struct slot slots[SLOTS];
+    struct failure failure;
+    bool spoilt;
+};
+
+struct conveyor {
+    struct save *save;
     struct source *source;
     struct recipe recipe;
     struct tiling tiling;
-    struct slot slots[SLOTS];
     size_t sent, taken; // tiles
     uint64_t done;      // bytes of input
     char device[32];
-    bool complained;
 };
+
+// Takes the outcome of a call on the output. Standard output's errors are told as the program ends.
+static bool save_check(struct save *save, bool done)
+{
+    save->spoilt = save->spoilt || !done;
+    if (!done && !(save->output.draft.streamed && ferror(stdout)))
+        complain("%s: %s", save->path, save->failure.text);
+    return done;
+}
+
+struct save *save_open(struct work *work, const char *path)
+{
+    struct save *save = calloc(1, sizeof *save);
+    if (!save) {
+        complain("out of memory");
+        return NULL;
+    }
+    save->work = work;
+    save->path = path;
+    // No signal may come between a draft's making and the note to remove it.
+    interrupt_hold();
+    bool opened = output_open(&save->output, path, &save->failure);
+    interrupt_resume(save->output.draft.name);
+    if (save_check(save, opened))
+        return save;
+    save_close(save, false);
+    return NULL;
+}
+
+bool save_declare(struct save *save, const char *key, const axf_view *view,
+                  const char *const *labels)
+{
+    return save_check(save, output_declare(&save->output, key, view, labels, &save->failure));
+}
+
+void save_seal(struct save *save)
+{
+    output_seal(&save->output);
+}
+
+bool save_is_spoilt(const struct save *save)
+{
+    return save->spoilt;
+}
+
+static bool save_fill(struct save *save, size_t index, const void *data, size_t size)
+{
+    return save_check(save, output_fill(&save->output, index, data, size, &save->failure));
+}
+
+bool save_held(struct save *save, const axf_tensor *tensor)
+{
+    return save_fill(save, save->filled++, axf_tensor_data(tensor),
+                     packed_bytes(axf_tensor_view(tensor)));
+}
 
 static void slot_clear(struct slot *slot)
 {
@@ -42,130 +109,110 @@ static void slot_clear(struct slot *slot)
     slot->result = NULL;
 }
 
-static axf_status tile_send(struct conveyor *conveyor)
+// At least doubles, so that tensors of rising sizes make few regions.
+static axf_status slot_reserve(struct slot *slot, axf_client *client, int64_t size)
 {
-    struct slot *slot = &conveyor->slots[conveyor->sent++ % SLOTS];
-    slot_clear(slot);
-    axf_view tile, made;
-    tiling_next(&tile, &conveyor->tiling);
-    axf_status status = recipe_view(&made, &conveyor->recipe, &tile);
-    if (status == AXF_OK && !slot->region) {
-        int64_t size = conveyor->tiling.cut < 0 ? (int64_t)packed_bytes(&made) : TILE_BYTES;
-        status =
-            axf_tensor_create(&slot->region, conveyor->work->client, AXF_U8, 1, &size, NULL, NULL);
-    }
-    if (status != AXF_OK)
-        return status;
-    slot->piece = (struct output_piece){axf_tensor_data(slot->region), packed_bytes(&made),
-                                        conveyor->tiling.ended};
-    slot->input_bytes = packed_bytes(&tile);
+    int64_t old = slot->region ? axf_tensor_count(slot->region) : 0;
+    if (slot->region && size <= old)
+        return AXF_OK;
+    int64_t doubled = old < TILE_BYTES / 2 ? 2 * old : TILE_BYTES;
+    size = size > doubled ? size : doubled;
+    axf_tensor_release(slot->region);
+    return axf_tensor_create(&slot->region, client, AXF_U8, 1, &size, NULL, NULL);
+}
 
-    axf_tensor *from = NULL, *to = NULL;
-    status = axf_tensor_from_view(&from, conveyor->source->tensor, &tile);
-    if (status == AXF_OK)
-        status = axf_tensor_from_view(&to, slot->region, &made);
+static axf_status slot_run(struct slot *slot, const struct conveyor *conveyor, const axf_view *tile)
+{
+    axf_tensor *from = NULL, *to[RECIPE_MAX_RESULTS] = {0};
+    axf_status status = axf_tensor_from_view(&from, conveyor->source->tensor, tile);
+    for (size_t i = 0; i < conveyor->recipe.count && status == AXF_OK; i++)
+        status = axf_tensor_from_view(&to[i], slot->region, &slot->views[i]);
     if (status == AXF_OK)
         status = recipe_run(&slot->result, &conveyor->recipe, to, from, &slot->request);
-    axf_tensor_release(to);
+    for (size_t i = 0; i < conveyor->recipe.count; i++)
+        axf_tensor_release(to[i]);
     axf_tensor_release(from);
     return status;
 }
 
-static axf_status tile_await(struct conveyor *conveyor)
+static bool tile_send(struct conveyor *conveyor)
 {
-    return axf_wait(conveyor->slots[conveyor->taken % SLOTS].request, -1);
+    struct work *work = conveyor->save->work;
+    struct slot *slot = &conveyor->save->slots[conveyor->sent++ % SLOTS];
+    slot_clear(slot);
+    axf_view tile;
+    tiling_next(&tile, &conveyor->tiling);
+    slot->input_bytes = packed_bytes(&tile);
+    int64_t size = 0;
+    for (size_t i = 0; i < conveyor->recipe.count; i++) {
+        if (!recipe_view(&slot->views[i], &conveyor->recipe, i, &tile, work))
+            return false;
+        slot->views[i].offset = size;
+        size += ((int64_t)packed_bytes(&slot->views[i]) + RESULT_ALIGNMENT - 1) & -RESULT_ALIGNMENT;
+    }
+    return work_check(work, slot_reserve(slot, work->client, size)) &&
+           work_check(work, slot_run(slot, conveyor, &tile));
 }
 
-// Waits for the first tile, so that a refusal comes before anything is written.
-static bool conveyor_start(struct conveyor *conveyor)
+// Waits for the oldest tile, and writes it out while the daemon works on the next.
+static bool tile_take(struct conveyor *conveyor, size_t first)
 {
-    struct work *work = conveyor->work;
-    struct source *source = conveyor->source;
-    tiling_init(&conveyor->tiling, &source->view, conveyor->recipe.kept,
-                TILE_BYTES / (int64_t)axf_dtype_size(conveyor->recipe.result.dtype));
-    if (!(tiling_ascends(&conveyor->tiling) || source_make_seekable(source, work)) ||
-        !source_attach(source, work))
+    struct save *save = conveyor->save;
+    const struct slot *slot = &save->slots[conveyor->taken++ % SLOTS];
+    if (!work_check(save->work, axf_wait(slot->request, -1)))
         return false;
-    progress_advance(0, packed_bytes(&source->view));
-    if (!work_check(work, tile_send(conveyor)) || !work_check(work, tile_await(conveyor)))
-        return false;
-
     // A smaller last tile must not move `auto` to another device.
-    const axf_result *first = conveyor->slots[0].result;
-    if (first) {
-        snprintf(conveyor->device, sizeof conveyor->device, "%s", axf_result_device(first));
+    if (slot->result) {
+        snprintf(conveyor->device, sizeof conveyor->device, "%s", axf_result_device(slot->result));
         conveyor->recipe.reduce.device = conveyor->device;
     }
-    return true;
-}
-
-static bool conveyor_read(struct output_piece *piece, void *context, struct failure *failure)
-{
-    (void)failure;
-    struct conveyor *conveyor = context;
-    struct work *work = conveyor->work;
-    conveyor->complained = !work_check(work, tile_await(conveyor));
-    if (conveyor->complained)
-        return false;
-    const struct slot *slot = &conveyor->slots[conveyor->taken++ % SLOTS];
-    *piece = slot->piece;
     conveyor->done += slot->input_bytes;
     progress_advance(conveyor->done, packed_bytes(&conveyor->source->view));
-    conveyor->complained = !piece->last && !work_check(work, tile_send(conveyor));
-    return !conveyor->complained;
-}
+    if (!conveyor->tiling.ended && !tile_send(conveyor))
+        return false;
 
-// No signal may come between a draft's making and the note to remove it.
-static bool draft_open(struct output *output, const char *path)
-{
-    struct failure failure;
-    interrupt_hold();
-    bool opened = output_open(output, path, 1, &failure);
-    interrupt_resume(output->draft);
-    return opened || complain("%s: %s", path, failure.text);
-}
-
-static void draft_close(struct output *output)
-{
-    interrupt_hold();
-    output_close(output);
-    interrupt_resume(NULL);
-}
-
-bool save_made(struct work *work, const char *path, struct source *source,
-               const struct recipe *recipe)
-{
-    struct conveyor conveyor = {.work = work, .source = source, .recipe = *recipe};
-    struct output_tensor tensor = {recipe->op ? axf_op_name(recipe->op) : source->name,
-                                   &recipe->result, conveyor_read, &conveyor};
-    struct output output;
-    struct failure failure;
-    bool done = draft_open(&output, path) && conveyor_start(&conveyor) &&
-                (output_write(&output, &tensor, 1, &failure) ||
-                 (!conveyor.complained && complain("%s: %s", path, failure.text)));
-    draft_close(&output);
-    for (size_t i = 0; i < SLOTS; i++) {
-        slot_clear(&conveyor.slots[i]);
-        axf_tensor_release(conveyor.slots[i].region);
+    const char *region = axf_tensor_data(slot->region);
+    for (size_t i = 0; i < conveyor->recipe.count; i++) {
+        size_t size = packed_bytes(&slot->views[i]);
+        if (size > 0 && !save_fill(save, first + i, region + slot->views[i].offset, size))
+            return false;
     }
-    return done;
-}
-
-static bool held_read(struct output_piece *piece, void *tensor, struct failure *failure)
-{
-    (void)failure;
-    *piece =
-        (struct output_piece){axf_tensor_data(tensor), packed_bytes(axf_tensor_view(tensor)), true};
     return true;
 }
 
-bool save_held(const char *path, const char *key, axf_tensor *tensor)
+bool save_made(struct save *save, struct source *source, const struct recipe *recipe)
 {
-    struct output_tensor held = {key, axf_tensor_view(tensor), held_read, tensor};
-    struct output output;
-    struct failure failure;
-    bool done = draft_open(&output, path) && (output_write(&output, &held, 1, &failure) ||
-                                              complain("%s: %s", path, failure.text));
-    draft_close(&output);
+    size_t first = save->filled;
+    save->filled += recipe->count;
+    int64_t width = (int64_t)axf_dtype_size(recipe_dtype(recipe, 0, source->view.dtype));
+    for (size_t i = 1; i < recipe->count; i++)
+        width += (int64_t)axf_dtype_size(recipe_dtype(recipe, i, source->view.dtype));
+
+    struct conveyor conveyor = {.save = save, .source = source, .recipe = *recipe};
+    tiling_init(&conveyor.tiling, &source->view, recipe->kept, TILE_BYTES / width);
+    if (!(tiling_ascends(&conveyor.tiling) || source_make_seekable(source, save->work)) ||
+        !source_attach(source, save->work))
+        return false;
+
+    progress_advance(0, packed_bytes(&source->view));
+    bool done = tile_send(&conveyor);
+    while (done && conveyor.taken < conveyor.sent)
+        done = tile_take(&conveyor, first);
     return done;
+}
+
+bool save_close(struct save *save, bool complete)
+{
+    for (size_t i = 0; i < SLOTS; i++) {
+        slot_clear(&save->slots[i]);
+        axf_tensor_release(save->slots[i].region);
+    }
+    complete = complete && !save->spoilt &&
+               save_check(save, output_complete(&save->output, &save->failure));
+    interrupt_hold();
+    complete = complete && save_check(save, draft_publish(&save->output.draft, &save->failure));
+    output_close(&save->output);
+    interrupt_resume(NULL);
+    free(save);
+    return complete;
 }

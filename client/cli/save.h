@@ -1,11 +1,26 @@
-// Writes a tensor to a file, or to standard output for "-". An interruption leaves no file behind.
+// Writes tensors to a file, or one to standard output for "-". An interruption leaves no file
+// behind. Tensors are numbered as they are declared, and filled in that order.
 #pragma once
 
 #include "client/cli/recipe.h"
 #include "client/cli/source.h"
 
-// What the recipe makes of the source's selected tensor, in bounded memory.
-bool save_made(struct work *work, const char *path, struct source *source,
-               const struct recipe *recipe);
-// A packed tensor in host memory.
-bool save_held(const char *path, const char *key, axf_tensor *tensor);
+struct save;
+
+// Returns NULL if it fails.
+struct save *save_open(struct work *work, const char *path);
+// As output_declare and output_seal.
+bool save_declare(struct save *save, const char *key, const axf_view *view,
+                  const char *const *labels);
+void save_seal(struct save *save);
+
+// Fills the next tensors with what the recipe makes of the source's selected one, in bounded
+// memory.
+bool save_made(struct save *save, struct source *source, const struct recipe *recipe);
+// Fills the next tensor with a packed one in host memory.
+bool save_held(struct save *save, const axf_tensor *tensor);
+// Whether the file itself has refused something, so that no more should be offered.
+bool save_is_spoilt(const struct save *save);
+
+// If `complete`, puts the file in place. Returns whether that was done.
+bool save_close(struct save *save, bool complete);

@@ -1,119 +1,278 @@
-// The new file is written beside the old one and renamed over it, so a full disk or a kill leaves
-// the old one whole.
+// A format can place a tensor only once it knows all the others. Elements that come before then,
+// and those that are to be printed, wait in a spool on the same file system.
 #include "client/formats/output.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
+#include <sys/mman.h>
 #include <unistd.h>
+#include <zlib.h>
 
-static const struct writer *const writers[] = {&npy_writer};
+enum {
+    SPOOL_ALIGNMENT = 8, // the widest element's
+    COPY_BYTES = 1 << 20
+};
 
-static const struct writer *writer_find(const char *path, size_t count, struct failure *failure)
+// Leaves room for any format's headers below the largest offset.
+static const int64_t size_limit = INT64_C(1) << 62;
+
+static const struct writer *const writers[] = {&npy_writer, &npz_writer, &safetensors_writer};
+
+static bool count_check(const struct writer *writer, size_t count, struct failure *failure)
+{
+    return !writer->single || count == 1 ||
+           failure_set(failure,
+                       "a %s file holds exactly one result, not %zu; write .npz or .safetensors",
+                       writer->extension, count);
+}
+
+static const struct writer *writer_find(const char *path, struct failure *failure)
 {
     const char *extension = strcmp(path, "-") == 0 ? npy_writer.extension : strrchr(path, '.');
-    for (size_t i = 0; extension && i < sizeof writers / sizeof writers[0]; i++) {
-        if (strcasecmp(extension, writers[i]->extension) != 0)
-            continue;
-        if (!writers[i]->single || count == 1)
+    for (size_t i = 0; extension && i < sizeof writers / sizeof writers[0]; i++)
+        if (strcasecmp(extension, writers[i]->extension) == 0)
             return writers[i];
-        failure_set(failure,
-                    "a %s file holds exactly one result, not %zu; give one operation and one input",
-                    writers[i]->extension, count);
-        return NULL;
-    }
-    failure_set(failure, "the extension names no format that can be written; use .npy");
+    failure_set(failure, "the extension names no format that can be written; "
+                         "use .npy, .npz, .safetensors or .csv");
     return NULL;
 }
 
 bool output_check(const char *path, size_t count, struct failure *failure)
 {
-    return writer_find(path, count, failure) != NULL;
+    const struct writer *writer = writer_find(path, failure);
+    return writer && count_check(writer, count, failure);
 }
 
-// Not mkstemp: its mode of 0600 could be widened only by changing the process's umask to read it.
-static int draft_create(char draft[PATH_MAX], const char *path, mode_t mode)
+bool output_open(struct output *output, const char *path, struct failure *failure)
 {
-    const char *slash = strrchr(path, '/');
-    int folder = slash ? (int)(slash + 1 - path) : 0;
-    for (unsigned attempt = 0;; attempt++) {
-        if (snprintf(draft, PATH_MAX, "%.*s.axfold-%d-%u", folder, path, getpid(), attempt) >=
-            PATH_MAX) {
-            errno = ENAMETOOLONG;
-            return -1;
-        }
-        int descriptor = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-        if (descriptor >= 0 || errno != EEXIST)
-            return descriptor;
-    }
-}
-
-bool output_open(struct output *output, const char *path, size_t count, struct failure *failure)
-{
-    output->stream = NULL;
-    output->draft[0] = '\0';
-    output->writer = writer_find(path, count, failure);
-    if (!output->writer)
+    *output = (struct output){.draft.descriptor = -1, .spool = -1};
+    output->writer = writer_find(path, failure);
+    if (!output->writer || !draft_open(&output->draft, path, failure))
         return false;
-    if (strcmp(path, "-") == 0) {
-        output->stream = stdout;
-        return !isatty(STDOUT_FILENO) ||
-               failure_set(failure, "standard output is a terminal; redirect it, or name a file");
-    }
-
-    // A symbolic link stays, and what it points to is replaced.
-    if (!realpath(path, output->path) && snprintf(output->path, PATH_MAX, "%s", path) >= PATH_MAX)
-        return failure_set(failure, "cannot create: %s", strerror(ENAMETOOLONG));
-    struct stat old;
-    bool exists = stat(output->path, &old) == 0;
-    if (exists && !S_ISREG(old.st_mode))
-        return failure_set(failure, "it exists and is not a regular file");
-    if (exists && access(output->path, W_OK) != 0)
-        return failure_set(failure, "cannot write: %s", strerror(errno));
-
-    mode_t mode = exists ? old.st_mode & ACCESSPERMS : DEFFILEMODE;
-    int descriptor = draft_create(output->draft, output->path, mode);
-    if (descriptor < 0) {
-        output->draft[0] = '\0';
-        return failure_set(failure, "cannot create: %s", strerror(errno));
-    }
-    if (exists)
-        fchmod(descriptor, mode); // undoes the umask, where the file system has modes at all
-    output->stream = fdopen(descriptor, "w");
-    if (!output->stream)
-        close(descriptor);
-    return output->stream || failure_set(failure, "out of memory");
-}
-
-bool output_write(struct output *output, const struct output_tensor *tensors, size_t count,
-                  struct failure *failure)
-{
-    FILE *stream = output->stream;
-    if (!output->writer->write(stream, tensors, count, failure))
-        return false;
-    // The errors of standard output are found when the program ends, as for all that it prints.
-    if (stream == stdout)
+    if (output->writer->single && !output->writer->print)
         return true;
-    if (ferror(stream) || fflush(stream) != 0 || fsync(fileno(stream)) != 0)
-        return failure_set(failure, "cannot write: %s", strerror(errno));
-    output->stream = NULL;
-    if (fclose(stream) != 0)
-        return failure_set(failure, "cannot write: %s", strerror(errno));
-    if (rename(output->draft, output->path) != 0)
-        return failure_set(failure, "cannot replace: %s", strerror(errno));
-    output->draft[0] = '\0';
+    output->spool = draft_scratch(&output->draft, failure);
+    return output->spool >= 0;
+}
+
+static int key_compare(const void *first, const void *second)
+{
+    return strcmp(first, second);
+}
+
+static void key_keep(void *key)
+{
+    (void)key;
+}
+
+static bool key_is_utf8(const char *key)
+{
+    static const uint32_t least[] = {0, 0x80, 0x800, 0x10000};
+    for (const unsigned char *next = (const unsigned char *)key; *next;) {
+        uint32_t code = *next++;
+        if (code < 0x80)
+            continue;
+        if (code < 0xc0 || code > 0xf4)
+            return false;
+        int more = code < 0xe0 ? 1 : code < 0xf0 ? 2 : 3;
+        code &= 0x3fu >> more;
+        for (int i = 0; i < more; i++, next++) {
+            if ((*next & 0xc0) != 0x80)
+                return false;
+            code = code << 6 | (*next & 0x3f);
+        }
+        if (code < least[more] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000))
+            return false;
+    }
     return true;
+}
+
+static bool labels_copy(struct output_tensor *tensor, const char *const *labels)
+{
+    size_t count = (size_t)tensor->shape[tensor->rank - 1];
+    tensor->labels = calloc(count + 1, sizeof *tensor->labels);
+    bool copied = tensor->labels != NULL;
+    for (size_t i = 0; copied && i < count; i++) {
+        tensor->labels[i] = strdup(labels[i]);
+        copied = tensor->labels[i] != NULL;
+    }
+    return copied;
+}
+
+static struct output_tensor *tensor_append(struct output *output, const char *key,
+                                           const axf_view *view, const char *const *labels)
+{
+    if (output->count == output->capacity) {
+        size_t capacity = 2 * output->capacity + 4;
+        struct output_tensor *tensors = reallocarray(output->tensors, capacity, sizeof *tensors);
+        if (!tensors)
+            return NULL;
+        output->tensors = tensors;
+        output->capacity = capacity;
+    }
+    struct output_tensor *tensor = &output->tensors[output->count++];
+    *tensor = (struct output_tensor){.key = strdup(key),
+                                     .dtype = view->dtype,
+                                     .rank = (int)view->rank,
+                                     .shape = calloc(view->rank + 1, sizeof *tensor->shape),
+                                     .bytes = (int64_t)axf_dtype_size(view->dtype),
+                                     .spool_offset = output->size};
+    if (!tensor->key || !tensor->shape)
+        return NULL;
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        tensor->shape[axis] = view->shape[axis];
+        tensor->bytes *= view->shape[axis];
+    }
+    bool labelled = labels && tensor->rank > 0;
+    return !labelled || labels_copy(tensor, labels) ? tensor : NULL;
+}
+
+bool output_declare(struct output *output, const char *key, const axf_view *view,
+                    const char *const *labels, struct failure *failure)
+{
+    const struct writer *writer = output->writer;
+    if (!count_check(writer, output->count + 1, failure))
+        return false;
+    if (tfind(key, &output->keys, key_compare))
+        return failure_set(failure, "the key '%s' is repeated; write these tensors to two files",
+                           key);
+    if (writer->unicode && !key_is_utf8(key))
+        return failure_set(failure, "the key '%s' is not UTF-8, which a %s file needs", key,
+                           writer->extension);
+    struct output_tensor *tensor = tensor_append(output, key, view, labels);
+    if (!tensor || !tsearch(tensor->key, &output->keys, key_compare))
+        return failure_set(failure, "out of memory");
+    if (tensor->bytes > size_limit - output->size)
+        return failure_set(failure, "cannot write: %s", strerror(EFBIG));
+    output->size += (tensor->bytes + SPOOL_ALIGNMENT - 1) & -SPOOL_ALIGNMENT;
+    output->sealed = writer->single;
+    return !writer->accept || writer->accept(tensor, failure);
+}
+
+void output_seal(struct output *output)
+{
+    output->sealed = true;
+}
+
+// Not before the first elements, so that a refusal of the work leaves standard output empty.
+static bool output_lay_out(struct output *output, struct failure *failure)
+{
+    output->laid_out = output->laid_out || output->writer->lay_out(output, failure);
+    return output->laid_out;
+}
+
+bool output_fill(struct output *output, size_t index, const void *data, size_t size,
+                 struct failure *failure)
+{
+    struct output_tensor *tensor = &output->tensors[index];
+    int64_t done = tensor->filled;
+    if (size == 0)
+        return true;
+    tensor->filled += (int64_t)size;
+    if (output->writer->checksummed)
+        tensor->crc = (uint32_t)crc32_z(tensor->crc, data, size);
+    output->spooling = output->spooling || !output->sealed || output->writer->print;
+    if (output->spooling)
+        return descriptor_write(output->spool, data, size, tensor->spool_offset + done, failure);
+    return output_lay_out(output, failure) &&
+           draft_write(&output->draft, data, size, tensor->offset + done, failure);
+}
+
+static bool tensor_unspool(struct output *output, const struct output_tensor *tensor, char *buffer,
+                           struct failure *failure)
+{
+    for (int64_t done = 0; done < tensor->bytes;) {
+        size_t size = tensor->bytes - done < COPY_BYTES ? tensor->bytes - done : COPY_BYTES;
+        ssize_t count = pread(output->spool, buffer, size, tensor->spool_offset + done);
+        if (count <= 0)
+            return failure_set(failure, "cannot read back: %s", strerror(count ? errno : EIO));
+        if (!draft_write(&output->draft, buffer, count, tensor->offset + done, failure))
+            return false;
+        done += count;
+    }
+    return true;
+}
+
+// From the last tensor back, so that the spool gives up its room as the draft takes it.
+static bool output_unspool(struct output *output, struct failure *failure)
+{
+    char *buffer = malloc(COPY_BYTES);
+    bool done = buffer || failure_set(failure, "out of memory");
+    int64_t size = output->size;
+    for (size_t i = output->count; done && i-- > 0;) {
+        const struct output_tensor *tensor = &output->tensors[i];
+        done = tensor_unspool(output, tensor, buffer, failure);
+        if (size - tensor->spool_offset >= COPY_BYTES) {
+            size = tensor->spool_offset;
+            (void)!ftruncate(output->spool, size);
+        }
+    }
+    free(buffer);
+    return done;
+}
+
+static bool stream_print(struct output *output, struct failure *failure)
+{
+    int descriptor = dup(output->draft.descriptor);
+    FILE *stream = descriptor < 0 ? NULL : fdopen(descriptor, "w");
+    if (!stream) {
+        failure_set(failure, "cannot write: %s", strerror(errno));
+        if (descriptor >= 0)
+            close(descriptor);
+        return false;
+    }
+    bool printed = output->writer->print(stream, output->tensors, output->count, failure);
+    bool flushed = !ferror(stream);
+    flushed = fclose(stream) == 0 && flushed;
+    return printed && (flushed || failure_set(failure, "cannot write: %s", strerror(errno)));
+}
+
+// The spool has no name, so nobody can cut it short under the mapping.
+static bool output_print(struct output *output, struct failure *failure)
+{
+    size_t size = (size_t)output->size + 1; // a mapping cannot be empty
+    char *spool = mmap(NULL, size, PROT_READ, MAP_PRIVATE, output->spool, 0);
+    if (spool == MAP_FAILED)
+        return failure_set(failure, "cannot read back: %s", strerror(errno));
+    for (size_t i = 0; i < output->count; i++)
+        output->tensors[i].data = spool + output->tensors[i].spool_offset;
+    bool printed = stream_print(output, failure);
+    munmap(spool, size);
+    return printed;
+}
+
+bool output_complete(struct output *output, struct failure *failure)
+{
+    const struct writer *writer = output->writer;
+    if (!count_check(writer, output->count, failure))
+        return false;
+    for (size_t i = 0; i < output->count; i++)
+        if (output->tensors[i].filled != output->tensors[i].bytes)
+            return failure_set(failure, "tensor '%s' is incomplete", output->tensors[i].key);
+    bool written = writer->print ? output_print(output, failure)
+                                 : output_lay_out(output, failure) &&
+                                       (!output->spooling || output_unspool(output, failure)) &&
+                                       (!writer->complete || writer->complete(output, failure));
+    return written && draft_sync(&output->draft, failure);
 }
 
 void output_close(struct output *output)
 {
-    if (output->stream && output->stream != stdout)
-        fclose(output->stream);
-    if (output->draft[0])
-        unlink(output->draft);
-    output->stream = NULL;
-    output->draft[0] = '\0';
+    draft_close(&output->draft);
+    if (output->spool >= 0)
+        close(output->spool);
+    tdestroy(output->keys, key_keep);
+    for (size_t i = 0; i < output->count; i++) {
+        struct output_tensor *tensor = &output->tensors[i];
+        for (char **label = tensor->labels; label && *label; label++)
+            free(*label);
+        free(tensor->labels);
+        free(tensor->shape);
+        free(tensor->key);
+    }
+    free(output->tensors);
+    *output = (struct output){.draft.descriptor = -1, .spool = -1};
 }

@@ -1,53 +1,83 @@
 // Writes tensors to a file, in the format that its extension names. The file is replaced only once
 // the new one is complete and on disk. "-" is standard output, which takes a .npy stream.
+//
+// Tensors are declared, then filled, each from its start to its end but in any interleaving. So one
+// pass over an input can fill several, and none need be in memory as a whole.
 #pragma once
 
-#include "client/formats/failure.h"
+#include "client/formats/draft.h"
 #include "client/include/axfold.h"
 
-#include <limits.h>
 #include <stdio.h>
 
-// Some of a tensor's elements, valid until the next piece is asked for.
-struct output_piece {
-    const void *data;
-    size_t size;
-    bool last;
+struct output_tensor {
+    char *key;
+    axf_dtype dtype;
+    int rank;
+    int64_t *shape;
+    char **labels; // one for each index of the last axis, or NULL
+    int64_t bytes;
+    const void *data; // for `print` alone: packed, aligned, in C order and native byte order
+
+    int64_t filled;       // bytes
+    int64_t offset;       // of the elements, in the draft
+    int64_t spool_offset; // and in the spool, if they wait there
+    uint32_t crc;         // of the bytes filled, if the writer wants it
 };
 
-struct output_tensor {
-    const char *key;
-    const axf_view *view; // packed, in C order and native byte order
-    // Gives the elements in order, so that no tensor need be in memory as a whole.
-    bool (*read)(struct output_piece *piece, void *source, struct failure *failure);
-    void *source;
+struct output {
+    const struct writer *writer;
+    struct draft draft;
+    int spool;     // holds the elements until their places are known; -1 if it is not needed
+    int64_t size;  // of the spool, were all the elements to go there
+    bool sealed;   // all tensors are declared
+    bool spooling; // elements have gone to the spool
+    bool laid_out;
+    struct output_tensor *tensors;
+    size_t count, capacity;
+    void *keys; // a search tree of them
 };
 
 // A format to write is one of these, and a line in output.c.
 struct writer {
     const char *extension;
-    bool single; // it holds exactly one tensor
-    // The stream's own errors are left for the caller to find.
-    bool (*write)(FILE *stream, const struct output_tensor *tensors, size_t count,
+    bool single;      // it holds exactly one tensor
+    bool checksummed; // it needs each tensor's `crc`
+    bool unicode;     // its keys must be UTF-8
+    // Refuses a key or a dtype that the format cannot hold. May be NULL.
+    bool (*accept)(const struct output_tensor *tensor, struct failure *failure);
+
+    // A format that holds the elements as they are sets each `offset`, and writes what precedes the
+    // first. Once all are filled it writes the rest, unless `complete` is NULL.
+    bool (*lay_out)(struct output *output, struct failure *failure);
+    bool (*complete)(struct output *output, struct failure *failure);
+
+    // Any other has this instead. The stream's own errors are left for the caller to find.
+    bool (*print)(FILE *stream, const struct output_tensor *tensors, size_t count,
                   struct failure *failure);
 };
 
 extern const struct writer npy_writer;
+extern const struct writer npz_writer;
+extern const struct writer safetensors_writer;
+extern const struct writer csv_writer;
 
 // Whether `path` names a format that can hold `count` tensors: for asking before the work is done.
 bool output_check(const char *path, size_t count, struct failure *failure);
 
-struct output {
-    const struct writer *writer;
-    FILE *stream;
-    char path[PATH_MAX];  // with links resolved
-    char draft[PATH_MAX]; // the new file until it is complete; empty if there is none
-};
-
 // The output must be closed even if this fails.
-bool output_open(struct output *output, const char *path, size_t count, struct failure *failure);
-// Writes the tensors and puts the file in place.
-bool output_write(struct output *output, const struct output_tensor *tensors, size_t count,
-                  struct failure *failure);
+bool output_open(struct output *output, const char *path, struct failure *failure);
+// Adds tensor number `output->count`, of the view's dtype and shape. `labels` may be NULL. All is
+// copied. A repeated key is refused.
+bool output_declare(struct output *output, const char *key, const axf_view *view,
+                    const char *const *labels, struct failure *failure);
+// Says that all are declared. If this comes before the first fill, the elements go straight to
+// their places; otherwise they wait in a spool beside the file, and are written twice.
+void output_seal(struct output *output);
+// Gives a tensor's next bytes: packed, in C order and native byte order.
+bool output_fill(struct output *output, size_t index, const void *data, size_t size,
+                 struct failure *failure);
+// Completes the draft, which draft_publish can then put in place.
+bool output_complete(struct output *output, struct failure *failure);
 // Removes the draft, unless it has been put in place.
 void output_close(struct output *output);
