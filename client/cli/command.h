@@ -24,3 +24,11 @@ struct command {
 #define X(name) extern const struct command name##_command;
 COMMAND_LIST(X)
 #undef X
+
+extern const struct command *const commands[]; // ends with NULL
+
+const struct command *command_find(const char *name);
+// Complains, with the command that may have been meant. Returns false.
+bool command_refuse(const char *name);
+// Of the whole program for NULL.
+void command_print_help(const struct command *command);

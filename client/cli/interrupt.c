@@ -3,6 +3,7 @@
 
 #include "client/cli/command.h"
 #include "client/cli/progress.h"
+#include "client/cli/streams.h"
 #include "client/cli/text.h"
 
 #include <limits.h>
@@ -11,7 +12,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGALRM};
+static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGALRM};
 
 static struct {
     sigset_t signals;
@@ -60,7 +61,7 @@ void interrupt_set_subject(const char *subject)
 {
     if (interrupt.timeout_ms == 0)
         return;
-    fflush(stdout);
+    streams_flush();
     char escaped[PATH_MAX];
     text_escape(escaped, sizeof escaped, subject ? subject : "");
     interrupt_hold();

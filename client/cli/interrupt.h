@@ -1,6 +1,6 @@
-// Ending early, on Ctrl-C, SIGTERM, SIGHUP or --timeout. It happens at once, whatever the program
-// is blocked on: the daemon cancels the work of a connection that closes, and frees what has no
-// name.
+// Ending early, on Ctrl-C, SIGTERM, SIGHUP, SIGPIPE or --timeout. It happens at once, whatever the
+// program is blocked on: the daemon cancels the work of a connection that closes, and frees what
+// has no name.
 #pragma once
 
 #include <stdint.h>

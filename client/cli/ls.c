@@ -136,7 +136,10 @@ const struct command ls_command = {
     .name = "ls",
     .operands = "",
     .summary = "List resident tensors: yours, and those that others share",
-    .details = "With --device, it lists only those on that device.\n",
+    .details = "With --device, it lists only those on that device.\n\n"
+               "Examples:\n"
+               "  axfold ls\n"
+               "  axfold ls --device cuda --json\n",
     .options = OPTIONS_COMMON | OPTION_BIT(DEVICE) | OPTION_BIT(JSON),
     .run = ls_run,
 };

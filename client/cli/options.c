@@ -1,205 +1,27 @@
-// One table gives each option its name, its help and the reading of its value.
 #include "client/cli/options.h"
 
+#include "client/cli/suggest.h"
 #include "client/cli/text.h"
 
-#include <errno.h>
 #include <float.h>
 #include <getopt.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-// Reads "1,-2", also as Python prints a tuple: "(1, -2)", "(1,)", "()". Returns the count, or -1.
-static int integers_parse(int64_t values[AXF_MAX_RANK], const char *text)
-{
-    bool tuple = *text == '(';
-    const char *ending = tuple ? ")" : "";
-    const char *next = text + tuple;
-    int count = 0;
-    for (bool more = true; strcmp(next, ending) != 0; next += more) {
-        char *end;
-        errno = 0;
-        int64_t value = strtoll(next, &end, 10);
-        if (!more || end == next || errno != 0 || count == AXF_MAX_RANK)
-            return -1;
-        values[count++] = value;
-        next = end;
-        more = *next == ',';
-    }
-    return count > 0 || tuple ? count : -1;
-}
-
-// Each reader returns NULL, or what the value should have been.
-
-static const char *axis_read(struct options *options, const char *value)
-{
-    static const char expected[] = "use up to 16 numbers such as 0,-1, or 'all' for every axis, or "
-                                   "'()' for no axis";
-    if (strcmp(value, "all") == 0)
-        return NULL;
-    int64_t axes[AXF_MAX_RANK];
-    options->axis_count = integers_parse(axes, value);
-    for (int i = 0; i < options->axis_count; i++) {
-        if (axes[i] < INT_MIN || axes[i] > INT_MAX)
-            return "that is out of range for any tensor";
-        options->axes[i] = (int)axes[i];
-    }
-    return options->axis_count < 0 ? expected : NULL;
-}
-
-static const char *ddof_read(struct options *options, const char *value)
-{
-    char *end;
-    options->ddof = strtod(value, &end);
-    bool finite = __builtin_isfinite(options->ddof);
-    return end != value && !*end && finite ? NULL : "use a number, such as 1";
-}
-
-static const char *nan_read(struct options *options, const char *value)
-{
-    options->omit_nan = strcmp(value, "omit") == 0;
-    return options->omit_nan || strcmp(value, "propagate") == 0 ? NULL : "use propagate or omit";
-}
-
-static const char *slice_read(struct options *options, const char *value)
-{
-    options->slice = value;
-    return NULL;
-}
-
-static const char *reshape_read(struct options *options, const char *value)
-{
-    options->reshape_rank = integers_parse(options->reshape, value);
-    return options->reshape_rank < 0 ? "use up to 16 extents, such as -1,128" : NULL;
-}
-
-static const char *output_read(struct options *options, const char *value)
-{
-    options->output = value;
-    return NULL;
-}
-
-static const char *device_read(struct options *options, const char *value)
-{
-    options->device = strcmp(value, "auto") == 0 ? NULL : value;
-    return *value ? NULL : "use auto, cpu, cuda or cuda:N";
-}
-
-static const char *socket_read(struct options *options, const char *value)
-{
-    options->socket = value;
-    return NULL;
-}
-
-static const char *time_read(int64_t *time_ms, const char *value)
-{
-    static const struct {
-        const char *suffix;
-        double milliseconds;
-    } units[] = {{"", 1e3}, {"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}};
-    char *end;
-    double number = strtod(value, &end);
-    for (size_t i = 0; end != value && i < sizeof units / sizeof units[0]; i++) {
-        double milliseconds = number * units[i].milliseconds;
-        if (strcmp(end, units[i].suffix) == 0 && milliseconds >= 0 && milliseconds < 1e15) {
-            *time_ms = milliseconds > 0 && milliseconds < 1 ? 1 : (int64_t)milliseconds;
-            return NULL;
-        }
-    }
-    return "use seconds, or a time such as 500ms, 30s, 5m, 1h or 7d";
-}
-
-static const char *ttl_read(struct options *options, const char *value)
-{
-    const char *expected = time_read(&options->ttl_ms, value);
-    return expected || options->ttl_ms > 0 ? expected : "use a time above 0, or leave --ttl out";
-}
-
-static const char *timeout_read(struct options *options, const char *value)
-{
-    return time_read(&options->timeout_ms, value);
-}
-
-static const char *max_abs_read(struct options *options, const char *value)
-{
-    char *end;
-    options->max_abs = strtod(value, &end);
-    bool valid = end != value && !*end && options->max_abs >= 0 && options->max_abs <= DBL_MAX;
-    return valid ? NULL : "use a finite number that is not negative, such as 65504";
-}
-
-static const char *match_read(struct options *options, const char *value)
-{
-    options->match = value;
-    return NULL;
-}
-
-static const char *columns_read(struct options *options, const char *value)
-{
-    options->columns = value;
-    return NULL;
-}
-
-static const char *dtype_read(struct options *options, const char *value)
-{
-    options->dtype = axf_dtype_from_name(value);
-    return options->dtype ? NULL : "unknown dtype";
-}
-
-static const char *shape_read(struct options *options, const char *value)
-{
-    options->shape_rank = integers_parse(options->shape, value);
-    int unknown = 0;
-    for (int axis = 0; axis < options->shape_rank; axis++)
-        unknown += options->shape[axis] == -1 ? 1 : options->shape[axis] < 0 ? 2 : 0;
-    return options->shape_rank >= 0 && unknown <= 1
-               ? NULL
-               : "use up to 16 extents, of which one may be -1, such as -1,512,512";
-}
-
-static const char *offset_read(struct options *options, const char *value)
-{
-    char *end;
-    errno = 0;
-    options->offset = strtoll(value, &end, strncmp(value, "0x", 2) == 0 ? 16 : 10);
-    bool valid = end != value && !*end && errno == 0 && options->offset >= 0;
-    return valid ? NULL : "use a number of bytes, such as 512 or 0x200";
-}
-
-static const char *endian_read(struct options *options, const char *value)
-{
-    options->big_endian = strcmp(value, "big") == 0;
-    return options->big_endian || strcmp(value, "little") == 0 ? NULL : "use little or big";
-}
-
-#define switch_read NULL
-
-static const struct {
-    const char *name;
-    const char *value; // its placeholder, or NULL for a switch
-    const char *help;
-    const char *(*read)(struct options *options, const char *value);
-    char letter;
-} table[OPTION_COUNT] = {
-#define X(constant, name, letter, value, reader, help) {name, value, help, reader##_read, letter},
-    OPTION_LIST(X)
-#undef X
-};
-
 // What getopt_long returns for an option: its letter, or a number past all letters.
 static int option_code(int id)
 {
-    return table[id].letter ? table[id].letter : UCHAR_MAX + 1 + id;
+    return option_table[id].letter ? option_table[id].letter : UCHAR_MAX + 1 + id;
 }
 
 static bool option_take(struct options *options, int id, const char *value)
 {
     if (value && (options->given & ((option_set)1 << id)))
-        return complain("--%s is given twice", table[id].name);
+        return complain("--%s is given twice", option_table[id].name);
     options->given |= (option_set)1 << id;
-    const char *expected = value ? table[id].read(options, value) : NULL;
-    return !expected || complain("--%s '%s': %s", table[id].name, value, expected);
+    const char *expected = value ? option_table[id].read(options, value) : NULL;
+    return !expected || complain("--%s '%s': %s", option_table[id].name, value, expected);
 }
 
 static void operand_take(struct options *options, const char *operand)
@@ -210,21 +32,50 @@ static void operand_take(struct options *options, const char *operand)
         options->command = operand;
 }
 
+static bool option_refuse(const char *word)
+{
+    char name[SUGGEST_WORD_BYTES];
+    const char *start = word + strspn(word, "-");
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(start, "="), start);
+    struct suggestion suggestion = {.word = name};
+    for (int id = 0; id < OPTION_COUNT; id++)
+        suggestion_offer(&suggestion, option_table[id].name);
+    if (suggestion.best)
+        return complain("unknown option '%s'; did you mean --%s?", word, suggestion.best);
+    return complain("unknown option '%s'; 'axfold COMMAND --help' lists them", word);
+}
+
 static bool code_take(struct options *options, int code, const char *word)
 {
     if (code == 1) {
         operand_take(options, optarg);
         return true;
     }
+    // getopt takes abbreviations too, but a script that had one would break on the next new option.
+    int id = option_find(word);
+    if (id < 0)
+        return option_refuse(word);
+    const struct option_entry *option = &option_table[id];
+    if (code == ':')
+        return complain("%s needs a value: %s", word, option->value);
+    if (code == '?')
+        return complain("--%s takes no value", option->name);
+    return option_take(options, id, option->value ? optarg : NULL);
+}
+
+int option_find(const char *word)
+{
+    if (word[0] != '-' || !word[1])
+        return -1;
+    size_t length = strcspn(word + 2, "=");
     for (int id = 0; id < OPTION_COUNT; id++) {
-        if (code == option_code(id))
-            return option_take(options, id, table[id].value ? optarg : NULL);
-        if (code == ':' && optopt == option_code(id))
-            return complain("%s needs a value: %s", word, table[id].value);
-        if (code == '?' && optopt == option_code(id))
-            return complain("--%s takes no value", table[id].name);
+        const struct option_entry *option = &option_table[id];
+        if (word[1] == '-'
+                ? strlen(option->name) == length && strncmp(word + 2, option->name, length) == 0
+                : word[1] == option->letter && (option->value || !word[2]))
+            return id;
     }
-    return complain("unknown option '%s'; 'axfold COMMAND --help' lists them", word);
+    return -1;
 }
 
 bool options_parse(struct options *options, int argc, char **argv)
@@ -241,10 +92,11 @@ bool options_parse(struct options *options, int argc, char **argv)
     char *end = letters + strlen(letters);
     struct option names[OPTION_COUNT + 1] = {0};
     for (int id = 0; id < OPTION_COUNT; id++) {
-        names[id] = (struct option){table[id].name, table[id].value != NULL, NULL, option_code(id)};
-        if (table[id].letter)
-            *end++ = table[id].letter;
-        if (table[id].letter && table[id].value)
+        names[id] = (struct option){option_table[id].name, option_table[id].value != NULL, NULL,
+                                    option_code(id)};
+        if (option_table[id].letter)
+            *end++ = option_table[id].letter;
+        if (option_table[id].letter && option_table[id].value)
             *end++ = ':';
     }
     for (;;) {
@@ -264,17 +116,7 @@ bool options_check_taken(const struct options *options, option_set taken)
 {
     for (int id = 0; id < OPTION_COUNT; id++)
         if (options->given & ~taken & ((option_set)1 << id))
-            return complain("%s does not take --%s", options->command, table[id].name);
+            return complain("%s does not take --%s; 'axfold %s --help' lists its options",
+                            options->command, option_table[id].name, options->command);
     return true;
-}
-
-void options_print_help(option_set taken)
-{
-    for (int id = 0; id < OPTION_COUNT; id++) {
-        if (!(taken & ((option_set)1 << id)))
-            continue;
-        int width = table[id].letter ? printf("  -%c, ", table[id].letter) : printf("      ");
-        width += printf("--%s %s", table[id].name, table[id].value ? table[id].value : "");
-        printf("%*s%s\n", 28 - width, "", table[id].help);
-    }
 }

@@ -5,16 +5,16 @@
 
 #include <stdbool.h>
 
-// Parsing, help, suggestions and completion all come from this list. The value NAME is read by
-// NAME_read in option_values.c. A placeholder of FILE, PATH or TO completes as a file, and one such
-// as "a|b" as those words.
-// X(constant, name, letter or 0, placeholder or NULL, reader or NULL, help)
+// Parsing, help, suggestions and completion all come from this list. A reader NAME is NAME_read in
+// option_values.c, and `switch` takes no value. The placeholder says how a value is completed: see
+// complete.c.
+// X(constant, name, letter or 0, placeholder or NULL, reader, help)
 #define OPTION_LIST(X)                                                                          \
     X(AXIS, "axis", 0, "A[,A...]", axis, "axes to reduce, -1 the last; all (default), or '()'") \
     X(KEEPDIMS, "keepdims", 0, NULL, switch, "keep the reduced axes, with extent 1")            \
     X(DDOF, "ddof", 0, "N", ddof, "var and std divide by n - N (default 0)")                    \
     X(NAN, "nan", 0, "propagate|omit", nan, "what a NaN does (default: propagate)")             \
-    X(MAX_ABS, "max-abs", 0, "X", max_abs, "the largest magnitude that is in order")            \
+    X(MAX_ABS, "max-abs", 0, "X", max_abs, "the largest magnitude that passes")                 \
     X(MATCH, "match", 0, "GLOB", match, "take only the tensors whose names match")              \
     X(COLUMNS, "columns", 0, "C[,C...]", columns, "take only these columns of a text table")    \
     X(DTYPE, "dtype", 0, "DTYPE", dtype, "element type of raw bytes, text or a void .npy")      \
@@ -79,8 +79,19 @@ struct options {
     int64_t timeout_ms;
 };
 
+struct option_entry {
+    const char *name;
+    const char *value; // its placeholder, or NULL for a switch
+    const char *help;
+    const char *(*read)(struct options *options, const char *value);
+    char letter;
+};
+
+extern const struct option_entry option_table[OPTION_COUNT];
+
+// The option that a word such as "--axis", "--axis=0" or "-o" gives, or -1.
+int option_find(const char *word);
+
 // These two complain before they return false.
 bool options_parse(struct options *options, int argc, char **argv);
 bool options_check_taken(const struct options *options, option_set taken);
-
-void options_print_help(option_set taken);

@@ -19,7 +19,9 @@ const struct command rm_command = {
     .name = "rm",
     .operands = "NAME...",
     .summary = "Remove resident tensors",
-    .details = "Work that uses one goes on, and its memory is freed when that ends.\n",
+    .details = "Work that uses one goes on, and its memory is freed when that ends.\n\n"
+               "Examples:\n"
+               "  axfold rm frames dark\n",
     .options = OPTIONS_COMMON,
     .run = rm_run,
 };

@@ -1,4 +1,5 @@
 // axfold status
+#include "client/cli/colour.h"
 #include "client/cli/command.h"
 #include "client/cli/progress.h"
 #include "client/cli/text.h"
@@ -22,8 +23,8 @@ static void info_print_text(const axf_info *info)
            "\n\n",
            info->pid, seconds / 3600, (int)(seconds / 60 % 60), (int)(seconds % 60),
            info->client_count, info->request_count);
-    printf("%-7s  %10s  %10s  %7s  %4s  %s\n", "device", "used", "memory", "buffers", "jobs",
-           "description");
+    printf("%s%-7s  %10s  %10s  %7s  %4s  %s%s\n", colour_code(stdout, COLOUR_HEADING), "device",
+           "used", "memory", "buffers", "jobs", "description", colour_code(stdout, COLOUR_PLAIN));
     for (size_t i = 0; i < info->device_count; i++) {
         const axf_device_info *device = info->devices[i];
         printf("%-7s", device->name);
@@ -74,7 +75,10 @@ const struct command status_command = {
     .name = "status",
     .operands = "",
     .summary = "Show the daemon and its devices",
-    .details = "If no socket is named and no daemon answers, it starts one.\n",
+    .details = "If no socket is named and no daemon answers, it starts one.\n\n"
+               "Examples:\n"
+               "  axfold status\n"
+               "  axfold status --json --timeout 2\n",
     .options = OPTIONS_COMMON | OPTION_BIT(JSON),
     .run = status_run,
 };

@@ -43,7 +43,9 @@ const struct command stop_command = {
     .operands = "",
     .summary = "Stop the daemon",
     .details = "Only the daemon's own user and root may. If no socket is named and no daemon\n"
-               "is running, it does nothing and succeeds.\n",
+               "is running, it does nothing and succeeds. Resident tensors end with it.\n\n"
+               "Examples:\n"
+               "  axfold stop\n",
     .options = OPTIONS_COMMON,
     .run = stop_run,
 };

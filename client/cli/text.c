@@ -1,10 +1,14 @@
 #include "client/cli/text.h"
 
+#include "client/cli/colour.h"
 #include "client/cli/progress.h"
+#include "client/cli/streams.h"
 
 #include <limits.h>
+#include <locale.h>
 #include <stdarg.h>
 #include <string.h>
+#include <wchar.h>
 
 // Returns the length of the UTF-8 character at `text`, or 0 if there is none.
 static int character_decode(uint32_t *code, const unsigned char *text)
@@ -26,38 +30,100 @@ static int character_decode(uint32_t *code, const unsigned char *text)
     return *code < lowest[length] || *code > 0x10ffff || surrogate ? 0 : length;
 }
 
+// Whether a terminal would obey the character, or hide it, or reorder the line for it.
 static bool character_is_control(uint32_t code)
 {
-    return code < 0x20 || (code >= 0x7f && code < 0xa0);
+    static const uint32_t ranges[][2] = {
+        {0x0000, 0x001f}, {0x007f, 0x009f}, // C0, delete and C1
+        {0x061c, 0x061c}, {0x200e, 0x200f}, // marks of direction
+        {0x200b, 0x200b}, {0xfeff, 0xfeff}, // spaces without width
+        {0x2028, 0x202e},                   // line breaks, embeddings and overrides
+        {0x2060, 0x206f},                   // invisible operators, and isolates
+    };
+    for (size_t i = 0; i < sizeof ranges / sizeof ranges[0]; i++)
+        if (code >= ranges[i][0] && code <= ranges[i][1])
+            return true;
+    return false;
+}
+
+// The length of the printable ASCII at the start, which is all of nearly every name.
+static size_t plain_span(const char *text)
+{
+    size_t length = 0;
+    while (text[length] >= ' ' && text[length] <= '~')
+        length++;
+    return length;
+}
+
+// One character as it is shown.
+struct glyph {
+    char text[sizeof "\\uNNNN"];
+    uint32_t code; // 0 if it is escaped
+};
+
+static struct glyph glyph_take(const char **next)
+{
+    struct glyph glyph = {0};
+    uint32_t code;
+    int length = character_decode(&code, (const unsigned char *)*next);
+    if (length > 0 && !character_is_control(code)) {
+        memcpy(glyph.text, *next, (size_t)length);
+        glyph.code = code;
+    } else if (length > 1) {
+        snprintf(glyph.text, sizeof glyph.text, "\\u%04x", (uint16_t)code);
+    } else {
+        snprintf(glyph.text, sizeof glyph.text, "\\x%02x", (unsigned char)**next);
+    }
+    *next += length ? length : 1;
+    return glyph;
+}
+
+// The program keeps the C locale, which knows no widths. Another is loaded only once it is needed.
+static int glyph_width(const struct glyph *glyph)
+{
+    if (glyph->code < 0x80)
+        return (int)strlen(glyph->text);
+    static bool asked;
+    static locale_t unicode;
+    if (!asked)
+        unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    asked = true;
+    locale_t usual = uselocale(unicode);
+    int width = wcwidth((wchar_t)glyph->code);
+    uselocale(usual);
+    return width < 0 ? 1 : width;
 }
 
 void text_print(FILE *stream, const char *text)
 {
-    for (const unsigned char *next = (const unsigned char *)text; *next;) {
-        uint32_t code;
-        int length = character_decode(&code, next);
-        if (length == 0 || character_is_control(code))
-            fprintf(stream, "\\x%02x", *next++);
-        else
-            for (int i = 0; i < length; i++)
-                putc(*next++, stream);
+    size_t plain = plain_span(text);
+    fwrite(text, 1, plain, stream);
+    for (const char *next = text + plain; *next;) {
+        struct glyph glyph = glyph_take(&next);
+        fputs(glyph.text, stream);
     }
+}
+
+int text_width(const char *text)
+{
+    int width = (int)plain_span(text);
+    for (const char *next = text + width; *next;) {
+        struct glyph glyph = glyph_take(&next);
+        width += glyph_width(&glyph);
+    }
+    return width;
 }
 
 size_t text_escape(char *escaped, size_t size, const char *text)
 {
     size_t used = 0;
-    for (const unsigned char *next = (const unsigned char *)text;
-         *next && used + sizeof "\\xNN" <= size;) {
-        uint32_t code;
-        int length = character_decode(&code, next);
-        if (length == 0 || character_is_control(code)) {
-            used += (size_t)snprintf(escaped + used, size - used, "\\x%02x", *next++);
-        } else {
-            memcpy(escaped + used, next, (size_t)length);
-            used += (size_t)length;
-            next += length;
-        }
+    for (const char *next = text; *next;) {
+        struct glyph glyph = glyph_take(&next);
+        size_t length = strlen(glyph.text);
+        if (used + length >= size)
+            break;
+        memcpy(escaped + used, glyph.text, length);
+        used += length;
     }
     escaped[used] = '\0';
     return used;
@@ -66,7 +132,10 @@ size_t text_escape(char *escaped, size_t size, const char *text)
 void text_print_json(FILE *stream, const char *text)
 {
     putc('"', stream);
-    for (const unsigned char *next = (const unsigned char *)text; *next;) {
+    size_t plain = plain_span(text), unquoted = strcspn(text, "\"\\");
+    plain = unquoted < plain ? unquoted : plain;
+    fwrite(text, 1, plain, stream);
+    for (const unsigned char *next = (const unsigned char *)text + plain; *next;) {
         uint32_t code;
         int length = character_decode(&code, next);
         if (length == 0 || character_is_control(code))
@@ -101,10 +170,9 @@ bool complain(const char *format, ...)
 
     // Earlier results come first, and the line goes out in one write, whole among other processes'.
     progress_erase();
-    fflush(stdout);
-    static char buffer[BUFSIZ];
-    setvbuf(stderr, buffer, _IOLBF, sizeof buffer);
-    fputs("axfold: ", stderr);
+    streams_flush();
+    fprintf(stderr, "%saxfold:%s ", colour_code(stderr, COLOUR_BAD),
+            colour_code(stderr, COLOUR_PLAIN));
     text_print(stderr, line);
     putc('\n', stderr);
     return false;
