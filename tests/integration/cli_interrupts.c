@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -72,29 +71,6 @@ SERVICE_TEST(cli_timeout_cancels)
     SHELL_REFUSAL("fifo: timed out", "mkfifo fifo; axfold put a fifo --timeout 300ms");
     SHELL_OUTPUT("x.npy:\n  21\n", "axfold reduce sum x.npy fifo --timeout 2 2> log; test $? = 2");
     EXPECT_OUTPUT("21\n", "reduce", "sum", "x.npy", "--timeout", "1h");
-}
-
-static int terminal_open(const char **path)
-{
-    int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
-    cr_assert(terminal >= 0 && grantpt(terminal) == 0 && unlockpt(terminal) == 0);
-    cr_assert_eq(ioctl(terminal, TIOCSWINSZ, &(struct winsize){.ws_col = 60}), 0);
-    *path = ptsname(terminal);
-    setenv("TERM", "xterm", 1);
-    return terminal;
-}
-
-// Appends to `screen` until it holds `text`, or with NULL until the other side has closed.
-static void terminal_read(char *screen, size_t size, int terminal, const char *text)
-{
-    for (size_t used = strlen(screen); !text || !strstr(screen, text);) {
-        ssize_t count = read(terminal, screen + used, size - used - 1);
-        if (count <= 0) {
-            cr_assert_null(text, "the terminal closed on '%s'", screen);
-            return;
-        }
-        used += (size_t)count;
-    }
 }
 
 SERVICE_TEST(cli_shows_a_bar_on_a_terminal_and_erases_it)

@@ -1,10 +1,13 @@
 #include "tests/integration/cli_support.h"
 
+#include <fcntl.h>
 #include <glob.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -38,6 +41,39 @@ const char *cli_prepare(const char *device)
     npy_write("x.npy", "<f4", "2, 3", (float[]){1, 2, 3, 4, 5, 6}, 6 * sizeof(float));
     setenv("DEVICE", device, 1);
     return strcmp(device, "cuda") == 0 ? "cuda:0" : device;
+}
+
+const char *project_path(const char *name)
+{
+    static char path[PATH_MAX];
+    cr_assert_eq(__FILE__[0], '/', "the build must name its sources by absolute paths");
+    if (access(__FILE__, F_OK) != 0)
+        cr_skip_test("the source tree is not on this machine");
+    int root = (int)(strlen(__FILE__) - strlen("tests/integration/cli_support.c"));
+    snprintf(path, sizeof path, "%.*s%s", root, __FILE__, name);
+    return path;
+}
+
+int terminal_open(const char **path)
+{
+    int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+    cr_assert(terminal >= 0 && grantpt(terminal) == 0 && unlockpt(terminal) == 0);
+    cr_assert_eq(ioctl(terminal, TIOCSWINSZ, &(struct winsize){.ws_col = 60}), 0);
+    *path = ptsname(terminal);
+    setenv("TERM", "xterm", 1);
+    return terminal;
+}
+
+void terminal_read(char *screen, size_t size, int terminal, const char *text)
+{
+    for (size_t used = strlen(screen); !text || !strstr(screen, text);) {
+        ssize_t count = read(terminal, screen + used, size - used - 1);
+        if (count <= 0) {
+            cr_assert_null(text, "the terminal closed on '%s'", screen);
+            return;
+        }
+        used += (size_t)count;
+    }
 }
 
 void files_expect_same(const char *first, const char *second)

@@ -22,6 +22,15 @@ void cli_open(void);
 // For a SERVICE_TEST: writes "x.npy", and sets $DEVICE. Returns the device's name in full.
 const char *cli_prepare(const char *device);
 
+// A file of the source tree, such as "docs/cli.md". The text lasts until the next call. The test is
+// skipped if this program runs where that tree is not.
+const char *project_path(const char *name);
+
+// A pseudo-terminal of 60 columns, and $TERM to suit. Programs open `path`.
+int terminal_open(const char **path);
+// Appends to `screen` until it holds `text`, or with NULL until the other side has closed.
+void terminal_read(char *screen, size_t size, int terminal, const char *text);
+
 void files_expect_same(const char *first, const char *second);
 // Of the unfinished output files in the sandbox.
 int draft_count(void);

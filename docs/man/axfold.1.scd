@@ -1,0 +1,223 @@
+axfold(1)
+
+# NAME
+
+axfold - look inside tensor files, and reduce them on the GPU or the CPU
+
+# SYNOPSIS
+
+*axfold* _COMMAND_ [_OPERAND_...] [_OPTION_...]
+
+# DESCRIPTION
+
+*axfold* reads a file's header, and has *axfoldd*(8) reduce its tensors. If no
+socket is named and no daemon answers, it starts one for the user, which leaves
+after ten idle minutes unless it holds a resident tensor.
+
+An _INPUT_ is a file, a pipe, *-* for standard input, *@*_NAME_ for a resident
+tensor, or *@*_USER_/_NAME_ for one that another user shares. A file is a .npy,
+.npz or .safetensors file, a sharded checkpoint's index or folder, a text table,
+or raw bytes. Each tensor is worked on by itself, and one that fails does not
+stop the others.
+
+# COMMANDS
+
+*axfold describe* _INPUT_...
+	Print a row for each tensor, and a total: dtype, shape, min, max, mean, std,
+	and the counts of zeros, NaNs and infinities. NaNs are left out of the
+	statistics.
+
+*axfold check* _INPUT_...
+	Print a line for each tensor that holds a NaN, an infinity or a value past
+	*--max-abs*, with the counts and the coordinates of the first.
+
+*axfold reduce* _OP_[,_OP_...] _INPUT_...
+	Apply the operations in one pass. One scalar result prints as the bare
+	number, in the shortest form that reads back the same.
+
+*axfold put* _NAME_ _INPUT_
+	Keep a tensor in the daemon's memory as *@*_NAME_, until it is removed or
+	replaced, its time is up, or the daemon ends.
+
+*axfold get* _NAME_ *-o* _FILE_
+	Write a resident tensor to a file.
+
+*axfold cp* _FROM_ _TO_
+	Copy an input, or a view of it, to a file, to *@*_NAME_ or to *-*.
+
+*axfold ls*
+	List your resident tensors, and those that others share.
+
+*axfold rm* _NAME_...
+	Remove resident tensors.
+
+*axfold status*
+	Show the daemon and its devices.
+
+*axfold stop*
+	Stop the daemon. Only its own user and root may.
+
+*axfold help* [_COMMAND_]
+	The same as *--help*.
+
+# OPERATIONS
+
+*sum*, *prod*
+	The sum and the product. Those of integers are 64 bits wide, and wrap.
+
+*mean*, *var*, *std*
+	The mean, the variance and the standard deviation.
+
+*norm1*, *norm2*, *sumsq*, *logsumexp*
+	The sum of magnitudes, the Euclidean norm, the sum of squares, and the
+	logarithm of the sum of exponentials.
+
+*min*, *max*, *absmax*
+	The extremes, and the largest magnitude.
+
+*argmin*, *argmax*
+	The first winner, as an index in C order over the reduced axes.
+
+*any*, *all*
+	Whether any element, or every one, is not zero.
+
+*count*, *count_nonzero*, *count_nan*, *count_inf*
+	The number of elements that were taken, are not zero, are NaN, are infinite.
+
+*count_beyond*, *first_beyond*
+	The number of elements that are NaN, infinite or past *--max-abs*, and the
+	index of the first, or -1.
+
+# OPTIONS
+
+Options may stand before or after the operands, and *--* ends them. They cannot
+be abbreviated. A command refuses those that mean nothing to it.
+
+## Reading
+
+*--match* _GLOB_
+	Take only the tensors whose names match, such as 'layers.\*.weight'.
+
+*--columns* _C_[,_C_...]
+	Take only these columns of a text table.
+
+*--dtype* _DTYPE_
+	The element type of raw bytes, a text table or a .npy of a void type: bool,
+	i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, f8e4m3 or f8e5m2.
+	The names count bits, and long ones such as bfloat16 work too. It is an
+	error where a header says otherwise.
+
+*--shape* _SHAPE_
+	The shape of raw bytes, such as -1,512,512. One extent may be -1.
+
+*--offset* _BYTES_
+	Where raw elements begin. With it, any file is taken as raw bytes.
+
+*--endian* little|big
+	The byte order of raw bytes. The default is little.
+
+*--slice* _SLICES_
+	Take a part of each tensor, as between NumPy's brackets: '10:20,::2'.
+
+*--reshape* _SHAPE_
+	Then give it this shape. It is an error where NumPy would have to copy.
+
+## Reducing
+
+*--axis* _A_[,_A_...]
+	The axes to reduce; negative ones count from the end. *all* is the default,
+	and *'()'* reduces none.
+
+*--keepdims*
+	Keep the reduced axes, with extent 1.
+
+*--ddof* _N_
+	*var* and *std* divide by n - _N_. The default is 0.
+
+*--nan* propagate|omit
+	*omit* leaves NaNs out of everything but *count_nan*.
+
+*--max-abs* _X_
+	The largest magnitude that passes *check*, *count_beyond* and
+	*first_beyond*. By default every finite value does.
+
+*--device* _DEVICE_
+	*auto* (the default), *cpu*, *cuda* or *cuda:*_N_: where to work, or to keep
+	a tensor. A device that is named is never replaced by another.
+
+## Writing
+
+*-o*, *--output* _TO_
+	Write to a .npy, .npz, .safetensors or .csv file, to *@*_NAME_, or to *-* as
+	a .npy stream. The old file is replaced only once the new one is complete.
+
+*--ttl* _TIME_
+	Remove the resident tensor after this time.
+
+*--share*
+	Let other users of the daemon read the resident tensor.
+
+*--json*
+	Print one JSON object a line.
+
+## Every command
+
+*--socket* _PATH_
+	The daemon's socket.
+
+*--timeout* _TIME_
+	Cancel the work and fail after this time. A _TIME_ is a number of seconds,
+	or is written as 500ms, 30s, 5m, 1h or 7d.
+
+*-h*, *--help*
+	Show the command's options and examples.
+
+*--version*
+	Show the version.
+
+# ENVIRONMENT
+
+*AXFOLD_SOCKET*
+	The default of *--socket*.
+
+*AXFOLD_SYSTEM_SOCKET*
+	Replaces _/run/axfold/axfold.sock_, which is tried if no socket is named.
+
+*XDG_RUNTIME_DIR*
+	Holds the user's own socket, _axfold/axfold.sock_, which is tried last. If
+	it is not set, the socket is in _/tmp/axfold-UID_.
+
+*TMPDIR*
+	Holds a stream whose elements are needed out of order.
+
+*NO_COLOR*, *TERM*
+	Colour goes only to a terminal, and not if *NO_COLOR* has a value or *TERM*
+	is unset or dumb.
+
+# EXIT STATUS
+
+*0*
+	Done.
+
+*1*
+	*check* found something.
+
+*2*
+	It could not do all of it. Each error is one line on standard error.
+
+If the reader of its output leaves, *axfold* ends without a message.
+
+# EXAMPLES
+
+```
+axfold describe model.safetensors --match 'layers.0.*'
+axfold check model.safetensors --max-abs 65504
+axfold reduce mean,std images.npy --axis 0,1,2
+axfold reduce mean dark.raw --dtype u16 --shape -1,512,512 \\
+    --axis 0 -o dark.npy
+seq 100 | axfold reduce sum -
+```
+
+# SEE ALSO
+
+*axfoldd*(8)
