@@ -1,5 +1,5 @@
-add_executable(axfold
-  cp.c get.c ls.c put.c reduce.c rm.c status.c stop.c
-  destination.c interrupt.c main.c options.c progress.c recipe.c report.c save.c source.c text.c
-  work.c)
-target_link_libraries(axfold PRIVATE axfold_formats axfold_client_static)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(axfold ${sources})
+target_link_libraries(axfold PRIVATE axfold_formats axfold_client_static m)
+
+add_subdirectory(completion)

@@ -1,76 +1,186 @@
 #include "client/cli/source.h"
 
 #include "client/cli/progress.h"
+#include "client/cli/recipe.h"
 #include "client/formats/view_edit.h"
 
+#include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
+
+static bool name_open(struct source *source, struct work *work)
+{
+    if (work->options->given & OPTIONS_INPUT & ~OPTION_BIT(MATCH) & ~OPTION_BIT(DTYPE))
+        return work_fail(work, "--columns, --shape, --offset and --endian describe a file; "
+                               "use --slice and --reshape on a resident tensor");
+    if (!work_connect(work) ||
+        !work_check(
+            work, axf_tensor_from_name(&source->resident, work->client, source->operand + 1, NULL)))
+        return false;
+    const char *slash = strchr(source->operand, '/');
+    source->name = (slash ? slash : source->operand) + 1;
+    source->count = 1;
+
+    const struct options *options = work->options;
+    struct failure failure;
+    axf_dtype dtype = axf_tensor_view(source->resident)->dtype;
+    if (options->dtype && options->dtype != dtype)
+        failure_set(&failure, "it holds %s, but --dtype says %s", axf_dtype_name(dtype),
+                    axf_dtype_name(options->dtype));
+    else if (options->match && fnmatch(options->match, source->name, 0) != 0)
+        failure_set(&failure, "its name does not match '%s'", options->match);
+    else
+        return true;
+    return work_fail(work, failure.text);
+}
+
+static bool file_open(struct source *source, struct work *work)
+{
+    const struct options *options = work->options;
+    axf_byte_order endian = options->big_endian ? AXF_BIG_ENDIAN : AXF_LITTLE_ENDIAN;
+    struct input_options chosen = {
+        .match = options->match,
+        .columns = options->columns,
+        .dtype = options->dtype,
+        .shape = options->shape_rank < 0 ? NULL : options->shape,
+        .rank = options->shape_rank < 0 ? 0 : options->shape_rank,
+        .has_offset = options->given & OPTION_BIT(OFFSET),
+        .offset = options->offset,
+        .endian = options->given & OPTION_BIT(ENDIAN) ? endian : AXF_NATIVE_ENDIAN,
+    };
+    struct failure failure;
+    if (!input_open(&source->input, source->operand, &chosen, &failure))
+        return work_fail(work, failure.text);
+    source->count = source->input.tensor_count;
+    source->many = source->input.many;
+    return true;
+}
 
 bool source_open(struct source *source, struct work *work, const char *operand)
 {
-    *source = (struct source){.operand = operand, .input.descriptor = -1};
+    *source = (struct source){.operand = operand, .path = operand};
     work_begin(work, operand);
-    if (operand[0] == '@') {
-        source->count = 1;
-        return work_connect(work) &&
-               work_check(work,
-                          axf_tensor_from_name(&source->resident, work->client, operand + 1, NULL));
-    }
-    struct failure failure;
-    if (!input_open(&source->input, operand, &failure))
-        return work_fail(work, failure.text);
-    source->count = source->input.tensor_count;
-    return true;
+    return operand[0] == '@' ? name_open(source, work) : file_open(source, work);
+}
+
+static void selection_clear(struct source *source)
+{
+    axf_tensor_release(source->tensor);
+    source->tensor = NULL;
+    free(source->labels);
+    source->labels = NULL;
 }
 
 void source_close(struct source *source)
 {
-    axf_tensor_release(source->tensor);
+    selection_clear(source);
     axf_tensor_release(source->resident);
     input_close(&source->input);
 }
 
+static bool view_is_endless(const axf_view *view)
+{
+    return view->rank > 0 && view->shape[0] == AXF_UNKNOWN_EXTENT;
+}
+
+static bool view_apply(axf_view *view, const struct options *options, struct failure *failure)
+{
+    return (!options->slice || view_edit_slice(view, options->slice, failure)) &&
+           (!(options->given & OPTION_BIT(RESHAPE)) ||
+            view_edit_reshape(view, options->reshape_rank, options->reshape, failure));
+}
+
+uint64_t source_bytes(const struct source *source, const struct options *options)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < source->input.tensor_count; i++) {
+        const struct input_tensor *tensor = &source->input.tensors[i];
+        axf_view view = tensor->view;
+        struct failure failure;
+        if (view_is_endless(&view))
+            return 0;
+        if (!tensor->cause && view_apply(&view, options, &failure))
+            bytes += packed_bytes(&view);
+    }
+    return bytes;
+}
+
+static bool labels_select(struct source *source, struct work *work)
+{
+    const struct input_tensor *table = &source->input.tensors[source->index];
+    int64_t first, step;
+    if (!table->labels || !view_edit_columns(&first, &step, &source->view, &table->view))
+        return true;
+    int64_t count = source->view.shape[source->view.rank - 1];
+    source->labels = calloc((size_t)count, sizeof *source->labels);
+    if (!source->labels)
+        return work_fail(work, "out of memory");
+    for (int64_t i = 0; i < count; i++)
+        source->labels[i] = table->labels[first + i * step];
+    return true;
+}
+
+static bool tensor_select(struct source *source, struct work *work)
+{
+    const struct input_tensor *tensor = &source->input.tensors[source->index];
+    source->path = tensor->path;
+    source->name = tensor->name;
+    source->view = tensor->view;
+    work_blame(work, source->path, source->many ? source->name : NULL);
+    if (tensor->cause)
+        return work_fail(work, tensor->cause);
+    // A slice or a new shape may count from the end.
+    return !(work->options->given & OPTIONS_VIEW) || source_measure(source, work);
+}
+
 bool source_select(struct source *source, struct work *work, size_t index)
 {
-    axf_tensor_release(source->tensor);
-    source->tensor = NULL;
+    selection_clear(source);
     source->index = index;
-    if (source->resident) {
-        const char *slash = strchr(source->operand, '/');
-        source->name = (slash ? slash : source->operand) + 1;
+    if (source->resident)
         source->view = *axf_tensor_view(source->resident);
-    } else {
-        source->name = source->input.tensors[index].name;
-        source->view = source->input.tensors[index].view;
-    }
-
-    const struct options *options = work->options;
+    else if (!tensor_select(source, work))
+        return false;
     struct failure failure;
-    if (options->slice && !view_edit_slice(&source->view, options->slice, &failure))
+    if (!view_apply(&source->view, work->options, &failure))
         return work_fail(work, failure.text);
-    return !(options->given & OPTION_BIT(RESHAPE)) ||
-           view_edit_reshape(&source->view, options->reshape_rank, options->reshape, &failure) ||
-           work_fail(work, failure.text);
+    return source->resident || labels_select(source, work);
 }
 
 bool source_make_seekable(struct source *source, struct work *work)
 {
+    if (source->resident)
+        return true;
     struct failure failure;
-    return !source->input.piped || input_spool(&source->input, progress_show, &failure) ||
-           work_fail(work, failure.text);
+    if (!input_spool(&source->input, source->index, progress_show, NULL, &failure))
+        return work_fail(work, failure.text);
+    if (view_is_endless(&source->view))
+        source->view = source->input.tensors[source->index].view;
+    return true;
 }
 
-static axf_status tensor_make(struct source *source, axf_client *client)
+bool source_measure(struct source *source, struct work *work)
 {
-    if (source->resident)
-        return axf_tensor_from_view(&source->tensor, source->resident, &source->view);
-    const struct input_tensor *tensor = &source->input.tensors[source->index];
-    if (tensor->piped)
-        return axf_tensor_from_stream(&source->tensor, client, tensor->descriptor, &source->view,
-                                      NULL);
-    return axf_tensor_from_file(&source->tensor, client, tensor->descriptor, &source->view, NULL);
+    return !view_is_endless(&source->view) || source_make_seekable(source, work);
 }
 
 bool source_attach(struct source *source, struct work *work)
 {
-    return work_connect(work) && work_check(work, tensor_make(source, work->client));
+    if (!work_connect(work))
+        return false;
+    if (source->resident)
+        return work_check(work,
+                          axf_tensor_from_view(&source->tensor, source->resident, &source->view));
+    struct failure failure;
+    if (input_attach(&source->tensor, &source->input, source->index, &source->view, work->client,
+                     &failure))
+        return true;
+    work->abandoned = axf_descriptor(work->client) < 0;
+    return work_fail(work, failure.text);
+}
+
+bool source_check(const struct source *source, struct work *work, axf_status status)
+{
+    const char *cause = source->resident ? NULL : source->input.tensors[source->index].cause;
+    return cause ? work_fail(work, cause) : work_check(work, status);
 }

@@ -1,5 +1,5 @@
-// An INPUT operand: a file, a pipe, "-", @NAME or @USER/NAME. It holds some tensors, of which one
-// at a time is selected.
+// An INPUT operand: a file, a folder of shards, a pipe, "-", @NAME or @USER/NAME. It holds some
+// tensors, of which one at a time is selected.
 #pragma once
 
 #include "client/cli/work.h"
@@ -8,21 +8,32 @@
 struct source {
     const char *operand;
     size_t count;
+    bool many;            // it could hold several tensors, so messages say which is meant
     struct input input;   // for all but a name
     axf_tensor *resident; // for a name
 
     size_t index;
+    const char *path; // the operand, or a shard. Valid until the source is closed, like `name`
     const char *name;
-    axf_view view;      // after --slice and --reshape
-    axf_tensor *tensor; // of that view, once it is attached
+    axf_view view;       // after --slice and --reshape
+    const char **labels; // a table's column names along that view's last axis, or NULL
+    axf_tensor *tensor;  // of that view, once it is attached
 };
 
-// The source must be closed even if this fails.
+// The source must not move, and must be closed even if this fails.
 bool source_open(struct source *source, struct work *work, const char *operand);
 void source_close(struct source *source);
+// Of all its tensors' views; 0 if that is not known.
+uint64_t source_bytes(const struct source *source, const struct options *options);
 
+// The view's first extent is AXF_UNKNOWN_EXTENT for a stream that does not tell its length.
 bool source_select(struct source *source, struct work *work, size_t index);
-// Lets the selected tensor be read in any order, which a pipe does not. It comes before attaching.
+// Lets the selected tensor be read in any order, which a stream does not, and settles its extent.
+// It comes before attaching.
 bool source_make_seekable(struct source *source, struct work *work);
+// The same only if the extent is unknown.
+bool source_measure(struct source *source, struct work *work);
 // Connects, and makes `tensor`.
 bool source_attach(struct source *source, struct work *work);
+// As work_check, for a call that read the selected tensor: a decoder knows best why it failed.
+bool source_check(const struct source *source, struct work *work, axf_status status);

@@ -6,9 +6,15 @@
 
 void work_begin(struct work *work, const char *subject)
 {
-    work->subject = subject;
+    work_blame(work, subject, NULL);
     interrupt_set_subject(subject);
     progress_begin(subject);
+}
+
+void work_blame(struct work *work, const char *subject, const char *tensor)
+{
+    work->subject = subject;
+    work->tensor = tensor;
 }
 
 bool work_connect(struct work *work)
@@ -27,11 +33,14 @@ bool work_check(struct work *work, axf_status status)
 {
     if (status == AXF_OK)
         return true;
-    work->abandoned = axf_descriptor(work->client) < 0;
+    work->abandoned = status == AXF_ERROR_NO_DEVICE || axf_descriptor(work->client) < 0;
     return work_fail(work, axf_message(work->client));
 }
 
 bool work_fail(const struct work *work, const char *cause)
 {
+    // A long name must leave room for the cause.
+    if (work->subject && work->tensor)
+        return complain("%s: %.1000s: %s", work->subject, work->tensor, cause);
     return work->subject ? complain("%s: %s", work->subject, cause) : complain("%s", cause);
 }

@@ -8,10 +8,13 @@ struct work {
     const struct options *options;
     axf_client *client;  // NULL until it is needed, so that a typo starts no daemon
     const char *subject; // the operand that messages and the progress bar name; may be NULL
-    bool abandoned;      // the daemon cannot be reached, and every other operand would fail alike
+    const char *tensor;  // which of the subject's tensors messages name; may be NULL
+    bool abandoned;      // the daemon or the device is missing, so all else would fail alike
 };
 
 void work_begin(struct work *work, const char *subject);
+// Says what messages name from now on.
+void work_blame(struct work *work, const char *subject, const char *tensor);
 // Connects once, and starts a daemon if need be.
 bool work_connect(struct work *work);
 // Takes the status of a call on the client.

@@ -186,3 +186,23 @@ bool view_edit_reshape(axf_view *view, int rank, const int64_t *shape, struct fa
     *view = result;
     return true;
 }
+
+bool view_edit_columns(int64_t *first, int64_t *step, const axf_view *view, const axf_view *table)
+{
+    if (table->rank != 2 || view->rank == 0)
+        return false;
+    int64_t last = view->rank - 1;
+    int64_t columns = table->shape[1];
+    int64_t size = (int64_t)axf_dtype_size(table->dtype);
+    for (int axis = 0; axis <= last; axis++) {
+        // An empty view does not keep its place.
+        if (view->shape[axis] == 0 && memcmp(view, table, sizeof *view) != 0)
+            return false;
+        if (axis < last && view->shape[axis] > 1 && view->strides[axis] % (columns * size) != 0)
+            return false;
+    }
+    *first = (view->offset - table->offset) / size % columns;
+    *step = view->strides[last] / size;
+    int64_t end = *first + (view->shape[last] - 1) * *step;
+    return view->shape[last] > 0 && end >= 0 && end < columns;
+}

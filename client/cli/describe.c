@@ -1,0 +1,162 @@
+// axfold describe. The table is for people, and rounds; --json has every digit.
+#include "client/cli/command.h"
+#include "client/cli/grid.h"
+#include "client/cli/report.h"
+#include "client/cli/text.h"
+#include "client/formats/survey.h"
+
+#include <math.h>
+
+enum {
+    DIGITS = 5,
+    CELL_BYTES = 32,
+    TEXT_COLUMNS = 4
+};
+
+static const char *const headings[] = {"source", "tensor", "dtype", "shape", "min", "max",
+                                       "mean",   "std",    "zeros", "nans",  "infs"};
+
+struct description {
+    const struct options *options;
+    bool sourced; // the table has its first column
+    struct grid grid;
+    size_t rows;
+    struct survey_statistics total;
+};
+
+static void number_add(struct grid *grid, long double value, int digits)
+{
+    char text[CELL_BYTES] = "nan"; // which printf would give a sign
+    if (!isnan(value))
+        snprintf(text, sizeof text, "%.*g", digits, (double)value);
+    grid_add(grid, isfinite(value) ? COLOUR_PLAIN : COLOUR_BAD, text);
+}
+
+static void extreme_add(struct grid *grid, long double value, bool is_integer)
+{
+    if (!is_integer) {
+        number_add(grid, value, DIGITS);
+        return;
+    }
+    char text[CELL_BYTES];
+    snprintf(text, sizeof text, "%.0Lf", value);
+    grid_add(grid, COLOUR_PLAIN, text);
+}
+
+// As many as are sure, and at least one.
+static int digits_choose(long double value, long double uncertainty)
+{
+    int digits = DIGITS;
+    long double sure = fabsl(value) / 1e5L;
+    for (; digits > 1 && sure < uncertainty; digits--)
+        sure *= 10;
+    return digits;
+}
+
+static void statistics_add(struct grid *grid, const struct survey_statistics *statistics,
+                           long double uncertainty)
+{
+    if (statistics->taken > 0) {
+        long double mean = survey_mean(statistics);
+        long double deviation = survey_deviation(statistics);
+        extreme_add(grid, statistics->min, statistics->min_is_integer);
+        extreme_add(grid, statistics->max, statistics->max_is_integer);
+        number_add(grid, mean, digits_choose(mean, uncertainty));
+        number_add(grid, deviation, digits_choose(deviation, uncertainty));
+    } else {
+        for (int i = 0; i < 4; i++)
+            grid_add(grid, COLOUR_FAINT, "-");
+    }
+    grid_add_count(grid, COLOUR_PLAIN, statistics->zeros);
+    grid_add_count(grid, statistics->nans ? COLOUR_BAD : COLOUR_PLAIN, statistics->nans);
+    grid_add_count(grid, statistics->infinities ? COLOUR_BAD : COLOUR_PLAIN,
+                   statistics->infinities);
+}
+
+static axf_status tensor_start(void *context, struct visit *visit)
+{
+    const struct description *description = context;
+    return survey_describe(&visit->result, visit->tensor, description->options->device,
+                           &visit->request);
+}
+
+static bool json_print(void *context, const struct visit *visit)
+{
+    (void)context;
+    struct report report = {.visit = visit};
+    report.ops = survey_describe_ops(&report.op_count, visit->tensor);
+    report_print_json(&report);
+    return true;
+}
+
+static bool row_add(void *context, const struct visit *visit)
+{
+    struct description *description = context;
+    struct grid *grid = &description->grid;
+    if (description->rows++ == 0)
+        for (size_t i = 0; i < grid->columns; i++)
+            grid_add(grid, COLOUR_HEADING, headings[i + !description->sourced]);
+
+    const axf_view *view = axf_tensor_view(visit->tensor);
+    char shape[REPORT_LIST_BYTES];
+    if (description->sourced)
+        grid_add(grid, COLOUR_PLAIN, visit->path);
+    grid_add(grid, COLOUR_PLAIN, visit->name);
+    grid_add(grid, COLOUR_PLAIN, axf_dtype_name(view->dtype));
+    grid_add(grid, COLOUR_PLAIN, report_list(shape, view->shape, view->rank));
+
+    struct survey_statistics statistics;
+    survey_statistics_read(&statistics, visit->tensor, visit->result);
+    survey_statistics_add(&description->total, &statistics);
+    statistics_add(grid, &statistics, 0);
+    return true;
+}
+
+static void total_add(struct description *description, bool whole)
+{
+    struct grid *grid = &description->grid;
+    const struct survey_statistics *total = &description->total;
+    grid_add(grid, COLOUR_HEADING, whole ? "total" : "partial total");
+    if (description->sourced)
+        grid_add(grid, COLOUR_PLAIN, "");
+    grid_add(grid, COLOUR_PLAIN, "");
+    grid_add_count(grid, COLOUR_PLAIN, total->elements);
+    statistics_add(grid, total, total->taken > 0 ? survey_uncertainty(total) : 0);
+}
+
+static int describe_run(struct work *work)
+{
+    const struct options *options = work->options;
+    if (options->operand_count == 0) {
+        complain("describe needs an input, as in 'axfold describe model.safetensors'");
+        return EXIT_TROUBLE;
+    }
+    bool sourced = options->operand_count > 1;
+    struct description description = {
+        .options = options,
+        .sourced = sourced,
+        .grid = {.columns = sizeof headings / sizeof headings[0] - !sourced,
+                 .left_columns = TEXT_COLUMNS - !sourced}};
+    struct walker walker = {.start = tensor_start,
+                            .finish = options->given & OPTION_BIT(JSON) ? json_print : row_add,
+                            .context = &description};
+    bool whole = walk_run(work, options->operands, options->operand_count, &walker);
+    if (description.rows > 1)
+        total_add(&description, whole);
+    return grid_print(&description.grid, "") && whole ? EXIT_DONE : EXIT_TROUBLE;
+}
+
+const struct command describe_command = {
+    .name = "describe",
+    .operands = "INPUT...",
+    .summary = "Show each tensor's dtype, shape and statistics, and their total",
+    .details = "NaNs are counted, and left out of min, max, mean and std. The table rounds to\n"
+               "five digits; --json has them all.\n\n"
+               "Examples:\n"
+               "  axfold describe model.safetensors\n"
+               "  axfold describe checkpoint/ --match '*.mlp.*'\n"
+               "  axfold describe frames.npy --slice 0:10 --json\n",
+    .options =
+        OPTIONS_COMMON | OPTIONS_INPUT | OPTIONS_VIEW | OPTION_BIT(DEVICE) | OPTION_BIT(JSON),
+    .run = describe_run,
+};

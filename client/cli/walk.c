@@ -1,0 +1,121 @@
+// The window empties at the end of each operand. That costs nothing, since attaching the next file
+// waits for earlier requests anyway, and results show before a pipe that follows can block.
+#include "client/cli/walk.h"
+
+#include "client/cli/progress.h"
+
+#include <stdio.h>
+
+enum {
+    // Under the number that the library queues. Past this many tiny tensors nothing is gained.
+    WINDOW_VISITS = 128,
+    // A result may be as large as its tensor, so beyond this many elements only two are in flight:
+    // one that the daemon works on, and the next.
+    WINDOW_ELEMENTS = 1 << 20
+};
+
+struct walk {
+    struct work *work;
+    const struct walker *walker;
+    struct visit window[WINDOW_VISITS]; // a ring
+    size_t oldest, count;
+    uint64_t elements;     // in the window
+    axf_progress progress; // through the operand
+    bool whole;            // nothing has failed
+};
+
+static bool walk_is_over(const struct walk *walk)
+{
+    return walk->work->abandoned || ferror(stdout);
+}
+
+struct visit visit_make(const struct source *source)
+{
+    return (struct visit){.source = source,
+                          .path = source->path,
+                          .name = source->name,
+                          .labels = source->labels,
+                          .tensor = source->tensor};
+}
+
+static void visit_release(struct visit *visit)
+{
+    axf_request_release(visit->request);
+    axf_result_release(visit->result);
+    axf_tensor_release(visit->tensor);
+}
+
+static void progress_pass(struct walk *walk, const axf_tensor *tensor)
+{
+    walk->progress.done +=
+        (uint64_t)axf_tensor_count(tensor) * axf_dtype_size(axf_tensor_view(tensor)->dtype);
+    if (walk->progress.total > 0)
+        progress_advance(walk->progress.done, walk->progress.total);
+}
+
+static void oldest_finish(struct walk *walk)
+{
+    struct visit *visit = &walk->window[walk->oldest];
+    work_blame(walk->work, visit->path, visit->source->many ? visit->name : NULL);
+    if (walk_is_over(walk) || !work_check(walk->work, axf_wait(visit->request, -1)) ||
+        !walk->walker->finish(walk->walker->context, visit))
+        walk->whole = false;
+    progress_pass(walk, visit->tensor);
+    walk->elements -= (uint64_t)axf_tensor_count(visit->tensor);
+    walk->oldest = (walk->oldest + 1) % WINDOW_VISITS;
+    walk->count--;
+    visit_release(visit);
+}
+
+static bool visit_start(struct walk *walk, struct source *source)
+{
+    if (!source_attach(source, walk->work))
+        return false;
+    struct visit *visit = &walk->window[(walk->oldest + walk->count) % WINDOW_VISITS];
+    *visit = visit_make(source);
+    source->tensor = NULL;
+    if (!source_check(source, walk->work, walk->walker->start(walk->walker->context, visit))) {
+        visit_release(visit);
+        return false;
+    }
+    walk->elements += (uint64_t)axf_tensor_count(visit->tensor);
+    walk->count++;
+    return true;
+}
+
+static void source_walk(struct walk *walk, struct source *source)
+{
+    const struct walker *walker = walk->walker;
+    walk->progress =
+        (axf_progress){.total = source->count > 1 && !walker->handle && progress_is_wanted()
+                                    ? source_bytes(source, walk->work->options)
+                                    : 0};
+    for (size_t i = 0; i < source->count && !walk_is_over(walk); i++) {
+        if (!source_select(source, walk->work, i) ||
+            !(walker->handle ? walker->handle(walker->context, source) : visit_start(walk, source)))
+            walk->whole = false;
+        while (walk->count == WINDOW_VISITS ||
+               (walk->count > 1 && walk->elements > WINDOW_ELEMENTS))
+            oldest_finish(walk);
+    }
+    while (walk->count > 0)
+        oldest_finish(walk);
+    if (walker->leave && !walker->leave(walker->context, source))
+        walk->whole = false;
+}
+
+bool walk_run(struct work *work, const char *const *operands, int count,
+              const struct walker *walker)
+{
+    struct walk walk = {.work = work, .walker = walker, .whole = true};
+    for (int i = 0; i < count && !walk_is_over(&walk); i++) {
+        struct source source;
+        if (source_open(&source, work, operands[i]))
+            source_walk(&walk, &source);
+        else
+            walk.whole = false;
+        source_close(&source);
+    }
+    work_begin(work, NULL);
+    return walk.whole && !walk_is_over(&walk);
+}

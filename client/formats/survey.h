@@ -1,0 +1,47 @@
+// What `describe` and `check` learn about a tensor. Each is one reduction, so it reads its input
+// once, and a pipe will do. The calls that start one behave as axf_reduce does.
+#pragma once
+
+#include "client/include/axfold.h"
+
+#include <stdbool.h>
+
+// The statistics of one tensor, or of several together. All zeros is that of no elements. A long
+// double holds any element exactly, and the square of any.
+struct survey_statistics {
+    int64_t elements, zeros, nans, infinities;
+    int64_t taken; // the elements that are not NaN; without any, what follows means nothing
+    long double min, max;
+    bool min_is_integer, max_is_integer; // by its tensor's dtype
+    long double sum;
+    long double spread;   // the sum of the squared distances from the mean
+    long double rounding; // at least the sum of the squared errors in each element's tensor's mean
+};
+
+// `device` may be NULL.
+axf_status survey_describe(axf_result **result, axf_tensor *tensor, const char *device,
+                           axf_request **request);
+// The operations of that result, in its order. An empty tensor has no extremes.
+const axf_op *survey_describe_ops(size_t *count, const axf_tensor *tensor);
+void survey_statistics_read(struct survey_statistics *statistics, const axf_tensor *tensor,
+                            const axf_result *result);
+void survey_statistics_add(struct survey_statistics *total, const struct survey_statistics *part);
+
+long double survey_mean(const struct survey_statistics *statistics);
+long double survey_deviation(const struct survey_statistics *statistics);
+// A tensor's mean comes rounded to f32 or f64. This bounds what that does to the mean and the
+// deviation of a total.
+long double survey_uncertainty(const struct survey_statistics *total);
+
+struct survey_findings {
+    int64_t nans, infinities;
+    int64_t beyond; // finite, and of a magnitude above the limit
+    bool clean;
+    int64_t first[AXF_MAX_RANK]; // unless clean: the coordinates of the first of them, in C order
+};
+
+// A limit of DBL_MAX lets every finite element pass.
+axf_status survey_check(axf_result **result, axf_tensor *tensor, double limit, const char *device,
+                        axf_request **request);
+void survey_findings_read(struct survey_findings *findings, const axf_tensor *tensor,
+                          const axf_result *result);
