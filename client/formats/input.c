@@ -1,213 +1,92 @@
-// Opens an input and picks its reader by content, whatever the file is called.
-#include "client/formats/input.h"
+// Opens an input, and keeps the list of tensors that its reader finds.
+#include "client/formats/reader.h"
 
-#include <errno.h>
-#include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
-#include <poll.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const struct reader *const readers[] = {&npy_reader};
-
-enum {
-    SPOOL_BLOCK_BYTES = 1 << 16 // what a pipe holds
-};
-
-static char *stem_copy(const char *path)
+static bool single_read(struct input *input, const char *path, struct failure *failure)
 {
-    const char *slash = strrchr(path, '/');
-    const char *name = slash ? slash + 1 : path;
-    const char *dot = strrchr(name, '.');
-    return strndup(name, dot && dot != name ? (size_t)(dot - name) : strlen(name));
-}
-
-static bool file_open(struct input *input, const char *path, struct failure *failure)
-{
-    input->descriptor = strcmp(path, "-") == 0
-                            ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
-                            : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    struct stat file;
-    if (input->descriptor < 0 || fstat(input->descriptor, &file) < 0)
-        return failure_set(failure, "%s", strerror(errno));
-    if (S_ISDIR(file.st_mode))
-        return failure_set(failure, "it is a directory; name the files in it");
-    input->piped = !S_ISREG(file.st_mode);
-    if (input->piped)
-        return !isatty(input->descriptor) ||
-               failure_set(failure, "it is a terminal; redirect a file or a pipe to it");
-    input->start = lseek(input->descriptor, 0, SEEK_CUR);
-    if (input->start < 0)
-        return failure_set(failure, "cannot seek: %s", strerror(errno));
-    input->size = file.st_size > input->start ? file.st_size - input->start : 0;
+    if (!file_open(&input->files, path, true, failure))
+        return false;
+    struct input_file *file = input->files;
+    const struct reader *reader = reader_choose(file, &input->options, failure);
+    if (!reader || !reader->read(input, file, failure))
+        return false;
+    // The next reader of standard input finds what follows the tensors, as it would in a pipe.
+    if (!file->piped && strcmp(path, "-") == 0)
+        lseek(file->descriptor, file->start + (file->used < file->size ? file->used : file->size),
+              SEEK_SET);
+    for (size_t i = input->tensor_count; file->piped && i-- > 0;) {
+        input->tensors[i].last = true;
+        if (input->tensors[i].bytes != 0)
+            break;
+    }
     return true;
 }
 
-// Reads from `offset` of a file, or the next of a pipe. Returns fewer than `size` only at the end,
-// and -1 on failure.
-static ssize_t bytes_read(void *bytes, const struct input *input, int64_t offset, size_t size,
-                          struct failure *failure)
+bool input_open(struct input *input, const char *path, const struct input_options *options,
+                struct failure *failure)
 {
-    size_t done = 0;
-    while (done < size) {
-        char *next = (char *)bytes + done;
-        ssize_t count = input->piped ? read(input->descriptor, next, size - done)
-                                     : pread(input->descriptor, next, size - done,
-                                             input->start + offset + (int64_t)done);
-        if (count == 0)
-            break;
-        if (count > 0) {
-            done += (size_t)count;
-        } else if (errno == EAGAIN) {
-            poll(&(struct pollfd){.fd = input->descriptor, .events = POLLIN}, 1, -1);
-        } else if (errno != EINTR) {
-            failure_set(failure, "cannot read: %s", strerror(errno));
-            return -1;
-        }
-    }
-    return (ssize_t)done;
-}
-
-// As bytes_read, but a pipe's header is kept, so that readers may go back in it.
-static ssize_t header_read(void *bytes, struct input *input, int64_t offset, size_t size,
-                           struct failure *failure)
-{
-    if (!input->piped)
-        return bytes_read(bytes, input, offset, size, failure);
-    size_t end = (size_t)offset + size;
-    if (end > input->header_size) {
-        char *header = realloc(input->header, end);
-        if (!header) {
-            failure_set(failure, "out of memory");
-            return -1;
-        }
-        input->header = header;
-        ssize_t count =
-            bytes_read(header + input->header_size, input, 0, end - input->header_size, failure);
-        if (count < 0)
-            return -1;
-        input->header_size += (size_t)count;
-    }
-    end = end < input->header_size ? end : input->header_size;
-    if (end <= (size_t)offset)
-        return 0;
-    memcpy(bytes, input->header + offset, end - (size_t)offset);
-    return (ssize_t)end - offset;
-}
-
-static const char *input_kind(const struct input *input)
-{
-    return input->piped ? "stream" : "file";
-}
-
-static bool truncation_refuse(const struct input *input, int64_t needed, int64_t present,
-                              struct failure *failure)
-{
-    return failure_set(failure,
-                       "the %s is truncated: its shape needs %" PRId64
-                       " bytes of data, and it has %" PRId64,
-                       input_kind(input), needed, present);
-}
-
-bool input_open(struct input *input, const char *path, struct failure *failure)
-{
-    *input = (struct input){.descriptor = -1, .stem = stem_copy(path)};
-    if (!input->stem)
-        return failure_set(failure, "out of memory");
-    if (!file_open(input, path, failure))
+    *input = (struct input){.options = options ? *options : (struct input_options){0}};
+    struct stat status;
+    bool folder = strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    if (!(folder ? folder_read(input, path, failure) : single_read(input, path, failure)))
         return false;
-
-    unsigned char head[INPUT_HEAD_BYTES];
-    ssize_t size = header_read(head, input, 0, sizeof head, failure);
-    if (size < 0)
-        return false;
-    if (size == 0)
-        return failure_set(failure, "the %s is empty", input_kind(input));
-    for (size_t i = 0; i < sizeof readers / sizeof readers[0]; i++)
-        if (readers[i]->recognise(head, (size_t)size))
-            return readers[i]->read(input, failure);
-    return failure_set(failure, "it is not a .npy file: it does not begin with \\x93NUMPY");
+    if (input->tensor_count == 0 && !input->options.match)
+        return failure_set(failure, "it holds no tensors");
+    return input->tensor_count > 0 ||
+           failure_set(failure, "no tensor matches '%s'; describe lists their names",
+                       input->options.match);
 }
 
 void input_close(struct input *input)
 {
-    for (size_t i = 0; i < input->tensor_count; i++)
-        free(input->tensors[i].name);
-    free(input->tensors);
-    free(input->stem);
-    free(input->header);
-    if (input->descriptor >= 0)
-        close(input->descriptor);
-    *input = (struct input){.descriptor = -1};
-}
-
-static bool spool_fill(int spool, const char *folder, const struct input *input,
-                       axf_progress_function *progress, struct failure *failure)
-{
-    char block[SPOOL_BLOCK_BYTES];
-    int64_t total = input->size - (int64_t)input->header_size;
-    for (int64_t done = 0; done < total;) {
-        size_t size = total - done < SPOOL_BLOCK_BYTES ? (size_t)(total - done) : sizeof block;
-        ssize_t count = bytes_read(block, input, 0, size, failure);
-        if (count <= 0)
-            return count == 0 && truncation_refuse(input, total, done, failure);
-        for (ssize_t written = 0, step; written < count; written += step)
-            if ((step = write(spool, block + written, (size_t)(count - written))) < 0)
-                return failure_set(failure, "cannot spool it in %s: %s; set TMPDIR", folder,
-                                   strerror(errno));
-        done += count;
-        if (progress)
-            progress(NULL, &(axf_progress){(uint64_t)done, (uint64_t)total});
-    }
-    return true;
-}
-
-bool input_spool(struct input *input, axf_progress_function *progress, struct failure *failure)
-{
-    const char *folder = getenv("TMPDIR");
-    folder = folder && *folder ? folder : "/tmp";
-    char *path;
-    if (asprintf(&path, "%s/axfold-XXXXXX", folder) < 0)
-        return failure_set(failure, "out of memory");
-    int spool = mkostemp(path, O_CLOEXEC);
-    if (spool < 0)
-        failure_set(failure, "cannot spool it in %s: %s; set TMPDIR", folder, strerror(errno));
-    else
-        unlink(path);
-    free(path);
-    if (spool < 0)
-        return false;
-
-    bool done = spool_fill(spool, folder, input, progress, failure);
-    close(input->descriptor);
-    input->descriptor = spool;
-    input->piped = false;
     for (size_t i = 0; i < input->tensor_count; i++) {
-        input->tensors[i].descriptor = spool;
-        input->tensors[i].piped = false;
+        struct input_tensor *tensor = &input->tensors[i];
+        free(tensor->name);
+        free(tensor->cause);
+        if (tensor->decoder)
+            tensor->decoder->close(tensor->decoder);
     }
-    return done;
+    free(input->tensors);
+    axf_tensor_release(input->attached);
+    files_close(input->files);
+    *input = (struct input){0};
 }
 
-bool input_read(void *bytes, struct input *input, int64_t offset, size_t size,
-                struct failure *failure)
+bool truncation_refuse(const char *kind, int64_t needed, int64_t present, struct failure *failure)
 {
-    ssize_t count = header_read(bytes, input, offset, size, failure);
-    return count >= 0 && ((size_t)count == size ||
-                          failure_set(failure, "the %s is truncated: it ends inside its header",
-                                      input_kind(input)));
+    return failure_set(failure,
+                       "the %s is truncated: its shape needs %" PRId64
+                       " bytes of data, and it has %" PRId64,
+                       kind, needed, present > 0 ? present : 0);
 }
 
-bool input_add(struct input *input, const char *name, const axf_view *view, int64_t bytes,
-               struct failure *failure)
+bool tensor_count_refuse(struct failure *failure)
 {
-    if (input->piped && __builtin_add_overflow(view->offset, bytes, &input->size))
-        return failure_set(failure, "its shape is too large");
-    if (bytes > input->size - view->offset)
-        return truncation_refuse(input, bytes, input->size - view->offset, failure);
+    return failure_set(failure, "it has more tensors than the limit of %d", TENSOR_LIMIT);
+}
+
+bool input_matches(const struct input *input, const char *name)
+{
+    // A name such as "a[0]" matches itself, though as a glob it would not.
+    const char *match = input->options.match;
+    return !match || strcmp(match, name) == 0 || fnmatch(match, name, 0) == 0;
+}
+
+// `*tensor` is NULL if it is left out.
+static bool tensor_append(struct input_tensor **tensor, struct input *input,
+                          struct input_file *file, const char *name, struct failure *failure)
+{
+    *tensor = NULL;
+    if (++input->seen_count > TENSOR_LIMIT)
+        return tensor_count_refuse(failure);
+    if (name && !input_matches(input, name))
+        return true;
     if (input->tensor_count == input->tensor_capacity) {
         size_t capacity = 2 * input->tensor_capacity + 1;
         struct input_tensor *tensors = reallocarray(input->tensors, capacity, sizeof *tensors);
@@ -216,14 +95,78 @@ bool input_add(struct input *input, const char *name, const axf_view *view, int6
         input->tensors = tensors;
         input->tensor_capacity = capacity;
     }
-    char *copy = strdup(name);
+    char *copy = strdup(name ? name : file->stem);
     if (!copy)
         return failure_set(failure, "out of memory");
-    struct input_tensor *tensor = &input->tensors[input->tensor_count++];
-    *tensor = (struct input_tensor){copy, input->descriptor, input->piped, *view};
-    tensor->view.offset += input->start - (int64_t)input->header_size;
-    // The next reader of standard input finds what follows the tensor, as it would in a pipe.
-    if (!input->piped)
-        lseek(input->descriptor, tensor->view.offset + bytes, SEEK_SET);
+    *tensor = &input->tensors[input->tensor_count++];
+    **tensor = (struct input_tensor){.name = copy, .path = file->path, .file = file};
+    return true;
+}
+
+bool input_add_unreadable(struct input *input, struct input_file *file, const char *name,
+                          struct failure *failure)
+{
+    struct input_tensor *tensor;
+    if (!input->many || !tensor_append(&tensor, input, file, name, failure))
+        return false;
+    return !tensor || (tensor->cause = strdup(failure->text)) ||
+           failure_set(failure, "out of memory");
+}
+
+static bool dtype_check(const struct input *input, axf_dtype dtype, struct failure *failure)
+{
+    axf_dtype stated = input->options.dtype;
+    return !stated || stated == dtype ||
+           failure_set(failure, "--dtype %s contradicts its header, which says %s",
+                       axf_dtype_name(stated), axf_dtype_name(dtype));
+}
+
+static bool place_check(struct input_file *file, int64_t offset, int64_t bytes,
+                        struct failure *failure)
+{
+    if (bytes > INT64_MAX - offset)
+        return failure_set(failure, "its shape is too large");
+    if (offset + bytes > file->used)
+        file->used = offset + bytes;
+    return file->piped || bytes == 0 || offset + bytes <= file->size ||
+           truncation_refuse("file", bytes, file->size - offset, failure);
+}
+
+bool input_add(struct input *input, struct input_file *file, const char *name, const axf_view *view,
+               int64_t bytes, struct failure *failure)
+{
+    if (!place_check(file, view->offset, bytes, failure) ||
+        !dtype_check(input, view->dtype, failure))
+        return input_add_unreadable(input, file, name, failure);
+    struct input_tensor *tensor;
+    if (!tensor_append(&tensor, input, file, name, failure))
+        return false;
+    if (tensor) {
+        tensor->view = *view;
+        tensor->view.offset = file->piped || bytes == 0 ? 0 : file->start + view->offset;
+        tensor->streamed = file->piped;
+        tensor->place = view->offset;
+        tensor->bytes = bytes;
+    }
+    return true;
+}
+
+bool input_add_decoded(struct input *input, struct input_file *file, const char *name,
+                       const axf_view *view, struct decoder *decoder, const char *const *labels,
+                       struct failure *failure)
+{
+    struct input_tensor *tensor = NULL;
+    bool added = dtype_check(input, view->dtype, failure)
+                     ? tensor_append(&tensor, input, file, name, failure)
+                     : input_add_unreadable(input, file, name, failure);
+    if (!tensor) {
+        decoder->close(decoder);
+        return added;
+    }
+    tensor->view = *view;
+    tensor->view.offset = 0;
+    tensor->labels = labels;
+    tensor->streamed = true;
+    tensor->decoder = decoder;
     return true;
 }

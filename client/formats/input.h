@@ -10,6 +10,7 @@
 struct input_options {
     const char *match;   // a glob that the names of the tensors must match
     const char *columns; // which columns of a text table to take
+    char decimal;        // a text table's decimal mark, '.' or ','
     // Of raw bytes or a table, or of a header's void type. A header that says otherwise is an
     // error.
     axf_dtype dtype;
@@ -39,8 +40,11 @@ struct input_tensor {
     // Private.
     struct input_file *file;
     struct decoder *decoder;
-    int64_t place; // of its first byte in the file
-    int64_t bytes; // -1 while that is not known
+    int64_t place;    // of a piped tensor's first byte in the pipe
+    int64_t bytes;    // of a piped tensor; -1 if it goes on to the pipe's end
+    int64_t position; // of the next byte in its stream
+    int64_t wanted;   // where the attached view ends in its stream
+    bool last;        // no later tensor will be read from its pipe
 };
 
 struct input {
@@ -48,13 +52,15 @@ struct input {
     size_t tensor_count;
     // The format names its tensors, so that there could have been several: .npz and safetensors.
     bool many;
+    size_t seen_count; // of tensors, matching or not
 
     // Private.
     struct input_options options;
     size_t tensor_capacity;
-    size_t seen_count; // of tensors, matching or not
     struct input_file *files;
-    struct input_access *access;
+    struct input_file *spool;         // of the tensor that was spooled last
+    struct input_file *attached_file; // and a tensor over all of it
+    axf_tensor *attached;
 };
 
 // "-" is standard input, and `options` may be NULL. It fails if `match` picks no tensor. The input

@@ -2,6 +2,7 @@
 // commas, and Python 2's u'text' and 3L. Nothing is evaluated, and nothing nests.
 #include "client/formats/npy_header.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static const char *const type_codes[] = {
@@ -19,8 +20,6 @@ static const struct {
     {"c", "complex arrays are not supported; save the real and imaginary parts apart"},
     {"SUa", "string arrays are not supported; save a numeric array"},
     {"Mm", "datetime and timedelta arrays are not supported; save them as int64"},
-    {"V", "a void type does not say what its bytes are (NumPy saves bf16 and fp8 so); "
-          "save the array as float32"},
     {"f", "extended-precision floats are not supported; save the array as float64"},
 };
 
@@ -36,6 +35,7 @@ struct parser {
     const char *end;
     struct failure *failure;
     unsigned keys; // KEY_* of those seen
+    axf_dtype stated;
     axf_dtype dtype;
     axf_byte_order byte_order;
     bool fortran_order;
@@ -101,6 +101,26 @@ static bool extent_take(int64_t *extent, struct parser *parser)
     return true;
 }
 
+static bool void_settle(struct parser *parser, const char *descr, const char *digits)
+{
+    char *end;
+    unsigned long size = strtoul(digits, &end, 10);
+    if (*end || (size != 1 && size != 2 && size != 4 && size != 8))
+        return failure_set(parser->failure, "type '%s': void arrays of that size are not supported",
+                           descr);
+    if (!parser->stated)
+        return failure_set(
+            parser->failure,
+            "type '%s' is void, which does not say what its bytes are; give --dtype%s", descr,
+            size == 1   ? " f8e4m3 or --dtype f8e5m2"
+            : size == 2 ? " bf16"
+                        : "");
+    parser->dtype = parser->stated;
+    return axf_dtype_size(parser->stated) == size ||
+           failure_set(parser->failure, "--dtype %s contradicts the size of its header's type '%s'",
+                       axf_dtype_name(parser->stated), descr);
+}
+
 static bool descr_parse(struct parser *parser)
 {
     if (token_take(parser, "["))
@@ -114,6 +134,8 @@ static bool descr_parse(struct parser *parser)
     parser->byte_order = descr[0] == '<'   ? AXF_LITTLE_ENDIAN
                          : descr[0] == '>' ? AXF_BIG_ENDIAN
                                            : AXF_NATIVE_ENDIAN;
+    if (code[0] == 'V')
+        return void_settle(parser, descr, code + 1);
     if (strcmp(code, "?") == 0)
         code = type_codes[AXF_BOOL];
     for (size_t dtype = 0; dtype < sizeof type_codes / sizeof type_codes[0]; dtype++) {
@@ -192,9 +214,9 @@ static bool dictionary_parse(struct parser *parser)
 }
 
 bool npy_header_parse(axf_view *view, int64_t *bytes, const char *text, size_t size,
-                      struct failure *failure)
+                      axf_dtype stated, struct failure *failure)
 {
-    struct parser parser = {.next = text, .end = text + size, .failure = failure};
+    struct parser parser = {.next = text, .end = text + size, .failure = failure, .stated = stated};
     if (!dictionary_parse(&parser))
         return false;
     if (axf_view_init(view, parser.dtype, parser.rank, parser.shape) != AXF_OK)

@@ -1,13 +1,16 @@
-// Every read is preceded by a poll, so that a silent writer holds up neither the deadline nor the
-// progress function, and descriptors that do not block work too.
+// Every read of a descriptor is preceded by a poll, so that a silent writer holds up neither the
+// deadline nor the progress function, and descriptors that do not block work too. A read function
+// gets the same by failing with EAGAIN now and then.
 #include "client/lib/stream.h"
 
 #include "client/lib/pieces.h"
+#include "client/lib/progress.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,7 +31,7 @@ axf_status axf_tensor_from_stream(axf_tensor **tensor, axf_client *client, int d
         !options_read(&chosen, sizeof chosen, options, &client->error) ||
         !view_check_given(view, ENDLESS, &client->error))
         return call_end(client, false);
-    int mode = fcntl(descriptor, F_GETFL);
+    int mode = chosen.read ? O_RDONLY : fcntl(descriptor, F_GETFL);
     if (mode < 0 || (mode & O_ACCMODE) == O_WRONLY || (mode & O_PATH))
         return call_end(client, error_set(&client->error, STATUS_INVALID_ARGUMENT,
                                           "descriptor %d is not open for reading", descriptor));
@@ -37,18 +40,34 @@ axf_status axf_tensor_from_stream(axf_tensor **tensor, axf_client *client, int d
                                           "there cannot be %zu bytes at the head's address",
                                           chosen.head_size));
 
-    int capacity = fcntl(descriptor, F_GETPIPE_SZ);
+    int capacity = chosen.read ? 0 : fcntl(descriptor, F_GETPIPE_SZ);
     if (capacity > 0 && capacity < TRANSIT_BYTES)
         fcntl(descriptor, F_SETPIPE_SZ, TRANSIT_BYTES);
     struct buffer *buffer =
         buffer_create(client, BUFFER_STREAM, ENDLESS, sizeof(struct stream) + chosen.head_size);
     if (buffer) {
         struct stream *stream = stream_of(buffer);
-        *stream = (struct stream){.descriptor = descriptor, .head_size = (int64_t)chosen.head_size};
+        *stream = (struct stream){.descriptor = descriptor,
+                                  .read = chosen.read,
+                                  .read_context = chosen.read_context,
+                                  .head_size = (int64_t)chosen.head_size};
         if (chosen.head_size > 0)
             memcpy(stream->head, chosen.head, chosen.head_size);
     }
     return tensor_call_end(tensor, client, buffer, view, NULL);
+}
+
+// Waits until the stream can be read. A read function does its own waiting, so then this only takes
+// the replies that have come.
+static bool stream_await(axf_client *client, const struct stream *stream)
+{
+    if (!stream->read)
+        return connection_await_input(client, stream->descriptor);
+    struct pollfd watch = {.fd = client->socket, .events = POLLIN};
+    while (client->socket < 0 || poll(&watch, 1, 0) > 0)
+        if (!connection_receive(client))
+            return false;
+    return progress_report(client) && call_check_pieces(client);
 }
 
 // Reads up to the place `end`, or to the stream's.
@@ -62,11 +81,13 @@ static bool stream_read(unsigned char *to, struct buffer *buffer, int64_t end)
         stream->position += size;
     }
     while (stream->position < end && !stream->ended) {
-        if (!connection_await_input(client, stream->descriptor))
+        if (!stream_await(client, stream))
             return false;
         if (deadline_remaining_ms(client->call.deadline) == 0)
             return error_set(&client->error, STATUS_TIMEOUT, "timed out reading the stream");
-        ssize_t size = read(stream->descriptor, to, (size_t)(end - stream->position));
+        size_t room = (size_t)(end - stream->position);
+        ssize_t size = stream->read ? stream->read(stream->read_context, to, room)
+                                    : read(stream->descriptor, to, room);
         if (size < 0 && (errno == EINTR || errno == EAGAIN))
             continue;
         if (size < 0) {

@@ -1,11 +1,13 @@
-// A buffer whose bytes come from a descriptor, once and in order. Places count from the stream's
-// start. Functions that return NULL or false leave the cause in the client's error.
+// A buffer whose bytes come from a descriptor or a function, once and in order. Places count from
+// the stream's start. Functions that return NULL or false leave the cause in the client's error.
 #pragma once
 
 #include "client/lib/tensor.h"
 
 struct stream {
     int descriptor;
+    axf_read_function *read; // if it is not NULL, it takes the descriptor's place
+    void *read_context;
     int64_t position; // of the next byte; the stream's length once it has ended
     bool ended;
     int64_t expected; // where the tensor that is being read in pieces ends

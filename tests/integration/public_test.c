@@ -39,9 +39,8 @@ static axf_tensor *onnx_open(const char *name, const char *suffix)
     struct failure failure;
     axf_tensor *tensor;
     public_path(path, "onnx/npy", name, suffix);
-    cr_assert(input_open(&input, path, &failure), "cannot read %s", path);
-    MUST(axf_tensor_from_file(&tensor, service.client, input.tensors->descriptor,
-                              &input.tensors->view, NULL));
+    cr_assert(input_open(&input, path, NULL, &failure), "cannot read %s", path);
+    cr_assert(input_attach(&tensor, &input, 0, &input.tensors->view, service.client, &failure));
     input_close(&input);
     return tensor;
 }

@@ -1,0 +1,55 @@
+// A text table as an input: one decoded tensor.
+#include "client/formats/reader.h"
+#include "client/formats/table.h"
+
+#include <stdlib.h>
+
+struct text {
+    struct decoder decoder;
+    struct table *table;
+    struct input_file *file;
+    int64_t position;
+};
+
+static ptrdiff_t characters_read(void *context, void *data, size_t size)
+{
+    struct text *text = context;
+    struct failure failure; // the table words its own, from errno
+    ssize_t count = file_read_some(data, text->file, text->position, size, &failure);
+    text->position += count > 0 ? count : 0;
+    return count;
+}
+
+static ssize_t text_decode(void *bytes, struct decoder *decoder, size_t size,
+                           struct failure *failure)
+{
+    return table_read(bytes, size, ((struct text *)decoder)->table, failure);
+}
+
+static void text_close(struct decoder *decoder)
+{
+    struct text *text = (struct text *)decoder;
+    if (text->table)
+        table_close(text->table);
+    free(text);
+}
+
+static bool text_read(struct input *input, struct input_file *file, struct failure *failure)
+{
+    struct text *text = malloc(sizeof *text);
+    if (!text)
+        return failure_set(failure, "out of memory");
+    *text = (struct text){.decoder = {text_decode, text_close}, .file = file};
+    struct table_options options = {.dtype = input->options.dtype,
+                                    .columns = input->options.columns,
+                                    .decimal = input->options.decimal};
+    if (!table_open(&text->table, characters_read, text, &options, failure)) {
+        text_close(&text->decoder);
+        return false;
+    }
+    file->used = file->size;
+    return input_add_decoded(input, file, file->stem, table_view(text->table), &text->decoder,
+                             (const char *const *)table_labels(text->table), failure);
+}
+
+const struct reader table_reader = {"a text table", table_recognise, text_read};
