@@ -131,16 +131,16 @@ static bool name_store(char device[DEVICE_BYTES], struct work *work, const char 
     // A failure of the name or of its memory is the destination's, and one of the work the
     // source's.
     axf_tensor *tensor = NULL;
-    const char *subject = work->subject;
-    work->subject = to;
+    const char *subject = work->subject, *member = work->tensor;
+    work_blame(work, to, NULL);
     bool done = name_check(work, to) && device_choose(device, work, source) &&
                 work_check(work, axf_tensor_create(&tensor, work->client, view.dtype,
                                                    (int)view.rank, view.shape, &create, NULL));
-    work->subject = subject;
-    done = done && work_check(work, recipe_run(NULL, recipe, &tensor, from, NULL));
-    work->subject = to;
+    work_blame(work, subject, member);
+    done = done && source_check(source, work, recipe_run(NULL, recipe, &tensor, from, NULL));
+    work_blame(work, to, NULL);
     done = done && work_check(work, axf_name_set(tensor, to + 1, &naming, NULL));
-    work->subject = subject;
+    work_blame(work, subject, member);
     if (done)
         snprintf(device, DEVICE_BYTES, "%s", axf_tensor_device(tensor));
     axf_tensor_release(tensor);
@@ -150,7 +150,7 @@ static bool name_store(char device[DEVICE_BYTES], struct work *work, const char 
 static const char *const *labels_kept(const struct source *source, const struct recipe *recipe)
 {
     int64_t rank = source->view.rank;
-    return rank > 0 && recipe->kept >> (rank - 1) & 1 ? (const char *const *)source->labels : NULL;
+    return rank > 0 && recipe->kept >> (rank - 1) & 1 ? source->labels : NULL;
 }
 
 // `result` is NULL if the work is still to be done.
@@ -236,7 +236,7 @@ static bool tensors_save(struct save *save, struct source *source, struct work *
 {
     for (size_t i = 0; i < source->count; i++)
         if (!tensor_select(source, work, i) ||
-            !save_declare(save, source->name, &source->view, (const char *const *)source->labels))
+            !save_declare(save, source->name, &source->view, source->labels))
             return false;
     save_seal(save);
     for (size_t i = 0; i < source->count; i++) {
@@ -299,6 +299,7 @@ bool destination_copy(struct work *work, const char *to, const char *from)
         if (done)
             copy_print_json(to, &source, device);
     }
+    work_begin(work, NULL);
     source_close(&source);
     return done;
 }

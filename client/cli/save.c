@@ -151,7 +151,7 @@ static bool tile_send(struct conveyor *conveyor)
         size += ((int64_t)packed_bytes(&slot->views[i]) + RESULT_ALIGNMENT - 1) & -RESULT_ALIGNMENT;
     }
     return work_check(work, slot_reserve(slot, work->client, size)) &&
-           work_check(work, slot_run(slot, conveyor, &tile));
+           source_check(conveyor->source, work, slot_run(slot, conveyor, &tile));
 }
 
 // Waits for the oldest tile, and writes it out while the daemon works on the next.

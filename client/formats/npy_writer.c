@@ -28,12 +28,10 @@ bool npy_accept(const struct output_tensor *tensor, struct failure *failure)
 
 size_t npy_preamble(char preamble[NPY_PREAMBLE_BYTES], const struct output_tensor *tensor)
 {
-    const char *native_order = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? ">" : "<";
     size_t used = HEADER_OFFSET;
     used += snprintf(preamble + used, NPY_PREAMBLE_BYTES - used,
                      "{'descr': '%s%s', 'fortran_order': False, 'shape': (",
-                     axf_dtype_size(tensor->dtype) == 1 ? "|" : native_order,
-                     npy_type_code(tensor->dtype));
+                     axf_dtype_size(tensor->dtype) == 1 ? "|" : "<", npy_type_code(tensor->dtype));
     for (int axis = 0; axis < tensor->rank; axis++)
         used += snprintf(preamble + used, NPY_PREAMBLE_BYTES - used, "%s%" PRId64, axis ? ", " : "",
                          tensor->shape[axis]);

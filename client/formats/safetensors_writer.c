@@ -2,7 +2,6 @@
 // elements come first, so that every tensor is aligned for readers that map the file.
 #include "client/formats/output.h"
 
-#include <endian.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,8 +20,6 @@ static const char *const type_names[] = {
 
 static bool safetensors_accept(const struct output_tensor *tensor, struct failure *failure)
 {
-    if (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
-        return failure_set(failure, "safetensors is little-endian, and this machine is not");
     return strcmp(tensor->key, "__metadata__") != 0 ||
            failure_set(failure, "safetensors reserves the key '__metadata__'; write .npz");
 }
@@ -68,7 +65,7 @@ static bool header_write(struct output *output, const char *header, size_t size,
         return failure_set(failure,
                            "the header would have %zu bytes, past the limit of %d; write .npz",
                            size, HEADER_LIMIT);
-    uint64_t prefix = htole64(size);
+    uint64_t prefix = size;
     for (size_t i = 0; i < output->count; i++)
         output->tensors[i].offset += (int64_t)(sizeof prefix + size);
     return draft_write(&output->draft, &prefix, sizeof prefix, 0, failure) &&

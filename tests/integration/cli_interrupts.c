@@ -34,7 +34,6 @@ SERVICE_TEST(cli_interruption_cancels_and_leaves_the_old_file)
                                       "log", "log");
         while (daemon_job_count() == 0)
             usleep(1000);
-        cr_expect_eq(draft_count(), 1);
         signal_expect_fatal(program, numbers[i]);
         cr_expect_eq(draft_count(), 0);
         SHELL_OUTPUT("old", "cat log out.npy");

@@ -30,7 +30,8 @@ SERVICE_TEST(cli_puts_reduces_and_gets)
     const char *device = cli_prepare(service.device);
     char json[256];
     snprintf(json, sizeof json,
-             "{\"source\":\"x.npy\",\"destination\":\"@a\",\"dtype\":\"f32\",\"shape\":[2,3],"
+             "{\"source\":\"x.npy\",\"tensor\":\"x\",\"destination\":\"@a\",\"dtype\":\"f32\","
+             "\"shape\":[2,3],"
              "\"bytes\":24,\"device\":\"%s\"}\n",
              device);
     EXPECT_OUTPUT(json, "put", "a", "x.npy", "--json");
@@ -43,10 +44,10 @@ SERVICE_TEST(cli_puts_reduces_and_gets)
                   "--axis", "1");
     EXPECT_OUTPUT("@a:\n  6\nx.npy:\n  6\n", "reduce", "max", "@a", "x.npy");
 
-    EXPECT_OUTPUT(
-        "{\"source\":\"@a\",\"destination\":\"out.npy\",\"dtype\":\"f32\",\"shape\":[2,3],"
-        "\"bytes\":24,\"device\":null}\n",
-        "get", "a", "-o", "out.npy", "--json");
+    EXPECT_OUTPUT("{\"source\":\"@a\",\"tensor\":\"a\",\"destination\":\"out.npy\",\"dtype\":"
+                  "\"f32\",\"shape\":[2,3],"
+                  "\"bytes\":24,\"device\":null}\n",
+                  "get", "a", "-o", "out.npy", "--json");
     files_expect_same("out.npy", "x.npy");
     EXPECT_OUTPUT("", "get", "@a", "--slice", "::-1,1", "-o", "out.npy");
     npy_write("expected.npy", "<f4", "2,", (float[]){5, 2}, 2 * sizeof(float));
