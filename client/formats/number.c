@@ -2,6 +2,8 @@
 // through text only as DIGITSeEXPONENT, which has no decimal point for a locale to change.
 #include "client/formats/number.h"
 
+#include "client/formats/number_floats.h"
+
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -84,6 +86,18 @@ static int float_format(char text[NUMBER_BYTES], double value, bool single)
     return snprintf(text, NUMBER_BYTES, "%s%.*s.%s", sign, power + 1, digits, digits + power + 1);
 }
 
+static int narrow_format(char text[NUMBER_BYTES], axf_dtype dtype, unsigned bits)
+{
+    const struct float_layout *layout = &FLOAT_LAYOUTS[dtype];
+    unsigned magnitude = bits & (layout->sign - 1), unit = 1u << layout->fraction_bits;
+    int exponent = (int)(magnitude / unit);
+    double value = magnitude == layout->infinity ? INFINITY : NAN;
+    if (magnitude <= layout->largest)
+        value = ldexp(exponent ? unit + magnitude % unit : magnitude,
+                      (exponent ? exponent : 1) - layout->bias - layout->fraction_bits);
+    return float_format(text, bits & layout->sign ? -value : value, true);
+}
+
 int number_format(char text[NUMBER_BYTES], axf_dtype dtype, const void *values, int64_t index)
 {
     switch (dtype) {
@@ -105,6 +119,12 @@ int number_format(char text[NUMBER_BYTES], axf_dtype dtype, const void *values, 
         return snprintf(text, NUMBER_BYTES, "%" PRIu32, ((const uint32_t *)values)[index]);
     case AXF_U64:
         return snprintf(text, NUMBER_BYTES, "%" PRIu64, ((const uint64_t *)values)[index]);
+    case AXF_F8E4M3:
+    case AXF_F8E5M2:
+        return narrow_format(text, dtype, ((const uint8_t *)values)[index]);
+    case AXF_F16:
+    case AXF_BF16:
+        return narrow_format(text, dtype, ((const uint16_t *)values)[index]);
     case AXF_F32:
         return float_format(text, ((const float *)values)[index], true);
     case AXF_F64:

@@ -7,7 +7,8 @@
 #include "client/include/axfold.h"
 
 enum {
-    TABLE_MAX_LINE_BYTES = 64 << 20
+    TABLE_MAX_LINE_BYTES = 64 << 20,
+    TABLE_MAX_COLUMNS = 1 << 22
 };
 
 struct table;
@@ -15,6 +16,7 @@ struct table;
 struct table_options {
     axf_dtype dtype;     // 0 for f64
     const char *columns; // names, numbers from 0 and ranges such as 2:5, with commas; NULL for all
+    char decimal;        // '.' or ','; 0 to tell from the text
 };
 
 // Whether a file's first bytes, however few, could begin a text.

@@ -1,0 +1,51 @@
+// The lines of a text, through a window that slides over it. A byte order mark names the encoding;
+// without one the bytes are taken as they are. A line ends with LF, CRLF or CR.
+#pragma once
+
+#include "client/formats/table.h"
+
+#include <iconv.h>
+
+// Text that is followed by no terminator of its own.
+struct span {
+    const char *begin;
+    const char *end;
+};
+
+enum step {
+    STEP_FOUND,
+    STEP_END,
+    STEP_FAILED
+};
+
+struct place {
+    size_t offset; // in the window
+    int64_t line;  // how many lie before
+};
+
+struct lines {
+    axf_read_function *read;
+    void *context;
+    const char *encoding; // NULL unless the bytes pass through `converter`
+    iconv_t converter;
+    char *encoded; // read but not yet converted
+    size_t encoded_size;
+    char *window; // ends with a NUL
+    size_t size;
+    size_t capacity;
+    struct place next; // while `held`, may be set back to an earlier value
+    bool held;         // the window stays at the text's start, and the lines end where it does
+    bool ended;        // the text's end is in the window
+};
+
+bool lines_recognise(const unsigned char *head, size_t size);
+
+// The lines must be closed even if this fails.
+bool lines_open(struct lines *lines, axf_read_function *read, void *context,
+                struct failure *failure);
+void lines_close(struct lines *lines);
+
+// Holds the window over the text's first `size` bytes or more.
+bool lines_hold(struct lines *lines, size_t size, struct failure *failure);
+// The line, without its end, is valid until the next call.
+enum step lines_next(struct span *line, struct lines *lines, struct failure *failure);

@@ -1,0 +1,33 @@
+// Cuts lines into cells. A record is one line, or more where a quoted cell holds line ends.
+#pragma once
+
+#include "client/formats/table_lines.h"
+
+enum {
+    SEPARATOR_BLANKS = ' ', // any run of spaces and tabs
+    SEPARATOR_NONE = '\n'
+};
+
+// Zeroed, it is ready for use.
+struct record {
+    int64_t line;        // on which it begins
+    struct span *cells;  // without quotes and surrounding blanks; valid until the next line is read
+    size_t count;        // 0 for a blank line, a comment, or separators alone
+    size_t filled;       // the count without the empty cells at the end
+    struct span comment; // what follows the # of a comment line, and otherwise null
+
+    char separator;
+    size_t capacity;
+    char *unquoted; // the cells of a record that has quotes
+    size_t unquoted_size;
+    size_t unquoted_capacity;
+    bool complete;
+    bool overflowed; // there were too many cells for the limit or for memory
+};
+
+void record_free(struct record *record);
+
+enum step record_next(struct record *record, struct lines *lines, char separator,
+                      struct failure *failure);
+// Splits one line that has already been read. Returns false if it is no whole record.
+bool record_split(struct record *record, struct span line, char separator);
