@@ -1,5 +1,6 @@
 // axfold ls
 #include "client/cli/command.h"
+#include "client/cli/grid.h"
 #include "client/cli/progress.h"
 #include "client/cli/report.h"
 #include "client/cli/text.h"
@@ -8,8 +9,7 @@
 #include <string.h>
 
 enum {
-    COLUMNS = 7,
-    CELL_BYTES = 640 // holds USER/NAME, and the longest shape
+    CELL_BYTES = 640 // holds @USER/NAME
 };
 
 // "cuda" stands for every GPU.
@@ -30,59 +30,35 @@ static void ttl_format(char cell[CELL_BYTES], int64_t ttl_ms)
                  (int)(seconds / 60 % 60), (int)(seconds % 60));
 }
 
-static void row_format(char cells[COLUMNS][CELL_BYTES], const axf_name_info *entry)
+static void row_add(struct grid *grid, const axf_name_info *entry)
 {
-    cells[0][0] = '@';
-    text_escape(cells[0] + 1, CELL_BYTES - 1, entry->name);
-    snprintf(cells[1], CELL_BYTES, "%s", axf_dtype_name(entry->view.dtype));
-    int used = snprintf(cells[2], CELL_BYTES, "[");
-    for (int axis = 0; axis < entry->view.rank; axis++)
-        used += snprintf(cells[2] + used, CELL_BYTES - used, "%s%" PRId64, axis ? "," : "",
-                         entry->view.shape[axis]);
-    snprintf(cells[2] + used, CELL_BYTES - used, "]");
-    text_size(cells[3], entry->size);
-    text_escape(cells[4], CELL_BYTES, entry->device);
-    ttl_format(cells[5], entry->ttl_ms);
-    snprintf(cells[6], CELL_BYTES, "%s", entry->flags & AXF_NAME_SHARE ? "yes" : "no");
+    char cell[CELL_BYTES], shape[REPORT_LIST_BYTES];
+    snprintf(cell, sizeof cell, "@%s", entry->name);
+    grid_add(grid, COLOUR_PLAIN, cell);
+    grid_add(grid, COLOUR_PLAIN, axf_dtype_name(entry->view.dtype));
+    grid_add(grid, COLOUR_PLAIN, report_list(shape, entry->view.shape, entry->view.rank));
+    grid_add(grid, COLOUR_PLAIN, entry->device);
+    grid_add(grid, COLOUR_PLAIN, text_size(cell, entry->size));
+    ttl_format(cell, entry->ttl_ms);
+    grid_add(grid, COLOUR_PLAIN, cell);
+    grid_add(grid, COLOUR_PLAIN, entry->flags & AXF_NAME_SHARE ? "yes" : "no");
 }
 
-static void row_print(char cells[COLUMNS][CELL_BYTES], const int widths[COLUMNS])
+static bool list_print_text(const axf_name_list *list, const char *device)
 {
-    printf("%-*s  %-*s  %-*s  %*s  %-*s  %*s  %s\n", widths[0], cells[0], widths[1], cells[1],
-           widths[2], cells[2], widths[3], cells[3], widths[4], cells[4], widths[5], cells[5],
-           cells[6]);
-}
-
-static void widths_grow(int widths[COLUMNS], char cells[COLUMNS][CELL_BYTES])
-{
-    for (int column = 0; column < COLUMNS; column++) {
-        int width = (int)strlen(cells[column]);
-        widths[column] = width > widths[column] ? width : widths[column];
-    }
-}
-
-static void list_print_text(const axf_name_list *list, const char *device)
-{
-    char titles[COLUMNS][CELL_BYTES] = {"name",   "dtype", "shape", "size",
-                                        "device", "ttl",   "shared"};
-    char cells[COLUMNS][CELL_BYTES];
-    int widths[COLUMNS] = {0};
+    static const char *const headings[] = {"name", "dtype", "shape", "device",
+                                           "size", "ttl",   "shared"};
+    struct grid grid = {.columns = sizeof headings / sizeof headings[0], .left_columns = 4};
+    size_t rows = 0;
     for (size_t i = 0; i < list->count; i++) {
-        if (entry_is_listed(list->names[i], device)) {
-            row_format(cells, list->names[i]);
-            widths_grow(widths, cells);
-        }
+        if (!entry_is_listed(list->names[i], device))
+            continue;
+        if (rows++ == 0)
+            for (size_t column = 0; column < grid.columns; column++)
+                grid_add(&grid, COLOUR_HEADING, headings[column]);
+        row_add(&grid, list->names[i]);
     }
-    if (widths[0] == 0)
-        return;
-    widths_grow(widths, titles);
-    row_print(titles, widths);
-    for (size_t i = 0; i < list->count; i++) {
-        if (entry_is_listed(list->names[i], device)) {
-            row_format(cells, list->names[i]);
-            row_print(cells, widths);
-        }
-    }
+    return grid_print(&grid, "");
 }
 
 static void entry_print_json(const axf_name_info *entry)
@@ -121,15 +97,16 @@ static int ls_run(struct work *work)
         !work_check(work, axf_name_list_get(&list, work->client, NULL)))
         return EXIT_TROUBLE;
     progress_erase();
+    bool done = true;
     if (options->given & OPTION_BIT(JSON)) {
         for (size_t i = 0; i < list->count; i++)
             if (entry_is_listed(list->names[i], options->device))
                 entry_print_json(list->names[i]);
     } else {
-        list_print_text(list, options->device);
+        done = list_print_text(list, options->device);
     }
     axf_name_list_release(list);
-    return EXIT_DONE;
+    return done ? EXIT_DONE : EXIT_TROUBLE;
 }
 
 const struct command ls_command = {

@@ -106,9 +106,9 @@ Test(cli_names, lists_and_removes)
     EXPECT_OUTPUT("", "ls");
     EXPECT_OUTPUT("", "put", "@a", "x.npy", "--share");
     EXPECT_OUTPUT("", "put", "longer.name", "x.npy", "--slice", "0,0");
-    EXPECT_OUTPUT("name          dtype  shape  size  device  ttl  shared\n"
-                  "@a            f32    [2,3]  24 B  cpu       -  yes\n"
-                  "@longer.name  f32    []      4 B  cpu       -  no\n",
+    EXPECT_OUTPUT("name          dtype  shape  device  size  ttl  shared\n"
+                  "@a            f32    [2,3]  cpu     24 B    -     yes\n"
+                  "@longer.name  f32    []     cpu      4 B    -      no\n",
                   "ls");
     EXPECT_OUTPUT("", "ls", "--device", "cuda");
 

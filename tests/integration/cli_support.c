@@ -73,6 +73,7 @@ void terminal_read(char *screen, size_t size, int terminal, const char *text)
             return;
         }
         used += (size_t)count;
+        screen[used] = '\0';
     }
 }
 
