@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(axfold ${sources})
-target_link_libraries(axfold PRIVATE axfold_formats axfold_client_static m)
+target_link_libraries(axfold PRIVATE axfold_formats axfold_client_static)
 
 add_subdirectory(completion)
