@@ -78,23 +78,11 @@ static void entry_print_json(const axf_name_info *entry)
     printf(",\"shared\":%s}\n", entry->flags & AXF_NAME_SHARE ? "true" : "false");
 }
 
-// An empty list for a mistyped device would look like the truth.
-static bool device_check(const char *device)
-{
-    if (!device || strcmp(device, "cpu") == 0 || strcmp(device, "cuda") == 0)
-        return true;
-    const char *number =
-        strncmp(device, "cuda:", strlen("cuda:")) == 0 ? strchr(device, ':') + 1 : "";
-    return (*number && !number[strspn(number, "0123456789")]) ||
-           complain("--device '%s': use cpu, cuda or cuda:N", device);
-}
-
 static int ls_run(struct work *work)
 {
     const struct options *options = work->options;
     axf_name_list *list = NULL;
-    if (!device_check(options->device) || !work_connect(work) ||
-        !work_check(work, axf_name_list_get(&list, work->client, NULL)))
+    if (!work_connect(work) || !work_check(work, axf_name_list_get(&list, work->client, NULL)))
         return EXIT_TROUBLE;
     progress_erase();
     bool done = true;

@@ -80,7 +80,11 @@ static const char *output_read(struct options *options, const char *value)
 static const char *device_read(struct options *options, const char *value)
 {
     options->device = strcmp(value, "auto") == 0 ? NULL : value;
-    return *value ? NULL : "use auto, cpu, cuda or cuda:N";
+    const char *number =
+        strncmp(value, "cuda:", strlen("cuda:")) == 0 ? strchr(value, ':') + 1 : "";
+    bool known = !options->device || strcmp(value, "cpu") == 0 || strcmp(value, "cuda") == 0 ||
+                 (*number && !number[strspn(number, "0123456789")]);
+    return known ? NULL : "use auto, cpu, cuda or cuda:N";
 }
 
 static const char *socket_read(struct options *options, const char *value)
@@ -136,6 +140,12 @@ static const char *columns_read(struct options *options, const char *value)
 {
     options->columns = value;
     return NULL;
+}
+
+static const char *decimal_read(struct options *options, const char *value)
+{
+    options->decimal = strcmp(value, "comma") == 0 ? ',' : '.';
+    return options->decimal == ',' || strcmp(value, "point") == 0 ? NULL : "use point or comma";
 }
 
 static const char *dtype_read(struct options *options, const char *value)

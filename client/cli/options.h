@@ -9,28 +9,30 @@
 // option_values.c, and `switch` takes no value. The placeholder says how a value is completed: see
 // complete.c.
 // X(constant, name, letter or 0, placeholder or NULL, reader, help)
-#define OPTION_LIST(X)                                                                          \
-    X(AXIS, "axis", 0, "A[,A...]", axis, "axes to reduce, -1 the last; all (default), or '()'") \
-    X(KEEPDIMS, "keepdims", 0, NULL, switch, "keep the reduced axes, with extent 1")            \
-    X(DDOF, "ddof", 0, "N", ddof, "var and std divide by n - N (default 0)")                    \
-    X(NAN, "nan", 0, "propagate|omit", nan, "what a NaN does (default: propagate)")             \
-    X(MAX_ABS, "max-abs", 0, "X", max_abs, "the largest magnitude that passes")                 \
-    X(MATCH, "match", 0, "GLOB", match, "take only the tensors whose names match")              \
-    X(COLUMNS, "columns", 0, "C[,C...]", columns, "take only these columns of a text table")    \
-    X(DTYPE, "dtype", 0, "DTYPE", dtype, "element type of raw bytes, text or a void .npy")      \
-    X(SHAPE, "shape", 0, "SHAPE", shape, "shape of raw bytes, such as -1,512,512")              \
-    X(OFFSET, "offset", 0, "BYTES", offset, "where raw elements begin (default 0)")             \
-    X(ENDIAN, "endian", 0, "little|big", endian, "byte order of raw bytes (default: little)")   \
-    X(SLICE, "slice", 0, "SLICES", slice, "take a part of each tensor, such as '10:20,::2'")    \
-    X(RESHAPE, "reshape", 0, "SHAPE", reshape, "then give it a shape, such as -1,128")          \
-    X(OUTPUT, "output", 'o', "TO", output, "write to a file, @NAME, or - (standard output)")    \
-    X(TTL, "ttl", 0, "TIME", ttl, "remove the name after this time: 90, 5m, 1h, 7d")            \
-    X(SHARE, "share", 0, NULL, switch, "let other users read it, as @USER/NAME")                \
-    X(DEVICE, "device", 0, "DEVICE", device, "auto (default), cpu, cuda or cuda:N")             \
-    X(JSON, "json", 0, NULL, switch, "print JSON, one object a line")                           \
-    X(SOCKET, "socket", 0, "PATH", socket, "the daemon's socket (default: $AXFOLD_SOCKET)")     \
-    X(TIMEOUT, "timeout", 0, "TIME", timeout, "cancel and fail after this time: 30, 500ms, 5m") \
-    X(HELP, "help", 'h', NULL, switch, "show this help")                                        \
+#define OPTION_LIST(X)                                                                             \
+    X(AXIS, "axis", 0, "A[,A...]", axis, "axes to reduce, -1 the last; all (default), or '()'")    \
+    X(KEEPDIMS, "keepdims", 0, NULL, switch, "keep the reduced axes, with extent 1")               \
+    X(DDOF, "ddof", 0, "N", ddof, "var and std divide by n - N (default 0)")                       \
+    X(NAN, "nan", 0, "propagate|omit", nan, "what a NaN does (default: propagate)")                \
+    X(MAX_ABS, "max-abs", 0, "X", max_abs, "the largest magnitude that passes")                    \
+    X(MATCH, "match", 0, "GLOB", match, "take only the tensors whose names match")                 \
+    X(COLUMNS, "columns", 0, "C[,C...]", columns,                                                  \
+      "a table's columns, by name, number or range (2:5)")                                         \
+    X(DECIMAL, "decimal", 0, "point|comma", decimal, "a table's decimal mark, if it is ambiguous") \
+    X(DTYPE, "dtype", 0, "DTYPE", dtype, "element type of raw bytes, text or a void .npy")         \
+    X(SHAPE, "shape", 0, "SHAPE", shape, "shape of raw bytes, such as -1,512,512")                 \
+    X(OFFSET, "offset", 0, "BYTES", offset, "where raw elements begin (default 0)")                \
+    X(ENDIAN, "endian", 0, "little|big", endian, "byte order of raw bytes (default: little)")      \
+    X(SLICE, "slice", 0, "SLICES", slice, "take a part of each tensor, such as '10:20,::2'")       \
+    X(RESHAPE, "reshape", 0, "SHAPE", reshape, "then give it a shape, such as -1,128")             \
+    X(OUTPUT, "output", 'o', "TO", output, "write to a file, @NAME, or - (standard output)")       \
+    X(TTL, "ttl", 0, "TIME", ttl, "remove the name after this time: 90, 5m, 1h, 7d")               \
+    X(SHARE, "share", 0, NULL, switch, "let other users read it, as @USER/NAME")                   \
+    X(DEVICE, "device", 0, "DEVICE", device, "auto (default), cpu, cuda or cuda:N")                \
+    X(JSON, "json", 0, NULL, switch, "print JSON, one object a line")                              \
+    X(SOCKET, "socket", 0, "PATH", socket, "the daemon's socket (default: $AXFOLD_SOCKET)")        \
+    X(TIMEOUT, "timeout", 0, "TIME", timeout, "cancel and fail after this time: 30, 500ms, 5m")    \
+    X(HELP, "help", 'h', NULL, switch, "show this help")                                           \
     X(VERSION, "version", 0, NULL, switch, "show the version")
 
 enum option_id {
@@ -46,7 +48,7 @@ _Static_assert(OPTION_COUNT <= 64, "an option_set has a bit for each option");
 #define OPTION_BIT(name) ((option_set)1 << OPTION_##name)
 #define OPTIONS_RAW \
     (OPTION_BIT(DTYPE) | OPTION_BIT(SHAPE) | OPTION_BIT(OFFSET) | OPTION_BIT(ENDIAN))
-#define OPTIONS_INPUT (OPTION_BIT(MATCH) | OPTION_BIT(COLUMNS) | OPTIONS_RAW)
+#define OPTIONS_INPUT (OPTION_BIT(MATCH) | OPTION_BIT(COLUMNS) | OPTION_BIT(DECIMAL) | OPTIONS_RAW)
 #define OPTIONS_VIEW (OPTION_BIT(SLICE) | OPTION_BIT(RESHAPE))
 #define OPTIONS_NAMING (OPTION_BIT(TTL) | OPTION_BIT(SHARE))
 #define OPTIONS_COMMON (OPTION_BIT(SOCKET) | OPTION_BIT(TIMEOUT) | OPTION_BIT(HELP))
@@ -64,6 +66,7 @@ struct options {
     double max_abs; // finite and not negative; DBL_MAX if not given
     const char *match;
     const char *columns;
+    char decimal;                // '.' or ','; 0 if not given
     axf_dtype dtype;             // 0 if not given
     int shape_rank;              // -1 if not given
     int64_t shape[AXF_MAX_RANK]; // at most one extent is -1

@@ -7,6 +7,7 @@
 #include <ctype.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 // Words that users bring from NumPy, PyTorch and other programs, and ours for them.
 static const char *const synonyms[][2] = {
@@ -90,6 +91,10 @@ bool op_refuse(const char *name, size_t length)
     snprintf(word, sizeof word, "%.*s", (int)length, name);
     if (strncmp(word, "nan", 3) == 0 && axf_op_from_name(word + 3))
         return complain("unknown operation '%s'; use %s with --nan omit", word, word + 3);
+    if (strpbrk(word, "/@") || access(word, F_OK) == 0)
+        return complain(
+            "'%.*s' is an input; the operation comes first, as in 'axfold reduce sum x.npy'",
+            (int)length, name);
     struct suggestion suggestion = {.word = word};
     for (axf_op op = 1; axf_op_name(op); op++) {
         suggestion_offer(&suggestion, axf_op_name(op));

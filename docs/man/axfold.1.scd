@@ -99,7 +99,11 @@ be abbreviated. A command refuses those that mean nothing to it.
 	Take only the tensors whose names match, such as 'layers.\*.weight'.
 
 *--columns* _C_[,_C_...]
-	Take only these columns of a text table.
+	Take only these columns of a text table: names, numbers from 0 (negative
+	from the end), or ranges such as 2:5.
+
+*--decimal* point|comma
+	A text table's decimal mark, where the text leaves it open.
 
 *--dtype* _DTYPE_
 	The element type of raw bytes, a text table or a .npy of a void type: bool,

@@ -121,6 +121,7 @@ Test(cli_manners, suggests_commands_options_and_operations)
     EXPECT_REFUSAL("-o needs a value", "get", "a", "-o");
 
     EXPECT_REFUSAL("'maen'; did you mean mean?", "reduce", "sum,maen,max", "x.npy");
+    EXPECT_REFUSAL("the operation comes first", "reduce", "x.npy", "sum");
     EXPECT_REFUSAL("did you mean std?", "reduce", "STDDEV", "x.npy");
     EXPECT_REFUSAL("use mean with --nan omit", "reduce", "nanmean", "x.npy");
     EXPECT_REFUSAL("; use sum, prod, ", "reduce", "an_operation_with_a_name_longer_than_any",
@@ -153,10 +154,10 @@ Test(cli_manners, refuses_ambiguous_dtypes_with_the_name_to_use)
 
 Test(cli_manners, refuses_bad_values)
 {
-    const char *const words[] = {"--max-abs=-1",   "--max-abs=nan", "--max-abs=1e999",
-                                 "--max-abs=",     "--shape=-1,-1", "--shape=-2",
-                                 "--offset=-1",    "--offset=1k",   "--offset=9223372036854775808",
-                                 "--endian=middle"};
+    const char *const words[] = {"--max-abs=-1",    "--max-abs=nan", "--max-abs=1e999",
+                                 "--max-abs=",      "--shape=-1,-1", "--shape=-2",
+                                 "--offset=-1",     "--offset=1k",   "--offset=9223372036854775808",
+                                 "--endian=middle", "--decimal=dot", "--device=cuda:"};
     for (size_t i = 0; i < sizeof words / sizeof words[0]; i++)
         EXPECT_REFUSAL("': use ", "check", "x.npy", words[i]);
 }
