@@ -32,10 +32,9 @@ static bool count_check(const char *to, size_t count)
     struct failure failure;
     if (!is_name(to))
         return output_check(to, count, &failure) || complain("%s: %s", to, failure.text);
-    return count == 1 ||
-           complain("%s: a name holds exactly one result, not %zu; give one operation and one "
-                    "tensor, which --match can pick",
-                    to, count);
+    return count == 1 || complain("%s: a name holds exactly one result, not %zu; pick one (--match "
+                                  "picks among a file's tensors)",
+                                  to, count);
 }
 
 bool destination_open(struct destination *destination, struct work *work, const char *to,

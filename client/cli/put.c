@@ -22,14 +22,13 @@ const struct command put_command = {
     .name = "put",
     .operands = "NAME INPUT",
     .summary = "Keep a tensor in the daemon's memory, as @NAME",
-    .details =
-        "It goes to the first GPU, or without one to the CPU, and replaces a tensor of that\n"
-        "name. It stays until it is removed, its time runs out, or the daemon stops.\n\n"
-        "Examples:\n"
-        "  axfold put frames frames.npy\n"
-        "  axfold put scan scan.npy --device cuda:1 --ttl 2h --share\n"
-        "  axfold put head model.safetensors --match lm_head.weight\n"
-        "  zcat x.npy.gz | axfold put x -\n",
+    .details = "It goes to the first GPU, or without one to the CPU, and replaces a tensor of\n"
+               "that name. It stays until it is removed or expires, or the daemon stops.\n\n"
+               "Examples:\n"
+               "  axfold put frames frames.npy\n"
+               "  axfold put scan scan.npy --device cuda:1 --ttl 2h --share\n"
+               "  axfold put head model.safetensors --match lm_head.weight\n"
+               "  zcat x.npy.gz | axfold put x -\n",
     .options = OPTIONS_COMMON | OPTIONS_INPUT | OPTIONS_VIEW | OPTIONS_NAMING | OPTION_BIT(DEVICE) |
                OPTION_BIT(JSON),
     .run = put_run,

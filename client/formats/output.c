@@ -2,6 +2,8 @@
 // and those that are to be printed, wait in a spool on the same file system.
 #include "client/formats/output.h"
 
+#include "client/formats/utf8.h"
+
 #include <errno.h>
 #include <search.h>
 #include <stdlib.h>
@@ -19,13 +21,15 @@ enum {
 // Leaves room for any format's headers below the largest offset.
 static const int64_t size_limit = INT64_C(1) << 62;
 
-static const struct writer *const writers[] = {&npy_writer, &npz_writer, &safetensors_writer};
+static const struct writer *const writers[] = {&npy_writer, &npz_writer, &safetensors_writer,
+                                               &csv_writer};
 
 static bool count_check(const struct writer *writer, size_t count, struct failure *failure)
 {
     return !writer->single || count == 1 ||
            failure_set(failure,
-                       "a %s file holds exactly one result, not %zu; write .npz or .safetensors",
+                       "a %s file holds exactly one result, not %zu; pick one, or write .npz or "
+                       ".safetensors",
                        writer->extension, count);
 }
 
@@ -35,8 +39,11 @@ static const struct writer *writer_find(const char *path, struct failure *failur
     for (size_t i = 0; extension && i < sizeof writers / sizeof writers[0]; i++)
         if (strcasecmp(extension, writers[i]->extension) == 0)
             return writers[i];
-    failure_set(failure, "the extension names no format that can be written; "
-                         "use .npy, .npz, .safetensors or .csv");
+    if (path[0] && path[strlen(path) - 1] == '/')
+        failure_set(failure, "it is a folder; name a file in it, whose extension picks the format");
+    else
+        failure_set(failure, "the extension names no format that can be written; "
+                             "use .npy, .npz, .safetensors or .csv");
     return NULL;
 }
 
@@ -70,24 +77,11 @@ static void key_keep(void *key)
 
 static bool key_is_utf8(const char *key)
 {
-    static const uint32_t least[] = {0, 0x80, 0x800, 0x10000};
-    for (const unsigned char *next = (const unsigned char *)key; *next;) {
-        uint32_t code = *next++;
-        if (code < 0x80)
-            continue;
-        if (code < 0xc0 || code > 0xf4)
-            return false;
-        int more = code < 0xe0 ? 1 : code < 0xf0 ? 2 : 3;
-        code &= 0x3fu >> more;
-        for (int i = 0; i < more; i++, next++) {
-            if ((*next & 0xc0) != 0x80)
-                return false;
-            code = code << 6 | (*next & 0x3f);
-        }
-        if (code < least[more] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000))
-            return false;
-    }
-    return true;
+    uint32_t code;
+    int length = 1;
+    for (; *key && length > 0; key += length)
+        length = utf8_decode(&code, (const unsigned char *)key);
+    return length > 0;
 }
 
 static bool labels_copy(struct output_tensor *tensor, const char *const *labels)

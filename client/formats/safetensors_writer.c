@@ -1,6 +1,7 @@
 // Writes safetensors: the header's size, a JSON header, then the elements with no gaps. Wider
 // elements come first, so that every tensor is aligned for readers that map the file.
 #include "client/formats/output.h"
+#include "client/formats/safetensors.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -9,13 +10,6 @@
 enum {
     WIDEST_BYTES = 8,
     HEADER_LIMIT = 100000000 // the safetensors library reads no more
-};
-
-static const char *const type_names[] = {
-    [AXF_BOOL] = "BOOL", [AXF_I8] = "I8",          [AXF_I16] = "I16",        [AXF_I32] = "I32",
-    [AXF_I64] = "I64",   [AXF_U8] = "U8",          [AXF_U16] = "U16",        [AXF_U32] = "U32",
-    [AXF_U64] = "U64",   [AXF_F16] = "F16",        [AXF_BF16] = "BF16",      [AXF_F32] = "F32",
-    [AXF_F64] = "F64",   [AXF_F8E4M3] = "F8_E4M3", [AXF_F8E5M2] = "F8_E5M2",
 };
 
 static bool safetensors_accept(const struct output_tensor *tensor, struct failure *failure)
@@ -33,7 +27,7 @@ static void entry_print(FILE *stream, const struct output_tensor *tensor)
         else
             putc(*next, stream);
     }
-    fprintf(stream, "\":{\"dtype\":\"%s\",\"shape\":[", type_names[tensor->dtype]);
+    fprintf(stream, "\":{\"dtype\":\"%s\",\"shape\":[", safetensors_type_name(tensor->dtype));
     for (int axis = 0; axis < tensor->rank; axis++)
         fprintf(stream, "%s%" PRId64, axis ? "," : "", tensor->shape[axis]);
     fprintf(stream, "],\"data_offsets\":[%" PRId64 ",%" PRId64 "]}", tensor->offset,

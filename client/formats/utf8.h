@@ -1,0 +1,8 @@
+// Strict UTF-8, in every locale: no overlong forms and no surrogates.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// Returns the length of the character at `text`, or 0 if there is none. A zero byte ends the text.
+int utf8_decode(uint32_t *code, const unsigned char *text);
