@@ -65,7 +65,7 @@ static bool table_prepare(struct table *table, const struct table_options *optio
     if (table->picked_count < table->layout.width)
         decimal_find(table, false);
     table->lines.next = table->layout.start;
-    table->lines.held = false;
+    table->lines.held = 0;
 
     axf_dtype dtype = options->dtype ? options->dtype : AXF_F64;
     axf_view_init(&table->view, dtype, table->picked_count > 1 ? 2 : 1,
@@ -126,7 +126,8 @@ static bool width_refuse(struct table *table)
     size_t width = table->layout.width,
            count = record->count < width ? record->count : record->filled;
     char shown[CELL_SHOWN_BYTES];
-    bool commas = table->layout.separator == ',' && width + count == 3 && !table->decimal.mark;
+    bool commas = table->layout.separator == ',' && width + count == 3 && !table->decimal.mark &&
+                  !table->layout.names && cell_classify(record->cells[0]) == CELL_NUMBER;
     return failure_set(&table->failure,
                        "line %" PRId64 ": %zu cell%s, from '%s', but the table has %zu column%s%s",
                        record->line, count, count == 1 ? "" : "s",
@@ -179,16 +180,38 @@ static bool row_convert(char *elements, struct table *table)
     return true;
 }
 
+// Where the first column holds text, "#ff0000,3" may be a row.
+static bool comment_check(struct table *table)
+{
+    struct record *record = &table->record;
+    struct span comment = record->comment;
+    if (comment.begin == comment.end || *comment.begin == ' ' || *comment.begin == '\t' ||
+        !record_split(record, comment, table->layout.separator) ||
+        record->count < table->layout.width || record->filled > table->layout.width)
+        return true;
+    for (size_t i = 0; i < table->picked_count; i++)
+        if (table->picked[i] == 0 || cell_classify(record->cells[table->picked[i]]) > CELL_WORD)
+            return true;
+    return failure_set(&table->failure,
+                       "line %" PRId64 ": ambiguous: if it is a comment, put a space after the #; "
+                       "if it is a row, quote its first cell",
+                       record->line);
+}
+
 static enum step row_read(char *elements, struct table *table)
 {
     enum step step;
-    do
+    for (;;) {
         step = record_next(&table->record, &table->lines, table->layout.separator, &table->failure);
-    while (step == STEP_FOUND && table->record.count == 0);
+        if (step != STEP_FOUND || table->record.count > 0)
+            break;
+        if (!comment_check(table))
+            return STEP_FAILED;
+    }
     if (step == STEP_END && table->total_line && table->totals == 1 && table->rows > 1) {
         failure_set(&table->failure,
                     "line %" PRId64 ": the last row is headed as a total, which would count twice; "
-                    "begin it with #, or rename it if it is data",
+                    "begin it with '# ', or rename it if it is data",
                     table->total_line);
         return STEP_FAILED;
     }

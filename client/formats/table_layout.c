@@ -19,11 +19,13 @@ enum {
 
 struct row {
     struct place place;
+    struct place gap; // where the blank lines and comments above it begin
     size_t count;
     size_t filled;
     size_t kinds[CELL_KINDS];
     enum cell_kind lead; // of the first cell that is not empty
     bool after_blank;
+    bool quoted;
     struct span comment; // on the line above
 };
 
@@ -64,7 +66,7 @@ static const struct record *row_load(struct record *record, struct sample *sampl
 static bool sample_take(struct sample *sample, size_t *valued, struct failure *failure)
 {
     struct record *record = &sample->record;
-    struct row row = {0};
+    struct row row = {.gap = sample->lines->next};
     *valued = sample->count = 0;
     while (sample->count < SAMPLE_MOST_ROWS) {
         row.place = sample->lines->next;
@@ -78,16 +80,34 @@ static bool sample_take(struct sample *sample, size_t *valued, struct failure *f
         }
         row.count = record->count;
         row.filled = record->filled;
+        row.quoted = record->unquoted_size > 0;
         for (size_t i = 0; i < record->count; i++) {
             enum cell_kind kind = cell_classify(record->cells[i]);
             row.kinds[kind]++;
             row.lead = row.lead == CELL_EMPTY ? kind : row.lead;
         }
         *valued += row_has_values(&row);
+        // An empty row of one column, between a title and the header.
+        if (!*valued && row.kinds[CELL_TEXT] && sample->count > 0 &&
+            !sample->rows[sample->count - 1].filled) {
+            sample->count--;
+            row.after_blank = true;
+        }
         sample->rows[sample->count++] = row;
-        row = (struct row){0};
+        row = (struct row){.gap = sample->lines->next};
     }
     return true;
+}
+
+// Whether a row of words, below rows with values, is a header and not a row with faults.
+static bool row_begins_table(const struct row *row, size_t widest, bool headed)
+{
+    enum cell_kind lead = row[1].lead;
+    if (row->filled > widest)
+        return true;
+    if (row->after_blank)
+        return row->filled > 1 && (lead == CELL_NUMBER || lead == CELL_NUMERAL);
+    return row->filled > 1 && !headed && lead == CELL_NUMBER;
 }
 
 // The first row with values, other than details such as "Rate,100" above a header. `*floor` is the
@@ -95,16 +115,19 @@ static bool sample_take(struct sample *sample, size_t *valued, struct failure *f
 static size_t values_find(size_t *floor, const struct sample *sample)
 {
     size_t first = sample->count, widest = 0;
+    bool headed = false; // the values so far have a header of their own
     *floor = 0;
     for (size_t i = 0; i < sample->count; i++) {
         const struct row *row = &sample->rows[i], *below = row + 1;
         if (row_has_values(row)) {
-            first = first < i ? first : i;
+            if (first > i) {
+                first = i;
+                headed = i > 0 && row_fits(row - 1, row) && row[-1].filled > 1;
+            }
             if (row->lead != CELL_TEXT)
                 break;
         } else if (first < i && i + 1 < sample->count && row_fits(row, below) &&
-                   (row->filled > widest || below->lead == CELL_NUMBER ||
-                    below->lead == CELL_NUMERAL)) {
+                   row_begins_table(row, widest, headed)) {
             first = sample->count;
             *floor = i;
         }
@@ -184,7 +207,7 @@ static bool names_take(struct layout *layout, const struct record *record, struc
         char number[NUMBER_BYTES];
         struct span name = record->cells[i];
         if (name.begin == name.end)
-            name = (struct span){number, number + snprintf(number, sizeof number, "%zu", i)};
+            name = (struct span){number, number + snprintf(number, sizeof number, "column %zu", i)};
         layout->names[i] = strndup(name.begin, (size_t)(name.end - name.begin));
         if (!layout->names[i])
             return failure_set(failure, "out of memory");
@@ -210,16 +233,19 @@ static bool names_take_comment(struct layout *layout, struct sample *sample, str
 // Of two columns that may be one, as "1,5" and "1 234" may.
 static bool split_check(struct sample *sample, size_t first, bool titled, struct failure *failure)
 {
-    bool zero_led = false;
+    bool doubtful = titled;
     for (size_t i = first; i < sample->count; i++) {
         const struct record *record = row_load(&sample->record, sample, i);
         if (record->unquoted_size || cell_classify(record_span(record)) != CELL_NUMBER)
             return true;
         struct span last = record->cells[record->filled - 1];
-        zero_led |= record->filled > 1 && last.end - last.begin > 1 && last.begin[0] == '0' &&
+        // Nobody writes a column of 05, or groups thousands with spaces between commas.
+        for (const char *next = record->cells[0].begin; next < record->cells[0].end; next++)
+            doubtful |= *next == ' ' || *next == '\xc2';
+        doubtful |= record->filled > 1 && last.end - last.begin > 1 && last.begin[0] == '0' &&
                     last.begin[1] >= '0' && last.begin[1] <= '9';
     }
-    if (!titled && !zero_led)
+    if (!doubtful)
         return true;
     const struct record *record = row_load(&sample->record, sample, first);
     char shown[CELL_SHOWN_BYTES];
@@ -246,15 +272,16 @@ static bool first_row_check(struct sample *sample, size_t first, struct failure 
         fractions += memchr(cell.begin, '.', (size_t)(cell.end - cell.begin)) != NULL;
         if (cell_classify(record->cells[i]) == CELL_TEXT)
             return failure_set(failure,
-                               "line %" PRId64 ": '%s' is not a number, but others on its line "
-                               "are; if the line is a header or a title, begin it with #",
+                               "line %" PRId64
+                               ": '%s' is not a number, but others on its line are; if the line is "
+                               "a header or a title, begin it with '# '",
                                record->line, cell_show(shown, record->cells[i]));
     }
     if (sample->separator == ',' && fractions > 2 && fractions == record->filled &&
         cells_count_up(record, 0, 0, 0))
         return failure_set(failure,
                            "line %" PRId64 ": 0,1,2 is ambiguous: if it numbers the columns, begin "
-                           "it with #; if it is data, write its 0 as 0.0",
+                                           "it with '# '; if it is data, write its 0 as 0.0",
                            record->line);
     return true;
 }
@@ -304,7 +331,7 @@ static bool sample_judge(struct layout *layout, struct sample *sample, char deci
         first = ++values;
     }
     bool headed = header < first;
-    layout->start = rows[first].place;
+    layout->start = rows[first].gap;
     layout->width = headed && rows[header].filled ? rows[header].filled : 1;
     for (size_t i = first; i < sample->count; i++)
         if (rows[i].filled > layout->width && rows[i].filled <= rows[values].count)
@@ -324,10 +351,10 @@ static bool sample_judge(struct layout *layout, struct sample *sample, char deci
     if (!first_row_check(sample, first, failure))
         return false;
     if (above && !headed && above->filled > 1 && layout->width > 1 &&
-        layout->separator != SEPARATOR_BLANKS)
+        (layout->separator != SEPARATOR_BLANKS || above->quoted))
         return failure_set(failure,
-                           "line %" PRId64 ": %zu cells, but line %" PRId64 " names %zu columns; "
-                           "if that is a title, begin it with #",
+                           "line %" PRId64 ": %zu cells, but line %" PRId64
+                           " names %zu columns; if that is a title, begin it with '# '",
                            rows[first].place.line + 1, rows[first].count, above->place.line + 1,
                            above->filled);
     bool joinable = layout->separator == SEPARATOR_BLANKS || (layout->separator == ',' && !decimal);
@@ -342,14 +369,14 @@ bool layout_find(struct layout *layout, struct lines *lines, char decimal, struc
     if (!sample.rows)
         return failure_set(failure, "out of memory");
     bool found;
-    for (size_t size = SAMPLE_BYTES, valued;; size = 4 * size + 2) {
+    for (size_t size = SAMPLE_BYTES, valued;; size *= 4) {
         found = lines_hold(lines, size, failure);
         if (!found)
             break;
         layout->separator = sample.separator = separator_find(lines, &sample.record, decimal);
         found = sample_take(&sample, &valued, failure);
         if (!found || valued >= SAMPLE_LEAST_ROWS || sample.count == SAMPLE_MOST_ROWS ||
-            lines->ended || size > TABLE_MAX_LINE_BYTES)
+            !lines_cut_short(lines) || size > TABLE_MAX_LINE_BYTES)
             break;
     }
     if (found && lines->size == 0)

@@ -7,7 +7,7 @@ struct layout {
     char separator;
     size_t width;       // columns, without empty ones at the end
     char **names;       // one for each column, or NULL without a header
-    struct place start; // of the first row of data
+    struct place start; // past the header and whatever else precedes the data
 };
 
 // Leaves the lines held. The layout must be freed even if this fails. `decimal` is the mark that

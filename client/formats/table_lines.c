@@ -132,12 +132,17 @@ void lines_close(struct lines *lines)
 
 bool lines_hold(struct lines *lines, size_t size, struct failure *failure)
 {
-    lines->held = true;
+    lines->held = size;
     lines->next = (struct place){0};
-    while (lines->size < size && !lines->ended)
+    while (lines->size <= size + 1 && !lines->ended)
         if (!window_extend(lines, failure))
             return false;
     return true;
+}
+
+bool lines_cut_short(const struct lines *lines)
+{
+    return lines->held && lines->size > lines->held;
 }
 
 enum step lines_next(struct span *line, struct lines *lines, struct failure *failure)
@@ -151,6 +156,8 @@ enum step lines_next(struct span *line, struct lines *lines, struct failure *fai
                         lines->next.line + 1, TABLE_MAX_LINE_BYTES >> 20);
             return STEP_FAILED;
         }
+        if (lines->held && lines->next.offset + length > lines->held)
+            return STEP_END;
         if (length < left && begin[length] == '\0') {
             failure_set(failure,
                         "line %" PRId64 ": holds a NUL byte, so this is not text, or is UTF-16 "
@@ -166,7 +173,7 @@ enum step lines_next(struct span *line, struct lines *lines, struct failure *fai
             *line = (struct span){begin, begin + length};
             return STEP_FOUND;
         }
-        if (lines->ended || lines->held)
+        if (lines->ended)
             return STEP_END;
         if (lines->next.offset > 0)
             memmove(lines->window, begin, left);

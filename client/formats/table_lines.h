@@ -34,7 +34,7 @@ struct lines {
     size_t size;
     size_t capacity;
     struct place next; // while `held`, may be set back to an earlier value
-    bool held;         // the window stays at the text's start, and the lines end where it does
+    size_t held;       // if not 0, the lines end within so many bytes of the text's start
     bool ended;        // the text's end is in the window
 };
 
@@ -45,7 +45,9 @@ bool lines_open(struct lines *lines, axf_read_function *read, void *context,
                 struct failure *failure);
 void lines_close(struct lines *lines);
 
-// Holds the window over the text's first `size` bytes or more.
+// Holds the window over the text's first `size` bytes, however the reads were cut.
 bool lines_hold(struct lines *lines, size_t size, struct failure *failure);
+// Whether the text goes on past what is held.
+bool lines_cut_short(const struct lines *lines);
 // The line, without its end, is valid until the next call.
 enum step lines_next(struct span *line, struct lines *lines, struct failure *failure);

@@ -199,7 +199,7 @@ static enum step quoted_split(struct record *record, struct span line, struct li
         if (cause || record->complete)
             break;
         step = lines ? lines_next(&line, lines, failure) : STEP_END;
-        if (step == STEP_END && lines && lines->ended)
+        if (step == STEP_END && lines && !lines_cut_short(lines))
             cause = "a quote is never closed";
     }
     csv_free(&parser);

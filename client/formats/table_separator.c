@@ -14,6 +14,9 @@ enum {
 struct trial {
     size_t number_bytes;
     size_t other_cells;
+    size_t rows;  // that it cut, and that have numbers
+    size_t uncut; // lines that are one number
+    bool misquoted;
 };
 
 // Reads as far as `*limit`. The first trial to see enough sets that, so that all see the same text.
@@ -22,15 +25,21 @@ static struct trial separator_try(size_t *limit, struct lines *lines, struct rec
 {
     struct trial trial = {0};
     struct failure ignored; // it comes again when the table is read
-    size_t rows = 0, cells = 0;
+    size_t cells = 0;
     lines->next = (struct place){0};
     while (lines->next.offset < *limit) {
         size_t offset = lines->next.offset;
         enum step step = record_next(record, lines, separator, &ignored);
+        trial.misquoted |= step == STEP_FAILED;
         if (step == STEP_END || lines->next.offset == offset)
             break;
-        if (step == STEP_FAILED || record->count < 2)
+        if (step == STEP_FAILED || record->count == 0)
             continue;
+        if (record->count == 1) {
+            trial.uncut +=
+                separator == SEPARATOR_BLANKS && cell_classify(record->cells[0]) == CELL_NUMBER;
+            continue;
+        }
         const char *line = lines->window + offset;
         if (separator == ',' && decimal == ',' && record->count == 2 && !record->unquoted_size &&
             cell_classify((struct span){line, record->cells[1].end}) == CELL_NUMBER)
@@ -48,10 +57,18 @@ static struct trial separator_try(size_t *limit, struct lines *lines, struct rec
         trial.number_bytes += bytes;
         trial.other_cells += others;
         cells += record->filled;
-        if (++rows >= TRIAL_ROWS || (rows > 2 && cells >= TRIAL_CELLS))
+        if (++trial.rows >= TRIAL_ROWS || (trial.rows > 2 && cells >= TRIAL_CELLS))
             *limit = lines->next.offset;
     }
     return trial;
+}
+
+// Blanks also pick numbers out of text such as "Run 5", so more numbers alone prove nothing.
+static bool blanks_convince(const struct trial *blanks, const struct trial *rival)
+{
+    return blanks->rows > blanks->uncut &&
+           (blanks->other_cells == 0 || blanks->other_cells < rival->other_cells ||
+            blanks->rows > 2 * rival->rows);
 }
 
 char separator_find(struct lines *lines, struct record *record, char decimal)
@@ -65,16 +82,16 @@ char separator_find(struct lines *lines, struct record *record, char decimal)
 
     char best = SEPARATOR_NONE;
     struct trial most = {0};
-    size_t limit = lines->size;
+    size_t limit = lines_cut_short(lines) ? lines->held : lines->size;
     for (const char *separator = ";\t,| "; *separator; separator++) {
         if (!memchr(lines->window, *separator, limit))
             continue;
         struct trial trial = separator_try(&limit, lines, record, *separator, decimal);
-        // Blanks would also pick numbers out of text cells.
-        if (*separator == SEPARATOR_BLANKS && best != SEPARATOR_NONE &&
-            trial.other_cells > most.other_cells && trial.number_bytes < 4 * most.number_bytes)
+        if (*separator == SEPARATOR_BLANKS && !blanks_convince(&trial, &most))
             continue;
-        if (trial.number_bytes > most.number_bytes) {
+        // Where nothing reads, a fault in the quotes is the better thing to report.
+        if (trial.number_bytes > most.number_bytes ||
+            (best == SEPARATOR_NONE && trial.misquoted && *separator != SEPARATOR_BLANKS)) {
             best = *separator;
             most = trial;
         }
