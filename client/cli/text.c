@@ -3,32 +3,13 @@
 #include "client/cli/colour.h"
 #include "client/cli/progress.h"
 #include "client/cli/streams.h"
+#include "client/formats/utf8.h"
 
 #include <limits.h>
 #include <locale.h>
 #include <stdarg.h>
 #include <string.h>
 #include <wchar.h>
-
-// Returns the length of the UTF-8 character at `text`, or 0 if there is none.
-static int character_decode(uint32_t *code, const unsigned char *text)
-{
-    static const uint32_t lowest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    *code = text[0];
-    if (*code < 0x80)
-        return 1;
-    if (*code < 0xc0 || *code >= 0xf8)
-        return 0;
-    int length = *code < 0xe0 ? 2 : *code < 0xf0 ? 3 : 4;
-    *code &= 0x7fu >> length;
-    for (int i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        *code = *code << 6 | (text[i] & 0x3f);
-    }
-    bool surrogate = *code >= 0xd800 && *code < 0xe000;
-    return *code < lowest[length] || *code > 0x10ffff || surrogate ? 0 : length;
-}
 
 // Whether a terminal would obey the character, or hide it, or reorder the line for it.
 static bool character_is_control(uint32_t code)
@@ -65,7 +46,7 @@ static struct glyph glyph_take(const char **next)
 {
     struct glyph glyph = {0};
     uint32_t code;
-    int length = character_decode(&code, (const unsigned char *)*next);
+    int length = utf8_decode(&code, (const unsigned char *)*next);
     if (length > 0 && !character_is_control(code)) {
         memcpy(glyph.text, *next, (size_t)length);
         glyph.code = code;
@@ -137,7 +118,7 @@ void text_print_json(FILE *stream, const char *text)
     fwrite(text, 1, plain, stream);
     for (const unsigned char *next = (const unsigned char *)text + plain; *next;) {
         uint32_t code;
-        int length = character_decode(&code, next);
+        int length = utf8_decode(&code, next);
         if (length == 0 || character_is_control(code))
             fprintf(stream, "\\u%04x", length ? code : 0xfffd);
         else if (code == '"' || code == '\\')
