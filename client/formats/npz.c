@@ -1,5 +1,5 @@
-// Reads NumPy's .npz: a zip archive of .npy files. minizip walks the directory and locates each
-// member. A stored one is then a view into the archive, and a deflated one is decoded.
+// Reads NumPy's .npz: a zip archive of .npy files. minizip finds and walks the directory. A stored
+// member is then a view into the archive, and a deflated one is decoded.
 #include "client/formats/inflater.h"
 #include "client/formats/npy.h"
 
@@ -10,7 +10,16 @@
 enum {
     WINDOW_BYTES = 4096,
     DIRECTORY_ENTRY_BYTES = 46, // before its name
-    FLAG_ENCRYPTED = 1
+    MEMBER_HEADER_BYTES = 30,
+    FLAG_ENCRYPTED = 1,
+    FIELD_ZIP64 = 1
+};
+
+enum {
+    PLACE_SIZE,
+    PLACE_STORED_SIZE,
+    PLACE_HEADER,
+    PLACE_COUNT
 };
 
 // Other programs' files that are zip archives, by the end of a member's name.
@@ -21,7 +30,7 @@ static const char *const foreigners[][2] = {
     {"META-INF/manifest.xml", "an Office document; export it as CSV"},
 };
 
-// minizip reads a byte at a time, by turns from the directory and from a member: a window for each.
+// minizip reads a byte at a time, and the directory and the members take turns: a window for each.
 struct archive {
     struct input_file *file;
     unzFile zip;
@@ -33,6 +42,7 @@ struct archive {
     } windows[2];
     int recent;
     char name[NAME_LIMIT + 1];
+    unsigned char extra[UINT16_MAX];
 };
 
 static const struct window *window_find(struct archive *archive)
@@ -111,6 +121,50 @@ static int archive_failed(void *context, void *stream)
     return 1;
 }
 
+static bool archive_read_at(void *bytes, struct archive *archive, uint64_t offset, size_t size)
+{
+    return archive_seek(archive, NULL, offset, ZLIB_FILEFUNC_SEEK_SET) == 0 &&
+           archive_read(archive, NULL, bytes, size) == size;
+}
+
+static uint64_t number_get(const unsigned char *bytes, int size)
+{
+    uint64_t number = 0;
+    for (int i = 0; i < size; i++)
+        number |= (uint64_t)bytes[i] << (8 * i);
+    return number;
+}
+
+// Debian 12's minizip 1.1 ignores a member's zip64 field on 64-bit machines, so it can neither size
+// nor open one past 4 GiB. This reads the three numbers that the field may replace, in its order.
+static bool places_read(uint64_t places[PLACE_COUNT], struct archive *archive,
+                        const unz_file_info64 *info)
+{
+    uint64_t entry = unzGetOffset64(archive->zip);
+    unsigned char fixed[DIRECTORY_ENTRY_BYTES];
+    unsigned char *extra = archive->extra;
+    if (!archive_read_at(fixed, archive, entry, sizeof fixed) ||
+        !archive_read_at(extra, archive, entry + sizeof fixed + info->size_filename,
+                         info->size_file_extra))
+        return false;
+    places[PLACE_SIZE] = number_get(fixed + 24, 4);
+    places[PLACE_STORED_SIZE] = number_get(fixed + 20, 4);
+    places[PLACE_HEADER] = number_get(fixed + 42, 4);
+    for (size_t at = 0, end; at + 4 <= info->size_file_extra; at = end) {
+        end = at + 4 + number_get(extra + at + 2, 2);
+        if (number_get(extra + at, 2) != FIELD_ZIP64 || end > info->size_file_extra)
+            continue;
+        at += 4;
+        for (int i = 0; i < PLACE_COUNT && at + 8 <= end; i++) {
+            if (places[i] == UINT32_MAX) {
+                places[i] = number_get(extra + at, 8);
+                at += 8;
+            }
+        }
+    }
+    return true;
+}
+
 static bool member_locate(struct member *member, struct archive *archive,
                           const unz_file_info64 *info, struct failure *failure)
 {
@@ -121,18 +175,25 @@ static bool member_locate(struct member *member, struct archive *archive,
             failure,
             "it is compressed by zip method %lu, not stored or deflated; unpack the archive first",
             info->compression_method);
-    if (unzOpenCurrentFile2(archive->zip, NULL, NULL, 1) != UNZ_OK)
+    uint64_t places[PLACE_COUNT];
+    unsigned char header[MEMBER_HEADER_BYTES];
+    if (!places_read(places, archive, info) ||
+        !archive_read_at(header, archive, places[PLACE_HEADER], sizeof header) ||
+        memcmp(header, "PK\3\4", 4) != 0 || number_get(header + 26, 2) != info->size_filename)
         return failure_set(
             failure, "the archive is damaged: the member's header is not as the directory says");
-    uint64_t offset = unzGetCurrentFileZStreamPos64(archive->zip);
-    unzCloseCurrentFile(archive->zip);
-    uint64_t size = (uint64_t)archive->file->size;
-    if (offset > size || info->compressed_size > size - offset ||
-        info->uncompressed_size > INT64_MAX ||
-        (info->compression_method == 0 && info->compressed_size != info->uncompressed_size))
+
+    // The name and an extra field lie between the header and the bytes.
+    uint64_t offset =
+        places[PLACE_HEADER] + sizeof header + info->size_filename + number_get(header + 28, 2);
+    uint64_t size = places[PLACE_SIZE];
+    uint64_t stored_size = places[PLACE_STORED_SIZE];
+    uint64_t end = (uint64_t)archive->file->size;
+    if (offset > end || stored_size > end - offset || size > INT64_MAX ||
+        (info->compression_method == 0 && stored_size != size))
         return failure_set(failure, "the archive is damaged: the member's size is impossible");
-    *member = (struct member){archive->file, (int64_t)offset, (int64_t)info->compressed_size,
-                              (int64_t)info->uncompressed_size, (uint32_t)info->crc};
+    *member = (struct member){archive->file, (int64_t)offset, (int64_t)stored_size, (int64_t)size,
+                              (uint32_t)info->crc};
     return true;
 }
 
@@ -148,11 +209,10 @@ static bool header_read(void *bytes, void *context, int64_t offset, size_t size,
     struct header_source *source = context;
     if ((int64_t)size > source->member->size - offset)
         return failure_set(failure, "the member is too short for a .npy header");
-    if (!source->decoder) {
-        source->archive->position = source->member->offset + offset;
-        return archive_read(source->archive, NULL, bytes, size) == size ||
+    if (!source->decoder)
+        return archive_read_at(bytes, source->archive, (uint64_t)(source->member->offset + offset),
+                               size) ||
                failure_set(failure, "cannot read its header");
-    }
     // An inflater gives all that is asked for within the member's size, or fails.
     return size == 0 || source->decoder->read(bytes, source->decoder, size, failure) > 0;
 }
@@ -210,8 +270,7 @@ static bool directory_goes_on(struct archive *archive, const unz_file_info64 *la
     char signature[4];
     ZPOS64_T end = unzGetOffset64(archive->zip) + DIRECTORY_ENTRY_BYTES + last->size_filename +
                    last->size_file_extra + last->size_file_comment;
-    return archive_seek(archive, NULL, end, ZLIB_FILEFUNC_SEEK_SET) == 0 &&
-           archive_read(archive, NULL, signature, sizeof signature) == sizeof signature &&
+    return archive_read_at(signature, archive, end, sizeof signature) &&
            memcmp(signature, "PK\1\2", sizeof signature) == 0;
 }
 
