@@ -50,7 +50,7 @@ Test(cli_streams, reads_the_shortest_header_and_no_further)
 Test(cli_streams, refuses_a_broken_stream)
 {
     SHELL_REFUSAL("-: the stream is empty", ": | axfold reduce sum -");
-    SHELL_REFUSAL("-: it is not a .npy file", "echo 1 | axfold reduce sum -");
+    SHELL_REFUSAL("-: it is not .npy", "tail -c 24 x.npy | axfold reduce sum -");
     SHELL_REFUSAL("ends inside its header", "head -c 40 x.npy | axfold reduce sum -");
     SHELL_REFUSAL("-: the stream ", "head -c 140 x.npy | axfold reduce sum -");
     SHELL_REFUSAL("-: the stream ", "head -c 140 x.npy | axfold cp - -");

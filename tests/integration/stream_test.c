@@ -2,6 +2,7 @@
 #include "tests/integration/service.h"
 #include "tests/support/memory.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
@@ -240,4 +241,44 @@ SERVICE_TEST(a_file_that_shrinks_while_it_is_read_is_an_error)
     axf_tensor_release(front);
     axf_tensor_release(whole);
     close(file);
+}
+
+// Gives the bytes 1 to 100 singly, with nothing ready before each, and then fails with `number`.
+struct counter {
+    int calls;
+    int number; // 0 to end instead
+};
+
+static ptrdiff_t counter_read(void *context, void *data, size_t size)
+{
+    struct counter *counter = context;
+    cr_assert_gt(size, 0);
+    int call = ++counter->calls;
+    errno = call > 200 ? counter->number : EAGAIN;
+    if (call > 200 || call % 2 == 1)
+        return errno ? -1 : 0;
+    *(unsigned char *)data = (unsigned char)(call / 2);
+    return 1;
+}
+
+CPU_TEST(a_function_stands_in_for_a_streams_descriptor)
+{
+    for (int failing = 0; failing <= 1; failing++) {
+        struct counter counter = {.number = failing ? EIO : 0};
+        axf_stream_options options = {
+            .size = sizeof options, .read = counter_read, .read_context = &counter};
+        axf_view view = {.dtype = AXF_U8, .rank = 1, .shape = {AXF_UNKNOWN_EXTENT}, .strides = {1}};
+        axf_tensor *tensor;
+        axf_result *result;
+        MUST(axf_tensor_from_stream(&tensor, service.client, -1, &view, &options));
+        axf_status status = axf_reduce(&result, tensor, &(axf_op){AXF_SUM}, 1, NULL, NULL);
+        if (failing) {
+            REFUSED(status, AXF_ERROR_IO, "cannot read the stream");
+        } else {
+            MUST(status);
+            cr_expect_eq(*(const uint64_t *)axf_result_data(result, 0), 5050);
+        }
+        axf_result_release(result);
+        axf_tensor_release(tensor);
+    }
 }

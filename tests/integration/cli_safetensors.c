@@ -1,0 +1,244 @@
+// Reading safetensors files, and checkpoints that are split over several.
+#include "tests/integration/cli_support.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const int32_t six[] = {1, 2, 3, 4, 5, 6};
+
+// In these two, ' stands for ".
+static void json_put(FILE *file, const char *text)
+{
+    for (; *text; text++)
+        fputc(*text == '\'' ? '"' : *text, file);
+}
+
+static void safetensors_write(const char *path, const char *header, const void *data, size_t size)
+{
+    FILE *file = fopen(path, "w");
+    cr_assert_not_null(file);
+    for (int i = 0; i < 8; i++)
+        fputc((int)(strlen(header) >> 8 * i & 0xff), file);
+    json_put(file, header);
+    fwrite(data, 1, size, file);
+    cr_assert_eq(fclose(file), 0);
+}
+
+static void index_write(const char *weights)
+{
+    FILE *file = fopen("model/model.safetensors.index.json", "w");
+    cr_assert_not_null(file);
+    json_put(file, "{'metadata': {'total_size': 8},\n 'weight_map': {");
+    json_put(file, weights);
+    json_put(file, "}}\n");
+    cr_assert_eq(fclose(file), 0);
+}
+
+static void shard_write(const char *path, const char *name, int32_t value)
+{
+    char header[128];
+    snprintf(header, sizeof header, "{'%s':{'dtype':'I32','shape':[],'data_offsets':[0,4]}}", name);
+    safetensors_write(path, header, &value, sizeof value);
+}
+
+static void checkpoint_write(void)
+{
+    SHELL_OUTPUT("", "mkdir model");
+    shard_write("model/model-00001-of-00002.safetensors", "a", 7);
+    shard_write("model/model-00002-of-00002.safetensors", "b", 8);
+}
+
+// `line` must print `output`, but fail with `cause`.
+static void partial_expect(const char *output, const char *cause, const char *line)
+{
+    struct finished run = program_run(ARGUMENTS("sh", "-c", line));
+    cr_expect(run.status == 2 && strstr(run.output, output) && strstr(run.errors, cause),
+              "expecting '%s', exit %d: %s%s", cause, run.status, run.output, run.errors);
+}
+
+TestSuite(cli_safetensors, .init = cli_open, .fini = sandbox_close, .timeout = 120);
+
+Test(cli_safetensors, reads_every_dtype_at_an_odd_offset)
+{
+    // Each follows one stray byte.
+    static const struct {
+        const char *type, *bytes;
+        int size;
+        const char *value;
+    } cases[] = {
+        {"BOOL", "\2", 1, "1\n"},
+        {"I8", "\xfe", 1, "-2\n"},
+        {"U8", "\xfe", 1, "254\n"},
+        {"I16", "\xfe\xff", 2, "-2\n"},
+        {"U16", "\xfe\xff", 2, "65534\n"},
+        {"I32", "\0\0\0\xff", 4, "-16777216\n"},
+        {"U32", "\0\0\0\xff", 4, "4278190080\n"},
+        {"I64", "\0\0\0\0\0\0\0\x80", 8, "-9223372036854775808\n"},
+        {"U64", "\0\0\0\0\0\0\0\x80", 8, "9223372036854775808\n"},
+        {"F16", "\0\x3e", 2, "1.5\n"},
+        {"BF16", "\0\x3e", 2, "0.125\n"},
+        {"F32", "\0\0\0\x3e", 4, "0.125\n"},
+        {"F64", "\0\0\0\0\0\0\xf8\x3f", 8, "1.5\n"},
+        {"F8_E4M3", "\x3c", 1, "1.5\n"},
+        {"F8_E5M2", "\x3c", 1, "1\n"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
+        char header[128], data[9] = {0};
+        snprintf(header, sizeof header, "{'t':{'dtype':'%s','shape':[1],'data_offsets':[1,%d]}}",
+                 cases[i].type, 1 + cases[i].size);
+        memcpy(data + 1, cases[i].bytes, cases[i].size);
+        safetensors_write("renamed", header, data, 1 + cases[i].size);
+        EXPECT_OUTPUT(cases[i].value, "reduce", "sum", "renamed");
+    }
+}
+
+Test(cli_safetensors, takes_no_metadata_for_a_tensor)
+{
+    static const char *const metadata[] = {"{}", "null", "{'format':'pt','shape':'[1]'}"};
+    for (size_t i = 0; i < sizeof metadata / sizeof metadata[0]; i++) {
+        char header[160];
+        snprintf(header, sizeof header,
+                 "{'__metadata__':%s,'t':{'dtype':'I32','shape':[2],'data_offsets':[0,8]}}   ",
+                 metadata[i]);
+        safetensors_write("a.safetensors", header, six + 3, 8);
+        EXPECT_OUTPUT("9\n", "reduce", "sum", "a.safetensors");
+    }
+}
+
+Test(cli_safetensors, reads_a_pipe_in_the_order_of_its_bytes)
+{
+    safetensors_write("a",
+                      "{'z\\u00e9':{'dtype':'I32','shape':[2,2],'data_offsets':[8,24]},"
+                      "'e':{'dtype':'F32','shape':[3,0],'data_offsets':[24,24]},"
+                      "'a':{'dtype':'I32','shape':[2],'data_offsets':[0,8]}}",
+                      six, sizeof six);
+    SHELL_OUTPUT("a 3\nz\xc3\xa9 18\ne 0\n", "axfold reduce sum a | tr -s ' '");
+    SHELL_OUTPUT("a 3\nz\xc3\xa9 18\ne 0\n", "cat a | TMPDIR=gone axfold reduce sum - | tr -s ' '");
+    SHELL_OUTPUT("a 1\nz\xc3\xa9 7\ne 0\n", "cat a | axfold reduce sum - --slice :1 | tr -s ' '");
+    SHELL_OUTPUT("3\nrest\n", "(cat a; echo rest) | { axfold reduce sum - --match a; cat; }");
+    SHELL_OUTPUT("3\nrest\n",
+                 "(cat a; echo rest) > b; { axfold reduce sum - --match a; cat; } < b");
+    partial_expect("3", "needs 16 bytes of data, and it has 15",
+                   "head -c -1 a | axfold reduce sum -");
+    partial_expect("3", "needs 16 bytes of data, and it has 15",
+                   "head -c -1 a > b; axfold reduce sum b");
+    EXPECT_OUTPUT("3\n", "reduce", "sum", "a", "--match", "a", "--dtype", "i32");
+    EXPECT_REFUSAL("contradicts", "reduce", "sum", "a", "--match", "a", "--dtype", "f32");
+}
+
+Test(cli_safetensors, carries_on_past_a_bad_entry)
+{
+    static const char *const cases[][2] = {
+        {"{'dtype':'F32','shape':[8],'data_offsets':[0,8]}",
+         "needs 32 bytes, and its data_offsets span 8"},
+        {"{'dtype':'F32','shape':[2],'data_offsets':[8,0]}", "data_offsets"},
+        {"{'dtype':'F32','shape':[2],'data_offsets':[-8,0]}", "data_offsets"},
+        {"{'dtype':'F32','shape':[2],'data_offsets':[0,18446744073709551624]}", "data_offsets"},
+        {"{'dtype':'F32','shape':[2.0],'data_offsets':[0,8]}", "not a list of sizes"},
+        {"{'dtype':'F32','shape':[4294967296,4294967296],'data_offsets':[0,0]}", "too large"},
+        {"{'dtype':'F64','shape':[1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1],'data_offsets':[0,8]}",
+         "16 axes"},
+        {"{'dtype':'C64','shape':[1],'data_offsets':[0,8]}", "complex type C64"},
+        {"{'dtype':'F8_E8M0','shape':[8],'data_offsets':[0,8]}", "type F8_E8M0"},
+        {"{'shape':[1],'data_offsets':[0,8]}", "no dtype"},
+        {"[]", "data_offsets"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
+        char header[256];
+        snprintf(header, sizeof header,
+                 "{'bad':%s,'good':{'dtype':'I32','shape':[4],'data_offsets':[8,24]}}",
+                 cases[i][0]);
+        safetensors_write("a.safetensors", header, six, sizeof six);
+        partial_expect("18", cases[i][1], "axfold reduce sum a.safetensors");
+    }
+}
+
+Test(cli_safetensors, refuses_a_damaged_header)
+{
+    static const char *const cases[][2] = {
+        {"{'a':{},'a':{}}", "names 'a' twice"},
+        {"{'a':{'dtype':'U8','shape':[2],'data_offsets':[0,2]},'b':{'dtype':'U8','shape':[2],'data_"
+         "offsets':[1,3]}}",
+         "overlap"},
+        {"{'a':{'dtype':", "ends early"},
+        {"{'a' {}}", "colon"},
+        {"{'a':{},}", "key is missing"},
+        {"{'a':{}", "closing brace"},
+        {"{'a\\u0000b':{}}", "NUL"},
+        {"{} x", "follows"},
+        {"[]", "object"},
+        {"{}", "no tensors"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
+        safetensors_write("a.safetensors", cases[i][0], six, sizeof six);
+        EXPECT_REFUSAL(cases[i][1], "reduce", "sum", "a.safetensors");
+    }
+    file_write("a.safetensors", "\1\xe1\xf5\5\0\0\0\0{\"", 10);
+    EXPECT_REFUSAL("100000001 bytes is past the limit", "reduce", "sum", "a.safetensors");
+    file_write("a.safetensors", "\x40\0\0\0\0\0\0\0{\"", 10);
+    EXPECT_REFUSAL("ends inside its header", "reduce", "sum", "a.safetensors");
+    char *header;
+    cr_assert_gt(asprintf(&header, "{'a':[%*s]}", 1 << 20, ""), 0);
+    safetensors_write("a.safetensors", header, "", 0);
+    free(header);
+    EXPECT_REFUSAL("a value past the limit", "reduce", "sum", "a.safetensors");
+}
+
+Test(cli_safetensors, reads_a_checkpoint_by_its_folder_or_its_index)
+{
+    checkpoint_write();
+    SHELL_OUTPUT("a 7\nb 8\n", "axfold reduce sum model | tr -s ' '");
+    shard_write("model/consolidated.safetensors", "c", 9);
+    SHELL_OUTPUT("c 9\na 7\nb 8\n", "axfold reduce sum model/ | tr -s ' '");
+
+    // As in a download cache, the shard is a link to a file elsewhere.
+    SHELL_OUTPUT("", "mv model/*2-of* blob; ln -s ../blob model/model-00002-of-00002.safetensors");
+    index_write("'b': 'model-00002-of-00002.safetensors', 'a': 'model-00001-of-00002.safetensors'");
+    SHELL_OUTPUT("a 7\nb 8\n", "axfold reduce sum model | tr -s ' '");
+    SHELL_OUTPUT("a 7\nb 8\n", "axfold reduce sum model/*.json | tr -s ' '");
+    SHELL_OUTPUT("8\n", "cd model; cat *.json | axfold reduce sum - --match b");
+    SHELL_REFUSAL("name one", "cp model/*.json model/b.safetensors.index.json; axfold check model");
+}
+
+Test(cli_safetensors, never_takes_a_part_of_a_checkpoint_for_the_whole)
+{
+    checkpoint_write();
+    SHELL_OUTPUT("", "mv model/*1-of* first");
+    partial_expect("8", "model-00001-of-00002.safetensors", "axfold reduce sum model");
+    index_write("'a': 'model-00001-of-00002.safetensors', 'b': 'model-00002-of-00002.safetensors'");
+    partial_expect("8", "No such file", "axfold reduce sum model");
+    EXPECT_OUTPUT("8\n", "reduce", "sum", "model", "--match", "b");
+    index_write("'a': 'model-00002-of-00002.safetensors'");
+    partial_expect("8", "which lacks it", "axfold reduce sum model");
+
+    SHELL_OUTPUT("", "mkfifo model/fifo; printf GGUF > model/other; cp x.npy model");
+    static const char *const cases[][2] = {
+        {"'a': 'fifo'", "not a regular file"},
+        {"'a': 'other'", "GGUF"},
+        {"'a': 'x.npy'", "not a safetensors file"},
+        {"'a': '../first'", "not inside its folder"},
+        {"'a': 'sub/../../first'", "not inside its folder"},
+        {"'a': '/first'", "not inside its folder"},
+        {"'a': 1", "no file"},
+        {"", "no weight_map"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
+        index_write(cases[i][0]);
+        EXPECT_REFUSAL(cases[i][1], "reduce", "sum", "model");
+    }
+    SHELL_REFUSAL("past the limit", "truncate -s 100000001 model/*.json; axfold check model");
+}
+
+Test(cli_safetensors, reads_more_shards_than_it_may_open)
+{
+    SHELL_OUTPUT("", "mkdir model");
+    for (int i = 1; i <= 100; i++) {
+        char path[64];
+        snprintf(path, sizeof path, "model/part%d.safetensors", i);
+        shard_write(path, "t", i);
+    }
+    SHELL_OUTPUT(
+        "",
+        "seq 100 > all; (ulimit -n 32; axfold reduce sum model) | awk '{print $NF}' | cmp - all");
+}
