@@ -24,18 +24,29 @@ struct description {
     struct survey_statistics total;
 };
 
-static void number_add(struct grid *grid, long double value, int digits)
+// DIGITS, or all those of the whole part if that is shorter than an exponent would be; but of them
+// only as many as are sure, and at least one.
+static int digits_choose(long double value, long double uncertainty)
+{
+    long double magnitude = fabsl(value);
+    int digits = magnitude >= 1e7 || magnitude < 1e5 ? DIGITS : magnitude < 1e6 ? 6 : 7;
+    while (digits > 1 && uncertainty > 0 && uncertainty * powl(10, digits) > magnitude)
+        digits--;
+    return digits;
+}
+
+static void number_add(struct grid *grid, long double value, long double uncertainty)
 {
     char text[CELL_BYTES] = "nan"; // which printf would give a sign
     if (!isnan(value))
-        snprintf(text, sizeof text, "%.*g", digits, (double)value);
+        snprintf(text, sizeof text, "%.*g", digits_choose(value, uncertainty), (double)value);
     grid_add(grid, isfinite(value) ? COLOUR_PLAIN : COLOUR_BAD, text);
 }
 
 static void extreme_add(struct grid *grid, long double value, bool is_integer)
 {
     if (!is_integer) {
-        number_add(grid, value, DIGITS);
+        number_add(grid, value, 0);
         return;
     }
     char text[CELL_BYTES];
@@ -43,26 +54,14 @@ static void extreme_add(struct grid *grid, long double value, bool is_integer)
     grid_add(grid, COLOUR_PLAIN, text);
 }
 
-// As many as are sure, and at least one.
-static int digits_choose(long double value, long double uncertainty)
-{
-    int digits = DIGITS;
-    long double sure = fabsl(value) / 1e5L;
-    for (; digits > 1 && sure < uncertainty; digits--)
-        sure *= 10;
-    return digits;
-}
-
 static void statistics_add(struct grid *grid, const struct survey_statistics *statistics,
                            long double uncertainty)
 {
     if (statistics->taken > 0) {
-        long double mean = survey_mean(statistics);
-        long double deviation = survey_deviation(statistics);
         extreme_add(grid, statistics->min, statistics->min_is_integer);
         extreme_add(grid, statistics->max, statistics->max_is_integer);
-        number_add(grid, mean, digits_choose(mean, uncertainty));
-        number_add(grid, deviation, digits_choose(deviation, uncertainty));
+        number_add(grid, survey_mean(statistics), uncertainty);
+        number_add(grid, survey_deviation(statistics), uncertainty);
     } else {
         for (int i = 0; i < 4; i++)
             grid_add(grid, COLOUR_FAINT, "-");
@@ -151,7 +150,8 @@ const struct command describe_command = {
     .operands = "INPUT...",
     .summary = "Show each tensor's dtype, shape and statistics, and their total",
     .details = "NaNs are counted, and left out of min, max, mean and std. The table rounds to\n"
-               "five digits; --json has them all.\n\n"
+               "five digits; --json has them all. A text table is one tensor: for each of its\n"
+               "columns, use 'axfold reduce min,max,mean,std FILE --axis 0'.\n\n"
                "Examples:\n"
                "  axfold describe model.safetensors\n"
                "  axfold describe checkpoint/ --match '*.mlp.*'\n"

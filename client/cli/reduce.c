@@ -6,6 +6,7 @@
 #include "client/cli/text.h"
 
 #include <string.h>
+#include <unistd.h>
 
 struct job {
     struct work *work;
@@ -140,6 +141,9 @@ static bool job_prepare(struct job *job)
     };
     if (!ops_parse(job, options->operands[0]) || !limit_prepare(job))
         return false;
+    if (axf_op_from_name(options->operands[1]) && access(options->operands[1], F_OK) != 0)
+        return complain("'%s' is no file; join operations with commas, as in '%s,%s'",
+                        options->operands[1], options->operands[0], options->operands[1]);
     job->scalars = (struct grid){.columns = 1 + job->op_count, .left_columns = 1};
     return true;
 }

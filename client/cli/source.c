@@ -11,8 +11,9 @@
 static bool name_open(struct source *source, struct work *work)
 {
     if (work->options->given & OPTIONS_INPUT & ~OPTION_BIT(MATCH) & ~OPTION_BIT(DTYPE))
-        return work_fail(work, "--columns, --shape, --offset and --endian describe a file; "
-                               "use --slice and --reshape on a resident tensor");
+        return work_fail(work,
+                         "--columns, --decimal, --shape, --offset and --endian describe a file; "
+                         "use --slice and --reshape on a resident tensor");
     if (!work_connect(work) ||
         !work_check(
             work, axf_tensor_from_name(&source->resident, work->client, source->operand + 1, NULL)))
@@ -41,6 +42,7 @@ static bool file_open(struct source *source, struct work *work)
     struct input_options chosen = {
         .match = options->match,
         .columns = options->columns,
+        .decimal = options->decimal,
         .dtype = options->dtype,
         .shape = options->shape_rank < 0 ? NULL : options->shape,
         .rank = options->shape_rank < 0 ? 0 : options->shape_rank,

@@ -3,6 +3,8 @@
 #include "client/cli/walk.h"
 
 #include "client/cli/progress.h"
+#include "client/cli/text.h"
+#include "client/formats/view_edit.h"
 
 #include <stdio.h>
 
@@ -107,6 +109,11 @@ static void source_walk(struct walk *walk, struct source *source)
 bool walk_run(struct work *work, const char *const *operands, int count,
               const struct walker *walker)
 {
+    // Once, rather than for each tensor.
+    struct failure failure;
+    if (work->options->slice && !view_edit_check_slice(work->options->slice, &failure))
+        return complain("%s", failure.text);
+
     struct walk walk = {.work = work, .walker = walker, .whole = true};
     for (int i = 0; i < count && !walk_is_over(&walk); i++) {
         struct source source;

@@ -18,6 +18,12 @@ struct slice {
     int64_t parts[PARTS];
 };
 
+struct slices {
+    struct slice items[AXF_MAX_RANK];
+    int count;
+    int ellipsis; // how many items stand before it, or -1
+};
+
 static const char *space_skip(const char *text)
 {
     return text + strspn(text, " ");
@@ -71,8 +77,6 @@ static bool slice_apply(axf_view *result, const axf_view *view, int axis, const 
         return true;
     }
     int64_t step = slice->parts[STEP];
-    if (step == 0)
-        return failure_set(failure, "a slice's step cannot be 0");
     int64_t start = bound_resolve(slice, START, extent);
     int64_t stop = bound_resolve(slice, STOP, extent);
     int64_t distance = step > 0 ? stop - start : start - stop;
@@ -91,38 +95,53 @@ static int64_t element_count(const axf_view *view)
     return count;
 }
 
-bool view_edit_slice(axf_view *view, const char *slices, struct failure *failure)
+static bool slices_parse(struct slices *slices, const char *text, int rank, struct failure *failure)
 {
-    struct slice items[AXF_MAX_RANK];
-    int count = 0;
-    int ellipsis = -1; // how many items stand before it
-    for (const char *next = space_skip(slices); *next; next = space_skip(next + (*next == ','))) {
-        struct slice item;
+    slices->count = 0;
+    slices->ellipsis = -1;
+    for (const char *next = space_skip(text); *next; next = space_skip(next + (*next == ','))) {
         bool valid = true;
-        if (ellipsis < 0 && strncmp(next, "...", 3) == 0) {
-            ellipsis = count;
+        if (slices->ellipsis < 0 && strncmp(next, "...", 3) == 0) {
+            slices->ellipsis = slices->count;
             next = space_skip(next + 3);
         } else {
+            struct slice item;
             next = slice_parse(&item, next);
             valid = item.colons > 0 || item.given[START];
-            if (valid && count == view->rank)
+            if (valid && slices->count == rank)
                 return failure_set(failure, "slice '%s' has more parts than the tensor's %d axes",
-                                   slices, count);
+                                   text, rank);
+            if (item.parts[STEP] == 0)
+                return failure_set(failure, "a slice's step cannot be 0");
             if (valid)
-                items[count++] = item;
+                slices->items[slices->count++] = item;
         }
         if (!valid || (*next && *next != ','))
-            return failure_set(failure, "'%s' is not a slice; write one like '10:20,::2'", slices);
+            return failure_set(failure, "'%s' is not a slice; write one like '10:20,::2'", text);
     }
+    return true;
+}
 
-    int before = ellipsis < 0 ? count : ellipsis;
+bool view_edit_check_slice(const char *slices, struct failure *failure)
+{
+    struct slices parsed;
+    return slices_parse(&parsed, slices, AXF_MAX_RANK, failure);
+}
+
+bool view_edit_slice(axf_view *view, const char *slices, struct failure *failure)
+{
+    struct slices parsed;
+    if (!slices_parse(&parsed, slices, (int)view->rank, failure))
+        return false;
+    int count = parsed.count;
+    int before = parsed.ellipsis < 0 ? count : parsed.ellipsis;
     int whole = (int)view->rank - count;
     axf_view result = *view;
     result.rank = 0;
     for (int axis = 0, item = 0; axis < view->rank; axis++) {
         if ((axis >= before && axis < before + whole) || item == count)
             axis_append(&result, view->shape[axis], view->strides[axis]);
-        else if (!slice_apply(&result, view, axis, &items[item++], failure))
+        else if (!slice_apply(&result, view, axis, &parsed.items[item++], failure))
             return false;
     }
     // An empty view has no element to point at, and its offset must stay inside the buffer.
@@ -145,15 +164,17 @@ static bool strides_derive(axf_view *result, const axf_view *view)
             old--;
             if (view->shape[old] == 1)
                 continue;
+            int64_t next; // one step past the run, which may lie outside any buffer
             if (run == 1)
                 stride = view->strides[old];
-            else if (view->strides[old] != stride * run)
+            else if (__builtin_mul_overflow(stride, run, &next) || view->strides[old] != next)
                 return false;
             run *= view->shape[old];
         }
         result->strides[axis] = stride;
-        stride *= extent;
         run /= extent;
+        if (run > 1)
+            stride *= extent;
     }
     return true;
 }

@@ -6,6 +6,8 @@
 
 // `slices` is what NumPy takes between brackets: indices, start:stop:step, and one "...".
 bool view_edit_slice(axf_view *view, const char *slices, struct failure *failure);
+// Finds what would be wrong with them for any view.
+bool view_edit_check_slice(const char *slices, struct failure *failure);
 
 // One extent may be -1. Fails where NumPy would have to copy.
 bool view_edit_reshape(axf_view *view, int rank, const int64_t *shape, struct failure *failure);

@@ -92,6 +92,9 @@ Test(cli_survey, totals_across_dtypes_and_magnitudes)
     TOTAL_EXPECT("2 18446744073709551614 18446744073709551615 1.8447e+19 0.5 0 0 0",
                  "next.npy top.npy");
 
+    npy_write("wide.npy", "<f4", "2,", ELEMENTS(float, 131072, 1048576));
+    TOTAL_EXPECT("4 131072 1048576 589824 458752 0 0 0", "wide.npy wide.npy");
+
     npy_write("plus.npy", "<f8", "1,", ELEMENTS(double, 1e300));
     npy_write("minus.npy", "<f8", "1,", ELEMENTS(double, -1e300));
     TOTAL_EXPECT("2 -1e+300 1e+300 0 1e+300 0 0 0", "plus.npy minus.npy");
@@ -225,6 +228,8 @@ Test(cli_survey, reduces_each_tensor_of_a_file)
                 "m.safetensors: b: ", "axfold reduce sum m.safetensors x.npy --axis 1");
     EXPECT_OUTPUT("count_beyond  2\nfirst_beyond  4\n", "reduce", "count_beyond,first_beyond",
                   "x.npy", "--max-abs", "4");
+    EXPECT_REFUSAL("'a' is not a slice", "reduce", "sum", "m.safetensors", "x.npy", "--slice", "a");
+    EXPECT_REFUSAL("as in 'mean,std'", "reduce", "mean", "std", "x.npy");
     EXPECT_OUTPUT("-1\n", "reduce", "first_beyond", "x.npy");
     EXPECT_REFUSAL("--max-abs is the limit of", "reduce", "sum", "x.npy", "--max-abs", "4");
 }
