@@ -48,6 +48,7 @@ add_subdirectory(proto)
 add_subdirectory(kernels)
 add_subdirectory(daemon)
 add_subdirectory(client)
+add_subdirectory(docs/man)
 
 if(AXFOLD_TESTS)
   enable_testing()

@@ -7,6 +7,7 @@ target_link_libraries(axfold_reference PUBLIC axfold_kernels m)
 target_compile_options(axfold_reference PRIVATE -ffp-contract=off)
 
 add_subdirectory(bench)
+add_subdirectory(fuzz)
 
 pkg_check_modules(CRITERION IMPORTED_TARGET criterion)
 if(NOT CRITERION_FOUND)

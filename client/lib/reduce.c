@@ -122,7 +122,7 @@ axf_status axf_reduce(axf_result **result, axf_tensor *input, const axf_op *ops,
                     call_begin(client, request) &&
                         options_read(&chosen, sizeof chosen, options, &client->error) &&
                         (view_is_endless(&input->view) || tensor_await(client, input)) &&
-                        reduction_init(&reduction, client, &input->view, ops, op_count, &chosen) &&
+                        reduction_read(&reduction, client, &input->view, ops, op_count, &chosen) &&
                         outputs_check(&reduction, chosen.outputs, result != NULL) &&
                         reduce_submit(result, &reduction, input, &chosen, request));
 }

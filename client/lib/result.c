@@ -60,7 +60,7 @@ static bool axes_read(struct reduction *reduction, const axf_reduce_options *opt
                                             reduction->axes, (int64_t)options->axis_count, error);
 }
 
-bool reduction_init(struct reduction *reduction, axf_client *client, const axf_view *whole,
+bool reduction_read(struct reduction *reduction, axf_client *client, const axf_view *whole,
                     const axf_op *ops, size_t op_count, const axf_reduce_options *options)
 {
     if (options->flags & ~(uint64_t)KNOWN_FLAGS)

@@ -30,7 +30,7 @@ struct operations {
 };
 
 // It reads neither the device nor the outputs.
-bool reduction_init(struct reduction *reduction, axf_client *client, const axf_view *whole,
+bool reduction_read(struct reduction *reduction, axf_client *client, const axf_view *whole,
                     const axf_op *ops, size_t op_count, const axf_reduce_options *options);
 bool outputs_check(const struct reduction *reduction, axf_tensor *const *outputs,
                    bool result_wanted);

@@ -156,7 +156,7 @@ axf_status axf_state_create(axf_state **state, axf_client *client, axf_dtype dty
     if (!call_begin(client, request) ||
         !options_read(&chosen, sizeof chosen, options, &client->error) ||
         !whole_init(&whole, dtype, rank, shape, &client->error) ||
-        !reduction_init(&reduction, client, &whole, ops, op_count, &chosen))
+        !reduction_read(&reduction, client, &whole, ops, op_count, &chosen))
         return call_end(client, false);
     const char *fault = !state           ? "the result is NULL"
                         : chosen.outputs ? "a state takes its outputs when it is finished"
