@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Times the axfold command on files, each against its peer in the same run.
 
-The daemon is this script's own, on a private socket, and the files are cached. Every time is a
-median, of whole processes but for numpy.loadtxt, and every answer is checked. Exit status: 0 all
-targets are met, 1 one is missed, 2 something could not be measured or an answer was wrong.
+The daemon is this script's own, on a private socket, and the files are cached. Times are of whole
+processes, but for numpy.loadtxt. They are medians, but for the PyTorch script, whose second run is
+taken. Answers are checked before they are timed. Exit status: 0 all targets are met, 1 one is
+missed, 2 something could not be measured or an answer was wrong.
 """
 
 import argparse
