@@ -11,22 +11,6 @@
 #include <string.h>
 #include <wchar.h>
 
-// Whether a terminal would obey the character, or hide it, or reorder the line for it.
-static bool character_is_control(uint32_t code)
-{
-    static const uint32_t ranges[][2] = {
-        {0x0000, 0x001f}, {0x007f, 0x009f}, // C0, delete and C1
-        {0x061c, 0x061c}, {0x200e, 0x200f}, // marks of direction
-        {0x200b, 0x200b}, {0xfeff, 0xfeff}, // spaces without width
-        {0x2028, 0x202e},                   // line breaks, embeddings and overrides
-        {0x2060, 0x206f},                   // invisible operators, and isolates
-    };
-    for (size_t i = 0; i < sizeof ranges / sizeof ranges[0]; i++)
-        if (code >= ranges[i][0] && code <= ranges[i][1])
-            return true;
-    return false;
-}
-
 // The length of the printable ASCII at the start, which is all of nearly every name.
 static size_t plain_span(const char *text)
 {
@@ -47,7 +31,7 @@ static struct glyph glyph_take(const char **next)
     struct glyph glyph = {0};
     uint32_t code;
     int length = utf8_decode(&code, (const unsigned char *)*next);
-    if (length > 0 && !character_is_control(code)) {
+    if (length > 0 && !utf8_is_control(code)) {
         memcpy(glyph.text, *next, (size_t)length);
         glyph.code = code;
     } else if (length > 1) {
@@ -119,7 +103,7 @@ void text_print_json(FILE *stream, const char *text)
     for (const unsigned char *next = (const unsigned char *)text + plain; *next;) {
         uint32_t code;
         int length = utf8_decode(&code, next);
-        if (length == 0 || character_is_control(code))
+        if (length == 0 || utf8_is_control(code))
             fprintf(stream, "\\u%04x", length ? code : 0xfffd);
         else if (code == '"' || code == '\\')
             fprintf(stream, "\\%c", *next);

@@ -3,12 +3,10 @@
 // quoted: whichever separator a spreadsheet assumes, it stays one cell of plain text.
 #include "client/formats/number.h"
 #include "client/formats/output.h"
+#include "client/formats/utf8.h"
 
-#include <errno.h>
-#include <iconv.h>
 #include <inttypes.h>
 #include <string.h>
-#include <wchar.h>
 
 // A vector is a column, unless its elements are themselves named columns.
 static int64_t columns_count(const struct output_tensor *tensor)
@@ -31,52 +29,40 @@ static bool csv_accept(const struct output_tensor *tensor, struct failure *failu
 }
 
 // Separators, quotes, control codes and bytes that are not UTF-8 appear as \xNN.
-static void name_print(FILE *stream, iconv_t decoder, const char *name, bool begins_cell)
+static void name_print(FILE *stream, const char *name, bool begins_cell)
 {
     char first = name[strspn(name, " ")];
     if (begins_cell && first && strchr("=+-@", first))
         putc('\'', stream);
-    for (size_t left = strlen(name); left > 0;) {
-        wchar_t code = 0;
-        char *next = (char *)name, *to = (char *)&code;
-        size_t rest = left, room = sizeof code;
-        iconv(decoder, &next, &rest, &to, &room);
-        bool escaped =
-            code < ' ' || (code >= 0x7f && code < 0xa0) || code > 0x10ffff || wcschr(L",;\"", code);
-        size_t size = escaped ? 1 : left - rest;
-        if (escaped)
-            fprintf(stream, "\\x%02x", (unsigned char)*name);
+    for (const unsigned char *next = (const unsigned char *)name; *next;) {
+        uint32_t code;
+        int length = utf8_decode(&code, next);
+        if (length == 0 || utf8_is_control(code) || strchr(",;\"", *next))
+            fprintf(stream, "\\x%02x", *next++);
         else
-            fwrite(name, 1, size, stream);
-        name += size;
-        left -= size;
+            for (int i = 0; i < length; i++)
+                putc(*next++, stream);
     }
 }
 
 // One tensor's columns are headed LABEL, and those of several KEY, KEY/LABEL or KEY/NUMBER.
-static bool header_print(FILE *stream, const struct output_tensor *tensors, size_t count,
-                         struct failure *failure)
+static void header_print(FILE *stream, const struct output_tensor *tensors, size_t count)
 {
-    iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
-    if (decoder == (iconv_t)-1)
-        return failure_set(failure, "cannot read UTF-8: %s", strerror(errno));
     const char *separator = "# ";
     for (const struct output_tensor *tensor = tensors; tensor < tensors + count; tensor++)
         for (int64_t column = 0; column < columns_count(tensor); column++, separator = ",") {
             bool labelled = tensor->labels && tensor->rank > 0;
             fputs(separator, stream);
             if (count > 1) {
-                name_print(stream, decoder, tensor->key, true);
+                name_print(stream, tensor->key, true);
                 fputs(labelled || tensor->rank == 2 ? "/" : "", stream);
             }
             if (labelled)
-                name_print(stream, decoder, tensor->labels[column], count == 1 || !*tensor->key);
+                name_print(stream, tensor->labels[column], count == 1 || !*tensor->key);
             else if (tensor->rank == 2)
                 fprintf(stream, "%" PRId64, column);
         }
     putc('\n', stream);
-    iconv_close(decoder);
-    return true;
 }
 
 static void row_print(FILE *stream, const struct output_tensor *tensors, size_t count, int64_t row)
@@ -112,9 +98,8 @@ static bool csv_print(FILE *stream, const struct output_tensor *tensors, size_t 
     }
     if (!filled)
         return true;
-    if ((count > 1 || (tensors->labels && tensors->rank > 0)) &&
-        !header_print(stream, tensors, count, failure))
-        return false;
+    if (count > 1 || (tensors->labels && tensors->rank > 0))
+        header_print(stream, tensors, count);
     for (int64_t row = 0; row < rows_count(tensors) && !ferror(stream); row++)
         row_print(stream, tensors, count, row);
     return true;

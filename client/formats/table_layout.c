@@ -100,9 +100,13 @@ static bool sample_take(struct sample *sample, size_t *valued, struct failure *f
 }
 
 // Whether a row of words, below rows with values, is a header and not a row with faults.
-static bool row_begins_table(const struct row *row, size_t widest, bool headed)
+static bool row_begins_table(const struct row *row, const struct row *last, size_t widest,
+                             bool headed)
 {
-    enum cell_kind lead = row[1].lead;
+    const struct row *values = row + 1;
+    while (values < last && !row_has_values(values))
+        values++;
+    enum cell_kind lead = values->lead;
     if (row->filled > widest)
         return true;
     if (row->after_blank)
@@ -127,7 +131,7 @@ static size_t values_find(size_t *floor, const struct sample *sample)
             if (row->lead != CELL_TEXT)
                 break;
         } else if (first < i && i + 1 < sample->count && row_fits(row, below) &&
-                   row_begins_table(row, widest, headed)) {
+                   row_begins_table(row, &sample->rows[sample->count - 1], widest, headed)) {
             first = sample->count;
             *floor = i;
         }
@@ -281,7 +285,7 @@ static bool first_row_check(struct sample *sample, size_t first, struct failure 
         cells_count_up(record, 0, 0, 0))
         return failure_set(failure,
                            "line %" PRId64 ": 0,1,2 is ambiguous: if it numbers the columns, begin "
-                                           "it with '# '; if it is data, write its 0 as 0.0",
+                           "it with '# '; if it is data, write its 0 as 0.0",
                            record->line);
     return true;
 }
@@ -350,7 +354,7 @@ static bool sample_judge(struct layout *layout, struct sample *sample, char deci
     const struct row *above = first > 0 && !rows[first].after_blank ? &rows[first - 1] : NULL;
     if (!first_row_check(sample, first, failure))
         return false;
-    if (above && !headed && above->filled > 1 && layout->width > 1 &&
+    if (above && !row_fits(above, &rows[first]) && above->filled > 1 && layout->width > 1 &&
         (layout->separator != SEPARATOR_BLANKS || above->quoted))
         return failure_set(failure,
                            "line %" PRId64 ": %zu cells, but line %" PRId64

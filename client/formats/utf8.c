@@ -1,5 +1,7 @@
 #include "client/formats/utf8.h"
 
+#include <stddef.h>
+
 int utf8_decode(uint32_t *code, const unsigned char *text)
 {
     static const uint32_t lowest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
@@ -17,4 +19,19 @@ int utf8_decode(uint32_t *code, const unsigned char *text)
     }
     bool surrogate = *code >= 0xd800 && *code < 0xe000;
     return *code < lowest[length] || *code > 0x10ffff || surrogate ? 0 : length;
+}
+
+bool utf8_is_control(uint32_t code)
+{
+    static const uint32_t ranges[][2] = {
+        {0x0000, 0x001f}, {0x007f, 0x009f}, // C0, delete and C1
+        {0x061c, 0x061c}, {0x200e, 0x200f}, // marks of direction
+        {0x200b, 0x200b}, {0xfeff, 0xfeff}, // spaces without width
+        {0x2028, 0x202e},                   // line breaks, embeddings and overrides
+        {0x2060, 0x206f},                   // invisible operators, and isolates
+    };
+    for (size_t i = 0; i < sizeof ranges / sizeof ranges[0]; i++)
+        if (code >= ranges[i][0] && code <= ranges[i][1])
+            return true;
+    return false;
 }

@@ -1,0 +1,41 @@
+// Text tables through the axfold command, and the .csv files that it writes.
+#include "tests/integration/cli_support.h"
+
+TestSuite(cli_tables, .init = cli_open, .fini = sandbox_close, .timeout = 120);
+
+Test(cli_tables, files_and_pipes_are_reduced)
+{
+    SHELL_OUTPUT("5050\n", "seq 100 | axfold reduce sum -");
+    SHELL_OUTPUT("125000250000\n", "seq 500000 | axfold reduce sum - --dtype i32");
+    SHELL_OUTPUT("4.5,6\n", "printf '\\357\\273\\2771.5,2\\r\\n3,4\\r\\n' >t.csv && "
+                            "axfold reduce sum t.csv --axis 0 -o o.csv && paste -sd, o.csv");
+    SHELL_OUTPUT("6\n", "printf 'n;a;b\\nx;1;2,5\\ny;3;3,5\\n' | axfold reduce sum - --columns b");
+    SHELL_OUTPUT("1236\n", "echo '1.234;2' | axfold reduce sum - --decimal comma");
+}
+
+Test(cli_tables, a_late_fault_gives_its_line_and_no_result)
+{
+    SHELL_REFUSAL("line 500001, column 0: 'oops' is not a number",
+                  "(seq 500000; echo oops) | axfold reduce sum -");
+}
+
+Test(cli_tables, results_are_written_side_by_side)
+{
+    SHELL_OUTPUT("21\n", "axfold reduce sum x.npy -o o.csv && cat o.csv");
+    SHELL_OUTPUT("1,2,3\n4,5,6\n", "axfold cp x.npy o.csv && cat o.csv");
+    SHELL_OUTPUT("# mean,any\n2.5,1\n3.5,1\n4.5,1\n",
+                 "axfold reduce mean,any x.npy --axis 0 -o o.csv && cat o.csv");
+    SHELL_OUTPUT("# min/a,min/b,max/a,max/b\n1,2,3,4\n",
+                 "printf 'a,b\\n1,2\\n3,4\\n' | axfold reduce min,max - --axis 0 -o o.csv && "
+                 "cat o.csv");
+    SHELL_OUTPUT("4\n", "axfold reduce sum o.csv --columns max/b");
+    SHELL_REFUSAL("at most 2 axes", "axfold reduce sum x.npy --reshape 1,2,3 --axis '()' -o o.csv");
+}
+
+Test(cli_tables, names_stay_text_in_a_written_file)
+{
+    static const char text[] = "=A1,@b,\"c,=d\",e;+f,\033[1m\302\233,\260\303\251\n1,2,3,4,5,6\n";
+    file_write("t.csv", text, sizeof text - 1);
+    SHELL_OUTPUT("# '=A1,'@b,c\\x2c=d,e\\x3b+f,\\x1b[1m\\xc2\\x9b,\\xb0\303\251\n1,2,3,4,5,6\n",
+                 "axfold reduce sum t.csv --axis 0 -o o.csv && cat o.csv");
+}

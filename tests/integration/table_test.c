@@ -1,0 +1,275 @@
+// The reader of text tables, without a daemon. Every text is read whole and a byte at a time.
+#include "client/formats/number.h"
+#include "client/formats/table.h"
+#include "proto/dtype.h"
+
+#include <criterion/criterion.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+TestSuite(table, .timeout = 120);
+
+struct source {
+    const char *text;
+    size_t left;
+    size_t piece;
+    bool fails; // at its end
+};
+
+static ptrdiff_t source_read(void *context, void *data, size_t size)
+{
+    struct source *source = context;
+    size = size < source->piece ? size : source->piece;
+    size = size < source->left ? size : source->left;
+    memcpy(data, source->text, size);
+    source->text += size;
+    source->left -= size;
+    errno = EIO;
+    return size == 0 && source->fails ? -1 : (ptrdiff_t)size;
+}
+
+// "<a><b>1 2/3 4/", or "!" and the failure. For the caller to free.
+static char *table_render(struct source source, struct table_options options)
+{
+    char *text, *elements;
+    size_t length, bytes;
+    struct table *table;
+    struct failure failure;
+    ptrdiff_t count = -1;
+    FILE *stream = open_memstream(&text, &length), *sink = open_memstream(&elements, &bytes);
+    char piece[37]; // cuts rows and elements
+    if (table_open(&table, source_read, &source, &options, &failure))
+        while ((count = table_read(piece, sizeof piece, table, &failure)) > 0)
+            fwrite(piece, 1, (size_t)count, sink);
+    fclose(sink);
+    if (count < 0) {
+        fprintf(stream, "!%s", failure.text);
+    } else {
+        const axf_view *view = table_view(table);
+        int64_t columns = view->rank == 2 ? view->shape[1] : 1;
+        for (int64_t i = 0; table_labels(table) && i < columns; i++)
+            fprintf(stream, "<%s>", table_labels(table)[i]);
+        for (int64_t i = 0; i < (int64_t)bytes / dtype_size((enum dtype)view->dtype); i++) {
+            char number[NUMBER_BYTES];
+            number_format(number, view->dtype, elements, i);
+            fprintf(stream, "%s%c", number, (i + 1) % columns ? ' ' : '/');
+        }
+    }
+    table_close(table);
+    free(elements);
+    fclose(stream);
+    return text;
+}
+
+// Of a failure, `expected` is the start.
+static void bytes_expect(const char *text, size_t size, const char *expected,
+                         struct table_options options)
+{
+    for (int whole = size > 1 << 20; whole < 2; whole++) {
+        char *found = table_render((struct source){text, size, whole ? size : 1, false}, options);
+        size_t length = strlen(expected) + (*expected != '!');
+        cr_expect(strncmp(found, expected, length) == 0, "%.200s\ngave %.300s\nnot %.300s", text,
+                  found, expected);
+        free(found);
+    }
+}
+
+#define EXPECT(text, expected) EXPECT_WITH(text, expected, 0)
+#define EXPECT_WITH(text, expected, ...) \
+    bytes_expect(text, sizeof(text) - 1, expected, (struct table_options){__VA_ARGS__})
+
+// `first`, then `count` times `repeated`, then `last`. For the caller to free.
+static char *text_repeat(const char *first, const char *repeated, size_t count, const char *last)
+{
+    size_t size = strlen(repeated);
+    char *text = malloc(strlen(first) + count * size + strlen(last) + 1);
+    cr_assert(text);
+    char *next = stpcpy(text, first);
+    for (size_t i = 0; i < count; i++)
+        next = mempcpy(next, repeated, size);
+    stpcpy(next, last);
+    return text;
+}
+
+static void repeat_expect(const char *first, const char *repeated, size_t count, const char *last,
+                          const char *expected)
+{
+    char *text = text_repeat(first, repeated, count, last);
+    bytes_expect(text, strlen(text), expected, (struct table_options){0});
+    free(text);
+}
+
+Test(table, variants_give_the_clean_table)
+{
+    static const char *const texts[] = {
+        "a,b\n1234.5,-2\n3,0.25\n",
+        "a,b\r\n1234.5,-2\r\n3,0.25",
+        "a,b\r1234.5,-2\n3,0.25\r",
+        "\357\273\277a,b\n1234.5,-2\n3,0.25\n",
+        "a;b\n1234.5;-2\n3;0.25\n",
+        "a;b\n1234,5;-2\n3;0,25\n",
+        "a;b\n1.234,5;-2\n3;0,25\n",
+        "a;b\n1\302\240234,5;\342\210\2222\n3;0,25\n",
+        "a;b\n1'234.5;-2\n3;.25\n",
+        "a\tb\n1 234,5\t-2\n3\t0,25\n",
+        "a|b\n1234.5|-2\n3|0.25\n",
+        "  a    b\n 1234.5 \t-2 \n3  0.25\n",
+        "a b\n1234,5 -2\n3 0,25\n",
+        "a ,\tb \n1234.5,\t-2\n+3.,\t2.5E-1\n",
+        "\"a\",\"b\"\n\"1,234.5\", \"-2\"\n3,\"0.25\"\n",
+        "a,b\n\"1234,5\",-2\n3,\"0,25\"\n",
+        "\"a\"\t \"b\"\n1.2345D+03 \"-2\"\n3 0.25\n",
+        "a,b,\n1234.5,-2,\n,,\n3,0.25,\n,,\n",
+        "\n# made today\na,b\n\n1234.5,-2 # first\n  \n#9,9\n3,0.25\n\n",
+        "# a,b\n1234.5,-2\n3,0.25\n",
+        "sep=:\na:b\n1234.5:-2\n3:0.25\n",
+        "Results of run 5\na b\n1234.5 -2\n3 0.25\n",
+        "Report,\n,\na,b\n1234.5,-2\n3,0.25\n",
+        "Values,\na,b\n(s),[V]\n1234.5,-2\n3,0.25\n",
+        "Operator,Bob\nRate,100\n\na,b\ns,V\n1234.5,-2\n3,0.25\n",
+        "Rate,100\na,b\n-,-\n1234.5,-2\n3,0.25\n",
+    };
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+        bytes_expect(texts[i], strlen(texts[i]), "<a><b>1234.5 -2/3 0.25/",
+                     (struct table_options){0});
+}
+
+Test(table, a_byte_order_mark_names_the_encoding)
+{
+    EXPECT("\377\376\351\0\r\0\n\0"
+           "1\0\r\0\n\0",
+           "<\303\251>1/");
+    EXPECT("\376\377\330\075\336\000\0\n\0"
+           "1",
+           "<\360\237\230\200>1/");
+    EXPECT("\377\376\0\0"
+           "7\0\0\0",
+           "7/");
+    EXPECT("\377\376"
+           "1\0\n\0"
+           "2",
+           "!line 2: not valid UTF-16LE");
+    EXPECT("1\0\n\0", "!line 1: holds a NUL byte");
+    EXPECT("\260C\n1\n", "<\260C>1/");
+}
+
+Test(table, headers_are_told_from_data)
+{
+    EXPECT("Title\n1,2.5\n3,4\n", "1 2.5/3 4/");
+    EXPECT("(s),(V)\n1,2\n", "1 2/");
+    EXPECT("Channel 1\n0.5\n2\n", "<Channel 1>0.5/2/");
+    EXPECT("Report\n\"\"\nv\n1\n", "<v>1/");
+    EXPECT("true,pred\n1,0\n", "<true><pred>1 0/");
+    EXPECT("Run 1\tRun 2\n1\t2\n", "<Run 1><Run 2>1 2/");
+    EXPECT(",0,1\n0,1.5,2.5\n", "<column 0><0><1>0 1.5 2.5/");
+    EXPECT("\"a\nb\",\"c,\"\"d\"\"\"\n1,2\n", "<a\nb><c,\"d\">1 2/");
+    EXPECT_WITH("name,2020,2021\nA,1,2\n", "<2021>2/", .columns = "2021");
+    EXPECT_WITH("Station,12\n\ndate,a,b\n2024-01-01,1,2\n", "<a><b>1 2/", .columns = "1:");
+}
+
+Test(table, missing_cells_are_nan)
+{
+    EXPECT("a,b,c\n,NA,\n1,null,\n", "<a><b><c>nan nan nan/1 nan nan/");
+    EXPECT("#N/A,1\n-Inf,TRUE\n", "nan 1/-inf 1/");
+    EXPECT("1\t\t3\n4\t5\t6\n", "1 nan 3/4 5 6/");
+    EXPECT("1,2,\n4,5,6\n", "1 2 nan/4 5 6/");
+    EXPECT("x\n\"\"\nn/a\n1\n", "<x>nan/nan/1/");
+    EXPECT_WITH("name,v\nA,\nB,2\nC,\n3M,4\n", "<v>nan/2/nan/4/", .columns = "v");
+    EXPECT_WITH("t,v\n2024-01-01,\n2024-01-02,2\n", "<v>nan/2/", .columns = "v");
+}
+
+Test(table, no_faulty_row_is_passed_over)
+{
+    EXPECT("1,x,3\n4,5,6\n", "!line 1: 'x' is not a number");
+    EXPECT("x\noops\n1\n", "!line 2, column 0 (x): 'oops' is not a number");
+    EXPECT("12 kg\n3\n", "!line 1, column 0: '12 kg' is not a number");
+    EXPECT("a,b\n#DIV/0!,#REF!\n2,3\n", "!line 2, column 0 (a): '#DIV/0!' is not a number");
+    EXPECT("a,b\nERR,\n2,3\n", "!line 2, column 0 (a): 'ERR'");
+    EXPECT("1,2\nx,y\n3,4\n", "!line 2, column 0: 'x'");
+    EXPECT("a,b\n1,2\n\n3\n", "!line 4: 1 cell, from '3', but the table has 2 columns");
+    EXPECT("a,b\r\n1,2\r\n3,4,5\r\n", "!line 3: 3 cells");
+    EXPECT("a,b\n1,2,3\n", "!line 2: 3 cells, but line 1 names 2 columns");
+    EXPECT("\"a\" \"b\"\n\"1\" 5 6\n", "!line 2: 3 cells, but line 1 names 2 columns");
+    EXPECT("\"a\nb\",c\n1,2\n3,x\n", "!line 4, column 1 (c): 'x'");
+    EXPECT("a,b\n1,\"2\n3,4\n", "!line 2: a quote is never closed");
+    EXPECT("a,b\n1,2\n\"3\"4,5\n", "!line 3: a quote stands inside a cell");
+    EXPECT("a;b\n1,5;1.23.456\n", "!line 2, column 1 (b): '1.23.456' is not a number");
+    EXPECT("a,b\n", "!holds no rows of numbers");
+    EXPECT_WITH("name,v\nA,oops\nB,2\n", "!line 2, column 1 (v): 'oops'", .columns = "v");
+    EXPECT_WITH("name,v\nA,1\nB,oops\n7,4\n", "!line 3, column 1 (v): 'oops'", .columns = "v");
+    EXPECT_WITH("name,v\nA,1\nTotal,1\n", "!line 3: the last row is headed as a total",
+                .columns = "v");
+    EXPECT_WITH("w,400,500\n1,2,3\n", "!line 1: 'w' is not a number", .columns = "1:");
+}
+
+Test(table, what_is_ambiguous_is_refused_until_it_is_settled)
+{
+    EXPECT("1.234;2\n", "!line 1, column 0: '1.234' is ambiguous");
+    EXPECT_WITH("1.234;2\n", "1.234 2/", .decimal = '.');
+    EXPECT_WITH("1.234;2\n", "1234 2/", .decimal = ',');
+    EXPECT("1.234;2\n3;4,5\n", "1234 2/3 4.5/");
+    EXPECT("1,234;2\n", "1.234 2/");
+    EXPECT("1.234\t2\n", "1.234 2/");
+    EXPECT("1,234\t2\n", "!line 1, column 0: '1,234' is ambiguous");
+    EXPECT("1.5;2,5\n", "!line 1, column 1: '2,5' is not a number in a table whose decimal mark");
+    EXPECT("x\n1,5\n2,25\n", "!line 2: '1,5' is ambiguous");
+    EXPECT("1,5\n2,05\n", "!line 1: '1,5' is ambiguous");
+    EXPECT_WITH("x\n1,5\n2\n", "<x>1.5/2/", .decimal = ',');
+    EXPECT_WITH("x\n1,5\n2,25\n", "1 5/2 25/", .decimal = '.');
+    EXPECT("x\n1 234\n5 678\n", "!line 2: '1 234' is ambiguous");
+    EXPECT("1 234,5\n", "!line 1: '1 234,5' is ambiguous");
+    EXPECT("0,1,2\n0.5,0.25,1.5\n", "!line 1: 0,1,2 is ambiguous");
+    EXPECT_WITH("name,v\n#f00,5\nred,7\n", "!line 2: ambiguous", .columns = "v");
+}
+
+Test(table, columns_are_picked_by_name_number_and_range)
+{
+#define TEXT "id,Temp,x,X,\"p,q\"\nRun 1,1,2,3,4\n"
+    EXPECT(TEXT, "!line 2, column 0 (id): 'Run 1' is not a number; --columns");
+    EXPECT_WITH(TEXT, "<X><Temp>3 1/", .columns = "X, temp");
+    EXPECT_WITH(TEXT, "<Temp><x><p,q>1 2 4/", .columns = "1:3,-1");
+    EXPECT_WITH(TEXT, "<p,q>4/", .columns = "p,q");
+    EXPECT_WITH(TEXT, "!--columns: no column '5'; the table has columns 0 to 4, named id, Temp",
+                .columns = "5");
+    EXPECT_WITH(TEXT, "!--columns: no column ''", .columns = "x,");
+    EXPECT_WITH(TEXT, "!--columns: column 2 is picked twice", .columns = "x,1:");
+    EXPECT_WITH("a,a\n1,2\n", "!--columns: 2 columns are named 'a'", .columns = "a");
+    EXPECT_WITH("name\tv\nRun 1\t5\nRun 2\t6\n", "<v>5/6/", .columns = "1");
+    EXPECT_WITH("name;v\nSmith, John;3,5\n", "<v>3.5/", .columns = "1");
+}
+
+Test(table, a_dtype_takes_only_what_it_holds)
+{
+    EXPECT_WITH("9007199254740993\n1e3\n", "9007199254740993/1000/", .dtype = AXF_I64);
+    EXPECT_WITH("true,0\n1,False\n", "true false/true false/", .dtype = AXF_BOOL);
+    EXPECT_WITH("0.1\n-inf\n", "0.099975586/-inf/", .dtype = AXF_F16);
+    EXPECT_WITH("1\n256\n", "!line 2, column 0: '256' is out of range for u8", .dtype = AXF_U8);
+    EXPECT_WITH("1.5\n", "!line 1, column 0: '1.5' is not a whole number", .dtype = AXF_I32);
+    EXPECT_WITH("1,2\n,3\n", "!line 2, column 0: '' stands for NaN", .dtype = AXF_I32);
+    EXPECT_WITH("inf\n", "!line 1, column 0: 'inf' stands for infinity", .dtype = AXF_F8E4M3);
+}
+
+Test(table, rows_past_the_sample_are_held_to_its_layout)
+{
+    char *expected = text_repeat("", "1 2/", 40000, "3.5 4/");
+    repeat_expect("", "1;2\r\n", 40000, "3,5;4", expected);
+    free(expected);
+    repeat_expect("", "1.234\t2\n", 20000, "1,5\t2\n", "!line 20001, column 0: '1,5'");
+    repeat_expect("", "1,2,\n", 20000, "1,2,3\n", "!line 20001: 3 cells");
+    repeat_expect("", "# a long preamble\n", 10000, "a;b\n1;2\n", "<a><b>1 2/");
+    expected = text_repeat("", "7 ", 40000, "7/");
+    repeat_expect("", "7,", 40000, "7\n", expected);
+    free(expected);
+}
+
+Test(table, limits_and_failed_reads_are_reported)
+{
+    repeat_expect("1\n2\n3\n", "1111111111111111", TABLE_MAX_LINE_BYTES / 16, "1",
+                  "!line 4: longer than the limit of 64 MiB");
+    repeat_expect("1,1\n2,2\n3,3\n", "1,", TABLE_MAX_COLUMNS, "1", "!line 4: more cells than");
+    char *found = table_render((struct source){"1\n2\n", 4, 4, true}, (struct table_options){0});
+    cr_expect(strncmp(found, "!cannot read", 12) == 0, "%s", found);
+    free(found);
+}
