@@ -66,10 +66,9 @@ static bool destination_admit(struct destination *destination, const struct sour
     return !destination->spoilt;
 }
 
-// Takes the outcome of storing `count` results.
-static bool destination_note(struct destination *destination, size_t count, bool done)
+// Takes the outcome of storing some results.
+static bool destination_note(struct destination *destination, bool done)
 {
-    destination->count += count;
     destination->spoilt =
         destination->spoilt || (destination->save && save_is_spoilt(destination->save));
     return done;
@@ -77,11 +76,7 @@ static bool destination_note(struct destination *destination, size_t count, bool
 
 bool destination_close(struct destination *destination, bool complete)
 {
-    const char *to = destination->to;
     complete = complete && !destination->spoilt;
-    // Inputs that hold no tensors give a file of none.
-    if (complete && to && destination->count == 0)
-        complete = destination_admit(destination, &(struct source){0}, 0);
     if (destination->save)
         complete = save_close(destination->save, complete);
     destination->save = NULL;
@@ -197,7 +192,7 @@ bool destination_reduce(struct destination *destination, struct source *source, 
     struct recipe recipe;
     return recipe_reduce(&recipe, &source->view, ops, op_count, options, work) &&
            destination_admit(destination, source, op_count) && source_measure(source, work) &&
-           destination_note(destination, op_count, results_make(destination, source, &recipe));
+           destination_note(destination, results_make(destination, source, &recipe));
 }
 
 static bool results_keep(struct destination *destination, const struct source *source,
@@ -221,8 +216,7 @@ bool destination_store(struct destination *destination, struct source *source, c
     struct recipe recipe;
     return recipe_reduce(&recipe, &source->view, ops, op_count, options, destination->work) &&
            destination_admit(destination, source, op_count) &&
-           destination_note(destination, op_count,
-                            results_keep(destination, source, &recipe, result));
+           destination_note(destination, results_keep(destination, source, &recipe, result));
 }
 
 static bool tensor_select(struct source *source, struct work *work, size_t index)
@@ -289,9 +283,8 @@ bool destination_copy(struct work *work, const char *to, const char *from)
         return complain("--device says where @NAME is kept, and %s is a file", to);
     struct source source;
     char device[DEVICE_BYTES] = "";
-    bool done =
-        source_open(&source, work, from) && destination_admit(&destination, &source, 1) &&
-        destination_note(&destination, source.count, tensors_copy(device, &destination, &source));
+    bool done = source_open(&source, work, from) && destination_admit(&destination, &source, 1) &&
+                tensors_copy(device, &destination, &source);
     done = destination_close(&destination, done);
     for (size_t i = 0; done && (work->options->given & OPTION_BIT(JSON)) && i < source.count; i++) {
         done = tensor_select(&source, work, i);

@@ -9,7 +9,6 @@ struct destination {
     struct work *work;
     const char *to; // NULL if results are only printed
     size_t input_count;
-    size_t count;      // of the tensors so far
     struct save *save; // for a file, from the first tensor on
     bool spoilt;       // it has refused something, and will not be written
 };
