@@ -180,14 +180,15 @@ static bool index_read(struct input *input, struct input_file *file, struct fail
     bool added =
         folder ? promises_read(&promises, file, failure) : failure_set(failure, "out of memory");
     struct promise *items = promises.items;
-    if (added && items)
-        qsort(items, promises.count, sizeof *items, promise_compare);
-    for (size_t begin = 0, end = 0; added && begin < promises.count; begin = end) {
-        while (end < promises.count && strcmp(items[end].shard, items[begin].shard) == 0)
+    size_t count = items ? promises.count : 0;
+    if (count > 0)
+        qsort(items, count, sizeof *items, promise_compare);
+    for (size_t begin = 0, end = 0; added && begin < count; begin = end) {
+        while (end < count && strcmp(items[end].shard, items[begin].shard) == 0)
             end++;
         added = promises_keep(input, folder, items + begin, end - begin, failure);
     }
-    for (size_t i = 0; i < promises.count; i++) {
+    for (size_t i = 0; i < count; i++) {
         free(items[i].tensor);
         free(items[i].shard);
     }
