@@ -28,7 +28,7 @@ from agree import daemon_run, program_run
 CHECKPOINT_TENSORS = 128
 CHECKPOINT_SIDE = 4096  # bf16, so 4 GiB in all
 TABLE_BLOCK_ROWS = 10_000
-TABLE_BLOCKS = 32
+TABLE_BLOCKS = 16
 TABLE_COLUMNS = 10
 
 
