@@ -46,11 +46,11 @@ struct conveyor {
     char device[32];
 };
 
-// Takes the outcome of a call on the output. Standard output's errors are told as the program ends.
+// Takes the outcome of a call on the output. A closed pipe is no news.
 static bool save_check(struct save *save, bool done)
 {
     save->spoilt = save->spoilt || !done;
-    if (!done && !(save->output.draft.streamed && ferror(stdout)))
+    if (!done && !save->output.draft.deserted)
         complain("%s: %s", save->path, save->failure.text);
     return done;
 }

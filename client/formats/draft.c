@@ -14,7 +14,10 @@ enum {
 
 static bool system_fail(struct failure *failure, const char *action)
 {
-    return failure_set(failure, "cannot %s: %s", action, strerror(errno));
+    int cause = errno;
+    failure_set(failure, "cannot %s: %s", action, strerror(cause));
+    errno = cause;
+    return false;
 }
 
 // Names `leaf` in the folder that holds `path`.
@@ -69,6 +72,7 @@ static int sibling_create(char name[PATH_MAX], const char *path, mode_t mode)
 bool draft_open(struct draft *draft, const char *path, struct failure *failure)
 {
     draft->name[0] = '\0';
+    draft->deserted = false;
     draft->streamed = strcmp(path, "-") == 0;
     draft->descriptor = draft->streamed ? STDOUT_FILENO : -1;
     if (draft->streamed)
@@ -128,10 +132,10 @@ bool descriptor_write(int descriptor, const void *data, size_t size, int64_t off
 bool draft_write(struct draft *draft, const void *data, size_t size, int64_t offset,
                  struct failure *failure)
 {
-    // The caller's own check of standard output then finds an error, as for all that it prints.
-    if (draft->streamed)
-        return fwrite(data, 1, size, stdout) == size || system_fail(failure, "write");
-    return descriptor_write(draft->descriptor, data, size, offset, failure);
+    if (descriptor_write(draft->descriptor, data, size, draft->streamed ? -1 : offset, failure))
+        return true;
+    draft->deserted = errno == EPIPE;
+    return false;
 }
 
 bool draft_sync(struct draft *draft, struct failure *failure)

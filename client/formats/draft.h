@@ -11,6 +11,7 @@
 struct draft {
     int descriptor;      // -1 if there is none
     bool streamed;       // it is standard output, which must be written in order
+    bool deserted;       // a write failed because the reader had left
     char path[PATH_MAX]; // of the file to be, with links resolved
     char name[PATH_MAX]; // what to remove if the program is interrupted; mostly empty
 };

@@ -165,6 +165,13 @@ Test(cli_writers, a_full_disk_leaves_the_old_file)
     cr_expect_eq(draft_count(), 0);
 }
 
+Test(cli_writers, standard_output_fails_with_its_cause_unless_the_reader_left)
+{
+    npy_write_sparse("a.npy", 1000, 1000);
+    SHELL_REFUSAL("-: cannot write: No space left on device", "axfold cp a.npy - > /dev/full");
+    SHELL_OUTPUT("NUMPY", "trap '' PIPE; axfold cp a.npy - | head -c 6 | tail -c 5");
+}
+
 Test(cli_writers, sigkill_leaves_the_old_file_and_no_litter)
 {
     int nameless = open(".", O_TMPFILE | O_WRONLY | O_CLOEXEC, S_IRUSR);
