@@ -270,7 +270,8 @@ AXF_API axf_status axf_tensor_from_memory(axf_tensor **tensor, axf_client *clien
                                           size_t size, const axf_view *view);
 
 // Reads as read(2) does: returns how many bytes it stored, 0 at the stream's end, or -1 with errno
-// set. It must not use the client or its objects.
+// set. After EAGAIN or EINTR it is called again, unless the call gives up. It must not use the
+// client or its objects.
 typedef ptrdiff_t axf_read_function(void *context, void *data, size_t size);
 
 typedef struct axf_stream_options {
