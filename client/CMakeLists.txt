@@ -1,6 +1,7 @@
 add_subdirectory(lib)
 add_subdirectory(formats)
 add_subdirectory(cli)
+add_subdirectory(events)
 
 # The manual's example, built as a user's program would be: with axfold.h and the shared library.
 add_executable(axfold-example ${PROJECT_SOURCE_DIR}/docs/examples/reduce.c)

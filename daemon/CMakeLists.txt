@@ -1,13 +1,13 @@
 pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET GLOBAL libuv)
+pkg_check_modules(SERVICE REQUIRED IMPORTED_TARGET GLOBAL libsystemd inih)
 
 # All but main, so that tests can link any part.
-add_library(axfold_daemon STATIC
-  arena.c buffer.c config.c connection.c device_cpu.c devices.c executor.c handles.c janitor.c
-  job.c listener.c log.c names.c order.c pipeline.c placement.c reply.c request.c request_copy.c
-  request_name.c request_reduce.c request_state.c request_tensor.c scheduler.c server.c transfer.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/(main|device_cuda[a-z_]*)\\.c$")
+add_library(axfold_daemon STATIC ${sources})
 target_compile_definitions(axfold_daemon PUBLIC AXFOLD_RELEASE="${PROJECT_VERSION}")
 target_link_libraries(axfold_daemon
-  PUBLIC axfold_kernels axfold_proto PkgConfig::LIBUV Threads::Threads)
+  PUBLIC axfold_kernels axfold_proto PkgConfig::LIBUV PkgConfig::SERVICE Threads::Threads)
 
 if(AXFOLD_CUDA)
   add_library(axfold_cuda_copy STATIC ${PROJECT_SOURCE_DIR}/kernels/cuda/copy.cu)
@@ -20,3 +20,4 @@ endif()
 
 add_executable(axfoldd main.c)
 target_link_libraries(axfoldd PRIVATE axfold_daemon)
+install(TARGETS axfoldd COMPONENT programs)

@@ -1,6 +1,4 @@
-set(sources
-  buffer.c client.c connect.c connection.c control.c encode.c export.c names.c pieces.c progress.c
-  reduce.c request.c resident.c result.c spawn.c staging.c state.c stream.c tensor.c transfer.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
 
 add_library(axfold_client_static STATIC ${sources})
 add_library(axfold_client SHARED ${sources})

@@ -1,0 +1,7 @@
+pkg_check_modules(EVENTS REQUIRED IMPORTED_TARGET nanomsg json-c>=0.15)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+if(sources)
+add_executable(axfold-events ${sources})
+target_link_libraries(axfold-events PRIVATE axfold_formats axfold_client_static PkgConfig::EVENTS)
+install(TARGETS axfold-events COMPONENT programs)
+endif()
