@@ -3,6 +3,9 @@
 //
 // Work is queued in steps. A step holds at most one call of reduce or copy and ends with
 // step_end. Steps take effect in order, and at most `depth` of them are unfinished at once.
+//
+// Each device is made twice, as two lanes over the same memory. The main lane stands for the
+// device. The express lane takes only small jobs, which so never wait for the steps of a large one.
 #pragma once
 
 #include "kernels/packing.h"
@@ -13,6 +16,14 @@ enum {
     DEVICE_MAX_DEPTH = 4,
     // Kernels cross the link with single elements. Beyond this, one more step to copy is quicker.
     DEVICE_LANDING_BYTES = 8 << 10,
+    DEVICE_HOST_GAP = 1024, // between host bytes: cheaper to read along than to skip
+    // The most that an express job reads, spans or writes: under half a millisecond for one core.
+    DEVICE_EXPRESS_BYTES = 4 << 20,
+};
+
+enum lane {
+    LANE_MAIN,
+    LANE_EXPRESS
 };
 
 // Where a buffer's bytes are, as a device sees them.
@@ -36,6 +47,7 @@ struct device {
 
     // The loop thread's.
     struct executor *executor;
+    struct device *express; // of a main lane
     int64_t used_bytes;
     int64_t buffer_count;
     int64_t job_count;
@@ -94,5 +106,5 @@ bool device_cpu_create(struct device **device, struct pool *pool, const char *pa
 
 // Both fail with STATUS_DEVICE_UNAVAILABLE where there is no driver, or no CUDA in this build.
 bool device_cuda_count(int *count, struct error *error);
-bool device_cuda_create(struct device **device, struct pool *pool, int ordinal,
+bool device_cuda_create(struct device **device, struct pool *pool, int ordinal, enum lane lane,
                         struct error *error);
