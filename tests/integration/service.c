@@ -12,8 +12,13 @@ struct service service;
 
 void service_open(const char *device)
 {
-    service.device = device;
-    service.daemon = daemon_start(device);
+    service_open_with(&(struct daemon_options){.device = device});
+}
+
+void service_open_with(const struct daemon_options *options)
+{
+    service.device = options->device ? options->device : "cpu";
+    service.daemon = daemon_start_with(options);
     MUST(axf_connect(&service.client, NULL));
 }
 
@@ -49,8 +54,13 @@ static void users_leave(void)
 void service_restart(const char *option)
 {
     service_close();
-    service.daemon = daemon_start_with(service.device, option);
-    MUST(axf_connect(&service.client, NULL));
+    service_open_with(&(struct daemon_options){.device = service.device, .option = option});
+}
+
+void service_configure(const char *config)
+{
+    service_close();
+    service_open_with(&(struct daemon_options){.device = service.device, .config = config});
 }
 
 void service_reconnect(const axf_connect_options *options)

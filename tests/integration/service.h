@@ -17,10 +17,13 @@ struct service {
 extern struct service service;
 
 void service_open(const char *device);
+void service_open_with(const struct daemon_options *options);
 // Fails the test unless the daemon still serves, and then ends cleanly.
 void service_close(void);
 // Replaces the daemon and the client. The new daemon takes one more argument.
 void service_restart(const char *option);
+// The same with a configuration, such as "[limits]\nconnections = 2\n".
+void service_configure(const char *config);
 // Replaces the client.
 void service_reconnect(const axf_connect_options *options);
 

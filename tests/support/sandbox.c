@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <grp.h>
 #include <limits.h>
 #include <signal.h>
 #include <string.h>
@@ -25,12 +26,18 @@ static struct {
     char *output, *errors;
 } sandbox;
 
+static char *own_folder(void)
+{
+    char *folder = realpath("/proc/self/exe", NULL);
+    cr_assert_not_null(folder);
+    *strrchr(folder, '/') = '\0';
+    return folder;
+}
+
 // Puts this program's folder first, so that the programs under test are those built with it.
 static void search_path_extend(void)
 {
-    char *folder = realpath("/proc/self/exe", NULL), *path;
-    cr_assert_not_null(folder);
-    *strrchr(folder, '/') = '\0';
+    char *folder = own_folder(), *path;
     const char *rest = getenv("PATH");
     cr_assert_gt(asprintf(&path, "%s:%s", folder, rest ? rest : "/usr/bin:/bin"), 0);
     setenv("PATH", path, 1);
@@ -56,6 +63,8 @@ void sandbox_open(void)
     setenv("TMPDIR", sandbox.folder, 1);
     unsetenv("XDG_CONFIG_HOME");
     unsetenv("NOTIFY_SOCKET");
+    unsetenv("WATCHDOG_USEC");
+    unsetenv("WATCHDOG_PID");
 }
 
 static int entry_remove(const char *path, const struct stat *status, int type, struct FTW *place)
@@ -108,20 +117,43 @@ static bool stream_redirect(int stream, const char *path, int flags)
     return file >= 0 && dup2(file, stream) == stream;
 }
 
-pid_t program_start(const char *const *arguments, const char *output, const char *errors)
+// The program is opened first, since the user may not be able to reach its folder.
+static void program_execute_as(uid_t user, const char *const *arguments)
+{
+    char *folder = own_folder(), path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", folder, arguments[0]);
+    free(folder);
+    int program = open(path, O_PATH | O_CLOEXEC);
+    if (program < 0 || setgroups(0, NULL) != 0 || setgid(user) != 0 || setuid(user) != 0)
+        return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL); // a change of user clears it
+    fexecve(program, (char *const *)arguments, environ);
+}
+
+static pid_t program_start_as(uid_t user, const char *const *arguments, const char *output,
+                              const char *errors)
 {
     pid_t program = fork();
     if (program == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         if (stream_redirect(STDIN_FILENO, "/dev/null", O_RDONLY) &&
             stream_redirect(STDOUT_FILENO, output, O_WRONLY | O_CREAT | O_TRUNC) &&
-            stream_redirect(STDERR_FILENO, errors, O_WRONLY | O_CREAT | O_TRUNC))
-            execvp(arguments[0], (char *const *)arguments);
+            stream_redirect(STDERR_FILENO, errors, O_WRONLY | O_CREAT | O_TRUNC)) {
+            if (user)
+                program_execute_as(user, arguments);
+            else
+                execvp(arguments[0], (char *const *)arguments);
+        }
         perror(arguments[0]);
         _exit(127);
     }
     cr_assert_gt(program, 0, "fork: %s", strerror(errno));
     return program;
+}
+
+pid_t program_start(const char *const *arguments, const char *output, const char *errors)
+{
+    return program_start_as(0, arguments, output, errors);
 }
 
 int program_wait(pid_t program)
@@ -152,7 +184,7 @@ int daemon_dial(void)
     return -1;
 }
 
-static const char *daemon_log(void)
+const char *daemon_log(void)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/.daemon", sandbox.folder);
@@ -176,16 +208,29 @@ static bool daemon_answers(void)
 
 pid_t daemon_start(const char *device)
 {
-    return daemon_start_with(device, NULL);
+    return daemon_start_with(&(struct daemon_options){.device = device});
 }
 
-pid_t daemon_start_with(const char *device, const char *option)
+pid_t daemon_start_with(const struct daemon_options *options)
 {
+    const char *device = options->device ? options->device : "cpu";
     bool cuda = strcmp(device, "cpu") != 0;
     cr_assert_eq(sandbox.daemon, 0, "a daemon is running already");
-    pid_t daemon = program_start(
-        ARGUMENTS("axfoldd", "--socket", sandbox.address.sun_path, "--device", device, option),
-        NULL, ".daemon");
+    if (options->user && getuid() != 0)
+        cr_skip_test("only root can run the daemon as another user");
+    if (options->user)
+        cr_assert_eq(chown(sandbox.folder, options->user, options->user), 0);
+
+    const char *arguments[8] = {options->program ? options->program : "axfoldd", "--socket",
+                                sandbox.address.sun_path, "--device", device};
+    int count = 5;
+    if (options->config) {
+        file_write("axfoldd.conf", options->config, strlen(options->config));
+        cr_assert_eq(chmod("axfoldd.conf", 0644), 0);
+        arguments[count++] = "--config=axfoldd.conf";
+    }
+    arguments[count] = options->option;
+    pid_t daemon = program_start_as(options->user, arguments, NULL, ".daemon");
     int status = 0;
     while (!daemon_answers()) {
         if (waitpid(daemon, &status, WNOHANG) == daemon) {
@@ -198,14 +243,34 @@ pid_t daemon_start_with(const char *device, const char *option)
     return sandbox.daemon = daemon;
 }
 
-void daemon_finish(bool terminate)
+bool daemon_reload(const char *config)
+{
+    cr_assert_gt(sandbox.daemon, 0, "no daemon is running");
+    file_write("axfoldd.conf", config, strlen(config));
+    size_t old = strlen(daemon_log());
+    kill(sandbox.daemon, SIGHUP);
+    for (int tries = 0;; tries++) {
+        const char *news = daemon_log() + old;
+        if (strstr(news, "reloaded ") || strstr(news, "the old settings stay"))
+            return strstr(news, "reloaded ") != NULL;
+        cr_assert_lt(tries, 15000, "the daemon does not reload:\n%s", daemon_log());
+        usleep(2000);
+    }
+}
+
+int daemon_wait(void)
 {
     pid_t daemon = sandbox.daemon;
     cr_assert_gt(daemon, 0, "no daemon is running");
     sandbox.daemon = 0;
-    if (terminate)
-        kill(daemon, SIGTERM);
-    int status = program_wait(daemon);
+    return program_wait(daemon);
+}
+
+void daemon_finish(bool terminate)
+{
+    if (terminate && sandbox.daemon > 0)
+        kill(sandbox.daemon, SIGTERM);
+    int status = daemon_wait();
     if (status == 0)
         return;
     // An assertion in a suite's .fini does not fail its test, but an abort fails the run.

@@ -40,8 +40,23 @@ struct finished program_run(const char *const *arguments);
 // Starts axfoldd on $AXFOLD_SOCKET with one device ("cpu" or "cuda"), and waits until it answers.
 // A daemon with a GPU has the CPU too. Without a GPU the test is skipped: see cuda_missing.
 pid_t daemon_start(const char *device);
-// The same with one more argument for axfoldd.
-pid_t daemon_start_with(const char *device, const char *option);
+
+// Any member may be left out.
+struct daemon_options {
+    const char *device;  // "cpu" by default
+    const char *option;  // one more argument
+    const char *config;  // the text of "axfoldd.conf", which it is given with --config
+    const char *program; // in axfoldd's place; it lies beside this one
+    uid_t user;          // who runs it and gets the folder; the test is skipped unless it is root
+};
+
+pid_t daemon_start_with(const struct daemon_options *options);
+// Rewrites "axfoldd.conf", sends SIGHUP, and returns whether the daemon took the new text.
+bool daemon_reload(const char *config);
+// What it has logged. The text lasts until the next call, or the next program_run.
+const char *daemon_log(void);
+// Waits for it to end, in any way, and returns as program_wait does.
+int daemon_wait(void);
 // Fails the test unless the daemon exits cleanly: with `terminate` on SIGTERM, else by itself.
 void daemon_finish(bool terminate);
 // A raw connection to $AXFOLD_SOCKET, or -1.
