@@ -13,7 +13,6 @@ enum {
     POOLED_BYTES = 256 << 20,
     POLLS_PER_QUERY = 4096,
     SIGNAL_BYTES = 4096, // so that each slot begins on a page
-    SLOT_PINNED_BYTES = CUDA_SLOT_BYTES + DEVICE_LANDING_BYTES + SIGNAL_BYTES,
 };
 
 static bool cuda_lose(struct cuda_device *cuda, cudaError_t result, struct error *error)
@@ -235,15 +234,16 @@ static cudaError_t scratch_pool_create(struct cuda_device *cuda)
 
 static cudaError_t slots_create(struct cuda_device *cuda)
 {
-    cudaError_t result =
-        cudaMalloc((void **)&cuda->stages, (size_t)DEVICE_MAX_DEPTH * CUDA_SLOT_BYTES);
+    const size_t bytes = (size_t)cuda->slot_bytes;
+    const size_t pinned_bytes = bytes + DEVICE_LANDING_BYTES + SIGNAL_BYTES;
+    cudaError_t result = cudaMalloc((void **)&cuda->stages, DEVICE_MAX_DEPTH * bytes);
     if (result == cudaSuccess)
-        result = cudaMallocHost((void **)&cuda->ring, (size_t)DEVICE_MAX_DEPTH * SLOT_PINNED_BYTES);
+        result = cudaMallocHost((void **)&cuda->ring, DEVICE_MAX_DEPTH * pinned_bytes);
     for (int i = 0; i < DEVICE_MAX_DEPTH && result == cudaSuccess; i++) {
         struct cuda_slot *slot = &cuda->slots[i];
-        slot->stage = cuda->stages + (size_t)i * CUDA_SLOT_BYTES;
-        slot->bytes = cuda->ring + (size_t)i * SLOT_PINNED_BYTES;
-        slot->landing = slot->bytes + CUDA_SLOT_BYTES;
+        slot->stage = cuda->stages + (size_t)i * bytes;
+        slot->bytes = cuda->ring + (size_t)i * pinned_bytes;
+        slot->landing = slot->bytes + bytes;
         slot->signal = (void *)(slot->landing + DEVICE_LANDING_BYTES);
         result = cudaEventCreateWithFlags(&slot->uploaded, cudaEventDisableTiming);
         if (result == cudaSuccess)
@@ -252,7 +252,7 @@ static cudaError_t slots_create(struct cuda_device *cuda)
     return result;
 }
 
-static cudaError_t cuda_open(struct cuda_device *cuda)
+static cudaError_t cuda_open(struct cuda_device *cuda, enum lane lane)
 {
     struct cudaDeviceProp properties;
     cudaError_t result = cudaSetDevice(cuda->ordinal);
@@ -264,9 +264,15 @@ static cudaError_t cuda_open(struct cuda_device *cuda)
     cuda->base.total_bytes = (int64_t)properties.totalGlobalMem;
     memcpy(cuda->base.uuid, properties.uuid.bytes, sizeof cuda->base.uuid);
 
-    result = cudaStreamCreateWithFlags(&cuda->stream, cudaStreamNonBlocking);
+    // The express lane's blocks take the first places that a running kernel's blocks leave.
+    int priorities[2];
+    result = cudaDeviceGetStreamPriorityRange(&priorities[LANE_MAIN], &priorities[LANE_EXPRESS]);
     if (result == cudaSuccess)
-        result = cudaStreamCreateWithFlags(&cuda->upload_stream, cudaStreamNonBlocking);
+        result =
+            cudaStreamCreateWithPriority(&cuda->stream, cudaStreamNonBlocking, priorities[lane]);
+    if (result == cudaSuccess)
+        result = cudaStreamCreateWithPriority(&cuda->upload_stream, cudaStreamNonBlocking,
+                                              priorities[lane]);
     if (result == cudaSuccess && properties.memoryPoolsSupported)
         result = scratch_pool_create(cuda);
     if (result == cudaSuccess)
@@ -291,7 +297,8 @@ bool device_cuda_count(int *count, struct error *error)
            error_set(error, STATUS_DEVICE_UNAVAILABLE, "%s", cudaGetErrorString(result));
 }
 
-bool device_cuda_create(struct device **device, struct pool *pool, int ordinal, struct error *error)
+bool device_cuda_create(struct device **device, struct pool *pool, int ordinal, enum lane lane,
+                        struct error *error)
 {
     struct cuda_device *cuda = calloc(1, sizeof *cuda);
     if (!cuda)
@@ -300,9 +307,10 @@ bool device_cuda_create(struct device **device, struct pool *pool, int ordinal, 
     snprintf(cuda->base.name, sizeof cuda->base.name, "cuda:%d", ordinal);
     cuda->ordinal = ordinal;
     cuda->pool = pool;
+    cuda->slot_bytes = lane == LANE_MAIN ? CUDA_SLOT_BYTES : DEVICE_EXPRESS_BYTES;
     LIST_INIT(&cuda->exportables);
 
-    cudaError_t result = cuda_open(cuda);
+    cudaError_t result = cuda_open(cuda, lane);
     if (result != cudaSuccess) {
         cuda_destroy(&cuda->base);
         cudaGetLastError();

@@ -1,9 +1,9 @@
 // What the parts of the CUDA device share: device_cuda.c holds its life and memory,
 // device_cuda_chunks.c moves and reduces data, and device_cuda_export.c lends memory to clients.
 //
-// One stream orders all work. Each unfinished step owns a slot, with pinned memory and a stage in
-// device memory, so the host fills or empties one slot while the GPU works on the others. Nothing
-// earlier touches a step's stage, so large uploads to it run ahead on a second stream.
+// One stream orders a lane's work. Each unfinished step owns a slot, with pinned memory and a stage
+// in device memory, so the host fills or empties one slot while the GPU works on the others.
+// Nothing earlier touches a step's stage, so large uploads to it run ahead on a second stream.
 #pragma once
 
 #include "daemon/device.h"
@@ -39,6 +39,7 @@ struct cuda_device {
     cudaStream_t upload_stream;
     cudaMemPool_t scratch_pool; // NULL where the card has no pools
     struct cuda_reducer *reducer;
+    int64_t slot_bytes;
     char *stages;
     char *ring; // the slots' pinned memory
     struct cuda_slot slots[DEVICE_MAX_DEPTH];

@@ -7,8 +7,10 @@ bool device_cuda_count(int *count, struct error *error)
     return error_set(error, STATUS_DEVICE_UNAVAILABLE, "this axfoldd was built without CUDA");
 }
 
-bool device_cuda_create(struct device **device, struct pool *pool, int ordinal, struct error *error)
+bool device_cuda_create(struct device **device, struct pool *pool, int ordinal, enum lane lane,
+                        struct error *error)
 {
+    (void)lane;
     (void)pool;
     *device = NULL;
     return device_cuda_count(&ordinal, error);

@@ -6,7 +6,6 @@
 #include "kernels/cuda/copy.h"
 
 enum {
-    HOST_GAP = 1024,                 // cheaper to send along than to skip with another read
     RESIDENT_COPY_BYTES = 256 << 20, // a tenth of a millisecond or more
     // Pinned memory needs no slot, and the link rests for some microseconds between two steps.
     PINNED_COPY_BYTES = 64 << 20,
@@ -23,7 +22,7 @@ static struct cuda_slot *slot_open(struct cuda_device *cuda)
 // The GPU gathers single elements at little cost, so it takes no gaps along.
 static int64_t memory_gap(const struct memory *memory)
 {
-    return memory->resident ? 0 : HOST_GAP;
+    return memory->resident ? 0 : DEVICE_HOST_GAP;
 }
 
 struct tiling_limits cuda_device_reduce_limits(const struct plan *plan, const struct memory *source)
@@ -49,11 +48,11 @@ struct tiling_limits cuda_device_copy_limits(const struct plan *plan, const stru
 }
 
 // A chunk at a far edge can span gaps that a whole one skips. Without gaps it always fits.
-static void packing_prepare(struct packing *packing, const struct plan *chunk,
-                            const struct memory *source)
+static void packing_prepare(struct packing *packing, const struct cuda_device *cuda,
+                            const struct plan *chunk, const struct memory *source)
 {
     packing_plan(packing, chunk, memory_gap(source));
-    if (packing->bytes > CUDA_SLOT_BYTES)
+    if (packing->bytes > cuda->slot_bytes)
         packing_plan(packing, chunk, 0);
 }
 
@@ -200,7 +199,7 @@ static bool chunk_stage(struct plan *staged, struct cuda_device *cuda, const str
                         const struct memory *source, struct error *error)
 {
     struct packing packing;
-    packing_prepare(&packing, chunk, source);
+    packing_prepare(&packing, cuda, chunk, source);
     *staged = packing.packed;
     staged->swapped = false;
     if (plan_length(chunk) == 0)
@@ -249,7 +248,7 @@ static bool copy_in(struct cuda_device *cuda, const struct plan *chunk, const st
                     const struct memory *destination, struct error *error)
 {
     struct packing packing;
-    packing_prepare(&packing, chunk, source);
+    packing_prepare(&packing, cuda, chunk, source);
     if (transfer_is_dense(chunk)) {
         char *to = (char *)destination->data + chunk->first_output;
         return source->peer ? chunk_fetch(cuda, to, &packing, chunk, source, error)
@@ -271,7 +270,7 @@ static bool copy_out(struct cuda_device *cuda, const struct plan *chunk,
                           transfer_bytes(chunk), cudaMemcpyDeviceToHost, error);
 
     struct packing packing;
-    packing_prepare(&packing, chunk, source);
+    packing_prepare(&packing, cuda, chunk, source);
     if (!packing_is_one_run(&packing)) {
         if (!chunk_gather(cuda, &packing, chunk, source->data, false, error))
             return false;

@@ -43,6 +43,16 @@ bool device_name_parse(struct device_name *name, const char *text, struct error 
                      "'%s' is not a device: use auto, cpu, cuda or cuda:N", text_shown(text));
 }
 
+static bool gpu_open(struct device **device, struct pool *pool, int ordinal, struct error *error)
+{
+    if (!device_cuda_create(device, pool, ordinal, LANE_MAIN, error))
+        return false;
+    if (device_cuda_create(&(*device)->express, pool, ordinal, LANE_EXPRESS, error))
+        return true;
+    (*device)->class->destroy(*device);
+    return false;
+}
+
 static bool gpus_open(struct devices *devices, const struct device_choice *choice,
                       struct error *error)
 {
@@ -61,7 +71,7 @@ static bool gpus_open(struct devices *devices, const struct device_choice *choic
             error_format(absence, STATUS_DEVICE_UNAVAILABLE, "the last GPU is cuda:%d",
                          present - 1);
         if (ordinal < present &&
-            device_cuda_create(&devices->all[devices->count], devices->pool, ordinal, absence))
+            gpu_open(&devices->all[devices->count], devices->pool, ordinal, absence))
             devices->count++;
         else if (required)
             return error_set(error, STATUS_DEVICE_UNAVAILABLE, "cuda:%d is not available: %s",
@@ -85,13 +95,15 @@ bool devices_open(struct devices *devices, const struct device_choice *choice,
     if (!device_cpu_create(&devices->all[0], devices->pool, choice->cpu_path, error))
         return false;
     devices->count = 1;
-    if (!gpus_open(devices, choice, error))
+    if (!device_cpu_create(&devices->all[0]->express, devices->pool, choice->cpu_path, error) ||
+        !gpus_open(devices, choice, error))
         return false;
 
     for (int i = 0; i < devices->count; i++) {
         struct device *device = devices->all[i];
-        if (!executor_create(&device->executor, device, callback, context, error))
-            return false;
+        for (struct device *lane = device; lane; lane = lane->express)
+            if (!executor_create(&lane->executor, lane, callback, context, error))
+                return false;
         log_line("%s: %s", device->name, device->description);
     }
     return true;
@@ -100,15 +112,21 @@ bool devices_open(struct devices *devices, const struct device_choice *choice,
 void devices_stop(struct devices *devices)
 {
     for (int i = 0; i < devices->count; i++) {
-        executor_destroy(devices->all[i]->executor);
-        devices->all[i]->executor = NULL;
+        for (struct device *lane = devices->all[i]; lane; lane = lane->express) {
+            executor_destroy(lane->executor);
+            lane->executor = NULL;
+        }
     }
 }
 
 void devices_close(struct devices *devices)
 {
-    for (int i = 0; i < devices->count; i++)
-        devices->all[i]->class->destroy(devices->all[i]);
+    for (int i = 0; i < devices->count; i++) {
+        struct device *device = devices->all[i];
+        if (device->express)
+            device->class->destroy(device->express);
+        device->class->destroy(device);
+    }
     if (devices->pool)
         pool_destroy(devices->pool);
     *devices = (struct devices){0};
@@ -125,6 +143,15 @@ bool devices_discrete_are_busy(const struct devices *devices)
         if (devices->all[i]->job_count > 0)
             return true;
     return false;
+}
+
+bool devices_are_moving(const struct devices *devices, uint64_t patience_ns)
+{
+    for (int i = 0; i < devices->count; i++)
+        for (const struct device *lane = devices->all[i]; lane; lane = lane->express)
+            if (!executor_is_moving(lane->executor, patience_ns))
+                return false;
+    return true;
 }
 
 static bool devices_match(struct device **device, const struct devices *devices,

@@ -1,4 +1,4 @@
-// The daemon's devices, each with its executor, and their names.
+// The daemon's devices, each with two lanes and their executors, and their names.
 #pragma once
 
 #include "daemon/executor.h"
@@ -42,6 +42,8 @@ void devices_close(struct devices *devices);
 
 struct device *devices_cpu(const struct devices *devices);
 bool devices_discrete_are_busy(const struct devices *devices);
+// False if an executor has had work, and got nowhere with it, for that long.
+bool devices_are_moving(const struct devices *devices, uint64_t patience_ns);
 
 // The device for a new buffer: the one named, and for "auto" the first GPU, or else the CPU.
 bool devices_find(struct device **device, const struct devices *devices, const char *name,

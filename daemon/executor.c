@@ -37,6 +37,8 @@ struct executor {
     struct buffer_list dropped_buffers;
     bool stopping;
 
+    _Atomic uint64_t moved_ns; // when it last got somewhere, or 0 while it sleeps
+
     // The thread's own.
     struct scheduler scheduler;
     struct step steps[DEVICE_MAX_DEPTH]; // a ring of the unfinished ones
@@ -59,6 +61,7 @@ static void mail_collect(struct executor *executor)
     for (struct buffer *buffer = STAILQ_FIRST(&buffers), *next; buffer; buffer = next) {
         next = STAILQ_NEXT(buffer, link);
         buffer_dispose(buffer);
+        executor->moved_ns = uv_hrtime();
     }
     for (struct job *job = TAILQ_FIRST(&jobs), *next; job; job = next) {
         next = TAILQ_NEXT(job, executor_link);
@@ -69,11 +72,13 @@ static void mail_collect(struct executor *executor)
 // Returns false when it is time to stop.
 static bool mail_await(struct executor *executor)
 {
+    executor->moved_ns = 0;
     pthread_mutex_lock(&executor->lock);
     while (!executor->has_mail && !executor->stopping)
         pthread_cond_wait(&executor->arrival, &executor->lock);
     bool has_mail = executor->has_mail;
     pthread_mutex_unlock(&executor->lock);
+    executor->moved_ns = uv_hrtime();
     return has_mail;
 }
 
@@ -116,6 +121,7 @@ static bool step_retire(struct executor *executor)
         pipeline_end(step.job);
         executor->callback(executor->context, step.job);
     }
+    executor->moved_ns = uv_hrtime();
     return true;
 }
 
@@ -161,6 +167,7 @@ bool executor_create(struct executor **executor, struct device *device, executor
     made->context = context;
     pthread_mutex_init(&made->lock, NULL);
     pthread_cond_init(&made->arrival, NULL);
+    made->moved_ns = uv_hrtime();
     TAILQ_INIT(&made->new_jobs);
     STAILQ_INIT(&made->dropped_buffers);
     scheduler_init(&made->scheduler);
@@ -206,4 +213,10 @@ void executor_dispose(struct executor *executor, struct buffer *buffer)
     executor->has_mail = true;
     pthread_mutex_unlock(&executor->lock);
     pthread_cond_signal(&executor->arrival);
+}
+
+bool executor_is_moving(const struct executor *executor, uint64_t patience_ns)
+{
+    uint64_t moved_ns = executor->moved_ns;
+    return moved_ns == 0 || uv_hrtime() - moved_ns < patience_ns;
 }

@@ -1,4 +1,4 @@
-// An executor is the one thread that drives a device. It keeps up to the device's depth of steps
+// An executor is the one thread that drives a lane. It keeps up to the device's depth of steps
 // queued, whichever jobs they belong to, so the device does not wait between chunks or requests.
 // It polls while steps are unfinished, and sleeps when it has nothing to do.
 #pragma once
@@ -16,3 +16,6 @@ void executor_destroy(struct executor *executor);
 void executor_submit(struct executor *executor, struct job *job);
 // Calls buffer_dispose before any job that is submitted later, which may need the memory.
 void executor_dispose(struct executor *executor, struct buffer *buffer);
+
+// False if it has had work, and got nowhere with it, for that long. For any thread.
+bool executor_is_moving(const struct executor *executor, uint64_t patience_ns);

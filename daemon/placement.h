@@ -8,3 +8,7 @@
 // buffers, its reduction and its plan. `name` is the request's, or "". A failure is left in the
 // job.
 bool placement_choose(struct job *job, const struct devices *devices, const char *name);
+
+// Sets the lane of a job whose turn may have come, if it has a device. `previous` is its
+// connection's last running job, or NULL. Both lanes give the same bits.
+void placement_choose_lane(struct job *job, const struct job *previous);

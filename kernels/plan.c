@@ -97,6 +97,14 @@ int64_t plan_length(const struct plan *plan)
     return plan_count(plan, true);
 }
 
+int64_t plan_span(const struct plan *plan)
+{
+    int64_t span = 0;
+    for (int i = 0; i < plan->rank; i++)
+        span += (plan->axes[i].extent - 1) * plan->axes[i].stride;
+    return span;
+}
+
 bool plan_is_native(const struct plan *plan)
 {
     int64_t places = plan->offset;

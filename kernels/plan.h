@@ -39,6 +39,8 @@ void plan_insert(struct plan *plan, struct plan_axis axis);
 int64_t plan_outputs(const struct plan *plan);
 // The number of elements that go into each output.
 int64_t plan_length(const struct plan *plan);
+// The bytes from its lowest element to its highest.
+int64_t plan_span(const struct plan *plan);
 // Whether every element is in this machine's byte order, at a multiple of its size.
 bool plan_is_native(const struct plan *plan);
 
