@@ -64,10 +64,13 @@ cudaError_t cuda_reducer_create(struct cuda_reducer **created, cudaStream_t stre
 {
     int device = 0;
     struct cudaDeviceProp properties;
+    struct cudaFuncAttributes compiled;
     *created = NULL;
     cudaError_t error = cudaGetDevice(&device);
     if (!error)
         error = cudaGetDeviceProperties(&properties, device);
+    if (!error) // which fails if the build has no code for this card
+        error = cudaFuncGetAttributes(&compiled, cuda_signal_kernel);
     if (error)
         return error;
     struct cuda_reducer *reducer = calloc(1, sizeof *reducer);
@@ -78,7 +81,8 @@ cudaError_t cuda_reducer_create(struct cuda_reducer **created, cudaStream_t stre
                                     properties.reservedSharedMemPerBlock) -
                           STATIC_SHARED_BYTES;
     reducer->stream = stream;
-    reducer->overlaps_launches = properties.major >= 9;
+    // Code for an older card runs on a newer one too, but lacks the instruction that waits.
+    reducer->overlaps_launches = compiled.ptxVersion >= 90;
     reducer->card = (struct card){
         .multiprocessors = properties.multiProcessorCount,
         .stage_bytes = (int)clamp(block_bytes / TILE_MIN_STAGES / 1024 * 1024, MIN_STAGE_BYTES,
