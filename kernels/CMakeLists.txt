@@ -3,9 +3,18 @@ add_library(axfold_kernels STATIC
   cpu/gather.c cpu/layout.c cpu/path.c cpu/pool.c cpu/reduce.c cpu/sweep.c cpu/sweep_plan.c)
 target_link_libraries(axfold_kernels PUBLIC axfold_types Threads::Threads m)
 
+# No sanitizer changes the variants, and they are most of a build, so one build can use another's.
+set(AXFOLD_KERNELS_FROM "$ENV{AXFOLD_KERNELS_FROM}" CACHE PATH
+  "A finished build of the same sources, whose CPU kernels this one links")
+
 # Compiles cpu/`source`.c into axfold_kernels for one path and class, with further flags.
 function(add_cpu_variant source path class lanes)
   set(variant axfold_cpu_${source}_${path}_${class})
+  if(AXFOLD_KERNELS_FROM)
+    target_sources(axfold_kernels PRIVATE
+      ${AXFOLD_KERNELS_FROM}/kernels/CMakeFiles/${variant}.dir/cpu/${source}.c.o)
+    return()
+  endif()
   add_library(${variant} OBJECT cpu/${source}.c)
   target_compile_definitions(${variant} PRIVATE
     CPU_PATH=${path} CPU_LANES=${lanes} CLASS_NAME=${class} VALUE_CLASS=CLASS_${class})

@@ -1,3 +1,7 @@
+file(GLOB manual ../*.md ../*.svg)
+install(FILES ${manual} TYPE DOC COMPONENT documentation)
+install(DIRECTORY ../examples TYPE DOC COMPONENT documentation PATTERN __pycache__ EXCLUDE)
+
 # The pages are built into share/man, where man looks when bin is on $PATH.
 find_program(SCDOC scdoc)
 if(NOT SCDOC)
@@ -5,16 +9,21 @@ if(NOT SCDOC)
   return()
 endif()
 
-include(GNUInstallDirs)
-foreach(page axfold.1 axfoldd.8)
+file(GLOB sources CONFIGURE_DEPENDS *.scd)
+if(NOT AXFOLD_EVENTS)
+  list(FILTER sources EXCLUDE REGEX "/axfold-events[^/]*$")
+endif()
+set(pages "")
+foreach(source ${sources})
+  cmake_path(GET source STEM LAST_ONLY page)
   string(REGEX REPLACE ".*\\." "man" section ${page})
   set(folder ${PROJECT_BINARY_DIR}/share/man/${section})
-  set(source ${CMAKE_CURRENT_SOURCE_DIR}/${page}.scd)
   add_custom_command(OUTPUT ${folder}/${page}
     COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
     COMMAND ${SCDOC} < ${source} > ${folder}/${page}
     DEPENDS ${source})
-  install(FILES ${folder}/${page} DESTINATION ${CMAKE_INSTALL_MANDIR}/${section})
+  install(FILES ${folder}/${page}
+    DESTINATION ${CMAKE_INSTALL_MANDIR}/${section} COMPONENT documentation)
   list(APPEND pages ${folder}/${page})
 endforeach()
 add_custom_target(axfold-man ALL DEPENDS ${pages})

@@ -1,0 +1,40 @@
+# One Debian package of all that is installed. `cpack` in the build folder makes it.
+set(CPACK_GENERATOR DEB)
+set(CPACK_SOURCE_GENERATOR "")
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+  OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/arrange.cmake)
+
+# dpkg wants a maintainer. Whoever distributes the package sets their own name and address.
+set(CPACK_PACKAGE_CONTACT axfold CACHE STRING "The Maintainer field of the Debian package")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+string(CONCAT CPACK_DEBIAN_PACKAGE_DESCRIPTION
+  "One daemon owns a machine's GPUs and reduces tensors (sums, means, variances,\n"
+  "extremes and more) for every process on it. This package holds the daemon with\n"
+  "its systemd units, the axfold command, and the C library with its header.")
+
+# CUDA's runtime is linked statically, and the driver is loaded if there is one.
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS
+  "init-system-helpers (>= 1.52), systemd | systemd-standalone-sysusers | systemd-sysusers")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS libprotobuf-c-dev)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+
+file(GLOB conffiles RELATIVE ${PROJECT_SOURCE_DIR}/systemd CONFIGURE_DEPENDS
+  ${PROJECT_SOURCE_DIR}/systemd/*.conf)
+if(NOT AXFOLD_EVENTS)
+  list(FILTER conffiles EXCLUDE REGEX events)
+endif()
+list(TRANSFORM conffiles PREPEND /etc/axfold/)
+list(JOIN conffiles "\n" conffiles)
+file(WRITE ${PROJECT_BINARY_DIR}/systemd/conffiles "${conffiles}\n")
+
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA postinst prerm postrm triggers)
+list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
+list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/systemd/conffiles)
+include(CPack)
