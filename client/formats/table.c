@@ -5,6 +5,7 @@
 #include "proto/dtype.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,8 +25,11 @@ struct table {
     size_t row_bytes;
     size_t row_left;
     int64_t rows;
-    int64_t totals;     // rows that are headed as a total is
-    int64_t total_line; // of the latest row, if it is one of them
+    bool waiting;        // the record has been read, but is not yet converted
+    int64_t hollows;     // rows of separators alone that are still to come before it
+    int64_t hollow_line; // of the first of them
+    int64_t totals;      // rows that are headed as a total is
+    int64_t total_line;  // of the latest row, if it is one of them
     bool failed;
     struct failure failure;
 };
@@ -198,15 +202,20 @@ static bool comment_check(struct table *table)
                        record->line);
 }
 
-static enum step row_read(char *elements, struct table *table)
+// Separators alone are how pandas writes a row of NaNs, and also how a spreadsheet pads its data.
+// So they are counted, and become rows only between other rows.
+static enum step record_find(struct table *table)
 {
+    struct record *record = &table->record;
     enum step step;
     for (;;) {
-        step = record_next(&table->record, &table->lines, table->layout.separator, &table->failure);
-        if (step != STEP_FOUND || table->record.count > 0)
+        step = record_next(record, &table->lines, table->layout.separator, &table->failure);
+        if (step != STEP_FOUND || record->count > 0)
             break;
         if (!comment_check(table))
             return STEP_FAILED;
+        if (record->hollow && table->rows > 0 && table->hollows++ == 0)
+            table->hollow_line = record->line;
     }
     if (step == STEP_END && table->total_line && table->totals == 1 && table->rows > 1) {
         failure_set(&table->failure,
@@ -215,7 +224,30 @@ static enum step row_read(char *elements, struct table *table)
                     table->total_line);
         return STEP_FAILED;
     }
-    return step == STEP_FOUND && !row_convert(elements, table) ? STEP_FAILED : step;
+    return step;
+}
+
+static bool hollow_convert(char *elements, struct table *table)
+{
+    table->hollows--;
+    for (size_t i = 0; i < table->picked_count; i++, elements += table->element_bytes)
+        if (number_store_special(elements, table->view.dtype, NAN) != NUMBER_STORED)
+            return failure_set(&table->failure,
+                               "line %" PRId64 ": a row of empty cells stands for NaN, which %s "
+                               "cannot hold",
+                               table->hollow_line, dtype_name((enum dtype)table->view.dtype));
+    return true;
+}
+
+static enum step row_read(char *elements, struct table *table)
+{
+    enum step step = table->waiting ? STEP_FOUND : record_find(table);
+    if (step != STEP_FOUND)
+        return step;
+    table->waiting = table->hollows > 0;
+    bool converted =
+        table->waiting ? hollow_convert(elements, table) : row_convert(elements, table);
+    return converted ? STEP_FOUND : STEP_FAILED;
 }
 
 ptrdiff_t table_read(void *data, size_t size, struct table *table, struct failure *failure)

@@ -11,6 +11,7 @@ enum {
 };
 
 #define MINUS_SIGN "\xe2\x88\x92"
+#define INFINITY_SIGN "\xe2\x88\x9e"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 static bool is_digit(char character)
@@ -50,15 +51,34 @@ static bool word_read(double *value, struct span cell)
         const char *word;
         double value;
     } words[] = {
-        {"", NAN},           {"nan", NAN},
-        {"-nan", NAN},       {"+nan", NAN},
-        {"na", NAN},         {"n/a", NAN},
-        {"#n/a", NAN},       {"<na>", NAN},
-        {"null", NAN},       {"none", NAN},
-        {"true", 1},         {"false", 0},
-        {"inf", INFINITY},   {"infinity", INFINITY},
-        {"+inf", INFINITY},  {"+infinity", INFINITY},
-        {"-inf", -INFINITY}, {"-infinity", -INFINITY},
+        {"", NAN},
+        {"nan", NAN},
+        {"-nan", NAN},
+        {"+nan", NAN},
+        {"na", NAN},
+        {"n/a", NAN},
+        {"#n/a", NAN},
+        {"<na>", NAN},
+        {"null", NAN},
+        {"none", NAN},
+        {"true", 1},
+        {"false", 0},
+        {"inf", INFINITY},
+        {"infinity", INFINITY},
+        {"+inf", INFINITY},
+        {"+infinity", INFINITY},
+        {"-inf", -INFINITY},
+        {"-infinity", -INFINITY},
+        // As Microsoft's C library and .NET print them. On a first line they could pass for names.
+        {"nan(ind)", NAN},
+        {"-nan(ind)", NAN},
+        {"nan(snan)", NAN},
+        {"-nan(snan)", NAN},
+        {INFINITY_SIGN, INFINITY},
+        {"+" INFINITY_SIGN, INFINITY},
+        {"-" INFINITY_SIGN, -INFINITY},
+        {MINUS_SIGN INFINITY_SIGN, -INFINITY},
+        {MINUS_SIGN "inf", -INFINITY},
     };
     for (size_t i = 0; i < sizeof words / sizeof *words; i++)
         if (cell_is(cell, words[i].word)) {

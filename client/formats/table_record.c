@@ -87,7 +87,7 @@ static void record_begin(struct record *record, char separator)
 {
     record->separator = separator;
     record->count = record->filled = record->unquoted_size = 0;
-    record->complete = record->overflowed = false;
+    record->hollow = record->complete = record->overflowed = false;
     record->comment = (struct span){0};
 }
 
@@ -113,6 +113,7 @@ static bool plain_split(struct record *record, struct span line)
         if (next == end)
             break;
     }
+    record->hollow = record->filled == 0 && record->count > 1;
     if (record->filled == 0)
         record->count = 0;
     return true;
@@ -152,7 +153,8 @@ static void quoted_record_found(int terminator, void *context)
         offset += size + 1;
     }
     // A lone "" is how a missing value is written in a table of one column.
-    if (record->filled == 0 && record->count > 1)
+    record->hollow = record->filled == 0 && record->count > 1;
+    if (record->hollow)
         record->count = 0;
 }
 

@@ -14,6 +14,7 @@ struct record {
     struct span *cells;  // without quotes and surrounding blanks; valid until the next line is read
     size_t count;        // 0 for a blank line, a comment, or separators alone
     size_t filled;       // the count without the empty cells at the end
+    bool hollow;         // it is separators alone
     struct span comment; // what follows the # of a comment line, and otherwise null
 
     char separator;

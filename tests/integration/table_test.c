@@ -121,7 +121,7 @@ Test(table, variants_give_the_clean_table)
         "\"a\",\"b\"\n\"1,234.5\", \"-2\"\n3,\"0.25\"\n",
         "a,b\n\"1234,5\",-2\n3,\"0,25\"\n",
         "\"a\"\t \"b\"\n1.2345D+03 \"-2\"\n3 0.25\n",
-        "a,b,\n1234.5,-2,\n,,\n3,0.25,\n,,\n",
+        ",,\na,b,\n,,\n1234.5,-2,\n3,0.25,\n,,\n,,\n",
         "\n# made today\na,b\n\n1234.5,-2 # first\n  \n#9,9\n3,0.25\n\n",
         "# a,b\n1234.5,-2\n3,0.25\n",
         "sep=:\na:b\n1234.5:-2\n3:0.25\n",
@@ -178,6 +178,27 @@ Test(table, missing_cells_are_nan)
     EXPECT("x\n\"\"\nn/a\n1\n", "<x>nan/nan/1/");
     EXPECT_WITH("name,v\nA,\nB,2\nC,\n3M,4\n", "<v>nan/2/nan/4/", .columns = "v");
     EXPECT_WITH("t,v\n2024-01-01,\n2024-01-02,2\n", "<v>nan/2/", .columns = "v");
+}
+
+Test(table, separators_alone_are_a_row_only_between_rows)
+{
+    EXPECT("a,b\n1,2\n,\n3,4\n", "<a><b>1 2/nan nan/3 4/");
+    EXPECT(";\n1;2\n;\n\n# c\n ; \n3;4\n;\n5;6\n;\n", "1 2/nan nan/nan nan/3 4/nan nan/5 6/");
+    EXPECT("1\t2\n\t\n3\t4\n", "1 2/nan nan/3 4/");
+    EXPECT("1,2\n\"\",\"\"\n\"3\",4\n", "1 2/nan nan/3 4/");
+    EXPECT("1 2\n \t \n3 4\n", "1 2/3 4/");
+    EXPECT_WITH("name,v\nA,1\n,\nB,2\n", "<v>1/nan/2/", .columns = "v");
+    EXPECT_WITH("1,2\n,\n,\n3,4\n", "!line 2: a row of empty cells", .dtype = AXF_I32);
+    EXPECT_WITH(",\n1,2\n,\n", "1 2/", .dtype = AXF_I32);
+    char *expected = text_repeat("1 2/", "nan nan/", 40000, "3 4/");
+    repeat_expect("1,2\n", ",\n", 40000, "3,4\n", expected);
+    free(expected);
+}
+
+Test(table, no_spelling_of_nan_or_infinity_passes_for_a_header)
+{
+    EXPECT("-nan(ind)\n1\n", "nan/1/");
+    EXPECT("\342\210\236,-\342\210\236\n1,2\n", "inf -inf/1 2/");
 }
 
 Test(table, no_faulty_row_is_passed_over)
