@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 enum {
-    LINK_BYTES = 32
+    LINK_BYTES = 32,
+    LINK_HOPS = 40 // as many as the kernel follows
 };
 
 static bool system_fail(struct failure *failure, const char *action)
@@ -69,6 +70,25 @@ static int sibling_create(char name[PATH_MAX], const char *path, mode_t mode)
     return -1;
 }
 
+// Not realpath, which fails at a link whose target is yet to be made.
+static bool links_follow(char end[PATH_MAX], const char *path)
+{
+    if (!sibling_name(end, "", path))
+        return false;
+    for (int hops = 0; hops < LINK_HOPS; hops++) {
+        char target[PATH_MAX], next[PATH_MAX];
+        ssize_t size = readlink(end, target, sizeof target - 1);
+        if (size < 0)
+            return true;
+        target[size] = '\0';
+        if (!sibling_name(next, target[0] == '/' ? "" : end, target))
+            return false;
+        memcpy(end, next, strlen(next) + 1);
+    }
+    errno = ELOOP;
+    return false;
+}
+
 bool draft_open(struct draft *draft, const char *path, struct failure *failure)
 {
     draft->name[0] = '\0';
@@ -80,10 +100,10 @@ bool draft_open(struct draft *draft, const char *path, struct failure *failure)
                failure_set(failure, "standard output is a terminal; redirect it, or name a file");
 
     // A symbolic link stays, and what it points to is replaced.
-    if (!realpath(path, draft->path) && snprintf(draft->path, PATH_MAX, "%s", path) >= PATH_MAX)
-        return failure_set(failure, "cannot create: %s", strerror(ENAMETOOLONG));
+    if (!links_follow(draft->path, path))
+        return system_fail(failure, "create");
     struct stat old;
-    bool exists = stat(draft->path, &old) == 0;
+    bool exists = stat(path, &old) == 0; // by `path`, so that the kernel may refuse a planted link
     if (!exists && errno != ENOENT)
         return system_fail(failure, "create");
     if (exists && !S_ISREG(old.st_mode))
