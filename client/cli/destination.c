@@ -231,6 +231,7 @@ static bool tensors_save(struct save *save, struct source *source, struct work *
         if (!tensor_select(source, work, i) ||
             !save_declare(save, source->name, &source->view, source->labels))
             return false;
+    save_annotate(save, source);
     save_seal(save);
     for (size_t i = 0; i < source->count; i++) {
         if (!tensor_select(source, work, i))

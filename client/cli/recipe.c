@@ -24,7 +24,7 @@ static bool axis_drop(unsigned *kept, int axis, int rank, struct failure *failur
 }
 
 bool recipe_reduce(struct recipe *recipe, const axf_view *input, const axf_op *ops, size_t op_count,
-                   const axf_reduce_options *options, const struct work *work)
+                   const axf_reduce_options *options, struct work *work)
 {
     *recipe = (struct recipe){ops, op_count, *options, options->axes ? axes_all(input) : 0};
     if (op_count > RECIPE_MAX_RESULTS)
@@ -32,7 +32,7 @@ bool recipe_reduce(struct recipe *recipe, const axf_view *input, const axf_op *o
     struct failure failure;
     for (size_t i = 0; options->axes && i < options->axis_count; i++)
         if (!axis_drop(&recipe->kept, options->axes[i], (int)input->rank, &failure))
-            return work_fail(work, failure.text);
+            return work_fail_misfit(work, failure.text);
     return true;
 }
 

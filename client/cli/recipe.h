@@ -17,7 +17,7 @@ struct recipe {
 
 struct recipe recipe_copy(const axf_view *input);
 bool recipe_reduce(struct recipe *recipe, const axf_view *input, const axf_op *ops, size_t op_count,
-                   const axf_reduce_options *options, const struct work *work);
+                   const axf_reduce_options *options, struct work *work);
 
 // The packed view of the index-th result that a tile of the input, or all of it, gives.
 bool recipe_view(axf_view *view, const struct recipe *recipe, size_t index, const axf_view *tile,

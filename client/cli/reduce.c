@@ -47,6 +47,13 @@ static bool last_axis_is_kept(const struct options *options, const axf_view *vie
     return options->axis_count >= 0;
 }
 
+static bool tensor_admit(void *context, const struct source *source)
+{
+    struct job *job = context;
+    struct recipe recipe;
+    return recipe_reduce(&recipe, &source->view, job->ops, job->op_count, &job->reduce, job->work);
+}
+
 static axf_status tensor_start(void *context, struct visit *visit)
 {
     const struct job *job = context;
@@ -155,9 +162,12 @@ static int reduce_run(struct work *work)
     if (!job_prepare(&job))
         return EXIT_TROUBLE;
     int input_count = options->operand_count - 1;
-    struct walker printing = {
-        .start = tensor_start, .finish = tensor_print, .leave = scalars_print, .context = &job};
-    struct walker storing = {.handle = tensor_store, .context = &job};
+    struct walker printing = {.admit = tensor_admit,
+                              .start = tensor_start,
+                              .finish = tensor_print,
+                              .leave = scalars_print,
+                              .context = &job};
+    struct walker storing = {.admit = tensor_admit, .handle = tensor_store, .context = &job};
     bool done =
         destination_open(&job.destination, work, options->output, (size_t)input_count,
                          job.op_count) &&

@@ -85,6 +85,11 @@ void save_seal(struct save *save)
     output_seal(&save->output);
 }
 
+void save_annotate(struct save *save, const struct source *source)
+{
+    save->output.metadata = source->input.metadata;
+}
+
 bool save_is_spoilt(const struct save *save)
 {
     return save->spoilt;

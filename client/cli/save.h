@@ -13,6 +13,8 @@ struct save *save_open(struct work *work, const char *path);
 bool save_declare(struct save *save, const char *key, const axf_view *view,
                   const char *const *labels);
 void save_seal(struct save *save);
+// Keeps the source's metadata, if the format can. The source must outlast the save.
+void save_annotate(struct save *save, const struct source *source);
 
 // Fills the next tensors with what the recipe makes of the source's selected one, in bounded
 // memory.

@@ -130,7 +130,8 @@ static bool tensor_select(struct source *source, struct work *work)
     source->view = tensor->view;
     work_blame(work, source->path, source->many ? source->name : NULL);
     if (tensor->cause)
-        return work_fail(work, tensor->cause);
+        return tensor->misfit ? work_fail_misfit(work, tensor->cause)
+                              : work_fail(work, tensor->cause);
     // A slice or a new shape may count from the end.
     return !(work->options->given & OPTIONS_VIEW) || source_measure(source, work);
 }
@@ -145,7 +146,7 @@ bool source_select(struct source *source, struct work *work, size_t index)
         return false;
     struct failure failure;
     if (!view_apply(&source->view, work->options, &failure))
-        return work_fail(work, failure.text);
+        return work_fail_misfit(work, failure.text);
     return source->resident || labels_select(source, work);
 }
 

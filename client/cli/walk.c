@@ -7,6 +7,7 @@
 #include "client/formats/view_edit.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum {
     // Under the number that the library queues. Past this many tiny tensors nothing is gained.
@@ -24,6 +25,7 @@ struct walk {
     uint64_t elements;     // in the window
     axf_progress progress; // through the operand
     bool whole;            // nothing has failed
+    bool astray;           // standard input stands at no input's start
 };
 
 static bool walk_is_over(const struct walk *walk)
@@ -94,6 +96,7 @@ static void source_walk(struct walk *walk, struct source *source)
                                     : 0};
     for (size_t i = 0; i < source->count && !walk_is_over(walk); i++) {
         if (!source_select(source, walk->work, i) ||
+            (walker->admit && !walker->admit(walker->context, source)) ||
             !(walker->handle ? walker->handle(walker->context, source) : visit_start(walk, source)))
             walk->whole = false;
         while (walk->count == WINDOW_VISITS ||
@@ -104,6 +107,31 @@ static void source_walk(struct walk *walk, struct source *source)
         oldest_finish(walk);
     if (walker->leave && !walker->leave(walker->context, source))
         walk->whole = false;
+    work_sum_up_misfits(walk->work, source->operand);
+}
+
+static bool is_standard_input(const char *operand)
+{
+    return strcmp(operand, "-") == 0;
+}
+
+// `followed`: a later operand is standard input.
+static void operand_walk(struct walk *walk, const char *operand, bool followed)
+{
+    if (is_standard_input(operand) && walk->astray) {
+        walk->whole = complain("-: nothing can follow on standard input, since the input before it "
+                               "does not tell where it ends");
+        return;
+    }
+    struct source source;
+    if (source_open(&source, walk->work, operand))
+        source_walk(walk, &source);
+    else
+        walk->whole = false;
+    // Only for a follower, so that a refusal otherwise waits for no pipe.
+    if (is_standard_input(operand) && followed && !walk_is_over(walk))
+        walk->astray = !input_pass(&source.input);
+    source_close(&source);
 }
 
 bool walk_run(struct work *work, const char *const *operands, int count,
@@ -115,14 +143,11 @@ bool walk_run(struct work *work, const char *const *operands, int count,
         return complain("%s", failure.text);
 
     struct walk walk = {.work = work, .walker = walker, .whole = true};
-    for (int i = 0; i < count && !walk_is_over(&walk); i++) {
-        struct source source;
-        if (source_open(&source, work, operands[i]))
-            source_walk(&walk, &source);
-        else
-            walk.whole = false;
-        source_close(&source);
-    }
+    int last_piped = count - 1;
+    while (last_piped > 0 && !is_standard_input(operands[last_piped]))
+        last_piped--;
+    for (int i = 0; i < count && !walk_is_over(&walk); i++)
+        operand_walk(&walk, operands[i], i < last_piped);
     work_begin(work, NULL);
     return walk.whole && !walk_is_over(&walk);
 }

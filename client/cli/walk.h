@@ -20,6 +20,8 @@ struct visit visit_make(const struct source *source);
 
 // Each function complains before it returns false.
 struct walker {
+    // May be NULL. Refuses the selected tensor before anything is sent or read.
+    bool (*admit)(void *context, const struct source *source);
     // Sends the work for visit->tensor, as a call that sets visit->result and visit->request.
     axf_status (*start)(void *context, struct visit *visit);
     // Uses the result.

@@ -44,3 +44,16 @@ bool work_fail(const struct work *work, const char *cause)
         return complain("%s: %.1000s: %s", work->subject, work->tensor, cause);
     return work->subject ? complain("%s: %s", work->subject, cause) : complain("%s", cause);
 }
+
+bool work_fail_misfit(struct work *work, const char *cause)
+{
+    return work->misfits++ == 0 && work_fail(work, cause);
+}
+
+void work_sum_up_misfits(struct work *work, const char *operand)
+{
+    if (work->misfits > 1)
+        complain("%s: the options do not fit %zu more tensor%s either; --match picks tensors",
+                 operand, work->misfits - 1, work->misfits == 2 ? "" : "s");
+    work->misfits = 0;
+}

@@ -10,6 +10,7 @@ struct work {
     const char *subject; // the operand that messages and the progress bar name; may be NULL
     const char *tensor;  // which of the subject's tensors messages name; may be NULL
     bool abandoned;      // the daemon or the device is missing, so all else would fail alike
+    size_t misfits;      // tensors of this operand that the options do not fit
 };
 
 void work_begin(struct work *work, const char *subject);
@@ -20,3 +21,7 @@ bool work_connect(struct work *work);
 // Takes the status of a call on the client.
 bool work_check(struct work *work, axf_status status);
 bool work_fail(const struct work *work, const char *cause);
+// The same for a tensor that an option such as --axis does not fit. Since thousands may fail alike,
+// it names only an operand's first, and work_sum_up_misfits tells how many more there were.
+bool work_fail_misfit(struct work *work, const char *cause);
+void work_sum_up_misfits(struct work *work, const char *operand);

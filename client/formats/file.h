@@ -17,7 +17,7 @@ struct input_file {
     bool exact;    // nothing may follow `used` in the pipe
     int64_t start; // where the input begins in its file: standard input may have been read from
     int64_t size;  // from there on; unknown for a pipe
-    int64_t used;  // where the last tensor ends
+    int64_t used;  // where the last tensor ends; 0 if that is not known
     uint64_t inode;
     int64_t position; // of a pipe's next byte
     char *kept;       // a pipe's first bytes

@@ -12,10 +12,9 @@ static bool single_read(struct input *input, const char *path, struct failure *f
 {
     if (!file_open(&input->files, path, true, failure))
         return false;
-    struct input_file *file = input->files;
+    struct input_file *file = input->origin = input->files;
     const struct reader *reader = reader_choose(file, &input->options, failure);
-    if (!reader || !reader->read(input, file, failure))
-        return false;
+    bool added = reader && reader->read(input, file, failure);
     // The next reader of standard input finds what follows the tensors, as it would in a pipe.
     if (!file->piped && strcmp(path, "-") == 0)
         lseek(file->descriptor, file->start + (file->used < file->size ? file->used : file->size),
@@ -25,7 +24,7 @@ static bool single_read(struct input *input, const char *path, struct failure *f
         if (input->tensors[i].bytes != 0)
             break;
     }
-    return true;
+    return added;
 }
 
 bool input_open(struct input *input, const char *path, const struct input_options *options,
@@ -53,6 +52,7 @@ void input_close(struct input *input)
             tensor->decoder->close(tensor->decoder);
     }
     free(input->tensors);
+    free(input->metadata);
     axf_tensor_release(input->attached);
     files_close(input->files);
     *input = (struct input){0};
@@ -113,12 +113,22 @@ bool input_add_unreadable(struct input *input, struct input_file *file, const ch
            failure_set(failure, "out of memory");
 }
 
-static bool dtype_check(const struct input *input, axf_dtype dtype, struct failure *failure)
+static bool dtype_fits(const struct input *input, axf_dtype dtype)
 {
-    axf_dtype stated = input->options.dtype;
-    return !stated || stated == dtype ||
-           failure_set(failure, "--dtype %s contradicts its header, which says %s",
-                       axf_dtype_name(stated), axf_dtype_name(dtype));
+    return !input->options.dtype || input->options.dtype == dtype;
+}
+
+static bool misfit_add(struct input *input, struct input_file *file, const char *name,
+                       axf_dtype dtype, struct failure *failure)
+{
+    failure_set(failure, "--dtype %s contradicts its header, which says %s",
+                axf_dtype_name(input->options.dtype), axf_dtype_name(dtype));
+    size_t index = input->tensor_count;
+    if (!input_add_unreadable(input, file, name, failure))
+        return false;
+    if (index < input->tensor_count)
+        input->tensors[index].misfit = true;
+    return true;
 }
 
 static bool place_check(struct input_file *file, int64_t offset, int64_t bytes,
@@ -126,7 +136,7 @@ static bool place_check(struct input_file *file, int64_t offset, int64_t bytes,
 {
     if (bytes > INT64_MAX - offset)
         return failure_set(failure, "its shape is too large");
-    if (offset + bytes > file->used)
+    if (bytes >= 0 && offset + bytes > file->used)
         file->used = offset + bytes;
     return file->piped || bytes == 0 || offset + bytes <= file->size ||
            truncation_refuse("file", bytes, file->size - offset, failure);
@@ -135,9 +145,10 @@ static bool place_check(struct input_file *file, int64_t offset, int64_t bytes,
 bool input_add(struct input *input, struct input_file *file, const char *name, const axf_view *view,
                int64_t bytes, struct failure *failure)
 {
-    if (!place_check(file, view->offset, bytes, failure) ||
-        !dtype_check(input, view->dtype, failure))
+    if (!place_check(file, view->offset, bytes, failure))
         return input_add_unreadable(input, file, name, failure);
+    if (!dtype_fits(input, view->dtype))
+        return misfit_add(input, file, name, view->dtype, failure);
     struct input_tensor *tensor;
     if (!tensor_append(&tensor, input, file, name, failure))
         return false;
@@ -156,9 +167,9 @@ bool input_add_decoded(struct input *input, struct input_file *file, const char 
                        struct failure *failure)
 {
     struct input_tensor *tensor = NULL;
-    bool added = dtype_check(input, view->dtype, failure)
+    bool added = dtype_fits(input, view->dtype)
                      ? tensor_append(&tensor, input, file, name, failure)
-                     : input_add_unreadable(input, file, name, failure);
+                     : misfit_add(input, file, name, view->dtype, failure);
     if (!tensor) {
         decoder->close(decoder);
         return added;

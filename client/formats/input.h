@@ -29,6 +29,7 @@ struct input_tensor {
     // Why this tensor cannot be read, or NULL. If it is set from the start, the view is all zeros.
     // It is also set when a stream fails in a later call, and then says more than axf_message.
     char *cause;
+    bool misfit; // the cause is only that the options' dtype is not its own
     // shape[0] is AXF_UNKNOWN_EXTENT for a table, or raw bytes in a pipe, until it is spooled.
     axf_view view;
     // NULL, or a name for each column of a table: shape[1] of them, or one if the rank is 1.
@@ -53,11 +54,13 @@ struct input {
     // The format names its tensors, so that there could have been several: .npz and safetensors.
     bool many;
     size_t seen_count; // of tensors, matching or not
+    char *metadata;    // the JSON of the first safetensors __metadata__, or NULL
 
     // Private.
     struct input_options options;
     size_t tensor_capacity;
     struct input_file *files;
+    struct input_file *origin;        // the one that was named, unless that is a folder
     struct input_file *spool;         // of the tensor that was spooled last
     struct input_file *attached_file; // and a tensor over all of it
     axf_tensor *attached;
@@ -68,6 +71,9 @@ struct input {
 bool input_open(struct input *input, const char *path, const struct input_options *options,
                 struct failure *failure);
 void input_close(struct input *input);
+// Leaves a pipe after the input, however little of it was used, and even if opening it failed.
+// Returns false if the input does not tell where it ends.
+bool input_pass(struct input *input);
 
 // Lets a tensor be read in any order, as often as needed, and settles its extent. A streamed one
 // moves to an unlinked file in $TMPDIR, which lasts until the next is spooled or, once attached, as

@@ -16,11 +16,25 @@ enum {
 };
 
 // Leaves the pipe after the last of its tensors, whether that was picked or not.
-static bool pipe_finish(struct input_file *file, struct failure *failure)
+static bool pipe_pass(struct input_file *file, struct failure *failure)
 {
     char byte;
-    if (file->position < file->used && file_read_some(&byte, file, file->used - 1, 1, failure) < 0)
+    return file->position >= file->used ||
+           file_read_some(&byte, file, file->used - 1, 1, failure) >= 0;
+}
+
+bool input_pass(struct input *input)
+{
+    struct input_file *file = input->origin;
+    struct failure ignored;
+    return file && file->used > 0 && (!file->piped || pipe_pass(file, &ignored));
+}
+
+static bool pipe_finish(struct input_file *file, struct failure *failure)
+{
+    if (!pipe_pass(file, failure))
         return false;
+    char byte;
     ssize_t count = file->exact ? file_read_some(&byte, file, file->used, 1, failure) : 0;
     return count == 0 ||
            (count > 0 &&

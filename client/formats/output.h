@@ -35,7 +35,8 @@ struct output {
     bool laid_out;
     struct output_tensor *tensors;
     size_t count, capacity;
-    void *keys; // a search tree of them
+    void *keys;           // a search tree of them
+    const char *metadata; // a JSON object for a format that has room for one, or NULL. Not owned
 };
 
 // A format to write is one of these, and a line in output.c.

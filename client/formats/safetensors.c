@@ -33,6 +33,7 @@ struct entries {
     struct entry **items;
     size_t count;
     size_t capacity;
+    char **metadata; // the input's
 };
 
 const char *safetensors_type_name(axf_dtype dtype)
@@ -109,11 +110,25 @@ static struct entry *entry_append(struct entries *entries)
     return entry;
 }
 
+// The text is kept as it is, for a copy to carry.
+static bool metadata_take(char **metadata, struct json_walk *walk)
+{
+    const char *begin = walk->text + walk->position;
+    if (!json_walk_object(walk, NULL, NULL))
+        return false;
+    const char *end = walk->text + walk->position;
+    const char *brace = memchr(begin, '{', (size_t)(end - begin)); // null has none
+    if (*metadata || !brace)
+        return true;
+    *metadata = strndup(brace, (size_t)(end - brace));
+    return *metadata || failure_set(walk->failure, "out of memory");
+}
+
 static bool member_visit(struct json_walk *walk, const char *key, void *context)
 {
     struct entries *entries = context;
     if (strcmp(key, "__metadata__") == 0)
-        return json_walk_object(walk, NULL, NULL);
+        return metadata_take(entries->metadata, walk);
     if (entries->count == TENSOR_LIMIT)
         return tensor_count_refuse(walk->failure);
     json_object *fields;
@@ -213,7 +228,7 @@ static bool safetensors_recognise(const unsigned char *head, size_t size)
 static bool safetensors_read(struct input *input, struct input_file *file, struct failure *failure)
 {
     input->many = true;
-    struct entries entries = {0};
+    struct entries entries = {.metadata = &input->metadata};
     int64_t data_offset = 0;
     bool added = entries_read(&entries, &data_offset, file, failure);
     for (size_t i = 0; i < entries.count; i++) {

@@ -41,8 +41,10 @@ static bool header_make(char **header, size_t *size, const struct output *output
     if (!stream)
         return false;
     putc('{', stream);
+    if (output->metadata)
+        fprintf(stream, "\"__metadata__\":%s", output->metadata);
     for (size_t i = 0; i < output->count; i++) {
-        if (i > 0)
+        if (i > 0 || output->metadata)
             putc(',', stream);
         entry_print(stream, &output->tensors[i]);
     }

@@ -242,3 +242,35 @@ Test(cli_safetensors, reads_more_shards_than_it_may_open)
         "",
         "seq 100 > all; (ulimit -n 32; axfold reduce sum model) | awk '{print $NF}' | cmp - all");
 }
+
+Test(cli_safetensors, options_that_fit_no_tensor_are_reported_once)
+{
+    safetensors_write("m.safetensors",
+                      "{'a':{'dtype':'I32','shape':[1],'data_offsets':[0,4]},"
+                      "'b':{'dtype':'I32','shape':[1],'data_offsets':[4,8]},"
+                      "'c':{'dtype':'I32','shape':[2],'data_offsets':[8,16]},"
+                      "'d':{'dtype':'I32','shape':[1,2],'data_offsets':[16,24]}}",
+                      six, sizeof six);
+    static const char *const options[] = {"--axis 2", "--axis 0,0 -o o.npz", "--slice 7",
+                                          "--reshape 5", "--dtype f32"};
+    for (size_t i = 0; i < sizeof options / sizeof *options; i++) {
+        setenv("OPTIONS", options[i], 1);
+        SHELL_OUTPUT("2\n2\n2\n", "axfold reduce sum m.safetensors $OPTIONS 2>errors; echo $?; "
+                                  "wc -l <errors; grep -c -e ': a: ' -e ' 3 more tensors' errors");
+    }
+    partial_expect("11", "2 more tensors", "axfold reduce sum m.safetensors --axis 1");
+}
+
+Test(cli_safetensors, a_copy_keeps_the_metadata)
+{
+    checkpoint_write();
+    safetensors_write("model/model-00002-of-00002.safetensors",
+                      "{'b':{'dtype':'I32','shape':[],'data_offsets':[0,4]},"
+                      "'__metadata__': {'format':'pt','x':'}\\n'} }",
+                      six, sizeof *six);
+    SHELL_OUTPUT("1\n", "axfold cp model a.safetensors && axfold cp a.safetensors b.safetensors && "
+                        "grep -acF '{\"__metadata__\":{\"format\":\"pt\",\"x\":\"}\\n\"},\"a\"' "
+                        "b.safetensors");
+    EXPECT_OUTPUT("1\n", "reduce", "sum", "b.safetensors", "--match", "b");
+    SHELL_OUTPUT("", "axfold reduce sum model -o c.safetensors && ! grep -q format c.safetensors");
+}

@@ -145,3 +145,15 @@ CPU_TEST(the_library_raises_no_signal_at_a_file_size_limit)
     struct finished run = program_run(ARGUMENTS("sh", "-c", "ulimit -f 1; axfold-example"));
     cr_expect_eq(run.status, 1, "%s", run.errors);
 }
+
+Test(cli_streams, a_failed_input_does_not_spill_into_the_next)
+{
+    npy_write_ramp("ramp.npy", 2, 2, false);
+    SHELL_OUTPUT("", "cat ramp.npy x.npy >both");
+    SHELL_OUTPUT("-:\n  9\n2\n", "cat both | axfold reduce sum - - --slice :,2 2>errors; echo $?");
+    SHELL_OUTPUT("-:\n  21\n2\n", "cat both | axfold reduce sum - - --dtype f32 2>errors; echo $?");
+    SHELL_OUTPUT("-:\n  21\n2\n", "axfold reduce sum - - --dtype f32 <both 2>errors; echo $?");
+    SHELL_OUTPUT("-:\n  4\n-:\n  6\n", "cat both | axfold reduce count - -");
+    SHELL_OUTPUT("2\n1\n", "(echo 1; echo x; seq 99999) | axfold reduce sum - - 2>errors; echo $?; "
+                           "grep -c 'nothing can follow' errors");
+}

@@ -39,3 +39,16 @@ Test(cli_tables, names_stay_text_in_a_written_file)
     SHELL_OUTPUT("# '=A1,'@b,c\\x2c=d,e\\x3b+f,\\x1b[1m\\xc2\\x9b,\\xb0\303\251\n1,2,3,4,5,6\n",
                  "axfold reduce sum t.csv --axis 0 -o o.csv && cat o.csv");
 }
+
+Test(cli_tables, check_finds_a_row_of_empty_cells)
+{
+    SHELL_OUTPUT("-: 2 NaN; first at [1,0] (a)\n1\n",
+                 "printf 'a,b\\n1,2\\n,\\n3,4\\n' | axfold check -; echo $?");
+}
+
+Test(cli_tables, a_link_to_a_file_that_is_yet_to_be_made_stays)
+{
+    SHELL_OUTPUT("21\n", "mkdir in && ln -s real.csv in/next.csv && ln -s in/next.csv o.csv && "
+                         "axfold reduce sum x.npy -o o.csv && test -L o.csv && cat in/real.csv");
+    SHELL_REFUSAL("cannot create", "ln -s loop.csv loop.csv && axfold cp x.npy loop.csv");
+}
