@@ -184,7 +184,14 @@ static bool row_convert(char *elements, struct table *table)
     return true;
 }
 
-// Where the first column holds text, "#ff0000,3" may be a row.
+// As a spreadsheet shows a number that is too wide for its column.
+static bool cell_is_hashes(struct span cell)
+{
+    ptrdiff_t length = cell.end - cell.begin;
+    return length > 1 && (ptrdiff_t)strspn(cell.begin, "#") >= length;
+}
+
+// Where the first column holds text, "#ff0000,3" may be a row. So may "#####,3" in any table.
 static bool comment_check(struct table *table)
 {
     struct record *record = &table->record;
@@ -193,8 +200,10 @@ static bool comment_check(struct table *table)
         !record_split(record, comment, table->layout.separator) ||
         record->count < table->layout.width || record->filled > table->layout.width)
         return true;
+    bool hashes = record->filled > 1 && cell_is_hashes(record->cells[0]);
     for (size_t i = 0; i < table->picked_count; i++)
-        if (table->picked[i] == 0 || cell_classify(record->cells[table->picked[i]]) > CELL_WORD)
+        if (table->picked[i] == 0 ? !hashes
+                                  : cell_classify(record->cells[table->picked[i]]) > CELL_WORD)
             return true;
     return failure_set(&table->failure,
                        "line %" PRId64 ": ambiguous: if it is a comment, put a space after the #; "

@@ -7,6 +7,7 @@
 #include <string.h>
 
 enum {
+    ERROR_BYTES = 16,   // longer than any error that is known by name
     GROUPED_BYTES = 128 // the longest number that may have its thousands marked
 };
 
@@ -129,6 +130,33 @@ static bool spelling_fits(struct span cell, char mark)
     return spelling_parse(&ignored, AXF_U8, cell, mark) != NUMBER_MALFORMED;
 }
 
+// Whether this is a space that no word follows, as one would in a sentence.
+static bool blank_ends_cell(const char *blank, const char *end)
+{
+    return *blank == ' ' && (blank + 1 == end || blank[1] < 'A');
+}
+
+// Each language has errors of its own, nearly all in capitals and with a closing ! or ?.
+bool hash_begins_comment(const char *hash, const char *end)
+{
+    static const char *const errors[] = {
+        "NV",   "NA",     "NaN",   "N/A",  "\xd0\x9d/\xd0\x94" /* Russian */, "YOK", "Error",
+        "Num!", "Div/0!", "Name?", "Type!"};
+    struct span word = {hash + 1, hash + 1};
+    while (word.end < end && word.end - hash < ERROR_BYTES && !strchr("\t,;|", *word.end) &&
+           !blank_ends_cell(word.end, end))
+        word.end++;
+    for (size_t i = 0; i < sizeof errors / sizeof *errors; i++)
+        if (cell_is(word, errors[i]))
+            return false;
+    const char *next = word.begin;
+    while (next < end && ((*next >= 'A' && *next <= 'Z') || strchr("/0_.", *next) ||
+                          (unsigned char)*next >= 0x80))
+        next++;
+    bool exclaimed = next > word.begin && next < end && (*next == '!' || *next == '?');
+    return !(exclaimed || (next - hash == 4 && hash[1] == 'N' && hash[2] == '/'));
+}
+
 enum cell_kind cell_classify(struct span cell)
 {
     static const char *const leads[] = {"-",
@@ -152,8 +180,8 @@ enum cell_kind cell_classify(struct span cell)
         return CELL_NUMBER;
     if (word_read(&ignored, cell))
         return CELL_WORD;
-    if (*cell.begin == '#' && (cell.end[-1] == '!' || cell.end[-1] == '?'))
-        return CELL_NUMERAL; // a spreadsheet's error stands where a number should
+    if (*cell.begin == '#' ? !hash_begins_comment(cell.begin, cell.end) : cell_is(cell, "?"))
+        return CELL_NUMERAL; // a spreadsheet's error, or a query, stands where a number should
     while (span_skip(&cell, leads))
         continue;
     return cell.begin < cell.end && is_digit(*cell.begin) ? CELL_NUMERAL : CELL_TEXT;

@@ -35,3 +35,6 @@ const char *cell_show(char shown[CELL_SHOWN_BYTES], struct span cell);
 // to follow the cell's text.
 bool cell_read(void *element, axf_dtype dtype, struct span cell, struct decimal_mark *decimal,
                char separator, struct failure *failure);
+
+// Whether the # begins a comment, and not a spreadsheet's error such as #N/A or #DIV/0!.
+bool hash_begins_comment(const char *hash, const char *end);

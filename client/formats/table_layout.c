@@ -176,6 +176,17 @@ enum role {
     ROLE_DATA
 };
 
+// Words that loggers put in a value's place. They may name a column, but are no unit.
+static bool cell_is_fault(struct span cell)
+{
+    static const char *const words[] = {"err",     "error",    "fail", "failed", "invalid",
+                                        "missing", "overflow", "ovf",  "timeout"};
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        if (cell_is(cell, words[i]))
+            return true;
+    return false;
+}
+
 // What a row without values is, to judge by the first row with values. Under a header it must be
 // more clearly not data.
 static enum role row_role(struct sample *sample, size_t index, size_t first, bool under_header)
@@ -188,6 +199,8 @@ static enum role row_role(struct sample *sample, size_t index, size_t first, boo
         struct span cell = record->cells[i];
         if (cell_classify(cell) != CELL_TEXT)
             continue;
+        if (under_header && cell_is_fault(cell))
+            return ROLE_DATA;
         if (strchr("([", *cell.begin) || (strchr("-=", *cell.begin) && strchr("-=", cell.end[-1])))
             ornaments++;
         else if (i >= values->count || cell_classify(values->cells[i]) == CELL_TEXT)

@@ -33,18 +33,6 @@ static struct span span_trim(struct span text)
     }
 }
 
-// A spreadsheet's errors, such as #N/A and #DIV/0!, are cells.
-static bool hash_begins_comment(const char *hash, const char *end)
-{
-    const char *next = hash + 1;
-    while (next < end && ((*next >= 'A' && *next <= 'Z') || *next == '/' || *next == '0'))
-        next++;
-    struct span word = {hash + 1, next};
-    bool exclaimed = next > hash + 1 && next < end && (*next == '!' || *next == '?');
-    return !(exclaimed || cell_is(word, "NV") ||
-             (next - hash == 4 && hash[1] == 'N' && hash[2] == '/'));
-}
-
 // Within a line, a comment follows a digit and a blank.
 static const char *comment_find(struct span line)
 {

@@ -225,6 +225,21 @@ Test(table, no_faulty_row_is_passed_over)
     EXPECT_WITH("w,400,500\n1,2,3\n", "!line 1: 'w' is not a number", .columns = "1:");
 }
 
+Test(table, no_error_passes_for_a_comment_or_a_unit)
+{
+    EXPECT("1\n#\302\241VALOR!\n2\n", "!line 2, column 0: '#\302\241VALOR!' is not a number");
+    EXPECT("1\n#\320\235/\320\224\n2\n", "!line 2, column 0: '#");
+    EXPECT("#Error\n2\n", "!line 1, column 0: '#Error' is not a number");
+    EXPECT("1\n#Num!\n", "!line 2, column 0: '#Num!' is not a number");
+    EXPECT("a,b\n1,2\n#####,1\n3,4\n", "!line 3: ambiguous");
+    EXPECT("a,b\nERR,ERR\n1,2\n", "!line 2, column 0 (a): 'ERR' is not a number");
+    EXPECT("a,b\n?,?\n1,2\n", "!line 2, column 0 (a): '?' is not a number");
+    EXPECT("error,missing\n1,2\n", "<error><missing>1 2/");
+    EXPECT("#Errors follow\n#x,y\n1,2\n#####\n#3,4\n#note\n5,6\n", "<x><y>1 2/5 6/");
+    EXPECT("1 2\n#rate 100\n3 4\n", "1 2/3 4/");
+    EXPECT("#Error of the fit\n1\n#note\n2\n", "1/2/");
+}
+
 Test(table, what_is_ambiguous_is_refused_until_it_is_settled)
 {
     EXPECT("1.234;2\n", "!line 1, column 0: '1.234' is ambiguous");
