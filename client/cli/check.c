@@ -86,6 +86,16 @@ static bool tensor_finish(void *context, const struct visit *visit)
     return true;
 }
 
+// Like NumPy, other commands take a file's first array. Here that would vouch for the rest.
+static bool source_leave(void *context, const struct source *source)
+{
+    (void)context;
+    return !source->input.continued ||
+           complain("%s: only the first of its arrays was checked; give a - for each, as in "
+                    "'axfold check - - < FILE'",
+                    source->operand);
+}
+
 // For a person, to whom silence would not say how much was looked at.
 static void verdict_print(const struct inspection *inspection, bool whole)
 {
@@ -105,7 +115,10 @@ static int check_run(struct work *work)
         return EXIT_TROUBLE;
     }
     struct inspection inspection = {.options = options};
-    struct walker walker = {.start = tensor_start, .finish = tensor_finish, .context = &inspection};
+    struct walker walker = {.start = tensor_start,
+                            .finish = tensor_finish,
+                            .leave = source_leave,
+                            .context = &inspection};
     bool whole = walk_run(work, options->operands, options->operand_count, &walker);
     if ((whole || inspection.read > 0) && !(options->given & OPTION_BIT(JSON)) &&
         isatty(STDERR_FILENO))

@@ -53,6 +53,7 @@ struct input {
     size_t tensor_count;
     // The format names its tensors, so that there could have been several: .npz and safetensors.
     bool many;
+    bool continued;    // another .npy array follows in the named file, and is not among the tensors
     size_t seen_count; // of tensors, matching or not
     char *metadata;    // the JSON of the first safetensors __metadata__, or NULL
 

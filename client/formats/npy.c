@@ -73,12 +73,25 @@ static bool header_read(void *bytes, void *file, int64_t offset, size_t size,
     return file_read_header(bytes, file, offset, size, failure);
 }
 
+// As when numpy.save is called twice on one open file. On standard input that is the next reader's.
+static bool array_follows(struct input_file *file)
+{
+    unsigned char head[MAGIC_BYTES];
+    struct failure ignored;
+    return !file->piped && strcmp(file->path, "-") != 0 &&
+           file_read_some(head, file, file->used, sizeof head, &ignored) == sizeof head &&
+           npy_recognise(head, sizeof head);
+}
+
 static bool npy_read(struct input *input, struct input_file *file, struct failure *failure)
 {
     axf_view view;
     int64_t bytes = 0;
-    return npy_layout_read(&view, &bytes, header_read, file, input->options.dtype, failure) &&
-           input_add(input, file, file->stem, &view, bytes, failure);
+    if (!npy_layout_read(&view, &bytes, header_read, file, input->options.dtype, failure) ||
+        !input_add(input, file, file->stem, &view, bytes, failure))
+        return false;
+    input->continued = array_follows(file);
+    return true;
 }
 
 const struct reader npy_reader = {"a .npy file", npy_recognise, npy_read};

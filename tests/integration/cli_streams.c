@@ -157,3 +157,11 @@ Test(cli_streams, a_failed_input_does_not_spill_into_the_next)
     SHELL_OUTPUT("2\n1\n", "(echo 1; echo x; seq 99999) | axfold reduce sum - - 2>errors; echo $?; "
                            "grep -c 'nothing can follow' errors");
 }
+
+Test(cli_streams, check_does_not_vouch_for_a_second_array_in_a_file)
+{
+    SHELL_OUTPUT("21\n", "cat x.npy x.npy >two.npy && axfold reduce sum two.npy");
+    EXPECT_REFUSAL("only the first of its arrays", "check", "two.npy");
+    SHELL_OUTPUT("", "axfold check - - <two.npy");
+    SHELL_OUTPUT("", "(cat x.npy; echo padding) >padded.npy && axfold check padded.npy");
+}
