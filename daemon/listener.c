@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 static bool path_names(const char *path, const struct stat *identity)
@@ -71,24 +72,59 @@ static bool path_clear(const struct listener *listener, struct error *error)
     return unlink(path) == 0 || error_set_errno(error, errno, "cannot remove the stale %s", path);
 }
 
-static bool socket_listen(struct listener *listener, struct error *error)
+// Nobody can connect before listen, so nobody gets in under the umask's mode.
+static bool socket_listen(struct listener *listener, const struct socket_choice *choice,
+                          struct error *error)
 {
     const char *path = listener->address.sun_path;
     const struct sockaddr *address = (const struct sockaddr *)&listener->address;
     listener->socket = socket_create();
     if (listener->socket < 0 || bind(listener->socket, address, sizeof listener->address) != 0 ||
-        lstat(path, &listener->identity) != 0 || listen(listener->socket, SOMAXCONN) != 0)
+        lstat(path, &listener->identity) != 0)
         return error_set_errno(error, errno, "cannot listen on %s", path);
+    if (choice->group != (gid_t)-1 && lchown(path, (uid_t)-1, choice->group) != 0)
+        return error_set_errno(error, errno, "cannot give %s to group %u", path, choice->group);
+    if (choice->mode >= 0 && chmod(path, (mode_t)choice->mode) != 0)
+        return error_set_errno(error, errno, "cannot set the mode of %s", path);
+    return listen(listener->socket, SOMAXCONN) == 0 ||
+           error_set_errno(error, errno, "cannot listen on %s", path);
+}
+
+static bool socket_make(struct listener *listener, const struct socket_choice *choice,
+                        struct error *error)
+{
+    listener->address = choice->address;
+    return (choice->address.sun_path[0] || address_init_user(&listener->address, true, error)) &&
+           lock_take(listener, error) && path_clear(listener, error) &&
+           socket_listen(listener, choice, error);
+}
+
+static bool socket_inherit(struct listener *listener, int count, struct error *error)
+{
+    if (count < 0)
+        return error_set_errno(error, -count, "cannot take the socket that $LISTEN_FDS announces");
+    if (count > 1)
+        return error_set(error, STATUS_INVALID_ARGUMENT,
+                         "%d sockets were passed in, and the daemon listens on one", count);
+    int socket = SD_LISTEN_FDS_START;
+    if (sd_is_socket_unix(socket, SOCK_SEQPACKET, true, NULL, 0) <= 0)
+        return error_set(error, STATUS_INVALID_ARGUMENT,
+                         "the socket that was passed in is of the wrong kind: its unit needs "
+                         "ListenSequentialPacket=PATH and Accept=no");
+    socklen_t length = sizeof listener->address - 1; // the path stays terminated
+    if (getsockname(socket, (struct sockaddr *)&listener->address, &length) != 0 ||
+        fcntl(socket, F_SETFL, O_NONBLOCK) != 0)
+        return error_set_errno(error, errno, "cannot use the socket that was passed in");
+    listener->socket = socket;
     return true;
 }
 
-bool listener_open(struct listener *listener, const char *path, struct error *error)
+bool listener_open(struct listener *listener, const struct socket_choice *choice,
+                   struct error *error)
 {
     *listener = (struct listener){.socket = -1, .lock = -1};
-    bool addressed = path ? address_init(&listener->address, path, error)
-                          : address_init_user(&listener->address, true, error);
-    if (addressed && lock_take(listener, error) && path_clear(listener, error) &&
-        socket_listen(listener, error))
+    int passed = sd_listen_fds(0);
+    if (passed ? socket_inherit(listener, passed, error) : socket_make(listener, choice, error))
         return true;
     listener_close(listener);
     return false;
@@ -97,7 +133,7 @@ bool listener_open(struct listener *listener, const char *path, struct error *er
 void listener_close(struct listener *listener)
 {
     if (listener->socket >= 0) {
-        if (path_names(listener->address.sun_path, &listener->identity))
+        if (listener->lock >= 0 && path_names(listener->address.sun_path, &listener->identity))
             unlink(listener->address.sun_path);
         close(listener->socket);
     }

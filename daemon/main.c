@@ -18,6 +18,7 @@ struct service {
 static void service_run(void *argument)
 {
     struct service *service = argument;
+    pthread_setname_np(pthread_self(), "axfoldd-loop");
     service->status = server_run(&service->config);
 }
 
@@ -28,7 +29,7 @@ static enum exit_status serve_on_own_stack(const struct config *config)
     uv_thread_t thread;
     int failure = uv_thread_create_ex(&thread, &options, service_run, &service);
     if (failure) {
-        log_line("cannot start a thread: %s", uv_strerror(failure));
+        log_error("cannot start a thread: %s", uv_strerror(failure));
         return EXIT_NOT_STARTED;
     }
     uv_thread_join(&thread);
@@ -49,16 +50,20 @@ int main(int argument_count, char **arguments)
 {
     struct config config;
     struct error error = {0};
+    log_open();
     if (!config_parse(&config, argument_count, arguments, &error)) {
-        log_line("%s", error.message);
+        log_error("%s", error.message);
         return EXIT_NOT_STARTED;
     }
+    if (config.action == ACTION_CHECK)
+        return EXIT_STOPPED;
     if (config.action != ACTION_SERVE) {
         fputs(config.action == ACTION_HELP ? config_usage : "axfoldd " AXFOLD_RELEASE "\n", stdout);
         return EXIT_STOPPED;
     }
 
     signal(SIGPIPE, SIG_IGN); // the log's reader may leave
+    signal(SIGHUP, SIG_IGN);  // until the loop takes it
     descriptor_limit_raise();
     return (int)serve_on_own_stack(&config);
 }

@@ -15,7 +15,7 @@ enum {
     // A GPU reduces a gigabyte within this. Longer work may need this core to read its file.
     SPIN_FOR_GPU_NS = 400 * 1000,
     ACCEPT_PAUSE_MS = 50, // out of descriptors, the listener stays readable and would spin the loop
-    STOP_LIMIT_MS = 10 * 1000, // a chunk ends in milliseconds, unless a file system hangs
+    DRAIN_POLL_MS = 10,
 };
 
 static bool server_is_stopping(const struct server *server)
@@ -33,9 +33,7 @@ static void accept_resume(uv_timer_t *timer)
 
 static void accept_pause(struct server *server, int cause)
 {
-    if (!server->accept_failing)
-        log_line("new clients must wait: %s", strerror(cause));
-    server->accept_failing = true;
+    log_warning("new clients must wait: %s", strerror(cause));
     uv_poll_stop(&server->accepting);
     uv_timer_start(&server->accept_pause, accept_resume, ACCEPT_PAUSE_MS, 0);
 }
@@ -47,7 +45,6 @@ static void accept_some(struct server *server)
         if (socket >= 0) {
             connection_open(server, socket);
         } else if (errno == EAGAIN) {
-            server->accept_failing = false;
             return;
         } else if (errno != EINTR && errno != ECONNABORTED) {
             accept_pause(server, errno);
@@ -65,40 +62,63 @@ static void accept_ready(uv_poll_t *poll, int status, int events)
         accept_some(poll->loop->data);
 }
 
-static void stop_overdue(uv_timer_t *timer)
+static void doors_close(struct server *server, enum status fault, const char *cause)
 {
-    (void)timer;
-    log_line("work did not end within %d seconds: leaving without it", STOP_LIMIT_MS / 1000);
-    _exit(EXIT_FAILED);
+    log_write(fault == STATUS_OK ? LOG_INFO : LOG_ERR, "stopping: %s", cause);
+    if (!server->draining || fault != STATUS_OK)
+        events_note_daemon(&server->events, "stop", fault, cause);
+    if (server->draining)
+        return;
+    server->draining = true;
+    supervisor_stopping(cause);
+    uv_poll_stop(&server->accepting);
+    uv_timer_stop(&server->accept_pause);
+    listener_close(&server->listener);
 }
 
 static void server_end(struct server *server, const struct error *ending, const char *cause)
 {
     if (server_is_stopping(server))
         return;
-    log_line("stopping: %s", cause);
+    doors_close(server, ending->status == STATUS_DEVICE_LOST ? STATUS_DEVICE_LOST : STATUS_OK,
+                cause);
     server->ending = *ending;
-    uv_poll_stop(&server->accepting);
-    uv_timer_stop(&server->accept_pause);
-    listener_close(&server->listener);
-    uv_timer_start(&server->deadline, stop_overdue, STOP_LIMIT_MS, 0);
+    uv_timer_stop(&server->deadline);
+    fuse_light(&server->fuse, EXIT_FAILED);
     uv_async_send(&server->wake);
 }
 
+static const struct error stopped = {STATUS_CANCELLED, "cancelled: the daemon is stopping"};
+
 void server_stop(struct server *server, const char *cause)
 {
-    static const struct error ending = {STATUS_CANCELLED, "cancelled: the daemon is stopping"};
-    server_end(server, &ending, cause);
+    server_end(server, &stopped, cause);
 }
 
-static void signal_caught(uv_signal_t *handle, int number)
+// Ends each connection once it has its answers.
+static void drain_turn(uv_timer_t *timer)
 {
-    server_stop(handle->loop->data, number == SIGINT ? "SIGINT" : "SIGTERM");
+    struct server *server = timer->loop->data;
+    for (struct connection *connection = LIST_FIRST(&server->connections); connection;
+         connection = LIST_NEXT(connection, link))
+        if (TAILQ_EMPTY(&connection->running) && STAILQ_EMPTY(&connection->unsent))
+            connection_end(connection, &stopped);
+    if (server->connection_count == 0)
+        server_stop(server, "no work is left");
+    else if (uv_now(timer->loop) >= server->grace_end_ms)
+        server_stop(server, "stop_grace has passed, so the remaining work is cancelled");
+}
+
+static void server_drain(struct server *server)
+{
+    doors_close(server, STATUS_OK, "SIGTERM");
+    server->grace_end_ms = uv_now(&server->loop) + server->config->stop_grace_ms;
+    uv_timer_start(&server->deadline, drain_turn, 0, DRAIN_POLL_MS);
 }
 
 static bool server_is_idle(const struct server *server)
 {
-    return server->connection_count == 0 && server->names.count == 0 && !server_is_stopping(server);
+    return server->connection_count == 0 && server->names.count == 0 && !server->draining;
 }
 
 static void idle_expired(uv_timer_t *timer)
@@ -113,6 +133,41 @@ static void idle_begin(struct server *server)
 {
     if (server->config->idle_exit_ms > 0 && server_is_idle(server))
         uv_timer_start(&server->deadline, idle_expired, server->config->idle_exit_ms, 0);
+}
+
+static void server_reload(struct server *server)
+{
+    struct error error = {0};
+    bool needs_restart;
+    supervisor_reloading();
+    if (!config_reload(server->config, &needs_restart, &error)) {
+        log_error("%s; the old settings stay", error.message);
+        events_note_daemon(&server->events, "reload", error.status,
+                           "the configuration is bad; the old limits stay");
+        supervisor_reloaded(&server->supervisor, &error);
+        return;
+    }
+    quotas_configure(&server->quotas, &server->config->limits, &server->devices);
+    uv_timer_stop(&server->deadline);
+    idle_begin(server);
+    if (needs_restart)
+        log_write(LOG_WARNING, "the socket and the devices change only at a restart");
+    log_line("reloaded %s", server->config->path);
+    events_note_daemon(&server->events, "reload", STATUS_OK, "the limits were reloaded");
+    supervisor_reloaded(&server->supervisor, NULL);
+}
+
+static void signal_caught(uv_signal_t *handle, int number)
+{
+    struct server *server = handle->loop->data;
+    if (number == SIGINT)
+        server_stop(server, "SIGINT");
+    else if (number == SIGTERM && server->draining)
+        server_stop(server, "SIGTERM again");
+    else if (number == SIGTERM)
+        server_drain(server);
+    else if (!server->draining)
+        server_reload(server);
 }
 
 static void name_expired(uv_loop_t *loop)
@@ -226,23 +281,28 @@ static bool server_start(struct server *server, struct error *error)
     uv_timer_init(loop, &server->deadline);
     uv_idle_init(loop, &server->spin);
     server->may_spin = spin_allowance(SPIN_BRIEFLY_NS) > 0;
+    supervisor_starting();
     if (!signal_watch(server, &server->signals[0], SIGTERM, error) ||
         !signal_watch(server, &server->signals[1], SIGINT, error) ||
+        !signal_watch(server, &server->signals[2], SIGHUP, error) ||
         !loop_check(uv_async_init(loop, &server->wake, server_woken), error) ||
-        !listener_open(&server->listener, server->config->socket_path, error) ||
+        !listener_open(&server->listener, &server->config->socket, error) ||
         !devices_open(&server->devices, &server->config->devices, job_ended, server, error) ||
         !loop_check(uv_poll_init(loop, &server->accepting, server->listener.socket), error) ||
         !loop_check(uv_poll_start(&server->accepting, UV_READABLE, accept_ready), error))
         return false;
 
     // Pinned pages cannot be swapped out, so leave the machine half of its memory.
-    server->store = (struct store){.loop = loop,
+    server->store = (struct store){.events = &server->events,
                                    .pinned_limit = devices_cpu(&server->devices)->total_bytes / 2};
     server->names = (struct names){.loop = loop, .expired = name_expired};
+    quotas_configure(&server->quotas, &server->config->limits, &server->devices);
+    events_start(&server->events, server);
     server->started_ns = uv_hrtime();
     uv_update_time(loop);
     idle_begin(server);
     log_line("listening on %s", server->listener.address.sun_path);
+    supervisor_start(&server->supervisor, loop, &server->devices);
     return true;
 }
 
@@ -265,6 +325,7 @@ static void loop_drain(uv_loop_t *loop, uv_handle_type kept)
 // and workers, which unpin through the devices, end before that.
 static void server_finish(struct server *server)
 {
+    server->draining = true;
     if (!server_is_stopping(server))
         error_format(&server->ending, STATUS_CANCELLED, "the daemon could not start");
     listener_close(&server->listener);
@@ -274,14 +335,15 @@ static void server_finish(struct server *server)
     devices_close(&server->devices);
     loop_drain(&server->loop, UV_UNKNOWN_HANDLE);
     uv_loop_close(&server->loop);
+    events_finish(&server->events);
 }
 
-enum exit_status server_run(const struct config *config)
+enum exit_status server_run(struct config *config)
 {
     struct error error = {0};
     struct server *server = calloc(1, sizeof *server);
     if (!loop_check(server ? uv_loop_init(&server->loop) : UV_ENOMEM, &error) || !server) {
-        log_line("%s", error.message);
+        log_error("%s", error.message);
         free(server);
         return EXIT_NOT_STARTED;
     }
@@ -296,9 +358,11 @@ enum exit_status server_run(const struct config *config)
         uv_run(&server->loop, UV_RUN_DEFAULT);
         status = server->ending.status == STATUS_DEVICE_LOST ? EXIT_FAILED : EXIT_STOPPED;
     } else {
-        log_line("%s", error.message);
+        log_error("%s", error.message);
+        supervisor_failed(&error);
     }
     server_finish(server);
+    fuse_put_out(&server->fuse);
     pthread_mutex_destroy(&server->ended_lock);
     free(server);
     return status;

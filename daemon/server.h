@@ -4,8 +4,11 @@
 
 #include "daemon/arena.h"
 #include "daemon/config.h"
+#include "daemon/events.h"
+#include "daemon/fuse.h"
 #include "daemon/listener.h"
 #include "daemon/names.h"
+#include "daemon/supervisor.h"
 #include "proto/packet.h"
 
 #include <pthread.h>
@@ -17,18 +20,20 @@ enum exit_status {
 };
 
 struct server {
-    const struct config *config;
+    struct config *config; // a reload changes it in place
     uv_loop_t loop;
     struct listener listener;
     struct devices devices;
     struct store store;
     struct names names;
+    struct quotas quotas;
+    struct events events;
+    struct supervisor supervisor;
 
     uv_poll_t accepting;
     uv_timer_t accept_pause;
-    bool accept_failing;
-    uv_timer_t deadline; // for being idle, and later for stopping
-    uv_signal_t signals[2];
+    uv_timer_t deadline; // for being idle, and later for draining
+    uv_signal_t signals[3];
 
     // Executors put ended jobs here, and wake the loop unless it is spinning.
     pthread_mutex_t ended_lock;
@@ -44,9 +49,13 @@ struct server {
     LIST_HEAD(, connection) connections;
     uint32_t connection_count;
     uint64_t started_ns;
-    uint64_t reply_count;
     uint64_t handle_serial;
-    struct error ending; // why it is stopping; success until then
+
+    // Stopping has two stages. While it drains, work in flight goes on and nobody new comes in.
+    bool draining;
+    uint64_t grace_end_ms;
+    struct error ending; // what cancelled work is told; success until the second stage
+    struct fuse fuse;
 
     // One connection's packets at a time pass through these.
     uint8_t request_bytes[PACKET_BATCH][PACKET_MAX_BYTES];
@@ -56,7 +65,7 @@ struct server {
 
 // Serves until it is stopped, and logs whatever goes wrong. The calling thread runs brief
 // reductions itself, and needs the stack for them.
-enum exit_status server_run(const struct config *config);
+enum exit_status server_run(struct config *config);
 
 // Gives up the socket at once. From the loop's next turn on it cancels all work, and leaves when
 // that has ended. `cause` is for the log.
