@@ -1,7 +1,8 @@
 #include "daemon/buffer.h"
 
+#include "daemon/events.h"
 #include "daemon/executor.h"
-#include "daemon/janitor.h"
+#include "kernels/arithmetic.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,6 +19,12 @@ enum {
     PIN_MIN_BYTES = 256 * 1024, // below this a copy through the ring costs next to nothing
     // Pinning touches every page, so a region is pinned once a quarter of its size has moved.
     PIN_SHARE = 4,
+    // The units in which allocators hand out memory.
+    SMALL_BYTES = 1 << 20,
+    SMALL_UNIT = 512,
+    HOST_PAGE = 4096,
+    GPU_PAGE = 2 << 20,
+    UNMAP_STEP_BYTES = 8 << 20, // a fraction of a millisecond
 };
 
 // Puts `model` on the heap, with `extra` bytes after it.
@@ -29,15 +36,19 @@ static bool buffer_create(struct buffer **buffer, const struct buffer *model, si
         return error_set(error, STATUS_NO_MEMORY, "the daemon is out of host memory");
     *made = *model;
     made->references = 1;
+    if (made->account)
+        account_hold(made->account);
+    if (made->store)
+        events_note_buffer(made->store->events, "create", made, made->account->user);
     *buffer = made;
     return true;
 }
 
-bool buffer_create_inline(struct buffer **buffer, struct store *store, const void *contents,
-                          int64_t bytes, struct error *error)
+bool buffer_create_inline(struct buffer **buffer, const void *contents, int64_t bytes,
+                          struct error *error)
 {
     const size_t alignment = 64; // always the same, so that results repeat
-    struct buffer model = {.kind = BUFFER_INLINE, .store = store, .bytes = bytes};
+    struct buffer model = {.kind = BUFFER_INLINE, .bytes = bytes};
     if (!buffer_create(buffer, &model, (size_t)bytes + alignment, error))
         return false;
     char *after = (char *)(*buffer + 1);
@@ -49,7 +60,7 @@ bool buffer_create_inline(struct buffer **buffer, struct store *store, const voi
     return true;
 }
 
-bool buffer_create_file(struct buffer **buffer, struct store *store, int descriptor,
+bool buffer_create_file(struct buffer **buffer, struct account *account, int descriptor,
                         struct error *error)
 {
     // Cached attributes only: asking a network or FUSE file system would block the loop.
@@ -64,10 +75,14 @@ bool buffer_create_file(struct buffer **buffer, struct store *store, int descrip
         return error_set(error, STATUS_INVALID_ARGUMENT, "the file is not open for reading");
 
     struct buffer model = {.kind = BUFFER_FILE,
-                           .store = store,
+                           .account = account,
                            .bytes = (int64_t)facts.stx_size,
                            .descriptor = descriptor};
-    return buffer_create(buffer, &model, 0, error);
+    struct meter *descriptors = &account->meters[QUOTA_DESCRIPTORS];
+    if (!meter_check(descriptors, 1, error) || !buffer_create(buffer, &model, 0, error))
+        return false;
+    charge_force(&(*buffer)->count_charge, descriptors, 1);
+    return true;
 }
 
 // The size is read after the seal, because only then can it no longer shrink.
@@ -96,11 +111,17 @@ static size_t shared_mapped_bytes(const struct buffer *buffer)
     return buffer->bytes > 0 ? (size_t)buffer->bytes : 1;
 }
 
-bool buffer_create_shared(struct buffer **buffer, struct store *store, int descriptor,
-                          struct error *error)
+// Holes are charged too, since any job may fill them, and the client may punch new ones.
+bool buffer_create_shared(struct buffer **buffer, struct store *store, struct account *account,
+                          int descriptor, struct error *error)
 {
-    struct buffer model = {.kind = BUFFER_SHARED, .store = store};
+    struct buffer model = {.kind = BUFFER_SHARED, .store = store, .account = account};
     if (!shared_examine(&model, descriptor, error))
+        return false;
+    struct meter *memory = &account->meters[QUOTA_SHARED_MEMORY];
+    struct meter *regions = &account->meters[QUOTA_SHARED_REGIONS];
+    uint64_t paged_bytes = (shared_mapped_bytes(&model) + HOST_PAGE - 1) / HOST_PAGE * HOST_PAGE;
+    if (!meter_check(memory, paged_bytes, error) || !meter_check(regions, 1, error))
         return false;
     // Before Linux 6.7, memory sealed against writing can only be mapped privately. Nothing writes
     // to that mapping, so it goes on showing the client's pages.
@@ -114,12 +135,23 @@ bool buffer_create_shared(struct buffer **buffer, struct store *store, int descr
         munmap(model.data, shared_mapped_bytes(&model));
         return false;
     }
-    janitor_close(store->loop, descriptor);
+    charge_force(&(*buffer)->charge, memory, (int64_t)paged_bytes);
+    charge_force(&(*buffer)->count_charge, regions, 1);
+    janitor_close(account, descriptor);
     return true;
 }
 
-bool buffer_create_device(struct buffer **buffer, struct store *store, struct device *device,
-                          uint64_t bytes, struct error *error)
+int64_t buffer_footprint(const struct buffer *buffer)
+{
+    int64_t unit = buffer->device->discrete ? GPU_PAGE : HOST_PAGE;
+    if (buffer->bytes < SMALL_BYTES && !buffer->exportable)
+        unit = SMALL_UNIT;
+    return round_up(greater(buffer->bytes, 1), unit);
+}
+
+bool buffer_create_device(struct buffer **buffer, struct store *store, struct account *account,
+                          struct device *device, uint64_t bytes, bool exportable,
+                          struct error *error)
 {
     int64_t left = device->total_bytes - device->used_bytes;
     if (bytes > (uint64_t)left)
@@ -129,11 +161,17 @@ bool buffer_create_device(struct buffer **buffer, struct store *store, struct de
                          device->name, bytes, left);
     struct buffer model = {.kind = BUFFER_DEVICE,
                            .store = store,
+                           .account = account,
                            .bytes = (int64_t)bytes,
                            .writable = true,
-                           .device = device};
-    if (!buffer_create(buffer, &model, 0, error))
+                           .device = device,
+                           .exportable = exportable};
+    struct meter *memory = account_device_meter(account, device);
+    int64_t footprint = buffer_footprint(&model);
+    if (!meter_check(memory, (uint64_t)footprint, error) ||
+        !buffer_create(buffer, &model, 0, error))
         return false;
+    charge_force(&(*buffer)->charge, memory, footprint);
     device->used_bytes += model.bytes;
     device->buffer_count++;
     return true;
@@ -152,19 +190,16 @@ void buffer_dispose(struct buffer *buffer)
     free(buffer);
 }
 
-static void shared_unmap(uv_work_t *work)
+static void shared_unmap(struct chore *chore)
 {
-    struct buffer *buffer = work->data;
+    struct buffer *buffer = (struct buffer *)chore;
     struct device *pinner = buffer->pinned_by;
     if (pinner)
         pinner->class->unpin(pinner, buffer->data);
+    // One long munmap would hold the address space's lock, which the loop needs to map anything.
+    for (int64_t done = 0; buffer->bytes - done > UNMAP_STEP_BYTES; done += UNMAP_STEP_BYTES)
+        madvise((char *)buffer->data + done, UNMAP_STEP_BYTES, MADV_DONTNEED);
     munmap(buffer->data, shared_mapped_bytes(buffer));
-}
-
-static void shared_unmapped(uv_work_t *work, int status)
-{
-    (void)status;
-    free(work->data);
 }
 
 void buffer_drop(struct buffer *buffer)
@@ -172,19 +207,24 @@ void buffer_drop(struct buffer *buffer)
     if (!buffer || --buffer->references > 0)
         return;
 
+    struct account *account = buffer->account;
+    if (buffer->store)
+        events_note_buffer(buffer->store->events, "free", buffer, account->user);
+    charge_refund(&buffer->charge);
+    charge_refund(&buffer->count_charge);
     switch (buffer->kind) {
     case BUFFER_INLINE:
         free(buffer);
         break;
     case BUFFER_FILE:
-        janitor_close(buffer->store->loop, buffer->descriptor);
+        janitor_close(account, buffer->descriptor);
         free(buffer);
         break;
     case BUFFER_SHARED:
-        if (buffer->pin_charged)
-            buffer->store->pinned_bytes -= buffer->bytes;
-        buffer->disposal.data = buffer;
-        uv_queue_work(buffer->store->loop, &buffer->disposal, shared_unmap, shared_unmapped);
+        buffer->store->pinned_bytes -= buffer->pin_charge.amount;
+        charge_refund(&buffer->pin_charge);
+        buffer->unmapping = (struct chore){.run = shared_unmap, .shared_bytes = buffer->bytes};
+        janitor_add(account, &buffer->unmapping);
         break;
     case BUFFER_DEVICE:
         buffer->device->used_bytes -= buffer->bytes;
@@ -192,6 +232,7 @@ void buffer_drop(struct buffer *buffer)
         executor_dispose(buffer->device->executor, buffer);
         break;
     }
+    account_drop(account);
 }
 
 struct device *buffer_holder(const struct buffer *buffer)
@@ -210,13 +251,16 @@ struct memory buffer_memory(const struct buffer *buffer)
 bool buffer_claim_pin(struct buffer *buffer, int64_t bytes)
 {
     struct store *store = buffer->store;
-    if (buffer->kind != BUFFER_SHARED || !buffer->writable || buffer->pin_charged ||
+    if (buffer->kind != BUFFER_SHARED || !buffer->writable || buffer->pin_charge.meter ||
         buffer->bytes < PIN_MIN_BYTES || buffer->bytes > store->pinned_limit - store->pinned_bytes)
+        return false;
+    struct meter *pinned = &buffer->account->meters[QUOTA_PINNED_MEMORY];
+    if (!meter_has_room(pinned, (uint64_t)buffer->bytes))
         return false;
     buffer->moved_bytes += bytes < buffer->bytes ? bytes : buffer->bytes;
     if (buffer->moved_bytes < buffer->bytes / PIN_SHARE)
         return false;
-    buffer->pin_charged = true;
+    charge_force(&buffer->pin_charge, pinned, buffer->bytes);
     store->pinned_bytes += buffer->bytes;
     return true;
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "daemon/device.h"
+#include "daemon/quota.h"
 
 #include <stdatomic.h>
 #include <sys/queue.h>
@@ -13,7 +14,7 @@
 
 // What all buffers share.
 struct store {
-    uv_loop_t *loop;
+    struct events *events;
     int64_t pinned_bytes;
     int64_t pinned_limit;
 };
@@ -26,8 +27,12 @@ enum buffer_kind {
 };
 
 struct buffer {
+    struct chore unmapping; // of shared memory, once it is dropped
     enum buffer_kind kind;
-    struct store *store;
+    struct store *store;        // of shared and device memory
+    struct account *account;    // of its maker; NULL if it is inline
+    struct charge charge;       // for its bytes
+    struct charge count_charge; // for being a descriptor or a region
     int64_t references;
     int64_t bytes;
     bool writable;
@@ -37,13 +42,16 @@ struct buffer {
     bool exportable;
     bool fed;     // its executor's: these states have had an element
     bool spoiled; // its executor's: a batch was merged into these states only in part
-    int writers;  // its executor's count of the jobs that have begun to write resident memory
+    _Atomic int
+        writers; // the executors' count of the jobs that have begun to write resident memory
 
     int64_t moved_bytes;                // between shared memory and discrete devices, until pinned
-    bool pin_charged;                   // to the store
+    struct charge pin_charge;           // which the store counts too
     _Atomic(struct device *) pinned_by; // set by a worker while executors may read it
 
-    uv_work_t disposal;
+    int64_t own_grants;      // its maker's handles and names
+    LIST_HEAD(, loan) loans; // other users' handles
+
     STAILQ_ENTRY(buffer) link; // while it waits for its executor to release it
 };
 
@@ -51,21 +59,25 @@ struct buffer {
 // if they succeed, and leave it to the caller if they fail.
 
 // Zeroed if `contents` is NULL.
-bool buffer_create_inline(struct buffer **buffer, struct store *store, const void *contents,
-                          int64_t bytes, struct error *error);
-bool buffer_create_file(struct buffer **buffer, struct store *store, int descriptor,
-                        struct error *error);
-bool buffer_create_shared(struct buffer **buffer, struct store *store, int descriptor,
+bool buffer_create_inline(struct buffer **buffer, const void *contents, int64_t bytes,
                           struct error *error);
+bool buffer_create_file(struct buffer **buffer, struct account *account, int descriptor,
+                        struct error *error);
+bool buffer_create_shared(struct buffer **buffer, struct store *store, struct account *account,
+                          int descriptor, struct error *error);
 // The device's executor gives it memory afterwards.
-bool buffer_create_device(struct buffer **buffer, struct store *store, struct device *device,
-                          uint64_t bytes, struct error *error);
+bool buffer_create_device(struct buffer **buffer, struct store *store, struct account *account,
+                          struct device *device, uint64_t bytes, bool exportable,
+                          struct error *error);
 
 struct buffer *buffer_hold(struct buffer *buffer);
 // Takes NULL too.
 void buffer_drop(struct buffer *buffer);
 // Frees dropped device memory, on its executor's thread.
 void buffer_dispose(struct buffer *buffer);
+
+// What device memory takes of its device, with the allocator's padding.
+int64_t buffer_footprint(const struct buffer *buffer);
 
 // The discrete device whose memory it is, or NULL.
 struct device *buffer_holder(const struct buffer *buffer);

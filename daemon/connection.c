@@ -1,6 +1,5 @@
 #include "daemon/connection.h"
 
-#include "daemon/janitor.h"
 #include "daemon/log.h"
 #include "daemon/order.h"
 #include "daemon/reply.h"
@@ -10,15 +9,21 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 enum {
-    MAX_OPEN_REQUESTS = 256, // each holds two packets' worth of memory at most
+    MAX_OPEN_REQUESTS = 256,  // each holds two packets' worth of memory at most
+    MAX_PROMPT_REQUESTS = 16, // beyond those, so that a client can always cancel
+    PROMPT_MAX_BYTES = 64,
+    MAX_UNADMITTED = 32, // of a user's connections that wait to be told of the limit
 };
 
 struct unsent_reply {
     STAILQ_ENTRY(unsent_reply) link;
     int descriptor; // that goes with it, or -1
+    struct charge request_charge;
+    struct charge descriptor_charge;
     size_t size;
     uint8_t bytes[];
 };
@@ -81,7 +86,9 @@ static void connection_flush(struct connection *connection)
         if (done == 0)
             return;
         if (reply->descriptor >= 0)
-            janitor_close(&connection->server->loop, reply->descriptor);
+            janitor_close(connection->account, reply->descriptor);
+        charge_refund(&reply->request_charge);
+        charge_refund(&reply->descriptor_charge);
         STAILQ_REMOVE_HEAD(&connection->unsent, link);
         free(reply);
         connection->open_requests--;
@@ -92,13 +99,15 @@ static void connection_flush(struct connection *connection)
 void connection_answer(struct connection *connection, struct job *job)
 {
     struct server *server = connection->server;
+    events_note_answer(&server->events, job);
     size_t size = reply_pack(server->reply_bytes, job);
-    server->reply_count++;
     struct unsent_reply *reply = malloc(sizeof *reply + size);
     if (reply) {
         reply->descriptor = job->error.status == STATUS_OK ? job->descriptor : -1;
         if (reply->descriptor >= 0)
             job->descriptor = -1;
+        reply->request_charge = charge_move(&job->request_charge);
+        reply->descriptor_charge = charge_move(&job->descriptor_charge);
         reply->size = size;
         memcpy(reply->bytes, server->reply_bytes, size);
         STAILQ_INSERT_TAIL(&connection->unsent, reply, link);
@@ -111,8 +120,21 @@ void connection_answer(struct connection *connection, struct job *job)
 bool connection_grant(struct job *job, const struct grant *grant)
 {
     struct connection *connection = job->connection;
-    return handles_add(&job->handle, &connection->handles, grant,
+    return handles_add(&job->handle, &connection->handles, connection->account, grant,
                        ++connection->server->handle_serial, &job->error);
+}
+
+bool connection_admit(struct connection *connection, struct error *error)
+{
+    struct account *account = connection->account;
+    if (connection->charge.meter)
+        return true;
+    if (!charge_take(&connection->charge, &account->meters[QUOTA_CONNECTIONS], 1, error)) {
+        connection_cancel(connection, error);
+        return false;
+    }
+    account->unadmitted_count--;
+    return true;
 }
 
 static void packet_serve(struct connection *connection, struct packet *packet, const uint8_t *bytes)
@@ -132,7 +154,27 @@ static void packet_serve(struct connection *connection, struct packet *packet, c
 
 static bool connection_may_read(const struct connection *connection)
 {
-    return !connection_is_ending(connection) && connection->open_requests < MAX_OPEN_REQUESTS;
+    int most = MAX_OPEN_REQUESTS + (connection->next_must_wait ? 0 : MAX_PROMPT_REQUESTS);
+    return !connection_is_ending(connection) && connection->open_requests < most &&
+           !janitor_is_behind(connection->account);
+}
+
+// How many packets to read now.
+static int connection_room(struct connection *connection)
+{
+    connection->next_must_wait = false;
+    if (connection->open_requests < MAX_OPEN_REQUESTS)
+        return (int)lesser(MAX_OPEN_REQUESTS - connection->open_requests, PACKET_BATCH);
+
+    uint8_t bytes[PROMPT_MAX_BYTES];
+    ssize_t size =
+        recv(connection->socket, bytes, sizeof bytes, MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT);
+    if (size < 0)
+        return 0;
+    connection->next_must_wait =
+        size > PROMPT_MAX_BYTES ||
+        !request_is_prompt(&connection->server->arena, bytes, (size_t)size);
+    return !connection->next_must_wait;
 }
 
 // One batch only, so that a busy client cannot keep the loop to itself.
@@ -140,7 +182,9 @@ static void connection_read(struct connection *connection)
 {
     struct server *server = connection->server;
     struct packet packets[PACKET_BATCH];
-    int room = (int)lesser(MAX_OPEN_REQUESTS - connection->open_requests, PACKET_BATCH);
+    int room = connection_room(connection);
+    if (room == 0)
+        return;
     int count = packets_receive(packets, server->request_bytes, room, connection->socket);
     if (count < 0 && errno != EAGAIN && errno != EINTR)
         connection_lose(connection);
@@ -153,15 +197,17 @@ static void connection_read(struct connection *connection)
             packet_serve(connection, &packets[i], server->request_bytes[i]);
         for (int place = 0; place < packets[i].descriptor_count; place++)
             if (packets[i].descriptors[place] >= 0)
-                janitor_close(&server->loop, packets[i].descriptors[place]);
+                janitor_close(connection->account, packets[i].descriptors[place]);
     }
 }
 
 static void connection_closed(uv_handle_t *handle)
 {
     struct connection *connection = handle->data;
-    // Packets that were never read can hold descriptors, so even this close can be slow.
-    janitor_close(handle->loop, connection->socket);
+    events_note_client(&connection->server->events, "disconnect", connection->user,
+                       connection->pid);
+    janitor_close_socket(connection->account, connection->socket);
+    account_drop(connection->account);
     server_remove(connection->server, connection);
     free(connection);
 }
@@ -171,6 +217,10 @@ static void connection_close(struct connection *connection)
     connection->unreachable = true;
     connection_flush(connection); // drops what the socket had no room for
     handles_clear(&connection->handles);
+    shutdown(connection->socket, SHUT_RDWR); // the client need not wait for the janitor
+    TAILQ_REMOVE(&connection->account->connections, connection, account_link);
+    connection->account->unadmitted_count -= !connection->charge.meter;
+    charge_refund(&connection->charge);
     uv_close((uv_handle_t *)&connection->poll, connection_closed);
 }
 
@@ -194,6 +244,7 @@ static void connection_settle(struct connection *connection)
     if (events != connection->events)
         uv_poll_start(&connection->poll, events, connection_ready);
     connection->events = events;
+    connection->turn_bytes = 0;
 }
 
 static void connection_ready(uv_poll_t *poll, int status, int events)
@@ -208,27 +259,87 @@ static void connection_ready(uv_poll_t *poll, int status, int events)
     connection_settle(connection);
 }
 
+static void connections_resume(struct account *account)
+{
+    for (struct connection *connection = TAILQ_FIRST(&account->connections), *next; connection;
+         connection = next) {
+        next = TAILQ_NEXT(connection, account_link);
+        connection_settle(connection);
+    }
+}
+
+// Refuses the oldest connection beyond the limit: by answering its Hello, or else with the id 0.
+static void connections_shed(struct account *account)
+{
+    struct connection *oldest = NULL;
+    struct connection *connection = TAILQ_LAST(&account->connections, connection_list);
+    for (int left = account->unadmitted_count; left > 0;
+         connection = TAILQ_PREV(connection, connection_list, account_link)) {
+        if (!connection->charge.meter) {
+            oldest = connection;
+            left--;
+        }
+    }
+    if (!oldest)
+        return;
+    if (connection_may_read(oldest))
+        connection_read(oldest);
+    struct error refusal;
+    if (!connection_is_ending(oldest) && !connection_admit(oldest, &refusal)) {
+        struct job *job = job_create(oldest, oldest->user);
+        if (job) {
+            job->error = refusal;
+            oldest->open_requests++;
+            connection_answer(oldest, job);
+        }
+    }
+    connection_settle(oldest);
+}
+
 void connection_open(struct server *server, int socket)
 {
     struct ucred peer;
     socklen_t length = sizeof peer;
+    struct account *account = NULL;
     struct connection *connection = calloc(1, sizeof *connection);
     if (!connection || getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &length) != 0 ||
+        !(account = account_open(&server->quotas, peer.uid)) ||
         uv_poll_init(&server->loop, &connection->poll, socket) != 0) {
-        log_line("a client was turned away: %s", strerror(errno));
+        log_warning("a client was turned away: %s", strerror(errno));
+        account_drop(account);
         free(connection);
-        janitor_close(&server->loop, socket);
+        close(socket);
         return;
     }
+    account->janitor.loop = &server->loop;
+    account->janitor.caught_up = connections_resume;
+    if (account->unadmitted_count == MAX_UNADMITTED)
+        connections_shed(account);
+    struct meter *meter = &account->meters[QUOTA_CONNECTIONS];
+    if (meter_has_room(meter, 1))
+        charge_force(&connection->charge, meter, 1);
+    else
+        account->unadmitted_count++;
+
     connection->server = server;
     connection->socket = socket;
     connection->poll.data = connection;
     connection->user = peer.uid;
+    connection->pid = peer.pid;
+    connection->account = account;
     TAILQ_INIT(&connection->waiting);
     TAILQ_INIT(&connection->running);
     STAILQ_INIT(&connection->unsent);
+    TAILQ_INSERT_TAIL(&account->connections, connection, account_link);
     server_add(server, connection);
+    events_note_client(&server->events, "connect", connection->user, connection->pid);
     connection_settle(connection);
+}
+
+void connection_wake(struct connection *connection)
+{
+    if (!uv_is_closing((uv_handle_t *)&connection->poll))
+        connection_settle(connection);
 }
 
 void connection_job_ended(struct connection *connection, struct job *job)

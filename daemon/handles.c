@@ -1,5 +1,7 @@
 #include "daemon/handles.h"
 
+#include "daemon/loan.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -11,6 +13,7 @@ enum {
 struct handle_slot {
     uint64_t handle;
     struct grant grant; // its buffer is NULL if the slot is free
+    struct charge charge;
     uint32_t next_free;
 };
 
@@ -28,21 +31,25 @@ static bool handles_grow(struct handles *handles, struct error *error)
     return true;
 }
 
-bool handles_add(uint64_t *handle, struct handles *handles, const struct grant *grant,
-                 uint64_t serial, struct error *error)
+bool handles_add(uint64_t *handle, struct handles *handles, struct account *account,
+                 const struct grant *grant, uint64_t serial, struct error *error)
 {
+    struct meter *meter = &account->meters[QUOTA_HANDLES];
+    bool is_full = !handles->first_free && handles->count == handles->capacity;
+    if (!meter_check(meter, 1, error) || (is_full && !handles_grow(handles, error)) ||
+        !loan_begin(grant->buffer, account, error))
+        return false;
+
     uint32_t index;
     if (handles->first_free) {
         index = handles->first_free - 1;
         handles->first_free = handles->slots[index].next_free;
     } else {
-        if (handles->count == handles->capacity && !handles_grow(handles, error))
-            return false;
         index = handles->count++;
     }
     *handle = serial << INDEX_BITS | index;
     handles->slots[index] = (struct handle_slot){.handle = *handle, .grant = *grant};
-    buffer_hold(grant->buffer);
+    charge_force(&handles->slots[index].charge, meter, 1);
     return true;
 }
 
@@ -58,16 +65,19 @@ bool handles_find(struct grant *grant, const struct handles *handles, uint64_t h
     return true;
 }
 
-static void grant_drop(const struct grant *grant)
+static void slot_empty(struct handle_slot *slot)
 {
-    buffer_drop(grant->buffer);
-    free(grant->state);
+    if (!slot->grant.buffer)
+        return;
+    loan_end(slot->grant.buffer, slot->charge.meter->account);
+    charge_refund(&slot->charge);
+    free(slot->grant.state);
 }
 
 void handles_remove(struct handles *handles, uint64_t handle)
 {
     uint32_t index = handle % MAX_HANDLES;
-    grant_drop(&handles->slots[index].grant);
+    slot_empty(&handles->slots[index]);
     handles->slots[index] = (struct handle_slot){.next_free = handles->first_free};
     handles->first_free = index + 1;
 }
@@ -75,7 +85,7 @@ void handles_remove(struct handles *handles, uint64_t handle)
 void handles_clear(struct handles *handles)
 {
     for (uint32_t i = 0; i < handles->count; i++)
-        grant_drop(&handles->slots[i].grant);
+        slot_empty(&handles->slots[i]);
     free(handles->slots);
     *handles = (struct handles){0};
 }

@@ -28,8 +28,8 @@ struct handles {
 
 // Holds a reference to the buffer, and if it succeeds frees the state when the handle ends.
 // `serial` is not 0 and is never used again.
-bool handles_add(uint64_t *handle, struct handles *handles, const struct grant *grant,
-                 uint64_t serial, struct error *error);
+bool handles_add(uint64_t *handle, struct handles *handles, struct account *account,
+                 const struct grant *grant, uint64_t serial, struct error *error);
 // Lends the table's reference.
 bool handles_find(struct grant *grant, const struct handles *handles, uint64_t handle,
                   struct error *error);

@@ -1,7 +1,15 @@
 #include "daemon/job.h"
 
+#include "kernels/arithmetic.h"
+
 #include <stdlib.h>
 #include <unistd.h>
+
+// Each run of a chunk is a system call if it lies in a file, and else perhaps a miss of the cache.
+enum {
+    CHUNK_FILE_RUNS = 64 << 10,
+    CHUNK_MEMORY_RUNS = 8 << 20,
+};
 
 struct job *job_create(struct connection *connection, uid_t user)
 {
@@ -10,6 +18,7 @@ struct job *job_create(struct connection *connection, uid_t user)
         job->connection = connection;
         job->user = user;
         job->descriptor = -1;
+        job->arrived_ns = uv_hrtime();
     }
     return job;
 }
@@ -21,6 +30,9 @@ void job_destroy(struct job *job)
         buffer_drop(job->outputs[i].buffer);
     if (job->descriptor >= 0)
         close(job->descriptor);
+    charge_refund(&job->request_charge);
+    charge_refund(&job->descriptor_charge);
+    charge_refund(&job->scratch_charge);
     free(job->naming);
     free(job->state);
     free(job);
@@ -79,6 +91,38 @@ bool job_writes_host(const struct job *job)
             return true;
     }
     return false;
+}
+
+struct tiling_limits job_limit_chunks(const struct job *job, struct tiling_limits limits)
+{
+    int64_t runs = job->input->kind == BUFFER_FILE ? CHUNK_FILE_RUNS : CHUNK_MEMORY_RUNS;
+    if (job->input_bytes <= runs || buffer_holder(job->input))
+        return limits;
+    struct packing packing;
+    packing_plan(&packing, &job->plan, limits.gap);
+    if (packing.bytes / packing.run_bytes > runs && packing.run_bytes < limits.bytes / runs)
+        limits.bytes = packing.run_bytes * runs;
+    return limits;
+}
+
+int64_t job_scratch_bytes(const struct job *job)
+{
+    const struct device *device = job->device;
+    if (job->kind != JOB_REDUCE && job->kind != JOB_STATE_FINISH)
+        return 0;
+    int64_t bytes = 0;
+    for (int i = 0; i < job->output_count && device->discrete; i++)
+        if (!buffer_holder(job->outputs[i].buffer))
+            bytes += job->outputs[i].bytes;
+    if (job->kind != JOB_REDUCE || plan_outputs(&job->plan) <= 1)
+        return bytes;
+
+    struct memory source = buffer_memory(job->input);
+    struct tiling_limits limits =
+        job_limit_chunks(job, device->class->reduce_limits(&job->plan, &source));
+    struct tiling tiling;
+    tiling_cut(&tiling, &job->plan, &limits);
+    return bytes + (tiling.depth > 1 ? tiling.outputs * (int64_t)job->reduction.state_bytes : 0);
 }
 
 bool job_claim_pins(struct job *job)

@@ -21,6 +21,7 @@ enum job_kind {
     JOB_LOOKUP,
     JOB_LIST,
     JOB_REMOVE,
+    JOB_WATCH,
     // Done by a device.
     JOB_ALLOCATE,
     JOB_EXPORT,
@@ -68,6 +69,8 @@ struct job {
     struct connection *connection;
     uid_t user;
     struct device *device;
+    struct device *lane; // of that device, once its turn has come
+    uint64_t arrived_ns;
     struct error error;
     atomic_bool cancelled;
     _Atomic int64_t done_bytes; // of `input_bytes`, in steps that have ended
@@ -91,6 +94,10 @@ struct job {
     uint64_t subject;            // the id of the request to cancel or to report on
     struct named_tensor *naming; // to put or as looked up; otherwise only its key counts
     struct state *state;         // that is being opened, until its handle takes it
+
+    struct charge request_charge;    // which passes to the reply
+    struct charge descriptor_charge; // of an export, likewise
+    struct charge scratch_charge;
 
     // The buffers that a worker pins before the job goes to its device.
     int pin_count;
@@ -125,6 +132,11 @@ struct buffer *job_states(const struct job *job);
 // Whether a discrete device writes host memory that later requests can name. Such writes land
 // outside the order of the device's steps.
 bool job_writes_host(const struct job *job);
+
+// Narrows a device's limits, so that no view makes one chunk slow.
+struct tiling_limits job_limit_chunks(const struct job *job, struct tiling_limits limits);
+// The device memory that the job will take for itself.
+int64_t job_scratch_bytes(const struct job *job);
 
 // Fills `pins`, and returns whether there are any.
 bool job_claim_pins(struct job *job);

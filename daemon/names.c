@@ -1,11 +1,14 @@
 #include "daemon/names.h"
 
+#include "daemon/loan.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 struct name_entry {
     struct named_tensor tensor;
     struct names *names;
+    struct charge charge;
     uv_timer_t expiry;
 };
 
@@ -31,20 +34,8 @@ static bool names_seek(size_t *place, const struct names *names, const struct na
     return low < names->count && key_compare(&names->entries[low]->tensor.key, key) == 0;
 }
 
-static size_t names_count_of(const struct names *names, uid_t user)
+static bool names_make_room(struct names *names, struct error *error)
 {
-    size_t begin;
-    size_t end;
-    names_seek(&begin, names, &(struct name_key){user, ""});
-    names_seek(&end, names, &(struct name_key){user, "\x7f"}); // after any name
-    return end - begin;
-}
-
-static bool names_make_room(struct names *names, uid_t user, struct error *error)
-{
-    if (names_count_of(names, user) == NAMES_PER_USER)
-        return error_set(error, STATUS_QUOTA, "a user may have %d named tensors at most",
-                         NAMES_PER_USER);
     if (names->count < names->capacity)
         return true;
     size_t capacity = names->capacity ? 2 * names->capacity : 16;
@@ -71,7 +62,8 @@ static void entry_closed(uv_handle_t *expiry)
 
 static void entry_destroy(struct name_entry *entry)
 {
-    buffer_drop(entry->tensor.grant.buffer);
+    loan_end(entry->tensor.grant.buffer, entry->charge.meter->account);
+    charge_refund(&entry->charge);
     uv_close((uv_handle_t *)&entry->expiry, entry_closed);
 }
 
@@ -95,14 +87,17 @@ bool names_put(struct names *names, const struct named_tensor *tensor, struct er
 {
     size_t place;
     bool replacing = names_seek(&place, names, &tensor->key);
-    if (!replacing && !names_make_room(names, tensor->key.user, error))
+    struct account *account = tensor->grant.buffer->account;
+    struct meter *meter = &account->meters[QUOTA_NAMES];
+    if (!replacing && (!meter_check(meter, 1, error) || !names_make_room(names, error)))
         return false;
     struct name_entry *entry = malloc(sizeof *entry);
     if (!entry)
         return error_set(error, STATUS_NO_MEMORY, "the daemon is out of host memory");
 
     *entry = (struct name_entry){.tensor = *tensor, .names = names, .expiry.data = entry};
-    buffer_hold(tensor->grant.buffer);
+    loan_begin(tensor->grant.buffer, account, error);
+    charge_force(&entry->charge, meter, 1);
     uv_update_time(names->loop);
     entry->tensor.put_ms = uv_now(names->loop);
     uv_timer_init(names->loop, &entry->expiry);

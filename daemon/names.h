@@ -9,10 +9,6 @@
 
 #include <sys/types.h>
 
-enum {
-    NAMES_PER_USER = 65536
-};
-
 struct name_key {
     uid_t user;
     char text[NAME_MAX_BYTES + 1];
@@ -36,7 +32,8 @@ struct names {
     size_t capacity;
 };
 
-// Holds a reference to the buffer. If it fails, an older tensor of that name stays.
+// Holds a reference to the buffer, whose maker the name is charged to. If it fails, an older tensor
+// of that name stays.
 bool names_put(struct names *names, const struct named_tensor *tensor, struct error *error);
 bool names_remove(struct names *names, const struct name_key *key, struct error *error);
 void names_clear(struct names *names);

@@ -1,19 +1,31 @@
 #include "daemon/order.h"
 
 #include "daemon/pipeline.h"
+#include "daemon/placement.h"
+#include "kernels/arithmetic.h"
 
 #include <inttypes.h>
 
-static bool job_may_start(const struct connection *connection, const struct job *job)
+enum {
+    // Of input, times the passes over it, that the loop takes for one connection in one turn.
+    BRIEF_TURN_BYTES = 1 << 20,
+    // Scratch memory that is not charged, so that a user at the limit can still reduce.
+    FREE_SCRATCH_BYTES = 1 << 20,
+};
+
+static bool job_may_start(const struct connection *connection, struct job *job)
 {
     const struct job *previous = TAILQ_LAST(&connection->running, job_list);
+    if (job->kind == JOB_WATCH)
+        return !previous && events_are_due(&connection->server->events, job);
+    placement_choose_lane(job, previous);
     if (!previous)
         return true;
     // An allocation waits too, for the memory that earlier jobs hold and the client has released.
     bool queues = job->kind == JOB_COPY || job->kind == JOB_REDUCE || job->kind == JOB_STATE_ADD ||
                   job->kind == JOB_STATE_FINISH;
-    return queues && job->device == previous->device && previous->pin_count == 0 &&
-           !job_writes_host(previous);
+    return queues && job->lane == previous->lane && previous->pin_count == 0 &&
+           !previous->scratch_charge.meter && !job_writes_host(previous);
 }
 
 static void job_pin(uv_work_t *work)
@@ -27,7 +39,7 @@ static void job_pinned(uv_work_t *work, int status)
 {
     (void)status;
     struct job *job = work->data;
-    executor_submit(job->device->executor, job);
+    executor_submit(job->lane->executor, job);
 }
 
 static void job_look_up(struct job *job, const struct names *names)
@@ -47,6 +59,7 @@ static bool job_run_here(struct connection *connection, struct job *job)
     struct server *server = connection->server;
     switch (job->kind) {
     case JOB_STATUS:
+    case JOB_WATCH:
     case JOB_LIST:
         return true; // their work is to write the reply
     case JOB_STOP:
@@ -63,22 +76,31 @@ static bool job_run_here(struct connection *connection, struct job *job)
         return true;
     case JOB_ALLOCATE:
     case JOB_STATE_OPEN:
-        if (!buffer_create_device(&job->input, &server->store, job->device, job->size, &job->error))
-            return true;
-        job->input->exportable = job->exportable;
-        return false;
+        return !meter_check(&connection->account->meters[QUOTA_HANDLES], 1, &job->error) ||
+               !buffer_create_device(&job->input, &server->store, connection->account, job->device,
+                                     job->size, job->exportable, &job->error);
     default:
-        if (!TAILQ_EMPTY(&connection->running) || !pipeline_is_brief(job))
+        if (!TAILQ_EMPTY(&connection->running) || connection->turn_bytes >= BRIEF_TURN_BYTES ||
+            !pipeline_is_brief(job))
             return false;
+        connection->turn_bytes += job->input_bytes * greater(job->reduction.pass_count, 1);
         pipeline_run(job);
         return true;
     }
 }
 
+static bool job_charge_scratch(struct connection *connection, struct job *job)
+{
+    int64_t bytes = job_scratch_bytes(job);
+    return bytes <= FREE_SCRATCH_BYTES ||
+           charge_take(&job->scratch_charge, account_device_meter(connection->account, job->device),
+                       (uint64_t)bytes, &job->error);
+}
+
 static void job_start(struct connection *connection, struct job *job)
 {
     struct server *server = connection->server;
-    if (job_run_here(connection, job)) {
+    if (job_run_here(connection, job) || !job_charge_scratch(connection, job)) {
         connection_answer(connection, job);
         return;
     }
@@ -89,7 +111,7 @@ static void job_start(struct connection *connection, struct job *job)
         job->pinning.data = job;
         uv_queue_work(&server->loop, &job->pinning, job_pin, job_pinned);
     } else {
-        executor_submit(job->device->executor, job);
+        executor_submit(job->lane->executor, job);
     }
 }
 
@@ -144,13 +166,21 @@ static void job_measure_subject(const struct connection *connection, struct job 
     job->input_bytes = subject->input_bytes;
 }
 
+// A user at the limit can still see why, and the daemon's own can still stop it.
+static bool job_charge_request(struct connection *connection, struct job *job)
+{
+    return job->kind == JOB_STATUS || job->kind == JOB_STOP ||
+           charge_take(&job->request_charge, &connection->account->meters[QUOTA_REQUESTS], 1,
+                       &job->error);
+}
+
 void order_add(struct connection *connection, struct job *job)
 {
     if (job->kind == JOB_CANCEL)
         job_cancel_subject(connection, job);
     if (job->kind == JOB_PROGRESS)
         job_measure_subject(connection, job);
-    if (job->kind < JOB_STATUS)
+    if (job->kind < JOB_STATUS || !job_charge_request(connection, job))
         connection_answer(connection, job);
     else
         TAILQ_INSERT_TAIL(&connection->waiting, job, connection_link);

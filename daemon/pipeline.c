@@ -65,7 +65,7 @@ static void landing_empty(const struct job *job)
 
 static bool reduce_begin(struct job *job)
 {
-    struct device *device = job->device;
+    struct device *device = job->lane;
     struct progress *progress = &job->progress;
     struct memory source = buffer_memory(job->input);
     struct tiling_limits limits = device->class->reduce_limits(&job->plan, &source);
@@ -105,14 +105,14 @@ static bool reduce_chunk(struct job *job, const struct plan *chunk)
 {
     struct target target = chunk_target(job);
     if (target.last && job->progress.lands)
-        job->progress.landing = job->device->class->step_landing(job->device);
+        job->progress.landing = job->lane->class->step_landing(job->lane);
     for (int i = 0; i < job->result_count && target.last; i++)
         target.results[job->results[i].op] = result_place(job, i);
 
     struct memory source = buffer_memory(job->input);
     source.settled = source.resident && job->input->writers == 0;
-    return job->device->class->reduce(job->device, &job->reduction, chunk, &source, &target,
-                                      &job->error);
+    return job->lane->class->reduce(job->lane, &job->reduction, chunk, &source, &target,
+                                    &job->error);
 }
 
 static struct memory copy_source(const struct job *job)
@@ -127,8 +127,7 @@ static bool copy_begin(struct job *job)
 {
     struct memory source = copy_source(job);
     struct memory destination = buffer_memory(job->outputs[0].buffer);
-    struct tiling_limits limits =
-        job->device->class->copy_limits(&job->plan, &source, &destination);
+    struct tiling_limits limits = job->lane->class->copy_limits(&job->plan, &source, &destination);
     tiling_cut(&job->progress.tiling, &job->plan, &limits);
     return true;
 }
@@ -137,7 +136,7 @@ static bool copy_chunk(struct job *job, const struct plan *chunk)
 {
     struct memory source = copy_source(job);
     struct memory destination = buffer_memory(job->outputs[0].buffer);
-    return job->device->class->copy(job->device, chunk, &source, &destination, &job->error);
+    return job->lane->class->copy(job->lane, chunk, &source, &destination, &job->error);
 }
 
 static bool chunk_is_due(const struct job *job)
@@ -183,11 +182,11 @@ static bool delivery_run(struct job *job)
 
     struct plan chunk;
     transfer_build_bytes(&chunk, done, output->offset + done, output->bytes - done);
-    int64_t limit = job->device->class->copy_limits(&chunk, &source, &destination).bytes;
+    int64_t limit = job->lane->class->copy_limits(&chunk, &source, &destination).bytes;
     int64_t bytes = lesser(output->bytes - done, limit);
     chunk.axes[0].extent = bytes;
     progress->delivered_bytes += bytes;
-    return job->device->class->copy(job->device, &chunk, &source, &destination, &job->error);
+    return job->lane->class->copy(job->lane, &chunk, &source, &destination, &job->error);
 }
 
 static void outputs_count_writer(const struct job *job, int change)
@@ -199,7 +198,7 @@ static void outputs_count_writer(const struct job *job, int change)
 
 static bool input_allocate(struct job *job)
 {
-    struct device *device = job->device;
+    struct device *device = job->lane;
     struct buffer *buffer = job->input;
     if (!job->exportable)
         return device->class->allocate(&buffer->data, device, buffer->bytes, &job->error);
@@ -211,7 +210,7 @@ static bool input_allocate(struct job *job)
 
 static bool input_export(struct job *job)
 {
-    struct device *device = job->device;
+    struct device *device = job->lane;
     if (!device->class->export)
         return error_set(&job->error, STATUS_UNSUPPORTED,
                          "a tensor on %s cannot be exported: use shared memory", device->name);
@@ -277,7 +276,7 @@ bool pipeline_step(struct job *job)
 
 void pipeline_end(struct job *job)
 {
-    struct device *device = job->device;
+    struct device *device = job->lane;
     if (job->progress.begun)
         outputs_count_writer(job, -1);
     if (job->progress.landing && job->error.status == STATUS_OK)
@@ -300,10 +299,7 @@ bool pipeline_is_brief(const struct job *job)
     for (int i = 0; i < job->output_count; i++)
         if (job->outputs[i].bytes > BRIEF_BYTES)
             return false;
-    int64_t span = 0;
-    for (int i = 0; i < job->plan.rank; i++)
-        span += (job->plan.axes[i].extent - 1) * job->plan.axes[i].stride;
-    return span <= BRIEF_BYTES;
+    return plan_span(&job->plan) <= BRIEF_BYTES;
 }
 
 void pipeline_run(struct job *job)

@@ -137,3 +137,28 @@ bool placement_choose(struct job *job, const struct devices *devices, const char
     job->device = device;
     return true;
 }
+
+// Spans are bounded as well as sizes, because each page that is touched may be a fault or a read.
+static bool job_is_small(const struct job *job)
+{
+    // A GPU's allocations stay in order with the releases that make room for them.
+    if (job->kind == JOB_ALLOCATE || job->kind == JOB_STATE_OPEN)
+        return !job->device->discrete && job->size <= DEVICE_EXPRESS_BYTES;
+    if (job->kind == JOB_EXPORT || job->input_bytes > DEVICE_EXPRESS_BYTES ||
+        plan_span(&job->plan) > DEVICE_EXPRESS_BYTES)
+        return false;
+    for (int i = 0; i < job->output_count; i++)
+        if (job->outputs[i].bytes > DEVICE_EXPRESS_BYTES)
+            return false;
+    struct packing packing;
+    packing_plan(&packing, &job->plan, DEVICE_HOST_GAP);
+    return packing.bytes <= DEVICE_EXPRESS_BYTES;
+}
+
+void placement_choose_lane(struct job *job, const struct job *previous)
+{
+    // Behind its connection's own large job it must wait anyway, and there it follows without a
+    // gap.
+    bool follows = previous && previous->lane == job->device;
+    job->lane = job->device && !follows && job_is_small(job) ? job->device->express : job->device;
+}

@@ -2,6 +2,7 @@
 // destroying the object refunds it. Everything here is the loop thread's.
 #pragma once
 
+#include "daemon/janitor.h"
 #include "proto/status.h"
 
 #include <stdint.h>
@@ -10,21 +11,22 @@
 
 // X(id, key, unit, default, default for the daemon's own user, what it counts). A percentage is of
 // the device's memory, of the host's memory, or of the daemon's limit on open files.
-#define QUOTA_LIST(X)                                                                              \
-    X(DEVICE_MEMORY, "device_memory", BYTES, "50%", "100%", "memory on each device")               \
-    X(SHARED_MEMORY, "shared_memory", BYTES, "50%", "100%", "attached shared memory")              \
-    X(PINNED_MEMORY, "pinned_memory", BYTES, "25%", "50%", "shared memory pinned for a GPU")       \
-    X(DESCRIPTORS, "descriptors", COUNT, "12%", "50%", "open files and exported descriptors")      \
-    X(CONNECTIONS, "connections", COUNT, "256", "4096", "connections")                             \
-    X(HANDLES, "handles", COUNT, "65536", "1048576", "handles of buffers and states")              \
-    X(NAMES, "names", COUNT, "4096", "65536", "named tensors")                                     \
-    X(REQUESTS, "requests", COUNT, "4096", "65536", "requests in flight")
+#define QUOTA_LIST(X)                                                                         \
+    X(DEVICE_MEMORY, "device_memory", BYTES, "50%", "100%", "memory on each device")          \
+    X(SHARED_MEMORY, "shared_memory", BYTES, "50%", "100%", "attached shared memory")         \
+    X(SHARED_REGIONS, "shared_regions", COUNT, "4096", "32768", "regions of shared memory")   \
+    X(PINNED_MEMORY, "pinned_memory", BYTES, "25%", "50%", "shared memory pinned for a GPU")  \
+    X(DESCRIPTORS, "descriptors", COUNT, "12%", "50%", "open files and exported descriptors") \
+    X(CONNECTIONS, "connections", COUNT, "256", "4096", "connections")                        \
+    X(HANDLES, "handles", COUNT, "65536", "1048576", "handles of buffers and states")         \
+    X(NAMES, "names", COUNT, "4096", "65536", "named tensors")                                \
+    X(REQUESTS, "requests", COUNT, "4096", "32768", "requests in flight")
 
 enum quota {
 #define X(id, ...) QUOTA_##id,
     QUOTA_LIST(X)
 #undef X
-        QUOTA_END
+    QUOTA_END
 };
 
 enum quota_unit {
@@ -70,6 +72,9 @@ struct account {
     struct quotas *quotas;
     uid_t user;
     int64_t references;
+    struct janitor janitor;
+    TAILQ_HEAD(connection_list, connection) connections; // the oldest first
+    int unadmitted_count;                                // of those, beyond the limit
     int meter_count;
     // By quota, where QUOTA_DEVICE_MEMORY's is the CPU's; then each GPU's memory.
     struct meter meters[QUOTA_END + QUOTA_MAX_DEVICES - 1];
@@ -89,6 +94,8 @@ void quotas_configure(struct quotas *quotas, const struct limits *limits,
 
 // Finds or makes the user's account, and holds it. NULL when out of memory.
 struct account *account_open(struct quotas *quotas, uid_t user);
+struct account *account_hold(struct account *account);
+// Takes NULL too.
 void account_drop(struct account *account);
 struct meter *account_device_meter(struct account *account, const struct device *device);
 
@@ -98,9 +105,14 @@ struct charge {
     int64_t amount;
 };
 
-// Fills an empty charge, or refuses with STATUS_QUOTA and names the key, the limit and the use.
+bool meter_has_room(const struct meter *meter, uint64_t amount);
+// Refuses with STATUS_QUOTA if there is no room, and names the key, the limit and the use.
+bool meter_check(const struct meter *meter, uint64_t amount, struct error *error);
+
+// Fills an empty charge, or refuses as meter_check does.
 bool charge_take(struct charge *charge, struct meter *meter, uint64_t amount, struct error *error);
 // For what the daemon holds already, and so cannot refuse.
 void charge_force(struct charge *charge, struct meter *meter, int64_t amount);
-// Leaves it empty.
+// Both leave it empty.
+struct charge charge_move(struct charge *charge);
 void charge_refund(struct charge *charge);

@@ -57,8 +57,11 @@ static bool export_read(struct job *job, const Axfold__Export *export)
     if (!request_check_fields(job, &export->base) || !export_check_allowed(job) ||
         !request_read_owned(&job->result_view, job, export->tensor, "exported"))
         return false;
-    return job->input->exportable || error_set(&job->error, STATUS_INVALID_ARGUMENT,
-                                               "the tensor was not allocated as exportable");
+    if (!job->input->exportable)
+        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+                         "the tensor was not allocated as exportable");
+    return charge_take(&job->descriptor_charge,
+                       &job->connection->account->meters[QUOTA_DESCRIPTORS], 1, &job->error);
 }
 
 static bool attach_read(struct job *job, struct packet *packet, const Axfold__Attach *attach)
@@ -75,8 +78,9 @@ static bool attach_read(struct job *job, struct packet *packet, const Axfold__At
 
     int descriptor = packet->descriptors[0];
     if (!(attach->shared
-              ? buffer_create_shared(&job->input, &server->store, descriptor, &job->error)
-              : buffer_create_file(&job->input, &server->store, descriptor, &job->error)))
+              ? buffer_create_shared(&job->input, &server->store, connection->account, descriptor,
+                                     &job->error)
+              : buffer_create_file(&job->input, connection->account, descriptor, &job->error)))
         return false;
     packet->descriptors[0] = -1;
     struct grant grant = grant_whole(job->input);
@@ -108,6 +112,8 @@ static bool stop_read(struct job *job, const Axfold__Stop *stop)
 
 static bool request_dispatch(struct job *job, struct packet *packet, const Axfold__Request *request)
 {
+    if (!connection_admit(job->connection, &job->error))
+        return false;
     if (request->kind_case == AXFOLD__REQUEST__KIND_HELLO)
         return hello_read(job, request->hello);
     if (job->connection->version == 0)
@@ -157,9 +163,20 @@ static bool request_dispatch(struct job *job, struct packet *packet, const Axfol
         return request_read_feed(job, packet, request->feed);
     case AXFOLD__REQUEST__KIND_FINISH:
         return request_read_finish(job, request->finish);
+    case AXFOLD__REQUEST__KIND_WATCH:
+        return request_read_watch(job, request->watch);
     default:
         return error_set(&job->error, STATUS_PROTOCOL, "the request asks for nothing");
     }
+}
+
+bool request_is_prompt(struct arena *arena, const uint8_t *bytes, size_t size)
+{
+    ProtobufCAllocator allocator = arena_reset(arena);
+    const Axfold__Request *request = axfold__request__unpack(&allocator, size, bytes);
+    return request && (request->kind_case == AXFOLD__REQUEST__KIND_CANCEL ||
+                       request->kind_case == AXFOLD__REQUEST__KIND_INQUIRE ||
+                       request->kind_case == AXFOLD__REQUEST__KIND_RELEASE);
 }
 
 bool request_read(struct job *job, struct packet *packet, const uint8_t *bytes)

@@ -6,7 +6,6 @@
 
 static bool copy_plan(struct job *job, const struct view *source, const struct view *destination)
 {
-    job->kind = JOB_COPY;
     transfer_build(&job->plan, source, destination);
     return request_place(job, "auto");
 }
@@ -14,6 +13,7 @@ static bool copy_plan(struct job *job, const struct view *source, const struct v
 bool request_read_fill(struct job *job, const Axfold__Fill *fill)
 {
     struct view destination;
+    job->kind = JOB_COPY;
     if (!request_check_fields(job, &fill->base) ||
         !request_read_output(&destination, job, NULL, fill->destination))
         return false;
@@ -22,8 +22,7 @@ bool request_read_fill(struct job *job, const Axfold__Fill *fill)
         return error_set(&job->error, STATUS_INVALID_ARGUMENT,
                          "the value has %zu bytes, but an element of %s has %d", fill->value.len,
                          dtype_name(destination.dtype), size);
-    if (!buffer_create_inline(&job->input, &job->connection->server->store, fill->value.data, size,
-                              &job->error))
+    if (!buffer_create_inline(&job->input, fill->value.data, size, &job->error))
         return false;
 
     job->input_bytes = view_bytes(&destination);
@@ -70,6 +69,7 @@ bool request_read_copy(struct job *job, struct packet *packet, const Axfold__Cop
 {
     struct view source;
     struct view destination;
+    job->kind = JOB_COPY;
     if (!request_check_fields(job, &copy->base) ||
         !request_read_input(&source, job, packet, copy->source))
         return false;

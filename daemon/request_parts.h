@@ -56,6 +56,8 @@ bool request_read_lookup(struct job *job, const Axfold__Lookup *lookup);
 bool request_read_list(struct job *job, const Axfold__List *list);
 bool request_read_remove(struct job *job, const Axfold__Remove *remove);
 
+bool request_read_watch(struct job *job, const Axfold__Watch *watch);
+
 bool request_read_open_state(struct job *job, const Axfold__OpenState *open);
 bool request_read_feed(struct job *job, struct packet *packet, const Axfold__Feed *feed);
 bool request_read_finish(struct job *job, const Axfold__Finish *finish);

@@ -46,8 +46,8 @@ static bool input_from_descriptor(struct job *job, struct packet *packet, uint32
         return error_set(&job->error, STATUS_INVALID_ARGUMENT,
                          "a tensor names descriptor %" PRIu32 ", but %d came with the packet",
                          place, packet->descriptor_count);
-    if (!buffer_create_file(&job->input, &job->connection->server->store,
-                            packet->descriptors[place], &job->error))
+    if (!buffer_create_file(&job->input, job->connection->account, packet->descriptors[place],
+                            &job->error))
         return false;
     packet->descriptors[place] = -1;
     return true;
@@ -67,8 +67,8 @@ static bool input_open(struct grant *grant, struct job *job, struct packet *pack
             return false;
         break;
     case AXFOLD__TENSOR__BUFFER_DATA:
-        if (!buffer_create_inline(&job->input, &job->connection->server->store, message->data.data,
-                                  (int64_t)message->data.len, &job->error))
+        if (!buffer_create_inline(&job->input, message->data.data, (int64_t)message->data.len,
+                                  &job->error))
             return false;
         break;
     default:
@@ -165,7 +165,7 @@ bool request_read_output(struct view *view, struct job *job, const struct view *
 bool request_add_reply(struct job *job, int64_t bytes)
 {
     struct buffer *buffer;
-    if (!buffer_create_inline(&buffer, &job->connection->server->store, NULL, bytes, &job->error))
+    if (!buffer_create_inline(&buffer, NULL, bytes, &job->error))
         return false;
     job_add_output(job, buffer, 0, bytes);
     return true;
