@@ -1,5 +1,14 @@
 cmake_minimum_required(VERSION 3.22)
+set(parent_version "${CMAKE_PROJECT_VERSION}")
 project(axfold VERSION 0.1.0 LANGUAGES C DESCRIPTION "Tensor reductions on shared GPUs and CPUs")
+
+# CMake would hand this version to a parent project that has none.
+if(NOT PROJECT_IS_TOP_LEVEL AND NOT parent_version)
+  foreach(part "" _MAJOR _MINOR _PATCH _TWEAK)
+    unset(CMAKE_PROJECT_VERSION${part})
+    unset(CMAKE_PROJECT_VERSION${part} CACHE)
+  endforeach()
+endif()
 
 # Inside another project the default is the library alone, built with that project's settings.
 include(CMakeDependentOption)

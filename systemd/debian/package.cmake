@@ -19,7 +19,7 @@ string(CONCAT CPACK_DEBIAN_PACKAGE_DESCRIPTION
 # CUDA's runtime is linked statically, and the driver is loaded if there is one.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
-  "init-system-helpers (>= 1.52), systemd | systemd-standalone-sysusers | systemd-sysusers")
+  "init-system-helpers (>= 1.52), procps, systemd | systemd-standalone-sysusers | systemd-sysusers")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS libprotobuf-c-dev)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
