@@ -68,7 +68,8 @@ static bool reduce_begin(struct job *job)
     struct device *device = job->lane;
     struct progress *progress = &job->progress;
     struct memory source = buffer_memory(job->input);
-    struct tiling_limits limits = device->class->reduce_limits(&job->plan, &source);
+    struct tiling_limits limits =
+        job_limit_chunks(job, device->class->reduce_limits(&job->plan, &source));
     tiling_cut(&progress->tiling, &job->plan, &limits);
     if (progress->tiling.groups == 0)
         return true;
@@ -127,7 +128,8 @@ static bool copy_begin(struct job *job)
 {
     struct memory source = copy_source(job);
     struct memory destination = buffer_memory(job->outputs[0].buffer);
-    struct tiling_limits limits = job->lane->class->copy_limits(&job->plan, &source, &destination);
+    struct tiling_limits limits =
+        job_limit_chunks(job, job->lane->class->copy_limits(&job->plan, &source, &destination));
     tiling_cut(&job->progress.tiling, &job->plan, &limits);
     return true;
 }
