@@ -7,3 +7,4 @@ else()
 endif()
 
 add_subdirectory(paths)
+add_subdirectory(soak)

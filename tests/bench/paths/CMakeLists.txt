@@ -1,7 +1,10 @@
+# What axfold-soak shares.
+add_library(axfold_bench_common STATIC daemon.c rows.c sample.c)
+target_link_libraries(axfold_bench_common PUBLIC axfold_client_static Threads::Threads m)
+
 add_executable(axfold-bench-paths
-  auto.c bare.c clients.c cpu_latency.c daemon.c file.c gpu_latency.c link.c main.c memory.c rows.c
-  sample.c)
-target_link_libraries(axfold-bench-paths PRIVATE axfold_client_static Threads::Threads m)
+  auto.c bare.c clients.c cpu_latency.c file.c gpu_latency.c link.c main.c memory.c)
+target_link_libraries(axfold-bench-paths PRIVATE axfold_bench_common)
 if(AXFOLD_CUDA)
   target_sources(axfold-bench-paths PRIVATE pinned_cuda.c)
   target_link_libraries(axfold-bench-paths PRIVATE CUDA::cudart_static)

@@ -31,21 +31,26 @@ void child_join(pid_t child, const char *name)
         wrong_report(name);
 }
 
-// Runs the axfoldd beside this program, or else the one on $PATH.
-static void daemon_become(const struct daemon *daemon, const char *device)
+// Runs the program of that name beside this one, or else the one on $PATH.
+static void daemon_become(const struct daemon *daemon, const char *program, const char *device)
 {
-    char folder[PATH_MAX], path[PATH_MAX + 16] = "axfoldd";
+    char folder[PATH_MAX], path[2 * PATH_MAX] = "";
     if (realpath("/proc/self/exe", folder)) {
         *strrchr(folder, '/') = '\0';
-        snprintf(path, sizeof path, "%s/axfoldd", folder);
+        snprintf(path, sizeof path, "%s/%s", folder, program);
     }
-    execlp(access(path, X_OK) == 0 ? path : "axfoldd", "axfoldd", "--socket", daemon->socket,
+    execlp(access(path, X_OK) == 0 ? path : program, program, "--socket", daemon->socket,
            "--device", device, NULL);
-    warn("axfoldd");
+    warn("%s", program);
     _exit(2);
 }
 
 void daemon_open(struct daemon *daemon, const char *device)
+{
+    daemon_open_program(daemon, "axfoldd", device);
+}
+
+void daemon_open_program(struct daemon *daemon, const char *program, const char *device)
 {
     // Not under $TMPDIR, which may be too long for a socket's address.
     *daemon = (struct daemon){.folder = "/tmp/axfold-bench-XXXXXX"};
@@ -54,7 +59,7 @@ void daemon_open(struct daemon *daemon, const char *device)
     snprintf(daemon->socket, sizeof daemon->socket, "%s/socket", daemon->folder);
     daemon->pid = child_fork();
     if (daemon->pid == 0)
-        daemon_become(daemon, device);
+        daemon_become(daemon, program, device);
 
     axf_connect_options options = {.size = sizeof options, .socket = daemon->socket};
     while (axf_connect(&daemon->client, &options) != AXF_OK) {

@@ -43,6 +43,8 @@ void part_memory(struct run *run);
 
 // `device` is the value of axfoldd's --device.
 void daemon_open(struct daemon *daemon, const char *device);
+// The same with another build of the daemon.
+void daemon_open_program(struct daemon *daemon, const char *program, const char *device);
 void daemon_close(struct daemon *daemon);
 axf_client *daemon_connect(const struct daemon *daemon);
 // As fork, but the child dies with this process.
@@ -71,6 +73,8 @@ enum {
 };
 
 void sample_fill(float *values, int64_t bytes);
+// An unlinked file in $TMPDIR.
+int sample_file(int64_t bytes);
 double sample_expect(axf_op op, int64_t bytes);
 
 // ---- rows.c

@@ -3,8 +3,12 @@
 #include "tests/bench/paths/paths.h"
 
 #include <err.h>
+#include <fcntl.h>
 #include <math.h>
 #include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 enum {
     FILLERS = 16, // the first touch of a page is slow, and gains from threads
@@ -39,6 +43,25 @@ void sample_fill(float *values, int64_t bytes)
     }
     for (int i = 0; i < FILLERS; i++)
         pthread_join(shares[i].thread, NULL);
+}
+
+int sample_file(int64_t bytes)
+{
+    const char *folder = getenv("TMPDIR");
+    char path[4096];
+    snprintf(path, sizeof path, "%s/axfold-bench-XXXXXX", folder && *folder ? folder : "/tmp");
+    int file = mkostemp(path, O_CLOEXEC);
+    if (file < 0 || unlink(path) != 0)
+        err(2, "%s", path);
+
+    static float block[SAMPLE_PERIOD * 4096];
+    sample_fill(block, sizeof block);
+    for (int64_t left = bytes; left > 0; left -= (int64_t)sizeof block) {
+        size_t size = (size_t)left < sizeof block ? (size_t)left : sizeof block;
+        if (write(file, block, size) != (ssize_t)size)
+            errx(2, "%s: no room for %s", path, size_text(bytes));
+    }
+    return file;
 }
 
 double sample_expect(axf_op op, int64_t bytes)
