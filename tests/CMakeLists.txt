@@ -48,3 +48,5 @@ if(AXFOLD_CUDA)
 else()
   target_sources(axfold-integration-tests PRIVATE support/import_absent.c)
 endif()
+
+add_subdirectory(faults)

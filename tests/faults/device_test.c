@@ -1,0 +1,111 @@
+// The daemon's CUDA device over a runtime that runs out of memory, or whose context is poisoned.
+#include "tests/faults/faulty.h"
+
+#include <unistd.h>
+
+TestSuite(gpu_faults, .init = sandbox_open, .fini = sandbox_close, .timeout = 300);
+
+enum {
+    EXIT_FAILED = 1
+};
+
+Test(gpu_faults, running_out_of_memory_fails_one_request)
+{
+    faulty_open("cuda");
+    axf_tensor *bystander = tensor_filled(1000, 7);
+    struct holdings idle = holdings_read();
+    int turn = 1;
+    for (;; turn++) {
+        daemon_faults->gpu_allocation_countdown = turn;
+        struct ending ending = conversation_run("cuda");
+        daemon_faults->gpu_allocation_countdown = 0;
+        if (daemon_faults->failed_count < turn) {
+            cr_assert_eq(ending.status, AXF_OK, "%s", ending.message);
+            break;
+        }
+        cr_assert_eq(ending.status, AXF_ERROR_NO_MEMORY, "%d: %s", turn, ending.message);
+        cr_assert(strstr(ending.message, "cuda:0 cannot allocate"), "%s", ending.message);
+        cr_assert(ending.still_served);
+        cr_assert_eq(tensor_sum(bystander), 7000);
+        holdings_await(&idle);
+    }
+    cr_assert_gt(turn, 3, "buffers, states and scratch memory should each have failed");
+    axf_tensor_release(bystander);
+    service_close();
+}
+
+static void loss_await(void)
+{
+    cr_assert_eq(daemon_wait(), EXIT_FAILED, "%s", daemon_log());
+    cr_assert(strstr(daemon_log(), "device lost: cuda:0: an illegal memory access"), "%s",
+              daemon_log());
+    cr_assert_neq(access(getenv("AXFOLD_SOCKET"), F_OK), 0, "its socket is left");
+}
+
+Test(gpu_faults, a_poisoned_context_answers_all_in_flight_and_ends_the_daemon)
+{
+    faulty_open("cuda");
+    axf_tensor *small = tensor_filled(1000, 7), *large = tensor_filled(4 << 20, 1);
+    axf_client *clients[3] = {service.client};
+    struct pending pendings[4];
+    MUST(axf_connect(&clients[1], NULL));
+    service.client = clients[1];
+    axf_tensor *other = tensor_filled(1000, 2);
+
+    // On the express lane, on the main lane, waiting behind that, and on the CPU.
+    daemon_faults->gpu_hung = true;
+    pendings[0] = sum_start(other);
+    service.client = clients[0];
+    pendings[1] = sum_start(large);
+    pendings[2] = sum_start(small);
+    MUST(axf_connect(&clients[2], NULL));
+    service.client = clients[2];
+    service.device = "cpu";
+    pendings[3] = endless_start();
+    for (int i = 0; i < 4; i++) // once this is answered, the daemon has read the request
+        MUST(axf_progress_get(&(axf_progress){0}, pendings[i].request));
+    daemon_faults->gpu_poisoned = true;
+
+    for (int i = 0; i < 4; i++) {
+        service.client = clients[(int[]){1, 0, 0, 2}[i]];
+        REFUSED(axf_wait(pendings[i].request, -1), AXF_ERROR_DEVICE_LOST, "device lost: cuda:0");
+        axf_request_release(pendings[i].request);
+        axf_result_release(pendings[i].result);
+    }
+    loss_await();
+
+    // What the old daemon held is an error, also once a new one serves.
+    *daemon_faults = (struct faults){0};
+    faulty_open("cuda");
+    axf_status stale = axf_fill(small, &(int32_t){1}, NULL);
+    cr_assert(stale == AXF_ERROR_DISCONNECTED || stale == AXF_ERROR_DEVICE_LOST, "%d", stale);
+    cr_assert_eq(conversation_run("cuda").status, AXF_OK);
+    axf_tensor_release(small);
+    axf_tensor_release(large);
+    axf_tensor_release(other);
+    for (int i = 0; i < 3; i++)
+        axf_disconnect(clients[i]);
+    service_close();
+}
+
+// The work that faults is not done, so a daemon that missed the fault would give a wrong result.
+Test(gpu_faults, each_copy_and_launch_poisons_the_context)
+{
+    int turn = 1;
+    for (;; turn++) {
+        faulty_open("cuda");
+        daemon_faults->gpu_poison_countdown = turn;
+        struct ending ending = conversation_run("cuda");
+        daemon_faults->gpu_poison_countdown = 0;
+        if (!daemon_faults->gpu_poisoned) {
+            cr_assert_eq(ending.status, AXF_OK, "%s", ending.message);
+            break;
+        }
+        cr_assert_eq(ending.status, AXF_ERROR_DEVICE_LOST, "%d: %s", turn, ending.message);
+        loss_await();
+        axf_disconnect(service.client);
+        *daemon_faults = (struct faults){0};
+    }
+    cr_assert_gt(turn, 10);
+    service_close();
+}

@@ -1,0 +1,32 @@
+// Failures on demand, for programs that are linked with faults.c. The product has no part in it:
+// the linker sends the project's own calls there, and those within other libraries go untouched.
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+// Names a file that holds a `struct faults`, through which a test steers another process.
+#define FAULTS_VARIABLE "AXFOLD_FAULTS"
+// If set, the program is told that it has enough CPUs to spin on.
+#define SPIN_VARIABLE "AXFOLD_FAULTS_SPIN"
+
+// All zeros is no fault. A countdown of n makes the n-th such call from now fail.
+struct faults {
+    _Atomic int64_t allocation_countdown; // of host memory, mmap included
+    _Atomic bool stays_short;             // after that one, all allocations fail
+    _Atomic int64_t failed_count;         // of calls that were made to fail
+    _Atomic int64_t mapping_count;        // that mmap made and munmap has not ended
+
+    _Atomic int64_t gpu_allocation_countdown;
+    _Atomic int64_t gpu_poison_countdown; // of copies and launches
+    _Atomic bool gpu_hung;                // nothing that is queued ends
+    _Atomic bool gpu_poisoned;
+    _Atomic int64_t gpu_block_count; // of device memory that is allocated
+};
+
+// This process's.
+extern struct faults *faults;
+
+// Counts a call, and returns whether it is the one to fail.
+bool fault_is_due(_Atomic int64_t *countdown);
