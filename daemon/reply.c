@@ -1,16 +1,10 @@
 #include "daemon/reply.h"
 
-#include "daemon/connection.h"
-#include "proto/axfold.pb-c.h"
-
-#include <unistd.h>
+#include "daemon/reply_parts.h"
 
 enum {
-    PAGE_MAX_ENTRIES = 256, // a packet's worth of short ones takes the loop too long
-    FIELD_FRAME_BYTES = 3,  // a tag, and a length below 16384
+    PAGE_MAX_ENTRIES = 256 // a packet's worth of short ones takes the loop too long
 };
-
-// protobuf-c's messages have no const members, hence the casts. Packing writes nothing to them.
 
 static size_t welcome_pack(uint8_t *bytes, Axfold__Reply reply, const struct connection *connection)
 {
@@ -18,37 +12,6 @@ static size_t welcome_pack(uint8_t *bytes, Axfold__Reply reply, const struct con
     welcome.version = connection->version;
     welcome.release = AXFOLD_RELEASE;
     reply.welcome = &welcome;
-    return axfold__reply__pack(&reply, bytes);
-}
-
-static void device_report(Axfold__DeviceReport *report, struct device *device)
-{
-    axfold__device_report__init(report);
-    report->name = device->name;
-    report->description = device->description;
-    report->total_bytes = (uint64_t)device->total_bytes;
-    report->used_bytes = (uint64_t)device->used_bytes;
-    report->buffers = (uint64_t)device->buffer_count;
-    report->jobs = (uint64_t)device->job_count;
-}
-
-static size_t report_pack(uint8_t *bytes, Axfold__Reply reply, const struct server *server)
-{
-    Axfold__DeviceReport devices[1 + DEVICES_MAX_GPUS];
-    Axfold__DeviceReport *pointers[1 + DEVICES_MAX_GPUS];
-    for (int i = 0; i < server->devices.count; i++) {
-        pointers[i] = &devices[i];
-        device_report(&devices[i], server->devices.all[i]);
-    }
-    Axfold__Report report = AXFOLD__REPORT__INIT;
-    report.release = AXFOLD_RELEASE;
-    report.pid = (uint32_t)getpid();
-    report.uptime_ms = (uv_hrtime() - server->started_ns) / 1000000;
-    report.connections = server->connection_count;
-    report.requests = server->reply_count;
-    report.n_devices = (size_t)server->devices.count;
-    report.devices = pointers;
-    reply.report = &report;
     return axfold__reply__pack(&reply, bytes);
 }
 
@@ -161,13 +124,20 @@ static size_t results_pack(uint8_t *bytes, Axfold__Reply reply, const struct job
     return axfold__reply__pack(&reply, bytes);
 }
 
+// A watch that the daemon's end cuts short is still told why.
+static bool watch_has_last_events(const struct job *job)
+{
+    return job->kind == JOB_WATCH && connection_is_ending(job->connection) &&
+           job->subject < events_newest(&job->connection->server->events, job->user);
+}
+
 size_t reply_pack(uint8_t *bytes, const struct job *job)
 {
     Axfold__Reply reply = AXFOLD__REPLY__INIT;
     reply.id = job->id;
     if (job->device)
         reply.device = job->device->name;
-    if (job->error.status != STATUS_OK) {
+    if (job->error.status != STATUS_OK && !watch_has_last_events(job)) {
         reply.status = job->error.status;
         reply.message = (char *)job->error.message;
         return axfold__reply__pack(&reply, bytes);
@@ -178,7 +148,9 @@ size_t reply_pack(uint8_t *bytes, const struct job *job)
     case JOB_HELLO:
         return welcome_pack(bytes, reply, job->connection);
     case JOB_STATUS:
-        return report_pack(bytes, reply, job->connection->server);
+        return reply_pack_report(bytes, reply, job);
+    case JOB_WATCH:
+        return reply_pack_events(bytes, reply, job);
     case JOB_PROGRESS:
         return progress_pack(bytes, reply, job);
     case JOB_EXPORT:
