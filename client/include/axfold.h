@@ -4,7 +4,11 @@
 // axf_message(). On failure its result parameter is NULL, unless it says otherwise. The library
 // never prints, aborts, raises a signal or starts a thread, and it has no global state. Besides the
 // errors that it lists, a call that reaches the daemon may give NO_MEMORY, DISCONNECTED,
-// DEVICE_LOST, TIMEOUT, CANCELLED or FORKED.
+// DEVICE_LOST, TIMEOUT, CANCELLED, LIMIT, FORKED or STALE.
+//
+// Faults. When a device fails, the requests in flight end with DEVICE_LOST and the daemon exits.
+// Once a daemon has gone, for any reason, calls give DISCONNECTED until axf_reconnect succeeds. The
+// library never reconnects by itself, since what the daemon held is gone.
 //
 // Ownership. Each object that a call returns is the caller's, until its release call. Objects may
 // be released in any order and at any time, also while requests use them, and releasing NULL does
@@ -83,7 +87,8 @@ typedef enum axf_status {
     AXF_ERROR_CANCELLED = 14,    // the work was stopped before its end
     AXF_ERROR_EXISTS = 15,       // a name is taken
     AXF_ERROR_INTERNAL = 16,     // a fault in axfold
-    AXF_ERROR_FORKED = 100       // the client belongs to the parent process
+    AXF_ERROR_FORKED = 100,      // the client belongs to the parent process
+    AXF_ERROR_STALE = 101        // the object dates from before axf_reconnect
 } axf_status;
 
 typedef enum axf_dtype {
@@ -142,6 +147,7 @@ AXF_API axf_dtype axf_dtype_from_name(const char *name); // "f32" or "float32"
 AXF_API const char *axf_op_name(axf_op op);
 AXF_API axf_op axf_op_from_name(const char *name);
 AXF_API axf_dtype axf_op_result_dtype(axf_op op, axf_dtype input);
+AXF_API const char *axf_status_name(axf_status status); // "ok", "no_memory", as in events
 // A few words on a kind of failure. Never NULL.
 AXF_API const char *axf_status_text(axf_status status);
 
@@ -179,8 +185,18 @@ typedef struct axf_connect_options {
 
 // *client is set even on failure, to carry the message, and must be passed to axf_disconnect.
 // It is NULL only if there was no memory for it.
-// Errors: NO_DAEMON, PERMISSION, NOT_FOUND for the program, PROTOCOL, INVALID for the path.
+// Errors: NO_DAEMON, PERMISSION, NOT_FOUND for the program, PROTOCOL, INVALID for the path, LIMIT.
 AXF_API axf_status axf_connect(axf_client **client, const axf_connect_options *options);
+
+// Ends the connection, if there still is one, and makes another with the options of axf_connect.
+// A client that has been connected goes to the same socket, and never to another daemon's. It tries
+// once, and may be called again after any failure. axf_descriptor changes.
+//
+// Whether or not it succeeds, all that the daemon held for the client is gone. Pending requests end
+// with AXF_ERROR_STALE, and so does any later use of a state, or of a tensor on a device, in a file
+// or in shared memory. They must still be released, and until then their host memory stays
+// readable. Tensors over the caller's memory go on working. Errors: as axf_connect.
+AXF_API axf_status axf_reconnect(axf_client *client);
 
 // Releases the client and ends its connection; the daemon frees all that it held but named tensors.
 // Pending requests end with AXF_ERROR_DISCONNECTED. Other objects must still be released, and until
@@ -486,7 +502,17 @@ AXF_API axf_status axf_export_get(axf_export **exported, axf_tensor *tensor, axf
 AXF_API void axf_export_release(axf_export *exported);
 
 // ---- The daemon ---------------------------------------------------------------------------------
-// Only the library allocates these two structures, which grow at the end.
+// The daemon's own user and root see every user's activity, and others only their own: all that
+// follows counts just the users that the caller may see, but for a device's memory and buffers.
+// A job is a request that reads or writes elements. Its time runs from its arrival to its answer.
+//
+// Only the library allocates the structures named _info, which grow at the end.
+
+// One step of a cumulative histogram. It never changes its size.
+typedef struct axf_time_bucket {
+    uint64_t bound_ns;
+    uint64_t count; // of the jobs that took no longer
+} axf_time_bucket;
 
 typedef struct axf_device_info {
     const char *name;        // "cpu" or "cuda:N"
@@ -495,7 +521,58 @@ typedef struct axf_device_info {
     uint64_t memory_used;    // by the buffers that the daemon has allocated on it
     uint64_t buffer_count;   // of those buffers
     uint64_t job_count;      // waiting or running
+    // The jobs that have ended since the daemon started.
+    uint64_t ended_count;
+    uint64_t failed_count; // of those, cancelled ones included
+    uint64_t ended_bytes;  // of input
+    uint64_t ended_time_ns;
+    size_t bucket_count;
+    const axf_time_bucket *buckets; // by rising bound
 } axf_device_info;
+
+#define AXF_NO_LIMIT UINT64_MAX
+#define AXF_QUOTA_BYTES 1u // `used` and `limit` are bytes, and not a count
+
+typedef struct axf_quota_info {
+    const char *name;   // its key in the daemon's configuration, such as "shared_memory"
+    const char *device; // NULL unless there is a limit for each device
+    uint64_t used;
+    uint64_t limit; // or AXF_NO_LIMIT
+    uint64_t flags; // AXF_QUOTA_*
+} axf_quota_info;
+
+typedef struct axf_user_info {
+    const char *user; // the login name, or else the id in digits
+    int64_t uid;
+    size_t quota_count; // 0 for a user who holds nothing now
+    const axf_quota_info *const *quotas;
+    // Since the daemon started.
+    uint64_t request_count;
+    uint64_t refusal_count;
+    uint64_t ended_count; // of jobs
+    uint64_t ended_bytes;
+} axf_user_info;
+
+#define AXF_JOB_RUNNING \
+    1u // its device has it; otherwise it waits for its client's earlier requests
+
+typedef struct axf_job_info {
+    const char *user;
+    int64_t uid;
+    int64_t pid;        // of the process that connected
+    const char *action; // as in axf_event
+    const char *device;
+    axf_progress progress;
+    uint64_t age_ns;
+    uint64_t flags; // AXF_JOB_*
+} axf_job_info;
+
+typedef struct axf_refusal_info {
+    axf_status status;
+    uint64_t count; // of the requests that were refused with it since the daemon started
+} axf_refusal_info;
+
+#define AXF_INFO_ALL_USERS 1u // the caller may see them all
 
 typedef struct axf_info {
     const char *version;
@@ -507,6 +584,16 @@ typedef struct axf_info {
     uint64_t buffer_count;  // over all devices
     size_t device_count;
     const axf_device_info *const *devices;
+    uint64_t instance; // random, not 0, and new each time that a daemon starts
+    uint64_t flags;    // AXF_INFO_*
+    size_t user_count; // who have connected since it started, by rising id
+    const axf_user_info *const *users;
+    uint64_t users_omitted; // the least lately active, where there are very many
+    size_t job_count;       // waiting or running, the oldest first
+    const axf_job_info *const *jobs;
+    uint64_t jobs_omitted;
+    size_t refusal_count; // one for each status that there has been a refusal with
+    const axf_refusal_info *const *refusals;
 } axf_info;
 
 // Asks for the daemon's state. *info is all zeros until the request has succeeded.
@@ -516,6 +603,56 @@ AXF_API void axf_info_release(axf_info *info);
 // Asks the daemon to exit, which ends every client's connection.
 // Errors: PERMISSION for anyone but the daemon's own user and root.
 AXF_API axf_status axf_stop(axf_client *client, axf_request **request);
+
+// ---- Events -------------------------------------------------------------------------------------
+// The daemon keeps its latest events, and waits for no one to read them. Its own user and root see
+// all of them; others see their own and those of the daemon itself. The events that a user sees are
+// numbered from 1, with no holes. None holds the name of a file or of a tensor, or any element.
+
+// A place among the events. It holds across connections, and never changes its size.
+typedef struct axf_event_cursor {
+    uint64_t instance; // as in axf_info
+    uint64_t sequence; // of the last event before this place
+} axf_event_cursor;
+
+// Only the library allocates these two structures, which grow at the end.
+typedef struct axf_event {
+    uint64_t sequence;
+    int64_t time_us; // since 1970
+    // Later versions may add kinds and actions.
+    //   "job"      "reduce", "copy", "state_add", "state_finish": it has ended, well or not
+    //   "refusal"  those, "allocate", "attach", "export", "name", "state_open", "stop", "request"
+    //   "buffer"   "create", "free": device memory, or shared memory, which has no device
+    //   "client"   "connect", "disconnect"
+    //   "fault"    "device_lost"
+    //   "daemon"   "start", "reload", "stop"
+    const char *kind;
+    const char *action;
+    const char *user;     // as in axf_user_info; NULL for a fault and for the daemon
+    int64_t uid;          // or -1
+    int64_t pid;          // of the client, or 0
+    const char *device;   // or NULL
+    uint64_t bytes;       // of a buffer, or of the input that a job got through
+    uint64_t duration_ns; // of a job
+    axf_status status;
+    const char *message; // the cause of a failure, a remark, or ""
+} axf_event;
+
+typedef struct axf_event_list {
+    size_t count;
+    const axf_event *const *events; // the oldest first
+    uint64_t missed;                // events before these, which the daemon no longer had
+    axf_event_cursor cursor;        // after the last, for the next call
+} axf_event_list;
+
+// Waits for events after the cursor. A cursor of all zeros, or from another instance, stands for
+// this daemon's start. With NULL it does not wait, and gives no events and the present's cursor.
+// Requests end in order, so until an event comes this one holds back the client's later ones: watch
+// with a client that does nothing else. *list is all zeros until the request has succeeded.
+// Errors: INVALID for a cursor that lies in the future.
+AXF_API axf_status axf_event_list_get(axf_event_list **list, axf_client *client,
+                                      const axf_event_cursor *after, axf_request **request);
+AXF_API void axf_event_list_release(axf_event_list *list);
 
 #ifdef __cplusplus
 }

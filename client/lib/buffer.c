@@ -22,7 +22,11 @@ struct buffer *buffer_create(axf_client *client, enum buffer_kind kind, int64_t 
         error_format(&client->error, STATUS_NO_MEMORY, "out of memory");
         return NULL;
     }
-    *buffer = (struct buffer){.client = client, .references = 1, .kind = kind, .size = size};
+    *buffer = (struct buffer){.client = client,
+                              .references = 1,
+                              .kind = kind,
+                              .size = size,
+                              .generation = client->generation};
     client->references++;
     return buffer;
 }
@@ -182,6 +186,11 @@ void buffer_settle(struct buffer *buffer, const Axfold__Reply *reply, struct err
 bool buffer_await(struct buffer *buffer)
 {
     axf_client *client = buffer->client;
+    if (buffer->generation != client->generation)
+        return error_set(&client->error, STATUS_STALE,
+                         "the %s was made before the client reconnected, and went with that "
+                         "connection; make it again",
+                         buffer->kind == BUFFER_STATE ? "state" : "tensor");
     while (buffer->pending)
         if (!connection_receive(client))
             return false;
@@ -212,8 +221,8 @@ void buffer_flush_released(axf_client *client)
     while (client->released) {
         struct buffer *buffer = client->released;
         client->released = buffer->next_released;
-        if (!client_is_forked(client) && !release_post(client, buffer->handle) &&
-            client->socket >= 0) {
+        bool held = !client_is_forked(client) && buffer->generation == client->generation;
+        if (held && !release_post(client, buffer->handle) && client->socket >= 0) {
             // The time ran out: the next call tries again.
             buffer->next_released = client->released;
             client->released = buffer;

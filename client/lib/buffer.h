@@ -30,6 +30,7 @@ struct buffer {
     // All but LOCAL and STREAM: the daemon's name for it, or why it has none.
     bool pending;
     uint64_t handle;
+    uint64_t generation; // the client's, when it was made
     struct error refusal;
     char device[DEVICE_NAME_BYTES];
     axf_view *unknown_view; // of a tensor that is being opened by name, for the reply to fill
@@ -59,7 +60,8 @@ void buffer_unreference(struct buffer *buffer);
 
 // Records the outcome of the request that makes the buffer. `reply` is NULL if none came.
 void buffer_settle(struct buffer *buffer, const Axfold__Reply *reply, struct error *outcome);
-// Waits until the buffer has a handle.
+// Waits until the buffer has a handle, and refuses one from an earlier connection. No handle may be
+// sent without this, since a new daemon may have given its number to another buffer.
 bool buffer_await(struct buffer *buffer);
 // Tells the daemon of the buffers that have gone. It leaves the client's error alone.
 void buffer_flush_released(axf_client *client);

@@ -49,6 +49,8 @@ void client_unreference(axf_client *client)
         return;
     if (client->fork_canary)
         munmap(client->fork_canary, 1);
+    free(client->named_socket);
+    free(client->program);
     free(client);
 }
 

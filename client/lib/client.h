@@ -20,6 +20,7 @@ enum {
 };
 
 #define NEVER INT64_MAX
+#define STATUS_STALE ((enum status)AXF_ERROR_STALE)
 
 // The public call that is under way.
 struct call {
@@ -41,7 +42,16 @@ struct axf_client {
     int socket;         // -1 without a connection
     struct error ended; // why there is none
     struct error error; // of the last call that failed
+    struct error fault; // the lost device that this connection has been told of, if any
     struct sockaddr_un address;
+
+    // For connecting again.
+    uint64_t generation; // rises each time, and so tells the handles of earlier connections
+    bool has_options;
+    bool has_address; // a daemon has answered there
+    bool may_start;
+    char *named_socket; // these two may be NULL
+    char *program;
 
     pid_t pid;
     char *fork_canary; // a page that fork clears, or NULL where the kernel has none

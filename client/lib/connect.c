@@ -3,6 +3,7 @@
 // When many clients start one at once, the daemons settle it by a lock: one serves and the others
 // exit. So a client only keeps connecting. If its own daemon has gone and still nothing answers,
 // the lock's holder was on its way out, and it starts another.
+#include "client/lib/buffer.h"
 #include "client/lib/progress.h"
 #include "client/lib/request.h"
 #include "client/lib/spawn.h"
@@ -12,6 +13,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -58,6 +61,7 @@ static bool socket_open(axf_client *client)
     int number = socket_connect(descriptor, client);
     if (number == 0) {
         client->socket = descriptor;
+        client->fault.status = STATUS_OK;
         return true;
     }
     close(descriptor);
@@ -124,10 +128,10 @@ static bool daemon_await(axf_client *client, int alive, int grace_ms)
     return false;
 }
 
-static bool daemon_start(axf_client *client, const char *program)
+static bool daemon_start(axf_client *client)
 {
     for (int attempt = 0; attempt < START_ATTEMPTS; attempt++) {
-        int alive = spawn_daemon(program, client->address.sun_path, &client->error);
+        int alive = spawn_daemon(client->program, client->address.sun_path, &client->error);
         if (alive < 0)
             return false;
         bool connected = daemon_await(client, alive, FIRST_RESTART_MS << attempt);
@@ -139,27 +143,64 @@ static bool daemon_start(axf_client *client, const char *program)
     return false;
 }
 
-static bool daemon_find(axf_client *client, const axf_connect_options *options)
+static bool daemon_reach(axf_client *client)
+{
+    return connection_open(client) ||
+           (client->may_start && daemon_is_absent(client) && daemon_start(client));
+}
+
+// Only the user's own daemon is ever started.
+static bool daemon_find(axf_client *client)
 {
     struct error *error = &client->error;
-    const char *path = options->socket ? options->socket : address_configured();
-    if (path)
-        return address_init(&client->address, path, error) && connection_open(client);
+    if (client->named_socket)
+        return address_init(&client->address, client->named_socket, error) &&
+               connection_open(client);
 
     // A user who may not use the system's daemon still gets one of their own.
-    if (address_init(&client->address, address_system(), error) && connection_open(client))
+    if (address_init(&client->address, address_system(), error) && connection_open(client)) {
+        client->may_start = false;
         return true;
+    }
     if (!daemon_is_absent(client) && error->status != STATUS_PERMISSION)
         return false;
 
-    bool start = options->flags & AXF_CONNECT_START;
-    if (!address_init_user(&client->address, start, error)) {
-        if (error->status == STATUS_NOT_FOUND && !start)
+    if (!address_init_user(&client->address, client->may_start, error)) {
+        if (error->status == STATUS_NOT_FOUND && !client->may_start)
             error_format(error, STATUS_NO_DAEMON, "no daemon answers; start one with axfoldd");
         return false;
     }
-    return connection_open(client) ||
-           (start && daemon_is_absent(client) && daemon_start(client, options->daemon));
+    return daemon_reach(client);
+}
+
+static bool client_connect(axf_client *client)
+{
+    if (!(client->has_address ? daemon_reach(client) : daemon_find(client)))
+        return false;
+    client->has_address = true;
+    client->error = (struct error){0}; // of the attempts that came first
+    return true;
+}
+
+static bool options_keep(axf_client *client, const axf_connect_options *given)
+{
+    axf_connect_options options;
+    if (!options_read(&options, sizeof options, given, &client->error))
+        return false;
+    if (options.flags & ~(uint64_t)AXF_CONNECT_START)
+        return error_set(&client->error, STATUS_UNSUPPORTED, "a flag is unknown");
+    const char *path = options.socket ? options.socket : address_configured();
+    client->named_socket = path ? strdup(path) : NULL;
+    client->program = options.daemon ? strdup(options.daemon) : NULL;
+    if ((path && !client->named_socket) || (options.daemon && !client->program))
+        return error_set(&client->error, STATUS_NO_MEMORY, "out of memory");
+    client->may_start = !path && (options.flags & AXF_CONNECT_START);
+    client->timeout_ms = options.timeout_ms;
+    client->spin_ns = spin_allowance(SPIN_BRIEFLY_NS);
+    client->progress = options.progress;
+    client->progress_context = options.progress_context;
+    client->has_options = true;
+    return true;
 }
 
 axf_status axf_connect(axf_client **client, const axf_connect_options *options)
@@ -169,18 +210,22 @@ axf_status axf_connect(axf_client **client, const axf_connect_options *options)
     axf_client *made = *client = client_create();
     if (!made)
         return AXF_ERROR_NO_MEMORY;
-    axf_connect_options chosen;
-    if (!options_read(&chosen, sizeof chosen, options, &made->error))
-        return call_end(made, false);
-    if (chosen.flags & ~(uint64_t)AXF_CONNECT_START)
-        return call_end(made, error_set(&made->error, STATUS_UNSUPPORTED, "a flag is unknown"));
-    made->timeout_ms = chosen.timeout_ms;
-    made->spin_ns = spin_allowance(SPIN_BRIEFLY_NS);
-    made->progress = chosen.progress;
-    made->progress_context = chosen.progress_context;
+    return call_end(made,
+                    options_keep(made, options) && call_begin(made, NULL) && client_connect(made));
+}
 
-    bool connected = call_begin(made, NULL) && daemon_find(made, &chosen);
-    if (connected)
-        made->error = (struct error){0}; // of the sockets that were tried first
-    return call_end(made, connected);
+axf_status axf_reconnect(axf_client *client)
+{
+    if (!call_begin(client, NULL))
+        return call_end(client, false);
+    if (!client->has_options)
+        return call_end(client, error_set(&client->error, STATUS_INVALID_ARGUMENT,
+                                          "axf_connect did not take this client's options"));
+    struct error cause;
+    error_format(&cause, STATUS_STALE, "the client reconnected before the request had ended");
+    connection_end(client, &cause);
+    error_format(&client->ended, STATUS_DISCONNECTED, "the client could not reconnect");
+    staging_clear(client);
+    client->generation++;
+    return call_end(client, client_connect(client));
 }

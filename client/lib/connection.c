@@ -86,8 +86,18 @@ static bool reply_handle(axf_client *client, const struct packet *packet)
         return connection_fail(client, STATUS_PROTOCOL, "the daemon's reply cannot be read");
     if (reply->id == 0 && reply->status != STATUS_OK)
         return connection_fail(client, (enum status)reply->status, reply->message);
+    if (reply->status == STATUS_DEVICE_LOST)
+        error_format(&client->fault, STATUS_DEVICE_LOST, "%s", reply->message);
     return requests_answer(client, reply) ||
            connection_fail(client, STATUS_PROTOCOL, "the daemon's reply answers no request");
+}
+
+static bool hangup_handle(axf_client *client)
+{
+    if (client->fault.status == STATUS_OK)
+        return connection_fail(client, STATUS_DISCONNECTED, "the daemon ended the connection");
+    error_prefix(&client->fault, "the daemon ended the connection after a fault");
+    return connection_fail(client, STATUS_DISCONNECTED, client->fault.message);
 }
 
 // Closes every descriptor of the packet but one that the reply's completion takes.
@@ -96,9 +106,7 @@ static bool packet_handle(axf_client *client, const struct packet *packet)
     for (int i = 1; i < packet->descriptor_count; i++)
         close(packet->descriptors[i]);
     client->received_descriptor = packet->descriptor_count > 0 ? packet->descriptors[0] : -1;
-    bool handled = packet->size > 0 ? reply_handle(client, packet)
-                                    : connection_fail(client, STATUS_DISCONNECTED,
-                                                      "the daemon ended the connection");
+    bool handled = packet->size > 0 ? reply_handle(client, packet) : hangup_handle(client);
     if (client->received_descriptor >= 0)
         close(client->received_descriptor);
     client->received_descriptor = -1;

@@ -160,8 +160,10 @@ static void request_enqueue(axf_request *request, const Axfold__Request *message
 static void request_init(axf_request *request, axf_client *client, const Axfold__Request *message,
                          const struct completion *completion)
 {
-    *request =
-        (axf_request){.client = client, .call = client->call.number, .completion = *completion};
+    *request = (axf_request){.client = client,
+                             .generation = client->generation,
+                             .call = client->call.number,
+                             .completion = *completion};
     client->references++;
     buffer_reference(completion->created);
     buffer_reference(completion->staged_input);
@@ -226,6 +228,9 @@ static bool request_await(axf_request *request)
     if (!replies_await(client, request->id))
         return false;
     while (request->has_pages) {
+        if (request->generation != client->generation)
+            return error_set(&client->error, STATUS_STALE,
+                             "the client reconnected before the request had ended");
         Axfold__Request message = AXFOLD__REQUEST__INIT;
         request->completion.turn_page(&request->completion, &message);
         if (!message_send(client, &message, -1))

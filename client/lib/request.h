@@ -35,12 +35,13 @@ struct axf_request {
     axf_client *client;
     axf_request *next;
     uint64_t id;
-    uint64_t call;   // the number of the one that made it
-    bool pending;    // it is in the client's queue
-    bool owned;      // someone will release it
-    bool prompt;     // the daemon answers it at once
-    bool has_pieces; // it is the last of several
-    bool has_pages;  // that are yet to be asked for
+    uint64_t generation; // the client's, when it was made
+    uint64_t call;       // the number of the one that made it
+    bool pending;        // it is in the client's queue
+    bool owned;          // someone will release it
+    bool prompt;         // the daemon answers it at once
+    bool has_pieces;     // it is the last of several
+    bool has_pages;      // that are yet to be asked for
     enum {
         CANCEL_NONE,
         CANCEL_WANTED,

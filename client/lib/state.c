@@ -185,10 +185,10 @@ static axf_client *state_client(const axf_state *state)
 
 static bool state_await(const axf_state *state)
 {
-    if (state->buffer->spoilt)
-        return error_set(&state_client(state)->error, STATUS_INVALID_ARGUMENT,
-                         "the state is spoilt, because a batch failed midway");
-    return buffer_await(state->buffer);
+    return buffer_await(state->buffer) &&
+           (!state->buffer->spoilt ||
+            error_set(&state_client(state)->error, STATUS_INVALID_ARGUMENT,
+                      "the state is spoilt, because a batch failed midway"));
 }
 
 // Checked here too, so that a refused batch moves no later one, and none is taken in part.
