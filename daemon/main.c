@@ -18,7 +18,6 @@ struct service {
 static void service_run(void *argument)
 {
     struct service *service = argument;
-    pthread_setname_np(pthread_self(), "axfoldd-loop");
     service->status = server_run(&service->config);
 }
 
