@@ -15,13 +15,17 @@ axfoldd - the daemon that reduces tensors for a machine's processes
 logs to standard error. It opens no file of theirs: clients pass descriptors.
 
 *axfold* starts a daemon for the user when none answers, so run it yourself only
-to choose its options or to share it between users. Whoever may write to the
-socket may connect, and its mode comes from the umask.
+to choose its settings. To share one between users, enable *axfoldd.socket* and
+add them to the group *axfold*.
 
-*SIGTERM*, *SIGINT* and *axfold stop* cancel all work and end the daemon.
-Resident tensors end with it.
+Under *systemd*(1) it takes one passed sequential-packet socket in place of its
+own, reports its state as *Type=notify* expects, and feeds the watchdog for as
+long as its workers make progress.
 
 # OPTIONS
+
+*--config* _FILE_
+	Read settings here, and again at *SIGHUP*. The other options override it.
 
 *--socket* _PATH_
 	Where to listen. The default is *$AXFOLD_SOCKET*, or else the user's own
@@ -39,8 +43,46 @@ Resident tensors end with it.
 	Refuse to let clients map GPU memory. A client's mapping keeps the memory
 	after the daemon has released it.
 
+*--check*
+	Check the options and the file, and leave.
+
 *--help*, *--version*
 	Print and leave.
+
+# CONFIGURATION
+
+The file holds lines of _KEY_ = _VALUE_ in two sections, and comments that begin
+with # or ;. An error names its line. The keys of *[daemon]* are:
+
+*socket*, *device*, *idle_exit*
+	As the options. *device* takes a list, and *idle_exit* also *never*.
+
+*socket_mode*, *socket_group*
+	The socket's octal mode and its group; by default the umask's and the
+	daemon's. Whoever may write to the socket may connect.
+
+*export*
+	*yes* (the default), or *no* as *--no-export*.
+
+*stop_grace*
+	The seconds, up to 60, that work may take after *SIGTERM*. The default is 5.
+
+The keys of *[limits]* say what each user may hold, as a number, a size such as
+8G, a percentage or *unlimited*. _/etc/axfold/axfoldd.conf_ lists them with
+their defaults.
+
+# SIGNALS
+
+*SIGHUP*
+	Read the file again. After an error the old settings stay. The socket and
+	the devices change only at a restart.
+
+*SIGTERM*
+	Take no more clients, let requests in flight finish within *stop_grace*,
+	cancel the rest, and leave. Resident tensors end with the daemon.
+
+*SIGINT*, a second *SIGTERM*
+	Cancel all work at once and leave, as for *axfold stop*.
 
 # ENVIRONMENT
 
@@ -51,6 +93,9 @@ Resident tensors end with it.
 	Forces the CPU's instruction set: *avx512*, *avx2* or *portable*.
 
 # FILES
+
+_/etc/axfold/axfoldd.conf_
+	The file that the system's unit gives to *--config*.
 
 _/run/axfold/axfold.sock_
 	Where clients look for a daemon that serves all users.
@@ -64,22 +109,22 @@ _$XDG_RUNTIME_DIR/axfold/axfold.sock_, or else _/tmp/axfold-UID/axfold.sock_
 	It was stopped, or was idle.
 
 *1*
-	It failed while serving: a GPU was lost, or work did not end within 10
-	seconds of a stop.
+	It failed while serving: a GPU was lost, or cancelled work did not end
+	within 10 seconds.
 
 *2*
-	It could not start: a bad option, a socket in use or a missing GPU.
+	It could not start: a bad option or configuration, a socket in use or a
+	missing GPU.
 
 # EXAMPLES
 
-Serve every user from the first GPU:
+Serve a user from the system's daemon:
 
 ```
-mkdir -p /run/axfold
-umask 0
-axfoldd --socket /run/axfold/axfold.sock --device cuda:0 --no-export
+systemctl enable --now axfoldd.socket
+usermod -aG axfold USER
 ```
 
 # SEE ALSO
 
-*axfold*(1)
+*axfold*(1), *axfold-events*(1), *systemctl*(1)
