@@ -56,6 +56,29 @@ static int log_open(const char *socket)
     return open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR);
 }
 
+// With these the daemon would report to the caller's service manager, as if it were the caller.
+static bool variable_is_the_managers(const char *variable)
+{
+    static const char *const prefixes[] = {"NOTIFY_SOCKET=", "WATCHDOG_", "LISTEN_",
+                                           "JOURNAL_STREAM="};
+    for (size_t i = 0; i < sizeof prefixes / sizeof prefixes[0]; i++)
+        if (strncmp(variable, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
+// In the child, whose copy of the environment is its own. Unlike unsetenv, it takes no lock.
+static void environment_trim(void)
+{
+    if (!environ)
+        return;
+    char **kept = environ;
+    for (char **variable = environ; *variable; variable++)
+        if (!variable_is_the_managers(*variable))
+            *kept++ = *variable;
+    *kept = NULL;
+}
+
 static _Noreturn void child_run(char *const *arguments, int inherited[INHERITED_COUNT])
 {
     setsid();
@@ -69,6 +92,7 @@ static _Noreturn void child_run(char *const *arguments, int inherited[INHERITED_
         if (inherited[i] < 0 || dup2(inherited[i], i) < 0)
             _exit(1);
     closefrom(INHERITED_COUNT);
+    environment_trim();
 
     for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);

@@ -52,7 +52,16 @@ stop the others.
 	Remove resident tensors.
 
 *axfold status*
-	Show the daemon and its devices.
+	Show the daemon's devices, memory, users and queue. Here and in the next
+	two, its own user and root see every user's activity, and others their own.
+
+*axfold watch*
+	Show jobs, buffers, clients, refusals and faults as they happen, until it is
+	interrupted or the daemon ends.
+
+*axfold metrics*
+	Print the daemon's counters in Prometheus's text format. It never starts a
+	daemon.
 
 *axfold stop*
 	Stop the daemon. Only its own user and root may.
@@ -224,4 +233,4 @@ seq 100 | axfold reduce sum -
 
 # SEE ALSO
 
-*axfoldd*(8)
+*axfold-events*(1), *axfoldd*(8)

@@ -1,0 +1,257 @@
+// Events, the report and reconnecting, through the library.
+#include "tests/integration/service.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+static axf_event_cursor cursor_now(void)
+{
+    axf_event_list *list;
+    MUST(axf_event_list_get(&list, service.client, NULL, NULL));
+    cr_assert(list->count == 0 && list->missed == 0);
+    axf_event_cursor cursor = list->cursor;
+    axf_event_list_release(list);
+    return cursor;
+}
+
+static axf_event_list *events_after(axf_event_cursor cursor)
+{
+    axf_event_list *list;
+    MUST(axf_event_list_get(&list, service.client, &cursor, NULL));
+    cr_assert_gt(list->count, 0);
+    for (size_t i = 0; i < list->count; i++)
+        cr_assert_eq(list->events[i]->sequence, cursor.sequence + list->missed + 1 + i);
+    return list;
+}
+
+static const axf_event *event_find(const axf_event_list *list, const char *kind, const char *action)
+{
+    size_t i = 0;
+    while (i < list->count && (strcmp(list->events[i]->kind, kind) != 0 ||
+                               strcmp(list->events[i]->action, action) != 0))
+        i++;
+    cr_assert_lt(i, list->count, "there is no %s.%s", kind, action);
+    return list->events[i];
+}
+
+static void sums_run(axf_tensor *tensor, int count)
+{
+    for (int i = 0; i < count; i++)
+        tensor_sum(tensor);
+}
+
+SERVICE_TEST(events_tell_of_jobs_buffers_and_refusals)
+{
+    axf_event_cursor start = cursor_now();
+    axf_tensor *tensor = tensor_filled(1000, 2), *absent;
+    cr_assert_eq(tensor_sum(tensor), 2000);
+    REFUSED(axf_tensor_from_name(&absent, service.client, "secret", NULL), AXF_ERROR_NOT_FOUND,
+            "secret");
+    axf_tensor_release(tensor);
+
+    axf_event_list *list = events_after(start);
+    const axf_event *job = event_find(list, "job", "reduce");
+    cr_expect(job->bytes == 4000 && job->duration_ns > 0 && job->status == AXF_OK);
+    cr_expect(job->uid == geteuid() && job->pid == getpid());
+    cr_expect_eq(strncmp(job->device, service.device, strlen(service.device)), 0);
+    cr_expect_eq(event_find(list, "buffer", "create")->bytes, 4000);
+    cr_expect_eq(event_find(list, "buffer", "free")->bytes, 4000);
+    const axf_event *refusal = event_find(list, "refusal", "name");
+    cr_expect(refusal->status == AXF_ERROR_NOT_FOUND && !strstr(refusal->message, "secret"));
+    axf_event_list_release(list);
+}
+
+CPU_TEST(a_watch_waits_and_can_be_cancelled)
+{
+    axf_client *watcher;
+    cr_assert_eq(axf_connect(&watcher, NULL), AXF_OK);
+    axf_tensor *tensor = tensor_filled(4, 1);
+    for (int cancel = 0; cancel < 2; cancel++) {
+        axf_event_cursor cursor = cursor_now();
+        axf_event_list *list;
+        axf_request *request;
+        cr_assert_eq(axf_event_list_get(&list, watcher, &cursor, &request), AXF_OK);
+        cr_expect_eq(axf_wait(request, 30), AXF_ERROR_TIMEOUT);
+        if (cancel)
+            axf_cancel(request);
+        else
+            tensor_sum(tensor);
+        cr_expect_eq(axf_wait(request, -1), cancel ? AXF_ERROR_CANCELLED : AXF_OK);
+        cr_expect_eq(list->count, cancel ? 0 : 1);
+        axf_request_release(request);
+        axf_event_list_release(list);
+    }
+    axf_event_cursor future = cursor_now();
+    future.sequence += 100;
+    axf_event_list *list;
+    REFUSED(axf_event_list_get(&list, service.client, &future, NULL), AXF_ERROR_INVALID,
+            "has not happened");
+    axf_tensor_release(tensor);
+    axf_disconnect(watcher);
+}
+
+CPU_TEST(a_slow_watcher_is_told_what_it_missed)
+{
+    axf_tensor *tensor = tensor_filled(4, 1);
+    axf_event_cursor cursor = cursor_now();
+    uint64_t end = cursor.sequence + 9000, seen = 0, missed = 0;
+    sums_run(tensor, 9000);
+    while (cursor.sequence < end) {
+        axf_event_list *list = events_after(cursor);
+        seen += list->count;
+        missed += list->missed;
+        cursor = list->cursor;
+        axf_event_list_release(list);
+    }
+    cr_expect(seen == 8192 && missed == 9000 - 8192);
+    axf_tensor_release(tensor);
+}
+
+CPU_TEST(a_refusal_event_names_its_limit)
+{
+    service_configure("[limits]\ndevice_memory = 1K\n");
+    axf_event_cursor start = cursor_now();
+    axf_tensor *tensor;
+    axf_tensor_options options = {.size = sizeof options, .device = "cpu"};
+    REFUSED(
+        axf_tensor_create(&tensor, service.client, AXF_U8, 1, (int64_t[]){2048}, &options, NULL),
+        AXF_ERROR_LIMIT, "device_memory");
+    axf_event_list *list = events_after(start);
+    const axf_event *refusal = event_find(list, "refusal", "allocate");
+    cr_expect(refusal->status == AXF_ERROR_LIMIT && strstr(refusal->message, "device_memory"));
+    axf_event_list_release(list);
+}
+
+static axf_info *info_get(void)
+{
+    axf_info *info;
+    MUST(axf_info_get(&info, service.client, NULL));
+    return info;
+}
+
+CPU_TEST(users_see_only_their_own_activity)
+{
+    user_become(USER_SECOND);
+    axf_event_cursor before = cursor_now();
+    user_become(USER_FIRST);
+    axf_tensor *first = tensor_filled(100, 1);
+    sums_run(first, 5);
+    struct pending endless = endless_start();
+    progress_await(endless, 0);
+
+    user_become(USER_SECOND);
+    cr_expect_eq(cursor_now().sequence, before.sequence);
+    axf_info *info = info_get();
+    cr_expect(!(info->flags & AXF_INFO_ALL_USERS) && info->client_count == 1);
+    cr_assert(info->user_count == 1 && info->users[0]->uid == USER_SECOND);
+    cr_expect_eq(info->request_count, info->users[0]->request_count);
+    cr_expect(info->job_count == 0 && info->devices[0]->job_count == 0);
+    cr_expect(info->devices[0]->ended_count == 0 && info->devices[0]->ended_bytes == 0);
+    axf_info_release(info);
+    axf_tensor_release(tensor_filled(3, 1));
+    axf_event_list *list = events_after((axf_event_cursor){0});
+    cr_expect(list->missed == 0 && event_find(list, "daemon", "start")->sequence == 1);
+    cr_expect_eq(event_find(list, "job", "copy")->bytes, 12);
+    for (size_t i = 1; i < list->count; i++)
+        cr_expect_eq(list->events[i]->uid, USER_SECOND);
+    axf_event_list_release(list);
+
+    user_become(0);
+    info = info_get();
+    cr_assert((info->flags & AXF_INFO_ALL_USERS) && info->user_count == 3 && info->job_count == 1);
+    cr_expect(info->users[1]->uid == USER_FIRST && info->users[1]->ended_count == 6);
+    cr_expect_str_eq(info->users[1]->quotas[0]->name, "device_memory");
+    cr_expect_geq(info->users[1]->quotas[0]->used, 400);
+    const axf_job_info *job = info->jobs[0];
+    cr_expect(job->uid == USER_FIRST && job->pid == getpid() && (job->flags & AXF_JOB_RUNNING));
+    cr_expect(job->progress.done > 0 && job->progress.done < job->progress.total);
+    axf_info_release(info);
+    list = events_after((axf_event_cursor){0});
+    cr_expect_eq(event_find(list, "job", "reduce")->uid, USER_FIRST);
+    axf_event_list_release(list);
+
+    user_become(USER_FIRST);
+    endless_cancel(endless);
+    axf_tensor_release(first);
+}
+
+CPU_TEST(a_long_queue_is_cut_short_and_counted)
+{
+    axf_client *observer;
+    cr_assert_eq(axf_connect(&observer, NULL), AXF_OK);
+    axf_tensor *tensor = tensor_filled(4, 1);
+    struct pending endless = endless_start(), sums[120];
+    for (int i = 0; i < 120; i++)
+        sums[i] = sum_start(tensor);
+    progress_await(endless, 0);
+    axf_info *info;
+    cr_assert_eq(axf_info_get(&info, observer, NULL), AXF_OK);
+    cr_expect(info->jobs_omitted > 0 && info->job_count + info->jobs_omitted == 121);
+    cr_expect_eq(info->devices[0]->job_count, 121);
+    axf_info_release(info);
+    endless_cancel(endless);
+    for (int i = 0; i < 120; i++)
+        cr_expect_eq(sum_finish(sums[i]), 4);
+    axf_tensor_release(tensor);
+    axf_disconnect(observer);
+}
+
+// The new daemon hands out the same numbers, so an old handle would reach a new tensor.
+CPU_TEST(objects_are_stale_after_reconnecting)
+{
+    axf_tensor *old = tensor_filled(4, 1), *own;
+    axf_tensor *shared = tensor_make(NULL, AXF_I32, 1, (int64_t[]){4});
+    *(int32_t *)axf_tensor_data(shared) = 7;
+    static int32_t large[100000] = {5}; // goes through a region that the client keeps
+    axf_view view;
+    MUST(axf_view_init(&view, AXF_I32, 1, (int64_t[]){100000}));
+    MUST(axf_tensor_from_memory(&own, service.client, large, sizeof large, &view));
+    cr_assert_eq(tensor_sum(own), 5);
+    axf_state *state;
+    MUST(axf_state_create(&state, service.client, AXF_I32, 1, (int64_t[]){4}, (axf_op[]){AXF_SUM},
+                          1, NULL, NULL));
+    axf_event_cursor cursor = cursor_now();
+    struct pending endless = endless_start();
+
+    cr_assert(kill(service.daemon, SIGKILL) == 0 && daemon_wait() == 128 + SIGKILL);
+    REFUSED(axf_wait(endless.request, -1), AXF_ERROR_DISCONNECTED, "daemon ended the connection");
+    REFUSED(axf_reconnect(service.client), AXF_ERROR_NO_DAEMON, "no daemon");
+    service.daemon = daemon_start("cpu");
+    MUST(axf_reconnect(service.client));
+
+    axf_tensor *fresh = tensor_filled(4, 9);
+    axf_result *result;
+    REFUSED(axf_fill(old, &(int32_t){0}, NULL), AXF_ERROR_STALE, "before the client reconnected");
+    REFUSED(axf_copy(fresh, shared, NULL), AXF_ERROR_STALE, "the tensor");
+    REFUSED(axf_name_set(old, "old", NULL, NULL), AXF_ERROR_STALE, "the tensor");
+    REFUSED(axf_state_add(state, fresh, NULL, NULL), AXF_ERROR_STALE, "the state");
+    REFUSED(axf_state_finish(&result, state, NULL, NULL), AXF_ERROR_STALE, "the state");
+    cr_expect_eq(axf_wait(endless.request, 0), AXF_ERROR_DISCONNECTED);
+    cr_expect_eq(*(int32_t *)axf_tensor_data(shared), 7);
+    cr_expect_eq(tensor_sum(own), 5);
+
+    axf_tensor_release(old);
+    axf_tensor_release(shared);
+    axf_state_release(state);
+    axf_request_release(endless.request);
+    axf_result_release(endless.result);
+    cr_expect_eq(tensor_sum(fresh), 36);
+
+    axf_event_list *list;
+    MUST(axf_event_list_get(&list, service.client, &cursor, NULL));
+    cr_expect_neq(list->cursor.instance, cursor.instance);
+    cr_expect_eq(event_find(list, "daemon", "start")->sequence, 1);
+    axf_event_list_release(list);
+    axf_tensor_release(fresh);
+    axf_tensor_release(own);
+}
+
+CPU_TEST(reconnecting_ends_pending_requests)
+{
+    struct pending endless = endless_start();
+    MUST(axf_reconnect(service.client));
+    REFUSED(axf_wait(endless.request, -1), AXF_ERROR_STALE, "reconnected");
+    axf_request_release(endless.request);
+    axf_result_release(endless.result);
+    count_await(daemon_job_count, 0, "jobs");
+}
