@@ -4,8 +4,11 @@ add_library(axfold_kernels STATIC
 target_link_libraries(axfold_kernels PUBLIC axfold_types Threads::Threads m)
 
 # No sanitizer changes the variants, and they are most of a build, so one build can use another's.
-set(AXFOLD_KERNELS_FROM "$ENV{AXFOLD_KERNELS_FROM}" CACHE PATH
+set(AXFOLD_KERNELS_FROM "" CACHE PATH
   "A finished build of the same sources, whose CPU kernels this one links")
+if(NOT AXFOLD_KERNELS_FROM) # not cached, so that a later run does not link stale kernels
+  set(AXFOLD_KERNELS_FROM "$ENV{AXFOLD_KERNELS_FROM}")
+endif()
 
 # Compiles cpu/`source`.c into axfold_kernels for one path and class, with further flags.
 function(add_cpu_variant source path class lanes)
