@@ -23,3 +23,7 @@ endfunction()
 foreach(name columns index input npy npz safetensors table view)
   add_fuzzer(${name} axfold_fuzz_files)
 endforeach()
+
+# The shared library, since the daemon and the client use some of the same inner names.
+add_fuzzer(request axfold_daemon axfold_client)
+target_sources(axfold-fuzz-request PRIVATE script.c)
