@@ -121,8 +121,10 @@ static bool job_is_refused(const struct job *job)
     case STATUS_IO:
     case STATUS_INTERNAL:
         return false;
+    case STATUS_NOT_FOUND:
+        return job->kind != JOB_PROGRESS && job->kind != JOB_LOOKUP; // to these it is an answer
     default:
-        return job->kind != JOB_PROGRESS; // asking after a request that has just ended is no fault
+        return true;
     }
 }
 

@@ -1,5 +1,5 @@
 // Events, the report and reconnecting, through the library.
-#include "tests/integration/service.h"
+#include "tests/faults/faulty.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -43,10 +43,9 @@ static void sums_run(axf_tensor *tensor, int count)
 SERVICE_TEST(events_tell_of_jobs_buffers_and_refusals)
 {
     axf_event_cursor start = cursor_now();
-    axf_tensor *tensor = tensor_filled(1000, 2), *absent;
+    axf_tensor *tensor = tensor_filled(1000, 2);
     cr_assert_eq(tensor_sum(tensor), 2000);
-    REFUSED(axf_tensor_from_name(&absent, service.client, "secret", NULL), AXF_ERROR_NOT_FOUND,
-            "secret");
+    REFUSED(axf_name_remove(service.client, "secret", NULL), AXF_ERROR_NOT_FOUND, "secret");
     axf_tensor_release(tensor);
 
     axf_event_list *list = events_after(start);
@@ -254,4 +253,37 @@ CPU_TEST(reconnecting_ends_pending_requests)
     axf_request_release(endless.request);
     axf_result_release(endless.result);
     count_await(daemon_job_count, 0, "jobs");
+}
+
+Test(watching, a_lost_device_is_an_event_and_the_client_recovers, .init = sandbox_open,
+     .fini = sandbox_close, .timeout = 120)
+{
+    faulty_open("cuda");
+    axf_tensor *tensor = tensor_filled(1000, 1);
+    axf_client *watcher;
+    axf_event_list *list;
+    axf_request *request;
+    axf_progress progress;
+    cr_assert_eq(axf_connect(&watcher, NULL), AXF_OK);
+    axf_event_cursor cursor = cursor_now();
+    cr_assert_eq(axf_event_list_get(&list, watcher, &cursor, &request), AXF_OK);
+    cr_assert_eq(axf_progress_get(&progress, request), AXF_OK); // so the daemon has the watch
+
+    daemon_faults->gpu_poison_countdown = 1;
+    REFUSED(axf_fill(tensor, &(int32_t){2}, NULL), AXF_ERROR_DEVICE_LOST, "device lost");
+    cr_assert_eq(axf_wait(request, -1), AXF_OK);
+    const axf_event *fault = event_find(list, "fault", "device_lost");
+    cr_expect(fault->status == AXF_ERROR_DEVICE_LOST && strstr(fault->message, "cuda:0"));
+    cr_expect_neq(daemon_wait(), 0);
+    REFUSED(axf_fill(tensor, &(int32_t){2}, NULL), AXF_ERROR_DISCONNECTED, "after a fault");
+
+    service.daemon = daemon_start("cpu");
+    service.device = "cpu";
+    MUST(axf_reconnect(service.client));
+    REFUSED(axf_fill(tensor, &(int32_t){2}, NULL), AXF_ERROR_STALE, "make it again");
+    axf_tensor_release(tensor);
+    axf_request_release(request);
+    axf_event_list_release(list);
+    axf_disconnect(watcher);
+    service_close();
 }
