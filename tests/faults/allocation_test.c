@@ -109,7 +109,7 @@ Test(faults, each_allocation_of_a_starting_daemon_fails)
         cr_assert(status == 0 || (status == 2 && strcasestr(log, "memory")),
                   "allocation %d ended it with %d:\n%s", turn, status, log);
         free(log);
-        cr_assert_neq(access(getenv("AXFOLD_SOCKET"), F_OK), 0, "its socket is left");
+        cr_assert_neq(access("test.sock", F_OK), 0, "its socket is left");
         cr_assert_eq(daemon_faults->gpu_block_count, 0);
         refusals += status == 2;
     }

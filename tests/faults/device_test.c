@@ -39,7 +39,7 @@ static void loss_await(void)
     cr_assert_eq(daemon_wait(), EXIT_FAILED, "%s", daemon_log());
     cr_assert(strstr(daemon_log(), "device lost: cuda:0: an illegal memory access"), "%s",
               daemon_log());
-    cr_assert_neq(access(getenv("AXFOLD_SOCKET"), F_OK), 0, "its socket is left");
+    cr_assert_neq(access("test.sock", F_OK), 0, "its socket is left");
 }
 
 Test(gpu_faults, a_poisoned_context_answers_all_in_flight_and_ends_the_daemon)

@@ -69,9 +69,9 @@ static int64_t lines_find(int64_t *number, pid_t process, const char *name, cons
 // driver.
 static int64_t driver_mebibytes(void)
 {
-    // NOLINTNEXTLINE(cert-env33-c): the command is a constant
-    FILE *answer =
-        popen("nvidia-smi --query-gpu=memory.used --format=csv,noheader,nounits 2>/dev/null", "re");
+    static const char query[] =
+        "nvidia-smi --query-gpu=memory.used --format=csv,noheader,nounits 2>/dev/null";
+    FILE *answer = popen(query, "re"); // NOLINT(cert-env33-c): the command is a constant
     if (!answer)
         return -1;
     int64_t total = 0;
