@@ -1,7 +1,5 @@
 // The daemon's own checks, met with packets that the library would never send.
-#include "proto/axfold.pb-c.h"
-#include "proto/packet.h"
-#include "tests/integration/service.h"
+#include "tests/integration/wire.h"
 
 #include <fcntl.h>
 #include <math.h>
@@ -9,115 +7,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define REQUEST(KIND, field, body)                                                     \
-    (&(Axfold__Request){.base = PROTOBUF_C_MESSAGE_INIT(&axfold__request__descriptor), \
-                        .id = 7,                                                       \
-                        .kind_case = AXFOLD__REQUEST__KIND_##KIND,                     \
-                        .field = (body)})
-
-struct answer {
-    enum status status;
-    uint64_t id, handle;
-    int64_t value; // of a single result of 8 bytes
-    char message[256];
-};
-
-static struct answer answer_receive(int connection)
-{
-    static uint8_t buffer[PACKET_MAX_BYTES];
-    struct packet packet;
-    if (packet_receive(&packet, buffer, connection, 0) != 0)
-        return (struct answer){.status = STATUS_DISCONNECTED};
-
-    Axfold__Reply *reply = axfold__reply__unpack(NULL, packet.size, buffer);
-    cr_assert_not_null(reply);
-    struct answer answer = {
-        .status = (enum status)reply->status, .id = reply->id, .handle = reply->handle};
-    snprintf(answer.message, sizeof answer.message, "%s", reply->message);
-    if (reply->n_results == 1 && reply->results[0]->data.len == sizeof answer.value)
-        memcpy(&answer.value, reply->results[0]->data.data, sizeof answer.value);
-    axfold__reply__free_unpacked(reply, NULL);
-    return answer;
-}
-
-static struct answer bytes_exchange(int connection, const void *bytes, size_t size, int descriptor)
-{
-    cr_assert_eq(packet_send(connection, bytes, size, &descriptor, descriptor >= 0, 0), 0);
-    return answer_receive(connection);
-}
-
-static struct answer request_exchange(int connection, const Axfold__Request *request,
-                                      int descriptor)
-{
-    static uint8_t bytes[PACKET_MAX_BYTES];
-    return bytes_exchange(connection, bytes, axfold__request__pack(request, bytes), descriptor);
-}
-
-static int connection_open(void)
-{
-    int connection = daemon_dial();
-    Axfold__Hello hello = AXFOLD__HELLO__INIT;
-    hello.version = PROTOCOL_VERSION;
-    cr_assert_eq(request_exchange(connection, REQUEST(HELLO, hello, &hello), -1).status, STATUS_OK);
-    return connection;
-}
-
-#define EXPECT_REFUSAL(exchange, expected, cause)                                                \
-    do {                                                                                         \
-        struct answer answer = (exchange);                                                       \
-        cr_expect(answer.status == STATUS_##expected && strstr(answer.message, cause), "%s: %s", \
-                  status_name(answer.status), answer.message);                                   \
-    } while (0)
-
-// The sum of the bytes 1 to 4, inline, for a test to spoil.
-struct sum {
-    uint8_t data[4];
-    int64_t shape[VIEW_MAX_RANK + 1], stride;
-    Axfold__Tensor input;
-    Axfold__Operation operation, *operations[1];
-    Axfold__Question question;
-    Axfold__Reduce reduce;
-};
-
-static void sum_init(struct sum *sum)
-{
-    *sum = (struct sum){.data = {1, 2, 3, 4},
-                        .shape = {4},
-                        .stride = 1,
-                        .input = AXFOLD__TENSOR__INIT,
-                        .operation = AXFOLD__OPERATION__INIT,
-                        .operations = {&sum->operation},
-                        .question = AXFOLD__QUESTION__INIT,
-                        .reduce = AXFOLD__REDUCE__INIT};
-    sum->input.buffer_case = AXFOLD__TENSOR__BUFFER_DATA;
-    sum->input.data = (ProtobufCBinaryData){sizeof sum->data, sum->data};
-    sum->input.dtype = DTYPE_U8;
-    sum->input.n_shape = sum->input.n_strides = 1;
-    sum->input.shape = sum->shape;
-    sum->input.strides = &sum->stride;
-    sum->operation.op = OP_SUM;
-    sum->reduce.input = &sum->input;
-    sum->reduce.question = &sum->question;
-    sum->question.n_operations = 1;
-    sum->question.operations = sum->operations;
-    sum->question.device = (char *)service.device;
-}
-
-// Sends the sum, and makes it whole again.
-static struct answer sum_exchange(int connection, struct sum *sum, int descriptor)
-{
-    struct answer answer =
-        request_exchange(connection, REQUEST(REDUCE, reduce, &sum->reduce), descriptor);
-    sum_init(sum);
-    return answer;
-}
-
 #define EXPECT_SPOILED(change, cause) \
     EXPECT_REFUSAL(((change), sum_exchange(connection, &sum, -1)), INVALID_ARGUMENT, cause)
 
 SERVICE_TEST(every_field_of_a_reduction_is_checked)
 {
-    int connection = connection_open();
+    int connection = wire_open();
     struct sum sum;
     sum_init(&sum);
 
@@ -152,17 +47,10 @@ SERVICE_TEST(every_field_of_a_reduction_is_checked)
     close(connection);
 }
 
-static struct answer attach_exchange(int connection, bool shared, int descriptor)
-{
-    Axfold__Attach attach = AXFOLD__ATTACH__INIT;
-    attach.shared = shared;
-    return request_exchange(connection, REQUEST(ATTACH, attach, &attach), descriptor);
-}
-
 CPU_TEST(only_sealed_memory_and_regular_files_attach)
 {
     int descriptors = daemon_descriptor_count();
-    int connection = connection_open(), ends[2];
+    int connection = wire_open(), ends[2];
     int memory = memfd_create("test", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     int file = open("input", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     cr_assert(file >= 0 && write(memory, "\1\2\3\5", 4) == 4 && pipe(ends) == 0);
@@ -188,7 +76,7 @@ CPU_TEST(only_sealed_memory_and_regular_files_attach)
 
 CPU_TEST(a_handle_serves_one_connection_until_it_is_released)
 {
-    int owner = connection_open(), other = connection_open();
+    int owner = wire_open(), other = wire_open();
     Axfold__Allocate allocate = AXFOLD__ALLOCATE__INIT;
     allocate.bytes = 4;
     Axfold__Release release = AXFOLD__RELEASE__INIT;
@@ -216,7 +104,7 @@ CPU_TEST(a_broken_protocol_is_named)
     static uint8_t oversized[PACKET_MAX_BYTES + 1];
     struct sum sum;
     sum_init(&sum);
-    int connections[] = {daemon_dial(), connection_open(), connection_open()};
+    int connections[] = {daemon_dial(), wire_open(), wire_open()};
     EXPECT_REFUSAL(sum_exchange(connections[0], &sum, -1), PROTOCOL, "ello");
     EXPECT_REFUSAL(bytes_exchange(connections[1], "\xff\xff\xff", 3, -1), PROTOCOL, "packet");
     cr_assert_eq(send(connections[2], oversized, sizeof oversized, 0), sizeof oversized);
@@ -241,7 +129,7 @@ CPU_TEST(every_garbled_packet_gets_an_answer)
             garbled[random_between(&random, 3, (int64_t)size - 1)] = (uint8_t)random_bits(&random);
         size_t sent = i % 4 ? size : (size_t)random_between(&random, 1, (int64_t)size);
 
-        int connection = connection_open();
+        int connection = wire_open();
         struct answer answer = bytes_exchange(connection, garbled, sent, -1);
         cr_assert(answer.status == STATUS_OK || *answer.message, "packet %d: %s", i,
                   status_name(answer.status));
