@@ -27,3 +27,7 @@ endforeach()
 # The shared library, since the daemon and the client use some of the same inner names.
 add_fuzzer(request axfold_daemon axfold_client)
 target_sources(axfold-fuzz-request PRIVATE script.c)
+if(AXFOLD_FUZZ)
+  # Tracing each comparison in the loops over elements would take most of the time.
+  target_compile_options(axfold_kernels PRIVATE -fno-sanitize-coverage=trace-cmp)
+endif()
