@@ -38,7 +38,7 @@ static bool buffer_create(struct buffer **buffer, const struct buffer *model, si
     made->references = 1;
     if (made->account)
         account_hold(made->account);
-    if (made->store)
+    if (made->store && made->account)
         events_note_buffer(made->store->events, "create", made, made->account->user);
     *buffer = made;
     return true;
@@ -208,7 +208,7 @@ void buffer_drop(struct buffer *buffer)
         return;
 
     struct account *account = buffer->account;
-    if (buffer->store)
+    if (buffer->store && account)
         events_note_buffer(buffer->store->events, "free", buffer, account->user);
     charge_refund(&buffer->charge);
     charge_refund(&buffer->count_charge);

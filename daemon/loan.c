@@ -67,13 +67,15 @@ bool loan_begin(struct buffer *buffer, struct account *account, struct error *er
 void loan_end(struct buffer *buffer, struct account *account)
 {
     struct loan *loan = loan_find(buffer, account);
-    if (!loan) {
+    bool has_ended = loan && --loan->handle_count == 0;
+    if (!loan)
         buffer->own_grants--;
-    } else if (--loan->handle_count == 0) {
+    if (has_ended)
         LIST_REMOVE(loan, link);
+    loans_settle(buffer);
+    if (has_ended) {
         charge_refund(&loan->charge);
         free(loan);
     }
-    loans_settle(buffer);
     buffer_drop(buffer);
 }
