@@ -37,7 +37,7 @@ struct executor {
     struct buffer_list dropped_buffers;
     bool stopping;
 
-    _Atomic uint64_t moved_ns; // when it last got somewhere, or 0 while it sleeps
+    _Atomic uint64_t moved_ns; // when it last got somewhere, or 0 while it has no work
 
     // The thread's own.
     struct scheduler scheduler;
@@ -72,13 +72,13 @@ static void mail_collect(struct executor *executor)
 // Returns false when it is time to stop.
 static bool mail_await(struct executor *executor)
 {
-    executor->moved_ns = 0;
     pthread_mutex_lock(&executor->lock);
+    if (!executor->has_mail)
+        executor->moved_ns = 0;
     while (!executor->has_mail && !executor->stopping)
         pthread_cond_wait(&executor->arrival, &executor->lock);
     bool has_mail = executor->has_mail;
     pthread_mutex_unlock(&executor->lock);
-    executor->moved_ns = uv_hrtime();
     return has_mail;
 }
 
@@ -197,22 +197,28 @@ void executor_destroy(struct executor *executor)
     executor_free(executor);
 }
 
+// Gives up the lock.
+static void mail_announce(struct executor *executor)
+{
+    executor->has_mail = true;
+    if (executor->moved_ns == 0)
+        executor->moved_ns = uv_hrtime();
+    pthread_mutex_unlock(&executor->lock);
+    pthread_cond_signal(&executor->arrival);
+}
+
 void executor_submit(struct executor *executor, struct job *job)
 {
     pthread_mutex_lock(&executor->lock);
     TAILQ_INSERT_TAIL(&executor->new_jobs, job, executor_link);
-    executor->has_mail = true;
-    pthread_mutex_unlock(&executor->lock);
-    pthread_cond_signal(&executor->arrival);
+    mail_announce(executor);
 }
 
 void executor_dispose(struct executor *executor, struct buffer *buffer)
 {
     pthread_mutex_lock(&executor->lock);
     STAILQ_INSERT_TAIL(&executor->dropped_buffers, buffer, link);
-    executor->has_mail = true;
-    pthread_mutex_unlock(&executor->lock);
-    pthread_cond_signal(&executor->arrival);
+    mail_announce(executor);
 }
 
 bool executor_is_moving(const struct executor *executor, uint64_t patience_ns)
