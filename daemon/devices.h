@@ -28,6 +28,7 @@ struct devices {
     struct pool *pool;
     int count;
     struct device *all[1 + DEVICES_MAX_GPUS]; // the CPU, then the GPUs by ordinal
+    int64_t main_jobs;                        // waiting or running on any main lane
     struct error absence;                     // why a GPU is missing
 };
 

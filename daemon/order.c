@@ -3,6 +3,7 @@
 #include "daemon/pipeline.h"
 #include "daemon/placement.h"
 #include "kernels/arithmetic.h"
+#include "kernels/cpu/pool.h"
 
 #include <inttypes.h>
 
@@ -100,6 +101,10 @@ static bool job_charge_scratch(struct connection *connection, struct job *job)
 static void job_start(struct connection *connection, struct job *job)
 {
     struct server *server = connection->server;
+    // A small job beside another client's large one, and more are likely to follow.
+    if (job->lane != job->device && server->devices.main_jobs > 0 &&
+        TAILQ_EMPTY(&connection->running))
+        pool_make_room(server->devices.pool);
     if (job_run_here(connection, job) || !job_charge_scratch(connection, job)) {
         connection_answer(connection, job);
         return;
@@ -107,6 +112,7 @@ static void job_start(struct connection *connection, struct job *job)
 
     TAILQ_INSERT_TAIL(&connection->running, job, connection_link);
     job->device->job_count++;
+    server->devices.main_jobs += job->lane == job->device;
     if (job_claim_pins(job)) {
         job->pinning.data = job;
         uv_queue_work(&server->loop, &job->pinning, job_pin, job_pinned);
@@ -191,6 +197,7 @@ void order_retire(struct connection *connection, struct job *job)
 {
     TAILQ_REMOVE(&connection->running, job, connection_link);
     job->device->job_count--;
+    connection->server->devices.main_jobs -= job->lane == job->device;
     if (job->error.status == STATUS_CANCELLED && connection_is_ending(connection))
         job->error = connection->ending;
     if (job->error.status == STATUS_OK &&

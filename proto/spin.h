@@ -26,12 +26,17 @@ static inline int64_t spin_allowance(int64_t nanoseconds)
     return cpus_allowed() >= SPIN_MIN_CPUS ? nanoseconds : 0;
 }
 
-// Returns whether to look again. `*since` is when the wait began, or 0 if it begins now.
-static inline bool spin_continues(int64_t *since, int64_t nanoseconds)
+static inline int64_t monotonic_ns(void)
 {
     struct timespec clock;
     clock_gettime(CLOCK_MONOTONIC, &clock);
-    int64_t now = clock.tv_sec * INT64_C(1000000000) + clock.tv_nsec;
+    return clock.tv_sec * INT64_C(1000000000) + clock.tv_nsec;
+}
+
+// Returns whether to look again. `*since` is when the wait began, or 0 if it begins now.
+static inline bool spin_continues(int64_t *since, int64_t nanoseconds)
+{
+    int64_t now = monotonic_ns();
     if (*since == 0)
         *since = now;
 #ifdef __x86_64__

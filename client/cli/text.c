@@ -11,6 +11,11 @@
 #include <string.h>
 #include <wchar.h>
 
+// axfold-events shares this file.
+#ifndef PROGRAM_NAME
+#define PROGRAM_NAME "axfold"
+#endif
+
 // The length of the printable ASCII at the start, which is all of nearly every name.
 static size_t plain_span(const char *text)
 {
@@ -136,7 +141,7 @@ bool complain(const char *format, ...)
     // Earlier results come first, and the line goes out in one write, whole among other processes'.
     progress_erase();
     streams_flush();
-    fprintf(stderr, "%saxfold:%s ", colour_code(stderr, COLOUR_BAD),
+    fprintf(stderr, "%s" PROGRAM_NAME ":%s ", colour_code(stderr, COLOUR_BAD),
             colour_code(stderr, COLOUR_PLAIN));
     text_print(stderr, line);
     putc('\n', stderr);

@@ -121,7 +121,8 @@ _$XDG_RUNTIME_DIR/axfold/axfold.sock_, or else _/tmp/axfold-UID/axfold.sock_
 Serve a user from the system's daemon:
 
 ```
-systemctl enable --now axfoldd.socket
+systemctl enable axfoldd.socket
+systemctl start axfoldd.socket
 usermod -aG axfold USER
 ```
 

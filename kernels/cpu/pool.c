@@ -9,7 +9,11 @@
 #include <stdlib.h>
 
 enum {
-    WORKER_STACK_BYTES = 8 << 20
+    WORKER_STACK_BYTES = 8 << 20,
+    ROOM_NS = 1000 * 1000 * 1000,
+    // A small request passes through its client, the loop and an executor.
+    ROOM_CPUS = 3,
+    CPUS_PER_ROOM = 5, // so that making room costs a fifth of the pool at most
 };
 
 // One call of pool_run. It lives on the caller's stack, so the caller waits for all helpers.
@@ -30,6 +34,8 @@ struct pool {
     _Atomic unsigned rounds_begun;
     bool stopping;
     int64_t spin_ns;
+    _Atomic int64_t room_until_ns;
+    _Atomic int workers_begun;
     int worker_count;
     pthread_t workers[];
 };
@@ -45,10 +51,25 @@ static void pool_lock(struct pool *pool)
     }
 }
 
+// The first few workers rest while the pool makes room.
+static bool worker_rests(const struct pool *pool, bool may_rest)
+{
+    return may_rest && monotonic_ns() < pool->room_until_ns;
+}
+
+// Returns whether there was a task left to run.
+static bool round_step(struct round *round)
+{
+    int64_t number = atomic_fetch_add(&round->next_task, 1);
+    if (number < round->count)
+        round->task(round->context, number);
+    return number < round->count;
+}
+
 static void round_work(struct round *round)
 {
-    for (int64_t number; (number = atomic_fetch_add(&round->next_task, 1)) < round->count;)
-        round->task(round->context, number);
+    while (round_step(round)) {
+    }
 }
 
 // Of the rounds with tasks left, the one with the fewest helpers.
@@ -76,8 +97,14 @@ static bool pool_await_briefly(struct pool *pool)
 static void *worker_main(void *argument)
 {
     struct pool *pool = argument;
+    const int number = pool->workers_begun++;
     pool_lock(pool);
+    const bool may_rest = number < ROOM_CPUS && number < pool_threads(pool) / CPUS_PER_ROOM;
     while (!pool->stopping) {
+        if (worker_rests(pool, may_rest)) {
+            pthread_cond_wait(&pool->work_came, &pool->lock);
+            continue;
+        }
         struct round *round = pool_neediest(pool);
         if (!round) {
             if (!pool_await_briefly(pool) && !pool->stopping)
@@ -86,7 +113,8 @@ static void *worker_main(void *argument)
         }
         round->helpers++;
         pthread_mutex_unlock(&pool->lock);
-        round_work(round);
+        while (!worker_rests(pool, may_rest) && round_step(round)) {
+        }
         pool_lock(pool);
         if (--round->helpers == 0)
             pthread_cond_broadcast(&pool->helper_left);
@@ -109,10 +137,12 @@ struct pool *pool_create(int threads)
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     int error = pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
+    pthread_mutex_lock(&pool->lock); // until the workers have been counted
     while (!error && pool->worker_count < workers) {
         error = pthread_create(&pool->workers[pool->worker_count], &attributes, worker_main, pool);
         pool->worker_count += !error;
     }
+    pthread_mutex_unlock(&pool->lock);
     pthread_attr_destroy(&attributes);
     if (error) {
         pool_destroy(pool);
@@ -141,6 +171,11 @@ void pool_destroy(struct pool *pool)
 int pool_threads(const struct pool *pool)
 {
     return pool ? pool->worker_count + 1 : 1;
+}
+
+void pool_make_room(struct pool *pool)
+{
+    pool->room_until_ns = monotonic_ns() + ROOM_NS;
 }
 
 void pool_run(struct pool *pool, int64_t count, pool_task *task, void *context)

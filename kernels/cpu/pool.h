@@ -15,3 +15,7 @@ int pool_threads(const struct pool *pool);
 // Runs tasks 0 to count - 1, some of them on the calling thread, and returns when all have ended.
 // Several threads may call it at once. With a NULL pool the caller runs them all.
 void pool_run(struct pool *pool, int64_t count, pool_task *task, void *context);
+
+// For the next second the pool leaves a few CPUs to other threads. One that wakes on a busy CPU may
+// otherwise wait for a whole time slice, which is milliseconds.
+void pool_make_room(struct pool *pool);
