@@ -55,8 +55,8 @@ void job_plan_batch(struct job *job, const struct view *batch, const int64_t *or
         int64_t *step = reduced ? &index_step : &output_step;
         *(reduced ? &sorted.first_index : &sorted.first_output) += origin[i] * *step;
         if (batch->shape[i] > 1)
-            plan_insert(&sorted,
-                        (struct plan_axis){batch->shape[i], batch->strides[i], *step, reduced});
+            plan_insert(&sorted, (struct plan_axis){
+                                     batch->shape[i], batch->strides[i], *step, reduced, {0}});
         if (i > 0)
             *step *= whole[i];
     }

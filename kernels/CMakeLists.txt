@@ -1,7 +1,9 @@
 add_library(axfold_kernels STATIC
-  packing.c plan.c reduction.c tiling.c
+  binning.c packing.c plan.c reduction.c tiling.c
   cpu/gather.c cpu/layout.c cpu/path.c cpu/pool.c cpu/reduce.c cpu/sweep.c cpu/sweep_plan.c)
 target_link_libraries(axfold_kernels PUBLIC axfold_types Threads::Threads m)
+# Quantiles and a histogram's edges round as NumPy's do.
+target_compile_options(axfold_kernels PRIVATE -ffp-contract=off)
 
 # No sanitizer changes the variants, and they are most of a build, so one build can use another's.
 set(AXFOLD_KERNELS_FROM "" CACHE PATH
@@ -52,23 +54,4 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   add_cpu_path(avx512 8 16 -mavx512f -mavx512vl -mavx512bw -mavx512dq -mfma -mf16c ${copy_512})
 endif()
 
-# The choice of a GPU kernel is plain C, so it is built and tested without CUDA too.
-target_sources(axfold_kernels PRIVATE
-  cuda/rows_shape.c cuda/shape.c cuda/stage.c cuda/tiles_launch.c cuda/tiles_shape.c)
-
-if(AXFOLD_CUDA)
-  add_library(axfold_cuda STATIC cuda/reduce.c cuda/signal.cu)
-  target_link_libraries(axfold_cuda PUBLIC axfold_kernels CUDA::cudart_static)
-  set_target_properties(axfold_cuda PROPERTIES LINKER_LANGUAGE C)
-
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../proto/dtype.h)
-  file(READ ../proto/dtype.h dtype_header)
-  string(REGEX MATCHALL "X\\([A-Z0-9]+," dtypes "${dtype_header}")
-  list(TRANSFORM dtypes REPLACE "X\\(|," "")
-  foreach(dtype ${dtypes})
-    add_library(axfold_cuda_${dtype} OBJECT cuda/kernels.cu)
-    target_compile_definitions(axfold_cuda_${dtype} PRIVATE ELEMENT=${dtype})
-    target_compile_options(axfold_cuda_${dtype} PRIVATE -std=c++17 -Xfatbin=-compress-all)
-    target_sources(axfold_cuda PRIVATE $<TARGET_OBJECTS:axfold_cuda_${dtype}>)
-  endforeach()
-endif()
+include(cuda/cuda.cmake)

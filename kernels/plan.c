@@ -13,6 +13,10 @@ void plan_insert(struct plan *plan, struct plan_axis axis)
         *(axis.reduced ? &plan->first_index : &plan->first_output) += (axis.extent - 1) * axis.step;
         axis.stride = -axis.stride;
         axis.step = -axis.step;
+        for (int i = 0; i < BESIDE_COUNT; i++) {
+            plan->beside[i] += (axis.extent - 1) * axis.beside[i];
+            axis.beside[i] = -axis.beside[i];
+        }
     }
     int place = plan->rank++;
     for (; place > 0 && axis_is_nearer(&axis, &plan->axes[place - 1]); place--)
@@ -20,11 +24,20 @@ void plan_insert(struct plan *plan, struct plan_axis axis)
     plan->axes[place] = axis;
 }
 
-static bool axis_continues(const struct plan_axis *inner, const struct plan_axis *outer)
+static bool stride_continues(int64_t inner, int64_t extent, int64_t outer)
 {
     int64_t span;
-    return inner->reduced == outer->reduced && outer->step == inner->step * inner->extent &&
-           !__builtin_mul_overflow(inner->stride, inner->extent, &span) && outer->stride == span;
+    return !__builtin_mul_overflow(inner, extent, &span) && outer == span;
+}
+
+static bool axis_continues(const struct plan_axis *inner, const struct plan_axis *outer)
+{
+    bool continues = inner->reduced == outer->reduced &&
+                     outer->step == inner->step * inner->extent &&
+                     stride_continues(inner->stride, inner->extent, outer->stride);
+    for (int i = 0; i < BESIDE_COUNT && continues; i++)
+        continues = stride_continues(inner->beside[i], inner->extent, outer->beside[i]);
+    return continues;
 }
 
 static void plan_fuse(struct plan *plan)
@@ -55,6 +68,13 @@ static void plan_make_empty(struct plan *plan, const struct view *view, uint32_t
 
 void plan_build(struct plan *plan, const struct view *view, uint32_t reduced_axes, bool indexed)
 {
+    plan_build_beside(plan, view, (const struct view *[BESIDE_COUNT]){0}, reduced_axes, indexed);
+}
+
+void plan_build_beside(struct plan *plan, const struct view *view,
+                       const struct view *const beside[BESIDE_COUNT], uint32_t reduced_axes,
+                       bool indexed)
+{
     for (int i = 0; i < view->rank; i++) {
         if (view->shape[i] == 0) {
             plan_make_empty(plan, view, reduced_axes);
@@ -66,13 +86,18 @@ void plan_build(struct plan *plan, const struct view *view, uint32_t reduced_axe
         .swapped = view->swapped && dtype_size(view->dtype) > 1,
         .offset = view->offset,
     };
+    for (int which = 0; which < BESIDE_COUNT; which++)
+        plan->beside[which] = beside[which] ? beside[which]->offset : 0;
     int64_t output_step = 1;
     int64_t index_step = indexed;
     for (int i = view->rank - 1; i >= 0; i--) {
         bool reduced = reduced_axes >> i & 1;
         int64_t *step = reduced ? &index_step : &output_step;
-        if (view->shape[i] > 1)
-            plan_insert(plan, (struct plan_axis){view->shape[i], view->strides[i], *step, reduced});
+        struct plan_axis axis = {view->shape[i], view->strides[i], *step, reduced, {0}};
+        for (int which = 0; which < BESIDE_COUNT; which++)
+            axis.beside[which] = beside[which] ? beside[which]->strides[i] : 0;
+        if (axis.extent > 1)
+            plan_insert(plan, axis);
         *step *= view->shape[i];
     }
     plan_fuse(plan);

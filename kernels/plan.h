@@ -10,6 +10,13 @@ enum {
     PLAN_MAX_RANK = VIEW_MAX_RANK + 1
 }; // plan_trim may add an axis
 
+// Tensors of the input's shape that are read along with it. Their strides may have either sign.
+enum beside {
+    BESIDE_MASK,
+    BESIDE_OTHER,
+    BESIDE_COUNT
+};
+
 struct plan_axis {
     int64_t extent;
     int64_t stride; // in bytes
@@ -17,21 +24,28 @@ struct plan_axis {
     // axis to the index that argmin and argmax report.
     int64_t step;
     bool reduced;
+    int64_t beside[BESIDE_COUNT]; // strides
 };
 
 struct plan {
     enum dtype dtype;
     bool swapped;
     int rank;
-    int64_t offset;       // the lowest byte that is read
-    int64_t first_output; // the place in the result of the element at `offset`
-    int64_t first_index;  // and its index
+    int64_t offset;               // the lowest byte that is read
+    int64_t first_output;         // the place in the result of the element at `offset`
+    int64_t first_index;          // and its index
+    int64_t beside[BESIDE_COUNT]; // and its offsets in those tensors
     struct plan_axis axes[PLAN_MAX_RANK];
 };
 
 // `view` has been checked against its buffer. Bit n of `reduced_axes` stands for its axis n.
 // Without `indexed` the indices are all 0, which lets more axes fuse.
 void plan_build(struct plan *plan, const struct view *view, uint32_t reduced_axes, bool indexed);
+
+// The same with tensors beside it, of its shape; either may be NULL.
+void plan_build_beside(struct plan *plan, const struct view *view,
+                       const struct view *const beside[BESIDE_COUNT], uint32_t reduced_axes,
+                       bool indexed);
 
 // Puts an axis of any stride in its place in the plan's order.
 void plan_insert(struct plan *plan, struct plan_axis axis);

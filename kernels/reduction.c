@@ -11,9 +11,18 @@ static const enum accumulator op_accumulators[OP_END] = {
 
 static const int state_words[ACCUMULATOR_COUNT] = {
 #define X(name, words) [ACCUMULATOR_##name] = (words),
-    ACCUMULATOR_LIST(X)
+    ACCUMULATOR_LIST(X) PAIR_ACCUMULATOR_LIST(X)
 #undef X
 };
+
+static int index_word(enum accumulator accumulator)
+{
+    if (accumulator == ACCUMULATOR_difference)
+        return 0;
+    bool second = accumulator == ACCUMULATOR_argmin || accumulator == ACCUMULATOR_argmax ||
+                  accumulator == ACCUMULATOR_beyond;
+    return second ? 1 : -1;
+}
 
 struct limit limit_of(double real)
 {
@@ -24,7 +33,7 @@ struct limit limit_of(double real)
 }
 
 // Two or more of the summary's parts share its one pass.
-static void summary_absorb(uint32_t ops[ACCUMULATOR_COUNT])
+static void summary_absorb(uint64_t ops[ACCUMULATOR_COUNT])
 {
     static const enum accumulator parts[] = {
 #define X(name) ACCUMULATOR_##name,
@@ -46,12 +55,13 @@ static void summary_absorb(uint32_t ops[ACCUMULATOR_COUNT])
 
 void reduction_init(struct reduction *reduction, const struct reduction_options *options)
 {
-    uint32_t ops[ACCUMULATOR_COUNT] = {0};
+    uint64_t ops[ACCUMULATOR_none + 1] = {0};
     *reduction = (struct reduction){0};
     for (enum op op = OP_NONE + 1; op < OP_END; op++) {
         if (options->ops & OP_BIT(op)) {
             ops[op_accumulators[op]] |= OP_BIT(op);
             reduction->indexed |= op_gives_index(op);
+            reduction->paired |= op_takes_other(op);
         }
     }
     summary_absorb(ops);
@@ -61,7 +71,8 @@ void reduction_init(struct reduction *reduction, const struct reduction_options 
         if (!ops[accumulator])
             continue;
         struct pass *pass = &reduction->passes[reduction->pass_count++];
-        *pass = (struct pass){accumulator, *options, state_words[accumulator], words};
+        *pass = (struct pass){accumulator, *options, state_words[accumulator], words,
+                              index_word(accumulator)};
         pass->options.ops = ops[accumulator];
         words += pass->state_words;
     }

@@ -19,13 +19,15 @@ struct limit {
 struct limit limit_of(double real);
 
 struct reduction_options {
-    uint32_t ops; // OP_BIT of each
+    uint64_t ops; // OP_BIT of each
     bool omit_nan;
     double ddof;
     struct limit limit; // of count_beyond and first_beyond
+    double atol;        // a pair mismatches where |a - b| > atol + rtol × |b|
+    double rtol;
 };
 
-#define OP_BIT(op) (UINT32_C(1) << (op))
+#define OP_BIT(op) (UINT64_C(1) << (op))
 
 // One result, as a state is finished for it.
 struct wanted {
@@ -39,11 +41,13 @@ struct pass {
     struct reduction_options options; // with this pass's share of the operations
     int state_words;
     int first_word; // of its state, among those of one output
+    int index_word; // of its state, which holds an index or INT64_MAX for none; or -1
 };
 
 struct reduction {
     int pass_count;
     struct pass passes[ACCUMULATOR_COUNT];
+    bool paired;        // it has two inputs, and its states are CLASS_F64's
     bool indexed;       // for plan_build
     size_t state_bytes; // for each output, over all passes
 };
@@ -62,4 +66,5 @@ struct target {
     bool last;
 };
 
+// Operations that have no accumulator get no pass.
 void reduction_init(struct reduction *reduction, const struct reduction_options *options);

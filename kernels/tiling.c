@@ -124,6 +124,8 @@ void tiling_tile(struct plan *tile, const struct tiling *tiling, const struct pl
         *number /= tiles;
         axis->extent = lesser(extent, axis->extent - start);
         tile->offset += start * axis->stride;
+        for (int which = 0; which < BESIDE_COUNT; which++)
+            tile->beside[which] += start * axis->beside[which];
         *(axis->reduced ? &tile->first_index : &tile->first_output) += start * axis->step;
     }
 }

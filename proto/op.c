@@ -35,6 +35,8 @@ enum dtype op_result_dtype(enum op op, enum dtype input)
         return DTYPE_I64;
     if (result == RESULT_TRUTH)
         return DTYPE_BOOL;
+    if (result == RESULT_DOUBLE)
+        return DTYPE_F64;
     if (kind == KIND_FLOAT)
         return input == DTYPE_F64 ? DTYPE_F64 : DTYPE_F32;
     if (result == RESULT_TOTAL)
@@ -57,7 +59,12 @@ bool op_gives_index(enum op op)
 
 bool op_takes_parameter(enum op op)
 {
-    return op == OP_COUNT_BEYOND || op == OP_FIRST_BEYOND;
+    return op == OP_COUNT_BEYOND || op == OP_FIRST_BEYOND || op == OP_QUANTILE;
+}
+
+bool op_takes_other(enum op op)
+{
+    return op >= OP_DOT && op <= OP_FIRST_MISMATCH;
 }
 
 enum op op_from_name(const char *name)

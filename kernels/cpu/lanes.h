@@ -198,6 +198,15 @@ DEFINE_FLOAT(f64, i64x, INT64_MAX, 0x1p52)
 #define i32_abs(a) PICK((a) < 0, -(a), a)
 #endif
 
+// Of a number within 16 bits.
+LANE_FUNCTION i32x i32_count_bits(i32x bits)
+{
+    bits -= bits >> 1 & 0x5555;
+    bits = (bits & 0x3333) + (bits >> 2 & 0x3333);
+    bits = (bits + (bits >> 4)) & 0x0f0f;
+    return (bits + (bits >> 8)) & 0x1f;
+}
+
 #define DEFINE_INTEGER(name)                               \
     LANE_FUNCTION name##x name##_min(name##x a, name##x b) \
     {                                                      \

@@ -105,8 +105,8 @@ static void job_finish(const struct job *job, int64_t group, struct states state
     places_find(&places, job, &job->plan.chunk, group);
     for (int i = 0; i < reduction->pass_count; i++) {
         const struct pass *pass = &reduction->passes[i];
-        for (uint32_t ops = pass->options.ops; ops; ops &= ops - 1) {
-            enum op op = __builtin_ctz(ops);
+        for (uint64_t ops = pass->options.ops; ops; ops &= ops - 1) {
+            enum op op = __builtin_ctzll(ops);
             int64_t bits[STATES_PITCH];
             job->plan.mergers[pass->accumulator].finish(
                 bits, states_of_pass(states, pass), outputs,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/cpu/pool.h"
+#include "kernels/errand.h"
 #include "kernels/packing.h"
 #include "kernels/reduction.h"
 #include "kernels/tiling.h"
@@ -21,3 +22,6 @@ extern const struct tiling_limits cpu_chunk_limits;
 // 2 MiB of the caller's stack. `pool` may be NULL. Returns 0, ENOMEM or packing_read's error.
 int cpu_reduce(const struct cpu_path *path, struct pool *pool, const struct reduction *reduction,
                const struct plan *chunk, const struct source *source, const struct target *target);
+
+// Runs an errand, under the same terms. Returns 0 or ENOMEM.
+int cpu_run(const struct cpu_path *path, struct pool *pool, const struct errand *errand);

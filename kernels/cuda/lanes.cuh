@@ -45,6 +45,7 @@ typedef bool maskx;
 #define i32_min min
 #define i32_max max
 #define i32_abs abs
+#define i32_count_bits __popc
 #define i64_min min
 #define i64_max max
 #define u64_min min

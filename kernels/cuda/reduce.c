@@ -197,8 +197,8 @@ static void sink_init(struct sink *sink, const struct part *part, const struct p
         .first_index = plan->first_index,
         .options = part->pass->options,
     };
-    for (uint32_t ops = part->pass->options.ops; ops; ops &= ops - 1) {
-        enum op op = __builtin_ctz(ops);
+    for (uint64_t ops = part->pass->options.ops; ops; ops &= ops - 1) {
+        enum op op = __builtin_ctzll(ops);
         int i = sink->result_count++;
         sink->results[i].data = part->target->results[op];
         sink->results[i].op = op;

@@ -1,7 +1,7 @@
 // Reductions on a CUDA device. The calling thread has made that device current.
 #pragma once
 
-#include "kernels/reduction.h"
+#include "kernels/errand.h"
 #include "kernels/tiling.h"
 
 #include <cuda_runtime_api.h>
@@ -27,3 +27,6 @@ extern const struct tiling_limits cuda_chunk_limits;
 cudaError_t cuda_reduce(struct cuda_reducer *reducer, const struct reduction *reduction,
                         const struct plan *chunk, const void *data, bool settled,
                         const struct target *target, uint32_t *flag);
+
+// Queues an errand, whose chunk is within cuda_chunk_limits, behind all that is on the stream.
+cudaError_t cuda_run(struct cuda_reducer *reducer, const struct errand *errand);

@@ -42,6 +42,10 @@ struct batch {
     int32_t index_step;
     int group;
     int32_t group_step;
+
+    // For two inputs. A remainder is what rounding 64-bit integers took from their difference.
+    const valuex *others;
+    const valuex *remainders; // NULL if neither input has them
 };
 
 #define FOR_EACH(i, batch) FOR_UNROLLED (int i = 0; i < (batch)->size; i++)

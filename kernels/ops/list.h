@@ -17,13 +17,18 @@
     X(beyond, 2)            \
     X(summary, 17)
 
+// Those of two inputs, which are compiled for CLASS_F64 alone.
+#define PAIR_ACCUMULATOR_LIST(X) X(dot, 2) X(difference, 13)
+
 #define SUMMARY_PARTS(X) X(sum) X(moments) X(extremes) X(nonzero) X(census)
 
 enum accumulator {
 #define X(name, words) ACCUMULATOR_##name,
     ACCUMULATOR_LIST(X)
+    PAIR_ACCUMULATOR_LIST(X)
 #undef X
-    ACCUMULATOR_COUNT
+        ACCUMULATOR_COUNT,
+    ACCUMULATOR_none = ACCUMULATOR_COUNT
 };
 
 enum {

@@ -20,9 +20,9 @@ typedef struct {
 } summary_state;
 
 // The operations that an accumulator computes.
-LANE_FUNCTION uint32_t accumulator_ops(enum accumulator accumulator)
+LANE_FUNCTION uint64_t accumulator_ops(enum accumulator accumulator)
 {
-    uint32_t ops = 0;
+    uint64_t ops = 0;
 #define X(constant, number, name, result, owner) \
     ops |= accumulator == ACCUMULATOR_##owner ? OP_BIT(number) : 0;
     OP_LIST(X)

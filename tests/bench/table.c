@@ -26,7 +26,7 @@ static int integers_parse(int64_t *values, char *text)
     return count;
 }
 
-static bool ops_parse(uint32_t *ops, char *text, struct error *error)
+static bool ops_parse(uint64_t *ops, char *text, struct error *error)
 {
     for (char *name; (name = strsep(&text, ","));) {
         enum op op = op_from_name(name);

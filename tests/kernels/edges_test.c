@@ -244,7 +244,7 @@ static void lone_first_check(struct harness *harness)
 {
     static const struct {
         enum dtype dtype;
-        uint32_t ops;
+        uint64_t ops;
         long double first, rest;
     } cases[] = {
         {DTYPE_BF16, OP_BIT(OP_STD), 7e31L, -3e38L}, // distances that overflow f32 when added

@@ -76,7 +76,7 @@ Test(op, results_have_the_documented_dtypes)
     static const enum dtype inputs[] = {DTYPE_F8E4M3, DTYPE_BF16, DTYPE_F64,
                                         DTYPE_BOOL,   DTYPE_I16,  DTYPE_U32};
     static const struct {
-        uint32_t ops;
+        uint64_t ops;
         enum dtype results[6];
     } rows[] = {
         {OP_BIT(OP_SUM) | OP_BIT(OP_PROD),

@@ -1,0 +1,20 @@
+# The choice of a GPU kernel is plain C, so it is built and tested without CUDA too.
+target_sources(axfold_kernels PRIVATE
+  cuda/rows_shape.c cuda/shape.c cuda/stage.c cuda/tiles_launch.c cuda/tiles_shape.c)
+
+if(AXFOLD_CUDA)
+  add_library(axfold_cuda STATIC cuda/reduce.c cuda/signal.cu)
+  target_link_libraries(axfold_cuda PUBLIC axfold_kernels CUDA::cudart_static)
+  set_target_properties(axfold_cuda PROPERTIES LINKER_LANGUAGE C)
+
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../proto/dtype.h)
+  file(READ ../proto/dtype.h dtype_header)
+  string(REGEX MATCHALL "X\\([A-Z0-9]+," dtypes "${dtype_header}")
+  list(TRANSFORM dtypes REPLACE "X\\(|," "")
+  foreach(dtype ${dtypes})
+    add_library(axfold_cuda_${dtype} OBJECT cuda/kernels.cu)
+    target_compile_definitions(axfold_cuda_${dtype} PRIVATE ELEMENT=${dtype})
+    target_compile_options(axfold_cuda_${dtype} PRIVATE -std=c++17 -Xfatbin=-compress-all)
+    target_sources(axfold_cuda PRIVATE $<TARGET_OBJECTS:axfold_cuda_${dtype}>)
+  endforeach()
+endif()

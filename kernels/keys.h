@@ -1,0 +1,123 @@
+// Keys are unsigned integers that order as their elements do, with -0 below +0. They are worked out
+// from an element's bits, zero-extended. With a constant form each function folds to a few steps.
+#pragma once
+
+#include "proto/dtype.h"
+
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifdef __CUDACC__
+#define SCALAR_FUNCTION static __host__ __device__ __forceinline__
+#else
+#define SCALAR_FUNCTION static inline __attribute__((always_inline))
+#endif
+
+// How elements are laid out.
+struct form {
+    enum dtype_kind kind;
+    int bits;
+    int mantissa_bits; // of a float
+    bool finite;       // a float with no infinities, whose one NaN has every bit set
+};
+
+SCALAR_FUNCTION struct form form_of(enum dtype dtype)
+{
+    struct form form = {KIND_BOOL, 8, 0, dtype == DTYPE_F8E4M3};
+#define X(constant, number, name, long_name, size, its_kind) \
+    if (dtype == (number))                                   \
+        form.kind = KIND_##its_kind, form.bits = 8 * (size);
+    DTYPE_LIST(X)
+#undef X
+    form.mantissa_bits = dtype == DTYPE_F64      ? 52
+                         : dtype == DTYPE_F32    ? 23
+                         : dtype == DTYPE_F16    ? 10
+                         : dtype == DTYPE_BF16   ? 7
+                         : dtype == DTYPE_F8E4M3 ? 3
+                                                 : 2;
+    return form;
+}
+
+SCALAR_FUNCTION uint64_t form_sign(struct form form)
+{
+    return UINT64_C(1) << (form.bits - 1);
+}
+
+SCALAR_FUNCTION uint64_t form_ones(struct form form)
+{
+    return form_sign(form) * 2 - 1;
+}
+
+// The highest magnitude that is not NaN.
+SCALAR_FUNCTION uint64_t form_largest(struct form form)
+{
+    return form_sign(form) - (form.finite ? 2 : UINT64_C(1) << form.mantissa_bits);
+}
+
+SCALAR_FUNCTION bool bits_are_nan(struct form form, uint64_t bits)
+{
+    return form.kind == KIND_FLOAT && (bits & (form_sign(form) - 1)) > form_largest(form);
+}
+
+// With `magnitudes`, the key of the element's magnitude.
+SCALAR_FUNCTION uint64_t key_of(struct form form, uint64_t bits, bool magnitudes)
+{
+    const uint64_t sign = form_sign(form);
+    const uint64_t flips = bits & sign ? form_ones(form) : 0;
+    if (form.kind == KIND_FLOAT)
+        return magnitudes ? bits & (sign - 1) : bits ^ (flips | sign);
+    if (form.kind == KIND_SIGNED)
+        return magnitudes ? (bits ^ flips) + (flips & 1) : bits ^ sign;
+    return form.kind == KIND_BOOL ? bits != 0 : bits;
+}
+
+SCALAR_FUNCTION double real_from_bits(uint64_t bits)
+{
+    double real;
+    memcpy(&real, &bits, sizeof real);
+    return real;
+}
+
+// The inverse, for a key that is not a NaN's. A 64-bit integer is rounded.
+SCALAR_FUNCTION double key_real(struct form form, uint64_t key, bool magnitudes)
+{
+    const uint64_t sign = form_sign(form);
+    if (form.kind != KIND_FLOAT)
+        return form.kind == KIND_SIGNED && !magnitudes ? (double)(int64_t)(key - sign)
+                                                       : (double)key;
+    const bool negative = !magnitudes && key < sign;
+    const uint64_t magnitude = (negative ? ~key : key) & (sign - 1);
+    // In the fields of an f64 it is off by the difference of the biases, subnormal or not.
+    const uint64_t bias = (sign >> form.mantissa_bits) / 2 - 1;
+    double real = magnitude == form_largest(form) && !form.finite
+                      ? INFINITY
+                      : real_from_bits(magnitude << (52 - form.mantissa_bits)) *
+                            real_from_bits((2046 - bias) << 52);
+    return negative ? -real : real;
+}
+
+// An approximate quantile counts wide elements by their value to 8 significant bits: in the form of
+// bf16, but with the exponent of f64 for f64.
+SCALAR_FUNCTION struct form form_rounded(enum dtype dtype)
+{
+    struct form form = {KIND_FLOAT, dtype == DTYPE_F64 ? 19 : 16, 7, false};
+    return form;
+}
+
+// An element that is not NaN, in that form. What is finite stays so.
+SCALAR_FUNCTION uint64_t bits_round(enum dtype dtype, uint64_t bits)
+{
+    struct form form = form_of(dtype);
+    if (form.kind != KIND_FLOAT) {
+        float narrow = (float)key_real(form, key_of(form, bits, false), false);
+        uint32_t narrow_bits;
+        memcpy(&narrow_bits, &narrow, sizeof narrow);
+        bits = narrow_bits;
+        form = form_of(DTYPE_F32);
+    }
+    const int dropped = form.bits - form_rounded(dtype).bits;
+    const uint64_t half = UINT64_C(1) << (dropped - 1);
+    const bool overflows = (bits & (form_sign(form) - 1)) + half >= form_largest(form);
+    return (overflows ? bits : bits + half) >> dropped;
+}

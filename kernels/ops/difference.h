@@ -1,0 +1,150 @@
+// How far an input a is from another, b. A pair that is not finite goes the careful way, where it
+// either matches or is noted as unbounded, and then counts as two zeros.
+#pragma once
+
+#include "kernels/ops/batch.h"
+#include "kernels/ops/compensated.h"
+
+// Σ(a - b)², Σa², Σb² and Σab.
+#define DIFFERENCE_SUMS(X) X(gaps) X(inputs) X(others) X(products)
+
+typedef struct {
+#define X(name) f64x name;
+    DIFFERENCE_SUMS(X)
+#undef X
+    f64x widest;
+    f64x widest_relative;
+    f64x unbounded; // 0; infinite once an infinity did not match; NaN once a NaN did not
+    i32x mismatches;
+    i32x first;
+} difference_run;
+
+typedef struct {
+    i64x first; // the highest index while there is none
+    i64x mismatches;
+    f64x widest;
+    f64x widest_relative;
+    f64x unbounded;
+#define X(name) struct compensated name;
+    DIFFERENCE_SUMS(X)
+#undef X
+} difference_state;
+
+LANE_FUNCTION void difference_init(difference_run *run)
+{
+#define X(name) run->name =
+    DIFFERENCE_SUMS(X) SPLAT(f64x, 0.0);
+#undef X
+    run->widest = run->widest_relative = run->unbounded = SPLAT(f64x, 0.0);
+    run->mismatches = SPLAT(i32x, 0);
+    run->first = SPLAT(i32x, INT32_MAX);
+}
+
+struct pair {
+    f64x input;
+    f64x other;
+    f64x gap;
+    maskx mismatch;
+};
+
+// For a pair that sets a record, which a run of n sees about 2 ln n times, or that is not finite.
+LANE_FUNCTION void difference_take_carefully(difference_run *run, struct pair *pair, bool omit_nan)
+{
+    maskx finite = MASK(pair->gap < VALUE_HIGHEST);
+    if (!all_lanes(finite)) {
+        maskx input_nan = value_is_nan(pair->input);
+        maskx other_nan = value_is_nan(pair->other);
+        maskx excused = MASK(pair->input == pair->other) |
+                        (omit_nan ? input_nan | other_nan : input_nan & other_nan);
+        maskx unbounded = MASK((finite | excused) == 0);
+        run->unbounded += PICK(unbounded, pair->gap, 0.0);
+        pair->mismatch = (pair->mismatch & finite) | unbounded;
+        pair->input = PICK(finite, pair->input, 0.0);
+        pair->other = PICK(finite, pair->other, 0.0);
+        pair->gap = PICK(finite, pair->gap, 0.0);
+    }
+    f64x relative = pair->gap / f64_abs(pair->other); // NaN for two zeros, which sets no record
+    run->widest = PICK(pair->gap > run->widest, pair->gap, run->widest);
+    run->widest_relative = PICK(relative > run->widest_relative, relative, run->widest_relative);
+}
+
+LANE_FUNCTION void difference_step(difference_run *run, const struct batch *batch)
+{
+    const struct reduction_options *options = batch->options;
+    i32x mismatches = SPLAT(i32x, 0); // a bit for each pair
+    FOR_EACH (i, batch) {
+        struct pair pair;
+        pair.input = batch->values[i];
+        pair.other = batch->others[i];
+        pair.gap = f64_abs(batch->remainders ? pair.input - pair.other + batch->remainders[i]
+                                             : pair.input - pair.other);
+        f64x size = f64_abs(pair.other);
+        pair.mismatch = MASK(pair.gap > options->atol + options->rtol * size);
+        if (__builtin_expect(any_lane(((pair.gap <= run->widest) == 0) |
+                                      (pair.gap > run->widest_relative * size)),
+                             false))
+            difference_take_carefully(run, &pair, options->omit_nan);
+        mismatches |= PICK(pair.mismatch, SPLAT(i32x, 1 << i), 0);
+        run->gaps += pair.gap * pair.gap;
+        run->inputs += pair.input * pair.input;
+        run->others += pair.other * pair.other;
+        run->products += pair.input * pair.other;
+    }
+    run->mismatches += i32_count_bits(mismatches);
+
+    i32x lowest = i32_min(batch->index, batch_index(batch, SPLAT(i32x, batch->size - 1)));
+    if (!any_lane(MASK(mismatches != 0) & MASK(lowest < run->first)))
+        return;
+    FOR_EACH (i, batch)
+        run->first = i32_min(run->first, PICK((mismatches >> i & 1) != 0,
+                                              batch_index(batch, SPLAT(i32x, i)), INT32_MAX));
+}
+
+LANE_FUNCTION void difference_seal(difference_state *state, const difference_run *run,
+                                   struct tally tally)
+{
+    state->first = PICK(run->mismatches > 0, TO_I64(run->first) + tally.first_index, INT64_MAX);
+    state->mismatches = TO_I64(run->mismatches);
+    state->widest = run->widest;
+    state->widest_relative = run->widest_relative;
+    state->unbounded = run->unbounded;
+#define X(name) state->name = compensated_of(run->name);
+    DIFFERENCE_SUMS(X)
+#undef X
+}
+
+LANE_FUNCTION void difference_merge(difference_state *state, const difference_state *other)
+{
+    state->first = i64_min(state->first, other->first);
+    state->mismatches += other->mismatches;
+    state->widest = f64_max(state->widest, other->widest);
+    state->widest_relative = f64_max(state->widest_relative, other->widest_relative);
+    state->unbounded += other->unbounded;
+#define X(name) compensated_merge(&state->name, other->name);
+    DIFFERENCE_SUMS(X)
+#undef X
+}
+
+LANE_FUNCTION i64x difference_finish(const difference_state *state, struct wanted wanted)
+{
+    if (wanted.op == OP_COUNT_MISMATCH)
+        return state->mismatches;
+    if (wanted.op == OP_FIRST_MISMATCH)
+        return PICK(state->mismatches > 0, state->first, -1);
+    if (wanted.op == OP_MAX_ABS_DIFF)
+        return real_result(state->widest + state->unbounded);
+    if (wanted.op == OP_MAX_REL_DIFF)
+        return real_result(state->widest_relative + state->unbounded);
+
+    f64x others = f64_root(compensated_value(state->others));
+    if (wanted.op == OP_REL_L2_ERROR) {
+        f64x gaps = f64_root(compensated_value(state->gaps));
+        return real_result(PICK(gaps == 0.0, gaps, gaps / others) + state->unbounded);
+    }
+    f64x inputs = f64_root(compensated_value(state->inputs));
+    f64x cosine = compensated_value(state->products) / inputs / others;
+    // Equal inputs give exactly 1, whatever the roots' rounding.
+    cosine = PICK((state->widest == 0.0) & (others > 0.0), 1.0, cosine);
+    cosine = f64_max(f64_min(cosine, SPLAT(f64x, 1.0)), SPLAT(f64x, -1.0));
+    return real_result(cosine + 0.0 * state->unbounded);
+}
