@@ -86,7 +86,8 @@ SERVICE_TEST(large_reductions)
 {
     static const struct {
         int64_t shape[2];
-        uint32_t axes, ops;
+        uint32_t axes;
+        uint64_t ops;
         bool swapped;
         int64_t offset;
     } rows[] = {

@@ -16,8 +16,9 @@ static void patterns_check(struct harness *harness, enum dtype dtype, int64_t le
     }
     trial.label = "every bit pattern of";
     trial.options.omit_nan = random_chance(&harness->random, 0.5);
-    trial.options.ops =
-        size == 1 || length == 1 ? OPS_ALL : OP_BIT(OP_SUM) | OP_BIT(OP_NORM2) | OP_BIT(OP_ARGMAX);
+    trial.options.ops = size == 1 || length == 1
+                            ? OPS_PLAIN
+                            : OP_BIT(OP_SUM) | OP_BIT(OP_NORM2) | OP_BIT(OP_ARGMAX);
     harness_check(harness, &trial);
     trial.options.ops = OP_BIT(OP_MIN) | OP_BIT(OP_MAX);
     harness_check(harness, &trial);

@@ -78,7 +78,7 @@ static void patterns_check(struct harness *harness, enum dtype dtype)
                                           : trial_create(dtype, SHAPE(300, 37), AXIS(1));
         trial_fill(&trial, (enum pattern_kind)(i / 3), random_bits(&harness->random));
         trial.options.omit_nan = random_chance(&harness->random, 0.5);
-        trial.options.ops = OPS_ALL;
+        trial.options.ops = OPS_PLAIN;
         harness_check(harness, &trial);
         // Alone, these have other accumulators than in the company of all.
         trial.options.ops = i % 2 ? OP_BIT(OP_SUM) : OP_BIT(OP_VAR);

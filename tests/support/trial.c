@@ -87,11 +87,11 @@ void trial_print(FILE *stream, const struct trial *trial)
 {
     const struct view *view = &trial->view;
     const char *separator = "";
-    OPS_EACH (op, trial->options.ops == OPS_ALL ? 0 : trial->options.ops) {
+    OPS_EACH (op, trial->options.ops == OPS_PLAIN ? 0 : trial->options.ops) {
         fprintf(stream, "%s%s", separator, op_name(op));
         separator = ",";
     }
-    fprintf(stream, "%s of %s %s%s [", *separator ? "" : "every operation", trial->label,
+    fprintf(stream, "%s of %s %s%s [", *separator ? "" : "every plain operation", trial->label,
             view->swapped ? "swapped " : "", dtype_name(view->dtype));
     for (int axis = 0; axis < view->rank; axis++)
         fprintf(stream, "%s%s %" PRId64 " by %" PRId64, axis ? ", " : "",

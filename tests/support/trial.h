@@ -11,6 +11,9 @@
 #define AXES_ALL UINT32_MAX
 #define AXIS(number) (UINT32_C(1) << (number))
 #define OPS_ALL (OP_BIT(OP_END) - OP_BIT(OP_NONE + 1))
+// Those of one input that fold it into a few words, and those of two inputs.
+#define OPS_PLAIN (OP_BIT(OP_FIRST_BEYOND + 1) - OP_BIT(OP_SUM))
+#define OPS_PAIRED (OP_BIT(OP_FIRST_MISMATCH + 1) - OP_BIT(OP_DOT))
 #define OPS_STATS                                                                                \
     (OP_BIT(OP_MIN) | OP_BIT(OP_MAX) | OP_BIT(OP_MEAN) | OP_BIT(OP_STD) | OP_BIT(OP_COUNT_NAN) | \
      OP_BIT(OP_COUNT_INF))

@@ -109,11 +109,11 @@ static void options_draw(struct trial *trial, struct random *random, int64_t ele
     int64_t choice = random_between(random, 0, 9);
 
     if (choice == 0 && elements < MANY_ELEMENTS)
-        options->ops = OPS_ALL;
+        options->ops = OPS_PLAIN;
     else if (choice <= 1)
         options->ops = OPS_STATS;
     for (int64_t count = choice <= 1 ? 0 : choice <= 4 ? choice : 1; count > 0; count--)
-        options->ops |= OP_BIT(random_between(random, OP_NONE + 1, OP_END - 1));
+        options->ops |= OP_BIT(random_between(random, OP_SUM, OP_FIRST_BEYOND));
     options->omit_nan = random_chance(random, 0.35);
     options->ddof = ddofs[random_between(random, 0, sizeof ddofs / sizeof *ddofs - 1)];
 

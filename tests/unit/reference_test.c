@@ -77,7 +77,7 @@ Test(reference, takes_a_weight_as_repetition)
     for (size_t i = 0; i < sizeof dtypes / sizeof *dtypes; i++) {
         struct slice weighted = {dtypes[i], 3, once, (int64_t[]){1, 3, 4}, false, 1, 2};
         struct slice plain = {dtypes[i], 8, repeated, NULL, false, 1, 2};
-        OPS_EACH (op, OPS_ALL) {
+        OPS_EACH (op, OPS_PLAIN) {
             long double value = reference_expect(op, &plain).value;
             cr_expect(fabsl(reference_expect(op, &weighted).value - value) <=
                           0x1p-60L * fabsl(value),

@@ -82,7 +82,7 @@ Test(op, results_have_the_documented_dtypes)
         {OP_BIT(OP_SUM) | OP_BIT(OP_PROD),
          {DTYPE_F32, DTYPE_F32, DTYPE_F64, DTYPE_I64, DTYPE_I64, DTYPE_U64}},
         {OP_BIT(OP_MEAN) | OP_BIT(OP_VAR) | OP_BIT(OP_STD) | OP_BIT(OP_NORM1) | OP_BIT(OP_NORM2) |
-             OP_BIT(OP_SUMSQ) | OP_BIT(OP_LOGSUMEXP),
+             OP_BIT(OP_SUMSQ) | OP_BIT(OP_LOGSUMEXP) | OP_BIT(OP_QUANTILE),
          {DTYPE_F32, DTYPE_F32, DTYPE_F64, DTYPE_F64, DTYPE_F64, DTYPE_F64}},
         {OP_BIT(OP_MIN) | OP_BIT(OP_MAX),
          {DTYPE_F32, DTYPE_F32, DTYPE_F64, DTYPE_BOOL, DTYPE_I16, DTYPE_U32}},
@@ -91,10 +91,14 @@ Test(op, results_have_the_documented_dtypes)
          {DTYPE_BOOL, DTYPE_BOOL, DTYPE_BOOL, DTYPE_BOOL, DTYPE_BOOL, DTYPE_BOOL}},
         {OP_BIT(OP_ARGMIN) | OP_BIT(OP_ARGMAX) | OP_BIT(OP_COUNT) | OP_BIT(OP_COUNT_NONZERO) |
              OP_BIT(OP_COUNT_NAN) | OP_BIT(OP_COUNT_INF) | OP_BIT(OP_COUNT_BEYOND) |
-             OP_BIT(OP_FIRST_BEYOND),
+             OP_BIT(OP_FIRST_BEYOND) | OP_BIT(OP_HISTOGRAM) | OP_BIT(OP_COUNT_MISMATCH) |
+             OP_BIT(OP_FIRST_MISMATCH),
          {DTYPE_I64, DTYPE_I64, DTYPE_I64, DTYPE_I64, DTYPE_I64, DTYPE_I64}},
+        {OP_BIT(OP_DOT) | OP_BIT(OP_MAX_ABS_DIFF) | OP_BIT(OP_MAX_REL_DIFF) |
+             OP_BIT(OP_REL_L2_ERROR) | OP_BIT(OP_COSINE),
+         {DTYPE_F64, DTYPE_F64, DTYPE_F64, DTYPE_F64, DTYPE_F64, DTYPE_F64}},
     };
-    uint32_t seen = 0;
+    uint64_t seen = 0;
     for (size_t row = 0; row < sizeof rows / sizeof *rows; row++) {
         seen |= rows[row].ops;
         OPS_EACH (op, rows[row].ops)
