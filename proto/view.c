@@ -165,3 +165,29 @@ bool view_init_result(struct view *result, enum dtype dtype, const struct view *
     }
     return view_init(result, dtype, rank, shape, error);
 }
+
+bool view_broadcast(struct view *view, const struct view *input, const char *subject,
+                    struct error *error)
+{
+    int added = input->rank - view->rank;
+    if (added < 0)
+        return error_set(error, STATUS_INVALID_ARGUMENT,
+                         "%s cannot be broadcast: it has %d axes, and the input only %d", subject,
+                         view->rank, input->rank);
+    struct view wide;
+    if (!view_init(&wide, view->dtype, input->rank, input->shape, error))
+        return false;
+    wide.swapped = view->swapped;
+    wide.offset = view->offset;
+    for (int axis = 0; axis < input->rank; axis++) {
+        int64_t extent = axis < added ? 1 : view->shape[axis - added];
+        if (extent != 1 && extent != input->shape[axis])
+            return error_set(error, STATUS_INVALID_ARGUMENT,
+                             "%s cannot be broadcast: it has %" PRId64
+                             " places where the input has %" PRId64 ", on the input's axis %d",
+                             subject, extent, input->shape[axis], axis);
+        wide.strides[axis] = extent == 1 ? 0 : view->strides[axis - added];
+    }
+    *view = wide;
+    return true;
+}

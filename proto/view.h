@@ -44,6 +44,12 @@ bool view_is_contiguous(const struct view *view);
 bool view_is_dense(const struct view *view);
 uint32_t view_all_axes(const struct view *view);
 
+// Gives a view the shape of `input`, by NumPy's rules: axes are added in front, and those of extent
+// 1 repeat with a stride of 0. It fails if the shapes do not agree, or if that is too large.
+// `subject` names the view in the message, as in "the mask".
+bool view_broadcast(struct view *view, const struct view *input, const char *subject,
+                    struct error *error);
+
 // The C-order view of what reducing the axes in `mask` leaves. It fails if that is too large.
 bool view_init_result(struct view *result, enum dtype dtype, const struct view *input,
                       uint32_t mask, bool keepdims, struct error *error);

@@ -135,7 +135,20 @@ typedef enum axf_op {
     // These two take a parameter, a limit that is not negative. An element is beyond it unless
     // |x| <= limit, so NaN is beyond any, and DBL_MAX finds all that are not finite.
     AXF_COUNT_BEYOND = 21, // i64
-    AXF_FIRST_BEYOND = 22  // i64: an index like AXF_ARGMIN's, or -1 if there is none
+    AXF_FIRST_BEYOND = 22, // i64: an index like AXF_ARGMIN's, or -1 if there is none
+    // Its parameter is a fraction from 0 to 1, and it may be repeated with others. It interpolates
+    // as NumPy does by default, and is exact without AXF_REDUCE_APPROXIMATE.
+    AXF_QUANTILE = 23,  // f64
+    AXF_HISTOGRAM = 24, // i64, with one more axis, of bins, at the end
+    // These take the input as a and the options' `other` as b, and cannot be mixed with the rest.
+    // All but the last two give f64, for floats too.
+    AXF_DOT = 25,
+    AXF_MAX_ABS_DIFF = 26,   // the largest |a - b|
+    AXF_MAX_REL_DIFF = 27,   // the largest |a - b| / |b|
+    AXF_REL_L2_ERROR = 28,   // norm2(a - b) / norm2(b)
+    AXF_COSINE = 29,         // dot(a, b) / (norm2(a) * norm2(b))
+    AXF_COUNT_MISMATCH = 30, // i64: of the pairs with |a - b| > atol + rtol * |b|; NaN matches NaN
+    AXF_FIRST_MISMATCH = 31  // i64: an index like AXF_ARGMIN's, or -1 if there is none
 } axf_op;
 
 // These may be called from any thread, and the text that they return is static. An unknown number
@@ -306,11 +319,14 @@ typedef struct axf_stream_options {
 //
 // Nothing is read until the tensor is the input of a call. That call reads up to the view's last
 // byte, in bounded memory, while the daemon works on what came before. Those bytes are then gone,
-// so only a view that lies further on can still be read. Where the view's rows overlap, or a
-// reduction's state would be too large, the bytes go through an unlinked file in $TMPDIR.
+// so only a view that lies further on can still be read. The bytes go through an unlinked file in
+// $TMPDIR where one pass cannot serve: for rows that overlap, a reduction whose state would be too
+// large, exact quantiles of a dtype wider than 16 bits, or a mask or second input whose order in
+// its stream is not the input's.
 //
 // shape[0] may be AXF_UNKNOWN_EXTENT if strides[0] is positive and spans the other axes. Only
-// axf_reduce takes such a tensor: it reads to the stream's end, and sets the tensor's extent.
+// axf_reduce and axf_state_add take such a tensor: they read to the stream's end, and set the
+// tensor's extent.
 // Errors: INVALID. Of the call that reads: IO if the stream fails, ends early or ends within a row,
 // or if $TMPDIR is full; INVALID for bytes that are gone.
 AXF_API axf_status axf_tensor_from_stream(axf_tensor **tensor, axf_client *client, int descriptor,
@@ -363,6 +379,11 @@ AXF_API axf_status axf_download(void *data, size_t size, axf_tensor *from, axf_r
 
 #define AXF_REDUCE_KEEPDIMS 1u // reduced axes stay in the result, with extent 1
 #define AXF_REDUCE_OMIT_NAN 2u // NaNs are left out of everything but AXF_COUNT_NAN
+// Quantiles and a histogram are of |x|. Operations that this would change are refused beside them.
+#define AXF_REDUCE_MAGNITUDES 4u
+// Quantiles of a dtype wider than 16 bits may come from one pass over elements rounded to 8
+// significant bits, and are then within 2^-8 of the larger neighbour's magnitude. A state needs it.
+#define AXF_REDUCE_APPROXIMATE 8u
 
 typedef struct axf_reduce_options {
     size_t size;
@@ -380,11 +401,21 @@ typedef struct axf_reduce_options {
     axf_tensor *const *outputs;
     // A number for each operation, which those that take no parameter ignore. NULL: all 0.
     const double *parameters;
+    // These two are tensors of any kind, and are broadcast to the input's shape by NumPy's rules.
+    axf_tensor *mask;  // bool, i8 or u8: elements are left out where it is 0. NULL: none are
+    axf_tensor *other; // of any dtype, for the operations that take two inputs
+    // AXF_HISTOGRAM needs these: 1 to 2^24 bins, with the edges of numpy.linspace over the range.
+    int64_t bin_count;
+    double range_low;
+    double range_high;
+    // The tolerances of AXF_COUNT_MISMATCH and AXF_FIRST_MISMATCH, which are not negative.
+    double atol;
+    double rtol;
 } axf_reduce_options;
 
 // Applies op_count different operations to `input`. `result` may be NULL if outputs are given.
-// Errors: INVALID for a repeated or out-of-range axis, a repeated operation, an output that does
-// not fit, or an extreme of no elements; NO_DEVICE; IO; NO_MEMORY; LIMIT.
+// Errors: INVALID for a repeated or out-of-range axis, a repeated operation, an output, mask or
+// second input that does not fit, or an extreme of no elements; NO_DEVICE; IO; NO_MEMORY; LIMIT.
 AXF_API axf_status axf_reduce(axf_result **result, axf_tensor *input, const axf_op *ops,
                               size_t op_count, const axf_reduce_options *options,
                               axf_request **request);
@@ -402,27 +433,37 @@ AXF_API void axf_result_release(axf_result *result);
 
 // ---- Running states -----------------------------------------------------------------------------
 // A state reduces a whole tensor that is never in one place. It lives on one device, and holds a
-// few bytes for each element of the results. Results are as accurate as those of axf_reduce, and
-// indices are the whole tensor's.
+// few bytes for each element of the results; for quantiles, a table of 2 KiB to 4 MiB. Results are
+// as accurate as those of axf_reduce, and indices are the whole tensor's. A row is a place on axis
+// 0, and the rows so far end with the furthest that was added or merged.
 
 // `shape` is the whole tensor's; shape[0] may be AXF_UNKNOWN_EXTENT if axis 0 is reduced. The
-// options are those of axf_reduce, without outputs.
-// Errors: as axf_reduce; LIMIT if the results have too many elements for a state.
+// options are those of axf_reduce, without outputs, mask and other.
+// Errors: as axf_reduce; LIMIT if the results have too many elements for a state; INVALID for
+// quantiles of a dtype wider than 16 bits without AXF_REDUCE_APPROXIMATE.
 AXF_API axf_status axf_state_create(axf_state **state, axf_client *client, axf_dtype dtype,
                                     int rank, const int64_t *shape, const axf_op *ops,
                                     size_t op_count, const axf_reduce_options *options,
                                     axf_request **request);
 
+// For a state of one axis, which is reduced: the batch has any shape, and stands for the run of its
+// elements in C order. Its origin is one number.
+#define AXF_BATCH_FLAT 1u
+
 typedef struct axf_batch_options {
     size_t size;
     // The coordinates in the whole tensor of the batch's first element, one for each axis.
-    // NULL: along axis 0, just past the furthest batch so far.
+    // NULL: it follows the rows so far.
     const int64_t *origin;
+    uint64_t flags; // AXF_BATCH_*
+    // As in axf_reduce_options, and broadcast to the batch's shape.
+    axf_tensor *mask;
+    axf_tensor *other;
 } axf_batch_options;
 
 // Takes in a block of the whole tensor, of its dtype and rank and in any layout. Batches may come
 // in any order; an element that is added twice counts twice. If a batch fails or is cancelled
-// midway, the state is spoilt: release it.
+// midway, the state is spoilt, and every later request on it fails: release it.
 // Errors: INVALID for a batch that does not lie within the whole; IO.
 AXF_API axf_status axf_state_add(axf_state *state, axf_tensor *batch,
                                  const axf_batch_options *options, axf_request **request);
@@ -433,6 +474,63 @@ AXF_API axf_status axf_state_finish(axf_result **result, axf_state *state,
                                     axf_tensor *const *outputs, axf_request **request);
 
 AXF_API void axf_state_release(axf_state *state);
+
+// ---- Saved states -------------------------------------------------------------------------------
+// A saved state is bytes, to be kept in a file or sent to another machine. They describe
+// themselves, carry a version and a checksum, and suit any device; later versions will read them.
+// A call that takes them has done with them when it returns, even an asynchronous one.
+// Errors of those calls: INVALID for bytes that are not a state, or are damaged or cut short;
+// UNSUPPORTED for a state from a newer version.
+
+// Only the library allocates this structure, which grows at the end.
+typedef struct axf_saved_state {
+    const void *data; // NULL until the request has succeeded
+    size_t size;
+} axf_saved_state;
+
+// Saves the state as it is after the batches so far, and leaves it ready for more.
+AXF_API axf_status axf_state_save(axf_saved_state **saved, axf_state *state, axf_request **request);
+AXF_API void axf_saved_state_release(axf_saved_state *saved);
+
+// Makes a state that goes on from a saved one, on `device`, which is as in axf_reduce_options. If
+// axis 0 is reduced, its extent is unknown. Errors: also those of axf_state_create.
+AXF_API axf_status axf_state_load(axf_state **state, axf_client *client, const void *data,
+                                  size_t size, const char *device, axf_request **request);
+
+typedef struct axf_merge_options {
+    size_t size;
+    // One number: the row of the whole at which the saved state's row 0 lies. That is 0 if its
+    // batches had their origins in the same whole. NULL: it follows the rows so far.
+    const int64_t *origin;
+} axf_merge_options;
+
+// Takes in a saved state, as if its batches were added. Where axis 0 is kept, the state must have
+// room for the saved rows. The two must agree in dtype, axes, the extents after the first, the set
+// of operations and their options; the order of the operations, the quantiles' fractions, ddof and
+// AXF_REDUCE_KEEPDIMS may differ, and the state's own hold. A state of one axis, which is reduced,
+// takes any that reduces all its axes, as it does a flat batch.
+// Errors: also INVALID for a state that does not fit. A refused one changes nothing.
+AXF_API axf_status axf_state_merge(axf_state *state, const void *data, size_t size,
+                                   const axf_merge_options *options, axf_request **request);
+
+// The arguments with which axf_state_create makes a state that the saved one fits. Only the library
+// allocates this structure, which grows at the end.
+typedef struct axf_state_info {
+    axf_dtype dtype;
+    int rank;
+    const int64_t *shape; // shape[0] is AXF_UNKNOWN_EXTENT if axis 0 is reduced
+    const axf_op *ops;
+    size_t op_count;
+    // Its parameters are never NULL. Its axes are NULL if all are reduced, and else rise from 0.
+    const axf_reduce_options *options;
+    int64_t row_count; // the rows so far; 0 at rank 0
+} axf_state_info;
+
+// Checks a saved state and describes it. It does not reach the daemon: the client only carries the
+// message.
+AXF_API axf_status axf_state_info_get(axf_state_info **info, axf_client *client, const void *data,
+                                      size_t size);
+AXF_API void axf_state_info_release(axf_state_info *info);
 
 // ---- Named tensors ------------------------------------------------------------------------------
 // A name belongs to a user, and keeps a tensor in the daemon's memory after its client has gone:
@@ -620,7 +718,8 @@ typedef struct axf_event {
     uint64_t sequence;
     int64_t time_us; // since 1970
     // Later versions may add kinds and actions.
-    //   "job"      "reduce", "copy", "state_add", "state_finish": it has ended, well or not
+    //   "job"      "reduce", "copy", "state_add", "state_finish", "state_save", "state_merge": it
+    //              has ended, well or not
     //   "refusal"  those, "allocate", "attach", "export", "name", "state_open", "stop", "request"
     //   "buffer"   "create", "free": device memory, or shared memory, which has no device
     //   "client"   "connect", "disconnect"
