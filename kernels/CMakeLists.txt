@@ -1,6 +1,7 @@
 add_library(axfold_kernels STATIC
   binning.c packing.c plan.c reduction.c tiling.c
-  cpu/gather.c cpu/layout.c cpu/path.c cpu/pool.c cpu/reduce.c cpu/sweep.c cpu/sweep_plan.c)
+  cpu/count.c cpu/errands.c cpu/gather.c cpu/layout.c cpu/path.c cpu/pool.c cpu/quantiles.c
+  cpu/reduce.c cpu/slices.c cpu/sweep.c cpu/sweep_plan.c)
 target_link_libraries(axfold_kernels PUBLIC axfold_types Threads::Threads m)
 # Quantiles and a histogram's edges round as NumPy's do.
 target_compile_options(axfold_kernels PRIVATE -ffp-contract=off)
@@ -26,20 +27,25 @@ function(add_cpu_variant source path class lanes)
   # The lanes vanish only under the optimiser, so even a debug build needs it here. Sanitizers
   # would make each variant take minutes to compile.
   target_compile_options(${variant} PRIVATE
-    ${ARGN} -O2 -fno-sanitize=all -fno-math-errno -fno-trapping-math -ffp-contract=fast -Wno-psabi)
+    -O2 -fno-sanitize=all -fno-math-errno -fno-trapping-math -Wno-psabi ${ARGN})
   target_sources(axfold_kernels PRIVATE $<TARGET_OBJECTS:${variant}>)
 endfunction()
 
 # Elements of 8 and 16 bits step in `narrow_lanes`, since their arithmetic is mostly in 32 bits.
 function(add_cpu_path path lanes narrow_lanes)
   foreach(class NARROW SMALL)
-    add_cpu_variant(accumulators ${path} ${class} ${narrow_lanes} ${ARGN})
+    add_cpu_variant(accumulators ${path} ${class} ${narrow_lanes} -ffp-contract=fast ${ARGN})
   endforeach()
   foreach(class F32 F64 I64 U64)
-    add_cpu_variant(accumulators ${path} ${class} ${lanes} ${ARGN})
+    add_cpu_variant(accumulators ${path} ${class} ${lanes} -ffp-contract=fast ${ARGN})
   endforeach()
   foreach(class NARROW SMALL F32 F64 I64 U64)
-    add_cpu_variant(states ${path} ${class} ${lanes} ${ARGN})
+    add_cpu_variant(states ${path} ${class} ${lanes} -ffp-contract=fast ${ARGN})
+  endforeach()
+  # gcc vectorises loops of unknown length only from -O3 on.
+  foreach(bits 32 64)
+    add_cpu_variant(keyed ${path} KEY${bits} ${lanes}
+      -DKEY_BITS=${bits} -O3 -ffp-contract=off ${ARGN})
   endforeach()
 endfunction()
 

@@ -3,6 +3,10 @@
 #include "kernels/cpu/state_words.h"
 #include "kernels/ops/all.h"
 
+#if VALUE_CLASS == CLASS_F64
+#include "kernels/cpu/pairs.h"
+#endif
+
 #define DEFINE_INIT(name)                                     \
     struct name##_vector {                                    \
         name##_run run;                                       \
@@ -20,7 +24,7 @@
     }
 
 // It works on copies, which no store can alias, so that they stay in registers.
-#define DEFINE_STEP(name)                                                           \
+#define DEFINE_STEP(name, descend)                                                  \
     static void name##_step_columns(void *runs, const struct block *shared_block,   \
                                     const struct reduction_options *shared_options) \
     {                                                                               \
@@ -32,8 +36,7 @@
             struct descent descent;                                                 \
             descent_begin(&descent, &block, &options, column,                       \
                           (struct tally){vector->taken, vector->omitted, 0});       \
-            DESCEND(&descent, name##_step, &run)                                    \
-            vector->run = run;                                                      \
+            descend(&descent, name##_step, &run) vector->run = run;                 \
             vector->taken = descent.tally.taken;                                    \
             vector->omitted = descent.tally.omitted;                                \
             vector++;                                                               \
@@ -54,9 +57,15 @@
         }                                                                                          \
     }
 
-#define X(name, words) DEFINE_INIT(name) DEFINE_STEP(name) DEFINE_SEAL(name)
+#define X(name, words) DEFINE_INIT(name) DEFINE_STEP(name, DESCEND) DEFINE_SEAL(name)
 ACCUMULATOR_LIST(X)
 #undef X
+
+#if VALUE_CLASS == CLASS_F64
+#define X(name, words) DEFINE_INIT(name) DEFINE_STEP(name, DESCEND_PAIRS) DEFINE_SEAL(name)
+PAIR_ACCUMULATOR_LIST(X)
+#undef X
+#endif
 
 #define X(name, words) +sizeof(struct name##_vector)
 _Static_assert((ACCUMULATOR_LIST(X)) / CPU_LANES <= CPU_MAX_RUN_BYTES, "the runs must fit a sweep");
@@ -66,6 +75,6 @@ const struct cpu_accumulator CPU_SYMBOL(CPU_PATH, CLASS_NAME, accumulators)[ACCU
 #define X(name, words)                                                         \
     {CPU_LANES, sizeof(struct name##_vector) / CPU_LANES, name##_init_columns, \
      name##_step_columns, name##_seal_columns},
-    ACCUMULATOR_LIST(X)
+    CLASS_ACCUMULATOR_LIST(X)
 #undef X
 };

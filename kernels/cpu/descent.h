@@ -14,8 +14,27 @@ struct descent {
     const char *elements; // of the next row
     u32x indices;         // the same
     bool prefetches;
+    const char *mask; // of the next row, or NULL
+    int64_t mask_stride;
     struct tally tally;
 };
+
+LANE_FUNCTION const char *strand_at(const struct strand *strand, int column, int row)
+{
+    return strand->elements + strand->column_offsets[column] + row * strand->row_stride;
+}
+
+LANE_FUNCTION bool block_is_masked(const struct block *block)
+{
+    return block->beside && block->beside->strands[BESIDE_MASK].elements;
+}
+
+// Which of a row's columns are taken, given the mask's bytes for them or NULL.
+LANE_FUNCTION maskx block_takes(const struct block *block, int column, const char *mask)
+{
+    maskx taken = mask ? uint8_widen(mask) > 0 : MASK_ALL;
+    return block->taken ? taken & VECTOR_AT(maskx, block->taken + column) : taken;
+}
 
 LANE_FUNCTION void descent_begin(struct descent *descent, const struct block *block,
                                  const struct reduction_options *options, int column,
@@ -33,6 +52,28 @@ LANE_FUNCTION void descent_begin(struct descent *descent, const struct block *bl
         (column == 0 || (block->column_offsets[column] ^
                          block->column_offsets[column - CPU_LANES]) >= CPU_CACHE_LINE);
     descent->tally = tally;
+    descent->mask = NULL;
+    descent->mask_stride = 0;
+    if (block_is_masked(block)) {
+        descent->mask = strand_at(&block->beside->strands[BESIDE_MASK], column, 0);
+        descent->mask_stride = block->beside->strands[BESIDE_MASK].row_stride;
+    }
+}
+
+LANE_FUNCTION struct batch descent_batch(const struct descent *descent, const valuex *values,
+                                         int size)
+{
+    return (struct batch){
+        .size = size,
+        .whole = true,
+        .values = values,
+        .count = SPLAT(i32x, size),
+        .earlier = descent->tally.taken,
+        .options = descent->options,
+        .index = (i32x)descent->indices,
+        .index_step = descent->block->row_index_step,
+        .group = BATCH_MAX,
+    };
 }
 
 LANE_FUNCTION void descent_load(struct batch *batch, valuex *values, struct descent *descent,
@@ -46,17 +87,7 @@ LANE_FUNCTION void descent_load(struct batch *batch, valuex *values, struct desc
             cpu_prefetch(descent->elements, block->prefetch_distance + done);
     }
     rows_load(values, descent->elements, block->row_stride, size, block->dtype);
-    *batch = (struct batch){
-        .size = size,
-        .whole = true,
-        .values = values,
-        .count = SPLAT(i32x, size),
-        .earlier = descent->tally.taken,
-        .options = descent->options,
-        .index = (i32x)descent->indices,
-        .index_step = block->row_index_step,
-        .group = BATCH_MAX,
-    };
+    *batch = descent_batch(descent, values, size);
 }
 
 LANE_FUNCTION void descent_advance(struct descent *descent, const struct batch *batch)
@@ -74,7 +105,7 @@ LANE_FUNCTION void descent_advance(struct descent *descent, const struct batch *
 LANE_FUNCTION bool descent_take_rows(struct batch *batch, valuex *values, struct descent *descent,
                                      int size)
 {
-    if (descent->rows_left < size)
+    if (descent->rows_left < size || descent->mask)
         return false;
     descent_load(batch, values, descent, size);
     if (descent->options->omit_nan && batch_may_hold_nan(batch))
@@ -88,9 +119,8 @@ LANE_FUNCTION void descent_take_row(struct batch *batch, valuex *values, maskx *
                                     struct descent *descent)
 {
     descent_load(batch, values, descent, 1);
-    *taken = MASK_ALL;
-    if (descent->block->taken)
-        *taken = VECTOR_AT(maskx, descent->block->taken + descent->column);
+    *taken = block_takes(descent->block, descent->column, descent->mask);
+    descent->mask = (const char *)((uintptr_t)descent->mask + (uintptr_t)descent->mask_stride);
 #if VALUE_IS_FLOAT
     if (descent->options->omit_nan) {
         maskx omitted = *taken & value_is_nan(values[0]);
@@ -105,8 +135,8 @@ LANE_FUNCTION void descent_take_row(struct batch *batch, valuex *values, maskx *
 }
 
 // Calls step(run, batch) for all rows, in the longest batches that can be had. After a NaN, the
-// rows of one long batch go singly. The batch and its values are variables of their own, or gcc
-// would keep them all in memory.
+// rows of one long batch go singly, as all do under a mask. The batch and its values are variables
+// of their own, or gcc would keep them all in memory.
 #define DESCEND(descent, step, run)                                                         \
     while ((descent)->rows_left > 0) {                                                      \
         struct batch batch;                                                                 \

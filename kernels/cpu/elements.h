@@ -1,4 +1,4 @@
-// One loader for each dtype of VALUE_CLASS. It turns CPU_LANES elements into a vector of values.
+// One loader for each dtype. It turns CPU_LANES elements into a vector of values of its class.
 #pragma once
 
 #include "kernels/cpu/lanes.h"
@@ -57,9 +57,6 @@ LANE_FUNCTION valuex values_load(const char *elements)
     return VECTOR_AT(valuex, elements);
 }
 
-// CLASS_LOADERS is a list of X(dtype, loader), and the class's last dtype takes OTHER_LOADER.
-#if VALUE_CLASS == CLASS_NARROW
-
 // e5m2 is the upper byte of an f16. e4m3 with its bits one place lower is an f16 of 1/256 its
 // value, save for NaN.
 #ifdef HALF
@@ -87,7 +84,7 @@ LANE_FUNCTION f32x e4m3_load(const char *elements)
 }
 #else
 // Subnormals get a leading 1 that is then subtracted, so no arithmetic meets a subnormal.
-static __attribute__((noinline)) f32x f16_decode(i32x bits)
+static __attribute__((noinline, unused)) f32x f16_decode(i32x bits)
 {
     i32x exponent = bits & 0x7c00;
     i32x rebias = 112 + ((exponent == 0x7c00) & 112) + ((exponent == 0) & 1);
@@ -106,7 +103,7 @@ LANE_FUNCTION f32x e5m2_load(const char *elements)
     return f16_decode(uint8_widen(elements) << 8);
 }
 
-static __attribute__((noinline)) f32x e4m3_load(const char *elements)
+static __attribute__((noinline, unused)) f32x e4m3_load(const char *elements)
 {
     i32x bits = int8_widen(elements) * 128 & ~0x4000;
     return f16_decode(bits | ((bits & 0x3f80) == 0x3f80)) * 256;
@@ -118,21 +115,10 @@ LANE_FUNCTION f32x bf16_load(const char *elements)
     return (f32x)((u32x)uint16_widen(elements) << 16);
 }
 
-#define CLASS_LOADERS(X) X(BF16, bf16_load) X(F16, f16_load) X(F8E5M2, e5m2_load)
-#define OTHER_LOADER e4m3_load
-
-#elif VALUE_CLASS == CLASS_SMALL
-
 LANE_FUNCTION i32x bool_load(const char *elements)
 {
     return i32_min(uint8_widen(elements), SPLAT(i32x, 1));
 }
-
-#define CLASS_LOADERS(X) \
-    X(U8, uint8_widen) X(I8, int8_widen) X(U16, uint16_widen) X(I16, int16_widen)
-#define OTHER_LOADER bool_load
-
-#elif VALUE_CLASS == CLASS_I64
 
 LANE_FUNCTION i64x i32_load(const char *elements)
 {
@@ -145,14 +131,20 @@ LANE_FUNCTION i64x u32_load(const char *elements)
     return i32_load(elements) & UINT32_MAX;
 }
 
+// CLASS_LOADERS is a list of X(dtype, loader), and the class's last dtype takes OTHER_LOADER.
+#if VALUE_CLASS == CLASS_NARROW
+#define CLASS_LOADERS(X) X(BF16, bf16_load) X(F16, f16_load) X(F8E5M2, e5m2_load)
+#define OTHER_LOADER e4m3_load
+#elif VALUE_CLASS == CLASS_SMALL
+#define CLASS_LOADERS(X) \
+    X(U8, uint8_widen) X(I8, int8_widen) X(U16, uint16_widen) X(I16, int16_widen)
+#define OTHER_LOADER bool_load
+#elif VALUE_CLASS == CLASS_I64
 #define CLASS_LOADERS(X) X(I32, i32_load) X(U32, u32_load)
 #define OTHER_LOADER values_load
-
 #else
-
 #define CLASS_LOADERS(X)
 #define OTHER_LOADER values_load
-
 #endif
 
 // Rows are asked for in order. Each four share a base that the compiler cannot see through, since

@@ -1,6 +1,7 @@
 // Vectors of 16 bytes, which every processor has, are enough here to keep up with memory.
 #include "kernels/cpu/gather.h"
 
+#include "kernels/arithmetic.h"
 #include "kernels/cpu/path.h"
 
 #include <string.h>
@@ -118,6 +119,15 @@ SIZED_FUNCTION void gather_sized(char *restrict rows, struct gather gather, int 
 int gather_max_columns(int rows, int size)
 {
     return GATHER_BYTES / (rows * size) & -VECTOR_BYTES;
+}
+
+const char *gather_end_beside(const char *data, const struct plan *plan, enum beside which,
+                              int size)
+{
+    int64_t end = plan->beside[which] + size;
+    for (int i = 0; i < plan->rank; i++)
+        end += greater((plan->axes[i].extent - 1) * plan->axes[i].beside[which], 0);
+    return data ? data + end : NULL;
 }
 
 void gather_run(char *restrict rows, const struct gather *gather)

@@ -1,6 +1,8 @@
 // Gathering copies columns that lie anywhere into rows of neighbours, in this machine's byte order.
 #pragma once
 
+#include "kernels/plan.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -23,6 +25,10 @@ struct gather {
 
 // How many columns of so many rows fit GATHER_BYTES. A multiple of 16.
 int gather_max_columns(int rows, int size);
+
+// The end of what a plan with elements reads from a tensor beside it, or NULL for no tensor.
+const char *gather_end_beside(const char *data, const struct plan *plan, enum beside which,
+                              int size);
 
 // Fills rows of gather->columns elements, laid end to end.
 void gather_run(char *restrict rows, const struct gather *gather);

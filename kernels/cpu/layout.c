@@ -6,6 +6,7 @@
 
 struct column {
     int64_t offset;
+    int64_t beside[BESIDE_COUNT];
     int64_t index;
     int output;
     int fold;
@@ -31,6 +32,7 @@ static void columns_extend(struct columns *columns, struct plan_axis axis, int e
         const struct column *before = &columns->list[i - count];
         columns->list[i] = (struct column){
             .offset = before->offset + axis.stride,
+            .beside = {before->beside[0] + axis.beside[0], before->beside[1] + axis.beside[1]},
             .index = before->index + index_step,
             .output = before->output + output_step,
             .fold = before->fold + fold_step,
@@ -64,14 +66,27 @@ static bool tiles_lie_alike(const struct plan *tile, const struct plan *other)
     return true;
 }
 
-static bool layout_holds_vectors(const struct layout *layout, int lanes)
+static bool layout_holds_vectors(const struct layout *layout, const int64_t *offsets, int size,
+                                 int lanes)
 {
-    int size = dtype_size(layout->tile.dtype);
     for (int first = 0; first < layout->strip_columns; first += lanes)
         for (int i = first + 1; i < first + lanes; i++)
-            if (layout->offsets[i] != layout->offsets[i - 1] + size)
+            if (offsets[i] != offsets[i - 1] + size)
                 return false;
     return true;
+}
+
+static void layout_place_companion(struct layout *layout, const struct sweep_plan *plan,
+                                   const struct columns *columns, enum beside which)
+{
+    struct companion_layout *companion = &layout->companions[which];
+    const int size = plan->companions[which].size;
+    for (int i = 0; i < columns->count; i++) {
+        companion->offsets[i] = columns->list[i].beside[which];
+        companion->loose_offsets[i] = layout->loose_taken[i] ? companion->offsets[i] : 0;
+        companion->gathered_offsets[i] = (int64_t)i * size;
+    }
+    companion->in_place = layout_holds_vectors(layout, companion->offsets, size, plan->lanes);
 }
 
 void layout_update(struct layout *layout, const struct sweep_plan *plan, const struct plan *tile)
@@ -107,5 +122,9 @@ void layout_update(struct layout *layout, const struct sweep_plan *plan, const s
         layout->loose_offsets[i] = column->line_step < loose_steps ? column->offset : 0;
         layout->loose_taken[i] = column->line_step < loose_steps ? -1 : 0;
     }
-    layout->in_place = !tile->swapped && layout_holds_vectors(layout, plan->lanes);
+    layout->in_place = !tile->swapped && layout_holds_vectors(layout, layout->offsets,
+                                                              dtype_size(tile->dtype), plan->lanes);
+    for (int which = 0; which < BESIDE_COUNT; which++)
+        if (plan->companions[which].data)
+            layout_place_companion(layout, plan, &columns, which);
 }

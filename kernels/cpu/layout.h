@@ -4,6 +4,14 @@
 
 #include "kernels/cpu/sweep.h"
 
+// Where the columns lie in a companion.
+struct companion_layout {
+    bool in_place;
+    int64_t offsets[CPU_MAX_COLUMNS];
+    int64_t loose_offsets[CPU_MAX_COLUMNS];
+    int64_t gathered_offsets[CPU_MAX_COLUMNS];
+};
+
 struct layout {
     struct plan tile;
     int outputs;
@@ -21,6 +29,8 @@ struct layout {
     int32_t loose_taken[CPU_MAX_COLUMNS];
 
     int16_t place_columns[CPU_MAX_COLUMNS]; // the inverse of `places`
+
+    struct companion_layout companions[BESIDE_COUNT]; // of those that the plan has
 };
 
 static inline void layout_init(struct layout *layout)

@@ -15,9 +15,14 @@
     extern const struct cpu_merger CPU_SYMBOL(path, class, mergers)[];
 #define LIST_CLASS(path, class) \
     [CLASS_##class] = {CPU_SYMBOL(path, class, accumulators), CPU_SYMBOL(path, class, mergers)},
-#define DEFINE_PATH(path)           \
-    EACH_CLASS(DECLARE_CLASS, path) \
-    static const struct cpu_path path = {#path, {EACH_CLASS(LIST_CLASS, path)}}
+#define DEFINE_PATH(path)                                                 \
+    EACH_CLASS(DECLARE_CLASS, path)                                       \
+    extern const struct cpu_keyer CPU_SYMBOL(path, KEY32, keyer);         \
+    extern const struct cpu_keyer CPU_SYMBOL(path, KEY64, keyer);         \
+    static const struct cpu_path path = {#path,                           \
+                                         {EACH_CLASS(LIST_CLASS, path)},  \
+                                         &CPU_SYMBOL(path, KEY32, keyer), \
+                                         &CPU_SYMBOL(path, KEY64, keyer)}
 
 DEFINE_PATH(portable);
 
@@ -62,4 +67,17 @@ const struct cpu_path *cpu_path_find(const char *name)
 const char *cpu_path_name(const struct cpu_path *path)
 {
     return path->name;
+}
+
+const struct cpu_class *cpu_path_class(const struct cpu_path *path,
+                                       const struct reduction *reduction, enum dtype dtype)
+{
+    const int size = dtype_size(dtype);
+    const enum dtype_kind kind = dtype_kind(dtype);
+    return &path->classes[reduction->paired ? CLASS_F64 : CLASS_OF(kind, size)];
+}
+
+const struct cpu_keyer *cpu_path_keyer(const struct cpu_path *path, enum dtype dtype)
+{
+    return dtype_size(dtype) == 8 ? path->wide_keyer : path->narrow_keyer;
 }

@@ -1,8 +1,10 @@
-// What is compiled once for each instruction set: accumulators that run down columns of elements.
-// All else on the CPU is plain C that calls these.
+// What is compiled once for each instruction set: accumulators that run down columns of elements,
+// and the loops of counting and selection. All else on the CPU is plain C that calls these.
 #pragma once
 
 #include "kernels/ops/classes.h"
+#include "kernels/plan.h"
+#include "kernels/quantile.h"
 #include "kernels/reduction.h"
 
 enum {
@@ -11,6 +13,18 @@ enum {
     CPU_MAX_COLUMNS = 1024,
     CPU_BATCH_ROWS = 16,
     CPU_MAX_RUN_BYTES = 448, // for each column, over all accumulators
+};
+
+// The rows and columns of a tensor beside the input, which lie as a block's own do.
+struct strand {
+    const char *elements; // NULL if there is no such tensor
+    const int64_t *column_offsets;
+    int64_t row_stride;
+};
+
+struct strands {
+    struct strand strands[BESIDE_COUNT];
+    enum dtype other_dtype;
 };
 
 // Rows of elements in this machine's byte order, at any alignment. Each column goes to a run of its
@@ -27,7 +41,8 @@ struct block {
     // An element's index is index + column_indices[column] + row × row_index_step.
     const int32_t *column_indices;
     int32_t index;
-    int32_t row_index_step; // not negative
+    int32_t row_index_step;       // not negative
+    const struct strands *beside; // or NULL
 };
 
 // States side by side: word w of column c is words[w * pitch + c].
@@ -60,10 +75,45 @@ struct cpu_class {
     const struct cpu_merger *mergers;
 };
 
+enum {
+    COUNT_MAX_ELEMENTS = 256, // in one call, so that their keys and slots stay in a cache
+    COUNT_COPIES = 4,         // of a row, so that equal neighbours do not wait for one counter
+};
+
+struct part {
+    uint64_t prefix;
+    int number; // of the first cursor that has it
+};
+
+struct counting {
+    const struct binning *binning;
+    enum dtype dtype;
+    bool floats;
+    int part_count; // for a later digit
+    struct part parts[2 * QUANTILES_MAX];
+};
+
+// Its elements are aligned neighbours.
+struct cpu_keyer {
+    // An element's slot is its word in a row, or row_words if it is not counted.
+    void (*find)(uint32_t *slots, const void *elements, int count, const struct counting *counting);
+    // Into COUNT_COPIES copies of a row, which with a pitch of 0 are all one.
+    void (*count)(uint32_t *counters, int64_t copy_pitch, const uint32_t *slots, int count);
+    // Fills the cursors that quantile_store takes.
+    void (*select)(struct cursor *cursors, const void *elements, int count, enum dtype dtype,
+                   const struct quantiles *quantiles);
+};
+
 struct cpu_path {
     const char *name;
     struct cpu_class classes[CLASS_END];
+    const struct cpu_keyer *narrow_keyer;
+    const struct cpu_keyer *wide_keyer;
 };
+
+const struct cpu_class *cpu_path_class(const struct cpu_path *path,
+                                       const struct reduction *reduction, enum dtype dtype);
+const struct cpu_keyer *cpu_path_keyer(const struct cpu_path *path, enum dtype dtype);
 
 // The address may lie beyond the buffer, which a prefetch allows and pointer arithmetic does not.
 // It fills the second-level cache, since strided rows would evict each other from the first.

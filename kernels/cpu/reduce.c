@@ -3,6 +3,7 @@
 #include "kernels/cpu/reduce.h"
 
 #include "kernels/arithmetic.h"
+#include "kernels/cpu/errands.h"
 #include "kernels/cpu/sweep.h"
 
 #include <errno.h>
@@ -268,20 +269,38 @@ static void job_share_out(struct job *job)
                 tiling->groups / ENOUGH_TASKS);
 }
 
+static int job_run(struct job *job, struct pool *pool)
+{
+    job->words = (int)(job->plan.reduction->state_bytes / sizeof(int64_t));
+    job->slots = job->plan.chunk;
+    if (!job->target->states_span_result)
+        plan_number_outputs(&job->slots, &job->plan.chunk);
+    job_share_out(job);
+
+    if (job->splits > 1 || job->plan.tiling.depth > job->plan.max_levels)
+        return job_run_split(job, pool);
+    pool_run(pool, divide_up(job->plan.tiling.groups, job->task_groups), job_sweep_groups, job);
+    return job->error;
+}
+
 int cpu_reduce(const struct cpu_path *path, struct pool *pool, const struct reduction *reduction,
                const struct plan *chunk, const struct source *source, const struct target *target)
 {
     if (plan_outputs(chunk) == 0)
         return 0;
-    struct job job = {.target = target, .words = (int)(reduction->state_bytes / sizeof(int64_t))};
+    struct job job = {.target = target};
     sweep_plan_init(&job.plan, path, reduction, chunk, source);
-    job.slots = job.plan.chunk;
-    if (!target->states_span_result)
-        plan_number_outputs(&job.slots, &job.plan.chunk);
-    job_share_out(&job);
+    return job_run(&job, pool);
+}
 
-    if (job.splits > 1 || job.plan.tiling.depth > job.plan.max_levels)
-        return job_run_split(&job, pool);
-    pool_run(pool, divide_up(job.plan.tiling.groups, job.task_groups), job_sweep_groups, &job);
-    return job.error;
+int errand_zip(const struct cpu_path *path, struct pool *pool, const struct errand *errand)
+{
+    if (plan_outputs(errand->plan) == 0)
+        return 0;
+    // An input of no elements may be NULL, which in a source stands for a file.
+    const struct source source = {.data = errand->input ? errand->input : ""};
+    struct job job = {.target = errand->target};
+    sweep_plan_init(&job.plan, path, errand->reduction, errand->plan, &source);
+    sweep_plan_zip(&job.plan, errand);
+    return job_run(&job, pool);
 }

@@ -27,11 +27,11 @@
     }
 
 #define X(name, words) DEFINE_MERGE(name) DEFINE_FINISH(name)
-ACCUMULATOR_LIST(X)
+CLASS_ACCUMULATOR_LIST(X)
 #undef X
 
 const struct cpu_merger CPU_SYMBOL(CPU_PATH, CLASS_NAME, mergers)[ACCUMULATOR_COUNT] = {
 #define X(name, words) {name##_merge_columns, name##_finish_columns},
-    ACCUMULATOR_LIST(X)
+    CLASS_ACCUMULATOR_LIST(X)
 #undef X
 };

@@ -23,7 +23,9 @@ struct sweep {
     struct layout layout;
     int64_t gathered_offsets[CPU_MAX_COLUMNS]; // set for the first column of each vector
     char *pass_runs[ACCUMULATOR_COUNT];
+    struct strands line_strands;
     alignas(CPU_CACHE_LINE) char gathered[GATHER_BYTES];
+    alignas(CPU_CACHE_LINE) char gathered_companions[BESIDE_COUNT][GATHER_BYTES];
     alignas(CPU_MAX_LANES * sizeof(double)) char runs[CPU_MAX_RUN_BYTES * CPU_MAX_COLUMNS];
     alignas(CPU_CACHE_LINE) int64_t sealed[STATES_MAX_WORDS * STATES_PITCH];
     alignas(CPU_CACHE_LINE) int64_t states[STATES_MAX_WORDS * STATES_PITCH];
@@ -107,33 +109,90 @@ static void sweep_in_place(struct sweep *sweep, struct block *line)
     }
 }
 
-// Here the columns of `line` may lie anywhere.
+// Copies the block's rows and columns of one tensor, and points `strand` at the copy.
+static void strand_gather(struct strand *strand, char *room, const int64_t *room_offsets,
+                          const struct block *block, struct gather gather)
+{
+    gather.elements = strand->elements;
+    gather.column_offsets = strand->column_offsets;
+    gather.row_stride = strand->row_stride;
+    gather.columns = block->columns;
+    gather.rows = block->rows;
+    gather_run(room, &gather);
+    *strand = (struct strand){room, room_offsets, (int64_t)block->columns * gather.size};
+}
+
+static void sweep_gather_input(struct sweep *sweep, struct block *block)
+{
+    struct strand input = {block->elements, block->column_offsets, block->row_stride};
+    strand_gather(&input, sweep->gathered, sweep->gathered_offsets, block,
+                  (struct gather){.size = sweep->size,
+                                  .swapped = sweep->plan->chunk.swapped,
+                                  .end = sweep->tile_end});
+    block->elements = input.elements;
+    block->column_offsets = input.column_offsets;
+    block->row_stride = input.row_stride;
+}
+
+// The companions' part of a block that begins at `row` and `column` of the line.
+static void sweep_fetch_companions(struct strands *strands, struct sweep *sweep,
+                                   const struct block *block, int row, int column)
+{
+    *strands = sweep->line_strands;
+    for (int which = 0; which < BESIDE_COUNT; which++) {
+        const struct companion *companion = &sweep->plan->companions[which];
+        const struct companion_layout *layout = &sweep->layout.companions[which];
+        struct strand *strand = &strands->strands[which];
+        if (!companion->data)
+            continue;
+        strand->elements += row * strand->row_stride;
+        strand->column_offsets += column;
+        if (!layout->in_place || block->taken)
+            strand_gather(strand, sweep->gathered_companions[which], layout->gathered_offsets,
+                          block, (struct gather){.size = companion->size, .end = companion->end});
+    }
+}
+
+// Here the columns of `line`, and those of its companions, may lie anywhere.
 static void sweep_gathered(struct sweep *sweep, const struct block *line)
 {
+    const struct sweep_plan *plan = sweep->plan;
+    const int size = (int)greater(sweep->size, plan->companions[BESIDE_OTHER].size);
     int rows = llabs(line->row_stride) <= CPU_CACHE_LINE ? GATHER_MAX_ROWS : CPU_BATCH_ROWS;
-    int columns = gather_max_columns((int)lesser(rows, line->rows), sweep->size);
+    int columns = gather_max_columns((int)lesser(rows, line->rows), size);
     for (int row = 0; row < line->rows; row += rows) {
         for (int column = 0; column < line->columns; column += columns) {
             struct block block = block_part(line, row, rows, column, columns);
-            gather_run(sweep->gathered, &(struct gather){
-                                            .elements = block.elements,
-                                            .column_offsets = block.column_offsets,
-                                            .row_stride = block.row_stride,
-                                            .columns = block.columns,
-                                            .rows = block.rows,
-                                            .size = sweep->size,
-                                            .swapped = sweep->plan->chunk.swapped,
-                                            .end = sweep->tile_end,
-                                        });
-            block.elements = sweep->gathered;
-            block.column_offsets = sweep->gathered_offsets;
-            block.row_stride = (int64_t)block.columns * sweep->size;
+            struct strands strands;
+            if (plan->zipped) {
+                sweep_fetch_companions(&strands, sweep, &block, row, column);
+                block.beside = &strands;
+            }
+            if (!sweep->layout.in_place || block.taken)
+                sweep_gather_input(sweep, &block);
             sweep_step(sweep, &block, column);
         }
     }
 }
 
-static void sweep_line(struct sweep *sweep, const char *data, int64_t index)
+// The companions' rows from `first_row` of a line on, upwards or with a `direction` of -1
+// downwards.
+static void sweep_aim_companions(struct sweep *sweep, const int64_t *offsets, int first_row,
+                                 int direction, bool loose)
+{
+    const struct sweep_plan *plan = sweep->plan;
+    sweep->line_strands = (struct strands){.other_dtype = plan->other_dtype};
+    for (int which = 0; which < BESIDE_COUNT; which++) {
+        const struct companion_layout *layout = &sweep->layout.companions[which];
+        const int64_t stride = plan->chunk.axes[plan->line].beside[which] * plan->line_steps;
+        if (plan->companions[which].data)
+            sweep->line_strands.strands[which] = (struct strand){
+                plan->companions[which].data + offsets[which] + first_row * stride,
+                loose ? layout->loose_offsets : layout->offsets, direction * stride};
+    }
+}
+
+static void sweep_line(struct sweep *sweep, const char *data, int64_t index, const int64_t *beside)
 {
     const struct layout *layout = &sweep->layout;
     const struct plan_axis *axis = &layout->tile.axes[sweep->plan->line];
@@ -157,7 +216,10 @@ static void sweep_line(struct sweep *sweep, const char *data, int64_t index)
             ascending.row_stride = -line.row_stride;
             ascending.row_index_step = (int32_t)(-axis->step * steps);
         }
-        if (layout->in_place)
+        if (sweep->plan->zipped)
+            sweep_aim_companions(sweep, beside, axis->step < 0 ? line.rows - 1 : 0,
+                                 axis->step < 0 ? -1 : 1, false);
+        if (layout->in_place && !sweep->plan->zipped)
             sweep_in_place(sweep, &ascending);
         else
             sweep_gathered(sweep, &ascending);
@@ -168,24 +230,32 @@ static void sweep_line(struct sweep *sweep, const char *data, int64_t index)
         loose.row_stride = loose.row_index_step = 0;
         loose.column_offsets = layout->loose_offsets;
         loose.taken = layout->loose_taken;
+        if (sweep->plan->zipped)
+            sweep_aim_companions(sweep, beside, line.rows, 0, true);
         sweep_gathered(sweep, &loose);
     }
 }
 
 // Every line of the tile's first `rank` axes.
-static void sweep_lines(struct sweep *sweep, int rank, const char *data, int64_t index)
+static void sweep_lines(struct sweep *sweep, int rank, const char *data, int64_t index,
+                        const int64_t *beside)
 {
     const struct plan_axis *axes = sweep->layout.tile.axes;
     uint32_t swept = sweep->plan->row_axes | 1U << sweep->plan->line;
     while (rank > 0 && (!axes[rank - 1].reduced || swept >> (rank - 1) & 1))
         rank--;
     if (rank == 0) {
-        sweep_line(sweep, data, index);
+        sweep_line(sweep, data, index, beside);
         return;
     }
     const struct plan_axis *axis = &axes[rank - 1];
-    for (int64_t place = 0; place < axis->extent; place++)
-        sweep_lines(sweep, rank - 1, data + place * axis->stride, index + place * axis->step);
+    for (int64_t place = 0; place < axis->extent; place++) {
+        int64_t moved[BESIDE_COUNT];
+        for (int which = 0; which < BESIDE_COUNT; which++)
+            moved[which] = beside[which] + place * axis->beside[which];
+        sweep_lines(sweep, rank - 1, data + place * axis->stride, index + place * axis->step,
+                    moved);
+    }
 }
 
 static void sweep_init_runs(struct sweep *sweep)
@@ -235,7 +305,7 @@ static int sweep_tile(struct sweep *sweep, const struct plan *tile, bool first)
             plan->source->data && plan_end(tile) + GATHER_SPARE_BYTES > plan_end(&plan->chunk);
         sweep->tile_end = last ? data + plan_end(tile) : NULL;
         sweep_lines(sweep, tile->rank, data + tile->offset,
-                    tile->first_index - plan->chunk.first_index);
+                    tile->first_index - plan->chunk.first_index, tile->beside);
     }
     return 0;
 }

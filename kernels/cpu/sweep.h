@@ -8,9 +8,12 @@
 // - The other kept axes add further strips of columns. The other reduced axes repeat the sweep.
 // - Vectors are read in place. Where the folds would cost more to merge than they save, or memory
 //   holds no whole vectors, a row has one column for each output and is gathered.
+// - A mask and a second input follow the same rows and columns. Each is read in place if its own
+//   memory holds whole vectors, and is gathered if not.
 #pragma once
 
 #include "kernels/cpu/path.h"
+#include "kernels/errand.h"
 #include "kernels/packing.h"
 #include "kernels/tiling.h"
 
@@ -19,6 +22,13 @@
 enum {
     SWEEP_TILE_BYTES = 256 * 1024, // a file's tile stays in the second-level cache until reduced
     SWEEP_TILE_GAP = 1024,         // copying this much costs about as much as a system call
+};
+
+// The mask or the second input.
+struct companion {
+    const char *data; // NULL if there is none
+    const char *end;
+    int size; // of an element
 };
 
 // What all sweeps of one chunk share.
@@ -34,11 +44,17 @@ struct sweep_plan {
     int line_steps;     // in one row
     uint32_t row_axes;  // a bit for each; the reduced ones lie whole in every tile
     int64_t max_levels; // for one sweep, so that no run grows too long
+    bool zipped;        // it has a companion
+    struct companion companions[BESIDE_COUNT];
+    enum dtype other_dtype;
 };
 
 void sweep_plan_init(struct sweep_plan *plan, const struct cpu_path *path,
                      const struct reduction *reduction, const struct plan *chunk,
                      const struct source *source);
+
+// Adds the errand's mask and second input.
+void sweep_plan_zip(struct sweep_plan *plan, const struct errand *errand);
 
 // Receives the states of a group's outputs, in the order of the tile's axes, and may change them.
 typedef void sweep_receiver(void *context, int64_t group, struct states states, int outputs);

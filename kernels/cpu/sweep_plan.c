@@ -1,5 +1,6 @@
 // Chooses how the CPU sweeps a chunk: its tiles, its line and its rows.
 #include "kernels/arithmetic.h"
+#include "kernels/cpu/gather.h"
 #include "kernels/cpu/sweep.h"
 
 enum {
@@ -142,9 +143,7 @@ void sweep_plan_init(struct sweep_plan *plan, const struct cpu_path *path,
                      const struct reduction *reduction, const struct plan *chunk,
                      const struct source *source)
 {
-    int size = dtype_size(chunk->dtype);
-    enum dtype_kind kind = dtype_kind(chunk->dtype);
-    const struct cpu_class *class = &path->classes[CLASS_OF(kind, size)];
+    const struct cpu_class *class = cpu_path_class(path, reduction, chunk->dtype);
     *plan = (struct sweep_plan){
         .accumulators = class->accumulators,
         .mergers = class->mergers,
@@ -155,8 +154,24 @@ void sweep_plan_init(struct sweep_plan *plan, const struct cpu_path *path,
     plan_trim(&plan->chunk, chunk);
     sweep_plan_lay_out(plan);
 
-    int64_t limit = LANE_MAX_BYTES / size;
+    int64_t limit = LANE_MAX_BYTES / dtype_size(reduction->paired ? DTYPE_F64 : chunk->dtype);
     while (sweep_plan_run_length(plan) > limit)
         tiling_fill(&plan->tiling, &plan->chunk, plan->tiling.outputs, plan->tiling.length / 2);
     plan->max_levels = limit / sweep_plan_run_length(plan);
+}
+
+void sweep_plan_zip(struct sweep_plan *plan, const struct errand *errand)
+{
+    if (plan->tiling.length == 0)
+        return;
+    plan->zipped = errand->mask || errand->other;
+    plan->other_dtype = errand->other_dtype;
+    plan->companions[BESIDE_MASK] = (struct companion){.data = errand->mask, .size = 1};
+    if (errand->other)
+        plan->companions[BESIDE_OTHER] =
+            (struct companion){.data = errand->other, .size = dtype_size(errand->other_dtype)};
+    for (int which = 0; which < BESIDE_COUNT; which++) {
+        struct companion *companion = &plan->companions[which];
+        companion->end = gather_end_beside(companion->data, &plan->chunk, which, companion->size);
+    }
 }

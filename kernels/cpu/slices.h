@@ -1,0 +1,38 @@
+// Reads an errand's input slice by slice, a slice being the elements of one output. Each comes as a
+// run of neighbours, in any order, without the elements that the mask leaves out.
+#pragma once
+
+#include "kernels/errand.h"
+#include "kernels/tiling.h"
+
+enum {
+    SLICES_TILE_BYTES = 128 * 1024, // a gathered tile stays in the second-level cache
+};
+
+struct slices {
+    const struct errand *errand;
+    struct plan plan;
+    struct tiling tiling;
+};
+
+// Cuts the plan, which has outputs, into tiles of at most `outputs` times `length` elements. Those
+// fit SLICES_TILE_BYTES, and `length` is at most select_max_length.
+void slices_init(struct slices *slices, const struct errand *errand, int64_t outputs,
+                 int64_t length);
+
+struct slice {
+    int64_t output; // as the plan numbers it
+    int64_t number; // within its group
+    const char *elements;
+    int count;
+};
+
+typedef void slice_receiver(void *context, const struct slice *slice);
+
+// Hands over a slice for each output of each tile, in levels [first_level, end_level) of each group
+// in [first_group, end_group).
+void slices_read(const struct slices *slices, int64_t first_group, int64_t end_group,
+                 int64_t first_level, int64_t end_level, slice_receiver *receiver, void *context);
+
+// The place in the result of output `number`, counted in the order of the plan's own axes.
+int64_t plan_output_place(const struct plan *plan, int64_t number);
