@@ -1,41 +1,5 @@
 // Reductions through the library and the daemon, from every kind of buffer, against the reference.
-#include "tests/integration/service.h"
-#include "tests/support/memory.h"
-
-#include <fcntl.h>
-#include <unistd.h>
-
-enum route {
-    ROUTE_SHARED,
-    ROUTE_FILE,
-    ROUTE_MEMORY,   // inline where it is small
-    ROUTE_RESIDENT, // and the results stay on the device until they are downloaded
-};
-
-static axf_tensor *input_make(enum route route, const struct trial *trial, const axf_view *view)
-{
-    axf_tensor *input;
-    if (route == ROUTE_MEMORY) {
-        MUST(axf_tensor_from_memory(&input, service.client, trial->data, (size_t)trial->bytes,
-                                    view));
-    } else if (route == ROUTE_FILE) {
-        file_write("input", trial->data, (size_t)trial->bytes);
-        int file = open("input", O_RDONLY | O_CLOEXEC);
-        MUST(axf_tensor_from_file(&input, service.client, file, view, NULL));
-        close(file);
-        unlink("input");
-    } else {
-        axf_tensor *base =
-            tensor_make(route == ROUTE_SHARED ? NULL : service.device, AXF_U8, SHAPE(trial->bytes));
-        if (route == ROUTE_SHARED)
-            memcpy(axf_tensor_data(base), trial->data, (size_t)trial->bytes);
-        else
-            MUST(axf_upload(base, trial->data, (size_t)trial->bytes, NULL));
-        MUST(axf_tensor_from_view(&input, base, view));
-        axf_tensor_release(base);
-    }
-    return input;
-}
+#include "tests/integration/routes.h"
 
 static void route_run(struct outcome *outcome, const struct runner *runner,
                       const struct trial *trial)
@@ -43,7 +7,7 @@ static void route_run(struct outcome *outcome, const struct runner *runner,
     enum route route = *(const enum route *)runner->context;
     struct request_form form;
     request_form_init(&form, trial, service.device);
-    axf_tensor *input = input_make(route, trial, &form.view), *outputs[OP_END] = {0};
+    axf_tensor *input = route_open(route, trial), *outputs[OP_END] = {0};
     for (size_t i = 0; i < form.op_count && route == ROUTE_RESIDENT; i++) {
         outputs[i] = tensor_make(service.device, axf_op_result_dtype(form.ops[i], form.view.dtype),
                                  form.result_rank, form.result_shape);

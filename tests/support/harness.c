@@ -13,11 +13,12 @@
 #include <unistd.h>
 
 enum {
-    PRINTED_FAILURES = 24
+    PRINTED_FAILURES = 24,
+    QUERY_FAILURES = 6, // end the test
 };
 
 // The trial that is running and how to replay it, kept where a signal handler can reach it.
-static char current[2048];
+static char current[4096];
 static struct sigaction earlier_actions[NSIG];
 
 static void crash_report(int signal_number)
@@ -66,7 +67,6 @@ void harness_finish(struct harness *harness)
 {
     if (harness->runs == 0)
         cr_skip_test("no trial was chosen");
-    cr_assert_gt(harness->runner_count, 0);
     cr_assert_eq(harness->failures, 0, "%" PRId64 " of %" PRId64 " trials failed",
                  harness->failures, harness->runs);
 }
@@ -90,13 +90,19 @@ static const char *program_name(void)
     return basename(path);
 }
 
-static void current_describe(const struct harness *harness, const struct trial *trial)
+static FILE *current_open(void)
 {
     FILE *stream = fmemopen(current, sizeof current - 1, "w");
     cr_assert_not_null(stream);
-    trial_print(stream, trial);
-    fprintf(stream,
-            "\n  AXFOLD_TEST_SEED=%" PRIu64 " AXFOLD_TEST_CASE=%" PRId64 " %s --filter %s/%s\n",
+    return stream;
+}
+
+static void current_close(FILE *stream, const struct harness *harness)
+{
+    fputs("\n  ", stream);
+    if (harness->scale > 1)
+        fprintf(stream, "AXFOLD_TEST_SCALE=%g ", harness->scale);
+    fprintf(stream, "AXFOLD_TEST_SEED=%" PRIu64 " AXFOLD_TEST_CASE=%" PRId64 " %s --filter %s/%s\n",
             harness->seed, harness->number, program_name(), criterion_current_test->category,
             criterion_current_test->name);
     fclose(stream);
@@ -189,8 +195,11 @@ static void trial_check(struct harness *harness, const struct trial *trial,
 {
     struct outcome outcomes[HARNESS_MAX_RUNNERS] = {0};
     int count = harness->runner_count;
+    cr_assert_gt(count, 0);
 
-    current_describe(harness, trial);
+    FILE *stream = current_open();
+    trial_print(stream, trial);
+    current_close(stream, harness);
     for (int i = 0; i < count; i++)
         harness->runners[i].run(&outcomes[i], &harness->runners[i], trial);
     outcomes_check(outcomes, count, trial, known);
@@ -236,6 +245,31 @@ void harness_check_drawn(struct harness *harness, enum dtype dtype, int count, i
         harness_check(harness, &trial);
         trial_destroy(&trial);
     }
+}
+
+void harness_check_query(struct harness *harness, const struct query *query, query_runner *run)
+{
+    struct answer answers[HARNESS_MAX_RUNNERS] = {0};
+    FILE *stream = current_open();
+    query_print(stream, query);
+    current_close(stream, harness);
+    int count = run(answers, query, &harness->random);
+    cr_assert_gt(count, 0);
+    query_check(answers, count, query);
+
+    char report[sizeof answers] = "";
+    int used = 0;
+    for (struct answer *answer = answers; answer < answers + count; answer++) {
+        if (*answer->error)
+            used += snprintf(report + used, sizeof report - (size_t)used, "FAIL %s: %s\n",
+                             answer->name, answer->error);
+        answer_destroy(answer);
+    }
+    harness->runs++;
+    if (used)
+        fprintf(stderr, "%s  %s", report, current);
+    if (used && ++harness->failures == QUERY_FAILURES)
+        harness_finish(harness);
 }
 
 void cuda_missing(const char *reason)

@@ -7,7 +7,7 @@
 //   AXFOLD_REQUIRE_CUDA  1 makes a missing GPU a failure rather than a skip
 #pragma once
 
-#include "tests/support/trial.h"
+#include "tests/support/query.h"
 
 enum {
     HARNESS_MAX_RUNNERS = 12
@@ -63,6 +63,11 @@ void harness_check_known(struct harness *harness, const struct trial *trial,
                          const struct known *known);
 // Draws and checks `count` trials, from one element up to `elements`.
 void harness_check_drawn(struct harness *harness, enum dtype dtype, int count, int64_t elements);
+
+// Runs a query in up to HARNESS_MAX_RUNNERS ways, and returns how many.
+typedef int query_runner(struct answer *answers, const struct query *query, struct random *random);
+// Takes the place of harness_check and of the runners.
+void harness_check_query(struct harness *harness, const struct query *query, query_runner *run);
 
 // Skips the test, or fails it where CUDA is required.
 void cuda_missing(const char *reason);

@@ -21,24 +21,6 @@ static struct bounds bounds_of(enum dtype dtype)
     return (struct bounds){0x1p-20L, 2e-6L, 1e-6L};
 }
 
-// A sum that keeps what each addition rounds away (Knuth's two-sum).
-struct total {
-    long double high, low;
-};
-
-static inline void total_add(struct total *total, long double value)
-{
-    long double high = total->high + value;
-    long double part = high - total->high;
-    total->low += (total->high - (high - part)) + (value - part);
-    total->high = high;
-}
-
-static long double total_value(struct total total)
-{
-    return total.high + total.low;
-}
-
 static int64_t slice_weight(const struct slice *slice, int64_t i)
 {
     return slice->weights ? slice->weights[i] : 1;
@@ -114,8 +96,7 @@ static long double smallest_subnormal(enum dtype dtype)
     return dtype == DTYPE_F32 ? 0x1p-149L : 0x1p-1074L;
 }
 
-// One unit in the last place, for a normal number; the subnormal is allowed apart.
-static long double last_place(enum dtype dtype, long double value)
+long double last_place(enum dtype dtype, long double value)
 {
     if (value == 0 || !isfinite(value))
         return 0;
@@ -284,8 +265,11 @@ static void extreme_expect(struct expectation *expected, enum op op, const struc
     expected->signed_zero = true;
     if (op == OP_ARGMIN || op == OP_ARGMAX)
         expected->value = winner;
-    else if (winner < 0)
+    else if (winner < 0 && dtype_kind(slice->dtype) == KIND_FLOAT)
         expected->value = NAN;
+    else if (winner < 0)
+        expected->value =
+            op == OP_MIN ? element_highest(expected->dtype) : element_lowest(expected->dtype);
     else
         expected->value = op == OP_ABSMAX ? fabsl(slice->values[winner]) : slice->values[winner];
 }
@@ -361,7 +345,7 @@ struct expectation reference_expect(enum op op, const struct slice *slice)
     return expected;
 }
 
-static bool expectation_met(const struct expectation *expected, uint64_t bits)
+bool expectation_met(const struct expectation *expected, uint64_t bits)
 {
     long double result = element_decode(expected->dtype, bits);
     if (expected->lapsed)

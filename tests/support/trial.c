@@ -85,14 +85,20 @@ int64_t trial_result_bytes(const struct trial *trial, enum op op)
 
 void trial_print(FILE *stream, const struct trial *trial)
 {
-    const struct view *view = &trial->view;
     const char *separator = "";
     OPS_EACH (op, trial->options.ops == OPS_PLAIN ? 0 : trial->options.ops) {
         fprintf(stream, "%s%s", separator, op_name(op));
         separator = ",";
     }
-    fprintf(stream, "%s of %s %s%s [", *separator ? "" : "every plain operation", trial->label,
-            view->swapped ? "swapped " : "", dtype_name(view->dtype));
+    fprintf(stream, "%s of ", *separator ? "" : "every plain operation");
+    trial_print_data(stream, trial);
+}
+
+void trial_print_data(FILE *stream, const struct trial *trial)
+{
+    const struct view *view = &trial->view;
+    fprintf(stream, "%s %s%s [", trial->label, view->swapped ? "swapped " : "",
+            dtype_name(view->dtype));
     for (int axis = 0; axis < view->rank; axis++)
         fprintf(stream, "%s%s %" PRId64 " by %" PRId64, axis ? ", " : "",
                 trial->axes & AXIS(axis) ? "reduce" : "keep", view->shape[axis],

@@ -43,6 +43,12 @@ struct trial trial_create(enum dtype dtype, int rank, const int64_t *shape, uint
 // Any layout, operations and data, of about `elements` elements. With `native` every element is
 // aligned and in this machine's byte order.
 struct trial trial_draw(struct random *random, enum dtype dtype, int64_t elements, bool native);
+// Any layout for a trial that has its shape, and data for it that is still to be filled in.
+void trial_draw_layout(struct trial *trial, struct random *random, bool native);
+// Any plain operations, and their options.
+void trial_draw_options(struct trial *trial, struct random *random, int64_t elements);
+// Any shape of about `elements` elements, packed, and any axes. It has no data yet.
+struct trial trial_draw_shape(struct random *random, enum dtype dtype, int64_t elements);
 void trial_destroy(struct trial *trial);
 
 void trial_fill(struct trial *trial, enum pattern_kind kind, uint64_t seed);
@@ -51,6 +57,8 @@ int64_t trial_outputs(const struct trial *trial);
 int64_t trial_length(const struct trial *trial);
 int64_t trial_result_bytes(const struct trial *trial, enum op op);
 void trial_print(FILE *stream, const struct trial *trial);
+// The same without the operations.
+void trial_print_data(FILE *stream, const struct trial *trial);
 
 // Visits the kept or the reduced axes in C order, and starts again after the last element.
 struct walk {

@@ -61,8 +61,7 @@ static void shape_draw(struct view *view, struct random *random, int64_t element
         view->shape[random_between(random, 0, view->rank - 1)] = 0;
 }
 
-// Sets the strides, the offset and the buffer's size.
-static void layout_draw(struct trial *trial, struct random *random, bool native)
+void trial_draw_layout(struct trial *trial, struct random *random, bool native)
 {
     struct view *view = &trial->view;
     int64_t size = dtype_size(view->dtype);
@@ -99,9 +98,11 @@ static void layout_draw(struct trial *trial, struct random *random, bool native)
         trial->bytes += step * last;
         stride += step * last;
     }
+    trial->data = memory_take(trial->bytes, 1);
+    memset(trial->data, POISON, (size_t)trial->bytes);
 }
 
-static void options_draw(struct trial *trial, struct random *random, int64_t elements)
+void trial_draw_options(struct trial *trial, struct random *random, int64_t elements)
 {
     static const double ddofs[] = {0, 0, 0, 1, 1, 2, 0.5, 7};
     static const double limits[] = {0, 0.1, 1, 2.5, 127, 1e6, 0x1p63, DBL_MAX, INFINITY};
@@ -126,18 +127,22 @@ static void options_draw(struct trial *trial, struct random *random, int64_t ele
             options->ops = (options->ops & ~OP_BIT(op)) | OP_BIT(OP_SUM);
 }
 
+struct trial trial_draw_shape(struct random *random, enum dtype dtype, int64_t elements)
+{
+    struct view view = {0};
+    shape_draw(&view, random, elements);
+    int64_t every_axis = AXIS(view.rank) - 1;
+    uint32_t axes = 0;
+    if (every_axis && random_chance(random, 0.97))
+        axes = (uint32_t)random_between(random, 1, every_axis);
+    return trial_shape(dtype, view.rank, view.shape, axes);
+}
+
 struct trial trial_draw(struct random *random, enum dtype dtype, int64_t elements, bool native)
 {
-    struct trial trial = {.view.dtype = dtype};
-    shape_draw(&trial.view, random, elements);
-    int64_t every_axis = AXIS(trial.view.rank) - 1;
-    if (every_axis && random_chance(random, 0.97))
-        trial.axes = (uint32_t)random_between(random, 1, every_axis);
-    layout_draw(&trial, random, native);
-    options_draw(&trial, random, elements);
-
-    trial.data = memory_take(trial.bytes, 1);
-    memset(trial.data, POISON, (size_t)trial.bytes);
+    struct trial trial = trial_draw_shape(random, dtype, elements);
+    trial_draw_layout(&trial, random, native);
+    trial_draw_options(&trial, random, elements);
     enum pattern_kind kind = (enum pattern_kind)random_between(random, 0, PATTERN_COUNT - 1);
     trial_fill(&trial, kind, random_bits(random));
     return trial;

@@ -1,0 +1,280 @@
+// Masks, two inputs, quantiles, histograms and saved states through the library, against the
+// reference. AXFOLD_TEST_SCALE above 1 makes the queries larger as well as more.
+#include "tests/integration/routes.h"
+
+#include <math.h>
+
+enum {
+    DTYPE_COUNT = DTYPE_END - 1,
+    SHORT_SLICE_BYTES = 32 << 10, // the longest that is selected from without counting
+    LARGE_MIN = 300000,           // past the length from which digits are wider
+    LARGE_MAX = 5000000,
+};
+
+// What a test's drawing function is given.
+struct draw {
+    struct random *random;
+    int64_t number;
+    enum dtype dtype;
+    int64_t elements;
+    bool packed;
+};
+
+typedef struct query query_drawer(const struct draw *draw);
+
+enum size {
+    SIZE_SMALL,
+    SIZE_LARGE
+};
+
+static int64_t elements_draw(struct random *random, enum size size, double scale)
+{
+    if (size == SIZE_LARGE)
+        return random_magnitude(random, LARGE_MIN,
+                                (int64_t)fmin(400000 * scale * scale, LARGE_MAX));
+    if (random_chance(random, 0.7))
+        return random_magnitude(random, 1, 4000);
+    return random_magnitude(random, 4000, (int64_t)fmin(30000 * scale, LARGE_MIN));
+}
+
+static void queries_check(query_drawer *drawer, query_runner *run, enum size size, int count)
+{
+    // Large queries are few, so they lean towards the dtypes that have the most paths.
+    static const enum dtype usual[] = {DTYPE_F32, DTYPE_BF16, DTYPE_F32,
+                                       DTYPE_U8,  DTYPE_F64,  DTYPE_U16};
+    struct harness harness;
+    harness_start(&harness);
+    double scale = fmax(1, harness.scale);
+    for (int64_t i = 0; i < (int64_t)(count * scale) || harness.number < harness.only; i++) {
+        if (!harness_next(&harness))
+            continue;
+        struct random *random = &harness.random;
+        struct draw draw = {
+            .random = random, .number = i, .dtype = (enum dtype)(1 + i % DTYPE_COUNT)};
+        if (size == SIZE_LARGE)
+            draw.dtype = random_chance(random, 0.6)
+                             ? usual[random_between(random, 0, 5)]
+                             : (enum dtype)random_between(random, 1, DTYPE_COUNT);
+        draw.elements = elements_draw(random, size, scale);
+        draw.packed = random_chance(random, size == SIZE_LARGE ? 0.65 : 0.4);
+        struct query query = drawer(&draw);
+        harness_check_query(&harness, &query, run);
+        query_destroy(&query);
+    }
+    harness_finish(&harness);
+}
+
+// Half of all extents are whole numbers of vectors.
+static int64_t extent_round(struct random *random, int64_t extent)
+{
+    int64_t unit = extent > 64 ? 64 : 16;
+    return extent >= 16 && random_chance(random, 0.5) ? (extent + unit - 1) / unit * unit : extent;
+}
+
+// Slices along the last axis, the first, the middle one or both outer ones.
+static struct trial slices_shape(const struct draw *draw, int64_t outputs, int64_t length)
+{
+    int64_t few = random_between(draw->random, 2, 5), choice = random_between(draw->random, 0, 9);
+    if (choice == 0 && outputs >= few)
+        return trial_shape(draw->dtype, SHAPE(few, length, outputs / few), AXIS(1));
+    if (choice == 1 && length >= few)
+        return trial_shape(draw->dtype, SHAPE(few, outputs, length / few + 1), AXIS(0) | AXIS(2));
+    if (outputs == 1)
+        return trial_shape(draw->dtype, SHAPE(length), AXES_ALL);
+    if (choice <= 5)
+        return trial_shape(draw->dtype, SHAPE(outputs, length), AXIS(1));
+    return trial_shape(draw->dtype, SHAPE(length, outputs), AXIS(0));
+}
+
+static struct trial shape_draw(const struct draw *draw, int64_t max_outputs)
+{
+    struct random *random = draw->random;
+    if (random_chance(random, draw->packed ? 0.2 : 0.7)) {
+        struct trial drawn = trial_draw_shape(random, draw->dtype, draw->elements);
+        // A histogram's result has one more axis.
+        if (trial_outputs(&drawn) <= max_outputs && (drawn.axes || drawn.view.rank < VIEW_MAX_RANK))
+            return drawn;
+    }
+    int64_t most = draw->elements < max_outputs ? draw->elements : max_outputs;
+    int64_t outputs = random_chance(random, 0.25) ? 1 : random_magnitude(random, 1, most);
+    int64_t length = extent_round(random, draw->elements / outputs);
+    return slices_shape(draw, extent_round(random, outputs), length);
+}
+
+static struct query query_begin(const struct draw *draw, struct trial shaped, double mask_chance)
+{
+    struct query query = query_draw(draw->random, &shaped, draw->packed);
+    if (random_chance(draw->random, mask_chance))
+        query_draw_mask(&query, draw->random, draw->packed);
+    return query;
+}
+
+static struct query masked_draw(const struct draw *draw)
+{
+    struct query query = query_begin(draw, shape_draw(draw, 400000), 1);
+    query_draw_plain(&query, draw->random);
+    return query;
+}
+
+// Small queries go through every pair of dtypes in turn.
+static struct query paired_draw(const struct draw *draw)
+{
+    enum dtype other = (enum dtype)(1 + draw->number / DTYPE_COUNT % DTYPE_COUNT);
+    if (draw->elements >= LARGE_MIN)
+        other =
+            (const enum dtype[]){draw->dtype, draw->dtype, DTYPE_F32, DTYPE_BF16}[draw->number % 4];
+    struct query query = query_begin(draw, shape_draw(draw, 200000), 0.25);
+    query_draw_pair(&query, draw->random, other, draw->packed);
+    return query;
+}
+
+static struct query quantiles_finish(const struct draw *draw, struct trial shaped)
+{
+    struct query query = query_begin(draw, shaped, 0.3);
+    query.magnitudes = random_chance(draw->random, 0.25);
+    query_draw_quantiles(&query, draw->random);
+    return query;
+}
+
+static struct query quantiles_draw(const struct draw *draw)
+{
+    return quantiles_finish(draw, shape_draw(draw, 400000));
+}
+
+// From just below the length at which slices are counted digit by digit.
+static struct query long_quantiles_draw(const struct draw *draw)
+{
+    struct random *random = draw->random;
+    int64_t limit = SHORT_SLICE_BYTES / dtype_size(draw->dtype);
+    int64_t elements = draw->elements > 3 * limit ? draw->elements : 3 * limit;
+    int64_t outputs =
+        random_chance(random, 0.4) ? 1 : random_magnitude(random, 1, elements / limit);
+    int64_t length = random_chance(random, 0.25) ? limit + random_between(random, -1, 1)
+                                                 : extent_round(random, elements / outputs);
+    return quantiles_finish(draw, slices_shape(draw, outputs, length));
+}
+
+static struct query approximate_draw(const struct draw *draw)
+{
+    struct query query = quantiles_finish(draw, shape_draw(draw, 4));
+    query.approximate = true;
+    return query;
+}
+
+static struct query histogram_draw(const struct draw *draw)
+{
+    struct query query = query_begin(draw, shape_draw(draw, 50000), 0.3);
+    query.magnitudes = random_chance(draw->random, 0.25);
+    query_draw_histogram(&query, draw->random);
+    return query;
+}
+
+static struct query mixture_draw(const struct draw *draw)
+{
+    struct query query = query_begin(draw, shape_draw(draw, 20000), 0.5);
+    query_draw_quantiles(&query, draw->random);
+    query_draw_plain(&query, draw->random);
+    query_draw_histogram(&query, draw->random);
+    return query;
+}
+
+static struct trial shardable_draw(const struct draw *draw, int64_t max_outputs)
+{
+    for (;;) {
+        struct trial shaped = shape_draw(draw, max_outputs);
+        if (shaped.view.rank && trial_outputs(&shaped) && trial_length(&shaped))
+            return shaped;
+    }
+}
+
+static struct query sharded_draw(const struct draw *draw)
+{
+    struct random *random = draw->random;
+    struct query query = query_begin(draw, shardable_draw(draw, 20000), 0.3);
+    if (random_chance(random, 0.25))
+        query_draw_pair(&query, random, (enum dtype)random_between(random, 1, DTYPE_COUNT),
+                        draw->packed);
+    else
+        query_draw_plain(&query, random);
+    return query;
+}
+
+// A state's table of quantiles is large for each output.
+static struct query sharded_tables_draw(const struct draw *draw)
+{
+    struct random *random = draw->random;
+    int size = dtype_size(draw->dtype);
+    bool quantiles = random_chance(random, 0.7);
+    int64_t max_outputs = !quantiles || size == 1 ? 300 : draw->dtype == DTYPE_F64 ? 2 : 4;
+    struct query query = query_begin(draw, shardable_draw(draw, max_outputs), 0.3);
+    query.approximate = quantiles && size > 2;
+    query.magnitudes = random_chance(random, 0.25);
+    if (quantiles)
+        query_draw_quantiles(&query, random);
+    if (!quantiles || random_chance(random, 0.3))
+        query_draw_histogram(&query, random);
+    if (!query.magnitudes && random_chance(random, 0.4))
+        query_draw_plain(&query, random);
+    return query;
+}
+
+#define ERRANDS_TEST(name, drawer, run, size, count) \
+    SERVICE_TEST(errands_##name)                     \
+    {                                                \
+        queries_check(drawer, run, size, count);     \
+    }
+
+ERRANDS_TEST(masks, masked_draw, routes_run, SIZE_SMALL, 150)
+ERRANDS_TEST(masks_large, masked_draw, routes_run, SIZE_LARGE, 5)
+ERRANDS_TEST(pairs, paired_draw, routes_run, SIZE_SMALL, DTYPE_COUNT *DTYPE_COUNT)
+ERRANDS_TEST(pairs_large, paired_draw, routes_run, SIZE_LARGE, 4)
+ERRANDS_TEST(quantiles, quantiles_draw, routes_run, SIZE_SMALL, 150)
+ERRANDS_TEST(quantiles_large, quantiles_draw, routes_run, SIZE_LARGE, 4)
+ERRANDS_TEST(long_quantiles, long_quantiles_draw, routes_run, SIZE_SMALL, 45)
+ERRANDS_TEST(long_quantiles_large, long_quantiles_draw, routes_run, SIZE_LARGE, 4)
+ERRANDS_TEST(approximate_quantiles, approximate_draw, routes_run, SIZE_SMALL, 45)
+ERRANDS_TEST(histograms, histogram_draw, routes_run, SIZE_SMALL, 120)
+ERRANDS_TEST(histograms_large, histogram_draw, routes_run, SIZE_LARGE, 5)
+ERRANDS_TEST(mixtures, mixture_draw, routes_run, SIZE_SMALL, 45)
+ERRANDS_TEST(shards, sharded_draw, shards_run, SIZE_SMALL, 90)
+ERRANDS_TEST(sharded_tables, sharded_tables_draw, shards_run, SIZE_SMALL, 30)
+
+// One short row, repeated by a stride of 0, so that a single counter passes 2^32.
+SERVICE_TEST(errands_counts_pass_32_bits)
+{
+    enum {
+        ROW = 4096,
+        ROWS = (1 << 20) + 1500
+    };
+    struct harness harness;
+    harness_start(&harness);
+    if (harness.scale < 1)
+        cr_skip_test("it takes four billion elements");
+    struct trial trial = trial_create(DTYPE_U8, SHAPE(1, ROW), AXES_ALL);
+    memset(trial.data, 7, ROW);
+    trial.data[5] = 1;
+    trial.data[ROW - 1] = 200;
+    trial.view.shape[0] = ROWS;
+    trial.view.strides[0] = 0;
+    axf_tensor *input = route_open(ROUTE_RESIDENT, &trial);
+
+    axf_result *result;
+    axf_reduce_options options = {.size = sizeof options,
+                                  .parameters = (double[]){0, 0.5 / ROW, 0.5, 1 - 0.5 / ROW},
+                                  .bin_count = 4,
+                                  .range_high = 16};
+    MUST(axf_reduce(&result, input,
+                    (axf_op[]){AXF_HISTOGRAM, AXF_QUANTILE, AXF_QUANTILE, AXF_QUANTILE}, 4,
+                    &options, NULL));
+    const int64_t counts[] = {ROWS, (int64_t)ROWS * (ROW - 2), 0, 0};
+    cr_assert_gt(counts[1], UINT32_MAX);
+    cr_expect_arr_eq(axf_result_data(result, 0), counts, sizeof counts);
+    const double quantiles[] = {1, 7, 200};
+    for (size_t i = 0; i < 3; i++) {
+        double found = *(const double *)axf_result_data(result, 1 + i);
+        cr_expect_eq(found, quantiles[i], "quantile %zu is %g", i, found);
+    }
+    axf_result_release(result);
+    axf_tensor_release(input);
+    trial_destroy(&trial);
+}

@@ -1,0 +1,188 @@
+#include "tests/integration/routes.h"
+
+#include "tests/support/memory.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+const char *route_name(enum route route)
+{
+    return (const char *const[]){"shared", "file", "memory", "resident", "stream"}[route];
+}
+
+struct source {
+    const unsigned char *next;
+    size_t left;
+};
+
+// Reads end in the middle of elements.
+static ptrdiff_t source_read(void *context, void *data, size_t size)
+{
+    struct source *source = context;
+    size = size < source->left ? size : source->left;
+    size = size < 65521 ? size : 65521;
+    memcpy(data, source->next, size);
+    source->next += size;
+    source->left -= size;
+    return (ptrdiff_t)size;
+}
+
+static axf_tensor *stream_open(const struct trial *trial, const axf_view *view)
+{
+    static struct source sources[3];
+    static size_t opened;
+    struct source *source = &sources[opened++ % 3];
+    *source = (struct source){trial->data, (size_t)trial->bytes};
+    axf_tensor *tensor;
+    axf_stream_options options = {
+        .size = sizeof options, .read = source_read, .read_context = source};
+    MUST(axf_tensor_from_stream(&tensor, service.client, -1, view, &options));
+    return tensor;
+}
+
+axf_tensor *route_open(enum route route, const struct trial *trial)
+{
+    if (!trial->data)
+        return NULL;
+    axf_tensor *tensor;
+    axf_view view = request_view(&trial->view);
+    size_t bytes = (size_t)trial->bytes;
+    if (route == ROUTE_STREAM) {
+        tensor = stream_open(trial, &view);
+    } else if (route == ROUTE_MEMORY) {
+        MUST(axf_tensor_from_memory(&tensor, service.client, trial->data, bytes, &view));
+    } else if (route == ROUTE_FILE) {
+        file_write("input", trial->data, bytes);
+        int file = open("input", O_RDONLY | O_CLOEXEC);
+        MUST(axf_tensor_from_file(&tensor, service.client, file, &view, NULL));
+        close(file);
+        unlink("input");
+    } else {
+        axf_tensor *base =
+            tensor_make(route == ROUTE_SHARED ? NULL : service.device, AXF_U8, SHAPE(trial->bytes));
+        if (route == ROUTE_RESIDENT)
+            MUST(axf_upload(base, trial->data, bytes, NULL));
+        else if (bytes)
+            memcpy(axf_tensor_data(base), trial->data, bytes);
+        MUST(axf_tensor_from_view(&tensor, base, &view));
+        axf_tensor_release(base);
+    }
+    return tensor;
+}
+
+bool answer_note(struct answer *answer, const char *call, axf_status status)
+{
+    if (status != AXF_OK && !*answer->error)
+        snprintf(answer->error, sizeof answer->error, "%s: %s", call, axf_message(service.client));
+    return !*answer->error;
+}
+
+static axf_view result_view(const struct query *query, int number)
+{
+    const struct view *input = &query->input.view;
+    axf_view view = {.dtype = (axf_dtype)op_result_dtype(query->ops[number], input->dtype)};
+    for (int axis = 0; axis < input->rank; axis++)
+        if (!(query->input.axes & AXIS(axis)))
+            view.shape[view.rank++] = input->shape[axis];
+    if (query->ops[number] == OP_HISTOGRAM)
+        view.shape[view.rank++] = query->edges.bins;
+    return view;
+}
+
+void answer_take(struct answer *answer, const axf_result *result, const struct query *query)
+{
+    if (strncmp(axf_result_device(result), service.device, strlen(service.device)) != 0)
+        snprintf(answer->error, sizeof answer->error, "ran on %s", axf_result_device(result));
+    for (int i = 0; i < query->op_count && !*answer->error; i++) {
+        axf_tensor *tensor = axf_result_tensor(result, (size_t)i);
+        const axf_view *view = axf_tensor_view(tensor), expected = result_view(query, i);
+        size_t bytes = (size_t)query_result_bytes(query, i);
+        answer->results[i] = memory_take((int64_t)bytes, 1);
+        if (view->dtype != expected.dtype || view->rank != expected.rank ||
+            memcmp(view->shape, expected.shape, sizeof(int64_t) * (size_t)view->rank) != 0)
+            snprintf(answer->error, sizeof answer->error, "%s has the wrong form",
+                     op_name(query->ops[i]));
+        else if (axf_tensor_device(tensor))
+            answer_note(answer, "download", axf_download(answer->results[i], bytes, tensor, NULL));
+        else if (bytes)
+            memcpy(answer->results[i], axf_tensor_data(tensor), bytes);
+    }
+}
+
+// They start out dirty, since a result must not depend on what it replaces.
+static void outputs_make(axf_tensor **outputs, const struct query *query)
+{
+    for (int i = 0; i < query->op_count; i++) {
+        axf_view view = result_view(query, i);
+        outputs[i] = tensor_make(service.device, view.dtype, (int)view.rank, view.shape);
+        MUST(axf_fill(outputs[i], &(uint64_t){0x5555555555555555}, NULL));
+    }
+}
+
+// `operands` are the input, the mask and the second input.
+static void operands_reduce(struct answer *answer, const struct query *query,
+                            axf_tensor *const *operands, bool resident_outputs)
+{
+    struct request_form form;
+    axf_tensor *outputs[QUERY_MAX_OPS] = {0};
+    request_form_init_query(&form, query, service.device);
+    form.options.mask = operands[1];
+    form.options.other = operands[2];
+    if (resident_outputs) {
+        outputs_make(outputs, query);
+        form.options.outputs = outputs;
+    }
+    axf_result *result;
+    if (answer_note(answer, "reduce",
+                    axf_reduce(&result, operands[0], form.ops, form.op_count, &form.options, NULL)))
+        answer_take(answer, result, query);
+    axf_result_release(result);
+    for (int i = 0; i < query->op_count; i++)
+        axf_tensor_release(outputs[i]);
+}
+
+static void repeat_check(struct answer *again, const struct answer *first,
+                         const struct query *query)
+{
+    for (int i = 0; i < query->op_count && !*again->error && !*first->error; i++)
+        if (memcmp(again->results[i], first->results[i], (size_t)query_result_bytes(query, i)) != 0)
+            snprintf(again->error, sizeof again->error, "the bits of %s did not repeat",
+                     op_name(query->ops[i]));
+}
+
+int routes_run(struct answer *answers, const struct query *query, struct random *random)
+{
+    enum {
+        OPERANDS = 3,
+        ANSWERS = 4
+    };
+    const struct trial *trials[OPERANDS] = {&query->input, &query->mask, &query->other};
+    axf_tensor *resident[OPERANDS];
+    for (int k = 0; k < OPERANDS; k++)
+        resident[k] = route_open(ROUTE_RESIDENT, trials[k]);
+    bool resident_outputs = query->op_count <= 4 && random_chance(random, 0.5);
+
+    int count = 0;
+    // After a failure the daemon may be gone, and the case must still be printed.
+    for (; count < ANSWERS && (count == 0 || !*answers[count - 1].error); count++) {
+        struct answer *answer = &answers[count];
+        axf_tensor *operands[OPERANDS], *opened[OPERANDS] = {0};
+        int used = 0;
+        for (int k = 0; k < OPERANDS; k++) {
+            enum route route =
+                count < 2 ? ROUTE_RESIDENT : (enum route)random_between(random, 0, ROUTE_STREAM);
+            opened[k] = route == ROUTE_RESIDENT ? NULL : route_open(route, trials[k]);
+            operands[k] = opened[k] ? opened[k] : resident[k];
+            used += snprintf(answer->name + used, sizeof answer->name - (size_t)used, "%s%s",
+                             k ? "/" : "", operands[k] ? route_name(route) : "-");
+        }
+        operands_reduce(answer, query, operands, count < 2 && resident_outputs);
+        if (count == 1)
+            repeat_check(answer, answers, query);
+        for (int k = 0; k < OPERANDS; k++)
+            axf_tensor_release(opened[k]);
+    }
+    for (int k = 0; k < OPERANDS; k++)
+        axf_tensor_release(resident[k]);
+    return count;
+}

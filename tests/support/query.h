@@ -1,0 +1,51 @@
+// A query is a trial with all that a request may add to one: a mask, a second input, quantiles and
+// a histogram.
+#pragma once
+
+#include "tests/support/reference.h"
+#include "tests/support/trial.h"
+
+enum {
+    QUERY_MAX_QUANTILES = 32,
+    QUERY_MAX_OPS = OP_END + QUERY_MAX_QUANTILES,
+};
+
+struct query {
+    struct trial input; // with the axes and the options, whose set of operations is not used
+    // In their own shapes, before broadcasting. Absent if they have no data.
+    struct trial mask, other;
+    int op_count;
+    enum op ops[QUERY_MAX_OPS];
+    double parameters[QUERY_MAX_OPS];
+    struct edges edges;
+    bool magnitudes, approximate;
+};
+
+// What one way of running a query gave.
+struct answer {
+    char name[160];
+    void *results[QUERY_MAX_OPS]; // in the order of the operations
+    char error[320];              // empty unless it failed or is wrong
+};
+
+void query_add(struct query *query, enum op op, double parameter);
+void query_destroy(struct query *query);
+void query_print(FILE *stream, const struct query *query);
+int64_t query_result_bytes(const struct query *query, int number);
+// The mask or the second input in the shape of the first, sharing its data.
+struct trial query_broadcast(const struct query *query, const struct trial *operand);
+// Gives each answer that has no error yet its first wrong output as one.
+void query_check(struct answer *answers, int count, const struct query *query);
+void answer_destroy(struct answer *answer);
+
+// ---- query_draw.c. With `packed`, operands are aligned and in C order, as fast paths want them.
+
+// Gives `shaped` a layout and data. There are no operations yet.
+struct query query_draw(struct random *random, const struct trial *shaped, bool packed);
+void query_draw_mask(struct query *query, struct random *random, bool packed);
+// These add operations.
+void query_draw_plain(struct query *query, struct random *random);
+void query_draw_pair(struct query *query, struct random *random, enum dtype dtype, bool packed);
+void query_draw_quantiles(struct query *query, struct random *random);
+// It moves some elements onto the edges, and beside them.
+void query_draw_histogram(struct query *query, struct random *random);

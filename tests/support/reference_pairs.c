@@ -1,0 +1,122 @@
+// The operations of two inputs, in compensated long double.
+#include "tests/support/reference.h"
+
+#include <float.h>
+#include <math.h>
+
+// A count and the place of the first that was counted.
+struct finding {
+    int64_t count, first;
+};
+
+struct comparison {
+    struct total gaps, inputs, others, products; // of squares, but for the last
+    long double product_sizes;
+    long double widest, widest_relative;
+    bool infinite, poisoned; // by a pair that did not match
+    // Pairs within a rounding of the tolerance may count either way.
+    struct finding certain, possible;
+};
+
+static void finding_add(struct finding *finding, bool found, int64_t place)
+{
+    if (found && finding->count++ == 0)
+        finding->first = place;
+}
+
+static void pair_compare(struct comparison *sums, const struct pairs *pairs, int64_t place)
+{
+    long double a = pairs->input->values[place], b = pairs->other->values[place];
+    if ((isnan(a) && isnan(b)) || (isinf(a) && a == b) ||
+        (pairs->input->omit_nan && (isnan(a) || isnan(b))))
+        return;
+    bool doubles = !isfinite(a) || !isfinite(b) || ((double)a == a && (double)b == b);
+    double gap = doubles ? fabs((double)a - (double)b) : (double)fabsl(a - b);
+    double size = fabs((double)b);
+    if (!isfinite(gap)) {
+        sums->infinite = true;
+        sums->poisoned |= isnan(gap);
+        finding_add(&sums->certain, true, place);
+        finding_add(&sums->possible, true, place);
+        return;
+    }
+
+    double apart = pairs->atol + pairs->rtol * size, fused = fma(pairs->rtol, size, pairs->atol);
+    double doubt = doubles || gap == fabsl(a - b) ? 0 : gap * 0x1p-51;
+    finding_add(&sums->certain, gap - doubt > fmax(apart, fused), place);
+    finding_add(&sums->possible, gap + doubt > fmin(apart, fused), place);
+    sums->widest = gap > sums->widest ? gap : sums->widest;
+    if (gap > 0 && (long double)gap / size > sums->widest_relative)
+        sums->widest_relative = (long double)gap / size;
+    total_add(&sums->gaps, (long double)gap * gap);
+    total_add(&sums->inputs, a * a);
+    total_add(&sums->others, b * b);
+    total_add(&sums->products, a * b);
+    sums->product_sizes += fabsl(a * b);
+}
+
+// Near the bottom of the range, the terms that count are subnormal although their sum is not.
+static bool range_left(long double total)
+{
+    return total != 0 && (total > DBL_MAX || total < DBL_MIN * 0x1p32L);
+}
+
+static struct expectation dot_expect(const struct pairs *pairs)
+{
+    struct total total = {0};
+    long double sizes = 0;
+    double unbounded = 0;
+    for (int64_t i = 0; i < pairs->input->count; i++) {
+        long double a = pairs->input->values[i], b = pairs->other->values[i];
+        if (isfinite(a) && isfinite(b)) {
+            total_add(&total, a * b);
+            sizes += fabsl(a * b);
+        } else if (!pairs->input->omit_nan || !(isnan(a) || isnan(b))) {
+            unbounded += (double)a * (double)b;
+        }
+    }
+    long double value = total_value(total) + unbounded;
+    return (struct expectation){.dtype = DTYPE_F64,
+                                .value = value,
+                                .tolerance = last_place(DTYPE_F64, value) + 0x1p-48L * sizes,
+                                .lapsed = range_left(sizes)};
+}
+
+static struct expectation maximum_expect(long double value)
+{
+    return (struct expectation){
+        .dtype = DTYPE_F64, .value = value, .tolerance = 2 * last_place(DTYPE_F64, value)};
+}
+
+void reference_pairs(struct expectation *expectations, const struct pairs *pairs)
+{
+    struct comparison sums = {.certain.first = -1, .possible.first = -1};
+    for (int64_t i = 0; i < pairs->input->count; i++)
+        pair_compare(&sums, pairs, i);
+    long double gaps = total_value(sums.gaps), inputs = total_value(sums.inputs);
+    long double others = total_value(sums.others);
+    long double unbounded = sums.poisoned ? NAN : sums.infinite ? INFINITY : 0;
+    long double error = (gaps == 0 ? 0 : sqrtl(gaps / others)) + unbounded;
+
+    expectations[OP_DOT] = dot_expect(pairs);
+    expectations[OP_MAX_ABS_DIFF] = maximum_expect(sums.widest + unbounded);
+    expectations[OP_MAX_REL_DIFF] = maximum_expect(sums.widest_relative + unbounded);
+    expectations[OP_REL_L2_ERROR] =
+        (struct expectation){.dtype = DTYPE_F64,
+                             .value = error,
+                             .tolerance = 1e-12L * error,
+                             .lapsed = range_left(gaps) || range_left(others)};
+    expectations[OP_COSINE] = (struct expectation){
+        .dtype = DTYPE_F64,
+        .value = sums.infinite ? NAN : total_value(sums.products) / sqrtl(inputs * others),
+        .tolerance = 1e-12L,
+        .lapsed = range_left(inputs) || range_left(others) || range_left(sums.product_sizes)};
+    expectations[OP_COUNT_MISMATCH] =
+        (struct expectation){.dtype = DTYPE_I64,
+                             .value = (sums.possible.count + sums.certain.count) / 2.0L,
+                             .tolerance = (sums.possible.count - sums.certain.count) / 2.0L};
+    expectations[OP_FIRST_MISMATCH] =
+        (struct expectation){.dtype = DTYPE_I64,
+                             .value = sums.certain.first,
+                             .lapsed = sums.certain.first != sums.possible.first};
+}
