@@ -1,10 +1,17 @@
-add_executable(axfold-bench floor_cpu.c main.c measure.c periodic.c table.c)
-target_link_libraries(axfold-bench PRIVATE axfold_reference axfold_kernels axfold_client_static)
+add_library(axfold_bench_measure STATIC floor_cpu.c measure.c periodic.c)
+target_link_libraries(axfold_bench_measure PUBLIC
+  axfold_reference axfold_kernels axfold_client_static)
 if(AXFOLD_CUDA)
-  target_sources(axfold-bench PRIVATE floor_cuda.cu)
+  target_sources(axfold_bench_measure PRIVATE floor_cuda.cu)
 else()
-  target_sources(axfold-bench PRIVATE floor_cuda_absent.c)
+  target_sources(axfold_bench_measure PRIVATE floor_cuda_absent.c)
 endif()
+
+add_executable(axfold-bench main.c table.c)
+target_link_libraries(axfold-bench PRIVATE axfold_bench_measure)
+
+add_executable(axfold-bench-errands errands.c errands_check.c)
+target_link_libraries(axfold-bench-errands PRIVATE axfold_bench_measure axfold_bench_common)
 
 add_subdirectory(paths)
 add_subdirectory(soak)

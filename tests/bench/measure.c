@@ -21,8 +21,8 @@ void bench_must(const struct bench *bench, axf_status status)
         errx(2, "%s", axf_message(bench->client));
 }
 
-static axf_tensor *resident_create(const struct bench *bench, axf_dtype dtype, int rank,
-                                   const int64_t *shape)
+axf_tensor *bench_resident_create(const struct bench *bench, axf_dtype dtype, int rank,
+                                  const int64_t *shape)
 {
     axf_tensor *tensor;
     axf_tensor_options options = {.size = sizeof options, .device = bench->device};
@@ -44,30 +44,48 @@ static axf_tensor *bytes_view(const struct bench *bench, axf_tensor *base, int64
 void bench_reserve(struct bench *bench, int64_t bytes)
 {
     int64_t block = PERIOD * (int64_t)sizeof(double);
-    bench->input = resident_create(bench, AXF_U8, 1, bytes > block ? &bytes : &block);
+    bench->input = bench_resident_create(bench, AXF_U8, 1, bytes > block ? &bytes : &block);
 }
 
-// Uploads the block once, and doubles it on the device.
-static void input_fill(struct bench *bench, enum dtype dtype, int64_t bytes)
+// Doubles the first `done` bytes, which are whole periods, on the device.
+static void head_repeat(const struct bench *bench, axf_tensor *base, int64_t done, int64_t bytes)
 {
-    int64_t block = (int64_t)PERIOD * dtype_size(dtype);
-    if (bench->filled != dtype) {
-        axf_tensor *head = bytes_view(bench, bench->input, 0, block);
-        bench_must(bench, axf_upload(head, periodic_block(dtype), (size_t)block, NULL));
-        axf_tensor_release(head);
-        bench->filled = dtype;
-        bench->filled_bytes = block;
-    }
-    while (bench->filled_bytes < bytes) {
-        int64_t done = bench->filled_bytes / block * block;
+    for (; done < bytes; done *= 2) {
         int64_t count = done < bytes - done ? done : bytes - done;
-        axf_tensor *from = bytes_view(bench, bench->input, 0, count);
-        axf_tensor *to = bytes_view(bench, bench->input, done, count);
+        axf_tensor *from = bytes_view(bench, base, 0, count);
+        axf_tensor *to = bytes_view(bench, base, done, count);
         bench_must(bench, axf_copy(to, from, NULL));
         axf_tensor_release(to);
         axf_tensor_release(from);
-        bench->filled_bytes = done + count;
     }
+}
+
+void bench_fill(const struct bench *bench, axf_tensor *base, const void *block, int64_t block_bytes,
+                int64_t bytes)
+{
+    block_bytes = block_bytes < bytes ? block_bytes : bytes;
+    axf_tensor *head = bytes_view(bench, base, 0, block_bytes);
+    bench_must(bench, axf_upload(head, block, (size_t)block_bytes, NULL));
+    axf_tensor_release(head);
+    head_repeat(bench, base, block_bytes, bytes);
+}
+
+static void input_fill(struct bench *bench, enum dtype dtype, int64_t bytes)
+{
+    if (bench->filled == dtype && bench->filled_bytes >= bytes)
+        return;
+    bench_fill(bench, bench->input, periodic_block(dtype), (int64_t)PERIOD * dtype_size(dtype),
+               bytes);
+    bench->filled = dtype;
+    bench->filled_bytes = bytes;
+}
+
+void bench_fetch(void *data, const struct bench *bench, axf_tensor *base, int64_t offset,
+                 int64_t bytes)
+{
+    axf_tensor *part = bytes_view(bench, base, offset, bytes);
+    bench_must(bench, axf_download(data, (size_t)bytes, part, NULL));
+    axf_tensor_release(part);
 }
 
 static double batch_time(const struct bench *bench, axf_tensor *input,
@@ -92,8 +110,8 @@ static int seconds_compare(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static double request_time(const struct bench *bench, axf_tensor *input,
-                           const struct request_form *form)
+double bench_request_time(const struct bench *bench, axf_tensor *input,
+                          const struct request_form *form)
 {
     batch_time(bench, input, form, 1); // loads the kernels and touches the results' pages
     double fitting = batch_seconds / batch_time(bench, input, form, 1);
@@ -138,10 +156,8 @@ static bool results_check(const struct bench *bench, const struct bench_case *ro
         for (size_t k = 0; k < form->op_count; k++) {
             axf_tensor *result = form->options.outputs[k];
             int64_t size = (int64_t)axf_dtype_size(axf_tensor_view(result)->dtype);
-            axf_tensor *element = bytes_view(bench, result, samples[i].output * size, size);
-            bench_must(bench, axf_download(&samples[i].results[form->ops[k]], (size_t)size, element,
-                                           NULL));
-            axf_tensor_release(element);
+            bench_fetch(&samples[i].results[form->ops[k]], bench, result, samples[i].output * size,
+                        size);
         }
     }
 
@@ -165,10 +181,10 @@ bool bench_measure(double *seconds, struct bench *bench, const struct bench_case
     input_fill(bench, row->trial.view.dtype, row->trial.bytes);
     bench_must(bench, axf_tensor_from_view(&input, bench->input, &form.view));
     for (size_t i = 0; i < form.op_count; i++)
-        outputs[i] = resident_create(bench, axf_op_result_dtype(form.ops[i], form.view.dtype),
-                                     form.result_rank, form.result_shape);
+        outputs[i] = bench_resident_create(bench, axf_op_result_dtype(form.ops[i], form.view.dtype),
+                                           form.result_rank, form.result_shape);
 
-    *seconds = request_time(bench, input, &form);
+    *seconds = bench_request_time(bench, input, &form);
     bool right = results_check(bench, row, &form);
     for (size_t i = 0; i < form.op_count; i++)
         axf_tensor_release(outputs[i]);

@@ -1,0 +1,15 @@
+// A case of axfold-bench-errands. Each operand is packed, has the input's shape, and repeats a
+// block of PERIOD elements. A slice is either shorter than that or whole periods.
+#pragma once
+
+#include "tests/support/query.h"
+
+struct blocks {
+    const void *input, *mask, *other; // the last two may be NULL
+    enum dtype other_dtype;
+};
+
+// Whether one output of a matrix is right, whose reduced axis is the first or the second.
+// `results` holds that output's bytes for each operation.
+bool errand_check(const struct query *query, const struct blocks *blocks, int64_t output,
+                  void *const *results);
