@@ -64,11 +64,11 @@ SCALAR_FUNCTION bool bits_are_nan(struct form form, uint64_t bits)
 SCALAR_FUNCTION uint64_t key_of(struct form form, uint64_t bits, bool magnitudes)
 {
     const uint64_t sign = form_sign(form);
-    const uint64_t flips = bits & sign ? form_ones(form) : 0;
+    const uint64_t flips = 0 - (bits >> (form.bits - 1));
     if (form.kind == KIND_FLOAT)
-        return magnitudes ? bits & (sign - 1) : bits ^ (flips | sign);
+        return bits ^ ((flips & (magnitudes ? sign : form_ones(form))) | (magnitudes ? 0 : sign));
     if (form.kind == KIND_SIGNED)
-        return magnitudes ? (bits ^ flips) + (flips & 1) : bits ^ sign;
+        return magnitudes ? ((bits ^ flips) - flips) & form_ones(form) : bits ^ sign;
     return form.kind == KIND_BOOL ? bits != 0 : bits;
 }
 

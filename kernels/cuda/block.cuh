@@ -37,7 +37,7 @@ namespace
             return name##_finish(s, {o, JOIN(DTYPE_, ELEMENT), ddof}); \
         }                                                              \
     };
-ACCUMULATOR_LIST(X)
+CLASS_ACCUMULATOR_LIST(X)
 #undef X
 
 extern __shared__ __align__(128) char shared_memory[];

@@ -1,9 +1,11 @@
 # The choice of a GPU kernel is plain C, so it is built and tested without CUDA too.
 target_sources(axfold_kernels PRIVATE
-  cuda/rows_shape.c cuda/shape.c cuda/stage.c cuda/tiles_launch.c cuda/tiles_shape.c)
+  cuda/rows_shape.c cuda/shape.c cuda/stage.c cuda/stroll.c cuda/tiles_launch.c cuda/tiles_shape.c)
 
 if(AXFOLD_CUDA)
-  add_library(axfold_cuda STATIC cuda/reduce.c cuda/signal.cu)
+  add_library(axfold_cuda STATIC cuda/errand.c cuda/reduce.c cuda/pairs.cu cuda/signal.cu cuda/tables.cu)
+  set(cuda_options "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++17;-Xfatbin=-compress-all>")
+  target_compile_options(axfold_cuda PRIVATE "${cuda_options}")
   target_link_libraries(axfold_cuda PUBLIC axfold_kernels CUDA::cudart_static)
   set_target_properties(axfold_cuda PROPERTIES LINKER_LANGUAGE C)
 
@@ -12,9 +14,9 @@ if(AXFOLD_CUDA)
   string(REGEX MATCHALL "X\\([A-Z0-9]+," dtypes "${dtype_header}")
   list(TRANSFORM dtypes REPLACE "X\\(|," "")
   foreach(dtype ${dtypes})
-    add_library(axfold_cuda_${dtype} OBJECT cuda/kernels.cu)
+    add_library(axfold_cuda_${dtype} OBJECT cuda/errands.cu cuda/kernels.cu)
     target_compile_definitions(axfold_cuda_${dtype} PRIVATE ELEMENT=${dtype})
-    target_compile_options(axfold_cuda_${dtype} PRIVATE -std=c++17 -Xfatbin=-compress-all)
+    target_compile_options(axfold_cuda_${dtype} PRIVATE "${cuda_options}")
     target_sources(axfold_cuda PRIVATE $<TARGET_OBJECTS:axfold_cuda_${dtype}>)
   endforeach()
 endif()

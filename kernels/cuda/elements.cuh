@@ -83,6 +83,12 @@ using loader_U64 = plain_loader<uint64_t>;
 using loader_F32 = plain_loader<float>;
 using loader_F64 = plain_loader<double>;
 
+// Each byte that is not 0 becomes 1.
+LANE_FUNCTION uint32_t word_truths(uint32_t word)
+{
+    return (word | ((word & 0x7f7f7f7f) + 0x7f7f7f7f)) >> 7 & 0x01010101;
+}
+
 struct loader_BOOL {
     using stored = uint8_t;
 
@@ -94,8 +100,7 @@ struct loader_BOOL {
 
     LANE_FUNCTION int unpack(const uint32_t *words, int i)
     {
-        uint32_t word = words[i / 4];
-        uint32_t truths = (word | ((word & 0x7f7f7f7f) + 0x7f7f7f7f)) >> 7 & 0x01010101;
+        uint32_t truths = word_truths(words[i / 4]);
         return loader_U8::unpack(&truths, i % 4);
     }
 };

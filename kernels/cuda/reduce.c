@@ -2,20 +2,16 @@
 #include "kernels/cuda/reduce.h"
 
 #include "kernels/arithmetic.h"
-#include "kernels/cuda/shape.h"
+#include "kernels/cuda/errand_launch.h"
+#include "kernels/cuda/reducer.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    // A chunk within the limits has at most 2^17 lanes that LANE_MAX_BYTES forces apart, besides
-    // those of its outputs.
-    PART_OUTPUTS = 1 << 17,
-    SCRATCH_BYTES = 64 << 20,
     MAX_STAGE_BYTES = 37 << 10,
     STATIC_SHARED_BYTES = 256,
     MIN_STAGE_BYTES = 31 << 10, // two fit the block of any card
-    REMEMBERED_SHAPES = 32,
 };
 
 const struct tiling_limits cuda_chunk_limits = {
@@ -28,36 +24,6 @@ static const struct cuda_kernels *const kernel_tables[DTYPE_END] = {
 #define X(constant, ...) [DTYPE_##constant] = cuda_kernels_##constant,
     DTYPE_LIST(X)
 #undef X
-};
-
-// Choosing tiles takes tens of microseconds, and programs repeat their shapes.
-struct remembered_shape {
-    struct plan plan;
-    struct task task;
-    struct shape shape;
-};
-
-struct cuda_reducer {
-    cudaStream_t stream;
-    struct card card;
-    bool overlaps_launches;
-    int64_t *scratch;
-    bool tiles_prepared[DTYPE_END][ACCUMULATOR_COUNT];
-    struct remembered_shape remembered[REMEMBERED_SHAPES];
-    int next_remembered;
-};
-
-// One pass over a chunk, or over as many of its outputs as the scratch holds.
-struct part {
-    struct cuda_reducer *reducer;
-    const struct pass *pass;
-    const struct target *target;
-    const char *data;
-    bool settled;
-    uint32_t *flag; // of the last pass, until a launch has taken it
-    struct plan plan;
-    struct plan slots; // the same, with the places of its states as its outputs
-    int slot_words;
 };
 
 cudaError_t cuda_reducer_create(struct cuda_reducer **created, cudaStream_t stream)
@@ -109,7 +75,7 @@ void cuda_reducer_assume_size(struct cuda_reducer *reducer, int multiprocessors)
     reducer->card.multiprocessors = multiprocessors;
 }
 
-static int part_state_bytes(const struct part *part)
+int part_state_bytes(const struct part *part)
 {
     return part->pass->state_words * (int)sizeof(int64_t);
 }
@@ -167,9 +133,8 @@ static const struct cuda_kernels *part_kernels(const struct part *part)
     return &kernel_tables[part->plan.dtype][part->pass->accumulator];
 }
 
-static cudaError_t reducer_launch(const struct cuda_reducer *reducer, const void *kernel,
-                                  int64_t blocks, unsigned threads, int64_t shared_bytes,
-                                  void *launch)
+cudaError_t reducer_launch(const struct cuda_reducer *reducer, const void *kernel, int64_t blocks,
+                           unsigned threads, int64_t shared_bytes, void *launch)
 {
     // A kernel may start before the one before it has ended, and waits for it by itself.
     cudaLaunchAttribute overlap = {
@@ -187,8 +152,7 @@ static cudaError_t reducer_launch(const struct cuda_reducer *reducer, const void
     return cudaLaunchKernelExC(&configuration, kernel, &launch);
 }
 
-static void sink_init(struct sink *sink, const struct part *part, const struct plan *plan,
-                      bool partial)
+void sink_init(struct sink *sink, const struct part *part, const struct plan *plan, bool partial)
 {
     *sink = (struct sink){
         .partials = partial ? part->reducer->scratch : NULL,
@@ -255,7 +219,7 @@ static cudaError_t part_read(struct part *part, const struct shape *shape, bool 
                           shape->shared_bytes, &launch);
 }
 
-static cudaError_t part_merge(const struct part *part, int64_t splits)
+cudaError_t part_merge(const struct part *part, int64_t splits)
 {
     // Lanes shorten the chain of loads, which is most of this kernel's time, until the card is
     // full.
@@ -284,7 +248,8 @@ static cudaError_t part_merge(const struct part *part, int64_t splits)
         if (!axis->reduced)
             walk_add(&builder, axis->extent, part->slots.axes[i].step, axis->step);
     }
-    return reducer_launch(part->reducer, part_kernels(part)->merge,
+    const struct pair_kernels *pairs = pair_kernels_of(part->pass->accumulator);
+    return reducer_launch(part->reducer, pairs ? pairs->merge : part_kernels(part)->merge,
                           divide_up(outputs, block_outputs), BLOCK_THREADS,
                           (int64_t)BLOCK_THREADS * part_state_bytes(part), &launch);
 }
@@ -302,38 +267,47 @@ static cudaError_t part_run(struct part *part)
     return error ? error : part_merge(part, shape->splits);
 }
 
-cudaError_t cuda_reduce(struct cuda_reducer *reducer, const struct reduction *reduction,
-                        const struct plan *chunk, const void *data, bool settled,
-                        const struct target *target, uint32_t *flag)
+cudaError_t parts_run(struct part *part, const struct reduction *reduction,
+                      const struct plan *chunk, int64_t outputs, cudaError_t (*run)(struct part *),
+                      uint32_t **flag)
 {
     struct plan plan;
     struct tiling parts;
     plan_trim(&plan, chunk);
-    tiling_fill(&parts, &plan, target->first && target->last ? INT32_MAX : PART_OUTPUTS, INT64_MAX);
+    tiling_fill(&parts, &plan, outputs, INT64_MAX);
 
-    struct part part = {.reducer = reducer, .target = target, .data = data, .settled = settled};
-    part.slot_words = (int)(reduction->state_bytes / sizeof(int64_t));
+    part->slot_words = (int)(reduction->state_bytes / sizeof(int64_t));
     cudaError_t error = cudaSuccess;
     for (int64_t group = 0; group < parts.groups && !error; group++) {
         struct plan block;
         tiling_tile(&block, &parts, &plan, group, 0);
-        plan_trim(&part.plan, &block);
-        part.slots = part.plan;
-        if (!target->states_span_result) {
+        plan_trim(&part->plan, &block);
+        part->slots = part->plan;
+        if (!part->target->states_span_result) {
             // A part's outputs are consecutive in the chunk's own order.
             struct plan numbered;
             plan_number_outputs(&numbered, &plan);
             tiling_tile(&block, &parts, &numbered, group, 0);
-            plan_number_outputs(&part.slots, &part.plan);
-            part.slots.first_output = block.first_output;
+            plan_number_outputs(&part->slots, &part->plan);
+            part->slots.first_output = block.first_output;
         }
         for (int i = 0; i < reduction->pass_count && !error; i++) {
             bool last = group == parts.groups - 1 && i == reduction->pass_count - 1;
-            part.pass = &reduction->passes[i];
-            part.flag = last ? flag : NULL;
-            error = part_run(&part);
-            flag = last ? part.flag : flag;
+            part->pass = &reduction->passes[i];
+            part->flag = last ? *flag : NULL;
+            error = run(part);
+            *flag = last ? part->flag : *flag;
         }
     }
+    return error;
+}
+
+cudaError_t cuda_reduce(struct cuda_reducer *reducer, const struct reduction *reduction,
+                        const struct plan *chunk, const void *data, bool settled,
+                        const struct target *target, uint32_t *flag)
+{
+    struct part part = {.reducer = reducer, .target = target, .data = data, .settled = settled};
+    int64_t outputs = target->first && target->last ? INT32_MAX : PART_OUTPUTS;
+    cudaError_t error = parts_run(&part, reduction, chunk, outputs, part_run, &flag);
     return error || !flag ? error : reducer_launch(reducer, cuda_signal_kernel, 1, 1, 0, &flag);
 }

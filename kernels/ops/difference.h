@@ -43,28 +43,29 @@ LANE_FUNCTION void difference_init(difference_run *run)
 struct pair {
     f64x input;
     f64x other;
-    f64x gap;
+    f64x gap; // input - other
     maskx mismatch;
 };
 
 // For a pair that sets a record, which a run of n sees about 2 ln n times, or that is not finite.
 LANE_FUNCTION void difference_take_carefully(difference_run *run, struct pair *pair, bool omit_nan)
 {
-    maskx finite = MASK(pair->gap < VALUE_HIGHEST);
+    maskx finite = value_is_finite(pair->gap);
     if (!all_lanes(finite)) {
         maskx input_nan = value_is_nan(pair->input);
         maskx other_nan = value_is_nan(pair->other);
         maskx excused = MASK(pair->input == pair->other) |
                         (omit_nan ? input_nan | other_nan : input_nan & other_nan);
         maskx unbounded = MASK((finite | excused) == 0);
-        run->unbounded += PICK(unbounded, pair->gap, 0.0);
+        run->unbounded += PICK(unbounded, pair->gap * pair->gap, 0.0);
         pair->mismatch = (pair->mismatch & finite) | unbounded;
         pair->input = PICK(finite, pair->input, 0.0);
         pair->other = PICK(finite, pair->other, 0.0);
         pair->gap = PICK(finite, pair->gap, 0.0);
     }
-    f64x relative = pair->gap / f64_abs(pair->other); // NaN for two zeros, which sets no record
+    f64x relative = f64_abs(pair->gap / pair->other); // NaN for two zeros, which sets no record
     run->widest = PICK(pair->gap > run->widest, pair->gap, run->widest);
+    run->widest = PICK(-pair->gap > run->widest, -pair->gap, run->widest);
     run->widest_relative = PICK(relative > run->widest_relative, relative, run->widest_relative);
 }
 
@@ -76,12 +77,14 @@ LANE_FUNCTION void difference_step(difference_run *run, const struct batch *batc
         struct pair pair;
         pair.input = batch->values[i];
         pair.other = batch->others[i];
-        pair.gap = f64_abs(batch->remainders ? pair.input - pair.other + batch->remainders[i]
-                                             : pair.input - pair.other);
+        pair.gap = pair.input - pair.other;
+        if (batch->remainders)
+            pair.gap += batch->remainders[i];
+        f64x distance = f64_abs(pair.gap);
         f64x size = f64_abs(pair.other);
-        pair.mismatch = MASK(pair.gap > options->atol + options->rtol * size);
-        if (__builtin_expect(any_lane(((pair.gap <= run->widest) == 0) |
-                                      (pair.gap > run->widest_relative * size)),
+        pair.mismatch = MASK(distance > options->atol + options->rtol * size);
+        if (__builtin_expect(any_lane(((distance <= run->widest) == 0) |
+                                      (distance > run->widest_relative * size)),
                              false))
             difference_take_carefully(run, &pair, options->omit_nan);
         mismatches |= PICK(pair.mismatch, SPLAT(i32x, 1 << i), 0);

@@ -1,0 +1,126 @@
+// What the host tells the kernels of errands.
+//
+// - masked: a reduction under a mask
+// - pairs:  a reduction of two inputs, for each pair of element sizes
+// - count:  elements into tables, which a block keeps in shared memory where they fit
+// - select: quantiles of short slices, by bisection in shared memory
+// - rank, add and stage: work on tables and on saved states
+#pragma once
+
+#include "kernels/cuda/launch.h"
+#include "kernels/cuda/stroll.h"
+#include "kernels/errand.h"
+
+enum {
+    COUNT_SHARED_WORDS = 12 << 10, // 48 KiB, which any block may have
+    SELECT_SHARED_BYTES = 44 << 10,
+    ELEMENT_SIZES = 4, // 1, 2, 4 and 8 bytes
+    PAIR_BATCH = 8,
+};
+
+// The elements in a thread's handful, and in each of its bunches: see stroll.h.
+#define bunch_elements(size) ((size) < 4 ? 16 / (size) : 4)
+#define handful_elements(size) ((size) == 8 ? 8 : 16)
+#define pair_handful(size, other_size) ((size) + (other_size) <= 4 ? 2 * PAIR_BATCH : PAIR_BATCH)
+#define PAIR_BUNCH 4
+
+struct zip_launch {
+    struct stroll stroll;
+    struct sink sink;
+    enum dtype dtype;
+    enum dtype other_dtype;
+};
+
+enum count_kind {
+    COUNT_EDGES,
+    COUNT_FIRST_DIGIT,
+    COUNT_LATER_DIGIT,
+    COUNT_ROUNDED,
+    COUNT_KINDS
+};
+
+struct count_launch {
+    struct stroll stroll;
+    struct binning binning;
+    const struct cursor *cursors;
+    int64_t *table;
+    int64_t first_output;
+    // In shared memory an output has counters up to `spare`. Each has `copies`, a power of two, in
+    // different banks, so that lanes do not collide even on constant data.
+    uint32_t spare;
+    uint32_t copies;
+};
+
+struct select_launch {
+    struct stroll stroll;
+    struct quantiles quantiles;
+    int64_t first_output;
+    uint32_t length; // of a slice
+    uint32_t pitch;  // between slices in shared memory, in bytes
+    uint32_t team;   // the threads that search one slice, a power of two
+};
+
+struct rank_launch {
+    struct stroll stroll; // only its outputs count
+    struct binning binning;
+    struct quantiles quantiles;
+    struct cursor *cursors;
+    const int64_t *table;
+    int64_t first_output;
+    enum dtype dtype;
+};
+
+struct add_launch {
+    int64_t *words;
+    const int64_t *saved;
+    int64_t count;
+};
+
+// Lays one pass's saved states out as the merge kernel's partials.
+struct stage_launch {
+    int64_t *partials;
+    const int64_t *saved; // the pass's first word
+    uint32_t outputs;
+    int words;
+    int slot_words;
+    int index_word;
+    int64_t index_shift;
+};
+
+struct errand_kernels {
+    const void *masked[ACCUMULATOR_COUNT];
+    const void *count[COUNT_KINDS][2]; // by whether it counts in shared memory
+    const void *select;
+};
+
+struct pair_kernels {
+    const void *pairs[ELEMENT_SIZES][ELEMENT_SIZES];
+    const void *merge;
+};
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#define X(constant, ...) extern const struct errand_kernels errand_kernels_##constant;
+DTYPE_LIST(X)
+#undef X
+#define X(name, words) extern const struct pair_kernels pair_kernels_##name;
+PAIR_ACCUMULATOR_LIST(X)
+#undef X
+extern const void *const cuda_rank_kernel;
+extern const void *const cuda_add_kernel;
+extern const void *const cuda_stage_kernel;
+#ifdef __cplusplus
+}
+#endif
+
+// NULL for an accumulator of one input.
+static inline const struct pair_kernels *pair_kernels_of(enum accumulator accumulator)
+{
+#define X(name, words)                     \
+    if (accumulator == ACCUMULATOR_##name) \
+        return &pair_kernels_##name;
+    PAIR_ACCUMULATOR_LIST(X)
+#undef X
+    return NULL;
+}

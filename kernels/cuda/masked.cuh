@@ -1,0 +1,49 @@
+// Any reduction under a mask: every batch goes to its accumulator with the elements that are taken.
+#pragma once
+
+#include "kernels/cuda/stroll.cuh"
+
+namespace
+{
+
+template <typename A>
+__global__ __launch_bounds__(BLOCK_THREADS, rows_blocks(A::words)) void masked_kernel(
+    const __grid_constant__ zip_launch launch)
+{
+    constexpr int count = handful_elements(ELEMENT_BYTES);
+    grid_begin(false);
+    const stroller self(launch.stroll);
+    lane<A> lane;
+    lane.init();
+    stroll_take<count, bunch_elements(ELEMENT_BYTES)>(launch.stroll, self, [&](auto handful) {
+        uint32_t words[count * ELEMENT_BYTES / 4];
+        uint32_t mask[count / 4];
+        handful.template fetch<ELEMENT_BYTES>(words, OPERAND_INPUT);
+        handful.template fetch<1>(mask, OPERAND_MASK);
+
+        valuex values[count];
+        FOR_UNROLLED (int i = 0; i < count; i++)
+            values[i] = loader::unpack(words, i);
+        if (VALUE_IS_FLOAT && launch.sink.options.omit_nan) {
+            FOR_UNROLLED (int i = 0; i < count; i++) {
+                if (values[i] != values[i] && words_take(mask, i)) {
+                    mask[i / 4] &= ~(0xffU << i % 4 * 8);
+                    lane.omitted++;
+                }
+            }
+        }
+        maskx taken[count];
+        batch batch = handful.batch_from(0, values, count, launch.sink);
+        batch.whole = false;
+        batch.taken = taken;
+        batch.count = 0;
+        FOR_UNROLLED (int i = 0; i < count; i++)
+            taken[i] = words_take(mask, i);
+        FOR_UNROLLED (int i = 0; i < count / 4; i++)
+            batch.count += __popc(word_truths(mask[i]));
+        lane.step(batch);
+    });
+    stroll_deliver(lane, launch, self);
+}
+
+} // namespace

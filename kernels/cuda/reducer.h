@@ -1,0 +1,58 @@
+// What the launchers of plain reductions (reduce.c) and of errands (errand.c) share.
+#pragma once
+
+#include "kernels/cuda/reduce.h"
+#include "kernels/cuda/shape.h"
+
+enum {
+    // A chunk within the limits has at most 2^17 lanes that LANE_MAX_BYTES forces apart, besides
+    // those of its outputs.
+    PART_OUTPUTS = 1 << 17,
+    SCRATCH_BYTES = 64 << 20,
+    REMEMBERED_SHAPES = 32,
+};
+
+// Choosing tiles takes tens of microseconds, and programs repeat their shapes.
+struct remembered_shape {
+    struct plan plan;
+    struct task task;
+    struct shape shape;
+};
+
+struct cuda_reducer {
+    cudaStream_t stream;
+    struct card card;
+    bool overlaps_launches;
+    int64_t *scratch;
+    bool tiles_prepared[DTYPE_END][ACCUMULATOR_COUNT];
+    struct remembered_shape remembered[REMEMBERED_SHAPES];
+    int next_remembered;
+};
+
+// One pass over a chunk, or over as many of its outputs as the scratch holds.
+struct part {
+    struct cuda_reducer *reducer;
+    const struct pass *pass;
+    const struct target *target;
+    const struct errand *errand; // or NULL, and then:
+    const char *data;
+    bool settled;
+    uint32_t *flag; // of the last pass, until a launch has taken it
+    struct plan plan;
+    struct plan slots; // the same, with the places of its states as its outputs
+    int slot_words;
+};
+
+cudaError_t reducer_launch(const struct cuda_reducer *reducer, const void *kernel, int64_t blocks,
+                           unsigned threads, int64_t shared_bytes, void *launch);
+
+// Calls `run` for each pass over each part of at most `outputs` outputs. The last gets `*flag`,
+// which becomes NULL if it takes it.
+cudaError_t parts_run(struct part *part, const struct reduction *reduction,
+                      const struct plan *chunk, int64_t outputs, cudaError_t (*run)(struct part *),
+                      uint32_t **flag);
+
+int part_state_bytes(const struct part *part);
+void sink_init(struct sink *sink, const struct part *part, const struct plan *plan, bool partial);
+// Merges so many partial states of each output, from the scratch.
+cudaError_t part_merge(const struct part *part, int64_t splits);

@@ -1,0 +1,64 @@
+// A stroll is the one way in which the kernels of errands go through a chunk, whatever its shape.
+// Plain C, with no CUDA.
+//
+// One reduced axis is the line, which is cut into segments. In a step, a thread takes a handful of
+// one segment's elements, in bunches. Where the input's line is contiguous and aligned, a bunch is
+// neighbours, which one load brings. Otherwise neighbouring threads take neighbouring elements.
+#pragma once
+
+#include "kernels/divider.h"
+#include "kernels/errand.h"
+
+enum operand {
+    OPERAND_INPUT,
+    OPERAND_MASK,
+    OPERAND_OTHER,
+    OPERAND_COUNT
+};
+
+struct stroll_axis {
+    int64_t strides[OPERAND_COUNT];
+    int64_t step;
+    struct divider extent;
+};
+
+struct stroll {
+    const char *data[OPERAND_COUNT]; // at the plan's first element, or NULL
+    bool packed[OPERAND_COUNT];      // each bunch is one aligned run
+    struct stroll_axis line;
+    int kept_rank;
+    int rank;
+    struct stroll_axis axes[PLAN_MAX_RANK]; // the kept ones, then the reduced ones but the line
+
+    // Threads are numbered by `near` outputs, then lanes along the line and across steps, then the
+    // block's other outputs.
+    struct divider near;
+    struct divider along;
+    struct divider across;
+    uint32_t block_outputs;
+    uint32_t outputs;
+    struct divider groups; // of outputs
+
+    uint32_t lane_gap;       // in positions on the line: from one lane's first to the next lane's
+    uint32_t inner_gap;      // and between the elements of a bunch
+    struct divider segments; // of a line
+    uint32_t steps;          // for each output
+    uint32_t split_steps;
+    uint32_t splits;
+};
+
+struct stroll_terms {
+    int handful;
+    int bunch;
+    int64_t max_block_outputs;
+    int64_t blocks;          // that would fill the card
+    int64_t min_split_bytes; // of input, for which another block is worth starting
+    int64_t max_splits;      // unless a lane would then take more than max_lane_elements
+    int64_t max_lane_elements;
+};
+
+// Lists the kept axes alone.
+void stroll_init_outputs(struct stroll *stroll, const struct plan *plan);
+// `plan` is a trimmed block of the errand's, with at least one output.
+void stroll_init(struct stroll *stroll, const struct plan *plan, const struct errand *errand,
+                 const struct stroll_terms *terms);
