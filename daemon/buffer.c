@@ -25,6 +25,9 @@ enum {
     HOST_PAGE = 4096,
     GPU_PAGE = 2 << 20,
     UNMAP_STEP_BYTES = 8 << 20, // a fraction of a millisecond
+    // Each run of a chunk is a system call if it lies in a file, and else perhaps a cache miss.
+    CHUNK_FILE_RUNS = 64 << 10,
+    CHUNK_MEMORY_RUNS = 8 << 20,
 };
 
 // Puts `model` on the heap, with `extra` bytes after it.
@@ -246,6 +249,15 @@ struct memory buffer_memory(const struct buffer *buffer)
                            .descriptor = buffer->descriptor,
                            .resident = buffer_holder(buffer) != NULL,
                            .pinned = buffer->pinned_by != NULL};
+}
+
+int64_t buffer_limit_chunk(const struct buffer *buffer, const struct packing *packing,
+                           int64_t bytes)
+{
+    int64_t runs = buffer->kind == BUFFER_FILE ? CHUNK_FILE_RUNS : CHUNK_MEMORY_RUNS;
+    bool scattered =
+        packing->bytes / packing->run_bytes > runs && packing->run_bytes < bytes / runs;
+    return scattered && !buffer_holder(buffer) ? packing->run_bytes * runs : bytes;
 }
 
 bool buffer_claim_pin(struct buffer *buffer, int64_t bytes)

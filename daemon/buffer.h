@@ -83,6 +83,10 @@ int64_t buffer_footprint(const struct buffer *buffer);
 struct device *buffer_holder(const struct buffer *buffer);
 struct memory buffer_memory(const struct buffer *buffer);
 
+// Narrows the `bytes` of a chunk that is packed so, lest a scattered view make one chunk slow.
+int64_t buffer_limit_chunk(const struct buffer *buffer, const struct packing *packing,
+                           int64_t bytes);
+
 // Counts bytes that will move to or from a discrete device. Returns true once at most, when the
 // buffer has become worth pinning; the caller then has a worker call buffer_pin.
 bool buffer_claim_pin(struct buffer *buffer, int64_t bytes);

@@ -22,7 +22,8 @@ struct cuda_slot {
     char *stage;   // as many bytes of device memory
     char *landing; // pinned
     cudaEvent_t uploaded;
-    // A step that only launches kernels ends with a signal, and any other with an event.
+    // A step whose last work is a reduction in place ends with a signal, and any other with an
+    // event.
     bool signals;
     _Atomic uint32_t *signal; // in pinned memory
     cudaEvent_t ended;
@@ -75,3 +76,4 @@ bool cuda_device_reduce(struct device *device, const struct reduction *reduction
                         const struct target *target, struct error *error);
 bool cuda_device_copy(struct device *device, const struct plan *chunk, const struct memory *source,
                       const struct memory *destination, struct error *error);
+bool cuda_device_run(struct device *device, const struct errand *errand, struct error *error);

@@ -233,6 +233,13 @@ bool cuda_device_reduce(struct device *device, const struct reduction *reduction
     return cuda_device_check(cuda, result, "reduce", error);
 }
 
+bool cuda_device_run(struct device *device, const struct errand *errand, struct error *error)
+{
+    struct cuda_device *cuda = (struct cuda_device *)device;
+    slot_open(cuda)->signals = false; // a reduction's signal would come before the errand's end
+    return cuda_device_check(cuda, cuda_run(cuda->reducer, errand), "reduce", error);
+}
+
 static bool copy_within(struct cuda_device *cuda, const struct plan *chunk,
                         const struct memory *source, const struct memory *destination,
                         struct error *error)

@@ -99,6 +99,10 @@ const char *job_action(const struct job *job)
         return "state_add";
     case JOB_STATE_FINISH:
         return "state_finish";
+    case JOB_STATE_SAVE:
+        return "state_save";
+    case JOB_STATE_MERGE:
+        return "state_merge";
     default:
         return "request";
     }
@@ -106,8 +110,7 @@ const char *job_action(const struct job *job)
 
 bool job_is_work(const struct job *job)
 {
-    return job->device && (job->kind == JOB_COPY || job->kind == JOB_REDUCE ||
-                           job->kind == JOB_STATE_ADD || job->kind == JOB_STATE_FINISH);
+    return job->device && job_has_chunks(job);
 }
 
 // The other failures cut short a request that the daemon had agreed to.

@@ -2,19 +2,21 @@
 
 #include "kernels/arithmetic.h"
 
+#include <stddef.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-// Each run of a chunk is a system call if it lies in a file, and else perhaps a miss of the cache.
 enum {
-    CHUNK_FILE_RUNS = 64 << 10,
-    CHUNK_MEMORY_RUNS = 8 << 20,
+    FEW_BYTES = 64 << 10 // no view of so little makes a slow chunk
 };
 
 struct job *job_create(struct connection *connection, uid_t user)
 {
-    struct job *job = calloc(1, sizeof *job);
+    struct job *job = malloc(sizeof *job);
     if (job) {
+        memset(job, 0, offsetof(struct job, plan) + offsetof(struct plan, axes));
+        job->reduction.pass_count = 0;
         job->connection = connection;
         job->user = user;
         job->descriptor = -1;
@@ -26,6 +28,7 @@ struct job *job_create(struct connection *connection, uid_t user)
 void job_destroy(struct job *job)
 {
     buffer_drop(job->input);
+    agenda_destroy(job->agenda);
     for (int i = 0; i < job->output_count; i++)
         buffer_drop(job->outputs[i].buffer);
     if (job->descriptor >= 0)
@@ -38,7 +41,8 @@ void job_destroy(struct job *job)
     free(job);
 }
 
-void job_plan_batch(struct job *job, const struct view *batch, const int64_t *origin,
+void job_plan_batch(struct job *job, const struct view *batch,
+                    const struct view *const beside[BESIDE_COUNT], const int64_t *origin,
                     const int64_t *whole, uint32_t reduced_axes)
 {
     if (view_elements(batch) == 0) {
@@ -48,15 +52,19 @@ void job_plan_batch(struct job *job, const struct view *batch, const int64_t *or
     struct plan sorted = {.dtype = batch->dtype,
                           .swapped = batch->swapped && dtype_size(batch->dtype) > 1,
                           .offset = batch->offset};
+    for (int which = 0; which < BESIDE_COUNT; which++)
+        sorted.beside[which] = beside[which] ? beside[which]->offset : 0;
     int64_t output_step = 1;
     int64_t index_step = job->reduction.indexed;
     for (int i = batch->rank - 1; i >= 0; i--) {
         bool reduced = reduced_axes >> i & 1;
         int64_t *step = reduced ? &index_step : &output_step;
         *(reduced ? &sorted.first_index : &sorted.first_output) += origin[i] * *step;
-        if (batch->shape[i] > 1)
-            plan_insert(&sorted, (struct plan_axis){
-                                     batch->shape[i], batch->strides[i], *step, reduced, {0}});
+        struct plan_axis axis = {batch->shape[i], batch->strides[i], *step, reduced, {0}};
+        for (int which = 0; which < BESIDE_COUNT; which++)
+            axis.beside[which] = beside[which] ? beside[which]->strides[i] : 0;
+        if (axis.extent > 1)
+            plan_insert(&sorted, axis);
         if (i > 0)
             *step *= whole[i];
     }
@@ -76,11 +84,20 @@ int job_add_output(struct job *job, struct buffer *buffer, int64_t offset, int64
     return job->output_count++;
 }
 
+struct memory job_input_memory(const struct job *job)
+{
+    struct memory memory = buffer_memory(job->input);
+    memory.settled = memory.resident && job->input->writers == 0;
+    return memory;
+}
+
 struct buffer *job_states(const struct job *job)
 {
-    if (job->kind == JOB_STATE_ADD)
+    if (job_adds_to_states(job))
         return job->outputs[0].buffer;
-    return job->kind == JOB_STATE_OPEN || job->kind == JOB_STATE_FINISH ? job->input : NULL;
+    bool is_input =
+        job->kind == JOB_STATE_OPEN || job->kind == JOB_STATE_FINISH || job->kind == JOB_STATE_SAVE;
+    return is_input ? job->input : NULL;
 }
 
 bool job_writes_host(const struct job *job)
@@ -95,25 +112,31 @@ bool job_writes_host(const struct job *job)
 
 struct tiling_limits job_limit_chunks(const struct job *job, struct tiling_limits limits)
 {
-    int64_t runs = job->input->kind == BUFFER_FILE ? CHUNK_FILE_RUNS : CHUNK_MEMORY_RUNS;
-    if (job->input_bytes <= runs || buffer_holder(job->input))
+    if (job->input_bytes <= FEW_BYTES || buffer_holder(job->input))
         return limits;
     struct packing packing;
     packing_plan(&packing, &job->plan, limits.gap);
-    if (packing.bytes / packing.run_bytes > runs && packing.run_bytes < limits.bytes / runs)
-        limits.bytes = packing.run_bytes * runs;
+    limits.bytes = buffer_limit_chunk(job->input, &packing, limits.bytes);
     return limits;
+}
+
+int64_t job_states_bytes(const struct job *job, const struct tiling *tiling)
+{
+    bool needed = job->kind == JOB_REDUCE && tiling->depth > 1;
+    return needed ? tiling->outputs * (int64_t)job->reduction.state_bytes : 0;
 }
 
 int64_t job_scratch_bytes(const struct job *job)
 {
     const struct device *device = job->device;
-    if (job->kind != JOB_REDUCE && job->kind != JOB_STATE_FINISH)
+    if (!job_has_chunks(job) || job_copies(job))
         return 0;
     int64_t bytes = 0;
     for (int i = 0; i < job->output_count && device->discrete; i++)
         if (!buffer_holder(job->outputs[i].buffer))
             bytes += job->outputs[i].bytes;
+    if (job->agenda)
+        return bytes + job->agenda->scratch_bytes + job_states_bytes(job, &job->progress.tiling);
     if (job->kind != JOB_REDUCE || plan_outputs(&job->plan) <= 1)
         return bytes;
 
@@ -122,7 +145,7 @@ int64_t job_scratch_bytes(const struct job *job)
         job_limit_chunks(job, device->class->reduce_limits(&job->plan, &source));
     struct tiling tiling;
     tiling_cut(&tiling, &job->plan, &limits);
-    return bytes + (tiling.depth > 1 ? tiling.outputs * (int64_t)job->reduction.state_bytes : 0);
+    return bytes + job_states_bytes(job, &tiling);
 }
 
 bool job_claim_pins(struct job *job)
@@ -131,6 +154,11 @@ bool job_claim_pins(struct job *job)
         return false;
     if (buffer_claim_pin(job->input, job->input_bytes))
         job->pins[job->pin_count++] = job->input;
+    for (int which = 0; which < BESIDE_COUNT && job->agenda; which++) {
+        const struct operand *operand = &job->agenda->operands[which];
+        if (operand->buffer && buffer_claim_pin(operand->buffer, operand->end - operand->begin))
+            job->pins[job->pin_count++] = operand->buffer;
+    }
     for (int i = 0; i < job->output_count; i++)
         if (buffer_claim_pin(job->outputs[i].buffer, job->outputs[i].bytes))
             job->pins[job->pin_count++] = job->outputs[i].buffer;

@@ -23,9 +23,7 @@ static bool job_may_start(const struct connection *connection, struct job *job)
     if (!previous)
         return true;
     // An allocation waits too, for the memory that earlier jobs hold and the client has released.
-    bool queues = job->kind == JOB_COPY || job->kind == JOB_REDUCE || job->kind == JOB_STATE_ADD ||
-                  job->kind == JOB_STATE_FINISH;
-    return queues && job->lane == previous->lane && previous->pin_count == 0 &&
+    return job_has_chunks(job) && job->lane == previous->lane && previous->pin_count == 0 &&
            !previous->scratch_charge.meter && !job_writes_host(previous);
 }
 

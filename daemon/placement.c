@@ -92,9 +92,11 @@ static bool input_suits_dma(const struct job *job)
     return packing.run_bytes == job->input_bytes && packing.bytes == job->input_bytes;
 }
 
+// The model knows plain reductions alone. Errands may read their input several times.
 static struct device *device_quickest(const struct job *job, const struct devices *devices)
 {
-    bool gpu_wins = devices->count > 1 && job->kind == JOB_REDUCE && input_suits_dma(job) &&
+    bool gpu_wins = devices->count > 1 && job->kind == JOB_REDUCE && !job->agenda &&
+                    input_suits_dma(job) &&
                     gpu_time(job) < cpu_time(job, pool_threads(devices->pool));
     return gpu_wins ? devices->all[1] : devices_cpu(devices);
 }
@@ -103,8 +105,10 @@ static struct device *device_quickest(const struct job *job, const struct device
 static bool holder_find(struct device **holder, struct job *job)
 {
     *holder = job->input ? buffer_holder(job->input) : NULL;
-    for (int i = 0; i < job->output_count; i++) {
-        struct device *other = buffer_holder(job->outputs[i].buffer);
+    for (int i = 0; i < BESIDE_COUNT + job->output_count; i++) {
+        const struct buffer *buffer =
+            i < BESIDE_COUNT ? job_beside(job, i) : job->outputs[i - BESIDE_COUNT].buffer;
+        struct device *other = buffer ? buffer_holder(buffer) : NULL;
         // The destination's device runs a copy between two.
         if (other && *holder && other != *holder && job->kind != JOB_COPY)
             return error_set(&job->error, STATUS_INVALID_ARGUMENT,
@@ -145,7 +149,8 @@ static bool job_is_small(const struct job *job)
     if (job->kind == JOB_ALLOCATE || job->kind == JOB_STATE_OPEN)
         return !job->device->discrete && job->size <= DEVICE_EXPRESS_BYTES;
     if (job->kind == JOB_EXPORT || job->input_bytes > DEVICE_EXPRESS_BYTES ||
-        plan_span(&job->plan) > DEVICE_EXPRESS_BYTES)
+        plan_span(&job->plan) > DEVICE_EXPRESS_BYTES ||
+        (job->agenda && !agenda_is_within(job, DEVICE_EXPRESS_BYTES)))
         return false;
     for (int i = 0; i < job->output_count; i++)
         if (job->outputs[i].bytes > DEVICE_EXPRESS_BYTES)

@@ -2,6 +2,8 @@
 
 #include "daemon/reply_parts.h"
 
+#include <string.h>
+
 enum {
     PAGE_MAX_ENTRIES = 256 // a packet's worth of short ones takes the loop too long
 };
@@ -105,8 +107,9 @@ static size_t page_pack(uint8_t *bytes, Axfold__Reply reply, const struct job *j
 
 static size_t results_pack(uint8_t *bytes, Axfold__Reply reply, const struct job *job)
 {
-    Axfold__Result messages[OP_END];
-    Axfold__Result *pointers[OP_END];
+    Axfold__Result messages[JOB_MAX_RESULTS];
+    Axfold__Result *pointers[JOB_MAX_RESULTS];
+    int64_t histogram_shape[VIEW_MAX_RANK];
     for (int i = 0; i < job->result_count; i++) {
         const struct result *result = &job->results[i];
         const struct buffer *buffer = job->outputs[result->output].buffer;
@@ -115,6 +118,11 @@ static size_t results_pack(uint8_t *bytes, Axfold__Reply reply, const struct job
         message->dtype = result->dtype;
         message->n_shape = (size_t)job->result_view.rank;
         message->shape = (int64_t *)job->result_view.shape;
+        if (result->op == OP_HISTOGRAM) {
+            message->shape =
+                memcpy(histogram_shape, message->shape, message->n_shape * sizeof *message->shape);
+            histogram_shape[message->n_shape++] = job->agenda->counting.histogram.bins;
+        }
         if (buffer->kind == BUFFER_INLINE)
             message->data = (ProtobufCBinaryData){.len = (size_t)result->bytes,
                                                   .data = (uint8_t *)buffer->data + result->offset};
@@ -159,6 +167,10 @@ size_t reply_pack(uint8_t *bytes, const struct job *job)
         return lookup_pack(bytes, reply, job);
     case JOB_LIST:
         return page_pack(bytes, reply, job);
+    case JOB_STATE_OPEN:
+        reply.n_part_words = PART_COUNT;
+        reply.part_words = (int64_t *)job->part_words;
+        return axfold__reply__pack(&reply, bytes);
     default:
         return results_pack(bytes, reply, job);
     }

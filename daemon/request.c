@@ -16,7 +16,11 @@ bool request_check_fields(struct job *job, const ProtobufCMessage *message)
 
 bool request_place(struct job *job, const char *device)
 {
-    return placement_choose(job, &job->connection->server->devices, device);
+    if (!placement_choose(job, &job->connection->server->devices, device))
+        return false;
+    if (job->agenda)
+        agenda_plan(job);
+    return true;
 }
 
 static bool hello_read(struct job *job, const Axfold__Hello *hello)
@@ -163,6 +167,10 @@ static bool request_dispatch(struct job *job, struct packet *packet, const Axfol
         return request_read_feed(job, packet, request->feed);
     case AXFOLD__REQUEST__KIND_FINISH:
         return request_read_finish(job, request->finish);
+    case AXFOLD__REQUEST__KIND_SAVE:
+        return request_read_save(job, request->save);
+    case AXFOLD__REQUEST__KIND_MERGE:
+        return request_read_merge(job, packet, request->merge);
     case AXFOLD__REQUEST__KIND_WATCH:
         return request_read_watch(job, request->watch);
     default:

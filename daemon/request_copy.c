@@ -52,7 +52,7 @@ static bool views_check_alike(const struct view *source, const struct view *dest
     return true;
 }
 
-static bool copy_to_reply(struct job *job, const struct view *source)
+bool request_copy_to_reply(struct job *job, const struct view *source)
 {
     int64_t bytes = view_bytes(source);
     if (bytes > PACKET_MAX_INLINE_BYTES)
@@ -74,7 +74,7 @@ bool request_read_copy(struct job *job, struct packet *packet, const Axfold__Cop
         !request_read_input(&source, job, packet, copy->source))
         return false;
     if (!copy->destination)
-        return copy_to_reply(job, &source);
+        return request_copy_to_reply(job, &source);
     return request_read_output(&destination, job, &source, copy->destination) &&
            views_check_alike(&source, &destination, &job->error) &&
            copy_plan(job, &source, &destination);

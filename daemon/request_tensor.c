@@ -40,53 +40,99 @@ static bool grant_find(struct grant *grant, struct job *job, uint64_t handle)
                      "the handle %" PRIu64 " is a state's, not a buffer's", handle);
 }
 
-static bool input_from_descriptor(struct job *job, struct packet *packet, uint32_t place)
+static bool descriptor_open(struct buffer **buffer, struct job *job, struct packet *packet,
+                            uint32_t place)
 {
     if (place >= (uint32_t)packet->descriptor_count)
         return error_set(&job->error, STATUS_INVALID_ARGUMENT,
                          "a tensor names descriptor %" PRIu32 ", but %d came with the packet",
                          place, packet->descriptor_count);
-    if (!buffer_create_file(&job->input, job->connection->account, packet->descriptors[place],
+    if (packet->descriptors[place] < 0)
+        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+                         "two tensors name descriptor %" PRIu32 ": pass it once for each", place);
+    if (!buffer_create_file(buffer, job->connection->account, packet->descriptors[place],
                             &job->error))
         return false;
     packet->descriptors[place] = -1;
     return true;
 }
 
-static bool input_open(struct grant *grant, struct job *job, struct packet *packet,
-                       const Axfold__Tensor *message)
+// Leaves a reference in `buffer`, even if the view is refused.
+static bool source_read(struct view *view, struct buffer **buffer, struct job *job,
+                        struct packet *packet, const Axfold__Tensor *message, const char *subject)
 {
+    struct grant grant;
     switch (message->buffer_case) {
     case AXFOLD__TENSOR__BUFFER_HANDLE:
-        if (!grant_find(grant, job, message->handle))
+        if (!grant_find(&grant, job, message->handle))
             return false;
-        job->input = buffer_hold(grant->buffer);
-        return true;
+        *buffer = buffer_hold(grant.buffer);
+        return view_read(view, job, &grant, message);
     case AXFOLD__TENSOR__BUFFER_DESCRIPTOR:
-        if (!input_from_descriptor(job, packet, message->descriptor))
+        if (!descriptor_open(buffer, job, packet, message->descriptor))
             return false;
         break;
     case AXFOLD__TENSOR__BUFFER_DATA:
-        if (!buffer_create_inline(&job->input, message->data.data, (int64_t)message->data.len,
+        if (!buffer_create_inline(buffer, message->data.data, (int64_t)message->data.len,
                                   &job->error))
             return false;
         break;
     default:
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT, "the input names no buffer");
+        return error_set(&job->error, STATUS_INVALID_ARGUMENT, "%s names no buffer", subject);
     }
-    *grant = grant_whole(job->input);
-    return true;
+    grant = grant_whole(*buffer);
+    return view_read(view, job, &grant, message);
 }
 
 bool request_read_input(struct view *view, struct job *job, struct packet *packet,
                         const Axfold__Tensor *message)
 {
-    struct grant grant;
     if (!message)
         return error_set(&job->error, STATUS_INVALID_ARGUMENT, "the request has no input");
-    if (!input_open(&grant, job, packet, message) || !view_read(view, job, &grant, message))
+    if (!source_read(view, &job->input, job, packet, message, "the input"))
         return false;
     job->input_bytes = view_bytes(view);
+    return true;
+}
+
+static const char *const companion_names[BESIDE_COUNT] = {
+    [BESIDE_MASK] = "the mask", [BESIDE_OTHER] = "the second input"};
+
+static bool companion_read(struct view *view, enum beside which, struct job *job,
+                           struct packet *packet, const struct view *input,
+                           const Axfold__Tensor *message)
+{
+    if (!agenda_open(job))
+        return false;
+    struct operand *operand = &job->agenda->operands[which];
+    if (!source_read(view, &operand->buffer, job, packet, message, companion_names[which]) ||
+        !view_broadcast(view, input, companion_names[which], &job->error))
+        return false;
+    if (which == BESIDE_MASK && view->dtype != DTYPE_BOOL && view->dtype != DTYPE_I8 &&
+        view->dtype != DTYPE_U8)
+        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+                         "the mask must be bool, i8 or u8, not %s", dtype_name(view->dtype));
+    operand->dtype = view->dtype;
+    operand->swapped = view->swapped;
+    view_span(&operand->begin, &operand->end, view);
+    return true;
+}
+
+bool request_read_companions(struct companions *companions, struct job *job, struct packet *packet,
+                             const struct view *input, const Axfold__Tensor *mask,
+                             const Axfold__Tensor *other)
+{
+    if (job->reduction.paired != (other != NULL))
+        return error_set(&job->error, STATUS_INVALID_ARGUMENT, "%s",
+                         other ? "there is a second input, but the operations take only one"
+                               : "the operations take a second input, but there is none");
+    for (enum beside which = 0; which < BESIDE_COUNT; which++) {
+        const Axfold__Tensor *message = which == BESIDE_MASK ? mask : other;
+        struct view *view = &companions->storage[which];
+        companions->views[which] = message ? view : NULL;
+        if (message && !companion_read(view, which, job, packet, input, message))
+            return false;
+    }
     return true;
 }
 
@@ -128,6 +174,12 @@ static bool output_check_apart(struct job *job, const struct output *output,
     if (!output_is_apart(output, job->input, begin, end))
         return error_set(&job->error, STATUS_INVALID_ARGUMENT,
                          "the destination overlaps the input");
+    for (int which = 0; which < BESIDE_COUNT && job->agenda; which++) {
+        const struct operand *operand = &job->agenda->operands[which];
+        if (!output_is_apart(output, operand->buffer, operand->begin, operand->end))
+            return error_set(&job->error, STATUS_INVALID_ARGUMENT, "the destination overlaps %s",
+                             companion_names[which]);
+    }
     for (const struct output *other = job->outputs; other < output; other++)
         if (!output_is_apart(output, other->buffer, other->offset, other->offset + other->bytes))
             return error_set(&job->error, STATUS_INVALID_ARGUMENT, "two destinations overlap");
