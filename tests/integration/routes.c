@@ -70,11 +70,12 @@ axf_tensor *route_open(enum route route, const struct trial *trial)
     return tensor;
 }
 
-bool answer_note(struct answer *answer, const char *call, axf_status status)
+bool attempt_note(struct attempt *attempt, const char *call, axf_status status)
 {
-    if (status != AXF_OK && !*answer->error)
-        snprintf(answer->error, sizeof answer->error, "%s: %s", call, axf_message(service.client));
-    return !*answer->error;
+    if (status != AXF_OK && !*attempt->error)
+        snprintf(attempt->error, sizeof attempt->error, "%s: %s", call,
+                 axf_message(service.client));
+    return !*attempt->error;
 }
 
 static axf_view result_view(const struct query *query, int number)
@@ -89,23 +90,24 @@ static axf_view result_view(const struct query *query, int number)
     return view;
 }
 
-void answer_take(struct answer *answer, const axf_result *result, const struct query *query)
+void attempt_take(struct attempt *attempt, const axf_result *result, const struct query *query)
 {
     if (strncmp(axf_result_device(result), service.device, strlen(service.device)) != 0)
-        snprintf(answer->error, sizeof answer->error, "ran on %s", axf_result_device(result));
-    for (int i = 0; i < query->op_count && !*answer->error; i++) {
+        snprintf(attempt->error, sizeof attempt->error, "ran on %s", axf_result_device(result));
+    for (int i = 0; i < query->op_count && !*attempt->error; i++) {
         axf_tensor *tensor = axf_result_tensor(result, (size_t)i);
         const axf_view *view = axf_tensor_view(tensor), expected = result_view(query, i);
         size_t bytes = (size_t)query_result_bytes(query, i);
-        answer->results[i] = memory_take((int64_t)bytes, 1);
+        attempt->results[i] = memory_take((int64_t)bytes, 1);
         if (view->dtype != expected.dtype || view->rank != expected.rank ||
             memcmp(view->shape, expected.shape, sizeof(int64_t) * (size_t)view->rank) != 0)
-            snprintf(answer->error, sizeof answer->error, "%s has the wrong form",
+            snprintf(attempt->error, sizeof attempt->error, "%s has the wrong form",
                      op_name(query->ops[i]));
         else if (axf_tensor_device(tensor))
-            answer_note(answer, "download", axf_download(answer->results[i], bytes, tensor, NULL));
+            attempt_note(attempt, "download",
+                         axf_download(attempt->results[i], bytes, tensor, NULL));
         else if (bytes)
-            memcpy(answer->results[i], axf_tensor_data(tensor), bytes);
+            memcpy(attempt->results[i], axf_tensor_data(tensor), bytes);
     }
 }
 
@@ -120,7 +122,7 @@ static void outputs_make(axf_tensor **outputs, const struct query *query)
 }
 
 // `operands` are the input, the mask and the second input.
-static void operands_reduce(struct answer *answer, const struct query *query,
+static void operands_reduce(struct attempt *attempt, const struct query *query,
                             axf_tensor *const *operands, bool resident_outputs)
 {
     struct request_form form;
@@ -133,15 +135,16 @@ static void operands_reduce(struct answer *answer, const struct query *query,
         form.options.outputs = outputs;
     }
     axf_result *result;
-    if (answer_note(answer, "reduce",
-                    axf_reduce(&result, operands[0], form.ops, form.op_count, &form.options, NULL)))
-        answer_take(answer, result, query);
+    if (attempt_note(
+            attempt, "reduce",
+            axf_reduce(&result, operands[0], form.ops, form.op_count, &form.options, NULL)))
+        attempt_take(attempt, result, query);
     axf_result_release(result);
     for (int i = 0; i < query->op_count; i++)
         axf_tensor_release(outputs[i]);
 }
 
-static void repeat_check(struct answer *again, const struct answer *first,
+static void repeat_check(struct attempt *again, const struct attempt *first,
                          const struct query *query)
 {
     for (int i = 0; i < query->op_count && !*again->error && !*first->error; i++)
@@ -150,11 +153,11 @@ static void repeat_check(struct answer *again, const struct answer *first,
                      op_name(query->ops[i]));
 }
 
-int routes_run(struct answer *answers, const struct query *query, struct random *random)
+int routes_run(struct attempt *attempts, const struct query *query, struct random *random)
 {
     enum {
         OPERANDS = 3,
-        ANSWERS = 4
+        ATTEMPTS = 4
     };
     const struct trial *trials[OPERANDS] = {&query->input, &query->mask, &query->other};
     axf_tensor *resident[OPERANDS];
@@ -164,8 +167,8 @@ int routes_run(struct answer *answers, const struct query *query, struct random 
 
     int count = 0;
     // After a failure the daemon may be gone, and the case must still be printed.
-    for (; count < ANSWERS && (count == 0 || !*answers[count - 1].error); count++) {
-        struct answer *answer = &answers[count];
+    for (; count < ATTEMPTS && (count == 0 || !*attempts[count - 1].error); count++) {
+        struct attempt *attempt = &attempts[count];
         axf_tensor *operands[OPERANDS], *opened[OPERANDS] = {0};
         int used = 0;
         for (int k = 0; k < OPERANDS; k++) {
@@ -173,12 +176,12 @@ int routes_run(struct answer *answers, const struct query *query, struct random 
                 count < 2 ? ROUTE_RESIDENT : (enum route)random_between(random, 0, ROUTE_STREAM);
             opened[k] = route == ROUTE_RESIDENT ? NULL : route_open(route, trials[k]);
             operands[k] = opened[k] ? opened[k] : resident[k];
-            used += snprintf(answer->name + used, sizeof answer->name - (size_t)used, "%s%s",
+            used += snprintf(attempt->name + used, sizeof attempt->name - (size_t)used, "%s%s",
                              k ? "/" : "", operands[k] ? route_name(route) : "-");
         }
-        operands_reduce(answer, query, operands, count < 2 && resident_outputs);
+        operands_reduce(attempt, query, operands, count < 2 && resident_outputs);
         if (count == 1)
-            repeat_check(answer, answers, query);
+            repeat_check(attempt, attempts, query);
         for (int k = 0; k < OPERANDS; k++)
             axf_tensor_release(opened[k]);
     }

@@ -15,12 +15,12 @@ const char *route_name(enum route route);
 // NULL for a trial that has no data.
 axf_tensor *route_open(enum route route, const struct trial *trial);
 
-// Gives the answer the failure of a call, unless it has one. Returns whether it still has none.
-bool answer_note(struct answer *answer, const char *call, axf_status status);
+// Gives the attempt the failure of a call, unless it has one. Returns whether it still has none.
+bool attempt_note(struct attempt *attempt, const char *call, axf_status status);
 // Copies the results, and checks their form and device.
-void answer_take(struct answer *answer, const axf_result *result, const struct query *query);
+void attempt_take(struct attempt *attempt, const axf_result *result, const struct query *query);
 
 // A query_runner: twice from resident tensors, whose bits must repeat, and twice from any others.
-int routes_run(struct answer *answers, const struct query *query, struct random *random);
+int routes_run(struct attempt *attempts, const struct query *query, struct random *random);
 // A query_runner that cuts the input into shards, and merges their saved states in any grouping.
-int shards_run(struct answer *answers, const struct query *query, struct random *random);
+int shards_run(struct attempt *attempts, const struct query *query, struct random *random);

@@ -15,7 +15,7 @@ enum joining {
 };
 
 struct sharding {
-    struct answer *answer;
+    struct attempt *attempt;
     const struct query *query;
     struct random *random;
     enum joining joining;
@@ -53,7 +53,7 @@ static void block_add(const struct sharding *sharding, axf_state *state, const s
         .mask = block_open(sharding, 1, block),
         .other = block_open(sharding, 2, block),
     };
-    answer_note(sharding->answer, "add", axf_state_add(state, batch, &options, NULL));
+    attempt_note(sharding->attempt, "add", axf_state_add(state, batch, &options, NULL));
     axf_tensor_release(options.other);
     axf_tensor_release(options.mask);
     axf_tensor_release(batch);
@@ -96,9 +96,9 @@ static axf_state *state_create(const struct sharding *sharding, const struct blo
         form.view.shape[0] = block->shape[0];
     }
     axf_state *state;
-    answer_note(sharding->answer, "create",
-                axf_state_create(&state, service.client, form.view.dtype, (int)form.view.rank,
-                                 form.view.shape, form.ops, form.op_count, &form.options, NULL));
+    attempt_note(sharding->attempt, "create",
+                 axf_state_create(&state, service.client, form.view.dtype, (int)form.view.rank,
+                                  form.view.shape, form.ops, form.op_count, &form.options, NULL));
     return state;
 }
 
@@ -106,19 +106,19 @@ static axf_state *state_create(const struct sharding *sharding, const struct blo
 static void state_absorb(const struct sharding *sharding, axf_state **state, axf_state *part,
                          const char *device)
 {
-    struct answer *answer = sharding->answer;
+    struct attempt *attempt = sharding->attempt;
     axf_saved_state *saved = NULL;
     axf_merge_options options = {.size = sizeof options,
                                  .origin =
                                      sharding->joining == JOINING_ORIGINS ? &(int64_t){0} : NULL};
-    if (*answer->error || !answer_note(answer, "save", axf_state_save(&saved, part, NULL)))
+    if (*attempt->error || !attempt_note(attempt, "save", axf_state_save(&saved, part, NULL)))
         return;
     if (*state)
-        answer_note(answer, "merge",
-                    axf_state_merge(*state, saved->data, saved->size, &options, NULL));
+        attempt_note(attempt, "merge",
+                     axf_state_merge(*state, saved->data, saved->size, &options, NULL));
     else
-        answer_note(answer, "load",
-                    axf_state_load(state, service.client, saved->data, saved->size, device, NULL));
+        attempt_note(attempt, "load",
+                     axf_state_load(state, service.client, saved->data, saved->size, device, NULL));
     axf_saved_state_release(saved);
 }
 
@@ -136,7 +136,7 @@ static axf_state *block_reduce(const struct sharding *sharding, const struct blo
 
     struct block pieces[MAX_PIECES];
     int count = block_cut(pieces, sharding, block);
-    for (int i = 0; i < count && !*sharding->answer->error; i++) {
+    for (int i = 0; i < count && !*sharding->attempt->error; i++) {
         if (state && (depth == MAX_DEPTH || random_chance(random, depth ? 0.6 : 0.25))) {
             block_add(sharding, state, &pieces[i]);
             continue;
@@ -153,10 +153,10 @@ static void sharding_run(struct sharding *sharding)
     static const char *const joinings[] = {"rows in order", "blocks with origins", "flat runs"};
     const struct query *query = sharding->query;
     const struct trial *trials[OPERANDS] = {&query->input, &query->mask, &query->other};
-    struct answer *answer = sharding->answer;
+    struct attempt *attempt = sharding->attempt;
     enum route route = (enum route)random_between(sharding->random, 0, ROUTE_RESIDENT);
     sharding->mixes_devices = route != ROUTE_RESIDENT;
-    snprintf(answer->name, sizeof answer->name, "%s, %s", joinings[sharding->joining],
+    snprintf(attempt->name, sizeof attempt->name, "%s, %s", joinings[sharding->joining],
              route_name(route));
     for (int k = 0; k < OPERANDS; k++) {
         sharding->bases[k] = route_open(route, trials[k]);
@@ -167,20 +167,20 @@ static void sharding_run(struct sharding *sharding)
     memcpy(whole.shape, query->input.view.shape, sizeof whole.shape);
     axf_state *state = block_reduce(sharding, &whole, 0);
     axf_result *result = NULL;
-    if (!*answer->error &&
-        answer_note(answer, "finish", axf_state_finish(&result, state, NULL, NULL)))
-        answer_take(answer, result, query);
+    if (!*attempt->error &&
+        attempt_note(attempt, "finish", axf_state_finish(&result, state, NULL, NULL)))
+        attempt_take(attempt, result, query);
     axf_result_release(result);
     axf_state_release(state);
     for (int k = 0; k < OPERANDS; k++)
         axf_tensor_release(sharding->bases[k]);
 }
 
-int shards_run(struct answer *answers, const struct query *query, struct random *random)
+int shards_run(struct attempt *attempts, const struct query *query, struct random *random)
 {
     int ways = query->input.axes == AXIS(query->input.view.rank) - 1 ? 3 : 2, count = 0;
-    for (; count < ways && (count == 0 || !*answers[count - 1].error); count++)
-        sharding_run(&(struct sharding){.answer = &answers[count],
+    for (; count < ways && (count == 0 || !*attempts[count - 1].error); count++)
+        sharding_run(&(struct sharding){.attempt = &attempts[count],
                                         .query = query,
                                         .random = random,
                                         .joining = (enum joining)count});

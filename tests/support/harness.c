@@ -249,21 +249,21 @@ void harness_check_drawn(struct harness *harness, enum dtype dtype, int count, i
 
 void harness_check_query(struct harness *harness, const struct query *query, query_runner *run)
 {
-    struct answer answers[HARNESS_MAX_RUNNERS] = {0};
+    struct attempt attempts[HARNESS_MAX_RUNNERS] = {0};
     FILE *stream = current_open();
     query_print(stream, query);
     current_close(stream, harness);
-    int count = run(answers, query, &harness->random);
+    int count = run(attempts, query, &harness->random);
     cr_assert_gt(count, 0);
-    query_check(answers, count, query);
+    query_check(attempts, count, query);
 
-    char report[sizeof answers] = "";
+    char report[sizeof attempts] = "";
     int used = 0;
-    for (struct answer *answer = answers; answer < answers + count; answer++) {
-        if (*answer->error)
+    for (struct attempt *attempt = attempts; attempt < attempts + count; attempt++) {
+        if (*attempt->error)
             used += snprintf(report + used, sizeof report - (size_t)used, "FAIL %s: %s\n",
-                             answer->name, answer->error);
-        answer_destroy(answer);
+                             attempt->name, attempt->error);
+        attempt_destroy(attempt);
     }
     harness->runs++;
     if (used)

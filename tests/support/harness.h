@@ -65,7 +65,8 @@ void harness_check_known(struct harness *harness, const struct trial *trial,
 void harness_check_drawn(struct harness *harness, enum dtype dtype, int count, int64_t elements);
 
 // Runs a query in up to HARNESS_MAX_RUNNERS ways, and returns how many.
-typedef int query_runner(struct answer *answers, const struct query *query, struct random *random);
+typedef int query_runner(struct attempt *attempts, const struct query *query,
+                         struct random *random);
 // Takes the place of harness_check and of the runners.
 void harness_check_query(struct harness *harness, const struct query *query, query_runner *run);
 

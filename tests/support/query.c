@@ -18,10 +18,10 @@ void query_destroy(struct query *query)
     trial_destroy(&query->other);
 }
 
-void answer_destroy(struct answer *answer)
+void attempt_destroy(struct attempt *attempt)
 {
     for (int i = 0; i < QUERY_MAX_OPS; i++)
-        free(answer->results[i]);
+        free(attempt->results[i]);
 }
 
 void query_print(FILE *stream, const struct query *query)
@@ -103,22 +103,22 @@ struct taken {
     struct expectation pairs[OP_END];
 };
 
-static void histogram_check(struct answer *answers, int count, struct taken *taken, int number)
+static void histogram_check(struct attempt *attempts, int count, struct taken *taken, int number)
 {
     const struct edges *edges = &taken->query->edges;
     reference_histogram(taken->counts, edges, &taken->input, taken->query->magnitudes);
-    for (struct answer *answer = answers; answer < answers + count; answer++) {
-        const int64_t *found = answer->results[number];
-        for (int64_t bin = 0; bin < edges->bins && !*answer->error; bin++)
+    for (struct attempt *attempt = attempts; attempt < attempts + count; attempt++) {
+        const int64_t *found = attempt->results[number];
+        for (int64_t bin = 0; bin < edges->bins && !*attempt->error; bin++)
             if (found[taken->output * edges->bins + bin] != taken->counts[bin])
-                snprintf(answer->error, sizeof answer->error,
+                snprintf(attempt->error, sizeof attempt->error,
                          "histogram[%" PRId64 "][%" PRId64 "] is %" PRId64 ", not %" PRId64,
                          taken->output, bin, found[taken->output * edges->bins + bin],
                          taken->counts[bin]);
     }
 }
 
-static void value_check(struct answer *answers, int count, const struct taken *taken, int number)
+static void value_check(struct attempt *attempts, int count, const struct taken *taken, int number)
 {
     const struct query *query = taken->query;
     enum op op = query->ops[number];
@@ -132,15 +132,15 @@ static void value_check(struct answer *answers, int count, const struct taken *t
         expected.value = taken->places[(int64_t)expected.value];
 
     int64_t offset = taken->output * dtype_size(expected.dtype);
-    for (struct answer *answer = answers; answer < answers + count; answer++) {
-        if (*answer->error)
+    for (struct attempt *attempt = attempts; attempt < attempts + count; attempt++) {
+        if (*attempt->error)
             continue;
         uint64_t bits =
-            element_read((char *)answer->results[number] + offset, expected.dtype, false);
+            element_read((char *)attempt->results[number] + offset, expected.dtype, false);
         if (plain ? reference_accepts(&expected, op, &taken->input, bits)
                   : expectation_met(&expected, bits))
             continue;
-        snprintf(answer->error, sizeof answer->error,
+        snprintf(attempt->error, sizeof attempt->error,
                  "%s(%g)[%" PRId64 "] is %.20Lg, not %.20Lg within %.2Lg; %" PRId64 " taken",
                  op_name(op), query->parameters[number], taken->output,
                  element_decode(expected.dtype, bits), expected.value, expected.tolerance,
@@ -148,7 +148,7 @@ static void value_check(struct answer *answers, int count, const struct taken *t
     }
 }
 
-static void output_check(struct answer *answers, int count, struct taken *taken)
+static void output_check(struct attempt *attempts, int count, struct taken *taken)
 {
     const struct query *query = taken->query;
     const struct reduction_options *options = &query->input.options;
@@ -162,13 +162,13 @@ static void output_check(struct answer *answers, int count, struct taken *taken)
             ranked = true;
         }
         if (query->ops[i] == OP_HISTOGRAM)
-            histogram_check(answers, count, taken, i);
+            histogram_check(attempts, count, taken, i);
         else
-            value_check(answers, count, taken, i);
+            value_check(attempts, count, taken, i);
     }
 }
 
-void query_check(struct answer *answers, int count, const struct query *query)
+void query_check(struct attempt *attempts, int count, const struct query *query)
 {
     const struct reduction_options *options = &query->input.options;
     int64_t outputs = trial_outputs(&query->input), length = trial_length(&query->input);
@@ -197,7 +197,7 @@ void query_check(struct answer *answers, int count, const struct query *query)
             used += reader_next(&mask) != 0;
         }
         taken.input.count = taken.other.count = used;
-        output_check(answers, count, &taken);
+        output_check(attempts, count, &taken);
         walk_step(&input.kept);
         walk_step(&mask.kept);
         walk_step(&other.kept);

@@ -22,7 +22,7 @@ struct query {
 };
 
 // What one way of running a query gave.
-struct answer {
+struct attempt {
     char name[160];
     void *results[QUERY_MAX_OPS]; // in the order of the operations
     char error[320];              // empty unless it failed or is wrong
@@ -34,9 +34,9 @@ void query_print(FILE *stream, const struct query *query);
 int64_t query_result_bytes(const struct query *query, int number);
 // The mask or the second input in the shape of the first, sharing its data.
 struct trial query_broadcast(const struct query *query, const struct trial *operand);
-// Gives each answer that has no error yet its first wrong output as one.
-void query_check(struct answer *answers, int count, const struct query *query);
-void answer_destroy(struct answer *answer);
+// Gives each attempt that has no error yet its first wrong output as one.
+void query_check(struct attempt *attempts, int count, const struct query *query);
+void attempt_destroy(struct attempt *attempt);
 
 // ---- query_draw.c. With `packed`, operands are aligned and in C order, as fast paths want them.
 
