@@ -169,6 +169,30 @@ static bool entry_read(struct buffer *buffer, const Axfold__Reply *reply, struct
     return view_decode(buffer->unknown_view, entry->tensor, error);
 }
 
+static void part_words_read(struct buffer *state, const Axfold__Reply *reply, struct error *outcome)
+{
+    bool sound = reply->n_part_words == STATE_PARTS;
+    for (int part = 0; sound && part < STATE_PARTS; part++) {
+        state->part_words[part] = reply->part_words[part];
+        sound = reply->part_words[part] >= 0 && reply->part_words[part] <= INT32_MAX;
+    }
+    if (!sound)
+        error_format(outcome, STATUS_PROTOCOL, "the daemon did not give the state's layout");
+}
+
+void buffer_spoil(struct buffer *state, uint64_t call)
+{
+    if (state->spoilt_by == 0 || call < state->spoilt_by)
+        state->spoilt_by = call;
+}
+
+bool buffer_check_sound(const struct buffer *state, uint64_t call, struct error *error)
+{
+    return state->spoilt_by == 0 || state->spoilt_by >= call ||
+           error_set(error, STATUS_INVALID_ARGUMENT,
+                     "the state is spoilt, because a batch failed midway");
+}
+
 void buffer_settle(struct buffer *buffer, const Axfold__Reply *reply, struct error *outcome)
 {
     buffer->pending = false;
@@ -178,6 +202,8 @@ void buffer_settle(struct buffer *buffer, const Axfold__Reply *reply, struct err
             entry_read(buffer, reply, outcome);
         else if (buffer->kind == BUFFER_DEVICE)
             snprintf(buffer->device, sizeof buffer->device, "%s", reply->device);
+        else if (buffer->kind == BUFFER_STATE)
+            part_words_read(buffer, reply, outcome);
     }
     buffer->unknown_view = NULL;
     buffer->refusal = *outcome;

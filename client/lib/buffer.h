@@ -6,7 +6,8 @@
 #include "proto/axfold.pb-c.h"
 
 enum {
-    DEVICE_NAME_BYTES = 32
+    DEVICE_NAME_BYTES = 32,
+    STATE_PARTS = 3
 };
 
 enum buffer_kind {
@@ -25,7 +26,10 @@ struct buffer {
     int64_t size;
     unsigned char *data; // LOCAL and SHARED
     bool is_staging;     // its bytes are overwritten once only the pool holds it
-    bool spoilt;         // STATE: it is not known how much of some batch went in
+
+    // STATE only.
+    int64_t part_words[STATE_PARTS]; // for each output
+    uint64_t spoilt_by; // the first call of which it is not known how much went in, or 0
 
     // All but LOCAL and STREAM: the daemon's name for it, or why it has none.
     bool pending;
@@ -63,6 +67,9 @@ void buffer_settle(struct buffer *buffer, const Axfold__Reply *reply, struct err
 // Waits until the buffer has a handle, and refuses one from an earlier connection. No handle may be
 // sent without this, since a new daemon may have given its number to another buffer.
 bool buffer_await(struct buffer *buffer);
+void buffer_spoil(struct buffer *state, uint64_t call);
+// Fails for a state that an earlier call than this one has spoilt.
+bool buffer_check_sound(const struct buffer *state, uint64_t call, struct error *error);
 // Tells the daemon of the buffers that have gone. It leaves the client's error alone.
 void buffer_flush_released(axf_client *client);
 

@@ -89,6 +89,7 @@ static void call_reset(axf_client *client, bool reports)
     call->progress = (axf_progress){0};
     call->counts_progress = call->inquired = call->has_pieces = false;
     call->awaited = 0;
+    call->extra_inputs = 0;
     call->piece_failure.status = STATUS_OK;
 }
 

@@ -33,6 +33,7 @@ struct call {
     uint64_t awaited;     // the id of the request that it waits for, or 0
 
     // For work that is sent in pieces.
+    int extra_inputs; // that are staged beside the first
     bool has_pieces;
     struct error piece_failure; // the first
 };

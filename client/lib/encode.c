@@ -30,6 +30,12 @@ bool tensor_await(axf_client *client, const axf_tensor *tensor)
     return tensor->view.dtype || buffer_await(tensor->buffer);
 }
 
+bool tensor_await_source(axf_client *client, const axf_tensor *tensor)
+{
+    return (tensor_client(tensor) == client && view_is_endless(&tensor->view)) ||
+           tensor_await(client, tensor);
+}
+
 bool tensor_is_private(const axf_tensor *tensor)
 {
     return tensor->buffer->kind == BUFFER_LOCAL || tensor->buffer->kind == BUFFER_STREAM;

@@ -42,7 +42,7 @@ static void piece_locate(struct pieces *pieces)
     }
 }
 
-void pieces_plan(struct pieces *pieces, const axf_view *view)
+void pieces_plan_whole(struct pieces *pieces, const axf_view *view)
 {
     *pieces = (struct pieces){0};
     struct view *whole = &pieces->whole;
@@ -50,7 +50,12 @@ void pieces_plan(struct pieces *pieces, const axf_view *view)
     if (view_is_endless(view))
         whole->shape[0] = endless_extent(*whole);
     memcpy(pieces->shape, whole->shape, sizeof pieces->shape);
+}
 
+void pieces_plan(struct pieces *pieces, const axf_view *view)
+{
+    pieces_plan_whole(pieces, view);
+    const struct view *whole = &pieces->whole;
     int64_t begin;
     int64_t end;
     view_span(&begin, &end, whole);
@@ -68,12 +73,43 @@ void pieces_plan(struct pieces *pieces, const axf_view *view)
     piece_locate(pieces);
 }
 
-void pieces_begin_view(struct pieces *pieces, const axf_view *view, axf_client *client)
+bool pieces_suit_stream(const struct pieces *pieces, const axf_view *view)
 {
-    pieces_plan(pieces, view);
+    struct view row;
+    view_import(&row, view);
+    for (int cut = 0; cut < pieces->cut_count; cut++)
+        row.shape[pieces->cuts[cut]] = 1;
+    int64_t begin;
+    int64_t end;
+    view_span(&begin, &end, &row);
+    int64_t span = end - begin;
+    for (int cut = pieces->cut_count - 1; cut >= 0; cut--) {
+        int axis = pieces->cuts[cut];
+        int64_t pitch =
+            pieces->whole.strides[axis] < 0 ? -view->strides[axis] : view->strides[axis];
+        if (span == 0 || pitch < span)
+            return false;
+        if (cut == pieces->cut_count - 1 &&
+            (span > PIECE_BYTES || (PIECE_BYTES - span) / pitch + 1 < pieces->step))
+            return false;
+        if (cut > 0)
+            span += (view->shape[axis] - 1) * pitch;
+    }
+    return true;
+}
+
+void pieces_announce(struct pieces *pieces, const axf_view *view, axf_client *client)
+{
+    pieces->whole.dtype = (enum dtype)view->dtype;
     client->call.counts_progress = pieces->cut_count > 0;
     uint64_t total = view_is_endless(view) ? 0 : (uint64_t)view_bytes(&pieces->whole);
     client->call.progress = (axf_progress){.total = total};
+}
+
+void pieces_begin_view(struct pieces *pieces, const axf_view *view, axf_client *client)
+{
+    pieces_plan(pieces, view);
+    pieces_announce(pieces, view, client);
 }
 
 void pieces_begin(struct pieces *pieces, const axf_tensor *tensor)
@@ -104,8 +140,11 @@ bool pieces_prepare(struct completion *completion, const struct pieces *pieces, 
         if (pieces->passed[axis] + pieces->shape[axis] < pieces->whole.shape[axis])
             completion->pieces_follow = true;
     }
-    if (pieces->cut_count == 0)
-        return true;
+    return pieces->cut_count == 0 || pieces_check_time(client);
+}
+
+bool pieces_check_time(axf_client *client)
+{
     // While the daemon keeps up, nothing else looks at the clock.
     if (deadline_remaining_ms(client->call.deadline) == 0)
         return error_set(&client->error, STATUS_TIMEOUT, "timed out passing data to the daemon");

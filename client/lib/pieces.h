@@ -26,6 +26,12 @@ struct pieces {
 
 // An unknown extent is taken to be as large as can be.
 void pieces_plan(struct pieces *pieces, const axf_view *view);
+// Makes the whole the one piece, however large.
+void pieces_plan_whole(struct pieces *pieces, const axf_view *view);
+// Whether the pieces of another view of the whole's shape are small, and lie in the walk's order.
+bool pieces_suit_stream(const struct pieces *pieces, const axf_view *view);
+// Tells the call how much is to come, in bytes of `view`, which has the whole's shape.
+void pieces_announce(struct pieces *pieces, const axf_view *view, axf_client *client);
 // These plan, and tell the call, and the tensor's stream if it has one, how much is to come.
 void pieces_begin_view(struct pieces *pieces, const axf_view *view, axf_client *client);
 void pieces_begin(struct pieces *pieces, const axf_tensor *tensor);
@@ -34,5 +40,7 @@ void pieces_begin(struct pieces *pieces, const axf_tensor *tensor);
 axf_tensor pieces_cut(const struct pieces *pieces, const axf_tensor *tensor);
 // Fills in the present piece's part of its completion. It fails if the call is to give up.
 bool pieces_prepare(struct completion *completion, const struct pieces *pieces, axf_client *client);
+// Fails if the call is to give up.
+bool pieces_check_time(axf_client *client);
 // Not from the last piece.
 void pieces_advance(struct pieces *pieces);

@@ -1,7 +1,6 @@
-// A reduction is one request wherever the daemon can see all the input at once. A stream, or much
-// of the caller's memory, goes through a running state instead, unless the daemon refuses one so
-// large.
-#include "client/lib/pieces.h"
+// A reduction is one request wherever the daemon can see all the inputs at once. A stream, or much
+// of the caller's memory, goes through a running state instead, unless no state can serve.
+#include "client/lib/feed.h"
 #include "client/lib/state.h"
 #include "client/lib/stream.h"
 
@@ -12,85 +11,105 @@ enum {
     LARGEST_WHOLE_BYTES = 4 * PIECE_BYTES
 };
 
-static bool reduce_whole(axf_result **result, const struct reduction *reduction,
-                         const axf_tensor *input, const axf_reduce_options *options,
-                         axf_request **request)
+static bool reduce_whole(axf_result **result, struct reduction *reduction, struct inputs *inputs,
+                         const axf_reduce_options *options, axf_request **request)
 {
+    struct sources sources;
+    struct completion completion = {0};
+    if (!inputs_encode(&sources, &completion, inputs))
+        return false;
+    view_import(&reduction->whole, inputs_view(inputs));
     struct operations operations;
     operations_encode(&operations, reduction, options->device);
-    Axfold__Tensor source;
     Axfold__Reduce reduce = AXFOLD__REDUCE__INIT;
-    reduce.input = &source;
+    reduce.input = sources.pointers[INPUT_MAIN];
+    reduce.mask = sources.pointers[INPUT_MASK];
+    reduce.other = sources.pointers[INPUT_OTHER];
     reduce.question = &operations.question;
     Axfold__Request message = AXFOLD__REQUEST__INIT;
     message.kind_case = AXFOLD__REQUEST__KIND_REDUCE;
     message.reduce = &reduce;
-
-    struct buffer *staged = NULL;
-    bool submitted =
-        tensor_encode_source(&source, &staged, reduction->client, input) &&
-        result_submit(result, reduction, options->outputs, &message, &operations, staged, request);
-    buffer_unreference(staged);
-    return submitted;
+    return result_submit(result, reduction, options->outputs, &message, &operations, completion,
+                         request);
 }
 
-static bool input_needs_state(const axf_tensor *input, const struct reduction *reduction)
+static bool input_is_large(const struct inputs *inputs, enum input which)
 {
-    if (!tensor_is_private(input))
+    const axf_tensor *tensor = &inputs->tensors[which];
+    int64_t largest = tensor->buffer->kind == BUFFER_LOCAL ? LARGEST_WHOLE_BYTES : PIECE_BYTES;
+    return tensor_is_private(tensor) &&
+           (view_is_endless(&tensor->view) || inputs_span(inputs, which) > largest);
+}
+
+static bool inputs_need_state(const struct inputs *inputs, const struct reduction *reduction)
+{
+    bool large = false;
+    FOR_EACH (i, inputs)
+        large |= input_is_large(inputs, i);
+    if (!large || (view_is_endless(inputs_view(inputs)) && !(reduction->mask & 1)))
         return false;
-    if (view_is_endless(&input->view)) {
-        if (!(reduction->mask & 1))
-            return false;
-    } else {
-        int64_t begin;
-        int64_t end;
-        view_span(&begin, &end, &reduction->whole);
-        if (end - begin <=
-            (input->buffer->kind == BUFFER_LOCAL ? LARGEST_WHOLE_BYTES : PIECE_BYTES))
-            return false;
-    }
+    // Exact quantiles of wide elements take several passes.
+    if (reduction_find(reduction, AXF_QUANTILE) && dtype_size(reduction->whole.dtype) > 2 &&
+        !(reduction->flags & AXF_REDUCE_APPROXIMATE))
+        return false;
     struct pieces pieces;
-    pieces_plan(&pieces, &input->view);
+    pieces_plan(&pieces, &inputs->tensors[feed_lead(inputs)].view);
     return pieces.cut_count > 0;
 }
 
-// The daemon learns of the outputs only at the end, too late to choose their GPU by itself.
-static const char *state_device(const struct reduction *reduction,
+// Of two places, a GPU comes before the CPU, and that before none.
+static const char *device_prefer(const char *device, const char *other)
+{
+    return other && (!device || strcmp(device, "cpu") == 0) ? other : device;
+}
+
+// The daemon learns of the tensors only after it has placed the state.
+static const char *state_device(const struct reduction *reduction, const struct inputs *inputs,
                                 const axf_reduce_options *options)
 {
     if (options->device && options->device[0] && strcmp(options->device, "auto") != 0)
         return options->device;
+    const char *device = NULL;
+    FOR_EACH (i, inputs)
+        device = device_prefer(device, axf_tensor_device(&inputs->tensors[i]));
     for (size_t i = 0; options->outputs && i < reduction->op_count; i++) {
-        const char *device = axf_tensor_device(options->outputs[i]);
-        if (device && strcmp(device, "cpu") != 0)
-            return device;
+        const char *output = axf_tensor_device(options->outputs[i]);
+        if (output && strcmp(output, "cpu") != 0)
+            device = device_prefer(device, output);
     }
-    return NULL;
+    return device;
 }
 
 static bool reduce_through_state(axf_result **result, struct reduction *reduction,
-                                 struct buffer *state, axf_tensor *input,
+                                 struct buffer *state, struct inputs *inputs,
                                  const axf_reduce_options *options, axf_request **request)
 {
-    if (!state_feed_whole(state, input))
+    static const int64_t origin[AXF_MAX_RANK];
+    struct feed feed = {.state = state, .origin = origin, .finish_follows = true};
+    if (!feed_send(&feed, inputs, NULL))
         return false;
-    view_import(&reduction->whole, &input->view);
+    view_import(&reduction->whole, inputs_view(inputs));
     // A stream of no rows is an empty tensor, whose extremes are errors.
     if (view_elements(&reduction->whole) == 0)
-        return reduce_whole(result, reduction, input, options, request);
+        return reduce_whole(result, reduction, inputs, options, request);
     return state_finish(result, state, reduction, options->outputs, request);
 }
 
-static bool reduce_submit(axf_result **result, struct reduction *reduction, axf_tensor *input,
+static bool reduce_submit(axf_result **result, struct reduction *reduction, struct inputs *inputs,
                           const axf_reduce_options *options, axf_request **request)
 {
-    if (input_needs_state(input, reduction)) {
+    if (inputs_need_state(inputs, reduction)) {
+        FOR_EACH (i, inputs)
+            if (inputs->tensors[i].buffer->kind == BUFFER_DEVICE &&
+                !buffer_await(inputs->tensors[i].buffer))
+                return false;
         struct error *error = &reduction->client->error;
         struct error kept = *error;
-        struct buffer *state = state_open(reduction, state_device(reduction, options), NULL);
+        struct buffer *state =
+            state_open(reduction, state_device(reduction, inputs, options), NULL);
         if (state) {
             bool submitted =
-                reduce_through_state(result, reduction, state, input, options, request);
+                reduce_through_state(result, reduction, state, inputs, options, request);
             buffer_unreference(state);
             return submitted;
         }
@@ -98,16 +117,14 @@ static bool reduce_submit(axf_result **result, struct reduction *reduction, axf_
             return false;
         *error = kept;
     }
-    if (!view_is_endless(&input->view))
-        return reduce_whole(result, reduction, input, options, request);
-
-    axf_tensor spooled;
-    if (!stream_spool_endless(&spooled, input))
+    if (view_is_endless(inputs_view(inputs)) && !inputs_take_stream(inputs, INPUT_MAIN))
         return false;
-    view_import(&reduction->whole, &spooled.view);
-    bool submitted = reduce_whole(result, reduction, &spooled, options, request);
-    buffer_unreference(spooled.buffer);
-    return submitted;
+    // Without quantiles, what no state can serve has results that are large themselves.
+    FOR_EACH (i, inputs)
+        if (inputs->tensors[i].buffer->kind == BUFFER_LOCAL && input_is_large(inputs, i) &&
+            reduction_find(reduction, AXF_QUANTILE) && !tensor_spool(&inputs->tensors[i]))
+            return false;
+    return reduce_whole(result, reduction, inputs, options, request);
 }
 
 axf_status axf_reduce(axf_result **result, axf_tensor *input, const axf_op *ops, size_t op_count,
@@ -118,11 +135,15 @@ axf_status axf_reduce(axf_result **result, axf_tensor *input, const axf_op *ops,
     axf_client *client = tensor_client(input);
     axf_reduce_options chosen;
     struct reduction reduction;
-    return call_end(client,
-                    call_begin(client, request) &&
-                        options_read(&chosen, sizeof chosen, options, &client->error) &&
-                        (view_is_endless(&input->view) || tensor_await(client, input)) &&
-                        reduction_read(&reduction, client, &input->view, ops, op_count, &chosen) &&
-                        outputs_check(&reduction, chosen.outputs, result != NULL) &&
-                        reduce_submit(result, &reduction, input, &chosen, request));
+    if (!call_begin(client, request) ||
+        !options_read(&chosen, sizeof chosen, options, &client->error) ||
+        !tensor_await_source(client, input) ||
+        !reduction_read(&reduction, client, &input->view, ops, op_count, &chosen) ||
+        !outputs_check(&reduction, chosen.outputs, result != NULL))
+        return call_end(client, false);
+    struct inputs inputs;
+    bool submitted = inputs_init(&inputs, &reduction, input, chosen.mask, chosen.other) &&
+                     reduce_submit(result, &reduction, &inputs, &chosen, request);
+    inputs_clear(&inputs);
+    return call_end(client, submitted);
 }

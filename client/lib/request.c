@@ -87,6 +87,9 @@ static void request_end(axf_request *request, const Axfold__Reply *reply,
     request->pending = false;
 
     struct completion *completion = &request->completion;
+    if (request->outcome.status == STATUS_OK && reply && reply->status == STATUS_OK &&
+        completion->state)
+        buffer_check_sound(completion->state, request->call, &request->outcome);
     if (request->outcome.status == STATUS_OK)
         outcome_settle(request, reply, failure);
     if (completion->created)
@@ -94,8 +97,8 @@ static void request_end(axf_request *request, const Axfold__Reply *reply,
     bool succeeded = request->outcome.status == STATUS_OK;
     if (completion->pieces_follow && !succeeded)
         piece_fail(request);
-    if (completion->state && !succeeded)
-        completion->state->spoilt = true;
+    if (completion->spoils && !succeeded)
+        buffer_spoil(completion->state, request->call);
 
     request->has_pages =
         succeeded && reply && reply->more && completion->apply && completion->turn_page;
@@ -103,7 +106,8 @@ static void request_end(axf_request *request, const Axfold__Reply *reply,
         return;
     request_drop_target(request);
     buffer_unreference(completion->created);
-    buffer_unreference(completion->staged_input);
+    for (int i = 0; i < COMPLETION_INPUTS; i++)
+        buffer_unreference(completion->staged_inputs[i]);
     buffer_unreference(completion->staged_output);
     buffer_unreference(completion->state);
     if (!request->owned)
@@ -166,7 +170,8 @@ static void request_init(axf_request *request, axf_client *client, const Axfold_
                              .completion = *completion};
     client->references++;
     buffer_reference(completion->created);
-    buffer_reference(completion->staged_input);
+    for (int i = 0; i < COMPLETION_INPUTS; i++)
+        buffer_reference(completion->staged_inputs[i]);
     buffer_reference(completion->staged_output);
     buffer_reference(completion->state);
     if (completion->link)

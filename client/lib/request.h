@@ -9,6 +9,10 @@
 #include "client/lib/connection.h"
 #include "proto/axfold.pb-c.h"
 
+enum {
+    COMPLETION_INPUTS = 3
+};
+
 // What is to be done when the reply comes. All zeros is nothing.
 struct completion {
     // Takes a successful reply, and returns false if it is not what was asked for. It is skipped
@@ -23,10 +27,11 @@ struct completion {
 
     // The request holds a reference to each of these until it ends.
     struct buffer *created; // takes the reply's handle, whatever has been released
-    struct buffer *staged_input;
+    struct buffer *staged_inputs[COMPLETION_INPUTS];
     struct buffer *staged_output;
-    struct buffer *state; // takes this piece of a batch, and is spoilt without it
+    struct buffer *state; // which must not have been spoilt by the time that it ends
 
+    bool spoils;          // the state, by failing: it is one of several pieces that go into it
     bool pieces_follow;   // it is sent, and not waited for
     uint64_t piece_bytes; // its share of the call's progress
 };

@@ -3,14 +3,14 @@
 // which the result then holds.
 #include "client/lib/result.h"
 
-#include "client/lib/request.h"
-
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     RESULT_ALIGNMENT = 64,
-    KNOWN_FLAGS = AXF_REDUCE_KEEPDIMS | AXF_REDUCE_OMIT_NAN
+    MOST_BINS = 1 << 24,
+    KNOWN_FLAGS =
+        AXF_REDUCE_KEEPDIMS | AXF_REDUCE_OMIT_NAN | AXF_REDUCE_MAGNITUDES | AXF_REDUCE_APPROXIMATE
 };
 
 struct axf_result {
@@ -31,13 +31,20 @@ static bool ops_read(struct reduction *reduction, const axf_op *ops, const doubl
     for (size_t i = 0; i < count; i++) {
         if (!op_is_valid(ops[i]))
             return error_set(error, STATUS_INVALID_ARGUMENT, "%d is not an operation", (int)ops[i]);
-        for (size_t earlier = 0; earlier < i; earlier++)
-            if (ops[earlier] == ops[i])
-                return error_set(error, STATUS_INVALID_ARGUMENT, "operation %s is repeated",
-                                 axf_op_name(ops[i]));
+        if (op_takes_other((enum op)ops[i]) != op_takes_other((enum op)ops[0]))
+            return error_set(error, STATUS_INVALID_ARGUMENT,
+                             "%s and %s cannot be mixed: only one of them takes two inputs",
+                             axf_op_name(ops[0]), axf_op_name(ops[i]));
         reduction->ops[i] = ops[i];
         reduction->parameters[i] =
             parameters && op_takes_parameter((enum op)ops[i]) ? parameters[i] : 0;
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (ops[earlier] == ops[i] &&
+                (ops[i] != AXF_QUANTILE ||
+                 reduction->parameters[earlier] == reduction->parameters[i]))
+                return error_set(error, STATUS_INVALID_ARGUMENT, "operation %s is repeated%s",
+                                 axf_op_name(ops[i]),
+                                 ops[i] == AXF_QUANTILE ? " with the same fraction" : "");
     }
     reduction->op_count = count;
     return true;
@@ -60,6 +67,52 @@ static bool axes_read(struct reduction *reduction, const axf_reduce_options *opt
                                             reduction->axes, (int64_t)options->axis_count, error);
 }
 
+const double *reduction_find(const struct reduction *reduction, axf_op op)
+{
+    for (size_t i = 0; i < reduction->op_count; i++)
+        if (reduction->ops[i] == op)
+            return &reduction->parameters[i];
+    return NULL;
+}
+
+int64_t reduction_most_rows(const struct reduction *reduction)
+{
+    const struct view *whole = &reduction->whole;
+    if (whole->rank == 0)
+        return 0;
+    if (whole->shape[0] != AXF_UNKNOWN_EXTENT)
+        return whole->shape[0];
+    int64_t rows = INT64_MAX / dtype_size(whole->dtype);
+    for (int axis = 1; axis < whole->rank; axis++)
+        rows /= whole->shape[axis] > 0 ? whole->shape[axis] : 1;
+    return rows;
+}
+
+// The daemon checks these. Here it is only what the results' shapes rest on.
+static bool extras_read(struct reduction *reduction, const axf_reduce_options *options,
+                        struct error *error)
+{
+    bool binned = reduction_find(reduction, AXF_HISTOGRAM);
+    reduction->bin_count = binned ? options->bin_count : 0;
+    reduction->range_low = binned ? options->range_low : 0;
+    reduction->range_high = binned ? options->range_high : 0;
+    bool tolerant = reduction_find(reduction, AXF_COUNT_MISMATCH) ||
+                    reduction_find(reduction, AXF_FIRST_MISMATCH);
+    reduction->atol = tolerant ? options->atol : 0;
+    reduction->rtol = tolerant ? options->rtol : 0;
+    if (!binned)
+        return true;
+    if (options->bin_count < 1 || options->bin_count > MOST_BINS)
+        return error_set(error, STATUS_INVALID_ARGUMENT, "a histogram has 1 to %d bins", MOST_BINS);
+    if (reduction->whole.rank == AXF_MAX_RANK &&
+        (reduction->mask == 0 || reduction->flags & AXF_REDUCE_KEEPDIMS))
+        return error_set(
+            error, STATUS_INVALID_ARGUMENT,
+            "a histogram's bins would be one more axis than the %d that a result may have",
+            AXF_MAX_RANK);
+    return true;
+}
+
 bool reduction_read(struct reduction *reduction, axf_client *client, const axf_view *whole,
                     const axf_op *ops, size_t op_count, const axf_reduce_options *options)
 {
@@ -67,13 +120,11 @@ bool reduction_read(struct reduction *reduction, axf_client *client, const axf_v
         return error_set(&client->error, STATUS_UNSUPPORTED, "a flag of the reduction is unknown");
     reduction->client = client;
     view_import(&reduction->whole, whole);
-    reduction->keepdims = options->flags & AXF_REDUCE_KEEPDIMS;
-    reduction->nan_policy = options->flags & AXF_REDUCE_OMIT_NAN
-                                ? AXFOLD__NAN_POLICY__NAN_POLICY_OMIT
-                                : AXFOLD__NAN_POLICY__NAN_POLICY_PROPAGATE;
+    reduction->flags = options->flags;
     reduction->ddof = options->ddof;
     return ops_read(reduction, ops, options->parameters, op_count, &client->error) &&
-           axes_read(reduction, options, &client->error);
+           axes_read(reduction, options, &client->error) &&
+           extras_read(reduction, options, &client->error);
 }
 
 bool outputs_check(const struct reduction *reduction, axf_tensor *const *outputs,
@@ -106,9 +157,18 @@ void operations_encode(struct operations *operations, const struct reduction *re
     question->axes_given = reduction->axes_given;
     question->n_axes = reduction->axis_count;
     question->axes = (int64_t *)reduction->axes;
-    question->keepdims = reduction->keepdims;
+    question->keepdims = (reduction->flags & AXF_REDUCE_KEEPDIMS) != 0;
     question->ddof = reduction->ddof;
-    question->nan_policy = reduction->nan_policy;
+    question->nan_policy = reduction->flags & AXF_REDUCE_OMIT_NAN
+                               ? AXFOLD__NAN_POLICY__NAN_POLICY_OMIT
+                               : AXFOLD__NAN_POLICY__NAN_POLICY_PROPAGATE;
+    question->magnitudes = (reduction->flags & AXF_REDUCE_MAGNITUDES) != 0;
+    question->approximate = (reduction->flags & AXF_REDUCE_APPROXIMATE) != 0;
+    question->bin_count = reduction->bin_count;
+    question->range_low = reduction->range_low;
+    question->range_high = reduction->range_high;
+    question->atol = reduction->atol;
+    question->rtol = reduction->rtol;
     if (device)
         question->device = (char *)device;
     for (size_t i = 0; i < reduction->op_count; i++) {
@@ -119,6 +179,20 @@ void operations_encode(struct operations *operations, const struct reduction *re
     }
 }
 
+static bool result_view_init(struct view *view, const struct reduction *reduction, axf_op op)
+{
+    struct error *error = &reduction->client->error;
+    const struct view *input = &reduction->whole;
+    if (!view_init_result(view, op_result_dtype((enum op)op, input->dtype), input, reduction->mask,
+                          reduction->flags & AXF_REDUCE_KEEPDIMS, error))
+        return false;
+    if (op != AXF_HISTOGRAM)
+        return true;
+    struct view outputs = *view;
+    outputs.shape[outputs.rank] = reduction->bin_count;
+    return view_init(view, outputs.dtype, outputs.rank + 1, outputs.shape, error);
+}
+
 // Lays the results out one after another in a new buffer.
 static bool result_place(axf_result *result, const struct reduction *reduction)
 {
@@ -127,8 +201,7 @@ static bool result_place(axf_result *result, const struct reduction *reduction)
     int64_t size = 0;
     for (size_t i = 0; i < result->count; i++) {
         struct view view;
-        if (!view_init_result(&view, op_result_dtype((enum op)reduction->ops[i], input->dtype),
-                              input, reduction->mask, reduction->keepdims, &client->error))
+        if (!result_view_init(&view, reduction, reduction->ops[i]))
             return false;
         view.offset = (size + RESULT_ALIGNMENT - 1) / RESULT_ALIGNMENT * RESULT_ALIGNMENT;
         if (view_bytes(&view) > INT64_MAX / 2 - view.offset)
@@ -137,7 +210,7 @@ static bool result_place(axf_result *result, const struct reduction *reduction)
         view_export(&result->tensors[i].view, &view);
     }
     // In a reply each result also carries its shape.
-    int64_t shape_bytes = (int64_t)(result->count * input->rank * sizeof(int64_t));
+    int64_t shape_bytes = (int64_t)(result->count * (input->rank + 1) * sizeof(int64_t));
     result->in_reply = size + shape_bytes <= PACKET_MAX_INLINE_BYTES;
     struct buffer *buffer = result->in_reply ? buffer_create_local(client, (size_t)size)
                                              : staging_acquire(client, size);
@@ -198,7 +271,7 @@ static bool result_apply(const struct completion *completion, const Axfold__Repl
 
 bool result_submit(axf_result **result, const struct reduction *reduction,
                    axf_tensor *const *outputs, Axfold__Request *message,
-                   struct operations *operations, struct buffer *staged_input,
+                   struct operations *operations, struct completion completion,
                    axf_request **request)
 {
     axf_client *client = reduction->client;
@@ -211,14 +284,11 @@ bool result_submit(axf_result **result, const struct reduction *reduction,
         submitted =
             tensor_encode_destination(&operations->destinations[i], client, &made->tensors[i]);
     }
-    struct completion completion = {
-        .apply = result_apply,
-        .target = made,
-        .link = &made->request,
-        .staged_input = staged_input,
-        // Were the result released early, its region must not be reused while the daemon writes.
-        .staged_output = outputs ? NULL : made->tensors[0].buffer,
-    };
+    completion.apply = result_apply;
+    completion.target = made;
+    completion.link = &made->request;
+    // Were the result released early, its region must not be reused while the daemon writes.
+    completion.staged_output = outputs ? NULL : made->tensors[0].buffer;
     submitted = submitted && request_submit(client, message, -1, &completion, request);
     if (submitted && result)
         *result = made;

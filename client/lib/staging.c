@@ -9,7 +9,7 @@ enum {
     // A result holds its region for as long as the caller likes, so it may not take a far larger
     // one.
     LARGEST_WASTE = 4,
-    // With two of a size, one is filled while the daemon reads the other.
+    // With two of a size for each input, one is filled while the daemon reads the other.
     REGIONS_IN_TURN = 2
 };
 
@@ -66,7 +66,7 @@ static struct buffer *region_acquire(axf_client *client, int64_t size, bool brie
         struct buffer *region = region_find(&busy, client, size, brief);
         if (region)
             return buffer_reference(region);
-        if (busy < REGIONS_IN_TURN || !client->oldest)
+        if (busy < REGIONS_IN_TURN * (1 + client->call.extra_inputs) || !client->oldest)
             break;
         if (!connection_receive(client))
             return NULL;

@@ -4,10 +4,29 @@
 
 #include "client/lib/result.h"
 
+struct axf_state {
+    struct buffer *buffer;
+    struct reduction reduction;
+    int64_t row_count; // up to the end of the furthest batch
+};
+
 // Returns a buffer that holds the state's handle. `device` may be NULL.
 struct buffer *state_open(const struct reduction *reduction, const char *device,
                           axf_request **request);
-// Sends the whole tensor as pieces of the present call, and sets its extent if that is unknown.
-bool state_feed_whole(struct buffer *state, axf_tensor *whole);
 bool state_finish(axf_result **result, struct buffer *state, const struct reduction *reduction,
                   axf_tensor *const *outputs, axf_request **request);
+
+axf_state *state_create(const struct reduction *reduction, const char *device,
+                        axf_request **request);
+// The caller must hold a reference to the client.
+void state_free(axf_state *state);
+// NULL for a NULL state.
+axf_client *state_client(const axf_state *state);
+// Waits until the state has a handle, and refuses one that is spoilt.
+bool state_await(const axf_state *state);
+// Whether it has one axis, which is reduced, and so takes elements in any shape.
+bool state_is_flat(const axf_state *state);
+// Checks that `rows` rows from `origin` lie within the whole. `subject` is as in "the batch".
+bool state_check_rows(const axf_state *state, int64_t origin, int64_t rows, const char *subject);
+// Ends a call that has sent rows up to `end`, or has failed to.
+axf_status state_call_end(axf_state *state, bool submitted, int64_t end);

@@ -110,7 +110,7 @@ static const char *spool_folder(void)
 
 static bool spool_fail(struct error *error, int number)
 {
-    error_format_errno(error, number, "cannot keep the stream in a file in %s; see $TMPDIR",
+    error_format_errno(error, number, "cannot keep the input in a file in %s; see $TMPDIR",
                        spool_folder());
     error->status = STATUS_IO;
     return false;
@@ -217,30 +217,27 @@ static bool stream_fail_early(struct buffer *buffer, int64_t needed)
                      stream_of(buffer)->position, needed);
 }
 
-struct buffer *stream_take_all(struct buffer *buffer, int64_t begin, int64_t end)
+bool stream_check_reached(struct buffer *buffer, int64_t end)
 {
     const struct stream *stream = stream_of(buffer);
-    struct buffer *taken = stream_take(buffer, begin, end);
-    if (!taken || stream->position >= end)
-        return taken;
-    buffer_unreference(taken);
-    stream_fail_early(buffer, stream->expected > end ? stream->expected : end);
-    return NULL;
+    return stream->position >= end ||
+           stream_fail_early(buffer, stream->expected > end ? stream->expected : end);
 }
 
-static void first_row_span(int64_t *begin, int64_t *end, const axf_view *view)
+struct buffer *stream_take_all(struct buffer *buffer, int64_t begin, int64_t end)
 {
-    struct view row;
-    view_import(&row, view);
-    row.shape[0] = 1;
-    view_span(begin, end, &row);
+    struct buffer *taken = stream_take(buffer, begin, end);
+    if (!taken || stream_check_reached(buffer, end))
+        return taken;
+    buffer_unreference(taken);
+    return NULL;
 }
 
 bool stream_settle_extent(axf_tensor *tensor)
 {
     int64_t begin;
     int64_t end;
-    first_row_span(&begin, &end, &tensor->view);
+    view_known_span(&begin, &end, &tensor->view);
     int64_t length = stream_of(tensor->buffer)->position;
     if (length < begin)
         return stream_fail_early(tensor->buffer, begin);
@@ -261,17 +258,30 @@ bool stream_settle_extent(axf_tensor *tensor)
     return true;
 }
 
-bool stream_spool_endless(axf_tensor *spooled, axf_tensor *tensor)
+bool tensor_spool(axf_tensor *tensor)
 {
+    axf_client *client = tensor_client(tensor);
+    int file = spool_open();
+    if (file < 0)
+        return spool_fail(&client->error, errno);
     int64_t begin;
     int64_t end;
-    first_row_span(&begin, &end, &tensor->view);
-    struct buffer *file = stream_take(tensor->buffer, begin, ENDLESS);
-    if (!file || !stream_settle_extent(tensor)) {
-        buffer_unreference(file);
-        return false;
+    view_known_span(&begin, &end, &tensor->view);
+    bool written = true;
+    for (int64_t place = begin; written && place < end; place += PIECE_BYTES) {
+        client->call.progress = (axf_progress){(uint64_t)(place - begin), (uint64_t)(end - begin)};
+        written = pieces_check_time(client) &&
+                  spool_write(file, tensor->buffer->data + place,
+                              end - place < PIECE_BYTES ? end - place : PIECE_BYTES, place - begin,
+                              &client->error);
     }
-    *spooled = (axf_tensor){file, tensor->view};
-    spooled->view.offset -= begin;
+    struct buffer *spooled =
+        written ? buffer_create_over_file(client, end - begin, file, NULL) : NULL;
+    close(file);
+    if (!spooled)
+        return false;
+    buffer_unreference(tensor->buffer);
+    tensor->buffer = spooled;
+    tensor->view.offset -= begin;
     return true;
 }

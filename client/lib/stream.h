@@ -28,6 +28,8 @@ struct buffer *stream_take_all(struct buffer *buffer, int64_t begin, int64_t end
 
 // Sets a tensor's unknown extent, once its stream has ended.
 bool stream_settle_extent(axf_tensor *tensor);
-// Reads the rest of the stream into a file, and sets the tensor's unknown extent. The caller must
-// unreference the buffer of `spooled`.
-bool stream_spool_endless(axf_tensor *spooled, axf_tensor *tensor);
+// Fails if the stream has ended before the place `end`.
+bool stream_check_reached(struct buffer *buffer, int64_t end);
+
+// Moves a tensor from the caller's memory to a file, as is done with a stream that must be kept.
+bool tensor_spool(axf_tensor *tensor);

@@ -49,6 +49,30 @@ axf_status axf_view_init(axf_view *view, axf_dtype dtype, int rank, const int64_
     return AXF_OK;
 }
 
+bool view_init_whole(axf_view *whole, axf_dtype dtype, int rank, const int64_t *shape,
+                     struct error *error)
+{
+    int64_t known[AXF_MAX_RANK] = {0};
+    for (int axis = 0; shape && axis < rank && axis < AXF_MAX_RANK; axis++)
+        known[axis] = axis == 0 && shape[0] == AXF_UNKNOWN_EXTENT ? 1 : shape[axis];
+    struct view view;
+    if (!view_init_given(&view, dtype, rank, shape ? known : NULL, error))
+        return false;
+    view_export(whole, &view);
+    if (shape && rank > 0)
+        whole->shape[0] = shape[0];
+    return true;
+}
+
+void view_known_span(int64_t *begin, int64_t *end, const axf_view *view)
+{
+    struct view known;
+    view_import(&known, view);
+    if (view_is_endless(view))
+        known.shape[0] = 1;
+    view_span(begin, end, &known);
+}
+
 // Checks the first row, and that later ones follow it.
 static bool view_check_endless(struct view row, struct error *error)
 {

@@ -33,10 +33,18 @@ static inline bool view_is_endless(const axf_view *view)
     return view->rank > 0 && view->shape[0] == AXF_UNKNOWN_EXTENT;
 }
 
+// Packed, in C order. The first extent may be unknown.
+bool view_init_whole(axf_view *whole, axf_dtype dtype, int rank, const int64_t *shape,
+                     struct error *error);
+// As view_span; of the first row, if the extent is unknown.
+void view_known_span(int64_t *begin, int64_t *end, const axf_view *view);
+
 // The rest leave a failure in the client's error.
 
 // Checks that the tensor is the client's, and waits until its view is known.
 bool tensor_await(axf_client *client, const axf_tensor *tensor);
+// The same, but it takes a stream of unknown length too.
+bool tensor_await_source(axf_client *client, const axf_tensor *tensor);
 // Whether only this process can read it, so that its bytes must be passed on.
 bool tensor_is_private(const axf_tensor *tensor);
 // Gives a tensor with the same elements that is not private, or else is small enough to go in a

@@ -41,9 +41,9 @@ static bool copy_submit(axf_client *client, const axf_tensor *to, const axf_tens
     message.copy = &copy;
 
     bool submitted = (!to || tensor_encode_destination(&destination, client, to)) &&
-                     tensor_encode_source(&source, &completion.staged_input, client, from) &&
+                     tensor_encode_source(&source, &completion.staged_inputs[0], client, from) &&
                      request_submit(client, &message, -1, &completion, request);
-    buffer_unreference(completion.staged_input);
+    buffer_unreference(completion.staged_inputs[0]);
     return submitted;
 }
 

@@ -1,0 +1,237 @@
+// One set of cuts serves all the inputs. A stream whose bytes would not come in the pieces' order
+// is read whole beforehand, and memory that lies across the cuts is gathered.
+#include "client/lib/feed.h"
+
+#include "client/lib/stream.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    // Up to this many times its elements' bytes, copying a piece's span is quicker than gathering.
+    LARGEST_SPREAD = 4
+};
+
+enum input feed_lead(const struct inputs *inputs)
+{
+    bool endless = view_is_endless(inputs_view(inputs));
+    enum input lead = INPUT_MAIN;
+    int64_t widest = -1;
+    FOR_EACH (i, inputs) {
+        const axf_tensor *tensor = &inputs->tensors[i];
+        if (!tensor_is_private(tensor) || endless != view_is_endless(&tensor->view))
+            continue;
+        int64_t span = inputs_span(inputs, i);
+        if (span > widest || (span == widest && tensor->buffer->kind == BUFFER_STREAM)) {
+            lead = i;
+            widest = span;
+        }
+    }
+    return lead;
+}
+
+// Plans the cuts, and deals with the inputs that cannot follow them or are too small to need to.
+static bool feed_plan(struct pieces *pieces, enum input *lead, struct inputs *inputs)
+{
+    for (bool settled = false; !settled;) {
+        *lead = feed_lead(inputs);
+        const axf_tensor *leader = &inputs->tensors[*lead];
+        if (tensor_is_private(leader))
+            pieces_plan(pieces, &leader->view);
+        else
+            pieces_plan_whole(pieces, &leader->view);
+        settled = true;
+        FOR_EACH (i, inputs) {
+            const axf_tensor *tensor = &inputs->tensors[i];
+            bool follows = pieces->cut_count > 0 ? pieces_suit_stream(pieces, &tensor->view)
+                                                 : !view_is_endless(&tensor->view);
+            if (!settled || tensor->buffer->kind != BUFFER_STREAM || follows)
+                continue;
+            if (!inputs_take_stream(inputs, i))
+                return false;
+            settled = false;
+        }
+    }
+    FOR_EACH (i, inputs) {
+        axf_tensor *tensor = &inputs->tensors[i];
+        if (tensor->buffer->kind == BUFFER_STREAM && !view_is_endless(&tensor->view)) {
+            int64_t begin;
+            view_known_span(&begin, &stream_of(tensor->buffer)->expected, &tensor->view);
+        }
+        if (i != *lead && tensor->buffer->kind == BUFFER_LOCAL &&
+            inputs_span(inputs, i) <= PIECE_BYTES && !inputs_stage(inputs, i))
+            return false;
+    }
+    pieces_announce(pieces, inputs_view(inputs), inputs->client);
+    return true;
+}
+
+static unsigned char *elements_gather(unsigned char *to, const unsigned char *from,
+                                      const struct view *view, int axis)
+{
+    size_t size = (size_t)dtype_size(view->dtype);
+    if (axis == view->rank)
+        return mempcpy(to, from, size);
+    if (axis == view->rank - 1 && view->strides[axis] == (int64_t)size)
+        return mempcpy(to, from, size * (size_t)view->shape[axis]);
+    for (int64_t row = 0; row < view->shape[axis]; row++)
+        to = elements_gather(to, from + row * view->strides[axis], view, axis + 1);
+    return to;
+}
+
+// Packs a piece of the caller's memory, if its span is mostly other pieces' bytes.
+static bool piece_gather(struct inputs *piece, enum input which)
+{
+    axf_tensor *tensor = &piece->tensors[which];
+    struct view distinct;
+    view_import(&distinct, &tensor->view);
+    for (int axis = 0; axis < distinct.rank; axis++)
+        if (distinct.strides[axis] == 0 && distinct.shape[axis] > 1)
+            distinct.shape[axis] = 1;
+    int64_t span = inputs_span(piece, which);
+    if (span <= PIECE_BYTES || span / LARGEST_SPREAD <= view_bytes(&distinct))
+        return true;
+
+    struct buffer *region = staging_borrow(piece->client, view_bytes(&distinct));
+    if (!region)
+        return false;
+    elements_gather(region->data, tensor->buffer->data + distinct.offset, &distinct, 0);
+    int64_t stride = dtype_size(distinct.dtype);
+    for (int axis = distinct.rank - 1; axis >= 0; axis--) {
+        tensor->view.strides[axis] = distinct.shape[axis] > 1 ? stride : 0;
+        stride *= distinct.shape[axis];
+    }
+    tensor->view.offset = 0;
+    buffer_unreference(tensor->buffer);
+    tensor->buffer = region;
+    return true;
+}
+
+// Checks the others' rows against those of an input of unknown length, so far or in all.
+static bool rows_check(struct inputs *inputs, int64_t rows, bool ended)
+{
+    FOR_EACH (i, inputs) {
+        const axf_view *view = &inputs->tensors[i].view;
+        if (view->shape[0] == 1 || view_is_endless(view))
+            continue;
+        if (view->shape[0] < rows || (ended && view->shape[0] > rows))
+            return inputs_fail_rows(inputs, i, view->shape[0] < rows ? "fewer" : "more");
+    }
+    return true;
+}
+
+// Reads the present piece of a stream of unknown length, or as much of it as there is.
+static bool endless_take(axf_tensor *piece, const struct pieces *pieces, axf_tensor *given,
+                         const axf_tensor *tensor)
+{
+    *piece = pieces_cut(pieces, tensor);
+    int64_t begin;
+    int64_t end;
+    view_known_span(&begin, &end, &piece->view);
+    piece->buffer = stream_take(tensor->buffer, begin, end);
+    piece->view.offset -= begin;
+    return piece->buffer && (!stream_of(tensor->buffer)->ended || stream_settle_extent(given));
+}
+
+// Reads the streams of unknown length. Where the input ends, it shortens the piece, and says so.
+static bool piece_take_endless(struct inputs *piece, bool *ended, struct pieces *pieces,
+                               struct inputs *inputs)
+{
+    const axf_view *whole = &inputs->given[INPUT_MAIN]->view;
+    int64_t rows = pieces->origin[0] + pieces->shape[0];
+    FOR_EACH (i, inputs) {
+        const axf_view *own = &inputs->given[i]->view;
+        if (!view_is_endless(&inputs->tensors[i].view))
+            continue;
+        if (!endless_take(&piece->tensors[i], pieces, inputs->given[i], &inputs->tensors[i]))
+            return false;
+        if (i == INPUT_MAIN && !view_is_endless(whole)) {
+            *ended = true;
+            rows = whole->shape[0];
+        }
+        if (!view_is_endless(own) && own->shape[0] < rows)
+            return inputs_fail_rows(inputs, i, "fewer");
+        if (*ended && own->shape[0] != rows)
+            return inputs_fail_rows(inputs, i, "more");
+    }
+    pieces->shape[0] = rows - pieces->origin[0];
+    FOR_EACH (i, piece)
+        piece->tensors[i].view.shape[0] = pieces->shape[0];
+    return rows_check(inputs, rows, *ended);
+}
+
+static bool piece_cut(struct inputs *piece, const struct pieces *pieces, enum input lead,
+                      const struct inputs *inputs)
+{
+    FOR_EACH (i, inputs) {
+        if (piece->tensors[i].buffer)
+            continue;
+        piece->tensors[i] = pieces_cut(pieces, &inputs->tensors[i]);
+        struct buffer *buffer = buffer_reference(piece->tensors[i].buffer);
+        if (i != lead && buffer->kind == BUFFER_LOCAL && !piece_gather(piece, i))
+            return false;
+    }
+    return true;
+}
+
+static bool piece_submit(const struct feed *feed, struct inputs *piece, const struct pieces *pieces,
+                         struct completion *completion, axf_request **request)
+{
+    struct sources sources;
+    if (!inputs_encode(&sources, completion, piece))
+        return false;
+    size_t rank = (size_t)pieces->whole.rank;
+    int64_t origin[AXF_MAX_RANK];
+    int64_t shape[AXF_MAX_RANK];
+    for (size_t axis = 0; axis < rank; axis++) {
+        origin[axis] = pieces->origin[axis] + (feed->flat ? 0 : feed->origin[axis]);
+        // No index depends on the first extent, which may be unknown.
+        shape[axis] = axis == 0 ? origin[0] + pieces->shape[0] : pieces->whole.shape[axis];
+    }
+    Axfold__Frame frame = AXFOLD__FRAME__INIT;
+    frame.start = feed->origin[0];
+    frame.n_shape = rank;
+    frame.shape = shape;
+    Axfold__Feed batch = AXFOLD__FEED__INIT;
+    batch.state = feed->state->handle;
+    batch.batch = sources.pointers[INPUT_MAIN];
+    batch.mask = sources.pointers[INPUT_MASK];
+    batch.other = sources.pointers[INPUT_OTHER];
+    batch.n_origin = rank;
+    batch.origin = origin;
+    batch.frame = feed->flat ? &frame : NULL;
+    Axfold__Request message = AXFOLD__REQUEST__INIT;
+    message.kind_case = AXFOLD__REQUEST__KIND_FEED;
+    message.feed = &batch;
+    return request_submit(piece->client, &message, -1, completion, request);
+}
+
+bool feed_send(const struct feed *feed, struct inputs *inputs, axf_request **request)
+{
+    struct pieces pieces;
+    enum input lead;
+    if (!feed_plan(&pieces, &lead, inputs))
+        return false;
+    bool endless = view_is_endless(inputs_view(inputs));
+    for (;; pieces_advance(&pieces)) {
+        // To the daemon a piece is a batch, and one that never began leaves the state sound.
+        struct completion completion = {.state = feed->state, .spoils = pieces.cut_count > 0};
+        struct inputs piece = {.client = inputs->client};
+        bool ended = false;
+        bool sent = (!endless || piece_take_endless(&piece, &ended, &pieces, inputs)) &&
+                    pieces_prepare(&completion, &pieces, inputs->client) &&
+                    piece_cut(&piece, &pieces, lead, inputs);
+        bool last = endless ? ended : !completion.pieces_follow;
+        completion.pieces_follow = !last || feed->finish_follows;
+        sent = sent && piece_submit(feed, &piece, &pieces, &completion, request);
+        inputs_clear(&piece);
+        if (!sent)
+            return false;
+        if (last)
+            break;
+    }
+    FOR_EACH (i, inputs)
+        if (endless)
+            inputs->tensors[i].view.shape[0] = inputs->given[INPUT_MAIN]->view.shape[0];
+    return true;
+}

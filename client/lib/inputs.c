@@ -1,0 +1,227 @@
+#include "client/lib/inputs.h"
+
+#include "client/lib/stream.h"
+
+#include <assert.h>
+#include <string.h>
+
+static_assert((int)INPUT_COUNT == (int)COMPLETION_INPUTS, "a request holds all its inputs");
+
+static const char *const subjects[INPUT_COUNT] = {"the input", "the mask", "the second input"};
+
+// Takes the reference to `buffer`, which starts at the place `begin` of the present one.
+static void tensor_move(axf_tensor *tensor, struct buffer *buffer, int64_t begin)
+{
+    buffer_unreference(tensor->buffer);
+    tensor->buffer = buffer;
+    tensor->view.offset -= begin;
+}
+
+static bool input_broadcast(struct inputs *inputs, enum input which)
+{
+    axf_view *given = &inputs->tensors[which].view;
+    struct view view;
+    struct view whole;
+    view_import(&view, given);
+    view_import(&whole, inputs_view(inputs));
+    // An unknown extent is compared once it is known.
+    bool deferred = view_is_endless(inputs_view(inputs)) && view.rank == whole.rank;
+    if (view_is_endless(inputs_view(inputs)))
+        whole.shape[0] = 1;
+    if (deferred)
+        view.shape[0] = 1;
+    if (!view_broadcast(&view, &whole, subjects[which], &inputs->client->error))
+        return false;
+    if (deferred && given->shape[0] != 1) {
+        view.shape[0] = given->shape[0];
+        view.strides[0] = given->strides[0];
+    }
+    view_export(given, &view);
+    return true;
+}
+
+static bool inputs_broadcast(struct inputs *inputs)
+{
+    FOR_EACH (i, inputs)
+        if (i != INPUT_MAIN && !input_broadcast(inputs, i))
+            return false;
+    return true;
+}
+
+// Reads one stream for all the inputs that lie in it.
+static bool stream_take_shared(struct inputs *inputs, struct buffer *stream)
+{
+    int64_t begin = ENDLESS;
+    int64_t end = 0;
+    int64_t needed = 0;
+    FOR_EACH (i, inputs) {
+        if (inputs->tensors[i].buffer != stream)
+            continue;
+        const axf_view *view = &inputs->tensors[i].view;
+        int64_t own_begin;
+        int64_t own_end;
+        view_known_span(&own_begin, &own_end, view);
+        if (own_begin < own_end && own_begin < begin)
+            begin = own_begin;
+        if (view_is_endless(view))
+            end = ENDLESS;
+        else if (own_end > needed)
+            needed = own_end;
+    }
+    begin = begin == ENDLESS ? 0 : begin;
+    struct buffer *taken = stream_take(stream, begin, end > needed ? end : needed);
+    bool complete = taken && stream_check_reached(stream, needed);
+    FOR_EACH (i, inputs) {
+        axf_tensor *tensor = &inputs->tensors[i];
+        if (!complete || tensor->buffer != stream)
+            continue;
+        if (view_is_endless(&tensor->view)) {
+            // The same tensor may have been given twice.
+            complete =
+                !view_is_endless(&inputs->given[i]->view) || stream_settle_extent(inputs->given[i]);
+            tensor->view.shape[0] = inputs->given[i]->view.shape[0];
+        }
+        tensor_move(tensor, buffer_reference(taken), begin);
+    }
+    buffer_unreference(taken);
+    return complete;
+}
+
+bool inputs_take_stream(struct inputs *inputs, enum input which)
+{
+    if (!stream_take_shared(inputs, inputs->tensors[which].buffer))
+        return false;
+    // Once the input's extent is known, the others' must be too.
+    FOR_EACH (i, inputs)
+        if (!view_is_endless(inputs_view(inputs)) && view_is_endless(&inputs->tensors[i].view) &&
+            !stream_take_shared(inputs, inputs->tensors[i].buffer))
+            return false;
+    return inputs_broadcast(inputs);
+}
+
+// Whether a stream cannot be read beside the others: it is theirs too, or its unknown extent is not
+// the input's.
+static bool stream_is_entangled(const struct inputs *inputs, enum input which)
+{
+    const axf_tensor *tensor = &inputs->tensors[which];
+    if (tensor->buffer->kind != BUFFER_STREAM)
+        return false;
+    for (enum input earlier = 0; earlier < which; earlier++)
+        if (inputs->tensors[earlier].buffer == tensor->buffer)
+            return true;
+    return view_is_endless(&tensor->view) && (!view_is_endless(inputs_view(inputs)) ||
+                                              tensor->view.rank != inputs_view(inputs)->rank);
+}
+
+static bool roles_check(const struct inputs *inputs, const struct reduction *reduction)
+{
+    struct error *error = &inputs->client->error;
+    const axf_tensor *mask = inputs->given[INPUT_MASK];
+    if (mask && mask->view.dtype != AXF_BOOL && mask->view.dtype != AXF_I8 &&
+        mask->view.dtype != AXF_U8)
+        return error_set(error, STATUS_INVALID_ARGUMENT, "a mask is bool, i8 or u8, not %s",
+                         axf_dtype_name(mask->view.dtype));
+    bool paired = op_takes_other((enum op)reduction->ops[0]);
+    if (paired != (inputs->given[INPUT_OTHER] != NULL))
+        return error_set(error, STATUS_INVALID_ARGUMENT, "%s %s second input",
+                         axf_op_name(reduction->ops[0]), paired ? "needs a" : "takes no");
+    return true;
+}
+
+bool inputs_init(struct inputs *inputs, const struct reduction *reduction, axf_tensor *input,
+                 axf_tensor *mask, axf_tensor *other)
+{
+    *inputs = (struct inputs){.client = reduction->client, .given = {input, mask, other}};
+    for (enum input i = 0; i < INPUT_COUNT; i++) {
+        if (i != INPUT_MAIN && !inputs->given[i])
+            continue;
+        if (!tensor_await_source(inputs->client, inputs->given[i]))
+            return false;
+        inputs->tensors[i] = *inputs->given[i];
+        buffer_reference(inputs->tensors[i].buffer);
+        inputs->client->call.extra_inputs += i != INPUT_MAIN && tensor_is_private(inputs->given[i]);
+    }
+    if (!roles_check(inputs, reduction))
+        return false;
+    // Twice, since taking a stream that the input shares settles its extent.
+    for (int round = 0; round < 2; round++)
+        FOR_EACH (i, inputs)
+            if (stream_is_entangled(inputs, i) &&
+                !stream_take_shared(inputs, inputs->tensors[i].buffer))
+                return false;
+    return inputs_broadcast(inputs);
+}
+
+void inputs_clear(struct inputs *inputs)
+{
+    FOR_EACH (i, inputs)
+        tensor_move(&inputs->tensors[i], NULL, 0);
+}
+
+int64_t inputs_span(const struct inputs *inputs, enum input which)
+{
+    const axf_view *view = &inputs->tensors[which].view;
+    if (view_is_endless(view))
+        return view->strides[0];
+    int64_t begin;
+    int64_t end;
+    view_known_span(&begin, &end, view);
+    return end - begin;
+}
+
+bool inputs_stage(struct inputs *inputs, enum input which)
+{
+    axf_tensor *tensor = &inputs->tensors[which];
+    axf_tensor staged;
+    if (!tensor_is_private(tensor))
+        return true;
+    if (!tensor_stage(&staged, tensor))
+        return false;
+    buffer_unreference(tensor->buffer);
+    *tensor = staged;
+    return true;
+}
+
+bool inputs_fail_rows(const struct inputs *inputs, enum input which, const char *comparison)
+{
+    return error_set(&inputs->client->error, STATUS_INVALID_ARGUMENT,
+                     "%s has %s rows than the input", subjects[which], comparison);
+}
+
+// For a local input that the message has no room left for.
+static bool input_share(struct inputs *inputs, enum input which)
+{
+    axf_tensor *tensor = &inputs->tensors[which];
+    int64_t begin;
+    int64_t end;
+    view_known_span(&begin, &end, &tensor->view);
+    struct buffer *region = staging_borrow(inputs->client, end - begin);
+    if (!region)
+        return false;
+    memcpy(region->data, tensor->buffer->data + begin, (size_t)(end - begin));
+    tensor_move(tensor, region, begin);
+    return true;
+}
+
+bool inputs_encode(struct sources *sources, struct completion *completion, struct inputs *inputs)
+{
+    int64_t room = PACKET_MAX_INLINE_BYTES;
+    memset(sources->pointers, 0, sizeof sources->pointers);
+    FOR_EACH (i, inputs) {
+        const axf_tensor *tensor = &inputs->tensors[i];
+        if (!inputs_stage(inputs, i))
+            return false;
+        int64_t size = tensor_is_private(tensor) ? inputs_span(inputs, i) : 0;
+        if (size <= room)
+            room -= size;
+        else if (!input_share(inputs, i))
+            return false;
+        sources->pointers[i] = &sources->items[i];
+        bool encoded = tensor_encode_source(sources->pointers[i], &completion->staged_inputs[i],
+                                            inputs->client, tensor);
+        buffer_unreference(completion->staged_inputs[i]); // it is the tensor's own, or NULL
+        if (!encoded)
+            return false;
+    }
+    return true;
+}
