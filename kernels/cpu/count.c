@@ -46,32 +46,47 @@ static void counting_aim(struct counting *counting, const struct cursor *cursors
     }
 }
 
+// Counts each slot `times` times.
+static void task_count_slots(const struct task *task, const struct slice *slice,
+                             const uint32_t *slots, int slot_count, int times)
+{
+    const struct count *count = task->count;
+    const int64_t words = count->errand->binning->row_words;
+    if (!task->rows) {
+        uint64_t *row = (uint64_t *)count->errand->words + slice->output * words;
+        for (int i = 0; i < slot_count; i++)
+            if (slots[i] < words)
+                row[slots[i]] += times;
+        return;
+    }
+    uint32_t *row = task->rows + slice->number * count->copies * (words + 1);
+    if (times == 1)
+        count->keyer->count(row, count->copies > 1 ? words + 1 : 0, slots, slot_count);
+    for (int i = 0; i < slot_count && times > 1; i++)
+        row[slots[i]] += times;
+}
+
 static void task_count_slice(void *context, const struct slice *slice)
 {
     struct task *task = context;
     const struct count *count = task->count;
     const struct binning *binning = count->errand->binning;
-    const int64_t words = binning->row_words;
     const int size = dtype_size(task->counting.dtype);
-    if (binning->kind == BINNING_DIGIT && !binning->first)
+    if (binning->kind == BINNING_DIGIT && !binning->first) {
         counting_aim(&task->counting, count->errand->cursors + slice->output * binning->parts);
-
+        if (task->counting.part_count == 0)
+            return;
+    }
     for (int done = 0; done < slice->count; done += COUNT_MAX_ELEMENTS) {
         const char *elements = slice->elements + done * size;
         const int length = (int)lesser(COUNT_MAX_ELEMENTS, slice->count - done);
         for (int byte = 0; byte < length * size; byte += CPU_CACHE_LINE)
             cpu_prefetch(elements, PREFETCH_BYTES + byte);
+        const bool constant = memcmp(elements, elements + size, (size_t)(length - 1) * size) == 0;
         uint32_t slots[COUNT_MAX_ELEMENTS];
-        count->keyer->find(slots, elements, length, &task->counting);
-        if (task->rows) {
-            count->keyer->count(task->rows + slice->number * count->copies * (words + 1),
-                                count->copies > 1 ? words + 1 : 0, slots, length);
-            continue;
-        }
-        uint64_t *row = (uint64_t *)count->errand->words + slice->output * words;
-        for (int i = 0; i < length; i++)
-            if (slots[i] < words)
-                row[slots[i]]++;
+        const int found = constant ? 1 : length;
+        count->keyer->find(slots, elements, found, &task->counting);
+        task_count_slots(task, slice, slots, found, constant ? length : 1);
     }
 }
 
