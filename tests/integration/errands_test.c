@@ -239,34 +239,32 @@ ERRANDS_TEST(mixtures, mixture_draw, routes_run, SIZE_SMALL, 45)
 ERRANDS_TEST(shards, sharded_draw, shards_run, SIZE_SMALL, 90)
 ERRANDS_TEST(sharded_tables, sharded_tables_draw, shards_run, SIZE_SMALL, 30)
 
-// One short row, repeated by a stride of 0, so that a single counter passes 2^32.
-SERVICE_TEST(errands_counts_pass_32_bits)
+enum {
+    ROW = 4096
+};
+
+static const axf_op row_ops[] = {AXF_HISTOGRAM, AXF_QUANTILE, AXF_QUANTILE, AXF_QUANTILE};
+static const double row_fractions[] = {0, 0.5 / ROW, 0.5, 1 - 0.5 / ROW};
+static const axf_reduce_options row_options = {
+    .size = sizeof row_options, .parameters = row_fractions, .bin_count = 4, .range_high = 16};
+
+// One row, nearly all of one value, repeated by a stride of 0.
+static axf_tensor *rows_open(int64_t rows)
 {
-    enum {
-        ROW = 4096,
-        ROWS = (1 << 20) + 1500
-    };
-    struct harness harness;
-    harness_start(&harness);
-    if (harness.scale < 1)
-        cr_skip_test("it takes four billion elements");
     struct trial trial = trial_create(DTYPE_U8, SHAPE(1, ROW), AXES_ALL);
     memset(trial.data, 7, ROW);
     trial.data[5] = 1;
     trial.data[ROW - 1] = 200;
-    trial.view.shape[0] = ROWS;
+    trial.view.shape[0] = rows;
     trial.view.strides[0] = 0;
-    axf_tensor *input = route_open(ROUTE_RESIDENT, &trial);
+    axf_tensor *tensor = route_open(ROUTE_RESIDENT, &trial);
+    trial_destroy(&trial);
+    return tensor;
+}
 
-    axf_result *result;
-    axf_reduce_options options = {.size = sizeof options,
-                                  .parameters = (double[]){0, 0.5 / ROW, 0.5, 1 - 0.5 / ROW},
-                                  .bin_count = 4,
-                                  .range_high = 16};
-    MUST(axf_reduce(&result, input,
-                    (axf_op[]){AXF_HISTOGRAM, AXF_QUANTILE, AXF_QUANTILE, AXF_QUANTILE}, 4,
-                    &options, NULL));
-    const int64_t counts[] = {ROWS, (int64_t)ROWS * (ROW - 2), 0, 0};
+static void rows_check(const axf_result *result, int64_t rows)
+{
+    const int64_t counts[] = {rows, rows * (ROW - 2), 0, 0};
     cr_assert_gt(counts[1], UINT32_MAX);
     cr_expect_arr_eq(axf_result_data(result, 0), counts, sizeof counts);
     const double quantiles[] = {1, 7, 200};
@@ -274,7 +272,43 @@ SERVICE_TEST(errands_counts_pass_32_bits)
         double found = *(const double *)axf_result_data(result, 1 + i);
         cr_expect_eq(found, quantiles[i], "quantile %zu is %g", i, found);
     }
+}
+
+SERVICE_TEST(errands_counts_pass_32_bits)
+{
+    struct harness harness;
+    harness_start(&harness);
+    if (harness.scale < 1 || (harness.scale == 1 && strcmp(service.device, "cpu") == 0))
+        cr_skip_test("four billion elements need a higher AXFOLD_TEST_SCALE");
+    const int64_t rows = (1 << 20) + 1500;
+    axf_tensor *input = rows_open(rows);
+    axf_result *result;
+    MUST(axf_reduce(&result, input, row_ops, 4, &row_options, NULL));
+    rows_check(result, rows);
     axf_result_release(result);
     axf_tensor_release(input);
-    trial_destroy(&trial);
+}
+
+SERVICE_TEST(errands_merged_counts_pass_32_bits)
+{
+    axf_reduce_options options = row_options;
+    options.device = service.device;
+    axf_state *state;
+    MUST(axf_state_create(&state, service.client, AXF_U8, SHAPE(AXF_UNKNOWN_EXTENT, ROW), row_ops,
+                          4, &options, NULL));
+    int64_t rows = 3;
+    axf_tensor *input = rows_open(rows);
+    MUST(axf_state_add(state, input, NULL, NULL));
+    for (; rows < 1 << 24; rows *= 2) {
+        axf_saved_state *saved;
+        MUST(axf_state_save(&saved, state, NULL));
+        MUST(axf_state_merge(state, saved->data, saved->size, NULL, NULL));
+        axf_saved_state_release(saved);
+    }
+    axf_result *result;
+    MUST(axf_state_finish(&result, state, NULL, NULL));
+    rows_check(result, rows);
+    axf_result_release(result);
+    axf_state_release(state);
+    axf_tensor_release(input);
 }

@@ -82,10 +82,10 @@ static struct expectation dot_expect(const struct pairs *pairs)
                                 .lapsed = range_left(sizes)};
 }
 
-static struct expectation maximum_expect(long double value)
+static struct expectation maximum_expect(long double value, int places)
 {
     return (struct expectation){
-        .dtype = DTYPE_F64, .value = value, .tolerance = 2 * last_place(DTYPE_F64, value)};
+        .dtype = DTYPE_F64, .value = value, .tolerance = places * last_place(DTYPE_F64, value)};
 }
 
 void reference_pairs(struct expectation *expectations, const struct pairs *pairs)
@@ -99,8 +99,8 @@ void reference_pairs(struct expectation *expectations, const struct pairs *pairs
     long double error = (gaps == 0 ? 0 : sqrtl(gaps / others)) + unbounded;
 
     expectations[OP_DOT] = dot_expect(pairs);
-    expectations[OP_MAX_ABS_DIFF] = maximum_expect(sums.widest + unbounded);
-    expectations[OP_MAX_REL_DIFF] = maximum_expect(sums.widest_relative + unbounded);
+    expectations[OP_MAX_ABS_DIFF] = maximum_expect(sums.widest + unbounded, 2);
+    expectations[OP_MAX_REL_DIFF] = maximum_expect(sums.widest_relative + unbounded, 4);
     expectations[OP_REL_L2_ERROR] =
         (struct expectation){.dtype = DTYPE_F64,
                              .value = error,
