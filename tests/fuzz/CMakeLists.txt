@@ -24,6 +24,8 @@ foreach(name columns index input npy npz safetensors table view)
   add_fuzzer(${name} axfold_fuzz_files)
 endforeach()
 
+add_fuzzer(state axfold_client_static axfold_proto)
+
 # The shared library, since the daemon and the client use some of the same inner names.
 add_fuzzer(request axfold_daemon axfold_client)
 target_sources(axfold-fuzz-request PRIVATE script.c)
