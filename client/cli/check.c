@@ -5,6 +5,7 @@
 #include "client/cli/report.h"
 #include "client/cli/streams.h"
 #include "client/cli/text.h"
+#include "client/cli/walk.h"
 #include "client/formats/number.h"
 #include "client/formats/survey.h"
 
@@ -25,9 +26,10 @@ static axf_status tensor_start(void *context, struct visit *visit)
 
 static void findings_print_json(const struct visit *visit, const struct survey_findings *findings)
 {
-    char first[REPORT_LIST_BYTES];
-    report_list(first, findings->first, axf_tensor_view(visit->tensor)->rank);
-    report_print_head(visit);
+    char first[SHAPE_TEXT_BYTES];
+    shape_format(first, findings->first, axf_tensor_view(visit->tensor)->rank);
+    report_print_head(visit->path, visit->name, axf_tensor_view(visit->tensor),
+                      axf_result_device(visit->result));
     printf(",\"clean\":%s,\"nan\":%" PRId64 ",\"inf\":%" PRId64 ",\"beyond\":%" PRId64
            ",\"first\":%s}\n",
            findings->clean ? "true" : "false", findings->nans, findings->infinities,
@@ -60,10 +62,10 @@ static void findings_print_text(const struct visit *visit, const struct survey_f
             separator = ", ";
         }
     }
-    char first[REPORT_LIST_BYTES];
+    char first[SHAPE_TEXT_BYTES];
     int64_t rank = axf_tensor_view(visit->tensor)->rank;
     printf("%s; first at %s", colour_code(stdout, COLOUR_PLAIN),
-           report_list(first, findings->first, rank));
+           shape_format(first, findings->first, rank));
     if (visit->labels) {
         fputs(" (", stdout);
         text_print(stdout, visit->labels[findings->first[rank - 1]]);

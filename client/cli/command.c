@@ -4,6 +4,7 @@
 #include "client/cli/colour.h"
 #include "client/cli/suggest.h"
 #include "client/cli/text.h"
+#include "client/formats/question.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -24,10 +25,11 @@ static const char program_details[] =
     "Examples:\n"
     "  axfold describe model.safetensors\n"
     "  axfold check model.safetensors --max-abs 65504\n"
+    "  axfold diff converted.safetensors model.safetensors --rtol 0.004\n"
     "  axfold reduce mean,std images.npy --axis 0,1,2\n"
     "  seq 100 | axfold reduce sum -\n\n"
     "Exit status:\n"
-    "  0 done, 1 check found something, 2 could not do all of it\n\n"
+    "  0 done, 1 check or diff found something, 2 could not do all of it\n\n"
     "'axfold COMMAND --help' lists a command's options, and 'axfold --version' gives\n"
     "the version.\n";
 
@@ -43,7 +45,8 @@ bool command_refuse(const char *name)
 {
     char first[SUGGEST_WORD_BYTES];
     snprintf(first, sizeof first, "%.*s", (int)strcspn(name, ","), name);
-    if (axf_op_from_name(first))
+    double fraction;
+    if (axf_op_from_name(first) || quantile_parse(&fraction, first))
         return complain("'%s' is an operation, not a command; use 'axfold reduce %s INPUT'", name,
                         name);
     if (strcmp(name, "version") == 0)

@@ -3,6 +3,7 @@
 #include "client/cli/complete.h"
 
 #include "client/cli/command.h"
+#include "client/cli/suggest.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -121,7 +122,8 @@ static void ops_offer(struct line *line)
     const char *comma = strrchr(line->word, ',');
     line->kept = comma ? (int)(comma + 1 - line->word) : 0;
     for (axf_op op = 1; axf_op_name(op); op++)
-        offer(line, "", axf_op_name(op), NULL);
+        if (op_word(op))
+            offer(line, "", op_word(op), NULL);
 }
 
 // Whether the capitals at the start of `placeholder` are `kind`.
@@ -133,9 +135,11 @@ static bool kind_is(const char *placeholder, const char *kind)
 
 static void value_complete(struct line *line, const char *placeholder)
 {
-    bool tensor =
-        kind_is(placeholder, "INPUT") || kind_is(placeholder, "FROM") || kind_is(placeholder, "TO");
-    bool file = kind_is(placeholder, "FILE") || kind_is(placeholder, "PATH");
+    bool tensor = kind_is(placeholder, "INPUT") || kind_is(placeholder, "FROM") ||
+                  kind_is(placeholder, "TO") || kind_is(placeholder, "MASK") ||
+                  strcmp(placeholder, "A B") == 0 || kind_is(placeholder, "B");
+    bool file = kind_is(placeholder, "FILE") || kind_is(placeholder, "PATH") ||
+                kind_is(placeholder, "STATE");
     if (file || (tensor && line->word[line->kept] != '@')) {
         puts("files");
         return;

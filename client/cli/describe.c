@@ -3,6 +3,7 @@
 #include "client/cli/grid.h"
 #include "client/cli/report.h"
 #include "client/cli/text.h"
+#include "client/cli/walk.h"
 #include "client/formats/survey.h"
 
 #include <math.h>
@@ -82,9 +83,18 @@ static axf_status tensor_start(void *context, struct visit *visit)
 static bool json_print(void *context, const struct visit *visit)
 {
     (void)context;
-    struct report report = {.visit = visit};
-    report.ops = survey_describe_ops(&report.op_count, visit->tensor);
-    report_print_json(&report);
+    size_t count;
+    const axf_op *ops = survey_describe_ops(&count, visit->tensor);
+    struct question question;
+    struct failure failure;
+    question_init(&question, NULL);
+    for (size_t i = 0; i < count; i++)
+        if (!question_add(&question, ops[i], 0, NULL, &failure))
+            return complain("%s", failure.text);
+    struct outcome outcome;
+    outcome_read(&outcome, visit->result, axf_tensor_view(visit->tensor));
+    report_print_json(&(struct report){
+        .path = visit->path, .name = visit->name, .question = &question, .outcome = &outcome});
     return true;
 }
 
@@ -97,12 +107,12 @@ static bool row_add(void *context, const struct visit *visit)
             grid_add(grid, COLOUR_HEADING, headings[i + !description->sourced]);
 
     const axf_view *view = axf_tensor_view(visit->tensor);
-    char shape[REPORT_LIST_BYTES];
+    char shape[SHAPE_TEXT_BYTES];
     if (description->sourced)
         grid_add(grid, COLOUR_PLAIN, visit->path);
     grid_add(grid, COLOUR_PLAIN, visit->name);
     grid_add(grid, COLOUR_PLAIN, axf_dtype_name(view->dtype));
-    grid_add(grid, COLOUR_PLAIN, report_list(shape, view->shape, view->rank));
+    grid_add(grid, COLOUR_PLAIN, shape_format(shape, view->shape, view->rank));
 
     struct survey_statistics statistics;
     survey_statistics_read(&statistics, visit->tensor, visit->result);

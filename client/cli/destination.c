@@ -9,10 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    DEVICE_BYTES = 32
-};
-
 static bool is_name(const char *operand)
 {
     return operand && operand[0] == '@';
@@ -93,7 +89,8 @@ static bool name_check(struct work *work, const char *to)
 }
 
 // The one asked for; else the source's own; else the first GPU, and failing that the CPU.
-static bool device_choose(char device[DEVICE_BYTES], struct work *work, const struct source *source)
+static bool device_choose(char device[DEVICE_NAME_BYTES], struct work *work,
+                          const struct source *source)
 {
     const char *chosen = work->options->device;
     if (!chosen && source->resident)
@@ -104,13 +101,13 @@ static bool device_choose(char device[DEVICE_BYTES], struct work *work, const st
     for (size_t i = 0; !chosen && info && i < info->device_count; i++)
         if (strcmp(info->devices[i]->name, "cpu") != 0)
             chosen = info->devices[i]->name;
-    snprintf(device, DEVICE_BYTES, "%s", chosen ? chosen : "cpu");
+    snprintf(device, DEVICE_NAME_BYTES, "%s", chosen ? chosen : "cpu");
     axf_info_release(info);
     return true;
 }
 
 // Leaves the device that holds it in `device`.
-static bool name_store(char device[DEVICE_BYTES], struct work *work, const char *to,
+static bool name_store(char device[DEVICE_NAME_BYTES], struct work *work, const char *to,
                        const struct source *source, axf_tensor *from, const struct recipe *recipe)
 {
     const struct options *options = work->options;
@@ -131,44 +128,73 @@ static bool name_store(char device[DEVICE_BYTES], struct work *work, const char 
                 work_check(work, axf_tensor_create(&tensor, work->client, view.dtype,
                                                    (int)view.rank, view.shape, &create, NULL));
     work_blame(work, subject, member);
-    done = done && source_check(source, work, recipe_run(NULL, recipe, &tensor, from, NULL));
+    done = done && source_check(source, work,
+                                recipe_run(NULL, recipe, &tensor, from, recipe_mask(recipe), NULL));
     work_blame(work, to, NULL);
     done = done && work_check(work, axf_name_set(tensor, to + 1, &naming, NULL));
     work_blame(work, subject, member);
     if (done)
-        snprintf(device, DEVICE_BYTES, "%s", axf_tensor_device(tensor));
+        snprintf(device, DEVICE_NAME_BYTES, "%s", axf_tensor_device(tensor));
     axf_tensor_release(tensor);
     return done;
 }
 
-static const char *const *labels_kept(const struct source *source, const struct recipe *recipe)
+static bool result_declare(struct destination *destination, const struct source *source,
+                           const char *name, const axf_view *view, const char *const *labels)
 {
-    int64_t rank = source->view.rank;
-    return rank > 0 && recipe->kept >> (rank - 1) & 1 ? source->labels : NULL;
+    bool bare = destination->input_count == 1 && !source->many;
+    char *key;
+    if (asprintf(&key, "%s%s%s", bare ? "" : source->name, bare ? "" : "/", name) < 0)
+        return complain("out of memory");
+    bool declared = save_declare(destination->save, key, view, labels);
+    free(key);
+    return declared;
 }
 
-// `result` is NULL if the work is still to be done.
-static bool results_declare(struct destination *destination, const struct source *source,
-                            const struct recipe *recipe, const axf_result *result)
+// 0 if there are none to store.
+static int64_t edges_count(const struct destination *destination, const struct question *question)
 {
-    bool alone = destination->input_count == 1;
-    bool bare = alone && !source->many;
+    return question_has(question, AXF_HISTOGRAM) && save_is_roomy(destination->save)
+               ? question->options.bin_count + 1
+               : 0;
+}
+
+static bool edges_store(struct destination *destination, const struct question *question)
+{
+    int64_t count = edges_count(destination, question);
+    if (count == 0)
+        return true;
+    double *edges = calloc((size_t)count, sizeof *edges);
+    if (!edges)
+        return complain("out of memory");
+    for (int64_t i = 0; i < count; i++)
+        edges[i] = question_edge(question, i);
+    bool stored = save_held(destination->save, edges, (size_t)count * sizeof *edges);
+    free(edges);
+    return stored;
+}
+
+// `outcome` is NULL if the work is still to be done.
+static bool results_declare(struct destination *destination, const struct source *source,
+                            const struct recipe *recipe, const struct outcome *outcome)
+{
+    const struct question *question = recipe->question;
+    int64_t rank = source->view.rank;
+    const char *const *labels = rank > 0 && recipe->kept >> (rank - 1) & 1 ? source->labels : NULL;
     for (size_t i = 0; i < recipe->count; i++) {
         axf_view view;
-        if (result)
-            view = *axf_tensor_view(axf_result_tensor(result, i));
+        if (outcome)
+            view = outcome->views[i];
         else if (!recipe_view(&view, recipe, i, &source->view, destination->work))
             return false;
-        char *key;
-        if (asprintf(&key, "%s%s%s", bare ? "" : source->name, bare ? "" : "/",
-                     axf_op_name(recipe->ops[i])) < 0)
-            return complain("out of memory");
-        bool declared = save_declare(destination->save, key, &view, labels_kept(source, recipe));
-        free(key);
-        if (!declared)
+        if (!result_declare(destination, source, question->names[i], &view,
+                            question->ops[i] == AXF_HISTOGRAM ? NULL : labels))
             return false;
     }
-    if (alone && source->count == 1)
+    axf_view edges = {.dtype = AXF_F64, .rank = 1, .shape = {edges_count(destination, question)}};
+    if (edges.shape[0] > 0 && !result_declare(destination, source, "histogram_edges", &edges, NULL))
+        return false;
+    if (destination->input_count == 1 && source->count == 1)
         save_seal(destination->save);
     return true;
 }
@@ -177,46 +203,64 @@ static bool results_make(struct destination *destination, struct source *source,
                          const struct recipe *recipe)
 {
     struct work *work = destination->work;
-    char device[DEVICE_BYTES];
+    char device[DEVICE_NAME_BYTES];
     if (is_name(destination->to))
         return source_attach(source, work) &&
                name_store(device, work, destination->to, source, source->tensor, recipe);
-    return results_declare(destination, source, recipe, NULL) &&
-           save_made(destination->save, source, recipe);
+    if (!results_declare(destination, source, recipe, NULL))
+        return false;
+    // The edges take their turn even after a failure, so that later tensors keep their numbers.
+    bool made = save_made(destination->save, source, recipe);
+    return !save_is_spoilt(destination->save) && edges_store(destination, recipe->question) && made;
 }
 
-bool destination_reduce(struct destination *destination, struct source *source, const axf_op *ops,
-                        size_t op_count, const axf_reduce_options *options)
+bool destination_reduce(struct destination *destination, struct source *source,
+                        const struct question *question)
 {
     struct work *work = destination->work;
     struct recipe recipe;
-    return recipe_reduce(&recipe, &source->view, ops, op_count, options, work) &&
-           destination_admit(destination, source, op_count) && source_measure(source, work) &&
+    return recipe_reduce(&recipe, &source->view, question, work) &&
+           destination_admit(destination, source, question->count) &&
+           source_measure(source, work) &&
            destination_note(destination, results_make(destination, source, &recipe));
 }
 
-static bool results_keep(struct destination *destination, const struct source *source,
-                         const struct recipe *recipe, const axf_result *result)
+static bool result_name(struct destination *destination, const struct source *source,
+                        const axf_view *view, const void *data)
 {
-    if (is_name(destination->to)) {
-        axf_tensor *tensor = axf_result_tensor(result, 0);
-        struct recipe copy = recipe_copy(axf_tensor_view(tensor));
-        char device[DEVICE_BYTES];
-        return name_store(device, destination->work, destination->to, source, tensor, &copy);
-    }
-    bool done = results_declare(destination, source, recipe, result);
-    for (size_t i = 0; done && i < recipe->count; i++)
-        done = save_held(destination->save, axf_result_tensor(result, i));
+    struct work *work = destination->work;
+    struct recipe copy = recipe_copy(view);
+    char device[DEVICE_NAME_BYTES];
+    axf_view packed = *view;
+    packed.offset = 0;
+    axf_tensor *tensor = NULL;
+    bool done = work_check(work, axf_tensor_from_memory(&tensor, work->client, data,
+                                                        packed_bytes(view), &packed)) &&
+                name_store(device, work, destination->to, source, tensor, &copy);
+    axf_tensor_release(tensor);
     return done;
 }
 
-bool destination_store(struct destination *destination, struct source *source, const axf_op *ops,
-                       size_t op_count, const axf_reduce_options *options, const axf_result *result)
+static bool results_keep(struct destination *destination, const struct source *source,
+                         const struct question *question, const struct outcome *outcome)
 {
-    struct recipe recipe;
-    return recipe_reduce(&recipe, &source->view, ops, op_count, options, destination->work) &&
-           destination_admit(destination, source, op_count) &&
-           destination_note(destination, results_keep(destination, source, &recipe, result));
+    if (is_name(destination->to))
+        return result_name(destination, source, &outcome->views[0], outcome->data[0]);
+    // Only labels need the axes, and a source that has any has the rank that was asked about.
+    struct recipe recipe = {.question = question, .count = question->count};
+    bool done =
+        (!source->labels || recipe_reduce(&recipe, &source->view, question, destination->work)) &&
+        results_declare(destination, source, &recipe, outcome);
+    for (size_t i = 0; done && i < question->count; i++)
+        done = save_held(destination->save, outcome->data[i], packed_bytes(&outcome->views[i]));
+    return done && edges_store(destination, question);
+}
+
+bool destination_store(struct destination *destination, const struct source *source,
+                       const struct question *question, const struct outcome *outcome)
+{
+    return destination_admit(destination, source, question->count) &&
+           destination_note(destination, results_keep(destination, source, question, outcome));
 }
 
 static bool tensor_select(struct source *source, struct work *work, size_t index)
@@ -244,7 +288,7 @@ static bool tensors_save(struct save *save, struct source *source, struct work *
 }
 
 // `device` is left alone for a file.
-static bool tensors_copy(char device[DEVICE_BYTES], struct destination *destination,
+static bool tensors_copy(char device[DEVICE_NAME_BYTES], struct destination *destination,
                          struct source *source)
 {
     struct work *work = destination->work;
@@ -283,7 +327,7 @@ bool destination_copy(struct work *work, const char *to, const char *from)
     if (!is_name(to) && work->options->device)
         return complain("--device says where @NAME is kept, and %s is a file", to);
     struct source source;
-    char device[DEVICE_BYTES] = "";
+    char device[DEVICE_NAME_BYTES] = "";
     bool done = source_open(&source, work, from) && destination_admit(&destination, &source, 1) &&
                 tensors_copy(device, &destination, &source);
     done = destination_close(&destination, done);

@@ -32,11 +32,11 @@ static void ttl_format(char cell[CELL_BYTES], int64_t ttl_ms)
 
 static void row_add(struct grid *grid, const axf_name_info *entry)
 {
-    char cell[CELL_BYTES], shape[REPORT_LIST_BYTES];
+    char cell[CELL_BYTES], shape[SHAPE_TEXT_BYTES];
     snprintf(cell, sizeof cell, "@%s", entry->name);
     grid_add(grid, COLOUR_PLAIN, cell);
     grid_add(grid, COLOUR_PLAIN, axf_dtype_name(entry->view.dtype));
-    grid_add(grid, COLOUR_PLAIN, report_list(shape, entry->view.shape, entry->view.rank));
+    grid_add(grid, COLOUR_PLAIN, shape_format(shape, entry->view.shape, entry->view.rank));
     grid_add(grid, COLOUR_PLAIN, entry->device);
     grid_add(grid, COLOUR_PLAIN, text_size(cell, entry->size));
     ttl_format(cell, entry->ttl_ms);

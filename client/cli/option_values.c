@@ -122,12 +122,66 @@ static const char *timeout_read(struct options *options, const char *value)
     return time_read(&options->timeout_ms, value);
 }
 
-static const char *max_abs_read(struct options *options, const char *value)
+static bool magnitude_parse(double *number, const char *text)
 {
     char *end;
-    options->max_abs = strtod(value, &end);
-    bool valid = end != value && !*end && options->max_abs >= 0 && options->max_abs <= DBL_MAX;
-    return valid ? NULL : "use a finite number that is not negative, such as 65504";
+    *number = strtod(text, &end);
+    return end != text && !*end && *number >= 0 && *number <= DBL_MAX;
+}
+
+static const char *max_abs_read(struct options *options, const char *value)
+{
+    return magnitude_parse(&options->max_abs, value)
+               ? NULL
+               : "use a finite number that is not negative, such as 65504";
+}
+
+static const char *tolerance_read(double *tolerance, const char *value)
+{
+    return magnitude_parse(tolerance, value)
+               ? NULL
+               : "use a finite number that is not negative, such as 1e-3";
+}
+
+static const char *atol_read(struct options *options, const char *value)
+{
+    return tolerance_read(&options->atol, value);
+}
+
+static const char *rtol_read(struct options *options, const char *value)
+{
+    return tolerance_read(&options->rtol, value);
+}
+
+static const char *bins_read(struct options *options, const char *value)
+{
+    char *end;
+    options->bin_count = strtoll(value, &end, 10);
+    bool valid = !*end && options->bin_count >= 1 && options->bin_count <= 1 << 24;
+    return valid ? NULL : "use a whole number from 1 to 16777216";
+}
+
+static const char *range_read(struct options *options, const char *value)
+{
+    char *comma, *end = NULL;
+    options->range[0] = strtod(value, &comma);
+    if (comma != value && *comma == ',')
+        options->range[1] = strtod(comma + 1, &end);
+    double width = options->range[1] - options->range[0];
+    bool valid = end && end != comma + 1 && !*end && width >= 0 && width <= DBL_MAX;
+    return valid ? NULL : "use two finite numbers, the lower first, such as -1,1";
+}
+
+static const char *where_read(struct options *options, const char *value)
+{
+    options->where = value;
+    return NULL;
+}
+
+static const char *state_read(struct options *options, const char *value)
+{
+    options->state = value;
+    return *value && *value != '@' ? NULL : "name a file, or - for standard output";
 }
 
 static const char *match_read(struct options *options, const char *value)

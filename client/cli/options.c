@@ -82,6 +82,7 @@ bool options_parse(struct options *options, int argc, char **argv)
 {
     *options = (struct options){.axis_count = -1,
                                 .max_abs = DBL_MAX,
+                                .bin_count = 10,
                                 .shape_rank = -1,
                                 .operands = calloc(argc + 1, sizeof(char *))};
     if (!options->operands)

@@ -15,6 +15,14 @@
     X(DDOF, "ddof", 0, "N", ddof, "var and std divide by n - N (default 0)")                       \
     X(NAN, "nan", 0, "propagate|omit", nan, "what a NaN does (default: propagate)")                \
     X(MAX_ABS, "max-abs", 0, "X", max_abs, "the largest magnitude that passes")                    \
+    X(ABS, "abs", 0, NULL, switch, "quantiles and histogram are of magnitudes")                    \
+    X(APPROX, "approx", 0, NULL, switch, "allow quantiles within 0.4%, from one pass")             \
+    X(BINS, "bins", 0, "N", bins, "the histogram's bins (default 10)")                             \
+    X(RANGE, "range", 0, "LOW,HIGH", range, "its outer edges (default: the min and the max)")      \
+    X(ATOL, "atol", 0, "X", atol, "the absolute tolerance (default 0)")                            \
+    X(RTOL, "rtol", 0, "X", rtol, "the tolerance relative to B (default 0)")                       \
+    X(WHERE, "where", 0, "MASK", where, "take only the elements where MASK is not 0")              \
+    X(CONCAT, "concat", 0, NULL, switch, "reduce all the tensors as one, joined along axis 0")     \
     X(MATCH, "match", 0, "GLOB", match, "take only the tensors whose names match")                 \
     X(COLUMNS, "columns", 0, "C[,C...]", columns,                                                  \
       "a table's columns, by name, number or range (2:5)")                                         \
@@ -26,6 +34,8 @@
     X(SLICE, "slice", 0, "SLICES", slice, "take a part of each tensor, such as '10:20,::2'")       \
     X(RESHAPE, "reshape", 0, "SHAPE", reshape, "then give it a shape, such as -1,128")             \
     X(OUTPUT, "output", 'o', "TO", output, "write to a file, @NAME, or - (standard output)")       \
+    X(SAVE_STATE, "save-state", 0, "FILE", state,                                                  \
+      "write the unfinished state, for 'axfold merge'")                                            \
     X(TTL, "ttl", 0, "TIME", ttl, "remove the name after this time: 90, 5m, 1h, 7d")               \
     X(SHARE, "share", 0, NULL, switch, "let other users read it, as @USER/NAME")                   \
     X(DEVICE, "device", 0, "DEVICE", device, "auto (default), cpu, cuda or cuda:N")                \
@@ -64,6 +74,11 @@ struct options {
     double ddof;
     bool omit_nan;
     double max_abs; // finite and not negative; DBL_MAX if not given
+    int64_t bin_count;
+    double range[2];
+    double atol, rtol;
+    const char *where;
+    const char *state;
     const char *match;
     const char *columns;
     char decimal;                // '.' or ','; 0 if not given

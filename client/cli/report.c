@@ -1,12 +1,12 @@
 // Text is never abridged, and one operation on one tensor prints nothing but its numbers and their
-// labels, so that scripts can read it. All the results of a report have one shape.
+// labels, so that scripts can read it. All the results of a report but a histogram have one shape.
 #include "client/cli/report.h"
 
+#include "client/cli/bars.h"
 #include "client/cli/progress.h"
 #include "client/cli/text.h"
 #include "client/formats/number.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 // The elements of one operation's result.
@@ -17,11 +17,19 @@ struct values {
     int64_t count;
 };
 
+// Those that have one shape.
+struct results {
+    struct values items[QUESTION_MAX_OPS];
+    size_t count;
+    bool named; // there are several operations, so the text says which is which
+    const char *const *labels;
+};
+
 static struct values values_get(const struct report *report, size_t index)
 {
-    const axf_tensor *tensor = axf_result_tensor(report->visit->result, index);
-    return (struct values){axf_op_name(report->ops[index]), axf_tensor_view(tensor),
-                           axf_tensor_data(tensor), axf_tensor_count(tensor)};
+    const axf_view *view = &report->outcome->views[index];
+    return (struct values){report->question->names[index], view, report->outcome->data[index],
+                           view_count_elements(view)};
 }
 
 static int values_width(const struct values *values, int least)
@@ -42,19 +50,18 @@ static void value_print(const struct values *values, int64_t index, const char *
 }
 
 // A line for each operation.
-static void scalars_print(const struct report *report, const char *indent)
+static void scalars_print(const struct results *results, const char *indent)
 {
     int width = 0;
-    for (size_t i = 0; i < report->op_count; i++) {
-        int length = (int)strlen(axf_op_name(report->ops[i]));
+    for (size_t i = 0; i < results->count; i++) {
+        int length = (int)strlen(results->items[i].name);
         width = length > width ? length : width;
     }
-    for (size_t i = 0; i < report->op_count; i++) {
-        struct values values = values_get(report, i);
+    for (size_t i = 0; i < results->count; i++) {
         fputs(indent, stdout);
-        if (report->op_count > 1)
-            printf("%-*s  ", width, values.name);
-        value_print(&values, 0, "", 0);
+        if (results->named)
+            printf("%-*s  ", width, results->items[i].name);
+        value_print(&results->items[i], 0, "", 0);
         putchar('\n');
     }
 }
@@ -70,15 +77,14 @@ static int labels_width(const char *const *labels, int64_t count)
 }
 
 // A column for each operation, after one of labels if there are any.
-static void vectors_print(const struct report *report, const char *indent)
+static void vectors_print(const struct results *results, const char *indent)
 {
-    struct values columns[REPORT_MAX_OPS] = {values_get(report, 0)};
-    int widths[REPORT_MAX_OPS] = {0};
-    int margin = report->labels ? labels_width(report->labels, columns[0].count) + 2 : 0;
-    if (report->op_count > 1) {
+    const struct values *columns = results->items;
+    int widths[QUESTION_MAX_OPS] = {0};
+    int margin = results->labels ? labels_width(results->labels, columns[0].count) + 2 : 0;
+    if (results->named) {
         printf("%s%*s", indent, margin, "");
-        for (size_t i = 0; i < report->op_count; i++) {
-            columns[i] = values_get(report, i);
+        for (size_t i = 0; i < results->count; i++) {
             widths[i] = values_width(&columns[i], (int)strlen(columns[i].name));
             printf("%s%*s", i ? "  " : "", widths[i], columns[i].name);
         }
@@ -86,11 +92,11 @@ static void vectors_print(const struct report *report, const char *indent)
     }
     for (int64_t row = 0; row < columns[0].count && !ferror(stdout); row++) {
         fputs(indent, stdout);
-        if (report->labels) {
-            text_print(stdout, report->labels[row]);
-            printf("%*s", margin - text_width(report->labels[row]), "");
+        if (results->labels) {
+            text_print(stdout, results->labels[row]);
+            printf("%*s", margin - text_width(results->labels[row]), "");
         }
-        for (size_t i = 0; i < report->op_count; i++)
+        for (size_t i = 0; i < results->count; i++)
             value_print(&columns[i], row, i ? "  " : "", widths[i]);
         putchar('\n');
     }
@@ -130,35 +136,51 @@ void report_print_title(const char *path, const char *name)
     }
 }
 
+// Returns the indent of what follows.
+static const char *heading_print(const char *name, bool named, bool indented)
+{
+    if (named)
+        printf("%s%s:\n", indented ? "  " : "", name);
+    return named && indented ? "    " : named || indented ? "  " : "";
+}
+
 void report_print_text(const struct report *report, bool indented)
 {
     progress_erase();
-    const char *indent = indented ? "  " : "";
-    int64_t rank = values_get(report, 0).view->rank;
+    const struct question *question = report->question;
+    struct results results = {.named = question->count > 1, .labels = report->labels};
+    struct values histogram = {0};
+    for (size_t i = 0; i < question->count; i++)
+        *(question->ops[i] == AXF_HISTOGRAM ? &histogram : &results.items[results.count++]) =
+            values_get(report, i);
+
+    int64_t rank = results.count > 0 ? results.items[0].view->rank : -1;
     if (rank == 0)
-        scalars_print(report, indent);
+        scalars_print(&results, indented ? "  " : "");
     if (rank == 1)
-        vectors_print(report, indent);
-    for (size_t i = 0; rank > 1 && i < report->op_count; i++) {
-        struct values values = values_get(report, i);
-        if (report->op_count > 1)
-            printf("%s%s:\n", indent, values.name);
-        matrices_print(&values, report->labels,
-                       report->op_count == 1 ? indent
-                       : indented            ? "    "
-                                             : "  ");
-    }
+        vectors_print(&results, indented ? "  " : "");
+    for (size_t i = 0; rank > 1 && i < results.count; i++)
+        matrices_print(&results.items[i], results.labels,
+                       heading_print(results.items[i].name, results.named, indented));
+    if (!histogram.view)
+        return;
+    const char *indent = heading_print(histogram.name, results.named, indented);
+    if (histogram.view->rank == 1 || bars_are_wanted())
+        bars_print(question, histogram.view, histogram.data, report->labels, indent);
+    else
+        matrices_print(&histogram, NULL, indent);
 }
 
 void report_add_row(struct grid *grid, const struct report *report)
 {
-    if (grid->count == 0 && report->op_count > 1) {
+    const struct question *question = report->question;
+    if (grid->count == 0 && question->count > 1) {
         grid_add(grid, COLOUR_HEADING, "tensor");
-        for (size_t i = 0; i < report->op_count; i++)
-            grid_add(grid, COLOUR_HEADING, axf_op_name(report->ops[i]));
+        for (size_t i = 0; i < question->count; i++)
+            grid_add(grid, COLOUR_HEADING, question->names[i]);
     }
-    grid_add(grid, COLOUR_PLAIN, report->visit->name);
-    for (size_t i = 0; i < report->op_count; i++) {
+    grid_add(grid, COLOUR_PLAIN, report->name);
+    for (size_t i = 0; i < question->count; i++) {
         char text[NUMBER_BYTES];
         struct values values = values_get(report, i);
         number_format(text, values.view->dtype, values.data, 0);
@@ -166,20 +188,11 @@ void report_add_row(struct grid *grid, const struct report *report)
     }
 }
 
-const char *report_list(char text[REPORT_LIST_BYTES], const int64_t *numbers, int64_t count)
-{
-    char *end = stpcpy(text, "[");
-    for (int64_t i = 0; i < count; i++)
-        end += sprintf(end, "%s%" PRId64, i ? "," : "", numbers[i]);
-    memcpy(end, "]", sizeof "]");
-    return text;
-}
-
 void report_print_layout(const axf_view *view)
 {
-    char shape[REPORT_LIST_BYTES];
+    char shape[SHAPE_TEXT_BYTES];
     printf("\"dtype\":\"%s\",\"shape\":%s", axf_dtype_name(view->dtype),
-           report_list(shape, view->shape, view->rank));
+           shape_format(shape, view->shape, view->rank));
 }
 
 static const char *number_json(const char *text)
@@ -193,42 +206,64 @@ static const char *number_json(const char *text)
     return text;
 }
 
-void report_print_head(const struct visit *visit)
+void report_print_number(axf_dtype dtype, const void *values, int64_t index)
+{
+    char text[NUMBER_BYTES];
+    number_format(text, dtype, values, index);
+    fputs(number_json(text), stdout);
+}
+
+void report_print_head(const char *path, const char *name, const axf_view *view, const char *device)
 {
     progress_erase();
     fputs("{\"source\":", stdout);
-    text_print_json(stdout, visit->path);
+    text_print_json(stdout, path);
     fputs(",\"tensor\":", stdout);
-    text_print_json(stdout, visit->name);
+    text_print_json(stdout, name);
     putchar(',');
-    report_print_layout(axf_tensor_view(visit->tensor));
-    fputs(",\"device\":", stdout);
-    text_print_json(stdout, axf_result_device(visit->result));
+    report_print_layout(view);
+    if (device) {
+        fputs(",\"device\":", stdout);
+        text_print_json(stdout, device);
+    }
+}
+
+static void edges_print_json(const struct question *question)
+{
+    for (int64_t i = 0; i <= question->options.bin_count && !ferror(stdout); i++) {
+        fputs(i ? "," : ",\"edges\":[", stdout);
+        report_print_number(AXF_F64, &(double){question_edge(question, i)}, 0);
+    }
+    putchar(']');
 }
 
 void report_print_json(const struct report *report)
 {
-    report_print_head(report->visit);
+    const axf_view *input = &report->outcome->input;
+    report_print_head(report->path, report->name, input, report->outcome->device);
+    if (report->joined)
+        printf(",\"joined\":%zu", report->joined);
     if (report->labels) {
-        const axf_view *view = axf_tensor_view(report->visit->tensor);
-        for (int64_t i = 0; i < view->shape[view->rank - 1]; i++) {
+        for (int64_t i = 0; i < input->shape[input->rank - 1]; i++) {
             fputs(i ? "," : ",\"columns\":[", stdout);
             text_print_json(stdout, report->labels[i]);
         }
         putchar(']');
     }
     fputs(",\"results\":{", stdout);
-    for (size_t op = 0; op < report->op_count; op++) {
+    for (size_t op = 0; op < report->question->count; op++) {
         struct values values = values_get(report, op);
         printf("%s\"%s\":{", op ? "," : "", values.name);
         report_print_layout(values.view);
         fputs(",\"values\":[", stdout);
         for (int64_t i = 0; i < values.count && !ferror(stdout); i++) {
-            char text[NUMBER_BYTES];
-            number_format(text, values.view->dtype, values.data, i);
-            printf("%s%s", i ? "," : "", number_json(text));
+            fputs(i ? "," : "", stdout);
+            report_print_number(values.view->dtype, values.data, i);
         }
-        fputs("]}", stdout);
+        putchar(']');
+        if (report->question->ops[op] == AXF_HISTOGRAM)
+            edges_print_json(report->question);
+        putchar('}');
     }
     puts("}}");
 }

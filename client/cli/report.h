@@ -2,20 +2,17 @@
 #pragma once
 
 #include "client/cli/grid.h"
-#include "client/cli/walk.h"
+#include "client/formats/question.h"
+#include "client/formats/view_edit.h"
 
-enum {
-    REPORT_MAX_OPS = 64,
-    REPORT_LIST_BYTES = AXF_MAX_RANK * sizeof "-9223372036854775808" + sizeof "[]"
-};
-
-_Static_assert((int)REPORT_MAX_OPS < (int)GRID_MAX_COLUMNS, "a row has a name and every result");
+_Static_assert((int)QUESTION_MAX_OPS < (int)GRID_MAX_COLUMNS, "a row has a name and every result");
 
 struct report {
-    const struct visit *visit; // whose result is in host memory
-    const axf_op *ops;
-    size_t op_count;
-    const char *const *labels; // along the results' last axis, or NULL
+    const char *path, *name;
+    const struct question *question;
+    const struct outcome *outcome;
+    const char *const *labels; // along the last axis of the input, if that is kept; or NULL
+    size_t joined;             // how many tensors or states made the input; 0 if it is just one
 };
 
 // Either may be NULL, or both.
@@ -25,9 +22,10 @@ void report_print_text(const struct report *report, bool indented);
 void report_add_row(struct grid *grid, const struct report *report);
 void report_print_json(const struct report *report);
 
-// Opens a JSON object with the members from "source" to "device".
-void report_print_head(const struct visit *visit);
+// Opens a JSON object with the members from "source" to "shape", and "device" unless it is NULL.
+void report_print_head(const char *path, const char *name, const axf_view *view,
+                       const char *device);
 // The JSON members "dtype" and "shape".
 void report_print_layout(const axf_view *view);
-// Writes a shape or coordinates as "[2,3]", and returns `text`.
-const char *report_list(char text[REPORT_LIST_BYTES], const int64_t *numbers, int64_t count);
+// The index-th of `values`, in JSON.
+void report_print_number(axf_dtype dtype, const void *values, int64_t index);

@@ -11,9 +11,6 @@
 #include <stdlib.h>
 
 enum {
-    // Large enough that a request's own cost vanishes, and small enough to be touched and pinned in
-    // a few milliseconds. It is fixed because the last bits of a result may depend on the tiles.
-    TILE_BYTES = 16 << 20,
     RESULT_ALIGNMENT = 64,
     SLOTS = 2
 };
@@ -22,7 +19,7 @@ struct slot {
     axf_tensor *region;
     axf_request *request;
     axf_result *result;
-    axf_view views[RECIPE_MAX_RESULTS]; // over the region
+    axf_view views[QUESTION_MAX_OPS]; // over the region
     uint64_t input_bytes;
 };
 
@@ -43,7 +40,7 @@ struct conveyor {
     struct tiling tiling;
     size_t sent, taken; // tiles
     uint64_t done;      // bytes of input
-    char device[32];
+    char device[DEVICE_NAME_BYTES];
 };
 
 // Takes the outcome of a call on the output. A closed pipe is no news.
@@ -85,6 +82,11 @@ void save_seal(struct save *save)
     output_seal(&save->output);
 }
 
+bool save_is_roomy(const struct save *save)
+{
+    return !save->output.writer->single && !save->output.writer->print;
+}
+
 void save_annotate(struct save *save, const struct source *source)
 {
     save->output.metadata = source->input.metadata;
@@ -100,10 +102,9 @@ static bool save_fill(struct save *save, size_t index, const void *data, size_t 
     return save_check(save, output_fill(&save->output, index, data, size, &save->failure));
 }
 
-bool save_held(struct save *save, const axf_tensor *tensor)
+bool save_held(struct save *save, const void *data, size_t size)
 {
-    return save_fill(save, save->filled++, axf_tensor_data(tensor),
-                     packed_bytes(axf_tensor_view(tensor)));
+    return save_fill(save, save->filled++, data, size);
 }
 
 static void slot_clear(struct slot *slot)
@@ -126,37 +127,48 @@ static axf_status slot_reserve(struct slot *slot, axf_client *client, int64_t si
     return axf_tensor_create(&slot->region, client, AXF_U8, 1, &size, NULL, NULL);
 }
 
-static axf_status slot_run(struct slot *slot, const struct conveyor *conveyor, const axf_view *tile)
+static axf_status slot_run(struct slot *slot, const struct recipe *recipe, axf_tensor *tile,
+                           axf_tensor *mask)
 {
-    axf_tensor *from = NULL, *to[RECIPE_MAX_RESULTS] = {0};
-    axf_status status = axf_tensor_from_view(&from, conveyor->source->tensor, tile);
-    for (size_t i = 0; i < conveyor->recipe.count && status == AXF_OK; i++)
+    axf_tensor *to[QUESTION_MAX_OPS] = {0};
+    axf_status status = AXF_OK;
+    for (size_t i = 0; i < recipe->count && status == AXF_OK; i++)
         status = axf_tensor_from_view(&to[i], slot->region, &slot->views[i]);
     if (status == AXF_OK)
-        status = recipe_run(&slot->result, &conveyor->recipe, to, from, &slot->request);
-    for (size_t i = 0; i < conveyor->recipe.count; i++)
+        status = recipe_run(&slot->result, recipe, to, tile, mask, &slot->request);
+    for (size_t i = 0; i < recipe->count; i++)
         axf_tensor_release(to[i]);
-    axf_tensor_release(from);
     return status;
+}
+
+static bool slot_lay_out(struct slot *slot, const struct recipe *recipe, const axf_view *tile,
+                         struct work *work)
+{
+    slot->input_bytes = packed_bytes(tile);
+    int64_t size = 0;
+    for (size_t i = 0; i < recipe->count; i++) {
+        if (!recipe_view(&slot->views[i], recipe, i, tile, work))
+            return false;
+        slot->views[i].offset = size;
+        size += ((int64_t)packed_bytes(&slot->views[i]) + RESULT_ALIGNMENT - 1) & -RESULT_ALIGNMENT;
+    }
+    return work_check(work, slot_reserve(slot, work->client, size));
 }
 
 static bool tile_send(struct conveyor *conveyor)
 {
     struct work *work = conveyor->save->work;
+    const struct recipe *recipe = &conveyor->recipe;
     struct slot *slot = &conveyor->save->slots[conveyor->sent++ % SLOTS];
     slot_clear(slot);
-    axf_view tile;
-    tiling_next(&tile, &conveyor->tiling);
-    slot->input_bytes = packed_bytes(&tile);
-    int64_t size = 0;
-    for (size_t i = 0; i < conveyor->recipe.count; i++) {
-        if (!recipe_view(&slot->views[i], &conveyor->recipe, i, &tile, work))
-            return false;
-        slot->views[i].offset = size;
-        size += ((int64_t)packed_bytes(&slot->views[i]) + RESULT_ALIGNMENT - 1) & -RESULT_ALIGNMENT;
-    }
-    return work_check(work, slot_reserve(slot, work->client, size)) &&
-           source_check(conveyor->source, work, slot_run(slot, conveyor, &tile));
+    axf_tensor *tile, *mask;
+    bool sent = work_check(work, tiling_take(&tile, &mask, &conveyor->tiling,
+                                             conveyor->source->tensor, recipe_mask(recipe))) &&
+                slot_lay_out(slot, recipe, axf_tensor_view(tile), work) &&
+                source_check(conveyor->source, work, slot_run(slot, recipe, tile, mask));
+    axf_tensor_release(tile);
+    axf_tensor_release(mask);
+    return sent;
 }
 
 // Waits for the oldest tile, and writes it out while the daemon works on the next.
@@ -169,7 +181,7 @@ static bool tile_take(struct conveyor *conveyor, size_t first)
     // A smaller last tile must not move `auto` to another device.
     if (slot->result) {
         snprintf(conveyor->device, sizeof conveyor->device, "%s", axf_result_device(slot->result));
-        conveyor->recipe.reduce.device = conveyor->device;
+        conveyor->recipe.device = conveyor->device;
     }
     conveyor->done += slot->input_bytes;
     progress_advance(conveyor->done, packed_bytes(&conveyor->source->view));
@@ -189,12 +201,9 @@ bool save_made(struct save *save, struct source *source, const struct recipe *re
 {
     size_t first = save->filled;
     save->filled += recipe->count;
-    int64_t width = (int64_t)axf_dtype_size(recipe_dtype(recipe, 0, source->view.dtype));
-    for (size_t i = 1; i < recipe->count; i++)
-        width += (int64_t)axf_dtype_size(recipe_dtype(recipe, i, source->view.dtype));
-
     struct conveyor conveyor = {.save = save, .source = source, .recipe = *recipe};
-    tiling_init(&conveyor.tiling, &source->view, recipe->kept, TILE_BYTES / width);
+    tiling_init(&conveyor.tiling, &source->view, recipe->kept,
+                recipe_width(recipe, source->view.dtype));
     if (!(tiling_ascends(&conveyor.tiling) || source_make_seekable(source, save->work)) ||
         !source_attach(source, save->work))
         return false;

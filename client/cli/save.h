@@ -13,14 +13,16 @@ struct save *save_open(struct work *work, const char *path);
 bool save_declare(struct save *save, const char *key, const axf_view *view,
                   const char *const *labels);
 void save_seal(struct save *save);
+// Whether the format can hold several tensors, of any shapes.
+bool save_is_roomy(const struct save *save);
 // Keeps the source's metadata, if the format can. The source must outlast the save.
 void save_annotate(struct save *save, const struct source *source);
 
 // Fills the next tensors with what the recipe makes of the source's selected one, in bounded
-// memory.
+// memory. A mask must have that tensor's shape.
 bool save_made(struct save *save, struct source *source, const struct recipe *recipe);
-// Fills the next tensor with a packed one in host memory.
-bool save_held(struct save *save, const axf_tensor *tensor);
+// Fills the next tensor with packed elements.
+bool save_held(struct save *save, const void *data, size_t size);
 // Whether the file itself has refused something, so that no more should be offered.
 bool save_is_spoilt(const struct save *save);
 

@@ -28,7 +28,7 @@ static bool name_open(struct source *source, struct work *work)
     if (options->dtype && options->dtype != dtype)
         failure_set(&failure, "it holds %s, but --dtype says %s", axf_dtype_name(dtype),
                     axf_dtype_name(options->dtype));
-    else if (options->match && fnmatch(options->match, source->name, 0) != 0)
+    else if (options->match && !work->pairing && fnmatch(options->match, source->name, 0) != 0)
         failure_set(&failure, "its name does not match '%s'", options->match);
     else
         return true;
@@ -41,6 +41,7 @@ static bool file_open(struct source *source, struct work *work)
     axf_byte_order endian = options->big_endian ? AXF_BIG_ENDIAN : AXF_LITTLE_ENDIAN;
     struct input_options chosen = {
         .match = options->match,
+        .none_may_match = work->pairing,
         .columns = options->columns,
         .decimal = options->decimal,
         .dtype = options->dtype,
@@ -169,6 +170,8 @@ bool source_measure(struct source *source, struct work *work)
 
 bool source_attach(struct source *source, struct work *work)
 {
+    if (source->tensor)
+        return true;
     if (!work_connect(work))
         return false;
     if (source->resident)
@@ -184,6 +187,6 @@ bool source_attach(struct source *source, struct work *work)
 
 bool source_check(const struct source *source, struct work *work, axf_status status)
 {
-    const char *cause = source->resident ? NULL : source->input.tensors[source->index].cause;
+    const char *cause = source->input.tensors ? source->input.tensors[source->index].cause : NULL;
     return cause ? work_fail(work, cause) : work_check(work, status);
 }

@@ -10,7 +10,7 @@ struct source {
     size_t count;
     bool many;            // it could hold several tensors, so messages say which is meant
     struct input input;   // for all but a name
-    axf_tensor *resident; // for a name
+    axf_tensor *resident; // for a name, or for tensors that were joined in a file
 
     size_t index;
     const char *path; // the operand, or a shard. Valid until the source is closed, like `name`
@@ -33,7 +33,7 @@ bool source_select(struct source *source, struct work *work, size_t index);
 bool source_make_seekable(struct source *source, struct work *work);
 // The same only if the extent is unknown.
 bool source_measure(struct source *source, struct work *work);
-// Connects, and makes `tensor`.
+// Connects, and makes `tensor` if there is none.
 bool source_attach(struct source *source, struct work *work);
 // As work_check, for a call that read the selected tensor: a decoder knows best why it failed.
 bool source_check(const struct source *source, struct work *work, axf_status status);

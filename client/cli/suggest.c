@@ -1,7 +1,7 @@
 #include "client/cli/suggest.h"
 
 #include "client/cli/text.h"
-#include "client/include/axfold.h"
+#include "client/formats/question.h"
 #include "proto/dtype.h"
 
 #include <ctype.h>
@@ -23,6 +23,8 @@ static const char *const synonyms[][2] = {
     {"correction", "ddof"}, {"skipna", "nan"},        {"half", "f16"},
     {"single", "f32"},      {"double", "f64"},        {"long", "i64"},
     {"short", "i16"},       {"boolean", "bool"},      {"bfloat", "bf16"},
+    {"compare", "diff"},    {"cmp", "diff"},          {"allclose", "diff"},
+    {"combine", "merge"},   {"mask", "where"},        {"histc", "histogram"},
     {"e4m3", "f8e4m3"},     {"e5m2", "f8e5m2"},       {"float8_e4m3", "f8e4m3"},
 };
 
@@ -85,11 +87,25 @@ static void list_append(char *list, size_t size, const char *before, const char 
     snprintf(list + used, size - used, "%s%s", before, name);
 }
 
+const char *op_word(axf_op op)
+{
+    return op_is_of_two(op) ? NULL : op == AXF_QUANTILE ? "median" : axf_op_name(op);
+}
+
 bool op_refuse(const char *name, size_t length)
 {
     char word[SUGGEST_WORD_BYTES + 1], known[512] = "";
     snprintf(word, sizeof word, "%.*s", (int)length, name);
-    if (strncmp(word, "nan", 3) == 0 && axf_op_from_name(word + 3))
+    if (op_is_of_two(axf_op_from_name(word)))
+        return complain("%s takes two inputs; %s", word,
+                        axf_op_from_name(word) == AXF_DOT
+                            ? "the library has it, and 'axfold diff A B' gives their cosine"
+                            : "use 'axfold diff A B', or the library");
+    if (strstr(word, "quantile") || strstr(word, "percentile") || strcmp(word, "pN") == 0)
+        return complain("'%s' does not say which; use median, or a percentile such as p99.9", word);
+    double fraction;
+    if (strncmp(word, "nan", 3) == 0 &&
+        (axf_op_from_name(word + 3) || quantile_parse(&fraction, word + 3)))
         return complain("unknown operation '%s'; use %s with --nan omit", word, word + 3);
     if (strpbrk(word, "/@") || access(word, F_OK) == 0)
         return complain(
@@ -97,12 +113,14 @@ bool op_refuse(const char *name, size_t length)
             (int)length, name);
     struct suggestion suggestion = {.word = word};
     for (axf_op op = 1; axf_op_name(op); op++) {
-        suggestion_offer(&suggestion, axf_op_name(op));
-        list_append(known, sizeof known, op > 1 ? ", " : "", axf_op_name(op));
+        if (!op_word(op))
+            continue;
+        suggestion_offer(&suggestion, op_word(op));
+        list_append(known, sizeof known, op > 1 ? ", " : "", op_word(op));
     }
     if (suggestion.best)
         return complain("unknown operation '%s'; did you mean %s?", word, suggestion.best);
-    return complain("unknown operation '%.*s'; use %s", (int)length, name, known);
+    return complain("unknown operation '%.*s'; use %s or pN", (int)length, name, known);
 }
 
 // Our name for one of NumPy's codes, such as "f4" or "<i8", or NULL.

@@ -30,7 +30,7 @@ struct walk {
 
 static bool walk_is_over(const struct walk *walk)
 {
-    return walk->work->abandoned || ferror(stdout);
+    return walk->work->abandoned || ferror(stdout) || (walk->walker->strict && !walk->whole);
 }
 
 struct visit visit_make(const struct source *source)

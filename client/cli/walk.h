@@ -31,6 +31,7 @@ struct walker {
     // May be NULL. Comes after the last tensor of each operand that could be opened.
     bool (*leave)(void *context, const struct source *source);
     void *context;
+    bool strict; // the first failure ends the walk
 };
 
 // Returns whether every tensor was done. Setting work->abandoned ends the walk.

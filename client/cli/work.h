@@ -10,6 +10,7 @@ struct work {
     const char *subject; // the operand that messages and the progress bar name; may be NULL
     const char *tensor;  // which of the subject's tensors messages name; may be NULL
     bool abandoned;      // the daemon or the device is missing, so all else would fail alike
+    bool pairing;        // --match spares a resident tensor, and may pick nothing of a file
     size_t misfits;      // tensors of this operand that the options do not fit
 };
 

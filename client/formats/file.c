@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -98,6 +99,8 @@ void files_close(struct input_file *list)
         struct input_file *file = list;
         list = file->next;
         file_put_aside(file);
+        if (file->mapping)
+            munmap(file->mapping, (size_t)(file->start + file->size));
         free(file->path);
         free(file->stem);
         free(file->kept);
@@ -249,4 +252,18 @@ bool file_make_seekable(struct input_file *file, struct failure *failure)
     }
     files_close(spool);
     return moved;
+}
+
+const char *file_map(struct input_file *file, struct failure *failure)
+{
+    if (file->size == 0)
+        return "";
+    void *mapping =
+        mmap(NULL, (size_t)(file->start + file->size), PROT_READ, MAP_PRIVATE, file->descriptor, 0);
+    if (mapping == MAP_FAILED) {
+        failure_set(failure, "cannot map it: %s", strerror(errno));
+        return NULL;
+    }
+    file->mapping = mapping;
+    return (const char *)mapping + file->start;
 }

@@ -22,6 +22,7 @@ struct input_file {
     int64_t position; // of a pipe's next byte
     char *kept;       // a pipe's first bytes
     size_t kept_size;
+    void *mapping; // from the file's very start
 };
 
 // These two add the file to `list`, which owns it, even if they fail. Only a `pipe_allowed` file
@@ -54,3 +55,5 @@ ssize_t file_peek(void *bytes, struct input_file *file, size_t size, struct fail
 bool file_append(struct input_file *spool, const void *bytes, size_t size, struct failure *failure);
 // Moves all of a pipe that has only been peeked at into a spool, and reads from that from then on.
 bool file_make_seekable(struct input_file *file, struct failure *failure);
+// All the bytes of a file that is not a pipe, until it is closed; or NULL. It must grow no more.
+const char *file_map(struct input_file *file, struct failure *failure);

@@ -37,7 +37,7 @@ bool input_open(struct input *input, const char *path, const struct input_option
         return false;
     if (input->tensor_count == 0 && !input->options.match)
         return failure_set(failure, "it holds no tensors");
-    return input->tensor_count > 0 ||
+    return input->tensor_count > 0 || input->options.none_may_match ||
            failure_set(failure, "no tensor matches '%s'; describe lists their names",
                        input->options.match);
 }

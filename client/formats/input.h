@@ -9,6 +9,7 @@
 // Zero is every field's default. What it points to must last as long as the input.
 struct input_options {
     const char *match;   // a glob that the names of the tensors must match
+    bool none_may_match; // which is otherwise an error
     const char *columns; // which columns of a text table to take
     char decimal;        // a text table's decimal mark, '.' or ','
     // Of raw bytes or a table, or of a header's void type. A header that says otherwise is an

@@ -1,5 +1,7 @@
 #include "client/formats/survey.h"
 
+#include "client/formats/question.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -47,30 +49,7 @@ static int64_t result_count(const axf_result *result, size_t index)
 
 static long double result_number(const axf_result *result, size_t index)
 {
-    const void *data = axf_result_data(result, index);
-    switch (result_dtype(result, index)) {
-    case AXF_BOOL:
-    case AXF_U8:
-        return *(const uint8_t *)data;
-    case AXF_U16:
-        return *(const uint16_t *)data;
-    case AXF_U32:
-        return *(const uint32_t *)data;
-    case AXF_U64:
-        return *(const uint64_t *)data;
-    case AXF_I8:
-        return *(const int8_t *)data;
-    case AXF_I16:
-        return *(const int16_t *)data;
-    case AXF_I32:
-        return *(const int32_t *)data;
-    case AXF_I64:
-        return *(const int64_t *)data;
-    case AXF_F32:
-        return *(const float *)data;
-    default:
-        return *(const double *)data;
-    }
+    return element_read(result_dtype(result, index), axf_result_data(result, index));
 }
 
 // A stream of unknown length is not, until it has been read.
@@ -205,10 +184,6 @@ void survey_findings_read(struct survey_findings *findings, const axf_tensor *te
                                          .infinities = result_count(result, CHECK_INF),
                                          .clean = bad == 0};
     findings->beyond = bad - findings->nans - findings->infinities;
-    const axf_view *view = axf_tensor_view(tensor);
-    int64_t index = result_count(result, CHECK_FIRST);
-    for (int64_t axis = view->rank - 1; axis >= 0 && !findings->clean; axis--) {
-        findings->first[axis] = index % view->shape[axis];
-        index /= view->shape[axis];
-    }
+    if (!findings->clean)
+        view_locate(findings->first, axf_tensor_view(tensor), result_count(result, CHECK_FIRST));
 }

@@ -8,15 +8,16 @@ static bool axis_is_kept(const struct tiling *tiling, int axis)
     return tiling->kept >> axis & 1;
 }
 
-void tiling_init(struct tiling *tiling, const axf_view *whole, unsigned kept, int64_t limit)
+void tiling_init(struct tiling *tiling, const axf_view *whole, unsigned kept, int64_t width)
 {
+    int64_t limit = width < TILE_BYTES ? TILE_BYTES / width : 1;
     *tiling = (struct tiling){.whole = *whole, .kept = kept, .cut = -1};
     for (int axis = 0; axis < whole->rank; axis++) {
         if (whole->shape[axis] > 0)
             continue;
         if (axis_is_kept(tiling, axis))
             return;
-        // An empty view has no element to point at, and its offset must stay inside the buffer.
+        // No tile has a byte, so none need come before another.
         for (int other = 0; other < whole->rank; other++)
             tiling->whole.strides[other] = 0;
     }
@@ -36,23 +37,42 @@ static int64_t axis_step(const struct tiling *tiling, int axis)
     return axis == tiling->cut ? tiling->step : 1;
 }
 
-void tiling_next(axf_view *tile, struct tiling *tiling)
+// `whole` is a view of the tensor, in the tiling's shape.
+static axf_status tile_cut(axf_tensor **tile, const struct tiling *tiling, axf_tensor *tensor,
+                           axf_view whole)
 {
-    *tile = tiling->whole;
-    bool carry = true;
-    for (int axis = tiling->cut; axis >= 0; axis--) {
+    bool empty = false;
+    for (int axis = 0; axis < whole.rank; axis++)
+        empty |= whole.shape[axis] == 0;
+    for (int axis = 0; axis <= tiling->cut; axis++) {
         if (!axis_is_kept(tiling, axis))
             continue;
-        int64_t left = tile->shape[axis] - tiling->origin[axis];
+        int64_t left = whole.shape[axis] - tiling->origin[axis];
         int64_t step = axis_step(tiling, axis);
-        tile->shape[axis] = left < step ? left : step;
-        tile->offset += tiling->origin[axis] * tile->strides[axis];
-        if (carry) {
-            carry = left <= step;
-            tiling->origin[axis] = carry ? 0 : tiling->origin[axis] + step;
-        }
+        whole.shape[axis] = left < step ? left : step;
+        // An empty view has no element to point at, and its offset must stay inside the buffer.
+        whole.offset += empty ? 0 : tiling->origin[axis] * whole.strides[axis];
+    }
+    return axf_tensor_from_view(tile, tensor, &whole);
+}
+
+axf_status tiling_take(axf_tensor **tile, axf_tensor **tile_mask, struct tiling *tiling,
+                       axf_tensor *tensor, axf_tensor *mask)
+{
+    *tile_mask = NULL;
+    axf_status status = tile_cut(tile, tiling, tensor, tiling->whole);
+    if (status == AXF_OK && mask)
+        status = tile_cut(tile_mask, tiling, mask, *axf_tensor_view(mask));
+    bool carry = true;
+    for (int axis = tiling->cut; axis >= 0 && carry; axis--) {
+        if (!axis_is_kept(tiling, axis))
+            continue;
+        int64_t step = axis_step(tiling, axis);
+        carry = tiling->whole.shape[axis] - tiling->origin[axis] <= step;
+        tiling->origin[axis] = carry ? 0 : tiling->origin[axis] + step;
     }
     tiling->ended = carry;
+    return status;
 }
 
 bool tiling_ascends(const struct tiling *tiling)

@@ -6,6 +6,12 @@
 
 #include <stdbool.h>
 
+enum {
+    // Large enough that a request's own cost vanishes, and small enough to be touched and pinned in
+    // a few milliseconds. It is fixed because the last bits of a result may depend on the tiles.
+    TILE_BYTES = 16 << 20
+};
+
 struct tiling {
     axf_view whole;
     unsigned kept; // a bit for each axis
@@ -15,9 +21,12 @@ struct tiling {
     bool ended;
 };
 
-// No tile has more than `limit` elements over the kept axes. There is always at least one tile.
-void tiling_init(struct tiling *tiling, const axf_view *whole, unsigned kept, int64_t limit);
-// Gives the next tile, and sets `ended` with the last.
-void tiling_next(axf_view *tile, struct tiling *tiling);
+// A tile gives about TILE_BYTES at most, at `width` bytes for each element over the kept axes.
+// There is always at least one tile.
+void tiling_init(struct tiling *tiling, const axf_view *whole, unsigned kept, int64_t width);
+// Gives the next tile of a tensor with the tiling's view, and the same part of a mask of that
+// shape, which may be NULL. Both must be released even if it fails. Sets `ended` with the last.
+axf_status tiling_take(axf_tensor **tile, axf_tensor **tile_mask, struct tiling *tiling,
+                       axf_tensor *tensor, axf_tensor *mask);
 // Whether each tile's bytes lie past those of the tile before, so that a pipe can supply them.
 bool tiling_ascends(const struct tiling *tiling);

@@ -2,6 +2,7 @@
 #include "client/formats/view_edit.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -226,4 +227,34 @@ bool view_edit_columns(int64_t *first, int64_t *step, const axf_view *view, cons
     *step = view->strides[last] / size;
     int64_t end = *first + (view->shape[last] - 1) * *step;
     return view->shape[last] > 0 && end >= 0 && end < columns;
+}
+
+const char *shape_format(char text[SHAPE_TEXT_BYTES], const int64_t *numbers, int64_t count)
+{
+    char *end = stpcpy(text, "[");
+    for (int64_t i = 0; i < count; i++)
+        end += sprintf(end, "%s%" PRId64, i ? "," : "", numbers[i]);
+    memcpy(end, "]", sizeof "]");
+    return text;
+}
+
+bool view_edit_broadcast(axf_view *mask, const axf_view *input, struct failure *failure)
+{
+    axf_view wide = *mask;
+    wide.rank = input->rank;
+    bool fits = mask->rank <= input->rank;
+    for (int64_t axis = 0; fits && axis < input->rank; axis++) {
+        int64_t own = axis - (input->rank - mask->rank);
+        bool repeats = own < 0 || mask->shape[own] == 1;
+        fits = repeats || mask->shape[own] == input->shape[axis];
+        wide.shape[axis] = input->shape[axis];
+        wide.strides[axis] = repeats ? 0 : mask->strides[own];
+    }
+    char shapes[2][SHAPE_TEXT_BYTES];
+    if (!fits)
+        return failure_set(failure, "the mask's shape %s does not broadcast to %s",
+                           shape_format(shapes[0], mask->shape, mask->rank),
+                           shape_format(shapes[1], input->shape, input->rank));
+    *mask = wide;
+    return true;
 }

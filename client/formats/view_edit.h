@@ -4,6 +4,13 @@
 #include "client/formats/failure.h"
 #include "client/include/axfold.h"
 
+enum {
+    SHAPE_TEXT_BYTES = AXF_MAX_RANK * sizeof "-9223372036854775808" + sizeof "[]"
+};
+
+// Writes a shape or coordinates as "[2,3]", and returns `text`.
+const char *shape_format(char text[SHAPE_TEXT_BYTES], const int64_t *numbers, int64_t count);
+
 // `slices` is what NumPy takes between brackets: indices, start:stop:step, and one "...".
 bool view_edit_slice(axf_view *view, const char *slices, struct failure *failure);
 // Finds what would be wrong with them for any view.
@@ -11,6 +18,9 @@ bool view_edit_check_slice(const char *slices, struct failure *failure);
 
 // One extent may be -1. Fails where NumPy would have to copy.
 bool view_edit_reshape(axf_view *view, int rank, const int64_t *shape, struct failure *failure);
+
+// Gives a mask the shape of `input`, by repeating its elements.
+bool view_edit_broadcast(axf_view *mask, const axf_view *input, struct failure *failure);
 
 // Whether the last axis of `view`, which these made from a packed `table`, runs across the table's
 // columns while the others keep to them. Its element i then lies in column *first + i * *step.

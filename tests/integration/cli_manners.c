@@ -68,8 +68,12 @@ Test(cli_manners, every_command_has_help_with_examples)
         free(help);
     }
     char *help = help_get(ARGUMENTS("axfold", "reduce", "--help"));
-    for (axf_op op = 1; axf_op_name(op); op++)
+    for (axf_op op = 1; op < AXF_DOT; op++)
         expect_named(help, "the help of reduce", "", axf_op_name(op));
+    free(help);
+    help = help_get(ARGUMENTS("axfold", "diff", "--help"));
+    for (axf_op op = AXF_DOT; axf_op_name(op); op++)
+        expect_named(help, "the help of diff", "", axf_op_name(op));
     free(help);
     free(overview);
 }

@@ -1,0 +1,184 @@
+#include "client/cli/answer.h"
+
+#include "client/cli/interrupt.h"
+#include "client/cli/mask.h"
+#include "client/cli/text.h"
+#include "client/formats/draft.h"
+
+#include <string.h>
+
+// With no state, it only tries whether the file can be made.
+static bool state_write(const char *path, const axf_saved_state *saved)
+{
+    struct draft draft;
+    struct failure failure;
+    interrupt_hold();
+    bool done = draft_open(&draft, path, &failure);
+    interrupt_resume(draft.name);
+    done = done && (!saved || (draft_write(&draft, saved->data, saved->size, 0, &failure) &&
+                               draft_sync(&draft, &failure)));
+    interrupt_hold();
+    done = done && (!saved || draft_publish(&draft, &failure));
+    bool deserted = draft.deserted;
+    draft_close(&draft);
+    interrupt_resume(NULL);
+    return done || (!deserted && complain("%s: %s", path, failure.text));
+}
+
+bool answer_open(struct answer *answer, size_t input_count)
+{
+    const struct options *options = answer->work->options;
+    answer->among_inputs = input_count > 1;
+    answer->scalars = (struct grid){.columns = 1 + answer->question.count, .left_columns = 1};
+    // A merge learns its operations later, and has at least one.
+    if (!destination_open(&answer->destination, answer->work, options->output, input_count,
+                          answer->question.count ? answer->question.count : 1))
+        return false;
+    if (!options->state)
+        return true;
+    if (options->output && strcmp(options->output, options->state) == 0)
+        return complain("%s: the results and the state cannot both go there", options->state);
+    if (strcmp(options->state, "-") == 0 && (options->given & OPTION_BIT(JSON)))
+        return complain("--json and the state cannot both go to standard output");
+    return state_write(options->state, NULL);
+}
+
+static bool last_axis_is_kept(const struct question *question, const axf_view *view)
+{
+    unsigned kept;
+    struct failure failure;
+    return view->rank > 0 && question_kept(&kept, question, (int)view->rank, &failure) &&
+           kept >> (view->rank - 1) & 1;
+}
+
+void answer_print(struct answer *answer, const struct visit *visit, const struct outcome *outcome)
+{
+    const struct question *question = &answer->question;
+    bool labelled = last_axis_is_kept(question, &outcome->input);
+    struct report report = {
+        visit->path,   visit->name, question, outcome, labelled ? visit->labels : NULL,
+        answer->joined};
+    bool among_inputs = answer->among_inputs;
+    bool among_tensors = visit->source->count > 1 || (among_inputs && visit->source->many);
+    bool scalar = !question->options.axes && !(question->options.flags & AXF_REDUCE_KEEPDIMS) &&
+                  !question_has(question, AXF_HISTOGRAM);
+    if (answer->work->options->given & OPTION_BIT(JSON)) {
+        report_print_json(&report);
+    } else if (among_tensors && scalar) {
+        report_add_row(&answer->scalars, &report);
+    } else {
+        report_print_title(among_inputs ? visit->path : NULL, among_tensors ? visit->name : NULL);
+        report_print_text(&report, among_inputs || among_tensors);
+    }
+}
+
+bool answer_flush(struct answer *answer, const struct source *source)
+{
+    if (answer->among_inputs && answer->scalars.count > 0)
+        report_print_title(source->operand, NULL);
+    return grid_print(&answer->scalars, answer->among_inputs ? "  " : "");
+}
+
+static bool answer_is_printed(const struct options *options)
+{
+    return (options->given & OPTION_BIT(JSON)) || (!options->output && !options->state);
+}
+
+static bool outcome_give(struct answer *answer, const struct source *source,
+                         const struct outcome *outcome)
+{
+    const struct options *options = answer->work->options;
+    struct visit visit = visit_make(source);
+    if (answer_is_printed(options))
+        answer_print(answer, &visit, outcome);
+    return !options->output ||
+           destination_store(&answer->destination, source, &answer->question, outcome);
+}
+
+// Results that are printed must come to this process whole.
+static bool tensor_reduce(struct answer *answer, struct source *source)
+{
+    const struct question *question = &answer->question;
+    if (!answer_is_printed(answer->work->options))
+        return destination_reduce(&answer->destination, source, question);
+    axf_result *result = NULL;
+    bool done = source_attach(source, answer->work) &&
+                source_check(source, answer->work,
+                             axf_reduce(&result, source->tensor, question->ops, question->count,
+                                        &question->options, NULL));
+    if (done) {
+        struct outcome outcome;
+        outcome_read(&outcome, result, axf_tensor_view(source->tensor));
+        done = outcome_give(answer, source, &outcome);
+    }
+    axf_result_release(result);
+    return done;
+}
+
+static bool range_find(struct answer *answer, struct source *source)
+{
+    struct work *work = answer->work;
+    struct question *question = &answer->question;
+    struct range range = {0};
+    struct failure failure;
+    return source_make_seekable(source, work) && source_attach(source, work) &&
+           work_check(work, range_add(&range, question, source->tensor, question->options.mask)) &&
+           (range_apply(question, &range, &failure) || work_fail(work, failure.text));
+}
+
+bool answer_tensor(struct answer *answer, struct source *source)
+{
+    axf_reduce_options *options = &answer->question.options;
+    axf_tensor *mask = options->mask;
+    if (mask && !source_measure(source, answer->work))
+        return false;
+    bool done = mask_fit(&options->mask, mask, &source->view, answer->work) &&
+                (!answer->ranging || range_find(answer, source)) && tensor_reduce(answer, source);
+    axf_tensor_release(options->mask);
+    options->mask = mask;
+    answer->work->abandoned |= answer->destination.spoilt;
+    return done;
+}
+
+static bool concat_keep(struct concat *concat, struct work *work)
+{
+    axf_saved_state *saved = NULL;
+    struct failure failure;
+    bool done = (concat_save(&saved, concat, &failure) || work_fail(work, failure.text)) &&
+                state_write(work->options->state, saved);
+    axf_saved_state_release(saved);
+    return done;
+}
+
+bool answer_concat(struct answer *answer, struct concat *concat, const char *path, const char *name,
+                   const char **labels)
+{
+    struct work *work = answer->work;
+    const struct options *options = work->options;
+    struct source source = {.operand = path,
+                            .count = 1,
+                            .path = path,
+                            .name = name,
+                            .view = concat->whole,
+                            .labels = concat->ragged ? NULL : labels};
+    struct failure failure;
+    answer->joined = concat->count;
+    if (concat->way == CONCAT_COPY) {
+        bool done =
+            (concat_attach(&source.resident, concat, &failure) || work_fail(work, failure.text)) &&
+            answer_tensor(answer, &source);
+        source.labels = NULL;
+        source_close(&source);
+        return done;
+    }
+    // The state comes last, since it may replace one that was merged: a command that failed can
+    // then be run again without counting anything twice.
+    if (options->output || answer_is_printed(options)) {
+        struct outcome outcome;
+        if (!concat_finish(&outcome, concat, &failure))
+            return work_fail(work, failure.text);
+        if (!destination_close(&answer->destination, outcome_give(answer, &source, &outcome)))
+            return false;
+    }
+    return !options->state || concat_keep(concat, work);
+}

@@ -1,0 +1,31 @@
+// What `reduce` and `merge` share: getting a question's results, and printing or storing them.
+#pragma once
+
+#include "client/cli/destination.h"
+#include "client/cli/report.h"
+#include "client/cli/walk.h"
+#include "client/formats/concat.h"
+
+struct answer {
+    struct work *work;
+    struct question question;
+    bool ranging; // the histogram's range is to be found from the elements
+    struct destination destination;
+    bool among_inputs;
+    size_t joined;       // as in a report
+    struct grid scalars; // a row for each tensor of the operand in hand
+};
+
+// Checks, before any work is done, that -o and --save-state can be written. The destination must be
+// closed even if this fails.
+bool answer_open(struct answer *answer, size_t input_count);
+
+// Prints a visit's results. Scalars of a file's tensors wait for answer_flush.
+void answer_print(struct answer *answer, const struct visit *visit, const struct outcome *outcome);
+bool answer_flush(struct answer *answer, const struct source *source);
+
+// Does all that is asked for the source's selected tensor.
+bool answer_tensor(struct answer *answer, struct source *source);
+// The same for all that a settled concat has taken. `labels` may be NULL.
+bool answer_concat(struct answer *answer, struct concat *concat, const char *path, const char *name,
+                   const char **labels);

@@ -1,0 +1,80 @@
+// axfold merge. One state's file is open at a time, and the first that is refused ends the work.
+#include "client/cli/answer.h"
+#include "client/cli/command.h"
+#include "client/cli/text.h"
+
+#include <limits.h>
+#include <math.h>
+
+// Leaves the file's stem in `stem`, unless that is NULL.
+static bool state_take(char *stem, struct concat *concat, struct work *work, const char *path)
+{
+    work_begin(work, path);
+    struct input_file *file = NULL;
+    struct failure failure;
+    const char *bytes = NULL;
+    bool done = (file_open(&file, path, true, &failure) &&
+                 (!file->piped || file_make_seekable(file, &failure)) &&
+                 (bytes = file_map(file, &failure))) ||
+                work_fail(work, failure.text);
+    done = done && work_connect(work);
+    concat->client = work->client;
+    done = done && (concat_merge(concat, bytes, (size_t)file->size, &failure) ||
+                    work_fail(work, failure.text));
+    if (done && stem)
+        snprintf(stem, NAME_MAX + 1, "%s", file->stem);
+    files_close(file);
+    return done;
+}
+
+static bool states_settle(struct concat *concat, struct work *work)
+{
+    struct failure failure;
+    work_begin(work, NULL);
+    if (concat_settle(concat, &failure))
+        return true;
+    work_blame(work, work->options->operands[concat->culprit], NULL);
+    return work_fail(work, failure.text);
+}
+
+static int merge_run(struct work *work)
+{
+    const struct options *options = work->options;
+    if (options->operand_count == 0) {
+        complain("merge needs the states that 'axfold reduce --save-state' wrote, as in 'axfold "
+                 "merge a.state b.state'");
+        return EXIT_TROUBLE;
+    }
+    struct answer answer = {.work = work};
+    question_init(&answer.question,
+                  &(axf_reduce_options){
+                      .flags = options->given & OPTION_BIT(KEEPDIMS) ? AXF_REDUCE_KEEPDIMS : 0,
+                      .ddof = options->given & OPTION_BIT(DDOF) ? options->ddof : NAN,
+                      .device = options->device});
+    struct concat concat = {.question = &answer.question, .saving = options->state};
+    char stem[NAME_MAX + 1];
+    bool done = answer_open(&answer, 1);
+    for (int i = 0; done && i < options->operand_count; i++)
+        done = state_take(i == 0 ? stem : NULL, &concat, work, options->operands[i]);
+    done = done && states_settle(&concat, work) &&
+           answer_concat(&answer, &concat, options->operands[0], stem, NULL);
+    concat_close(&concat);
+    return destination_close(&answer.destination, done) ? EXIT_DONE : EXIT_TROUBLE;
+}
+
+const struct command merge_command = {
+    .name = "merge",
+    .operands = "STATE...",
+    .summary = "Combine saved states into their results, or a further state",
+    .details = "The states may come from any device or machine. Indices count through them in\n"
+               "the order given. The operations and their options are those of the states,\n"
+               "which must agree.\n\n"
+               "Examples:\n"
+               "  axfold reduce mean,std shard-0.npy --axis 0 --save-state 0.state\n"
+               "  axfold merge 0.state 1.state\n"
+               "  axfold merge node-*.state --ddof 1 -o statistics.npz\n"
+               "  axfold merge total.state today.state --save-state total.state\n",
+    .options = OPTIONS_COMMON | OPTION_BIT(KEEPDIMS) | OPTION_BIT(DDOF) | OPTION_BIT(OUTPUT) |
+               OPTION_BIT(SAVE_STATE) | OPTIONS_NAMING | OPTION_BIT(DEVICE) | OPTION_BIT(JSON),
+    .run = merge_run,
+};

@@ -1,0 +1,64 @@
+// Reduces tensors, or saved states, as one tensor: joined along axis 0 or, where all axes are
+// reduced, as one run of elements. They come one at a time, and memory does not grow with their
+// number. After any failure the only call left is concat_close.
+#pragma once
+
+#include "client/formats/file.h"
+#include "client/formats/range.h"
+
+enum concat_way {
+    CONCAT_STATE, // axis 0 is reduced: all goes into one running state
+    CONCAT_ROWS,  // axis 0 is kept: each tensor is reduced by itself, and its results are spooled
+    CONCAT_PARTS, // the same for a state, whose size is known only at the end: states are spooled
+    CONCAT_COPY,  // no state can answer, so the elements are spooled, to be reduced as one file
+    CONCAT_RANGE  // nothing is reduced: a first pass finds the histogram's range
+};
+
+// Set the fields up to `way`, and leave the rest zero.
+struct concat {
+    axf_client *client;
+    // Its mask is broadcast to the joined tensor. concat_merge sets it from the first state.
+    struct question *question;
+    bool saving; // a state is wanted, and not only results
+    bool alone;  // there will be just one tensor
+    // CONCAT_COPY and CONCAT_RANGE are followed; otherwise the first tensor decides.
+    enum concat_way way;
+
+    size_t count;
+    axf_view whole; // its dtype and shape so far. One axis if the shapes differ
+    bool ragged;    // they do
+    unsigned kept;
+    struct range range;
+    size_t culprit; // after concat_settle has failed: the part that did not fit, or else `count`
+
+    // Private.
+    bool begun, merging;
+    bool flat; // any shapes join, and a state has one axis
+    axf_state *state;
+    axf_result *result;
+    char device[DEVICE_NAME_BYTES];
+    struct input_file *files;
+    struct input_file *spools[QUESTION_MAX_OPS]; // one for each result, or else just one
+};
+
+// Checks that a tensor joins those before it, and settles `way`. Its first extent may be unknown.
+bool concat_admit(struct concat *concat, const axf_view *view, struct failure *failure);
+// Whether tensors may be streams, and of an unknown extent.
+bool concat_takes_streams(const struct concat *concat);
+// Takes the tensor that was admitted last.
+bool concat_add(struct concat *concat, axf_tensor *tensor, struct failure *failure);
+
+// In place of those: takes a saved state. The question's device is kept, and so are its ddof,
+// unless that is NaN, and its AXF_REDUCE_KEEPDIMS.
+bool concat_merge(struct concat *concat, const void *data, size_t size, struct failure *failure);
+
+// Comes after the last tensor or state, and before any of the rest.
+bool concat_settle(struct concat *concat, struct failure *failure);
+// If `saving`.
+bool concat_save(axf_saved_state **saved, struct concat *concat, struct failure *failure);
+// The outcome lasts until the concat is closed. Not for CONCAT_COPY or CONCAT_RANGE.
+bool concat_finish(struct outcome *outcome, struct concat *concat, struct failure *failure);
+// For CONCAT_COPY: the joined tensor, of which the question can now be asked.
+bool concat_attach(axf_tensor **tensor, struct concat *concat, struct failure *failure);
+
+void concat_close(struct concat *concat);
