@@ -151,7 +151,7 @@ void outcome_read(struct outcome *outcome, const axf_result *result, const axf_v
     }
 }
 
-long double element_read(axf_dtype dtype, const void *data)
+long double outcome_number(axf_dtype dtype, const void *data)
 {
     switch (dtype) {
     case AXF_BOOL:

@@ -52,7 +52,7 @@ double question_edge(const struct question *question, int64_t index);
 
 void outcome_read(struct outcome *outcome, const axf_result *result, const axf_view *input);
 // An element of a result as a number, which a long double holds exactly.
-long double element_read(axf_dtype dtype, const void *data);
+long double outcome_number(axf_dtype dtype, const void *data);
 
 int64_t view_count_elements(const axf_view *view);
 // The bytes of a view's elements.

@@ -11,8 +11,8 @@ enum {
 
 static double number_get(const axf_result *result, size_t index)
 {
-    return (double)element_read(axf_tensor_view(axf_result_tensor(result, index))->dtype,
-                                axf_result_data(result, index));
+    return (double)outcome_number(axf_tensor_view(axf_result_tensor(result, index))->dtype,
+                                  axf_result_data(result, index));
 }
 
 axf_status range_add(struct range *range, const struct question *question, axf_tensor *tensor,

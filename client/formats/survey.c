@@ -49,7 +49,7 @@ static int64_t result_count(const axf_result *result, size_t index)
 
 static long double result_number(const axf_result *result, size_t index)
 {
-    return element_read(result_dtype(result, index), axf_result_data(result, index));
+    return outcome_number(result_dtype(result, index), axf_result_data(result, index));
 }
 
 // A stream of unknown length is not, until it has been read.
