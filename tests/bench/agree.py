@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks axfold on a large .npy file, and the C example, against NumPy in f64.
+"""Checks moments, quantiles and histograms of .npy files, and the C example, against NumPy in f64.
 
 axfold, axfoldd and axfold-example come from PATH. The daemon is this script's own, on a private
 socket. Exit status: 0 all agree, 1 something disagrees, 2 could not do all of it.
@@ -23,6 +23,12 @@ COLUMNS = 4096
 BLOCK_ROWS = 1024  # NumPy's f64 copies stay small
 START_SECONDS = 60
 
+ORDER_DTYPES = ("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8")
+ORDER_SHAPE = (7, 9001, 5)  # slices both shorter and longer than those selected in one pass
+ORDER_AXES = ((0, 1, 2), (0,), (1,), (0, 1), (1, 2))
+PERCENTS = (0, 1, 25, 50, 99.9, 100)
+BINS = 37
+
 # The documented bounds for f32.
 MEAN_BOUND = 2.0**-38  # times the mean magnitude, plus 1 ulp
 STD_BOUND = 2e-7  # relative
@@ -33,7 +39,8 @@ def program_run(*arguments: str | Path) -> str:
 
 
 @contextmanager
-def daemon_run(folder: Path, device: str) -> Iterator[None]:
+def daemon_run(folder: Path, device: str) -> Iterator[int]:
+    """Gives the daemon's process id."""
     socket = folder / "axfold.sock"
     os.environ["AXFOLD_SOCKET"] = str(socket)
     with subprocess.Popen(["axfoldd", "--socket", socket, "--device", device]) as daemon:
@@ -43,7 +50,7 @@ def daemon_run(folder: Path, device: str) -> Iterator[None]:
                 if daemon.poll() is not None or time.monotonic() > deadline:
                     raise OSError("axfoldd did not start")
                 time.sleep(0.05)
-            yield
+            yield daemon.pid
         finally:
             daemon.terminate()
 
@@ -93,6 +100,71 @@ def file_check(folder: Path, device: str, mebibytes: int) -> bool:
     )
 
 
+def reduce_run(ops: str, path: Path, device: str, *options: str) -> list[np.ndarray]:
+    answer = json.loads(
+        program_run("axfold", "reduce", ops, path, "--device", device, "--json", *options)
+    )
+    dtypes = {"f32": np.float32, "f64": np.float64, "i64": np.int64}
+    results = (answer["results"][op] for op in ops.split(","))
+    return [np.array(r["values"], dtypes[r["dtype"]]).reshape(r["shape"]) for r in results]
+
+
+def order_data(dtype: np.dtype) -> np.ndarray:
+    random = np.random.default_rng(dtype.num)
+    if dtype.kind == "f":
+        return random.standard_normal(ORDER_SHAPE).astype(dtype)
+    limits = np.iinfo(dtype)
+    return random.integers(limits.min, limits.max, ORDER_SHAPE, dtype, endpoint=True)
+
+
+def quantiles_agree(path: Path, x: np.ndarray, axes: tuple[int, ...], device: str) -> bool:
+    ops = ",".join(f"p{percent}" for percent in PERCENTS)
+    found = reduce_run(ops, path, device, "--axis", ",".join(map(str, axes)))
+    expected = np.percentile(x, PERCENTS, axes)
+    return all(np.array_equal(a, b.astype(a.dtype)) for a, b in zip(found, expected, strict=True))
+
+
+def histograms_agree(path: Path, x: np.ndarray, axes: tuple[int, ...], device: str) -> bool:
+    """Over the data's own range, and over one that leaves elements out."""
+    kept = [axis for axis in range(x.ndim) if axis not in axes]
+    slices = x.transpose(*kept, *axes).reshape(*(x.shape[axis] for axis in kept), -1)
+    options = ("--axis", ",".join(map(str, axes)), "--bins", str(BINS))
+    low, high = (float(edge) for edge in np.percentile(x, (10, 80)))
+    agrees = True
+    for span, given in ((x.min(), x.max()), ()), ((low, high), (f"--range={low!r},{high!r}",)):
+        (found,) = reduce_run("histogram", path, device, *options, *given)
+        expected = np.apply_along_axis(
+            lambda values, span: np.histogram(values, BINS, span)[0], -1, slices, span
+        )
+        agrees &= np.array_equal(found, expected)
+    return agrees
+
+
+def order_check(folder: Path, device: str) -> bool:
+    """Quantiles and histograms must be NumPy's to the last bit."""
+    path = folder / "order.npy"
+    agrees = True
+    for dtype in map(np.dtype, ORDER_DTYPES):
+        stored = order_data(dtype)
+        np.save(path, stored)
+        x = stored.astype(np.float64)
+        wrong = [
+            f"quantiles over {axes}"
+            for axes in ORDER_AXES
+            if not quantiles_agree(path, x, axes, device)
+        ]
+        # NumPy makes one histogram at a time, which is too slow for the short slices.
+        wrong += [
+            f"histograms over {axes}"
+            for axes in ORDER_AXES
+            if 1 in axes and not histograms_agree(path, x, axes, device)
+        ]
+        outcome = f"DISAGREE: {', '.join(wrong)}" if wrong else "are equal"
+        print(f"{dtype}, quantiles and histograms: {outcome}")
+        agrees &= not wrong
+    return agrees
+
+
 def example_check(device: str) -> bool:
     x = np.arange(3000, dtype=np.float64).reshape(1000, 3)
     output = program_run("axfold-example", device)
@@ -123,8 +195,12 @@ def main() -> int:
             tempfile.TemporaryDirectory(prefix="axfold-") as folder,
             daemon_run(Path(folder), options.device),
         ):
-            file_agrees = file_check(Path(folder), options.device, options.mib)
-            return 0 if example_check(options.device) and file_agrees else 1
+            verdicts = [
+                file_check(Path(folder), options.device, options.mib),
+                order_check(Path(folder), options.device),
+                example_check(options.device),
+            ]
+            return 0 if all(verdicts) else 1
     except (OSError, subprocess.CalledProcessError) as error:
         print(f"agree.py: {error}", file=sys.stderr)
         return 2
