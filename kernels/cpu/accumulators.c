@@ -24,23 +24,25 @@
     }
 
 // It works on copies, which no store can alias, so that they stay in registers.
-#define DEFINE_STEP(name, descend)                                                  \
-    static void name##_step_columns(void *runs, const struct block *shared_block,   \
-                                    const struct reduction_options *shared_options) \
-    {                                                                               \
-        const struct block block = *shared_block;                                   \
-        const struct reduction_options options = *shared_options;                   \
-        struct name##_vector *vector = runs;                                        \
-        EACH_VECTOR (column, block.columns) {                                       \
-            name##_run run = vector->run;                                           \
-            struct descent descent;                                                 \
-            descent_begin(&descent, &block, &options, column,                       \
-                          (struct tally){vector->taken, vector->omitted, 0});       \
-            descend(&descent, name##_step, &run) vector->run = run;                 \
-            vector->taken = descent.tally.taken;                                    \
-            vector->omitted = descent.tally.omitted;                                \
-            vector++;                                                               \
-        }                                                                           \
+#define DEFINE_STEP(name, function, descend)                                  \
+    static __attribute__((noinline)) void name##_##function(                  \
+        void *runs, const struct block *shared_block,                         \
+        const struct reduction_options *shared_options)                       \
+    {                                                                         \
+        const struct block block = *shared_block;                             \
+        const struct reduction_options options = *shared_options;             \
+        struct name##_vector *vector = runs;                                  \
+        EACH_VECTOR (column, block.columns) {                                 \
+            name##_run run = vector->run;                                     \
+            struct descent descent;                                           \
+            descent_begin(&descent, &block, &options, column,                 \
+                          (struct tally){vector->taken, vector->omitted, 0}); \
+            descend(&descent, name##_step, &run);                             \
+            vector->run = run;                                                \
+            vector->taken = descent.tally.taken;                              \
+            vector->omitted = descent.tally.omitted;                          \
+            vector++;                                                         \
+        }                                                                     \
     }
 
 #define DEFINE_SEAL(name)                                                                          \
@@ -57,12 +59,23 @@
         }                                                                                          \
     }
 
-#define X(name, words) DEFINE_INIT(name) DEFINE_STEP(name, DESCEND) DEFINE_SEAL(name)
+// A mask has a loop of its own, since in the plain one it would cost registers.
+#define DEFINE_STEPS(name)                                                                \
+    DEFINE_STEP(name, step_plainly, DESCEND)                                              \
+    DEFINE_STEP(name, step_masked, DESCEND_MASKED)                                        \
+    static void name##_step_columns(void *runs, const struct block *block,                \
+                                    const struct reduction_options *options)              \
+    {                                                                                     \
+        (block->beside ? name##_step_masked : name##_step_plainly)(runs, block, options); \
+    }
+
+#define X(name, words) DEFINE_INIT(name) DEFINE_STEPS(name) DEFINE_SEAL(name)
 ACCUMULATOR_LIST(X)
 #undef X
 
 #if VALUE_CLASS == CLASS_F64
-#define X(name, words) DEFINE_INIT(name) DEFINE_STEP(name, DESCEND_PAIRS) DEFINE_SEAL(name)
+#define X(name, words) \
+    DEFINE_INIT(name) DEFINE_STEP(name, step_columns, DESCEND_PAIRS) DEFINE_SEAL(name)
 PAIR_ACCUMULATOR_LIST(X)
 #undef X
 #endif

@@ -14,19 +14,12 @@ struct descent {
     const char *elements; // of the next row
     u32x indices;         // the same
     bool prefetches;
-    const char *mask; // of the next row, or NULL
-    int64_t mask_stride;
     struct tally tally;
 };
 
 LANE_FUNCTION const char *strand_at(const struct strand *strand, int column, int row)
 {
     return strand->elements + strand->column_offsets[column] + row * strand->row_stride;
-}
-
-LANE_FUNCTION bool block_is_masked(const struct block *block)
-{
-    return block->beside && block->beside->strands[BESIDE_MASK].elements;
 }
 
 // Which of a row's columns are taken, given the mask's bytes for them or NULL.
@@ -52,12 +45,6 @@ LANE_FUNCTION void descent_begin(struct descent *descent, const struct block *bl
         (column == 0 || (block->column_offsets[column] ^
                          block->column_offsets[column - CPU_LANES]) >= CPU_CACHE_LINE);
     descent->tally = tally;
-    descent->mask = NULL;
-    descent->mask_stride = 0;
-    if (block_is_masked(block)) {
-        descent->mask = strand_at(&block->beside->strands[BESIDE_MASK], column, 0);
-        descent->mask_stride = block->beside->strands[BESIDE_MASK].row_stride;
-    }
 }
 
 LANE_FUNCTION struct batch descent_batch(const struct descent *descent, const valuex *values,
@@ -105,7 +92,7 @@ LANE_FUNCTION void descent_advance(struct descent *descent, const struct batch *
 LANE_FUNCTION bool descent_take_rows(struct batch *batch, valuex *values, struct descent *descent,
                                      int size)
 {
-    if (descent->rows_left < size || descent->mask)
+    if (descent->rows_left < size)
         return false;
     descent_load(batch, values, descent, size);
     if (descent->options->omit_nan && batch_may_hold_nan(batch))
@@ -116,11 +103,10 @@ LANE_FUNCTION bool descent_take_rows(struct batch *batch, valuex *values, struct
 
 // Takes from one row whatever is to be taken.
 LANE_FUNCTION void descent_take_row(struct batch *batch, valuex *values, maskx *taken,
-                                    struct descent *descent)
+                                    struct descent *descent, const char *mask)
 {
     descent_load(batch, values, descent, 1);
-    *taken = block_takes(descent->block, descent->column, descent->mask);
-    descent->mask = (const char *)((uintptr_t)descent->mask + (uintptr_t)descent->mask_stride);
+    *taken = block_takes(descent->block, descent->column, mask);
 #if VALUE_IS_FLOAT
     if (descent->options->omit_nan) {
         maskx omitted = *taken & value_is_nan(values[0]);
@@ -135,8 +121,8 @@ LANE_FUNCTION void descent_take_row(struct batch *batch, valuex *values, maskx *
 }
 
 // Calls step(run, batch) for all rows, in the longest batches that can be had. After a NaN, the
-// rows of one long batch go singly, as all do under a mask. The batch and its values are variables
-// of their own, or gcc would keep them all in memory.
+// rows of one long batch go singly. The batch and its values are variables of their own, or gcc
+// would keep them all in memory.
 #define DESCEND(descent, step, run)                                                         \
     while ((descent)->rows_left > 0) {                                                      \
         struct batch batch;                                                                 \
@@ -151,7 +137,19 @@ LANE_FUNCTION void descent_take_row(struct batch *batch, valuex *values, maskx *
         if (CPU_LANES > 2 && descent_take_rows(&batch, values, descent, 2))                 \
             step(run, &batch);                                                              \
         for (int i = (int)lesser((descent)->rows_left, CPU_BATCH_ROWS); i > 0; i--) {       \
-            descent_take_row(&batch, values, &taken, descent);                              \
+            descent_take_row(&batch, values, &taken, descent, NULL);                        \
             step(run, &batch);                                                              \
         }                                                                                   \
+    }
+
+// Under a mask all rows go singly.
+#define DESCEND_MASKED(descent, step, run)                                          \
+    const struct strand mask = (descent)->block->beside->strands[BESIDE_MASK];      \
+    const char *bytes = strand_at(&mask, (descent)->column, 0);                     \
+    for (int64_t offset = 0; (descent)->rows_left > 0; offset += mask.row_stride) { \
+        struct batch batch;                                                         \
+        valuex value;                                                               \
+        maskx taken;                                                                \
+        descent_take_row(&batch, &value, &taken, descent, bytes + offset);          \
+        step(run, &batch);                                                          \
     }
