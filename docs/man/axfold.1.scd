@@ -17,8 +17,8 @@ after ten idle minutes unless it holds a resident tensor.
 An _INPUT_ is a file, a pipe, *-* for standard input, *@*_NAME_ for a resident
 tensor, or *@*_USER_/_NAME_ for one that another user shares. A file is a .npy,
 .npz or .safetensors file, a sharded checkpoint's index or folder, a text table,
-or raw bytes. Each tensor is worked on by itself, and one that fails does not
-stop the others.
+or raw bytes. Without *--concat* each tensor is worked on by itself, and one that
+fails does not stop the others.
 
 # COMMANDS
 
@@ -32,8 +32,20 @@ stop the others.
 	*--max-abs*, with the counts and the coordinates of the first.
 
 *axfold reduce* _OP_[,_OP_...] _INPUT_...
-	Apply the operations in one pass. One scalar result prints as the bare
+	Apply the operations. One scalar result prints as the bare
 	number, in the shortest form that reads back the same.
+
+*axfold merge* _STATE_...
+	Combine the states that *--save-state* wrote, on any device or machine, into
+	their results or a further state. Indices count through them in the order
+	given. States that do not fit together, or are damaged, are refused.
+
+*axfold diff* _A_ _B_
+	Compare two tensors, or two checkpoints by name, in any dtypes. Print a row
+	for each tensor that is not equal, with its max_abs_diff, max_rel_diff,
+	rel_l2_error, cosine, count_mismatch and first_mismatch, and a line for each
+	missing tensor or different shape. The library has these operations over any
+	axes, and dot too.
 
 *axfold put* _NAME_ _INPUT_
 	Keep a tensor in the daemon's memory as *@*_NAME_, until it is removed or
@@ -97,6 +109,13 @@ stop the others.
 	The number of elements that are NaN, infinite or past *--max-abs*, and the
 	index of the first, or -1.
 
+*median*, *p*_N_
+	The exact quantile _N_ / 100, such as p1 or p99.9, with NumPy's default
+	interpolation.
+
+*histogram*
+	The counts in equal bins, with NumPy's edges. A terminal gets bars.
+
 # OPTIONS
 
 Options may stand before or after the operands, and *--* ends them. They cannot
@@ -154,6 +173,31 @@ be abbreviated. A command refuses those that mean nothing to it.
 	The largest magnitude that passes *check*, *count_beyond* and
 	*first_beyond*. By default every finite value does.
 
+*--abs*
+	Quantiles and the histogram are of magnitudes.
+
+*--approx*
+	Allow quantiles of a dtype wider than 16 bits to come from one pass, within
+	0.4% of the larger neighbour's magnitude. A state of such a dtype needs it.
+
+*--bins* _N_
+	The number of the histogram's bins. The default is 10.
+
+*--range* _LOW_,_HIGH_
+	The histogram's outer edges. By default they are the least and the greatest
+	element. A state needs it.
+
+*--where* _MASK_
+	Take only the elements where this input, broadcast to their shape, is not 0.
+
+*--concat*
+	Reduce all the tensors as one, joined along axis 0 in the order given. With
+	all axes reduced, any shapes join.
+
+*--atol* _X_, *--rtol* _X_
+	For *diff*, elements mismatch where |a - b| > atol + rtol \* |b|. Both are 0
+	by default. NaN matches NaN.
+
 *--device* _DEVICE_
 	*auto* (the default), *cpu*, *cuda* or *cuda:*_N_: where to work, or to keep
 	a tensor. A device that is named is never replaced by another.
@@ -163,6 +207,9 @@ be abbreviated. A command refuses those that mean nothing to it.
 *-o*, *--output* _TO_
 	Write to a .npy, .npz, .safetensors or .csv file, to *@*_NAME_, or to *-* as
 	a .npy stream. The old file is replaced only once the new one is complete.
+
+*--save-state* _FILE_
+	Write the unfinished state for *merge*, instead of printing the results.
 
 *--ttl* _TIME_
 	Remove the resident tensor after this time.
@@ -201,7 +248,8 @@ be abbreviated. A command refuses those that mean nothing to it.
 	it is not set, the socket is in _/tmp/axfold-UID_.
 
 *TMPDIR*
-	Holds a stream whose elements are needed out of order.
+	Holds a stream whose elements are needed out of order, and what *--concat*
+	cannot keep in a running state.
 
 *NO_COLOR*, *TERM*
 	Colour goes only to a terminal, and not if *NO_COLOR* has a value or *TERM*
@@ -213,7 +261,7 @@ be abbreviated. A command refuses those that mean nothing to it.
 	Done.
 
 *1*
-	*check* found something.
+	*check* or *diff* found something.
 
 *2*
 	It could not do all of it. Each error is one line on standard error.
@@ -228,6 +276,8 @@ axfold check model.safetensors --max-abs 65504
 axfold reduce mean,std images.npy --axis 0,1,2
 axfold reduce mean dark.raw --dtype u16 --shape -1,512,512 \\
     --axis 0 -o dark.npy
+axfold reduce mean,std shards/*.npy --concat --axis 0
+axfold diff converted.safetensors model.safetensors --rtol 0.004
 seq 100 | axfold reduce sum -
 ```
 

@@ -21,7 +21,7 @@ Test(manual, the_commands_page)
 
 Test(manual, each_job_has_a_test_here)
 {
-    cr_expect_eq(manual_count_sections(jobs), 4);
+    cr_expect_eq(manual_count_sections(jobs), 8);
 }
 
 // `key` is a tensor's name in the file. Its max over no axis is its elements as they are.
@@ -61,26 +61,40 @@ static void weights_fill(float weights[TENSORS][ROWS][COLUMNS])
                     64;
 }
 
-static void checkpoint_write(const char *path, float weights[TENSORS][ROWS][COLUMNS])
+// The first `count` tensors, as f32 or rounded to bf16.
+static void checkpoint_write_as(const char *path, float weights[TENSORS][ROWS][COLUMNS], int count,
+                                bool wide)
 {
     struct {
         uint64_t header_size;
         char header[512];
-        uint16_t elements[TENSORS * ROWS * COLUMNS];
+        union {
+            uint32_t wide[TENSORS * ROWS * COLUMNS];
+            uint16_t narrow[TENSORS * ROWS * COLUMNS];
+        };
     } file = {.header_size = sizeof file.header};
-    int used = 0, bytes = ROWS * COLUMNS * (int)sizeof(uint16_t);
-    for (int i = 0; i < TENSORS; i++)
+    int used = 0, bytes = ROWS * COLUMNS * (wide ? 4 : 2);
+    for (int i = 0; i < count; i++)
         used += snprintf(file.header + used, sizeof file.header - (size_t)used,
-                         "%c\"%s\":{\"dtype\":\"BF16\",\"shape\":[%d,%d],\"data_offsets\":[%d,%d]}",
-                         i ? ',' : '{', tensor_names[i], ROWS, COLUMNS, i * bytes, (i + 1) * bytes);
+                         "%c\"%s\":{\"dtype\":\"%s\",\"shape\":[%d,%d],\"data_offsets\":[%d,%d]}",
+                         i ? ',' : '{', tensor_names[i], wide ? "F32" : "BF16", ROWS, COLUMNS,
+                         i * bytes, (i + 1) * bytes);
     file.header[used++] = '}';
     memset(file.header + used, ' ', sizeof file.header - (size_t)used);
     for (int i = 0; i < TENSORS * ROWS * COLUMNS; i++) {
         uint32_t bits;
         memcpy(&bits, &weights[i / (ROWS * COLUMNS)][i / COLUMNS % ROWS][i % COLUMNS], sizeof bits);
-        file.elements[i] = (uint16_t)(bits >> 16);
+        if (wide)
+            file.wide[i] = bits;
+        else
+            file.narrow[i] = (uint16_t)((bits + 0x8000) >> 16);
     }
-    file_write(path, &file, sizeof file);
+    file_write(path, &file, sizeof file - sizeof file.wide + (size_t)(count * bytes));
+}
+
+static void checkpoint_write(const char *path, float weights[TENSORS][ROWS][COLUMNS])
+{
+    checkpoint_write_as(path, weights, TENSORS, false);
 }
 
 Test(manual, gate_a_checkpoint)
@@ -168,4 +182,99 @@ Test(manual, dark_frame)
 
     values_expect("dark.npy", "dark", dark, PIXELS);
     EXPECT_OUTPUT("", "ls");
+}
+
+Test(manual, constants_of_shards)
+{
+    enum {
+        SAMPLES = 100,
+        FEATURES = 3
+    };
+    int32_t samples[SAMPLES][FEATURES];
+    double means[FEATURES], deviations[FEATURES];
+    for (int feature = 0; feature < FEATURES; feature++) {
+        int64_t sum = 0, squares = 0;
+        for (int row = 0; row < SAMPLES; row++) {
+            int64_t value = row * 37 % (11 + 20 * feature) + row * feature;
+            samples[row][feature] = (int32_t)value;
+            sum += value;
+            squares += value * value;
+        }
+        means[feature] = (double)sum / SAMPLES;
+        deviations[feature] = sqrt((double)(squares * SAMPLES - sum * sum)) / SAMPLES;
+    }
+    npy_write("shard-0.npy", "<i4", "50, 3", samples, 50 * sizeof samples[0]);
+    npy_write("shard-1.npy", "<i4", "43, 3", samples + 50, 43 * sizeof samples[0]);
+    npy_write("shard-2.npy", "<i4", "7, 3", samples + 93, 7 * sizeof samples[0]);
+    manual_run(jobs, "Normalisation constants of a sharded data set");
+
+    values_expect("constants.npz", "mean", means, FEATURES);
+    values_expect("constants.npz", "std", deviations, FEATURES);
+}
+
+// f16 magnitudes rise with their bits, so the element of each rank is known. The 99.9th percentile
+// of 2,001 is that of rank 1,998.
+Test(manual, percentile_calibration)
+{
+    enum {
+        COUNT = 2001,
+        STEP = 4,
+        THREE = 0x4200,
+        OUTLIER = 0x5a00
+    };
+    uint16_t elements[COUNT];
+    for (int rank = 0; rank < COUNT; rank++)
+        elements[rank * 7 % COUNT] =
+            (uint16_t)((rank == COUNT - 1 ? OUTLIER : THREE + (rank - 1998) * STEP) | rank % 2
+                                                                                          << 15);
+    npy_write("batch-0.npy", "<f2", "1000,", elements, 1000 * sizeof elements[0]);
+    npy_write("batch-1.npy", "<f2", "1001,", elements + 1000, 1001 * sizeof elements[0]);
+    manual_run(jobs, "Percentile calibration");
+
+    values_expect("clip.npy", "clip", (double[]){3}, 1);
+}
+
+// In the ring, the pixels at a position are its level and that plus 2, in equal numbers.
+Test(manual, ring_mask)
+{
+    enum {
+        POSITIONS = 3 * 4,
+        SIDE = 8
+    };
+    uint16_t scan[POSITIONS][SIDE * SIDE];
+    bool ring[SIDE * SIDE];
+    double medians[POSITIONS];
+    for (int pixel = 0; pixel < SIDE * SIDE; pixel++) {
+        double radius = hypot(floor((double)pixel / SIDE) - 3.5, pixel % SIDE - 3.5);
+        ring[pixel] = radius > 2 && radius < 3.6;
+        for (int position = 0; position < POSITIONS; position++) {
+            int level = position == 6 ? 40 : 10 + position % 3;
+            scan[position][pixel] = (uint16_t)(ring[pixel] ? level + pixel % 2 * 2 : 5000);
+            medians[position] = level + 1;
+        }
+    }
+    npy_write("scan.npy", "<u2", "3, 4, 8, 8", scan, sizeof scan);
+    npy_write("ring.npy", "|b1", "8, 8", ring, sizeof ring);
+    manual_run(jobs, "Ring mask on a resident scan");
+
+    SHELL_OUTPUT("", "axfold cp background.npy flat.npy --reshape -1");
+    values_expect("flat.npy", "flat", medians, POSITIONS);
+    EXPECT_OUTPUT("", "ls");
+}
+
+Test(manual, compare_a_converted_checkpoint)
+{
+    float weights[TENSORS][ROWS][COLUMNS];
+    weights_fill(weights);
+    for (int i = ROWS * COLUMNS; i < TENSORS * ROWS * COLUMNS; i++)
+        weights[i / (ROWS * COLUMNS)][i / COLUMNS % ROWS][i % COLUMNS] *= 1.1f;
+    checkpoint_write_as("source.safetensors", weights, TENSORS, true);
+    checkpoint_write("converted.safetensors", weights);
+    for (int column = 0; column < COLUMNS; column++) {
+        float element = weights[1][2][column];
+        weights[1][2][column] = weights[1][3][column];
+        weights[1][3][column] = element;
+    }
+    checkpoint_write_as("broken.safetensors", weights, TENSORS - 1, false);
+    manual_run(jobs, "Compare a converted checkpoint with its source");
 }

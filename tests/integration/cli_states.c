@@ -1,0 +1,172 @@
+// --concat, --save-state and `axfold merge`. Shards must give what their whole does.
+#include "tests/integration/cli_support.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+// w.npy is a.npy, b.npy and c.npy joined; c.npy is empty. The same as f32 have the prefix "f".
+static void shards_open(void)
+{
+    cli_open();
+    const int16_t rows[5][2] = {{3, -1}, {9, 4}, {-7, 9}, {2, 2}, {9, -7}};
+    float wide[5][2];
+    for (int i = 0; i < 10; i++)
+        wide[i / 2][i % 2] = (float)rows[i / 2][i % 2] + 1.0f / 1024;
+    npy_write("w.npy", "<i2", "5, 2", rows, sizeof rows);
+    npy_write("a.npy", "<i2", "2, 2", rows, 2 * sizeof rows[0]);
+    npy_write("b.npy", "<i2", "3, 2", rows + 2, 3 * sizeof rows[0]);
+    npy_write("c.npy", "<i2", "0, 2", "", 0);
+    npy_write("fw.npy", "<f4", "5, 2", wide, sizeof wide);
+    npy_write("fa.npy", "<f4", "2, 2", wide, 2 * sizeof wide[0]);
+    npy_write("fb.npy", "<f4", "3, 2", wide + 2, 3 * sizeof wide[0]);
+    npy_write("rows.npy", "|b1", "5, 1", "\1\0\1\0\1", 5);
+    npy_write("columns.npy", "|b1", "2,", "\0\1", 2);
+}
+
+TestSuite(cli_states, .init = shards_open, .fini = sandbox_close, .timeout = 120);
+
+// Both lines find the question in $Q.
+static void expect_alike(const char *question, const char *whole, const char *parts)
+{
+    setenv("Q", question, 1);
+    struct finished run = program_run(ARGUMENTS("sh", "-c", whole));
+    cr_assert(run.status == 0 && run.output[0], "%s: %s", question, run.errors);
+    char *expected = strdup(run.output);
+    SHELL_OUTPUT(expected, parts);
+    free(expected);
+}
+
+static const char *const mergeable[] = {
+    "sum,min,argmin,argmax,median,p12.5,histogram --range -8,8",
+    "sum,argmax,p75,histogram --range -8,8 --axis 0",
+    "sum,argmax,p75,histogram --range -8,8 --axis 1",
+    "sum,count --keepdims",
+    "max --axis 0 --keepdims",
+    "sum,argmax,median --where columns.npy",
+    "p90 --abs",
+};
+
+Test(cli_states, concat_gives_the_results_of_the_whole)
+{
+    const char *whole = "axfold reduce $Q w.npy";
+    const char *files = "axfold reduce $Q a.npy c.npy b.npy --concat";
+    const char *pipes = "cat a.npy b.npy | axfold reduce $Q - - --concat";
+    for (size_t i = 0; i < sizeof mergeable / sizeof mergeable[0]; i++)
+        expect_alike(mergeable[i], whole, files);
+    const char *const others[] = {"histogram --bins 4", "histogram --axis 1 --where rows.npy",
+                                  "sum,argmin --axis 0 --where rows.npy", "sum --axis 1",
+                                  "argmax,median"};
+    for (size_t i = 0; i < sizeof others / sizeof others[0]; i++) {
+        expect_alike(others[i], whole, files);
+        expect_alike(others[i], whole, pipes);
+    }
+    const char *const wide[] = {"median,p10,argmin", "p30 --axis 0 --where rows.npy",
+                                "median --axis 1"};
+    for (size_t i = 0; i < sizeof wide / sizeof wide[0]; i++)
+        expect_alike(wide[i], "axfold reduce $Q fw.npy", "axfold reduce $Q fa.npy fb.npy --concat");
+}
+
+Test(cli_states, merged_states_give_the_results_of_the_whole)
+{
+    for (size_t i = 0; i < sizeof mergeable / sizeof mergeable[0]; i++)
+        expect_alike(mergeable[i], "axfold reduce $Q w.npy",
+                     "axfold reduce $Q a.npy c.npy --concat --save-state a.state &&"
+                     "axfold reduce $Q b.npy --slice :1 --save-state b.state &&"
+                     "axfold reduce $Q b.npy --slice 1: --save-state - |"
+                     "axfold merge b.state - --save-state b.state && axfold merge a.state b.state");
+    SHELL_OUTPUT("2\n", "printf '1\\n3\\n' | axfold reduce var - --save-state v.state &&"
+                        "axfold merge v.state --ddof 1");
+    SHELL_OUTPUT("2\n", "axfold reduce median fa.npy --approx --save-state a.state &&"
+                        "axfold reduce median fb.npy --slice 1: --approx --save-state b.state &&"
+                        "axfold merge a.state b.state b.state");
+}
+
+Test(cli_states, any_shapes_join_when_all_axes_are_reduced)
+{
+    npy_write("v.npy", "<f4", "3,", (float[]){0, 8, 7}, 3 * sizeof(float));
+    npy_write("s.npy", "<f4", "", (float[]){-1}, sizeof(float));
+    const char *expected = "sum     35\nargmax  7\nargmin  9\n";
+    EXPECT_OUTPUT(expected, "reduce", "sum,argmax,argmin", "x.npy", "v.npy", "s.npy", "--concat");
+    SHELL_OUTPUT(expected, "for t in x v s; do axfold reduce sum,argmax,argmin $t.npy --save-state "
+                           "$t.state; done; axfold merge x.state v.state s.state");
+    EXPECT_OUTPUT("3.5\n", "reduce", "median", "s.npy", "x.npy", "v.npy", "--concat");
+    SHELL_OUTPUT("36\n", "axfold reduce max x.npy v.npy --axis '()' -o both.npz &&"
+                         "axfold reduce sum both.npz --concat");
+}
+
+Test(cli_states, results_go_to_json_files_and_names)
+{
+    EXPECT_OUTPUT("{\"source\":\"a.npy\",\"tensor\":\"a\",\"dtype\":\"i16\",\"shape\":[5,2],"
+                  "\"device\":\"cpu\",\"joined\":2,\"results\":{"
+                  "\"sum\":{\"dtype\":\"i64\",\"shape\":[2],\"values\":[16,7]}}}\n",
+                  "reduce", "sum", "a.npy", "b.npy", "--concat", "--axis", "0", "--json",
+                  "--save-state", "w.state", "-o", "first.npz");
+    EXPECT_OUTPUT("{\"source\":\"w.state\",\"tensor\":\"w\",\"dtype\":\"i16\",\"shape\":[10,2],"
+                  "\"device\":\"cpu\",\"joined\":2,\"results\":{"
+                  "\"sum\":{\"dtype\":\"i64\",\"shape\":[1,2],\"values\":[32,14]}}}\n",
+                  "merge", "w.state", "w.state", "--json", "--keepdims");
+    EXPECT_OUTPUT("", "merge", "w.state", "-o", "second.npz");
+    EXPECT_OUTPUT("", "reduce", "sum", "w.npy", "--axis", "0", "-o", "whole.npz");
+    files_expect_same("first.npz", "whole.npz");
+    files_expect_same("second.npz", "whole.npz");
+    SHELL_OUTPUT("23\n", "axfold merge w.state -o @sums && axfold reduce sum @sums");
+    SHELL_OUTPUT("u  4\nv  6\n", "printf 'u,v\\n1,2\\n' > 1.csv; printf 'u,v\\n3,4\\n' > 2.csv;"
+                                 "axfold reduce sum 1.csv 2.csv --concat --axis 0");
+    SHELL_REFUSAL("3.csv: it has the column 'v' where the first table has 'u'",
+                  "printf 'v,u\\n4,3\\n' > 3.csv; axfold reduce sum 1.csv 3.csv --concat --axis 0");
+}
+
+Test(cli_states, shards_are_opened_one_at_a_time)
+{
+    SHELL_OUTPUT("4500\n4500\n", "ulimit -n 24; axfold reduce sum a.npy --save-state a.state &&"
+                                 "axfold reduce sum $(yes a.npy | head -n 300) --concat &&"
+                                 "axfold merge $(yes a.state | head -n 300)");
+}
+
+Test(cli_states, tensors_that_do_not_join_are_refused)
+{
+    EXPECT_REFUSAL("x.npy: it is f32, and cannot join the i16", "reduce", "sum", "a.npy", "x.npy",
+                   "--concat");
+    EXPECT_REFUSAL("x.npy: its shape [2,3] does not join [2,2]", "reduce", "sum", "fa.npy", "x.npy",
+                   "--concat", "--axis", "0");
+    EXPECT_REFUSAL("the mask has 5 rows, and the tensors 4", "reduce", "sum", "a.npy", "a.npy",
+                   "--concat", "--where", "rows.npy");
+    EXPECT_REFUSAL("b.npy: the mask has 5 rows", "reduce", "sum", "w.npy", "b.npy", "--concat",
+                   "--where", "rows.npy");
+    EXPECT_REFUSAL("needs --concat", "reduce", "sum", "a.npy", "b.npy", "--save-state", "s");
+    SHELL_REFUSAL("two.npz: one state of several tensors needs --concat",
+                  "axfold reduce min,max x.npy -o two.npz &&"
+                  "axfold reduce sum two.npz --save-state s");
+    EXPECT_REFUSAL("give --approx", "reduce", "median", "x.npy", "--save-state", "s");
+    EXPECT_REFUSAL("needs --range", "reduce", "histogram", "x.npy", "--save-state", "s");
+    EXPECT_REFUSAL("name a file", "reduce", "sum", "x.npy", "--save-state", "@s");
+    EXPECT_REFUSAL("absent/s", "reduce", "sum", "x.npy", "--save-state", "absent/s");
+    EXPECT_REFUSAL("cannot both", "reduce", "sum", "x.npy", "--save-state", "-", "--json");
+    EXPECT_REFUSAL("cannot both", "reduce", "sum", "x.npy", "--save-state", "s.npy", "-o", "s.npy");
+}
+
+Test(cli_states, bad_states_are_refused_and_the_old_file_stays)
+{
+    SHELL_OUTPUT("", "axfold reduce sum a.npy --save-state a.state && cp a.state old.state &&"
+                     "axfold reduce max a.npy --save-state max.state &&"
+                     "axfold reduce sum x.npy --save-state f32.state &&"
+                     "axfold reduce sum a.npy --axis 1 --save-state rows.state &&"
+                     "axfold reduce max a.npy --axis 1 --save-state peaks.state &&"
+                     "head -c -3 a.state > cut.state && : > empty.state");
+    size_t size;
+    char *bytes = file_read(&size, "a.state");
+    bytes[size / 2] ^= 1;
+    file_write("damaged.state", bytes, size);
+    free(bytes);
+    const char *const bad[] = {"max.state",   "f32.state",     "rows.state", "cut.state",
+                               "empty.state", "damaged.state", "a.npy",      "absent.state"};
+    for (size_t i = 0; i < sizeof bad / sizeof bad[0]; i++)
+        EXPECT_REFUSAL(bad[i], "merge", "a.state", bad[i], "--save-state", "a.state");
+    EXPECT_REFUSAL("peaks.state", "merge", "rows.state", "peaks.state", "rows.state");
+    EXPECT_REFUSAL("absent.npy", "reduce", "sum", "a.npy", "absent.npy", "b.npy", "--concat",
+                   "--save-state", "a.state");
+    EXPECT_REFUSAL("merge needs the states", "merge");
+    files_expect_same("a.state", "old.state");
+    cr_expect_eq(draft_count(), 0);
+}
