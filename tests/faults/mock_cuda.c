@@ -212,9 +212,19 @@ cudaError_t cuda_copy(void *destination, const void *source, const struct plan *
                       cudaStream_t stream)
 {
     cudaError_t result;
-    if (work_runs(&result))
-        transfer_run(NULL, plan, &(struct source){.data = source}, destination);
-    return result;
+    if (!work_runs(&result))
+        return result;
+    // The kernel can swap a stage's bytes in place, and transfer_run cannot.
+    void *before = NULL;
+    if (source == destination && plan->offset == plan->first_output && plan->swapped) {
+        size_t bytes = (size_t)(plan->offset + plan_span(plan) + dtype_size(plan->dtype));
+        if (posix_memalign(&before, ALIGNMENT, bytes) != 0)
+            return cudaErrorMemoryAllocation;
+        source = memcpy(before, source, bytes);
+    }
+    transfer_run(NULL, plan, &(struct source){.data = source}, destination);
+    free(before);
+    return cudaSuccess;
 }
 
 cudaError_t cuda_reducer_create(struct cuda_reducer **created, cudaStream_t stream)
