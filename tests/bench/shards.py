@@ -98,7 +98,7 @@ def ways_measure(folder: Path, device: str, count: int, kibibytes: int) -> bool:
             paths = [f"{i}.{suffix}" for i in range(shards)]
             cost, results = command_cost(folder, device, arguments + paths)
             costs.append(astuple(cost))
-            print(f"{way}\t{shards}\t{cost.seconds:.3f}\t{cost.client_mib:.1f}\t{cost.daemon_mib:.1f}")
+            print(way, shards, *(f"{figure:.3f}" for figure in costs[-1]), sep="\t")
             if not results_are_right(results, x, shards // DISTINCT):
                 print(f"shards.py: {way} of {shards} shards is wrong", file=sys.stderr)
                 right = False
@@ -117,7 +117,8 @@ def main() -> int:
         parser.error(f"--kib must be positive, and --shards a positive multiple of {DISTINCT}")
     try:
         with tempfile.TemporaryDirectory(prefix="axfold-") as folder:
-            return 0 if ways_measure(Path(folder), options.device, options.shards, options.kib) else 1
+            right = ways_measure(Path(folder), options.device, options.shards, options.kib)
+            return 0 if right else 1
     except (OSError, subprocess.CalledProcessError) as error:
         print(f"shards.py: {str(error)[:300]}", file=sys.stderr)
         return 2
