@@ -211,13 +211,37 @@ CPU_TEST(saved_states_that_do_not_fit_are_refused)
     axf_saved_state *saved = saved_make(&usual, 1, 7);
     MISFIT(dtype = AXF_U16, "its dtype is i16, not u16");
     MISFIT(shape[1] = 3, "extent on axis 1 is 2, not 3");
-    MISFIT(shape[0] = 0; recipe.shape[1] = 2, "outside the whole");
+    MISFIT(shape[0] = 0, "outside the whole");
     MISFIT(options.axes = (int[]){0}; recipe.options.axis_count = 1, "it reduces axis 1");
     MISFIT(ops[0] = AXF_ARGMIN, "lacks the operation argmin");
     MISFIT(options.parameters = ((double[]){0, 5, 0}), "limit for count_beyond is 0, not 5");
     MISFIT(options.flags = AXF_REDUCE_OMIT_NAN, "omits NaNs");
     MISFIT(options.bin_count = 3, "2 bins, not 3");
     MISFIT(options.range_low = 1, "range is 0 to 10, not 1 to 10");
+    axf_saved_state_release(saved);
+}
+
+CPU_TEST(saved_states_serve_other_fractions_and_orders)
+{
+    struct recipe recipe = usual;
+    recipe.ops[0] = AXF_QUANTILE;
+    axf_saved_state *saved = saved_make(&recipe, 1, 9);
+    recipe.ops[0] = AXF_HISTOGRAM;
+    recipe.ops[2] = AXF_QUANTILE;
+    recipe.options.parameters = (double[]){0, 0, 0.25};
+    axf_state *state = state_make(&recipe);
+    axf_result *result;
+    MUST(axf_state_merge(state, saved->data, saved->size, NULL, NULL));
+    MUST(axf_state_finish(&result, state, NULL, NULL));
+    cr_assert_eq(result_at(result, 2, 0), 3);
+    axf_result_release(result);
+    axf_state_release(state);
+
+    recipe.options.flags = AXF_REDUCE_MAGNITUDES;
+    state = state_make(&recipe);
+    REFUSED(axf_state_merge(state, saved->data, saved->size, NULL, NULL), AXF_ERROR_INVALID,
+            "magnitudes");
+    axf_state_release(state);
     axf_saved_state_release(saved);
 }
 
