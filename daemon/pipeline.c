@@ -11,7 +11,9 @@ enum {
 static bool reduce_begin(struct job *job)
 {
     struct tiling *tiling = &job->progress.tiling;
-    if (!job->agenda) {
+    if (!job->agenda && pipeline_is_brief(job)) { // far within the CPU's limits
+        tiling_fill(tiling, &job->plan, INT64_MAX, INT64_MAX);
+    } else if (!job->agenda) {
         struct memory source = buffer_memory(job->input);
         struct tiling_limits limits =
             job_limit_chunks(job, job->lane->class->reduce_limits(&job->plan, &source));
@@ -64,11 +66,15 @@ static bool chunk_run(struct job *job)
     if (job->agenda)
         return agenda_step(job);
     struct progress *progress = &job->progress;
-    struct plan chunk;
-    tiling_tile(&chunk, &progress->tiling, &job->plan, progress->group, progress->level);
-    if (!(job_copies(job) ? copy_chunk(job, &chunk) : reduce_chunk(job, &chunk)))
+    struct plan tile;
+    const struct plan *chunk = &job->plan;
+    if (progress->tiling.groups > 1 || progress->tiling.depth > 1) {
+        tiling_tile(&tile, &progress->tiling, &job->plan, progress->group, progress->level);
+        chunk = &tile;
+    }
+    if (!(job_copies(job) ? copy_chunk(job, chunk) : reduce_chunk(job, chunk)))
         return false;
-    progress->queued_bytes += plan_bytes(&chunk);
+    progress->queued_bytes += plan_bytes(chunk);
     if (++progress->level == progress->tiling.depth) {
         progress->level = 0;
         progress->group++;

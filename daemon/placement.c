@@ -155,6 +155,8 @@ static bool job_is_small(const struct job *job)
     for (int i = 0; i < job->output_count; i++)
         if (job->outputs[i].bytes > DEVICE_EXPRESS_BYTES)
             return false;
+    if (job->input_bytes <= DEVICE_EXPRESS_BYTES / (DEVICE_HOST_GAP + 1))
+        return true; // even with a gap after each element
     struct packing packing;
     packing_plan(&packing, &job->plan, DEVICE_HOST_GAP);
     return packing.bytes <= DEVICE_EXPRESS_BYTES;
