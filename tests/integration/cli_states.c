@@ -11,8 +11,9 @@ static void shards_open(void)
     cli_open();
     const int16_t rows[5][2] = {{3, -1}, {9, 4}, {-7, 9}, {2, 2}, {9, -7}};
     float wide[5][2];
-    for (int i = 0; i < 10; i++)
-        wide[i / 2][i % 2] = (float)rows[i / 2][i % 2] + 1.0f / 1024;
+    for (int row = 0; row < 5; row++)
+        for (int column = 0; column < 2; column++)
+            wide[row][column] = (float)rows[row][column] + 1.0f / 1024;
     npy_write("w.npy", "<i2", "5, 2", rows, sizeof rows);
     npy_write("a.npy", "<i2", "2, 2", rows, 2 * sizeof rows[0]);
     npy_write("b.npy", "<i2", "3, 2", rows + 2, 3 * sizeof rows[0]);
@@ -115,6 +116,23 @@ Test(cli_states, results_go_to_json_files_and_names)
                                  "axfold reduce sum 1.csv 2.csv --concat --axis 0");
     SHELL_REFUSAL("3.csv: it has the column 'v' where the first table has 'u'",
                   "printf 'v,u\\n4,3\\n' > 3.csv; axfold reduce sum 1.csv 3.csv --concat --axis 0");
+}
+
+// Each u16 quantile takes 512 KiB of a state, so these are more than a state can hold.
+Test(cli_states, results_too_large_for_a_state_come_from_a_copy)
+{
+    uint16_t frames[3][1024];
+    for (int i = 0; i < 3 * 1024; i++)
+        frames[i / 1024][i % 1024] = (uint16_t)(i * 7919);
+    npy_write("all.npy", "<u2", "3, 1024", frames, sizeof frames);
+    npy_write("1.npy", "<u2", "1, 1024", frames, sizeof frames[0]);
+    npy_write("2.npy", "<u2", "2, 1024", frames + 1, 2 * sizeof frames[0]);
+    EXPECT_OUTPUT("", "reduce", "median", "all.npy", "--axis", "0", "-o", "whole.npy");
+    EXPECT_OUTPUT("", "reduce", "median", "1.npy", "2.npy", "--concat", "--axis", "0", "-o",
+                  "joined.npy");
+    files_expect_same("joined.npy", "whole.npy");
+    EXPECT_REFUSAL("passes the limit", "reduce", "median", "all.npy", "--axis", "0", "--save-state",
+                   "s");
 }
 
 Test(cli_states, shards_are_opened_one_at_a_time)
