@@ -19,11 +19,11 @@ struct command {
 };
 
 // In the order of the help.
-#define COMMAND_LIST(X)                                                                        \
-    X(reduce)                                                                                  \
-    X(merge)                                                                                   \
-    X(describe) X(check) X(diff) X(put) X(get) X(cp) X(ls) X(rm) X(status) X(watch) X(metrics) \
-        X(stop)
+#define COMMAND_LIST(X) \
+    X(reduce)           \
+    X(merge)            \
+    X(describe)         \
+    X(check) X(diff) X(put) X(get) X(cp) X(ls) X(rm) X(status) X(watch) X(metrics) X(stop)
 
 #define X(name) extern const struct command name##_command;
 COMMAND_LIST(X)
