@@ -23,7 +23,17 @@ struct command {
     X(reduce)           \
     X(merge)            \
     X(describe)         \
-    X(check) X(diff) X(put) X(get) X(cp) X(ls) X(rm) X(status) X(watch) X(metrics) X(stop)
+    X(check)            \
+    X(diff)             \
+    X(put)              \
+    X(get)              \
+    X(cp)               \
+    X(ls)               \
+    X(rm)               \
+    X(status)           \
+    X(watch)            \
+    X(metrics)          \
+    X(stop)
 
 #define X(name) extern const struct command name##_command;
 COMMAND_LIST(X)

@@ -5,10 +5,13 @@
 #include "client/formats/diff.h"
 
 // X(constant, its name in JSON)
-#define VERDICT_LIST(X) \
-    X(EQUAL, "equal")   \
-    X(CLOSE, "close")   \
-    X(DIFFERENT, "different") X(SHAPE, "shape") X(ONLY_A, "only_a") X(ONLY_B, "only_b")
+#define VERDICT_LIST(X)       \
+    X(EQUAL, "equal")         \
+    X(CLOSE, "close")         \
+    X(DIFFERENT, "different") \
+    X(SHAPE, "shape")         \
+    X(ONLY_A, "only_a")       \
+    X(ONLY_B, "only_b")
 
 enum verdict {
 #define X(constant, name) VERDICT_##constant,
