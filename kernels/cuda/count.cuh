@@ -83,6 +83,37 @@ LANE_FUNCTION uint64_t cursors_find_leaders(const cursor *cursors, int count)
 
 constexpr int HANDFUL = handful_elements(ELEMENT_BYTES);
 
+// Each key without the digits below the binning's, or `for_nan`.
+LANE_FUNCTION void words_find_digits(element_key *digits, const binning &binning,
+                                     const uint32_t *words, element_key for_nan)
+{
+    if constexpr (VALUE_IS_FLOAT && ELEMENT_BYTES == 2) {
+        // These have too few instructions to spare, so key_of works on both halves of a word at
+        // once.
+        constexpr uint32_t signs = 0x80008000;
+        const uint32_t to_sign = (0x7fff - form_largest(form_of(ELEMENT_DTYPE))) * 0x10001;
+        const uint32_t low_bytes = binning.shift ? 0x4441 : 0x4410;
+        const uint32_t high_bytes = binning.shift ? 0x4443 : 0x4432;
+        uint32_t nans = 0;
+        FOR_UNROLLED (int i = 0; i < HANDFUL / 2; i++) {
+            uint32_t flips;
+            asm("prmt.b32 %0, %1, 0, 0xbb99;" : "=r"(flips) : "r"(words[i]));
+            uint32_t keys = words[i] ^ ((flips & (binning.magnitudes ? signs : ~0U)) |
+                                        (binning.magnitudes ? 0 : signs));
+            digits[2 * i] = __byte_perm(keys, 0, low_bytes);
+            digits[2 * i + 1] = __byte_perm(keys, 0, high_bytes);
+            nans |= (words[i] & ~signs) + to_sign;
+        }
+        if (__builtin_expect(!(nans & signs), true))
+            return;
+    }
+    FOR_UNROLLED (int i = 0; i < HANDFUL; i++) {
+        element_key bits = words_element<ELEMENT_BYTES>(words, i);
+        digits[i] = PICK(element_is_nan(bits), for_nan,
+                         element_to_key(bits, binning.magnitudes) >> binning.shift);
+    }
+}
+
 LANE_FUNCTION void later_digits_find_slots(uint32_t *slots, const count_launch &launch,
                                            const uint32_t *words, const cursor *cursors,
                                            uint64_t leaders)
@@ -90,12 +121,9 @@ LANE_FUNCTION void later_digits_find_slots(uint32_t *slots, const count_launch &
     // A NaN goes above every key, where it moves no rank.
     const binning &binning = launch.binning;
     element_key digits[HANDFUL];
-    FOR_UNROLLED (int i = 0; i < HANDFUL; i++) {
-        element_key bits = words_element<ELEMENT_BYTES>(words, i);
-        digits[i] = PICK(element_is_nan(bits), ~element_key(0),
-                         element_to_key(bits, binning.magnitudes) >> binning.shift);
+    words_find_digits(digits, binning, words, ~element_key(0));
+    FOR_UNROLLED (int i = 0; i < HANDFUL; i++)
         slots[i] = launch.spare;
-    }
     FOR_ROLLED (; leaders; leaders &= leaders - 1) {
         const int part = __ffsll((long long)leaders) - 1;
         const element_key lowest = (element_key)cursors[part].prefix << binning.width;
@@ -115,10 +143,8 @@ LANE_FUNCTION uint32_t element_find_slot(const count_launch &launch, const uint3
     } else if constexpr (KIND == COUNT_EDGES) {
         return min((uint32_t)element_find_bin(binning, words, i), launch.spare);
     } else {
-        uint32_t slot = element_to_key(bits, binning.magnitudes) >> binning.shift;
-        if constexpr (KIND == COUNT_ROUNDED)
-            slot = key_of(form_rounded(ELEMENT_DTYPE), bits_round(ELEMENT_DTYPE, bits),
-                          binning.magnitudes);
+        uint32_t slot = key_of(form_rounded(ELEMENT_DTYPE), bits_round(ELEMENT_DTYPE, bits),
+                               binning.magnitudes);
         return PICK(element_is_nan(bits), (uint32_t)binning.bins, slot);
     }
 }
@@ -139,6 +165,11 @@ LANE_FUNCTION void count_stroll(Counter &counter, const count_launch &launch, co
         handful.template fetch<ELEMENT_BYTES>(words, OPERAND_INPUT);
         if constexpr (KIND == COUNT_LATER_DIGIT) {
             later_digits_find_slots(slots, launch, words, cursors, leaders);
+        } else if constexpr (KIND == COUNT_FIRST_DIGIT) {
+            element_key digits[HANDFUL];
+            words_find_digits(digits, binning, words, binning.bins);
+            FOR_UNROLLED (int i = 0; i < HANDFUL; i++)
+                slots[i] = (uint32_t)digits[i];
         } else {
             FOR_UNROLLED (int i = 0; i < HANDFUL; i++)
                 slots[i] = element_find_slot<KIND, SHARED>(launch, words, i);

@@ -95,9 +95,8 @@ static cudaError_t count_run(struct cuda_reducer *reducer, const struct errand *
 {
     const struct binning *binning = errand->binning;
     const int size = dtype_size(plan->dtype);
-    const int64_t spare =
-        binning->kind == BINNING_EDGES && size == 1 ? BYTE_PATTERNS : binning->row_words;
-    const int64_t slots = spare + 1;
+    const bool by_patterns = binning->kind == BINNING_EDGES && size == 1;
+    const int64_t slots = (by_patterns ? BYTE_PATTERNS : binning->row_words) + 1;
     // Clearing and flushing a row pays only if it gets about as many elements as it has counters.
     const bool shared = slots <= COUNT_SHARED_WORDS && slots <= plan_length(plan);
     const struct stroll_terms terms = {
@@ -113,7 +112,7 @@ static cudaError_t count_run(struct cuda_reducer *reducer, const struct errand *
                                   .cursors = errand->cursors,
                                   .table = errand->words,
                                   .first_output = plan->first_output,
-                                  .spare = (uint32_t)spare,
+                                  .spare = (uint32_t)(shared ? slots - 1 : binning->row_words),
                                   .copies = 1};
     stroll_init(&launch.stroll, plan, errand, &terms);
     const int64_t words = shared ? slots * launch.stroll.block_outputs : 0;

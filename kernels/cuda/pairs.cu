@@ -55,6 +55,17 @@ template <int SIZE, int COUNT> LANE_FUNCTION void words_blank(uint32_t *words, c
     }
 }
 
+// Raises a record to just below the warp's, where all of the warp has one output. One lane's record
+// holds up the others, and shared records are set a thirty-second as often.
+LANE_FUNCTION void record_share(double &record)
+{
+#if __CUDA_ARCH__ >= 800
+    const int high = __reduce_max_sync(~0U, __double2hiint(record));
+    if (high > __double2hiint(record))
+        record = __hiloint2double(high, 0);
+#endif
+}
+
 template <typename A, int SIZE, int OTHER_SIZE>
 __global__
 __launch_bounds__(BLOCK_THREADS, SIZE == 8 || OTHER_SIZE == 8 ? 2 : PAIR_BLOCKS) void pairs_kernel(
@@ -65,6 +76,8 @@ __launch_bounds__(BLOCK_THREADS, SIZE == 8 || OTHER_SIZE == 8 ? 2 : PAIR_BLOCKS)
     const stroller self(launch.stroll);
     lane<A> lane;
     lane.init();
+    const bool warp_is_one =
+        launch.stroll.near.divisor == 1 && launch.stroll.along.divisor % WARP_THREADS == 0;
     stroll_take<count, PAIR_BUNCH>(launch.stroll, self, [&](auto handful) {
         uint32_t words[count * SIZE / 4];
         uint32_t other_words[count * OTHER_SIZE / 4];
@@ -87,6 +100,12 @@ __launch_bounds__(BLOCK_THREADS, SIZE == 8 || OTHER_SIZE == 8 ? 2 : PAIR_BLOCKS)
             batch.others = others;
             batch.remainders = SIZE == 8 || OTHER_SIZE == 8 ? remainders : nullptr;
             lane.step(batch);
+        }
+        if constexpr (A::id == ACCUMULATOR_difference) {
+            if (warp_is_one) {
+                record_share(lane.run.widest);
+                record_share(lane.run.widest_relative);
+            }
         }
     });
     stroll_deliver(lane, launch, self);

@@ -5,6 +5,10 @@
 #include "kernels/ops/batch.h"
 #include "kernels/ops/compensated.h"
 
+enum {
+    DIFFERENCE_GROUP = 4 // pairs that share one test for care; more would not fit in registers
+};
+
 // Σ(a - b)², Σa², Σb² and Σab.
 #define DIFFERENCE_SUMS(X) X(gaps) X(inputs) X(others) X(products)
 
@@ -69,30 +73,58 @@ LANE_FUNCTION void difference_take_carefully(difference_run *run, struct pair *p
     run->widest_relative = PICK(relative > run->widest_relative, relative, run->widest_relative);
 }
 
+LANE_FUNCTION struct pair pair_of(const struct batch *batch, int i)
+{
+    struct pair pair;
+    pair.input = batch->values[i];
+    pair.other = batch->others[i];
+    pair.gap = pair.input - pair.other;
+    if (batch->remainders)
+        pair.gap += batch->remainders[i];
+    pair.mismatch =
+        MASK(f64_abs(pair.gap) > batch->options->atol + batch->options->rtol * f64_abs(pair.other));
+    return pair;
+}
+
+LANE_FUNCTION maskx pair_needs_care(const difference_run *run, const struct pair *pair)
+{
+    f64x distance = f64_abs(pair->gap);
+    return MASK(((distance <= run->widest) == 0) |
+                (distance > run->widest_relative * f64_abs(pair->other)));
+}
+
+// Takes a few pairs side by side, and returns a bit for each mismatch.
+LANE_FUNCTION i32x difference_take(difference_run *run, const struct batch *batch, int first,
+                                   int count)
+{
+    struct pair pairs[DIFFERENCE_GROUP];
+    maskx careful = SPLAT(maskx, 0);
+    FOR_UNROLLED (int i = 0; i < count; i++) {
+        pairs[i] = pair_of(batch, first + i);
+        careful |= pair_needs_care(run, &pairs[i]);
+    }
+    if (__builtin_expect(any_lane(careful), false)) {
+        FOR_UNROLLED (int i = 0; i < count; i++)
+            if (any_lane(pair_needs_care(run, &pairs[i])))
+                difference_take_carefully(run, &pairs[i], batch->options->omit_nan);
+    }
+    i32x mismatches = SPLAT(i32x, 0);
+    FOR_UNROLLED (int i = 0; i < count; i++) {
+        mismatches |= PICK(pairs[i].mismatch, SPLAT(i32x, 1 << (first + i)), 0);
+        run->gaps += pairs[i].gap * pairs[i].gap;
+        run->inputs += pairs[i].input * pairs[i].input;
+        run->others += pairs[i].other * pairs[i].other;
+        run->products += pairs[i].input * pairs[i].other;
+    }
+    return mismatches;
+}
+
 LANE_FUNCTION void difference_step(difference_run *run, const struct batch *batch)
 {
-    const struct reduction_options *options = batch->options;
-    i32x mismatches = SPLAT(i32x, 0); // a bit for each pair
-    FOR_EACH (i, batch) {
-        struct pair pair;
-        pair.input = batch->values[i];
-        pair.other = batch->others[i];
-        pair.gap = pair.input - pair.other;
-        if (batch->remainders)
-            pair.gap += batch->remainders[i];
-        f64x distance = f64_abs(pair.gap);
-        f64x size = f64_abs(pair.other);
-        pair.mismatch = MASK(distance > options->atol + options->rtol * size);
-        if (__builtin_expect(any_lane(((distance <= run->widest) == 0) |
-                                      (distance > run->widest_relative * size)),
-                             false))
-            difference_take_carefully(run, &pair, options->omit_nan);
-        mismatches |= PICK(pair.mismatch, SPLAT(i32x, 1 << i), 0);
-        run->gaps += pair.gap * pair.gap;
-        run->inputs += pair.input * pair.input;
-        run->others += pair.other * pair.other;
-        run->products += pair.input * pair.other;
-    }
+    const int count = batch->size < DIFFERENCE_GROUP ? batch->size : DIFFERENCE_GROUP;
+    i32x mismatches = SPLAT(i32x, 0);
+    FOR_UNROLLED (int first = 0; first < batch->size; first += count)
+        mismatches |= difference_take(run, batch, first, count);
     run->mismatches += i32_count_bits(mismatches);
 
     i32x lowest = i32_min(batch->index, batch_index(batch, SPLAT(i32x, batch->size - 1)));
