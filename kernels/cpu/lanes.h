@@ -36,6 +36,7 @@ typedef __m256i full_register;
 #endif
 #define LANE_TABLE static const
 #define FOR_UNROLLED _Pragma("GCC unroll 32") for
+#define FOR_ROLLED _Pragma("GCC unroll 1") for
 #define EACH_VECTOR(column, columns) for (int column = 0; column < (columns); column += CPU_LANES)
 #define EACH_LANE(lane) FOR_UNROLLED (int lane = 0; lane < CPU_LANES; lane++)
 

@@ -11,6 +11,7 @@ enum {
     // Two inputs have large states and short runs. With these, a part's fit the scratch.
     PAIR_PART_ELEMENTS = 1 << 29,
     PAIR_PART_MIN_OUTPUTS = 64,
+    UNSPLIT_LENGTH = 256, // even in handfuls that are nearly empty, one lane can take it
     BYTE_PATTERNS = 256,
 };
 
@@ -25,6 +26,18 @@ static int64_t stroll_blocks(const struct stroll *stroll)
     return (int64_t)stroll->groups.divisor * stroll->splits;
 }
 
+static const void *zip_kernel(enum accumulator accumulator, enum dtype dtype, enum dtype other)
+{
+    const struct pair_kernels *pairs = pair_kernels_of(accumulator);
+    if (!pairs)
+        return kernel_tables[dtype]->masked[accumulator];
+    if (accumulator == ACCUMULATOR_difference && lesser(dtype, other) >= DTYPE_F16 &&
+        greater(dtype, other) <= DTYPE_F32)
+        return cuda_usual_difference_kernels[dtype - DTYPE_F16][other - DTYPE_F16];
+    return pairs->pairs[__builtin_ctz((unsigned)dtype_size(dtype))]
+                       [__builtin_ctz((unsigned)dtype_size(other))];
+}
+
 static cudaError_t zip_read(struct part *part)
 {
     if (plan_length(&part->plan) == 0)
@@ -37,7 +50,7 @@ static cudaError_t zip_read(struct part *part)
     const int64_t split_bytes = plan_outputs(&part->plan) * part_state_bytes(part);
     const struct stroll_terms terms = {
         .handful = pairs ? pair_handful(size, other_size) : handful_elements(size),
-        .bunch = pairs ? PAIR_BUNCH : bunch_elements(size),
+        .bunch = pairs ? PAIR_BATCH : bunch_elements(size),
         .max_block_outputs = BLOCK_THREADS,
         .blocks = (int64_t)part->reducer->card.multiprocessors * ZIP_BLOCKS,
         .min_split_bytes = MIN_SPLIT_BYTES,
@@ -57,11 +70,9 @@ static cudaError_t zip_read(struct part *part)
         stroll_init(&launch.stroll, &plan, errand, &terms);
     }
     sink_init(&launch.sink, part, &plan, partial);
-    const void *kernel =
-        pairs ? pairs->pairs[__builtin_ctz((unsigned)size)][__builtin_ctz((unsigned)other_size)]
-              : kernel_tables[plan.dtype]->masked[accumulator];
     cudaError_t error =
-        reducer_launch(part->reducer, kernel, stroll_blocks(&launch.stroll), BLOCK_THREADS,
+        reducer_launch(part->reducer, zip_kernel(accumulator, plan.dtype, errand->other_dtype),
+                       stroll_blocks(&launch.stroll), BLOCK_THREADS,
                        (int64_t)BLOCK_THREADS * part_state_bytes(part), &launch);
     return error || !partial ? error : part_merge(part, splits);
 }
@@ -74,8 +85,7 @@ static cudaError_t zip_run(struct cuda_reducer *reducer, const struct errand *er
                            NULL);
     // Brief reductions are never split, and so need no scratch however many they are.
     const int64_t length = greater(plan_length(plan), 1);
-    const bool direct =
-        errand->target->first && errand->target->last && length <= PAIR_BATCH * WARP_THREADS;
+    const bool direct = errand->target->first && errand->target->last && length <= UNSPLIT_LENGTH;
     int64_t outputs = direct ? INT32_MAX : PART_OUTPUTS;
     if (errand->reduction->paired && !direct)
         outputs = clamp(PAIR_PART_ELEMENTS / length, PAIR_PART_MIN_OUTPUTS, PART_OUTPUTS);

@@ -15,14 +15,14 @@ enum {
     COUNT_SHARED_WORDS = 12 << 10, // 48 KiB, which any block may have
     SELECT_SHARED_BYTES = 44 << 10,
     ELEMENT_SIZES = 4, // 1, 2, 4 and 8 bytes
-    PAIR_BATCH = 8,
+    USUAL_FLOATS = 3,  // f16, bf16 and f32, whose numbers follow each other
+    PAIR_BATCH = 4,    // more pairs of f64 at once would not fit in registers
 };
 
 // The elements in a thread's handful, and in each of its bunches: see stroll.h.
 #define bunch_elements(size) ((size) < 4 ? 16 / (size) : 4)
 #define handful_elements(size) ((size) == 8 ? 8 : 16)
-#define pair_handful(size, other_size) ((size) + (other_size) <= 4 ? 2 * PAIR_BATCH : PAIR_BATCH)
-#define PAIR_BUNCH 4
+#define pair_handful(size, other_size) ((size) + (other_size) <= 4 ? 16 : 8)
 
 struct zip_launch {
     struct stroll stroll;
@@ -107,6 +107,7 @@ DTYPE_LIST(X)
 #define X(name, words) extern const struct pair_kernels pair_kernels_##name;
 PAIR_ACCUMULATOR_LIST(X)
 #undef X
+extern const void *const cuda_usual_difference_kernels[USUAL_FLOATS][USUAL_FLOATS];
 extern const void *const cuda_rank_kernel;
 extern const void *const cuda_add_kernel;
 extern const void *const cuda_stage_kernel;

@@ -1,4 +1,5 @@
-// Reductions of two inputs. A kernel knows the elements' sizes, and widens them by their dtypes.
+// Reductions of two inputs. A kernel knows the elements' sizes, and widens them by their dtypes,
+// which it knows too for the differences of usual floats.
 #define ELEMENT F64
 
 #include "kernels/cuda/merge.cuh"
@@ -66,19 +67,22 @@ LANE_FUNCTION void record_share(double &record)
 #endif
 }
 
-template <typename A, int SIZE, int OTHER_SIZE>
-__global__
-__launch_bounds__(BLOCK_THREADS, SIZE == 8 || OTHER_SIZE == 8 ? 2 : PAIR_BLOCKS) void pairs_kernel(
-    const __grid_constant__ zip_launch launch)
+template <typename A, int SIZE, int OTHER_SIZE, dtype KNOWN = DTYPE_NONE,
+          dtype OTHER_KNOWN = DTYPE_NONE>
+__global__ __launch_bounds__(BLOCK_THREADS,
+                             KNOWN ? PAIR_BLOCKS
+                                   : 2) void pairs_kernel(const __grid_constant__ zip_launch launch)
 {
     constexpr int count = pair_handful(SIZE, OTHER_SIZE);
     grid_begin(false);
     const stroller self(launch.stroll);
     lane<A> lane;
     lane.init();
+    const bool ascends =
+        launch.stroll.rank == launch.stroll.kept_rank && launch.stroll.line.step >= 0;
     const bool warp_is_one =
         launch.stroll.near.divisor == 1 && launch.stroll.along.divisor % WARP_THREADS == 0;
-    stroll_take<count, PAIR_BUNCH>(launch.stroll, self, [&](auto handful) {
+    stroll_take<count, PAIR_BATCH>(launch.stroll, self, [&](auto handful) {
         uint32_t words[count * SIZE / 4];
         uint32_t other_words[count * OTHER_SIZE / 4];
         handful.template fetch<SIZE>(words, OPERAND_INPUT);
@@ -93,10 +97,12 @@ __launch_bounds__(BLOCK_THREADS, SIZE == 8 || OTHER_SIZE == 8 ? 2 : PAIR_BLOCKS)
             double values[PAIR_BATCH];
             double others[PAIR_BATCH];
             double remainders[PAIR_BATCH] = {};
-            widen<SIZE>(values, remainders, 1, words + done * SIZE / 4, launch.dtype);
+            widen<SIZE>(values, remainders, 1, words + done * SIZE / 4,
+                        KNOWN ? KNOWN : launch.dtype);
             widen<OTHER_SIZE>(others, remainders, -1, other_words + done * OTHER_SIZE / 4,
-                              launch.other_dtype);
+                              OTHER_KNOWN ? OTHER_KNOWN : launch.other_dtype);
             batch batch = handful.batch_from(done, values, PAIR_BATCH, launch.sink);
+            batch.later = ascends;
             batch.others = others;
             batch.remainders = SIZE == 8 || OTHER_SIZE == 8 ? remainders : nullptr;
             lane.step(batch);
@@ -125,3 +131,13 @@ __launch_bounds__(BLOCK_THREADS, SIZE == 8 || OTHER_SIZE == 8 ? 2 : PAIR_BLOCKS)
         (const void *)merge_kernel<name##_accumulator>};
 PAIR_ACCUMULATOR_LIST(X)
 #undef X
+
+#define USUAL(constant, other)                                                              \
+    (const void *)pairs_kernel<difference_accumulator, SIZE_OF_##constant, SIZE_OF_##other, \
+                               DTYPE_##constant, DTYPE_##other>
+#define USUALS(constant)                                                  \
+    {                                                                     \
+        USUAL(constant, F16), USUAL(constant, BF16), USUAL(constant, F32) \
+    }
+const void *const cuda_usual_difference_kernels[USUAL_FLOATS][USUAL_FLOATS] = {
+    USUALS(F16), USUALS(BF16), USUALS(F32)};

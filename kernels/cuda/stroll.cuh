@@ -93,10 +93,8 @@ template <int COUNT, int BUNCH> struct handful {
     const char *addresses[OPERAND_COUNT]; // of its first elements
     int32_t line_index;
     uint32_t line;
-    uint32_t ahead; // from its first element to the one that it prefetches
     uint32_t first; // its first position on the line
     bool whole;     // the segment lies within the line
-    bool continues; // so does the one two steps on
 
     __device__ __forceinline__ uint32_t position(int i) const
     {
@@ -118,10 +116,6 @@ template <int COUNT, int BUNCH> struct handful {
             const uint32_t gap = route.along.divisor * (BUNCH * SIZE);
             FOR_UNROLLED (int i = 0; i < COUNT / BUNCH; i++)
                 words_load<BUNCH * SIZE>(words + i * BUNCH * SIZE / 4, address + i * gap);
-            // A handful is too little in flight to hide the latency of memory. Between them, the
-            // lanes' first addresses, spread COUNT / BUNCH times as wide, cover a segment.
-            if (continues)
-                asm volatile("prefetch.global.L2 [%0];" ::"l"(address + ahead * SIZE));
             return;
         }
         const int64_t inner = route.inner_gap * stride;
@@ -186,13 +180,12 @@ LANE_FUNCTION void stroll_take(const stroll &stroll, const stroller &self, Take 
     const uint32_t begin = self.split * stroll.split_steps;
     const uint32_t end = begin + min(stroll.split_steps, stroll.steps - begin);
     const uint32_t advance = across * span;
-    const uint32_t ahead = 2 * advance + self.along * (COUNT - BUNCH);
     FOR_ROLLED (uint32_t step = begin + self.across; step < end;) {
         uint32_t line = step;
         const uint32_t before = divide(line, stroll.segments) * span;
         const spot spot = spot_move(start, stroll, stroll.kept_rank, stroll.rank, line);
-        handful<COUNT, BUNCH> next{stroll, {},    (int32_t)spot.steps,
-                                   line,   ahead, before + self.along * stroll.lane_gap};
+        handful<COUNT, BUNCH> next{
+            stroll, {}, (int32_t)spot.steps, line, before + self.along * stroll.lane_gap};
         FOR_UNROLLED (int i = 0; i < OPERAND_COUNT; i++)
             next.addresses[i] =
                 stroll.data[i] + spot.offsets[i] + next.first * stroll.line.strides[i];
@@ -202,7 +195,6 @@ LANE_FUNCTION void stroll_take(const stroll &stroll, const stroller &self, Take 
                                     (uint64_t)(end - step) * span);
         FOR_ROLLED (; left > 0; left -= advance, step += across) {
             next.whole = left >= (int32_t)span;
-            next.continues = left >= (int32_t)(2 * advance + span);
             take(next);
             next.first += advance;
             FOR_UNROLLED (int i = 0; i < OPERAND_COUNT; i++)

@@ -81,9 +81,14 @@ LANE_FUNCTION struct pair pair_of(const struct batch *batch, int i)
     pair.gap = pair.input - pair.other;
     if (batch->remainders)
         pair.gap += batch->remainders[i];
-    pair.mismatch =
-        MASK(f64_abs(pair.gap) > batch->options->atol + batch->options->rtol * f64_abs(pair.other));
+    pair.mismatch = SPLAT(maskx, 0);
     return pair;
+}
+
+LANE_FUNCTION void pair_judge(struct pair *pair, const struct reduction_options *options)
+{
+    pair->mismatch =
+        MASK(f64_abs(pair->gap) > options->atol + options->rtol * f64_abs(pair->other));
 }
 
 LANE_FUNCTION maskx pair_needs_care(const difference_run *run, const struct pair *pair)
@@ -93,28 +98,42 @@ LANE_FUNCTION maskx pair_needs_care(const difference_run *run, const struct pair
                 (distance > run->widest_relative * f64_abs(pair->other)));
 }
 
+// Returns `bit` for a mismatch, and otherwise 0.
+LANE_FUNCTION i32x difference_add(difference_run *run, const struct pair *pair, int32_t bit)
+{
+    run->gaps += pair->gap * pair->gap;
+    run->inputs += pair->input * pair->input;
+    run->others += pair->other * pair->other;
+    run->products += pair->input * pair->other;
+    return PICK(pair->mismatch, SPLAT(i32x, bit), 0);
+}
+
 // Takes a few pairs side by side, and returns a bit for each mismatch.
 LANE_FUNCTION i32x difference_take(difference_run *run, const struct batch *batch, int first,
                                    int count)
 {
     struct pair pairs[DIFFERENCE_GROUP];
     maskx careful = SPLAT(maskx, 0);
+    i32x mismatches = SPLAT(i32x, 0);
     FOR_UNROLLED (int i = 0; i < count; i++) {
         pairs[i] = pair_of(batch, first + i);
         careful |= pair_needs_care(run, &pairs[i]);
     }
-    if (__builtin_expect(any_lane(careful), false)) {
-        FOR_UNROLLED (int i = 0; i < count; i++)
-            if (any_lane(pair_needs_care(run, &pairs[i])))
-                difference_take_carefully(run, &pairs[i], batch->options->omit_nan);
+    if (__builtin_expect(!any_lane(careful), true)) {
+        FOR_UNROLLED (int i = 0; i < count; i++) {
+            pair_judge(&pairs[i], batch->options);
+            mismatches |= difference_add(run, &pairs[i], 1 << (first + i));
+        }
+        return mismatches;
     }
-    i32x mismatches = SPLAT(i32x, 0);
-    FOR_UNROLLED (int i = 0; i < count; i++) {
-        mismatches |= PICK(pairs[i].mismatch, SPLAT(i32x, 1 << (first + i)), 0);
-        run->gaps += pairs[i].gap * pairs[i].gap;
-        run->inputs += pairs[i].input * pairs[i].input;
-        run->others += pairs[i].other * pairs[i].other;
-        run->products += pairs[i].input * pairs[i].other;
+    // One at a time, in a loop, keeps this rare path small.
+    FOR_ROLLED (int i = 0; i < count; i++) {
+        pair_judge(&pairs[0], batch->options);
+        if (any_lane(pair_needs_care(run, &pairs[0])))
+            difference_take_carefully(run, &pairs[0], batch->options->omit_nan);
+        mismatches |= difference_add(run, &pairs[0], 1 << (first + i));
+        FOR_UNROLLED (int next = 1; next < count; next++)
+            pairs[next - 1] = pairs[next];
     }
     return mismatches;
 }
@@ -127,6 +146,8 @@ LANE_FUNCTION void difference_step(difference_run *run, const struct batch *batc
         mismatches |= difference_take(run, batch, first, count);
     run->mismatches += i32_count_bits(mismatches);
 
+    if (batch->later && all_lanes(run->first < INT32_MAX))
+        return;
     i32x lowest = i32_min(batch->index, batch_index(batch, SPLAT(i32x, batch->size - 1)));
     if (!any_lane(MASK(mismatches != 0) & MASK(lowest < run->first)))
         return;
