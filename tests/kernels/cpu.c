@@ -30,7 +30,8 @@ static int file_create(const struct trial *trial)
     return file;
 }
 
-static void cpu_run(struct outcome *outcome, const struct runner *runner, const struct trial *trial)
+static void cpu_trial_run(struct outcome *outcome, const struct runner *runner,
+                          const struct trial *trial)
 {
     struct way *way = runner->context;
     struct run run;
@@ -57,7 +58,8 @@ static struct runner *way_add(struct harness *harness, const char *name, int thr
     }
     struct way *kept = memory_take(1, sizeof way);
     *kept = way;
-    struct runner *runner = harness_add(harness, &(struct runner){.run = cpu_run, .context = kept});
+    struct runner *runner =
+        harness_add(harness, &(struct runner){.run = cpu_trial_run, .context = kept});
     snprintf(runner->name, sizeof runner->name, "%s%s", cpu_path_name(way.path), name);
     return runner;
 }

@@ -64,8 +64,8 @@ static void reducer_run(struct outcome *outcome, const struct runner *runner,
     run_collect(outcome, &run);
 }
 
-static void cuda_run(struct outcome *outcome, const struct runner *runner,
-                     const struct trial *trial)
+static void cuda_trial_run(struct outcome *outcome, const struct runner *runner,
+                           const struct trial *trial)
 {
     gpu.reducer = gpu.own_size;
     reducer_run(outcome, runner, trial);
@@ -94,10 +94,10 @@ void cuda_open(struct harness *harness)
 
     harness_start(harness);
     harness->native = true;
-    harness_add(harness, &(struct runner){"cuda", cuda_run, NULL, false});
-    harness_add(harness, &(struct runner){"cuda/again", cuda_run, &usual, true});
-    harness_add(harness, &(struct runner){"cuda/small-chunks", cuda_run, &small, false});
-    harness_add(harness, &(struct runner){"cuda/spanning", cuda_run, &spanning, false});
+    harness_add(harness, &(struct runner){"cuda", cuda_trial_run, NULL, false});
+    harness_add(harness, &(struct runner){"cuda/again", cuda_trial_run, &usual, true});
+    harness_add(harness, &(struct runner){"cuda/small-chunks", cuda_trial_run, &small, false});
+    harness_add(harness, &(struct runner){"cuda/spanning", cuda_trial_run, &spanning, false});
     harness_add(harness, &(struct runner){"cuda/small-card", small_card_run, &usual, false});
 }
 
