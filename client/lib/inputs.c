@@ -73,13 +73,13 @@ static bool stream_take_shared(struct inputs *inputs, struct buffer *stream)
     bool complete = taken && stream_check_reached(stream, needed);
     FOR_EACH (i, inputs) {
         axf_tensor *tensor = &inputs->tensors[i];
-        if (!complete || tensor->buffer != stream)
+        axf_tensor *given = inputs->given[i];
+        if (!complete || !given || tensor->buffer != stream)
             continue;
         if (view_is_endless(&tensor->view)) {
             // The same tensor may have been given twice.
-            complete =
-                !view_is_endless(&inputs->given[i]->view) || stream_settle_extent(inputs->given[i]);
-            tensor->view.shape[0] = inputs->given[i]->view.shape[0];
+            complete = !view_is_endless(&given->view) || stream_settle_extent(given);
+            tensor->view.shape[0] = given->view.shape[0];
         }
         tensor_move(tensor, buffer_reference(taken), begin);
     }
