@@ -33,7 +33,7 @@ __global__ __launch_bounds__(BLOCK_THREADS, rows_blocks(A::words)) void masked_k
             }
         }
         maskx taken[count];
-        batch batch = handful.batch_from(0, values, count, launch.sink);
+        batch batch = handful.to_batch(values, launch.sink);
         batch.whole = false;
         batch.taken = taken;
         batch.count = 0;

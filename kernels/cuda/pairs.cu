@@ -8,7 +8,7 @@
 namespace
 {
 
-constexpr int PAIR_BLOCKS = 3;
+constexpr int PAIR_BLOCKS = 2; // on one multiprocessor; more would spill registers
 
 // Also adds `sign` times what rounding takes from each 64-bit integer to its remainder.
 template <typename Loader>
@@ -67,53 +67,82 @@ LANE_FUNCTION void record_share(double &record)
 #endif
 }
 
+// A handful of pairs, as they were loaded.
+template <int SIZE, int OTHER_SIZE> struct pair_words {
+    static constexpr int count = pair_handful(SIZE, OTHER_SIZE);
+    uint32_t inputs[count * SIZE / 4];
+    uint32_t others[count * OTHER_SIZE / 4];
+    int32_t index; // of the first
+};
+
+template <int SIZE, int OTHER_SIZE, typename Handful>
+LANE_FUNCTION pair_words<SIZE, OTHER_SIZE> pairs_fetch(const Handful &handful)
+{
+    pair_words<SIZE, OTHER_SIZE> words;
+    words.index = handful.line_index + handful.first * (uint32_t)handful.route.line.step;
+    handful.template fetch<SIZE>(words.inputs, OPERAND_INPUT);
+    handful.template fetch<OTHER_SIZE>(words.others, OPERAND_OTHER);
+    if (handful.route.data[OPERAND_MASK]) {
+        uint32_t mask[Handful::count / 4];
+        handful.template fetch<1>(mask, OPERAND_MASK);
+        words_blank<SIZE, Handful::count>(words.inputs, mask);
+        words_blank<OTHER_SIZE, Handful::count>(words.others, mask);
+    }
+    return words;
+}
+
+template <typename A, int SIZE, int OTHER_SIZE>
+LANE_FUNCTION void pairs_take(lane<A> &lane, const pair_words<SIZE, OTHER_SIZE> &words,
+                              const zip_launch &launch, dtype input_dtype, dtype other_dtype)
+{
+    const stroll &stroll = launch.stroll;
+    const uint32_t step = (uint32_t)stroll.line.step;
+    FOR_UNROLLED (int done = 0; done < words.count; done += PAIR_BATCH) {
+        double values[PAIR_BATCH];
+        double others[PAIR_BATCH];
+        double remainders[PAIR_BATCH] = {};
+        widen<SIZE>(values, remainders, 1, words.inputs + done * SIZE / 4, input_dtype);
+        widen<OTHER_SIZE>(others, remainders, -1, words.others + done * OTHER_SIZE / 4,
+                          other_dtype);
+        batch batch =
+            batch_of(values, PAIR_BATCH, launch.sink,
+                     words.index + done * stroll.along.divisor * step, stroll.inner_gap * step);
+        batch.later = stroll.rank == stroll.kept_rank && (int32_t)step >= 0;
+        batch.others = others;
+        batch.remainders = SIZE == 8 || OTHER_SIZE == 8 ? remainders : nullptr;
+        lane.step(batch);
+    }
+    if constexpr (A::id == ACCUMULATOR_difference) {
+        if (stroll.near.divisor == 1 && stroll.along.divisor % WARP_THREADS == 0) {
+            record_share(lane.run.widest);
+            record_share(lane.run.widest_relative);
+        }
+    }
+}
+
 template <typename A, int SIZE, int OTHER_SIZE, dtype KNOWN = DTYPE_NONE,
           dtype OTHER_KNOWN = DTYPE_NONE>
-__global__ __launch_bounds__(BLOCK_THREADS,
-                             KNOWN ? PAIR_BLOCKS
-                                   : 2) void pairs_kernel(const __grid_constant__ zip_launch launch)
+__global__
+__launch_bounds__(BLOCK_THREADS,
+                  PAIR_BLOCKS) void pairs_kernel(const __grid_constant__ zip_launch launch)
 {
-    constexpr int count = pair_handful(SIZE, OTHER_SIZE);
     grid_begin(false);
     const stroller self(launch.stroll);
     lane<A> lane;
     lane.init();
-    const bool ascends =
-        launch.stroll.rank == launch.stroll.kept_rank && launch.stroll.line.step >= 0;
-    const bool warp_is_one =
-        launch.stroll.near.divisor == 1 && launch.stroll.along.divisor % WARP_THREADS == 0;
-    stroll_take<count, PAIR_BATCH>(launch.stroll, self, [&](auto handful) {
-        uint32_t words[count * SIZE / 4];
-        uint32_t other_words[count * OTHER_SIZE / 4];
-        handful.template fetch<SIZE>(words, OPERAND_INPUT);
-        handful.template fetch<OTHER_SIZE>(other_words, OPERAND_OTHER);
-        if (launch.stroll.data[OPERAND_MASK]) {
-            uint32_t mask[count / 4];
-            handful.template fetch<1>(mask, OPERAND_MASK);
-            words_blank<SIZE, count>(words, mask);
-            words_blank<OTHER_SIZE, count>(other_words, mask);
-        }
-        FOR_UNROLLED (int done = 0; done < count; done += PAIR_BATCH) {
-            double values[PAIR_BATCH];
-            double others[PAIR_BATCH];
-            double remainders[PAIR_BATCH] = {};
-            widen<SIZE>(values, remainders, 1, words + done * SIZE / 4,
-                        KNOWN ? KNOWN : launch.dtype);
-            widen<OTHER_SIZE>(others, remainders, -1, other_words + done * OTHER_SIZE / 4,
-                              OTHER_KNOWN ? OTHER_KNOWN : launch.other_dtype);
-            batch batch = handful.batch_from(done, values, PAIR_BATCH, launch.sink);
-            batch.later = ascends;
-            batch.others = others;
-            batch.remainders = SIZE == 8 || OTHER_SIZE == 8 ? remainders : nullptr;
-            lane.step(batch);
-        }
-        if constexpr (A::id == ACCUMULATOR_difference) {
-            if (warp_is_one) {
-                record_share(lane.run.widest);
-                record_share(lane.run.widest_relative);
-            }
-        }
+    auto take = [&](const pair_words<SIZE, OTHER_SIZE> &words) {
+        pairs_take(lane, words, launch, KNOWN ? KNOWN : launch.dtype,
+                   OTHER_KNOWN ? OTHER_KNOWN : launch.other_dtype);
+    };
+    // The usual floats work on one handful while the next is on its way. Zeros add nothing.
+    pair_words<SIZE, OTHER_SIZE> waiting{};
+    stroll_take<waiting.count, PAIR_BATCH>(launch.stroll, self, [&](auto handful) {
+        auto fetched = pairs_fetch<SIZE, OTHER_SIZE>(handful);
+        take(KNOWN ? waiting : fetched);
+        waiting = fetched;
     });
+    if (KNOWN)
+        take(waiting);
     stroll_deliver(lane, launch, self);
 }
 

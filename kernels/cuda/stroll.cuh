@@ -154,13 +154,12 @@ template <int COUNT, int BUNCH> struct handful {
             words[i / 4] = (i % 4 ? words[i / 4] : 0) | holds(i) << i % 4 * 8;
     }
 
-    // The batch of `size` elements from the `skipped`-th, with their indices.
-    __device__ __forceinline__ batch batch_from(int skipped, const valuex *values, int size,
-                                                const sink &sink) const
+    // Its values, with their indices.
+    __device__ __forceinline__ batch to_batch(const valuex *values, const sink &sink) const
     {
         const uint32_t step = (uint32_t)route.line.step;
-        batch batch = batch_of(values, size, sink, line_index + position(skipped) * step,
-                               route.inner_gap * step);
+        batch batch =
+            batch_of(values, COUNT, sink, line_index + first * step, route.inner_gap * step);
         batch.group = BUNCH;
         batch.group_step = BUNCH * route.along.divisor * step;
         return batch;
