@@ -8,6 +8,8 @@ enum {
     // For the table of one group of outputs. Slices are long, so a group still has much to read.
     GROUP_TABLE_BYTES = 32 << 20,
     SELECT_SLOWNESS = 8, // against reading, by which chunks shrink so that others get their turn
+    // In a chunk of whole slices. A short slice costs more for its quantiles than for its bytes.
+    SELECT_MAX_QUANTILES = 4 << 20,
 };
 
 bool agenda_open(struct job *job)
@@ -95,6 +97,8 @@ static struct tiling_limits limits_choose(struct job *job)
         elements = greater(elements, plan_length(&job->plan));
         limits.outputs = 1;
     }
+    if (agenda->selection == SELECTION_SLICES)
+        limits.whole_outputs = SELECT_MAX_QUANTILES / agenda->counting.quantiles.count;
     limits.bytes = elements * dtype_size(job->plan.dtype);
 
     bool staged = agenda->operands[ROLE_INPUT].staging != STAGING_NONE;

@@ -255,8 +255,9 @@ int64_t buffer_limit_chunk(const struct buffer *buffer, const struct packing *pa
                            int64_t bytes)
 {
     int64_t runs = buffer->kind == BUFFER_FILE ? CHUNK_FILE_RUNS : CHUNK_MEMORY_RUNS;
-    bool scattered =
-        packing->bytes / packing->run_bytes > runs && packing->run_bytes < bytes / runs;
+    // A stride of 0 can make many visits to a few runs of memory.
+    int64_t few = buffer->kind == BUFFER_FILE ? runs : 1;
+    bool scattered = packing->bytes / packing->run_bytes > few && packing->run_bytes < bytes / runs;
     return scattered && !buffer_holder(buffer) ? packing->run_bytes * runs : bytes;
 }
 

@@ -152,9 +152,12 @@ static bool job_is_small(const struct job *job)
         plan_span(&job->plan) > DEVICE_EXPRESS_BYTES ||
         (job->agenda && !agenda_is_within(job, DEVICE_EXPRESS_BYTES)))
         return false;
-    for (int i = 0; i < job->output_count; i++)
-        if (job->outputs[i].bytes > DEVICE_EXPRESS_BYTES)
+    int64_t room = DEVICE_EXPRESS_BYTES;
+    for (int i = 0; i < job->output_count; i++) {
+        room -= job->outputs[i].bytes;
+        if (room < 0)
             return false;
+    }
     if (job->input_bytes <= DEVICE_EXPRESS_BYTES / (DEVICE_HOST_GAP + 1))
         return true; // even with a gap after each element
     struct packing packing;

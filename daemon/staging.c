@@ -41,12 +41,12 @@ int64_t operand_choose_staging(struct operand *operand, const struct plan *plan,
     transfer_to_stage(&transfer, operand, plan);
     bool resident = buffer_holder(buffer) != NULL;
     bool reached = device->discrete ? resident : buffer->kind != BUFFER_FILE;
-    if (reached && plan_is_native(&transfer))
-        return INT64_MAX;
-
-    // Gaps that are read along take room on the way.
     struct packing packing;
     packing_plan(&packing, &transfer, resident ? 0 : DEVICE_HOST_GAP);
+    if (reached && plan_is_native(&transfer))
+        return buffer_limit_chunk(buffer, &packing, INT64_MAX) / dtype_size(operand->dtype);
+
+    // Gaps that are read along take room on the way.
     operand->stage_bytes = transfer_bytes(&transfer);
     int64_t room = buffer_limit_chunk(buffer, &packing, device->class->staging_bytes) /
                    greater(divide_up(packing.bytes, operand->stage_bytes), 1);

@@ -171,6 +171,76 @@ DEVICES_TEST(agenda_quantile_shows_progress_and_can_be_cancelled)
     axf_tensor_release(endless);
 }
 
+// Progress moves by whole chunks, so the greatest divisor of all that is seen comes to be a chunk.
+static void expect_short_chunks(axf_tensor *input, axf_op op, const axf_reduce_options *options)
+{
+    const uint64_t most = 8 << 20;
+    struct pending pending;
+    MUST(axf_reduce(&pending.result, input, &op, 1, options, &pending.request));
+    uint64_t done = progress_await(pending, 0);
+    uint64_t chunk = done;
+    for (int looks = 0; looks < 200 && chunk > most; looks++) {
+        done = progress_await(pending, done);
+        for (uint64_t rest = done % chunk, next; rest > 0; chunk = rest, rest = next)
+            next = chunk % rest;
+    }
+    cr_expect_leq(chunk, most);
+    endless_cancel(pending);
+}
+
+CPU_TEST(agenda_keeps_chunks_short_whichever_operand_is_scattered)
+{
+    axf_tensor *region = tensor_make(NULL, AXF_U8, SHAPE(64 << 12));
+    axf_view view = {
+        .dtype = AXF_U8, .rank = 2, .shape = {INT64_C(1) << 40, 64}, .strides = {0, 1}};
+    axf_tensor *packed, *scattered;
+    MUST(axf_tensor_from_view(&packed, region, &view));
+    view.strides[1] = 4096;
+    MUST(axf_tensor_from_view(&scattered, region, &view));
+
+    const size_t size = sizeof(axf_reduce_options);
+    expect_short_chunks(scattered, AXF_SUM, NULL);
+    expect_short_chunks(packed, AXF_SUM, &(axf_reduce_options){.size = size, .mask = scattered});
+    expect_short_chunks(packed, AXF_DOT, &(axf_reduce_options){.size = size, .other = scattered});
+    axf_tensor_release(scattered);
+    axf_tensor_release(packed);
+    axf_tensor_release(region);
+}
+
+DEVICES_TEST(agenda_selects_more_quantiles_than_one_chunk_gives)
+{
+    enum {
+        SLICES = 140001,
+        QUANTILES = 32
+    };
+    float *data;
+    axf_view view;
+    axf_view_init(&view, AXF_F32, SHAPE(SLICES, 2));
+    axf_tensor *pairs = file_make((void **)&data, &view, sizeof(float[SLICES][2]));
+    for (int i = 0; i < 2 * SLICES; i++)
+        data[i] = (float)((i >> 1) + i % 2 * QUANTILES);
+    axf_op ops[QUANTILES];
+    double fractions[QUANTILES];
+    for (int i = 0; i < QUANTILES; i++) {
+        ops[i] = AXF_QUANTILE;
+        fractions[i] = (double)i / QUANTILES;
+    }
+    axf_reduce_options options = options_along((int[]){1});
+    options.parameters = fractions;
+    axf_result *result;
+    MUST(axf_reduce(&result, pairs, ops, QUANTILES, &options, NULL));
+
+    int wrong = 0;
+    for (int i = 0; i < QUANTILES; i++) {
+        const float *found = axf_result_data(result, (size_t)i);
+        for (int slice = 0; slice < SLICES; slice++)
+            wrong += found[slice] != (float)(slice + i);
+    }
+    cr_expect_eq(wrong, 0, "%d results are wrong", wrong);
+    axf_result_release(result);
+    axf_tensor_release(pairs);
+}
+
 SERVICE_TEST(agenda_tables_and_stages_are_charged)
 {
     service_configure("[limits]\ndevice_memory = 2M\n");
