@@ -4,6 +4,7 @@
 #include "client/cli/mask.h"
 #include "client/cli/text.h"
 #include "client/formats/draft.h"
+#include "client/formats/output.h"
 
 #include <string.h>
 
@@ -38,8 +39,14 @@ bool answer_open(struct answer *answer, size_t input_count)
         return true;
     if (options->output && strcmp(options->output, options->state) == 0)
         return complain("%s: the results and the state cannot both go there", options->state);
-    if (strcmp(options->state, "-") == 0 && (options->given & OPTION_BIT(JSON)))
+    bool streamed = strcmp(options->state, "-") == 0;
+    if (streamed && (options->given & OPTION_BIT(JSON)))
         return complain("--json and the state cannot both go to standard output");
+    // With its name left out, as in `--save-state *.npy`, the state would replace the first shard.
+    struct failure failure;
+    if (!streamed && output_check(options->state, 1, &failure))
+        return complain("%s: that is a name for tensors; give --save-state one such as total.state",
+                        options->state);
     return state_write(options->state, NULL);
 }
 

@@ -116,6 +116,10 @@ bool concat_admit(struct concat *concat, const axf_view *view, struct failure *f
     concat->whole = *view;
     if (!question_kept(&concat->kept, concat->question, (int)view->rank, failure))
         return false;
+    // A flat state would reduce them, and they have no axis 0 to be joined along.
+    if (view->rank == 0 && concat->question->options.axes)
+        return failure_set(failure, "scalars join only if all axes are reduced; give them one axis "
+                                    "with --reshape 1");
     // A flat state forgets the shape, which is kept where it costs nothing or the results need it.
     bool shaped = concat->alone ||
                   (concat->saving && (concat->question->options.flags & AXF_REDUCE_KEEPDIMS));

@@ -164,6 +164,22 @@ Test(cli_states, tensors_that_do_not_join_are_refused)
     EXPECT_REFUSAL("cannot both", "reduce", "sum", "x.npy", "--save-state", "s.npy", "-o", "s.npy");
 }
 
+Test(cli_states, scalars_are_not_reduced_over_no_axes)
+{
+    npy_write("s.npy", "|u1", "", "\3", 1);
+    SHELL_OUTPUT("6\n", "axfold reduce sum s.npy s.npy --concat");
+    SHELL_REFUSAL("--reshape 1", "axfold reduce sum s.npy s.npy --concat --axis '()'");
+    SHELL_REFUSAL("--reshape 1", "axfold reduce sum s.npy --save-state s --axis '()'");
+    SHELL_OUTPUT("3\n3\n", "axfold reduce sum s.npy s.npy --concat --axis '()' --reshape 1");
+}
+
+Test(cli_states, a_state_does_not_replace_a_shard)
+{
+    SHELL_REFUSAL("a.npy: that is a name for tensors",
+                  "axfold reduce sum --concat --save-state [abc].npy");
+    EXPECT_OUTPUT("15\n", "reduce", "sum", "a.npy");
+}
+
 Test(cli_states, bad_states_are_refused_and_the_old_file_stays)
 {
     SHELL_OUTPUT("", "axfold reduce sum a.npy --save-state a.state && cp a.state old.state &&"
