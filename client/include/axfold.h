@@ -136,7 +136,7 @@ typedef enum axf_op {
     // |x| <= limit, so NaN is beyond any, and DBL_MAX finds all that are not finite.
     AXF_COUNT_BEYOND = 21, // i64
     AXF_FIRST_BEYOND = 22, // i64: an index like AXF_ARGMIN's, or -1 if there is none
-    // Its parameter is a fraction from 0 to 1, and it may be repeated with others. It interpolates
+    // Its parameter is a fraction from 0 to 1, and a request may have up to 32. It interpolates
     // as NumPy does by default, and is exact without AXF_REDUCE_APPROXIMATE.
     AXF_QUANTILE = 23,  // f64
     AXF_HISTOGRAM = 24, // i64, with one more axis, of bins, at the end
@@ -382,7 +382,8 @@ AXF_API axf_status axf_download(void *data, size_t size, axf_tensor *from, axf_r
 // Quantiles and a histogram are of |x|. Operations that this would change are refused beside them.
 #define AXF_REDUCE_MAGNITUDES 4u
 // Quantiles of a dtype wider than 16 bits may come from one pass over elements rounded to 8
-// significant bits, and are then within 2^-8 of the larger neighbour's magnitude. A state needs it.
+// significant bits, and are then within 2^-8 of the larger neighbour's magnitude, or of the
+// smallest normal number if that is more. A state needs it.
 #define AXF_REDUCE_APPROXIMATE 8u
 
 typedef struct axf_reduce_options {
@@ -651,8 +652,8 @@ typedef struct axf_user_info {
     uint64_t ended_bytes;
 } axf_user_info;
 
-#define AXF_JOB_RUNNING \
-    1u // its device has it; otherwise it waits for its client's earlier requests
+// Its device has the job, which otherwise waits for its client's earlier requests.
+#define AXF_JOB_RUNNING 1u
 
 typedef struct axf_job_info {
     const char *user;
