@@ -1,0 +1,144 @@
+"""What may be reduced, and how each kind becomes a tensor of the library's."""
+
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from numpy.typing import ArrayLike
+
+from axfold import _dtypes
+from axfold._connection import HOME, Connection, idle
+from axfold._errors import InvalidError
+from axfold._files import File, OpenFile
+from axfold._library import UNKNOWN_EXTENT, View, view_of
+from axfold._memory import Memory, borrow
+from axfold._resident import Resident, name_attach
+
+
+class SupportsDLPack(Protocol):
+    def __dlpack__(self) -> Any: ...
+    def __dlpack_device__(self) -> Any: ...
+
+
+Input: TypeAlias = ArrayLike | SupportsDLPack | os.PathLike[str] | File | Resident
+"""An array, a CPU tensor that speaks DLPack, a path, a `File`, a `Resident` or "@NAME"."""
+
+# An input that is ready, so that no code of the caller's runs while a connection is held. A string
+# is a resident tensor's name.
+Operand: TypeAlias = Memory | File | Resident | str
+
+
+class Concat:
+    """Several inputs to be reduced as one tensor, one at a time and in bounded memory.
+
+    They have one dtype, and are joined along axis 0. If all axes are reduced, any shapes join. A
+    file gives all of its tensors.
+    """
+
+    def __init__(self, *parts: Input) -> None:
+        if not parts:
+            raise InvalidError("there is nothing to join")
+        self.parts = parts
+
+
+class Layout(NamedTuple):
+    """A tensor's shape, and its dtype by NumPy's name. A text table's first extent is None."""
+
+    shape: tuple[int | None, ...]
+    dtype: str
+
+
+def prepare(x: Input) -> Operand:
+    if isinstance(x, File | Resident):
+        return x
+    if isinstance(x, str) and x.startswith("@"):
+        return x[1:]
+    if isinstance(x, str | os.PathLike):
+        return File(x)
+    if isinstance(x, Concat):
+        raise TypeError("a Concat can only be the first input of a reduction")
+    return borrow(x)
+
+
+def prepare_optional(x: Input | None) -> Operand | None:
+    return None if x is None else prepare(x)
+
+
+def need_home(*operands: Operand | None) -> bool:
+    return any(
+        isinstance(operand, Resident) or (isinstance(operand, Memory) and operand.region())
+        for operand in operands
+    )
+
+
+def connection_for(*operands: Operand | None) -> Connection:
+    return HOME if need_home(*operands) else idle()
+
+
+class Source:
+    """An operand's tensors, by number. All but a file have just one."""
+
+    def __init__(self, operand: Operand, connection: Connection) -> None:
+        self.file: OpenFile | None = None
+        self._name = ""
+        if isinstance(operand, File):
+            self.file = OpenFile(operand, connection)
+        elif isinstance(operand, Memory):
+            self._tensor = operand.attach(connection)
+        elif isinstance(operand, Resident):
+            self._tensor, self._name = operand._attach(connection), operand.name
+        else:
+            self._tensor, self._name = name_attach(connection, operand), operand
+        self.count = self.file.count if self.file else 1
+        self._connection = connection
+
+    def __iter__(self) -> Iterator[int]:
+        """What is made for one tensor is released before the next."""
+        for index in range(self.count):
+            mark = self._connection.mark()
+            yield index
+            self._connection.unwind(mark)
+
+    def single(self) -> "Source":
+        if self.file:
+            self.file.check_single()
+        return self
+
+    def name(self, index: int = 0) -> str:
+        return self.file.name(index) if self.file else self._name
+
+    def view(self, index: int = 0, *, measured: bool = False) -> View:
+        if not self.file:
+            return view_of(self._tensor)
+        return self.file.measure(index) if measured else self.file.view(index)
+
+    def attach(self, index: int = 0, *, rereadable: bool = False) -> int:
+        if not self.file:
+            return self._tensor
+        if rereadable:
+            self.file.spool(index)
+        return self.file.attach(index)
+
+
+def attach(
+    operand: Operand | None, connection: Connection, *, rereadable: bool = False
+) -> int | None:
+    """The operand's one tensor."""
+    if operand is None:
+        return None
+    return Source(operand, connection).single().attach(rereadable=rereadable)
+
+
+def _layout(view: View) -> Layout:
+    shape = tuple(None if extent == UNKNOWN_EXTENT else extent for extent in view.extents)
+    return Layout(shape, _dtypes.NAMES[view.dtype])
+
+
+def contents(path: str | os.PathLike[str] | File) -> dict[str, Layout]:
+    """The tensors of a file, by name. It reads only headers, and needs no daemon."""
+
+    def work(connection: Connection) -> dict[str, Layout]:
+        file = OpenFile(path if isinstance(path, File) else File(path), connection)
+        return {file.name(index): _layout(file.view(index)) for index in range(file.count)}
+
+    return Connection().run(work, connected=False)

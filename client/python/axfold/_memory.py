@@ -1,0 +1,222 @@
+"""Tensors in this process's memory: NumPy's, DLPack's, and the arrays that `empty` shares."""
+
+import bisect
+import ctypes
+import math
+import sys
+import weakref
+from collections.abc import Sequence
+from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_uint8, c_void_p, py_object
+from typing import Any, NamedTuple, SupportsIndex
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from axfold import _dtypes
+from axfold._connection import HOME, Connection, Handle
+from axfold._errors import DTypeError, InvalidError, UnsupportedError
+from axfold._library import (
+    BIG_ENDIAN,
+    MAX_RANK,
+    View,
+    int64_array,
+    integers,
+    lib,
+    python_function,
+)
+
+DL_CPU, DL_CUDA, DL_CUDA_HOST = 1, 2, 3
+_DL_MAJOR = 1
+
+_capsule_name = python_function("PyCapsule_GetName", c_char_p, py_object)
+_capsule_pointer = python_function("PyCapsule_GetPointer", c_void_p, py_object, c_char_p)
+
+
+class _DLTensor(ctypes.Structure):
+    _fields_ = [
+        ("data", c_void_p),
+        ("device_type", c_int32),
+        ("device_id", c_int32),
+        ("rank", c_int32),
+        ("code", c_uint8),
+        ("bits", c_uint8),
+        ("lanes", ctypes.c_uint16),
+        ("shape", POINTER(c_int64)),
+        ("strides", POINTER(c_int64)),
+        ("byte_offset", ctypes.c_uint64),
+    ]
+
+
+class _DLVersioned(ctypes.Structure):
+    _fields_ = [
+        ("major", ctypes.c_uint32),
+        ("minor", ctypes.c_uint32),
+        ("context", c_void_p),
+        ("deleter", c_void_p),
+        ("flags", ctypes.c_uint64),
+        ("tensor", _DLTensor),
+    ]
+
+
+class _Region(NamedTuple):
+    begin: int
+    end: int
+    handle: "weakref.ref[Handle]"
+
+
+# The memory of `empty`, by address, so that a view is known however it was made. It is replaced
+# under HOME's lock and never changed, so it may be read without.
+_regions: list[_Region] = []
+
+
+class Memory:
+    """A view of host memory, with the object that keeps it valid."""
+
+    def __init__(
+        self, owner: object, address: int, dtype: int, shape: Sequence[int], strides: Sequence[int]
+    ) -> None:
+        if len(shape) > MAX_RANK:
+            raise InvalidError(f"a tensor may have {MAX_RANK} axes, and this has {len(shape)}")
+        self.owner = owner
+        self.begin = self.end = address
+        if all(shape):
+            self.end += lib.axf_dtype_size(dtype)
+            for extent, stride in zip(shape, strides, strict=True):
+                if stride < 0:
+                    self.begin += (extent - 1) * stride
+                else:
+                    self.end += (extent - 1) * stride
+        self.view = View(dtype, 0, len(shape), address - self.begin, (*shape,), (*strides,))
+
+    def region(self) -> tuple[Handle, int] | None:
+        """The shared memory that holds it, if the daemon has that, and where in it `begin` is."""
+        regions = _regions
+        index = bisect.bisect_right(regions, self.begin, key=lambda region: region.begin) - 1
+        if index < 0 or self.end > regions[index].end:
+            return None
+        handle = regions[index].handle()
+        return (handle, self.begin - regions[index].begin) if handle and handle.is_current else None
+
+    def attach(self, connection: Connection) -> int:
+        region = self.region() if connection is HOME else None
+        if region:
+            view = View.from_buffer_copy(self.view)
+            view.offset += region[1]
+            arguments: tuple[object, ...] = (region[0].address, byref(view))
+            return connection.make(lib.axf_tensor_release, lib.axf_tensor_from_view, *arguments)
+        arguments = (connection.client, self.begin, self.end - self.begin, byref(self.view))
+        return connection.make(lib.axf_tensor_release, lib.axf_tensor_from_memory, *arguments)
+
+
+def _from_array(array: NDArray[Any]) -> Memory:
+    masked = sys.modules.get("numpy.ma")
+    if masked and isinstance(array, getattr(masked, "MaskedArray", ())):
+        raise TypeError("a masked array's mask would be lost; pass x.data, with where=~x.mask")
+    dtype = _dtypes.of_numpy(array.dtype)
+    memory = Memory(array, array.ctypes.data, dtype, array.shape, array.strides)
+    if not array.dtype.isnative:
+        memory.view.byte_order = BIG_ENDIAN
+    return memory
+
+
+def _from_dlpack(tensor: Any) -> Memory:
+    if tensor.__dlpack_device__()[0] not in (DL_CPU, DL_CUDA_HOST):
+        raise UnsupportedError(
+            "the daemon cannot read another program's GPU memory; copy the tensor to the host, or "
+            "write it into a resident tensor"
+        )
+    # PyTorch lends no tensor that has a gradient, lest it be written to.
+    if getattr(tensor, "requires_grad", False):
+        tensor = tensor.detach()
+    try:
+        capsule = tensor.__dlpack__(max_version=(_DL_MAJOR, 1))
+    except TypeError:
+        capsule = tensor.__dlpack__()
+    # The capsule is not marked as taken, so it calls the deleter itself when the Memory goes.
+    name = _capsule_name(capsule)
+    address = _capsule_pointer(capsule, name)
+    if name == b"dltensor":
+        lent = _DLTensor.from_address(address)
+    elif name == b"dltensor_versioned" and _DLVersioned.from_address(address).major == _DL_MAJOR:
+        lent = _DLVersioned.from_address(address).tensor
+    else:
+        raise UnsupportedError(f"the tensor's capsule is not one of DLPack {_DL_MAJOR}")
+    dtype = _dtypes.FROM_DLPACK.get((lent.code, lent.bits))
+    if dtype is None or lent.lanes != 1:
+        raise DTypeError(
+            f"axfold has no dtype for DLPack's code {lent.code} of {lent.lanes} x {lent.bits} bits"
+        )
+    shape = lent.shape[: lent.rank] if lent.rank else []
+    if lent.strides:
+        steps = lent.strides[: lent.rank]
+    else:
+        steps = [math.prod(shape[axis + 1 :]) for axis in range(lent.rank)]
+    strides = [step * (lent.bits // 8) for step in steps]
+    return Memory(capsule, (lent.data or 0) + lent.byte_offset, dtype, shape, strides)
+
+
+def borrow(x: Any) -> Memory:
+    if isinstance(x, np.ndarray):
+        return _from_array(x)
+    if hasattr(x, "__dlpack__") and hasattr(x, "__dlpack_device__"):
+        return _from_dlpack(x)
+    return _from_array(np.asarray(x))
+
+
+def array_read(view: View, data: int) -> NDArray[Any]:
+    """A copy of packed elements, which NumPy owns."""
+    array = np.empty(view.extents, _dtypes.to_numpy(view.dtype))
+    if array.size:
+        ctypes.memmove(array.ctypes.data, data, array.nbytes)
+    return array
+
+
+class _SharedBytes:
+    """The base of a shared array and so of all its views. The memory goes when this does."""
+
+    def __init__(self, handle: Handle, address: int, size: int) -> None:
+        self._handle = handle
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (address, False),
+            "shape": (size,),
+            "typestr": "|u1",
+        }
+
+
+def empty(
+    shape: SupportsIndex | Sequence[SupportsIndex], dtype: DTypeLike = np.float64
+) -> NDArray[Any]:
+    """A new array in memory that is shared with the daemon, in C order and filled with zeros.
+
+    It and any view of it are reduced without a copy. The memory lasts as long as the last view,
+    whatever becomes of the daemon. Reuse it: first touch costs far more than a reduction does.
+    """
+    number = _dtypes.parse(dtype)
+    native = _dtypes.to_numpy(number)
+    element = np.dtype(dtype)  # which may be swapped
+    extents = integers(shape, "extent")
+    size = math.prod(extents) * native.itemsize
+
+    def work(connection: Connection) -> _SharedBytes:
+        global _regions
+        arguments = (connection.client, number, len(extents), int64_array(extents), None, None)
+        tensor = connection.make(lib.axf_tensor_release, lib.axf_tensor_create, *arguments)
+        handle = connection.keep()
+        address = lib.axf_tensor_data(tensor)
+        regions = [region for region in _regions if region.handle()]
+        region = _Region(address, address + size, weakref.ref(handle))
+        bisect.insort(regions, region, key=lambda region: region.begin)
+        _regions = regions
+        return _SharedBytes(handle, address, size)
+
+    return np.asarray(HOME.run(work)).view(element).reshape(extents)
+
+
+def is_shared(x: Any) -> bool:
+    """Whether an array is reduced without a copy: it lies within one that `empty` made.
+
+    That ends in a forked child and with the connection. The array is then copied like any other.
+    """
+    memory = borrow(x)
+    return memory.region() is not None and HOME.run(lambda _: memory.region() is not None)

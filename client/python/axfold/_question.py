@@ -1,0 +1,285 @@
+"""What is asked of a tensor, as the library takes it, and the answers, as the caller gets them."""
+
+import dataclasses
+import functools
+import math
+import sys
+from collections.abc import Iterable, Sequence
+from ctypes import Array, byref, c_double, c_int
+from typing import Any, Literal, NamedTuple, SupportsIndex, TypeAlias, TypedDict
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from axfold import _dtypes, _library
+from axfold._errors import InvalidError
+from axfold._inputs import Input
+from axfold._library import MAX_OPS, MAX_RANK, OpName, integer, integers, lib, text, view_of
+from axfold._memory import array_read
+
+Axis: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
+NanPolicy: TypeAlias = Literal["propagate", "omit"]
+
+QUANTILE, HISTOGRAM = 23, 24
+_BEYOND = (21, 22)
+_KEEPDIMS, _OMIT_NAN, _MAGNITUDES, _APPROXIMATE = 1, 2, 4, 8
+
+
+class _CommonOptions(TypedDict, total=False):
+    keepdims: bool
+    nan_policy: NanPolicy
+    device: str | None
+
+
+class Options(_CommonOptions, total=False):
+    """The keywords of every reduction.
+
+    Attributes:
+        keepdims: Whether the reduced axes stay, with extent 1.
+        where: A mask that is broadcast to the input. Elements are left out where it is false.
+        nan_policy: With "omit", NaNs are left out. By default they propagate.
+        device: "cpu", "cuda" or "cuda:N", which is never replaced. By default the daemon chooses.
+    """
+
+    where: Input | None
+
+
+class VarianceOptions(Options, total=False):
+    """Beside `Options`: the divisor is n - ddof. `correction` is the array API's name for it."""
+
+    ddof: float
+    correction: float
+
+
+class HistogramOptions(Options, total=False):
+    """Beside `Options`: with `magnitudes` it is of ``abs(x)``."""
+
+    magnitudes: bool
+
+
+class QuantileOptions(HistogramOptions, total=False):
+    """Beside `HistogramOptions`: `approximate` allows an error of 0.4%, for one pass."""
+
+    approximate: bool
+
+
+class StateOptions(_CommonOptions, total=False):
+    """The keywords of all operations, apart from the tensors.
+
+    Attributes:
+        bins: How many the histogram has; 10 by default.
+        range: Its outer edges. By default the least and the greatest element.
+        limit: The largest magnitude that count_beyond and first_beyond pass.
+        atol, rtol: The tolerances of count_mismatch and first_mismatch.
+    """
+
+    ddof: float
+    correction: float
+    magnitudes: bool
+    approximate: bool
+    bins: int
+    range: tuple[float, float] | None
+    limit: float
+    atol: float
+    rtol: float
+
+
+class ReduceOptions(StateOptions, total=False):
+    """Beside `StateOptions`: the mask, and the second input of operations such as "dot"."""
+
+    where: Input | None
+    other: Input | None
+
+
+class Results(dict[str, Any]):
+    """The result of each operation, under the name by which it was asked for.
+
+    Attributes:
+        device: Where the reduction ran.
+        edges: Those of the histogram's bins, if there is one.
+    """
+
+    device: str
+    edges: NDArray[np.float64] | None = None
+
+
+class Term(NamedTuple):
+    name: str
+    op: int
+    parameter: float
+
+
+def term_of(op: int, parameter: float) -> Term:
+    """Under its usual name."""
+    name = OpName()
+    lib.axp_op_format(name, op, parameter)
+    return Term(name.value.decode(), op, parameter)
+
+
+@functools.lru_cache(maxsize=256)
+def _term_parse(name: str) -> Term:
+    fraction = c_double()
+    op = lib.axp_op_parse(byref(fraction), text(name, "an operation"))
+    if not op:
+        import difflib
+
+        known = ["median"]
+        while known_name := lib.axf_op_name(len(known)):
+            known.append("p50" if len(known) == QUANTILE else known_name.decode())
+        near = difflib.get_close_matches(name, known, n=1)
+        advice = f"did you mean {near[0]!r}?" if near else f"there are {', '.join(known)}"
+        raise InvalidError(f"there is no operation {name!r}; {advice}")
+    if fraction.value > 1:
+        raise InvalidError(f"{name} is out of range: percentiles go from p0 to p100")
+    return Term(name, op, fraction.value)
+
+
+def result_dtype(op: str, dtype: DTypeLike, /) -> np.dtype[Any]:
+    """The dtype that an operation gives for elements of `dtype`. It needs no daemon."""
+    return _dtypes.to_numpy(lib.axf_op_result_dtype(_term_parse(op).op, _dtypes.parse(dtype)))
+
+
+# An option that would change nothing is a mistake.
+_USES = {
+    "ddof": ("var", "std"),
+    "correction": ("var", "std"),
+    "magnitudes": ("quantile", "histogram"),
+    "approximate": ("quantile",),
+    "bins": ("histogram",),
+    "range": ("histogram",),
+    "limit": ("count_beyond", "first_beyond"),
+    "atol": ("count_mismatch", "first_mismatch"),
+    "rtol": ("count_mismatch", "first_mismatch"),
+}
+
+
+def _options_check(terms: tuple[Term, ...], options: dict[str, Any]) -> None:
+    for key, value in options.items():
+        if key not in StateOptions.__optional_keys__:
+            raise TypeError(f"unexpected keyword argument {key!r}")
+        if key not in _USES or value is None or (np.isscalar(value) and not value):
+            continue
+        if not any(lib.axf_op_name(term.op).decode() in _USES[key] for term in terms):
+            raise InvalidError(f"{key} is only for {' and '.join(_USES[key])}")
+    if "ddof" in options and "correction" in options:
+        raise InvalidError("ddof and correction are one option; give only one")
+    if options.get("nan_policy", "omit") not in ("propagate", "omit"):
+        raise InvalidError(f"nan_policy is 'propagate' or 'omit', not {options['nan_policy']!r}")
+    if "bins" in options and not np.isscalar(options["bins"]):
+        raise InvalidError("bins is a number: they are of equal width, over `range`")
+
+
+@dataclasses.dataclass
+class Question:
+    """Plain data, which pickles."""
+
+    terms: tuple[Term, ...]
+    single: bool  # the answer is one value, and not `Results`
+    axes: tuple[int, ...] | None
+    flags: int
+    ddof: float
+    device: str | None
+    bins: int  # 0 without a histogram
+    range: tuple[float, float] | None
+    atol: float
+    rtol: float
+
+    @classmethod
+    def parse(
+        cls, ops: str | Iterable[str | Term], axis: Axis, options: dict[str, Any]
+    ) -> "Question":
+        named = [ops] if isinstance(ops, str) else ops
+        terms = tuple(op if isinstance(op, Term) else _term_parse(op) for op in named)
+        if not 0 < len(terms) <= MAX_OPS:
+            raise InvalidError(f"a reduction has 1 to {MAX_OPS} operations, not {len(terms)}")
+        _options_check(terms, options)
+        limit = float(options.get("limit", sys.float_info.max))
+        axes = None if axis is None else integers(axis, "axis", bits=32)
+        if axes and len(axes) > MAX_RANK:
+            raise InvalidError(f"there are more than {MAX_RANK} axes")
+        counted = any(term.op == HISTOGRAM for term in terms)
+        edges = options.get("range")
+        if edges is not None:
+            low, high = edges
+            edges = float(low), float(high)
+        return cls(
+            terms=tuple(t._replace(parameter=limit) if t.op in _BEYOND else t for t in terms),
+            single=isinstance(ops, str),
+            axes=axes,
+            flags=(_KEEPDIMS if options.get("keepdims") else 0)
+            | (_OMIT_NAN if options.get("nan_policy") == "omit" else 0)
+            | (_MAGNITUDES if options.get("magnitudes") else 0)
+            | (_APPROXIMATE if options.get("approximate") else 0),
+            ddof=float(options.get("ddof", options.get("correction", 0))),
+            device=options.get("device"),
+            bins=integer(options.get("bins", 10), "bins") if counted else 0,
+            range=edges,
+            atol=float(options.get("atol", 0)),
+            rtol=float(options.get("rtol", 0)),
+        )
+
+    @classmethod
+    def decode(cls, info: _library.StateInfo, device: str | None) -> "Question":
+        options = info.options[0]
+        return cls(
+            terms=tuple(term_of(info.ops[i], options.parameters[i]) for i in range(info.op_count)),
+            single=False,
+            axes=tuple(options.axes[: options.axis_count]) if options.axes else None,
+            flags=options.flags,
+            ddof=options.ddof,
+            device=device,
+            bins=options.bin_count,
+            range=(options.range_low, options.range_high) if options.bin_count else None,
+            atol=options.atol,
+            rtol=options.rtol,
+        )
+
+    @property
+    def needs_range(self) -> bool:
+        return self.bins != 0 and self.range is None
+
+    def encode(self) -> tuple["Array[c_int]", _library.ReduceOptions]:
+        count = len(self.terms)
+        options = _library.ReduceOptions(
+            flags=self.flags,
+            ddof=self.ddof,
+            parameters=(c_double * count)(*[term.parameter for term in self.terms]),
+            bin_count=self.bins,
+            atol=self.atol,
+            rtol=self.rtol,
+        )
+        if self.axes is not None:
+            options.axes = (c_int * MAX_RANK)(*self.axes)
+            options.axis_count = len(self.axes)
+        if self.device is not None:
+            options.device = text(self.device, "the device")
+        if self.range is not None:
+            options.range_low, options.range_high = self.range
+        return (c_int * count)(*[term.op for term in self.terms]), options
+
+    def answer(
+        self, arrays: list[NDArray[Any]], device: bytes, options: _library.ReduceOptions
+    ) -> Any:
+        values = [array if array.ndim else array[()] for array in arrays]
+        if self.single:
+            return values[0]
+        results = Results(zip([term.name for term in self.terms], values, strict=True))
+        results.device = device.decode()
+        if self.bins:
+            results.edges = np.empty(self.bins + 1)
+            lib.axp_edges_fill(results.edges.ctypes.data, byref(options))
+        return results
+
+    def read(self, result: int, options: _library.ReduceOptions) -> Any:
+        arrays = [result_read(result, index) for index in range(len(self.terms))]
+        return self.answer(arrays, lib.axf_result_device(result), options)
+
+
+def result_read(result: int, index: int) -> NDArray[Any]:
+    view = view_of(lib.axf_result_tensor(result, index))
+    return array_read(view, lib.axf_result_data(result, index))
+
+
+def range_check(options: _library.ReduceOptions) -> None:
+    if not math.isfinite(options.range_high - options.range_low):
+        raise InvalidError("the values have no finite range for the histogram; give range=")

@@ -1,0 +1,151 @@
+"""Reducing one tensor, or several as one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from ctypes import byref, c_bool, c_void_p
+from typing import TYPE_CHECKING, Any, overload
+
+from axfold import _library
+from axfold._connection import Connection
+from axfold._errors import InvalidError
+from axfold._inputs import (
+    Concat,
+    Input,
+    Operand,
+    Source,
+    attach,
+    connection_for,
+    prepare,
+    prepare_optional,
+)
+from axfold._library import Failure, View, lib
+from axfold._memory import array_read
+from axfold._question import Axis, Question, ReduceOptions, Results, Term, range_check
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def _join(
+    connection: Connection,
+    parts: list[Operand],
+    question: Question,
+    options: _library.ReduceOptions,
+    *,
+    ranging: bool,
+) -> int:
+    made, failure, takes_streams = c_void_p(), Failure(), c_bool()
+
+    def check(done: bool, subject: str = "") -> None:
+        if not done:
+            connection.fail(failure, InvalidError, subject)
+
+    ops, _ = question.encode()
+    try:
+        arguments = (connection.client, ops, len(ops), byref(options), ranging, failure)
+        opened = lib.axp_join_open(byref(made), *arguments)
+    finally:
+        connection.defer(lib.axp_join_close, made.value)
+    check(opened)
+    count = 0
+    columns: list[bytes] = []
+    for number, part in enumerate(parts):
+        mark = connection.mark()
+        source = Source(part, connection)
+        for index in source:
+            subject = source.file.subject(index) if source.file else f"part {number}: "
+            view = source.view(index)
+            check(lib.axp_join_admit(byref(takes_streams), made, byref(view), failure), subject)
+            # Tables whose columns stand in different orders would be mixed up in silence.
+            labels = source.file.labels(index) if source.file else []
+            columns = columns or labels
+            if labels not in ([], columns) and len(question.axes or [0, 1]) < view.rank:
+                raise InvalidError(
+                    f"{subject}its columns are not the first table's; pick them with columns="
+                )
+            tensor = source.attach(index, rereadable=not takes_streams)
+            check(lib.axp_join_add(made, tensor, failure), subject)
+            count += 1
+        connection.unwind(mark)
+    if count == 0:
+        raise InvalidError("there is nothing to join")
+    check(lib.axp_join_finish(made, byref(options), failure))
+    return made.value or 0
+
+
+def _reduce_joined(concat: Concat, question: Question, mask: Operand | None) -> Any:
+    parts = [prepare(part) for part in concat.parts]
+
+    def work(connection: Connection) -> Any:
+        _, options = question.encode()
+        options.mask = attach(mask, connection, rereadable=True)
+        if question.needs_range:
+            _join(connection, parts, question, options, ranging=True)
+        join = _join(connection, parts, question, options, ranging=False)
+        arrays = [
+            array_read(View.from_address(lib.axp_join_view(join, i)), lib.axp_join_data(join, i))
+            for i in range(len(question.terms))
+        ]
+        return question.answer(arrays, lib.axp_join_device(join), options)
+
+    return connection_for(mask, *parts).run(work)
+
+
+def ask(x: Input | Concat, ops: str | Iterable[str | Term], axis: Axis, options: Any) -> Any:
+    """As `reduce`, with its keywords in a dictionary that this may change."""
+    mask = prepare_optional(options.pop("where", None))
+    other = prepare_optional(options.pop("other", None))
+    question = Question.parse(ops, axis, options)
+    if isinstance(x, Concat):
+        if other is not None:
+            raise InvalidError("a Concat cannot have a second input")
+        return _reduce_joined(x, question, mask)
+    operand = prepare(x)
+
+    def work(connection: Connection) -> Any:
+        ops, options = question.encode()
+        tensor = attach(operand, connection, rereadable=question.needs_range)
+        options.mask = attach(mask, connection, rereadable=question.needs_range)
+        options.other = attach(other, connection)
+        if question.needs_range:
+            connection.check(lib.axp_range_find(byref(options), tensor))
+            range_check(options)
+        arguments = (tensor, ops, len(ops), byref(options), None)
+        result = connection.make(lib.axf_result_release, lib.axf_reduce, *arguments)
+        return question.read(result, options)
+
+    return connection_for(operand, mask, other).run(work)
+
+
+# A string is an iterable of strings too, but never means one.
+@overload
+def reduce(
+    x: Input | Concat, ops: str, /, axis: Axis = None, **options: Unpack[ReduceOptions]
+) -> Any: ...
+@overload
+def reduce(
+    x: Input | Concat, ops: Iterable[str], /, axis: Axis = None, **options: Unpack[ReduceOptions]
+) -> Results: ...
+def reduce(
+    x: Input | Concat,
+    ops: str | Iterable[str],
+    /,
+    axis: Axis = None,
+    **options: Unpack[ReduceOptions],
+) -> Any:
+    """Apply several operations in one request, which reads `x` as few times as it can.
+
+    >>> axfold.reduce(x, ["min", "max", "p99"], axis=0)["p99"]
+
+    Args:
+        x: An array, a CPU tensor, a path, a `File`, a `Resident`, "@NAME" or a `Concat`.
+        ops: Names such as "sum", "argmax", "median", "p99.9" and "histogram".
+        axis: The axis or axes to reduce. By default all, and none for ``()``.
+        options: See `ReduceOptions`.
+
+    Returns:
+        `Results`, or the value alone if `ops` is one string. A value is a new array, or a NumPy
+        scalar if it has no axes.
+    """
+    return ask(x, ops, axis, options)

@@ -1,0 +1,223 @@
+"""Partial reductions, which take batches and one another."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from ctypes import byref, c_char
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar
+
+from numpy.typing import DTypeLike
+
+from axfold import _dtypes
+from axfold._connection import HOME, Connection, Handle, idle
+from axfold._errors import InvalidError
+from axfold._inputs import Input, attach, need_home, prepare, prepare_optional
+from axfold._library import (
+    UNKNOWN_EXTENT,
+    BatchOptions,
+    MergeOptions,
+    SavedState,
+    StateInfo,
+    int64_array,
+    integer,
+    integers,
+    lib,
+)
+from axfold._question import Axis, Question, StateOptions
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+T = TypeVar("T")
+
+_BATCH_FLAT = 1
+
+
+def _merge(connection: Connection, state: int, data: bytes, origin: int | None) -> None:
+    options = MergeOptions(origin=None if origin is None else int64_array((origin,)))
+    connection.check(lib.axf_state_merge(state, data, len(data), byref(options), None))
+
+
+class State:
+    """A reduction of a whole tensor that is never in one place.
+
+    Results are as accurate as those of `reduce`, and indices are the whole tensor's. A state in use
+    lives in the daemon, and goes with it. Its bytes and its pickle suit any machine.
+
+    >>> state = axfold.State(["mean", "std"], "float32", (None, 3), axis=0)
+    >>> for batch in batches:
+    ...     state.add(batch)
+    >>> state.result()["std"]
+
+    Args:
+        ops: As for `reduce`.
+        dtype: That of every batch.
+        shape: The whole tensor's. Its first extent may be None if axis 0 is reduced. A state of one
+            axis, which is reduced, takes batches of any shape as runs of elements.
+        axis: The axes to reduce.
+        options: See `StateOptions`. A histogram needs `range`, and quantiles of a dtype wider than
+            16 bits need `approximate`.
+    """
+
+    _held: Handle | bytes | None  # in the daemon; or saved, until it is next used; or closed
+    _lock: threading.RLock
+
+    def __init__(
+        self,
+        ops: str | Iterable[str],
+        dtype: DTypeLike,
+        shape: Sequence[SupportsIndex | None] = (None,),
+        axis: Axis = None,
+        **options: Unpack[StateOptions],
+    ) -> None:
+        question = Question.parse(ops, axis, dict(options))
+        if question.needs_range:
+            raise InvalidError("a histogram's state needs range=, so that all have the same bins")
+        extents = integers([UNKNOWN_EXTENT if n is None else n for n in shape], "extent")
+        self.__setstate__((question, _dtypes.parse(dtype), extents, b""))
+        self._run(lambda connection, state: None)
+
+    @classmethod
+    def from_bytes(cls, data: bytes | bytearray | memoryview, *, device: str | None = None) -> Self:
+        """Go on from what `to_bytes` or ``axfold reduce --save-state`` gave.
+
+        Its `result` is always `Results`, under the operations' usual names.
+        """
+        saved = bytes(memoryview(data))
+
+        state = cls.__new__(cls)
+
+        def work(connection: Connection) -> None:
+            arguments = (lib.axf_state_info_get, connection.client, saved, len(saved))
+            info = StateInfo.from_address(connection.make(lib.axf_state_info_release, *arguments))
+            shape = tuple(info.shape[: info.rank])
+            state.__setstate__((Question.decode(info, device), info.dtype, shape, saved))
+
+        idle().run(work)
+        return state
+
+    def add(
+        self,
+        batch: Input,
+        /,
+        *,
+        origin: SupportsIndex | Sequence[SupportsIndex] | None = None,
+        where: Input | None = None,
+        other: Input | None = None,
+    ) -> Self:
+        """Take in a block of the whole tensor. One that fails midway spoils the state.
+
+        Args:
+            origin: The coordinates of its first element in the whole, or just its first row. By
+                default it follows the rows so far.
+            where: A mask that is broadcast to the batch.
+            other: The same block of the second input, for operations such as "dot".
+        """
+        operand, mask, second = prepare(batch), prepare_optional(where), prepare_optional(other)
+        rank = len(self._shape)
+        flat = rank == 1 and self._question.axes != ()
+        options = BatchOptions(flags=_BATCH_FLAT if flat else 0)
+        if origin is not None:
+            place = integers(origin, "the origin")
+            if isinstance(origin, Iterable) and len(place) != rank:
+                raise InvalidError(f"the origin {place} does not have {rank} coordinates")
+            options.origin = int64_array(place + (0,) * (rank - len(place)))
+
+        def work(connection: Connection, state: int) -> None:
+            tensor = attach(operand, connection)
+            options.mask, options.other = attach(mask, connection), attach(second, connection)
+            connection.check(lib.axf_state_add(state, tensor, byref(options), None))
+
+        self._run(work, at_home=need_home(operand, mask, second))
+        return self
+
+    def merge(
+        self,
+        other: State | bytes | bytearray | memoryview,
+        /,
+        *,
+        origin: SupportsIndex | None = None,
+    ) -> Self:
+        """Take in another state or its bytes, as if its batches were added here.
+
+        Args:
+            origin: The row of the whole at which its row 0 lies. That is 0 if its batches had their
+                origins in the same whole. By default it follows the rows so far.
+        """
+        data = other.to_bytes() if isinstance(other, State) else other
+        saved = data if isinstance(data, bytes) else bytes(memoryview(data))
+        row = None if origin is None else integer(origin, "the origin")
+        self._run(lambda connection, state: _merge(connection, state, saved, row))
+        return self
+
+    def result(self) -> Any:
+        """What `reduce` would give for the batches so far. More may follow."""
+
+        def work(connection: Connection, state: int) -> Any:
+            arguments = (lib.axf_state_finish, state, None, None)
+            result = connection.make(lib.axf_result_release, *arguments)
+            return self._question.read(result, self._question.encode()[1])
+
+        return self._run(work)
+
+    def to_bytes(self) -> bytes:
+        """The state so far, with a version and a checksum. More batches may follow."""
+
+        def work(connection: Connection, state: int) -> bytes:
+            address = connection.make(lib.axf_saved_state_release, lib.axf_state_save, state, None)
+            saved = SavedState.from_address(address)
+            return bytes((c_char * saved.size).from_address(saved.data))
+
+        with self._lock:
+            held = self._held
+            return held if held and isinstance(held, bytes) else self._run(work)
+
+    def close(self) -> None:
+        """Free it now, and not when the last reference goes."""
+        with self._lock:
+            self._held = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        names = ", ".join(term.name for term in self._question.terms)
+        shape = tuple(None if n == UNKNOWN_EXTENT else n for n in self._shape)
+        return f"<axfold.State: {names} of {_dtypes.NAMES[self._dtype]} {shape}>"
+
+    def __getstate__(self) -> tuple[Question, int, tuple[int, ...], bytes]:
+        return self._question, self._dtype, self._shape, self.to_bytes()
+
+    def __setstate__(self, parts: tuple[Question, int, tuple[int, ...], bytes]) -> None:
+        self._question, self._dtype, self._shape, self._held = parts
+        self._lock = threading.RLock()
+
+    def _load(self, connection: Connection, saved: bytes) -> Handle:
+        ops, options = self._question.encode()
+        whole = (self._dtype, len(self._shape), int64_array(self._shape))
+        arguments = (connection.client, *whole, ops, len(ops), byref(options), None)
+        state = connection.make(lib.axf_state_release, lib.axf_state_create, *arguments)
+        if saved:
+            _merge(connection, state, saved, 0)
+        return connection.keep()
+
+    def _run(self, work: Callable[[Connection, int], T], *, at_home: bool = False) -> T:
+        with self._lock:
+            if at_home and isinstance(self._held, Handle) and self._held.connection is not HOME:
+                self._held = self.to_bytes()  # it moves to where its batch is
+            held = self._held
+            if held is None:
+                raise InvalidError("the state is closed")
+
+            def run(connection: Connection) -> T:
+                handle = held if isinstance(held, Handle) else self._load(connection, held)
+                self._held = handle
+                return work(connection, handle.get("the state"))
+
+            if isinstance(held, Handle):
+                return held.connection.run(run)
+            return (HOME if at_home else idle()).run(run)

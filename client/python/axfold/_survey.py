@@ -1,0 +1,194 @@
+"""Describing and comparing tensors, as the commands of these names do."""
+
+import dataclasses
+import math
+import os
+from ctypes import POINTER, byref, c_int, c_size_t
+from typing import Literal, TypeAlias
+
+from axfold import _dtypes
+from axfold._connection import Connection
+from axfold._errors import InvalidError
+from axfold._files import File
+from axfold._inputs import Input, Source, attach, connection_for, prepare, prepare_optional
+from axfold._library import Failure, Findings, ReduceOptions, lib, text, view_of
+from axfold._question import result_read
+
+Verdict: TypeAlias = Literal["equal", "close", "different", "shape", "only_a", "only_b"]
+
+_ABSENT = c_size_t(-1).value
+
+
+@dataclasses.dataclass(frozen=True)
+class Description:
+    """A tensor's statistics. NaNs are counted, and left out of the rest.
+
+    With no other elements, `min` and `max` are None and `mean` and `std` are NaN.
+    """
+
+    dtype: str
+    shape: tuple[int, ...]
+    size: int
+    min: float | None
+    max: float | None
+    mean: float
+    std: float
+    zeros: int
+    nans: int
+    infinities: int
+    device: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Difference:
+    """How far a tensor is from its reference, b.
+
+    Attributes:
+        verdict: "equal", "close" (within the tolerances) or "different". The elements are not
+            compared, and the rest is None, for "shape", "only_a" and "only_b".
+        mismatches: How many elements have ``abs(a - b) > atol + rtol * abs(b)``.
+        first_mismatch: The coordinates of the first of them, in C order.
+    """
+
+    verdict: Verdict
+    max_abs_diff: float | None = None
+    max_rel_diff: float | None = None
+    rel_l2_error: float | None = None
+    cosine: float | None = None
+    mismatches: int | None = None
+    first_mismatch: tuple[int, ...] | None = None
+    device: str | None = None
+
+    @property
+    def differs(self) -> bool:
+        """Whether the two are neither equal nor close."""
+        return self.verdict not in ("equal", "close")
+
+
+def _device(device: str | None) -> bytes | None:
+    return None if device is None else text(device, "the device")
+
+
+def _describe(connection: Connection, tensor: int, device: str | None) -> Description:
+    ops, count = POINTER(c_int)(), c_size_t()
+    arguments = (byref(ops), byref(count), tensor, _device(device))
+    result = connection.make(lib.axf_result_release, lib.axp_describe, *arguments)
+    found = {
+        lib.axf_op_name(ops[index]).decode(): result_read(result, index).item()
+        for index in range(count.value)
+    }
+    view = view_of(tensor)
+    return Description(
+        dtype=_dtypes.NAMES[view.dtype],
+        shape=view.extents,
+        size=math.prod(view.extents),
+        min=found["min"] if found["count"] else None,
+        max=found["max"] if found["count"] else None,
+        mean=found["mean"],
+        std=found["std"],
+        zeros=found["count"] - found["count_nonzero"],
+        nans=found["count_nan"],
+        infinities=found["count_inf"],
+        device=lib.axf_result_device(result).decode(),
+    )
+
+
+def describe(x: Input, /, *, device: str | None = None) -> Description:
+    """The statistics of one tensor, from one pass over it."""
+    operand = prepare(x)
+
+    def work(connection: Connection) -> Description:
+        return _describe(connection, Source(operand, connection).single().attach(), device)
+
+    return connection_for(operand).run(work)
+
+
+def describe_all(
+    path: str | os.PathLike[str] | File, /, *, device: str | None = None
+) -> dict[str, Description]:
+    """As `describe`, for each tensor of a file or a folder of shards, by name."""
+    operand = prepare(path)
+
+    def work(connection: Connection) -> dict[str, Description]:
+        source = Source(operand, connection)
+        return {source.name(i): _describe(connection, source.attach(i), device) for i in source}
+
+    return connection_for(operand).run(work)
+
+
+def _pair_compare(
+    connection: Connection, a: Source, i: int, b: Source, j: int, options: ReduceOptions
+) -> Difference:
+    if _ABSENT in (i, j):
+        return Difference("only_b" if i == _ABSENT else "only_a")
+    shape = a.view(i, measured=True).extents
+    if shape != b.view(j, measured=True).extents:
+        return Difference("shape")
+    found = Findings()
+    arguments = (byref(found), a.attach(i), b.attach(j), byref(options))
+    result = connection.make(lib.axf_result_release, lib.axp_diff, *arguments)
+    max_abs_diff, max_rel_diff, rel_l2_error, cosine = found.measures
+    return Difference(
+        verdict="different" if found.mismatches else "equal" if max_abs_diff == 0 else "close",
+        max_abs_diff=max_abs_diff,
+        max_rel_diff=max_rel_diff,
+        rel_l2_error=rel_l2_error,
+        cosine=cosine,
+        mismatches=found.mismatches,
+        first_mismatch=tuple(found.first[: len(shape)]) if found.mismatches else None,
+        device=lib.axf_result_device(result).decode(),
+    )
+
+
+def _compare(
+    first: Input, second: Input, where: Input | None, options: ReduceOptions, *, single: bool
+) -> dict[str, Difference]:
+    operands, mask = (prepare(first), prepare(second)), prepare_optional(where)
+
+    def work(connection: Connection) -> dict[str, Difference]:
+        a, b = (Source(operand, connection) for operand in operands)
+        options.mask = attach(mask, connection, rereadable=True)
+        if single:
+            return {"": _pair_compare(connection, a.single(), 0, b.single(), 0, options)}
+        pairs, count, failure = (c_size_t * 2 * (a.count + b.count))(), c_size_t(), Failure()
+        files = [source.file.address if source.file else None for source in (a, b)]
+        if not lib.axp_files_pair(pairs, byref(count), *files, failure):
+            connection.fail(failure, InvalidError)
+        differences = {}
+        for i, j in pairs[: count.value]:
+            mark = connection.mark()
+            name = b.name(j) if i == _ABSENT else a.name(i)
+            differences[name] = _pair_compare(connection, a, i, b, j, options)
+            connection.unwind(mark)
+        return differences
+
+    return connection_for(mask, *operands).run(work)
+
+
+def diff(
+    a: Input,
+    b: Input,
+    /,
+    *,
+    atol: float = 0,
+    rtol: float = 0,
+    where: Input | None = None,
+    device: str | None = None,
+) -> Difference:
+    """Compare a tensor with the reference `b`, of any dtype, in one pass. NaN matches NaN."""
+    options = ReduceOptions(atol=atol, rtol=rtol, device=_device(device))
+    return _compare(a, b, where, options, single=True)[""]
+
+
+def diff_all(
+    a: str | os.PathLike[str] | File,
+    b: str | os.PathLike[str] | File,
+    /,
+    *,
+    atol: float = 0,
+    rtol: float = 0,
+    device: str | None = None,
+) -> dict[str, Difference]:
+    """As `diff`, for the tensors of two files or folders of shards, which are paired by name."""
+    options = ReduceOptions(atol=atol, rtol=rtol, device=_device(device))
+    return _compare(a, b, None, options, single=False)

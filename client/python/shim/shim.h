@@ -1,0 +1,117 @@
+// What the Python package calls beside libaxfold: the parts of client/formats whose structures
+// ctypes should not mirror, and the work that must go on without the interpreter. It is private to
+// the package, and axfold/_library.py declares it again.
+//
+// Nothing here is linked to CPython: the few functions that it needs, all of the stable ABI, are
+// handed over once. A function that returns false has filled its `failure`.
+#pragma once
+
+#include "client/formats/diff.h"
+
+// ---- interpreter.c
+
+struct interpreter {
+    int (*lock)(void);
+    void (*unlock)(int state);
+    int (*check_signals)(void);
+    void (*fetch_exception)(void **type, void **value, void **traceback);
+    int (*capsule_is_valid)(void *capsule, const char *name);
+    void *(*capsule_pointer)(void *capsule, const char *name);
+};
+
+extern struct interpreter interpreter;
+
+AXF_API void axp_interpreter_set(const struct interpreter *functions);
+// Runs Python's signal handlers. If one raises, it stops the call, and leaves the exception's
+// type, value and traceback in the three pointers at `context`.
+AXF_API axf_progress_function axp_signals_check;
+// Whether the daemon is still at the other end. It does not block.
+AXF_API bool axp_client_is_alive(const axf_client *client);
+
+// ---- questions.c
+
+// An operation by the name that the command gives it, such as "sum" or "p99"; or 0.
+AXF_API axf_op axp_op_parse(double *fraction, const char *name);
+AXF_API void axp_op_format(char name[QUESTION_NAME_BYTES], axf_op op, double parameter);
+// Sets the options' range from the elements that their histogram would count.
+AXF_API axf_status axp_range_find(axf_reduce_options *options, axf_tensor *tensor);
+AXF_API void axp_edges_fill(double *edges, const axf_reduce_options *options);
+AXF_API axf_status axp_describe(axf_result **result, const axf_op **ops, size_t *count,
+                                axf_tensor *tensor, const char *device);
+AXF_API axf_status axp_diff(axf_result **result, struct diff_findings *findings, axf_tensor *a,
+                            axf_tensor *b, const axf_reduce_options *options);
+
+// ---- files.c
+
+struct file;
+
+// *file must be closed even if this fails.
+AXF_API bool axp_file_open(struct file **file, const char *path, const char *match,
+                           const char *columns, char decimal, axf_dtype dtype, const int64_t *shape,
+                           int rank, const int64_t *offset, axf_byte_order endian,
+                           struct failure *failure);
+AXF_API void axp_file_close(struct file *file);
+AXF_API size_t axp_file_count(const struct file *file);
+AXF_API const char *axp_file_name(const struct file *file, size_t index);
+AXF_API const axf_view *axp_file_view(const struct file *file, size_t index);
+// Why the tensor cannot be read, or NULL.
+AXF_API const char *axp_file_cause(const struct file *file, size_t index);
+// The name of a table's column, or NULL.
+AXF_API const char *axp_file_label(const struct file *file, size_t index, size_t column);
+// `exception` is the context of axp_signals_check.
+AXF_API bool axp_file_spool(struct file *file, size_t index, void *exception,
+                            struct failure *failure);
+AXF_API bool axp_file_attach(axf_tensor **tensor, struct file *file, size_t index,
+                             axf_client *client, struct failure *failure);
+// As diff_pair_up, with NULL for what is not a file. `pairs` has room for the tensors of both.
+AXF_API bool axp_files_pair(struct diff_pair *pairs, size_t *count, const struct file *a,
+                            const struct file *b, struct failure *failure);
+
+// ---- join.c: see client/formats/concat.h
+
+struct join;
+
+// With `ranging` nothing is reduced, and the join only finds the histogram's range. It must be
+// closed even if this fails.
+AXF_API bool axp_join_open(struct join **join, axf_client *client, const axf_op *ops, size_t count,
+                           const axf_reduce_options *options, bool ranging,
+                           struct failure *failure);
+AXF_API void axp_join_close(struct join *join);
+AXF_API bool axp_join_admit(bool *takes_streams, struct join *join, const axf_view *view,
+                            struct failure *failure);
+AXF_API bool axp_join_add(struct join *join, axf_tensor *tensor, struct failure *failure);
+// A join that is ranging sets the options' range.
+AXF_API bool axp_join_finish(struct join *join, axf_reduce_options *options,
+                             struct failure *failure);
+AXF_API const axf_view *axp_join_view(const struct join *join, size_t index);
+AXF_API const void *axp_join_data(const struct join *join, size_t index);
+AXF_API const char *axp_join_device(const struct join *join);
+
+// ---- mapping.c
+
+// This process's number for the export's GPU.
+AXF_API bool axp_cuda_find(int *ordinal, const axf_export *exported, struct failure *failure);
+// Waits for this process's work on each GPU where it has a mapping. Without one it does nothing.
+AXF_API bool axp_cuda_synchronize(struct failure *failure);
+
+struct mapping {
+    uint64_t address; // 0 if nothing is mapped
+    uint64_t size;
+    int ordinal;
+    int process;
+};
+
+bool mapping_open(struct mapping *mapping, const axf_export *exported, struct failure *failure);
+// From any thread, also while the process exits.
+void mapping_close(const struct mapping *mapping);
+
+// ---- dlpack.c
+
+// Maps an export, as a DLManagedTensorVersioned or else a DLManagedTensor. `code` is DLPack's for
+// the dtype.
+AXF_API bool axp_dlpack_create(void **managed, const axf_export *exported, uint8_t code,
+                               bool versioned, struct failure *failure);
+// The name for its capsule, which is never freed.
+AXF_API const char *axp_dlpack_name(bool versioned);
+// The capsule's destructor.
+AXF_API void axp_dlpack_drop(void *capsule);
