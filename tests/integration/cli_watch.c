@@ -13,7 +13,19 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-TestSuite(cli_watch, .init = cli_open, .fini = sandbox_close, .timeout = 120);
+// nanomsg itself leaks the endpoint of an nn_bind that fails. Any other leak still fails a test.
+static void watch_open(void)
+{
+    cli_open();
+    static const char leak[] = "leak:nn_bipc_create\n";
+    file_write("leaks", leak, sizeof leak - 1);
+    char options[512];
+    snprintf(options, sizeof options, "suppressions='%s/leaks':print_suppressions=0",
+             sandbox_folder());
+    setenv("LSAN_OPTIONS", options, 1);
+}
+
+TestSuite(cli_watch, .init = watch_open, .fini = sandbox_close, .timeout = 120);
 
 #define EVENTS_REFUSAL(cause, ...) \
     cli_expect_refusal(cause, ARGUMENTS("axfold-events", __VA_ARGS__))
