@@ -5,6 +5,7 @@
 #include "tests/support/reference.h"
 
 #include <criterion/criterion.h>
+#include <criterion/hooks.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <math.h>
@@ -16,6 +17,25 @@ enum {
     PRINTED_FAILURES = 24,
     QUERY_FAILURES = 6, // end the test
 };
+
+// Criterion's runner loses a timer of its own when a test starts beside one with a longer timeout.
+// Each test is a new process, where this hook does not run, so tests are still checked for leaks.
+static bool is_runner;
+
+ReportHook(PRE_ALL)(struct criterion_test_set *tests)
+{
+    (void)tests;
+    is_runner = true;
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): LeakSanitizer's own name
+__attribute__((visibility("default"))) int __lsan_is_turned_off(void);
+
+int __lsan_is_turned_off(void)
+{
+    return is_runner;
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
 // The trial that is running and how to replay it, kept where a signal handler can reach it.
 static char current[4096];
