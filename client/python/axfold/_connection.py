@@ -159,12 +159,11 @@ class Connection:
     def fail(
         self, failure: "ctypes.Array[ctypes.c_char]", kind: type[_errors.Error], subject: str = ""
     ) -> NoReturn:
-        """Raises a failure of the formats, which tell no status."""
+        """Raises a failure of the formats: as `kind`, unless it was the library's."""
         self._raise_interruption()
         for witness in self.witnesses:
             witness()
-        if not lib.axp_client_is_alive(self.client):
-            kind = _errors.DisconnectedError
+        kind = _ERRORS.get(lib.axp_failure_status(failure, self.client), kind)
         raise kind(subject + failure_text(failure.value))
 
     def synchronize(self) -> None:

@@ -6,7 +6,6 @@ give float32. `axis` is one axis or several, and by default all.
 
 from __future__ import annotations
 
-import builtins
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -138,9 +137,12 @@ def median(x: Input | Concat, /, axis: Axis = None, **options: Unpack[QuantileOp
 def _quantiles(x: Input | Concat, q: ArrayLike, whole: int, axis: Axis, options: Any) -> Any:
     asked = np.asarray(q, np.float64)
     numbers: list[float] = asked.ravel().tolist()
-    if not numbers or not builtins.all(0 <= number <= whole for number in numbers):
-        raise InvalidError(f"q must be one or more numbers from 0 to {whole}")
-    terms = [Term(repr(number / whole), QUANTILE, number / whole + 0.0) for number in numbers]
+    if not numbers:
+        raise InvalidError("q is empty")
+    for number in numbers:
+        if not 0 <= number <= whole:
+            raise InvalidError(f"q goes from 0 to {whole}, and {number} is out of range")
+    terms = [Term(repr(number / whole), QUANTILE, number / whole) for number in numbers]
     distinct = list({term.parameter: term for term in terms}.values())
     values: dict[float, Any] = {}
     for first in range(0, len(distinct), MAX_OPS):

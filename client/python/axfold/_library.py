@@ -192,6 +192,7 @@ _SIGNATURES = {
     "axf_info_release": "- p",
     "axp_interpreter_set": "- p",
     "axp_client_is_alive": "b p",
+    "axp_failure_status": "i pp",
     "axp_op_parse": "i ps",
     "axp_op_format": "- pid",
     "axp_range_find": "i pp",

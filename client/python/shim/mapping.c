@@ -138,14 +138,14 @@ static void context_leave(void)
     driver.cuCtxPopCurrent_v2(&context);
 }
 
-static bool memory_map(struct mapping *mapping, uint64_t handle, struct failure *failure)
+static bool memory_map(struct mapping *mapping, struct failure *failure)
 {
     struct access access = {CU_MEM_LOCATION_TYPE_DEVICE, mapping->ordinal,
                             CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     uint64_t address;
     if (!DRIVER_CALL(failure, cuMemAddressReserve, &address, mapping->size, 0, 0, 0))
         return false;
-    if (DRIVER_CALL(failure, cuMemMap, address, mapping->size, 0, handle, 0)) {
+    if (DRIVER_CALL(failure, cuMemMap, address, mapping->size, 0, mapping->handle, 0)) {
         if (DRIVER_CALL(failure, cuMemSetAccess, address, mapping->size, &access, 1)) {
             mapping->address = address;
             gpus[mapping->ordinal].mapping_count++;
@@ -166,14 +166,13 @@ bool mapping_open(struct mapping *mapping, const axf_export *exported, struct fa
         return true;
     if (!context_enter(mapping->ordinal, failure))
         return false;
-    uint64_t handle;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes the descriptor so
     void *descriptor = (void *)(intptr_t)exported->descriptor;
-    bool mapped = DRIVER_CALL(failure, cuMemImportFromShareableHandle, &handle, descriptor,
+    bool mapped = DRIVER_CALL(failure, cuMemImportFromShareableHandle, &mapping->handle, descriptor,
                               CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
-    if (mapped) {
-        mapped = memory_map(mapping, handle, failure);
-        driver.cuMemRelease(handle); // the mapping holds the memory
+    if (mapped && !memory_map(mapping, failure)) {
+        driver.cuMemRelease(mapping->handle);
+        mapped = false;
     }
     context_leave();
     return mapped;
@@ -190,6 +189,7 @@ void mapping_close(const struct mapping *mapping)
         driver.cuCtxSynchronize();
         driver.cuMemUnmap(mapping->address, mapping->size);
         driver.cuMemAddressFree(mapping->address, mapping->size);
+        driver.cuMemRelease(mapping->handle);
         context_leave();
     }
     gpus[mapping->ordinal].mapping_count--;

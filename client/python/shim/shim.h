@@ -27,6 +27,9 @@ AXF_API void axp_interpreter_set(const struct interpreter *functions);
 AXF_API axf_progress_function axp_signals_check;
 // Whether the daemon is still at the other end. It does not block.
 AXF_API bool axp_client_is_alive(const axf_client *client);
+// The formats keep only the message of a call that failed. This is that call's status, or AXF_OK
+// for a failure of their own.
+AXF_API axf_status axp_failure_status(const struct failure *failure, const axf_client *client);
 
 // ---- questions.c
 
@@ -97,6 +100,7 @@ AXF_API bool axp_cuda_synchronize(struct failure *failure);
 struct mapping {
     uint64_t address; // 0 if nothing is mapped
     uint64_t size;
+    uint64_t handle;
     int ordinal;
     int process;
 };

@@ -1,0 +1,112 @@
+"""Lending GPU memory through DLPack, with doubles for the driver and for the daemon's export.
+
+It checks the capsules and the calls to the driver. tests/bench/package.py tries a real GPU.
+"""
+
+import ctypes
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import axfold
+from axfold._library import View
+from axfold._memory import _capsule_name, _capsule_pointer, _DLTensor, _DLVersioned
+
+
+class Export(ctypes.Structure):
+    _fields_ = [
+        ("descriptor", ctypes.c_int),
+        ("size", ctypes.c_uint64),
+        ("device", ctypes.c_char_p),
+        ("uuid", ctypes.c_char * 16),
+        ("view", View),
+    ]
+
+
+class AsHost:
+    """Relabels a capsule, so that NumPy is its consumer."""
+
+    def __init__(self, capsule):
+        self.capsule, name = capsule, _capsule_name(capsule)
+        address = _capsule_pointer(capsule, name)
+        versioned = name == b"dltensor_versioned"
+        lent = (
+            _DLVersioned.from_address(address).tensor
+            if versioned
+            else _DLTensor.from_address(address)
+        )
+        assert (lent.device_type, lent.device_id) == (2, 1)
+        lent.device_type, lent.device_id = 1, 0
+
+    def __dlpack__(self, **options):
+        return self.capsule
+
+
+def exercise(library):
+    driver = ctypes.CDLL(library)
+
+    def counter(name):
+        return ctypes.c_int.in_dll(driver, name)
+
+    def held():
+        return {counter(name).value for name in ("handles", "reservations", "mappings")}
+
+    x = np.arange(6, dtype=np.float32).reshape(2, 3)
+    tensor = axfold.put("lent", x, device="cpu")
+    descriptor = os.memfd_create("gpu")
+    os.write(descriptor, bytes(256) + x.tobytes())
+    view = View(12, 0, 2, 256, x.shape, x.strides)
+    export = Export(descriptor, 4096, b"cuda:0", b"b" * 16, view)
+    tensor.device, tensor._export = "cuda:0", lambda *_: ctypes.addressof(export)
+    assert tensor.__dlpack_device__() == (2, 1)
+
+    for version, name in (None, b"dltensor"), ((1, 0), b"dltensor_versioned"):
+        capsule = tensor.__dlpack__(stream=1, max_version=version, dl_device=(2, 1))
+        assert _capsule_name(capsule) == name and held() == {1}
+        del capsule
+        assert held() == {0}
+
+    mapped = np.from_dlpack(AsHost(tensor.__dlpack__()))
+    assert mapped.dtype == x.dtype and (mapped == x).all() and held() == {1}
+    os.pwrite(descriptor, np.float32(9).tobytes(), 256)
+    assert mapped[0, 0] == 9
+    counter("synchronizations").value = 0
+    axfold.sum(tensor), axfold.sum("@lent"), axfold.get("lent"), axfold.sum(x)
+    assert counter("synchronizations").value == 3
+    if (child := os.fork()) == 0:
+        del mapped
+        os._exit(axfold.sum("@lent") != 15 or counter("synchronizations").value != 3)
+    assert os.waitpid(child, 0)[1] == 0
+    del mapped
+    axfold.sum(tensor)
+    assert counter("synchronizations").value == 4 and held() == {0}
+
+    for options in {"copy": True}, {"dl_device": (2, 0)}, {"dl_device": (1, 0), "copy": False}:
+        with pytest.raises(BufferError):
+            tensor.__dlpack__(**options)
+    counter("refuse_access").value = 1
+    with pytest.raises(BufferError, match="cuMemSetAccess failed: refused"):
+        tensor.__dlpack__()
+    assert held() == {0} and counter("depth").value == 0
+    counter("refuse_access").value = 0
+    kept = tensor.__dlpack__(), np.from_dlpack(AsHost(tensor.__dlpack__()))
+    export.uuid = b"c" * 16
+    with pytest.raises(BufferError, match="CUDA_VISIBLE_DEVICES"):
+        tensor.__dlpack_device__()
+    axfold.remove("lent")
+    return kept
+
+
+def test_a_loan_maps_waits_and_unmaps(folder):
+    library, source = folder / "libcuda.so.1", Path(__file__).with_name("driver_double.c")
+    compile = ["cc", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", library, source]
+    subprocess.run(compile, check=True)
+    subprocess.run([sys.executable, __file__, library], check=True)
+
+
+if __name__ == "__main__":
+    until_exit = exercise(sys.argv[1])
