@@ -53,10 +53,18 @@ def reducers_time(reducers: list[Reducer], runs: int) -> list[float]:
     return [statistics.median(own) for own in times]
 
 
-def chunks_measure(dtype: str, mebibytes: int, chunk_mebibytes: int, runs: int) -> bool:
+def chunk_share(chunk: np.ndarray) -> np.ndarray:
+    shared = axfold.empty(chunk.shape, chunk.dtype)
+    shared[...] = chunk
+    return shared
+
+
+def chunks_measure(options: argparse.Namespace, chunk_mebibytes: int) -> bool:
+    dtype = options.dtype
     rows = (1 << 20) // (np.dtype(dtype).itemsize * COLUMNS)
     chunks = (rows * chunk_mebibytes, COLUMNS)
-    x = da.random.default_rng(1).random((rows * mebibytes, COLUMNS), dtype, chunks=chunks).persist()
+    x = da.random.default_rng(1).random((rows * options.mib, COLUMNS), dtype, chunks=chunks)
+    x = (x.map_blocks(chunk_share, meta=x) if options.shared else x).persist()
     wait(x)
     right = True
     for axis in (None, 0):
@@ -65,7 +73,7 @@ def chunks_measure(dtype: str, mebibytes: int, chunk_mebibytes: int, runs: int) 
             if not np.allclose(*(reducer() for reducer in reducers), rtol=TOLERANCE, atol=0):
                 print(f"cluster.py: {ops} of {dtype} over axis {axis} differs", file=sys.stderr)
                 right = False
-            theirs, ours = reducers_time(reducers, runs)
+            theirs, ours = reducers_time(reducers, options.runs)
             figures = (f"{theirs * 1e3:.0f}", f"{ours * 1e3:.0f}", f"{theirs / ours:.2f}")
             label = (dtype, chunk_mebibytes, "all" if axis is None else axis, ",".join(ops))
             print(*label, *figures, sep="\t", flush=True)
@@ -78,9 +86,10 @@ def main() -> int:
     parser.add_argument("--device", default="cuda", help="cpu, cuda (the default) or cuda:N")
     parser.add_argument("--dtype", default="float32", choices=("float32", "float64"))
     parser.add_argument("--mib", type=int, default=512, help="the size of the array (512)")
-    parser.add_argument("--chunk-mib", type=int, nargs="+", default=[8, 128], help="(8 and 128)")
+    parser.add_argument("--chunk-mib", type=int, nargs="+", default=[32, 128], help="(32, 128)")
     parser.add_argument("--workers", type=int, default=cores, help="of one thread each (the cores)")
     parser.add_argument("--runs", type=int, default=3, help="after one to warm up (3)")
+    parser.add_argument("--shared", action="store_true", help="make the chunks with axfold.empty")
     options = parser.parse_args()
     if min(options.mib, *options.chunk_mib, options.workers, options.runs) < 1:
         parser.error("sizes and counts must be positive")
@@ -101,10 +110,7 @@ def main() -> int:
             Client(cluster),
         ):
             print("dtype\tchunk_mib\taxis\tops\tdask_ms\taxfold_ms\tdask/axfold")
-            right = [
-                chunks_measure(options.dtype, options.mib, size, options.runs)
-                for size in options.chunk_mib
-            ]
+            right = [chunks_measure(options, size) for size in options.chunk_mib]
             return 0 if all(right) else 1
     except (OSError, axfold.Error) as error:
         print(f"cluster.py: {str(error)[:300]}", file=sys.stderr)
