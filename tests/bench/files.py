@@ -84,7 +84,7 @@ def medians(rounds: int, *calls: Callable[[], object]) -> list[float]:
     """The calls take turns, so that a change in the machine's load meets them all."""
     times: list[list[float]] = [[] for _ in calls]
     for _ in range(rounds):
-        for call, seconds in zip(calls, times):
+        for call, seconds in zip(calls, times, strict=True):
             start = time.perf_counter()
             call()
             seconds.append(time.perf_counter() - start)
@@ -176,7 +176,7 @@ def checkpoint_measure(folder: Path, shrink: int) -> Iterator[Line]:
 def many_measure(folder: Path, shrink: int) -> Iterator[Line]:
     counts = [max(10_000 // shrink, 1) * factor for factor in (1, 10)]
     paths = [folder / f"{count}.safetensors" for count in counts]
-    for path, count in zip(paths, counts):
+    for path, count in zip(paths, counts, strict=True):
         elements = bf16_draw(16 * count)
         checkpoint_write(path, [4, 4], count, [elements])
         maxima = (elements.astype(np.uint32) << 16).view(np.float32).reshape(count, -1).max(axis=1)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Joins the output of axfold-bench and peers.py into a Markdown table and, if asked, an SVG plot."""
+"""Joins the output of axfold-bench and peers.py into a Markdown table, and perhaps an SVG plot."""
 
 import argparse
 import math

@@ -1,0 +1,50 @@
+"""What the tests share: daemons of their own, and ways to wait that need no stopwatch."""
+
+import json
+import subprocess
+import time
+from contextlib import contextmanager
+
+PATIENCE = 60  # seconds, after which a test that hangs fails
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.005)
+
+
+def command_json(*arguments):
+    """What the axfold command prints, as one object for each line."""
+    output = subprocess.check_output(["axfold", *map(str, arguments), "--json"])
+    return [json.loads(line) for line in output.splitlines()]
+
+
+@contextmanager
+def daemon_run(folder):
+    """Runs a daemon at folder/socket, with none of the machine's configuration."""
+    socket, configuration = folder / "socket", folder / "axfoldd.conf"
+    configuration.touch()
+    with subprocess.Popen(["axfoldd", "--socket", socket, "--config", configuration]) as process:
+
+        def answers():
+            assert process.poll() is None, "the daemon did not start"
+            status = subprocess.run(["axfold", "status", "--socket", socket], capture_output=True)
+            return status.returncode == 0
+
+        try:
+            wait_until(answers)
+            yield process
+        finally:
+            process.terminate()
+
+
+def quota_used(name):
+    """How much of a quota this user holds in the daemon."""
+    (user,) = command_json("status")[0]["users"]
+    return sum(quota["used"] for quota in user["quotas"] if quota["name"] == name)
+
+
+def job_count():
+    return sum(device["jobs"] for device in command_json("status")[0]["devices"])

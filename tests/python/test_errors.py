@@ -1,0 +1,59 @@
+"""Each failure raises an exception that says what happened, and the next call works."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import axfold
+
+X = np.ones((2, 3), np.float32)
+
+REFUSALS = {
+    "operation": (lambda: axfold.reduce(X, "maen"), ValueError, "maen"),
+    "axis": (lambda: axfold.sum(X, axis=2), ValueError, "axis"),
+    "huge axis": (lambda: axfold.sum(X, axis=2**32), ValueError, "axis"),
+    "repeated axis": (lambda: axfold.sum(X, axis=(0, -2)), ValueError, "axis"),
+    "rank": (lambda: axfold.sum(np.ones((1,) * 17)), ValueError, "16"),
+    "complex": (lambda: axfold.sum(X.astype(np.complex64)), TypeError, "complex64"),
+    "objects": (lambda: axfold.sum(X.astype(object)), TypeError, "object"),
+    "no elements": (lambda: axfold.min(X[:0]), ValueError, "min"),
+    "policy": (lambda: axfold.sum(X, nan_policy="skip"), ValueError, "skip"),
+    "quantile": (lambda: axfold.quantile(X, 1.5), ValueError, "from 0 to 1"),
+    "mask": (lambda: axfold.sum(X, where=np.ones(4, bool)), ValueError, "mask"),
+    "name": (lambda: axfold.sum("@absent"), LookupError, "absent"),
+    "device": (lambda: axfold.sum(X, device="cuda:63"), axfold.NoDeviceError, "cuda:63"),
+    "extent": (lambda: axfold.empty((2, -1)), ValueError, "negative"),
+}
+
+
+@pytest.mark.parametrize(("call", "kind", "cause"), REFUSALS.values(), ids=REFUSALS)
+def test_refusal(call, kind, cause):
+    with pytest.raises(kind, match=cause) as caught:
+        call()
+    assert isinstance(caught.value, axfold.Error)
+    copy = pickle.loads(pickle.dumps(caught.value))
+    assert (type(copy), str(copy)) == (caught.type, str(caught.value))
+    assert axfold.sum(X) == 6
+
+
+def test_an_unknown_option_is_not_ignored():
+    with pytest.raises(TypeError, match="keepdim"):
+        axfold.reduce(X, "sum", keepdim=True)
+
+
+def test_bad_files(folder):
+    path = folder / "x.npy"
+    with pytest.raises(FileNotFoundError, match="x.npy"):
+        axfold.sum(path)
+    np.save(path, X)
+    path.write_bytes(path.read_bytes()[:-1])
+    with pytest.raises(axfold.InputError, match="x.npy"):
+        axfold.sum(path)
+
+
+def test_a_closed_state_refuses_work():
+    with axfold.State("sum", X.dtype, X.shape) as state:
+        state.add(X)
+    with pytest.raises(axfold.Error, match="closed"):
+        state.result()
