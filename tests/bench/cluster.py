@@ -9,11 +9,8 @@ axfold and axfoldd come from PATH. Exit status: 0 done, 1 a result was wrong, 2 
 import argparse
 import logging
 import os
-import statistics
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -22,14 +19,13 @@ import dask.array as da
 import numpy as np
 from agree import daemon_run
 from distributed import Client, LocalCluster, wait
+from files import medians
 
 import axfold.dask
 
 COLUMNS = 1024
 QUESTIONS = (("mean",), ("std",), ("mean", "std"))
 TOLERANCE = 1e-3  # dask.array sums f32 in f32
-
-Reducer = Callable[[], list[np.ndarray]]
 
 
 def dask_reduce(x: da.Array, ops: tuple[str, ...], axis: int | None) -> list[np.ndarray]:
@@ -40,17 +36,6 @@ def axfold_reduce(x: da.Array, ops: tuple[str, ...], axis: int | None) -> list[n
     if len(ops) == 1:
         return [axfold.dask.reduce(x, ops[0], axis=axis).compute()]
     return list(axfold.dask.reduce(x, ops, axis=axis).compute().values())
-
-
-def reducers_time(reducers: list[Reducer], runs: int) -> list[float]:
-    """The median seconds of each."""
-    times: list[list[float]] = [[] for _ in reducers]
-    for _ in range(runs):
-        for reducer, own in zip(reducers, times, strict=True):
-            start = time.perf_counter()
-            reducer()
-            own.append(time.perf_counter() - start)
-    return [statistics.median(own) for own in times]
 
 
 def chunk_share(chunk: np.ndarray) -> np.ndarray:
@@ -73,7 +58,7 @@ def chunks_measure(options: argparse.Namespace, chunk_mebibytes: int) -> bool:
             if not np.allclose(*(reducer() for reducer in reducers), rtol=TOLERANCE, atol=0):
                 print(f"cluster.py: {ops} of {dtype} over axis {axis} differs", file=sys.stderr)
                 right = False
-            theirs, ours = reducers_time(reducers, options.runs)
+            theirs, ours = medians(options.runs, *reducers)
             figures = (f"{theirs * 1e3:.0f}", f"{ours * 1e3:.0f}", f"{theirs / ours:.2f}")
             label = (dtype, chunk_mebibytes, "all" if axis is None else axis, ",".join(ops))
             print(*label, *figures, sep="\t", flush=True)
