@@ -59,14 +59,21 @@
         }                                                                                          \
     }
 
-// A mask has a loop of its own, since in the plain one it would cost registers.
-#define DEFINE_STEPS(name)                                                                \
-    DEFINE_STEP(name, step_plainly, DESCEND)                                              \
-    DEFINE_STEP(name, step_masked, DESCEND_MASKED)                                        \
-    static void name##_step_columns(void *runs, const struct block *block,                \
-                                    const struct reduction_options *options)              \
-    {                                                                                     \
-        (block->beside ? name##_step_masked : name##_step_plainly)(runs, block, options); \
+// A mask has a loop of its own, since in the plain one it would cost registers. So has a band,
+// where choosing the batches would take as long as stepping.
+#define DEFINE_STEPS(name)                                                            \
+    DEFINE_STEP(name, step_plainly, DESCEND)                                          \
+    DEFINE_STEP(name, step_masked, DESCEND_MASKED)                                    \
+    DEFINE_STEP(name, step_band, DESCEND_BAND)                                        \
+    static void name##_step_columns(void *runs, const struct block *block,            \
+                                    const struct reduction_options *options)          \
+    {                                                                                 \
+        if (block->beside)                                                            \
+            name##_step_masked(runs, block, options);                                 \
+        else if (CPU_LANES > 2 && block->rows == CPU_BAND_ROWS && !options->omit_nan) \
+            name##_step_band(runs, block, options);                                   \
+        else                                                                          \
+            name##_step_plainly(runs, block, options);                                \
     }
 
 #define X(name, words) DEFINE_INIT(name) DEFINE_STEPS(name) DEFINE_SEAL(name)

@@ -142,6 +142,14 @@ LANE_FUNCTION void descent_take_row(struct batch *batch, valuex *values, maskx *
         }                                                                                   \
     }
 
+// The same for a block that is one batch of CPU_BAND_ROWS, all of which are taken.
+#define DESCEND_BAND(descent, step, run)                  \
+    struct batch batch;                                   \
+    valuex values[CPU_BAND_ROWS];                         \
+    descent_load(&batch, values, descent, CPU_BAND_ROWS); \
+    descent_advance(descent, &batch);                     \
+    step(run, &batch)
+
 // Under a mask all rows go singly.
 #define DESCEND_MASKED(descent, step, run)                                          \
     const struct strand mask = (descent)->block->beside->strands[BESIDE_MASK];      \

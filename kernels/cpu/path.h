@@ -12,6 +12,9 @@ enum {
     CPU_MAX_LANES = 16,
     CPU_MAX_COLUMNS = 1024,
     CPU_BATCH_ROWS = 16,
+    // Rows that lie far apart are taken in bands. Memory serves fewer streams faster, and no more
+    // rows than this fit one set of a cache.
+    CPU_BAND_ROWS = 8,
     CPU_MAX_RUN_BYTES = 448, // for each column, over all accumulators
 };
 

@@ -11,9 +11,7 @@
 enum {
     BLOCK_BYTES = 4096,    // its vectors go down in turn, so it must stay in the first-level cache
     PREFETCH_BYTES = 4096, // covers the latency of a busy memory
-    // Memory serves fewer streams faster, and no more rows than this fit one set of a cache.
-    FAR_STRIDE = 1024,
-    FAR_ROWS = 8,
+    FAR_STRIDE = 1024,     // from here on, rows go in bands
 };
 
 struct sweep {
@@ -65,7 +63,7 @@ static int block_rows(int columns, int size, int64_t row_stride)
         return rows;
     // Small elements are bound by arithmetic, which longer batches save, unless their rows collide.
     bool collide = (row_stride + size * 8) % (2 * FAR_STRIDE) <= size * 16;
-    return size >= 4 || collide ? FAR_ROWS : rows;
+    return size >= 4 || collide ? CPU_BAND_ROWS : rows;
 }
 
 // From a block's elements to those that are read some thousand bytes later.
