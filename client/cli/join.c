@@ -9,41 +9,15 @@ struct join {
     struct concat concat;
     // Of the first tensor, whose source is gone by the end.
     char *path, *name;
-    char **labels;
-    int64_t label_count;
+    bool many;
 };
 
 static bool names_keep(struct join *join, const struct source *source)
 {
     join->path = strdup(source->path);
     join->name = strdup(source->name);
-    bool kept = join->path && join->name;
-    if (kept && source->labels) {
-        int64_t count = source->view.shape[source->view.rank - 1];
-        kept = (join->labels = calloc((size_t)count, sizeof *join->labels)) != NULL;
-        for (; kept && join->label_count < count; join->label_count++)
-            kept = (join->labels[join->label_count] = strdup(source->labels[join->label_count]));
-    }
-    return kept || work_fail(join->work, "out of memory");
-}
-
-// Tables whose columns stand in different orders would otherwise be mixed up in silence.
-static bool labels_check(const struct join *join, const struct source *source)
-{
-    const axf_view *view = &source->view;
-    if (!source->labels || !join->concat.kept || view->shape[view->rank - 1] != join->label_count)
-        return true;
-    for (int64_t i = 0; i < join->label_count; i++) {
-        if (strcmp(source->labels[i], join->labels[i]) != 0) {
-            struct failure failure;
-            failure_set(&failure,
-                        "it has the column '%.200s' where the first table has '%.200s'; "
-                        "pick them by name with --columns",
-                        source->labels[i], join->labels[i]);
-            return work_fail(join->work, failure.text);
-        }
-    }
-    return true;
+    join->many = source->many;
+    return (join->path && join->name) || work_fail(join->work, "out of memory");
 }
 
 static bool tensor_add(void *context, struct source *source)
@@ -59,10 +33,9 @@ static bool tensor_add(void *context, struct source *source)
         return false;
     concat->client = work->client;
     struct failure failure;
-    if (!concat_admit(concat, &source->view, &failure))
+    if (!concat_admit(concat, &source->view, source->labels, &failure))
         return work_fail(work, failure.text);
-    if (!labels_check(join, source) ||
-        !(concat_takes_streams(concat) || source_make_seekable(source, work)) ||
+    if (!(concat_takes_streams(concat) || source_make_seekable(source, work)) ||
         !source_attach(source, work))
         return false;
     // A decoder knows best why it failed.
@@ -116,13 +89,12 @@ bool join_run(struct answer *answer, const char *const *operands, int count)
                                    .alone = !(answer->work->options->given & OPTION_BIT(CONCAT))}};
     bool done = (!answer->ranging || range_find(&join, answer, operands, count)) &&
                 pass_run(&join, operands, count) &&
-                answer_concat(answer, &join.concat, join.path, join.name,
-                              join.concat.kept ? (const char **)join.labels : NULL);
+                answer_concat(answer, &join.concat,
+                              &(struct source){.path = join.path,
+                                               .name = join.name,
+                                               .many = join.many && join.concat.alone});
     work_begin(answer->work, NULL);
     concat_close(&join.concat);
-    for (int64_t i = 0; i < join.label_count; i++)
-        free(join.labels[i]);
-    free(join.labels);
     free(join.path);
     free(join.name);
     return done;

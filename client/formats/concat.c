@@ -1,5 +1,6 @@
 #include "client/formats/concat.h"
 
+#include "client/formats/labels.h"
 #include "client/formats/tiling.h"
 #include "client/formats/view_edit.h"
 
@@ -108,10 +109,8 @@ static bool way_choose(struct concat *concat, const axf_view *view, struct failu
     return spools_open(concat, 1, failure);
 }
 
-bool concat_admit(struct concat *concat, const axf_view *view, struct failure *failure)
+static bool first_admit(struct concat *concat, const axf_view *view, struct failure *failure)
 {
-    if (concat->begun)
-        return whole_admit(concat, view, failure);
     concat->begun = true;
     concat->whole = *view;
     if (!question_kept(&concat->kept, concat->question, (int)view->rank, failure))
@@ -125,6 +124,34 @@ bool concat_admit(struct concat *concat, const axf_view *view, struct failure *f
                   (concat->saving && (concat->question->options.flags & AXF_REDUCE_KEEPDIMS));
     concat->flat = !concat->kept && (!shaped || view->rank == 0);
     return way_choose(concat, view, failure);
+}
+
+// Tables whose columns stand in different orders would be mixed up in silence. Names count only
+// across the rows that are joined, and only where the shapes must agree too.
+static bool labels_admit(struct concat *concat, const axf_view *view, const char *const *labels,
+                         struct failure *failure)
+{
+    if (!labels || view->rank < 2 || !(concat->kept || concat->question->options.mask))
+        return true;
+    int64_t count = view->shape[view->rank - 1];
+    if (!concat->labels)
+        return (concat->labels = labels_copy(labels, count)) ||
+               failure_set(failure, "out of memory");
+    for (int64_t i = 0; i < count; i++)
+        if (strcmp(labels[i], concat->labels[i]) != 0)
+            return failure_set(failure,
+                               "it has the column '%.200s' where the first table has '%.200s'; "
+                               "pick them by name with --columns",
+                               labels[i], concat->labels[i]);
+    return true;
+}
+
+bool concat_admit(struct concat *concat, const axf_view *view, const char *const *labels,
+                  struct failure *failure)
+{
+    return (concat->begun ? whole_admit(concat, view, failure)
+                          : first_admit(concat, view, failure)) &&
+           labels_admit(concat, view, labels, failure);
 }
 
 bool concat_takes_streams(const struct concat *concat)
@@ -294,7 +321,7 @@ bool concat_merge(struct concat *concat, const void *data, size_t size, struct f
     axf_state_info_release(info);
 
     concat->merging = true;
-    return done && concat_admit(concat, &view, failure) &&
+    return done && concat_admit(concat, &view, NULL, failure) &&
            (concat->way == CONCAT_PARTS
                 ? part_spool(concat, data, size, failure)
                 : status_check(concat, axf_state_merge(concat->state, data, size, NULL, NULL),
@@ -373,4 +400,5 @@ void concat_close(struct concat *concat)
     axf_result_release(concat->result);
     axf_state_release(concat->state);
     files_close(concat->files);
+    labels_free(concat->labels);
 }

@@ -28,6 +28,8 @@ struct concat {
     axf_view whole; // its dtype and shape so far. One axis if the shapes differ
     bool ragged;    // they do
     unsigned kept;
+    // A name for each index of the last axis, from the first table that has them; or NULL.
+    char **labels;
     struct range range;
     size_t culprit; // after concat_settle has failed: the part that did not fit, or else `count`
 
@@ -42,7 +44,9 @@ struct concat {
 };
 
 // Checks that a tensor joins those before it, and settles `way`. Its first extent may be unknown.
-bool concat_admit(struct concat *concat, const axf_view *view, struct failure *failure);
+// `labels` is NULL, or a table's names along the view's last axis.
+bool concat_admit(struct concat *concat, const axf_view *view, const char *const *labels,
+                  struct failure *failure);
 // Whether tensors may be streams, and of an unknown extent.
 bool concat_takes_streams(const struct concat *concat);
 // Takes the tensor that was admitted last.

@@ -51,13 +51,12 @@ static void header_print(FILE *stream, const struct output_tensor *tensors, size
     const char *separator = "# ";
     for (const struct output_tensor *tensor = tensors; tensor < tensors + count; tensor++)
         for (int64_t column = 0; column < columns_count(tensor); column++, separator = ",") {
-            bool labelled = tensor->labels && tensor->rank > 0;
             fputs(separator, stream);
             if (count > 1) {
                 name_print(stream, tensor->key, true);
-                fputs(labelled || tensor->rank == 2 ? "/" : "", stream);
+                fputs(tensor->labels || tensor->rank == 2 ? "/" : "", stream);
             }
-            if (labelled)
+            if (tensor->labels)
                 name_print(stream, tensor->labels[column], count == 1 || !*tensor->key);
             else if (tensor->rank == 2)
                 fprintf(stream, "%" PRId64, column);
@@ -98,7 +97,7 @@ static bool csv_print(FILE *stream, const struct output_tensor *tensors, size_t 
     }
     if (!filled)
         return true;
-    if (count > 1 || (tensors->labels && tensors->rank > 0))
+    if (count > 1 || tensors->labels)
         header_print(stream, tensors, count);
     for (int64_t row = 0; row < rows_count(tensors) && !ferror(stream); row++)
         row_print(stream, tensors, count, row);

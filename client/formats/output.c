@@ -2,6 +2,7 @@
 // and those that are to be printed, wait in a spool on the same file system.
 #include "client/formats/output.h"
 
+#include "client/formats/labels.h"
 #include "client/formats/utf8.h"
 
 #include <errno.h>
@@ -84,18 +85,6 @@ static bool key_is_utf8(const char *key)
     return length > 0;
 }
 
-static bool labels_copy(struct output_tensor *tensor, const char *const *labels)
-{
-    size_t count = (size_t)tensor->shape[tensor->rank - 1];
-    tensor->labels = calloc(count + 1, sizeof *tensor->labels);
-    bool copied = tensor->labels != NULL;
-    for (size_t i = 0; copied && i < count; i++) {
-        tensor->labels[i] = strdup(labels[i]);
-        copied = tensor->labels[i] != NULL;
-    }
-    return copied;
-}
-
 static struct output_tensor *tensor_append(struct output *output, const char *key,
                                            const axf_view *view, const char *const *labels)
 {
@@ -120,8 +109,10 @@ static struct output_tensor *tensor_append(struct output *output, const char *ke
         tensor->shape[axis] = view->shape[axis];
         tensor->bytes *= view->shape[axis];
     }
-    bool labelled = labels && tensor->rank > 0;
-    return !labelled || labels_copy(tensor, labels) ? tensor : NULL;
+    if (!labels || tensor->rank == 0)
+        return tensor;
+    tensor->labels = labels_copy(labels, view->shape[view->rank - 1]);
+    return tensor->labels ? tensor : NULL;
 }
 
 bool output_declare(struct output *output, const char *key, const axf_view *view,
@@ -261,9 +252,7 @@ void output_close(struct output *output)
     tdestroy(output->keys, key_keep);
     for (size_t i = 0; i < output->count; i++) {
         struct output_tensor *tensor = &output->tensors[i];
-        for (char **label = tensor->labels; label && *label; label++)
-            free(*label);
-        free(tensor->labels);
+        labels_free(tensor->labels);
         free(tensor->shape);
         free(tensor->key);
     }

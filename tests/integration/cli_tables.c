@@ -32,12 +32,39 @@ Test(cli_tables, results_are_written_side_by_side)
     SHELL_REFUSAL("at most 2 axes", "axfold reduce sum x.npy --reshape 1,2,3 --axis '()' -o o.csv");
 }
 
+Test(cli_tables, a_copy_of_one_column_keeps_its_name)
+{
+    SHELL_OUTPUT("# h\n1\n2\n", "printf 'h\\n1\\n2\\n' | axfold cp - o.csv && cat o.csv");
+    SHELL_OUTPUT("3\n", "axfold reduce sum o.csv --columns h");
+    SHELL_OUTPUT("", "printf 'a,b\\n1,2\\n3,4\\n' > t.csv");
+    SHELL_OUTPUT("# b\n2\n4\n", "axfold cp t.csv o.csv --columns b && cat o.csv");
+    SHELL_OUTPUT("# b\n4\n2\n", "axfold cp t.csv o.csv --slice ::-1,1 && cat o.csv");
+    SHELL_OUTPUT("1\n2\n3\n4\n", "axfold cp t.csv o.csv --reshape -1 && cat o.csv");
+    SHELL_OUTPUT("2\n4\n",
+                 "axfold cp t.csv o.npy --columns b && axfold reduce max o.npy --axis '()'");
+    SHELL_REFUSAL("rank 1", "axfold reduce sum o.npy --axis 1");
+}
+
 Test(cli_tables, names_stay_text_in_a_written_file)
 {
     static const char text[] = "=A1,@b,\"c,=d\",e;+f,\033[1m\302\233,\260\303\251\n1,2,3,4,5,6\n";
     file_write("t.csv", text, sizeof text - 1);
     SHELL_OUTPUT("# '=A1,'@b,c\\x2c=d,e\\x3b+f,\\x1b[1m\\xc2\\x9b,\\xb0\303\251\n1,2,3,4,5,6\n",
                  "axfold reduce sum t.csv --axis 0 -o o.csv && cat o.csv");
+}
+
+Test(cli_tables, joined_tables_must_agree_in_their_names)
+{
+    SHELL_OUTPUT("", "printf '1,2\\n' >bare.csv; printf 'a,b\\n3,4\\n' >ab.csv; "
+                     "printf 'b,a\\n6,5\\n' >ba.csv");
+    npy_write("mask.npy", "|b1", "2,", "\1\0", 2);
+    SHELL_REFUSAL("ba.csv: it has the column 'b' where the first table has 'a'",
+                  "axfold reduce sum bare.csv ab.csv ba.csv --concat --axis 0");
+    SHELL_REFUSAL("the column 'b'", "axfold reduce sum ab.csv ba.csv --concat --where mask.npy");
+    SHELL_OUTPUT("a  4\nb  6\n", "axfold reduce sum bare.csv ab.csv --concat --axis 0");
+    SHELL_OUTPUT("18\n", "axfold reduce sum ab.csv ba.csv --concat");
+    // Rows that are joined end to end have no columns.
+    SHELL_OUTPUT("3\n4\n3\n4\n", "axfold reduce sum ab.csv ab.csv --concat --slice 0 --axis '()'");
 }
 
 Test(cli_tables, check_finds_a_row_of_empty_cells)

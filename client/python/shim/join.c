@@ -39,7 +39,7 @@ void axp_join_close(struct join *join)
 bool axp_join_admit(bool *takes_streams, struct join *join, const axf_view *view,
                     struct failure *failure)
 {
-    bool admitted = concat_admit(&join->concat, view, failure);
+    bool admitted = concat_admit(&join->concat, view, NULL, failure);
     *takes_streams = concat_takes_streams(&join->concat);
     return admitted;
 }
