@@ -54,7 +54,9 @@ struct input {
     size_t tensor_count;
     // The format names its tensors, so that there could have been several: .npz and safetensors.
     bool many;
-    bool continued;    // another .npy array follows in the named file, and is not among the tensors
+    bool continued; // another .npy array follows in the named file, and is not among the tensors
+    // Once a table has been read: a line that was left out but may be a row of NaNs, or 0.
+    int64_t padding_line;
     size_t seen_count; // of tensors, matching or not
     char *metadata;    // the JSON of the first safetensors __metadata__, or NULL
 

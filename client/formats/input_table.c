@@ -7,6 +7,7 @@
 struct text {
     struct decoder decoder;
     struct table *table;
+    struct input *input;
     struct input_file *file;
     int64_t position;
 };
@@ -23,14 +24,16 @@ static ptrdiff_t characters_read(void *context, void *data, size_t size)
 static ssize_t text_decode(void *bytes, struct decoder *decoder, size_t size,
                            struct failure *failure)
 {
-    return table_read(bytes, size, ((struct text *)decoder)->table, failure);
+    struct text *text = (struct text *)decoder;
+    ssize_t count = table_read(bytes, size, text->table, failure);
+    text->input->padding_line = table_padding_line(text->table);
+    return count;
 }
 
 static void text_close(struct decoder *decoder)
 {
     struct text *text = (struct text *)decoder;
-    if (text->table)
-        table_close(text->table);
+    table_close(text->table);
     free(text);
 }
 
@@ -39,7 +42,7 @@ static bool text_read(struct input *input, struct input_file *file, struct failu
     struct text *text = malloc(sizeof *text);
     if (!text)
         return failure_set(failure, "out of memory");
-    *text = (struct text){.decoder = {text_decode, text_close}, .file = file};
+    *text = (struct text){.decoder = {text_decode, text_close}, .input = input, .file = file};
     struct table_options options = {.dtype = input->options.dtype,
                                     .columns = input->options.columns,
                                     .decimal = input->options.decimal};

@@ -28,16 +28,12 @@ struct table {
     bool waiting;        // the record has been read, but is not yet converted
     int64_t hollows;     // rows of separators alone that are still to come before it
     int64_t hollow_line; // of the first of them
-    int64_t totals;      // rows that are headed as a total is
-    int64_t total_line;  // of the latest row, if it is one of them
+    int64_t padding_line;
+    int64_t totals;     // rows that are headed as a total is
+    int64_t total_line; // of the latest row, if it is one of them
     bool failed;
     struct failure failure;
 };
-
-bool table_recognise(const unsigned char *head, size_t size)
-{
-    return lines_recognise(head, size);
-}
 
 // From the first cell in the held text that shows the mark. `picked` cells alone, or any.
 static void decimal_find(struct table *table, bool picked)
@@ -124,6 +120,11 @@ char *const *table_labels(const struct table *table)
     return table->labels;
 }
 
+int64_t table_padding_line(const struct table *table)
+{
+    return table->padding_line;
+}
+
 static bool width_refuse(struct table *table)
 {
     const struct record *record = &table->record;
@@ -161,8 +162,9 @@ static void total_note(struct table *table)
     table->total_line = 0;
     for (size_t column = 0; column < table->record.filled; column++) {
         struct span cell = table->record.cells[column];
-        for (size_t i = 0;
-             cell.begin<cell.end && * cell.begin> '9' && i < sizeof words / sizeof *words; i++)
+        if (cell.begin == cell.end || *cell.begin <= '9') // most cells are numbers
+            continue;
+        for (size_t i = 0; i < sizeof words / sizeof *words; i++)
             if (cell_is(cell, words[i]))
                 table->total_line = table->record.line;
     }
@@ -225,7 +227,11 @@ static enum step record_find(struct table *table)
             return STEP_FAILED;
         if (record->hollow && table->rows > 0 && table->hollows++ == 0)
             table->hollow_line = record->line;
+        if (record->hollow && table->rows == 0 && !table->padding_line)
+            table->padding_line = record->line;
     }
+    if (step == STEP_END && table->hollows > 0 && !table->padding_line)
+        table->padding_line = table->hollow_line;
     if (step == STEP_END && table->total_line && table->totals == 1 && table->rows > 1) {
         failure_set(&table->failure,
                     "line %" PRId64 ": the last row is headed as a total, which would count twice; "

@@ -33,5 +33,9 @@ const axf_view *table_view(const struct table *table);
 // A name for each of the view's columns, or NULL if the table has no header. They are the table's.
 char *const *table_labels(const struct table *table);
 
+// The first line so far that was passed over as a spreadsheet's padding, though it may be a row of
+// NaNs: separators alone, just above the first row or below the last. 0 if there is none.
+int64_t table_padding_line(const struct table *table);
+
 // Stores up to `size` bytes of the elements, and returns how many: 0 at the end, or -1.
 ptrdiff_t table_read(void *data, size_t size, struct table *table, struct failure *failure);

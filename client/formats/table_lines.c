@@ -29,7 +29,7 @@ static const struct mark *mark_find(const void *head, size_t size)
     return mark;
 }
 
-bool lines_recognise(const unsigned char *head, size_t size)
+bool table_recognise(const unsigned char *head, size_t size)
 {
     if (mark_find(head, size)->size)
         return true;

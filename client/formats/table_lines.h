@@ -38,8 +38,6 @@ struct lines {
     bool ended;        // the text's end is in the window
 };
 
-bool lines_recognise(const unsigned char *head, size_t size);
-
 // The lines must be closed even if this fails.
 bool lines_open(struct lines *lines, axf_read_function *read, void *context,
                 struct failure *failure);
