@@ -55,8 +55,7 @@ SCALAR_FUNCTION double product_apart(double a, double b)
 }
 
 // The histogram's bin for a value, which is a magnitude already if need be, or -1. Edges are those
-// of numpy.linspace. The nearest edge can be found roughly, and one exact comparison then settles
-// it.
+// of numpy.linspace. The nearest is found roughly, and one exact comparison then settles the bin.
 SCALAR_FUNCTION int32_t binning_find(const struct binning *binning, double real)
 {
     const double magic = 0x1.8p52; // adding it leaves a whole number in the low bits

@@ -11,7 +11,7 @@
 #include "kernels/reduction.h"
 
 enum errand_kind {
-    // A reduction with a mask, a second input or both. One of two inputs always goes this way, even
+    // A reduction with a mask, a second input or both. Operations of two inputs go this way even
     // over no elements. Reads plan, input, mask, other, reduction and target.
     ERRAND_ZIP,
     // Adds elements to the table in `words`. An output's row, and its cursors, are at its place as

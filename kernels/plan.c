@@ -75,6 +75,14 @@ void plan_build_beside(struct plan *plan, const struct view *view,
                        const struct view *const beside[BESIDE_COUNT], uint32_t reduced_axes,
                        bool indexed)
 {
+    static const int64_t origin[VIEW_MAX_RANK];
+    plan_build_block(plan, view, beside, reduced_axes, indexed, origin, view->shape);
+}
+
+void plan_build_block(struct plan *plan, const struct view *view,
+                      const struct view *const beside[BESIDE_COUNT], uint32_t reduced_axes,
+                      bool indexed, const int64_t *origin, const int64_t *whole)
+{
     for (int i = 0; i < view->rank; i++) {
         if (view->shape[i] == 0) {
             plan_make_empty(plan, view, reduced_axes);
@@ -93,12 +101,14 @@ void plan_build_beside(struct plan *plan, const struct view *view,
     for (int i = view->rank - 1; i >= 0; i--) {
         bool reduced = reduced_axes >> i & 1;
         int64_t *step = reduced ? &index_step : &output_step;
+        *(reduced ? &plan->first_index : &plan->first_output) += origin[i] * *step;
         struct plan_axis axis = {view->shape[i], view->strides[i], *step, reduced, {0}};
         for (int which = 0; which < BESIDE_COUNT; which++)
             axis.beside[which] = beside[which] ? beside[which]->strides[i] : 0;
         if (axis.extent > 1)
             plan_insert(plan, axis);
-        *step *= view->shape[i];
+        if (i > 0)
+            *step *= whole[i];
     }
     plan_fuse(plan);
 }
@@ -128,6 +138,23 @@ int64_t plan_span(const struct plan *plan)
     for (int i = 0; i < plan->rank; i++)
         span += (plan->axes[i].extent - 1) * plan->axes[i].stride;
     return span;
+}
+
+int64_t plan_end(const struct plan *plan)
+{
+    return plan->offset + plan_span(plan) + dtype_size(plan->dtype);
+}
+
+int64_t plan_output_place(const struct plan *plan, int64_t number)
+{
+    int64_t place = plan->first_output;
+    for (int i = 0; i < plan->rank; i++) {
+        if (!plan->axes[i].reduced) {
+            place += number % plan->axes[i].extent * plan->axes[i].step;
+            number /= plan->axes[i].extent;
+        }
+    }
+    return place;
 }
 
 bool plan_is_native(const struct plan *plan)

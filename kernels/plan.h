@@ -1,14 +1,13 @@
 // A plan is a view and its reduced axes in canonical form: no axis of extent 1, no negative stride,
 // the smallest stride first and zero strides last, and neighbours fused. Any rectangular block of a
-// plan is a plan too,
-// though it may have axes of extent 1.
+// plan is a plan too, though it may have axes of extent 1.
 #pragma once
 
 #include "proto/view.h"
 
 enum {
-    PLAN_MAX_RANK = VIEW_MAX_RANK + 1
-}; // plan_trim may add an axis
+    PLAN_MAX_RANK = VIEW_MAX_RANK + 1, // plan_trim may add an axis
+};
 
 // Tensors of the input's shape that are read along with it. Their strides may have either sign.
 enum beside {
@@ -47,7 +46,13 @@ void plan_build_beside(struct plan *plan, const struct view *view,
                        const struct view *const beside[BESIDE_COUNT], uint32_t reduced_axes,
                        bool indexed);
 
-// Puts an axis of any stride in its place in the plan's order.
+// The same for a block that begins at `origin` in a tensor of shape `whole`, whose outputs and
+// indices it counts. whole[0] is not read. A block of no elements numbers its outputs from 0.
+void plan_build_block(struct plan *plan, const struct view *view,
+                      const struct view *const beside[BESIDE_COUNT], uint32_t reduced_axes,
+                      bool indexed, const int64_t *origin, const int64_t *whole);
+
+// Puts an axis of any stride in its place in the plan's order, after those of the same stride.
 void plan_insert(struct plan *plan, struct plan_axis axis);
 
 int64_t plan_outputs(const struct plan *plan);
@@ -55,6 +60,10 @@ int64_t plan_outputs(const struct plan *plan);
 int64_t plan_length(const struct plan *plan);
 // The bytes from its lowest element to its highest.
 int64_t plan_span(const struct plan *plan);
+// The offset just past the last byte of a plan that has elements.
+int64_t plan_end(const struct plan *plan);
+// The place in the result of output `number`, counted in the order of the plan's own axes.
+int64_t plan_output_place(const struct plan *plan, int64_t number);
 // Whether every element is in this machine's byte order, at a multiple of its size.
 bool plan_is_native(const struct plan *plan);
 

@@ -15,13 +15,19 @@ static const int state_words[ACCUMULATOR_COUNT] = {
 #undef X
 };
 
+// The word of a state that holds an index, which merging a saved state must shift; or -1.
 static int index_word(enum accumulator accumulator)
 {
-    if (accumulator == ACCUMULATOR_difference)
+    switch (accumulator) {
+    case ACCUMULATOR_difference:
         return 0;
-    bool second = accumulator == ACCUMULATOR_argmin || accumulator == ACCUMULATOR_argmax ||
-                  accumulator == ACCUMULATOR_beyond;
-    return second ? 1 : -1;
+    case ACCUMULATOR_argmin:
+    case ACCUMULATOR_argmax:
+    case ACCUMULATOR_beyond:
+        return 1;
+    default:
+        return -1;
+    }
 }
 
 struct limit limit_of(double real)

@@ -68,3 +68,9 @@ struct target {
 
 // Operations that have no accumulator get no pass.
 void reduction_init(struct reduction *reduction, const struct reduction_options *options);
+
+// Of one output's states, over all passes.
+static inline int reduction_words(const struct reduction *reduction)
+{
+    return (int)(reduction->state_bytes / sizeof(int64_t));
+}

@@ -36,7 +36,7 @@ static void merging_run_task(void *context, int64_t task)
     const struct merging *merging = context;
     const struct errand *errand = merging->errand;
     const struct reduction *reduction = errand->reduction;
-    const int words = (int)(reduction->state_bytes / sizeof(int64_t));
+    const int words = reduction_words(reduction);
     int64_t columns[2][STATES_MAX_WORDS * MERGED_PITCH];
     const struct states own = {columns[0], MERGED_PITCH};
     const struct states saved = {columns[1], MERGED_PITCH};

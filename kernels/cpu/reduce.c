@@ -271,7 +271,7 @@ static void job_share_out(struct job *job)
 
 static int job_run(struct job *job, struct pool *pool)
 {
-    job->words = (int)(job->plan.reduction->state_bytes / sizeof(int64_t));
+    job->words = reduction_words(job->plan.reduction);
     job->slots = job->plan.chunk;
     if (!job->target->states_span_result)
         plan_number_outputs(&job->slots, &job->plan.chunk);

@@ -18,8 +18,8 @@ const char *cpu_path_name(const struct cpu_path *path);
 // How to cut a plan into chunks for cpu_reduce.
 extern const struct tiling_limits cpu_chunk_limits;
 
-// Reduces one chunk of any alignment and byte order, reading a file's bytes once. It takes up to
-// 2 MiB of the caller's stack. `pool` may be NULL. Returns 0, ENOMEM or packing_read's error.
+// Reduces one chunk of any alignment and byte order, reading a file's bytes once. It takes a little
+// over 2 MiB of the caller's stack. `pool` may be NULL. Returns 0, ENOMEM or packing_read's error.
 int cpu_reduce(const struct cpu_path *path, struct pool *pool, const struct reduction *reduction,
                const struct plan *chunk, const struct source *source, const struct target *target);
 

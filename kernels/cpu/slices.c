@@ -35,18 +35,6 @@ void slices_init(struct slices *slices, const struct errand *errand, int64_t out
     tiling_fill(&slices->tiling, &slices->plan, outputs, length);
 }
 
-int64_t plan_output_place(const struct plan *plan, int64_t number)
-{
-    int64_t place = plan->first_output;
-    for (int i = 0; i < plan->rank; i++) {
-        if (!plan->axes[i].reduced) {
-            place += number % plan->axes[i].extent * plan->axes[i].step;
-            number /= plan->axes[i].extent;
-        }
-    }
-    return place;
-}
-
 static int64_t axis_stride(const struct plan_axis *axis, bool of_mask)
 {
     return of_mask ? axis->beside[BESIDE_MASK] : axis->stride;
@@ -177,7 +165,7 @@ void slices_read(const struct slices *slices, int64_t first_group, int64_t end_g
     reader.mask.data = slices->errand->mask;
     reader.mask.size = 1;
     if (plan_length(plan) > 0) {
-        reader.input.end = reader.input.data + plan->offset + plan_span(plan) + reader.input.size;
+        reader.input.end = reader.input.data + plan_end(plan);
         reader.mask.end = gather_end_beside(reader.mask.data, plan, BESIDE_MASK, 1);
     }
 

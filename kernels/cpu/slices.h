@@ -33,6 +33,3 @@ typedef void slice_receiver(void *context, const struct slice *slice);
 // in [first_group, end_group).
 void slices_read(const struct slices *slices, int64_t first_group, int64_t end_group,
                  int64_t first_level, int64_t end_level, slice_receiver *receiver, void *context);
-
-// The place in the result of output `number`, counted in the order of the plan's own axes.
-int64_t plan_output_place(const struct plan *plan, int64_t number);

@@ -272,15 +272,6 @@ static void sweep_init_runs(struct sweep *sweep)
         sweep->gathered_offsets[column] = (int64_t)column * sweep->size;
 }
 
-// The offset beyond the last byte of a plan that has elements.
-static int64_t plan_end(const struct plan *plan)
-{
-    int64_t end = plan->offset + dtype_size(plan->dtype);
-    for (int i = 0; i < plan->rank; i++)
-        end += (plan->axes[i].extent - 1) * plan->axes[i].stride;
-    return end;
-}
-
 static int sweep_tile(struct sweep *sweep, const struct plan *tile, bool first)
 {
     const struct sweep_plan *plan = sweep->plan;

@@ -2,9 +2,8 @@
 // columns, with one run for each column, so that one vectorised loop serves all shapes:
 //
 // - Rows follow one reduced axis, the line.
-// - A row holds the nearest axes, and so that it fills whole vectors, maybe several steps of the
-// line.
-//   An output thus may have several columns, its folds, which are merged at the end.
+// - A row holds the nearest axes, and several steps of the line where that fills whole vectors. An
+//   output thus may have several columns, its folds, which are merged at the end.
 // - The other kept axes add further strips of columns. The other reduced axes repeat the sweep.
 // - Vectors are read in place. Where the folds would cost more to merge than they save, or memory
 //   holds no whole vectors, a row has one column for each output and is gathered.

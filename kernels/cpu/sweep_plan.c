@@ -106,7 +106,7 @@ static void sweep_plan_gather(struct sweep_plan *plan)
 static bool sweep_plan_folds_pay(const struct sweep_plan *plan, struct row row)
 {
     const struct plan *chunk = &plan->chunk;
-    int64_t words = (int64_t)(plan->reduction->state_bytes / sizeof(int64_t));
+    int64_t words = reduction_words(plan->reduction);
     int64_t rows = FOLD_BYTES / dtype_size(chunk->dtype) + FOLD_ROWS_PER_WORD * words;
     // Narrow kept axes can only be gathered element by element, which takes twice as long.
     if (!chunk->axes[0].reduced && chunk->axes[0].extent < plan->lanes)

@@ -188,9 +188,7 @@ static cudaError_t part_read_tiles(const struct part *part, const struct shape *
     sink_init(&launch.sink, part, plan, partial);
     launch.data = part->data + plan->offset;
     launch.settled = part->settled;
-    launch.data_end = launch.data + dtype_size(plan->dtype);
-    for (int i = 0; i < plan->rank; i++)
-        launch.data_end += (plan->axes[i].extent - 1) * plan->axes[i].stride;
+    launch.data_end = part->data + plan_end(plan);
     return reducer_launch(part->reducer, kernel, shape->blocks, BLOCK_THREADS + WARP_THREADS,
                           shape->shared_bytes, &launch);
 }
@@ -221,8 +219,7 @@ static cudaError_t part_read(struct part *part, const struct shape *shape, bool 
 
 cudaError_t part_merge(const struct part *part, int64_t splits)
 {
-    // Lanes shorten the chain of loads, which is most of this kernel's time, until the card is
-    // full.
+    // Until the card is full, lanes shorten the chain of loads that is most of this kernel's time.
     int64_t outputs = plan_outputs(&part->plan);
     int64_t threads = (int64_t)part->reducer->card.multiprocessors * BLOCK_THREADS * 2;
     int64_t lanes = clamp(lesser(divide_up(splits, 2), threads / outputs), 1, BLOCK_THREADS);
@@ -276,7 +273,7 @@ cudaError_t parts_run(struct part *part, const struct reduction *reduction,
     plan_trim(&plan, chunk);
     tiling_fill(&parts, &plan, outputs, INT64_MAX);
 
-    part->slot_words = (int)(reduction->state_bytes / sizeof(int64_t));
+    part->slot_words = reduction_words(reduction);
     cudaError_t error = cudaSuccess;
     for (int64_t group = 0; group < parts.groups && !error; group++) {
         struct plan block;

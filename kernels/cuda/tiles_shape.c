@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 enum {
-
     BRIEF_MIN_OUTPUTS = 512, // fewer leave most warps idle
     MIN_TILE_BYTES = 4096,
     SPLIT_TILES = 16,      // for each word of the state that a split leaves to be merged

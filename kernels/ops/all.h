@@ -1,4 +1,5 @@
-// Every accumulator, for the class of values that the including file has chosen.
+// Every accumulator, for the class of values that the including file has chosen. The summary
+// includes its own parts.
 #pragma once
 
 #include "kernels/ops/beyond.h"

@@ -6,8 +6,7 @@
 
 #if VALUE_IS_FLOAT
 
-// The mantissa's magnitude is in [1, 2), or it is 0, infinite or NaN and the exponent means
-// nothing.
+// The mantissa's magnitude is in [1, 2). If it is 0, infinite or NaN, the exponent means nothing.
 typedef struct {
     f64x mantissa;
     i32x exponent;
@@ -34,7 +33,7 @@ LANE_FUNCTION void product_init(product_run *run)
 
 LANE_FUNCTION void product_step(product_run *run, const struct batch *batch)
 {
-    // So many factors cannot leave f64's range, and two modest ones multiply exactly in f32.
+    // `safe` factors cannot leave f64's range, and two modest ones multiply exactly in f32.
     const int safe = VALUE_CLASS == CLASS_F64 || VALUE_IS_MODEST ? BATCH_MAX : 4;
     const bool paired = VALUE_IS_MODEST && batch->size > 1;
 

@@ -101,6 +101,31 @@ Test(plan, is_canonical_and_holds_the_view)
     }
 }
 
+Test(plan, numbers_a_block_as_part_of_its_whole)
+{
+    for (int number = 0; number < TRIALS; number++) {
+        struct random random;
+        struct trial trial = trial_number(&random, number);
+        struct ledger ledger = ledger_open(&trial);
+        int64_t elements = ledger.left, origin[VIEW_MAX_RANK];
+        struct view block = trial.view;
+        for (int axis = 0; axis < block.rank && elements; axis++) {
+            origin[axis] = random_between(&random, 0, block.shape[axis] - 1);
+            block.shape[axis] = random_between(&random, 1, block.shape[axis] - origin[axis]);
+            block.offset += origin[axis] * block.strides[axis];
+        }
+        if (elements) {
+            struct plan plan;
+            plan_build_block(&plan, &block, (const struct view *[BESIDE_COUNT]){0}, trial.axes,
+                             true, origin, trial.view.shape);
+            cr_assert(ledger_strike(&ledger, &plan, true), "trial %d", number);
+            cr_assert_eq(elements - ledger.left, view_elements(&block), "trial %d", number);
+        }
+        free(ledger.offsets);
+        trial_destroy(&trial);
+    }
+}
+
 Test(plan, fuses_neighbours)
 {
     struct plan plan;
