@@ -8,6 +8,7 @@
 #define JOINED(a, b) a##b
 #define JOIN(a, b) JOINED(a, b)
 
+// CLASS_OF again, in a form that the preprocessor can choose by.
 #define CLASS_OF_BOOL CLASS_SMALL
 #define CLASS_OF_I8 CLASS_SMALL
 #define CLASS_OF_I16 CLASS_SMALL
@@ -23,6 +24,11 @@
 #define CLASS_OF_F64 CLASS_F64
 #define CLASS_OF_F8E4M3 CLASS_NARROW
 #define CLASS_OF_F8E5M2 CLASS_NARROW
+
+#define X(constant, number, name, long_name, size, kind) \
+    static_assert(CLASS_OF_##constant == CLASS_OF(KIND_##kind, size), "the class of " name);
+DTYPE_LIST(X)
+#undef X
 
 #define VALUE_CLASS JOIN(CLASS_OF_, ELEMENT)
 #define VALUE_IS_MODEST                                                \

@@ -12,19 +12,30 @@
 
 enum {
     WARP_THREADS = 32,
-    BLOCK_THREADS = 256,   // that reduce; the tiles kernel has one more warp, which copies
-    UNIT_BYTES = 16,       // every read of the input is one of these, aligned
-    ROWS_UNITS = 4,        // in flight for each thread
-    TILE_BATCH = 16,       // elements
-    TILE_MIN_STAGES = 2,   // one is reduced while the next arrives
-    TILE_MAX_STAGES = 4,   // for small tiles
-    TILE_BLOCKS = 3,       // on one multiprocessor; while one waits at a barrier the others work
-    SINK_MAX_RESULTS = 13, // the summary's operations
+    BLOCK_THREADS = 256, // that reduce; the tiles kernel has one more warp, which copies
+    UNIT_BYTES = 16,     // every read of the input is one of these, aligned
+    ROWS_UNITS = 4,      // in flight for each thread
+    TILE_BATCH = 16,     // elements
+    TILE_MIN_STAGES = 2, // one is reduced while the next arrives
+    TILE_MAX_STAGES = 4, // for small tiles
+    TILE_BLOCKS = 3,     // on one multiprocessor; while one waits at a barrier the others work
     WALK_POOL_AXES = 32,
     TILE_POOL_AXES = 14,
     BRIEF_MAX_LENGTH = 24,
     BRIEF_MAX_OUTPUTS = 4, // that a thread works on side by side
 };
+
+// No pass has more results than the summary has operations.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+enum {
+#define X(name) | 1 << ACCUMULATOR_##name
+    SUMMARY_PART_BITS = 0 SUMMARY_PARTS(X),
+#undef X
+#define X(constant, number, name, result, owner) +(SUMMARY_PART_BITS >> ACCUMULATOR_##owner & 1)
+    SINK_MAX_RESULTS = OP_LIST(X),
+#undef X
+};
+// NOLINTEND(bugprone-macro-parentheses)
 
 // The blocks on one multiprocessor. Fewer leave more registers for larger states.
 #define rows_blocks(state_words) ((state_words) > 6 ? 2 : (state_words) > 3 ? 3 : 4)
@@ -147,8 +158,8 @@ struct tiles_launch {
     int32_t line_stride;
     int32_t index_step;
     bool packed; // lines are aligned units, which lanes take in turn rather than elements
-    uint32_t
-        shuffle; // masks an output's number, by which it shuffles its units to spread over banks
+    // Masks an output's number, by which it shuffles its units to spread them over the banks.
+    uint32_t shuffle;
     struct tile_walk output_walk;
     struct tile_walk line_walk;
 

@@ -1,7 +1,8 @@
 // The accumulators. Each is defined once, in this folder, for every device and dtype.
 #pragma once
 
-// X(name, the 64-bit words of its state)
+// X(name, the 64-bit words of its state). Saved states hold those words in this order, so a new
+// accumulator goes at the end, and the summary gets no new parts.
 #define ACCUMULATOR_LIST(X) \
     X(sum, 3)               \
     X(magnitudes, 3)        \

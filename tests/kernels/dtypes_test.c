@@ -5,7 +5,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 // Operations that share an accumulator, and the set that shares one pass.
-static const uint32_t op_sets[] = {
+static const uint64_t op_sets[] = {
     OP_BIT(OP_SUM) | OP_BIT(OP_MEAN),
     OP_BIT(OP_PROD),
     OP_BIT(OP_VAR) | OP_BIT(OP_STD),

@@ -154,7 +154,7 @@ void query_draw_pair(struct query *query, struct random *random, enum dtype dtyp
 
     uint64_t ops = OPS_PAIRED;
     if (random_chance(random, 0.3))
-        ops = OP_BIT(random_between(random, OP_DOT, OP_FIRST_MISMATCH));
+        ops = OP_BIT(op_draw(random, OPS_PAIRED));
     OPS_EACH (op, ops)
         query_add(query, op, 0);
 }

@@ -3,6 +3,7 @@
 #include "tests/support/element.h"
 #include "tests/support/memory.h"
 
+#include <err.h>
 #include <math.h>
 
 // The documented bounds, for one kind of input.
@@ -274,6 +275,11 @@ static void extreme_expect(struct expectation *expected, enum op op, const struc
         expected->value = op == OP_ABSMAX ? fabsl(slice->values[winner]) : slice->values[winner];
 }
 
+static _Noreturn void op_refuse(enum op op)
+{
+    errx(2, "the reference has no value for %s", op_name(op));
+}
+
 static int64_t count_expect(enum op op, const struct survey *survey)
 {
     switch (op) {
@@ -287,8 +293,10 @@ static int64_t count_expect(enum op op, const struct survey *survey)
         return survey->nans;
     case OP_COUNT_INF:
         return survey->positive_infinities + survey->negative_infinities;
-    default:
+    case OP_COUNT:
         return survey->taken;
+    default:
+        op_refuse(op);
     }
 }
 
@@ -336,8 +344,10 @@ struct expectation reference_expect(enum op op, const struct slice *slice)
         spread_expect(&expected, op, slice, &survey);
     else if (op == OP_LOGSUMEXP)
         logsumexp_expect(&expected, slice);
-    else
+    else if (op == OP_NORM1 || op == OP_NORM2 || op == OP_SUMSQ)
         norm_expect(&expected, op, slice, &survey);
+    else
+        op_refuse(op);
 
     // What must be exact, such as a constant's variance, stays so.
     if (expected.tolerance > 0)

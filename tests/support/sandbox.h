@@ -47,7 +47,7 @@ struct daemon_options {
     const char *option;  // one more argument
     const char *config;  // the text of "axfoldd.conf", which it is given with --config
     const char *program; // in axfoldd's place; it lies beside this one
-    uid_t user;          // who runs it and gets the folder; the test is skipped unless it is root
+    uid_t user;          // who runs it and gets the folder; the test is skipped unless root runs it
 };
 
 pid_t daemon_start_with(const struct daemon_options *options);

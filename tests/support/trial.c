@@ -5,6 +5,14 @@
 
 #include <inttypes.h>
 
+uint64_t ops_paired(void)
+{
+    uint64_t ops = 0;
+    OPS_EACH (op, OPS_ALL)
+        ops |= op_takes_other(op) ? OP_BIT(op) : 0;
+    return ops;
+}
+
 struct trial trial_shape(enum dtype dtype, int rank, const int64_t *shape, uint32_t axes)
 {
     struct trial trial = {

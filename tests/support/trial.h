@@ -11,9 +11,10 @@
 #define AXES_ALL UINT32_MAX
 #define AXIS(number) (UINT32_C(1) << (number))
 #define OPS_ALL (OP_BIT(OP_END) - OP_BIT(OP_NONE + 1))
-// Those of one input that fold it into a few words, and those of two inputs.
-#define OPS_PLAIN (OP_BIT(OP_FIRST_BEYOND + 1) - OP_BIT(OP_SUM))
-#define OPS_PAIRED (OP_BIT(OP_FIRST_MISMATCH + 1) - OP_BIT(OP_DOT))
+// Those of two inputs, and those that fold one input into a few words. A new operation is in one of
+// the two as soon as it is in OP_LIST, and so is tested.
+#define OPS_PAIRED ops_paired()
+#define OPS_PLAIN (OPS_ALL & ~(OPS_PAIRED | OP_BIT(OP_QUANTILE) | OP_BIT(OP_HISTOGRAM)))
 #define OPS_STATS                                                                                \
     (OP_BIT(OP_MIN) | OP_BIT(OP_MAX) | OP_BIT(OP_MEAN) | OP_BIT(OP_STD) | OP_BIT(OP_COUNT_NAN) | \
      OP_BIT(OP_COUNT_INF))
@@ -26,6 +27,10 @@
 // The rank and the extents, as two arguments.
 #define SHAPE(...) \
     (int)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)), ((const int64_t[]){__VA_ARGS__})
+
+uint64_t ops_paired(void);
+// One of a set that is not empty.
+enum op op_draw(struct random *random, uint64_t ops);
 
 struct trial {
     const char *label; // what the data is

@@ -102,6 +102,13 @@ void trial_draw_layout(struct trial *trial, struct random *random, bool native)
     memset(trial->data, POISON, (size_t)trial->bytes);
 }
 
+enum op op_draw(struct random *random, uint64_t ops)
+{
+    for (int64_t skip = random_between(random, 0, __builtin_popcountll(ops) - 1); skip > 0; skip--)
+        ops &= ops - 1;
+    return (enum op)__builtin_ctzll(ops);
+}
+
 void trial_draw_options(struct trial *trial, struct random *random, int64_t elements)
 {
     static const double ddofs[] = {0, 0, 0, 1, 1, 2, 0.5, 7};
@@ -114,7 +121,7 @@ void trial_draw_options(struct trial *trial, struct random *random, int64_t elem
     else if (choice <= 1)
         options->ops = OPS_STATS;
     for (int64_t count = choice <= 1 ? 0 : choice <= 4 ? choice : 1; count > 0; count--)
-        options->ops |= OP_BIT(random_between(random, OP_SUM, OP_FIRST_BEYOND));
+        options->ops |= OP_BIT(op_draw(random, OPS_PLAIN));
     options->omit_nan = random_chance(random, 0.35);
     options->ddof = ddofs[random_between(random, 0, sizeof ddofs / sizeof *ddofs - 1)];
 
