@@ -16,7 +16,7 @@ static bool path_names(const char *path, const struct stat *identity)
 
 static bool refuse_taken(const struct listener *listener, struct error *error)
 {
-    return error_set(error, STATUS_EXISTS, "%s is in use: another daemon is already running there",
+    return error_set(error, STATUS_IO, "%s is in use: another daemon is already running there",
                      listener->address.sun_path);
 }
 
@@ -57,7 +57,7 @@ static bool path_clear(const struct listener *listener, struct error *error)
     if (lstat(path, &facts) != 0)
         return errno == ENOENT || error_set_errno(error, errno, "%s", path);
     if (!S_ISSOCK(facts.st_mode))
-        return error_set(error, STATUS_EXISTS, "%s exists and is not a socket", path);
+        return error_set(error, STATUS_IO, "%s exists and is not a socket", path);
 
     int probe = socket_create();
     if (probe < 0)

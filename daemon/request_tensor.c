@@ -68,8 +68,8 @@ static bool source_read(struct view *view, struct buffer **buffer, struct job *j
             return false;
         *buffer = buffer_hold(grant.buffer);
         return view_read(view, job, &grant, message);
-    case AXFOLD__TENSOR__BUFFER_DESCRIPTOR:
-        if (!descriptor_open(buffer, job, packet, message->descriptor))
+    case AXFOLD__TENSOR__BUFFER_FILE:
+        if (!descriptor_open(buffer, job, packet, message->file))
             return false;
         break;
     case AXFOLD__TENSOR__BUFFER_DATA:

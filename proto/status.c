@@ -37,9 +37,6 @@ enum status status_from_errno(int number)
     case EMFILE:
     case ENFILE:
         return STATUS_QUOTA;
-    case EEXIST:
-    case EADDRINUSE:
-        return STATUS_EXISTS;
     default:
         return STATUS_IO;
     }

@@ -85,8 +85,7 @@ typedef enum axf_status {
     AXF_ERROR_DEVICE_LOST = 12,  // a device failed, and what it held is gone
     AXF_ERROR_TIMEOUT = 13,      // the time ran out
     AXF_ERROR_CANCELLED = 14,    // the work was stopped before its end
-    AXF_ERROR_EXISTS = 15,       // a name is taken
-    AXF_ERROR_INTERNAL = 16,     // a fault in axfold
+    AXF_ERROR_INTERNAL = 15,     // a fault in axfold
     AXF_ERROR_FORKED = 100,      // the client belongs to the parent process
     AXF_ERROR_STALE = 101        // the object dates from before axf_reconnect
 } axf_status;

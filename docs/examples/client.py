@@ -81,7 +81,7 @@ def main(path: str) -> None:
 
     with tempfile.TemporaryFile(buffering=0) as file:
         file.write(b"header" + data)
-        stored = wire.Tensor(descriptor=0, offset=6, **matrix)
+        stored = wire.Tensor(file=0, offset=6, **matrix)
         reply = client.call([file.fileno()], reduce=reduction(stored, 1, wire.Operation(op=MAX)))
     print("file:", floats(reply.results[0].data))
 

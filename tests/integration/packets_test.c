@@ -37,9 +37,8 @@ SERVICE_TEST(every_field_of_a_reduction_is_checked)
     EXPECT_SPOILED(
         (sum.question.axes_given = sum.question.n_axes = 1, sum.question.axes = sum.shape),
         "axis 4");
-    EXPECT_SPOILED(
-        (sum.input.buffer_case = AXFOLD__TENSOR__BUFFER_DESCRIPTOR, sum.input.descriptor = 0),
-        "descriptor");
+    EXPECT_SPOILED((sum.input.buffer_case = AXFOLD__TENSOR__BUFFER_FILE, sum.input.file = 0),
+                   "descriptor");
 
     struct answer answer = sum_exchange(connection, &sum, -1);
     cr_expect(answer.status == STATUS_OK && answer.id == 7 && answer.value == 10, "%s",

@@ -148,8 +148,8 @@ CPU_TEST(odd_descriptors_are_refused_and_closed)
     for (size_t i = 0; i < sizeof odd / sizeof *odd; i++) {
         struct sum sum;
         sum_init(&sum);
-        sum.input.buffer_case = AXFOLD__TENSOR__BUFFER_DESCRIPTOR;
-        sum.input.descriptor = 0;
+        sum.input.buffer_case = AXFOLD__TENSOR__BUFFER_FILE;
+        sum.input.file = 0;
         EXPECT_REFUSAL(sum_exchange(connection, &sum, odd[i]), INVALID_ARGUMENT, "regular file");
         EXPECT_REFUSAL(attach_exchange(connection, false, odd[i]), INVALID_ARGUMENT, "regular");
         EXPECT_REFUSAL(attach_exchange(connection, true, odd[i]), INVALID_ARGUMENT, "memfd");
