@@ -12,7 +12,7 @@
 
 static bool status_check(const struct concat *concat, axf_status status, struct failure *failure)
 {
-    return status == AXF_OK || failure_set(failure, "%s", axf_message(concat->client));
+    return failure_check(failure, concat->client, status);
 }
 
 static bool rows_join(const axf_view *first, const axf_view *second)

@@ -25,9 +25,9 @@ struct concat {
     enum concat_way way;
 
     size_t count;
-    axf_view whole; // its dtype and shape so far. One axis if the shapes differ
-    bool ragged;    // they do
-    unsigned kept;
+    axf_view whole; // the joined tensor's dtype and shape so far
+    bool ragged;    // the shapes differ, so `whole` has one axis
+    unsigned kept;  // a bit for each axis that the results have
     // A name for each index of the last axis, from the first table that has them; or NULL.
     char **labels;
     struct range range;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -142,9 +143,12 @@ bool descriptor_write(int descriptor, const void *data, size_t size, int64_t off
         const char *next = (const char *)data + done;
         ssize_t count = offset < 0 ? write(descriptor, next, size - done)
                                    : pwrite(descriptor, next, size - done, offset + (off_t)done);
-        if (count < 0 && errno != EINTR)
+        if (count >= 0)
+            done += (size_t)count;
+        else if (errno == EAGAIN) // a parent may have left standard output non-blocking
+            poll(&(struct pollfd){.fd = descriptor, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
             return system_fail(failure, "write");
-        done += count < 0 ? 0 : (size_t)count;
     }
     return true;
 }

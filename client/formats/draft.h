@@ -23,7 +23,7 @@ int draft_scratch(const struct draft *draft, struct failure *failure);
 
 bool draft_write(struct draft *draft, const void *data, size_t size, int64_t offset,
                  struct failure *failure);
-// The same for a scratch file. A negative offset is the descriptor's own position.
+// The same for any descriptor, whose own position a negative offset stands for. errno is left set.
 bool descriptor_write(int descriptor, const void *data, size_t size, int64_t offset,
                       struct failure *failure);
 

@@ -9,5 +9,15 @@ bool failure_set(struct failure *failure, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(failure->text, sizeof failure->text, format, arguments);
     va_end(arguments);
+    failure->status = AXF_OK;
+    return false;
+}
+
+bool failure_check(struct failure *failure, const axf_client *client, axf_status status)
+{
+    if (status == AXF_OK)
+        return true;
+    failure_set(failure, "%s", axf_message(client));
+    failure->status = status;
     return false;
 }

@@ -1,5 +1,7 @@
 #include "client/formats/file.h"
 
+#include "client/formats/draft.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -12,7 +14,8 @@
 
 enum {
     PIPE_BYTES = 1 << 20, // with the usual 64 KiB the writer stalls at every read
-    BLOCK_BYTES = 1 << 16
+    BLOCK_BYTES = 1 << 16,
+    SILENCE_MS = 100 // the longest that a wait for a pipe keeps a cancellation waiting
 };
 
 static struct input_file *file_add(struct input_file **list)
@@ -138,20 +141,37 @@ const char *file_kind(const struct input_file *file)
     return file->piped ? "stream" : "file";
 }
 
+bool pipe_is_ready(const struct input_file *file)
+{
+    return poll(&(struct pollfd){.fd = file->descriptor, .events = POLLIN}, 1, SILENCE_MS) > 0;
+}
+
+static bool pipe_await(const struct input_file *file, struct failure *failure)
+{
+    axf_progress done = {.done = (uint64_t)file->position};
+    while (!pipe_is_ready(file)) {
+        if (file->progress && file->progress(file->progress_context, &done) != 0) {
+            errno = ECANCELED;
+            return failure_set(failure, "cancelled");
+        }
+    }
+    return true;
+}
+
 // Reads from `offset` of a file, or the next of a pipe.
 static ssize_t descriptor_read(void *bytes, struct input_file *file, int64_t offset, size_t size,
                                struct failure *failure)
 {
-    for (;;) {
+    for (bool waits = file->piped && file->progress;; waits = true) {
+        if (waits && !pipe_await(file, failure))
+            return -1;
         ssize_t count = file->piped ? read(file->descriptor, bytes, size)
                                     : pread(file->descriptor, bytes, size, file->start + offset);
         if (count >= 0) {
             file->position += file->piped ? count : 0;
             return count;
         }
-        if (errno == EAGAIN) {
-            poll(&(struct pollfd){.fd = file->descriptor, .events = POLLIN}, 1, -1);
-        } else if (errno != EINTR) {
+        if (errno != EAGAIN && errno != EINTR) {
             failure_set(failure, "cannot read: %s", strerror(errno));
             return -1;
         }
@@ -222,12 +242,8 @@ ssize_t file_peek(void *bytes, struct input_file *file, size_t size, struct fail
 
 bool file_append(struct input_file *spool, const void *bytes, size_t size, struct failure *failure)
 {
-    for (size_t done = 0; done < size;) {
-        ssize_t count = write(spool->descriptor, (const char *)bytes + done, size - done);
-        if (count < 0 && errno != EINTR)
-            return spool_fail(failure);
-        done += count > 0 ? (size_t)count : 0;
-    }
+    if (!descriptor_write(spool->descriptor, bytes, size, -1, failure))
+        return spool_fail(failure);
     spool->size += (int64_t)size;
     return true;
 }

@@ -22,6 +22,8 @@ struct input_file {
     int64_t position; // of a pipe's next byte
     char *kept;       // a pipe's first bytes
     size_t kept_size;
+    axf_progress_function *progress; // as in input_options
+    void *progress_context;
     void *mapping; // from the file's very start
 };
 
@@ -40,6 +42,9 @@ bool file_take_up(struct input_file *file, struct failure *failure);
 
 // "file" or "stream".
 const char *file_kind(const struct input_file *file);
+
+// Waits a moment for a pipe, and says whether a read would now return.
+bool pipe_is_ready(const struct input_file *file);
 
 // Returns how many bytes it stored, of any `size` above 0: none only at the end, and -1 on failure.
 // Past what was peeked at, a pipe only goes forward.

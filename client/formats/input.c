@@ -1,4 +1,5 @@
 // Opens an input, and keeps the list of tensors that its reader finds.
+#include "client/formats/array.h"
 #include "client/formats/reader.h"
 
 #include <fnmatch.h>
@@ -13,6 +14,8 @@ static bool single_read(struct input *input, const char *path, struct failure *f
     if (!file_open(&input->files, path, true, failure))
         return false;
     struct input_file *file = input->origin = input->files;
+    file->progress = input->options.progress;
+    file->progress_context = input->options.progress_context;
     const struct reader *reader = reader_choose(file, &input->options, failure);
     bool added = reader && reader->read(input, file, failure);
     // The next reader of standard input finds what follows the tensors, as it would in a pipe.
@@ -87,14 +90,11 @@ static bool tensor_append(struct input_tensor **tensor, struct input *input,
         return tensor_count_refuse(failure);
     if (name && !input_matches(input, name))
         return true;
-    if (input->tensor_count == input->tensor_capacity) {
-        size_t capacity = 2 * input->tensor_capacity + 1;
-        struct input_tensor *tensors = reallocarray(input->tensors, capacity, sizeof *tensors);
-        if (!tensors)
-            return failure_set(failure, "out of memory");
-        input->tensors = tensors;
-        input->tensor_capacity = capacity;
-    }
+    struct input_tensor *tensors = array_reserve(input->tensors, &input->tensor_capacity,
+                                                 input->tensor_count, sizeof *tensors);
+    if (!tensors)
+        return failure_set(failure, "out of memory");
+    input->tensors = tensors;
     char *copy = strdup(name ? name : file->stem);
     if (!copy)
         return failure_set(failure, "out of memory");

@@ -22,6 +22,10 @@ struct input_options {
     bool has_offset;
     int64_t offset;
     axf_byte_order endian;
+
+    // If not NULL, it is asked now and then while a pipe is silent, and can make the read fail.
+    axf_progress_function *progress;
+    void *progress_context;
 };
 
 struct input_tensor {
@@ -66,8 +70,8 @@ struct input {
     struct input_file *files;
     struct input_file *origin;        // the one that was named, unless that is a folder
     struct input_file *spool;         // of the tensor that was spooled last
-    struct input_file *attached_file; // and a tensor over all of it
-    axf_tensor *attached;
+    struct input_file *attached_file; // the one that the daemon has
+    axf_tensor *attached;             // of that file, for views to be cut from
 };
 
 // "-" is standard input, and `options` may be NULL. It fails if `match` picks no tensor. The input

@@ -5,14 +5,12 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     BLOCK_BYTES = 1 << 16,
-    DECODE_BYTES = 1 << 20, // at a time, and
-    SILENCE_MS = 100        // the longest wait for a pipe, before the library gets a turn
+    DECODE_BYTES = 1 << 20 // at a time, after which the library can notice a cancellation
 };
 
 // Leaves the pipe after the last of its tensors, whether that was picked or not.
@@ -91,7 +89,7 @@ static bool pipe_is_silent(const struct input_tensor *tensor)
 {
     const struct input_file *file = tensor->file;
     return !tensor->decoder && tensor->place + tensor->position >= (int64_t)file->kept_size &&
-           poll(&(struct pollfd){.fd = file->descriptor, .events = POLLIN}, 1, SILENCE_MS) <= 0;
+           !pipe_is_ready(file);
 }
 
 static ptrdiff_t stream_read(void *context, void *data, size_t size)
@@ -186,11 +184,6 @@ bool input_spool(struct input *input, size_t index, axf_progress_function *progr
     return true;
 }
 
-static bool status_check(axf_status status, axf_client *client, struct failure *failure)
-{
-    return status == AXF_OK || failure_set(failure, "%s", axf_message(client));
-}
-
 static bool file_attach(struct input *input, struct input_file *file, axf_client *client,
                         struct failure *failure)
 {
@@ -202,9 +195,9 @@ static bool file_attach(struct input *input, struct input_file *file, axf_client
     bool was_aside = file->descriptor < 0;
     axf_view nothing = {.dtype = AXF_U8, .rank = 1, .strides = {1}};
     bool attached = file_take_up(file, failure) &&
-                    status_check(axf_tensor_from_file(&input->attached, client, file->descriptor,
-                                                      &nothing, NULL),
-                                 client, failure);
+                    failure_check(failure, client,
+                                  axf_tensor_from_file(&input->attached, client, file->descriptor,
+                                                       &nothing, NULL));
     if (was_aside)
         file_put_aside(file);
     input->attached_file = attached ? file : NULL;
@@ -220,11 +213,11 @@ bool input_attach(axf_tensor **tensor, struct input *input, size_t index, const 
         return false;
     if (!source->streamed)
         return file_attach(input, source->file, client, failure) &&
-               status_check(axf_tensor_from_view(tensor, input->attached, view), client, failure);
+               failure_check(failure, client, axf_tensor_from_view(tensor, input->attached, view));
     source->wanted = view_end(view);
     axf_stream_options options = {
         .size = sizeof options, .read = stream_read, .read_context = source};
     return (source->wanted > 0 || elements_finish(source, failure)) &&
-           status_check(axf_tensor_from_stream(tensor, client, -1, view, &options), client,
-                        failure);
+           failure_check(failure, client,
+                         axf_tensor_from_stream(tensor, client, -1, view, &options));
 }

@@ -42,9 +42,7 @@ static bool header_locate(int64_t *offset, size_t *size, npy_read_function *read
     if (!read(prefix + LENGTH_OFFSET, context, LENGTH_OFFSET, length_bytes, failure))
         return false;
     *offset = LENGTH_OFFSET + (int64_t)length_bytes;
-    *size = 0;
-    for (size_t i = 0; i < length_bytes; i++)
-        *size |= (size_t)prefix[LENGTH_OFFSET + i] << (8 * i);
+    *size = little_endian_get(prefix + LENGTH_OFFSET, length_bytes);
     return *size <= HEADER_LIMIT ||
            failure_set(failure, "the .npy header claims %zu bytes, past the limit of %d", *size,
                        HEADER_LIMIT);

@@ -127,14 +127,6 @@ static bool archive_read_at(void *bytes, struct archive *archive, uint64_t offse
            archive_read(archive, NULL, bytes, size) == size;
 }
 
-static uint64_t number_get(const unsigned char *bytes, int size)
-{
-    uint64_t number = 0;
-    for (int i = 0; i < size; i++)
-        number |= (uint64_t)bytes[i] << (8 * i);
-    return number;
-}
-
 // Debian 12's minizip 1.1 ignores a member's zip64 field on 64-bit machines, so it can neither size
 // nor open one past 4 GiB. This reads the three numbers that the field may replace, in its order.
 static bool places_read(uint64_t places[PLACE_COUNT], struct archive *archive,
@@ -147,17 +139,17 @@ static bool places_read(uint64_t places[PLACE_COUNT], struct archive *archive,
         !archive_read_at(extra, archive, entry + sizeof fixed + info->size_filename,
                          info->size_file_extra))
         return false;
-    places[PLACE_SIZE] = number_get(fixed + 24, 4);
-    places[PLACE_STORED_SIZE] = number_get(fixed + 20, 4);
-    places[PLACE_HEADER] = number_get(fixed + 42, 4);
+    places[PLACE_SIZE] = little_endian_get(fixed + 24, 4);
+    places[PLACE_STORED_SIZE] = little_endian_get(fixed + 20, 4);
+    places[PLACE_HEADER] = little_endian_get(fixed + 42, 4);
     for (size_t at = 0, end; at + 4 <= info->size_file_extra; at = end) {
-        end = at + 4 + number_get(extra + at + 2, 2);
-        if (number_get(extra + at, 2) != FIELD_ZIP64 || end > info->size_file_extra)
+        end = at + 4 + little_endian_get(extra + at + 2, 2);
+        if (little_endian_get(extra + at, 2) != FIELD_ZIP64 || end > info->size_file_extra)
             continue;
         at += 4;
         for (int i = 0; i < PLACE_COUNT && at + 8 <= end; i++) {
             if (places[i] == UINT32_MAX) {
-                places[i] = number_get(extra + at, 8);
+                places[i] = little_endian_get(extra + at, 8);
                 at += 8;
             }
         }
@@ -179,13 +171,14 @@ static bool member_locate(struct member *member, struct archive *archive,
     unsigned char header[MEMBER_HEADER_BYTES];
     if (!places_read(places, archive, info) ||
         !archive_read_at(header, archive, places[PLACE_HEADER], sizeof header) ||
-        memcmp(header, "PK\3\4", 4) != 0 || number_get(header + 26, 2) != info->size_filename)
+        memcmp(header, "PK\3\4", 4) != 0 ||
+        little_endian_get(header + 26, 2) != info->size_filename)
         return failure_set(
             failure, "the archive is damaged: the member's header is not as the directory says");
 
     // The name and an extra field lie between the header and the bytes.
-    uint64_t offset =
-        places[PLACE_HEADER] + sizeof header + info->size_filename + number_get(header + 28, 2);
+    uint64_t offset = places[PLACE_HEADER] + sizeof header + info->size_filename +
+                      little_endian_get(header + 28, 2);
     uint64_t size = places[PLACE_SIZE];
     uint64_t stored_size = places[PLACE_STORED_SIZE];
     uint64_t end = (uint64_t)archive->file->size;

@@ -2,7 +2,9 @@
 // and those that are to be printed, wait in a spool on the same file system.
 #include "client/formats/output.h"
 
+#include "client/formats/array.h"
 #include "client/formats/labels.h"
+#include "client/formats/shape.h"
 #include "client/formats/utf8.h"
 
 #include <errno.h>
@@ -88,27 +90,21 @@ static bool key_is_utf8(const char *key)
 static struct output_tensor *tensor_append(struct output *output, const char *key,
                                            const axf_view *view, const char *const *labels)
 {
-    if (output->count == output->capacity) {
-        size_t capacity = 2 * output->capacity + 4;
-        struct output_tensor *tensors = reallocarray(output->tensors, capacity, sizeof *tensors);
-        if (!tensors)
-            return NULL;
-        output->tensors = tensors;
-        output->capacity = capacity;
-    }
+    struct output_tensor *tensors =
+        array_reserve(output->tensors, &output->capacity, output->count, sizeof *tensors);
+    if (!tensors)
+        return NULL;
+    output->tensors = tensors;
     struct output_tensor *tensor = &output->tensors[output->count++];
     *tensor = (struct output_tensor){.key = strdup(key),
                                      .dtype = view->dtype,
                                      .rank = (int)view->rank,
                                      .shape = calloc(view->rank + 1, sizeof *tensor->shape),
-                                     .bytes = (int64_t)axf_dtype_size(view->dtype),
+                                     .bytes = (int64_t)packed_bytes(view),
                                      .spool_offset = output->size};
     if (!tensor->key || !tensor->shape)
         return NULL;
-    for (int axis = 0; axis < tensor->rank; axis++) {
-        tensor->shape[axis] = view->shape[axis];
-        tensor->bytes *= view->shape[axis];
-    }
+    memcpy(tensor->shape, view->shape, (size_t)view->rank * sizeof *tensor->shape);
     if (!labels || tensor->rank == 0)
         return tensor;
     tensor->labels = labels_copy(labels, view->shape[view->rank - 1]);

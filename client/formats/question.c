@@ -178,23 +178,8 @@ long double outcome_number(axf_dtype dtype, const void *data)
     }
 }
 
-int64_t view_count_elements(const axf_view *view)
+long double result_number(const axf_result *result, size_t index)
 {
-    uint64_t count = 1;
-    for (int axis = 0; axis < view->rank; axis++)
-        count *= (uint64_t)view->shape[axis];
-    return (int64_t)count;
-}
-
-uint64_t packed_bytes(const axf_view *view)
-{
-    return (uint64_t)view_count_elements(view) * axf_dtype_size(view->dtype);
-}
-
-void view_locate(int64_t coordinates[AXF_MAX_RANK], const axf_view *view, int64_t index)
-{
-    for (int64_t axis = view->rank - 1; axis >= 0; axis--) {
-        coordinates[axis] = index % view->shape[axis];
-        index /= view->shape[axis];
-    }
+    return outcome_number(axf_tensor_view(axf_result_tensor(result, index))->dtype,
+                          axf_result_data(result, index));
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/formats/failure.h"
-#include "client/include/axfold.h"
+#include "client/formats/shape.h"
 
 enum {
     QUESTION_MAX_OPS = 64,
@@ -53,9 +53,5 @@ double question_edge(const struct question *question, int64_t index);
 void outcome_read(struct outcome *outcome, const axf_result *result, const axf_view *input);
 // An element of a result as a number, which a long double holds exactly.
 long double outcome_number(axf_dtype dtype, const void *data);
-
-int64_t view_count_elements(const axf_view *view);
-// The bytes of a view's elements.
-uint64_t packed_bytes(const axf_view *view);
-// The coordinates of the element with this index in C order.
-void view_locate(int64_t coordinates[AXF_MAX_RANK], const axf_view *view, int64_t index);
+// The same for the index-th result, which is a scalar.
+long double result_number(const axf_result *result, size_t index);

@@ -9,12 +9,6 @@ enum {
     RANGE_OPS
 };
 
-static double number_get(const axf_result *result, size_t index)
-{
-    return (double)outcome_number(axf_tensor_view(axf_result_tensor(result, index))->dtype,
-                                  axf_result_data(result, index));
-}
-
 axf_status range_add(struct range *range, const struct question *question, axf_tensor *tensor,
                      axf_tensor *mask)
 {
@@ -31,8 +25,9 @@ axf_status range_add(struct range *range, const struct question *question, axf_t
     axf_result *result;
     axf_status status = axf_reduce(&result, tensor, magnitudes ? of_magnitudes : of_values,
                                    RANGE_OPS, &options, NULL);
-    if (status == AXF_OK && number_get(result, RANGE_COUNT) > 0) {
-        double low = number_get(result, RANGE_LOW), high = number_get(result, RANGE_HIGH);
+    if (status == AXF_OK && result_number(result, RANGE_COUNT) > 0) {
+        double low = (double)result_number(result, RANGE_LOW);
+        double high = (double)result_number(result, RANGE_HIGH);
         *range = (struct range){true, range->found ? fmin(low, range->low) : low,
                                 range->found ? fmax(high, range->high) : high};
     }

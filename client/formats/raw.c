@@ -1,6 +1,7 @@
 // Raw bytes, as the options describe them. Unless an offset says that the tensor is only a part of
 // the file, the two must be of one size: so a wrong dtype or shape is an error, not a wrong result.
 #include "client/formats/reader.h"
+#include "client/formats/shape.h"
 
 #include <inttypes.h>
 
@@ -29,7 +30,6 @@ static bool raw_read(struct input *input, struct input_file *file, struct failur
     int rank = options->shape ? options->rank : 1;
     int64_t shape[AXF_MAX_RANK];
     int unknown = -1;
-    int64_t bytes = (int64_t)axf_dtype_size(options->dtype);
     for (int axis = 0; axis < rank && axis < AXF_MAX_RANK; axis++) {
         shape[axis] = options->shape ? options->shape[axis] : -1;
         if (shape[axis] == -1 && unknown < 0) {
@@ -40,8 +40,7 @@ static bool raw_read(struct input *input, struct input_file *file, struct failur
     axf_view view;
     if (axf_view_init(&view, options->dtype, rank, shape) != AXF_OK || options->offset < 0)
         return failure_set(failure, "no file can have that --shape and --offset");
-    for (int axis = 0; axis < rank; axis++)
-        bytes *= shape[axis];
+    int64_t bytes = (int64_t)packed_bytes(&view);
     if (unknown >= 0 && bytes == 0)
         return failure_set(failure, "--shape cannot have -1 beside 0");
 

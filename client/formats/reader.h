@@ -35,6 +35,14 @@ bool folder_read(struct input *input, const char *path, struct failure *failure)
 
 bool text_ends_with(const char *text, const char *suffix); // in either case
 
+static inline uint64_t little_endian_get(const unsigned char *bytes, size_t size)
+{
+    uint64_t number = 0;
+    for (size_t i = 0; i < size; i++)
+        number |= (uint64_t)bytes[i] << (8 * i);
+    return number;
+}
+
 // Yields a tensor's elements in order, from the view's offset 0. It is the first member of a
 // format's own structure.
 struct decoder {

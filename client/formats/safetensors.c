@@ -3,8 +3,10 @@
 // tensor.
 #include "client/formats/safetensors.h"
 
+#include "client/formats/array.h"
 #include "client/formats/json_walk.h"
 #include "client/formats/reader.h"
+#include "client/formats/shape.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -85,9 +87,7 @@ static bool entry_describe(struct entry *entry, json_object *fields, struct fail
     if (axf_view_init(&entry->view, (axf_dtype)dtype, rank, shape) != AXF_OK)
         return failure_set(failure, "its shape is too large for any file");
     entry->view.byte_order = AXF_LITTLE_ENDIAN;
-    int64_t bytes = (int64_t)axf_dtype_size((axf_dtype)dtype);
-    for (int axis = 0; axis < rank; axis++)
-        bytes *= shape[axis];
+    int64_t bytes = (int64_t)packed_bytes(&entry->view);
     return bytes == entry->end - entry->begin ||
            failure_set(failure,
                        "its shape needs %" PRId64 " bytes, and its data_offsets span %" PRId64,
@@ -96,14 +96,11 @@ static bool entry_describe(struct entry *entry, json_object *fields, struct fail
 
 static struct entry *entry_append(struct entries *entries)
 {
-    if (entries->count == entries->capacity) {
-        size_t capacity = 2 * entries->capacity + 16;
-        struct entry **items = reallocarray(entries->items, capacity, sizeof(struct entry *));
-        if (!items)
-            return NULL;
-        entries->items = items;
-        entries->capacity = capacity;
-    }
+    struct entry **items =
+        array_reserve(entries->items, &entries->capacity, entries->count, sizeof(struct entry *));
+    if (!items)
+        return NULL;
+    entries->items = items;
     struct entry *entry = calloc(1, sizeof *entry);
     if (entry)
         entries->items[entries->count++] = entry;
@@ -186,9 +183,7 @@ static bool entries_read(struct entries *entries, int64_t *data_offset, struct i
     unsigned char prefix[LENGTH_BYTES];
     if (!file_read_header(prefix, file, 0, sizeof prefix, failure))
         return false;
-    uint64_t size = 0;
-    for (int i = 0; i < LENGTH_BYTES; i++)
-        size |= (uint64_t)prefix[i] << (8 * i);
+    uint64_t size = little_endian_get(prefix, LENGTH_BYTES);
     if (size > JSON_TEXT_LIMIT)
         return failure_set(failure,
                            "it is not safetensors, or its header of %" PRIu64

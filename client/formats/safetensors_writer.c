@@ -1,5 +1,6 @@
 // Writes safetensors: the header's size, a JSON header, then the elements with no gaps. Wider
 // elements come first, so that every tensor is aligned for readers that map the file.
+#include "client/formats/json_walk.h"
 #include "client/formats/output.h"
 #include "client/formats/safetensors.h"
 
@@ -8,8 +9,7 @@
 #include <string.h>
 
 enum {
-    WIDEST_BYTES = 8,
-    HEADER_LIMIT = 100000000 // the safetensors library reads no more
+    WIDEST_BYTES = 8
 };
 
 static bool safetensors_accept(const struct output_tensor *tensor, struct failure *failure)
@@ -57,10 +57,10 @@ static bool header_make(char **header, size_t *size, const struct output *output
 static bool header_write(struct output *output, const char *header, size_t size,
                          struct failure *failure)
 {
-    if (size > HEADER_LIMIT)
+    if (size > JSON_TEXT_LIMIT)
         return failure_set(failure,
                            "the header would have %zu bytes, past the limit of %d; write .npz",
-                           size, HEADER_LIMIT);
+                           size, JSON_TEXT_LIMIT);
     uint64_t prefix = size;
     for (size_t i = 0; i < output->count; i++)
         output->tensors[i].offset += (int64_t)(sizeof prefix + size);

@@ -1,6 +1,7 @@
 // Reads a checkpoint that is split over safetensors files, by its index or its folder. The shards'
 // own headers say what they hold; the index says what must be there. Whatever is missing becomes a
 // tensor that cannot be read, so that a part never passes for the whole.
+#include "client/formats/array.h"
 #include "client/formats/json_walk.h"
 #include "client/formats/reader.h"
 
@@ -66,14 +67,11 @@ static bool promise_append(struct promises *promises, const char *tensor, const 
     if (!name_stays_inside(shard))
         return failure_set(failure, "the index names '%.200s', which is not inside its folder",
                            shard);
-    if (promises->count == promises->capacity) {
-        size_t capacity = 2 * promises->capacity + 16;
-        struct promise *items = reallocarray(promises->items, capacity, sizeof *items);
-        if (!items)
-            return failure_set(failure, "out of memory");
-        promises->items = items;
-        promises->capacity = capacity;
-    }
+    struct promise *items =
+        array_reserve(promises->items, &promises->capacity, promises->count, sizeof *items);
+    if (!items)
+        return failure_set(failure, "out of memory");
+    promises->items = items;
     struct promise *promise = &promises->items[promises->count++];
     *promise = (struct promise){strdup(tensor), strdup(shard)};
     return (promise->tensor && promise->shard) || failure_set(failure, "out of memory");
@@ -102,15 +100,12 @@ static bool promises_read(struct promises *promises, struct input_file *file,
     size_t capacity = 0;
     ssize_t count = 1;
     while (count > 0 && size <= JSON_TEXT_LIMIT && file->size <= JSON_TEXT_LIMIT) {
-        if (size == capacity) {
-            capacity = 2 * capacity + 4096;
-            char *larger = realloc(text, capacity);
-            if (!larger) {
-                free(text);
-                return failure_set(failure, "out of memory");
-            }
-            text = larger;
+        char *larger = array_reserve(text, &capacity, size, 1);
+        if (!larger) {
+            free(text);
+            return failure_set(failure, "out of memory");
         }
+        text = larger;
         count = file_read_some(text + size, file, (int64_t)size, capacity - size, failure);
         size += count > 0 ? (size_t)count : 0;
     }

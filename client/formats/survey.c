@@ -47,12 +47,7 @@ static int64_t result_count(const axf_result *result, size_t index)
     return *(const int64_t *)axf_result_data(result, index);
 }
 
-static long double result_number(const axf_result *result, size_t index)
-{
-    return outcome_number(result_dtype(result, index), axf_result_data(result, index));
-}
-
-// A stream of unknown length is not, until it has been read.
+// A stream of unknown length does not count as empty until it has been read.
 static bool tensor_is_empty(const axf_tensor *tensor)
 {
     const axf_view *view = axf_tensor_view(tensor);

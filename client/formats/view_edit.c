@@ -2,7 +2,6 @@
 #include "client/formats/view_edit.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -88,14 +87,6 @@ static bool slice_apply(axf_view *result, const axf_view *view, int axis, const 
     return true;
 }
 
-static int64_t element_count(const axf_view *view)
-{
-    int64_t count = 1;
-    for (int axis = 0; axis < view->rank; axis++)
-        count *= view->shape[axis];
-    return count;
-}
-
 static bool slices_parse(struct slices *slices, const char *text, int rank, struct failure *failure)
 {
     slices->count = 0;
@@ -146,7 +137,7 @@ bool view_edit_slice(axf_view *view, const char *slices, struct failure *failure
             return false;
     }
     // An empty view has no element to point at, and its offset must stay inside the buffer.
-    if (element_count(&result) == 0)
+    if (view_count_elements(&result) == 0)
         result.offset = view->offset;
     *view = result;
     return true;
@@ -182,7 +173,7 @@ static bool strides_derive(axf_view *result, const axf_view *view)
 
 bool view_edit_reshape(axf_view *view, int rank, const int64_t *shape, struct failure *failure)
 {
-    int64_t extents[AXF_MAX_RANK];
+    int64_t extents[AXF_MAX_RANK] = {0};
     int unknown = -1;
     for (int axis = 0; axis < rank && axis < AXF_MAX_RANK; axis++) {
         if (shape[axis] == -1 && unknown < 0)
@@ -193,8 +184,8 @@ bool view_edit_reshape(axf_view *view, int rank, const int64_t *shape, struct fa
     if (axf_view_init(&result, view->dtype, rank, extents) != AXF_OK)
         return failure_set(failure, "the new shape is too large, or negative beyond a single -1");
 
-    int64_t count = element_count(view);
-    int64_t known = element_count(&result);
+    int64_t count = view_count_elements(view);
+    int64_t known = view_count_elements(&result);
     if (unknown < 0 ? known != count : known == 0 || count % known != 0)
         return failure_set(failure, "the new shape does not fit the tensor's %" PRId64 " elements",
                            count);
@@ -227,15 +218,6 @@ bool view_edit_columns(int64_t *first, int64_t *step, const axf_view *view, cons
     *step = view->strides[last] / size;
     int64_t end = *first + (view->shape[last] - 1) * *step;
     return view->shape[last] > 0 && end >= 0 && end < columns;
-}
-
-const char *shape_format(char text[SHAPE_TEXT_BYTES], const int64_t *numbers, int64_t count)
-{
-    char *end = stpcpy(text, "[");
-    for (int64_t i = 0; i < count; i++)
-        end += sprintf(end, "%s%" PRId64, i ? "," : "", numbers[i]);
-    memcpy(end, "]", sizeof "]");
-    return text;
 }
 
 bool view_edit_broadcast(axf_view *mask, const axf_view *input, struct failure *failure)

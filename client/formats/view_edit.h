@@ -2,14 +2,7 @@
 #pragma once
 
 #include "client/formats/failure.h"
-#include "client/include/axfold.h"
-
-enum {
-    SHAPE_TEXT_BYTES = AXF_MAX_RANK * sizeof "-9223372036854775808" + sizeof "[]"
-};
-
-// Writes a shape or coordinates as "[2,3]", and returns `text`.
-const char *shape_format(char text[SHAPE_TEXT_BYTES], const int64_t *numbers, int64_t count);
+#include "client/formats/shape.h"
 
 // `slices` is what NumPy takes between brackets: indices, start:stop:step, and one "...".
 bool view_edit_slice(axf_view *view, const char *slices, struct failure *failure);

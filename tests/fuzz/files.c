@@ -27,7 +27,7 @@ static void tensor_exercise(struct input *input, size_t index, int64_t size)
     }
     FUZZ_REQUIRE(tensor->streamed || view_fits(&tensor->view, size));
     FUZZ_REQUIRE(!input->options.dtype || tensor->view.dtype == input->options.dtype);
-    struct failure failure = {""};
+    struct failure failure = {0};
     if (!input_spool(input, index, NULL, NULL, &failure)) {
         FUZZ_REQUIRE(failure.text[0]);
         return;
@@ -42,7 +42,7 @@ void input_exercise(const char *path, int64_t size, const struct input_options *
 {
     int descriptors = fuzz_descriptor_count();
     struct input input;
-    struct failure failure = {""};
+    struct failure failure = {0};
     bool opened = input_open(&input, path, options, &failure);
     FUZZ_REQUIRE(opened || failure.text[0]);
     for (size_t i = 0; opened && i < input.tensor_count; i++)

@@ -8,7 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 0; i < sizeof given / sizeof given[0]; i++) {
         axf_view view;
         int64_t bytes;
-        struct failure failure = {""};
+        struct failure failure = {0};
         if (!npy_header_parse(&view, &bytes, (const char *)data, size, given[i], &failure)) {
             FUZZ_REQUIRE(failure.text[0]);
             continue;

@@ -1,14 +1,7 @@
 // A text table. What it gives must not depend on the sizes of the reads.
 #include "client/formats/table.h"
-#include "tests/fuzz/files.h"
-
-#include <string.h>
-
-struct text {
-    const uint8_t *next;
-    size_t left;
-    size_t step;
-};
+#include "tests/fuzz/fuzz.h"
+#include "tests/support/trickle.h"
 
 struct outcome {
     bool read;
@@ -16,23 +9,13 @@ struct outcome {
     uint64_t hash;
 };
 
-static ptrdiff_t text_read(void *context, void *data, size_t size)
-{
-    struct text *text = context;
-    size = size < text->step ? size : text->step;
-    size = size < text->left ? size : text->left;
-    memcpy(data, text->next, size);
-    text->next += size;
-    text->left -= size;
-    return (ptrdiff_t)size;
-}
-
-static struct outcome table_exercise(struct text text, axf_dtype dtype)
+static struct outcome table_exercise(struct trickle text, axf_dtype dtype)
 {
     struct outcome outcome = {0};
     struct table *table;
-    struct failure failure = {""};
-    if (table_open(&table, text_read, &text, &(struct table_options){.dtype = dtype}, &failure)) {
+    struct failure failure = {0};
+    if (table_open(&table, trickle_read, &text, &(struct table_options){.dtype = dtype},
+                   &failure)) {
         unsigned char elements[4096];
         size_t size = text.step < sizeof elements ? text.step : sizeof elements;
         ptrdiff_t count;
@@ -51,10 +34,11 @@ static struct outcome table_exercise(struct text text, axf_dtype dtype)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct outcome whole = table_exercise((struct text){data, size, SIZE_MAX}, 0);
-    struct outcome pieces = table_exercise((struct text){data, size, 1 + size % 13}, 0);
+    struct outcome whole = table_exercise((struct trickle){data, size, SIZE_MAX, false}, 0);
+    struct outcome pieces = table_exercise((struct trickle){data, size, 1 + size % 13, false}, 0);
     FUZZ_REQUIRE(whole.read == pieces.read);
     FUZZ_REQUIRE(!whole.read || (whole.bytes == pieces.bytes && whole.hash == pieces.hash));
-    table_exercise((struct text){data, size, SIZE_MAX}, (axf_dtype)(1 + size % AXF_F8E5M2));
+    table_exercise((struct trickle){data, size, SIZE_MAX, false},
+                   (axf_dtype)(1 + size % AXF_F8E5M2));
     return 0;
 }

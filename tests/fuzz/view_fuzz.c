@@ -11,7 +11,7 @@ static void view_exercise(int rank, const int64_t *shape, const char *slices, in
     axf_view view;
     FUZZ_REQUIRE(axf_view_init(&view, AXF_I16, rank, shape) == AXF_OK);
     int64_t bytes = rank ? view.shape[0] * view.strides[0] : (int64_t)sizeof(int16_t);
-    struct failure failure = {""};
+    struct failure failure = {0};
     if (view_edit_slice(&view, slices, &failure)) {
         FUZZ_REQUIRE(view_fits(&view, bytes));
         if (view_edit_reshape(&view, new_rank, new_shape, &failure)) {

@@ -1,7 +1,10 @@
 // Raw bytes, --dtype against a header, telling formats apart, and where a pipe is left.
+#include "client/formats/input.h"
 #include "tests/integration/cli_support.h"
 
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static const int32_t six[] = {1, 2, 3, 4, 5, 6};
 
@@ -107,4 +110,28 @@ Test(cli_recognition, leaves_a_pipe_after_a_sliced_tensor)
                       "cat a.npy x.npy | { axfold reduce sum - --slice $0; axfold reduce sum -; }",
                       cases[i][0]));
     SHELL_REFUSAL("truncated", "head -c 999 a.npy | axfold reduce sum - --slice 0,:3");
+}
+
+static int cancel(void *context, const axf_progress *progress)
+{
+    *(uint64_t *)context = progress->done;
+    return 1;
+}
+
+Test(cli_recognition, a_wait_for_a_silent_pipe_can_be_cancelled)
+{
+    int ends[2];
+    cr_assert(pipe(ends) == 0 && write(ends[1], "1,2\n", 4) == 4);
+    char path[32];
+    snprintf(path, sizeof path, "/dev/fd/%d", ends[0]);
+    uint64_t done = 0;
+    struct input input;
+    struct failure failure;
+    cr_expect_not(input_open(&input, path,
+                             &(struct input_options){.progress = cancel, .progress_context = &done},
+                             &failure));
+    cr_expect(done == 4 && strcmp(failure.text, "cancelled") == 0, "%s", failure.text);
+    input_close(&input);
+    close(ends[0]);
+    close(ends[1]);
 }

@@ -172,6 +172,26 @@ Test(cli_writers, standard_output_fails_with_its_cause_unless_the_reader_left)
     SHELL_OUTPUT("NUMPY", "trap '' PIPE; axfold cp a.npy - | head -c 6 | tail -c 5");
 }
 
+Test(cli_writers, a_link_to_a_file_that_is_yet_to_be_made_stays)
+{
+    SHELL_OUTPUT("21\n", "mkdir in && ln -s real.csv in/next.csv && ln -s in/next.csv o.csv && "
+                         "axfold reduce sum x.npy -o o.csv && test -L o.csv && cat in/real.csv");
+    SHELL_REFUSAL("cannot create", "ln -s loop.csv loop.csv && axfold cp x.npy loop.csv");
+}
+
+// The reader takes a byte at a time, so the pipe is soon full.
+Test(cli_writers, a_full_pipe_that_does_not_block_is_waited_for)
+{
+    static const char bytes[1 << 17];
+    FILE *reader = popen("dd bs=1 status=none | wc -c >count", "w");
+    cr_assert(reader && fcntl(fileno(reader), F_SETFL, O_NONBLOCK) == 0);
+    struct failure failure;
+    cr_expect(descriptor_write(fileno(reader), bytes, sizeof bytes, -1, &failure), "%s",
+              failure.text);
+    cr_assert_eq(pclose(reader), 0);
+    SHELL_OUTPUT("131072\n", "cat count");
+}
+
 Test(cli_writers, sigkill_leaves_the_old_file_and_no_litter)
 {
     int nameless = open(".", O_TMPFILE | O_WRONLY | O_CLOEXEC, S_IRUSR);

@@ -2,36 +2,17 @@
 #include "client/formats/number.h"
 #include "client/formats/table.h"
 #include "proto/dtype.h"
+#include "tests/support/trickle.h"
 
 #include <criterion/criterion.h>
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 TestSuite(table, .timeout = 120);
 
-struct source {
-    const char *text;
-    size_t left;
-    size_t piece;
-    bool fails; // at its end
-};
-
-static ptrdiff_t source_read(void *context, void *data, size_t size)
-{
-    struct source *source = context;
-    size = size < source->piece ? size : source->piece;
-    size = size < source->left ? size : source->left;
-    memcpy(data, source->text, size);
-    source->text += size;
-    source->left -= size;
-    errno = EIO;
-    return size == 0 && source->fails ? -1 : (ptrdiff_t)size;
-}
-
 // "<a><b>1 2/3 4/", or "!" and the failure. For the caller to free.
-static char *table_render(struct source source, struct table_options options)
+static char *table_render(struct trickle source, struct table_options options)
 {
     char *text, *elements;
     size_t length, bytes;
@@ -40,7 +21,7 @@ static char *table_render(struct source source, struct table_options options)
     ptrdiff_t count = -1;
     FILE *stream = open_memstream(&text, &length), *sink = open_memstream(&elements, &bytes);
     char piece[37]; // cuts rows and elements
-    if (table_open(&table, source_read, &source, &options, &failure))
+    if (table_open(&table, trickle_read, &source, &options, &failure))
         while ((count = table_read(piece, sizeof piece, table, &failure)) > 0)
             fwrite(piece, 1, (size_t)count, sink);
     fclose(sink);
@@ -68,7 +49,7 @@ static void bytes_expect(const char *text, size_t size, const char *expected,
                          struct table_options options)
 {
     for (int whole = size > 1 << 20; whole < 2; whole++) {
-        char *found = table_render((struct source){text, size, whole ? size : 1, false}, options);
+        char *found = table_render((struct trickle){text, size, whole ? size : 1, false}, options);
         size_t length = strlen(expected) + (*expected != '!');
         cr_expect(strncmp(found, expected, length) == 0, "%.200s\ngave %.300s\nnot %.300s", text,
                   found, expected);
@@ -305,7 +286,7 @@ Test(table, limits_and_failed_reads_are_reported)
     repeat_expect("1\n2\n3\n", "1111111111111111", TABLE_MAX_LINE_BYTES / 16, "1",
                   "!line 4: longer than the limit of 64 MiB");
     repeat_expect("1,1\n2,2\n3,3\n", "1,", TABLE_MAX_COLUMNS, "1", "!line 4: more cells than");
-    char *found = table_render((struct source){"1\n2\n", 4, 4, true}, (struct table_options){0});
+    char *found = table_render((struct trickle){"1\n2\n", 4, 4, true}, (struct table_options){0});
     cr_expect(strncmp(found, "!cannot read", 12) == 0, "%s", found);
     free(found);
 }
