@@ -29,7 +29,7 @@ function(add_test_program name)
 endfunction()
 
 add_test_program(unit unit/*.c)
-target_link_libraries(axfold-unit-tests PRIVATE axfold_kernels)
+target_link_libraries(axfold-unit-tests PRIVATE axfold_kernels axfold_proto)
 
 add_test_program(kernel kernels/*_test.c kernels/cpu.c kernels/run.c)
 target_link_libraries(axfold-kernel-tests PRIVATE axfold_kernels)
@@ -41,6 +41,7 @@ else()
 endif()
 
 add_test_program(integration integration/*.c)
+add_dependencies(axfold-integration-tests axfold-bench)
 target_link_libraries(axfold-integration-tests PRIVATE
   axfold_client_static axfold_formats axfold_proto PkgConfig::TESTS_JSON_C)
 if(AXFOLD_CUDA)

@@ -3,7 +3,6 @@
 #include "tests/bench/errands.h"
 
 #include "tests/bench/measure.h"
-#include "tests/bench/paths/paths.h"
 #include "tests/bench/periodic.h"
 #include "tests/support/element.h"
 #include "tests/support/memory.h"
@@ -202,10 +201,7 @@ static struct settings settings_parse(int argc, char **argv)
         } else if (letter == 'm') {
             settings.match = optarg;
         } else if (letter == 's') {
-            char *end;
-            settings.shrink = strtol(optarg, &end, 10);
-            if (*end || settings.shrink < 1 || MAX_SHRINK % settings.shrink)
-                errx(2, "--shrink takes a power of two up to %d, not '%s'", MAX_SHRINK, optarg);
+            settings.shrink = shrink_parse(optarg, MAX_SHRINK);
         } else {
             puts("usage: axfold-bench-errands [--device cpu|cuda] [--match GLOB] [--shrink N]\n\n"
                  "Starts its own daemon, and times each case on 1 GiB over N against its floor.\n"

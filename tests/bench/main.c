@@ -1,5 +1,4 @@
 // axfold-bench: times a table of reductions through the daemon, beside the floor of the same run.
-#include "tests/bench/floor.h"
 #include "tests/bench/measure.h"
 
 #include <err.h>
@@ -24,21 +23,12 @@ static const char usage[] =
     "\n"
     "Exit status: 0 done, 1 a result was wrong, 2 could not do all of it.\n";
 
+#define MAX_OPTION (INT64_C(1) << 48)
+
 struct settings {
     const char *cases, *device, *match, *socket;
     int64_t random, seed, min_bytes;
 };
-
-static int64_t integer_parse(const char *option, const char *text, int64_t lowest)
-{
-    const long long highest = 1LL << 48;
-    char *end;
-    long long value = strtoll(text, &end, 10);
-    if (end == text || *end || value < lowest || value > highest)
-        errx(2, "--%s takes an integer from %lld to %lld, not '%s'", option, (long long)lowest,
-             highest, text);
-    return value;
-}
 
 static struct settings settings_parse(int argc, char **argv)
 {
@@ -69,13 +59,13 @@ static struct settings settings_parse(int argc, char **argv)
             settings.socket = optarg;
             break;
         case 'r':
-            settings.random = integer_parse("random", optarg, 1);
+            settings.random = integer_parse("--random", optarg, 1, MAX_OPTION);
             break;
         case 's':
-            settings.seed = integer_parse("seed", optarg, 0);
+            settings.seed = integer_parse("--seed", optarg, 0, MAX_OPTION);
             break;
         case 'b':
-            settings.min_bytes = integer_parse("min-bytes", optarg, 1);
+            settings.min_bytes = integer_parse("--min-bytes", optarg, 1, MAX_OPTION);
             break;
         case 'h':
             fputs(usage, stdout);
@@ -160,8 +150,9 @@ int main(int argc, char **argv)
     axf_info *info;
     axf_connect_options options = {
         .size = sizeof options, .socket = settings.socket, .flags = AXF_CONNECT_START};
-    bench_must(&bench, axf_connect(&bench.client, &options));
-    bench_must(&bench, axf_info_get(&info, bench.client, NULL));
+    axf_status status = axf_connect(&bench.client, &options);
+    must(bench.client, status);
+    must(bench.client, axf_info_get(&info, bench.client, NULL));
     const axf_device_info *device = device_choose(info, settings.device);
     bench.device = device->name;
     double rate = floor_rate(device->name);

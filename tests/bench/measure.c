@@ -1,12 +1,9 @@
 #include "tests/bench/measure.h"
 
 #include "kernels/cpu/pool.h"
-#include "tests/bench/floor.h"
 #include "tests/bench/periodic.h"
-#include "tests/support/request.h"
 
 #include <err.h>
-#include <stdlib.h>
 
 enum {
     MAX_SAMPLES = 16
@@ -15,19 +12,13 @@ enum {
 // Slow requests get fewer calls in a batch, to keep it to about this long.
 static const double batch_seconds = 0.1;
 
-void bench_must(const struct bench *bench, axf_status status)
-{
-    if (status != AXF_OK)
-        errx(2, "%s", axf_message(bench->client));
-}
-
 axf_tensor *bench_resident_create(const struct bench *bench, axf_dtype dtype, int rank,
                                   const int64_t *shape)
 {
     axf_tensor *tensor;
     axf_tensor_options options = {.size = sizeof options, .device = bench->device};
-    bench_must(bench,
-               axf_tensor_create(&tensor, bench->client, dtype, rank, shape, &options, NULL));
+    must(bench->client,
+         axf_tensor_create(&tensor, bench->client, dtype, rank, shape, &options, NULL));
     return tensor;
 }
 
@@ -37,7 +28,7 @@ static axf_tensor *bytes_view(const struct bench *bench, axf_tensor *base, int64
     axf_tensor *tensor;
     axf_view view = {
         .dtype = AXF_U8, .rank = 1, .offset = offset, .shape = {bytes}, .strides = {1}};
-    bench_must(bench, axf_tensor_from_view(&tensor, base, &view));
+    must(bench->client, axf_tensor_from_view(&tensor, base, &view));
     return tensor;
 }
 
@@ -54,7 +45,7 @@ static void head_repeat(const struct bench *bench, axf_tensor *base, int64_t don
         int64_t count = done < bytes - done ? done : bytes - done;
         axf_tensor *from = bytes_view(bench, base, 0, count);
         axf_tensor *to = bytes_view(bench, base, done, count);
-        bench_must(bench, axf_copy(to, from, NULL));
+        must(bench->client, axf_copy(to, from, NULL));
         axf_tensor_release(to);
         axf_tensor_release(from);
     }
@@ -65,7 +56,7 @@ void bench_fill(const struct bench *bench, axf_tensor *base, const void *block, 
 {
     block_bytes = block_bytes < bytes ? block_bytes : bytes;
     axf_tensor *head = bytes_view(bench, base, 0, block_bytes);
-    bench_must(bench, axf_upload(head, block, (size_t)block_bytes, NULL));
+    must(bench->client, axf_upload(head, block, (size_t)block_bytes, NULL));
     axf_tensor_release(head);
     head_repeat(bench, base, block_bytes, bytes);
 }
@@ -84,7 +75,7 @@ void bench_fetch(void *data, const struct bench *bench, axf_tensor *base, int64_
                  int64_t bytes)
 {
     axf_tensor *part = bytes_view(bench, base, offset, bytes);
-    bench_must(bench, axf_download(data, (size_t)bytes, part, NULL));
+    must(bench->client, axf_download(data, (size_t)bytes, part, NULL));
     axf_tensor_release(part);
 }
 
@@ -94,20 +85,14 @@ static double batch_time(const struct bench *bench, axf_tensor *input,
     axf_request *requests[QUEUED_CALLS];
     double start = seconds_now();
     for (int i = 0; i < calls; i++)
-        bench_must(bench, axf_reduce(NULL, input, form->ops, form->op_count, &form->options,
-                                     &requests[i]));
+        must(bench->client,
+             axf_reduce(NULL, input, form->ops, form->op_count, &form->options, &requests[i]));
     for (int i = 0; i < calls; i++)
-        bench_must(bench, axf_wait(requests[i], -1));
+        must(bench->client, axf_wait(requests[i], -1));
     double seconds = seconds_now() - start;
     for (int i = 0; i < calls; i++)
         axf_request_release(requests[i]);
     return seconds / calls;
-}
-
-static int seconds_compare(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
 }
 
 double bench_request_time(const struct bench *bench, axf_tensor *input,
@@ -120,8 +105,7 @@ double bench_request_time(const struct bench *bench, axf_tensor *input,
     double batches[BATCHES];
     for (int i = 0; i < BATCHES; i++)
         batches[i] = batch_time(bench, input, form, calls);
-    qsort(batches, BATCHES, sizeof *batches, seconds_compare);
-    return batches[BATCHES / 2];
+    return median(batches, BATCHES);
 }
 
 struct sample {
@@ -179,7 +163,7 @@ bool bench_measure(double *seconds, struct bench *bench, const struct bench_case
     request_form_init(&form, &row->trial, bench->device);
     form.options.outputs = outputs;
     input_fill(bench, row->trial.view.dtype, row->trial.bytes);
-    bench_must(bench, axf_tensor_from_view(&input, bench->input, &form.view));
+    must(bench->client, axf_tensor_from_view(&input, bench->input, &form.view));
     for (size_t i = 0; i < form.op_count; i++)
         outputs[i] = bench_resident_create(bench, axf_op_result_dtype(form.ops[i], form.view.dtype),
                                            form.result_rank, form.result_shape);

@@ -1,7 +1,7 @@
 // Times one case through the daemon, on a resident tensor, with the results left on the device.
 #pragma once
 
-#include "client/include/axfold.h"
+#include "tests/bench/common/common.h"
 #include "tests/bench/table.h"
 #include "tests/support/request.h"
 
@@ -13,9 +13,6 @@ struct bench {
     enum dtype filled;
     int64_t filled_bytes;
 };
-
-// Exits with the client's message unless `status` is AXF_OK.
-void bench_must(const struct bench *bench, axf_status status);
 
 // Makes room for inputs of up to `bytes`.
 void bench_reserve(struct bench *bench, int64_t bytes);

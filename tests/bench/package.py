@@ -8,11 +8,9 @@ Exit status: 0 all is right, 1 something is wrong, 2 could not do all of it.
 import argparse
 import multiprocessing
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from multiprocessing.queues import Queue
@@ -22,6 +20,7 @@ from typing import Any
 
 import numpy as np
 from agree import STD_BOUND, daemon_run, program_run
+from files import medians
 
 import axfold
 
@@ -39,14 +38,7 @@ def variance_time(device: str) -> bool:
     x = axfold.empty(1 << 28, np.float32)
     period = np.random.default_rng(1).normal(5, 2, 1 << 20).astype(np.float32)
     x.reshape(-1, period.size)[:] = period
-    calls = [partial(axfold.var, x), x.var]
-    times: list[list[float]] = [[], []]
-    for _ in range(5):
-        for call, seconds in zip(calls, times, strict=True):
-            start = time.perf_counter()
-            call()
-            seconds.append(time.perf_counter() - start)
-    ours, numpys = map(statistics.median, times)
+    ours, numpys = medians(5, partial(axfold.var, x), x.var)
     print(
         f"var of 1 GiB of shared f32 on {len(os.sched_getaffinity(0))} cores: {ours * 1e3:.1f} ms, "
         f"NumPy {numpys * 1e3:.1f} ms, {numpys / ours:.1f} times quicker"

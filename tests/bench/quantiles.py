@@ -16,10 +16,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from idioms import PERIOD
 
 DEFAULT_CASES = {"cuda": "median-frames-u16", "cpu": "median-*-@(f32|f64|u16)"}
 NUMPY_DTYPES = {"u16": np.uint16, "f32": np.float32, "f64": np.float64}
-PERIOD = 4194301  # as in periodic.h
 RUNS = 3
 
 # A name, and a function that computes the median and waits for it.

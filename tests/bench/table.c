@@ -12,6 +12,15 @@ enum {
     RANDOM_MAX_RANK = 5
 };
 
+// Those that need nothing but an input and its axes.
+static uint64_t ops_timed(void)
+{
+    uint64_t ops = 0;
+    OPS_EACH (op, OPS_PLAIN)
+        ops |= op_takes_parameter(op) ? 0 : OP_BIT(op);
+    return ops;
+}
+
 // Returns how many integers there were, or -1.
 static int integers_parse(int64_t *values, char *text)
 {
@@ -32,6 +41,9 @@ static bool ops_parse(uint64_t *ops, char *text, struct error *error)
         enum op op = op_from_name(name);
         if (op == OP_NONE && strcmp(name, "stats") != 0)
             return error_set(error, STATUS_INVALID_ARGUMENT, "unknown operation '%s'", name);
+        if (op != OP_NONE && !(OP_BIT(op) & ops_timed()))
+            return error_set(error, STATUS_INVALID_ARGUMENT,
+                             "%s needs more than an input and axes, so no table can hold it", name);
         *ops |= op == OP_NONE ? OPS_STATS : OP_BIT(op);
     }
     return true;
@@ -115,7 +127,7 @@ void table_print_random(int64_t count, uint64_t seed, int64_t min_bytes)
     puts(header);
     for (int64_t number = 0; number < count; number++) {
         struct random random = random_start(seed, (uint64_t)number);
-        enum op op = (enum op)random_between(&random, OP_NONE + 1, OP_COUNT_INF); // no parameters
+        enum op op = op_draw(&random, ops_timed());
         enum dtype dtype = (enum dtype)random_between(&random, DTYPE_NONE + 1, DTYPE_END - 1);
         int rank = (int)random_between(&random, 1, RANDOM_MAX_RANK);
         int64_t axes = random_between(&random, 1, AXIS(rank) - 1);

@@ -1,5 +1,6 @@
 // Tables of benchmark cases: tab-separated name, op, dtype, shape and axes, under that header.
-// `op` is a list of operations or "stats"; `axes` is a list or "all".
+// `op` is "stats" or a list of operations that take no parameter, bins or second input; `axes` is a
+// list or "all".
 #pragma once
 
 #include "tests/support/trial.h"

@@ -1,7 +1,3 @@
-# What axfold-soak shares.
-add_library(axfold_bench_common STATIC daemon.c rows.c sample.c)
-target_link_libraries(axfold_bench_common PUBLIC axfold_client_static Threads::Threads m)
-
 add_executable(axfold-bench-paths
   auto.c bare.c clients.c cpu_latency.c file.c gpu_latency.c link.c main.c memory.c)
 target_link_libraries(axfold-bench-paths PRIVATE axfold_bench_common)

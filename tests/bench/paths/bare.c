@@ -11,7 +11,7 @@ static bool socket_serve(int socket, int flags)
     float values[SMALL_COUNT];
     ssize_t size;
     while ((size = recv(socket, values, sizeof values, flags)) > 0)
-        if (send(socket, values, SMALL_REPLY, MSG_NOSIGNAL) != SMALL_REPLY)
+        if (send(socket, values, BARE_REPLY_BYTES, MSG_NOSIGNAL) != BARE_REPLY_BYTES)
             err(2, "the bare server cannot send");
     return size < 0;
 }
@@ -65,7 +65,7 @@ void bare_send(int socket, const float values[SMALL_COUNT])
 
 void bare_receive(int socket)
 {
-    char reply[SMALL_REPLY];
-    if (recv(socket, reply, sizeof reply, 0) != SMALL_REPLY)
+    char reply[BARE_REPLY_BYTES];
+    if (recv(socket, reply, sizeof reply, 0) != BARE_REPLY_BYTES)
         errx(2, "the bare server did not answer");
 }

@@ -4,7 +4,8 @@
 #include "tests/bench/paths/paths.h"
 
 enum {
-    BARE_MAX_CLIENTS = 8
+    BARE_MAX_CLIENTS = 8,
+    BARE_REPLY_BYTES = 64,
 };
 
 // Starts a process with one thread that serves `count` SOCK_SEQPACKET sockets, until all are

@@ -36,20 +36,18 @@ static void usage_print(void)
          "Exit status: 0 done, 1 a result was wrong, 2 could not do all of it.");
 }
 
-static int64_t shrink_parse(int argc, char **argv)
+// Returns the value of --shrink.
+static int64_t options_parse(int argc, char **argv)
 {
     static const struct option options[] = {
         {"shrink", required_argument, NULL, 's'}, {"help", no_argument, NULL, 'h'}, {0}};
-    long shrink = 1;
+    int64_t shrink = 1;
     for (int letter; (letter = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (letter == 'h')
             usage_print();
         if (letter != 's')
             exit(letter == 'h' ? 0 : 2);
-        char *end;
-        shrink = strtol(optarg, &end, 10);
-        if (*end || shrink < 1 || shrink > 1024 || (shrink & (shrink - 1)))
-            errx(2, "--shrink takes a power of two up to 1024, not '%s'", optarg);
+        shrink = shrink_parse(optarg, 1024);
     }
     return shrink;
 }
@@ -64,7 +62,7 @@ static int part_find(const char *name)
 
 int main(int argc, char **argv)
 {
-    struct run run = {.shrink = shrink_parse(argc, argv)};
+    struct run run = {.shrink = options_parse(argc, argv)};
     bool named[PART_COUNT] = {0}, left_out = false;
     for (int i = optind; i < argc; i++)
         named[part_find(argv[i])] = true;

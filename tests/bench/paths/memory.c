@@ -6,26 +6,8 @@
 #include <fcntl.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-// A field of /proc/PID/status in MiB, or NaN if this kernel lacks it.
-static double status_read(pid_t pid, const char *field)
-{
-    char line[256];
-    snprintf(line, sizeof line, "/proc/%d/status", pid);
-    FILE *file = fopen(line, "re");
-    if (!file)
-        err(2, "%s", line);
-    double value = NAN;
-    while (fgets(line, sizeof line, file))
-        if (strncmp(line, field, strlen(field)) == 0)
-            value = strtod(line + strlen(field), NULL) / 1024;
-    fclose(file);
-    return value;
-}
 
 // Makes the kernel's record of the peak forget the daemon's start, where the kernel can.
 static bool peak_reset(pid_t pid)
@@ -66,14 +48,14 @@ static double peak_measure(const struct daemon *daemon, const char *device, int6
     double peak = NAN;
     do {
         status = axf_wait(request, 2);
-        peak = fmax(peak, status_read(daemon->pid, "VmRSS:"));
+        peak = fmax(peak, daemon_mebibytes(daemon, "VmRSS:"));
     } while (status == AXF_ERROR_TIMEOUT);
     must(client, status);
     value_check("the sparse file's sum", *(const float *)axf_result_data(result, 0), 7);
     axf_request_release(request);
     axf_result_release(result);
     axf_tensor_release(input);
-    return recorded ? fmax(peak, status_read(daemon->pid, "VmHWM:")) : peak;
+    return recorded ? fmax(peak, daemon_mebibytes(daemon, "VmHWM:")) : peak;
 }
 
 void part_memory(struct run *run)
@@ -82,7 +64,7 @@ void part_memory(struct run *run)
     for (int i = 0; i <= run->daemon.has_gpu; i++) {
         struct daemon daemon;
         daemon_open(&daemon, devices[i]);
-        double idle = status_read(daemon.pid, "VmRSS:");
+        double idle = daemon_mebibytes(&daemon, "VmRSS:");
         double small = peak_measure(&daemon, devices[i], 4 * GIB / run->shrink);
         double large = peak_measure(&daemon, devices[i], 40 * GIB / run->shrink);
         daemon_close(&daemon);

@@ -46,21 +46,16 @@ static int64_t entries_count(pid_t process, const char *name)
     return count;
 }
 
-// Counts the lines that hold `word`, and reads the number that follows it in the last of them.
-static int64_t lines_find(int64_t *number, pid_t process, const char *name, const char *word)
+static int64_t shared_mappings_count(pid_t process)
 {
     char path[64], line[512];
-    snprintf(path, sizeof path, "/proc/%d/%s", (int)process, name);
+    snprintf(path, sizeof path, "/proc/%d/maps", (int)process);
     FILE *file = fopen(path, "re");
     if (!file)
         err(2, "%s", path);
     int64_t count = 0;
-    while (fgets(line, sizeof line, file)) {
-        const char *found = strstr(line, word);
-        count += found != NULL;
-        if (found && number)
-            *number = strtoll(found + strlen(word), NULL, 10);
-    }
+    while (fgets(line, sizeof line, file))
+        count += strstr(line, "memfd:") != NULL;
     fclose(file);
     return count;
 }
@@ -95,10 +90,9 @@ static struct gauges gauges_read(const struct daemon *daemon)
     axf_info_release(info);
     values[GAUGE_DESCRIPTORS] = entries_count(daemon->pid, "fd");
     values[GAUGE_THREADS] = entries_count(daemon->pid, "task");
-    values[GAUGE_SHARED_MAPPINGS] = lines_find(NULL, daemon->pid, "maps", "memfd:");
-    int64_t kibibytes = 0;
-    bool known = lines_find(&kibibytes, daemon->pid, "status", "VmRSS:") > 0;
-    values[GAUGE_HOST_MEMORY] = known ? kibibytes / 1024 : -1;
+    values[GAUGE_SHARED_MAPPINGS] = shared_mappings_count(daemon->pid);
+    double resident = daemon_mebibytes(daemon, "VmRSS:");
+    values[GAUGE_HOST_MEMORY] = resident >= 0 ? (int64_t)resident : -1;
     return gauges;
 }
 

@@ -21,15 +21,6 @@ static const char usage[] =
     "  --any-memory    do not judge host memory: for short runs, and under sanitizers\n\n"
     "Exit status: 0 done, 1 a result was wrong or something was not given back, 2 a call failed.";
 
-static int64_t count_parse(const char *option, int64_t limit)
-{
-    char *end;
-    long long count = strtoll(optarg, &end, 10);
-    if (*end || count < 1 || count > limit)
-        errx(2, "%s takes a number from 1 to %lld, not '%s'", option, (long long)limit, optarg);
-    return count;
-}
-
 static void options_parse(struct soak *soak, const char **program, const char **device, int argc,
                           char **argv)
 {
@@ -45,16 +36,16 @@ static void options_parse(struct soak *soak, const char **program, const char **
     for (int letter; (letter = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         switch (letter) {
         case 'c':
-            soak->client_count = (int)count_parse("--clients", MAX_CLIENTS);
+            soak->client_count = (int)integer_parse("--clients", optarg, 1, MAX_CLIENTS);
             break;
         case 'r':
-            soak->request_count = count_parse("--requests", INT64_C(1) << 40);
+            soak->request_count = integer_parse("--requests", optarg, 1, INT64_C(1) << 40);
             break;
         case 's':
-            soak->seed = (uint64_t)count_parse("--seed", INT64_MAX);
+            soak->seed = (uint64_t)integer_parse("--seed", optarg, 0, INT64_MAX);
             break;
         case 'k':
-            soak->shrink = count_parse("--shrink", 1024);
+            soak->shrink = integer_parse("--shrink", optarg, 1, 1024);
             break;
         case 'p':
             *program = optarg;

@@ -2,7 +2,7 @@
 // program with status 2.
 #pragma once
 
-#include "tests/bench/paths/paths.h"
+#include "tests/bench/common/common.h"
 
 #include <stdatomic.h>
 

@@ -1,6 +1,6 @@
-// The data of every part: element i is (i mod SAMPLE_PERIOD) / 64. The period is prime, so it lines
-// up with no chunk.
-#include "tests/bench/paths/paths.h"
+// Data with known results: element i is (i mod SAMPLE_PERIOD) / 64. The period is prime, so it
+// lines up with no chunk.
+#include "tests/bench/common/common.h"
 
 #include <err.h>
 #include <fcntl.h>

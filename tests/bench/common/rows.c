@@ -1,5 +1,5 @@
-// The table that the benchmark prints, and its record of wrong results.
-#include "tests/bench/paths/paths.h"
+// The table that a benchmark prints, and its record of wrong results.
+#include "tests/bench/common/common.h"
 
 #include <err.h>
 #include <math.h>

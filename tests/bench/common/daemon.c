@@ -1,8 +1,9 @@
-// The benchmark's daemons and other children, and the calls that its parts have in common.
-#include "tests/bench/paths/paths.h"
+// A benchmark's own daemons and other children, and its usual calls to them.
+#include "tests/bench/common/common.h"
 
 #include <err.h>
 #include <limits.h>
+#include <math.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -45,6 +46,15 @@ static void daemon_become(const struct daemon *daemon, const char *program, cons
     _exit(2);
 }
 
+static void folder_remove(const struct daemon *daemon)
+{
+    char lock[sizeof daemon->socket + 8];
+    snprintf(lock, sizeof lock, "%s.lock", daemon->socket);
+    unlink(lock);
+    unlink(daemon->socket);
+    rmdir(daemon->folder);
+}
+
 void daemon_open(struct daemon *daemon, const char *device)
 {
     daemon_open_program(daemon, "axfoldd", device);
@@ -64,8 +74,10 @@ void daemon_open_program(struct daemon *daemon, const char *program, const char 
     axf_connect_options options = {.size = sizeof options, .socket = daemon->socket};
     while (axf_connect(&daemon->client, &options) != AXF_OK) {
         axf_disconnect(daemon->client);
-        if (waitpid(daemon->pid, NULL, WNOHANG) != 0)
-            errx(2, "axfoldd did not start");
+        if (waitpid(daemon->pid, NULL, WNOHANG) != 0) {
+            folder_remove(daemon);
+            errx(2, "%s did not start", program);
+        }
         usleep(2000);
     }
     axf_info *info;
@@ -78,13 +90,11 @@ void daemon_close(struct daemon *daemon)
 {
     axf_disconnect(daemon->client);
     kill(daemon->pid, SIGTERM);
-    int status;
-    if (waitpid(daemon->pid, &status, 0) != daemon->pid || status != 0)
+    int status = -1;
+    waitpid(daemon->pid, &status, 0);
+    folder_remove(daemon);
+    if (status != 0)
         errx(2, "axfoldd did not stop cleanly");
-    char lock[sizeof daemon->socket + 8];
-    snprintf(lock, sizeof lock, "%s.lock", daemon->socket);
-    unlink(lock);
-    rmdir(daemon->folder);
 }
 
 axf_client *daemon_connect(const struct daemon *daemon)
@@ -94,6 +104,21 @@ axf_client *daemon_connect(const struct daemon *daemon)
     axf_status status = axf_connect(&client, &options);
     must(client, status);
     return client;
+}
+
+double daemon_mebibytes(const struct daemon *daemon, const char *field)
+{
+    char line[256];
+    snprintf(line, sizeof line, "/proc/%d/status", (int)daemon->pid);
+    FILE *file = fopen(line, "re");
+    if (!file)
+        err(2, "%s", line);
+    double value = NAN;
+    while (fgets(line, sizeof line, file))
+        if (strncmp(line, field, strlen(field)) == 0)
+            value = strtod(line + strlen(field), NULL) / 1024;
+    fclose(file);
+    return value;
 }
 
 void must(axf_client *client, axf_status status)
