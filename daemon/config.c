@@ -15,8 +15,8 @@ const char config_usage[] =
     "  --config FILE        read settings and limits here, and again at SIGHUP; the other\n"
     "                       options override it\n"
     "  --device DEVICE      auto (every GPU that works; the default), cpu (no GPU), or a GPU\n"
-    "                       that must be there: cuda or cuda:N. May be repeated. The CPU\n"
-    "                       always serves too.\n"
+    "                       that must be there: cuda or cuda:N. May be repeated, or a list\n"
+    "                       with commas. The CPU always serves too.\n"
     "  --idle-exit SECONDS  leave after this long without a client or a named tensor\n"
     "  --no-export          refuse to let clients map GPU memory\n"
     "  --check              check the options and the file, and leave\n"
@@ -52,8 +52,10 @@ static bool options_apply(struct config *config, struct error *error)
             config->path = optarg;
             break;
         case 'd':
-            if (!setting_add_device(&devices, optarg, error))
+            if (!setting_add_devices(&devices, optarg, error)) {
+                error_prefix(error, "--device");
                 return false;
+            }
             config->devices = devices;
             break;
         case 'i':

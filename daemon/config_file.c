@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #define X(key, initial) SETTING_##key,
@@ -91,13 +92,19 @@ static int entry_take(void *context, const char *section, const char *key, const
     return false;
 }
 
-// A pipe could keep the loop thread waiting, and could not be read again.
+// A pipe could keep the loop thread waiting, and could not be read again. /dev/null is an empty
+// file.
+static bool file_is_plain(const struct stat *facts)
+{
+    return S_ISREG(facts->st_mode) || (S_ISCHR(facts->st_mode) && facts->st_rdev == makedev(1, 3));
+}
+
 static FILE *file_open(const char *path, struct error *error)
 {
     struct stat facts;
     FILE *file = NULL;
     int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (descriptor >= 0 && fstat(descriptor, &facts) == 0 && !S_ISREG(facts.st_mode))
+    if (descriptor >= 0 && fstat(descriptor, &facts) == 0 && !file_is_plain(&facts))
         error_format(error, STATUS_INVALID_ARGUMENT, "%s is not a regular file", path);
     else if (descriptor < 0 || !(file = fdopen(descriptor, "r")))
         error_format_errno(error, errno, "cannot open %s", path);

@@ -18,7 +18,6 @@ static const struct {
     enum quota_unit unit;
     const char *fallback;
     const char *own_fallback;
-    const char *meaning;
 } facts[QUOTA_END] = {
 #define X(id, key, unit, ...) {key, UNIT_##unit, __VA_ARGS__},
     QUOTA_LIST(X)
@@ -30,11 +29,6 @@ static const char size_suffixes[] = "KMGT";
 const char *quota_key(enum quota quota)
 {
     return facts[quota].key;
-}
-
-const char *quota_meaning(enum quota quota)
-{
-    return facts[quota].meaning;
 }
 
 enum quota_unit quota_unit(enum quota quota)

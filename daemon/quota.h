@@ -9,18 +9,18 @@
 #include <sys/queue.h>
 #include <sys/types.h>
 
-// X(id, key, unit, default, default for the daemon's own user, what it counts). A percentage is of
-// the device's memory, of the host's memory, or of the daemon's limit on open files.
-#define QUOTA_LIST(X)                                                                         \
-    X(DEVICE_MEMORY, "device_memory", BYTES, "50%", "100%", "memory on each device")          \
-    X(SHARED_MEMORY, "shared_memory", BYTES, "50%", "100%", "attached shared memory")         \
-    X(SHARED_REGIONS, "shared_regions", COUNT, "4096", "32768", "regions of shared memory")   \
-    X(PINNED_MEMORY, "pinned_memory", BYTES, "25%", "50%", "shared memory pinned for a GPU")  \
-    X(DESCRIPTORS, "descriptors", COUNT, "12%", "50%", "open files and exported descriptors") \
-    X(CONNECTIONS, "connections", COUNT, "256", "4096", "connections")                        \
-    X(HANDLES, "handles", COUNT, "65536", "1048576", "handles of buffers and states")         \
-    X(NAMES, "names", COUNT, "4096", "65536", "named tensors")                                \
-    X(REQUESTS, "requests", COUNT, "4096", "32768", "requests in flight")
+// X(id, key, unit, default, default for the daemon's own user). A percentage is of the device's
+// memory, of the host's memory, or of the daemon's limit on open files.
+#define QUOTA_LIST(X)                                           \
+    X(DEVICE_MEMORY, "device_memory", BYTES, "50%", "100%")     \
+    X(SHARED_MEMORY, "shared_memory", BYTES, "50%", "100%")     \
+    X(SHARED_REGIONS, "shared_regions", COUNT, "4096", "32768") \
+    X(PINNED_MEMORY, "pinned_memory", BYTES, "25%", "50%")      \
+    X(DESCRIPTORS, "descriptors", COUNT, "12%", "50%")          \
+    X(CONNECTIONS, "connections", COUNT, "256", "4096")         \
+    X(HANDLES, "handles", COUNT, "65536", "1048576")            \
+    X(NAMES, "names", COUNT, "4096", "65536")                   \
+    X(REQUESTS, "requests", COUNT, "4096", "32768")
 
 enum quota {
 #define X(id, ...) QUOTA_##id,
@@ -39,7 +39,6 @@ enum {
 };
 
 const char *quota_key(enum quota quota);
-const char *quota_meaning(enum quota quota);
 enum quota_unit quota_unit(enum quota quota);
 
 // All zeros is the defaults. A limit that is given holds for every user.

@@ -60,7 +60,7 @@ static bool socket_group_set(struct config *config, const char *value, struct er
     return true;
 }
 
-bool setting_add_device(struct device_choice *choice, const char *name, struct error *error)
+static bool device_add(struct device_choice *choice, const char *name, struct error *error)
 {
     struct device_name device;
     if (!device_name_parse(&device, name, error))
@@ -75,11 +75,9 @@ bool setting_add_device(struct device_choice *choice, const char *name, struct e
     return true;
 }
 
-static bool device_set(struct config *config, const char *value, struct error *error)
+bool setting_add_devices(struct device_choice *choice, const char *value, struct error *error)
 {
     static const char separators[] = ", \t";
-    config->devices.every_gpu = false;
-    config->devices.required_gpus = 0;
     const char *next = value + strspn(value, separators);
     if (*next == '\0')
         return value_refuse("auto, cpu, cuda or cuda:N", value, error);
@@ -87,11 +85,17 @@ static bool device_set(struct config *config, const char *value, struct error *e
         char name[64];
         size_t length = strcspn(next, separators);
         snprintf(name, sizeof name, "%.*s", (int)length, next);
-        if (!setting_add_device(&config->devices, name, error))
+        if (!device_add(choice, name, error))
             return false;
         next += length + strspn(next + length, separators);
     }
     return true;
+}
+
+static bool device_set(struct config *config, const char *value, struct error *error)
+{
+    config->devices = (struct device_choice){.cpu_path = config->devices.cpu_path};
+    return setting_add_devices(&config->devices, value, error);
 }
 
 static bool export_set(struct config *config, const char *value, struct error *error)
@@ -108,7 +112,8 @@ static bool seconds_parse(uint64_t *milliseconds, const char *text, double least
     double seconds = strtod(text, &end);
     if (end == text || *end != '\0' || !(seconds >= least && seconds <= most))
         return error_set(error, STATUS_INVALID_ARGUMENT,
-                         "expected a number of seconds from %g to %g, not '%s'", least, most, text);
+                         "expected a number of seconds from %.10g to %.10g, not '%s'", least, most,
+                         text);
     *milliseconds = (uint64_t)(seconds * 1000);
     return true;
 }

@@ -8,5 +8,5 @@ void settings_default(struct config *config);
 // Takes a key of the [daemon] section. The error gives the cause without the key.
 bool setting_set(struct config *config, const char *key, const char *value, struct error *error);
 
-// Adds to the choice, where the key "device" replaces it.
-bool setting_add_device(struct device_choice *choice, const char *name, struct error *error);
+// Adds a list of names to the choice, where the key "device" replaces it.
+bool setting_add_devices(struct device_choice *choice, const char *value, struct error *error);

@@ -33,11 +33,11 @@ long as its workers make progress.
 
 *--device* _DEVICE_
 	*auto* (the default) opens every GPU that works, and *cpu* none. *cuda* or
-	*cuda:*_N_ opens a GPU that must be there, and may be repeated. The CPU
-	always serves too.
+	*cuda:*_N_ opens a GPU that must be there. The option may be repeated, or
+	take a list with commas. The CPU always serves too.
 
 *--idle-exit* _SECONDS_
-	Leave after this long with no client and no resident tensor.
+	Leave after this long with no client and no named tensor.
 
 *--no-export*
 	Refuse to let clients map GPU memory. A client's mapping keeps the memory
@@ -55,7 +55,7 @@ The file holds lines of _KEY_ = _VALUE_ in two sections, and comments that begin
 with # or ;. An error names its line. The keys of *[daemon]* are:
 
 *socket*, *device*, *idle_exit*
-	As the options. *device* takes a list, and *idle_exit* also *never*.
+	As the options. *idle_exit* also takes *never*, which is the default.
 
 *socket_mode*, *socket_group*
 	The socket's octal mode and its group; by default the umask's and the
@@ -79,7 +79,7 @@ their defaults.
 
 *SIGTERM*
 	Take no more clients, let requests in flight finish within *stop_grace*,
-	cancel the rest, and leave. Resident tensors end with the daemon.
+	cancel the rest, and leave. Named tensors end with the daemon.
 
 *SIGINT*, a second *SIGTERM*
 	Cancel all work at once and leave, as for *axfold stop*.

@@ -77,6 +77,7 @@ Test(config, a_file_that_cannot_be_read_is_named)
     SHELL_REFUSAL("cannot open absent: No such file", "axfoldd --config absent");
     SHELL_REFUSAL("pipe is not a regular file", "axfoldd --config pipe");
     SHELL_REFUSAL(". is not a regular file", "axfoldd --config . --check");
+    SHELL_REFUSAL("zero is not a regular file", "axfoldd --config /dev/zero --check");
     SHELL_REFUSAL("--config needs a value", "axfoldd --config");
     SHELL_REFUSAL("--idle-exit: expected a number", "axfoldd --idle-exit soon");
 }
@@ -87,6 +88,7 @@ Test(config, takes_what_editors_write)
     snprintf(text, sizeof text, "# %0400d\n[daemon]\n", 0);
     acceptance_expect(text);
     acceptance_expect("");
+    SHELL_OUTPUT("", "axfoldd --config /dev/null --check");
     acceptance_expect("\xEF\xBB\xBF[daemon]\r\n  export = no\r\n\tdevice=cpu, cuda:1 ; why\r\n"
                       "  socket_group = root\n[limits]\n  names = 7");
 }
@@ -107,8 +109,7 @@ Test(config, the_sample_shows_every_default)
     sample_expect(sample, sizeof(initial) > 1 ? "\n#" #key " = " initial "\n" : "\n#" #key " =\n");
     SETTING_LIST(X)
 #undef X
-#define X(id, key, unit, initial, own, ...) \
-    sample_expect(sample, "[" own "]\n#" key " = " initial "\n");
+#define X(id, key, unit, initial, own) sample_expect(sample, "[" own "]\n#" key " = " initial "\n");
     QUOTA_LIST(X)
 #undef X
     // Its keys are no longer comments now, and every comment that is left is prose.
@@ -126,6 +127,13 @@ Test(config, options_override_the_file_which_overrides_the_environment)
     cr_expect(run.status == 0 && strstr(run.errors, "listening on other.sock"), "%s", run.errors);
     run = program_run(ARGUMENTS("axfoldd", "--socket=third", "--config=my.conf", "--device=cpu"));
     cr_expect(run.status == 0 && strstr(run.errors, "listening on third"), "%s", run.errors);
+}
+
+Test(config, the_device_option_takes_a_list_as_the_key_does)
+{
+    SHELL_REFUSAL("cuda:63 is not available", "axfoldd --device cpu,cuda:63 --device cpu");
+    SHELL_REFUSAL("--device: 'tpu' is not a device", "axfoldd --device cpu,tpu");
+    SHELL_REFUSAL("--device: expected auto, cpu", "axfoldd --device ''");
 }
 
 static axf_status second_client_try(void)
