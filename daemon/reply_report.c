@@ -20,6 +20,7 @@ struct user_messages {
 struct draft {
     struct server *server;
     uid_t viewer;
+    uint64_t now_ns; // one time for all, so that ages give the order of arrival
     Axfold__Report report;
     uint64_t refusals[STATUS_END];
     struct job_tally ended[MAX_DEVICES];
@@ -67,20 +68,33 @@ static void devices_describe(struct draft *draft)
     draft->report.time_bounds_ns = (uint64_t *)tally_bounds_ns;
 }
 
-static void jobs_describe(struct draft *draft, const struct job_list *jobs, bool running)
+// The message for a job of that age, or NULL. In a full queue it displaces the youngest.
+static Axfold__JobReport *queue_admit(struct draft *draft, uint64_t age_ns)
 {
     Axfold__Report *report = &draft->report;
+    if (report->n_queue < MAX_JOBS) {
+        draft->job_pointers[report->n_queue] = &draft->jobs[report->n_queue];
+        return draft->job_pointers[report->n_queue++];
+    }
+    report->queue_omitted++;
+    Axfold__JobReport *youngest = draft->jobs;
+    for (int i = 1; i < MAX_JOBS; i++)
+        if (draft->jobs[i].age_ns < youngest->age_ns)
+            youngest = &draft->jobs[i];
+    return age_ns > youngest->age_ns ? youngest : NULL;
+}
+
+static void jobs_describe(struct draft *draft, const struct job_list *jobs, bool running)
+{
     for (const struct job *job = TAILQ_FIRST(jobs); job; job = TAILQ_NEXT(job, connection_link)) {
         if (!job_is_work(job))
             continue;
-        for (size_t i = 0; i < report->n_devices; i++)
+        for (size_t i = 0; i < draft->report.n_devices; i++)
             draft->devices[i].jobs += draft->server->devices.all[i] == job->device;
-        if (report->n_queue == MAX_JOBS) {
-            report->queue_omitted++;
+        uint64_t age_ns = draft->now_ns - job->arrived_ns;
+        Axfold__JobReport *message = queue_admit(draft, age_ns);
+        if (!message)
             continue;
-        }
-        Axfold__JobReport *message = &draft->jobs[report->n_queue];
-        draft->job_pointers[report->n_queue++] = message;
         axfold__job_report__init(message);
         message->user = job->user;
         message->pid = (uint32_t)job->connection->pid;
@@ -89,7 +103,7 @@ static void jobs_describe(struct draft *draft, const struct job_list *jobs, bool
         message->running = running;
         message->done_bytes = (uint64_t)job->done_bytes;
         message->total_bytes = (uint64_t)job->input_bytes;
-        message->age_ns = uv_hrtime() - job->arrived_ns;
+        message->age_ns = age_ns;
     }
 }
 
@@ -192,11 +206,12 @@ size_t reply_pack_report(uint8_t *bytes, Axfold__Reply reply, const struct job *
     struct draft draft;
     draft.server = server;
     draft.viewer = job->user;
+    draft.now_ns = uv_hrtime();
     Axfold__Report *report = reply.report = &draft.report;
     axfold__report__init(report);
     report->release = AXFOLD_RELEASE;
     report->pid = (uint32_t)getpid();
-    report->uptime_ms = (uv_hrtime() - server->started_ns) / 1000000;
+    report->uptime_ms = (draft.now_ns - server->started_ns) / 1000000;
     report->instance = server->events.instance;
     report->all_users = events_show_all(&server->events, job->user);
     devices_describe(&draft);

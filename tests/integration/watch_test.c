@@ -174,10 +174,14 @@ CPU_TEST(users_see_only_their_own_activity)
     axf_tensor_release(first);
 }
 
-CPU_TEST(a_long_queue_is_cut_short_and_counted)
+// One client's flood must not hide another's long job.
+CPU_TEST(a_long_queue_keeps_its_oldest_and_counts_the_rest)
 {
-    axf_client *observer;
-    cr_assert_eq(axf_connect(&observer, NULL), AXF_OK);
+    axf_client *older = service.client, *newer, *observer;
+    struct pending oldest = endless_start();
+    progress_await(oldest, 0);
+    cr_assert(axf_connect(&newer, NULL) == AXF_OK && axf_connect(&observer, NULL) == AXF_OK);
+    service.client = newer;
     axf_tensor *tensor = tensor_filled(4, 1);
     struct pending endless = endless_start(), sums[120];
     for (int i = 0; i < 120; i++)
@@ -185,13 +189,18 @@ CPU_TEST(a_long_queue_is_cut_short_and_counted)
     progress_await(endless, 0);
     axf_info *info;
     cr_assert_eq(axf_info_get(&info, observer, NULL), AXF_OK);
-    cr_expect(info->jobs_omitted > 0 && info->job_count + info->jobs_omitted == 121);
-    cr_expect_eq(info->devices[0]->job_count, 121);
+    cr_assert(info->job_count == 100 && info->jobs_omitted == 22);
+    cr_expect_eq(info->devices[0]->job_count, 122);
+    for (size_t i = 0; i < info->job_count; i++)
+        cr_expect_eq(info->jobs[i]->progress.total > 16, i < 2, "job %zu", i);
     axf_info_release(info);
     endless_cancel(endless);
     for (int i = 0; i < 120; i++)
         cr_expect_eq(sum_finish(sums[i]), 4);
     axf_tensor_release(tensor);
+    service.client = older;
+    endless_cancel(oldest);
+    axf_disconnect(newer);
     axf_disconnect(observer);
 }
 
