@@ -108,7 +108,40 @@ Test(cli_watch, status_and_metrics_count_what_was_done)
         cr_expect(file_holds("prom", samples[i]), "no %s", samples[i]);
 }
 
-Test(cli_watch, a_feed_outlives_a_restart_and_nanocat_reads_it)
+// On nanomsg's wire, each side first names its kind of socket. Then each message follows a head of
+// a 1 and its length in 8 big-endian bytes.
+enum {
+    KIND_PUB = 32,
+    KIND_SUB = 33,
+    HEAD_BYTES = 9,
+};
+
+static void greeting_send(int socket, char kind)
+{
+    const char greeting[8] = {0, 'S', 'P', 0, 0, kind};
+    cr_assert_eq(write(socket, greeting, sizeof greeting), sizeof greeting);
+}
+
+// Subscribes as any program might, until a message begins with `start`.
+static void message_await(const char *path, const char *start)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
+    int feed = socket(AF_UNIX, SOCK_STREAM, 0);
+    cr_assert(feed >= 0 && connect(feed, (struct sockaddr *)&address, sizeof address) == 0);
+    greeting_send(feed, KIND_SUB);
+    uint8_t head[HEAD_BYTES];
+    cr_assert(recv(feed, head, 8, MSG_WAITALL) == 8 && head[5] == KIND_PUB);
+    for (char message[1 << 16] = ""; strncmp(message, start, strlen(start)) != 0;) {
+        cr_assert_eq(recv(feed, head, sizeof head, MSG_WAITALL), sizeof head);
+        size_t length = (size_t)head[7] << 8 | head[8];
+        cr_assert_eq(recv(feed, message, length, MSG_WAITALL), (ssize_t)length);
+        message[length] = '\0';
+    }
+    close(feed);
+}
+
+Test(cli_watch, a_feed_outlives_a_restart_and_any_subscriber_reads_it)
 {
     pid_t all =
         follower_start("all", ARGUMENTS("axfold-events", "subscribe", "ipc://feed", "--json"));
@@ -135,10 +168,7 @@ Test(cli_watch, a_feed_outlives_a_restart_and_nanocat_reads_it)
     follower_stop(all);
     follower_stop(jobs);
 
-    pid_t nanocat = follower_start("raw", ARGUMENTS("nanocat", "--sub", "--connect", "ipc://feed",
-                                                    "--subscribe", "heartbeat", "--ascii"));
-    text_await("raw", "heartbeat.up {\"time_us\":");
-    follower_stop(nanocat);
+    message_await("feed", "heartbeat.up {\"time_us\":");
     follower_stop(publisher);
 }
 
@@ -172,16 +202,14 @@ static int mock_open(const char *path)
               listen(listener, 1) == 0);
     int mock = accept(listener, NULL, NULL);
     close(listener);
-    static const char greeting[8] = {0, 'S', 'P', 0, 0, 32}; // that of a PUB socket
-    cr_assert_eq(write(mock, greeting, sizeof greeting), sizeof greeting);
+    greeting_send(mock, KIND_PUB);
     return mock;
 }
 
-// A frame is a 1, the length in 8 big-endian bytes, and the message.
 static void mock_send(int mock, const char *message)
 {
     size_t length = strlen(message);
-    uint8_t head[9] = {1, [7] = (uint8_t)(length >> 8), (uint8_t)length};
+    uint8_t head[HEAD_BYTES] = {1, [7] = (uint8_t)(length >> 8), (uint8_t)length};
     cr_assert(write(mock, head, sizeof head) == sizeof head &&
               write(mock, message, length) == (ssize_t)length);
 }
