@@ -18,7 +18,7 @@ bool agenda_open(struct job *job)
         return true;
     job->agenda = calloc(1, sizeof *job->agenda);
     if (!job->agenda)
-        return error_set(&job->error, STATUS_NO_MEMORY, "the daemon is out of host memory");
+        return host_memory_refuse(&job->error);
     for (enum role role = 0; role < ROLE_COUNT; role++)
         job->agenda->operands[role].role = role;
     return true;

@@ -16,7 +16,6 @@
 #include <unistd.h>
 
 enum {
-    PIN_MIN_BYTES = 256 * 1024, // below this a copy through the ring costs next to nothing
     // Pinning touches every page, so a region is pinned once a quarter of its size has moved.
     PIN_SHARE = 4,
     // The units in which allocators hand out memory.
@@ -36,13 +35,13 @@ static bool buffer_create(struct buffer **buffer, const struct buffer *model, si
 {
     struct buffer *made = malloc(sizeof *made + extra);
     if (!made)
-        return error_set(error, STATUS_NO_MEMORY, "the daemon is out of host memory");
+        return host_memory_refuse(error);
     *made = *model;
     made->references = 1;
     if (made->account)
         account_hold(made->account);
-    if (made->store && made->account)
-        events_note_buffer(made->store->events, "create", made, made->account->user);
+    if (made->store)
+        events_note_buffer(made->store->events, "create", made);
     *buffer = made;
     return true;
 }
@@ -211,8 +210,8 @@ void buffer_drop(struct buffer *buffer)
         return;
 
     struct account *account = buffer->account;
-    if (buffer->store && account)
-        events_note_buffer(buffer->store->events, "free", buffer, account->user);
+    if (buffer->store)
+        events_note_buffer(buffer->store->events, "free", buffer);
     charge_refund(&buffer->charge);
     charge_refund(&buffer->count_charge);
     switch (buffer->kind) {

@@ -12,6 +12,10 @@
 #include <sys/queue.h>
 #include <uv.h>
 
+enum {
+    PIN_MIN_BYTES = 256 << 10 // below this a copy through a slot costs next to nothing
+};
+
 // What all buffers share.
 struct store {
     struct events *events;
@@ -42,8 +46,8 @@ struct buffer {
     bool exportable;
     bool fed;     // its executor's: these states have had an element
     bool spoiled; // its executor's: a batch was merged into these states only in part
-    _Atomic int
-        writers; // the executors' count of the jobs that have begun to write resident memory
+    // The executors' count of the jobs that have begun to write resident memory.
+    _Atomic int writers;
 
     int64_t moved_bytes;                // between shared memory and discrete devices, until pinned
     struct charge pin_charge;           // which the store counts too

@@ -1,5 +1,5 @@
 // A device runs one chunk of a plan at a time. Its executor's thread makes every call, apart from
-// pin, unpin and destroy.
+// pin, unpin, destroy, the limits, and the CPU's work on the brief jobs that the loop runs itself.
 //
 // Work is queued in steps. A step holds at most one copy, then at most one reduce, then any
 // errands, and ends with step_end. A reduce that follows a copy reads the device's own memory in
@@ -21,6 +21,10 @@ enum {
     // The most that an express job reads, spans or writes: under half a millisecond for one core.
     DEVICE_EXPRESS_BYTES = 4 << 20,
 };
+
+// The failure that follows a failed malloc.
+#define host_memory_refuse(error) \
+    error_set(error, STATUS_NO_MEMORY, "the daemon is out of host memory")
 
 enum lane {
     LANE_MAIN,

@@ -149,7 +149,7 @@ bool device_cpu_create(struct device **device, struct pool *pool, const char *pa
                          path ? path : "");
     struct cpu_device *cpu = malloc(sizeof *cpu);
     if (!cpu)
-        return error_set(error, STATUS_NO_MEMORY, "out of memory");
+        return host_memory_refuse(error);
 
     *cpu = (struct cpu_device){
         .base = {.class = &cpu_class,

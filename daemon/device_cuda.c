@@ -305,7 +305,7 @@ bool device_cuda_create(struct device **device, struct pool *pool, int ordinal, 
 {
     struct cuda_device *cuda = calloc(1, sizeof *cuda);
     if (!cuda)
-        return error_set(error, STATUS_NO_MEMORY, "out of memory");
+        return host_memory_refuse(error);
     cuda->base = (struct device){.class = &cuda_class, .discrete = true, .depth = DEVICE_MAX_DEPTH};
     snprintf(cuda->base.name, sizeof cuda->base.name, "cuda:%d", ordinal);
     cuda->ordinal = ordinal;

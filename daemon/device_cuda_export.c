@@ -123,7 +123,7 @@ bool cuda_device_allocate_exportable(void **data, struct device *device, int64_t
     pthread_once(&loaded, driver_load);
     struct cuda_exportable *memory = calloc(1, sizeof *memory);
     if (!memory)
-        return error_set(error, STATUS_NO_MEMORY, "the daemon is out of host memory");
+        return host_memory_refuse(error);
 
     cudaError_t result = driver.failure;
     if (result == cudaSuccess)

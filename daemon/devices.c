@@ -58,7 +58,7 @@ static bool gpus_open(struct devices *devices, const struct device_choice *choic
 {
     struct error *absence = &devices->absence;
     int present = 0;
-    error_format(absence, STATUS_DEVICE_UNAVAILABLE, "the daemon's --device option leaves it out");
+    error_format(absence, STATUS_DEVICE_UNAVAILABLE, "the daemon's device setting leaves it out");
     if (!choice->every_gpu && !choice->required_gpus)
         return true;
     bool counted = device_cuda_count(&present, absence);

@@ -184,16 +184,13 @@ void events_note_client(struct events *events, const char *action, uid_t user, p
         events, (struct event){.kind = "client", .action = action, .user = user, .pid = pid}, NULL);
 }
 
-void events_note_buffer(struct events *events, const char *action, const struct buffer *buffer,
-                        uid_t user)
+void events_note_buffer(struct events *events, const char *action, const struct buffer *buffer)
 {
-    if (buffer->kind != BUFFER_DEVICE && buffer->kind != BUFFER_SHARED)
-        return;
     struct event event = {.kind = "buffer",
                           .action = action,
                           .device = buffer->device,
                           .bytes = buffer->bytes,
-                          .user = user};
+                          .user = buffer->account->user};
     event_record_now(events, event, buffer->kind == BUFFER_SHARED ? "shared memory" : NULL);
 }
 

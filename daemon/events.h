@@ -55,10 +55,9 @@ void events_finish(struct events *events);
 void events_note_answer(struct events *events, const struct job *job);
 // `action` is "connect" or "disconnect".
 void events_note_client(struct events *events, const char *action, uid_t user, pid_t pid);
-// `action` is "create" or "free". Buffers that last only as long as a request make no event.
-void events_note_buffer(struct events *events, const char *action, const struct buffer *buffer,
-                        uid_t user);
-// `action` is "reload" or "stop". A lost device as the status makes it a fault too.
+// `action` is "create" or "free". For shared and device memory.
+void events_note_buffer(struct events *events, const char *action, const struct buffer *buffer);
+// `action` is "start", "reload" or "stop". A lost device as the status makes it a fault too.
 void events_note_daemon(struct events *events, const char *action, enum status status,
                         const char *message);
 

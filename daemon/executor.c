@@ -9,9 +9,8 @@
 #include <time.h>
 
 enum {
-    STACK_BYTES = 8 << 20, // cpu_reduce takes 2 MiB, which `ulimit -s` need not allow
-    SPIN_FOR_STEP_NS =
-        2 * 1000 * 1000, // most steps end within this, and a nap adds to their latency
+    // Most steps end within this, and a nap adds to their latency.
+    SPIN_FOR_STEP_NS = 2 * 1000 * 1000,
     NAP_NANOSECONDS = 50 * 1000,
 };
 
@@ -161,7 +160,7 @@ bool executor_create(struct executor **executor, struct device *device, executor
 {
     struct executor *made = calloc(1, sizeof *made);
     if (!made)
-        return error_set(error, STATUS_NO_MEMORY, "out of memory");
+        return host_memory_refuse(error);
     made->device = device;
     made->callback = callback;
     made->context = context;
@@ -174,7 +173,7 @@ bool executor_create(struct executor **executor, struct device *device, executor
 
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_attr_setstacksize(&attributes, EXECUTOR_STACK_BYTES);
     int failure = pthread_create(&made->thread, &attributes, executor_run, made);
     pthread_attr_destroy(&attributes);
     if (failure) {

@@ -5,6 +5,10 @@
 
 #include "daemon/job.h"
 
+enum {
+    EXECUTOR_STACK_BYTES = 8 << 20 // cpu_reduce takes over 2 MiB, which `ulimit -s` need not allow
+};
+
 // Hands back a job that has ended, on the executor's thread. One connection's jobs end in order.
 typedef void executor_callback(void *context, struct job *job);
 

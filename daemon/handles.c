@@ -25,7 +25,7 @@ static bool handles_grow(struct handles *handles, struct error *error)
     uint32_t capacity = handles->capacity ? 2 * handles->capacity : 16;
     struct handle_slot *slots = realloc(handles->slots, capacity * sizeof *slots);
     if (!slots)
-        return error_set(error, STATUS_NO_MEMORY, "the daemon is out of host memory");
+        return host_memory_refuse(error);
     handles->slots = slots;
     handles->capacity = capacity;
     return true;

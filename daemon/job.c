@@ -1,7 +1,5 @@
 #include "daemon/job.h"
 
-#include "kernels/arithmetic.h"
-
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,26 +47,9 @@ void job_plan_batch(struct job *job, const struct view *batch,
         job_plan_states(job, batch->dtype, 0);
         return;
     }
-    struct plan sorted = {.dtype = batch->dtype,
-                          .swapped = batch->swapped && dtype_size(batch->dtype) > 1,
-                          .offset = batch->offset};
-    for (int which = 0; which < BESIDE_COUNT; which++)
-        sorted.beside[which] = beside[which] ? beside[which]->offset : 0;
-    int64_t output_step = 1;
-    int64_t index_step = job->reduction.indexed;
-    for (int i = batch->rank - 1; i >= 0; i--) {
-        bool reduced = reduced_axes >> i & 1;
-        int64_t *step = reduced ? &index_step : &output_step;
-        *(reduced ? &sorted.first_index : &sorted.first_output) += origin[i] * *step;
-        struct plan_axis axis = {batch->shape[i], batch->strides[i], *step, reduced, {0}};
-        for (int which = 0; which < BESIDE_COUNT; which++)
-            axis.beside[which] = beside[which] ? beside[which]->strides[i] : 0;
-        if (axis.extent > 1)
-            plan_insert(&sorted, axis);
-        if (i > 0)
-            *step *= whole[i];
-    }
-    plan_trim(&job->plan, &sorted);
+    struct plan block;
+    plan_build_block(&block, batch, beside, reduced_axes, job->reduction.indexed, origin, whole);
+    plan_trim(&job->plan, &block);
 }
 
 void job_plan_states(struct job *job, enum dtype dtype, int64_t outputs)
@@ -120,6 +101,14 @@ struct tiling_limits job_limit_chunks(const struct job *job, struct tiling_limit
     return limits;
 }
 
+void job_cut_reduction(struct tiling *tiling, const struct job *job)
+{
+    struct memory source = buffer_memory(job->input);
+    struct tiling_limits limits =
+        job_limit_chunks(job, job->device->class->reduce_limits(&job->plan, &source));
+    tiling_cut(tiling, &job->plan, &limits);
+}
+
 int64_t job_states_bytes(const struct job *job, const struct tiling *tiling)
 {
     bool needed = job->kind == JOB_REDUCE && tiling->depth > 1;
@@ -128,11 +117,10 @@ int64_t job_states_bytes(const struct job *job, const struct tiling *tiling)
 
 int64_t job_scratch_bytes(const struct job *job)
 {
-    const struct device *device = job->device;
     if (!job_has_chunks(job) || job_copies(job))
         return 0;
     int64_t bytes = 0;
-    for (int i = 0; i < job->output_count && device->discrete; i++)
+    for (int i = 0; i < job->output_count && job->device->discrete; i++)
         if (!buffer_holder(job->outputs[i].buffer))
             bytes += job->outputs[i].bytes;
     if (job->agenda)
@@ -140,11 +128,8 @@ int64_t job_scratch_bytes(const struct job *job)
     if (job->kind != JOB_REDUCE || plan_outputs(&job->plan) <= 1)
         return bytes;
 
-    struct memory source = buffer_memory(job->input);
-    struct tiling_limits limits =
-        job_limit_chunks(job, device->class->reduce_limits(&job->plan, &source));
     struct tiling tiling;
-    tiling_cut(&tiling, &job->plan, &limits);
+    job_cut_reduction(&tiling, job);
     return bytes + job_states_bytes(job, &tiling);
 }
 

@@ -10,6 +10,7 @@
 enum {
     JOB_MAX_RESULTS = OP_END + QUANTILES_MAX, // no other operation is taken twice
     WORD_BYTES = sizeof(int64_t),
+    RESULT_ALIGNMENT = 16,   // within the reply's output, and within a landing
     SCRATCH_ALIGNMENT = 256, // of each part of a job's scratch memory, as of a GPU's allocations
 };
 
@@ -77,7 +78,7 @@ struct job {
     struct connection *connection;
     uid_t user;
     struct device *device;
-    struct device *lane; // of that device, once its turn has come
+    struct device *lane; // of that device, from order_add on
     uint64_t arrived_ns;
     struct error error;
     atomic_bool cancelled;
@@ -95,7 +96,7 @@ struct job {
     struct progress progress;
 
     // The loop thread's. Both pointers are freed with the job.
-    uint64_t subject;               // the id of the request to cancel or to report on
+    uint64_t subject;               // the id to cancel or report on, or a watch's last event
     struct named_tensor *naming;    // to put or as looked up; otherwise only its key counts
     struct state *state;            // that is being opened, until its handle takes it
     int64_t part_words[PART_COUNT]; // of that state, for the reply
@@ -181,6 +182,8 @@ bool job_writes_host(const struct job *job);
 
 // Narrows a device's limits, so that no view makes one chunk slow.
 struct tiling_limits job_limit_chunks(const struct job *job, struct tiling_limits limits);
+// Cuts the plan of a reduction that has no agenda into its device's chunks.
+void job_cut_reduction(struct tiling *tiling, const struct job *job);
 // The partial states that a job keeps between the chunks of such a tiling.
 int64_t job_states_bytes(const struct job *job, const struct tiling *tiling);
 // The device memory that the job will take for itself.

@@ -94,7 +94,8 @@ static bool socket_make(struct listener *listener, const struct socket_choice *c
                         struct error *error)
 {
     listener->address = choice->address;
-    return (choice->address.sun_path[0] || address_init_user(&listener->address, true, error)) &&
+    return (choice->address.sun_path[0] || (address_init_user(&listener->address, error) &&
+                                            address_check_user(&listener->address, true, error))) &&
            lock_take(listener, error) && path_clear(listener, error) &&
            socket_listen(listener, choice, error);
 }

@@ -46,7 +46,7 @@ static bool loan_extend(struct buffer *buffer, struct account *account, struct e
             return false;
         loan = calloc(1, sizeof *loan);
         if (!loan)
-            return error_set(error, STATUS_NO_MEMORY, "the daemon is out of host memory");
+            return host_memory_refuse(error);
         loan->account = account;
         LIST_INSERT_HEAD(&buffer->loans, loan, link);
     }

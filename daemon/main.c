@@ -6,10 +6,6 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
-enum {
-    STACK_BYTES = 8 << 20 // a reduction takes 2 MiB, which `ulimit -s` need not allow
-};
-
 struct service {
     struct config config;
     enum exit_status status;
@@ -21,10 +17,12 @@ static void service_run(void *argument)
     service->status = server_run(&service->config);
 }
 
+// The loop runs brief jobs itself, so it needs an executor's stack.
 static enum exit_status serve_on_own_stack(const struct config *config)
 {
     struct service service = {.config = *config};
-    uv_thread_options_t options = {.flags = UV_THREAD_HAS_STACK_SIZE, .stack_size = STACK_BYTES};
+    uv_thread_options_t options = {.flags = UV_THREAD_HAS_STACK_SIZE,
+                                   .stack_size = EXECUTOR_STACK_BYTES};
     uv_thread_t thread;
     int failure = uv_thread_create_ex(&thread, &options, service_run, &service);
     if (failure) {

@@ -41,7 +41,7 @@ static bool names_make_room(struct names *names, struct error *error)
     size_t capacity = names->capacity ? 2 * names->capacity : 16;
     struct name_entry **entries = realloc(names->entries, capacity * sizeof(struct name_entry *));
     if (!entries)
-        return error_set(error, STATUS_NO_MEMORY, "the daemon is out of host memory");
+        return host_memory_refuse(error);
     names->entries = entries;
     names->capacity = capacity;
     return true;
@@ -93,7 +93,7 @@ bool names_put(struct names *names, const struct named_tensor *tensor, struct er
         return false;
     struct name_entry *entry = malloc(sizeof *entry);
     if (!entry)
-        return error_set(error, STATUS_NO_MEMORY, "the daemon is out of host memory");
+        return host_memory_refuse(error);
 
     *entry = (struct name_entry){.tensor = *tensor, .names = names, .expiry.data = entry};
     loan_begin(tensor->grant.buffer, account, error);

@@ -19,12 +19,16 @@ static bool job_may_start(const struct connection *connection, struct job *job)
     const struct job *previous = TAILQ_LAST(&connection->running, job_list);
     if (job->kind == JOB_WATCH)
         return !previous && events_are_due(&connection->server->events, job);
-    placement_choose_lane(job, previous);
     if (!previous)
         return true;
     // An allocation waits too, for the memory that earlier jobs hold and the client has released.
-    return job_has_chunks(job) && job->lane == previous->lane && previous->pin_count == 0 &&
-           !previous->scratch_charge.meter && !job_writes_host(previous);
+    if (!job_has_chunks(job) || previous->pin_count > 0 || previous->scratch_charge.meter ||
+        job_writes_host(previous))
+        return false;
+    // A small job must wait for its connection's large one anyway, and behind it leaves no gap.
+    if (previous->lane == job->device)
+        job->lane = job->device;
+    return job->lane == previous->lane;
 }
 
 static void job_pin(uv_work_t *work)
@@ -184,10 +188,12 @@ void order_add(struct connection *connection, struct job *job)
         job_cancel_subject(connection, job);
     if (job->kind == JOB_PROGRESS)
         job_measure_subject(connection, job);
-    if (job->kind < JOB_STATUS || !job_charge_request(connection, job))
+    if (job->kind < JOB_STATUS || !job_charge_request(connection, job)) {
         connection_answer(connection, job);
-    else
+    } else {
+        job->lane = placement_lane(job);
         TAILQ_INSERT_TAIL(&connection->waiting, job, connection_link);
+    }
     order_advance(connection);
 }
 

@@ -1,5 +1,5 @@
 // A connection's requests take effect in the order sent. A job waits until the earlier ones have
-// ended, or starts at once if they run on its own device, which keeps their order.
+// ended, or starts at once if they run on its own lane, which keeps their order.
 //
 // What needs no device, or takes the CPU less time than a hand-off would, runs on the loop thread.
 #pragma once

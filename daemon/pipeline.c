@@ -11,14 +11,10 @@ enum {
 static bool reduce_begin(struct job *job)
 {
     struct tiling *tiling = &job->progress.tiling;
-    if (!job->agenda && pipeline_is_brief(job)) { // far within the CPU's limits
+    if (!job->agenda && pipeline_is_brief(job)) // far within the CPU's limits
         tiling_fill(tiling, &job->plan, INT64_MAX, INT64_MAX);
-    } else if (!job->agenda) {
-        struct memory source = buffer_memory(job->input);
-        struct tiling_limits limits =
-            job_limit_chunks(job, job->lane->class->reduce_limits(&job->plan, &source));
-        tiling_cut(tiling, &job->plan, &limits);
-    }
+    else if (!job->agenda)
+        job_cut_reduction(tiling, job);
     return tiling->groups == 0 || (results_begin(job) && (!job->agenda || agenda_begin(job)));
 }
 

@@ -12,5 +12,5 @@ void pipeline_end(struct job *job);
 
 // Whether the job takes the CPU so little time that handing it to the executor would cost more.
 bool pipeline_is_brief(const struct job *job);
-// Runs such a job to its end on the calling thread, which needs 2 MiB of stack for it.
+// Runs such a job to its end on the calling thread, which needs an executor's stack for it.
 void pipeline_run(struct job *job);

@@ -16,7 +16,6 @@ static const struct {
     double pool_latency;     // to gather the pool's threads and merge what they found
     double straggling_tasks; // that the last of all cores to start still has before it
     int64_t thread_bytes;    // the least input that a thread is given
-    int64_t pinned_bytes;    // a smaller region is never pinned, so one core copies it to a slot
     double exponential[4];   // a core's time for an element of logsumexp, of 1, 2, 4 and 8 bytes
     double product;          // the same for an element of up to 4 bytes; one of 8 takes twice that
     double summary;          // likewise, and dear because it does the work of five
@@ -30,7 +29,6 @@ static const struct {
     .pool_latency = 4000,
     .straggling_tasks = 2,
     .thread_bytes = 256 << 10,
-    .pinned_bytes = 256 << 10,
     .exponential = {0.8, 0.8, 1.2, 3.5},
     .product = 0.5,
     .summary = 0.5,
@@ -75,7 +73,8 @@ static double cpu_time(const struct job *job, int cores)
 static double gpu_time(const struct job *job)
 {
     double bytes = (double)job->input_bytes;
-    double copying = job->input->bytes < model.pinned_bytes ? bytes / model.core_read_rate : 0;
+    // A region that is never pinned is copied to a slot by one core.
+    double copying = job->input->bytes < PIN_MIN_BYTES ? bytes / model.core_read_rate : 0;
     for (int i = 0; i < job->output_count; i++)
         bytes += (double)job->outputs[i].bytes;
     return model.gpu_latency + copying + bytes / model.link_rate;
@@ -165,10 +164,7 @@ static bool job_is_small(const struct job *job)
     return packing.bytes <= DEVICE_EXPRESS_BYTES;
 }
 
-void placement_choose_lane(struct job *job, const struct job *previous)
+struct device *placement_lane(const struct job *job)
 {
-    // Behind its connection's own large job it must wait anyway, and there it follows without a
-    // gap.
-    bool follows = previous && previous->lane == job->device;
-    job->lane = job->device && !follows && job_is_small(job) ? job->device->express : job->device;
+    return job->device && job_is_small(job) ? job->device->express : job->device;
 }

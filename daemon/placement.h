@@ -9,6 +9,5 @@
 // job.
 bool placement_choose(struct job *job, const struct devices *devices, const char *name);
 
-// Sets the lane of a job whose turn may have come, if it has a device. `previous` is its
-// connection's last running job, or NULL. Both lanes give the same bits.
-void placement_choose_lane(struct job *job, const struct job *previous);
+// The lane that suits a job's size, or NULL if it has no device. Both lanes give the same bits.
+struct device *placement_lane(const struct job *job);

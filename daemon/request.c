@@ -41,7 +41,7 @@ static bool export_check_allowed(struct job *job)
 {
     return !job->connection->server->config->export_forbidden ||
            error_set(&job->error, STATUS_PERMISSION,
-                     "this daemon exports no memory: it was started with --no-export");
+                     "this daemon exports no memory: it has export = no, or --no-export");
 }
 
 static bool allocate_read(struct job *job, const Axfold__Allocate *allocate)

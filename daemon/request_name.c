@@ -10,8 +10,7 @@ static bool naming_begin(struct job *job, enum job_kind kind, const ProtobufCMes
     if (!request_check_fields(job, message))
         return false;
     job->naming = calloc(1, sizeof *job->naming);
-    return job->naming ||
-           error_set(&job->error, STATUS_NO_MEMORY, "the daemon is out of host memory");
+    return job->naming || host_memory_refuse(&job->error);
 }
 
 static bool name_read(struct job *job, uid_t user, const char *name)

@@ -5,8 +5,7 @@
 #include <inttypes.h>
 
 enum {
-    IN_REPLY = -1,         // a result's output, until the reply's has been added
-    RESULT_ALIGNMENT = 16, // within that output
+    IN_REPLY = -1 // a result's output, until the reply's has been added
 };
 
 static bool destination_read(struct result *result, struct job *job, const struct view *input,

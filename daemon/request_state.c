@@ -91,7 +91,7 @@ bool request_read_open_state(struct job *job, const Axfold__OpenState *open)
     job->kind = JOB_STATE_OPEN;
     struct state *state = job->state = calloc(1, sizeof *state);
     if (!state)
-        return error_set(&job->error, STATUS_NO_MEMORY, "the daemon is out of host memory");
+        return host_memory_refuse(&job->error);
     if (!request_check_fields(job, &open->base) || !state_read(state, job, open) ||
         !request_adopt_question(job, &state->question) ||
         !parts_measure(state, &job->reduction, &job->error))

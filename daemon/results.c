@@ -5,10 +5,6 @@
 
 #include <string.h>
 
-enum {
-    RESULT_ALIGNMENT = 16
-};
-
 static bool output_is_remote(const struct job *job, const struct output *output)
 {
     return job->device->discrete && !buffer_holder(output->buffer);

@@ -143,7 +143,7 @@ static void server_reload(struct server *server)
     if (!config_reload(server->config, &needs_restart, &error)) {
         log_error("%s; the old settings stay", error.message);
         events_note_daemon(&server->events, "reload", error.status,
-                           "the configuration is bad; the old limits stay");
+                           "the configuration is bad; the old settings stay");
         supervisor_reloaded(&server->supervisor, &error);
         return;
     }
@@ -153,7 +153,7 @@ static void server_reload(struct server *server)
     if (needs_restart)
         log_write(LOG_WARNING, "the socket and the devices change only at a restart");
     log_line("reloaded %s", server->config->path);
-    events_note_daemon(&server->events, "reload", STATUS_OK, "the limits were reloaded");
+    events_note_daemon(&server->events, "reload", STATUS_OK, "the settings were reloaded");
     supervisor_reloaded(&server->supervisor, NULL);
 }
 

@@ -1,24 +1,16 @@
 #include "daemon/transfer.h"
 
+#include "daemon/device.h"
 #include "kernels/arithmetic.h"
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
     TASK_BYTES = 256 * 1024, // stays in a core's cache, and hides the cost of a system call
     TASK_GAP = 2048,         // reading this much of a cached file costs about one system call
 };
-
-// A plan's order, with broadcast axes last. Among those, the destination's order decides.
-static bool axis_precedes(const struct plan_axis *axis, const struct plan_axis *other)
-{
-    if (axis->stride != other->stride)
-        return other->stride == 0 || (axis->stride != 0 && axis->stride < other->stride);
-    return llabs(axis->step) < llabs(other->step);
-}
 
 void transfer_build(struct plan *transfer, const struct view *source,
                     const struct view *destination)
@@ -27,30 +19,24 @@ void transfer_build(struct plan *transfer, const struct view *source,
         transfer_build_bytes(transfer, 0, 0, 0);
         return;
     }
+    // The copy backwards comes first, so that the destination's order decides between equal strides
+    // of the source, such as a fill's.
+    struct plan backwards = {.offset = destination->offset, .first_output = source->offset};
+    for (int i = 0; i < source->rank; i++)
+        if (source->shape[i] > 1)
+            plan_insert(&backwards, (struct plan_axis){.extent = source->shape[i],
+                                                       .stride = destination->strides[i],
+                                                       .step = source->strides[i]});
     struct plan sorted = {
         .dtype = source->dtype,
         .swapped = source->swapped != destination->swapped && dtype_size(source->dtype) > 1,
-        .offset = source->offset,
-        .first_output = destination->offset,
+        .offset = backwards.first_output,
+        .first_output = backwards.offset,
     };
-
-    for (int i = 0; i < source->rank; i++) {
-        struct plan_axis axis = {.extent = source->shape[i],
-                                 .stride = source->strides[i],
-                                 .step = destination->strides[i]};
-        if (axis.extent == 1)
-            continue;
-        if (axis.stride < 0) {
-            sorted.offset += (axis.extent - 1) * axis.stride;
-            sorted.first_output += (axis.extent - 1) * axis.step;
-            axis.stride = -axis.stride;
-            axis.step = -axis.step;
-        }
-        int place = sorted.rank++;
-        for (; place > 0 && axis_precedes(&axis, &sorted.axes[place - 1]); place--)
-            sorted.axes[place] = sorted.axes[place - 1];
-        sorted.axes[place] = axis;
-    }
+    for (const struct plan_axis *axis = backwards.axes; sorted.rank < backwards.rank; axis++)
+        plan_insert(
+            &sorted,
+            (struct plan_axis){.extent = axis->extent, .stride = axis->step, .step = axis->stride});
     plan_trim(transfer, &sorted);
 }
 
@@ -208,6 +194,6 @@ bool transfer_check(int number, struct error *error)
     if (number == ENODATA)
         return error_set(error, STATUS_IO, "the file ends early: it shrank while it was in use");
     if (number == ENOMEM)
-        return error_set(error, STATUS_NO_MEMORY, "the daemon is out of host memory");
+        return host_memory_refuse(error);
     return number == 0 || error_set_errno(error, number, "cannot read the file");
 }

@@ -217,7 +217,7 @@ cudaError_t cuda_copy(void *destination, const void *source, const struct plan *
     // The kernel can swap a stage's bytes in place, and transfer_run cannot.
     void *before = NULL;
     if (source == destination && plan->offset == plan->first_output && plan->swapped) {
-        size_t bytes = (size_t)(plan->offset + plan_span(plan) + dtype_size(plan->dtype));
+        size_t bytes = (size_t)plan_end(plan);
         if (posix_memalign(&before, ALIGNMENT, bytes) != 0)
             return cudaErrorMemoryAllocation;
         source = memcpy(before, source, bytes);
