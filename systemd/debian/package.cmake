@@ -24,17 +24,7 @@ set(CPACK_DEBIAN_PACKAGE_SUGGESTS libprotobuf-c-dev)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 
-file(GLOB conffiles RELATIVE ${PROJECT_SOURCE_DIR}/systemd CONFIGURE_DEPENDS
-  ${PROJECT_SOURCE_DIR}/systemd/*.conf)
-if(NOT AXFOLD_EVENTS)
-  list(FILTER conffiles EXCLUDE REGEX events)
-endif()
-list(TRANSFORM conffiles PREPEND /etc/axfold/)
-list(JOIN conffiles "\n" conffiles)
-file(WRITE ${PROJECT_BINARY_DIR}/systemd/conffiles "${conffiles}\n")
-
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA postinst prerm postrm triggers)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst prerm postrm triggers)
 list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
-list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/systemd/conffiles)
 include(CPack)
