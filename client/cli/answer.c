@@ -1,5 +1,6 @@
 #include "client/cli/answer.h"
 
+#include "client/cli/command.h"
 #include "client/cli/interrupt.h"
 #include "client/cli/mask.h"
 #include "client/cli/text.h"
@@ -48,6 +49,12 @@ bool answer_open(struct answer *answer, size_t input_count)
         return complain("%s: that is a name for tensors; give --save-state one such as total.state",
                         options->state);
     return state_write(options->state, NULL);
+}
+
+int answer_close(struct answer *answer, bool complete)
+{
+    axf_tensor_release(answer->question.options.mask);
+    return destination_close(&answer->destination, complete) ? EXIT_DONE : EXIT_TROUBLE;
 }
 
 static bool last_axis_is_kept(const struct question *question, const axf_view *view)
@@ -157,17 +164,18 @@ static bool concat_keep(struct concat *concat, struct work *work)
     return done;
 }
 
-bool answer_concat(struct answer *answer, struct concat *concat, const char *path, const char *name,
-                   const char **labels)
+bool answer_concat(struct answer *answer, struct concat *concat, const struct source *first)
 {
     struct work *work = answer->work;
     const struct options *options = work->options;
-    struct source source = {.operand = path,
-                            .count = 1,
-                            .path = path,
-                            .name = name,
-                            .view = concat->whole,
-                            .labels = concat->ragged ? NULL : labels};
+    struct source source = {
+        .operand = first->path,
+        .count = 1,
+        .many = first->many,
+        .path = first->path,
+        .name = first->name,
+        .view = concat->whole,
+        .labels = concat->ragged || !concat->kept ? NULL : (const char **)concat->labels};
     struct failure failure;
     answer->joined = concat->count;
     if (concat->way == CONCAT_COPY) {

@@ -16,9 +16,11 @@ struct answer {
     struct grid scalars; // a row for each tensor of the operand in hand
 };
 
-// Checks, before any work is done, that -o and --save-state can be written. The destination must be
-// closed even if this fails.
+// Checks, before any work is done, that -o and --save-state can be written.
 bool answer_open(struct answer *answer, size_t input_count);
+// Comes last, whether or not it was opened. If `complete`, puts the results' file in place. Returns
+// the exit status.
+int answer_close(struct answer *answer, bool complete);
 
 // Prints a visit's results. Scalars of a file's tensors wait for answer_flush.
 void answer_print(struct answer *answer, const struct visit *visit, const struct outcome *outcome);
@@ -26,6 +28,6 @@ bool answer_flush(struct answer *answer, const struct source *source);
 
 // Does all that is asked for the source's selected tensor.
 bool answer_tensor(struct answer *answer, struct source *source);
-// The same for all that a settled concat has taken. `labels` may be NULL.
-bool answer_concat(struct answer *answer, struct concat *concat, const char *path, const char *name,
-                   const char **labels);
+// The same for all that a settled concat has taken. `first` lends the whole its `path`, `name`
+// and `many`.
+bool answer_concat(struct answer *answer, struct concat *concat, const struct source *first);

@@ -1,7 +1,10 @@
 #include "client/cli/mask.h"
 
 #include "client/cli/source.h"
+#include "client/cli/text.h"
 #include "client/formats/view_edit.h"
+
+#include <string.h>
 
 // The result lies where the tensor does, if that is on a device.
 static bool truths_make(axf_tensor **truths, axf_tensor *tensor, struct work *work)
@@ -36,6 +39,8 @@ bool mask_open(axf_tensor **mask, struct work *work)
     const struct options *options = work->options;
     if (!options->where)
         return true;
+    if (strcmp(options->where, "-") == 0 && options->dash_count > 0)
+        return complain("the mask and an input cannot both be standard input; put one in a file");
     struct options plain = {.socket = options->socket, .shape_rank = -1};
     struct work own = {.options = &plain, .client = work->client};
     struct source source;

@@ -37,14 +37,17 @@ static bool states_settle(struct concat *concat, struct work *work)
     return work_fail(work, failure.text);
 }
 
+static bool operands_check(const struct options *options)
+{
+    if (options->operand_count == 0)
+        return complain("merge needs the states that 'axfold reduce --save-state' wrote, as in "
+                        "'axfold merge a.state b.state'");
+    return options->dash_count < 2 || complain("only one of the states can be standard input");
+}
+
 static int merge_run(struct work *work)
 {
     const struct options *options = work->options;
-    if (options->operand_count == 0) {
-        complain("merge needs the states that 'axfold reduce --save-state' wrote, as in 'axfold "
-                 "merge a.state b.state'");
-        return EXIT_TROUBLE;
-    }
     struct answer answer = {.work = work};
     question_init(&answer.question,
                   &(axf_reduce_options){
@@ -53,13 +56,14 @@ static int merge_run(struct work *work)
                       .device = options->device});
     struct concat concat = {.question = &answer.question, .saving = options->state};
     char stem[NAME_MAX + 1];
-    bool done = answer_open(&answer, 1);
+    bool done = operands_check(options) && answer_open(&answer, 1);
     for (int i = 0; done && i < options->operand_count; i++)
         done = state_take(i == 0 ? stem : NULL, &concat, work, options->operands[i]);
     done = done && states_settle(&concat, work) &&
-           answer_concat(&answer, &concat, options->operands[0], stem, NULL);
+           answer_concat(&answer, &concat,
+                         &(struct source){.path = options->operands[0], .name = stem});
     concat_close(&concat);
-    return destination_close(&answer.destination, done) ? EXIT_DONE : EXIT_TROUBLE;
+    return answer_close(&answer, done);
 }
 
 const struct command merge_command = {

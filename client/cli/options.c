@@ -2,6 +2,7 @@
 
 #include "client/cli/suggest.h"
 #include "client/cli/text.h"
+#include "client/formats/view_edit.h"
 
 #include <float.h>
 #include <getopt.h>
@@ -26,10 +27,12 @@ static bool option_take(struct options *options, int id, const char *value)
 
 static void operand_take(struct options *options, const char *operand)
 {
-    if (options->command)
-        options->operands[options->operand_count++] = operand;
-    else
+    if (!options->command) {
         options->command = operand;
+        return;
+    }
+    options->operands[options->operand_count++] = operand;
+    options->dash_count += strcmp(operand, "-") == 0;
 }
 
 static bool option_refuse(const char *word)
@@ -110,7 +113,9 @@ bool options_parse(struct options *options, int argc, char **argv)
     }
     while (optind < argc)
         operand_take(options, argv[optind++]);
-    return true;
+    struct failure failure;
+    return !options->slice || view_edit_check_slice(options->slice, &failure) ||
+           complain("%s", failure.text);
 }
 
 bool options_check_taken(const struct options *options, option_set taken)

@@ -67,6 +67,7 @@ struct options {
     const char *command;
     const char **operands; // the caller frees the array
     int operand_count;
+    int dash_count; // of the operands that are "-"
     option_set given;
 
     int axis_count; // -1 for all

@@ -38,7 +38,7 @@ static bool ops_parse(struct question *question, const struct options *options)
     }
 }
 
-// An option that would change nothing is a mistake.
+// One of these options without its operation is a mistake.
 static bool options_check_used(const struct options *options, const struct question *question)
 {
     static const struct {
@@ -156,8 +156,7 @@ static int reduce_run(struct work *work)
 {
     struct answer answer = {.work = work};
     bool done = question_prepare(&answer.question, work->options) && inputs_reduce(&answer);
-    axf_tensor_release(answer.question.options.mask);
-    return destination_close(&answer.destination, done) ? EXIT_DONE : EXIT_TROUBLE;
+    return answer_close(&answer, done);
 }
 
 const struct command reduce_command = {

@@ -4,7 +4,7 @@
 
 #include "client/cli/progress.h"
 #include "client/cli/text.h"
-#include "client/formats/view_edit.h"
+#include "client/formats/question.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -51,8 +51,7 @@ static void visit_release(struct visit *visit)
 
 static void progress_pass(struct walk *walk, const axf_tensor *tensor)
 {
-    walk->progress.done +=
-        (uint64_t)axf_tensor_count(tensor) * axf_dtype_size(axf_tensor_view(tensor)->dtype);
+    walk->progress.done += packed_bytes(axf_tensor_view(tensor));
     if (walk->progress.total > 0)
         progress_advance(walk->progress.done, walk->progress.total);
 }
@@ -137,11 +136,6 @@ static void operand_walk(struct walk *walk, const char *operand, bool followed)
 bool walk_run(struct work *work, const char *const *operands, int count,
               const struct walker *walker)
 {
-    // Once, rather than for each tensor.
-    struct failure failure;
-    if (work->options->slice && !view_edit_check_slice(work->options->slice, &failure))
-        return complain("%s", failure.text);
-
     struct walk walk = {.work = work, .walker = walker, .whole = true};
     int last_piped = count - 1;
     while (last_piped > 0 && !is_standard_input(operands[last_piped]))

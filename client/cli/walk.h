@@ -9,7 +9,7 @@ struct visit {
     const struct source *source; // by the end it may have selected a later tensor
     const char *path;
     const char *name;
-    const char *const *labels; // the source's own: what has labels has only this tensor
+    const char *const *labels; // the source's own: a table has no later tensor to replace them
     axf_tensor *tensor;
     axf_result *result;
     axf_request *request;

@@ -100,6 +100,8 @@ Test(cli_questions, a_mask_comes_from_anywhere)
 
     EXPECT_REFUSAL("x.npy: the mask's shape [3] does not broadcast to [3,2]", "reduce", "sum",
                    "x.npy", "--reshape", "3,2", "--where", "m.npy");
+    SHELL_REFUSAL("cannot both be standard input", "seq 3 | axfold reduce sum - --where -");
+    SHELL_REFUSAL("cannot both be standard input", "axfold diff x.npy - --where - < x.npy");
     EXPECT_REFUSAL("absent.npy", "reduce", "sum", "x.npy", "--where", "absent.npy");
     SHELL_REFUSAL("two.npz: a mask is one tensor", "axfold reduce min,max x.npy -o two.npz &&"
                                                    "axfold reduce sum x.npy --where two.npz");

@@ -118,6 +118,15 @@ Test(cli_states, results_go_to_json_files_and_names)
                   "printf 'v,u\\n4,3\\n' > 3.csv; axfold reduce sum 1.csv 3.csv --concat --axis 0");
 }
 
+Test(cli_states, saving_a_state_does_not_change_the_keys)
+{
+    SHELL_OUTPUT("", "axfold cp x.npy in.npz && axfold reduce sum in.npz -o plain.npz &&"
+                     "axfold reduce sum in.npz -o saved.npz --save-state s &&"
+                     "axfold reduce sum in.npz -o joined.npz --save-state s --concat");
+    files_expect_same("saved.npz", "plain.npz");
+    EXPECT_OUTPUT("21\n", "reduce", "sum", "joined.npz", "--match", "sum");
+}
+
 // Each u16 quantile takes 512 KiB of a state, so these are more than a state can hold.
 Test(cli_states, results_too_large_for_a_state_come_from_a_copy)
 {
@@ -201,6 +210,7 @@ Test(cli_states, bad_states_are_refused_and_the_old_file_stays)
     EXPECT_REFUSAL("absent.npy", "reduce", "sum", "a.npy", "absent.npy", "b.npy", "--concat",
                    "--save-state", "a.state");
     EXPECT_REFUSAL("merge needs the states", "merge");
+    SHELL_REFUSAL("only one of the states", "axfold merge - - --save-state a.state < a.state");
     files_expect_same("a.state", "old.state");
     cr_expect_eq(draft_count(), 0);
 }
