@@ -27,9 +27,9 @@ static int command_run(const struct options *options)
     }
     const char *name = options->command;
     bool help = options->given & OPTION_BIT(HELP);
-    if (name && strcmp(name, "help") == 0) {
+    for (int i = 0; name && strcmp(name, "help") == 0; i++) {
         help = true;
-        name = options->operands[0];
+        name = options->operands[i];
     }
     const struct command *command = name ? command_find(name) : NULL;
     if (help && (command || !name)) {

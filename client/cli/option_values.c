@@ -65,16 +65,27 @@ static const char *slice_read(struct options *options, const char *value)
     return NULL;
 }
 
+static bool shape_parse(int *rank, int64_t shape[AXF_MAX_RANK], const char *text)
+{
+    *rank = integers_parse(shape, text);
+    int unknown = 0;
+    for (int axis = 0; axis < *rank; axis++)
+        if (shape[axis] < -1 || (shape[axis] == -1 && unknown++ > 0))
+            return false;
+    return *rank >= 0;
+}
+
 static const char *reshape_read(struct options *options, const char *value)
 {
-    options->reshape_rank = integers_parse(options->reshape, value);
-    return options->reshape_rank < 0 ? "use up to 16 extents, such as -1,128" : NULL;
+    return shape_parse(&options->reshape_rank, options->reshape, value)
+               ? NULL
+               : "use up to 16 extents, of which one may be -1, such as -1,128";
 }
 
 static const char *output_read(struct options *options, const char *value)
 {
     options->output = value;
-    return NULL;
+    return *value ? NULL : "use a file, @NAME, or - for standard output";
 }
 
 static const char *device_read(struct options *options, const char *value)
@@ -210,11 +221,7 @@ static const char *dtype_read(struct options *options, const char *value)
 
 static const char *shape_read(struct options *options, const char *value)
 {
-    options->shape_rank = integers_parse(options->shape, value);
-    int unknown = 0;
-    for (int axis = 0; axis < options->shape_rank; axis++)
-        unknown += options->shape[axis] == -1 ? 1 : options->shape[axis] < 0 ? 2 : 0;
-    return options->shape_rank >= 0 && unknown <= 1
+    return shape_parse(&options->shape_rank, options->shape, value)
                ? NULL
                : "use up to 16 extents, of which one may be -1, such as -1,512,512";
 }

@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-// Whether a bar could ever be shown. The first call starts the second.
+// Whether a bar could ever be shown. The second is counted from the first call.
 bool progress_is_wanted(void);
 // Starts on other work. `subject` must stay valid until the next.
 void progress_begin(const char *subject);

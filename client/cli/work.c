@@ -39,10 +39,12 @@ bool work_check(struct work *work, axf_status status)
 
 bool work_fail(const struct work *work, const char *cause)
 {
+    if (!work->subject)
+        return complain("%s", cause);
     // A long name must leave room for the cause.
-    if (work->subject && work->tensor)
+    if (work->tensor)
         return complain("%s: %.1000s: %s", work->subject, work->tensor, cause);
-    return work->subject ? complain("%s: %s", work->subject, cause) : complain("%s", cause);
+    return complain("%s: %s", *work->subject ? work->subject : "''", cause);
 }
 
 bool work_fail_misfit(struct work *work, const char *cause)

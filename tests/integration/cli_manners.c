@@ -54,6 +54,7 @@ Test(cli_manners, every_command_has_help_with_examples)
 {
     char *overview = help_get(ARGUMENTS("axfold", "--help"));
     EXPECT_OUTPUT(overview, "help");
+    EXPECT_OUTPUT(overview, "help", "help");
     for (const char *const *name = command_names; *name; name++) {
         expect_named(overview, "the help", "", *name);
         char *help = help_get(ARGUMENTS("axfold", *name, "--help"));
@@ -164,6 +165,10 @@ Test(cli_manners, refuses_bad_values)
                                  "--endian=middle", "--decimal=dot", "--device=cuda:"};
     for (size_t i = 0; i < sizeof words / sizeof words[0]; i++)
         EXPECT_REFUSAL("': use ", "check", "x.npy", words[i]);
+    EXPECT_REFUSAL("one may be -1", "check", "x.npy", "x.npy", "--reshape", "-1,-1");
+    EXPECT_REFUSAL("is not a slice", "put", "a", "absent.npy", "--slice", "1:x");
+    EXPECT_REFUSAL("--output '': use ", "reduce", "sum", "x.npy", "-o", "");
+    EXPECT_REFUSAL("axfold: '': No such file", "check", "");
 }
 
 static bool is_coloured(const char *line)

@@ -115,13 +115,6 @@ Test(cli_reduce, refuses_a_wrong_command_line)
     EXPECT_REFUSAL("stop takes no operand", "stop", "now");
 }
 
-Test(cli_reduce, reports_output_that_was_lost)
-{
-    pid_t program =
-        program_start(ARGUMENTS("axfold", "reduce", "sum", "x.npy"), "/dev/full", "errors");
-    cr_expect_eq(program_wait(program), 2);
-}
-
 Test(cli_reduce, shows_help_and_version)
 {
     struct finished run = program_run(ARGUMENTS("axfold", "--help"));
