@@ -1,9 +1,9 @@
 #include "client/cli/destination.h"
 
-#include "client/cli/progress.h"
 #include "client/cli/report.h"
 #include "client/cli/text.h"
 #include "client/formats/output.h"
+#include "client/formats/resident.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -88,24 +88,6 @@ static bool name_check(struct work *work, const char *to)
     return status == AXF_ERROR_NOT_FOUND || work_check(work, status);
 }
 
-// The one asked for; else the source's own; else the first GPU, and failing that the CPU.
-static bool device_choose(char device[DEVICE_NAME_BYTES], struct work *work,
-                          const struct source *source)
-{
-    const char *chosen = work->options->device;
-    if (!chosen && source->resident)
-        chosen = axf_tensor_device(source->resident);
-    axf_info *info = NULL;
-    if (!chosen && !work_check(work, axf_info_get(&info, work->client, NULL)))
-        return false;
-    for (size_t i = 0; !chosen && info && i < info->device_count; i++)
-        if (strcmp(info->devices[i]->name, "cpu") != 0)
-            chosen = info->devices[i]->name;
-    snprintf(device, DEVICE_NAME_BYTES, "%s", chosen ? chosen : "cpu");
-    axf_info_release(info);
-    return true;
-}
-
 // Leaves the device that holds it in `device`.
 static bool name_store(char device[DEVICE_NAME_BYTES], struct work *work, const char *to,
                        const struct source *source, axf_tensor *from, const struct recipe *recipe)
@@ -114,7 +96,6 @@ static bool name_store(char device[DEVICE_NAME_BYTES], struct work *work, const 
     axf_view view;
     if (!recipe_view(&view, recipe, 0, axf_tensor_view(from), work))
         return false;
-    axf_tensor_options create = {.size = sizeof create, .device = device};
     axf_name_options naming = {.size = sizeof naming,
                                .ttl_ms = options->ttl_ms,
                                .flags = options->given & OPTION_BIT(SHARE) ? AXF_NAME_SHARE : 0};
@@ -124,9 +105,9 @@ static bool name_store(char device[DEVICE_NAME_BYTES], struct work *work, const 
     axf_tensor *tensor = NULL;
     const char *subject = work->subject, *member = work->tensor;
     work_blame(work, to, NULL);
-    bool done = name_check(work, to) && device_choose(device, work, source) &&
-                work_check(work, axf_tensor_create(&tensor, work->client, view.dtype,
-                                                   (int)view.rank, view.shape, &create, NULL));
+    bool done = name_check(work, to) &&
+                work_check(work, resident_create(&tensor, work->client, &view, options->device,
+                                                 source->resident));
     work_blame(work, subject, member);
     done = done && source_check(source, work,
                                 recipe_run(NULL, recipe, &tensor, from, recipe_mask(recipe), NULL));
@@ -268,12 +249,21 @@ static bool tensor_select(struct source *source, struct work *work, size_t index
     return source_select(source, work, index) && source_measure(source, work);
 }
 
+// Labels belong to the last axis, so a lone column keeps its name as a matrix of one column.
+static bool copy_declare(struct save *save, const struct source *source)
+{
+    const char *column = save_is_table(save) ? source_column(source) : NULL;
+    axf_view view = source->view;
+    if (column)
+        view.shape[view.rank++] = 1;
+    return save_declare(save, source->name, &view, column ? &column : source->labels);
+}
+
 // All are declared first, so that a refusal comes at once and each element is written once.
 static bool tensors_save(struct save *save, struct source *source, struct work *work)
 {
     for (size_t i = 0; i < source->count; i++)
-        if (!tensor_select(source, work, i) ||
-            !save_declare(save, source->name, &source->view, source->labels))
+        if (!tensor_select(source, work, i) || !copy_declare(save, source))
             return false;
     save_annotate(save, source);
     save_seal(save);
@@ -302,15 +292,9 @@ static bool tensors_copy(char device[DEVICE_NAME_BYTES], struct destination *des
 
 static void copy_print_json(const char *to, const struct source *source, const char *device)
 {
-    progress_erase();
-    fputs("{\"source\":", stdout);
-    text_print_json(stdout, source->operand);
-    fputs(",\"tensor\":", stdout);
-    text_print_json(stdout, source->name);
+    report_print_head(source->path, source->name, &source->view, NULL);
     fputs(",\"destination\":", stdout);
     text_print_json(stdout, to);
-    putchar(',');
-    report_print_layout(&source->view);
     printf(",\"bytes\":%" PRIu64 ",\"device\":", packed_bytes(&source->view));
     if (*device)
         text_print_json(stdout, device);

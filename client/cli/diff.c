@@ -6,10 +6,8 @@
 #include "client/cli/progress.h"
 #include "client/cli/source.h"
 #include "client/cli/text.h"
-#include "client/formats/view_edit.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     WINDOW_PAIRS = 64
@@ -82,11 +80,6 @@ static void oldest_finish(struct diff *diff)
     axf_result_release(pending->result);
     diff->oldest = (diff->oldest + 1) % WINDOW_PAIRS;
     diff->count--;
-}
-
-static void source_blame(const struct source *source, struct work *work)
-{
-    work_blame(work, source->path, source->many ? source->name : NULL);
 }
 
 static bool side_select(struct side *side, struct source *source, struct work *work, size_t index)
@@ -189,11 +182,7 @@ static bool operands_check(const struct options *options)
 {
     if (options->operand_count != 2)
         return complain("diff needs two inputs, as in 'axfold diff new.npy reference.npy'");
-    if (strcmp(options->operands[0], "-") == 0 && strcmp(options->operands[1], "-") == 0)
-        return complain("only one of the two can be standard input");
-    struct failure failure;
-    return !options->slice || view_edit_check_slice(options->slice, &failure) ||
-           complain("%s", failure.text);
+    return options->dash_count < 2 || complain("only one of the two can be standard input");
 }
 
 static int diff_run(struct work *work)

@@ -84,7 +84,12 @@ void save_seal(struct save *save)
 
 bool save_is_roomy(const struct save *save)
 {
-    return !save->output.writer->single && !save->output.writer->print;
+    return !save->output.writer->single && !save_is_table(save);
+}
+
+bool save_is_table(const struct save *save)
+{
+    return save->output.writer->print != NULL;
 }
 
 void save_annotate(struct save *save, const struct source *source)

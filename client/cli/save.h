@@ -15,6 +15,8 @@ bool save_declare(struct save *save, const char *key, const axf_view *view,
 void save_seal(struct save *save);
 // Whether the format can hold several tensors, of any shapes.
 bool save_is_roomy(const struct save *save);
+// Whether it is a text table.
+bool save_is_table(const struct save *save);
 // Keeps the source's metadata, if the format can. The source must outlast the save.
 void save_annotate(struct save *save, const struct source *source);
 

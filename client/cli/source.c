@@ -1,7 +1,7 @@
 #include "client/cli/source.h"
 
 #include "client/cli/progress.h"
-#include "client/cli/recipe.h"
+#include "client/formats/question.h"
 #include "client/formats/view_edit.h"
 
 #include <fnmatch.h>
@@ -35,7 +35,7 @@ static bool name_open(struct source *source, struct work *work)
     return work_fail(work, failure.text);
 }
 
-static bool file_open(struct source *source, struct work *work)
+static bool path_open(struct source *source, struct work *work)
 {
     const struct options *options = work->options;
     axf_byte_order endian = options->big_endian ? AXF_BIG_ENDIAN : AXF_LITTLE_ENDIAN;
@@ -63,7 +63,7 @@ bool source_open(struct source *source, struct work *work, const char *operand)
 {
     *source = (struct source){.operand = operand, .path = operand};
     work_begin(work, operand);
-    return operand[0] == '@' ? name_open(source, work) : file_open(source, work);
+    return operand[0] == '@' ? name_open(source, work) : path_open(source, work);
 }
 
 static void selection_clear(struct source *source)
@@ -123,13 +123,31 @@ static bool labels_select(struct source *source, struct work *work)
     return true;
 }
 
+const char *source_column(const struct source *source)
+{
+    const axf_view *view = &source->view;
+    if (source->resident || source->labels || view->rank != 1 || view->shape[0] == 0)
+        return NULL;
+    const struct input_tensor *table = &source->input.tensors[source->index];
+    int64_t size = (int64_t)axf_dtype_size(view->dtype);
+    int64_t row = table->view.rank == 2 ? table->view.shape[1] * size : size;
+    if (!table->labels || view->strides[0] % row != 0)
+        return NULL;
+    return table->labels[(view->offset - table->view.offset) % row / size];
+}
+
+void source_blame(const struct source *source, struct work *work)
+{
+    work_blame(work, source->path, source->many ? source->name : NULL);
+}
+
 static bool tensor_select(struct source *source, struct work *work)
 {
     const struct input_tensor *tensor = &source->input.tensors[source->index];
     source->path = tensor->path;
     source->name = tensor->name;
     source->view = tensor->view;
-    work_blame(work, source->path, source->many ? source->name : NULL);
+    source_blame(source, work);
     if (tensor->cause)
         return tensor->misfit ? work_fail_misfit(work, tensor->cause)
                               : work_fail(work, tensor->cause);

@@ -28,6 +28,10 @@ uint64_t source_bytes(const struct source *source, const struct options *options
 
 // The view's first extent is AXF_UNKNOWN_EXTENT for a stream that does not tell its length.
 bool source_select(struct source *source, struct work *work, size_t index);
+// The name of the table's column that the view runs down, or NULL. Its extent must be known.
+const char *source_column(const struct source *source);
+// Makes messages name the selected tensor.
+void source_blame(const struct source *source, struct work *work);
 // Lets the selected tensor be read in any order, which a stream does not, and settles its extent.
 // It comes before attaching.
 bool source_make_seekable(struct source *source, struct work *work);

@@ -30,9 +30,8 @@ SERVICE_TEST(cli_puts_reduces_and_gets)
     const char *device = cli_prepare(service.device);
     char json[256];
     snprintf(json, sizeof json,
-             "{\"source\":\"x.npy\",\"tensor\":\"x\",\"destination\":\"@a\",\"dtype\":\"f32\","
-             "\"shape\":[2,3],"
-             "\"bytes\":24,\"device\":\"%s\"}\n",
+             "{\"source\":\"x.npy\",\"tensor\":\"x\",\"dtype\":\"f32\",\"shape\":[2,3],"
+             "\"destination\":\"@a\",\"bytes\":24,\"device\":\"%s\"}\n",
              device);
     EXPECT_OUTPUT(json, "put", "a", "x.npy", "--json");
     snprintf(json, sizeof json,
@@ -44,9 +43,8 @@ SERVICE_TEST(cli_puts_reduces_and_gets)
                   "--axis", "1");
     EXPECT_OUTPUT("@a:\n  6\nx.npy:\n  6\n", "reduce", "max", "@a", "x.npy");
 
-    EXPECT_OUTPUT("{\"source\":\"@a\",\"tensor\":\"a\",\"destination\":\"out.npy\",\"dtype\":"
-                  "\"f32\",\"shape\":[2,3],"
-                  "\"bytes\":24,\"device\":null}\n",
+    EXPECT_OUTPUT("{\"source\":\"@a\",\"tensor\":\"a\",\"dtype\":\"f32\",\"shape\":[2,3],"
+                  "\"destination\":\"out.npy\",\"bytes\":24,\"device\":null}\n",
                   "get", "a", "-o", "out.npy", "--json");
     files_expect_same("out.npy", "x.npy");
     EXPECT_OUTPUT("", "get", "@a", "--slice", "::-1,1", "-o", "out.npy");
@@ -99,6 +97,13 @@ SERVICE_TEST(cli_copies_between_names_devices_and_files)
 
     EXPECT_OUTPUT("", "cp", "x.npy", "x.npy", "--slice", "1");
     EXPECT_OUTPUT("15\n", "reduce", "sum", "x.npy");
+}
+
+Test(cli_names, the_source_of_a_copy_is_its_shard)
+{
+    SHELL_OUTPUT("\"source\":\"in/x.safetensors\"\n",
+                 "mkdir in && axfold cp x.npy in/x.safetensors &&"
+                 "axfold cp in out.npz --json | grep -o '\"source\":\"[^\"]*\"'");
 }
 
 Test(cli_names, lists_and_removes)
