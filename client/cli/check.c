@@ -3,18 +3,16 @@
 #include "client/cli/command.h"
 #include "client/cli/progress.h"
 #include "client/cli/report.h"
-#include "client/cli/streams.h"
 #include "client/cli/text.h"
 #include "client/cli/walk.h"
 #include "client/formats/number.h"
 #include "client/formats/survey.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
 struct inspection {
     const struct options *options;
-    size_t read, bad; // tensors
+    size_t read, clean; // tensors
 };
 
 static axf_status tensor_start(void *context, struct visit *visit)
@@ -80,7 +78,7 @@ static bool tensor_finish(void *context, const struct visit *visit)
     struct survey_findings findings;
     survey_findings_read(&findings, visit->tensor, visit->result);
     inspection->read++;
-    inspection->bad += !findings.clean;
+    inspection->clean += findings.clean;
     if (inspection->options->given & OPTION_BIT(JSON))
         findings_print_json(visit, &findings);
     else if (!findings.clean)
@@ -88,25 +86,19 @@ static bool tensor_finish(void *context, const struct visit *visit)
     return true;
 }
 
-// Like NumPy, other commands take a file's first array. Here that would vouch for the rest.
+// Other commands may leave out a table's padding or, like NumPy, a file's later arrays. Here that
+// would vouch for them.
 static bool source_leave(void *context, const struct source *source)
 {
     (void)context;
+    if (source->input.padding_line)
+        return complain("%s: line %" PRId64 ": separators alone may be a row of NaNs or a "
+                        "spreadsheet's padding; write nan in its cells, or delete the line",
+                        source->operand, source->input.padding_line);
     return !source->input.continued ||
            complain("%s: only the first of its arrays was checked; give a - for each, as in "
                     "'axfold check - - < FILE'",
                     source->operand);
-}
-
-// For a person, to whom silence would not say how much was looked at.
-static void verdict_print(const struct inspection *inspection, bool whole)
-{
-    progress_erase();
-    streams_flush();
-    fprintf(stderr, "%s%zu of %zu tensor%s clean%s%s\n",
-            colour_code(stderr, whole && !inspection->bad ? COLOUR_GOOD : COLOUR_BAD),
-            inspection->read - inspection->bad, inspection->read, inspection->read == 1 ? "" : "s",
-            whole ? "" : ", and more could not be read", colour_code(stderr, COLOUR_PLAIN));
 }
 
 static int check_run(struct work *work)
@@ -122,10 +114,9 @@ static int check_run(struct work *work)
                             .leave = source_leave,
                             .context = &inspection};
     bool whole = walk_run(work, options->operands, options->operand_count, &walker);
-    if ((whole || inspection.read > 0) && !(options->given & OPTION_BIT(JSON)) &&
-        isatty(STDERR_FILENO))
-        verdict_print(&inspection, whole);
-    return !whole ? EXIT_TROUBLE : inspection.bad ? EXIT_FOUND : EXIT_DONE;
+    if (!(options->given & OPTION_BIT(JSON)))
+        report_print_tally(inspection.clean, inspection.read, "clean", whole);
+    return !whole ? EXIT_TROUBLE : inspection.clean < inspection.read ? EXIT_FOUND : EXIT_DONE;
 }
 
 const struct command check_command = {

@@ -2,14 +2,12 @@
 
 #include "client/cli/progress.h"
 #include "client/cli/report.h"
-#include "client/cli/streams.h"
 #include "client/cli/text.h"
 #include "client/formats/number.h"
 
 #include <inttypes.h>
 #include <limits.h>
 #include <math.h>
-#include <unistd.h>
 
 enum {
     DIGITS = 5,
@@ -124,24 +122,14 @@ bool diff_report_differs(const struct diff_report *report)
     return verdicts_count(report, VERDICT_DIFFERENT) > 0;
 }
 
-// For a person, to whom silence would not say how much was looked at.
-static void summary_print(const struct diff_report *report, bool whole)
-{
-    size_t total = verdicts_count(report, VERDICT_EQUAL), close = report->counts[VERDICT_CLOSE];
-    progress_erase();
-    streams_flush();
-    fprintf(stderr, "%s%zu of %zu tensor%s %s%s%s\n",
-            colour_code(stderr, whole && !diff_report_differs(report) ? COLOUR_GOOD : COLOUR_BAD),
-            report->counts[VERDICT_EQUAL] + close, total, total == 1 ? "" : "s",
-            close ? "within the tolerance" : "equal", whole ? "" : ", and more could not be read",
-            colour_code(stderr, COLOUR_PLAIN));
-}
-
 bool diff_report_close(struct diff_report *report, bool whole, bool json)
 {
     bool printed = !report->measured.columns || grid_print(&report->measured, "");
     printed = (!report->unmatched.columns || grid_print(&report->unmatched, "")) && printed;
-    if (!json && verdicts_count(report, VERDICT_EQUAL) > 0 && isatty(STDERR_FILENO))
-        summary_print(report, whole);
+    size_t close = report->counts[VERDICT_CLOSE];
+    if (!json)
+        report_print_tally(report->counts[VERDICT_EQUAL] + close,
+                           verdicts_count(report, VERDICT_EQUAL),
+                           close ? "within the tolerance" : "equal", whole);
     return printed;
 }

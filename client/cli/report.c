@@ -4,10 +4,12 @@
 
 #include "client/cli/bars.h"
 #include "client/cli/progress.h"
+#include "client/cli/streams.h"
 #include "client/cli/text.h"
 #include "client/formats/number.h"
 
 #include <string.h>
+#include <unistd.h>
 
 // The elements of one operation's result.
 struct values {
@@ -186,6 +188,18 @@ void report_add_row(struct grid *grid, const struct report *report)
         number_format(text, values.view->dtype, values.data, 0);
         grid_add(grid, COLOUR_PLAIN, text);
     }
+}
+
+void report_print_tally(size_t passed, size_t total, const char *quality, bool whole)
+{
+    if ((total == 0 && !whole) || !isatty(STDERR_FILENO))
+        return;
+    progress_erase();
+    streams_flush();
+    fprintf(stderr, "%s%zu of %zu tensor%s %s%s%s\n",
+            colour_code(stderr, whole && passed == total ? COLOUR_GOOD : COLOUR_BAD), passed, total,
+            total == 1 ? "" : "s", quality, whole ? "" : ", and more could not be read",
+            colour_code(stderr, COLOUR_PLAIN));
 }
 
 void report_print_layout(const axf_view *view)

@@ -22,6 +22,10 @@ void report_print_text(const struct report *report, bool indented);
 void report_add_row(struct grid *grid, const struct report *report);
 void report_print_json(const struct report *report);
 
+// "2 of 3 tensors clean", on standard error if that is a terminal: to a person, silence would not
+// say how much was looked at. `whole`: no other tensor failed to be read.
+void report_print_tally(size_t passed, size_t total, const char *quality, bool whole);
+
 // Opens a JSON object with the members from "source" to "shape", and "device" unless it is NULL.
 void report_print_head(const char *path, const char *name, const axf_view *view,
                        const char *device);
