@@ -227,7 +227,7 @@ be abbreviated. A command refuses those that mean nothing to it.
 
 *--timeout* _TIME_
 	Cancel the work and fail after this time. A _TIME_ is a number of seconds,
-	or is written as 500ms, 30s, 5m, 1h or 7d.
+	or is written as 500ms, 30s, 5m, 1h or 7d. 0 is no limit.
 
 *-h*, *--help*
 	Show the command's options and examples.
