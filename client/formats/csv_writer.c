@@ -88,11 +88,11 @@ static bool csv_print(FILE *stream, const struct output_tensor *tensors, size_t 
     bool filled = false;
     for (size_t i = 0; i < count; i++) {
         if (rows_count(&tensors[i]) != rows_count(tensors))
-            return failure_set(failure,
-                               "'%s' has %" PRId64 " rows and '%s' %" PRId64 ", so they cannot "
-                               "share a .csv file; use .npz or .safetensors",
-                               tensors->key, rows_count(tensors), tensors[i].key,
-                               rows_count(&tensors[i]));
+            return failure_set(
+                failure,
+                "'%s' and '%s' have %" PRId64 " and %" PRId64 " rows, so they cannot "
+                "share a .csv file; use .npz or .safetensors",
+                tensors->key, tensors[i].key, rows_count(tensors), rows_count(&tensors[i]));
         filled |= tensors[i].bytes > 0;
     }
     if (!filled)

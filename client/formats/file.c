@@ -43,6 +43,13 @@ static int path_open(const char *path, bool pipe_allowed)
     return open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | (pipe_allowed ? 0 : O_NONBLOCK));
 }
 
+// As those in /proc do, which can only be read as streams.
+static bool file_hides_size(int descriptor, const struct stat *status)
+{
+    char byte;
+    return status->st_size == 0 && pread(descriptor, &byte, 1, 0) == 1;
+}
+
 bool file_open(struct input_file **list, const char *path, bool pipe_allowed,
                struct failure *failure)
 {
@@ -55,7 +62,7 @@ bool file_open(struct input_file **list, const char *path, bool pipe_allowed,
         return failure_set(failure, "%s", strerror(errno));
     if (S_ISDIR(status.st_mode))
         return failure_set(failure, "it is a directory");
-    file->piped = !S_ISREG(status.st_mode);
+    file->piped = !S_ISREG(status.st_mode) || file_hides_size(file->descriptor, &status);
     if (file->piped && !pipe_allowed)
         return failure_set(failure, "it is not a regular file");
     if (file->piped) {
