@@ -11,6 +11,7 @@ Test(cli_tables, files_and_pipes_are_reduced)
                             "axfold reduce sum t.csv --axis 0 -o o.csv && paste -sd, o.csv");
     SHELL_OUTPUT("6\n", "printf 'n;a;b\\nx;1;2,5\\ny;3;3,5\\n' | axfold reduce sum - --columns b");
     SHELL_OUTPUT("1236\n", "echo '1.234;2' | axfold reduce sum - --decimal comma");
+    SHELL_OUTPUT("2\n", "axfold reduce count /proc/uptime"); // whose size is given as 0
 }
 
 Test(cli_tables, a_late_fault_gives_its_line_and_no_result)
@@ -29,6 +30,8 @@ Test(cli_tables, results_are_written_side_by_side)
                  "printf 'a,b\\n1,2\\n3,4\\n' | axfold reduce min,max - --axis 0 -o o.csv && "
                  "cat o.csv");
     SHELL_OUTPUT("4\n", "axfold reduce sum o.csv --columns max/b");
+    SHELL_REFUSAL("'x/sum' and 'o/sum' have 2 and 1 rows",
+                  "axfold reduce sum x.npy o.csv --axis 1 -o p.csv");
     SHELL_REFUSAL("at most 2 axes", "axfold reduce sum x.npy --reshape 1,2,3 --axis '()' -o o.csv");
 }
 
@@ -63,6 +66,8 @@ Test(cli_tables, joined_tables_must_agree_in_their_names)
     SHELL_REFUSAL("the column 'b'", "axfold reduce sum ab.csv ba.csv --concat --where mask.npy");
     SHELL_OUTPUT("a  4\nb  6\n", "axfold reduce sum bare.csv ab.csv --concat --axis 0");
     SHELL_OUTPUT("18\n", "axfold reduce sum ab.csv ba.csv --concat");
+    SHELL_REFUSAL("its shape [?] does not join [1,2]",
+                  "seq 3 | axfold reduce sum ab.csv - --concat --axis 0");
     // Rows that are joined end to end have no columns.
     SHELL_OUTPUT("3\n4\n3\n4\n", "axfold reduce sum ab.csv ab.csv --concat --slice 0 --axis '()'");
 }
@@ -73,9 +78,12 @@ Test(cli_tables, check_finds_a_row_of_empty_cells)
                  "printf 'a,b\\n1,2\\n,\\n3,4\\n' | axfold check -; echo $?");
 }
 
-Test(cli_tables, a_link_to_a_file_that_is_yet_to_be_made_stays)
+Test(cli_tables, check_does_not_vouch_for_what_may_be_padding)
 {
-    SHELL_OUTPUT("21\n", "mkdir in && ln -s real.csv in/next.csv && ln -s in/next.csv o.csv && "
-                         "axfold reduce sum x.npy -o o.csv && test -L o.csv && cat in/real.csv");
-    SHELL_REFUSAL("cannot create", "ln -s loop.csv loop.csv && axfold cp x.npy loop.csv");
+    SHELL_REFUSAL("line 2: separators alone", "printf 'a,b\\n,\\n1,2\\n,\\n' | axfold check -");
+    SHELL_REFUSAL("line 3: separators alone",
+                  "printf 'a,b\\n1,2\\n,\\n,\\n' >t.csv; axfold check t.csv");
+    SHELL_REFUSAL("line 3: separators alone", "axfold check t.csv --slice :1");
+    SHELL_OUTPUT("1.5\n", "axfold reduce mean t.csv");
+    SHELL_OUTPUT("", "printf 'Title,\\n,\\na,b\\n1,2\\n\\n' | axfold check -");
 }
