@@ -1,6 +1,7 @@
 #include "proto/address.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,19 +50,21 @@ static const char *runtime_directory(void)
     return usable ? path : NULL;
 }
 
-bool address_init_user(struct sockaddr_un *address, bool create, struct error *error)
+bool address_init_user(struct sockaddr_un *address, struct error *error)
 {
-    char directory[PATH_MAX];
-    char path[PATH_MAX + sizeof "/axfold.sock"];
+    char path[PATH_MAX];
     const char *runtime = runtime_directory();
     if (runtime)
-        snprintf(directory, sizeof directory, "%s/axfold", runtime);
+        snprintf(path, sizeof path, "%s/axfold/axfold.sock", runtime);
     else
-        snprintf(directory, sizeof directory, "/tmp/axfold-%u", (unsigned)geteuid());
-    snprintf(path, sizeof path, "%s/axfold.sock", directory);
-    if (!address_init(address, path, error))
-        return false;
+        snprintf(path, sizeof path, "/tmp/axfold-%u/axfold.sock", (unsigned)geteuid());
+    return address_init(address, path, error);
+}
 
+bool address_check_user(const struct sockaddr_un *address, bool create, struct error *error)
+{
+    struct sockaddr_un copy = *address;
+    const char *directory = dirname(copy.sun_path);
     struct stat facts;
     if (create && mkdir(directory, 0700) != 0 && errno != EEXIST)
         return error_set_errno(error, errno, "cannot make %s", directory);

@@ -16,7 +16,10 @@ const char *address_configured(void);
 // $AXFOLD_SYSTEM_SOCKET, or else /run/axfold/axfold.sock.
 const char *address_system(void);
 
-// axfold.sock in $XDG_RUNTIME_DIR/axfold, or else in /tmp/axfold-UID. With `create` it makes that
-// directory; without, a missing one is STATUS_NOT_FOUND. A directory that is not the user's, or
-// that others can write, is STATUS_PERMISSION.
-bool address_init_user(struct sockaddr_un *address, bool create, struct error *error);
+// axfold.sock in $XDG_RUNTIME_DIR/axfold, or else in /tmp/axfold-UID.
+bool address_init_user(struct sockaddr_un *address, struct error *error);
+
+// Checks the directory of that address, before each use. With `create` it makes it; without, a
+// missing one is STATUS_NOT_FOUND. One that is not the user's, or that others can write, is
+// STATUS_PERMISSION.
+bool address_check_user(const struct sockaddr_un *address, bool create, struct error *error);

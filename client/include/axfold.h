@@ -1,10 +1,12 @@
 // libaxfold: reduce tensors through the axfold daemon. This header is the reference.
 //
 // Errors. A call that can fail returns AXF_OK or the kind of failure, and leaves a sentence in
-// axf_message(). On failure its result parameter is NULL, unless it says otherwise. The library
-// never prints, aborts, raises a signal or starts a thread, and it has no global state. Besides the
-// errors that it lists, a call that reaches the daemon may give NO_MEMORY, DISCONNECTED,
-// DEVICE_LOST, TIMEOUT, CANCELLED, LIMIT, FORKED or STALE.
+// axf_message(). On failure its result parameter is NULL, unless it says otherwise. If the object
+// that leads a call to its client is NULL, the call gives INVALID and leaves no sentence. Besides
+// the errors that it lists, a call may give INVALID, UNSUPPORTED, NO_MEMORY or FORKED, and one that
+// reaches the daemon also DISCONNECTED, DEVICE_LOST, TIMEOUT, CANCELLED, LIMIT, STALE, PROTOCOL or
+// INTERNAL. The library never prints, aborts, raises a signal or starts a thread, and it has no
+// global state.
 //
 // Faults. When a device fails, the requests in flight end with DEVICE_LOST and the daemon exits.
 // Once a daemon has gone, for any reason, calls give DISCONNECTED until axf_reconnect succeeds. The
@@ -15,16 +17,24 @@
 // nothing. Pointer arguments are read during the call only, unless it says otherwise.
 //
 // Options. An options structure begins with `size`, which must be its sizeof. Zero is the default
-// of every other field, and a NULL pointer asks for all the defaults. Structures grow at the end.
+// of every other field, so give it an initializer. A NULL pointer asks for all the defaults.
 //
-// Asynchronous calls. Every call that waits for the daemon ends with `axf_request **request`.
+// Versions. A program that is built with this header works with every later library and daemon.
+// Names, numbers and the places of fields never change; structures grow at the end, and enums and
+// flags gain values. So pass over the flags that you do not know in what the library returns, and
+// be ready for new statuses and dtypes. An older library or daemon refuses what it does not know:
+// a flag or an option that is set as UNSUPPORTED, and a dtype or an operation as INVALID. Read a
+// field of a structure that the library allocates only if axf_version() is new enough to have it.
+//
+// Asynchronous calls. Every call that gives the daemon work ends with `axf_request **request`.
 // Given NULL, it blocks until the work is done. Otherwise it returns once the work is sent, and
 // axf_wait(*request, ...) gives the outcome; if the call itself fails, *request is NULL. The object
-// that such a call returns exists at once: a tensor can be passed to later calls, and a result or
-// an info is filled when the request succeeds. Any number of requests may be queued: while the
-// daemon takes no more, a call waits, and reads replies meanwhile. A call also waits for a tensor
-// that it needs and that is still being made. Data in the caller's memory or in a stream passes in
-// pieces through a few reused regions, and the call returns once the last piece is sent.
+// that such a call returns exists at once: a tensor or a state can be passed to later calls, and a
+// result or an info is filled when the request succeeds. Any number of requests may be queued:
+// while the daemon takes no more, a call waits, and reads replies meanwhile. A call also waits for
+// a tensor or a state that it needs and that is still being made, and may wait for earlier requests
+// if it needs shared memory or a state of the library's making. Data in the caller's memory or in a
+// stream passes in pieces through a few reused regions, and the call returns once the last is sent.
 //
 // Giving up. A call that runs out of time, or that the progress function stops, cancels the work
 // that it has sent and returns at once. The daemon stops at the next chunk, before it starts any
@@ -49,7 +59,19 @@
 extern "C" {
 #endif
 
+// Of this header. axf_version gives the library's, as in "0.1.0".
+#define AXF_VERSION_MAJOR 0
+#define AXF_VERSION_MINOR 1
+#define AXF_VERSION_PATCH 0
+
 #define AXF_API __attribute__((visibility("default")))
+
+// In C++ an enum holds the values of later versions only if its type is fixed.
+#if defined(__cplusplus) && __cplusplus >= 201103L
+#define AXF_ENUM_TYPE : unsigned
+#else
+#define AXF_ENUM_TYPE
+#endif
 
 #define AXF_MAX_RANK 16
 // As the extent of axis 0 of a stream or a state: as many as there turn out to be.
@@ -69,7 +91,7 @@ typedef struct axf_request axf_request;
 // ---- Statuses, dtypes and operations ------------------------------------------------------------
 
 // Later versions may add failures: treat any value but AXF_OK as one.
-typedef enum axf_status {
+typedef enum axf_status AXF_ENUM_TYPE {
     AXF_OK = 0,
     AXF_ERROR_INVALID = 1,       // an argument is wrong: a view, an axis, a descriptor
     AXF_ERROR_NOT_FOUND = 2,     // no such tensor or program
@@ -90,7 +112,7 @@ typedef enum axf_status {
     AXF_ERROR_STALE = 101        // the object dates from before axf_reconnect
 } axf_status;
 
-typedef enum axf_dtype {
+typedef enum axf_dtype AXF_ENUM_TYPE {
     AXF_BOOL = 1, // one byte; any but 0 is true
     AXF_I8 = 2,
     AXF_I16 = 3,
@@ -110,7 +132,7 @@ typedef enum axf_dtype {
 
 // For float input a result is f64 if the input is, and otherwise f32, except that indices and
 // counts are i64 and truths are bool. The comments give the result for integers and bool.
-typedef enum axf_op {
+typedef enum axf_op AXF_ENUM_TYPE {
     AXF_SUM = 1,            // i64, or u64 if unsigned; wraps
     AXF_PROD = 2,           // as AXF_SUM
     AXF_MEAN = 3,           // f64
@@ -159,15 +181,15 @@ AXF_API axf_dtype axf_dtype_from_name(const char *name); // "f32" or "float32"
 AXF_API const char *axf_op_name(axf_op op);
 AXF_API axf_op axf_op_from_name(const char *name);
 AXF_API axf_dtype axf_op_result_dtype(axf_op op, axf_dtype input);
-AXF_API const char *axf_status_name(axf_status status); // "ok", "no_memory", as in events
+AXF_API const char *axf_status_name(axf_status status); // "no_memory" for AXF_ERROR_NO_MEMORY
 // A few words on a kind of failure. Never NULL.
 AXF_API const char *axf_status_text(axf_status status);
 
 // ---- Connecting ---------------------------------------------------------------------------------
 
 // If no socket is named and no daemon answers, start one for this user. It is safe for many
-// processes to do so at once. That daemon leaves after ten idle minutes. It is started through a
-// brief child, which the library waits for.
+// processes to do so at once. That daemon leaves after ten idle minutes if it holds no named
+// tensor. It is started through a brief child, which the library waits for.
 #define AXF_CONNECT_START 1u
 
 // How far some work has come, in bytes of input. It never changes its size.
@@ -186,7 +208,7 @@ typedef struct axf_connect_options {
     const char *socket;
     // The program for AXF_CONNECT_START. NULL: axfoldd beside this program, then on $PATH.
     const char *daemon;
-    // The longest that any one call on this client may block, axf_wait apart. 0: no limit.
+    // The longest that any one call on this client may block, axf_wait apart. 0 or less: no limit.
     int64_t timeout_ms;
     uint64_t flags; // AXF_CONNECT_*
     // Called on the caller's thread about every 100 ms while a call on this client lasts, axf_wait
@@ -269,8 +291,8 @@ AXF_API axf_status axf_view_init(axf_view *view, axf_dtype dtype, int rank, cons
 
 typedef struct axf_tensor_options {
     size_t size;
-    // "cpu", "cuda" or "cuda:N": the daemon's memory on that device.
-    // NULL: memory shared with the daemon, which axf_tensor_data points to.
+    // "cpu", "cuda" or "cuda:N": the daemon's memory on that device. "auto": on its first GPU, or
+    // else its CPU. NULL: memory shared with the daemon, which axf_tensor_data points to.
     const char *device;
     uint64_t flags; // AXF_TENSOR_*
 } axf_tensor_options;
@@ -314,7 +336,7 @@ typedef struct axf_stream_options {
 
 // Makes a read-only tensor over what is still to be read from any descriptor, such as a pipe. The
 // view's offset counts from the stream's start. The descriptor stays the caller's, and must stay
-// open while this tensor or a view of it is used.
+// open while this tensor or a view of it is used. A pipe's capacity is raised to 1 MiB.
 //
 // Nothing is read until the tensor is the input of a call. That call reads up to the view's last
 // byte, in bounded memory, while the daemon works on what came before. Those bytes are then gone,
@@ -333,7 +355,8 @@ AXF_API axf_status axf_tensor_from_stream(axf_tensor **tensor, axf_client *clien
 
 // Opens this user's tensor "NAME", or "USER/NAME" that another user shares, which is read-only.
 // It stays usable if its name goes. Its view is all zeros until the request has succeeded.
-// Errors: NOT_FOUND, also for a tensor that is not shared; INVALID for the name.
+// Errors: NOT_FOUND, also for a tensor that is not shared; INVALID for the name; UNSUPPORTED for a
+// dtype that is newer than this library.
 AXF_API axf_status axf_tensor_from_name(axf_tensor **tensor, axf_client *client, const char *name,
                                         axf_request **request);
 
@@ -397,7 +420,8 @@ typedef struct axf_reduce_options {
     // choice, which for a tensor on a device is that device.
     const char *device;
     // A tensor for each operation to be written into, in shared memory or on a device: packed,
-    // aligned, and of the result's dtype and shape. NULL: the results come back in new host memory.
+    // aligned, in native byte order, and with the result's dtype and number of elements.
+    // NULL: the results come back in new host memory.
     axf_tensor *const *outputs;
     // A number for each operation, which those that take no parameter ignore. NULL: all 0.
     const double *parameters;
@@ -413,7 +437,8 @@ typedef struct axf_reduce_options {
     double rtol;
 } axf_reduce_options;
 
-// Applies op_count different operations to `input`. `result` may be NULL if outputs are given.
+// Applies 1 to 64 different operations to `input`; only AXF_QUANTILE may come again, with another
+// fraction. `result` may be NULL if outputs are given.
 // Errors: INVALID for a repeated or out-of-range axis, a repeated operation, an output, mask or
 // second input that does not fit, or an extreme of no elements; NO_DEVICE; IO; NO_MEMORY; LIMIT.
 AXF_API axf_status axf_reduce(axf_result **result, axf_tensor *input, const axf_op *ops,
@@ -426,7 +451,7 @@ AXF_API axf_status axf_reduce(axf_result **result, axf_tensor *input, const axf_
 AXF_API axf_tensor *axf_result_tensor(const axf_result *result, size_t index);
 // axf_tensor_data of that tensor.
 AXF_API const void *axf_result_data(const axf_result *result, size_t index);
-// Where the reduction ran: "cpu" or "cuda:N".
+// Where the reduction ran: "cpu" or "cuda:N". Later versions may have other kinds of device.
 AXF_API const char *axf_result_device(const axf_result *result);
 
 AXF_API void axf_result_release(axf_result *result);
@@ -522,6 +547,7 @@ typedef struct axf_state_info {
     const axf_op *ops;
     size_t op_count;
     // Its parameters are never NULL. Its axes are NULL if all are reduced, and else rise from 0.
+    // Its size is the library's, so give a copy your own sizeof.
     const axf_reduce_options *options;
     int64_t row_count; // the rows so far; 0 at rank 0
 } axf_state_info;
@@ -572,8 +598,9 @@ typedef struct axf_name_list {
     const axf_name_info *const *names;
 } axf_name_list;
 
-// Lists this user's names and those that others share. *list is empty until the request has
-// succeeded. A long list comes in pages, and axf_wait asks for those after the first.
+// Lists this user's names and those that others share, by user id and then by name, but for tensors
+// of a dtype that is newer than this library. *list is empty until the request has succeeded. A
+// long list comes in pages, and axf_wait asks for those after the first.
 AXF_API axf_status axf_name_list_get(axf_name_list **list, axf_client *client,
                                      axf_request **request);
 AXF_API void axf_name_list_release(axf_name_list *list);

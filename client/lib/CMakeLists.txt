@@ -3,8 +3,9 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(axfold_client_objects OBJECT ${sources})
 target_include_directories(axfold_client_objects PRIVATE ${headers})
 target_link_libraries(axfold_client_objects PRIVATE axfold_proto)
-set_source_files_properties(names.c PROPERTIES
-  COMPILE_DEFINITIONS AXFOLD_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE names.c PROPERTY COMPILE_DEFINITIONS
+  AXFOLD_VERSION="${PROJECT_VERSION}" AXFOLD_MAJOR=${PROJECT_VERSION_MAJOR}
+  AXFOLD_MINOR=${PROJECT_VERSION_MINOR} AXFOLD_PATCH=${PROJECT_VERSION_PATCH})
 set(objects $<TARGET_OBJECTS:axfold_client_objects>)
 
 # For this project's own programs, which share the code of proto/ with it.

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct block {
     struct block *next;
@@ -17,9 +18,43 @@ struct login {
     char name[LOGIN_BYTES];
 };
 
+bool answer_submit(void *result, const void *empty, size_t size, axf_client *client,
+                   Axfold__Request *message, struct completion completion, axf_request **request)
+{
+    struct answer *answer = malloc(sizeof *answer + size);
+    if (!answer)
+        return error_set(&client->error, STATUS_NO_MEMORY, "out of memory");
+    *answer = (struct answer){.descriptor = -1};
+    void *handed = memcpy(answer->handed, empty, size);
+    completion.target = answer;
+    completion.link = &answer->request;
+    if (!request_submit(client, message, -1, &completion, request)) {
+        answer_release(handed);
+        return false;
+    }
+    memcpy(result, (const void *)&handed, sizeof handed);
+    return true;
+}
+
+void answer_release(void *handed)
+{
+    if (!handed)
+        return;
+    struct answer *answer = (struct answer *)((char *)handed - offsetof(struct answer, handed));
+    if (answer->request)
+        request_drop_target(answer->request);
+    for (struct block *block = answer->blocks, *next; block; block = next) {
+        next = block->next;
+        free(block);
+    }
+    if (answer->descriptor >= 0)
+        close(answer->descriptor);
+    free(answer);
+}
+
 void *answer_take(struct answer *answer, size_t count, size_t size)
 {
-    // Counts come from one packet, so this does not overflow.
+    // Counts come from packets, so this does not overflow.
     struct block *block = calloc(1, sizeof *block + count * size);
     if (!block) {
         answer->exhausted = true;
@@ -28,6 +63,16 @@ void *answer_take(struct answer *answer, size_t count, size_t size)
     block->next = answer->blocks;
     answer->blocks = block;
     return block->bytes;
+}
+
+void *answer_items(void *list, struct answer *answer, size_t count, size_t size)
+{
+    void **pointers = (void **)answer_take(answer, count, sizeof(void *));
+    char *items = pointers ? answer_take(answer, count, size) : NULL;
+    for (size_t i = 0; items && i < count; i++)
+        pointers[i] = items + i * size;
+    memcpy(list, (const void *)&pointers, sizeof pointers);
+    return items;
 }
 
 const char *answer_text(struct answer *answer, const char *text)
@@ -54,14 +99,4 @@ const char *answer_login(struct answer *answer, uint32_t user)
 bool answer_check(const struct answer *answer, struct error *error)
 {
     return !answer->exhausted || error_set(error, STATUS_NO_MEMORY, "out of memory");
-}
-
-void answer_clear(struct answer *answer)
-{
-    if (answer->request)
-        request_drop_target(answer->request);
-    for (struct block *block = answer->blocks, *next; block; block = next) {
-        next = block->next;
-        free(block);
-    }
 }

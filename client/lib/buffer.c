@@ -169,12 +169,15 @@ static bool entry_read(struct buffer *buffer, const Axfold__Reply *reply, struct
     return view_decode(buffer->unknown_view, entry->tensor, error);
 }
 
+// A newer daemon may know more parts, but they are empty for the operations that this library has.
 static void part_words_read(struct buffer *state, const Axfold__Reply *reply, struct error *outcome)
 {
-    bool sound = reply->n_part_words == STATE_PARTS;
-    for (int part = 0; sound && part < STATE_PARTS; part++) {
-        state->part_words[part] = reply->part_words[part];
-        sound = reply->part_words[part] >= 0 && reply->part_words[part] <= INT32_MAX;
+    bool sound = reply->n_part_words >= STATE_PARTS;
+    for (size_t part = 0; sound && part < reply->n_part_words; part++) {
+        int64_t words = reply->part_words[part];
+        sound = words >= 0 && words <= (part < STATE_PARTS ? INT32_MAX : 0);
+        if (part < STATE_PARTS)
+            state->part_words[part] = words;
     }
     if (!sound)
         error_format(outcome, STATUS_PROTOCOL, "the daemon did not give the state's layout");

@@ -3,12 +3,13 @@
 #include "client/lib/buffer.h"
 #include "client/lib/progress.h"
 #include "client/lib/request.h"
+#include "proto/spin.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -107,6 +108,14 @@ bool call_begin(axf_client *client, axf_request **request)
     return true;
 }
 
+bool call_begin_making(void *result, axf_client *client, axf_request **request)
+{
+    if (result)
+        memset(result, 0, sizeof(void *));
+    return call_begin(client, request) &&
+           (result || error_set(&client->error, STATUS_INVALID_ARGUMENT, "the result is NULL"));
+}
+
 bool call_check_pieces(axf_client *client)
 {
     if (client->call.piece_failure.status == STATUS_OK)
@@ -139,9 +148,10 @@ bool options_read(void *options, size_t size, const void *given, struct error *e
     if (!given)
         return true;
     size_t given_size = *(const size_t *)given;
-    if (given_size < sizeof given_size || given_size > 4096 || given_size % sizeof given_size != 0)
+    // No structure is as small as a pointer, whose sizeof would quietly drop every option.
+    if (given_size <= sizeof given || given_size > 4096 || given_size % sizeof given_size != 0)
         return error_set(error, STATUS_INVALID_ARGUMENT,
-                         "the options' size is %zu; set it to their sizeof", given_size);
+                         "the options' size is %zu; set it to the structure's sizeof", given_size);
     for (size_t i = size; i < given_size; i++)
         if (((const unsigned char *)given)[i] != 0)
             return error_set(error, STATUS_UNSUPPORTED,
@@ -150,24 +160,25 @@ bool options_read(void *options, size_t size, const void *given, struct error *e
     return true;
 }
 
-int64_t clock_now(void)
+bool flags_check(uint64_t flags, uint64_t known, const char *subject, struct error *error)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 * NANOSECONDS_PER_MS + now.tv_nsec;
+    return (flags & ~known) == 0 ||
+           error_set(error, STATUS_UNSUPPORTED,
+                     "%s has a flag that libaxfold %s does not know: %#" PRIx64, subject,
+                     axf_version(), flags & ~known);
 }
 
 int64_t deadline_after(int64_t timeout_ms)
 {
     if (timeout_ms < 0 || timeout_ms > NEVER / 2 / NANOSECONDS_PER_MS)
         return NEVER;
-    return clock_now() + timeout_ms * NANOSECONDS_PER_MS;
+    return monotonic_ns() + timeout_ms * NANOSECONDS_PER_MS;
 }
 
 int deadline_remaining_ms(int64_t deadline)
 {
     if (deadline == NEVER)
         return -1;
-    int64_t remaining = (deadline - clock_now() + NANOSECONDS_PER_MS - 1) / NANOSECONDS_PER_MS;
+    int64_t remaining = (deadline - monotonic_ns() + NANOSECONDS_PER_MS - 1) / NANOSECONDS_PER_MS;
     return remaining < 0 ? 0 : remaining > INT_MAX ? INT_MAX : (int)remaining;
 }

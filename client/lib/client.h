@@ -50,6 +50,7 @@ struct axf_client {
     uint64_t generation; // rises each time, and so tells the handles of earlier connections
     bool has_options;
     bool has_address; // a daemon has answered there
+    bool is_users;    // and it is the user's own socket
     bool may_start;
     char *named_socket; // these two may be NULL
     char *program;
@@ -88,6 +89,9 @@ bool client_is_forked(const axf_client *client);
 
 // Starts a public call: clears *request and sets the deadline. Fails if the client cannot be used.
 bool call_begin(axf_client *client, axf_request **request);
+// The same for a call that makes an object. `result` is the address of the caller's pointer, which
+// is cleared.
+bool call_begin_making(void *result, axf_client *client, axf_request **request);
 // Fails if a piece of this call's work has.
 bool call_check_pieces(axf_client *client);
 // Ends a public call, and gives its status. One that fails cancels what it has sent.
@@ -97,8 +101,9 @@ void call_end_release(axf_client *client);
 
 // Copies options of any version into this version's structure.
 bool options_read(void *options, size_t size, const void *given, struct error *error);
+// `subject` is as in "the tensor".
+bool flags_check(uint64_t flags, uint64_t known, const char *subject, struct error *error);
 
-int64_t clock_now(void);
 // A negative timeout is NEVER.
 int64_t deadline_after(int64_t timeout_ms);
 // As poll takes it: rounded up, and -1 for NEVER.

@@ -143,13 +143,20 @@ static bool daemon_start(axf_client *client)
     return false;
 }
 
-static bool daemon_reach(axf_client *client)
+// Only the user's own daemon is ever started. Its directory is checked each time, since it may have
+// been removed, or made anew by another user.
+static bool user_daemon_reach(axf_client *client)
 {
+    if (!address_check_user(&client->address, client->may_start, &client->error)) {
+        if (client->error.status == STATUS_NOT_FOUND && !client->may_start)
+            error_format(&client->error, STATUS_NO_DAEMON,
+                         "no daemon answers; start one with axfoldd");
+        return false;
+    }
     return connection_open(client) ||
            (client->may_start && daemon_is_absent(client) && daemon_start(client));
 }
 
-// Only the user's own daemon is ever started.
 static bool daemon_find(axf_client *client)
 {
     struct error *error = &client->error;
@@ -158,24 +165,20 @@ static bool daemon_find(axf_client *client)
                connection_open(client);
 
     // A user who may not use the system's daemon still gets one of their own.
-    if (address_init(&client->address, address_system(), error) && connection_open(client)) {
-        client->may_start = false;
+    if (address_init(&client->address, address_system(), error) && connection_open(client))
         return true;
-    }
     if (!daemon_is_absent(client) && error->status != STATUS_PERMISSION)
         return false;
-
-    if (!address_init_user(&client->address, client->may_start, error)) {
-        if (error->status == STATUS_NOT_FOUND && !client->may_start)
-            error_format(error, STATUS_NO_DAEMON, "no daemon answers; start one with axfoldd");
-        return false;
-    }
-    return daemon_reach(client);
+    client->is_users = address_init_user(&client->address, error) && user_daemon_reach(client);
+    return client->is_users;
 }
 
 static bool client_connect(axf_client *client)
 {
-    if (!(client->has_address ? daemon_reach(client) : daemon_find(client)))
+    bool connected = client->is_users      ? user_daemon_reach(client)
+                     : client->has_address ? connection_open(client)
+                                           : daemon_find(client);
+    if (!connected)
         return false;
     client->has_address = true;
     client->error = (struct error){0}; // of the attempts that came first
@@ -185,16 +188,15 @@ static bool client_connect(axf_client *client)
 static bool options_keep(axf_client *client, const axf_connect_options *given)
 {
     axf_connect_options options;
-    if (!options_read(&options, sizeof options, given, &client->error))
+    if (!options_read(&options, sizeof options, given, &client->error) ||
+        !flags_check(options.flags, AXF_CONNECT_START, "the connection", &client->error))
         return false;
-    if (options.flags & ~(uint64_t)AXF_CONNECT_START)
-        return error_set(&client->error, STATUS_UNSUPPORTED, "a flag is unknown");
     const char *path = options.socket ? options.socket : address_configured();
     client->named_socket = path ? strdup(path) : NULL;
     client->program = options.daemon ? strdup(options.daemon) : NULL;
     if ((path && !client->named_socket) || (options.daemon && !client->program))
         return error_set(&client->error, STATUS_NO_MEMORY, "out of memory");
-    client->may_start = !path && (options.flags & AXF_CONNECT_START);
+    client->may_start = options.flags & AXF_CONNECT_START;
     client->timeout_ms = options.timeout_ms;
     client->spin_ns = spin_allowance(SPIN_BRIEFLY_NS);
     client->progress = options.progress;

@@ -3,10 +3,15 @@
 #include "client/lib/stream.h"
 #include "client/lib/tensor.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 bool view_decode(axf_view *view, const Axfold__Tensor *message, struct error *error)
 {
+    if (message && message->dtype >= DTYPE_END)
+        return error_set(error, STATUS_UNSUPPORTED,
+                         "the tensor has dtype %" PRIu32 ", which libaxfold %s does not know",
+                         message->dtype, axf_version());
     struct view decoded;
     if (!message || (message->n_strides > 0 && message->n_strides != message->n_shape) ||
         !view_init(&decoded, message->dtype, (int64_t)message->n_shape, message->shape, error))

@@ -1,13 +1,7 @@
-// Asking the daemon for its state. Each list is an array of pointers, so that its items can grow.
+// Asking the daemon for its state.
 #include "client/lib/answer.h"
 
 #include <stdlib.h>
-
-struct report {
-    axf_info info; // first, so that the caller's pointer leads back here
-    struct answer answer;
-    struct sockaddr_un address;
-};
 
 static void device_read(axf_device_info *device, struct answer *answer,
                         const Axfold__DeviceReport *given, const Axfold__Report *report)
@@ -33,16 +27,12 @@ static void device_read(axf_device_info *device, struct answer *answer,
 static void devices_read(axf_info *info, struct answer *answer, const Axfold__Report *report)
 {
     size_t count = report->n_devices;
-    axf_device_info *devices = answer_take(answer, count, sizeof *devices);
-    const axf_device_info **list =
-        (const axf_device_info **)answer_take(answer, count, sizeof(void *));
-    for (size_t i = 0; devices && list && i < count; i++) {
+    axf_device_info *devices = answer_items((void *)&info->devices, answer, count, sizeof *devices);
+    for (size_t i = 0; devices && i < count; i++) {
         device_read(&devices[i], answer, report->devices[i], report);
-        list[i] = &devices[i];
         info->buffer_count += devices[i].buffer_count;
     }
     info->device_count = count;
-    info->devices = list;
 }
 
 static void quotas_read(axf_user_info *user, struct answer *answer, const Axfold__UserReport *given,
@@ -51,10 +41,8 @@ static void quotas_read(axf_user_info *user, struct answer *answer, const Axfold
     size_t count = report->n_resources;
     if (given->n_used != count || given->n_limits != count)
         return;
-    axf_quota_info *quotas = answer_take(answer, count, sizeof *quotas);
-    const axf_quota_info **list =
-        (const axf_quota_info **)answer_take(answer, count, sizeof(void *));
-    for (size_t i = 0; quotas && list && i < count; i++) {
+    axf_quota_info *quotas = answer_items((void *)&user->quotas, answer, count, sizeof *quotas);
+    for (size_t i = 0; quotas && i < count; i++) {
         const Axfold__Resource *resource = report->resources[i];
         quotas[i] = (axf_quota_info){
             .name = answer_text(answer, resource->name),
@@ -62,10 +50,8 @@ static void quotas_read(axf_user_info *user, struct answer *answer, const Axfold
             .used = given->used[i],
             .limit = given->limits[i],
             .flags = resource->in_bytes ? AXF_QUOTA_BYTES : 0};
-        list[i] = &quotas[i];
     }
     user->quota_count = count;
-    user->quotas = list;
 }
 
 static int users_compare(const void *first, const void *second)
@@ -77,9 +63,8 @@ static int users_compare(const void *first, const void *second)
 static void users_read(axf_info *info, struct answer *answer, const Axfold__Report *report)
 {
     size_t count = report->n_users;
-    axf_user_info *users = answer_take(answer, count, sizeof *users);
-    const axf_user_info **list = (const axf_user_info **)answer_take(answer, count, sizeof(void *));
-    if (!users || !list)
+    axf_user_info *users = answer_items((void *)&info->users, answer, count, sizeof *users);
+    if (!users)
         return;
     for (size_t i = 0; i < count; i++) {
         const Axfold__UserReport *given = report->users[i];
@@ -90,11 +75,9 @@ static void users_read(axf_info *info, struct answer *answer, const Axfold__Repo
                                    .ended_count = given->jobs_ended,
                                    .ended_bytes = given->job_bytes};
         quotas_read(&users[i], answer, given, report);
-        list[i] = &users[i];
     }
     qsort(users, count, sizeof *users, users_compare);
     info->user_count = count;
-    info->users = list;
 }
 
 static int jobs_compare(const void *first, const void *second)
@@ -106,9 +89,8 @@ static int jobs_compare(const void *first, const void *second)
 static void jobs_read(axf_info *info, struct answer *answer, const Axfold__Report *report)
 {
     size_t count = report->n_queue;
-    axf_job_info *jobs = answer_take(answer, count, sizeof *jobs);
-    const axf_job_info **list = (const axf_job_info **)answer_take(answer, count, sizeof(void *));
-    if (!jobs || !list)
+    axf_job_info *jobs = answer_items((void *)&info->jobs, answer, count, sizeof *jobs);
+    if (!jobs)
         return;
     for (size_t i = 0; i < count; i++) {
         const Axfold__JobReport *given = report->queue[i];
@@ -120,38 +102,33 @@ static void jobs_read(axf_info *info, struct answer *answer, const Axfold__Repor
                                  .progress = {given->done_bytes, given->total_bytes},
                                  .age_ns = given->age_ns,
                                  .flags = given->running ? AXF_JOB_RUNNING : 0};
-        list[i] = &jobs[i];
     }
     qsort(jobs, count, sizeof *jobs, jobs_compare);
     info->job_count = count;
-    info->jobs = list;
 }
 
 static void refusals_read(axf_info *info, struct answer *answer, const Axfold__Report *report)
 {
     size_t count = report->n_refusals;
-    axf_refusal_info *refusals = answer_take(answer, count, sizeof *refusals);
-    const axf_refusal_info **list =
-        (const axf_refusal_info **)answer_take(answer, count, sizeof(void *));
-    for (size_t i = 0; refusals && list && i < count; i++) {
-        refusals[i] = (axf_refusal_info){(axf_status)i, report->refusals[i]};
-        if (refusals[i].count > 0)
-            list[info->refusal_count++] = &refusals[i];
-    }
-    info->refusals = list;
+    axf_refusal_info *refusals =
+        answer_items((void *)&info->refusals, answer, count, sizeof *refusals);
+    for (size_t i = 0; refusals && i < count; i++)
+        if (report->refusals[i] > 0)
+            refusals[info->refusal_count++] =
+                (axf_refusal_info){(axf_status)i, report->refusals[i]};
 }
 
 static bool report_apply(const struct completion *completion, const Axfold__Reply *reply,
                          struct error *error)
 {
-    struct report *report = completion->target;
-    struct answer *answer = &report->answer;
+    struct answer *answer = completion->target;
+    const axf_client *client = answer->request->client;
     const Axfold__Report *given = reply->report;
     if (!given || given->n_devices == 0)
         return error_set(error, STATUS_PROTOCOL, "the daemon sent no report");
 
     axf_info info = {.version = answer_text(answer, given->release),
-                     .socket = report->address.sun_path,
+                     .socket = answer_text(answer, client->address.sun_path),
                      .pid = given->pid,
                      .uptime_ms = given->uptime_ms,
                      .client_count = given->connections,
@@ -166,42 +143,23 @@ static bool report_apply(const struct completion *completion, const Axfold__Repl
     refusals_read(&info, answer, given);
     if (!answer_check(answer, error))
         return false;
-    report->info = info;
+    *(axf_info *)answer->handed = info;
     return true;
 }
 
 axf_status axf_info_get(axf_info **info, axf_client *client, axf_request **request)
 {
-    if (info)
-        *info = NULL;
-    if (!call_begin(client, request))
-        return call_end(client, false);
-    if (!info)
-        return call_end(client,
-                        error_set(&client->error, STATUS_INVALID_ARGUMENT, "the result is NULL"));
-    struct report *report = calloc(1, sizeof *report);
-    if (!report)
-        return call_end(client, error_set(&client->error, STATUS_NO_MEMORY, "out of memory"));
-    report->address = client->address;
-
     Axfold__Status status = AXFOLD__STATUS__INIT;
     Axfold__Request message = AXFOLD__REQUEST__INIT;
     message.kind_case = AXFOLD__REQUEST__KIND_STATUS;
     message.status = &status;
-    struct completion completion = {
-        .apply = report_apply, .target = report, .link = &report->answer.request};
-    bool submitted = request_submit(client, &message, -1, &completion, request);
-    if (submitted)
-        *info = &report->info;
-    else
-        axf_info_release(&report->info);
-    return call_end(client, submitted);
+    axf_info empty = {0};
+    return call_end(client, call_begin_making((void *)info, client, request) &&
+                                answer_submit((void *)info, &empty, sizeof empty, client, &message,
+                                              (struct completion){.apply = report_apply}, request));
 }
 
 void axf_info_release(axf_info *info)
 {
-    struct report *report = (struct report *)info;
-    if (report)
-        answer_clear(&report->answer);
-    free(report);
+    answer_release(info);
 }

@@ -11,6 +11,9 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "elements travel in the
 #define ASSERT_SAME(public, internal) \
     static_assert((int)(public) == (int)(internal), #public " differs from " #internal)
 
+ASSERT_SAME(AXF_VERSION_MAJOR, AXFOLD_MAJOR);
+ASSERT_SAME(AXF_VERSION_MINOR, AXFOLD_MINOR);
+ASSERT_SAME(AXF_VERSION_PATCH, AXFOLD_PATCH);
 ASSERT_SAME(AXF_MAX_RANK, VIEW_MAX_RANK);
 #define X(constant, ...) ASSERT_SAME(AXF_##constant, DTYPE_##constant);
 DTYPE_LIST(X)
@@ -36,6 +39,7 @@ ASSERT_SAME(AXF_ERROR_TIMEOUT, STATUS_TIMEOUT);
 ASSERT_SAME(AXF_ERROR_CANCELLED, STATUS_CANCELLED);
 ASSERT_SAME(AXF_ERROR_INTERNAL, STATUS_INTERNAL);
 static_assert(AXF_ERROR_INTERNAL + 1 == STATUS_END, "axfold.h lacks a status");
+static_assert((int)STATUS_END <= AXF_ERROR_FORKED, "the higher numbers are the library's own");
 
 const char *axf_version(void)
 {

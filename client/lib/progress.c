@@ -3,6 +3,7 @@
 #include "client/lib/progress.h"
 
 #include "client/lib/request.h"
+#include "proto/spin.h"
 
 enum {
     ANSWER_WAIT_MS = 5
@@ -50,7 +51,7 @@ bool progress_report_now(axf_client *client)
 bool progress_report(axf_client *client)
 {
     struct call *call = &client->call;
-    if (call->report_at == NEVER || clock_now() < call->report_at)
+    if (call->report_at == NEVER || monotonic_ns() < call->report_at)
         return true;
     if (!call->awaited || call->counts_progress || call->inquired || client->inquiry)
         return progress_report_now(client);

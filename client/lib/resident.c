@@ -1,10 +1,9 @@
 // Named tensors.
-#include "client/lib/request.h"
+#include "client/lib/answer.h"
 #include "client/lib/tensor.h"
 #include "client/lib/user.h"
 #include "proto/name.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -27,7 +26,8 @@ axf_status axf_tensor_from_name(axf_tensor **tensor, axf_client *client, const c
                                 axf_request **request)
 {
     Axfold__Key key;
-    if (!tensor_call_begin(tensor, client, request) || !key_parse(&key, name, &client->error))
+    if (!call_begin_making((void *)tensor, client, request) ||
+        !key_parse(&key, name, &client->error))
         return call_end(client, false);
     axf_tensor *made = calloc(1, sizeof *made);
     if (!made)
@@ -63,12 +63,10 @@ axf_status axf_name_set(axf_tensor *tensor, const char *name, const axf_name_opt
     Axfold__Tensor source;
     if (!call_begin(client, request) ||
         !options_read(&chosen, sizeof chosen, options, &client->error) ||
+        !flags_check(chosen.flags, AXF_NAME_SHARE, "the name", &client->error) ||
         !name_check(name ? name : "", &client->error) ||
         !tensor_encode_resident(&source, tensor, "named"))
         return call_end(client, false);
-    if (chosen.flags & ~(uint64_t)AXF_NAME_SHARE)
-        return call_end(
-            client, error_set(&client->error, STATUS_UNSUPPORTED, "a flag of the name is unknown"));
     if (chosen.ttl_ms < 0)
         return call_end(client, error_set(&client->error, STATUS_INVALID_ARGUMENT,
                                           "the time to live is negative"));
@@ -101,116 +99,95 @@ axf_status axf_name_remove(axf_client *client, const char *name, axf_request **r
 }
 
 struct listing {
-    axf_name_list list;   // first, so that the caller's pointer leads back here
-    axf_request *request; // while it is pending
-    axf_name_info **names;
+    axf_name_list list; // first, since it is what the caller gets
+    const axf_name_info **names;
     size_t count;
+    size_t capacity;
 
     // The last entry so far, after which the next page starts.
     Axfold__List page;
     Axfold__Key last;
-    char login[LOGIN_BYTES];
 };
 
-// Each info is one allocation, with its strings after it.
-static bool listing_append(struct listing *listing, const Axfold__Entry *entry, struct error *error)
+static bool listing_append(struct listing *listing, struct answer *answer,
+                           const Axfold__Entry *entry, struct error *error)
 {
-    if (listing->count == 0 || entry->user != listing->last.user)
-        login_find(listing->login, entry->user);
-    axf_view view;
-    if (!view_decode(&view, entry->tensor, error))
-        return false;
-    size_t login_size = strlen(listing->login) + 1;
-    axf_name_info *info =
-        malloc(sizeof *info + 2 * login_size + strlen(entry->name) + strlen(entry->device) + 2);
-    if (!info)
-        return error_set(error, STATUS_NO_MEMORY, "out of memory");
-
-    char *user = (char *)(info + 1);
-    char *path = stpcpy(user, listing->login) + 1;
-    char *name = stpcpy(stpcpy(path, listing->login), "/");
-    char *device = stpcpy(name, entry->name) + 1;
-    stpcpy(device, entry->device);
+    const char *user = answer_login(answer, entry->user);
+    axf_name_info *info = answer_take(answer, 1, sizeof *info);
+    char *path = answer_take(answer, strlen(user) + strlen(entry->name) + 2, 1);
+    if (!info || !path)
+        return answer_check(answer, error);
+    char *name = stpcpy(stpcpy(path, user), "/");
+    stpcpy(name, entry->name);
+    listing->last.name = name;
+    listing->last.user = entry->user;
     *info = (axf_name_info){.name = entry->writable ? name : path,
                             .user = user,
-                            .device = device,
-                            .view = view,
+                            .device = answer_text(answer, entry->device),
                             .size = entry->bytes,
                             .age_ms = (int64_t)entry->age_ms,
                             .ttl_ms = (int64_t)entry->ttl_ms,
                             .flags = entry->shared ? AXF_NAME_SHARE : 0};
-    listing->names[listing->count++] = info;
-    listing->last.name = name;
-    listing->last.owner_case = AXFOLD__KEY__OWNER_USER;
-    listing->last.user = entry->user;
+    // One tensor of a newer dtype must not cost the whole list.
+    struct error fault = {0};
+    if (view_decode(&info->view, entry->tensor, &fault))
+        listing->names[listing->count++] = info;
+    else if (fault.status != STATUS_UNSUPPORTED)
+        return error_set(error, fault.status, "%s", fault.message);
     return true;
 }
 
 static bool listing_apply(const struct completion *completion, const Axfold__Reply *reply,
                           struct error *error)
 {
-    struct listing *listing = completion->target;
+    struct answer *answer = completion->target;
+    struct listing *listing = (struct listing *)answer->handed;
     if (reply->more && reply->n_entries == 0)
         return error_set(error, STATUS_PROTOCOL, "the daemon sent an empty page of names");
-    axf_name_info **names = (axf_name_info **)reallocarray(
-        (void *)listing->names, listing->count + reply->n_entries + 1, sizeof(axf_name_info *));
-    if (!names)
-        return error_set(error, STATUS_NO_MEMORY, "out of memory");
-    listing->names = names;
+    if (listing->count + reply->n_entries > listing->capacity) {
+        listing->capacity = 2 * listing->count + reply->n_entries;
+        const axf_name_info **names =
+            (const axf_name_info **)answer_take(answer, listing->capacity, sizeof(void *));
+        if (!names)
+            return answer_check(answer, error);
+        for (size_t i = 0; i < listing->count; i++)
+            names[i] = listing->names[i];
+        listing->names = names;
+    }
     for (size_t i = 0; i < reply->n_entries; i++)
-        if (!listing_append(listing, reply->entries[i], error))
+        if (!listing_append(listing, answer, reply->entries[i], error))
             return false;
+    if (!answer_check(answer, error))
+        return false;
     if (!reply->more)
-        listing->list = (axf_name_list){listing->count, (const axf_name_info *const *)names};
+        listing->list = (axf_name_list){listing->count, listing->names};
     return true;
 }
 
 static void listing_turn_page(const struct completion *completion, Axfold__Request *message)
 {
-    struct listing *listing = completion->target;
-    listing->page.after = listing->count > 0 ? &listing->last : NULL;
+    struct answer *answer = completion->target;
+    struct listing *listing = (struct listing *)answer->handed;
+    listing->last.owner_case = AXFOLD__KEY__OWNER_USER;
+    listing->page.after = &listing->last;
     message->kind_case = AXFOLD__REQUEST__KIND_LIST;
     message->list = &listing->page;
 }
 
 axf_status axf_name_list_get(axf_name_list **list, axf_client *client, axf_request **request)
 {
-    if (list)
-        *list = NULL;
-    if (!call_begin(client, request))
-        return call_end(client, false);
-    if (!list)
-        return call_end(client,
-                        error_set(&client->error, STATUS_INVALID_ARGUMENT, "the result is NULL"));
-    struct listing *listing = calloc(1, sizeof *listing);
-    if (!listing)
-        return call_end(client, error_set(&client->error, STATUS_NO_MEMORY, "out of memory"));
-    axfold__list__init(&listing->page);
-    axfold__key__init(&listing->last);
-
-    struct completion completion = {.apply = listing_apply,
-                                    .turn_page = listing_turn_page,
-                                    .target = listing,
-                                    .link = &listing->request};
+    struct listing empty = {.page = AXFOLD__LIST__INIT, .last = AXFOLD__KEY__INIT};
     Axfold__Request message = AXFOLD__REQUEST__INIT;
-    listing_turn_page(&completion, &message);
-    bool submitted = request_submit(client, &message, -1, &completion, request);
-    if (submitted)
-        *list = &listing->list;
-    else
-        axf_name_list_release(&listing->list);
-    return call_end(client, submitted);
+    message.kind_case = AXFOLD__REQUEST__KIND_LIST;
+    message.list = &empty.page;
+    return call_end(client, call_begin_making((void *)list, client, request) &&
+                                answer_submit((void *)list, &empty, sizeof empty, client, &message,
+                                              (struct completion){.apply = listing_apply,
+                                                                  .turn_page = listing_turn_page},
+                                              request));
 }
 
 void axf_name_list_release(axf_name_list *list)
 {
-    struct listing *listing = (struct listing *)list;
-    if (!listing)
-        return;
-    if (listing->request)
-        request_drop_target(listing->request);
-    for (size_t i = 0; i < listing->count; i++)
-        free(listing->names[i]);
-    free((void *)listing->names);
-    free(listing);
+    answer_release(list);
 }

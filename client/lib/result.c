@@ -116,8 +116,8 @@ static bool extras_read(struct reduction *reduction, const axf_reduce_options *o
 bool reduction_read(struct reduction *reduction, axf_client *client, const axf_view *whole,
                     const axf_op *ops, size_t op_count, const axf_reduce_options *options)
 {
-    if (options->flags & ~(uint64_t)KNOWN_FLAGS)
-        return error_set(&client->error, STATUS_UNSUPPORTED, "a flag of the reduction is unknown");
+    if (!flags_check(options->flags, KNOWN_FLAGS, "the reduction", &client->error))
+        return false;
     reduction->client = client;
     view_import(&reduction->whole, whole);
     reduction->flags = options->flags;

@@ -65,18 +65,15 @@ axf_status axf_state_create(axf_state **state, axf_client *client, axf_dtype dty
                             const int64_t *shape, const axf_op *ops, size_t op_count,
                             const axf_reduce_options *options, axf_request **request)
 {
-    if (state)
-        *state = NULL;
     axf_reduce_options chosen;
     axf_view whole;
     struct reduction reduction;
-    if (!call_begin(client, request) ||
+    if (!call_begin_making((void *)state, client, request) ||
         !options_read(&chosen, sizeof chosen, options, &client->error) ||
         !view_init_whole(&whole, dtype, rank, shape, &client->error) ||
         !reduction_read(&reduction, client, &whole, ops, op_count, &chosen))
         return call_end(client, false);
-    const char *fault = !state           ? "the result is NULL"
-                        : chosen.outputs ? "a state takes its outputs when it is finished"
+    const char *fault = chosen.outputs ? "a state takes its outputs when it is finished"
                         : chosen.mask || chosen.other
                             ? "a state takes a mask or a second input with each batch"
                         : view_is_endless(&whole) && !(reduction.mask & 1)
@@ -168,12 +165,10 @@ axf_status axf_state_add(axf_state *state, axf_tensor *batch, const axf_batch_op
     axf_client *client = state_client(state);
     axf_batch_options chosen;
     if (!call_begin(client, request) ||
-        !options_read(&chosen, sizeof chosen, options, &client->error) || !state_await(state) ||
-        !tensor_await_source(client, batch))
+        !options_read(&chosen, sizeof chosen, options, &client->error) ||
+        !flags_check(chosen.flags, AXF_BATCH_FLAT, "the batch", &client->error) ||
+        !state_await(state) || !tensor_await_source(client, batch))
         return call_end(client, false);
-    if (chosen.flags & ~(uint64_t)AXF_BATCH_FLAT)
-        return call_end(client, error_set(&client->error, STATUS_UNSUPPORTED,
-                                          "a flag of the batch is unknown"));
     int64_t next[AXF_MAX_RANK] = {state->row_count};
     struct feed feed = {.state = state->buffer,
                         .origin =

@@ -186,14 +186,10 @@ axf_status axf_state_merge(axf_state *state, const void *data, size_t size,
 axf_status axf_state_load(axf_state **state, axf_client *client, const void *data, size_t size,
                           const char *device, axf_request **request)
 {
-    if (state)
-        *state = NULL;
     struct state_reader reader;
-    if (!call_begin(client, request) || !state_reader_open(&reader, client, data, size))
+    if (!call_begin_making((void *)state, client, request) ||
+        !state_reader_open(&reader, client, data, size))
         return call_end(client, false);
-    if (!state)
-        return call_end(client,
-                        error_set(&client->error, STATUS_INVALID_ARGUMENT, "the result is NULL"));
     axf_state *made = state_create(&reader.header.reduction, device, NULL);
     if (made && fit_check(&made->row_count, made, &reader.header) &&
         words_merge(made, &reader, 0, request))
@@ -213,14 +209,10 @@ struct description {
 axf_status axf_state_info_get(axf_state_info **info, axf_client *client, const void *data,
                               size_t size)
 {
-    if (info)
-        *info = NULL;
     struct state_reader reader;
-    if (!call_begin(client, NULL) || !state_reader_open(&reader, client, data, size))
+    if (!call_begin_making((void *)info, client, NULL) ||
+        !state_reader_open(&reader, client, data, size))
         return call_end(client, false);
-    if (!info)
-        return call_end(client,
-                        error_set(&client->error, STATUS_INVALID_ARGUMENT, "the result is NULL"));
     struct description *made = malloc(sizeof *made);
     if (!made)
         return call_end(client, error_set(&client->error, STATUS_NO_MEMORY, "out of memory"));

@@ -92,14 +92,9 @@ static void saving_free(struct saving *saving)
 
 axf_status axf_state_save(axf_saved_state **saved, axf_state *state, axf_request **request)
 {
-    if (saved)
-        *saved = NULL;
     axf_client *client = state_client(state);
-    if (!call_begin(client, request) || !state_await(state))
+    if (!call_begin_making((void *)saved, client, request) || !state_await(state))
         return call_end(client, false);
-    if (!saved)
-        return call_end(client,
-                        error_set(&client->error, STATUS_INVALID_ARGUMENT, "the result is NULL"));
     struct saving *saving = malloc(sizeof *saving);
     if (!saving)
         return call_end(client, error_set(&client->error, STATUS_NO_MEMORY, "out of memory"));

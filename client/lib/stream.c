@@ -27,7 +27,7 @@ axf_status axf_tensor_from_stream(axf_tensor **tensor, axf_client *client, int d
                                   const axf_view *view, const axf_stream_options *options)
 {
     axf_stream_options chosen;
-    if (!tensor_call_begin(tensor, client, NULL) ||
+    if (!call_begin_making((void *)tensor, client, NULL) ||
         !options_read(&chosen, sizeof chosen, options, &client->error) ||
         !view_check_given(view, ENDLESS, &client->error))
         return call_end(client, false);

@@ -105,14 +105,6 @@ bool view_check_given(const axf_view *given, int64_t size, struct error *error)
     return view_check(&view, size, error);
 }
 
-bool tensor_call_begin(axf_tensor **tensor, axf_client *client, axf_request **request)
-{
-    if (tensor)
-        *tensor = NULL;
-    return call_begin(client, request) &&
-           (tensor || error_set(&client->error, STATUS_INVALID_ARGUMENT, "the result is NULL"));
-}
-
 axf_status tensor_call_end(axf_tensor **tensor, axf_client *client, struct buffer *buffer,
                            const axf_view *view, axf_request **request)
 {
@@ -137,13 +129,11 @@ axf_status axf_tensor_create(axf_tensor **tensor, axf_client *client, axf_dtype 
 {
     axf_tensor_options chosen;
     struct view packed;
-    if (!tensor_call_begin(tensor, client, request) ||
+    if (!call_begin_making((void *)tensor, client, request) ||
         !options_read(&chosen, sizeof chosen, options, &client->error) ||
+        !flags_check(chosen.flags, AXF_TENSOR_EXPORTABLE, "the tensor", &client->error) ||
         !view_init_given(&packed, dtype, rank, shape, &client->error))
         return call_end(client, false);
-    if (chosen.flags & ~(uint64_t)AXF_TENSOR_EXPORTABLE)
-        return call_end(client, error_set(&client->error, STATUS_UNSUPPORTED,
-                                          "a flag of the tensor is unknown"));
     bool exportable = chosen.flags & AXF_TENSOR_EXPORTABLE;
     if (exportable && !chosen.device)
         return call_end(client,
@@ -174,7 +164,7 @@ axf_status axf_tensor_from_file(axf_tensor **tensor, axf_client *client, int des
                                 const axf_view *view, axf_request **request)
 {
     int64_t size = 0;
-    if (!tensor_call_begin(tensor, client, request) ||
+    if (!call_begin_making((void *)tensor, client, request) ||
         !file_measure(&size, descriptor, &client->error) ||
         !view_check_given(view, size, &client->error))
         return call_end(client, false);
@@ -185,7 +175,7 @@ axf_status axf_tensor_from_file(axf_tensor **tensor, axf_client *client, int des
 axf_status axf_tensor_from_memory(axf_tensor **tensor, axf_client *client, const void *data,
                                   size_t size, const axf_view *view)
 {
-    if (!tensor_call_begin(tensor, client, NULL))
+    if (!call_begin_making((void *)tensor, client, NULL))
         return call_end(client, false);
     if ((!data && size > 0) || size >= ENDLESS)
         return call_end(client, error_set(&client->error, STATUS_INVALID_ARGUMENT,
@@ -198,7 +188,7 @@ axf_status axf_tensor_from_memory(axf_tensor **tensor, axf_client *client, const
 axf_status axf_tensor_from_view(axf_tensor **tensor, axf_tensor *base, const axf_view *view)
 {
     axf_client *client = tensor_client(base);
-    if (!tensor_call_begin(tensor, client, NULL) ||
+    if (!call_begin_making((void *)tensor, client, NULL) ||
         (!base->view.dtype && !buffer_await(base->buffer)) ||
         !view_check_given(view, base->buffer->size, &client->error))
         return call_end(client, false);

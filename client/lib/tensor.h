@@ -16,14 +16,14 @@ struct axf_tensor {
 // NULL for a NULL tensor.
 axf_client *tensor_client(const axf_tensor *tensor);
 
-// Starts a public call that makes a tensor.
-bool tensor_call_begin(axf_tensor **tensor, axf_client *client, axf_request **request);
-// Ends it, and takes the reference to the buffer, which is NULL if making that failed.
+// Ends a public call that makes a tensor, and takes the reference to the buffer, which is NULL if
+// making that failed.
 axf_status tensor_call_end(axf_tensor **tensor, axf_client *client, struct buffer *buffer,
                            const axf_view *view, axf_request **request);
 
 void view_import(struct view *view, const axf_view *from);
 void view_export(axf_view *view, const struct view *from);
+// A dtype from a newer daemon is STATUS_UNSUPPORTED.
 bool view_decode(axf_view *view, const Axfold__Tensor *message, struct error *error);
 // For a caller's view, over a buffer of `size` bytes or, if that is ENDLESS, over a stream.
 bool view_check_given(const axf_view *given, int64_t size, struct error *error);

@@ -1,13 +1,6 @@
 // Asking the daemon for events.
 #include "client/lib/answer.h"
 
-#include <stdlib.h>
-
-struct news {
-    axf_event_list list; // first, so that the caller's pointer leads back here
-    struct answer answer;
-};
-
 static axf_event event_read(struct answer *answer, const Axfold__Event *given, uint64_t sequence)
 {
     bool has_user = given->subject_case == AXFOLD__EVENT__SUBJECT_USER;
@@ -25,45 +18,30 @@ static axf_event event_read(struct answer *answer, const Axfold__Event *given, u
                        .message = answer_text(answer, given->message)};
 }
 
-static bool news_apply(const struct completion *completion, const Axfold__Reply *reply,
-                       struct error *error)
+static bool events_apply(const struct completion *completion, const Axfold__Reply *reply,
+                         struct error *error)
 {
-    struct news *news = completion->target;
+    struct answer *answer = completion->target;
     const Axfold__Events *given = reply->events;
     if (!given || !given->cursor || given->cursor->sequence < given->n_events)
         return error_set(error, STATUS_PROTOCOL, "the daemon sent no events");
 
     size_t count = given->n_events;
-    axf_event *events = answer_take(&news->answer, count, sizeof *events);
-    const axf_event **list = (const axf_event **)answer_take(&news->answer, count, sizeof(void *));
-    for (size_t i = 0; events && list && i < count; i++) {
-        events[i] =
-            event_read(&news->answer, given->events[i], given->cursor->sequence - count + 1 + i);
-        list[i] = &events[i];
-    }
-    if (!answer_check(&news->answer, error))
+    axf_event_list list = {.count = count,
+                           .missed = given->missed,
+                           .cursor = {given->cursor->instance, given->cursor->sequence}};
+    axf_event *events = answer_items((void *)&list.events, answer, count, sizeof *events);
+    for (size_t i = 0; events && i < count; i++)
+        events[i] = event_read(answer, given->events[i], list.cursor.sequence - count + 1 + i);
+    if (!answer_check(answer, error))
         return false;
-    news->list = (axf_event_list){.count = count,
-                                  .events = list,
-                                  .missed = given->missed,
-                                  .cursor = {given->cursor->instance, given->cursor->sequence}};
+    *(axf_event_list *)answer->handed = list;
     return true;
 }
 
 axf_status axf_event_list_get(axf_event_list **list, axf_client *client,
                               const axf_event_cursor *after, axf_request **request)
 {
-    if (list)
-        *list = NULL;
-    if (!call_begin(client, request))
-        return call_end(client, false);
-    if (!list)
-        return call_end(client,
-                        error_set(&client->error, STATUS_INVALID_ARGUMENT, "the result is NULL"));
-    struct news *news = calloc(1, sizeof *news);
-    if (!news)
-        return call_end(client, error_set(&client->error, STATUS_NO_MEMORY, "out of memory"));
-
     Axfold__Cursor cursor = AXFOLD__CURSOR__INIT;
     Axfold__Watch watch = AXFOLD__WATCH__INIT;
     if (after) {
@@ -74,20 +52,13 @@ axf_status axf_event_list_get(axf_event_list **list, axf_client *client,
     Axfold__Request message = AXFOLD__REQUEST__INIT;
     message.kind_case = AXFOLD__REQUEST__KIND_WATCH;
     message.watch = &watch;
-    struct completion completion = {
-        .apply = news_apply, .target = news, .link = &news->answer.request};
-    bool submitted = request_submit(client, &message, -1, &completion, request);
-    if (submitted)
-        *list = &news->list;
-    else
-        axf_event_list_release(&news->list);
-    return call_end(client, submitted);
+    axf_event_list empty = {0};
+    return call_end(client, call_begin_making((void *)list, client, request) &&
+                                answer_submit((void *)list, &empty, sizeof empty, client, &message,
+                                              (struct completion){.apply = events_apply}, request));
 }
 
 void axf_event_list_release(axf_event_list *list)
 {
-    struct news *news = (struct news *)list;
-    if (news)
-        answer_clear(&news->answer);
-    free(news);
+    answer_release(list);
 }

@@ -2,6 +2,8 @@
 #include "tests/integration/service.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static axf_status reduce_try(axf_tensor *input, axf_op op, axf_reduce_options options)
@@ -42,6 +44,31 @@ SERVICE_TEST(bad_requests_are_refused)
     axf_tensor_release(small);
     axf_tensor_release(empty);
     axf_tensor_release(input);
+}
+
+CPU_TEST(a_result_needs_a_place)
+{
+    axf_client *client = service.client;
+    axf_tensor *tensor = tensor_make("cpu", AXF_F32, SHAPE(3));
+    REFUSED(axf_tensor_from_name(NULL, client, "name", NULL), AXF_ERROR_INVALID, "result");
+    REFUSED(axf_name_list_get(NULL, client, NULL), AXF_ERROR_INVALID, "result");
+    REFUSED(axf_export_get(NULL, tensor, NULL), AXF_ERROR_INVALID, "result");
+    REFUSED(axf_info_get(NULL, client, NULL), AXF_ERROR_INVALID, "result");
+    REFUSED(axf_event_list_get(NULL, client, NULL, NULL), AXF_ERROR_INVALID, "result");
+    axf_info *info = &(axf_info){0};
+    cr_expect(axf_info_get(&info, NULL, NULL) == AXF_ERROR_INVALID && !info);
+    axf_tensor_release(tensor);
+}
+
+CPU_TEST(the_users_directory_is_checked_again_on_reconnecting)
+{
+    cr_assert(mkdir("axfold", 0700) == 0 && link("test.sock", "axfold/axfold.sock") == 0);
+    unsetenv("AXFOLD_SOCKET");
+    service_reconnect(NULL);
+    cr_assert_eq(chmod("axfold", 0777), 0);
+    REFUSED(axf_reconnect(service.client), AXF_ERROR_PERMISSION, "only you can write");
+    cr_assert_eq(chmod("axfold", 0700), 0);
+    MUST(axf_reconnect(service.client));
 }
 
 CPU_TEST(a_named_device_is_never_replaced)
