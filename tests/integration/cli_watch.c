@@ -108,6 +108,43 @@ Test(cli_watch, status_and_metrics_count_what_was_done)
         cr_expect(file_holds("prom", samples[i]), "no %s", samples[i]);
 }
 
+// `names` are separated by spaces.
+static void names_expect(const char *path, const char *before, const char *after, const char *names)
+{
+    for (const char *name = names; *name; name += strspn(name, " ")) {
+        char text[128];
+        int length = (int)strcspn(name, " ");
+        snprintf(text, sizeof text, "%s%.*s%s", before, length, name, after);
+        cr_expect(file_holds(path, text), "%s lacks %s", path, text);
+        name += length;
+    }
+}
+
+// Dashboards and scripts depend on each of these.
+Test(cli_watch, the_names_in_status_metrics_and_events_stay)
+{
+    pid_t watcher = follower_start("events", ARGUMENTS("axfold", "watch", "--json"));
+    text_await("events", "\"action\":\"up\"");
+    EXPECT_OUTPUT("21\n", "reduce", "sum", "x.npy");
+    text_await("events", "\"action\":\"disconnect\"");
+    follower_stop(watcher);
+    names_expect("events", "\"", "\":",
+                 "time_us instance sequence kind action user uid pid device bytes duration_ns "
+                 "status message");
+    SHELL_OUTPUT("", "axfold status --json > json && axfold metrics > prom");
+    names_expect("json", "\"", "\":",
+                 "version socket pid instance uptime_ms all_users clients requests devices name "
+                 "description memory_total memory_used buffers jobs jobs_ended jobs_failed "
+                 "job_bytes users user uid refusals quotas device used limit users_omitted queue "
+                 "queue_omitted");
+    names_expect("prom", "# TYPE axfold_", " ",
+                 "build_info uptime_seconds all_users clients requests_total refusals_total "
+                 "device_info device_memory_bytes device_memory_used_bytes device_buffers "
+                 "device_jobs jobs_total job_failures_total job_bytes_total job_duration_seconds "
+                 "user_requests_total user_refusals_total user_jobs_total user_job_bytes_total "
+                 "quota_used_bytes quota_limit_bytes quota_used quota_limit");
+}
+
 // On nanomsg's wire, each side first names its kind of socket. Then each message follows a head of
 // a 1 and its length in 8 big-endian bytes.
 enum {
