@@ -8,6 +8,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from support import daemon_run
 
+import axfold
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -24,6 +26,15 @@ def folder():
     """Unlike tmp_path, it is short enough to hold a socket."""
     with tempfile.TemporaryDirectory(prefix="axfold-") as name:
         yield Path(name)
+
+
+@pytest.fixture
+def elsewhere(folder, monkeypatch):
+    """Points the package at folder/socket, where no daemon is yet."""
+    axfold.disconnect()
+    monkeypatch.setenv("AXFOLD_SOCKET", str(folder / "socket"))
+    yield folder
+    axfold.disconnect()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -22,11 +22,12 @@ def command_json(*arguments):
 
 
 @contextmanager
-def daemon_run(folder):
+def daemon_run(folder, *options, program="axfoldd"):
     """Runs a daemon at folder/socket, with none of the machine's configuration."""
     socket, configuration = folder / "socket", folder / "axfoldd.conf"
     configuration.touch()
-    with subprocess.Popen(["axfoldd", "--socket", socket, "--config", configuration]) as process:
+    command = [program, "--socket", socket, "--config", configuration, *options]
+    with subprocess.Popen(command) as process:
 
         def answers():
             assert process.poll() is None, "the daemon did not start"

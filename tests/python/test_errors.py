@@ -23,6 +23,28 @@ REFUSALS = {
     "mask": (lambda: axfold.sum(X, where=np.ones(4, bool)), ValueError, "mask"),
     "name": (lambda: axfold.sum("@absent"), LookupError, "absent"),
     "device": (lambda: axfold.sum(X, device="cuda:63"), axfold.NoDeviceError, "cuda:63"),
+    "several": (lambda: axfold.reduce(X, "min,max"), ValueError, "as a list"),
+    "nanmean": (lambda: axfold.reduce(X, "nanmean"), ValueError, "'mean' with nan_policy"),
+    "bins": (lambda: axfold.histogram(X, "auto"), ValueError, "bins is a number"),
+    "mask's dtype": (lambda: axfold.sum(X, where=X), ValueError, "int8 or uint8, not float32$"),
+    "name like a dtype": (lambda: axfold.get("f32"), LookupError, " f32$"),
+    "exact state": (lambda: axfold.State("median", X.dtype), ValueError, "approximate=True"),
+    "unknown extent": (lambda: axfold.State("sum", X.dtype, (2, None)), ValueError, "first"),
+    "origin": (
+        lambda: axfold.State("sum", X.dtype, X.shape).add(X, origin=[0]),
+        ValueError,
+        "2 coordinates",
+    ),
+    "joined device": (
+        lambda: axfold.sum(axfold.Concat([X, X]), device="cuda:63"),
+        axfold.NoDeviceError,
+        "cuda:63",
+    ),
+    "joined quantiles' device": (
+        lambda: axfold.median(axfold.Concat([X, X]), device="cuda:63"),
+        axfold.NoDeviceError,
+        "cuda:63",
+    ),
     "extent": (lambda: axfold.empty((2, -1)), ValueError, "negative"),
 }
 
@@ -40,6 +62,26 @@ def test_refusal(call, kind, cause):
 def test_an_unknown_option_is_not_ignored():
     with pytest.raises(TypeError, match="keepdim"):
         axfold.reduce(X, "sum", keepdim=True)
+
+
+@pytest.mark.parametrize("axis", [True, "", 1.0, (0, True)])
+def test_an_axis_is_an_integer(axis):
+    axfold.sum(X, 1), axfold.sum(X, (0, 1))  # equal questions, which are remembered
+    with pytest.raises(TypeError, match="an axis must be an integer"):
+        axfold.sum(X, axis)
+
+
+def test_a_list_of_paths_is_pointed_to_concat():
+    with pytest.raises(TypeError, match="Concat"):
+        axfold.sum(["a.npy", "b.npy"])
+
+
+def test_options_that_contradict_a_file_or_each_other(folder):
+    np.save(folder / "x.npy", X)
+    with pytest.raises(axfold.InputError, match="dtype='int8' contradicts .* float32"):
+        axfold.sum(axfold.File(folder / "x.npy", dtype=np.int8))
+    with pytest.raises(axfold.InvalidError, match="endian"):
+        axfold.sum(axfold.File(folder / "x.npy", dtype=">f4", offset=0, endian="little"))
 
 
 def test_bad_files(folder):

@@ -1,5 +1,6 @@
 """Every kind of input, resident tensors, running states, describe and diff."""
 
+import dataclasses
 import json
 import pickle
 import subprocess
@@ -87,9 +88,41 @@ def test_concat(folder):
     paths = [folder / "a.npy", folder / "b.npy"]
     np.save(paths[0], X[:1])
     np.save(paths[1], X[1:])
-    found = axfold.reduce(axfold.Concat(*paths), ["argmax", "median"], axis=0)
+    found = axfold.reduce(axfold.Concat(paths), ["argmax", "median"], axis=0)
     assert_array_equal(found["argmax"], X.argmax(axis=0))
     assert_array_equal(found["median"], np.median(X, axis=0))
+
+
+def test_concat_takes_a_list_as_numpy_does():
+    assert_array_equal(axfold.sum(axfold.Concat([X, X]), 0), np.concatenate([X, X]).sum(0))
+
+
+@pytest.mark.parametrize("options", [{"axis": 0}, {"axis": ()}, {"where": [True, False]}])
+def test_joined_tables_must_agree_in_their_columns(folder, options):
+    paths = [folder / "ab.csv", folder / "ba.csv"]
+    paths[0].write_text("a,b\n1,2\n")
+    paths[1].write_text("b,a\n3,4\n")
+    assert axfold.contents(paths[1]) == {"ba": axfold.Layout((None, 2), "float64", ("b", "a"))}
+    assert axfold.sum(axfold.Concat(paths)) == 10
+    with pytest.raises(axfold.InvalidError, match="ba.csv.* columns="):
+        axfold.sum(axfold.Concat(paths), **options)
+
+
+def test_an_option_that_changes_in_place_is_read_again():
+    class Limit:  # hashed by its identity, as PyTorch's tensors are
+        value = 0.0
+
+        def __float__(self):
+            return self.value
+
+    limit = Limit()
+    assert axfold.reduce(X, ops="count_beyond", limit=limit) == 23
+    limit.value = 500.0
+    assert axfold.reduce(X, ops="count_beyond", limit=limit) == 1
+
+
+def test_each_histogram_finds_its_own_range():
+    assert [axfold.histogram(X * scale, 1)[1][1] for scale in (1, 2)] == [529, 1058]
 
 
 def test_resident_tensors(resident):
@@ -131,6 +164,12 @@ def test_a_state_takes_batches_and_survives_pickling():
     assert_array_equal(found["argmax"], X.argmax(axis=0))
 
 
+def test_a_state_takes_one_number_as_a_shape_or_a_row():
+    assert axfold.State("sum", X.dtype, X.size).add(X).result() == X.sum()
+    state = axfold.State("argmax", X.dtype, (None, 6)).add(X, origin=np.array(2))
+    assert state.result() == 12 + X.argmax()
+
+
 def test_the_command_reads_a_saved_state(folder):
     saved = axfold.State("sum", X.dtype, X.shape).add(X).to_bytes()
     (folder / "x.state").write_bytes(saved)
@@ -153,7 +192,7 @@ def test_describe(folder):
     x = np.array([[0, 1, np.nan], [4, 0, 7]], dtype=np.float16)
     found = axfold.describe(x)
     assert (found.shape, found.size, found.min, found.max) == ((2, 3), 6, 0, 7)
-    assert (found.zeros, found.nans, found.infinities) == (2, 1, 0)
+    assert (found.zeros, found.count_nan, found.count_inf) == (2, 1, 0)
     assert_allclose([found.mean, found.std], [2.4, np.nanstd(x.astype(float))], rtol=2e-6)
     np.savez(folder / "x.npz", a=x, b=X)
     every = axfold.describe_all(folder / "x.npz")
@@ -166,11 +205,21 @@ def test_diff():
     assert axfold.diff(X, y[:2]).verdict == "shape"
     y[2, 3] += 0.5
     found = axfold.diff(X, y)
-    assert (found.verdict, found.differs, found.mismatches) == ("different", True, 1)
+    assert (found.verdict, found.differs, found.count_mismatch) == ("different", True, 1)
     assert found.max_abs_diff == 0.5
     assert_allclose(found.rel_l2_error, 0.5 / np.linalg.norm(y), rtol=1e-12)
     assert axfold.diff(X, y, atol=0.5).verdict == "close"
     assert not axfold.diff(X, y, where=X == y).differs
+
+
+def test_fields_have_the_names_and_values_of_the_commands_json(folder):
+    path = folder / "x.npy"
+    np.save(path, X.astype(np.float64))
+    (described,), (compared,) = command_json("describe", path), command_json("diff", path, path)
+    for op, result in described["results"].items():
+        assert [getattr(axfold.describe(path), op)] == result["values"]
+    fields = dataclasses.asdict(axfold.diff(path, path))
+    assert fields == {key: compared[key] for key in fields}
 
 
 def test_diff_of_files_pairs_their_tensors_by_name(folder):

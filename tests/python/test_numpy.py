@@ -179,6 +179,15 @@ def test_quantiles(case, fractions):
     assert_same(axfold.median(x, axis), np.quantile(wide, 0.5, -1).astype(float_result(x)))
 
 
+@pytest.mark.parametrize("q", [50, [], [[75, 0], [25, 75]], np.arange(101)[::-1]])
+@pytest.mark.parametrize("axis", [None, 0])
+def test_q_has_any_shape_and_more_values_than_a_request(q, axis):
+    x = np.arange(15.0).reshape(5, 3) ** 2
+    found, expected = axfold.percentile(x, q=q, axis=axis), np.percentile(x, q=q, axis=axis)
+    assert type(found) is type(expected)
+    assert_same(found, expected)
+
+
 @given(arrays(dtypes=FLOATS + INTEGERS[1:4]), st.integers(1, 40), st.sampled_from([None, (-2, 5)]))
 def test_histogram(x, bins, span):
     expected = np.histogram(x.astype(np.float64), bins, span)

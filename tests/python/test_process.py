@@ -1,11 +1,13 @@
 """The GIL, Ctrl-C, threads, fork, and daemons that come and go."""
 
+import fcntl
 import gc
 import multiprocessing
 import os
 import signal
 import subprocess
 import sys
+import termios
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -28,15 +30,6 @@ def endless():
     os.close(descriptor)
 
 
-@pytest.fixture
-def elsewhere(folder, monkeypatch):
-    """Points the package at folder/socket, where no daemon is yet."""
-    axfold.disconnect()
-    monkeypatch.setenv("AXFOLD_SOCKET", str(folder / "socket"))
-    yield folder
-    axfold.disconnect()
-
-
 def in_child(function):
     def run():
         function()
@@ -48,14 +41,13 @@ def in_child(function):
     assert child.exitcode == 0
 
 
-def interrupted(call, meanwhile=lambda: None):
-    """Once the daemon is at work on `call`, another thread runs `meanwhile` and sends Ctrl-C."""
-
+def interrupted(call, meanwhile=lambda: None, under_way=lambda: job_count() == 1):
+    """Once `call` is under way, another thread runs `meanwhile` and sends Ctrl-C."""
     ended = threading.Event()
 
     def interrupt():
         try:
-            wait_until(lambda: ended.is_set() or job_count() == 1)
+            wait_until(lambda: ended.is_set() or under_way())
             return meanwhile()
         finally:
             if not ended.is_set():
@@ -82,6 +74,21 @@ def test_ctrl_c_stops_the_call_and_the_daemons_work(endless, function):
     assert axfold.sum([1, 2]) == 3
 
 
+@pytest.mark.parametrize("start", [b"\x93NUMPY", b"1,2\n" * 9000], ids=["header", "table"])
+def test_ctrl_c_stops_the_wait_for_a_silent_pipe(start):
+    reader, writer = os.pipe()
+
+    def is_drained():
+        return fcntl.ioctl(reader, termios.FIONREAD, bytes(4)) == bytes(4)
+
+    try:
+        os.write(writer, start)
+        interrupted(lambda: axfold.sum(f"/proc/self/fd/{reader}"), under_way=is_drained)
+    finally:
+        os.close(reader)
+        os.close(writer)
+
+
 def test_another_thread_runs_and_reduces_during_a_call(endless):
     assert interrupted(lambda: axfold.sum(endless), lambda: axfold.sum([1, 2])) == 3
 
@@ -91,6 +98,16 @@ def test_a_fork_during_a_call_leaves_the_child_able_to_reduce(endless):
         assert axfold.sum([1, 2]) == 3
 
     interrupted(lambda: axfold.sum(endless), lambda: in_child(child))
+
+
+def test_a_fork_while_a_state_is_in_use_leaves_it_stale_and_not_locked(endless):
+    state = axfold.State("sum", np.float32)
+
+    def child():
+        with pytest.raises(axfold.StaleError, match="parent"):
+            state.result()
+
+    interrupted(lambda: state.add(endless), lambda: in_child(child))
 
 
 def test_threads_get_their_own_answers():
@@ -161,6 +178,7 @@ def test_a_daemon_dies_during_a_call_and_another_takes_over(elsewhere, endless):
         finally:
             daemon.kill()
         assert isinstance(call.exception(PATIENCE), axfold.DisconnectedError)
+    assert not axfold.is_shared(x)
     with daemon_run(elsewhere):
         assert axfold.sum(x) == 10000
         with pytest.raises(axfold.StaleError):

@@ -15,7 +15,7 @@ def test_views_are_shared_and_copies_are_not():
     x = axfold.empty((5, 7), np.int16)
     assert (x.shape, x.dtype, x.flags.writeable) == ((5, 7), np.int16, True)
     assert all(map(axfold.is_shared, [x, x.T, x[::-2, 3], x.view(np.uint8)]))
-    assert not any(map(axfold.is_shared, [x.copy(), x + 1]))
+    assert not any(map(axfold.is_shared, [x.copy(), x + 1, "x.npy", "@x"]))
 
 
 def test_the_client_never_reads_a_shared_array():

@@ -54,9 +54,9 @@ from axfold._functions import (
     sumsq,
     var,
 )
-from axfold._inputs import Concat, Input, Layout, contents
+from axfold._inputs import Concat, Input, Layout, contents, is_shared
 from axfold._library import lib as _lib
-from axfold._memory import empty, is_shared
+from axfold._memory import empty
 from axfold._names import get, names, put, remove, resident
 from axfold._question import (
     Axis,

@@ -11,39 +11,22 @@ another socket is named; each time its generation rises, and the handles of earl
 import collections
 import ctypes
 import os
-import re
 import threading
 from collections.abc import Callable
 from ctypes import byref, c_void_p
 from typing import NamedTuple, NoReturn, TypeVar
 
-from axfold import _errors
-from axfold._library import ConnectOptions, Failure, Info, lib, milliseconds, python_function, text
+from axfold import _errors, _failures
+from axfold._arguments import milliseconds, text
+from axfold._constants import AXF_CONNECT_START, AXF_ERROR_NO_DAEMON
+from axfold._library import ConnectOptions, Failure, Info, lib, python_function
 
 T = TypeVar("T")
 
 # More would gain little, since the daemon spreads each large job over all its cores, and a user's
 # quota of connections must serve dozens of workers.
 _CONNECTION_COUNT = 4
-_CONNECT_START = 1
-_NO_DAEMON = 9
 
-_ERRORS: dict[int, type[_errors.Error]] = {
-    1: _errors.InvalidError,
-    2: _errors.NotFoundError,
-    3: _errors.OutOfMemoryError,
-    4: _errors.LimitError,
-    5: _errors.PermissionDeniedError,
-    6: _errors.InputError,
-    7: _errors.UnsupportedError,
-    _NO_DAEMON: _errors.NoDaemonError,
-    10: _errors.DisconnectedError,
-    11: _errors.NoDeviceError,
-    12: _errors.DeviceLostError,
-    13: _errors.TimedOutError,
-    100: _errors.StaleError,
-    101: _errors.StaleError,
-}
 _restore_exception = python_function("PyErr_Restore", None, c_void_p, c_void_p, c_void_p)
 
 
@@ -56,9 +39,10 @@ class _Settings(NamedTuple):
 _settings = _Settings()
 
 
-def failure_text(cause: bytes) -> str:
-    """The formats speak of the command's options, which here are keywords."""
-    return re.sub(r"(?<= )--([a-z]+)\b", r"\1=", cause.decode(errors="replace"))
+def _settings_get() -> _Settings:
+    if _settings.socket is not None:
+        return _settings
+    return _Settings(os.environb.get(b"AXFOLD_SOCKET") or None, *_settings[1:])
 
 
 def _daemon_find() -> bytes | None:
@@ -73,7 +57,7 @@ def _daemon_find() -> bytes | None:
 
 
 class Connection:
-    """All but `run`, `release` and `close` are for the work that `run` is running."""
+    """A client and its lock. The methods from `make` to `synchronize` are for work in `run`."""
 
     def __init__(self) -> None:
         self.client: int | None = None
@@ -98,7 +82,7 @@ class Connection:
                     raise RuntimeError("axfold was called from within one of its own calls")
                 try:
                     self.busy = True
-                    if connected:
+                    if connected and not self.is_alive():
                         self._connect()
                     return work(self)
                 finally:
@@ -150,27 +134,25 @@ class Connection:
 
     def check(self, status: int) -> None:
         if status:
-            self._raise_interruption()
-            for witness in self.witnesses:
-                witness()
-            message = lib.axf_message(self.client).decode(errors="replace")
-            raise _ERRORS.get(status, _errors.Error)(message)
+            self._raise_cause()
+            raise _failures.of_status(status, lib.axf_message(self.client))
 
-    def fail(
-        self, failure: "ctypes.Array[ctypes.c_char]", kind: type[_errors.Error], subject: str = ""
-    ) -> NoReturn:
+    def fail(self, failure: Failure, kind: type[_errors.Error], subject: str = "") -> NoReturn:
         """Raises a failure of the formats: as `kind`, unless it was the library's."""
-        self._raise_interruption()
-        for witness in self.witnesses:
-            witness()
-        kind = _ERRORS.get(lib.axp_failure_status(failure, self.client), kind)
-        raise kind(subject + failure_text(failure.value))
+        self._raise_cause()
+        if failure.status:
+            raise _failures.of_status(failure.status, failure.text, subject)
+        raise kind(subject + _failures.reword(failure.text))
+
+    def is_alive(self) -> bool:
+        """Whether its client is connected, and to the daemon that is wanted now."""
+        return self._settings == _settings_get() and bool(lib.axp_client_is_alive(self.client))
 
     def synchronize(self) -> None:
         """Waits for what this process's own kernels are writing to resident tensors."""
         failure = Failure()
         if not lib.axp_cuda_synchronize(failure):
-            raise _errors.DeviceLostError(f"this process's own GPU work: {failure.value.decode()}")
+            raise _errors.DeviceLostError(f"this process's own GPU work: {failure.text.decode()}")
 
     def forget_parent(self) -> None:
         """In a new child, whose other threads are gone, perhaps from within the library."""
@@ -182,6 +164,11 @@ class Connection:
             self.client = None
             self.busy = False
         self.close()
+
+    def _raise_cause(self) -> None:
+        self._raise_interruption()
+        for witness in self.witnesses:
+            witness()
 
     def _raise_interruption(self) -> None:
         if self.exception[0]:
@@ -215,12 +202,7 @@ class Connection:
         lib.axf_disconnect(client)
 
     def _connect(self) -> None:
-        settings = _settings
-        if settings.socket is None:
-            settings = _Settings(os.environb.get(b"AXFOLD_SOCKET") or None, *settings[1:])
-        if settings == self._settings and lib.axp_client_is_alive(self.client):
-            return
-        self._settings = settings
+        settings = self._settings = _settings_get()
         options = ConnectOptions(
             socket=settings.socket,
             timeout_ms=settings.timeout_ms,
@@ -228,8 +210,8 @@ class Connection:
             progress_context=ctypes.addressof(self.exception),
         )
         status = self._open(options)
-        if status == _NO_DAEMON and settings.start and settings.socket is None:
-            options.flags = _CONNECT_START
+        if status == AXF_ERROR_NO_DAEMON and settings.start and settings.socket is None:
+            options.flags = AXF_CONNECT_START
             options.daemon = _daemon_find()
             status = self._open(options)
         try:
@@ -306,7 +288,7 @@ def connect(
     """Choose the daemon for this process and its forked children, and connect to it now.
 
     It is optional: the first call that needs a daemon connects with these defaults. It begins with
-    `disconnect`.
+    `disconnect`, so call it before `empty`, `put` or `State`.
 
     Args:
         socket: By default $AXFOLD_SOCKET, else the system's socket, else the user's own.

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from axfold._arguments import text
 from axfold._errors import DTypeError
-from axfold._library import lib, text
+from axfold._library import lib
 
 # NumPy's or ml_dtypes' name, the library's name, and DLPack's code.
-_TABLE = (
+TABLE = (
     ("bool", "bool", 6),
     *((f"int{bits}", f"i{bits}", 0) for bits in (8, 16, 32, 64)),
     *((f"uint{bits}", f"u{bits}", 1) for bits in (8, 16, 32, 64)),
@@ -20,9 +21,9 @@ _TABLE = (
     ("float8_e4m3fn", "f8e4m3", 10),
     ("float8_e5m2", "f8e5m2", 12),
 )
-_NUMBERS: dict[str, int] = {name: lib.axf_dtype_from_name(own.encode()) for name, own, _ in _TABLE}
+_NUMBERS: dict[str, int] = {name: lib.axf_dtype_from_name(own.encode()) for name, own, _ in TABLE}
 NAMES = {number: name for name, number in _NUMBERS.items()}
-DLPACK_CODES = {_NUMBERS[name]: code for name, _, code in _TABLE}
+DLPACK_CODES = {_NUMBERS[name]: code for name, _, code in TABLE}
 FROM_DLPACK = {(code, 8 * lib.axf_dtype_size(n)): n for n, code in DLPACK_CODES.items()}
 
 

@@ -58,4 +58,4 @@ class DeviceLostError(Error):
 
 
 class TimedOutError(Error, TimeoutError):
-    """The timeout of `connect` ran out, and the work was cancelled."""
+    """A request took longer than the timeout given to `connect`, and was cancelled."""

@@ -1,29 +1,29 @@
 """Files, which are parsed in this process by the code that the command uses."""
 
 import dataclasses
+import math
 import os
 from collections.abc import Sequence
-from ctypes import byref, c_int64, c_void_p
+from ctypes import POINTER, byref, c_char_p, c_int64, c_void_p, cast
 from typing import Literal
 
 from numpy.typing import DTypeLike
 
 from axfold import _dtypes
-from axfold._connection import Connection, failure_text
-from axfold._errors import InputError, InvalidError
-from axfold._library import (
-    MAX_RANK,
-    UNKNOWN_EXTENT,
-    Failure,
-    View,
-    int64_array,
-    integer,
-    integers,
-    lib,
-    text,
+from axfold._arguments import int64_array, integer, integers, text_optional
+from axfold._connection import Connection
+from axfold._constants import (
+    AXF_BIG_ENDIAN,
+    AXF_LITTLE_ENDIAN,
+    AXF_MAX_RANK,
+    AXF_NATIVE_ENDIAN,
+    AXF_UNKNOWN_EXTENT,
 )
+from axfold._errors import InputError, InvalidError
+from axfold._failures import reword
+from axfold._library import Failure, View, lib
 
-_ENDIANS = {None: 0, "little": 1, "big": 2}
+_ENDIANS = {None: AXF_NATIVE_ENDIAN, "little": AXF_LITTLE_ENDIAN, "big": AXF_BIG_ENDIAN}
 _DECIMALS = {None: b"\0", ".": b".", ",": b","}
 
 
@@ -63,23 +63,28 @@ class OpenFile:
             raise InvalidError(f"endian is 'little' or 'big', not {file.endian!r}")
         if file.decimal not in _DECIMALS:
             raise InvalidError(f"decimal is '.' or ',', not {file.decimal!r}")
-        if file.offset is not None and file.offset < 0:
-            raise InvalidError(f"the offset {file.offset} is negative")
+        offset = None if file.offset is None else integer(file.offset, "the offset")
+        if offset is not None and offset < 0:
+            raise InvalidError(f"the offset {offset} is negative")
         dtype, endian = 0, _ENDIANS[file.endian]
         if file.dtype is not None:
             dtype = _dtypes.parse(file.dtype)
-            endian = endian or (_ENDIANS["big"] if _dtypes.is_swapped(file.dtype) else 0)
+            if _dtypes.is_swapped(file.dtype):
+                if endian == AXF_LITTLE_ENDIAN:
+                    raise InvalidError(f"endian is 'little', and the dtype {file.dtype} is not")
+                endian = AXF_BIG_ENDIAN
         shape = None if file.shape is None else _raw_shape(file.shape)
         arguments = (
             os.fsencode(os.path.join(os.curdir, self.path) if self.path == "-" else self.path),
-            None if file.match is None else text(file.match, "match"),
-            None if file.columns is None else text(file.columns, "columns"),
+            text_optional(file.match, "match"),
+            text_optional(file.columns, "columns"),
             _DECIMALS[file.decimal],
             dtype,
             None if shape is None else int64_array(shape),
             len(shape or ()),
-            None if file.offset is None else byref(c_int64(integer(file.offset, "the offset"))),
+            None if offset is None else byref(c_int64(offset)),
             endian,
+            connection.exception,
         )
 
         # The C side goes on pointing into the arguments, so they last as long as this function.
@@ -92,7 +97,7 @@ class OpenFile:
         finally:
             connection.defer(close, made.value)
         if not opened:
-            raise InputError(f"{self.path}: {failure_text(failure.value)}")
+            connection.fail(failure, InputError, f"{self.path}: ")
         self.address = made.value
         self.count: int = lib.axp_file_count(made)
         self._connection = connection
@@ -100,11 +105,12 @@ class OpenFile:
     def name(self, index: int) -> str:
         return os.fsdecode(lib.axp_file_name(self.address, index))
 
-    def labels(self, index: int) -> list[bytes]:
-        labels: list[bytes] = []
-        while (label := lib.axp_file_label(self.address, index, len(labels))) is not None:
-            labels.append(label)
-        return labels
+    def columns(self, index: int) -> tuple[str, ...] | None:
+        labels = cast(lib.axp_file_labels(self.address, index), POINTER(c_char_p))
+        if not labels:
+            return None
+        count = math.prod(self.view(index).extents[1:])
+        return tuple(map(os.fsdecode, labels[:count]))
 
     def subject(self, index: int) -> str:
         """How a message about a tensor begins."""
@@ -112,7 +118,7 @@ class OpenFile:
 
     def check(self, index: int) -> None:
         if cause := lib.axp_file_cause(self.address, index):
-            raise InputError(self.subject(index) + failure_text(cause))
+            raise InputError(self.subject(index) + reword(cause))
 
     def check_single(self) -> None:
         if self.count == 0:
@@ -130,12 +136,12 @@ class OpenFile:
     def spool(self, index: int) -> None:
         """Lets a tensor that is decoded or piped be read more than once."""
         failure = Failure()
-        if not lib.axp_file_spool(self.address, index, self._connection.exception, failure):
+        if not lib.axp_file_spool(self.address, index, failure):
             self._connection.fail(failure, InputError, self.subject(index))
 
     def measure(self, index: int) -> View:
         """The view, with a first extent that is known."""
-        if UNKNOWN_EXTENT in self.view(index).extents:
+        if AXF_UNKNOWN_EXTENT in self.view(index).extents:
             self.spool(index)
         return self.view(index)
 
@@ -152,9 +158,9 @@ class OpenFile:
 
 
 def _raw_shape(shape: int | Sequence[int]) -> tuple[int, ...]:
-    extents = integers(shape, "extent")
-    if len(extents) > MAX_RANK or extents.count(-1) > 1 or min(extents, default=0) < -1:
+    extents = integers(shape, "an extent")
+    if len(extents) > AXF_MAX_RANK or extents.count(-1) > 1 or min(extents, default=0) < -1:
         raise InvalidError(
-            f"{extents} is no shape: it has up to {MAX_RANK} extents, of which one may be -1"
+            f"{extents} is no shape: it has up to {AXF_MAX_RANK} extents, of which one may be -1"
         )
     return extents

@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from axfold._constants import AXF_QUANTILE, QUANTILES_MAX
 from axfold._errors import InvalidError
 from axfold._inputs import Concat, Input
-from axfold._library import MAX_OPS
 from axfold._question import (
-    QUANTILE,
     Axis,
     HistogramOptions,
     Options,
@@ -136,32 +135,27 @@ def median(x: Input | Concat, /, axis: Axis = None, **options: Unpack[QuantileOp
 
 def _quantiles(x: Input | Concat, q: ArrayLike, whole: int, axis: Axis, options: Any) -> Any:
     asked = np.asarray(q, np.float64)
-    numbers: list[float] = asked.ravel().tolist()
-    if not numbers:
-        raise InvalidError("q is empty")
-    for number in numbers:
+    for number in asked.flat:
         if not 0 <= number <= whole:
             raise InvalidError(f"q goes from 0 to {whole}, and {number} is out of range")
-    terms = [Term(repr(number / whole), QUANTILE, number / whole) for number in numbers]
-    distinct = list({term.parameter: term for term in terms}.values())
-    values: dict[float, Any] = {}
-    for first in range(0, len(distinct), MAX_OPS):
-        batch = distinct[first : first + MAX_OPS]
-        results = ask(x, batch, axis, dict(options))
-        values.update((term.parameter, results[term.name]) for term in batch)
-    stacked = np.stack([values[term.parameter] for term in terms])
-    return stacked.reshape(asked.shape + stacked.shape[1:])[()]
+    fractions, places = np.unique(asked.ravel() / whole, return_inverse=True)
+    # An empty q gives an empty result, but its other axes and its dtype must still be learnt.
+    terms = [Term(repr(f), AXF_QUANTILE, f) for f in fractions.tolist() or [0.0]]
+    values: list[Any] = []
+    for first in range(0, len(terms), QUANTILES_MAX):
+        values += ask(x, terms[first : first + QUANTILES_MAX], axis, dict(options)).values()
+    return np.stack(values)[places.reshape(asked.shape)]
 
 
 def quantile(
-    x: Input | Concat, q: ArrayLike, /, axis: Axis = None, **options: Unpack[QuantileOptions]
+    x: Input | Concat, /, q: ArrayLike, axis: Axis = None, **options: Unpack[QuantileOptions]
 ) -> Any:
     """Exact quantiles, with NumPy's linear interpolation. The axes of `q` come first."""
     return _quantiles(x, q, 1, axis, options)
 
 
 def percentile(
-    x: Input | Concat, q: ArrayLike, /, axis: Axis = None, **options: Unpack[QuantileOptions]
+    x: Input | Concat, /, q: ArrayLike, axis: Axis = None, **options: Unpack[QuantileOptions]
 ) -> Any:
     """As `quantile`, with `q` from 0 to 100."""
     return _quantiles(x, q, 100, axis, options)

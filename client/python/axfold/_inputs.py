@@ -1,16 +1,19 @@
 """What may be reduced, and how each kind becomes a tensor of the library's."""
 
+import dataclasses
 import os
-from collections.abc import Iterator
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from collections.abc import Iterable, Iterator
+from typing import Any, Protocol, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from axfold import _dtypes
 from axfold._connection import HOME, Connection, idle
+from axfold._constants import AXF_UNKNOWN_EXTENT
 from axfold._errors import InvalidError
 from axfold._files import File, OpenFile
-from axfold._library import UNKNOWN_EXTENT, View, view_of
+from axfold._library import View, view_of
 from axfold._memory import Memory, borrow
 from axfold._resident import Resident, name_attach
 
@@ -32,23 +35,33 @@ class Concat:
     """Several inputs to be reduced as one tensor, one at a time and in bounded memory.
 
     They have one dtype, and are joined along axis 0. If all axes are reduced, any shapes join. A
-    file gives all of its tensors.
+    file gives all of its tensors, and may stand in place of the list.
     """
 
-    def __init__(self, *parts: Input) -> None:
-        if not parts:
+    def __init__(self, inputs: Iterable[Input] | str | os.PathLike[str] | File, /) -> None:
+        self.inputs = (inputs,) if isinstance(inputs, str | os.PathLike | File) else tuple(inputs)
+        if not self.inputs:
             raise InvalidError("there is nothing to join")
-        self.parts = parts
 
 
-class Layout(NamedTuple):
-    """A tensor's shape, and its dtype by NumPy's name. A text table's first extent is None."""
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """What a file's header says of a tensor.
+
+    Attributes:
+        shape: The first extent of a text table is None.
+        dtype: NumPy's name, such as "float32".
+        columns: The names of a text table's columns, if it has any.
+    """
 
     shape: tuple[int | None, ...]
     dtype: str
+    columns: tuple[str, ...] | None = None
 
 
 def prepare(x: Input) -> Operand:
+    if isinstance(x, np.ndarray):  # the commonest, and the checks below are slow
+        return borrow(x)
     if isinstance(x, File | Resident):
         return x
     if isinstance(x, str) and x.startswith("@"):
@@ -57,6 +70,8 @@ def prepare(x: Input) -> Operand:
         return File(x)
     if isinstance(x, Concat):
         raise TypeError("a Concat can only be the first input of a reduction")
+    if isinstance(x, list | tuple) and x and isinstance(x[0], str | os.PathLike | File):
+        raise TypeError("a list of files is not an input; join them with axfold.Concat")
     return borrow(x)
 
 
@@ -65,14 +80,25 @@ def prepare_optional(x: Input | None) -> Operand | None:
 
 
 def need_home(*operands: Operand | None) -> bool:
-    return any(
-        isinstance(operand, Resident) or (isinstance(operand, Memory) and operand.region())
-        for operand in operands
-    )
+    for operand in operands:
+        if isinstance(operand, Resident) or (isinstance(operand, Memory) and operand.region()):
+            return True
+    return False
 
 
 def connection_for(*operands: Operand | None) -> Connection:
     return HOME if need_home(*operands) else idle()
+
+
+def is_shared(x: Input, /) -> bool:
+    """Whether an array is reduced without a copy: it lies within one that `empty` made.
+
+    That ends in a forked child and with the connection. The array is then copied like any other.
+    """
+    operand = prepare(x)
+    if not isinstance(operand, Memory) or not operand.region():
+        return False
+    return HOME.run(Connection.is_alive, connected=False)
 
 
 class Source:
@@ -126,19 +152,22 @@ def attach(
     """The operand's one tensor."""
     if operand is None:
         return None
+    if isinstance(operand, Memory):
+        return operand.attach(connection)
     return Source(operand, connection).single().attach(rereadable=rereadable)
 
 
-def _layout(view: View) -> Layout:
-    shape = tuple(None if extent == UNKNOWN_EXTENT else extent for extent in view.extents)
-    return Layout(shape, _dtypes.NAMES[view.dtype])
+def _layout(file: OpenFile, index: int) -> Layout:
+    view = file.view(index)
+    shape = tuple(None if extent == AXF_UNKNOWN_EXTENT else extent for extent in view.extents)
+    return Layout(shape, _dtypes.NAMES[view.dtype], file.columns(index))
 
 
-def contents(path: str | os.PathLike[str] | File) -> dict[str, Layout]:
+def contents(path: str | os.PathLike[str] | File, /) -> dict[str, Layout]:
     """The tensors of a file, by name. It reads only headers, and needs no daemon."""
 
     def work(connection: Connection) -> dict[str, Layout]:
         file = OpenFile(path if isinstance(path, File) else File(path), connection)
-        return {file.name(index): _layout(file.view(index)) for index in range(file.count)}
+        return {file.name(index): _layout(file, index) for index in range(file.count)}
 
     return Connection().run(work, connected=False)

@@ -1,21 +1,12 @@
-"""The private C library, as ctypes sees it: axfold.h and the shim's shim.h, declared again.
-
-ctypes releases the GIL during each of these calls.
-"""
+"""The private C library, as ctypes sees it: axfold.h and the shim's shim.h, declared again."""
 
 import ctypes
-import operator
 import os
 from ctypes import POINTER, c_bool, c_char, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint64
 from ctypes import c_void_p as pointer
-from typing import Any, ClassVar, SupportsIndex
+from typing import Any, ClassVar
 
-from axfold._errors import InvalidError
-
-MAX_RANK = 16
-MAX_OPS = 64
-UNKNOWN_EXTENT = -1
-BIG_ENDIAN = 2
+from axfold._constants import AXF_MAX_RANK, DIFF_MEASURES, QUESTION_NAME_BYTES
 
 
 class View(ctypes.Structure):
@@ -24,8 +15,8 @@ class View(ctypes.Structure):
         ("byte_order", c_int),
         ("rank", c_int64),
         ("offset", c_int64),
-        ("shape", c_int64 * MAX_RANK),
-        ("strides", c_int64 * MAX_RANK),
+        ("shape", c_int64 * AXF_MAX_RANK),
+        ("strides", c_int64 * AXF_MAX_RANK),
     ]
 
     @property
@@ -51,10 +42,6 @@ class ConnectOptions(Options):
         ("progress", pointer),
         ("progress_context", pointer),
     ]
-
-
-class TensorOptions(Options):
-    _fields_ = [("device", c_char_p), ("flags", c_uint64)]
 
 
 class ReduceOptions(Options):
@@ -131,11 +118,18 @@ class Info(ctypes.Structure):
 
 
 class Findings(ctypes.Structure):
-    _fields_ = [("measures", c_double * 4), ("mismatches", c_int64), ("first", c_int64 * MAX_RANK)]
+    _fields_ = [
+        ("measures", c_double * DIFF_MEASURES),
+        ("mismatches", c_int64),
+        ("first", c_int64 * AXF_MAX_RANK),
+    ]
 
 
-Failure = c_char * 512
-OpName = c_char * 32
+class Failure(ctypes.Structure):
+    _fields_ = [("text", c_char * 512), ("status", c_int)]
+
+
+OpName = c_char * QUESTION_NAME_BYTES
 
 # Each is the result and then the parameters, a letter for each.
 _TYPES: dict[str, Any] = {
@@ -143,83 +137,88 @@ _TYPES: dict[str, Any] = {
     "b": c_bool,
     "c": c_char,
     "d": c_double,
+    "f": POINTER(Failure),
     "i": c_int,
     "p": pointer,
     "s": c_char_p,
     "u": ctypes.c_uint8,
     "z": c_size_t,
 }
-_SIGNATURES = {
-    "axf_version": "s",
-    "axf_dtype_from_name": "i s",
-    "axf_dtype_size": "z i",
-    "axf_op_name": "s i",
-    "axf_op_result_dtype": "i ii",
+# These may wait or copy, and release the GIL meanwhile.
+_SLOW = {
     "axf_connect": "i pp",
     "axf_disconnect": "- p",
-    "axf_message": "s p",
     "axf_tensor_create": "i ppiippp",
-    "axf_tensor_from_memory": "i pppzp",
     "axf_tensor_from_name": "i ppsp",
-    "axf_tensor_from_view": "i ppp",
     "axf_tensor_release": "- p",
-    "axf_tensor_view": "p p",
-    "axf_tensor_data": "p p",
-    "axf_tensor_device": "s p",
     "axf_copy": "i ppp",
     "axf_download": "i pzpp",
     "axf_reduce": "i pppzpp",
-    "axf_result_tensor": "p pz",
-    "axf_result_data": "p pz",
-    "axf_result_device": "s p",
-    "axf_result_release": "- p",
     "axf_state_create": "i ppiippzpp",
     "axf_state_add": "i pppp",
     "axf_state_finish": "i pppp",
     "axf_state_release": "- p",
     "axf_state_save": "i ppp",
-    "axf_saved_state_release": "- p",
     "axf_state_merge": "i ppzpp",
     "axf_state_info_get": "i pppz",
-    "axf_state_info_release": "- p",
     "axf_name_set": "i pspp",
     "axf_name_remove": "i psp",
     "axf_name_list_get": "i ppp",
-    "axf_name_list_release": "- p",
     "axf_export_get": "i ppp",
     "axf_export_release": "- p",
     "axf_info_get": "i ppp",
-    "axf_info_release": "- p",
-    "axp_interpreter_set": "- p",
-    "axp_client_is_alive": "b p",
-    "axp_failure_status": "i pp",
-    "axp_op_parse": "i ps",
-    "axp_op_format": "- pid",
     "axp_range_find": "i pp",
     "axp_edges_fill": "- pp",
     "axp_describe": "i pppps",
     "axp_diff": "i ppppp",
-    "axp_file_open": "b pssscipipip",
+    "axp_resident_create": "i pppsp",
+    "axp_file_open": "b pssscipipipf",
     "axp_file_close": "- p",
+    "axp_file_spool": "b pzf",
+    "axp_file_attach": "b ppzpf",
+    "axp_files_pair": "b ppppf",
+    "axp_join_open": "b pppzpbf",
+    "axp_join_close": "- p",
+    "axp_join_admit": "b ppppf",
+    "axp_join_add": "b ppf",
+    "axp_join_finish": "b ppf",
+    "axp_cuda_find": "b ppf",
+    "axp_cuda_synchronize": "b f",
+    "axp_dlpack_create": "b ppubf",
+}
+# These keep it, since getting it back from a busy thread takes milliseconds.
+_QUICK = {
+    "axf_version": "s",
+    "axf_dtype_from_name": "i s",
+    "axf_dtype_size": "z i",
+    "axf_op_name": "s i",
+    "axf_op_result_dtype": "i ii",
+    "axf_message": "s p",
+    "axf_tensor_from_memory": "i pppzp",
+    "axf_tensor_from_view": "i ppp",
+    "axf_tensor_view": "p p",
+    "axf_tensor_data": "p p",
+    "axf_tensor_device": "s p",
+    "axf_result_tensor": "p pz",
+    "axf_result_data": "p pz",
+    "axf_result_device": "s p",
+    "axf_result_release": "- p",
+    "axf_saved_state_release": "- p",
+    "axf_state_info_release": "- p",
+    "axf_name_list_release": "- p",
+    "axf_info_release": "- p",
+    "axp_interpreter_set": "- p",
+    "axp_client_is_alive": "b p",
+    "axp_op_parse": "i ps",
+    "axp_op_format": "- pid",
     "axp_file_count": "z p",
     "axp_file_name": "s pz",
     "axp_file_view": "p pz",
     "axp_file_cause": "s pz",
-    "axp_file_label": "s pzz",
-    "axp_file_spool": "b pzpp",
-    "axp_file_attach": "b ppzpp",
-    "axp_files_pair": "b ppppp",
-    "axp_join_open": "b pppzpbp",
-    "axp_join_close": "- p",
-    "axp_join_admit": "b pppp",
-    "axp_join_add": "b ppp",
-    "axp_join_finish": "b ppp",
+    "axp_file_labels": "p pz",
     "axp_join_view": "p pz",
     "axp_join_data": "p pz",
     "axp_join_device": "s p",
-    "axp_cuda_find": "b ppp",
-    "axp_cuda_synchronize": "b p",
-    "axp_dlpack_create": "b ppubp",
     "axp_dlpack_name": "p b",
 }
 # In the order of the shim's `struct interpreter`.
@@ -234,20 +233,24 @@ _INTERPRETER = (
 
 
 def _load() -> ctypes.CDLL:
+    path = os.path.join(os.path.dirname(__file__), "libaxfold_python.so")
     try:
-        library = ctypes.CDLL(os.path.join(os.path.dirname(__file__), "libaxfold_python.so"))
+        library, holding = ctypes.CDLL(path), ctypes.PyDLL(path)
     except OSError as error:
         raise ImportError(f"axfold cannot load its library: {error}") from error
-    for name, signature in _SIGNATURES.items():
-        function = getattr(library, name)
+    for name, signature in (_SLOW | _QUICK).items():
+        function = (holding if name in _QUICK else library)[name]
         function.restype = _TYPES[signature[0]]
         function.argtypes = [_TYPES[letter] for letter in signature[2:]]
+        setattr(library, name, function)
     functions = [ctypes.cast(ctypes.pythonapi[name], pointer) for name in _INTERPRETER]
     library.axp_interpreter_set((pointer * len(functions))(*functions))
     return library
 
 
 lib = _load()
+# For a tensor that has no buffer of its own in the daemon, so that its release does not wait.
+view_release = ctypes.PYFUNCTYPE(None, pointer)(("axf_tensor_release", lib))
 
 
 def python_function(name: str, result: Any, *parameters: Any) -> Any:
@@ -258,42 +261,3 @@ def python_function(name: str, result: Any, *parameters: Any) -> Any:
 def view_of(tensor: int) -> View:
     """It is the tensor's, and valid as long as that is."""
     return View.from_address(lib.axf_tensor_view(tensor))
-
-
-def text(value: str, subject: str) -> bytes:
-    """For C, which would stop at a zero."""
-    if not isinstance(value, str):
-        raise TypeError(f"{subject} must be a string, not {type(value).__name__}")
-    if "\0" in value:
-        raise InvalidError(f"{subject} has a null character")
-    return os.fsencode(value)
-
-
-def integer(value: SupportsIndex, subject: str, bits: int = 64) -> int:
-    """For ctypes, which would wrap."""
-    number = operator.index(value)
-    if not -(1 << bits - 1) <= number < 1 << bits - 1:
-        raise InvalidError(f"{subject} {number} is out of range")
-    return number
-
-
-def integers(values: Any, subject: str, bits: int = 64) -> tuple[int, ...]:
-    """One integer or several, as NumPy takes axes and shapes."""
-    try:
-        several = iter(values)
-    except TypeError:
-        several = iter((values,))
-    return tuple(integer(value, subject, bits) for value in several)
-
-
-def int64_array(values: tuple[int, ...]) -> "ctypes.Array[c_int64]":
-    return (c_int64 * len(values))(*values)
-
-
-def milliseconds(seconds: float | None, subject: str) -> int:
-    """None is the library's 0: no limit."""
-    if seconds is None:
-        return 0
-    if not seconds > 0:
-        raise InvalidError(f"{subject} must be a positive number of seconds, or None")
-    return max(1, round(min(seconds * 1000, 2**53)))

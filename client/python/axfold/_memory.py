@@ -6,28 +6,35 @@ import math
 import sys
 import weakref
 from collections.abc import Sequence
-from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_uint8, c_void_p, py_object
+from ctypes import (
+    POINTER,
+    byref,
+    c_char_p,
+    c_int,
+    c_int32,
+    c_int64,
+    c_ssize_t,
+    c_uint8,
+    c_void_p,
+    py_object,
+)
 from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from axfold import _dtypes
+from axfold._arguments import int64_array, integers
 from axfold._connection import HOME, Connection, Handle
+from axfold._constants import AXF_BIG_ENDIAN, AXF_MAX_RANK, AXF_NATIVE_ENDIAN
 from axfold._errors import DTypeError, InvalidError, UnsupportedError
-from axfold._library import (
-    BIG_ENDIAN,
-    MAX_RANK,
-    View,
-    int64_array,
-    integers,
-    lib,
-    python_function,
-)
+from axfold._library import View, lib, python_function, view_release
 
 DL_CPU, DL_CUDA, DL_CUDA_HOST = 1, 2, 3
 _DL_MAJOR = 1
+_PYBUF_READ = 0x100
 
+_memory_view = python_function("PyMemoryView_FromMemory", py_object, c_void_p, c_ssize_t, c_int)
 _capsule_name = python_function("PyCapsule_GetName", c_char_p, py_object)
 _capsule_pointer = python_function("PyCapsule_GetPointer", c_void_p, py_object, c_char_p)
 
@@ -75,8 +82,8 @@ class Memory:
     def __init__(
         self, owner: object, address: int, dtype: int, shape: Sequence[int], strides: Sequence[int]
     ) -> None:
-        if len(shape) > MAX_RANK:
-            raise InvalidError(f"a tensor may have {MAX_RANK} axes, and this has {len(shape)}")
+        if len(shape) > AXF_MAX_RANK:
+            raise InvalidError(f"a tensor may have {AXF_MAX_RANK} axes, and this has {len(shape)}")
         self.owner = owner
         self.begin = self.end = address
         if all(shape):
@@ -86,7 +93,8 @@ class Memory:
                     self.begin += (extent - 1) * stride
                 else:
                     self.end += (extent - 1) * stride
-        self.view = View(dtype, 0, len(shape), address - self.begin, (*shape,), (*strides,))
+        offset = address - self.begin
+        self.view = View(dtype, AXF_NATIVE_ENDIAN, len(shape), offset, (*shape,), (*strides,))
 
     def region(self) -> tuple[Handle, int] | None:
         """The shared memory that holds it, if the daemon has that, and where in it `begin` is."""
@@ -103,9 +111,9 @@ class Memory:
             view = View.from_buffer_copy(self.view)
             view.offset += region[1]
             arguments: tuple[object, ...] = (region[0].address, byref(view))
-            return connection.make(lib.axf_tensor_release, lib.axf_tensor_from_view, *arguments)
+            return connection.make(view_release, lib.axf_tensor_from_view, *arguments)
         arguments = (connection.client, self.begin, self.end - self.begin, byref(self.view))
-        return connection.make(lib.axf_tensor_release, lib.axf_tensor_from_memory, *arguments)
+        return connection.make(view_release, lib.axf_tensor_from_memory, *arguments)
 
 
 def _from_array(array: NDArray[Any]) -> Memory:
@@ -115,7 +123,7 @@ def _from_array(array: NDArray[Any]) -> Memory:
     dtype = _dtypes.of_numpy(array.dtype)
     memory = Memory(array, array.ctypes.data, dtype, array.shape, array.strides)
     if not array.dtype.isnative:
-        memory.view.byte_order = BIG_ENDIAN
+        memory.view.byte_order = AXF_BIG_ENDIAN
     return memory
 
 
@@ -163,12 +171,14 @@ def borrow(x: Any) -> Memory:
     return _from_array(np.asarray(x))
 
 
-def array_read(view: View, data: int) -> NDArray[Any]:
-    """A copy of packed elements, which NumPy owns."""
-    array = np.empty(view.extents, _dtypes.to_numpy(view.dtype))
-    if array.size:
-        ctypes.memmove(array.ctypes.data, data, array.nbytes)
-    return array
+def array_read(view: View, data: int) -> Any:
+    """A copy of packed elements, which NumPy owns: an array, or a scalar if there are no axes."""
+    shape, dtype = view.extents, _dtypes.to_numpy(view.dtype)
+    size = math.prod(shape) * dtype.itemsize
+    if not size:
+        return np.empty(shape, dtype)
+    lent: NDArray[Any] = np.ndarray(shape, dtype, _memory_view(data, size, _PYBUF_READ))
+    return lent.copy() if shape else lent[()]
 
 
 class _SharedBytes:
@@ -195,7 +205,7 @@ def empty(
     number = _dtypes.parse(dtype)
     native = _dtypes.to_numpy(number)
     element = np.dtype(dtype)  # which may be swapped
-    extents = integers(shape, "extent")
+    extents = integers(shape, "an extent")
     size = math.prod(extents) * native.itemsize
 
     def work(connection: Connection) -> _SharedBytes:
@@ -211,12 +221,3 @@ def empty(
         return _SharedBytes(handle, address, size)
 
     return np.asarray(HOME.run(work)).view(element).reshape(extents)
-
-
-def is_shared(x: Any) -> bool:
-    """Whether an array is reduced without a copy: it lies within one that `empty` made.
-
-    That ends in a forked child and with the connection. The array is then copied like any other.
-    """
-    memory = borrow(x)
-    return memory.region() is not None and HOME.run(lambda _: memory.region() is not None)

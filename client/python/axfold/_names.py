@@ -5,38 +5,17 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from axfold._arguments import milliseconds, text, text_optional
 from axfold._connection import HOME, Connection, idle
-from axfold._errors import NoDeviceError, PermissionDeniedError, UnsupportedError
+from axfold._constants import AXF_NAME_SHARE
 from axfold._inputs import Input, Source, prepare
-from axfold._library import NameList, NameOptions, TensorOptions, View, lib, milliseconds, text
+from axfold._library import NameList, NameOptions, lib
 from axfold._resident import Resident, download, name_attach
-
-_EXPORTABLE = 1
-_SHARE = 1
 
 
 def _bare(name: str) -> str:
     text(name, "the name")
     return name.removeprefix("@")
-
-
-def _allocate(connection: Connection, view: View, device: str | None) -> int:
-    def create(device: str, flags: int) -> int:
-        options = TensorOptions(device=text(device, "the device"), flags=flags)
-        arguments = (connection.client, view.dtype, view.rank, view.shape, byref(options), None)
-        return connection.make(lib.axf_tensor_release, lib.axf_tensor_create, *arguments)
-
-    if device is None or device == "auto":
-        try:
-            return _allocate(connection, view, "cuda")
-        except NoDeviceError:
-            return create("cpu", 0)
-    if device != "cpu":
-        try:
-            return create(device, _EXPORTABLE)
-        except (PermissionDeniedError, UnsupportedError):
-            pass  # it can still be reduced, and __dlpack__ says why it cannot be mapped
-    return create(device, 0)
 
 
 def put(
@@ -59,15 +38,15 @@ def put(
         share: Whether other users may read it, as "USER/NAME".
     """
     name, operand = _bare(name), prepare(x)
-    automatic = device in (None, "auto")
-    options = NameOptions(ttl_ms=milliseconds(ttl, "the ttl"), flags=_SHARE if share else 0)
+    wanted = text_optional(device, "the device")
+    options = NameOptions(ttl_ms=milliseconds(ttl, "the ttl"), flags=AXF_NAME_SHARE if share else 0)
 
     def work(connection: Connection) -> Resident:
         source = Source(operand, connection).single()
         view = source.view(measured=True)
         original = source.attach()
-        beside = lib.axf_tensor_device(original)
-        tensor = _allocate(connection, view, beside.decode() if beside and automatic else device)
+        arguments = (connection.client, byref(view), wanted, original)
+        tensor = connection.make(lib.axf_tensor_release, lib.axp_resident_create, *arguments)
         connection.check(lib.axf_copy(tensor, original, None))
         connection.check(lib.axf_name_set(tensor, text(name, "the name"), byref(options), None))
         return Resident(name, connection.keep())

@@ -12,17 +12,29 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from axfold import _dtypes, _library
+from axfold._arguments import integer, integers, text, text_optional
+from axfold._constants import (
+    AXF_COUNT_BEYOND,
+    AXF_FIRST_BEYOND,
+    AXF_HISTOGRAM,
+    AXF_MAX_RANK,
+    AXF_QUANTILE,
+    AXF_REDUCE_APPROXIMATE,
+    AXF_REDUCE_KEEPDIMS,
+    AXF_REDUCE_MAGNITUDES,
+    AXF_REDUCE_OMIT_NAN,
+    QUESTION_MAX_OPS,
+)
 from axfold._errors import InvalidError
 from axfold._inputs import Input
-from axfold._library import MAX_OPS, MAX_RANK, OpName, integer, integers, lib, text, view_of
+from axfold._library import OpName, lib, view_of
 from axfold._memory import array_read
 
 Axis: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
 NanPolicy: TypeAlias = Literal["propagate", "omit"]
 
-QUANTILE, HISTOGRAM = 23, 24
-_BEYOND = (21, 22)
-_KEEPDIMS, _OMIT_NAN, _MAGNITUDES, _APPROXIMATE = 1, 2, 4, 8
+_BEYOND = (AXF_COUNT_BEYOND, AXF_FIRST_BEYOND)
+_IMMUTABLE = frozenset((type(None), bool, int, float, str))
 
 
 class _CommonOptions(TypedDict, total=False):
@@ -125,9 +137,17 @@ def _term_parse(name: str) -> Term:
 
         known = ["median"]
         while known_name := lib.axf_op_name(len(known)):
-            known.append("p50" if len(known) == QUANTILE else known_name.decode())
-        near = difflib.get_close_matches(name, known, n=1)
-        advice = f"did you mean {near[0]!r}?" if near else f"there are {', '.join(known)}"
+            known.append("p50" if len(known) == AXF_QUANTILE else known_name.decode())
+        if "," in name:
+            advice = "give several as a list"
+        elif name in ("quantile", "percentile"):
+            advice = "write one as 'median' or 'p99.9'"
+        elif name.startswith("nan") and name[3:] in known:
+            advice = f"use {name[3:]!r} with nan_policy='omit'"
+        elif near := difflib.get_close_matches(name, known, n=1):
+            advice = f"did you mean {near[0]!r}?"
+        else:
+            advice = f"there are {', '.join(known)}"
         raise InvalidError(f"there is no operation {name!r}; {advice}")
     if fraction.value > 1:
         raise InvalidError(f"{name} is out of range: percentiles go from p0 to p100")
@@ -165,13 +185,13 @@ def _options_check(terms: tuple[Term, ...], options: dict[str, Any]) -> None:
         raise InvalidError("ddof and correction are one option; give only one")
     if options.get("nan_policy", "omit") not in ("propagate", "omit"):
         raise InvalidError(f"nan_policy is 'propagate' or 'omit', not {options['nan_policy']!r}")
-    if "bins" in options and not np.isscalar(options["bins"]):
+    if isinstance(bins := options.get("bins", 0), str) or not np.isscalar(bins):
         raise InvalidError("bins is a number: they are of equal width, over `range`")
 
 
 @dataclasses.dataclass
 class Question:
-    """Plain data, which pickles."""
+    """It pickles, and is never changed, so that calls and threads may share it."""
 
     terms: tuple[Term, ...]
     single: bool  # the answer is one value, and not `Results`
@@ -184,32 +204,69 @@ class Question:
     atol: float
     rtol: float
 
+    def __post_init__(self) -> None:
+        count = len(self.terms)
+        options = _library.ReduceOptions(
+            flags=self.flags,
+            ddof=self.ddof,
+            device=text_optional(self.device, "the device"),
+            parameters=(c_double * count)(*[term.parameter for term in self.terms]),
+            bin_count=self.bins,
+            atol=self.atol,
+            rtol=self.rtol,
+        )
+        if self.axes is not None:
+            options.axes = (c_int * AXF_MAX_RANK)(*self.axes)
+            options.axis_count = len(self.axes)
+        if self.range is not None:
+            options.range_low, options.range_high = self.range
+        self._ops = (c_int * count)(*[term.op for term in self.terms])
+        self._options = options
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Question, tuple(getattr(self, field.name) for field in dataclasses.fields(self))
+
     @classmethod
     def parse(
         cls, ops: str | Iterable[str | Term], axis: Axis, options: dict[str, Any]
     ) -> "Question":
-        named = [ops] if isinstance(ops, str) else ops
+        named = (ops,) if isinstance(ops, str) else tuple(ops)
+        axes = None if axis is None else integers(axis, "an axis", bits=32)
+        # Making one takes as long as a small reduction does, and programs repeat themselves.
+        make = _question_recall if _IMMUTABLE.issuperset(map(type, options.values())) else cls._make
+        return make(named, isinstance(ops, str), axes, **options)
+
+    @classmethod
+    def _make(
+        cls,
+        named: tuple[str | Term, ...],
+        single: bool,
+        axes: tuple[int, ...] | None,
+        /,
+        **options: Any,
+    ) -> "Question":
         terms = tuple(op if isinstance(op, Term) else _term_parse(op) for op in named)
-        if not 0 < len(terms) <= MAX_OPS:
-            raise InvalidError(f"a reduction has 1 to {MAX_OPS} operations, not {len(terms)}")
+        if not 0 < len(terms) <= QUESTION_MAX_OPS:
+            raise InvalidError(
+                f"a reduction has 1 to {QUESTION_MAX_OPS} operations, not {len(terms)}"
+            )
         _options_check(terms, options)
         limit = float(options.get("limit", sys.float_info.max))
-        axes = None if axis is None else integers(axis, "axis", bits=32)
-        if axes and len(axes) > MAX_RANK:
-            raise InvalidError(f"there are more than {MAX_RANK} axes")
-        counted = any(term.op == HISTOGRAM for term in terms)
+        if axes and len(axes) > AXF_MAX_RANK:
+            raise InvalidError(f"there are more than {AXF_MAX_RANK} axes")
+        counted = any(term.op == AXF_HISTOGRAM for term in terms)
         edges = options.get("range")
         if edges is not None:
             low, high = edges
             edges = float(low), float(high)
         return cls(
             terms=tuple(t._replace(parameter=limit) if t.op in _BEYOND else t for t in terms),
-            single=isinstance(ops, str),
+            single=single,
             axes=axes,
-            flags=(_KEEPDIMS if options.get("keepdims") else 0)
-            | (_OMIT_NAN if options.get("nan_policy") == "omit" else 0)
-            | (_MAGNITUDES if options.get("magnitudes") else 0)
-            | (_APPROXIMATE if options.get("approximate") else 0),
+            flags=(AXF_REDUCE_KEEPDIMS if options.get("keepdims") else 0)
+            | (AXF_REDUCE_OMIT_NAN if options.get("nan_policy") == "omit" else 0)
+            | (AXF_REDUCE_MAGNITUDES if options.get("magnitudes") else 0)
+            | (AXF_REDUCE_APPROXIMATE if options.get("approximate") else 0),
             ddof=float(options.get("ddof", options.get("correction", 0))),
             device=options.get("device"),
             bins=integer(options.get("bins", 10), "bins") if counted else 0,
@@ -239,28 +296,10 @@ class Question:
         return self.bins != 0 and self.range is None
 
     def encode(self) -> tuple["Array[c_int]", _library.ReduceOptions]:
-        count = len(self.terms)
-        options = _library.ReduceOptions(
-            flags=self.flags,
-            ddof=self.ddof,
-            parameters=(c_double * count)(*[term.parameter for term in self.terms]),
-            bin_count=self.bins,
-            atol=self.atol,
-            rtol=self.rtol,
-        )
-        if self.axes is not None:
-            options.axes = (c_int * MAX_RANK)(*self.axes)
-            options.axis_count = len(self.axes)
-        if self.device is not None:
-            options.device = text(self.device, "the device")
-        if self.range is not None:
-            options.range_low, options.range_high = self.range
-        return (c_int * count)(*[term.op for term in self.terms]), options
+        """The options are the caller's to change, and point into the question."""
+        return self._ops, _library.ReduceOptions.from_buffer_copy(self._options)
 
-    def answer(
-        self, arrays: list[NDArray[Any]], device: bytes, options: _library.ReduceOptions
-    ) -> Any:
-        values = [array if array.ndim else array[()] for array in arrays]
+    def answer(self, values: list[Any], device: bytes, options: _library.ReduceOptions) -> Any:
         if self.single:
             return values[0]
         results = Results(zip([term.name for term in self.terms], values, strict=True))
@@ -271,11 +310,14 @@ class Question:
         return results
 
     def read(self, result: int, options: _library.ReduceOptions) -> Any:
-        arrays = [result_read(result, index) for index in range(len(self.terms))]
-        return self.answer(arrays, lib.axf_result_device(result), options)
+        values = [result_read(result, index) for index in range(len(self.terms))]
+        return self.answer(values, lib.axf_result_device(result), options)
 
 
-def result_read(result: int, index: int) -> NDArray[Any]:
+_question_recall = functools.lru_cache(maxsize=256, typed=True)(Question._make)
+
+
+def result_read(result: int, index: int) -> Any:
     view = view_of(lib.axf_result_tensor(result, index))
     return array_read(view, lib.axf_result_data(result, index))
 

@@ -49,21 +49,14 @@ def _join(
         connection.defer(lib.axp_join_close, made.value)
     check(opened)
     count = 0
-    columns: list[bytes] = []
     for number, part in enumerate(parts):
         mark = connection.mark()
         source = Source(part, connection)
         for index in source:
-            subject = source.file.subject(index) if source.file else f"part {number}: "
-            view = source.view(index)
-            check(lib.axp_join_admit(byref(takes_streams), made, byref(view), failure), subject)
-            # Tables whose columns stand in different orders would be mixed up in silence.
-            labels = source.file.labels(index) if source.file else []
-            columns = columns or labels
-            if labels not in ([], columns) and len(question.axes or [0, 1]) < view.rank:
-                raise InvalidError(
-                    f"{subject}its columns are not the first table's; pick them with columns="
-                )
+            subject = source.file.subject(index) if source.file else f"input {number}: "
+            labels = lib.axp_file_labels(source.file.address, index) if source.file else None
+            view = byref(source.view(index))
+            check(lib.axp_join_admit(byref(takes_streams), made, view, labels, failure), subject)
             tensor = source.attach(index, rereadable=not takes_streams)
             check(lib.axp_join_add(made, tensor, failure), subject)
             count += 1
@@ -75,7 +68,7 @@ def _join(
 
 
 def _reduce_joined(concat: Concat, question: Question, mask: Operand | None) -> Any:
-    parts = [prepare(part) for part in concat.parts]
+    parts = [prepare(part) for part in concat.inputs]
 
     def work(connection: Connection) -> Any:
         _, options = question.encode()
@@ -83,11 +76,11 @@ def _reduce_joined(concat: Concat, question: Question, mask: Operand | None) -> 
         if question.needs_range:
             _join(connection, parts, question, options, ranging=True)
         join = _join(connection, parts, question, options, ranging=False)
-        arrays = [
+        values = [
             array_read(View.from_address(lib.axp_join_view(join, i)), lib.axp_join_data(join, i))
             for i in range(len(question.terms))
         ]
-        return question.answer(arrays, lib.axp_join_device(join), options)
+        return question.answer(values, lib.axp_join_device(join), options)
 
     return connection_for(mask, *parts).run(work)
 
@@ -121,16 +114,16 @@ def ask(x: Input | Concat, ops: str | Iterable[str | Term], axis: Axis, options:
 # A string is an iterable of strings too, but never means one.
 @overload
 def reduce(
-    x: Input | Concat, ops: str, /, axis: Axis = None, **options: Unpack[ReduceOptions]
+    x: Input | Concat, /, ops: str, axis: Axis = None, **options: Unpack[ReduceOptions]
 ) -> Any: ...
 @overload
 def reduce(
-    x: Input | Concat, ops: Iterable[str], /, axis: Axis = None, **options: Unpack[ReduceOptions]
+    x: Input | Concat, /, ops: Iterable[str], axis: Axis = None, **options: Unpack[ReduceOptions]
 ) -> Results: ...
 def reduce(
     x: Input | Concat,
-    ops: str | Iterable[str],
     /,
+    ops: str | Iterable[str],
     axis: Axis = None,
     **options: Unpack[ReduceOptions],
 ) -> Any:

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from axfold import _dtypes
+from axfold._arguments import text
 from axfold._connection import HOME, Connection, Handle
 from axfold._errors import InvalidError, PermissionDeniedError, UnsupportedError
-from axfold._library import Failure, lib, python_function, text, view_of
+from axfold._library import Failure, lib, python_function, view_of
 from axfold._memory import DL_CPU, DL_CUDA
 
 _capsule_create = python_function("PyCapsule_New", py_object, c_void_p, c_void_p, c_void_p)
@@ -81,7 +82,7 @@ class Resident:
                 return DL_CPU, 0
             ordinal, failure = c_int(), Failure()
             if not lib.axp_cuda_find(byref(ordinal), self._export(connection, tensor), failure):
-                raise BufferError(f"@{self.name}: {failure.value.decode()}")
+                raise BufferError(f"@{self.name}: {failure.text.decode()}")
             return DL_CUDA, ordinal.value
 
         return HOME.run(work)
@@ -118,7 +119,7 @@ class Resident:
             code = _dtypes.DLPACK_CODES[view_of(tensor).dtype]
             export, managed, failure = self._export(connection, tensor), c_void_p(), Failure()
             if not lib.axp_dlpack_create(byref(managed), export, code, versioned, failure):
-                raise BufferError(f"@{self.name}: {failure.value.decode()}")
+                raise BufferError(f"@{self.name}: {failure.text.decode()}")
             destructor = ctypes.cast(lib.axp_dlpack_drop, c_void_p)
             return _capsule_create(managed, lib.axp_dlpack_name(versioned), destructor)
 
@@ -147,7 +148,4 @@ class Resident:
         try:
             return connection.make(lib.axf_export_release, lib.axf_export_get, tensor, None)
         except (InvalidError, PermissionDeniedError, UnsupportedError) as error:
-            raise BufferError(
-                f"@{self.name} cannot be mapped: {error}. Those that this user makes with "
-                "axfold.put can be, unless the daemon forbids exports"
-            ) from error
+            raise BufferError(f"@{self.name} cannot be mapped: {error}") from error

@@ -2,36 +2,30 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from ctypes import byref, c_char
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from axfold import _dtypes
+from axfold._arguments import int64_array, integer, integers, several
 from axfold._connection import HOME, Connection, Handle, idle
+from axfold._constants import AXF_BATCH_FLAT, AXF_UNKNOWN_EXTENT
 from axfold._errors import InvalidError
-from axfold._inputs import Input, attach, need_home, prepare, prepare_optional
-from axfold._library import (
-    UNKNOWN_EXTENT,
-    BatchOptions,
-    MergeOptions,
-    SavedState,
-    StateInfo,
-    int64_array,
-    integer,
-    integers,
-    lib,
-)
+from axfold._inputs import Input, Operand, attach, need_home, prepare, prepare_optional
+from axfold._library import BatchOptions, MergeOptions, SavedState, StateInfo, lib
+from axfold._names import resident
 from axfold._question import Axis, Question, StateOptions
+from axfold._resident import Resident
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
 T = TypeVar("T")
-
-_BATCH_FLAT = 1
 
 
 def _merge(connection: Connection, state: int, data: bytes, origin: int | None) -> None:
@@ -43,7 +37,7 @@ class State:
     """A reduction of a whole tensor that is never in one place.
 
     Results are as accurate as those of `reduce`, and indices are the whole tensor's. A state in use
-    lives in the daemon, and goes with it. Its bytes and its pickle suit any machine.
+    lives in the daemon, and goes with it. Its bytes suit any machine and later versions.
 
     >>> state = axfold.State(["mean", "std"], "float32", (None, 3), axis=0)
     >>> for batch in batches:
@@ -57,24 +51,29 @@ class State:
             axis, which is reduced, takes batches of any shape as runs of elements.
         axis: The axes to reduce.
         options: See `StateOptions`. A histogram needs `range`, and quantiles of a dtype wider than
-            16 bits need `approximate`.
+            16 bits need `approximate`. Without `device` it is kept on the CPU, and moves to the
+            GPU of a resident batch.
     """
 
     _held: Handle | bytes | None  # in the daemon; or saved, until it is next used; or closed
-    _lock: threading.RLock
+    _gpu: str | None  # that its resident batches have drawn it to
+    _locks: dict[int, threading.RLock]
 
     def __init__(
         self,
         ops: str | Iterable[str],
         dtype: DTypeLike,
-        shape: Sequence[SupportsIndex | None] = (None,),
+        shape: SupportsIndex | Sequence[SupportsIndex | None] = (None,),
         axis: Axis = None,
         **options: Unpack[StateOptions],
     ) -> None:
-        question = Question.parse(ops, axis, dict(options))
+        question = Question.parse(ops, axis, {**options})
         if question.needs_range:
             raise InvalidError("a histogram's state needs range=, so that all have the same bins")
-        extents = integers([UNKNOWN_EXTENT if n is None else n for n in shape], "extent")
+        given = several(shape)
+        if None in given[1:]:
+            raise InvalidError(f"only the first extent may be None, and the shape is {given}")
+        extents = integers([AXF_UNKNOWN_EXTENT if n is None else n for n in given], "an extent")
         self.__setstate__((question, _dtypes.parse(dtype), extents, b""))
         self._run(lambda connection, state: None)
 
@@ -85,7 +84,6 @@ class State:
         Its `result` is always `Results`, under the operations' usual names.
         """
         saved = bytes(memoryview(data))
-
         state = cls.__new__(cls)
 
         def work(connection: Connection) -> None:
@@ -114,22 +112,22 @@ class State:
             where: A mask that is broadcast to the batch.
             other: The same block of the second input, for operations such as "dot".
         """
-        operand, mask, second = prepare(batch), prepare_optional(where), prepare_optional(other)
+        operands = [prepare(batch), prepare_optional(where), prepare_optional(other)]
+        operands = [resident(one) if isinstance(one, str) else one for one in operands]
         rank = len(self._shape)
         flat = rank == 1 and self._question.axes != ()
-        options = BatchOptions(flags=_BATCH_FLAT if flat else 0)
+        options = BatchOptions(flags=AXF_BATCH_FLAT if flat else 0)
         if origin is not None:
             place = integers(origin, "the origin")
-            if isinstance(origin, Iterable) and len(place) != rank:
+            if len(place) != rank and np.ndim(origin):  # type: ignore[arg-type]
                 raise InvalidError(f"the origin {place} does not have {rank} coordinates")
             options.origin = int64_array(place + (0,) * (rank - len(place)))
 
         def work(connection: Connection, state: int) -> None:
-            tensor = attach(operand, connection)
-            options.mask, options.other = attach(mask, connection), attach(second, connection)
+            tensor, options.mask, options.other = (attach(one, connection) for one in operands)
             connection.check(lib.axf_state_add(state, tensor, byref(options), None))
 
-        self._run(work, at_home=need_home(operand, mask, second))
+        self._run(work, operands)
         return self
 
     def merge(
@@ -186,7 +184,7 @@ class State:
 
     def __repr__(self) -> str:
         names = ", ".join(term.name for term in self._question.terms)
-        shape = tuple(None if n == UNKNOWN_EXTENT else n for n in self._shape)
+        shape = tuple(None if n == AXF_UNKNOWN_EXTENT else n for n in self._shape)
         return f"<axfold.State: {names} of {_dtypes.NAMES[self._dtype]} {shape}>"
 
     def __getstate__(self) -> tuple[Question, int, tuple[int, ...], bytes]:
@@ -194,10 +192,17 @@ class State:
 
     def __setstate__(self, parts: tuple[Question, int, tuple[int, ...], bytes]) -> None:
         self._question, self._dtype, self._shape, self._held = parts
-        self._lock = threading.RLock()
+        self._gpu, self._locks = None, {}
+
+    @property
+    def _lock(self) -> threading.RLock:
+        """Each process has its own, since a thread that fork left behind may hold the parent's."""
+        return self._locks.setdefault(os.getpid(), threading.RLock())
 
     def _load(self, connection: Connection, saved: bytes) -> Handle:
         ops, options = self._question.encode()
+        if self._gpu:
+            options.device = self._gpu.encode()
         whole = (self._dtype, len(self._shape), int64_array(self._shape))
         arguments = (connection.client, *whole, ops, len(ops), byref(options), None)
         state = connection.make(lib.axf_state_release, lib.axf_state_create, *arguments)
@@ -205,10 +210,17 @@ class State:
             _merge(connection, state, saved, 0)
         return connection.keep()
 
-    def _run(self, work: Callable[[Connection, int], T], *, at_home: bool = False) -> T:
+    def _run(
+        self, work: Callable[[Connection, int], T], inputs: Sequence[Operand | None] = ()
+    ) -> T:
+        """The state first moves to the connection and the GPU that the inputs are on."""
+        at_home = need_home(*inputs)
+        gpus = [one.device for one in inputs if isinstance(one, Resident) and one.device != "cpu"]
         with self._lock:
-            if at_home and isinstance(self._held, Handle) and self._held.connection is not HOME:
-                self._held = self.to_bytes()  # it moves to where its batch is
+            if gpus and gpus[0] != self._gpu and self._question.device in (None, "auto"):
+                self._held, self._gpu = self.to_bytes(), gpus[0]
+            elif at_home and isinstance(self._held, Handle) and self._held.connection is not HOME:
+                self._held = self.to_bytes()
             held = self._held
             if held is None:
                 raise InvalidError("the state is closed")

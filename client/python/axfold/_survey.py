@@ -7,21 +7,21 @@ from ctypes import POINTER, byref, c_int, c_size_t
 from typing import Literal, TypeAlias
 
 from axfold import _dtypes
+from axfold._arguments import text_optional
 from axfold._connection import Connection
+from axfold._constants import DIFF_ABSENT
 from axfold._errors import InvalidError
 from axfold._files import File
 from axfold._inputs import Input, Source, attach, connection_for, prepare, prepare_optional
-from axfold._library import Failure, Findings, ReduceOptions, lib, text, view_of
+from axfold._library import Failure, Findings, ReduceOptions, lib, view_of
 from axfold._question import result_read
 
 Verdict: TypeAlias = Literal["equal", "close", "different", "shape", "only_a", "only_b"]
 
-_ABSENT = c_size_t(-1).value
-
 
 @dataclasses.dataclass(frozen=True)
 class Description:
-    """A tensor's statistics. NaNs are counted, and left out of the rest.
+    """A tensor's statistics. NaNs count in `size` and `count_nan`, and are left out of the rest.
 
     With no other elements, `min` and `max` are None and `mean` and `std` are NaN.
     """
@@ -33,10 +33,16 @@ class Description:
     max: float | None
     mean: float
     std: float
-    zeros: int
-    nans: int
-    infinities: int
+    count: int
+    count_nonzero: int
+    count_nan: int
+    count_inf: int
     device: str
+
+    @property
+    def zeros(self) -> int:
+        """How many elements are 0."""
+        return self.count - self.count_nonzero
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,7 +52,7 @@ class Difference:
     Attributes:
         verdict: "equal", "close" (within the tolerances) or "different". The elements are not
             compared, and the rest is None, for "shape", "only_a" and "only_b".
-        mismatches: How many elements have ``abs(a - b) > atol + rtol * abs(b)``.
+        count_mismatch: How many elements have ``abs(a - b) > atol + rtol * abs(b)``.
         first_mismatch: The coordinates of the first of them, in C order.
     """
 
@@ -55,7 +61,7 @@ class Difference:
     max_rel_diff: float | None = None
     rel_l2_error: float | None = None
     cosine: float | None = None
-    mismatches: int | None = None
+    count_mismatch: int | None = None
     first_mismatch: tuple[int, ...] | None = None
     device: str | None = None
 
@@ -65,13 +71,9 @@ class Difference:
         return self.verdict not in ("equal", "close")
 
 
-def _device(device: str | None) -> bytes | None:
-    return None if device is None else text(device, "the device")
-
-
 def _describe(connection: Connection, tensor: int, device: str | None) -> Description:
     ops, count = POINTER(c_int)(), c_size_t()
-    arguments = (byref(ops), byref(count), tensor, _device(device))
+    arguments = (byref(ops), byref(count), tensor, text_optional(device, "the device"))
     result = connection.make(lib.axf_result_release, lib.axp_describe, *arguments)
     found = {
         lib.axf_op_name(ops[index]).decode(): result_read(result, index).item()
@@ -86,9 +88,10 @@ def _describe(connection: Connection, tensor: int, device: str | None) -> Descri
         max=found["max"] if found["count"] else None,
         mean=found["mean"],
         std=found["std"],
-        zeros=found["count"] - found["count_nonzero"],
-        nans=found["count_nan"],
-        infinities=found["count_inf"],
+        count=found["count"],
+        count_nonzero=found["count_nonzero"],
+        count_nan=found["count_nan"],
+        count_inf=found["count_inf"],
         device=lib.axf_result_device(result).decode(),
     )
 
@@ -119,8 +122,8 @@ def describe_all(
 def _pair_compare(
     connection: Connection, a: Source, i: int, b: Source, j: int, options: ReduceOptions
 ) -> Difference:
-    if _ABSENT in (i, j):
-        return Difference("only_b" if i == _ABSENT else "only_a")
+    if DIFF_ABSENT in (i, j):
+        return Difference("only_b" if i == DIFF_ABSENT else "only_a")
     shape = a.view(i, measured=True).extents
     if shape != b.view(j, measured=True).extents:
         return Difference("shape")
@@ -134,7 +137,7 @@ def _pair_compare(
         max_rel_diff=max_rel_diff,
         rel_l2_error=rel_l2_error,
         cosine=cosine,
-        mismatches=found.mismatches,
+        count_mismatch=found.mismatches,
         first_mismatch=tuple(found.first[: len(shape)]) if found.mismatches else None,
         device=lib.axf_result_device(result).decode(),
     )
@@ -157,7 +160,7 @@ def _compare(
         differences = {}
         for i, j in pairs[: count.value]:
             mark = connection.mark()
-            name = b.name(j) if i == _ABSENT else a.name(i)
+            name = b.name(j) if i == DIFF_ABSENT else a.name(i)
             differences[name] = _pair_compare(connection, a, i, b, j, options)
             connection.unwind(mark)
         return differences
@@ -176,7 +179,7 @@ def diff(
     device: str | None = None,
 ) -> Difference:
     """Compare a tensor with the reference `b`, of any dtype, in one pass. NaN matches NaN."""
-    options = ReduceOptions(atol=atol, rtol=rtol, device=_device(device))
+    options = ReduceOptions(atol=atol, rtol=rtol, device=text_optional(device, "the device"))
     return _compare(a, b, where, options, single=True)[""]
 
 
@@ -190,5 +193,5 @@ def diff_all(
     device: str | None = None,
 ) -> dict[str, Difference]:
     """As `diff`, for the tensors of two files or folders of shards, which are paired by name."""
-    options = ReduceOptions(atol=atol, rtol=rtol, device=_device(device))
+    options = ReduceOptions(atol=atol, rtol=rtol, device=text_optional(device, "the device"))
     return _compare(a, b, None, options, single=False)

@@ -18,9 +18,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, overload
 import numpy as np
 
 import axfold
-from axfold._connection import Connection
-from axfold._files import OpenFile
-from axfold._question import QUANTILE, Axis, Question
+from axfold._constants import AXF_QUANTILE
+from axfold._question import Axis, Question
 
 try:
     import dask.array as da
@@ -173,17 +172,12 @@ def _file_layout(file: axfold.File) -> axfold.Layout:
     return layouts[0]
 
 
-def _file_labels(file: axfold.File) -> list[bytes]:
-    return Connection().run(lambda held: OpenFile(file, held).labels(0), connected=False)
-
-
-def _columns_check(tables: Sequence[axfold.File]) -> None:
+def _columns_check(files: Sequence[axfold.File], layouts: Sequence[axfold.Layout]) -> None:
     """Tables whose columns stand in different orders would be mixed up in silence."""
-    first: list[bytes] = []
-    for file in tables:
-        labels = _file_labels(file)
-        first = first or labels
-        if labels not in ([], first):
+    first = None
+    for file, layout in zip(files, layouts, strict=True):
+        first = first or layout.columns
+        if layout.columns not in (None, first):
             raise axfold.InvalidError(
                 f"{file.path}: its columns are not the first table's; pick them with columns="
             )
@@ -210,8 +204,7 @@ def _files_join(paths: _Files, axes: tuple[int, ...] | None, flat: bool) -> tupl
                 "along axis 0; any shapes join only with axis=None, and no where, other or keepdims"
             )
     if axes is not None and len(axes) < len(first.shape):
-        pairs = zip(files, layouts, strict=True)
-        _columns_check([file for file, layout in pairs if layout.shape[0] is None])
+        _columns_check(files, layouts)
     shapes = [[math.nan if n is None else n for n in layout.shape] for layout in layouts]
     rows = tuple(math.prod(shape) if ragged else shape[0] for shape in shapes)
     rest = () if ragged else tuple((extent,) for extent in shapes[0][1:])
@@ -278,7 +271,7 @@ def _merging_check(
     array: da.Array, question: Question, dtype: str, axes: tuple[int, ...], approximate: bool
 ) -> None:
     """Refuses what one daemon could answer, and merged states cannot."""
-    exact = not approximate and any(term.op == QUANTILE for term in question.terms)
+    exact = not approximate and any(term.op == AXF_QUANTILE for term in question.terms)
     if exact and dtype.endswith(("32", "64")):
         raise axfold.InvalidError(
             f"exact quantiles of {dtype} cannot be merged from chunks; give approximate=True for "

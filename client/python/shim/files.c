@@ -10,7 +10,8 @@ struct file {
 
 bool axp_file_open(struct file **file, const char *path, const char *match, const char *columns,
                    char decimal, axf_dtype dtype, const int64_t *shape, int rank,
-                   const int64_t *offset, axf_byte_order endian, struct failure *failure)
+                   const int64_t *offset, axf_byte_order endian, void *exception,
+                   struct failure *failure)
 {
     *file = calloc(1, sizeof **file);
     if (!*file)
@@ -23,7 +24,9 @@ bool axp_file_open(struct file **file, const char *path, const char *match, cons
                                     .rank = rank,
                                     .has_offset = offset != NULL,
                                     .offset = offset ? *offset : 0,
-                                    .endian = endian};
+                                    .endian = endian,
+                                    .progress = axp_signals_check,
+                                    .progress_context = exception};
     return input_open(&(*file)->input, path, &options, failure);
 }
 
@@ -54,16 +57,15 @@ const char *axp_file_cause(const struct file *file, size_t index)
     return file->input.tensors[index].cause;
 }
 
-const char *axp_file_label(const struct file *file, size_t index, size_t column)
+const char *const *axp_file_labels(const struct file *file, size_t index)
 {
-    const struct input_tensor *table = &file->input.tensors[index];
-    size_t count = table->view.rank > 1 ? (size_t)table->view.shape[1] : 1;
-    return table->labels && column < count ? table->labels[column] : NULL;
+    return file->input.tensors[index].labels;
 }
 
-bool axp_file_spool(struct file *file, size_t index, void *exception, struct failure *failure)
+bool axp_file_spool(struct file *file, size_t index, struct failure *failure)
 {
-    return input_spool(&file->input, index, axp_signals_check, exception, failure);
+    return input_spool(&file->input, index, axp_signals_check, file->input.options.progress_context,
+                       failure);
 }
 
 bool axp_file_attach(axf_tensor **tensor, struct file *file, size_t index, axf_client *client,

@@ -1,10 +1,8 @@
 // Python runs its signal handlers only between bytecodes, so a call that blocks must run them
 // itself. A ctypes callback cannot do that: it would print the exception and drop it.
-#include "client/lib/client.h"
 #include "client/python/shim/shim.h"
 
 #include <poll.h>
-#include <string.h>
 #include <unistd.h>
 
 struct interpreter interpreter;
@@ -35,10 +33,4 @@ bool axp_client_is_alive(const axf_client *client)
 {
     struct pollfd end = {.fd = axf_descriptor(client), .events = POLLRDHUP};
     return end.fd >= 0 && poll(&end, 1, 0) <= 0;
-}
-
-axf_status axp_failure_status(const struct failure *failure, const axf_client *client)
-{
-    bool repeated = strncmp(failure->text, axf_message(client), sizeof failure->text - 1) == 0;
-    return client && repeated ? (axf_status)client->error.status : AXF_OK;
 }

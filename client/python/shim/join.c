@@ -37,9 +37,9 @@ void axp_join_close(struct join *join)
 }
 
 bool axp_join_admit(bool *takes_streams, struct join *join, const axf_view *view,
-                    struct failure *failure)
+                    const char *const *labels, struct failure *failure)
 {
-    bool admitted = concat_admit(&join->concat, view, NULL, failure);
+    bool admitted = concat_admit(&join->concat, view, labels, failure);
     *takes_streams = concat_takes_streams(&join->concat);
     return admitted;
 }
@@ -55,12 +55,12 @@ static bool copy_reduce(struct join *join, struct failure *failure)
     axf_tensor *copy;
     if (!concat_attach(&copy, &join->concat, failure))
         return false;
-    bool reduced = axf_reduce(&join->result, copy, question->ops, question->count,
-                              &question->options, NULL) == AXF_OK;
-    if (reduced)
+    axf_status status =
+        axf_reduce(&join->result, copy, question->ops, question->count, &question->options, NULL);
+    if (status == AXF_OK)
         outcome_read(&join->outcome, join->result, axf_tensor_view(copy));
     axf_tensor_release(copy);
-    return reduced || failure_set(failure, "%s", axf_message(join->concat.client));
+    return failure_check(failure, join->concat.client, status);
 }
 
 bool axp_join_finish(struct join *join, axf_reduce_options *options, struct failure *failure)

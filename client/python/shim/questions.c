@@ -1,5 +1,6 @@
-// The names of operations, a histogram's range, describe and diff, as the command has them.
+// The names of operations, a histogram's range, describe, diff and put, as the command has them.
 #include "client/formats/range.h"
+#include "client/formats/resident.h"
 #include "client/formats/survey.h"
 #include "client/python/shim/shim.h"
 
@@ -59,4 +60,10 @@ axf_status axp_diff(axf_result **result, struct diff_findings *findings, axf_ten
     if (status == AXF_OK)
         diff_findings_read(findings, axf_tensor_view(a), *result);
     return status;
+}
+
+axf_status axp_resident_create(axf_tensor **tensor, axf_client *client, const axf_view *view,
+                               const char *device, const axf_tensor *source)
+{
+    return resident_create(tensor, client, view, device, source);
 }

@@ -27,9 +27,6 @@ AXF_API void axp_interpreter_set(const struct interpreter *functions);
 AXF_API axf_progress_function axp_signals_check;
 // Whether the daemon is still at the other end. It does not block.
 AXF_API bool axp_client_is_alive(const axf_client *client);
-// The formats keep only the message of a call that failed. This is that call's status, or AXF_OK
-// for a failure of their own.
-AXF_API axf_status axp_failure_status(const struct failure *failure, const axf_client *client);
 
 // ---- questions.c
 
@@ -43,15 +40,18 @@ AXF_API axf_status axp_describe(axf_result **result, const axf_op **ops, size_t 
                                 axf_tensor *tensor, const char *device);
 AXF_API axf_status axp_diff(axf_result **result, struct diff_findings *findings, axf_tensor *a,
                             axf_tensor *b, const axf_reduce_options *options);
+AXF_API axf_status axp_resident_create(axf_tensor **tensor, axf_client *client,
+                                       const axf_view *view, const char *device,
+                                       const axf_tensor *source);
 
 // ---- files.c
 
 struct file;
 
-// *file must be closed even if this fails.
+// *file must be closed even if this fails. `exception` is the context of axp_signals_check.
 AXF_API bool axp_file_open(struct file **file, const char *path, const char *match,
                            const char *columns, char decimal, axf_dtype dtype, const int64_t *shape,
-                           int rank, const int64_t *offset, axf_byte_order endian,
+                           int rank, const int64_t *offset, axf_byte_order endian, void *exception,
                            struct failure *failure);
 AXF_API void axp_file_close(struct file *file);
 AXF_API size_t axp_file_count(const struct file *file);
@@ -59,11 +59,9 @@ AXF_API const char *axp_file_name(const struct file *file, size_t index);
 AXF_API const axf_view *axp_file_view(const struct file *file, size_t index);
 // Why the tensor cannot be read, or NULL.
 AXF_API const char *axp_file_cause(const struct file *file, size_t index);
-// The name of a table's column, or NULL.
-AXF_API const char *axp_file_label(const struct file *file, size_t index, size_t column);
-// `exception` is the context of axp_signals_check.
-AXF_API bool axp_file_spool(struct file *file, size_t index, void *exception,
-                            struct failure *failure);
+// The names of a table's columns, or NULL.
+AXF_API const char *const *axp_file_labels(const struct file *file, size_t index);
+AXF_API bool axp_file_spool(struct file *file, size_t index, struct failure *failure);
 AXF_API bool axp_file_attach(axf_tensor **tensor, struct file *file, size_t index,
                              axf_client *client, struct failure *failure);
 // As diff_pair_up, with NULL for what is not a file. `pairs` has room for the tensors of both.
@@ -81,7 +79,7 @@ AXF_API bool axp_join_open(struct join **join, axf_client *client, const axf_op 
                            struct failure *failure);
 AXF_API void axp_join_close(struct join *join);
 AXF_API bool axp_join_admit(bool *takes_streams, struct join *join, const axf_view *view,
-                            struct failure *failure);
+                            const char *const *labels, struct failure *failure);
 AXF_API bool axp_join_add(struct join *join, axf_tensor *tensor, struct failure *failure);
 // A join that is ranging sets the options' range.
 AXF_API bool axp_join_finish(struct join *join, axf_reduce_options *options,

@@ -1,0 +1,47 @@
+"""Where tensors and states are kept, by a daemon whose GPU is a mock."""
+
+import numpy as np
+import pytest
+from support import daemon_run
+
+import axfold
+
+X = np.arange(6, dtype=np.float32)
+
+
+@pytest.fixture
+def options():
+    return []
+
+
+@pytest.fixture(autouse=True)
+def gpu(elsewhere, options):
+    with daemon_run(elsewhere, *options, program="axfoldd-faulty"):
+        if "cuda:0" not in axfold.devices():
+            pytest.skip("the mock GPU needs CUDA's headers")
+        yield
+
+
+def test_put_takes_the_named_device_else_the_sources_else_the_gpu():
+    assert axfold.put("x", X).device == "cuda:0"
+    assert axfold.put("x", "@x", device="cpu").device == "cpu"
+    assert axfold.put("y", "@x", device="auto").device == "cpu"
+
+
+@pytest.mark.parametrize("options", [["--no-export"]])
+def test_a_daemon_that_forbids_exports_still_keeps_a_tensor():
+    x = axfold.put("x", X)
+    assert (x.device, axfold.sum(x)) == ("cuda:0", 15)
+    with pytest.raises(BufferError, match="export"):
+        x.__dlpack__()
+
+
+@pytest.mark.parametrize("spell", [lambda x: x, lambda x: f"@{x.name}"], ids=["object", "name"])
+def test_a_state_follows_a_batch_to_its_gpu(spell):
+    batch = spell(axfold.put("x", 2 * X))
+    state = axfold.State(["sum", "argmax"], X.dtype).add(X)
+    assert state.result().device == "cpu"
+    found = state.add(batch).add(X).result()
+    assert (found, found.device) == ({"sum": 60, "argmax": 11}, "cuda:0")
+    with pytest.raises(axfold.InvalidError, match="cuda:0"):
+        axfold.State("sum", X.dtype, device="cpu").add(batch)
