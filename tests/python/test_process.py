@@ -89,6 +89,16 @@ def test_ctrl_c_stops_the_wait_for_a_silent_pipe(start):
         os.close(writer)
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_ctrl_c_while_an_object_is_made_leaves_no_second_error(monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(
+            "axfold._connection.Handle.__init__", lambda *_: signal.default_int_handler(0, None)
+        )
+        axfold.empty(1)
+    gc.collect()
+
+
 def test_another_thread_runs_and_reduces_during_a_call(endless):
     assert interrupted(lambda: axfold.sum(endless), lambda: axfold.sum([1, 2])) == 3
 

@@ -242,7 +242,8 @@ class Handle:
         self._release = release
 
     def __del__(self) -> None:
-        self.connection.release(self._release, self.address, self.generation)
+        if hasattr(self, "_release"):  # Ctrl-C may have cut __init__ short
+            self.connection.release(self._release, self.address, self.generation)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a handle cannot be copied")
