@@ -1,7 +1,9 @@
 // The library beside programs and daemons of other versions.
 #include "tests/integration/wire.h"
 
+#include <fcntl.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -62,8 +64,8 @@ enum {
     LATER_NUMBER = 77
 };
 
-// Every reply has a field of a later version. A state has one more part, the name "new" a later
-// dtype, and Stop a later status.
+// Every reply has a descriptor, and a field and a device of a later version. A state has one more
+// part, the name "new" a later dtype, and Stop a later status.
 static _Noreturn void later_daemon_serve(int connection)
 {
     static uint8_t bytes[PACKET_MAX_BYTES];
@@ -77,6 +79,11 @@ static _Noreturn void later_daemon_serve(int connection)
         entries[i].tensor = &tensors[i];
         entries[i].writable = true;
     }
+    Axfold__Mapping mapping = AXFOLD__MAPPING__INIT;
+    mapping.bytes = 4096;
+    mapping.tensor = &tensors[1];
+    mapping.uuid = (ProtobufCBinaryData){16, (uint8_t *)"0123456789abcdef"};
+    int memory = memfd_create("export", 0);
     for (ssize_t size; (size = recv(connection, bytes, sizeof bytes, 0)) > 0;) {
         Axfold__Request *request = axfold__request__unpack(NULL, (size_t)size, bytes);
         bool listing = request->kind_case == AXFOLD__REQUEST__KIND_LIST;
@@ -86,7 +93,9 @@ static _Noreturn void later_daemon_serve(int connection)
         Axfold__Reply reply = AXFOLD__REPLY__INIT;
         reply.id = reply.handle = request->id;
         reply.status = request->kind_case == AXFOLD__REQUEST__KIND_STOP ? LATER_NUMBER : 0;
+        reply.device = "later:0";
         reply.welcome = &welcome;
+        reply.mapping = &mapping;
         reply.n_entries = 1;
         reply.entries = &entry;
         reply.more = listing && !turned;
@@ -95,7 +104,7 @@ static _Noreturn void later_daemon_serve(int connection)
         reply.base.n_unknown_fields = 1;
         reply.base.unknown_fields = &(ProtobufCMessageUnknownField){
             LATER_NUMBER, PROTOBUF_C_WIRE_TYPE_VARINT, 1, (uint8_t[]){1}};
-        send(connection, bytes, axfold__reply__pack(&reply, bytes), 0);
+        packet_send(connection, bytes, axfold__reply__pack(&reply, bytes), &memory, 1, 0);
         axfold__request__free_unpacked(request, NULL);
     }
     _exit(0);
@@ -126,6 +135,18 @@ Test(versions, a_later_daemon_serves_this_library, .init = sandbox_open, .fini =
     axf_tensor *tensor;
     REFUSED(axf_tensor_from_name(&tensor, service.client, "new", NULL), AXF_ERROR_UNSUPPORTED,
             "dtype 77");
+
+    axf_export *exported;
+    tensor = tensor_make("later", AXF_U8, SHAPE(1));
+    MUST(axf_export_get(&exported, tensor, NULL));
+    cr_expect(exported->size == 4096 && exported->uuid[15] == 'f' &&
+              exported->view.dtype == AXF_U8);
+    cr_expect_str_eq(exported->device, "later:0");
+    int descriptor = exported->descriptor;
+    cr_expect_eq(fcntl(descriptor, F_GETFD), FD_CLOEXEC);
+    axf_export_release(exported);
+    cr_expect_eq(fcntl(descriptor, F_GETFD), -1);
+    axf_tensor_release(tensor);
 
     axf_state *state;
     MUST(axf_state_create(&state, service.client, AXF_F32, SHAPE(3), (axf_op[]){AXF_SUM}, 1, NULL,
