@@ -312,9 +312,9 @@ AXF_API axf_status axf_tensor_from_file(axf_tensor **tensor, axf_client *client,
                                         const axf_view *view, axf_request **request);
 
 // Makes a read-only tensor over `size` bytes of the caller's memory, which must stay valid while
-// this tensor or a view of it is used. Each call that reads the tensor copies the view's span
-// before it returns, even an asynchronous one: into the message if that is little, and otherwise
-// through shared memory that the client keeps for reuse.
+// this tensor or a view of it is used. Each call that reads the tensor copies the view's span,
+// or just its elements if that is mostly gaps, before it returns, even an asynchronous one: into
+// the message if that is little, and otherwise through shared memory that the client keeps.
 // Errors: INVALID for a view outside the memory.
 AXF_API axf_status axf_tensor_from_memory(axf_tensor **tensor, axf_client *client, const void *data,
                                           size_t size, const axf_view *view);

@@ -1,5 +1,6 @@
 // Tensors in messages. The daemon cannot reach the caller's memory or a stream, so their bytes go
 // in the message, in a staging region or in a file.
+#include "client/lib/gather.h"
 #include "client/lib/stream.h"
 #include "client/lib/tensor.h"
 
@@ -75,6 +76,8 @@ static struct buffer *span_stage(int64_t *begin, int64_t *end, int64_t *offset,
 
 bool tensor_stage(axf_tensor *staged, const axf_tensor *tensor)
 {
+    if (tensor_is_sparse(tensor))
+        return tensor_gather(staged, tensor);
     int64_t begin;
     int64_t end;
     staged->view = tensor->view;

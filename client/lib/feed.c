@@ -4,14 +4,6 @@
 
 #include "client/lib/stream.h"
 
-#include <inttypes.h>
-#include <string.h>
-
-enum {
-    // Up to this many times its elements' bytes, copying a piece's span is quicker than gathering.
-    LARGEST_SPREAD = 4
-};
-
 enum input feed_lead(const struct inputs *inputs)
 {
     bool endless = view_is_endless(inputs_view(inputs));
@@ -31,11 +23,12 @@ enum input feed_lead(const struct inputs *inputs)
 }
 
 // Plans the cuts, and deals with the inputs that cannot follow them or are too small to need to.
-static bool feed_plan(struct pieces *pieces, enum input *lead, struct inputs *inputs)
+static bool feed_plan(struct pieces *pieces, struct inputs *inputs)
 {
+    enum input lead;
     for (bool settled = false; !settled;) {
-        *lead = feed_lead(inputs);
-        const axf_tensor *leader = &inputs->tensors[*lead];
+        lead = feed_lead(inputs);
+        const axf_tensor *leader = &inputs->tensors[lead];
         if (tensor_is_private(leader))
             pieces_plan(pieces, &leader->view);
         else
@@ -58,52 +51,11 @@ static bool feed_plan(struct pieces *pieces, enum input *lead, struct inputs *in
             int64_t begin;
             view_known_span(&begin, &stream_of(tensor->buffer)->expected, &tensor->view);
         }
-        if (i != *lead && tensor->buffer->kind == BUFFER_LOCAL &&
+        if (i != lead && tensor->buffer->kind == BUFFER_LOCAL &&
             inputs_span(inputs, i) <= PIECE_BYTES && !inputs_stage(inputs, i))
             return false;
     }
     pieces_announce(pieces, inputs_view(inputs), inputs->client);
-    return true;
-}
-
-static unsigned char *elements_gather(unsigned char *to, const unsigned char *from,
-                                      const struct view *view, int axis)
-{
-    size_t size = (size_t)dtype_size(view->dtype);
-    if (axis == view->rank)
-        return mempcpy(to, from, size);
-    if (axis == view->rank - 1 && view->strides[axis] == (int64_t)size)
-        return mempcpy(to, from, size * (size_t)view->shape[axis]);
-    for (int64_t row = 0; row < view->shape[axis]; row++)
-        to = elements_gather(to, from + row * view->strides[axis], view, axis + 1);
-    return to;
-}
-
-// Packs a piece of the caller's memory, if its span is mostly other pieces' bytes.
-static bool piece_gather(struct inputs *piece, enum input which)
-{
-    axf_tensor *tensor = &piece->tensors[which];
-    struct view distinct;
-    view_import(&distinct, &tensor->view);
-    for (int axis = 0; axis < distinct.rank; axis++)
-        if (distinct.strides[axis] == 0 && distinct.shape[axis] > 1)
-            distinct.shape[axis] = 1;
-    int64_t span = inputs_span(piece, which);
-    if (span <= PIECE_BYTES || span / LARGEST_SPREAD <= view_bytes(&distinct))
-        return true;
-
-    struct buffer *region = staging_borrow(piece->client, view_bytes(&distinct));
-    if (!region)
-        return false;
-    elements_gather(region->data, tensor->buffer->data + distinct.offset, &distinct, 0);
-    int64_t stride = dtype_size(distinct.dtype);
-    for (int axis = distinct.rank - 1; axis >= 0; axis--) {
-        tensor->view.strides[axis] = distinct.shape[axis] > 1 ? stride : 0;
-        stride *= distinct.shape[axis];
-    }
-    tensor->view.offset = 0;
-    buffer_unreference(tensor->buffer);
-    tensor->buffer = region;
     return true;
 }
 
@@ -160,18 +112,15 @@ static bool piece_take_endless(struct inputs *piece, bool *ended, struct pieces 
     return rows_check(inputs, rows, *ended);
 }
 
-static bool piece_cut(struct inputs *piece, const struct pieces *pieces, enum input lead,
+static void piece_cut(struct inputs *piece, const struct pieces *pieces,
                       const struct inputs *inputs)
 {
     FOR_EACH (i, inputs) {
         if (piece->tensors[i].buffer)
             continue;
         piece->tensors[i] = pieces_cut(pieces, &inputs->tensors[i]);
-        struct buffer *buffer = buffer_reference(piece->tensors[i].buffer);
-        if (i != lead && buffer->kind == BUFFER_LOCAL && !piece_gather(piece, i))
-            return false;
+        buffer_reference(piece->tensors[i].buffer);
     }
-    return true;
 }
 
 static bool piece_submit(const struct feed *feed, struct inputs *piece, const struct pieces *pieces,
@@ -209,8 +158,7 @@ static bool piece_submit(const struct feed *feed, struct inputs *piece, const st
 bool feed_send(const struct feed *feed, struct inputs *inputs, axf_request **request)
 {
     struct pieces pieces;
-    enum input lead;
-    if (!feed_plan(&pieces, &lead, inputs))
+    if (!feed_plan(&pieces, inputs))
         return false;
     bool endless = view_is_endless(inputs_view(inputs));
     for (;; pieces_advance(&pieces)) {
@@ -219,8 +167,8 @@ bool feed_send(const struct feed *feed, struct inputs *inputs, axf_request **req
         struct inputs piece = {.client = inputs->client};
         bool ended = false;
         bool sent = (!endless || piece_take_endless(&piece, &ended, &pieces, inputs)) &&
-                    pieces_prepare(&completion, &pieces, inputs->client) &&
-                    piece_cut(&piece, &pieces, lead, inputs);
+                    pieces_prepare(&completion, &pieces, inputs->client);
+        piece_cut(&piece, &pieces, inputs);
         bool last = endless ? ended : !completion.pieces_follow;
         completion.pieces_follow = !last || feed->finish_follows;
         sent = sent && piece_submit(feed, &piece, &pieces, &completion, request);
@@ -230,8 +178,9 @@ bool feed_send(const struct feed *feed, struct inputs *inputs, axf_request **req
         if (last)
             break;
     }
-    FOR_EACH (i, inputs)
-        if (endless)
+    if (endless) {
+        FOR_EACH (i, inputs)
             inputs->tensors[i].view.shape[0] = inputs->given[INPUT_MAIN]->view.shape[0];
+    }
     return true;
 }

@@ -12,14 +12,17 @@ static int64_t axis_pitch(const struct view *view, int axis)
     return view->shape[axis] > 1 ? imaxabs(view->strides[axis]) : 0;
 }
 
-static void axes_sort(int *axes, const struct view *view)
+int axes_sort(int *axes, const struct view *view)
 {
+    int count = 0;
     for (int axis = 0; axis < view->rank; axis++) {
+        count += axis_pitch(view, axis) > 0;
         int place = axis;
         for (; place > 0 && axis_pitch(view, axes[place - 1]) < axis_pitch(view, axis); place--)
             axes[place] = axes[place - 1];
         axes[place] = axis;
     }
+    return count;
 }
 
 // As many rows as keep both the span and the size within ENDLESS.

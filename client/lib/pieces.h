@@ -24,6 +24,9 @@ struct pieces {
     int64_t shape[VIEW_MAX_RANK];
 };
 
+// Lists all axes, the longest stride first, and returns how many of them move through memory.
+int axes_sort(int *axes, const struct view *view);
+
 // An unknown extent is taken to be as large as can be.
 void pieces_plan(struct pieces *pieces, const axf_view *view);
 // Makes the whole the one piece, however large.

@@ -1,6 +1,7 @@
 // A reduction is one request wherever the daemon can see all the inputs at once. A stream, or much
 // of the caller's memory, goes through a running state instead, unless no state can serve.
 #include "client/lib/feed.h"
+#include "client/lib/gather.h"
 #include "client/lib/state.h"
 #include "client/lib/stream.h"
 
@@ -36,6 +37,8 @@ static bool reduce_whole(axf_result **result, struct reduction *reduction, struc
 static bool input_is_large(const struct inputs *inputs, enum input which)
 {
     const axf_tensor *tensor = &inputs->tensors[which];
+    if (tensor_is_sparse(tensor))
+        return tensor_gathered_bytes(tensor) > LARGEST_WHOLE_BYTES;
     int64_t largest = tensor->buffer->kind == BUFFER_LOCAL ? LARGEST_WHOLE_BYTES : PIECE_BYTES;
     return tensor_is_private(tensor) &&
            (view_is_endless(&tensor->view) || inputs_span(inputs, which) > largest);

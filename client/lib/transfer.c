@@ -1,5 +1,6 @@
 // Filling and copying. An upload is a copy from the caller's memory, and a download a copy into the
 // reply or into a staging region. Both go in pieces if they are large.
+#include "client/lib/gather.h"
 #include "client/lib/pieces.h"
 #include "client/lib/request.h"
 #include "client/lib/tensor.h"
@@ -40,10 +41,14 @@ static bool copy_submit(axf_client *client, const axf_tensor *to, const axf_tens
     message.kind_case = AXFOLD__REQUEST__KIND_COPY;
     message.copy = &copy;
 
+    axf_tensor gathered = {0};
     bool submitted = (!to || tensor_encode_destination(&destination, client, to)) &&
-                     tensor_encode_source(&source, &completion.staged_inputs[0], client, from) &&
+                     (!tensor_is_sparse(from) || tensor_gather(&gathered, from)) &&
+                     tensor_encode_source(&source, &completion.staged_inputs[0], client,
+                                          gathered.buffer ? &gathered : from) &&
                      request_submit(client, &message, -1, &completion, request);
     buffer_unreference(completion.staged_inputs[0]);
+    buffer_unreference(gathered.buffer);
     return submitted;
 }
 

@@ -2,6 +2,7 @@
 #include "tests/integration/service.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 enum {
     ROWS = 4300, // which makes the second input more than is staged whole
@@ -153,6 +154,60 @@ CPU_TEST(inputs_are_spooled_for_exact_quantiles)
         axf_tensor_release(tensor);
     }
     cr_assert_eq(daemon_mapping_count(), 0, "an input was copied into shared memory");
+}
+
+// The gaps cannot be read, so copying the span would fault.
+SERVICE_TEST(inputs_that_are_mostly_gaps_are_gathered)
+{
+    enum {
+        ISLANDS = 60,
+        PITCH = 1 << 20,
+        PAGE = 1 << 16,
+        WIDTH = 7
+    };
+    char *memory =
+        mmap(NULL, (size_t)ISLANDS * PITCH, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    cr_assert_neq(memory, MAP_FAILED);
+    for (int64_t island = 0; island < ISLANDS; island++)
+        cr_assert_eq(mprotect(memory + island * PITCH, PAGE, PROT_READ | PROT_WRITE), 0);
+
+    // In Fortran order, with an axis that runs backwards and one that repeats.
+    for (int64_t size = 1; size <= 8; size *= 2) {
+        const axf_dtype dtype = (axf_dtype)(AXF_U8 + __builtin_ctzll((uint64_t)size));
+        const axf_view view = {.dtype = dtype,
+                               .rank = 3,
+                               .offset = (ISLANDS - 1) * (int64_t)PITCH,
+                               .shape = {WIDTH, 2, ISLANDS},
+                               .strides = {size == 4 ? size : 3 * size, 0, -PITCH}};
+        char expected[sizeof(uint64_t) * WIDTH * 2 * ISLANDS];
+        for (int64_t i = 0; i < (int64_t)WIDTH * 2 * ISLANDS; i++) {
+            const int64_t row = i / ISLANDS / 2, island = i % ISLANDS;
+            const uint64_t value = row == 5 && island == 17 ? 255 : (row * 31 + island) % 250;
+            memcpy(expected + i * size, &value, (size_t)size);
+            memcpy(memory + view.offset + row * view.strides[0] - island * PITCH, &value,
+                   (size_t)size);
+        }
+        axf_tensor *tensor;
+        MUST(axf_tensor_from_memory(&tensor, service.client, memory, (size_t)ISLANDS * PITCH,
+                                    &view));
+        axf_reduce_options options = {
+            .size = sizeof options, .device = service.device, .parameters = (double[]){0, 1}};
+        axf_result *result;
+        MUST(axf_reduce(&result, tensor, (axf_op[]){AXF_ARGMAX, AXF_QUANTILE}, 2, &options, NULL));
+        cr_expect_eq(*(const int64_t *)axf_result_data(result, 0), 5 * 2 * ISLANDS + 17);
+        cr_expect_eq(*(const double *)axf_result_data(result, 1), 255);
+        axf_result_release(result);
+
+        char found[sizeof expected];
+        const size_t bytes = (size_t)(size * axf_tensor_count(tensor));
+        axf_tensor *copy = tensor_make(service.device, dtype, SHAPE(WIDTH, 2, ISLANDS));
+        MUST(axf_copy(copy, tensor, NULL));
+        MUST(axf_download(found, bytes, copy, NULL));
+        cr_expect_arr_eq(found, expected, bytes);
+        axf_tensor_release(copy);
+        axf_tensor_release(tensor);
+    }
+    munmap(memory, (size_t)ISLANDS * PITCH);
 }
 
 SERVICE_TEST(inputs_count_on_through_flat_batches)
