@@ -13,11 +13,11 @@ if(SKBUILD)
 endif()
 
 # Links to the modules stand beside it, so BUILD/python on PYTHONPATH gives the package.
-file(GLOB stale ${package}/*.py)
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/axfold
+file(GLOB_RECURSE stale ${package}/*.py)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/axfold
   axfold/*.py axfold/py.typed)
 file(REMOVE ${package}/py.typed ${stale})
-file(MAKE_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package}/dask)
 foreach(module ${modules})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/axfold/${module} ${package}/${module} SYMBOLIC)
 endforeach()

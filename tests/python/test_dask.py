@@ -18,6 +18,7 @@ from support import PATIENCE, command_json, daemon_run
 
 import axfold
 import axfold.dask
+from axfold.dask._tasks import Plan
 
 OPS = ["sum", "mean", "std", "logsumexp", "min", "max", "argmin", "argmax", "count_nonzero"]
 SHAPE = (9, 7, 5)
@@ -169,7 +170,7 @@ def test_unknown_sizes_that_matter():
 def test_indices_pass_32_bits():
     shape = (3, 1 << 31)
     place = (slice(2, 3), slice(shape[1] - 4, shape[1]))
-    plan = axfold.dask._Plan(("argmax",), "uint8", shape, (0, 1), (), {})
+    plan = Plan(("argmax",), "uint8", shape, (0, 1), (), {})
     part = plan.chunk_save(place, np.array([[0, 0, 9, 0]], "uint8"))
     assert plan.parts_finish(plan.parts_merge(part))["argmax"] == 3 * shape[1] - 2
 
@@ -218,6 +219,8 @@ def test_tables_must_agree_in_their_columns(folder):
     paths[1].write_text("b,a\n40,3\n")
     with pytest.raises(axfold.InvalidError, match=r"1\.csv: its columns"):
         axfold.dask.reduce(paths, "sum", 0)
+    with pytest.raises(axfold.InvalidError, match=r"1\.csv: its columns"):
+        axfold.dask.reduce(paths, "sum", where=np.array([True, False]))
     picked = [axfold.File(path, columns="a,b") for path in paths]
     assert axfold.dask.reduce(picked, "sum", 0).compute().tolist() == [4, 60]
 

@@ -1,0 +1,118 @@
+"""Turns files, masks and second inputs into Dask arrays that are cut alike."""
+
+from __future__ import annotations
+
+import math
+import os
+import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.task_spec import DataNode
+
+import axfold
+
+Files = Iterable["str | os.PathLike[str] | axfold.File"]
+
+
+def extents(array: da.Array) -> tuple[int | None, ...]:
+    return tuple(None if math.isnan(extent) else int(extent) for extent in array.shape)
+
+
+def _file_layout(file: axfold.File) -> axfold.Layout:
+    layouts = list(axfold.contents(file).values())
+    if len(layouts) != 1:
+        raise axfold.InvalidError(
+            f"{file.path} has {len(layouts)} tensors; pick one with axfold.File(path, match)"
+        )
+    return layouts[0]
+
+
+def _columns_check(files: Sequence[axfold.File], layouts: Sequence[axfold.Layout]) -> None:
+    """Tables whose columns stand in different orders would be mixed up in silence."""
+    first = None
+    for file, layout in zip(files, layouts, strict=True):
+        first = first or layout.columns
+        if layout.columns not in (None, first):
+            raise axfold.InvalidError(
+                f"{file.path}: its columns are not the first table's; pick them with columns="
+            )
+
+
+def files_join(
+    paths: Files, axes: tuple[int, ...] | None, *, flat: bool, paired: bool
+) -> tuple[da.Array, str]:
+    """An array whose chunks are the files, and their dtype.
+
+    If `flat`, any shapes join. If `paired`, a mask or a second input tells the columns apart.
+    """
+    given = (path if isinstance(path, axfold.File) else axfold.File(path) for path in paths)
+    files = [replace(file, path=os.path.abspath(file.path)) for file in given]  # for the workers
+    if not files:
+        raise axfold.InvalidError("the list of files is empty")
+    layouts = [_file_layout(file) for file in files]
+    first = layouts[0]
+    ragged = False
+    for file, layout in zip(files, layouts, strict=True):
+        if layout.dtype != first.dtype:
+            raise axfold.DTypeError(
+                f"{file.path} is {layout.dtype}, and cannot join the {first.dtype} before it"
+            )
+        ragged = ragged or not layout.shape or layout.shape[1:] != first.shape[1:]
+        if ragged and not flat:
+            raise axfold.InvalidError(
+                f"{file.path} has the shape {layout.shape}, which does not join {first.shape} "
+                "along axis 0; any shapes join only with axis=None, and no where, other or keepdims"
+            )
+    if paired or (axes is not None and len(axes) < len(first.shape)):
+        _columns_check(files, layouts)
+    shapes = [[math.nan if n is None else n for n in layout.shape] for layout in layouts]
+    rows = tuple(math.prod(shape) if ragged else shape[0] for shape in shapes)
+    rest = () if ragged else tuple((extent,) for extent in shapes[0][1:])
+    name = f"axfold-files-{uuid.uuid4().hex}"  # not a hash of the names, since files change
+    keys = [(name, index, *(0 for _ in rest)) for index in range(len(files))]
+    graph = {key: DataNode(key, file) for key, file in zip(keys, files, strict=True)}
+    return da.Array(graph, name, (rows, *rest), dtype=object), first.dtype
+
+
+def array_check(array: da.Array) -> da.Array:
+    kind = type(array._meta)
+    if issubclass(kind, np.ma.MaskedArray):
+        raise TypeError("chunks cannot be masked arrays; give their data, and where= for the mask")
+    return array
+
+
+def operand_align(name: str, value: Any, array: da.Array) -> da.Array:
+    """Cuts it as the array is cut. An extent of 1 stays so, for the daemon to broadcast."""
+    operand = array_check(da.asanyarray(value))
+    misfit = f"{name} has the shape {operand.shape}, which does not broadcast to {array.shape}"
+    if operand.ndim > array.ndim:
+        raise axfold.InvalidError(misfit)
+    operand = operand[(None,) * (array.ndim - operand.ndim) + (...,)]
+    chunks = {}
+    for axis, (own, whole) in enumerate(zip(extents(operand), extents(array), strict=True)):
+        if (
+            own not in (1, whole)
+            or own is None
+            and operand.numblocks[axis] != array.numblocks[axis]
+        ):
+            raise axfold.InvalidError(misfit)
+        if own is not None:
+            chunks[axis] = array.chunks[axis] if own == whole else (1,)
+    aligned: da.Array = operand.rechunk(chunks)
+    return aligned
+
+
+def axes_settle(given: tuple[int, ...] | None, rank: int) -> tuple[int, ...]:
+    if given is None:
+        return tuple(range(rank))
+    for one in given:
+        if not -rank <= one < rank:
+            raise axfold.InvalidError(f"axis {one} is out of range for {rank} axes")
+    axes = sorted({one % rank for one in given})
+    if len(axes) < len(given):
+        raise axfold.InvalidError(f"an axis is repeated in {given}")
+    return tuple(axes)

@@ -1,0 +1,147 @@
+"""The call: it checks what is asked, and gives a Dask array for each operation."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, overload
+
+import dask.array as da
+import numpy as np
+from dask.base import tokenize
+from dask.task_spec import Task, TaskRef
+
+import axfold
+from axfold._constants import AXF_QUANTILE
+from axfold._question import Axis, Question
+from axfold.dask._graph import blocks_reduce, layer_add
+from axfold.dask._inputs import Files, array_check, axes_settle, extents, files_join, operand_align
+from axfold.dask._results import Results
+from axfold.dask._tasks import Plan, result_pick
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_INDEX_OPS = ("argmin", "argmax", "first_beyond", "first_mismatch")
+_OPERANDS = ("where", "other")
+
+
+def _question_check(question: Question) -> None:
+    names = [term.name for term in question.terms]
+    if len(set(names)) < len(names):
+        raise axfold.InvalidError(f"an operation is repeated in {names}")
+    if question.needs_range:
+        raise axfold.InvalidError(
+            "a histogram of chunks needs range=(low, high); reduce to ['min', 'max'] to find it"
+        )
+
+
+def _merging_check(
+    array: da.Array, question: Question, dtype: str, axes: tuple[int, ...], approximate: bool
+) -> None:
+    """Refuses what one daemon could answer, and merged states cannot."""
+    exact = not approximate and any(term.op == AXF_QUANTILE for term in question.terms)
+    if exact and dtype.endswith(("32", "64")):
+        raise axfold.InvalidError(
+            f"exact quantiles of {dtype} cannot be merged from chunks; give approximate=True for "
+            "ones within 0.4%, or rechunk so that each reduced axis is one chunk"
+        )
+    unknown = [axis for axis in axes if math.isnan(array.shape[axis])]
+    remedy = "call compute_chunk_sizes() on the array first"
+    if len(unknown) > 1:
+        raise axfold.InvalidError(
+            f"the chunks' sizes are unknown on the reduced axes {tuple(unknown)}, and may be so on "
+            f"only one; {remedy}"
+        )
+    # Chunks that follow one another count their indices only if each is a run in C order.
+    runs = unknown == [axes[0]] and all(array.numblocks[axis] == 1 for axis in axes[1:])
+    for op in (term.name for term in question.terms):
+        if unknown and not runs and op in _INDEX_OPS:
+            raise axfold.InvalidError(
+                f"{op} needs the chunks' sizes, which are unknown on axis {unknown[0]}; {remedy}"
+            )
+
+
+@overload
+def reduce(  # type: ignore[overload-overlap]
+    x: da.Array | Files,
+    /,
+    ops: str,
+    axis: Axis = None,
+    *,
+    split_every: int = 16,
+    **options: Unpack[axfold.ReduceOptions],
+) -> da.Array: ...
+@overload
+def reduce(
+    x: da.Array | Files,
+    /,
+    ops: Sequence[str],
+    axis: Axis = None,
+    *,
+    split_every: int = 16,
+    **options: Unpack[axfold.ReduceOptions],
+) -> Results: ...
+def reduce(
+    x: da.Array | Files,
+    /,
+    ops: str | Sequence[str],
+    axis: Axis = None,
+    *,
+    split_every: int = 16,
+    **options: Any,
+) -> da.Array | Results:
+    """Reduces a Dask array, or files joined along axis 0, as `axfold.reduce` would the whole.
+
+    One operation gives a Dask array, and a list of them gives `Results`. Nothing is read before
+    they are computed, but for the files' headers. A task merges at most `split_every` states. The
+    options are those of `axfold.reduce`, and `where` and `other` are Dask or NumPy arrays.
+    """
+    names = (ops,) if isinstance(ops, str) else tuple(ops)
+    if split_every < 2:
+        raise axfold.InvalidError(f"split_every must be at least 2, not {split_every}")
+    keepdims = options.pop("keepdims", False)
+    operands = {name: one for name in _OPERANDS if (one := options.pop(name, None)) is not None}
+    question = Question.parse(names, axis, options)
+    _question_check(question)
+    if isinstance(x, da.Array):
+        array, dtype = array_check(x), x.dtype.name
+    elif isinstance(x, str | bytes | np.ndarray) or not isinstance(x, Iterable):
+        raise TypeError(f"expected a Dask array or a list of files, not {type(x).__name__}")
+    else:
+        flat = axis is None and not keepdims and not operands
+        array, dtype = files_join(x, question.axes, flat=flat, paired=bool(operands))
+    dtypes = {op: axfold.result_dtype(op, dtype) for op in names}
+    axes = axes_settle(question.axes, array.ndim)
+    arrays = [array, *(operand_align(name, one, array) for name, one in operands.items())]
+    restored = axes if keepdims else ()
+    chunks = tuple(
+        (1,) if place in axes else sizes
+        for place, sizes in enumerate(array.chunks)
+        if keepdims or place not in axes
+    )
+
+    merging = any(array.numblocks[place] > 1 for place in axes)
+    if merging:
+        _merging_check(array, question, dtype, axes, options.get("approximate", False))
+        # Only a state's first extent may be unknown. The kept axes stay in their order.
+        lead = next((place for place in axes if math.isnan(array.shape[place])), 0)
+        if lead:
+            arrays = [da.moveaxis(one, lead, 0) for one in arrays]
+            axes = tuple(sorted(0 if place == lead else place + (place < lead) for place in axes))
+    plan = Plan(names, dtype, extents(arrays[0]), axes, tuple(operands), options)
+    token = tokenize(arrays, names, axes, list(operands), options, split_every)
+    graph, top, roots = blocks_reduce(plan, arrays, merging, split_every, token)
+
+    results = {}
+    for op in names:
+        name = f"axfold-{op}-{tokenize(token, restored)}"
+        own = (*chunks, (question.bins,)) if op == "histogram" else chunks
+        keys = itertools.product([name], *(range(len(sizes)) for sizes in own))
+        layer = {
+            key: Task(key, result_pick, TaskRef(root), op, restored)
+            for key, root in zip(keys, roots, strict=True)
+        }
+        results[op] = da.Array(layer_add(graph, top, name, layer), name, own, dtype=dtypes[op])
+    return results[ops] if isinstance(ops, str) else Results(results)
