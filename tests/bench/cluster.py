@@ -32,10 +32,12 @@ def dask_reduce(x: da.Array, ops: tuple[str, ...], axis: int | None) -> list[np.
     return list(dask.compute(*(getattr(x, op)(axis=axis) for op in ops)))
 
 
-def axfold_reduce(x: da.Array, ops: tuple[str, ...], axis: int | None) -> list[np.ndarray]:
+def axfold_reduce(
+    x: da.Array, ops: tuple[str, ...], axis: int | None, device: str
+) -> list[np.ndarray]:
     if len(ops) == 1:
-        return [axfold.dask.reduce(x, ops[0], axis=axis).compute()]
-    return list(axfold.dask.reduce(x, ops, axis=axis).compute().values())
+        return [axfold.dask.reduce(x, ops[0], axis, device=device).compute()]
+    return list(axfold.dask.reduce(x, ops, axis, device=device).compute().values())
 
 
 def chunk_share(chunk: np.ndarray) -> np.ndarray:
@@ -54,7 +56,10 @@ def chunks_measure(options: argparse.Namespace, chunk_mebibytes: int) -> bool:
     right = True
     for axis in (None, 0):
         for ops in QUESTIONS:
-            reducers = [partial(reducer, x, ops, axis) for reducer in (dask_reduce, axfold_reduce)]
+            reducers = (
+                partial(dask_reduce, x, ops, axis),
+                partial(axfold_reduce, x, ops, axis, options.device),
+            )
             if not np.allclose(*(reducer() for reducer in reducers), rtol=TOLERANCE, atol=0):
                 print(f"cluster.py: {ops} of {dtype} over axis {axis} differs", file=sys.stderr)
                 right = False
