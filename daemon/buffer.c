@@ -71,10 +71,10 @@ bool buffer_create_file(struct buffer **buffer, struct account *account, int des
               &facts) != 0)
         return error_set_errno(error, errno, "cannot examine the file");
     if (!S_ISREG(facts.stx_mode))
-        return error_set(error, STATUS_INVALID_ARGUMENT, "the descriptor is not a regular file");
+        return error_set(error, STATUS_INVALID, "the descriptor is not a regular file");
     int flags = fcntl(descriptor, F_GETFL);
     if (flags < 0 || flags & O_PATH || (flags & O_ACCMODE) == O_WRONLY)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "the file is not open for reading");
+        return error_set(error, STATUS_INVALID, "the file is not open for reading");
 
     struct buffer model = {.kind = BUFFER_FILE,
                            .account = account,
@@ -92,15 +92,14 @@ static bool shared_examine(struct buffer *model, int descriptor, struct error *e
 {
     int seals = fcntl(descriptor, F_GET_SEALS);
     if (seals < 0 || !(seals & F_SEAL_SHRINK))
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "shared memory must be a memfd sealed with F_SEAL_SHRINK");
     struct statfs system;
     struct stat facts;
     if (fstatfs(descriptor, &system) != 0 || fstat(descriptor, &facts) != 0)
         return error_set_errno(error, errno, "cannot examine the shared memory");
     if (system.f_type != TMPFS_MAGIC)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
-                         "shared memory must be made without MFD_HUGETLB");
+        return error_set(error, STATUS_INVALID, "shared memory must be made without MFD_HUGETLB");
     model->bytes = facts.st_size;
     model->writable = !(seals & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)) &&
                       (fcntl(descriptor, F_GETFL) & O_ACCMODE) == O_RDWR;

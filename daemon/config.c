@@ -76,10 +76,10 @@ static bool options_apply(struct config *config, struct error *error)
             config->action = ACTION_VERSION;
             return true;
         case ':':
-            return error_set(error, STATUS_INVALID_ARGUMENT, "%s needs a value", word);
+            return error_set(error, STATUS_INVALID, "%s needs a value", word);
         default:
-            return error_set(error, STATUS_INVALID_ARGUMENT,
-                             "'%s' is not an option: see axfoldd --help", word);
+            return error_set(error, STATUS_INVALID, "'%s' is not an option: see axfoldd --help",
+                             word);
         }
     }
     return true;

@@ -42,14 +42,14 @@ static char *line_read(char *line, int size, void *context)
     for (int byte; (byte = getc(reading->file)) != EOF && byte != '\n';) {
         bool comment = length > 0 && (line[0] == '#' || line[0] == ';');
         if (byte == '\0') {
-            error_format(&reading->error, STATUS_INVALID_ARGUMENT, "a zero byte: this is not text");
+            error_format(&reading->error, STATUS_INVALID, "a zero byte: this is not text");
             return NULL;
         }
         if (comment || (length == 0 && (byte == ' ' || byte == '\t')))
             continue;
         if (length == size - 1) {
-            error_format(&reading->error, STATUS_INVALID_ARGUMENT,
-                         "the line is longer than %d bytes", size - 1);
+            error_format(&reading->error, STATUS_INVALID, "the line is longer than %d bytes",
+                         size - 1);
             return NULL;
         }
         line[length++] = (char)byte;
@@ -66,8 +66,8 @@ static bool key_record(struct reading *reading, const char *key)
 {
     for (int i = 0; i < reading->key_count; i++)
         if (strcmp(reading->keys[i].name, key) == 0)
-            return error_set(&reading->error, STATUS_INVALID_ARGUMENT,
-                             "%s was set already, on line %d", key, reading->keys[i].line);
+            return error_set(&reading->error, STATUS_INVALID, "%s was set already, on line %d", key,
+                             reading->keys[i].line);
     int place = reading->key_count++;
     snprintf(reading->keys[place].name, sizeof reading->keys[place].name, "%s", key);
     reading->keys[place].line = reading->line;
@@ -81,10 +81,10 @@ static int entry_take(void *context, const char *section, const char *key, const
     if (strcmp(section, "limits") == 0)
         return limits_set(&reading->config->limits, key, value, error) && key_record(reading, key);
     if (*section == '\0')
-        return error_set(error, STATUS_INVALID_ARGUMENT,
-                         "%s needs [daemon] or [limits] on a line before it", key);
+        return error_set(error, STATUS_INVALID, "%s needs [daemon] or [limits] on a line before it",
+                         key);
     if (strcmp(section, "daemon") != 0)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "%s is in [%s], but the sections are [daemon] and [limits]", key, section);
     if (setting_set(reading->config, key, value, error))
         return key_record(reading, key);
@@ -105,7 +105,7 @@ static FILE *file_open(const char *path, struct error *error)
     FILE *file = NULL;
     int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (descriptor >= 0 && fstat(descriptor, &facts) == 0 && !file_is_plain(&facts))
-        error_format(error, STATUS_INVALID_ARGUMENT, "%s is not a regular file", path);
+        error_format(error, STATUS_INVALID, "%s is not a regular file", path);
     else if (descriptor < 0 || !(file = fdopen(descriptor, "r")))
         error_format_errno(error, errno, "cannot open %s", path);
     if (descriptor >= 0 && !file)
@@ -126,7 +126,7 @@ bool config_file_read(struct config *config, const char *path, struct error *err
         return error_set_errno(error, ENOMEM, "cannot read %s", path);
     // inih goes on past a line that it cannot parse, so that may be the earlier error.
     if (bad_line > 0 && (!refused || bad_line < reading.line))
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "%s:%d: expected KEY = VALUE, [SECTION] or a comment", path, bad_line);
     return !refused || error_set(error, reading.error.status, "%s:%d: %s", path, reading.line,
                                  reading.error.message);

@@ -112,7 +112,7 @@ struct pool;
 bool device_cpu_create(struct device **device, struct pool *pool, const char *path,
                        struct error *error);
 
-// Both fail with STATUS_DEVICE_UNAVAILABLE where there is no driver, or no CUDA in this build.
+// Both fail with STATUS_NO_DEVICE where there is no driver, or no CUDA in this build.
 bool device_cuda_count(int *count, struct error *error);
 bool device_cuda_create(struct device **device, struct pool *pool, int ordinal, enum lane lane,
                         struct error *error);

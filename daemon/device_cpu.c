@@ -143,7 +143,7 @@ bool device_cpu_create(struct device **device, struct pool *pool, const char *pa
 {
     const struct cpu_path *found = cpu_path_find(path);
     if (!found)
-        return error_set(error, STATUS_DEVICE_UNAVAILABLE,
+        return error_set(error, STATUS_NO_DEVICE,
                          "this processor has no path '%s': AXFOLD_CPU_PATH takes avx512, avx2 or "
                          "portable",
                          path ? path : "");

@@ -291,13 +291,13 @@ bool device_cuda_count(int *count, struct error *error)
     *count = 0; // without a driver CUDA leaves it unwritten
     cudaError_t result = cudaGetDeviceCount(count);
     if (result == cudaErrorInsufficientDriver)
-        return error_set(error, STATUS_DEVICE_UNAVAILABLE,
+        return error_set(error, STATUS_NO_DEVICE,
                          "there is no NVIDIA driver, or it is older than CUDA %d.%d",
                          CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
     if (result == cudaSuccess && *count == 0)
         result = cudaErrorNoDevice;
     return result == cudaSuccess ||
-           error_set(error, STATUS_DEVICE_UNAVAILABLE, "%s", cudaGetErrorString(result));
+           error_set(error, STATUS_NO_DEVICE, "%s", cudaGetErrorString(result));
 }
 
 bool device_cuda_create(struct device **device, struct pool *pool, int ordinal, enum lane lane,
@@ -317,7 +317,7 @@ bool device_cuda_create(struct device **device, struct pool *pool, int ordinal, 
     if (result != cudaSuccess) {
         cuda_destroy(&cuda->base);
         cudaGetLastError();
-        return error_set(error, STATUS_DEVICE_UNAVAILABLE, "%s", cudaGetErrorString(result));
+        return error_set(error, STATUS_NO_DEVICE, "%s", cudaGetErrorString(result));
     }
     *device = &cuda->base;
     return true;

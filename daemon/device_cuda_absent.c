@@ -4,7 +4,7 @@
 bool device_cuda_count(int *count, struct error *error)
 {
     *count = 0;
-    return error_set(error, STATUS_DEVICE_UNAVAILABLE, "this axfoldd was built without CUDA");
+    return error_set(error, STATUS_NO_DEVICE, "this axfoldd was built without CUDA");
 }
 
 bool device_cuda_create(struct device **device, struct pool *pool, int ordinal, enum lane lane,

@@ -159,7 +159,7 @@ bool cuda_device_export(int *descriptor, uint64_t *mapped_bytes, struct device *
     struct cuda_device *cuda = (struct cuda_device *)device;
     const struct cuda_exportable *memory = exportable_find(cuda, data);
     if (!memory)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "the tensor was not made exportable: copy it to one that is");
     int made = -1;
     CUresult result = driver.cuMemExportToShareableHandle(

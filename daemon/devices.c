@@ -39,8 +39,8 @@ bool device_name_parse(struct device_name *name, const char *text, struct error 
             return true;
         }
     }
-    return error_set(error, STATUS_INVALID_ARGUMENT,
-                     "'%s' is not a device: use auto, cpu, cuda or cuda:N", text_shown(text));
+    return error_set(error, STATUS_INVALID, "'%s' is not a device: use auto, cpu, cuda or cuda:N",
+                     text_shown(text));
 }
 
 static bool gpu_open(struct device **device, struct pool *pool, int ordinal, struct error *error)
@@ -58,7 +58,7 @@ static bool gpus_open(struct devices *devices, const struct device_choice *choic
 {
     struct error *absence = &devices->absence;
     int present = 0;
-    error_format(absence, STATUS_DEVICE_UNAVAILABLE, "the daemon's device setting leaves it out");
+    error_format(absence, STATUS_NO_DEVICE, "the daemon's device setting leaves it out");
     if (!choice->every_gpu && !choice->required_gpus)
         return true;
     bool counted = device_cuda_count(&present, absence);
@@ -68,19 +68,18 @@ static bool gpus_open(struct devices *devices, const struct device_choice *choic
         if (!required && !(choice->every_gpu && ordinal < present))
             continue;
         if (ordinal >= present && counted)
-            error_format(absence, STATUS_DEVICE_UNAVAILABLE, "the last GPU is cuda:%d",
-                         present - 1);
+            error_format(absence, STATUS_NO_DEVICE, "the last GPU is cuda:%d", present - 1);
         if (ordinal < present &&
             gpu_open(&devices->all[devices->count], devices->pool, ordinal, absence))
             devices->count++;
         else if (required)
-            return error_set(error, STATUS_DEVICE_UNAVAILABLE, "cuda:%d is not available: %s",
-                             ordinal, absence->message);
+            return error_set(error, STATUS_NO_DEVICE, "cuda:%d is not available: %s", ordinal,
+                             absence->message);
         else
             log_line("cuda:%d is left out: %s", ordinal, absence->message);
     }
     if (counted && devices->count == 1 + present)
-        error_format(absence, STATUS_DEVICE_UNAVAILABLE, "the last GPU is cuda:%d", present - 1);
+        error_format(absence, STATUS_NO_DEVICE, "the last GPU is cuda:%d", present - 1);
     if (!counted)
         log_line("no GPU: %s", absence->message);
     return true;
@@ -170,7 +169,7 @@ static bool devices_match(struct device **device, const struct devices *devices,
             return true;
         }
     }
-    return error_set(error, STATUS_DEVICE_UNAVAILABLE, "%s is not available: %s", text,
+    return error_set(error, STATUS_NO_DEVICE, "%s is not available: %s", text,
                      devices->absence.message);
 }
 

@@ -136,7 +136,7 @@ static const char *failure_describe(const struct job *job)
 {
     bool may_hold_name = job->kind == JOB_PUT || job->kind == JOB_LOOKUP || job->kind == JOB_LIST ||
                          job->kind == JOB_REMOVE;
-    if (may_hold_name && job->error.status != STATUS_QUOTA)
+    if (may_hold_name && job->error.status != STATUS_LIMIT)
         return status_message(job->error.status);
     return job->error.message;
 }

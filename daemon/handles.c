@@ -20,7 +20,7 @@ struct handle_slot {
 static bool handles_grow(struct handles *handles, struct error *error)
 {
     if (handles->capacity == MAX_HANDLES)
-        return error_set(error, STATUS_QUOTA, "a connection may hold %d handles at most",
+        return error_set(error, STATUS_LIMIT, "a connection may hold %d handles at most",
                          MAX_HANDLES);
     uint32_t capacity = handles->capacity ? 2 * handles->capacity : 16;
     struct handle_slot *slots = realloc(handles->slots, capacity * sizeof *slots);

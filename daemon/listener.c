@@ -105,11 +105,11 @@ static bool socket_inherit(struct listener *listener, int count, struct error *e
     if (count < 0)
         return error_set_errno(error, -count, "cannot take the socket that $LISTEN_FDS announces");
     if (count > 1)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "%d sockets were passed in, and the daemon listens on one", count);
     int socket = SD_LISTEN_FDS_START;
     if (sd_is_socket_unix(socket, SOCK_SEQPACKET, true, NULL, 0) <= 0)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "the socket that was passed in is of the wrong kind: its unit needs "
                          "ListenSequentialPacket=PATH and Accept=no");
     socklen_t length = sizeof listener->address - 1; // the path stays terminated

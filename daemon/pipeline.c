@@ -111,14 +111,14 @@ static bool input_export(struct job *job)
 static bool states_admit(struct buffer *states, struct job *job)
 {
     if (states->spoiled)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&job->error, STATUS_INVALID,
                          "the running state holds part of a batch that failed or was cancelled: "
                          "open a new one");
     bool has_outputs = plan_outputs(&job->plan) > 0;
     states->fed |= job_adds_to_states(job) && has_outputs && plan_length(&job->plan) > 0;
     for (int i = 0; i < job->result_count && has_outputs && !states->fed; i++)
         if (op_needs_elements(job->results[i].op))
-            return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+            return error_set(&job->error, STATUS_INVALID,
                              "%s of no elements has no value: the state has had none",
                              op_name(job->results[i].op));
     return true;

@@ -110,7 +110,7 @@ static bool holder_find(struct device **holder, struct job *job)
         struct device *other = buffer ? buffer_holder(buffer) : NULL;
         // The destination's device runs a copy between two.
         if (other && *holder && other != *holder && job->kind != JOB_COPY)
-            return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+            return error_set(&job->error, STATUS_INVALID,
                              "the request's data is on both %s and %s: copy it to one first",
                              (*holder)->name, other->name);
         if (other)
@@ -134,7 +134,7 @@ bool placement_choose(struct job *job, const struct devices *devices, const char
     if (!device && !devices_find(&device, devices, name, &job->error))
         return false;
     if (holder && holder != device)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&job->error, STATUS_INVALID,
                          "a tensor is on %s, but %s %s: copy it there first", holder->name, reason,
                          device->name);
     job->device = device;

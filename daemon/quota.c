@@ -69,16 +69,15 @@ bool limits_set(struct limits *limits, const char *key, const char *value, struc
     while (quota < QUOTA_END && strcmp(key, quota_key(quota)) != 0)
         quota++;
     if (quota == QUOTA_END)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "there is no limit named '%s'", key);
+        return error_set(error, STATUS_INVALID, "there is no limit named '%s'", key);
 
     struct limit_setting setting;
     if (!setting_parse(&setting, quota, value))
-        return error_set(error, STATUS_INVALID_ARGUMENT, "%s takes %s%s or 'unlimited', not '%s'",
-                         key,
+        return error_set(error, STATUS_INVALID, "%s takes %s%s or 'unlimited', not '%s'", key,
                          quota_unit(quota) == UNIT_BYTES ? "a size such as 512M or 8G" : "a number",
                          quota_takes_percent(quota) ? ", a percentage up to 100%" : "", value);
     if (setting.amount == 0 && (quota == QUOTA_CONNECTIONS || quota == QUOTA_REQUESTS))
-        return error_set(error, STATUS_INVALID_ARGUMENT, "%s must be 1 or more", key);
+        return error_set(error, STATUS_INVALID, "%s must be 1 or more", key);
     limits->settings[quota] = setting;
     return true;
 }
@@ -191,7 +190,7 @@ static struct amount_text amount_format(const struct meter *meter, uint64_t amou
 bool meter_check(const struct meter *meter, uint64_t amount, struct error *error)
 {
     return meter_has_room(meter, amount) ||
-           error_set(error, STATUS_QUOTA,
+           error_set(error, STATUS_LIMIT,
                      "the limit %s = %s was reached%s%s: user %u has %s, and asked for %s more",
                      quota_key(meter->quota), amount_format(meter, (uint64_t)meter->limit).text,
                      meter->device ? " on " : "", meter->device ? meter->device->name : "",

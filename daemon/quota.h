@@ -105,7 +105,7 @@ struct charge {
 };
 
 bool meter_has_room(const struct meter *meter, uint64_t amount);
-// Refuses with STATUS_QUOTA if there is no room, and names the key, the limit and the use.
+// Refuses with STATUS_LIMIT if there is no room, and names the key, the limit and the use.
 bool meter_check(const struct meter *meter, uint64_t amount, struct error *error);
 
 // Fills an empty charge, or refuses as meter_check does.

@@ -62,8 +62,7 @@ static bool export_read(struct job *job, const Axfold__Export *export)
         !request_read_owned(&job->result_view, job, export->tensor, "exported"))
         return false;
     if (!job->input->exportable)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
-                         "the tensor was not allocated as exportable");
+        return error_set(&job->error, STATUS_INVALID, "the tensor was not allocated as exportable");
     return charge_take(&job->descriptor_charge,
                        &job->connection->account->meters[QUOTA_DESCRIPTORS], 1, &job->error);
 }
@@ -77,8 +76,8 @@ static bool attach_read(struct job *job, struct packet *packet, const Axfold__At
     if (!request_check_fields(job, &attach->base))
         return false;
     if (packet->descriptor_count != 1)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
-                         "Attach takes one descriptor, and %d came", packet->descriptor_count);
+        return error_set(&job->error, STATUS_INVALID, "Attach takes one descriptor, and %d came",
+                         packet->descriptor_count);
 
     int descriptor = packet->descriptors[0];
     if (!(attach->shared
@@ -206,6 +205,6 @@ bool request_read(struct job *job, struct packet *packet, const uint8_t *bytes)
         return error_set(&job->error, STATUS_PROTOCOL, "the packet has more than %d descriptors",
                          PACKET_MAX_DESCRIPTORS);
     if (packet->descriptors_lost)
-        return error_set(&job->error, STATUS_QUOTA, "the daemon has run out of descriptors");
+        return error_set(&job->error, STATUS_LIMIT, "the daemon has run out of descriptors");
     return request_dispatch(job, packet, request);
 }

@@ -19,7 +19,7 @@ bool request_read_fill(struct job *job, const Axfold__Fill *fill)
         return false;
     int size = dtype_size(destination.dtype);
     if (fill->value.len != (size_t)size)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&job->error, STATUS_INVALID,
                          "the value has %zu bytes, but an element of %s has %d", fill->value.len,
                          dtype_name(destination.dtype), size);
     if (!buffer_create_inline(&job->input, fill->value.data, size, &job->error))
@@ -36,16 +36,16 @@ static bool views_check_alike(const struct view *source, const struct view *dest
                               struct error *error)
 {
     if (source->dtype != destination->dtype)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "the source's dtype is %s, but the destination's is %s",
                          dtype_name(source->dtype), dtype_name(destination->dtype));
     if (source->rank != destination->rank)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "the shapes differ: the source has rank %d and the destination %d",
                          source->rank, destination->rank);
     for (int axis = 0; axis < source->rank; axis++)
         if (source->shape[axis] != destination->shape[axis])
-            return error_set(error, STATUS_INVALID_ARGUMENT,
+            return error_set(error, STATUS_INVALID,
                              "the shapes differ: axis %d is %" PRId64 " in the source and %" PRId64
                              " in the destination",
                              axis, source->shape[axis], destination->shape[axis]);
@@ -56,7 +56,7 @@ bool request_copy_to_reply(struct job *job, const struct view *source)
 {
     int64_t bytes = view_bytes(source);
     if (bytes > PACKET_MAX_INLINE_BYTES)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&job->error, STATUS_INVALID,
                          "%" PRId64 " bytes are too many for a reply, which takes %d: name a "
                          "destination",
                          bytes, PACKET_MAX_INLINE_BYTES);

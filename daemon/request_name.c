@@ -25,7 +25,7 @@ static bool name_read(struct job *job, uid_t user, const char *name)
 static bool key_read(struct job *job, const Axfold__Key *key)
 {
     if (!key)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT, "the request has no name");
+        return error_set(&job->error, STATUS_INVALID, "the request has no name");
     return request_check_fields(job, &key->base) &&
            name_read(job, key->owner_case == AXFOLD__KEY__OWNER_USER ? key->user : job->user,
                      key->name);
@@ -40,7 +40,7 @@ bool request_read_put(struct job *job, const Axfold__Put *put)
         return false;
     // Others may lay any view over the span, so it must hold nothing else.
     if (put->shared && !view_is_dense(&tensor->view))
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&job->error, STATUS_INVALID,
                          "a tensor with gaps between its elements cannot be shared: share a copy");
 
     int64_t begin;

@@ -8,13 +8,12 @@ static bool options_read(struct question *question, const Axfold__Question *mess
                          struct error *error)
 {
     if (!message || message->n_operations == 0)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "the request names no operation");
+        return error_set(error, STATUS_INVALID, "the request names no operation");
     if (!isfinite(message->ddof))
-        return error_set(error, STATUS_INVALID_ARGUMENT, "ddof is not a finite number");
+        return error_set(error, STATUS_INVALID, "ddof is not a finite number");
     bool omit_nan = message->nan_policy == AXFOLD__NAN_POLICY__NAN_POLICY_OMIT;
     if (!omit_nan && message->nan_policy != AXFOLD__NAN_POLICY__NAN_POLICY_PROPAGATE)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "%d is not a NaN policy",
-                         (int)message->nan_policy);
+        return error_set(error, STATUS_INVALID, "%d is not a NaN policy", (int)message->nan_policy);
     question->options = (struct reduction_options){.omit_nan = omit_nan, .ddof = message->ddof};
     question->keepdims = message->keepdims;
     struct counting *counting = &question->counting;
@@ -29,16 +28,15 @@ static bool options_read(struct question *question, const Axfold__Question *mess
                               (int64_t)message->n_axes, error);
     question->axes = view_all_axes(&question->input);
     return message->n_axes == 0 ||
-           error_set(error, STATUS_INVALID_ARGUMENT, "axes are listed, but axes_given is false");
+           error_set(error, STATUS_INVALID, "axes are listed, but axes_given is false");
 }
 
 static bool quantile_read(struct quantiles *quantiles, double fraction, struct error *error)
 {
     if (!(fraction >= 0 && fraction <= 1))
-        return error_set(error, STATUS_INVALID_ARGUMENT, "a quantile must be from 0 to 1, not %g",
-                         fraction);
+        return error_set(error, STATUS_INVALID, "a quantile must be from 0 to 1, not %g", fraction);
     if (quantiles->count == QUANTILES_MAX)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "a request takes at most %d quantiles",
+        return error_set(error, STATUS_INVALID, "a request takes at most %d quantiles",
                          QUANTILES_MAX);
     quantiles->fractions[quantiles->count++] = fraction;
     return true;
@@ -49,13 +47,13 @@ static bool parameter_read(struct reduction_options *options, enum op op, double
 {
     if (!op_takes_parameter(op))
         return parameter == 0 ||
-               error_set(error, STATUS_INVALID_ARGUMENT, "%s takes no parameter", op_name(op));
+               error_set(error, STATUS_INVALID, "%s takes no parameter", op_name(op));
     if (!(parameter >= 0))
-        return error_set(error, STATUS_INVALID_ARGUMENT,
-                         "the limit of %s must be 0 or more, not %g", op_name(op), parameter);
+        return error_set(error, STATUS_INVALID, "the limit of %s must be 0 or more, not %g",
+                         op_name(op), parameter);
     if (options->ops & (OP_BIT(OP_COUNT_BEYOND) | OP_BIT(OP_FIRST_BEYOND)) &&
         parameter != options->limit.real)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "count_beyond and first_beyond must have one limit in a request");
     options->limit = limit_of(parameter);
     return true;
@@ -65,15 +63,14 @@ static bool op_read(struct question *question, const Axfold__Operation *operatio
                     struct error *error)
 {
     if (!op_is_valid(operation->op))
-        return error_set(error, STATUS_INVALID_ARGUMENT, "%" PRIu32 " is not an operation",
-                         operation->op);
+        return error_set(error, STATUS_INVALID, "%" PRIu32 " is not an operation", operation->op);
     enum op op = (enum op)operation->op;
     if (op == OP_QUANTILE)
         return quantile_read(&question->counting.quantiles, operation->parameter, error);
     if (!parameter_read(&question->options, op, operation->parameter, error))
         return false;
     if (question->options.ops & OP_BIT(op))
-        return error_set(error, STATUS_INVALID_ARGUMENT, "%s is repeated", op_name(op));
+        return error_set(error, STATUS_INVALID, "%s is repeated", op_name(op));
     question->options.ops |= OP_BIT(op);
     return true;
 }
@@ -86,7 +83,7 @@ static bool op_check_magnitudes(enum op op, struct error *error)
         OP_BIT(OP_COUNT_NONZERO) | OP_BIT(OP_COUNT_NAN) | OP_BIT(OP_COUNT_INF) |
         OP_BIT(OP_COUNT_BEYOND) | OP_BIT(OP_FIRST_BEYOND);
     return allowed & OP_BIT(op) ||
-           error_set(error, STATUS_INVALID_ARGUMENT,
+           error_set(error, STATUS_INVALID,
                      "%s cannot take magnitudes, which are for quantiles and histograms: absmax "
                      "is the largest magnitude, and norm1 their sum",
                      op_name(op));
@@ -96,8 +93,7 @@ static bool op_check_company(enum op op, enum op first, struct error *error)
 {
     bool paired = op_takes_other(op);
     return paired == op_takes_other(first) ||
-           error_set(error, STATUS_INVALID_ARGUMENT,
-                     "%s takes two inputs and %s one: ask for them apart",
+           error_set(error, STATUS_INVALID, "%s takes two inputs and %s one: ask for them apart",
                      op_name(paired ? op : first), op_name(paired ? first : op));
 }
 
@@ -106,7 +102,7 @@ static bool histogram_read(struct binning *histogram, const Axfold__Question *me
 {
     const char *fault = binning_of_edges(histogram, message->bin_count, message->range_low,
                                          message->range_high, message->magnitudes);
-    return !fault || error_set(error, STATUS_INVALID_ARGUMENT, "%s", fault);
+    return !fault || error_set(error, STATUS_INVALID, "%s", fault);
 }
 
 static bool tolerances_read(struct reduction_options *options, const Axfold__Question *message,
@@ -116,7 +112,7 @@ static bool tolerances_read(struct reduction_options *options, const Axfold__Que
     options->rtol = message->rtol;
     return (isfinite(message->atol) && message->atol >= 0 && isfinite(message->rtol) &&
             message->rtol >= 0) ||
-           error_set(error, STATUS_INVALID_ARGUMENT,
+           error_set(error, STATUS_INVALID,
                      "atol and rtol must be finite and 0 or more, not %g and %g", message->atol,
                      message->rtol);
 }

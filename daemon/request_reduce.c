@@ -16,16 +16,15 @@ static bool destination_read(struct result *result, struct job *job, const struc
     if (!request_read_output(&view, job, input, message))
         return false;
     if (view.dtype != result->dtype)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
-                         "%s of %s gives %s, but its destination's dtype is %s", name,
-                         dtype_name(input->dtype), dtype_name(result->dtype),
-                         dtype_name(view.dtype));
+        return error_set(
+            &job->error, STATUS_INVALID, "%s of %s gives %s, but its destination's dtype is %s",
+            name, dtype_name(input->dtype), dtype_name(result->dtype), dtype_name(view.dtype));
     if (view_bytes(&view) != result->bytes)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&job->error, STATUS_INVALID,
                          "%s gives %" PRId64 " elements, but its destination's shape has %" PRId64,
                          name, result->bytes / dtype_size(result->dtype), view_elements(&view));
     if (!view_is_contiguous(&view) || view.swapped || view.offset % dtype_size(view.dtype) != 0)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&job->error, STATUS_INVALID,
                          "the destination of %s must be contiguous in C order, aligned and "
                          "little-endian",
                          name);
@@ -36,7 +35,7 @@ static bool destination_read(struct result *result, struct job *job, const struc
 static bool reply_reserve(struct result *result, struct reply_room *room, struct error *error)
 {
     if (result->bytes > PACKET_MAX_INLINE_BYTES - room->bytes)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "the results are too large for a reply, which takes %d bytes: name a "
                          "destination for %s",
                          PACKET_MAX_INLINE_BYTES, op_name(result->op));
@@ -51,7 +50,7 @@ static bool histogram_measure(struct result *result, const struct view *outputs,
                               struct error *error)
 {
     if (outputs->rank == VIEW_MAX_RANK)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "a histogram adds an axis of bins, but its result has %d axes already",
                          VIEW_MAX_RANK);
     struct view counts = *outputs;
@@ -77,7 +76,7 @@ bool request_read_result(struct job *job, struct reply_room *room, const struct 
         return false;
 
     if (op_needs_elements(op) && result->bytes > 0 && view_elements(input) == 0)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&job->error, STATUS_INVALID,
                          "%s of no elements has no value: a reduced axis is empty", op_name(op));
     return destination ? destination_read(result, job, input, destination)
                        : reply_reserve(result, room, &job->error);

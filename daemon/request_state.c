@@ -42,12 +42,12 @@ static bool state_read(struct state *state, struct job *job, const Axfold__OpenS
         !request_read_question(&state->question, job, open->question))
         return false;
     if (state->open_ended && !(state->question.axes & 1))
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&job->error, STATUS_INVALID,
                          "the extent of axis 0 may be unknown only if that axis is reduced");
 
     for (size_t i = 0; i < open->question->n_operations; i++) {
         if (open->question->operations[i]->destination)
-            return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+            return error_set(&job->error, STATUS_INVALID,
                              "a state's destinations are named when it is finished");
         state->parameters[state->op_count] = open->question->operations[i]->parameter;
         state->ops[state->op_count++] = (enum op)open->question->operations[i]->op;
@@ -68,7 +68,7 @@ static bool parts_measure(struct state *state, const struct reduction *reduction
     if (counting->quantiles.count > 0)
         binning_of_state(&table, dtype, counting->quantiles.magnitudes);
     if (table.kind == BINNING_ROUNDED && !counting->approximate)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "a state keeps exact quantiles only of 8- and 16-bit dtypes: for %s, ask "
                          "for approximate ones (--approx), or reduce the whole in one request",
                          dtype_name(dtype));
@@ -80,7 +80,7 @@ static bool parts_measure(struct state *state, const struct reduction *reduction
     for (enum state_part part = 0; part < PART_COUNT; part++)
         each += state->part_words[part] * WORD_BYTES;
     return state->outputs <= STATE_MAX_BYTES / each ||
-           error_set(error, STATUS_QUOTA,
+           error_set(error, STATUS_LIMIT,
                      "a state of %" PRId64 " outputs at %" PRId64
                      " bytes each passes the limit of %d MiB",
                      state->outputs, each, STATE_MAX_BYTES >> 20);
@@ -109,7 +109,7 @@ bool state_find(struct grant *grant, struct job *job, uint64_t handle)
     if (!handles_find(grant, &job->connection->handles, handle, &job->error))
         return false;
     if (!grant->state)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&job->error, STATUS_INVALID,
                          "the handle %" PRIu64 " is a buffer's, not a state's", handle);
     if (job_copies(job))
         return true;
@@ -143,7 +143,7 @@ static bool frame_read(struct frame *frame, struct job *job, const struct state 
     if (!request_check_fields(job, &message->base))
         return false;
     if (whole->rank != 1 || state->question.axes != 1)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&job->error, STATUS_INVALID,
                          "a frame is only for a state of one axis, which is reduced");
     int64_t shape[VIEW_MAX_RANK] = {0};
     for (size_t axis = 0; axis < message->n_shape && axis < VIEW_MAX_RANK; axis++)
@@ -161,20 +161,18 @@ static bool batch_check(const struct frame *frame, const struct view *batch, con
 {
     const struct view *whole = &frame->view;
     if (batch->dtype != whole->dtype)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
-                         "the batch's dtype is %s, but the state's is %s", dtype_name(batch->dtype),
-                         dtype_name(whole->dtype));
+        return error_set(error, STATUS_INVALID, "the batch's dtype is %s, but the state's is %s",
+                         dtype_name(batch->dtype), dtype_name(whole->dtype));
     if (batch->rank != whole->rank)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
-                         "the batch has rank %d, but %s has rank %d", batch->rank, frame->name,
-                         whole->rank);
+        return error_set(error, STATUS_INVALID, "the batch has rank %d, but %s has rank %d",
+                         batch->rank, frame->name, whole->rank);
 
     for (int axis = 0; axis < whole->rank; axis++) {
         // Axis 0 may have any extent with which indices still fit in 63 bits.
         int64_t extent =
             axis == 0 ? lesser(frame->rows, INT64_MAX / whole->strides[0]) : whole->shape[axis];
         if (origin[axis] < 0 || origin[axis] > extent - batch->shape[axis])
-            return error_set(error, STATUS_INVALID_ARGUMENT,
+            return error_set(error, STATUS_INVALID,
                              "the batch lies outside %s: it has %" PRId64 " places from %" PRId64
                              " on axis %d, whose extent is %s%" PRId64,
                              frame->name, batch->shape[axis], origin[axis], axis,
@@ -196,7 +194,7 @@ static bool frame_check(const struct frame *frame, const struct state *state,
     }
     int64_t extent = state->open_ended ? INT64_MAX / size : state->question.input.shape[0];
     return (frame->start >= 0 && frame->start <= extent - end) ||
-           error_set(error, STATUS_INVALID_ARGUMENT,
+           error_set(error, STATUS_INVALID,
                      "the batch lies outside the state's tensor: it reaches %" PRId64
                      " places from %" PRId64 ", and the extent is %s%" PRId64,
                      end, frame->start, state->open_ended ? "at most " : "", extent);
@@ -215,7 +213,7 @@ bool request_read_feed(struct job *job, struct packet *packet, const Axfold__Fee
         !frame_read(&frame, job, words.state, feed->frame))
         return false;
     if (feed->n_origin != 0 && feed->n_origin != (size_t)batch.rank)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&job->error, STATUS_INVALID,
                          "a batch of rank %d has an origin of %zu coordinates", batch.rank,
                          feed->n_origin);
     const int64_t *origin = feed->n_origin != 0 ? feed->origin : zeros;
@@ -241,7 +239,7 @@ static bool operations_check_same(struct job *job, const struct state *state,
             return false;
         same = operation->op == state->ops[i] && operation->parameter == state->parameters[i];
     }
-    return same || error_set(&job->error, STATUS_INVALID_ARGUMENT,
+    return same || error_set(&job->error, STATUS_INVALID,
                              "the operations are not the state's own, in their order");
 }
 

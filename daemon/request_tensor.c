@@ -13,9 +13,8 @@ static bool view_read(struct view *view, struct job *job, const struct grant *gr
         !view_init(view, message->dtype, (int64_t)message->n_shape, message->shape, &job->error))
         return false;
     if (message->n_strides != 0 && message->n_strides != message->n_shape)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
-                         "a tensor of rank %zu has %zu strides", message->n_shape,
-                         message->n_strides);
+        return error_set(&job->error, STATUS_INVALID, "a tensor of rank %zu has %zu strides",
+                         message->n_shape, message->n_strides);
     // Where nothing is read, nothing has been checked: so such a layout is left behind.
     if (view_elements(view) == 0)
         return true;
@@ -36,7 +35,7 @@ static bool grant_find(struct grant *grant, struct job *job, uint64_t handle)
     if (!handles_find(grant, &job->connection->handles, handle, &job->error))
         return false;
     return !grant->state ||
-           error_set(&job->error, STATUS_INVALID_ARGUMENT,
+           error_set(&job->error, STATUS_INVALID,
                      "the handle %" PRIu64 " is a state's, not a buffer's", handle);
 }
 
@@ -44,11 +43,11 @@ static bool descriptor_open(struct buffer **buffer, struct job *job, struct pack
                             uint32_t place)
 {
     if (place >= (uint32_t)packet->descriptor_count)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&job->error, STATUS_INVALID,
                          "a tensor names descriptor %" PRIu32 ", but %d came with the packet",
                          place, packet->descriptor_count);
     if (packet->descriptors[place] < 0)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&job->error, STATUS_INVALID,
                          "two tensors name descriptor %" PRIu32 ": pass it once for each", place);
     if (!buffer_create_file(buffer, job->connection->account, packet->descriptors[place],
                             &job->error))
@@ -78,7 +77,7 @@ static bool source_read(struct view *view, struct buffer **buffer, struct job *j
             return false;
         break;
     default:
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT, "%s names no buffer", subject);
+        return error_set(&job->error, STATUS_INVALID, "%s names no buffer", subject);
     }
     grant = grant_whole(*buffer);
     return view_read(view, job, &grant, message);
@@ -88,7 +87,7 @@ bool request_read_input(struct view *view, struct job *job, struct packet *packe
                         const Axfold__Tensor *message)
 {
     if (!message)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT, "the request has no input");
+        return error_set(&job->error, STATUS_INVALID, "the request has no input");
     if (!source_read(view, &job->input, job, packet, message, "the input"))
         return false;
     job->input_bytes = view_bytes(view);
@@ -110,8 +109,8 @@ static bool companion_read(struct view *view, enum beside which, struct job *job
         return false;
     if (which == BESIDE_MASK && view->dtype != DTYPE_BOOL && view->dtype != DTYPE_I8 &&
         view->dtype != DTYPE_U8)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
-                         "the mask must be bool, i8 or u8, not %s", dtype_name(view->dtype));
+        return error_set(&job->error, STATUS_INVALID, "the mask must be bool, i8 or u8, not %s",
+                         dtype_name(view->dtype));
     operand->dtype = view->dtype;
     operand->swapped = view->swapped;
     view_span(&operand->begin, &operand->end, view);
@@ -123,7 +122,7 @@ bool request_read_companions(struct companions *companions, struct job *job, str
                              const Axfold__Tensor *other)
 {
     if (job->reduction.paired != (other != NULL))
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT, "%s",
+        return error_set(&job->error, STATUS_INVALID, "%s",
                          other ? "there is a second input, but the operations take only one"
                                : "the operations take a second input, but there is none");
     for (enum beside which = 0; which < BESIDE_COUNT; which++) {
@@ -141,12 +140,12 @@ bool request_read_owned(struct view *view, struct job *job, const Axfold__Tensor
 {
     struct grant grant = {0};
     if (!message)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT, "the request has no tensor");
+        return error_set(&job->error, STATUS_INVALID, "the request has no tensor");
     if (message->buffer_case == AXFOLD__TENSOR__BUFFER_HANDLE &&
         !grant_find(&grant, job, message->handle))
         return false;
     if (!grant.buffer || grant.buffer->kind != BUFFER_DEVICE)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&job->error, STATUS_INVALID,
                          "a tensor that is not resident cannot be %s: copy it to a device first",
                          purpose);
     if (grant.foreign)
@@ -172,17 +171,16 @@ static bool output_check_apart(struct job *job, const struct output *output,
     if (input)
         view_span(&begin, &end, input);
     if (!output_is_apart(output, job->input, begin, end))
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
-                         "the destination overlaps the input");
+        return error_set(&job->error, STATUS_INVALID, "the destination overlaps the input");
     for (int which = 0; which < BESIDE_COUNT && job->agenda; which++) {
         const struct operand *operand = &job->agenda->operands[which];
         if (!output_is_apart(output, operand->buffer, operand->begin, operand->end))
-            return error_set(&job->error, STATUS_INVALID_ARGUMENT, "the destination overlaps %s",
+            return error_set(&job->error, STATUS_INVALID, "the destination overlaps %s",
                              companion_names[which]);
     }
     for (const struct output *other = job->outputs; other < output; other++)
         if (!output_is_apart(output, other->buffer, other->offset, other->offset + other->bytes))
-            return error_set(&job->error, STATUS_INVALID_ARGUMENT, "two destinations overlap");
+            return error_set(&job->error, STATUS_INVALID, "two destinations overlap");
     return true;
 }
 
@@ -190,7 +188,7 @@ bool request_read_output(struct view *view, struct job *job, const struct view *
                          const Axfold__Tensor *message)
 {
     if (!message)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT, "the request has no destination");
+        return error_set(&job->error, STATUS_INVALID, "the request has no destination");
     struct grant grant = {0};
     if (message->buffer_case == AXFOLD__TENSOR__BUFFER_HANDLE &&
         !grant_find(&grant, job, message->handle))
@@ -199,7 +197,7 @@ bool request_read_output(struct view *view, struct job *job, const struct view *
         return error_set(&job->error, STATUS_PERMISSION,
                          "the destination is another user's tensor, which may only be read");
     if (!grant.buffer || !grant.buffer->writable)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&job->error, STATUS_INVALID,
                          "a destination must be in device memory or in writable shared memory");
     if (!view_read(view, job, &grant, message))
         return false;
@@ -208,7 +206,7 @@ bool request_read_output(struct view *view, struct job *job, const struct view *
     int64_t end;
     view_span(&begin, &end, view);
     if (view_bytes(view) > end - begin)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&job->error, STATUS_INVALID,
                          "the destination's elements overlap each other");
     int index = job_add_output(job, buffer_hold(grant.buffer), begin, end - begin);
     return output_check_apart(job, &job->outputs[index], input);

@@ -17,7 +17,7 @@ bool request_read_watch(struct job *job, const Axfold__Watch *watch)
         return false;
     uint64_t sequence = after->instance == events->instance ? after->sequence : 0;
     if (sequence > events_newest(events, job->user))
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&job->error, STATUS_INVALID,
                          "the cursor is at event %" PRIu64 ", which has not happened", sequence);
     job->subject = sequence;
     return true;

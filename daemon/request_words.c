@@ -13,10 +13,10 @@ static bool run_locate(int64_t *word, const struct state *state, int part, int64
                        int64_t count, struct error *error)
 {
     if (part < 0 || part >= PART_COUNT)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "%d is not a part of a state", part);
+        return error_set(error, STATUS_INVALID, "%d is not a part of a state", part);
     int64_t words = state->outputs * state->part_words[part];
     if (first < 0 || count < 0 || first > words - count)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "%" PRId64 " words from %" PRId64
                          " lie outside the state's part %d, which has %" PRId64,
                          count, first, part, words);
@@ -37,7 +37,7 @@ static bool save_to_tensor(struct job *job, const struct view *source,
     if (!request_read_output(&destination, job, NULL, message))
         return false;
     if (!view_holds_words(&destination) || view_elements(&destination) != source->shape[0])
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&job->error, STATUS_INVALID,
                          "the destination must be %" PRId64
                          " i64, contiguous in C order, aligned and little-endian",
                          source->shape[0]);
@@ -75,7 +75,7 @@ static bool merge_plan(struct job *job, const struct state *state, const struct 
     bool accumulators = job->agenda->merged_part == PART_ACCUMULATORS;
     int64_t each = accumulators && count > 0 ? state->part_words[PART_ACCUMULATORS] : 1;
     if (first_word % each != 0 || count % each != 0)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&job->error, STATUS_INVALID,
                          "accumulators are merged in whole outputs, of %" PRId64 " words each",
                          each);
     struct view slices = {.dtype = DTYPE_I64,
@@ -97,10 +97,10 @@ bool request_read_merge(struct job *job, struct packet *packet, const Axfold__Me
         !request_read_input(&saved, job, packet, merge->words))
         return false;
     if (saved.rank != 1 || !view_holds_words(&saved))
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&job->error, STATUS_INVALID,
                          "saved words must be i64 of one axis, packed, aligned and little-endian");
     if (merge->index_shift < 0)
-        return error_set(&job->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&job->error, STATUS_INVALID,
                          "the index shift must be 0 or more, not %" PRId64, merge->index_shift);
     if (!run_locate(&first, words.state, (int)merge->part, merge->first_word, saved.shape[0],
                     &job->error) ||

@@ -14,7 +14,7 @@ enum {
 
 static bool value_refuse(const char *wanted, const char *value, struct error *error)
 {
-    return error_set(error, STATUS_INVALID_ARGUMENT, "expected %s, not '%s'", wanted, value);
+    return error_set(error, STATUS_INVALID, "expected %s, not '%s'", wanted, value);
 }
 
 static bool socket_set(struct config *config, const char *value, struct error *error)
@@ -66,8 +66,8 @@ static bool device_add(struct device_choice *choice, const char *name, struct er
     if (!device_name_parse(&device, name, error))
         return false;
     if (device.ordinal >= DEVICES_MAX_GPUS)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "%s is past cuda:%d, the last possible",
-                         name, DEVICES_MAX_GPUS - 1);
+        return error_set(error, STATUS_INVALID, "%s is past cuda:%d, the last possible", name,
+                         DEVICES_MAX_GPUS - 1);
     if (device.kind == NAME_AUTO)
         choice->every_gpu = true;
     if (device.kind == NAME_CUDA)
@@ -111,7 +111,7 @@ static bool seconds_parse(uint64_t *milliseconds, const char *text, double least
     char *end;
     double seconds = strtod(text, &end);
     if (end == text || *end != '\0' || !(seconds >= least && seconds <= most))
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "expected a number of seconds from %.10g to %.10g, not '%s'", least, most,
                          text);
     *milliseconds = (uint64_t)(seconds * 1000);
@@ -154,7 +154,6 @@ bool setting_set(struct config *config, const char *key, const char *value, stru
         if (strcmp(setting->key, key) == 0)
             return setting->set(config, value, error);
 #define X(key, initial) " " #key
-    return error_set(error, STATUS_INVALID_ARGUMENT,
-                     "not a key of [daemon], which has" SETTING_LIST(X));
+    return error_set(error, STATUS_INVALID, "not a key of [daemon], which has" SETTING_LIST(X));
 #undef X
 }

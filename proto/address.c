@@ -19,9 +19,9 @@ bool address_init(struct sockaddr_un *address, const char *path, struct error *e
 {
     size_t length = strlen(path);
     if (length == 0)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "the socket's path is empty");
+        return error_set(error, STATUS_INVALID, "the socket's path is empty");
     if (length >= sizeof address->sun_path)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "the socket's path is too long (%zu bytes, at most %zu): %s", length,
                          sizeof address->sun_path - 1, path);
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};

@@ -36,7 +36,7 @@ enum status status_from_errno(int number)
         return STATUS_PERMISSION;
     case EMFILE:
     case ENFILE:
-        return STATUS_QUOTA;
+        return STATUS_LIMIT;
     default:
         return STATUS_IO;
     }

@@ -6,17 +6,17 @@
 // X(constant, number, name, message)
 #define STATUS_LIST(X)                                                        \
     X(OK, 0, "ok", "success")                                                 \
-    X(INVALID_ARGUMENT, 1, "invalid", "invalid argument")                     \
+    X(INVALID, 1, "invalid", "invalid argument")                              \
     X(NOT_FOUND, 2, "not_found", "not found")                                 \
     X(NO_MEMORY, 3, "no_memory", "out of memory")                             \
-    X(QUOTA, 4, "limit", "a limit was reached")                               \
+    X(LIMIT, 4, "limit", "a limit was reached")                               \
     X(PERMISSION, 5, "permission", "permission denied")                       \
     X(IO, 6, "io", "input or output failed")                                  \
     X(UNSUPPORTED, 7, "unsupported", "not supported")                         \
     X(PROTOCOL, 8, "protocol", "the protocol was broken")                     \
     X(NO_DAEMON, 9, "no_daemon", "no daemon answers")                         \
     X(DISCONNECTED, 10, "disconnected", "the connection to the daemon ended") \
-    X(DEVICE_UNAVAILABLE, 11, "no_device", "the device is not there")         \
+    X(NO_DEVICE, 11, "no_device", "the device is not there")                  \
     X(DEVICE_LOST, 12, "device_lost", "device lost")                          \
     X(TIMEOUT, 13, "timeout", "timed out")                                    \
     X(CANCELLED, 14, "cancelled", "cancelled")                                \

@@ -5,19 +5,19 @@
 static bool shape_check(long long dtype, int64_t rank, const int64_t *shape, struct error *error)
 {
     if (!dtype_is_valid(dtype))
-        return error_set(error, STATUS_INVALID_ARGUMENT, "%lld is not a dtype", dtype);
+        return error_set(error, STATUS_INVALID, "%lld is not a dtype", dtype);
     if (rank < 0 || rank > VIEW_MAX_RANK)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "rank %" PRId64 " is outside 0 to %d",
-                         rank, VIEW_MAX_RANK);
+        return error_set(error, STATUS_INVALID, "rank %" PRId64 " is outside 0 to %d", rank,
+                         VIEW_MAX_RANK);
 
     // Extents of 0 are left out, so that no product of some of the extents can overflow later.
     int64_t bytes = dtype_size((enum dtype)dtype);
     for (int axis = 0; axis < rank; axis++) {
         if (shape[axis] < 0)
-            return error_set(error, STATUS_INVALID_ARGUMENT,
-                             "axis %d has the negative extent %" PRId64, axis, shape[axis]);
+            return error_set(error, STATUS_INVALID, "axis %d has the negative extent %" PRId64,
+                             axis, shape[axis]);
         if (shape[axis] > 0 && __builtin_mul_overflow(bytes, shape[axis], &bytes))
-            return error_set(error, STATUS_INVALID_ARGUMENT,
+            return error_set(error, STATUS_INVALID,
                              "the shape is too large: its size overflows 64 bits");
     }
     return true;
@@ -68,10 +68,10 @@ bool view_check(const struct view *view, int64_t buffer_bytes, struct error *err
     int64_t begin;
     int64_t end;
     if (!span_find(&begin, &end, view))
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "the view lies outside its buffer: its strides overflow 64 bits");
     if (begin < 0 || end > buffer_bytes)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "the view lies outside its buffer: it spans bytes %" PRId64 " to %" PRId64
                          " of %" PRId64,
                          begin, end, buffer_bytes);
@@ -84,12 +84,12 @@ bool view_axes_mask(uint32_t *mask, int rank, const int64_t *axes, int64_t count
     *mask = 0;
     for (int64_t i = 0; i < count; i++) {
         if (axes[i] < -rank || axes[i] >= rank)
-            return error_set(error, STATUS_INVALID_ARGUMENT,
+            return error_set(error, STATUS_INVALID,
                              "axis %" PRId64 " is out of range for a tensor of rank %d", axes[i],
                              rank);
         int axis = (int)(axes[i] < 0 ? axes[i] + rank : axes[i]);
         if (*mask >> axis & 1)
-            return error_set(error, STATUS_INVALID_ARGUMENT, "axis %d is repeated", axis);
+            return error_set(error, STATUS_INVALID, "axis %d is repeated", axis);
         *mask |= UINT32_C(1) << axis;
     }
     return true;
@@ -171,7 +171,7 @@ bool view_broadcast(struct view *view, const struct view *input, const char *sub
 {
     int added = input->rank - view->rank;
     if (added < 0)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "%s cannot be broadcast: it has %d axes, and the input only %d", subject,
                          view->rank, input->rank);
     struct view wide;
@@ -182,7 +182,7 @@ bool view_broadcast(struct view *view, const struct view *input, const char *sub
     for (int axis = 0; axis < input->rank; axis++) {
         int64_t extent = axis < added ? 1 : view->shape[axis - added];
         if (extent != 1 && extent != input->shape[axis])
-            return error_set(error, STATUS_INVALID_ARGUMENT,
+            return error_set(error, STATUS_INVALID,
                              "%s cannot be broadcast: it has %" PRId64
                              " places where the input has %" PRId64 ", on the input's axis %d",
                              subject, extent, input->shape[axis], axis);

@@ -192,8 +192,7 @@ void buffer_spoil(struct buffer *state, uint64_t call)
 bool buffer_check_sound(const struct buffer *state, uint64_t call, struct error *error)
 {
     return state->spoilt_by == 0 || state->spoilt_by >= call ||
-           error_set(error, STATUS_INVALID_ARGUMENT,
-                     "the state is spoilt, because a batch failed midway");
+           error_set(error, STATUS_INVALID, "the state is spoilt, because a batch failed midway");
 }
 
 void buffer_settle(struct buffer *buffer, const Axfold__Reply *reply, struct error *outcome)

@@ -113,7 +113,7 @@ bool call_begin_making(void *result, axf_client *client, axf_request **request)
     if (result)
         memset(result, 0, sizeof(void *));
     return call_begin(client, request) &&
-           (result || error_set(&client->error, STATUS_INVALID_ARGUMENT, "the result is NULL"));
+           (result || error_set(&client->error, STATUS_INVALID, "the result is NULL"));
 }
 
 bool call_check_pieces(axf_client *client)
@@ -150,7 +150,7 @@ bool options_read(void *options, size_t size, const void *given, struct error *e
     size_t given_size = *(const size_t *)given;
     // No structure is as small as a pointer, whose sizeof would quietly drop every option.
     if (given_size <= sizeof given || given_size > 4096 || given_size % sizeof given_size != 0)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "the options' size is %zu; set it to the structure's sizeof", given_size);
     for (size_t i = size; i < given_size; i++)
         if (((const unsigned char *)given)[i] != 0)

@@ -221,7 +221,7 @@ axf_status axf_reconnect(axf_client *client)
     if (!call_begin(client, NULL))
         return call_end(client, false);
     if (!client->has_options)
-        return call_end(client, error_set(&client->error, STATUS_INVALID_ARGUMENT,
+        return call_end(client, error_set(&client->error, STATUS_INVALID,
                                           "axf_connect did not take this client's options"));
     struct error cause;
     error_format(&cause, STATUS_STALE, "the client reconnected before the request had ended");

@@ -28,10 +28,10 @@ bool view_decode(axf_view *view, const Axfold__Tensor *message, struct error *er
 bool tensor_await(axf_client *client, const axf_tensor *tensor)
 {
     if (tensor_client(tensor) != client)
-        return error_set(&client->error, STATUS_INVALID_ARGUMENT, "a tensor %s",
+        return error_set(&client->error, STATUS_INVALID, "a tensor %s",
                          tensor ? "belongs to another client" : "is NULL");
     if (view_is_endless(&tensor->view))
-        return error_set(&client->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&client->error, STATUS_INVALID,
                          "a stream of unknown length can only be reduced; give its whole shape");
     return tensor->view.dtype || buffer_await(tensor->buffer);
 }
@@ -139,7 +139,7 @@ bool tensor_encode_destination(Axfold__Tensor *message, axf_client *client,
     if (!layout_encode(message, client, tensor))
         return false;
     if (tensor->buffer->kind != BUFFER_SHARED && tensor->buffer->kind != BUFFER_DEVICE)
-        return error_set(&client->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&client->error, STATUS_INVALID,
                          "the tensor is read-only; write to shared memory or to a device");
     return handle_encode(message, tensor->buffer);
 }
@@ -148,7 +148,7 @@ bool tensor_encode_resident(Axfold__Tensor *message, const axf_tensor *tensor, c
 {
     axf_client *client = tensor_client(tensor);
     if (tensor->buffer->kind != BUFFER_DEVICE)
-        return error_set(&client->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&client->error, STATUS_INVALID,
                          "only a tensor on a device can be %s; copy it to one", purpose);
     return layout_encode(message, client, tensor) && handle_encode(message, tensor->buffer);
 }

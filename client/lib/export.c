@@ -15,7 +15,7 @@ static bool mapping_apply(const struct completion *completion, const Axfold__Rep
     if (!given || given->uuid.len != sizeof exported.uuid)
         return error_set(error, STATUS_PROTOCOL, "the daemon did not describe the export");
     if (exported.descriptor < 0)
-        return error_set(error, STATUS_QUOTA,
+        return error_set(error, STATUS_LIMIT,
                          "the export's descriptor was lost; this process may have too many open");
     if (!view_decode(&exported.view, given->tensor, error) || !answer_check(answer, error))
         return false;

@@ -119,11 +119,11 @@ static bool roles_check(const struct inputs *inputs, const struct reduction *red
     const axf_tensor *mask = inputs->given[INPUT_MASK];
     if (mask && mask->view.dtype != AXF_BOOL && mask->view.dtype != AXF_I8 &&
         mask->view.dtype != AXF_U8)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "a mask is bool, i8 or u8, not %s",
+        return error_set(error, STATUS_INVALID, "a mask is bool, i8 or u8, not %s",
                          axf_dtype_name(mask->view.dtype));
     bool paired = op_takes_other((enum op)reduction->ops[0]);
     if (paired != (inputs->given[INPUT_OTHER] != NULL))
-        return error_set(error, STATUS_INVALID_ARGUMENT, "%s %s second input",
+        return error_set(error, STATUS_INVALID, "%s %s second input",
                          axf_op_name(reduction->ops[0]), paired ? "needs a" : "takes no");
     return true;
 }
@@ -184,8 +184,8 @@ bool inputs_stage(struct inputs *inputs, enum input which)
 
 bool inputs_fail_rows(const struct inputs *inputs, enum input which, const char *comparison)
 {
-    return error_set(&inputs->client->error, STATUS_INVALID_ARGUMENT,
-                     "%s has %s rows than the input", subjects[which], comparison);
+    return error_set(&inputs->client->error, STATUS_INVALID, "%s has %s rows than the input",
+                     subjects[which], comparison);
 }
 
 // For a local input that the message has no room left for.

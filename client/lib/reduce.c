@@ -116,7 +116,7 @@ static bool reduce_submit(axf_result **result, struct reduction *reduction, stru
             buffer_unreference(state);
             return submitted;
         }
-        if (error->status != STATUS_QUOTA)
+        if (error->status != STATUS_LIMIT)
             return false;
         *error = kept;
     }

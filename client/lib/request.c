@@ -142,8 +142,7 @@ static bool message_send(axf_client *client, Axfold__Request *message, int descr
             return false;
     message->id = ++client->last_id;
     if (axfold__request__get_packed_size(message) > PACKET_MAX_BYTES)
-        return error_set(&client->error, STATUS_INVALID_ARGUMENT,
-                         "the request is too long to send");
+        return error_set(&client->error, STATUS_INVALID, "the request is too long to send");
     return connection_send(client, axfold__request__pack(message, client->outgoing), descriptor);
 }
 

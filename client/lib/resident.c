@@ -13,7 +13,7 @@ static bool key_parse(Axfold__Key *key, const char *text, struct error *error)
 {
     axfold__key__init(key);
     if (!text)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "the name is NULL");
+        return error_set(error, STATUS_INVALID, "the name is NULL");
     const char *slash = strchr(text, '/');
     key->name = (char *)(slash ? slash + 1 : text);
     if (slash)
@@ -68,8 +68,8 @@ axf_status axf_name_set(axf_tensor *tensor, const char *name, const axf_name_opt
         !tensor_encode_resident(&source, tensor, "named"))
         return call_end(client, false);
     if (chosen.ttl_ms < 0)
-        return call_end(client, error_set(&client->error, STATUS_INVALID_ARGUMENT,
-                                          "the time to live is negative"));
+        return call_end(client,
+                        error_set(&client->error, STATUS_INVALID, "the time to live is negative"));
 
     Axfold__Put put = AXFOLD__PUT__INIT;
     put.name = (char *)name;

@@ -26,13 +26,13 @@ static bool ops_read(struct reduction *reduction, const axf_op *ops, const doubl
                      size_t count, struct error *error)
 {
     if (!ops || count == 0 || count > PACKET_MAX_OPERATIONS)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "a reduction takes 1 to %d operations",
+        return error_set(error, STATUS_INVALID, "a reduction takes 1 to %d operations",
                          PACKET_MAX_OPERATIONS);
     for (size_t i = 0; i < count; i++) {
         if (!op_is_valid(ops[i]))
-            return error_set(error, STATUS_INVALID_ARGUMENT, "%d is not an operation", (int)ops[i]);
+            return error_set(error, STATUS_INVALID, "%d is not an operation", (int)ops[i]);
         if (op_takes_other((enum op)ops[i]) != op_takes_other((enum op)ops[0]))
-            return error_set(error, STATUS_INVALID_ARGUMENT,
+            return error_set(error, STATUS_INVALID,
                              "%s and %s cannot be mixed: only one of them takes two inputs",
                              axf_op_name(ops[0]), axf_op_name(ops[i]));
         reduction->ops[i] = ops[i];
@@ -42,7 +42,7 @@ static bool ops_read(struct reduction *reduction, const axf_op *ops, const doubl
             if (ops[earlier] == ops[i] &&
                 (ops[i] != AXF_QUANTILE ||
                  reduction->parameters[earlier] == reduction->parameters[i]))
-                return error_set(error, STATUS_INVALID_ARGUMENT, "operation %s is repeated%s",
+                return error_set(error, STATUS_INVALID, "operation %s is repeated%s",
                                  axf_op_name(ops[i]),
                                  ops[i] == AXF_QUANTILE ? " with the same fraction" : "");
     }
@@ -54,9 +54,9 @@ static bool axes_read(struct reduction *reduction, const axf_reduce_options *opt
                       struct error *error)
 {
     if (options->axis_count > 0 && !options->axes)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "axes are counted, but they are NULL");
+        return error_set(error, STATUS_INVALID, "axes are counted, but they are NULL");
     if (options->axis_count > AXF_MAX_RANK)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "%zu axes are more than any tensor has",
+        return error_set(error, STATUS_INVALID, "%zu axes are more than any tensor has",
                          options->axis_count);
     reduction->axes_given = options->axes != NULL;
     reduction->axis_count = options->axis_count;
@@ -103,11 +103,11 @@ static bool extras_read(struct reduction *reduction, const axf_reduce_options *o
     if (!binned)
         return true;
     if (options->bin_count < 1 || options->bin_count > MOST_BINS)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "a histogram has 1 to %d bins", MOST_BINS);
+        return error_set(error, STATUS_INVALID, "a histogram has 1 to %d bins", MOST_BINS);
     if (reduction->whole.rank == AXF_MAX_RANK &&
         (reduction->mask == 0 || reduction->flags & AXF_REDUCE_KEEPDIMS))
         return error_set(
-            error, STATUS_INVALID_ARGUMENT,
+            error, STATUS_INVALID,
             "a histogram's bins would be one more axis than the %d that a result may have",
             AXF_MAX_RANK);
     return true;
@@ -132,11 +132,10 @@ bool outputs_check(const struct reduction *reduction, axf_tensor *const *outputs
 {
     axf_client *client = reduction->client;
     if (!result_wanted && !outputs)
-        return error_set(&client->error, STATUS_INVALID_ARGUMENT,
-                         "there is neither a result nor outputs");
+        return error_set(&client->error, STATUS_INVALID, "there is neither a result nor outputs");
     for (size_t i = 0; outputs && i < reduction->op_count; i++) {
         if (tensor_client(outputs[i]) != client)
-            return error_set(&client->error, STATUS_INVALID_ARGUMENT,
+            return error_set(&client->error, STATUS_INVALID,
                              "the output for %s is NULL or another client's",
                              axf_op_name(reduction->ops[i]));
         Axfold__Tensor destination;

@@ -80,7 +80,7 @@ axf_status axf_state_create(axf_state **state, axf_client *client, axf_dtype dty
                             ? "the extent of axis 0 may be unknown only if that axis is reduced"
                             : NULL;
     if (fault)
-        return call_end(client, error_set(&client->error, STATUS_INVALID_ARGUMENT, "%s", fault));
+        return call_end(client, error_set(&client->error, STATUS_INVALID, "%s", fault));
     *state = state_create(&reduction, chosen.device, request);
     return call_end(client, *state != NULL);
 }
@@ -106,7 +106,7 @@ static bool extent_check(struct error *error, const char *subject, int axis, int
                          int64_t count, int64_t extent)
 {
     return (origin >= 0 && origin <= extent - count) ||
-           error_set(error, STATUS_INVALID_ARGUMENT,
+           error_set(error, STATUS_INVALID,
                      "%s lies outside the whole: on axis %d it has %" PRId64
                      " elements from %" PRId64 ", and there is room for %" PRId64,
                      subject, axis, count, origin, extent);
@@ -144,10 +144,10 @@ static bool batch_check(const axf_state *state, const axf_tensor *batch, const s
     const struct view *whole = &state->reduction.whole;
     const axf_view *view = &batch->view;
     if (feed->flat && !state_is_flat(state))
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "a flat batch needs a state of one axis, which is reduced");
     if ((enum dtype)view->dtype != whole->dtype || (!feed->flat && view->rank != whole->rank))
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "the batch is %s of rank %d, but the state takes %s of rank %d",
                          axf_dtype_name(view->dtype), (int)view->rank,
                          axf_dtype_name((axf_dtype)whole->dtype), whole->rank);

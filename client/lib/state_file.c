@@ -148,7 +148,7 @@ void state_writer_end(struct state_writer *writer)
 
 static bool damage_report(struct error *error, const char *damage)
 {
-    return error_set(error, STATUS_INVALID_ARGUMENT, "the saved state is damaged: %s", damage);
+    return error_set(error, STATUS_INVALID, "the saved state is damaged: %s", damage);
 }
 
 // The magic, the version, the size and the checksum.
@@ -156,9 +156,9 @@ static bool frame_check(struct preamble *preamble, const unsigned char *bytes, s
                         struct error *error)
 {
     if (!bytes || size == 0)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "this is not a saved state: it is empty");
+        return error_set(error, STATUS_INVALID, "this is not a saved state: it is empty");
     if (memcmp(bytes, magic, size < sizeof magic ? size : sizeof magic) != 0)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "this is not a saved state: it does not begin as one does");
     *preamble = (struct preamble){0};
     memcpy(preamble, bytes, size < sizeof *preamble ? size : sizeof *preamble);
@@ -168,10 +168,10 @@ static bool frame_check(struct preamble *preamble, const unsigned char *bytes, s
                          ", and axfold %s reads up to version %d; use a newer one",
                          preamble->version, axf_version(), VERSION);
     if (size < sizeof *preamble + WORD_BYTES)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "the saved state is truncated: its %zu bytes end within the header", size);
     if (size < preamble->size)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "the saved state is truncated: it has %zu of %" PRIu64 " bytes", size,
                          preamble->size);
     if (size > preamble->size || size % WORD_BYTES != 0)

@@ -9,7 +9,7 @@
 #include <string.h>
 
 #define MISFIT(error, ...) \
-    error_set(error, STATUS_INVALID_ARGUMENT, "the saved state does not fit: " __VA_ARGS__)
+    error_set(error, STATUS_INVALID, "the saved state does not fit: " __VA_ARGS__)
 
 static bool reduces_all(const struct reduction *reduction)
 {
@@ -95,7 +95,7 @@ static bool fit_check(int64_t *rows, const axf_state *state, const struct state_
         !options_check(own, saved, error))
         return false;
     if (memcmp(header->part_words, state->buffer->part_words, sizeof header->part_words) != 0)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "the saved state is damaged: its words are not those of its operations");
     *rows = flat ? elements_covered(header) : header->row_count;
     return true;

@@ -33,10 +33,10 @@ axf_status axf_tensor_from_stream(axf_tensor **tensor, axf_client *client, int d
         return call_end(client, false);
     int mode = chosen.read ? O_RDONLY : fcntl(descriptor, F_GETFL);
     if (mode < 0 || (mode & O_ACCMODE) == O_WRONLY || (mode & O_PATH))
-        return call_end(client, error_set(&client->error, STATUS_INVALID_ARGUMENT,
+        return call_end(client, error_set(&client->error, STATUS_INVALID,
                                           "descriptor %d is not open for reading", descriptor));
     if ((!chosen.head && chosen.head_size > 0) || chosen.head_size >= ENDLESS)
-        return call_end(client, error_set(&client->error, STATUS_INVALID_ARGUMENT,
+        return call_end(client, error_set(&client->error, STATUS_INVALID,
                                           "there cannot be %zu bytes at the head's address",
                                           chosen.head_size));
 
@@ -191,7 +191,7 @@ struct buffer *stream_take(struct buffer *buffer, int64_t begin, int64_t end)
 {
     axf_client *client = buffer->client;
     if (begin < end && begin < stream_of(buffer)->position) {
-        error_format(&client->error, STATUS_INVALID_ARGUMENT,
+        error_format(&client->error, STATUS_INVALID,
                      "the stream has been read up to byte %" PRId64 ", so byte %" PRId64 " is gone",
                      stream_of(buffer)->position, begin);
         return NULL;

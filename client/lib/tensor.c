@@ -35,7 +35,7 @@ static bool view_init_given(struct view *view, axf_dtype dtype, int rank, const 
                             struct error *error)
 {
     if (rank > 0 && !shape)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "the shape is NULL");
+        return error_set(error, STATUS_INVALID, "the shape is NULL");
     return view_init(view, dtype, rank, shape, error);
 }
 
@@ -83,7 +83,7 @@ static bool view_check_endless(struct view row, struct error *error)
     int64_t end;
     view_span(&begin, &end, &row);
     if (begin == end || row.strides[0] < end - begin || row.strides[0] > ENDLESS)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
+        return error_set(error, STATUS_INVALID,
                          "an unknown extent needs rows that have elements and follow one another");
     return true;
 }
@@ -91,13 +91,12 @@ static bool view_check_endless(struct view row, struct error *error)
 bool view_check_given(const axf_view *given, int64_t size, struct error *error)
 {
     if (!given)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "the view is NULL");
+        return error_set(error, STATUS_INVALID, "the view is NULL");
     if (given->rank < 0 || given->rank > AXF_MAX_RANK)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "rank %lld is not from 0 to %d",
+        return error_set(error, STATUS_INVALID, "rank %lld is not from 0 to %d",
                          (long long)given->rank, AXF_MAX_RANK);
     if ((unsigned)given->byte_order > AXF_BIG_ENDIAN)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "%d is not a byte order",
-                         (int)given->byte_order);
+        return error_set(error, STATUS_INVALID, "%d is not a byte order", (int)given->byte_order);
     struct view view;
     view_import(&view, given);
     if (size == ENDLESS && view_is_endless(given))
@@ -137,7 +136,7 @@ axf_status axf_tensor_create(axf_tensor **tensor, axf_client *client, axf_dtype 
     bool exportable = chosen.flags & AXF_TENSOR_EXPORTABLE;
     if (exportable && !chosen.device)
         return call_end(client,
-                        error_set(&client->error, STATUS_INVALID_ARGUMENT,
+                        error_set(&client->error, STATUS_INVALID,
                                   "an exportable tensor must be on a GPU; name one as its device"));
 
     axf_view view;
@@ -153,9 +152,9 @@ static bool file_measure(int64_t *size, int descriptor, struct error *error)
 {
     struct stat file;
     if (fstat(descriptor, &file) != 0)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "descriptor %d is not open", descriptor);
+        return error_set(error, STATUS_INVALID, "descriptor %d is not open", descriptor);
     if (!S_ISREG(file.st_mode))
-        return error_set(error, STATUS_INVALID_ARGUMENT, "the descriptor is not a regular file");
+        return error_set(error, STATUS_INVALID, "the descriptor is not a regular file");
     *size = file.st_size < ENDLESS ? file.st_size : ENDLESS - 1;
     return true;
 }
@@ -178,7 +177,7 @@ axf_status axf_tensor_from_memory(axf_tensor **tensor, axf_client *client, const
     if (!call_begin_making((void *)tensor, client, NULL))
         return call_end(client, false);
     if ((!data && size > 0) || size >= ENDLESS)
-        return call_end(client, error_set(&client->error, STATUS_INVALID_ARGUMENT,
+        return call_end(client, error_set(&client->error, STATUS_INVALID,
                                           "there cannot be %zu bytes at that address", size));
     if (!view_check_given(view, (int64_t)size, &client->error))
         return call_end(client, false);

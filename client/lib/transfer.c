@@ -15,8 +15,7 @@ axf_status axf_fill(axf_tensor *tensor, const void *element, axf_request **reque
     if (!call_begin(client, request) || !tensor_encode_destination(&destination, client, tensor))
         return call_end(client, false);
     if (!element)
-        return call_end(client,
-                        error_set(&client->error, STATUS_INVALID_ARGUMENT, "the element is NULL"));
+        return call_end(client, error_set(&client->error, STATUS_INVALID, "the element is NULL"));
     staging_withdraw(tensor->buffer);
 
     Axfold__Fill fill = AXFOLD__FILL__INIT;
@@ -67,7 +66,7 @@ static bool tensor_copy(axf_client *client, const axf_tensor *to, const axf_tens
     if (!tensor_is_private(from))
         return copy_submit(client, to, from, (struct completion){0}, request);
     if (!views_agree(&to->view, &from->view))
-        return error_set(&client->error, STATUS_INVALID_ARGUMENT,
+        return error_set(&client->error, STATUS_INVALID,
                          "the two tensors of a copy differ in dtype or shape");
 
     struct pieces pieces;
@@ -98,10 +97,10 @@ static bool view_init_packed(axf_view *view, const axf_tensor *tensor, const voi
         return false;
     int64_t needed = axf_tensor_count(tensor) * (int64_t)axf_dtype_size(tensor->view.dtype);
     if (size != (uint64_t)needed)
-        return error_set(error, STATUS_INVALID_ARGUMENT,
-                         "the tensor holds %" PRId64 " bytes, not %zu", needed, size);
+        return error_set(error, STATUS_INVALID, "the tensor holds %" PRId64 " bytes, not %zu",
+                         needed, size);
     if (!data && size > 0)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "the data is NULL");
+        return error_set(error, STATUS_INVALID, "the data is NULL");
     axf_view_init(view, tensor->view.dtype, (int)tensor->view.rank, tensor->view.shape);
     return true;
 }

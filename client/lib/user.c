@@ -13,7 +13,7 @@ bool user_find(uint32_t *user, const char *text, size_t length, struct error *er
 {
     char login[LOGIN_BYTES];
     if (length == 0 || length >= sizeof login)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "USER in USER/NAME is empty or too long");
+        return error_set(error, STATUS_INVALID, "USER in USER/NAME is empty or too long");
     snprintf(login, sizeof login, "%.*s", (int)length, text);
     if (strspn(login, "0123456789") == length && strtoull(login, NULL, 10) < UINT32_MAX) {
         *user = (uint32_t)strtoull(login, NULL, 10);

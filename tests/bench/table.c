@@ -40,9 +40,9 @@ static bool ops_parse(uint64_t *ops, char *text, struct error *error)
     for (char *name; (name = strsep(&text, ","));) {
         enum op op = op_from_name(name);
         if (op == OP_NONE && strcmp(name, "stats") != 0)
-            return error_set(error, STATUS_INVALID_ARGUMENT, "unknown operation '%s'", name);
+            return error_set(error, STATUS_INVALID, "unknown operation '%s'", name);
         if (op != OP_NONE && !(OP_BIT(op) & ops_timed()))
-            return error_set(error, STATUS_INVALID_ARGUMENT,
+            return error_set(error, STATUS_INVALID,
                              "%s needs more than an input and axes, so no table can hold it", name);
         *ops |= op == OP_NONE ? OPS_STATS : OP_BIT(op);
     }
@@ -55,19 +55,19 @@ static bool case_parse(struct bench_case *row, char *line, struct error *error)
     for (int i = 0; i < 5; i++)
         fields[i] = strsep(&line, "\t");
     if (!fields[4] || line)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "a row has five tab-separated fields");
+        return error_set(error, STATUS_INVALID, "a row has five tab-separated fields");
     if (snprintf(row->name, sizeof row->name, "%s", fields[0]) >= (int)sizeof row->name)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "the name is too long");
+        return error_set(error, STATUS_INVALID, "the name is too long");
     enum dtype dtype = dtype_from_name(fields[2]);
     if (dtype == DTYPE_NONE)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "unknown dtype '%s'", fields[2]);
+        return error_set(error, STATUS_INVALID, "unknown dtype '%s'", fields[2]);
 
     int64_t shape[VIEW_MAX_RANK], axes[VIEW_MAX_RANK];
     bool all = strcmp(fields[4], "all") == 0;
     int rank = integers_parse(shape, fields[3]);
     int axis_count = all ? 0 : integers_parse(axes, fields[4]);
     if (rank < 0 || axis_count < 0)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "the %s must be at most %d integers",
+        return error_set(error, STATUS_INVALID, "the %s must be at most %d integers",
                          rank < 0 ? "shape" : "axes", VIEW_MAX_RANK);
 
     struct view view;
@@ -76,7 +76,7 @@ static bool case_parse(struct bench_case *row, char *line, struct error *error)
         (!all && !view_axes_mask(&mask, rank, axes, axis_count, error)))
         return false;
     if (view_elements(&view) == 0)
-        return error_set(error, STATUS_INVALID_ARGUMENT, "an empty tensor has nothing to time");
+        return error_set(error, STATUS_INVALID, "an empty tensor has nothing to time");
     row->trial = trial_shape(dtype, rank, shape, mask);
     return ops_parse(&row->trial.options.ops, fields[1], error);
 }

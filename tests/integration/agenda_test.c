@@ -279,11 +279,11 @@ CPU_TEST(agenda_refuses_words_outside_a_state)
     const Axfold__Request *saving = REQUEST(SAVE, save, &save);
     cr_expect_eq(request_exchange(connection, saving, -1).status, STATUS_OK);
     save.first_word = 1;
-    EXPECT_REFUSAL(request_exchange(connection, saving, -1), INVALID_ARGUMENT, "outside");
+    EXPECT_REFUSAL(request_exchange(connection, saving, -1), INVALID, "outside");
     save.first_word = -1;
-    EXPECT_REFUSAL(request_exchange(connection, saving, -1), INVALID_ARGUMENT, "outside");
+    EXPECT_REFUSAL(request_exchange(connection, saving, -1), INVALID, "outside");
     save.part = 3;
-    EXPECT_REFUSAL(request_exchange(connection, saving, -1), INVALID_ARGUMENT, "not a part");
+    EXPECT_REFUSAL(request_exchange(connection, saving, -1), INVALID, "not a part");
 
     int64_t words[3] = {0};
     sum.input.dtype = DTYPE_I64;
@@ -296,10 +296,10 @@ CPU_TEST(agenda_refuses_words_outside_a_state)
     const Axfold__Request *merging = REQUEST(MERGE, merge, &merge);
     cr_expect_eq(request_exchange(connection, merging, -1).status, STATUS_OK);
     sum.shape[0] = 2;
-    EXPECT_REFUSAL(request_exchange(connection, merging, -1), INVALID_ARGUMENT, "whole outputs");
+    EXPECT_REFUSAL(request_exchange(connection, merging, -1), INVALID, "whole outputs");
     merge.part = AXFOLD__STATE_PART__STATE_PART_HISTOGRAM;
-    EXPECT_REFUSAL(request_exchange(connection, merging, -1), INVALID_ARGUMENT, "outside");
+    EXPECT_REFUSAL(request_exchange(connection, merging, -1), INVALID, "outside");
     merge.index_shift = -1;
-    EXPECT_REFUSAL(request_exchange(connection, merging, -1), INVALID_ARGUMENT, "shift");
+    EXPECT_REFUSAL(request_exchange(connection, merging, -1), INVALID, "shift");
     close(connection);
 }

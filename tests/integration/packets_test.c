@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #define EXPECT_SPOILED(change, cause) \
-    EXPECT_REFUSAL(((change), sum_exchange(connection, &sum, -1)), INVALID_ARGUMENT, cause)
+    EXPECT_REFUSAL(((change), sum_exchange(connection, &sum, -1)), INVALID, cause)
 
 SERVICE_TEST(every_field_of_a_reduction_is_checked)
 {
@@ -54,11 +54,11 @@ CPU_TEST(only_sealed_memory_and_regular_files_attach)
     int file = open("input", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     cr_assert(file >= 0 && write(memory, "\1\2\3\5", 4) == 4 && pipe(ends) == 0);
 
-    EXPECT_REFUSAL(attach_exchange(connection, true, memory), INVALID_ARGUMENT, "F_SEAL_SHRINK");
-    EXPECT_REFUSAL(attach_exchange(connection, true, file), INVALID_ARGUMENT, "memfd");
-    EXPECT_REFUSAL(attach_exchange(connection, false, file), INVALID_ARGUMENT, "reading");
-    EXPECT_REFUSAL(attach_exchange(connection, false, ends[0]), INVALID_ARGUMENT, "regular file");
-    EXPECT_REFUSAL(attach_exchange(connection, false, -1), INVALID_ARGUMENT, "descriptor");
+    EXPECT_REFUSAL(attach_exchange(connection, true, memory), INVALID, "F_SEAL_SHRINK");
+    EXPECT_REFUSAL(attach_exchange(connection, true, file), INVALID, "memfd");
+    EXPECT_REFUSAL(attach_exchange(connection, false, file), INVALID, "reading");
+    EXPECT_REFUSAL(attach_exchange(connection, false, ends[0]), INVALID, "regular file");
+    EXPECT_REFUSAL(attach_exchange(connection, false, -1), INVALID, "descriptor");
 
     cr_assert_eq(fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK), 0);
     uint64_t handle = attach_exchange(connection, true, memory).handle;

@@ -184,7 +184,7 @@ CPU_TEST(requests_are_limited_over_all_connections)
     progress_await(first, 0);
     struct sum sum;
     sum_init(&sum);
-    EXPECT_REFUSAL(sum_exchange(other, &sum, -1), QUOTA, "requests = 2");
+    EXPECT_REFUSAL(sum_exchange(other, &sum, -1), LIMIT, "requests = 2");
 
     user_become(USER_SECOND);
     int stranger = wire_open();

@@ -126,7 +126,7 @@ SERVICE_TEST(holes_in_shared_memory_read_as_zeros_whenever_they_are_punched)
         cr_expect_eq(request_exchange(connection, request, -1).value, 5);
 
     int vast = memory_make(INT64_C(1) << 60);
-    EXPECT_REFUSAL(attach_exchange(connection, true, vast), QUOTA, "shared_memory");
+    EXPECT_REFUSAL(attach_exchange(connection, true, vast), LIMIT, "shared_memory");
     close(vast);
     close(memory);
     close(connection);
@@ -150,9 +150,9 @@ CPU_TEST(odd_descriptors_are_refused_and_closed)
         sum_init(&sum);
         sum.input.buffer_case = AXFOLD__TENSOR__BUFFER_FILE;
         sum.input.file = 0;
-        EXPECT_REFUSAL(sum_exchange(connection, &sum, odd[i]), INVALID_ARGUMENT, "regular file");
-        EXPECT_REFUSAL(attach_exchange(connection, false, odd[i]), INVALID_ARGUMENT, "regular");
-        EXPECT_REFUSAL(attach_exchange(connection, true, odd[i]), INVALID_ARGUMENT, "memfd");
+        EXPECT_REFUSAL(sum_exchange(connection, &sum, odd[i]), INVALID, "regular file");
+        EXPECT_REFUSAL(attach_exchange(connection, false, odd[i]), INVALID, "regular");
+        EXPECT_REFUSAL(attach_exchange(connection, true, odd[i]), INVALID, "memfd");
         close(odd[i]);
     }
     close(connection);
@@ -184,7 +184,7 @@ CPU_TEST(a_flood_of_silent_connections_is_shed)
     int flood[500];
     for (size_t i = 0; i < sizeof flood / sizeof *flood; i++)
         cr_assert_geq(flood[i] = daemon_dial(), 0);
-    EXPECT_REFUSAL(answer_receive(flood[3]), QUOTA, "connections = 4");
+    EXPECT_REFUSAL(answer_receive(flood[3]), LIMIT, "connections = 4");
     cr_expect_eq(answer_receive(flood[3]).status, STATUS_DISCONNECTED);
     others_are_served();
     user_become(USER_SECOND);
@@ -204,7 +204,7 @@ CPU_TEST(a_daemon_out_of_descriptors_serves_on_and_recovers)
     cr_assert_eq(prlimit(service.daemon, RLIMIT_NOFILE, &files, NULL), 0);
     while (attach_exchange(connection, false, memory).status == STATUS_OK)
         cr_assert_lt(attached++, 100);
-    EXPECT_REFUSAL(attach_exchange(connection, false, memory), QUOTA, "run out of descriptors");
+    EXPECT_REFUSAL(attach_exchange(connection, false, memory), LIMIT, "run out of descriptors");
 
     int latecomer = daemon_dial();
     Axfold__Hello hello = AXFOLD__HELLO__INIT;

@@ -53,7 +53,7 @@ Test(view, is_refused_where_arithmetic_would_wrap)
     for (size_t i = 0; i < sizeof views / sizeof *views; i++) {
         struct error error = {0};
         cr_expect_not(view_check(&views[i], 4096, &error), "view %zu", i);
-        cr_expect(error.status == STATUS_INVALID_ARGUMENT && *error.message, "view %zu", i);
+        cr_expect(error.status == STATUS_INVALID && *error.message, "view %zu", i);
     }
 }
 
