@@ -60,10 +60,26 @@ static bool whole_extend(struct concat *concat, const axf_view *view, struct fai
            failure_set(failure, "joined, they have more than 2^63 bytes");
 }
 
-static axf_status state_make(axf_state **state, const struct concat *concat, const axf_view *view)
+// The GPU that holds a tensor or its mask, unless the question names a device; or NULL.
+static const char *gpu_find(const struct concat *concat, const axf_tensor *tensor,
+                            const axf_tensor *mask)
+{
+    const char *named = concat->question->options.device;
+    if (named && strcmp(named, "auto") != 0)
+        return NULL;
+    const char *device = axf_tensor_device(tensor);
+    if (mask && (!device || strcmp(device, "cpu") == 0))
+        device = axf_tensor_device(mask);
+    return device && strcmp(device, "cpu") != 0 ? device : NULL;
+}
+
+// `gpu` may be NULL.
+static axf_status state_make(axf_state **state, const struct concat *concat, const axf_view *view,
+                             const char *gpu)
 {
     const struct question *question = concat->question;
     axf_reduce_options options = question->options;
+    options.device = gpu ? gpu : options.device;
     options.mask = NULL;
     options.axes = concat->flat ? NULL : options.axes;
     options.axis_count = concat->flat ? 0 : options.axis_count;
@@ -102,7 +118,8 @@ static bool way_choose(struct concat *concat, const axf_view *view, struct failu
         concat->way = needs_state ? CONCAT_PARTS : CONCAT_ROWS;
         return spools_open(concat, needs_state ? 1 : question->count, failure);
     }
-    axf_status status = stateless ? AXF_ERROR_LIMIT : state_make(&concat->state, concat, view);
+    axf_status status =
+        stateless ? AXF_ERROR_LIMIT : state_make(&concat->state, concat, view, NULL);
     if (status != AXF_ERROR_LIMIT || needs_state)
         return status_check(concat, status, failure);
     concat->way = CONCAT_COPY;
@@ -206,11 +223,13 @@ static bool part_add(struct concat *concat, axf_tensor *tensor, axf_tensor *mask
 {
     axf_state *state = NULL;
     axf_saved_state *saved = NULL;
-    bool done =
-        status_check(concat, state_make(&state, concat, axf_tensor_view(tensor)), failure) &&
-        status_check(concat, state_feed(state, concat, tensor, mask), failure) &&
-        status_check(concat, axf_state_save(&saved, state, NULL), failure) &&
-        part_spool(concat, saved->data, saved->size, failure);
+    bool done = status_check(concat,
+                             state_make(&state, concat, axf_tensor_view(tensor),
+                                        gpu_find(concat, tensor, mask)),
+                             failure) &&
+                status_check(concat, state_feed(state, concat, tensor, mask), failure) &&
+                status_check(concat, axf_state_save(&saved, state, NULL), failure) &&
+                part_spool(concat, saved->data, saved->size, failure);
     axf_saved_state_release(saved);
     axf_state_release(state);
     return done;
@@ -269,12 +288,24 @@ static bool tiles_add(struct concat *concat, axf_tensor *tensor, axf_tensor *mas
     return done;
 }
 
+// The state was made before any tensor was known, and goes where the first one is.
+static axf_status state_place(struct concat *concat, const axf_tensor *tensor,
+                              const axf_tensor *mask)
+{
+    const char *gpu = concat->count == 0 ? gpu_find(concat, tensor, mask) : NULL;
+    if (!gpu)
+        return AXF_OK;
+    axf_state_release(concat->state);
+    return state_make(&concat->state, concat, axf_tensor_view(tensor), gpu);
+}
+
 static bool tensor_take(struct concat *concat, axf_tensor *tensor, axf_tensor *mask,
                         struct failure *failure)
 {
     switch (concat->way) {
     case CONCAT_STATE:
-        return status_check(concat, state_feed(concat->state, concat, tensor, mask), failure);
+        return status_check(concat, state_place(concat, tensor, mask), failure) &&
+               status_check(concat, state_feed(concat->state, concat, tensor, mask), failure);
     case CONCAT_RANGE:
         return status_check(concat, range_add(&concat->range, concat->question, tensor, mask),
                             failure);
@@ -332,7 +363,7 @@ bool concat_merge(struct concat *concat, const void *data, size_t size, struct f
 static bool parts_merge(struct concat *concat, struct failure *failure)
 {
     const char *next;
-    if (!status_check(concat, state_make(&concat->state, concat, &concat->whole), failure) ||
+    if (!status_check(concat, state_make(&concat->state, concat, &concat->whole, NULL), failure) ||
         !(next = file_map(concat->spools[0], failure)))
         return false;
     for (concat->culprit = 0; concat->culprit < concat->count; concat->culprit++) {

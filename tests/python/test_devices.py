@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import daemon_run
+from support import command_json, daemon_run
 
 import axfold
 
@@ -45,3 +45,18 @@ def test_a_state_follows_a_batch_to_its_gpu(spell):
     assert (found, found.device) == ({"sum": 60, "argmax": 11}, "cuda:0")
     with pytest.raises(axfold.InvalidError, match="cuda:0"):
         axfold.State("sum", X.dtype, device="cpu").add(batch)
+
+
+def test_a_join_runs_on_the_gpu_of_its_first_tensor_or_its_mask():
+    x, mask = axfold.put("x", X.reshape(2, 3)), axfold.put("mask", [True, False, True])
+    found = axfold.reduce(axfold.Concat([x, X.reshape(2, 3), "@x"]), ["sum"])
+    assert (found, found.device) == ({"sum": 45}, "cuda:0")
+    assert axfold.sum(axfold.Concat([X.reshape(2, 3)] * 2), where=mask) == 20
+
+
+@pytest.mark.parametrize(("axis", "sums"), [(0, [6, 10, 14]), (1, [3, 12, 3, 12])])
+def test_the_command_saves_a_state_of_tensors_on_a_gpu(elsewhere, axis, sums):
+    axfold.put("x", X.reshape(2, 3))
+    options = "--concat", "--axis", axis, "--save-state", elsewhere / "x.state"
+    (found,) = command_json("reduce", "sum", "@x", "@x", *options)
+    assert found["results"]["sum"]["values"] == sums
