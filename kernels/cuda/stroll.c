@@ -46,6 +46,25 @@ static bool operand_is_packed(const struct stroll *stroll, enum operand operand,
     return places % (uint64_t)lesser((int64_t)size * bunch, UNIT_BYTES) == 0;
 }
 
+static bool operand_is_abreast(const struct stroll *stroll, enum operand operand, int size)
+{
+    if (!stroll->data[operand] || stroll->axes[0].strides[operand] != size)
+        return false;
+    uint64_t places = (uintptr_t)stroll->data[operand] | (uint64_t)stroll->line.strides[operand];
+    for (int i = 1; i < stroll->rank; i++)
+        places |= (uint64_t)stroll->axes[i].strides[operand];
+    return places % sizeof(uint32_t) == 0;
+}
+
+// Whole warps must take the same steps, since they exchange what they load.
+static bool stroll_is_abreast(const struct stroll *stroll, int size)
+{
+    return stroll->near.divisor % WARP_THREADS == 0 && !stroll->packed[OPERAND_INPUT] &&
+           stroll->axes[0].extent.divisor % sizeof(uint32_t) == 0 &&
+           operand_is_abreast(stroll, OPERAND_INPUT, size) &&
+           operand_is_abreast(stroll, OPERAND_MASK, 1);
+}
+
 static int64_t power_of_two_within(int64_t number)
 {
     return INT64_C(1) << (63 - __builtin_clzll((uint64_t)greater(number, 1)));
@@ -116,4 +135,5 @@ void stroll_init(struct stroll *stroll, const struct plan *plan, const struct er
                                   operand_is_packed(stroll, operand, sizes[operand], terms->bunch);
     stroll_seat(stroll, plan, line, terms);
     stroll_split(stroll, plan, terms);
+    stroll->abreast = stroll_is_abreast(stroll, sizes[OPERAND_INPUT]);
 }

@@ -86,6 +86,20 @@ LANE_FUNCTION bool words_take(const uint32_t *mask_words, int i)
     return mask_words[i / 4] & 0xffU << i % 4 * 8;
 }
 
+// Among each 4 / SIZE of a warp's `members`, element i of thread t's word becomes element t of
+// thread i's.
+template <int SIZE, int COUNT> LANE_FUNCTION void words_transpose(uint32_t *words, uint32_t members)
+{
+    FOR_UNROLLED (int i = 0; i < COUNT * SIZE / 4; i++) {
+        if constexpr (SIZE <= 2)
+            words[i] = __byte_perm(words[i], __shfl_xor_sync(members, words[i], 2 / SIZE),
+                                   threadIdx.x & 2 / SIZE ? 0x3276 : 0x5410);
+        if constexpr (SIZE == 1)
+            words[i] = __byte_perm(words[i], __shfl_xor_sync(members, words[i], 1),
+                                   threadIdx.x & 1 ? 0x3715 : 0x6240);
+    }
+}
+
 // One thread's share of one step.
 template <int COUNT, int BUNCH> struct handful {
     static constexpr int count = COUNT;
@@ -136,6 +150,18 @@ template <int COUNT, int BUNCH> struct handful {
                 words[i / per_word] = (i % per_word ? words[i / per_word] : 0) +
                                       (elements[i] << i % per_word * 8 * SIZE);
         }
+    }
+
+    // For a whole handful of a stroll that is abreast. The threads whose elements share a word take
+    // turns to load it, and words_transpose then gives each its own.
+    template <int SIZE>
+    __device__ __forceinline__ void fetch_abreast(uint32_t *words, operand operand) const
+    {
+        constexpr int per_word = 4 / SIZE;
+        const int64_t gap = route.along.divisor * route.line.strides[operand];
+        const char *address = addresses[operand] + threadIdx.x % per_word * (gap - SIZE);
+        FOR_UNROLLED (int i = 0; i < COUNT / per_word; i++, address += per_word * gap)
+            words[i] = __ldg((const uint32_t *)address);
     }
 
     __device__ __forceinline__ bool takes_all() const

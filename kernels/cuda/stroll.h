@@ -25,6 +25,8 @@ struct stroll_axis {
 struct stroll {
     const char *data[OPERAND_COUNT]; // at the plan's first element, or NULL
     bool packed[OPERAND_COUNT];      // each bunch is one aligned run
+    // In the input and the mask, every four threads' outputs are neighbours in aligned words.
+    bool abreast;
     struct stroll_axis line;
     int kept_rank;
     int rank;

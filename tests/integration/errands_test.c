@@ -116,6 +116,23 @@ static struct query masked_draw(const struct draw *draw)
     return query;
 }
 
+// Packed columns, in whole words and not, of which a GPU's threads load four together.
+static struct query masked_columns_draw(const struct draw *draw)
+{
+    struct random *random = draw->random;
+    int64_t columns = random_chance(random, 0.5) ? 32 * random_between(random, 1, 8)
+                                                 : 2 * random_between(random, 128, 400);
+    int64_t rows = random_between(random, 16, 150);
+    struct trial shaped = random_chance(random, 0.7)
+                              ? trial_shape(draw->dtype, SHAPE(rows, columns), AXIS(0))
+                              : trial_shape(draw->dtype, SHAPE(2, rows, columns),
+                                            AXIS(1) | (random_chance(random, 0.5) ? AXIS(0) : 0));
+    struct query query = query_draw(random, &shaped, true);
+    query_draw_mask(&query, random, true);
+    query_draw_plain(&query, random);
+    return query;
+}
+
 // Small queries go through every pair of dtypes in turn.
 static struct query paired_draw(const struct draw *draw)
 {
@@ -226,6 +243,7 @@ static struct query sharded_tables_draw(const struct draw *draw)
 
 ERRANDS_TEST(masks, masked_draw, routes_run, SIZE_SMALL, 150)
 ERRANDS_TEST(masks_large, masked_draw, routes_run, SIZE_LARGE, 5)
+ERRANDS_TEST(masked_columns, masked_columns_draw, routes_run, SIZE_SMALL, 4 * DTYPE_COUNT)
 ERRANDS_TEST(pairs, paired_draw, routes_run, SIZE_SMALL, DTYPE_COUNT *DTYPE_COUNT)
 ERRANDS_TEST(pairs_large, paired_draw, routes_run, SIZE_LARGE, 4)
 ERRANDS_TEST(quantiles, quantiles_draw, routes_run, SIZE_SMALL, 150)
