@@ -37,17 +37,17 @@ long as its workers make progress.
 	take a list with commas. The CPU always serves too.
 
 *--idle-exit* _SECONDS_
-	Leave after this long with no client and no named tensor.
+	Exit after this long with no client and no named tensor.
 
 *--no-export*
 	Refuse to let clients map GPU memory. A client's mapping keeps the memory
 	after the daemon has released it.
 
 *--check*
-	Check the options and the file, and leave.
+	Check the options and the file, and exit.
 
 *--help*, *--version*
-	Print and leave.
+	Print and exit.
 
 # CONFIGURATION
 
@@ -79,10 +79,10 @@ their defaults.
 
 *SIGTERM*
 	Take no more clients, let requests in flight finish within *stop_grace*,
-	cancel the rest, and leave. Named tensors end with the daemon.
+	cancel the rest, and exit. Named tensors end with the daemon.
 
 *SIGINT*, a second *SIGTERM*
-	Cancel all work at once and leave, as for *axfold stop*.
+	Cancel all work at once and exit, as for *axfold stop*.
 
 # ENVIRONMENT
 
