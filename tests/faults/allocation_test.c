@@ -88,10 +88,7 @@ static int daemon_try(void)
     for (int status;; usleep(1000)) {
         if (waitpid(daemon, &status, WNOHANG) == daemon)
             return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-        axf_client *client;
-        bool answers = axf_connect(&client, NULL) == AXF_OK;
-        axf_disconnect(client);
-        if (answers) {
+        if (connection_try() == AXF_OK) {
             kill(daemon, SIGTERM);
             return program_wait(daemon);
         }

@@ -69,8 +69,7 @@ Test(gpu_faults, a_poisoned_context_answers_all_in_flight_and_ends_the_daemon)
     for (int i = 0; i < 4; i++) {
         service.client = clients[(int[]){1, 0, 0, 2}[i]];
         REFUSED(axf_wait(pendings[i].request, -1), AXF_ERROR_DEVICE_LOST, "device lost: cuda:0");
-        axf_request_release(pendings[i].request);
-        axf_result_release(pendings[i].result);
+        pending_release(pendings[i]);
     }
     loss_await();
 

@@ -47,11 +47,8 @@ SERVICE_TEST(progress_counts_the_input)
 
 static axf_status endless_block(void)
 {
-    axf_result *result;
     axf_tensor *tensor = endless_make();
-    axf_reduce_options options = {.size = sizeof options, .device = service.device};
-    axf_status status = axf_reduce(&result, tensor, (axf_op[]){AXF_SUM}, 1, &options, NULL);
-    cr_expect_null(result);
+    axf_status status = sum_try(tensor);
     axf_tensor_release(tensor);
     return status;
 }
@@ -123,10 +120,10 @@ SERVICE_TEST(requests_take_effect_and_end_in_order)
         ROUNDS = 600,
         COUNT = 300000
     };
-    axf_tensor *resident = tensor_filled(COUNT, 0), *head;
+    axf_tensor *resident = tensor_filled(COUNT, 0), *tail;
     axf_tensor *shared = tensor_make(NULL, AXF_I32, SHAPE(COUNT));
     axf_view last = {.dtype = AXF_I32, .offset = 4 * (COUNT - 1)};
-    MUST(axf_tensor_from_view(&head, shared, &last));
+    MUST(axf_tensor_from_view(&tail, shared, &last));
 
     static axf_request *requests[ROUNDS][3];
     static axf_result *results[ROUNDS];
@@ -134,7 +131,7 @@ SERVICE_TEST(requests_take_effect_and_end_in_order)
     for (int32_t i = 0; i < ROUNDS; i++) {
         MUST(axf_fill(resident, &i, &requests[i][0]));
         MUST(axf_copy(shared, resident, &requests[i][1]));
-        MUST(axf_reduce(&results[i], i % 3 ? head : shared, (axf_op[]){AXF_MIN}, 1, &on_cpu,
+        MUST(axf_reduce(&results[i], i % 3 ? tail : shared, (axf_op[]){AXF_MIN}, 1, &on_cpu,
                         &requests[i][2]));
     }
     MUST(axf_wait(requests[ROUNDS - 1][2], -1));
@@ -146,7 +143,7 @@ SERVICE_TEST(requests_take_effect_and_end_in_order)
         cr_assert_eq(*(const int32_t *)axf_result_data(results[i], 0), i);
         axf_result_release(results[i]);
     }
-    axf_tensor_release(head);
+    axf_tensor_release(tail);
     axf_tensor_release(shared);
     axf_tensor_release(resident);
 }
@@ -164,8 +161,7 @@ SERVICE_TEST(long_work_holds_up_no_other_client_and_ends_with_its_own)
     axf_disconnect(busy);
     cr_expect_eq(axf_wait(pending.request, -1), AXF_ERROR_DISCONNECTED);
     count_await(daemon_job_count, 0, "jobs");
-    axf_request_release(pending.request);
-    axf_result_release(pending.result);
+    pending_release(pending);
     axf_tensor_release(tensor);
 }
 
@@ -197,8 +193,7 @@ static int child_run(axf_tensor *resident, axf_tensor *shared, struct pending pe
         axf_cancel(pending.request) != AXF_ERROR_FORKED)
         return 2;
     *(int32_t *)axf_tensor_data(shared) = 42;
-    axf_request_release(pending.request);
-    axf_result_release(pending.result);
+    pending_release(pending);
     axf_tensor_release(resident);
     axf_tensor_release(shared);
     axf_disconnect(service.client);

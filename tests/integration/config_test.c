@@ -1,7 +1,6 @@
 // The configuration file, and reloading it.
 #include "daemon/config.h"
 #include "tests/integration/cli_support.h"
-#include "tests/integration/manager.h"
 #include "tests/integration/service.h"
 
 #include <signal.h>
@@ -136,31 +135,23 @@ Test(config, the_device_option_takes_a_list_as_the_key_does)
     SHELL_REFUSAL("--device: expected auto, cpu", "axfoldd --device ''");
 }
 
-static axf_status second_client_try(void)
-{
-    axf_client *client;
-    axf_status status = axf_connect(&client, NULL);
-    axf_disconnect(client);
-    return status;
-}
-
 Test(config, a_reload_changes_everything_or_nothing)
 {
     service_open_with(&(struct daemon_options){.config = ""});
     axf_tensor *kept = tensor_filled(10, 3);
     cr_assert(daemon_reload("[limits]\nconnections = 1\n"));
-    cr_expect_eq(second_client_try(), AXF_ERROR_LIMIT);
+    cr_expect_eq(connection_try(), AXF_ERROR_LIMIT);
 
     cr_assert_not(daemon_reload("[limits]\nconnections = 9\nnames = many\n"));
     cr_expect(strstr(daemon_log(), "axfoldd.conf:3: "), "%s", daemon_log());
-    cr_expect_eq(second_client_try(), AXF_ERROR_LIMIT);
+    cr_expect_eq(connection_try(), AXF_ERROR_LIMIT);
 
     cr_assert(unlink("axfoldd.conf") == 0 && kill(service.daemon, SIGHUP) == 0);
     log_await("No such file or directory; the old settings stay");
-    cr_expect_eq(second_client_try(), AXF_ERROR_LIMIT);
+    cr_expect_eq(connection_try(), AXF_ERROR_LIMIT);
 
     cr_assert(daemon_reload("# a key that is gone has its default again\n"));
-    cr_expect_eq(second_client_try(), AXF_OK);
+    cr_expect_eq(connection_try(), AXF_OK);
     cr_expect(tensor_sum(kept) == 30);
     cr_expect_null(strstr(daemon_log(), "restart"));
     axf_tensor_release(kept);

@@ -1,5 +1,6 @@
 // An input, a mask and a second input of every kind, large enough to go in pieces.
 #include "tests/integration/service.h"
+#include "tests/support/trickle.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -17,23 +18,8 @@ enum kind {
     RESIDENT,
 };
 
-struct source {
-    const char *next;
-    size_t left;
-};
-
-static ptrdiff_t source_read(void *context, void *data, size_t size)
-{
-    struct source *source = context;
-    size = size < source->left ? size : source->left;
-    memcpy(data, source->next, size);
-    source->next += size;
-    source->left -= size;
-    return (ptrdiff_t)size;
-}
-
 // `source` must outlast the tensor.
-static axf_tensor *tensor_over(struct source *source, enum kind kind, const void *data,
+static axf_tensor *tensor_over(struct trickle *source, enum kind kind, const void *data,
                                axf_dtype dtype, int64_t rows, bool fortran)
 {
     int64_t size = (int64_t)axf_dtype_size(dtype);
@@ -41,9 +27,10 @@ static axf_tensor *tensor_over(struct source *source, enum kind kind, const void
                      .rank = 2,
                      .shape = {kind == UNKNOWN ? AXF_UNKNOWN_EXTENT : rows, COLUMNS},
                      .strides = {fortran ? size : size * COLUMNS, fortran ? size * rows : size}};
-    *source = (struct source){data, (size_t)(size * rows * COLUMNS)};
+    *source =
+        (struct trickle){.next = data, .left = (size_t)(size * rows * COLUMNS), .step = SIZE_MAX};
     axf_stream_options options = {
-        .size = sizeof options, .read = source_read, .read_context = source};
+        .size = sizeof options, .read = trickle_read, .read_context = source};
     axf_tensor *tensor;
     if (kind == MEMORY) {
         MUST(axf_tensor_from_memory(&tensor, service.client, data, source->left, &view));
@@ -83,7 +70,7 @@ SERVICE_TEST(inputs_of_every_kind_go_together)
             if (differs && mask[cases[i].repeats ? at % COLUMNS : at] && count++ == 0)
                 first = at;
         }
-        struct source sources[3];
+        struct trickle sources[3];
         axf_tensor *tensor = tensor_over(&sources[0], cases[i].input, input, AXF_I32, ROWS, false);
         axf_reduce_options options = {
             .size = sizeof options,
@@ -109,7 +96,7 @@ CPU_TEST(inputs_with_other_rows_are_refused)
 {
     for (enum kind kind = MEMORY; kind <= RESIDENT; kind++) {
         for (int more = 0; more < 2; more++) {
-            struct source sources[2];
+            struct trickle sources[2];
             axf_tensor *tensor = tensor_over(&sources[0], UNKNOWN, input, AXF_I32, 3000, false);
             axf_reduce_options options = {
                 .size = sizeof options,
@@ -128,7 +115,7 @@ CPU_TEST(inputs_may_share_a_stream_or_overfill_a_message)
     for (int at = 0; at < 15 * COLUMNS; at++)
         input[at] = 2;
     for (enum kind kind = MEMORY; kind <= UNKNOWN; kind++) {
-        struct source source;
+        struct trickle source;
         axf_tensor *tensor = tensor_over(&source, kind, input, AXF_I32, 15, false);
         axf_reduce_options options = {.size = sizeof options, .other = tensor};
         axf_result *result;
@@ -144,7 +131,7 @@ CPU_TEST(inputs_are_spooled_for_exact_quantiles)
     for (int64_t at = 0; at < ELEMENTS; at++)
         other[at] = ELEMENTS - at;
     for (enum kind kind = MEMORY; kind <= UNKNOWN; kind++) {
-        struct source source;
+        struct trickle source;
         axf_tensor *tensor = tensor_over(&source, kind, other, AXF_I64, ROWS, false);
         axf_reduce_options options = {.size = sizeof options, .parameters = (double[]){0.5}};
         axf_result *result;
@@ -219,7 +206,7 @@ SERVICE_TEST(inputs_count_on_through_flat_batches)
     for (int64_t batch = 0; batch < 3; batch++) {
         bool fortran = batch == 1;
         input[fortran ? 900 * ROWS + 4000 : 4000 * COLUMNS + 900] = (int32_t)batch + 1;
-        struct source source;
+        struct trickle source;
         axf_tensor *tensor =
             tensor_over(&source, fortran ? STREAM : UNKNOWN, input, AXF_I32, ROWS, fortran);
         axf_batch_options options = {.size = sizeof options, .flags = AXF_BATCH_FLAT};
@@ -239,7 +226,7 @@ CPU_TEST(inputs_cancelled_in_pieces_fail_what_is_queued_behind)
     axf_state *state;
     MUST(axf_state_create(&state, service.client, AXF_I32, SHAPE(AXF_UNKNOWN_EXTENT, COLUMNS),
                           (axf_op[]){AXF_SUM}, 1, NULL, NULL));
-    struct source source;
+    struct trickle source;
     // One piece for a region, which an earlier batch leaves ready, and one that fits a message.
     axf_tensor *tensor = tensor_over(&source, MEMORY, input, AXF_I32, 2100, false);
     MUST(axf_state_add(state, tensor, NULL, NULL));

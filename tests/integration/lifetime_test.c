@@ -1,6 +1,5 @@
 // How the daemon gets its socket, and how it stops.
 #include "tests/integration/cli_support.h"
-#include "tests/integration/manager.h"
 #include "tests/integration/service.h"
 
 #include <signal.h>
@@ -36,11 +35,9 @@ Test(lifetime, a_stale_socket_is_replaced_and_a_file_is_not)
 
 static axf_status connect_as(uid_t user, gid_t group)
 {
-    axf_client *client;
     cr_assert(setegid(group) == 0 && seteuid(user) == 0);
-    axf_status status = axf_connect(&client, NULL);
+    axf_status status = connection_try();
     cr_assert(seteuid(0) == 0 && setegid(0) == 0);
-    axf_disconnect(client);
     return status;
 }
 
@@ -103,8 +100,7 @@ static struct pending busy_open(const char *config)
 static void busy_expect_cancelled(struct pending pending, const char *cause)
 {
     REFUSED(axf_wait(pending.request, -1), AXF_ERROR_CANCELLED, "the daemon is stopping");
-    axf_request_release(pending.request);
-    axf_result_release(pending.result);
+    pending_release(pending);
     axf_disconnect(service.client);
     daemon_finish(false);
     cr_expect(strstr(daemon_log(), cause), "%s", daemon_log());

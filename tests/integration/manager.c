@@ -10,7 +10,6 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <time.h>
-#include <unistd.h>
 
 enum {
     PATIENCE_SECONDS = 60
@@ -48,10 +47,4 @@ const char *manager_await(const char *text)
             return message;
         cr_assert_lt(time(NULL) - start, PATIENCE_SECONDS, "the daemon never sent %s", text);
     }
-}
-
-void log_await(const char *text)
-{
-    for (time_t start = time(NULL); !strstr(daemon_log(), text); usleep(2000))
-        cr_assert_lt(time(NULL) - start, PATIENCE_SECONDS, "no '%s' in:\n%s", text, daemon_log());
 }

@@ -7,6 +7,3 @@ void manager_open(const char *watchdog_us);
 const char *manager_receive(int milliseconds);
 // Skips to the next message that holds `text`.
 const char *manager_await(const char *text);
-
-// Waits until the log of daemon_start's daemon holds `text`.
-void log_await(const char *text);

@@ -63,9 +63,7 @@ CPU_TEST(only_sealed_memory_and_regular_files_attach)
     cr_assert_eq(fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK), 0);
     uint64_t handle = attach_exchange(connection, true, memory).handle;
     struct sum sum;
-    sum_init(&sum);
-    sum.input.buffer_case = AXFOLD__TENSOR__BUFFER_HANDLE;
-    sum.input.handle = handle;
+    sum_aim(&sum, handle, 4);
     // A descriptor that the request does not use is closed too.
     cr_expect_eq(sum_exchange(connection, &sum, ends[1]).value, 11);
 
@@ -82,9 +80,7 @@ CPU_TEST(a_handle_serves_one_connection_until_it_is_released)
     release.handle = request_exchange(owner, REQUEST(ALLOCATE, allocate, &allocate), -1).handle;
 
     struct sum sum;
-    sum_init(&sum);
-    sum.input.buffer_case = AXFOLD__TENSOR__BUFFER_HANDLE;
-    sum.input.handle = release.handle;
+    sum_aim(&sum, release.handle, 4);
     const Axfold__Request *reducing = REQUEST(REDUCE, reduce, &sum.reduce);
     const Axfold__Request *releasing = REQUEST(RELEASE, release, &release);
 

@@ -1,6 +1,7 @@
 #include "tests/integration/routes.h"
 
 #include "tests/support/memory.h"
+#include "tests/support/trickle.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -10,32 +11,16 @@ const char *route_name(enum route route)
     return (const char *const[]){"shared", "file", "memory", "resident", "stream"}[route];
 }
 
-struct source {
-    const unsigned char *next;
-    size_t left;
-};
-
-// Reads end in the middle of elements.
-static ptrdiff_t source_read(void *context, void *data, size_t size)
-{
-    struct source *source = context;
-    size = size < source->left ? size : source->left;
-    size = size < 65521 ? size : 65521;
-    memcpy(data, source->next, size);
-    source->next += size;
-    source->left -= size;
-    return (ptrdiff_t)size;
-}
-
 static axf_tensor *stream_open(const struct trial *trial, const axf_view *view)
 {
-    static struct source sources[3];
+    static struct trickle sources[3];
     static size_t opened;
-    struct source *source = &sources[opened++ % 3];
-    *source = (struct source){trial->data, (size_t)trial->bytes};
+    struct trickle *source = &sources[opened++ % 3];
+    // Reads end in the middle of elements.
+    *source = (struct trickle){.next = trial->data, .left = (size_t)trial->bytes, .step = 65521};
     axf_tensor *tensor;
     axf_stream_options options = {
-        .size = sizeof options, .read = source_read, .read_context = source};
+        .size = sizeof options, .read = trickle_read, .read_context = source};
     MUST(axf_tensor_from_stream(&tensor, service.client, -1, view, &options));
     return tensor;
 }
@@ -68,6 +53,30 @@ axf_tensor *route_open(enum route route, const struct trial *trial)
         axf_tensor_release(base);
     }
     return tensor;
+}
+
+void results_take(struct outcome *outcome, const axf_result *result,
+                  const struct request_form *form, const struct trial *trial)
+{
+    char *next = outcome->memory = memory_take(trial_outputs(trial) * form->op_count, 8);
+    for (size_t i = 0; i < form->op_count; i++) {
+        enum op op = (enum op)form->ops[i];
+        size_t bytes = (size_t)trial_result_bytes(trial, op);
+        axf_tensor *tensor = axf_result_tensor(result, i);
+        const axf_view *view = axf_tensor_view(tensor);
+        if (view->dtype != (axf_dtype)op_result_dtype(op, trial->view.dtype) ||
+            view->rank != form->result_rank ||
+            memcmp(view->shape, form->result_shape, sizeof(int64_t) * view->rank) != 0)
+            snprintf(outcome->error, sizeof outcome->error, "%s has the wrong form", op_name(op));
+        else if (form->options.outputs)
+            MUST(axf_download(next, bytes, tensor, NULL));
+        else if (bytes)
+            memcpy(next, axf_result_data(result, i), bytes);
+        outcome->results[op] = next;
+        next += bytes;
+    }
+    if (strncmp(axf_result_device(result), service.device, strlen(service.device)) != 0)
+        snprintf(outcome->error, sizeof outcome->error, "ran on %s", axf_result_device(result));
 }
 
 bool attempt_note(struct attempt *attempt, const char *call, axf_status status)

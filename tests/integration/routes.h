@@ -1,4 +1,4 @@
-// The ways by which a trial's data reaches the daemon, and a query's results come back.
+// The ways by which a trial's data reaches the daemon, and its results come back.
 #pragma once
 
 #include "tests/integration/service.h"
@@ -14,6 +14,10 @@ enum route {
 const char *route_name(enum route route);
 // NULL for a trial that has no data.
 axf_tensor *route_open(enum route route, const struct trial *trial);
+
+// Copies a trial's results for the harness, and checks their form and device.
+void results_take(struct outcome *outcome, const axf_result *result,
+                  const struct request_form *form, const struct trial *trial);
 
 // Gives the attempt the failure of a call, unless it has one. Returns whether it still has none.
 bool attempt_note(struct attempt *attempt, const char *call, axf_status status);

@@ -20,31 +20,6 @@ enum {
     WORD_SHAPE = 18,
 };
 
-static long double result_at(const axf_result *result, size_t index, int64_t place)
-{
-    const void *data = axf_result_data(result, index);
-    switch (axf_tensor_view(axf_result_tensor(result, index))->dtype) {
-    case AXF_BOOL:
-        return ((const uint8_t *)data)[place];
-    case AXF_I16:
-        return ((const int16_t *)data)[place];
-    case AXF_U16:
-        return ((const uint16_t *)data)[place];
-    case AXF_I32:
-        return ((const int32_t *)data)[place];
-    case AXF_U32:
-        return ((const uint32_t *)data)[place];
-    case AXF_I64:
-        return ((const int64_t *)data)[place];
-    case AXF_U64:
-        return ((const uint64_t *)data)[place];
-    case AXF_F32:
-        return ((const float *)data)[place];
-    default:
-        return ((const double *)data)[place];
-    }
-}
-
 // A line is a file's name and then all its results, in order.
 static void kept_state_check(char *line)
 {
@@ -61,7 +36,7 @@ static void kept_state_check(char *line)
         for (int64_t place = 0; place < axf_tensor_count(axf_result_tensor(result, i)); place++) {
             char *end;
             long double expected = strtold(line, &end);
-            long double found = result_at(result, i, place);
+            long double found = result_element(result, i, place);
             cr_assert(end > line && fabsl(found - expected) <= 2e-6 * fabsl(expected),
                       "%s: result %zu has %Lg at %d, not %Lg", name, i, found, (int)place,
                       expected);
@@ -233,7 +208,7 @@ CPU_TEST(saved_states_serve_other_fractions_and_orders)
     axf_result *result;
     MUST(axf_state_merge(state, saved->data, saved->size, NULL, NULL));
     MUST(axf_state_finish(&result, state, NULL, NULL));
-    cr_assert_eq(result_at(result, 2, 0), 3);
+    cr_assert_eq(result_element(result, 2, 0), 3);
     axf_result_release(result);
     axf_state_release(state);
 

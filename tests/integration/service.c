@@ -1,7 +1,6 @@
 #include "tests/integration/service.h"
 
 #include "tests/support/element.h"
-#include "tests/support/memory.h"
 
 #include <dirent.h>
 #include <sys/mman.h>
@@ -103,15 +102,34 @@ axf_tensor *tensor_make(const char *device, axf_dtype dtype, int rank, const int
     return tensor;
 }
 
+long double result_element(const axf_result *result, size_t index, int64_t place)
+{
+    axf_dtype dtype = axf_tensor_view(axf_result_tensor(result, index))->dtype;
+    return element_get(axf_result_data(result, index), (enum dtype)dtype, place);
+}
+
+static axf_status sum_send(axf_result **result, axf_tensor *tensor, axf_request **request)
+{
+    axf_reduce_options options = {.size = sizeof options, .device = service.device};
+    return axf_reduce(result, tensor, (axf_op[]){AXF_SUM}, 1, &options, request);
+}
+
 long double tensor_sum(axf_tensor *tensor)
 {
     axf_result *result;
-    axf_reduce_options options = {.size = sizeof options, .device = service.device};
-    MUST(axf_reduce(&result, tensor, (axf_op[]){AXF_SUM}, 1, &options, NULL));
-    axf_dtype dtype = axf_tensor_view(axf_result_tensor(result, 0))->dtype;
-    long double sum = element_get(axf_result_data(result, 0), (enum dtype)dtype, 0);
+    MUST(sum_send(&result, tensor, NULL));
+    long double sum = result_element(result, 0, 0);
     axf_result_release(result);
     return sum;
+}
+
+axf_status sum_try(axf_tensor *tensor)
+{
+    axf_result *result;
+    axf_status status = sum_send(&result, tensor, NULL);
+    cr_expect_eq(result != NULL, status == AXF_OK);
+    axf_result_release(result);
+    return status;
 }
 
 axf_tensor *tensor_filled(int64_t count, int32_t value)
@@ -124,18 +142,21 @@ axf_tensor *tensor_filled(int64_t count, int32_t value)
 struct pending sum_start(axf_tensor *tensor)
 {
     struct pending pending;
-    axf_reduce_options options = {.size = sizeof options, .device = service.device};
-    MUST(axf_reduce(&pending.result, tensor, (axf_op[]){AXF_SUM}, 1, &options, &pending.request));
+    MUST(sum_send(&pending.result, tensor, &pending.request));
     return pending;
+}
+
+void pending_release(struct pending pending)
+{
+    axf_request_release(pending.request);
+    axf_result_release(pending.result);
 }
 
 long double sum_finish(struct pending pending)
 {
     MUST(axf_wait(pending.request, -1));
-    axf_dtype dtype = axf_tensor_view(axf_result_tensor(pending.result, 0))->dtype;
-    long double sum = element_get(axf_result_data(pending.result, 0), (enum dtype)dtype, 0);
-    axf_request_release(pending.request);
-    axf_result_release(pending.result);
+    long double sum = result_element(pending.result, 0, 0);
+    pending_release(pending);
     return sum;
 }
 
@@ -175,32 +196,7 @@ void endless_cancel(struct pending pending)
     MUST(axf_cancel(pending.request));
     REFUSED(axf_wait(pending.request, -1), AXF_ERROR_CANCELLED, "cancel");
     cr_expect_null(axf_result_data(pending.result, 0));
-    axf_request_release(pending.request);
-    axf_result_release(pending.result);
-}
-
-void results_take(struct outcome *outcome, const axf_result *result,
-                  const struct request_form *form, const struct trial *trial)
-{
-    char *next = outcome->memory = memory_take(trial_outputs(trial) * form->op_count, 8);
-    for (size_t i = 0; i < form->op_count; i++) {
-        enum op op = (enum op)form->ops[i];
-        size_t bytes = (size_t)trial_result_bytes(trial, op);
-        axf_tensor *tensor = axf_result_tensor(result, i);
-        const axf_view *view = axf_tensor_view(tensor);
-        if (view->dtype != (axf_dtype)op_result_dtype(op, trial->view.dtype) ||
-            view->rank != form->result_rank ||
-            memcmp(view->shape, form->result_shape, sizeof(int64_t) * view->rank) != 0)
-            snprintf(outcome->error, sizeof outcome->error, "%s has the wrong form", op_name(op));
-        else if (form->options.outputs)
-            MUST(axf_download(next, bytes, tensor, NULL));
-        else if (bytes)
-            memcpy(next, axf_result_data(result, i), bytes);
-        outcome->results[op] = next;
-        next += bytes;
-    }
-    if (strncmp(axf_result_device(result), service.device, strlen(service.device)) != 0)
-        snprintf(outcome->error, sizeof outcome->error, "ran on %s", axf_result_device(result));
+    pending_release(pending);
 }
 
 int daemon_job_count(void)

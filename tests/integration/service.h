@@ -72,8 +72,12 @@ void service_refused(axf_status status, axf_status expected, const char *cause, 
 
 // With a NULL device, in shared memory.
 axf_tensor *tensor_make(const char *device, axf_dtype dtype, int rank, const int64_t *shape);
+// An element, counted in C order, of the result of the operation at `index`.
+long double result_element(const axf_result *result, size_t index, int64_t place);
 // The sum of all elements, on service.device.
 long double tensor_sum(axf_tensor *tensor);
+// The status of that sum.
+axf_status sum_try(axf_tensor *tensor);
 
 // Of i32 that all equal `value`, on service.device.
 axf_tensor *tensor_filled(int64_t count, int32_t value);
@@ -85,6 +89,7 @@ struct pending {
 };
 
 struct pending sum_start(axf_tensor *tensor);
+void pending_release(struct pending pending);
 // Waits for it to succeed, and releases it.
 long double sum_finish(struct pending pending);
 
@@ -96,10 +101,6 @@ struct pending endless_start(void);
 uint64_t progress_await(struct pending pending, uint64_t bytes);
 // Cancels it, fails the test unless it ends as cancelled, and releases it.
 void endless_cancel(struct pending pending);
-
-// Copies a trial's results for the harness, and checks their form and device.
-void results_take(struct outcome *outcome, const axf_result *result,
-                  const struct request_form *form, const struct trial *trial);
 
 int daemon_buffer_count(void);
 // Waiting or running, over all devices.

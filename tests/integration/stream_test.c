@@ -1,5 +1,5 @@
 // Input that is read as it is reduced: pipes, and files that change meanwhile.
-#include "tests/integration/service.h"
+#include "tests/integration/routes.h"
 #include "tests/support/memory.h"
 
 #include <errno.h>
@@ -136,15 +136,6 @@ SERVICE_TEST(long_streams_for_any_axes)
     harness_finish(&harness);
 }
 
-static axf_status sum_try(axf_tensor *input)
-{
-    axf_result *result;
-    axf_reduce_options options = {.size = sizeof options, .device = service.device};
-    axf_status status = axf_reduce(&result, input, (axf_op[]){AXF_SUM}, 1, &options, NULL);
-    axf_result_release(result);
-    return status;
-}
-
 SERVICE_TEST(a_stream_that_ends_early_is_an_error)
 {
     static const int32_t values[7] = {1, 2, 3, 4, 5, 6, 7};
@@ -236,8 +227,7 @@ SERVICE_TEST(a_file_that_shrinks_while_it_is_read_is_an_error)
     cr_assert_eq(pwrite(file, "\7", 1, 99), 1);
     cr_expect(tensor_sum(front) == 7);
 
-    axf_request_release(pending.request);
-    axf_result_release(pending.result);
+    pending_release(pending);
     axf_tensor_release(front);
     axf_tensor_release(whole);
     close(file);

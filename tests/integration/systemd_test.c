@@ -231,8 +231,7 @@ Test(systemd, a_worker_that_hangs_cannot_keep_the_daemon_from_stopping)
     cr_expect_eq(daemon_wait(), 1);
     cr_expect(strstr(daemon_log(), "leaving without it"), "%s", daemon_log());
     cr_expect_eq(axf_wait(pending.request, -1), AXF_ERROR_DISCONNECTED);
-    axf_request_release(pending.request);
-    axf_result_release(pending.result);
+    pending_release(pending);
     axf_disconnect(service.client);
 }
 

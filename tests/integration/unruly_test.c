@@ -30,14 +30,6 @@ static int memory_make(int64_t bytes)
     return memory;
 }
 
-static void sum_aim(struct sum *sum, uint64_t handle, int64_t bytes)
-{
-    sum_init(sum);
-    sum->input.buffer_case = AXFOLD__TENSOR__BUFFER_HANDLE;
-    sum->input.handle = handle;
-    sum->shape[0] = bytes;
-}
-
 // One byte, 2^60 times.
 static void sum_init_endless(struct sum *sum)
 {
@@ -217,7 +209,8 @@ CPU_TEST(a_daemon_out_of_descriptors_serves_on_and_recovers)
     close(memory);
 }
 
-static bool uploads_or_reduces(axf_client *client, bool uploads, int ready)
+// Begins its work, says so, and goes on until it is killed. It returns only if a call fails.
+static void uploads_or_reduces(axf_client *client, bool uploads, int ready)
 {
     static char data[8 << 20];
     axf_tensor *tensor, *endless;
@@ -230,10 +223,9 @@ static bool uploads_or_reduces(axf_client *client, bool uploads, int ready)
         (uploads ? axf_upload(tensor, data, sizeof data, &request)
                  : axf_reduce(&result, endless, (axf_op[]){AXF_SUM}, 1, NULL, &request)) ||
         write(ready, "", 1) != 1)
-        return false;
+        return;
     while (axf_upload(tensor, data, sizeof data, NULL) == AXF_OK) {
     }
-    return false;
 }
 
 SERVICE_TEST(a_client_killed_mid_upload_or_mid_job_is_refunded)
@@ -244,9 +236,13 @@ SERVICE_TEST(a_client_killed_mid_upload_or_mid_job_is_refunded)
         int ends[2];
         cr_assert_eq(pipe(ends), 0);
         pid_t child = fork();
-        axf_client *client;
-        if (child == 0)
-            _exit(axf_connect(&client, NULL) || !uploads_or_reduces(client, round % 2, ends[1]));
+        if (child == 0) {
+            axf_client *client;
+            if (axf_connect(&client, NULL) == AXF_OK)
+                uploads_or_reduces(client, round % 2, ends[1]);
+            _exit(1);
+        }
+        cr_assert_gt(child, 0); // or the kill below would reach every process
         close(ends[1]);
         cr_assert_eq(read(ends[0], &(char){0}, 1), 1, "the client was refused");
         close(ends[0]);

@@ -241,8 +241,7 @@ CPU_TEST(objects_are_stale_after_reconnecting)
     axf_tensor_release(old);
     axf_tensor_release(shared);
     axf_state_release(state);
-    axf_request_release(endless.request);
-    axf_result_release(endless.result);
+    pending_release(endless);
     cr_expect_eq(tensor_sum(fresh), 36);
 
     axf_event_list *list;
@@ -259,8 +258,7 @@ CPU_TEST(reconnecting_ends_pending_requests)
     struct pending endless = endless_start();
     MUST(axf_reconnect(service.client));
     REFUSED(axf_wait(endless.request, -1), AXF_ERROR_STALE, "reconnected");
-    axf_request_release(endless.request);
-    axf_result_release(endless.result);
+    pending_release(endless);
     count_await(daemon_job_count, 0, "jobs");
 }
 

@@ -65,6 +65,14 @@ void sum_init(struct sum *sum)
     sum->question.device = (char *)service.device;
 }
 
+void sum_aim(struct sum *sum, uint64_t handle, int64_t bytes)
+{
+    sum_init(sum);
+    sum->input.buffer_case = AXFOLD__TENSOR__BUFFER_HANDLE;
+    sum->input.handle = handle;
+    sum->shape[0] = bytes;
+}
+
 struct answer sum_exchange(int connection, struct sum *sum, int descriptor)
 {
     struct answer answer =

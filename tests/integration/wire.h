@@ -47,5 +47,7 @@ struct sum {
 };
 
 void sum_init(struct sum *sum);
+// The same of a buffer's first bytes.
+void sum_aim(struct sum *sum, uint64_t handle, int64_t bytes);
 // Sends the sum, and makes it whole again.
 struct answer sum_exchange(int connection, struct sum *sum, int descriptor);

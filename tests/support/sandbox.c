@@ -1,6 +1,5 @@
 #include "tests/support/sandbox.h"
 
-#include "client/include/axfold.h"
 #include "tests/support/harness.h"
 #include "tests/support/memory.h"
 
@@ -196,14 +195,21 @@ const char *daemon_log(void)
     return sandbox.errors;
 }
 
-// The socket listens before the devices are open, so only a handshake shows that they are.
-static bool daemon_answers(void)
+void log_await(const char *text)
+{
+    for (int tries = 0; !strstr(daemon_log(), text); tries++) {
+        cr_assert_lt(tries, 30000, "no '%s' in:\n%s", text, daemon_log());
+        usleep(2000);
+    }
+}
+
+axf_status connection_try(void)
 {
     axf_client *client;
     axf_connect_options options = {.size = sizeof options, .socket = sandbox.address.sun_path};
-    bool answers = axf_connect(&client, &options) == AXF_OK;
+    axf_status status = axf_connect(&client, &options);
     axf_disconnect(client);
-    return answers;
+    return status;
 }
 
 pid_t daemon_start(const char *device)
@@ -232,7 +238,8 @@ pid_t daemon_start_with(const struct daemon_options *options)
     arguments[count] = options->option;
     pid_t daemon = program_start_as(options->user, arguments, NULL, ".daemon");
     int status = 0;
-    while (!daemon_answers()) {
+    // The socket listens before the devices are open, so only a handshake shows that they are.
+    while (connection_try() != AXF_OK) {
         if (waitpid(daemon, &status, WNOHANG) == daemon) {
             if (cuda && WIFEXITED(status) && WEXITSTATUS(status) == 2)
                 cuda_missing(daemon_log());

@@ -4,6 +4,8 @@
 //   TestSuite(name, .init = sandbox_open, .fini = sandbox_close, .timeout = 120);
 #pragma once
 
+#include "client/include/axfold.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
@@ -55,9 +57,13 @@ pid_t daemon_start_with(const struct daemon_options *options);
 bool daemon_reload(const char *config);
 // What it has logged. The text lasts until the next call, or the next program_run.
 const char *daemon_log(void);
+// Waits until its log holds `text`.
+void log_await(const char *text);
 // Waits for it to end, in any way, and returns as program_wait does.
 int daemon_wait(void);
 // Fails the test unless the daemon exits cleanly: with `terminate` on SIGTERM, else by itself.
 void daemon_finish(bool terminate);
+// Connects to $AXFOLD_SOCKET through the library, and leaves again.
+axf_status connection_try(void);
 // A raw connection to $AXFOLD_SOCKET, or -1.
 int daemon_dial(void);
