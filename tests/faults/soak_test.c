@@ -13,7 +13,8 @@ Test(soak, a_crowd_with_kills_gets_right_results_and_leaves_nothing)
     struct finished run = program_run(ARGUMENTS("axfold-soak", "crowd", "--daemon=axfoldd-faulty",
                                                 "--clients=6", "--requests=8000", "--any-memory"));
     cr_assert_eq(run.status, 0, "%s%s", run.output, run.errors);
-    cr_assert(!strstr(run.output, " 0 clients killed"), "%s", run.output);
+    cr_assert(strstr(run.output, " clients killed") && !strstr(run.output, " 0 clients killed"),
+              "%s", run.output);
 }
 
 Test(soak, small_sums_beside_large_ones_are_right)

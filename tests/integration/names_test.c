@@ -122,14 +122,16 @@ SERVICE_TEST(a_name_goes_when_its_time_is_up)
 
 CPU_TEST(a_name_keeps_an_idle_daemon)
 {
-    service_restart("--idle-exit=1");
+    // The time is set last, so that the daemon cannot leave before it has the name.
+    service_configure("");
     name_put("x", 5, 0, 0);
+    cr_assert(daemon_reload("[daemon]\nidle_exit = 0.01\n"));
     axf_disconnect(service.client);
-    usleep(1500000);
+    usleep(500000);
     MUST(axf_connect(&service.client, NULL));
     cr_expect(name_value("x") == 5);
 
-    name_put("x", 5, 1500, 0);
+    name_put("x", 5, 500, 0);
     axf_disconnect(service.client);
     daemon_finish(false);
     service_open("cpu");
@@ -201,12 +203,14 @@ SERVICE_TEST(a_shared_name_is_read_only)
     axf_view total = {.dtype = AXF_I64};
     MUST(axf_tensor_from_view(&part, theirs, &total));
     axf_reduce_options into = {.size = sizeof into, .outputs = &part};
-    REFUSED(axf_fill(theirs, &(int32_t){0}, NULL), AXF_ERROR_PERMISSION, "");
-    REFUSED(axf_upload(part, &(int64_t){0}, 8, NULL), AXF_ERROR_PERMISSION, "");
-    REFUSED(axf_copy(theirs, mine, NULL), AXF_ERROR_PERMISSION, "");
-    REFUSED(axf_reduce(NULL, mine, (axf_op[]){AXF_SUM}, 1, &into, NULL), AXF_ERROR_PERMISSION, "");
-    REFUSED(axf_name_set(theirs, "taken", NULL, NULL), AXF_ERROR_PERMISSION, "");
-    REFUSED(axf_name_remove(service.client, "root/x", NULL), AXF_ERROR_PERMISSION, "");
+    REFUSED(axf_fill(theirs, &(int32_t){0}, NULL), AXF_ERROR_PERMISSION, "only be read");
+    REFUSED(axf_upload(part, &(int64_t){0}, 8, NULL), AXF_ERROR_PERMISSION, "only be read");
+    REFUSED(axf_copy(theirs, mine, NULL), AXF_ERROR_PERMISSION, "only be read");
+    REFUSED(axf_reduce(NULL, mine, (axf_op[]){AXF_SUM}, 1, &into, NULL), AXF_ERROR_PERMISSION,
+            "only be read");
+    REFUSED(axf_name_set(theirs, "taken", NULL, NULL), AXF_ERROR_PERMISSION, "cannot be named");
+    REFUSED(axf_name_remove(service.client, "root/x", NULL), AXF_ERROR_PERMISSION,
+            "only its owner");
     MUST(axf_copy(mine, theirs, NULL));
     cr_expect(tensor_sum(mine) == 7000);
     axf_tensor_release(part);

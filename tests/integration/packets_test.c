@@ -18,14 +18,14 @@ SERVICE_TEST(every_field_of_a_reduction_is_checked)
 
     EXPECT_SPOILED(sum.shape[0] = 5, "buffer");
     EXPECT_SPOILED(sum.input.offset = 1, "buffer");
-    EXPECT_SPOILED(sum.input.offset = INT64_MAX, "");
+    EXPECT_SPOILED(sum.input.offset = INT64_MAX, "outside its buffer");
     EXPECT_SPOILED(sum.stride = -1, "buffer");
-    EXPECT_SPOILED(sum.stride = INT64_MIN, "");
+    EXPECT_SPOILED(sum.stride = INT64_MIN, "outside its buffer");
     EXPECT_SPOILED(sum.shape[0] = -4, "negative");
     EXPECT_SPOILED(sum.input.n_shape = 2, "stride");
     EXPECT_SPOILED((sum.input.n_shape = VIEW_MAX_RANK + 1, sum.input.n_strides = 0), "17");
     EXPECT_SPOILED(sum.input.dtype = 99, "dtype");
-    EXPECT_SPOILED(sum.input.buffer_case = AXFOLD__TENSOR__BUFFER__NOT_SET, "");
+    EXPECT_SPOILED(sum.input.buffer_case = AXFOLD__TENSOR__BUFFER__NOT_SET, "names no buffer");
     EXPECT_SPOILED(sum.reduce.input = NULL, "input");
     EXPECT_SPOILED(sum.question.n_operations = 0, "operation");
     EXPECT_SPOILED(sum.reduce.question = NULL, "operation");
@@ -68,7 +68,7 @@ CPU_TEST(only_sealed_memory_and_regular_files_attach)
     cr_expect_eq(sum_exchange(connection, &sum, ends[1]).value, 11);
 
     close(connection);
-    count_await(daemon_descriptor_count, descriptors + 1, "descriptors"); // service.client's
+    count_await(daemon_descriptor_count, descriptors, "descriptors");
 }
 
 CPU_TEST(a_handle_serves_one_connection_until_it_is_released)

@@ -197,7 +197,8 @@ CPU_TEST(a_released_result_is_not_reused_while_a_request_writes_it)
     axf_reduce_options nothing = {.size = sizeof nothing, .axes = (int[]){0}};
     MUST(axf_reduce(&result, zeros, (axf_op[]){AXF_SUM}, 1, &nothing, NULL));
 
-    // This keeps the fill waiting while the upload is staged.
+    // This keeps the fill waiting while the upload is staged. It must end by itself, since the
+    // upload may wait for a region of its own.
     axf_view view;
     axf_tensor *endless = endless_make(), *lengthy;
     MUST(axf_view_init(&view, AXF_F32, SHAPE(1 << 27)));

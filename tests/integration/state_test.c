@@ -128,7 +128,7 @@ SERVICE_TEST(a_state_goes_on_after_a_finish_or_a_refused_batch)
     axf_batch_options at = {.size = sizeof at, .origin = &origin};
     REFUSED(axf_state_add(state, twos, &at, NULL), AXF_ERROR_INVALID, "batch");
     origin = -1;
-    REFUSED(axf_state_add(state, twos, &at, NULL), AXF_ERROR_INVALID, "");
+    REFUSED(axf_state_add(state, twos, &at, NULL), AXF_ERROR_INVALID, "outside the whole");
     REFUSED(axf_state_add(state, bytes, NULL, NULL), AXF_ERROR_INVALID, "u8");
     REFUSED(axf_state_add(state, matrix, NULL, NULL), AXF_ERROR_INVALID, "batch");
     origin = length - 10;
@@ -150,7 +150,8 @@ SERVICE_TEST(states_that_cannot_be_held_are_refused)
 {
     axf_state *state;
     REFUSED(state_create(&state, AXF_F32, SHAPE(2, INT64_C(1) << 40), 0), AXF_ERROR_LIMIT, "state");
-    REFUSED(state_create(&state, AXF_F32, SHAPE(AXF_UNKNOWN_EXTENT, 4), 1), AXF_ERROR_INVALID, "");
+    REFUSED(state_create(&state, AXF_F32, SHAPE(AXF_UNKNOWN_EXTENT, 4), 1), AXF_ERROR_INVALID,
+            "only if that axis is reduced");
     cr_expect_null(state);
 }
 
