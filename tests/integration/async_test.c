@@ -221,39 +221,57 @@ SERVICE_TEST(a_forked_child_leaves_its_parents_client_alone)
     axf_tensor_release(resident);
 }
 
-// In clock ticks, over all the daemon's threads.
-static long daemon_cpu_time(void)
+enum {
+    VISITORS = 32,
+    VISITS = 100,
+};
+
+struct visitor {
+    pthread_t thread;
+    int64_t number;
+    int right;
+};
+
+// Each fill and sum is queued behind the last, so that a sum shows both order and ownership.
+static void *visitor_run(void *context)
 {
-    char line[1024];
-    snprintf(line, sizeof line, "/proc/%d/stat", service.daemon);
-    FILE *file = fopen(line, "re");
-    cr_assert(file && fgets(line, sizeof line, file));
-    fclose(file);
-    char *field = strrchr(line, ')');
-    for (int number = 2; number < 14; number++) // to the space before utime
-        field = strchr(field + 1, ' ');
-    long user = strtol(field, &field, 10);
-    return user + strtol(field, NULL, 10);
+    struct visitor *visitor = context;
+    int64_t count = 1 + 3000 * visitor->number;
+    axf_client *client;
+    axf_tensor *tensor = NULL;
+    axf_result *results[VISITS] = {0};
+    axf_request *fills[VISITS] = {0}, *sums[VISITS] = {0};
+    axf_tensor_options resident = {.size = sizeof resident, .device = service.device};
+
+    bool failed = axf_connect(&client, NULL) ||
+                  axf_tensor_create(&tensor, client, AXF_I32, 1, &count, &resident, NULL);
+    for (int32_t i = 0; i < VISITS && !failed; i++)
+        failed = axf_fill(tensor, &i, &fills[i]) ||
+                 axf_reduce(&results[i], tensor, (axf_op[]){AXF_SUM}, 1, NULL, &sums[i]);
+    for (int i = 0; i < VISITS; i++) {
+        failed = failed || axf_wait(sums[i], -1);
+        visitor->right += !failed && *(const int64_t *)axf_result_data(results[i], 0) == i * count;
+        axf_request_release(fills[i]);
+        axf_request_release(sums[i]);
+        axf_result_release(results[i]);
+    }
+    if (failed)
+        fprintf(stderr, "%s\n", axf_message(client));
+    axf_tensor_release(tensor);
+    axf_disconnect(client);
+    return NULL;
 }
 
-SERVICE_TEST(an_idle_daemon_uses_no_cpu)
+SERVICE_TEST(many_clients_each_get_their_own_results)
 {
-    axf_tensor *tensor = tensor_filled(1 << 20, 2);
-    axf_name_options hour = {.size = sizeof hour, .ttl_ms = 3600000};
-    MUST(axf_name_set(tensor, "x", &hour, NULL));
-    long before = daemon_cpu_time();
-    struct pending pending = endless_start();
-    progress_await(pending, 1 << 30);
-    endless_cancel(pending);
-    cr_expect(tensor_sum(tensor) == 2 << 20);
-    cr_expect_gt(daemon_cpu_time(), before);
-
-    // Work in the background may take a while to settle, but then a whole second must cost nothing.
-    int tries = 0;
-    do {
-        cr_assert_lt(tries++, 20, "the daemon never rests");
-        before = daemon_cpu_time();
-        sleep(1);
-    } while (daemon_cpu_time() != before);
-    axf_tensor_release(tensor);
+    struct visitor visitors[VISITORS] = {0};
+    for (int i = 0; i < VISITORS; i++) {
+        visitors[i].number = i;
+        cr_assert_eq(pthread_create(&visitors[i].thread, NULL, visitor_run, &visitors[i]), 0);
+    }
+    for (int i = 0; i < VISITORS; i++) {
+        pthread_join(visitors[i].thread, NULL);
+        cr_expect_eq(visitors[i].right, VISITS, "client %d had %d right", i, visitors[i].right);
+    }
+    count_await(daemon_buffer_count, 0, "buffers");
 }

@@ -1,7 +1,6 @@
-// The benchmark's tables. Nothing here is timed.
-#include "tests/support/sandbox.h"
+// The benchmarks: the tables that they read, and the rows that they print. No time is judged.
+#include "tests/integration/service.h"
 
-#include <criterion/criterion.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -31,4 +30,34 @@ Test(bench, reads_the_tables_that_it_draws)
     cr_assert(run.status == 0 && strstr(run.output, "random-1-499\t"), "%s", run.errors);
     run = table_run(run.output);
     cr_expect(strstr(run.errors, "no case matches 'none'"), "%s", run.errors);
+}
+
+SERVICE_TEST(the_benchmark_times_and_checks_drawn_cases)
+{
+    struct finished run =
+        program_run(ARGUMENTS("axfold-bench", "--random", "6", "--min-bytes", "9000000"));
+    cr_assert_eq(run.status, 0, "%s", run.errors);
+    file_write("cases.tsv", run.output, strlen(run.output));
+
+    run = program_run(ARGUMENTS("axfold-bench", "--cases", "cases.tsv", "--device", service.device,
+                                "--match", "*-[0-4]"));
+    cr_expect(run.status == 0 && strstr(run.errors, "5 cases, 0 wrong"), "%s", run.errors);
+    cr_expect(strstr(run.output, "\nrandom-1-4\t"), "%s", run.output);
+
+    static const char bad[] = "fine\tsum\tf32\t4\tall\nbad\tsum\tf32\t4\t1\n";
+    file_write("cases.tsv", bad, strlen(bad));
+    run = program_run(ARGUMENTS("axfold-bench", "--cases", "cases.tsv"));
+    cr_expect(run.status == 2 && strstr(run.errors, "cases.tsv:2: "), "%s", run.errors);
+}
+
+CPU_TEST(the_benchmark_of_paths_prints_checked_rows)
+{
+    struct finished run = program_run(
+        ARGUMENTS("axfold-bench-paths", "--shrink", "1024", "cpu-latency", "auto", "memory"));
+    cr_expect_eq(run.status, 0, "%s", run.errors);
+    cr_expect(strstr(run.output, "\ncpu-latency\t") && strstr(run.output, "\nauto-sum-4MiB\t") &&
+                  strstr(run.output, "\nmemory-cpu-40MiB\t"),
+              "%s", run.output);
+    run = program_run(ARGUMENTS("axfold-bench-paths", "nothing"));
+    cr_expect(run.status == 2 && strstr(run.errors, "'nothing'"), "%s", run.errors);
 }

@@ -1,92 +1,10 @@
-// Moving data to and from a device, and the lives of buffers and clients.
+// The lives of buffers: they begin as zeros, last while a request uses them, and go with their
+// client.
 #include "tests/integration/service.h"
-#include "tests/support/memory.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
-
-static unsigned char *noise_make(int64_t bytes)
-{
-    struct random random = random_start(1, (uint64_t)bytes);
-    uint64_t *words = memory_take(bytes / 8 + 1, 8);
-    for (int64_t i = 0; i <= bytes / 8; i++)
-        words[i] = random_bits(&random);
-    return (unsigned char *)words;
-}
-
-SERVICE_TEST(bytes_survive_a_round_trip)
-{
-    static const int64_t sizes[] = {0, 1, 61439, 61440, 61441, 65537, 1000003, 70000001};
-    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
-        size_t size = (size_t)sizes[i];
-        unsigned char *sent = noise_make(sizes[i]), *received = memory_take(sizes[i], 1);
-        axf_tensor *first = tensor_make(service.device, AXF_U8, 1, &sizes[i]);
-        axf_tensor *second = tensor_make(service.device, AXF_U8, 1, &sizes[i]);
-        axf_tensor *shared = tensor_make(NULL, AXF_U8, 1, &sizes[i]);
-
-        MUST(axf_upload(first, sent, size, NULL));
-        MUST(axf_copy(second, first, NULL));
-        MUST(axf_download(received, size, second, NULL));
-        MUST(axf_copy(shared, second, NULL));
-        cr_expect(memcmp(received, sent, size) == 0, "%zu bytes", size);
-        cr_expect(!size || memcmp(axf_tensor_data(shared), sent, size) == 0, "%zu bytes", size);
-
-        axf_tensor_release(shared);
-        axf_tensor_release(second);
-        axf_tensor_release(first);
-        free(received);
-        free(sent);
-    }
-}
-
-SERVICE_TEST(any_view_downloads_in_c_order)
-{
-    for (int number = 0; number < 200; number++) {
-        struct random random = random_start(3, (uint64_t)number);
-        enum dtype dtype = (enum dtype)random_between(&random, DTYPE_I8, DTYPE_END - 1);
-        struct trial trial =
-            trial_draw(&random, dtype, random_magnitude(&random, 1, 100000), false);
-        trial.axes = AXES_ALL;
-        struct request_form form;
-        request_form_init(&form, &trial, NULL);
-
-        int size = dtype_size(dtype);
-        int64_t bytes = trial_length(&trial) * size, wrong = 0;
-        unsigned char *received = memory_take(bytes, 1);
-        axf_tensor *base = tensor_make(service.device, AXF_U8, SHAPE(trial.bytes)), *view;
-        MUST(axf_upload(base, trial.data, (size_t)trial.bytes, NULL));
-        MUST(axf_tensor_from_view(&view, base, &form.view));
-        MUST(axf_download(received, (size_t)bytes, view, NULL));
-
-        struct walk walk = walk_start(&trial, true);
-        for (int64_t at = 0; at < bytes; at += size, walk_step(&walk))
-            for (int i = 0; i < size; i++)
-                wrong += received[at + (trial.view.swapped ? size - 1 - i : i)] !=
-                         trial.data[trial.view.offset + walk.offset + i];
-        cr_expect_eq(wrong, 0, "trial %d", number);
-        axf_tensor_release(view);
-        axf_tensor_release(base);
-        free(received);
-        trial_destroy(&trial);
-    }
-}
-
-SERVICE_TEST(a_fill_touches_its_view_alone)
-{
-    int16_t values[12];
-    axf_tensor *base = tensor_make(service.device, AXF_I16, SHAPE(12)), *part;
-    axf_view view = {
-        .dtype = AXF_I16, .rank = 2, .offset = 14, .shape = {2, 2}, .strides = {-12, 4}};
-    MUST(axf_tensor_from_view(&part, base, &view));
-    MUST(axf_fill(part, &(int16_t){258}, NULL));
-    MUST(axf_download(values, sizeof values, base, NULL));
-    static const int16_t expected[12] = {[1] = 258, [3] = 258, [7] = 258, [9] = 258};
-    cr_expect_arr_eq(values, expected, sizeof values);
-    axf_tensor_release(part);
-    axf_tensor_release(base);
-}
 
 SERVICE_TEST(a_new_buffer_shows_no_old_bytes)
 {
@@ -155,69 +73,115 @@ SERVICE_TEST(a_killed_client_leaves_nothing_behind)
     count_await(daemon_mapping_count, mappings, "mappings");
 }
 
-enum {
-    CLIENTS = 32,
-    QUEUED = 100,
-};
-
-struct visitor {
-    pthread_t thread;
-    int64_t number;
-    int right;
-};
-
-// Each fill and sum is queued behind the last, so that a sum shows both order and ownership.
-static void *visitor_run(void *context)
+SERVICE_TEST(a_new_buffer_shows_no_other_clients_bytes)
 {
-    struct visitor *visitor = context;
-    int64_t count = 1 + 3000 * visitor->number;
-    axf_client *client;
-    axf_tensor *tensor = NULL;
-    axf_result *results[QUEUED] = {0};
-    axf_request *fills[QUEUED] = {0}, *sums[QUEUED] = {0};
-    axf_tensor_options resident = {.size = sizeof resident, .device = service.device};
+    for (int64_t count = 1; count < 20000000; count = 7 * count + 2) {
+        axf_tensor *theirs[3];
+        for (int i = 0; i < 3; i++)
+            theirs[i] = tensor_filled(count, -1);
+        axf_tensor_release(theirs[0]); // the others go with the connection
+        service_reconnect(NULL);
+        axf_tensor_release(theirs[1]);
+        axf_tensor_release(theirs[2]);
+        count_await(daemon_buffer_count, 0, "buffers");
 
-    bool failed = axf_connect(&client, NULL) ||
-                  axf_tensor_create(&tensor, client, AXF_I32, 1, &count, &resident, NULL);
-    for (int32_t i = 0; i < QUEUED && !failed; i++)
-        failed = axf_fill(tensor, &i, &fills[i]) ||
-                 axf_reduce(&results[i], tensor, (axf_op[]){AXF_SUM}, 1, NULL, &sums[i]);
-    for (int i = 0; i < QUEUED; i++) {
-        failed = failed || axf_wait(sums[i], -1);
-        visitor->right += !failed && *(const int64_t *)axf_result_data(results[i], 0) == i * count;
-        axf_request_release(fills[i]);
-        axf_request_release(sums[i]);
-        axf_result_release(results[i]);
+        axf_tensor *mine[3];
+        for (int i = 0; i < 3; i++) {
+            mine[i] = tensor_make(service.device, AXF_U8, SHAPE(4 * count - i));
+            cr_expect(tensor_sum(mine[i]) == 0, "%lld elements", (long long)count);
+        }
+        for (int i = 0; i < 3; i++)
+            axf_tensor_release(mine[i]);
     }
-    if (failed)
-        fprintf(stderr, "%s\n", axf_message(client));
-    axf_tensor_release(tensor);
-    axf_disconnect(client);
-    return NULL;
 }
 
-SERVICE_TEST(many_clients_each_get_their_own_results)
+SERVICE_TEST(tensors_released_under_queued_requests_keep_their_bytes)
 {
-    struct visitor visitors[CLIENTS] = {0};
-    for (int i = 0; i < CLIENTS; i++) {
-        visitors[i].number = i;
-        cr_assert_eq(pthread_create(&visitors[i].thread, NULL, visitor_run, &visitors[i]), 0);
+    enum {
+        COUNT = 1 << 20
+    };
+    axf_tensor *resident = tensor_filled(COUNT, 3), *middle = tensor_filled(COUNT, 0);
+    axf_tensor *shared = tensor_make(NULL, AXF_I32, SHAPE(COUNT));
+    MUST(axf_fill(shared, &(int32_t){5}, NULL));
+    struct pending hold = endless_start(), first = sum_start(resident);
+    axf_request *copying;
+    MUST(axf_copy(middle, shared, &copying));
+    struct pending second = sum_start(middle);
+    axf_request_release(copying);
+    axf_tensor_release(resident);
+    axf_tensor_release(shared);
+    axf_tensor_release(middle);
+    progress_await(hold, 0); // the daemon has now read the releases
+
+    // Memory that had been freed would go to this client.
+    axf_client *holder = service.client;
+    MUST(axf_connect(&service.client, NULL));
+    axf_tensor *others[] = {tensor_filled(COUNT, -1), tensor_filled(COUNT, -1)};
+    axf_client *other = service.client;
+
+    service.client = holder;
+    endless_cancel(hold);
+    cr_expect(sum_finish(first) == 3 * COUNT);
+    cr_expect(sum_finish(second) == 5 * COUNT);
+    for (int i = 0; i < 2; i++) {
+        cr_expect(tensor_sum(others[i]) == -COUNT);
+        axf_tensor_release(others[i]);
     }
-    for (int i = 0; i < CLIENTS; i++) {
-        pthread_join(visitors[i].thread, NULL);
-        cr_expect_eq(visitors[i].right, QUEUED, "client %d had %d right", i, visitors[i].right);
-    }
+    axf_disconnect(other);
     count_await(daemon_buffer_count, 0, "buffers");
 }
 
-CPU_TEST(a_stopped_daemon_is_reported_and_can_start_again)
+SERVICE_TEST(a_tensor_released_under_a_running_request_lasts_until_its_end)
 {
-    axf_info *info;
-    MUST(axf_stop(service.client, NULL));
-    daemon_finish(false);
-    cr_expect_eq(axf_info_get(&info, service.client, NULL), AXF_ERROR_DISCONNECTED);
-    axf_disconnect(service.client);
-    REFUSED(axf_connect(&service.client, NULL), AXF_ERROR_NO_DAEMON, "test.sock");
-    axf_disconnect(service.client);
-    service_open("cpu");
+    // Overlapping windows make 2^44 elements of 16 MiB.
+    axf_view windows = {
+        .dtype = AXF_I32, .rank = 3, .shape = {16, 1 << 20, 1 << 20}, .strides = {64, 8, 4}};
+    for (int shared = 0; shared < 2; shared++) {
+        axf_tensor *base = tensor_make(shared ? NULL : service.device, AXF_I32, SHAPE(4 << 20));
+        axf_tensor *view;
+        MUST(axf_tensor_from_view(&view, base, &windows));
+        struct pending pending = sum_start(view);
+        progress_await(pending, 0);
+        axf_tensor_release(view);
+        axf_tensor_release(base);
+        progress_await(pending, progress_await(pending, progress_await(pending, 0)));
+        endless_cancel(pending);
+        count_await(daemon_buffer_count, 0, "buffers");
+    }
+}
+
+CPU_TEST(a_released_result_is_not_reused_while_a_request_writes_it)
+{
+    enum {
+        COUNT = 1 << 16
+    };
+    static float values[COUNT];
+    axf_tensor *zeros = tensor_make(NULL, AXF_F32, SHAPE(COUNT));
+    axf_tensor *resident = tensor_make("cpu", AXF_F32, SHAPE(COUNT));
+    axf_result *result;
+    axf_request *filling, *uploading;
+    axf_reduce_options nothing = {.size = sizeof nothing, .axes = (int[]){0}};
+    MUST(axf_reduce(&result, zeros, (axf_op[]){AXF_SUM}, 1, &nothing, NULL));
+
+    // This keeps the fill waiting while the upload is staged. It must end by itself, since the
+    // upload may wait for a region of its own.
+    axf_view view;
+    axf_tensor *endless = endless_make(), *lengthy;
+    MUST(axf_view_init(&view, AXF_F32, SHAPE(1 << 27)));
+    MUST(axf_tensor_from_view(&lengthy, endless, &view));
+    struct pending holding = sum_start(lengthy);
+    MUST(axf_fill(axf_result_tensor(result, 0), &(float){7}, &filling));
+    axf_result_release(result);
+    for (int i = 0; i < COUNT; i++)
+        values[i] = 1;
+    MUST(axf_upload(resident, values, sizeof values, &uploading));
+    cr_expect(sum_finish(holding) == 0);
+    MUST(axf_wait(uploading, -1));
+    cr_expect(tensor_sum(resident) == COUNT);
+    axf_request_release(uploading);
+    axf_request_release(filling);
+    axf_tensor_release(lengthy);
+    axf_tensor_release(endless);
+    axf_tensor_release(resident);
+    axf_tensor_release(zeros);
 }

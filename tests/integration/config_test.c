@@ -176,3 +176,24 @@ Test(config, a_hangup_without_a_file_does_no_harm)
     log_await("started without --config");
     service_close();
 }
+
+CPU_TEST(limits_are_read_strictly)
+{
+    service_configure("[limits]\n");
+    const char *const lines[] = {"names = -1",
+                                 "names = 1K",
+                                 "names = 5%",
+                                 "shared_memory = 101%",
+                                 "shared_memory = 1KB",
+                                 "shared_memory =",
+                                 "shared_memory = 9999999T",
+                                 "connections = 0",
+                                 "colour = 1",
+                                 "names = 99999999999999999999"};
+    for (size_t i = 0; i < sizeof lines / sizeof *lines; i++) {
+        char config[80];
+        snprintf(config, sizeof config, "[limits]\n%s\n", lines[i]);
+        cr_expect_not(daemon_reload(config), "%s", lines[i]);
+    }
+    cr_expect(daemon_reload("[limits]\nnames = unlimited\ndescriptors = 5%\nshared_memory = 1T\n"));
+}

@@ -1,4 +1,4 @@
-// How the daemon gets its socket, and how it stops.
+// How the daemon gets its socket, how it rests, and how it stops.
 #include "tests/integration/cli_support.h"
 #include "tests/integration/service.h"
 
@@ -153,4 +153,62 @@ Test(lifetime, sigint_cancels_at_once)
     struct pending pending = busy_open("[daemon]\nstop_grace = 60\n");
     cr_assert_eq(kill(service.daemon, SIGINT), 0);
     busy_expect_cancelled(pending, "stopping: SIGINT");
+}
+
+static void stop_try(uid_t stopper)
+{
+    service_open_with(&(struct daemon_options){.user = USER_FIRST});
+    user_become(USER_SECOND);
+    REFUSED(axf_stop(service.client, NULL), AXF_ERROR_PERMISSION, "own user and root");
+    user_become(stopper);
+    MUST(axf_stop(service.client, NULL));
+    user_become(0);
+    daemon_finish(false);
+}
+
+Test(lifetime, its_own_user_may_stop_the_daemon)
+{
+    stop_try(USER_FIRST);
+}
+
+Test(lifetime, root_may_stop_another_users_daemon)
+{
+    stop_try(0);
+}
+
+// In clock ticks, over all the daemon's threads.
+static long daemon_cpu_time(void)
+{
+    char line[1024];
+    snprintf(line, sizeof line, "/proc/%d/stat", service.daemon);
+    FILE *file = fopen(line, "re");
+    cr_assert(file && fgets(line, sizeof line, file));
+    fclose(file);
+    char *field = strrchr(line, ')');
+    for (int number = 2; number < 14; number++) // to the space before utime
+        field = strchr(field + 1, ' ');
+    long user = strtol(field, &field, 10);
+    return user + strtol(field, NULL, 10);
+}
+
+SERVICE_TEST(an_idle_daemon_uses_no_cpu)
+{
+    axf_tensor *tensor = tensor_filled(1 << 20, 2);
+    axf_name_options hour = {.size = sizeof hour, .ttl_ms = 3600000};
+    MUST(axf_name_set(tensor, "x", &hour, NULL));
+    long before = daemon_cpu_time();
+    struct pending pending = endless_start();
+    progress_await(pending, 1 << 30);
+    endless_cancel(pending);
+    cr_expect(tensor_sum(tensor) == 2 << 20);
+    cr_expect_gt(daemon_cpu_time(), before);
+
+    // Work in the background may take a while to settle, but then a whole second must cost nothing.
+    int tries = 0;
+    do {
+        cr_assert_lt(tries++, 20, "the daemon never rests");
+        before = daemon_cpu_time();
+        sleep(1);
+    } while (daemon_cpu_time() != before);
+    axf_tensor_release(tensor);
 }

@@ -2,6 +2,7 @@
 // then compares the files that they wrote with values that are worked out here.
 #include "tests/integration/cli_support.h"
 #include "tests/integration/manual.h"
+#include "tests/integration/service.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -277,4 +278,17 @@ Test(manual, compare_a_converted_checkpoint)
     }
     checkpoint_write_as("broken.safetensors", weights, TENSORS - 1, false);
     manual_run(jobs, "Compare a converted checkpoint with its source");
+}
+
+SERVICE_TEST(the_example_runs)
+{
+    struct finished run = program_run(ARGUMENTS("axfold-example", service.device));
+    cr_assert_eq(run.status, 0, "%s", run.errors);
+    const char *rest = run.output;
+    for (int column = 0; column < 3 && rest; column++) {
+        char line[64];
+        snprintf(line, sizeof line, ": mean %.1f, std 866.025\n", 1498.5 + column);
+        rest = strstr(rest, line);
+    }
+    cr_expect_not_null(rest, "%s", run.output);
 }

@@ -228,27 +228,6 @@ CPU_TEST(a_lower_limit_takes_nothing_away)
     axf_tensor_release(second);
 }
 
-CPU_TEST(limits_are_read_strictly)
-{
-    service_configure("[limits]\n");
-    const char *const lines[] = {"names = -1",
-                                 "names = 1K",
-                                 "names = 5%",
-                                 "shared_memory = 101%",
-                                 "shared_memory = 1KB",
-                                 "shared_memory =",
-                                 "shared_memory = 9999999T",
-                                 "connections = 0",
-                                 "colour = 1",
-                                 "names = 99999999999999999999"};
-    for (size_t i = 0; i < sizeof lines / sizeof *lines; i++) {
-        char config[80];
-        snprintf(config, sizeof config, "[limits]\n%s\n", lines[i]);
-        cr_expect_not(daemon_reload(config), "%s", lines[i]);
-    }
-    cr_expect(daemon_reload("[limits]\nnames = unlimited\ndescriptors = 5%\nshared_memory = 1T\n"));
-}
-
 CPU_TEST(by_default_only_the_daemons_own_user_may_take_it_all)
 {
     axf_info *info;
@@ -285,27 +264,4 @@ CUDA_TEST(memory_beyond_the_pinned_limit_works_unpinned)
     axf_tensor_release(second);
     cr_expect_eq(daemon_job_count(), 0);
     cr_expect_eq(pinned_bytes(), 0);
-}
-
-static void stop_try(uid_t stopper)
-{
-    service_open_with(&(struct daemon_options){.user = USER_FIRST});
-    user_become(USER_SECOND);
-    REFUSED(axf_stop(service.client, NULL), AXF_ERROR_PERMISSION, "own user and root");
-    user_become(stopper);
-    MUST(axf_stop(service.client, NULL));
-    user_become(0);
-    daemon_finish(false);
-}
-
-Test(cpu, its_own_user_may_stop_the_daemon, .init = sandbox_open, .fini = sandbox_close,
-     .timeout = 120)
-{
-    stop_try(USER_FIRST);
-}
-
-Test(cpu, root_may_stop_another_users_daemon, .init = sandbox_open, .fini = sandbox_close,
-     .timeout = 120)
-{
-    stop_try(0);
 }

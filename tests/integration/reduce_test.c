@@ -147,45 +147,28 @@ SERVICE_TEST(a_queued_request_sees_the_result_before_it)
     axf_tensor_release(matrix);
 }
 
-SERVICE_TEST(the_example_runs)
+SERVICE_TEST(auto_follows_the_data_and_repeats_under_load)
 {
-    struct finished run = program_run(ARGUMENTS("axfold-example", service.device));
-    cr_assert_eq(run.status, 0, "%s", run.errors);
-    const char *rest = run.output;
-    for (int column = 0; column < 3 && rest; column++) {
-        char line[64];
-        snprintf(line, sizeof line, ": mean %.1f, std 866.025\n", 1498.5 + column);
-        rest = strstr(rest, line);
+    axf_tensor *inputs[] = {tensor_filled(10, 1), tensor_make(NULL, AXF_F32, SHAPE(1000)),
+                            tensor_make(NULL, AXF_F32, SHAPE(16 << 20))};
+    axf_result *quiet[3], *loaded;
+    for (int i = 0; i < 3; i++)
+        MUST(axf_reduce(&quiet[i], inputs[i], (axf_op[]){AXF_LOGSUMEXP}, 1, NULL, NULL));
+    cr_expect_str_eq(axf_result_device(quiet[0]), axf_tensor_device(inputs[0]));
+    cr_expect_str_eq(axf_result_device(quiet[1]), "cpu");
+
+    axf_client *first = service.client;
+    MUST(axf_connect(&service.client, NULL));
+    struct pending load = endless_start();
+    progress_await(load, 0);
+    for (int i = 0; i < 3; i++) {
+        cr_assert_eq(axf_reduce(&loaded, inputs[i], (axf_op[]){AXF_LOGSUMEXP}, 1, NULL, NULL),
+                     AXF_OK);
+        cr_expect_str_eq(axf_result_device(loaded), axf_result_device(quiet[i]));
+        axf_result_release(loaded);
+        axf_result_release(quiet[i]);
+        axf_tensor_release(inputs[i]);
     }
-    cr_expect_not_null(rest, "%s", run.output);
-}
-
-SERVICE_TEST(the_benchmark_times_and_checks_drawn_cases)
-{
-    struct finished run =
-        program_run(ARGUMENTS("axfold-bench", "--random", "6", "--min-bytes", "9000000"));
-    cr_assert_eq(run.status, 0, "%s", run.errors);
-    file_write("cases.tsv", run.output, strlen(run.output));
-
-    run = program_run(ARGUMENTS("axfold-bench", "--cases", "cases.tsv", "--device", service.device,
-                                "--match", "*-[0-4]"));
-    cr_expect(run.status == 0 && strstr(run.errors, "5 cases, 0 wrong"), "%s", run.errors);
-    cr_expect(strstr(run.output, "\nrandom-1-4\t"), "%s", run.output);
-
-    static const char bad[] = "fine\tsum\tf32\t4\tall\nbad\tsum\tf32\t4\t1\n";
-    file_write("cases.tsv", bad, strlen(bad));
-    run = program_run(ARGUMENTS("axfold-bench", "--cases", "cases.tsv"));
-    cr_expect(run.status == 2 && strstr(run.errors, "cases.tsv:2: "), "%s", run.errors);
-}
-
-CPU_TEST(the_benchmark_of_paths_prints_checked_rows)
-{
-    struct finished run = program_run(
-        ARGUMENTS("axfold-bench-paths", "--shrink", "1024", "cpu-latency", "auto", "memory"));
-    cr_expect_eq(run.status, 0, "%s", run.errors);
-    cr_expect(strstr(run.output, "\ncpu-latency\t") && strstr(run.output, "\nauto-sum-4MiB\t") &&
-                  strstr(run.output, "\nmemory-cpu-40MiB\t"),
-              "%s", run.output);
-    run = program_run(ARGUMENTS("axfold-bench-paths", "nothing"));
-    cr_expect(run.status == 2 && strstr(run.errors, "'nothing'"), "%s", run.errors);
+    endless_cancel(load);
+    axf_disconnect(first);
 }

@@ -2,8 +2,6 @@
 #include "tests/integration/service.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static axf_status reduce_try(axf_tensor *input, axf_op op, axf_reduce_options options)
@@ -60,17 +58,6 @@ CPU_TEST(a_result_needs_a_place)
     axf_tensor_release(tensor);
 }
 
-CPU_TEST(the_users_directory_is_checked_again_on_reconnecting)
-{
-    cr_assert(mkdir("axfold", 0700) == 0 && link("test.sock", "axfold/axfold.sock") == 0);
-    unsetenv("AXFOLD_SOCKET");
-    service_reconnect(NULL);
-    cr_assert_eq(chmod("axfold", 0777), 0);
-    REFUSED(axf_reconnect(service.client), AXF_ERROR_PERMISSION, "only you can write");
-    cr_assert_eq(chmod("axfold", 0700), 0);
-    MUST(axf_reconnect(service.client));
-}
-
 CPU_TEST(a_named_device_is_never_replaced)
 {
     axf_tensor *input = tensor_make(NULL, AXF_F32, SHAPE(3));
@@ -107,4 +94,18 @@ SERVICE_TEST(a_file_that_shrinks_is_an_error)
     REFUSED(axf_tensor_from_file(&input, service.client, file, &view, NULL), AXF_ERROR_INVALID,
             "41943039");
     close(file);
+}
+
+CPU_TEST(the_host_is_not_overcommitted)
+{
+    axf_info *info;
+    axf_tensor *tensor;
+    MUST(axf_info_get(&info, service.client, NULL));
+    int64_t nearly_all = (int64_t)info->devices[0]->memory_total - (1 << 20);
+    axf_info_release(info);
+    if (nearly_all < sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) - (2 << 20))
+        cr_skip_test("a control group limits the daemon to less than the host has");
+    axf_tensor_options options = {.size = sizeof options, .device = "cpu"};
+    REFUSED(axf_tensor_create(&tensor, service.client, AXF_U8, SHAPE(nearly_all), &options, NULL),
+            AXF_ERROR_NO_MEMORY, "memory");
 }

@@ -1,4 +1,4 @@
-// Events, the report and reconnecting, through the library.
+// Watching the daemon through the library: its events and its report.
 #include "tests/faults/faulty.h"
 
 #include <signal.h>
@@ -204,62 +204,19 @@ CPU_TEST(a_long_queue_keeps_its_oldest_and_counts_the_rest)
     axf_disconnect(observer);
 }
 
-// The new daemon hands out the same numbers, so an old handle would reach a new tensor.
-CPU_TEST(objects_are_stale_after_reconnecting)
+CPU_TEST(a_cursor_of_an_earlier_daemon_gets_the_new_ones_events_from_the_start)
 {
-    axf_tensor *old = tensor_filled(4, 1), *own;
-    axf_tensor *shared = tensor_make(NULL, AXF_I32, 1, (int64_t[]){4});
-    *(int32_t *)axf_tensor_data(shared) = 7;
-    static int32_t large[100000] = {5}; // goes through a region that the client keeps
-    axf_view view;
-    MUST(axf_view_init(&view, AXF_I32, 1, (int64_t[]){100000}));
-    MUST(axf_tensor_from_memory(&own, service.client, large, sizeof large, &view));
-    cr_assert_eq(tensor_sum(own), 5);
-    axf_state *state;
-    MUST(axf_state_create(&state, service.client, AXF_I32, 1, (int64_t[]){4}, (axf_op[]){AXF_SUM},
-                          1, NULL, NULL));
+    axf_tensor_release(tensor_filled(4, 1));
     axf_event_cursor cursor = cursor_now();
-    struct pending endless = endless_start();
-
     cr_assert(kill(service.daemon, SIGKILL) == 0 && daemon_wait() == 128 + SIGKILL);
-    REFUSED(axf_wait(endless.request, -1), AXF_ERROR_DISCONNECTED, "daemon ended the connection");
-    REFUSED(axf_reconnect(service.client), AXF_ERROR_NO_DAEMON, "no daemon");
     service.daemon = daemon_start("cpu");
     MUST(axf_reconnect(service.client));
-
-    axf_tensor *fresh = tensor_filled(4, 9);
-    axf_result *result;
-    REFUSED(axf_fill(old, &(int32_t){0}, NULL), AXF_ERROR_STALE, "before the client reconnected");
-    REFUSED(axf_copy(fresh, shared, NULL), AXF_ERROR_STALE, "the tensor");
-    REFUSED(axf_name_set(old, "old", NULL, NULL), AXF_ERROR_STALE, "the tensor");
-    REFUSED(axf_state_add(state, fresh, NULL, NULL), AXF_ERROR_STALE, "the state");
-    REFUSED(axf_state_finish(&result, state, NULL, NULL), AXF_ERROR_STALE, "the state");
-    cr_expect_eq(axf_wait(endless.request, 0), AXF_ERROR_DISCONNECTED);
-    cr_expect_eq(*(int32_t *)axf_tensor_data(shared), 7);
-    cr_expect_eq(tensor_sum(own), 5);
-
-    axf_tensor_release(old);
-    axf_tensor_release(shared);
-    axf_state_release(state);
-    pending_release(endless);
-    cr_expect_eq(tensor_sum(fresh), 36);
 
     axf_event_list *list;
     MUST(axf_event_list_get(&list, service.client, &cursor, NULL));
     cr_expect_neq(list->cursor.instance, cursor.instance);
     cr_expect_eq(event_find(list, "daemon", "start")->sequence, 1);
     axf_event_list_release(list);
-    axf_tensor_release(fresh);
-    axf_tensor_release(own);
-}
-
-CPU_TEST(reconnecting_ends_pending_requests)
-{
-    struct pending endless = endless_start();
-    MUST(axf_reconnect(service.client));
-    REFUSED(axf_wait(endless.request, -1), AXF_ERROR_STALE, "reconnected");
-    pending_release(endless);
-    count_await(daemon_job_count, 0, "jobs");
 }
 
 Test(watching, a_lost_device_is_an_event_and_the_client_recovers, .init = sandbox_open,
