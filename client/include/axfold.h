@@ -387,7 +387,8 @@ AXF_API const char *axf_tensor_device(const axf_tensor *tensor);
 // Sets every element to *element, which is one value of the tensor's dtype.
 AXF_API axf_status axf_fill(axf_tensor *tensor, const void *element, axf_request **request);
 
-// The two must be of one client, dtype and shape, and must not overlap.
+// The two must be of one client, dtype and shape. Their spans, from the lowest byte to the highest,
+// must not overlap, so one column of a matrix cannot be copied to another in one call.
 AXF_API axf_status axf_copy(axf_tensor *to, axf_tensor *from, axf_request **request);
 
 // `size` must be the tensor's size in bytes. `data` is copied before the call returns.
@@ -417,7 +418,8 @@ typedef struct axf_reduce_options {
     uint64_t flags; // AXF_REDUCE_*
     double ddof;    // AXF_VAR and AXF_STD divide by n - ddof
     // "cpu", "cuda" or "cuda:N", which is never replaced by another. NULL or "auto": the daemon's
-    // choice, which for a tensor on a device is that device.
+    // choice, which for a tensor on a device is that device. Tensors on a GPU, outputs too, bind
+    // the work to it; those on the host may go with any device.
     const char *device;
     // A tensor for each operation to be written into, in shared memory or on a device: packed,
     // aligned, in native byte order, and with the result's dtype and number of elements.
@@ -447,7 +449,8 @@ AXF_API axf_status axf_reduce(axf_result **result, axf_tensor *input, const axf_
 
 // What these return belongs to the result and is valid as long as it is. They return NULL until the
 // reduction has succeeded, and for an index that is not one of the operations'.
-// The tensor of the index-th operation, in C order. axf_tensor_from_view makes one that lasts.
+// The tensor of the index-th operation: in C order and only to be read, or else as it was given in
+// the outputs. axf_tensor_from_view makes one that lasts.
 AXF_API axf_tensor *axf_result_tensor(const axf_result *result, size_t index);
 // axf_tensor_data of that tensor.
 AXF_API const void *axf_result_data(const axf_result *result, size_t index);
@@ -463,7 +466,8 @@ AXF_API void axf_result_release(axf_result *result);
 // 0, and the rows so far end with the furthest that was added or merged.
 
 // `shape` is the whole tensor's; shape[0] may be AXF_UNKNOWN_EXTENT if axis 0 is reduced. The
-// options are those of axf_reduce, without outputs, mask and other.
+// options are those of axf_reduce, without outputs, mask and other. The state is on the CPU unless
+// they name a GPU, and only a state on a GPU takes tensors that lie there, as inputs or outputs.
 // Errors: as axf_reduce; LIMIT if the results have too many elements for a state; INVALID for
 // quantiles of a dtype wider than 16 bits without AXF_REDUCE_APPROXIMATE.
 AXF_API axf_status axf_state_create(axf_state **state, axf_client *client, axf_dtype dtype,
@@ -488,8 +492,10 @@ typedef struct axf_batch_options {
 
 // Takes in a block of the whole tensor, of its dtype and rank and in any layout. Batches may come
 // in any order; an element that is added twice counts twice. If a batch fails or is cancelled
-// midway, the state is spoilt, and every later request on it fails: release it.
-// Errors: INVALID for a batch that does not lie within the whole; IO.
+// midway, the state is spoilt, and every later request on it fails: release it. A batch counts
+// among the rows so far once this call has succeeded, also if its request then fails.
+// Errors: INVALID for a batch that does not lie within the whole, or a tensor on a GPU that is not
+// the state's, which change nothing; IO.
 AXF_API axf_status axf_state_add(axf_state *state, axf_tensor *batch,
                                  const axf_batch_options *options, axf_request **request);
 
@@ -517,7 +523,7 @@ typedef struct axf_saved_state {
 AXF_API axf_status axf_state_save(axf_saved_state **saved, axf_state *state, axf_request **request);
 AXF_API void axf_saved_state_release(axf_saved_state *saved);
 
-// Makes a state that goes on from a saved one, on `device`, which is as in axf_reduce_options. If
+// Makes a state that goes on from a saved one, on `device`, which is as for axf_state_create. If
 // axis 0 is reduced, its extent is unknown. Errors: also those of axf_state_create.
 AXF_API axf_status axf_state_load(axf_state **state, axf_client *client, const void *data,
                                   size_t size, const char *device, axf_request **request);

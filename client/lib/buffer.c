@@ -202,9 +202,9 @@ void buffer_settle(struct buffer *buffer, const Axfold__Reply *reply, struct err
     if (reply && outcome->status == STATUS_OK) {
         if (buffer->unknown_view)
             entry_read(buffer, reply, outcome);
-        else if (buffer->kind == BUFFER_DEVICE)
+        else if (buffer->kind == BUFFER_DEVICE || buffer->kind == BUFFER_STATE)
             snprintf(buffer->device, sizeof buffer->device, "%s", reply->device);
-        else if (buffer->kind == BUFFER_STATE)
+        if (buffer->kind == BUFFER_STATE)
             part_words_read(buffer, reply, outcome);
     }
     buffer->unknown_view = NULL;

@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct buffer *state_open(const struct reduction *reduction, const char *device,
                           axf_request **request)
@@ -159,6 +160,22 @@ static bool batch_check(const axf_state *state, const axf_tensor *batch, const s
            state_check_rows(state, feed->origin[0], batch_rows(batch, feed->flat), "the batch");
 }
 
+// For the same reason. Only its own GPU can read a GPU's memory.
+static bool operand_check(const axf_state *state, const axf_tensor *tensor, const char *subject)
+{
+    axf_client *client = state_client(state);
+    if (!tensor)
+        return true;
+    if (!tensor_await_source(client, tensor) ||
+        (!tensor_is_private(tensor) && !buffer_await(tensor->buffer)))
+        return false;
+    const char *device = axf_tensor_device(tensor);
+    return !device || strcmp(device, "cpu") == 0 || strcmp(device, state->buffer->device) == 0 ||
+           error_set(&client->error, STATUS_INVALID,
+                     "%s is on %s, but the state is on %s: make the state on %s", subject, device,
+                     state->buffer->device, device);
+}
+
 axf_status axf_state_add(axf_state *state, axf_tensor *batch, const axf_batch_options *options,
                          axf_request **request)
 {
@@ -174,7 +191,9 @@ axf_status axf_state_add(axf_state *state, axf_tensor *batch, const axf_batch_op
                         .origin =
                             chosen.origin && state->reduction.whole.rank > 0 ? chosen.origin : next,
                         .flat = chosen.flags & AXF_BATCH_FLAT};
-    if (!batch_check(state, batch, &feed))
+    if (!batch_check(state, batch, &feed) || !operand_check(state, batch, "the batch") ||
+        !operand_check(state, chosen.mask, "the mask") ||
+        !operand_check(state, chosen.other, "the second input"))
         return call_end(client, false);
 
     struct inputs inputs;

@@ -34,6 +34,42 @@ Test(gpu_faults, running_out_of_memory_fails_one_request)
     service_close();
 }
 
+Test(gpu_faults, a_batch_on_another_device_leaves_the_state_as_it_was)
+{
+    enum {
+        ROWS = 3 << 20 // which pass in two pieces
+    };
+    faulty_open("cuda");
+    int32_t *values = calloc(ROWS, sizeof *values);
+    values[5] = 1;
+    axf_view view;
+    axf_tensor *host, *resident = tensor_filled(4, 7);
+    axf_batch_options masked = {.size = sizeof masked,
+                                .mask = tensor_make("cuda", AXF_BOOL, SHAPE(1))};
+    MUST(axf_view_init(&view, AXF_I32, SHAPE(ROWS)));
+    MUST(axf_tensor_from_memory(&host, service.client, values, ROWS * sizeof *values, &view));
+
+    axf_state *state;
+    axf_request *request;
+    axf_result *result;
+    MUST(axf_state_create(&state, service.client, AXF_I32, SHAPE(AXF_UNKNOWN_EXTENT),
+                          (axf_op[]){AXF_ARGMAX}, 1, NULL, NULL));
+    REFUSED(axf_state_add(state, resident, NULL, &request), AXF_ERROR_INVALID,
+            "the batch is on cuda:0, but the state is on cpu");
+    REFUSED(axf_state_add(state, host, &masked, NULL), AXF_ERROR_INVALID, "the mask is on cuda:0");
+    MUST(axf_state_add(state, host, NULL, NULL));
+    MUST(axf_state_finish(&result, state, NULL, NULL));
+    cr_expect_eq(result_element(result, 0, 0), 5);
+
+    axf_result_release(result);
+    axf_state_release(state);
+    axf_tensor_release(masked.mask);
+    axf_tensor_release(resident);
+    axf_tensor_release(host);
+    free(values);
+    service_close();
+}
+
 static void loss_await(void)
 {
     cr_assert_eq(daemon_wait(), EXIT_FAILED, "%s", daemon_log());
