@@ -150,6 +150,12 @@ int64_t buffer_footprint(const struct buffer *buffer)
     return round_up(greater(buffer->bytes, 1), unit);
 }
 
+// What its device counts as used. Other small buffers share pages, but an exportable one cannot.
+static int64_t buffer_used_bytes(const struct buffer *buffer)
+{
+    return buffer->exportable ? buffer_footprint(buffer) : buffer->bytes;
+}
+
 bool buffer_create_device(struct buffer **buffer, struct store *store, struct account *account,
                           struct device *device, uint64_t bytes, bool exportable,
                           struct error *error)
@@ -173,7 +179,7 @@ bool buffer_create_device(struct buffer **buffer, struct store *store, struct ac
         !buffer_create(buffer, &model, 0, error))
         return false;
     charge_force(&(*buffer)->charge, memory, footprint);
-    device->used_bytes += model.bytes;
+    device->used_bytes += buffer_used_bytes(&model);
     device->buffer_count++;
     return true;
 }
@@ -228,7 +234,7 @@ void buffer_drop(struct buffer *buffer)
         janitor_add(account, &buffer->unmapping);
         break;
     case BUFFER_DEVICE:
-        buffer->device->used_bytes -= buffer->bytes;
+        buffer->device->used_bytes -= buffer_used_bytes(buffer);
         buffer->device->buffer_count--;
         executor_dispose(buffer->device->executor, buffer);
         break;

@@ -94,6 +94,10 @@ CUDA_TEST(an_exportable_buffer_costs_its_whole_page)
     MUST(axf_tensor_create(&first, service.client, AXF_U8, SHAPE(1), &options, NULL));
     REFUSED(axf_tensor_create(&second, service.client, AXF_U8, SHAPE(1), &options, NULL),
             AXF_ERROR_LIMIT, "on cuda:0");
+    axf_info *info;
+    MUST(axf_info_get(&info, service.client, NULL));
+    cr_expect_eq(info->devices[1]->memory_used, 2 * (uint64_t)MIB);
+    axf_info_release(info);
     MUST(bytes_make(&other, "cpu", 3 * (int64_t)MIB));
     axf_tensor_release(other);
     axf_tensor_release(first);
