@@ -21,6 +21,7 @@ static bool name_open(struct source *source, struct work *work)
     const char *slash = strchr(source->operand, '/');
     source->name = (slash ? slash : source->operand) + 1;
     source->count = 1;
+    source->home = axf_tensor_device(source->resident);
 
     const struct options *options = work->options;
     struct failure failure;
@@ -41,7 +42,7 @@ static bool path_open(struct source *source, struct work *work)
     axf_byte_order endian = options->big_endian ? AXF_BIG_ENDIAN : AXF_LITTLE_ENDIAN;
     struct input_options chosen = {
         .match = options->match,
-        .none_may_match = work->pairing,
+        .pairing = work->pairing,
         .columns = options->columns,
         .decimal = options->decimal,
         .dtype = options->dtype,

@@ -11,6 +11,7 @@ struct source {
     bool many;            // it could hold several tensors, so messages say which is meant
     struct input input;   // for all but a name
     axf_tensor *resident; // for a name, or for tensors that were joined in a file
+    const char *home;     // the device of a name, or of the first that was joined; or NULL
 
     size_t index;
     const char *path; // the operand, or a shard. Valid until the source is closed, like `name`

@@ -40,7 +40,7 @@ bool input_open(struct input *input, const char *path, const struct input_option
         return false;
     if (input->tensor_count == 0 && !input->options.match)
         return failure_set(failure, "it holds no tensors");
-    return input->tensor_count > 0 || input->options.none_may_match ||
+    return input->tensor_count > 0 || input->options.pairing ||
            failure_set(failure, "no tensor matches '%s'; describe lists their names",
                        input->options.match);
 }
@@ -78,7 +78,8 @@ bool input_matches(const struct input *input, const char *name)
 {
     // A name such as "a[0]" matches itself, though as a glob it would not.
     const char *match = input->options.match;
-    return !match || strcmp(match, name) == 0 || fnmatch(match, name, 0) == 0;
+    return !match || (input->options.pairing && !input->many) || strcmp(match, name) == 0 ||
+           fnmatch(match, name, 0) == 0;
 }
 
 // `*tensor` is NULL if it is left out.

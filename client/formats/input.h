@@ -6,10 +6,14 @@
 #include "client/formats/failure.h"
 #include "client/include/axfold.h"
 
+// How a saved state of any version begins. It is no input.
+#define STATE_MAGIC "\211AXFOLD\n"
+
 // Zero is every field's default. What it points to must last as long as the input.
 struct input_options {
-    const char *match;   // a glob that the names of the tensors must match
-    bool none_may_match; // which is otherwise an error
+    const char *match; // a glob that the names of the tensors must match
+    // It is one of a pair: `match` may pick none of its tensors, and spares one that is not `many`.
+    bool pairing;
     const char *columns; // which columns of a text table to take
     char decimal;        // a text table's decimal mark, '.' or ','
     // Of raw bytes or a table, or of a header's void type. A header that says otherwise is an

@@ -302,6 +302,11 @@ static bool npz_read(struct input *input, struct input_file *file, struct failur
     if (!file_make_seekable(file, failure))
         return false;
     file->used = file->size;
+    // minizip does not open an archive of no members, which begins with its end.
+    char head[4];
+    if (file_peek(head, file, sizeof head, failure) == sizeof head &&
+        memcmp(head, "PK\5\6", sizeof head) == 0)
+        return true;
     struct archive *archive = calloc(1, sizeof *archive);
     if (!archive)
         return failure_set(failure, "out of memory");

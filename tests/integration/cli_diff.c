@@ -68,6 +68,9 @@ Test(cli_diff, takes_pipes_tables_and_names)
     SHELL_OUTPUT("",
                  "axfold put w x.npy && axfold reduce max x.npy y.npy --axis '()' -o both.npz &&"
                  "axfold diff @w both.npz --match x/max");
+    EXPECT_OUTPUT("", "diff", "x.npy", "both.npz", "--match", "x/max");
+    SHELL_OUTPUT("", "printf '1,2,3\\n4,5,8\\n' | axfold diff both.npz - --match y/max");
+    expect_verdict(1, "[1,2]", "axfold diff x.npy y.npy --match z");
     EXPECT_REFUSAL("pick one with --match", "diff", "both.npz", "x.npy");
     EXPECT_REFUSAL("no tensor matches", "diff", "both.npz", "x.npy", "--match", "z");
     EXPECT_REFUSAL("no tensor matches", "diff", "both.npz", "both.npz", "--match", "z");

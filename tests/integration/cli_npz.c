@@ -138,6 +138,13 @@ Test(cli_npz, reads_stored_and_deflated_zip64_members)
     EXPECT_REFUSAL("no tensor matches 'y*'", "reduce", "sum", "a.npz", "--match", "y*");
 }
 
+Test(cli_npz, an_archive_of_no_members_is_not_called_damaged)
+{
+    const char end[22] = "PK\5\6";
+    file_write("a.npz", end, sizeof end);
+    EXPECT_REFUSAL("a.npz: it holds no tensors", "describe", "a.npz");
+}
+
 Test(cli_npz, reads_past_four_gibibytes)
 {
     npy_write("big.npy", "|u1", "4294967304,", "\1\2", 2);
