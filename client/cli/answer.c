@@ -3,11 +3,29 @@
 #include "client/cli/command.h"
 #include "client/cli/interrupt.h"
 #include "client/cli/mask.h"
+#include "client/cli/streams.h"
 #include "client/cli/text.h"
 #include "client/formats/draft.h"
 #include "client/formats/output.h"
 
 #include <string.h>
+#include <unistd.h>
+
+// With its name left out, as in `--save-state *.raw`, a state would replace the first shard.
+static bool state_may_replace(const char *path, struct failure *failure)
+{
+    if (access(path, F_OK) != 0)
+        return true;
+    struct input_file *file = NULL;
+    char head[sizeof STATE_MAGIC - 1];
+    ssize_t size =
+        file_open(&file, path, false, failure) ? file_peek(head, file, sizeof head, failure) : -1;
+    files_close(file);
+    return size >= 0 &&
+           (size == 0 || (size == sizeof head && memcmp(head, STATE_MAGIC, sizeof head) == 0) ||
+            failure_set(failure, "it exists and is not a saved state; give --save-state a name of "
+                                 "its own, such as total.state"));
+}
 
 // With no state, it only tries whether the file can be made.
 static bool state_write(const char *path, const axf_saved_state *saved)
@@ -17,6 +35,7 @@ static bool state_write(const char *path, const axf_saved_state *saved)
     interrupt_hold();
     bool done = draft_open(&draft, path, &failure);
     interrupt_resume(draft.name);
+    done = done && (draft.streamed || state_may_replace(path, &failure));
     done = done && (!saved || (draft_write(&draft, saved->data, saved->size, 0, &failure) &&
                                draft_sync(&draft, &failure)));
     interrupt_hold();
@@ -43,7 +62,6 @@ bool answer_open(struct answer *answer, size_t input_count)
     bool streamed = strcmp(options->state, "-") == 0;
     if (streamed && (options->given & OPTION_BIT(JSON)))
         return complain("--json and the state cannot both go to standard output");
-    // With its name left out, as in `--save-state *.npy`, the state would replace the first shard.
     struct failure failure;
     if (!streamed && output_check(options->state, 1, &failure))
         return complain("%s: that is a name for tensors; give --save-state one such as total.state",
@@ -105,6 +123,11 @@ static bool outcome_give(struct answer *answer, const struct source *source,
     struct visit visit = visit_make(source);
     if (answer_is_printed(options))
         answer_print(answer, &visit, outcome);
+    // A command that cannot print fails, and must then have replaced nothing.
+    if (options->output || options->state)
+        streams_flush();
+    if (ferror(stdout))
+        return false;
     return !options->output ||
            destination_store(&answer->destination, source, &answer->question, outcome);
 }
@@ -172,6 +195,7 @@ bool answer_concat(struct answer *answer, struct concat *concat, const struct so
         .operand = first->path,
         .count = 1,
         .many = first->many,
+        .home = first->home,
         .path = first->path,
         .name = first->name,
         .view = concat->whole,

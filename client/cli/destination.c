@@ -105,9 +105,10 @@ static bool name_store(char device[DEVICE_NAME_BYTES], struct work *work, const 
     axf_tensor *tensor = NULL;
     const char *subject = work->subject, *member = work->tensor;
     work_blame(work, to, NULL);
-    bool done = name_check(work, to) &&
-                work_check(work, resident_create(&tensor, work->client, &view, options->device,
-                                                 source->resident));
+    bool done =
+        name_check(work, to) &&
+        work_check(work, resident_create(&tensor, work->client, &view,
+                                         options->device ? options->device : source->home, NULL));
     work_blame(work, subject, member);
     done = done && source_check(source, work,
                                 recipe_run(NULL, recipe, &tensor, from, recipe_mask(recipe), NULL));

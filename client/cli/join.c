@@ -1,5 +1,6 @@
 #include "client/cli/join.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@ struct join {
     // Of the first tensor, whose source is gone by the end.
     char *path, *name;
     bool many;
+    char home[DEVICE_NAME_BYTES]; // of the first that is resident
 };
 
 static bool names_keep(struct join *join, const struct source *source)
@@ -31,6 +33,8 @@ static bool tensor_add(void *context, struct source *source)
     }
     if (!work_connect(work) || !(join->path || names_keep(join, source)))
         return false;
+    if (source->home && !join->home[0])
+        snprintf(join->home, sizeof join->home, "%s", source->home);
     concat->client = work->client;
     struct failure failure;
     if (!concat_admit(concat, &source->view, source->labels, &failure))
@@ -92,6 +96,7 @@ bool join_run(struct answer *answer, const char *const *operands, int count)
                 answer_concat(answer, &join.concat,
                               &(struct source){.path = join.path,
                                                .name = join.name,
+                                               .home = join.home[0] ? join.home : NULL,
                                                .many = join.many && join.concat.alone});
     work_begin(answer->work, NULL);
     concat_close(&join.concat);

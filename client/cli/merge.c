@@ -54,7 +54,9 @@ static int merge_run(struct work *work)
                       .flags = options->given & OPTION_BIT(KEEPDIMS) ? AXF_REDUCE_KEEPDIMS : 0,
                       .ddof = options->given & OPTION_BIT(DDOF) ? options->ddof : NAN,
                       .device = options->device});
-    struct concat concat = {.question = &answer.question, .saving = options->state};
+    struct concat concat = {.question = &answer.question,
+                            .saving = options->state,
+                            .alone = options->operand_count == 1};
     char stem[NAME_MAX + 1];
     bool done = operands_check(options) && answer_open(&answer, 1);
     for (int i = 0; done && i < options->operand_count; i++)

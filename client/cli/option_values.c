@@ -192,7 +192,9 @@ static const char *where_read(struct options *options, const char *value)
 static const char *state_read(struct options *options, const char *value)
 {
     options->state = value;
-    return *value && *value != '@' ? NULL : "name a file, or - for standard output";
+    // With its name left out, it would take the next option for one.
+    bool option = value[0] == '-' && value[1];
+    return *value && *value != '@' && !option ? NULL : "name a file, or - for standard output";
 }
 
 static const char *match_read(struct options *options, const char *value)

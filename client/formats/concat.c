@@ -137,9 +137,9 @@ static bool first_admit(struct concat *concat, const axf_view *view, struct fail
         return failure_set(failure, "scalars join only if all axes are reduced; give them one axis "
                                     "with --reshape 1");
     // A flat state forgets the shape, which is kept where it costs nothing or the results need it.
-    bool shaped = concat->alone ||
-                  (concat->saving && (concat->question->options.flags & AXF_REDUCE_KEEPDIMS));
-    concat->flat = !concat->kept && (!shaped || view->rank == 0);
+    bool shaped = concat->alone || (concat->saving && view->rank > 0 &&
+                                    (concat->question->options.flags & AXF_REDUCE_KEEPDIMS));
+    concat->flat = !concat->kept && !shaped;
     return way_choose(concat, view, failure);
 }
 
@@ -288,15 +288,24 @@ static bool tiles_add(struct concat *concat, axf_tensor *tensor, axf_tensor *mas
     return done;
 }
 
-// The state was made before any tensor was known, and goes where the first one is.
+// The state was made before any tensor was known, and follows those that lie on a GPU.
 static axf_status state_place(struct concat *concat, const axf_tensor *tensor,
                               const axf_tensor *mask)
 {
-    const char *gpu = concat->count == 0 ? gpu_find(concat, tensor, mask) : NULL;
-    if (!gpu)
+    const char *gpu = gpu_find(concat, tensor, mask);
+    if (!gpu || strcmp(gpu, concat->device) == 0)
         return AXF_OK;
-    axf_state_release(concat->state);
-    return state_make(&concat->state, concat, axf_tensor_view(tensor), gpu);
+    snprintf(concat->device, sizeof concat->device, "%s", gpu);
+    axf_saved_state *saved = NULL;
+    axf_status status = concat->count > 0 ? axf_state_save(&saved, concat->state, NULL) : AXF_OK;
+    if (status == AXF_OK) {
+        axf_state_release(concat->state);
+        status = state_make(&concat->state, concat, &concat->whole, gpu);
+    }
+    if (status == AXF_OK && saved)
+        status = axf_state_merge(concat->state, saved->data, saved->size, NULL, NULL);
+    axf_saved_state_release(saved);
+    return status;
 }
 
 static bool tensor_take(struct concat *concat, axf_tensor *tensor, axf_tensor *mask,

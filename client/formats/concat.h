@@ -20,7 +20,7 @@ struct concat {
     // Its mask is broadcast to the joined tensor. concat_merge sets it from the first state.
     struct question *question;
     bool saving; // a state is wanted, and not only results
-    bool alone;  // there will be just one tensor
+    bool alone;  // there will be just one tensor, or state
     // CONCAT_COPY and CONCAT_RANGE are followed; otherwise the first tensor decides.
     enum concat_way way;
 
@@ -38,7 +38,7 @@ struct concat {
     bool flat; // any shapes join, and a state has one axis
     axf_state *state;
     axf_result *result;
-    char device[DEVICE_NAME_BYTES];
+    char device[DEVICE_NAME_BYTES]; // of the last rows, or the GPU that the state has moved to
     struct input_file *files;
     struct input_file *spools[QUESTION_MAX_OPS]; // one for each result, or else just one
 };

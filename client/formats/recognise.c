@@ -57,6 +57,7 @@ static const struct {
     {MAGIC("\x28\xb5\x2f\xfd"), NULL, "compressed with zstd; pipe it through zstdcat"},
     {MAGIC("\xfd\x37zXZ"), NULL, "compressed with xz; pipe it through xzcat"},
     {MAGIC("BZh91AY&SY"), NULL, "compressed with bzip2; pipe it through bzcat"},
+    {MAGIC(STATE_MAGIC), NULL, "a saved state; give it to 'axfold merge'"},
     {MAGIC("version ht"), NULL, "a Git LFS pointer; fetch the real file with git lfs pull"},
     {MAGIC("<!DOCTYPE "), NULL, "a web page; its download may have failed"},
     {MAGIC("<!doctype "), NULL, "a web page; its download may have failed"},

@@ -174,7 +174,8 @@ be abbreviated. A command refuses those that mean nothing to it.
 	*first_beyond*. By default every finite value does.
 
 *--abs*
-	Quantiles and the histogram are of magnitudes.
+	Quantiles and the histogram are of magnitudes. Operations that signs would
+	change, such as *sum* and *max*, are then refused.
 
 *--approx*
 	Allow quantiles of a dtype wider than 16 bits to come from one pass, within
@@ -209,7 +210,8 @@ be abbreviated. A command refuses those that mean nothing to it.
 	a .npy stream. The old file is replaced only once the new one is complete.
 
 *--save-state* _FILE_
-	Write the unfinished state for *merge*, instead of printing the results.
+	Write the unfinished state for *merge*, instead of printing the results. A
+	_FILE_ that exists must be a state or empty.
 
 *--ttl* _TIME_
 	Remove the resident tensor after this time.

@@ -1,4 +1,5 @@
 // --concat, --save-state and `axfold merge`. Shards must give what their whole does.
+#include "tests/faults/faulty.h"
 #include "tests/integration/cli_support.h"
 
 #include <stdio.h>
@@ -187,6 +188,53 @@ Test(cli_states, a_state_does_not_replace_a_shard)
     SHELL_REFUSAL("a.npy: that is a name for tensors",
                   "axfold reduce sum --concat --save-state [abc].npy");
     EXPECT_OUTPUT("15\n", "reduce", "sum", "a.npy");
+    SHELL_REFUSAL("1.raw: it exists and is not a saved state",
+                  "printf abc > 1.raw; printf defghijkl > 2.raw;"
+                  "axfold reduce sum --dtype u8 --save-state *.raw");
+    EXPECT_REFUSAL("2.raw: it exists and is not", "reduce", "sum", "a.npy", "--save-state",
+                   "2.raw");
+    SHELL_OUTPUT("abcdefghijkl", "cat 1.raw 2.raw");
+    EXPECT_REFUSAL("'--json': name a file", "reduce", "sum", "a.npy", "--save-state", "--json");
+    // An empty file, as mktemp makes, and a state that is damaged may go.
+    SHELL_OUTPUT("15\n", ": > s; axfold reduce max a.npy --save-state s && echo more >> s &&"
+                         "axfold reduce sum a.npy --save-state s && axfold merge s");
+    EXPECT_REFUSAL("s: it is a saved state", "reduce", "sum", "s", "--dtype", "u8");
+}
+
+Test(cli_states, results_that_cannot_be_printed_replace_nothing)
+{
+    SHELL_OUTPUT("", "axfold reduce sum a.npy --save-state s");
+    SHELL_REFUSAL("No space left", "axfold merge s s --save-state s --json > /dev/full");
+    SHELL_REFUSAL("No space left", "axfold reduce max a.npy -o a.npy --json > /dev/full");
+    SHELL_OUTPUT("15\n15\n", "axfold merge s && axfold reduce sum a.npy");
+}
+
+Test(cli_states, the_state_of_a_scalar_has_no_axis)
+{
+    npy_write("s.npy", "|u1", "", "\3", 1);
+    SHELL_OUTPUT("", "axfold reduce sum s.npy --keepdims -o whole.npy &&"
+                     "axfold reduce sum s.npy --keepdims --save-state s &&"
+                     "axfold merge s --save-state s && axfold merge s -o merged.npy");
+    files_expect_same("merged.npy", "whole.npy");
+    EXPECT_OUTPUT("6\n", "merge", "s", "s");
+}
+
+Test(mock_gpu, a_join_follows_its_resident_parts, .init = sandbox_open, .fini = sandbox_close,
+     .timeout = 120)
+{
+    faulty_open("cuda");
+    npy_write("a.npy", "<i2", "1, 2", (int16_t[]){1, 9}, 4);
+    npy_write("b.npy", "<i2", "2, 2", (int16_t[]){7, 2, 3, 4}, 8);
+    SHELL_OUTPUT("", "axfold put host a.npy --device cpu && axfold put gpu b.npy --device cuda");
+    const char *const questions[] = {"sum,argmax,median", "sum,argmax,histogram --axis 0",
+                                     "sum --axis 1"};
+    for (size_t i = 0; i < sizeof questions / sizeof questions[0]; i++)
+        expect_alike(questions[i], "axfold reduce $Q a.npy a.npy b.npy a.npy b.npy --concat",
+                     "axfold reduce $Q a.npy @host @gpu a.npy @gpu --concat");
+    EXPECT_REFUSAL("cuda:0", "reduce", "sum", "a.npy", "@gpu", "--concat", "--device", "cpu");
+    SHELL_OUTPUT("@gpu\n", "axfold reduce sum a.npy @host --concat -o @sum &&"
+                           "axfold ls --device cuda | grep -o '@[a-z]*'");
+    service_close();
 }
 
 Test(cli_states, bad_states_are_refused_and_the_old_file_stays)
