@@ -106,6 +106,42 @@ Test(cli_manners, the_manuals_name_every_command_and_option_and_no_other)
     free(daemon);
 }
 
+#define COMMON " --socket --timeout --help"
+#define VIEWING " --slice --reshape --json" COMMON
+#define READING " --match --columns --decimal --dtype --shape --offset --endian --device" VIEWING
+#define NAMING " --ttl --share"
+
+// A record of what was released. Add to it, and change nothing in it.
+Test(cli_manners, the_released_commands_keep_their_options)
+{
+    static const char *const released[][2] = {
+        {"describe", READING},
+        {"check", "--max-abs" READING},
+        {"reduce", "--axis --keepdims --ddof --nan --max-abs --abs --approx --bins --range --where "
+                   "--concat --output --save-state" NAMING READING},
+        {"merge", "--keepdims --ddof --output --save-state --device --json" NAMING COMMON},
+        {"diff", "--atol --rtol --where" READING},
+        {"put", NAMING READING},
+        {"get", "--output" VIEWING},
+        {"cp", NAMING READING},
+        {"ls", "--device --json" COMMON},
+        {"rm", COMMON},
+        {"status", "--json" COMMON},
+        {"watch", "--json" COMMON},
+        {"metrics", COMMON},
+        {"stop", COMMON},
+    };
+    for (size_t i = 0; i < sizeof released / sizeof released[0]; i++) {
+        char *help = help_get(ARGUMENTS("axfold", released[i][0], "--help"));
+        char *options = strstr(help, "\nOptions:\n");
+        char *end = options ? strstr(options, "\n\n") : NULL;
+        cr_assert_not_null(end, "%s lists no options", released[i][0]);
+        *end = '\0';
+        expect_options_named(options, released[i][0], released[i][1]);
+        free(help);
+    }
+}
+
 Test(cli_manners, suggests_commands_options_and_operations)
 {
     EXPECT_REFUSAL("unknown command 'decsribe'; did you mean describe?", "decsribe", "x.npy");
