@@ -272,6 +272,16 @@ def idle() -> Connection:
     return _CONNECTIONS[threading.get_native_id() % _CONNECTION_COUNT]
 
 
+def offline(work: Callable[[Connection], T]) -> T:
+    """Runs work that needs no daemon, with a client that only carries its messages."""
+    connection = Connection()
+    try:
+        connection.client = lib.axp_client_create()
+        return connection.run(work, connected=False)
+    finally:
+        connection.close()
+
+
 def _forget_parent() -> None:
     for connection in _CONNECTIONS:
         connection.forget_parent()

@@ -43,6 +43,7 @@ def parse(dtype: DTypeLike) -> int:
     except TypeError as error:
         # NumPy's reading comes first: its "i8" has 8 bytes, and the command's 8 bits.
         own = lib.axf_dtype_from_name(text(dtype, "dtype")) if isinstance(dtype, str) else 0
+        own = own or _NUMBERS.get(str(dtype).removeprefix("torch."), 0)
         advice = f"; write {NAMES[own]!r}" if own else ""
         raise DTypeError(f"{error}{advice}") from None
 

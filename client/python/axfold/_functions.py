@@ -4,9 +4,7 @@ Each returns a new array, or a NumPy scalar if the result has no axes. Floats na
 give float32. `axis` is one axis or several, and by default all.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,9 +21,7 @@ from axfold._question import (
     VarianceOptions,
 )
 from axfold._reduce import ask
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+from axfold._typing import Unpack
 
 
 def sum(x: Input | Concat, /, axis: Axis = None, **options: Unpack[Options]) -> Any:

@@ -208,6 +208,7 @@ _QUICK = {
     "axf_name_list_release": "- p",
     "axf_info_release": "- p",
     "axp_interpreter_set": "- p",
+    "axp_client_create": "p",
     "axp_client_is_alive": "b p",
     "axp_op_parse": "i ps",
     "axp_op_format": "- pid",

@@ -127,6 +127,16 @@ def _from_array(array: NDArray[Any]) -> Memory:
     return memory
 
 
+def capsule_tensor(capsule: object) -> Any:
+    name = _capsule_name(capsule)
+    address = _capsule_pointer(capsule, name)
+    if name == b"dltensor":
+        return _DLTensor.from_address(address)
+    if name == b"dltensor_versioned" and _DLVersioned.from_address(address).major == _DL_MAJOR:
+        return _DLVersioned.from_address(address).tensor
+    raise UnsupportedError(f"the tensor's capsule is not one of DLPack {_DL_MAJOR}")
+
+
 def _from_dlpack(tensor: Any) -> Memory:
     if tensor.__dlpack_device__()[0] not in (DL_CPU, DL_CUDA_HOST):
         raise UnsupportedError(
@@ -136,19 +146,15 @@ def _from_dlpack(tensor: Any) -> Memory:
     # PyTorch lends no tensor that has a gradient, lest it be written to.
     if getattr(tensor, "requires_grad", False):
         tensor = tensor.detach()
+    # It negates some views lazily, such as x.conj().imag, and would lend them without the sign.
+    if hasattr(tensor, "resolve_neg"):
+        tensor = tensor.resolve_neg()
     try:
         capsule = tensor.__dlpack__(max_version=(_DL_MAJOR, 1))
     except TypeError:
         capsule = tensor.__dlpack__()
     # The capsule is not marked as taken, so it calls the deleter itself when the Memory goes.
-    name = _capsule_name(capsule)
-    address = _capsule_pointer(capsule, name)
-    if name == b"dltensor":
-        lent = _DLTensor.from_address(address)
-    elif name == b"dltensor_versioned" and _DLVersioned.from_address(address).major == _DL_MAJOR:
-        lent = _DLVersioned.from_address(address).tensor
-    else:
-        raise UnsupportedError(f"the tensor's capsule is not one of DLPack {_DL_MAJOR}")
+    lent = capsule_tensor(capsule)
     dtype = _dtypes.FROM_DLPACK.get((lent.code, lent.bits))
     if dtype is None or lent.lanes != 1:
         raise DTypeError(

@@ -191,7 +191,7 @@ def _options_check(terms: tuple[Term, ...], options: dict[str, Any]) -> None:
 
 @dataclasses.dataclass
 class Question:
-    """It pickles, and is never changed, so that calls and threads may share it."""
+    """It is never changed, so that calls and threads may share it."""
 
     terms: tuple[Term, ...]
     single: bool  # the answer is one value, and not `Results`
@@ -222,9 +222,6 @@ class Question:
             options.range_low, options.range_high = self.range
         self._ops = (c_int * count)(*[term.op for term in self.terms])
         self._options = options
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Question, tuple(getattr(self, field.name) for field in dataclasses.fields(self))
 
     @classmethod
     def parse(

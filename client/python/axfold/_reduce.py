@@ -1,10 +1,8 @@
 """Reducing one tensor, or several as one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from ctypes import byref, c_bool, c_void_p
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 from axfold import _library
 from axfold._connection import Connection
@@ -22,9 +20,7 @@ from axfold._inputs import (
 from axfold._library import Failure, View, lib
 from axfold._memory import array_read
 from axfold._question import Axis, Question, ReduceOptions, Results, Term, range_check
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+from axfold._typing import Unpack
 
 
 def _join(

@@ -14,7 +14,7 @@ from axfold._arguments import text
 from axfold._connection import HOME, Connection, Handle
 from axfold._errors import InvalidError, PermissionDeniedError, UnsupportedError
 from axfold._library import Failure, lib, python_function, view_of
-from axfold._memory import DL_CPU, DL_CUDA
+from axfold._memory import DL_CPU, DL_CUDA, capsule_tensor
 
 _capsule_create = python_function("PyCapsule_New", py_object, c_void_p, c_void_p, c_void_p)
 
@@ -25,11 +25,19 @@ def name_attach(connection: Connection, name: str) -> int:
     return connection.make(lib.axf_tensor_release, lib.axf_tensor_from_name, *arguments)
 
 
-def download(connection: Connection, tensor: int) -> NDArray[Any]:
+def download(connection: Connection, tensor: int, dtype: str | None = None) -> NDArray[Any]:
     view = view_of(tensor)
-    array = np.empty(view.extents, _dtypes.to_numpy(view.dtype))
+    array = np.empty(view.extents, dtype or _dtypes.to_numpy(view.dtype))
     connection.check(lib.axf_download(array.ctypes.data, array.nbytes, tensor, None))
     return array
+
+
+def _copy_lend(connection: Connection, tensor: int) -> Any:
+    """A capsule of a copy. NumPy lends it as unsigned integers, since it lacks some dtypes."""
+    dtype = view_of(tensor).dtype
+    capsule = download(connection, tensor, f"u{lib.axf_dtype_size(dtype)}").__dlpack__()
+    capsule_tensor(capsule).code = _dtypes.DLPACK_CODES[dtype]
+    return capsule
 
 
 class Resident:
@@ -49,6 +57,7 @@ class Resident:
     shape: tuple[int, ...]
     dtype: str
     device: str
+    _handle: Handle | None = None  # until an unpickled copy is used
 
     def __init__(self, name: str, handle: Handle) -> None:
         self.name = name
@@ -66,7 +75,7 @@ class Resident:
         return f"<axfold.Resident @{self.name}: {self.dtype} {self.shape} on {self.device}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_handle": None}
+        return {key: value for key, value in vars(self).items() if key != "_handle"}
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -106,7 +115,7 @@ class Resident:
                 raise BufferError(f"@{self.name} can only be copied to the host; use axfold.get")
             if dl_device is not None and dl_device[0] != DL_CPU:
                 raise BufferError(f"@{self.name} is not on a GPU")
-            return np.asarray(self).__dlpack__()
+            return HOME.run(lambda home: _copy_lend(home, self._attach(home)))
         if copy:
             raise BufferError(f"@{self.name} is mapped and not copied; copy the mapped tensor")
         if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
@@ -130,7 +139,7 @@ class Resident:
         self.shape = view.extents
         self.dtype = _dtypes.NAMES[view.dtype]
         self.device = lib.axf_tensor_device(handle.address).decode()
-        self._handle: Handle | None = handle
+        self._handle = handle
 
     def _address(self, connection: Connection) -> int:
         handle = self._handle

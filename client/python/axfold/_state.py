@@ -1,19 +1,18 @@
 """Partial reductions, which take batches and one another."""
 
-from __future__ import annotations
-
+import dataclasses
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from ctypes import byref, c_char
-from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar
+from typing import Any, SupportsIndex, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from axfold import _dtypes
 from axfold._arguments import int64_array, integer, integers, several
-from axfold._connection import HOME, Connection, Handle, idle
+from axfold._connection import HOME, Connection, Handle, idle, offline
 from axfold._constants import AXF_BATCH_FLAT, AXF_UNKNOWN_EXTENT
 from axfold._errors import InvalidError
 from axfold._inputs import Input, Operand, attach, need_home, prepare, prepare_optional
@@ -21,9 +20,7 @@ from axfold._library import BatchOptions, MergeOptions, SavedState, StateInfo, l
 from axfold._names import resident
 from axfold._question import Axis, Question, StateOptions
 from axfold._resident import Resident
-
-if TYPE_CHECKING:
-    from typing_extensions import Self, Unpack
+from axfold._typing import Self, Unpack
 
 T = TypeVar("T")
 
@@ -33,11 +30,23 @@ def _merge(connection: Connection, state: int, data: bytes, origin: int | None) 
     connection.check(lib.axf_state_merge(state, data, len(data), byref(options), None))
 
 
+def _decode(saved: bytes, device: str | None) -> tuple[Question, int, tuple[int, ...]]:
+    """A saved state's question, dtype and shape."""
+
+    def work(connection: Connection) -> tuple[Question, int, tuple[int, ...]]:
+        arguments = (lib.axf_state_info_get, connection.client, saved, len(saved))
+        info = StateInfo.from_address(connection.make(lib.axf_state_info_release, *arguments))
+        return Question.decode(info, device), info.dtype, tuple(info.shape[: info.rank])
+
+    return offline(work)
+
+
 class State:
     """A reduction of a whole tensor that is never in one place.
 
     Results are as accurate as those of `reduce`, and indices are the whole tensor's. A state in use
-    lives in the daemon, and goes with it. Its bytes suit any machine and later versions.
+    lives in the daemon, and goes with it. Its bytes and its pickle suit any machine and later
+    versions.
 
     >>> state = axfold.State(["mean", "std"], "float32", (None, 3), axis=0)
     >>> for batch in batches:
@@ -74,7 +83,7 @@ class State:
         if None in given[1:]:
             raise InvalidError(f"only the first extent may be None, and the shape is {given}")
         extents = integers([AXF_UNKNOWN_EXTENT if n is None else n for n in given], "an extent")
-        self.__setstate__((question, _dtypes.parse(dtype), extents, b""))
+        self._begin(question, _dtypes.parse(dtype), extents, b"")
         self._run(lambda connection, state: None)
 
     @classmethod
@@ -85,14 +94,7 @@ class State:
         """
         saved = bytes(memoryview(data))
         state = cls.__new__(cls)
-
-        def work(connection: Connection) -> None:
-            arguments = (lib.axf_state_info_get, connection.client, saved, len(saved))
-            info = StateInfo.from_address(connection.make(lib.axf_state_info_release, *arguments))
-            shape = tuple(info.shape[: info.rank])
-            state.__setstate__((Question.decode(info, device), info.dtype, shape, saved))
-
-        idle().run(work)
+        state._begin(*_decode(saved, device), saved)
         return state
 
     def add(
@@ -132,7 +134,7 @@ class State:
 
     def merge(
         self,
-        other: State | bytes | bytearray | memoryview,
+        other: "State | bytes | bytearray | memoryview",
         /,
         *,
         origin: SupportsIndex | None = None,
@@ -187,11 +189,27 @@ class State:
         shape = tuple(None if n == AXF_UNKNOWN_EXTENT else n for n in self._shape)
         return f"<axfold.State: {names} of {_dtypes.NAMES[self._dtype]} {shape}>"
 
-    def __getstate__(self) -> tuple[Question, int, tuple[int, ...], bytes]:
-        return self._question, self._dtype, self._shape, self.to_bytes()
+    def __getstate__(self) -> dict[str, Any]:
+        """Users store this, so its keys stay: the bytes, and in plain values what they lack."""
+        names = [term.name for term in self._question.terms]
+        return {
+            "saved": self.to_bytes(),
+            "ops": names[0] if self._question.single else names,
+            "shape": self._shape,
+            "device": self._question.device,
+        }
 
-    def __setstate__(self, parts: tuple[Question, int, tuple[int, ...], bytes]) -> None:
-        self._question, self._dtype, self._shape, self._held = parts
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        question, dtype, _ = _decode(pickled["saved"], pickled["device"])
+        named = zip(question.terms, several(pickled["ops"]), strict=True)
+        terms = tuple(term._replace(name=name) for term, name in named)
+        question = dataclasses.replace(
+            question, terms=terms, single=isinstance(pickled["ops"], str)
+        )
+        self._begin(question, dtype, pickled["shape"], pickled["saved"])
+
+    def _begin(self, question: Question, dtype: int, shape: tuple[int, ...], saved: bytes) -> None:
+        self._question, self._dtype, self._shape, self._held = question, dtype, shape, saved
         self._gpu, self._locks = None, {}
 
     @property

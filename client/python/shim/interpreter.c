@@ -1,5 +1,6 @@
 // Python runs its signal handlers only between bytecodes, so a call that blocks must run them
 // itself. A ctypes callback cannot do that: it would print the exception and drop it.
+#include "client/lib/client.h"
 #include "client/python/shim/shim.h"
 
 #include <poll.h>
@@ -27,6 +28,11 @@ int axp_signals_check(void *context, const axf_progress *progress)
         interpreter.fetch_exception(&exception[0], &exception[1], &exception[2]);
     interpreter.unlock(state);
     return exception[0] != NULL;
+}
+
+axf_client *axp_client_create(void)
+{
+    return client_create();
 }
 
 bool axp_client_is_alive(const axf_client *client)

@@ -25,6 +25,8 @@ AXF_API void axp_interpreter_set(const struct interpreter *functions);
 // Runs Python's signal handlers. If one raises, it stops the call, and leaves the exception's
 // type, value and traceback in the three pointers at `context`.
 AXF_API axf_progress_function axp_signals_check;
+// A client that is not connected, for calls that need one only to carry a message; or NULL.
+AXF_API axf_client *axp_client_create(void);
 // Whether the daemon is still at the other end. It does not block.
 AXF_API bool axp_client_is_alive(const axf_client *client);
 
