@@ -146,6 +146,7 @@ def test_no_elements_and_no_axes():
     check(chunked, x, ["max"], 1)
     with pytest.raises(axfold.InvalidError, match="no elements|empty"):
         axfold.dask.reduce(chunked, "max").compute()
+    check(da.from_array(x[:, 0], ((0, 0),)), x[:, 0], ["sum"], where=da.ones(0, dtype=bool))
     check(da.from_array(np.array(3.0)), np.array(3.0), OPS)
 
 
@@ -167,10 +168,42 @@ def test_unknown_sizes_that_matter():
     check(chunked.compute_chunk_sizes(), x, ["argmax"])
 
 
+@pytest.mark.parametrize("axis", [0, 1], ids=["merged", "whole"])
+def test_chunks_must_be_as_their_array_says(axis):
+    chunked = da.from_array(sample((6, 4)), (2, 4))
+    for change in lambda chunk: chunk[:1], np.float32:
+        lazy = axfold.dask.reduce(chunked.map_blocks(change, dtype="float64"), "argmax", axis)
+        with pytest.raises(axfold.InvalidError, match=r"its array says float64 \(2, 4\)"):
+            lazy.compute()
+    two, one = (chunked[da.from_array(np.arange(6) % n == 0, 2)] for n in (1, 2))
+    with pytest.raises(axfold.InvalidError, match="other is not cut as x is"):
+        axfold.dask.reduce(two, "dot", axis, other=one).compute()
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1])
+def test_a_file_that_changes_shape_is_named(folder, axis):
+    paths = shards_save(folder, [sample(), sample()])
+    lazy = axfold.dask.reduce(paths, "argmax", axis)
+    np.save(paths[0], sample()[:3])
+    with pytest.raises(axfold.InputError, match=r"0\.npy has changed"):
+        lazy.compute()
+
+
+def test_options_are_read_once_and_at_the_call():
+    reads = []
+    top = dask.delayed(lambda: reads.append(1) or 40)()
+    chunked, edges = da.from_array(sample(), 5), [0, 40]
+    lazy = [axfold.dask.reduce(chunked, "histogram", range=one) for one in ((0, top), edges)]
+    edges[1] = 400
+    for counts in dask.compute(*lazy):
+        np.testing.assert_array_equal(counts, np.histogram(sample(), range=(0, 40))[0])
+    assert len(reads) == 1
+
+
 def test_indices_pass_32_bits():
     shape = (3, 1 << 31)
     place = (slice(2, 3), slice(shape[1] - 4, shape[1]))
-    plan = Plan(("argmax",), "uint8", shape, (0, 1), (), {})
+    plan = Plan(("argmax",), "uint8", shape, (0, 1), {}, {})
     part = plan.chunk_save(place, np.array([[0, 0, 9, 0]], "uint8"))
     assert plan.parts_finish(plan.parts_merge(part))["argmax"] == 3 * shape[1] - 2
 
@@ -196,6 +229,8 @@ def test_files_of_any_shapes_join_flat(folder):
     shards = [sample((3, 4)), np.array(50.0), sample((2, 2, 2)) - 1]
     paths = shards_save(folder, shards)
     check(paths, np.concatenate(shards, axis=None), OPS)
+    np.savetxt(folder / "table.csv", shards[0], delimiter=",")
+    check([*paths, folder / "table.csv"], np.concatenate([*shards, shards[0]], axis=None), OPS)
     with pytest.raises(axfold.InvalidError, match=r"1\.npy has the shape \(\)"):
         axfold.dask.reduce(paths, "sum", 0)
 
@@ -263,6 +298,11 @@ def test_wrong_kinds_of_argument():
         axfold.dask.reduce([], "sum")
     with pytest.raises(TypeError, match="masked"):
         axfold.dask.reduce(da.ma.masked_less(da.ones(3), 2), "sum")
+    for mask in "mask.npy", axfold.File("mask.npy"):
+        with pytest.raises(TypeError, match="where must be a Dask or NumPy array"):
+            axfold.dask.reduce(da.ones(3), "sum", where=mask)
+    with pytest.raises(TypeError, match="split_every must be an integer"):
+        axfold.dask.reduce(da.ones(3), "sum", split_every=None)
     with pytest.raises(TypeError, match="'axes'"):
         axfold.dask.reduce(da.ones(3), "sum", axes=0)
 

@@ -23,10 +23,8 @@ def layer_add(graph: HighLevelGraph, top: str, name: str, layer: dict[Any, Any])
 
 def _chunks_map(plan: Plan, arrays: Sequence[da.Array], merging: bool, name: str) -> da.Array:
     """A task for each chunk. Dask fuses it with the one that makes the chunk, so none moves."""
-    inputs: list[Any] = list(arrays)
-    if merging:
-        sizes = tuple(tuple(0 if math.isnan(n) else n for n in own) for own in arrays[0].chunks)
-        inputs.insert(0, ArraySliceDep(sizes))
+    sizes = tuple(tuple(0 if math.isnan(n) else n for n in own) for own in arrays[0].chunks)
+    inputs = [ArraySliceDep(sizes), *arrays]
     index = tuple(range(arrays[0].ndim))
     leaves: da.Array = da.blockwise(
         partial(Plan.chunk_save if merging else Plan.chunk_reduce, plan),

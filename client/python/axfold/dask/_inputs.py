@@ -15,14 +15,14 @@ from dask.task_spec import DataNode
 
 import axfold
 
-Files = Iterable["str | os.PathLike[str] | axfold.File"]
+Files = Iterable[str | os.PathLike[str] | axfold.File]
 
 
 def extents(array: da.Array) -> tuple[int | None, ...]:
     return tuple(None if math.isnan(extent) else int(extent) for extent in array.shape)
 
 
-def _file_layout(file: axfold.File) -> axfold.Layout:
+def file_layout(file: axfold.File) -> axfold.Layout:
     layouts = list(axfold.contents(file).values())
     if len(layouts) != 1:
         raise axfold.InvalidError(
@@ -53,7 +53,7 @@ def files_join(
     files = [replace(file, path=os.path.abspath(file.path)) for file in given]  # for the workers
     if not files:
         raise axfold.InvalidError("the list of files is empty")
-    layouts = [_file_layout(file) for file in files]
+    layouts = [file_layout(file) for file in files]
     first = layouts[0]
     ragged = False
     for file, layout in zip(files, layouts, strict=True):
@@ -87,8 +87,13 @@ def array_check(array: da.Array) -> da.Array:
 
 def operand_align(name: str, value: Any, array: da.Array) -> da.Array:
     """Cuts it as the array is cut. An extent of 1 stays so, for the daemon to broadcast."""
-    operand = array_check(da.asanyarray(value))
+    operand = None if isinstance(value, axfold.Resident) else da.asanyarray(value)
+    if operand is None or operand.dtype.kind in "OSU":
+        raise TypeError(f"{name} must be a Dask or NumPy array of numbers")
+    array_check(operand)
     misfit = f"{name} has the shape {operand.shape}, which does not broadcast to {array.shape}"
+    if None in extents(operand) + extents(array):
+        misfit += "; an unknown extent takes only 1, or an unknown one that is cut alike"
     if operand.ndim > array.ndim:
         raise axfold.InvalidError(misfit)
     operand = operand[(None,) * (array.ndim - operand.ndim) + (...,)]
@@ -102,6 +107,8 @@ def operand_align(name: str, value: Any, array: da.Array) -> da.Array:
             raise axfold.InvalidError(misfit)
         if own is not None:
             chunks[axis] = array.chunks[axis] if own == whole else (1,)
+    if operand.ndim and not any(operand.shape):  # which rechunk would leave as it is
+        operand = da.empty(operand.shape, dtype=operand.dtype, chunks=tuple(chunks.values()))
     aligned: da.Array = operand.rechunk(chunks)
     return aligned
 

@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 import dask.array as da
-import numpy as np
-from dask.base import tokenize
+from dask.base import compute, tokenize
 from dask.task_spec import Task, TaskRef
 
 import axfold
+from axfold._arguments import integer
 from axfold._constants import AXF_QUANTILE
 from axfold._question import Axis, Question
+from axfold._typing import Unpack
 from axfold.dask._graph import blocks_reduce, layer_add
 from axfold.dask._inputs import Files, array_check, axes_settle, extents, files_join, operand_align
 from axfold.dask._results import Results
 from axfold.dask._tasks import Plan, result_pick
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 _INDEX_OPS = ("argmin", "argmax", "first_beyond", "first_mismatch")
 _OPERANDS = ("where", "other")
@@ -99,15 +98,17 @@ def reduce(
     options are those of `axfold.reduce`, and `where` and `other` are Dask or NumPy arrays.
     """
     names = (ops,) if isinstance(ops, str) else tuple(ops)
-    if split_every < 2:
+    if integer(split_every, "split_every") < 2:
         raise axfold.InvalidError(f"split_every must be at least 2, not {split_every}")
     keepdims = options.pop("keepdims", False)
     operands = {name: one for name in _OPERANDS if (one := options.pop(name, None)) is not None}
+    # Lazy numbers, such as range=(x.min(), x.max()), would be computed again by every task.
+    options = copy.deepcopy(compute(options)[0])
     question = Question.parse(names, axis, options)
     _question_check(question)
     if isinstance(x, da.Array):
         array, dtype = array_check(x), x.dtype.name
-    elif isinstance(x, str | bytes | np.ndarray) or not isinstance(x, Iterable):
+    elif isinstance(x, str | bytes) or hasattr(x, "shape") or not isinstance(x, Iterable):
         raise TypeError(f"expected a Dask array or a list of files, not {type(x).__name__}")
     else:
         flat = axis is None and not keepdims and not operands
@@ -130,7 +131,8 @@ def reduce(
         if lead:
             arrays = [da.moveaxis(one, lead, 0) for one in arrays]
             axes = tuple(sorted(0 if place == lead else place + (place < lead) for place in axes))
-    plan = Plan(names, dtype, extents(arrays[0]), axes, tuple(operands), options)
+    shape, *others = map(extents, arrays)
+    plan = Plan(names, dtype, shape, axes, dict(zip(operands, others, strict=True)), options)
     token = tokenize(arrays, names, axes, list(operands), options, split_every)
     graph, top, roots = blocks_reduce(plan, arrays, merging, split_every, token)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import axfold
+from axfold.dask._inputs import file_layout
 
 
 class Part(NamedTuple):
@@ -16,6 +18,12 @@ class Part(NamedTuple):
 
     shape: tuple[int | None, ...]
     saved: bytes
+
+
+def _fits(shape: Sequence[int | None], wanted: Sequence[int | None]) -> bool:
+    return len(shape) == len(wanted) and all(
+        extent in (None, own) for own, extent in zip(shape, wanted, strict=True)
+    )
 
 
 @dataclass(frozen=True)
@@ -26,14 +34,18 @@ class Plan:
     dtype: str
     shape: tuple[int | None, ...]  # None where unknown; of the reduced axes, only the first may be
     axes: tuple[int, ...]
-    operands: tuple[str, ...]  # the names of the arrays that come with a chunk
+    operands: dict[str, tuple[int | None, ...]]  # the shapes of the arrays that come with it
     options: dict[str, Any]
 
-    def chunk_reduce(self, chunk: Any, *operands: Any) -> dict[str, Any]:
-        options = self.options | dict(zip(self.operands, operands, strict=True))
+    def chunk_reduce(self, place: tuple[slice, ...], chunk: Any, *operands: Any) -> dict[str, Any]:
+        named = dict(zip(self.operands, operands, strict=True))
+        self._chunk_check(place, chunk, named)
+        options = self.options | named
         return dict(axfold.reduce(chunk, self.ops, self.axes, **options))
 
     def chunk_save(self, place: tuple[slice, ...], chunk: Any, *operands: Any) -> Part:
+        named = dict(zip(self.operands, operands, strict=True))
+        self._chunk_check(place, chunk, named)
         shape = list(self.shape)
         origin = [0] * len(shape)
         for axis, span in enumerate(place):
@@ -43,7 +55,6 @@ class Plan:
             elif shape[axis] is not None:
                 origin[axis] = span.start
         with self._state_open(tuple(shape)) as state:
-            named = dict(zip(self.operands, operands, strict=True))
             state.add(chunk, origin=tuple(origin), **named)
             return Part(tuple(shape), state.to_bytes())
 
@@ -56,6 +67,31 @@ class Plan:
         with self._state_open(parts[0].shape) as state:
             self._state_fill(state, parts)
             return dict(state.result())
+
+    def _chunk_check(self, place: tuple[slice, ...], chunk: Any, named: dict[str, Any]) -> None:
+        """A chunk unlike its description would move indices, or leave results of no elements."""
+        spans = zip(place, self.shape, strict=True)
+        wanted = [None if whole is None else span.stop - span.start for span, whole in spans]
+        if isinstance(chunk, axfold.File):
+            layout = file_layout(chunk)
+            shape = layout.shape
+            if len(wanted) == 1:  # it may have been joined flat
+                shape = (math.prod(n or 0 for n in shape),)
+            if layout.dtype != self.dtype or not _fits(shape, wanted):
+                raise axfold.InputError(f"{chunk.path} has changed since its header was read")
+            return
+        shape, dtype = np.shape(chunk), getattr(chunk, "dtype", None)
+        if (isinstance(dtype, np.dtype) and dtype.name != self.dtype) or not _fits(shape, wanted):
+            raise axfold.InvalidError(
+                f"a chunk is {dtype} {shape}, but its array says {self.dtype} {tuple(wanted)}; "
+                "give dtype= and chunks= to the call that made it, such as map_blocks"
+            )
+        for name, operand in named.items():
+            unknown = zip(self.operands[name], shape, strict=True)
+            if not _fits(np.shape(operand), [n if whole is None else None for whole, n in unknown]):
+                raise axfold.InvalidError(
+                    f"{name} is not cut as x is: it has a chunk {np.shape(operand)} for one {shape}"
+                )
 
     def _state_open(self, shape: tuple[int | None, ...]) -> axfold.State:
         return axfold.State(self.ops, self.dtype, shape, self.axes, **self.options)
