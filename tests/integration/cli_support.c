@@ -29,6 +29,27 @@ void cli_expect_refusal(const char *cause, const char *const *arguments)
               run.errors, cause);
 }
 
+static const char *shell_run(int status, const char *errors, const char *line)
+{
+    struct finished run = program_run(ARGUMENTS("sh", "-c", line));
+    cr_expect(run.status == status && (*errors ? strstr(run.errors, errors) != NULL : !*run.errors),
+              "%s: exit %d, expecting %d and '%s': %s", line, run.status, status, errors,
+              run.errors);
+    return run.output;
+}
+
+void shell_expect(int status, const char *errors, const char *output, const char *line)
+{
+    const char *printed = shell_run(status, errors, line);
+    cr_expect(strcmp(printed, output) == 0, "%s printed\n%sand not\n%s", line, printed, output);
+}
+
+void shell_expect_part(int status, const char *errors, const char *output, const char *line)
+{
+    const char *printed = shell_run(status, errors, line);
+    cr_expect(strstr(printed, output), "%s printed\n%swithout\n%s", line, printed, output);
+}
+
 void cli_open(void)
 {
     sandbox_open();
@@ -95,18 +116,28 @@ int draft_count(void)
     return count;
 }
 
+// With its header padded as NumPy pads it.
+static void npy_write_ordered(const char *path, const char *descr, bool fortran, const char *shape,
+                              const void *data, size_t size)
+{
+    char dictionary[118];
+    snprintf(dictionary, sizeof dictionary, "{'descr': '%s', 'fortran_order': %s, 'shape': (%s), }",
+             descr, fortran ? "True" : "False", shape);
+    char header[sizeof dictionary + 1];
+    snprintf(header, sizeof header, "%-117s\n", dictionary);
+    npy_write_raw(path, 1, header, data, size);
+}
+
 void npy_write_ramp(const char *path, int64_t rows, int64_t columns, bool fortran)
 {
-    char dictionary[118], header[sizeof dictionary + 1];
-    snprintf(dictionary, sizeof dictionary,
-             "{'descr': '<i8', 'fortran_order': %s, 'shape': (%" PRId64 ", %" PRId64 "), }",
-             fortran ? "True" : "False", rows, columns);
-    snprintf(header, sizeof header, "%-117s\n", dictionary);
+    char shape[48];
+    snprintf(shape, sizeof shape, "%" PRId64 ", %" PRId64, rows, columns);
     int64_t *values = calloc((size_t)(rows * columns), sizeof *values);
     cr_assert_not_null(values);
     for (int64_t i = 0; i < rows * columns; i++)
         values[i] = i;
-    npy_write_raw(path, 1, header, values, (size_t)(rows * columns) * sizeof *values);
+    npy_write_ordered(path, "<i8", fortran, shape, values,
+                      (size_t)(rows * columns) * sizeof *values);
     free(values);
 }
 
@@ -135,10 +166,5 @@ void npy_write_raw(const char *path, int version, const char *header, const void
 void npy_write(const char *path, const char *descr, const char *shape, const void *data,
                size_t size)
 {
-    char dictionary[118];
-    snprintf(dictionary, sizeof dictionary,
-             "{'descr': '%s', 'fortran_order': False, 'shape': (%s), }", descr, shape);
-    char header[sizeof dictionary + 1];
-    snprintf(header, sizeof header, "%-117s\n", dictionary);
-    npy_write_raw(path, 1, header, data, size);
+    npy_write_ordered(path, descr, false, shape, data, size);
 }

@@ -17,6 +17,11 @@
 void cli_expect_output(const char *output, const char *const *arguments);
 void cli_expect_refusal(const char *cause, const char *const *arguments);
 
+// For a line that may both print and fail. `errors` is a part of standard error; "" is all of it.
+void shell_expect(int status, const char *errors, const char *output, const char *line);
+// The same, where `output` is only a part of what it prints.
+void shell_expect_part(int status, const char *errors, const char *output, const char *line);
+
 // A suite's .init: the sandbox, a daemon, and "x.npy", which holds f32 [[1, 2, 3], [4, 5, 6]].
 void cli_open(void);
 // For a SERVICE_TEST: writes "x.npy", and sets $DEVICE. Returns the device's name in full.

@@ -109,3 +109,9 @@ CPU_TEST(the_host_is_not_overcommitted)
     REFUSED(axf_tensor_create(&tensor, service.client, AXF_U8, SHAPE(nearly_all), &options, NULL),
             AXF_ERROR_NO_MEMORY, "memory");
 }
+
+CPU_TEST(the_library_raises_no_signal_at_a_file_size_limit)
+{
+    struct finished run = program_run(ARGUMENTS("sh", "-c", "ulimit -f 1; axfold-example"));
+    cr_expect(run.status == 1 && strstr(run.errors, "File too large"), "%s", run.errors);
+}

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 // No socket is named, so axfold falls back on the user's own, inside the sandbox.
@@ -69,8 +70,10 @@ Test(cli_start, many_at_once_share_one_daemon)
 
 Test(cli_start, replaces_a_daemon_that_was_killed)
 {
+    cr_assert_eq(prctl(PR_SET_CHILD_SUBREAPER, 1), 0); // so that the daemon can be waited for
     int64_t killed = daemon_pid();
     cr_assert(killed > 1 && kill((pid_t)killed, SIGKILL) == 0);
+    cr_assert_eq(program_wait((pid_t)killed), 128 + SIGKILL); // until then it holds its socket
     EXPECT_OUTPUT("3\n", "reduce", "sum", "x.npy");
 }
 

@@ -45,17 +45,6 @@ static void model_write(void)
                {"lost\\u001b", "F64", "", ELEMENTS(double, NAN)});
 }
 
-// `errors` is a part of standard error; "" is all of it.
-static void line_expect(int status, const char *output, const char *errors, const char *line)
-{
-    struct finished run = program_run(ARGUMENTS("sh", "-c", line));
-    cr_expect(run.status == status, "%s: exit %d: %s", line, run.status, run.errors);
-    cr_expect(strcmp(run.output, output) == 0, "%s printed\n%sand not\n%s", line, run.output,
-              output);
-    cr_expect(*errors ? strstr(run.errors, errors) != NULL : !*run.errors, "%s: %s", line,
-              run.errors);
-}
-
 #define TOTAL_EXPECT(cells, operands) \
     SHELL_OUTPUT("total " cells "\n", "axfold describe " operands " | tail -n 1 | tr -s ' '")
 
@@ -141,12 +130,12 @@ SERVICE_TEST(cli_surveys_every_kind_of_input)
     SHELL_OUTPUT("f64 [2] 99 100 99.5 0.5 0 0 0\n", "seq 100 | axfold describe - --slice -2:" ROW);
     SHELL_OUTPUT("u8 [0] - - - - 0 0 0\n",
                  "printf ab | axfold describe - --dtype u8 --offset 2" ROW);
-    line_expect(1, "@bad: 1 NaN, 1 beyond 4; first at [1,1]\n", "",
-                "axfold check @bad --max-abs 4");
-    line_expect(1, "-: 1 NaN; first at [1,1]\n", "",
-                "cat bad.npy | axfold check - --device $DEVICE");
-    line_expect(1, "-: 2 beyond 299998; first at [299998]\n", "",
-                "seq 300000 | axfold check - --max-abs 299998 --device $DEVICE");
+    shell_expect(1, "", "@bad: 1 NaN, 1 beyond 4; first at [1,1]\n",
+                 "axfold check @bad --max-abs 4");
+    shell_expect(1, "", "-: 1 NaN; first at [1,1]\n",
+                 "cat bad.npy | axfold check - --device $DEVICE");
+    shell_expect(1, "", "-: 2 beyond 299998; first at [299998]\n",
+                 "seq 300000 | axfold check - --max-abs 299998 --device $DEVICE");
     EXPECT_REFUSAL("@bad: it holds f32, but --dtype says f16", "check", "@bad", "--dtype", "f16");
     EXPECT_REFUSAL("does not match", "check", "@bad", "--match", "x*");
     EXPECT_REFUSAL("describe a file", "check", "@bad", "--offset", "4");
@@ -156,46 +145,48 @@ Test(cli_survey, names_what_check_finds)
 {
     model_write();
     EXPECT_OUTPUT("", "check", "x.npy", "--max-abs", "6");
-    line_expect(1, "x.npy: 2 beyond 4.5; first at [1,1]\n", "", "axfold check x.npy --max-abs 4.5");
-    line_expect(1, "x.npy: 2 beyond 4; first at [0,1]\n", "",
-                "axfold check x.npy --max-abs 4 --slice ::-1");
-    line_expect(1,
-                "m.safetensors: weight: 1 NaN; first at [1,0]\n"
-                "m.safetensors: 重みé: 1 beyond 127; first at [0]\n"
-                "m.safetensors: lost\\x1b: 1 NaN; first at []\n",
-                "", "axfold check m.safetensors --max-abs 127");
+    shell_expect(1, "", "x.npy: 2 beyond 4.5; first at [1,1]\n",
+                 "axfold check x.npy --max-abs 4.5");
+    shell_expect(1, "", "x.npy: 2 beyond 4; first at [0,1]\n",
+                 "axfold check x.npy --max-abs 4 --slice ::-1");
+    shell_expect(1, "",
+                 "m.safetensors: weight: 1 NaN; first at [1,0]\n"
+                 "m.safetensors: 重みé: 1 beyond 127; first at [0]\n"
+                 "m.safetensors: lost\\x1b: 1 NaN; first at []\n",
+                 "axfold check m.safetensors --max-abs 127");
 
     // The first is the first in C order, whatever the file's.
     npy_write_raw("f.npy", 1, "{'descr': '<f4', 'fortran_order': True, 'shape': (2, 2), }\n",
                   ELEMENTS(float, 0, NAN, -INFINITY, 9));
-    line_expect(1, "f.npy: 1 NaN, 1 infinite, 1 beyond 1; first at [0,1]\n", "",
-                "axfold check f.npy --max-abs 1");
-    line_expect(1,
-                "{\"source\":\"f.npy\",\"tensor\":\"f\",\"dtype\":\"f32\",\"shape\":[2,2],"
-                "\"device\":\"cpu\","
-                "\"clean\":false,\"nan\":1,\"inf\":1,\"beyond\":0,\"first\":[0,1]}\n"
-                "{\"source\":\"x.npy\",\"tensor\":\"x\",\"dtype\":\"f32\",\"shape\":[2,3],"
-                "\"device\":\"cpu\","
-                "\"clean\":true,\"nan\":0,\"inf\":0,\"beyond\":0,\"first\":null}\n",
-                "", "axfold check f.npy x.npy --json");
-    line_expect(1, "-: 1 NaN; first at [1,1] (b)\n", "",
-                "printf 'a,b\\n1,2\\n3,\\n' | axfold check -");
+    shell_expect(1, "", "f.npy: 1 NaN, 1 infinite, 1 beyond 1; first at [0,1]\n",
+                 "axfold check f.npy --max-abs 1");
+    shell_expect(1, "",
+                 "{\"source\":\"f.npy\",\"tensor\":\"f\",\"dtype\":\"f32\",\"shape\":[2,2],"
+                 "\"device\":\"cpu\","
+                 "\"clean\":false,\"nan\":1,\"inf\":1,\"beyond\":0,\"first\":[0,1]}\n"
+                 "{\"source\":\"x.npy\",\"tensor\":\"x\",\"dtype\":\"f32\",\"shape\":[2,3],"
+                 "\"device\":\"cpu\","
+                 "\"clean\":true,\"nan\":0,\"inf\":0,\"beyond\":0,\"first\":null}\n",
+                 "axfold check f.npy x.npy --json");
+    shell_expect(1, "", "-: 1 NaN; first at [1,1] (b)\n",
+                 "printf 'a,b\\n1,2\\n3,\\n' | axfold check -");
     EXPECT_REFUSAL("needs an input", "check");
 }
 
 Test(cli_survey, never_counts_the_unreadable_as_clean)
 {
     model_write();
-    line_expect(2, "", "missing.npy: ", "axfold check missing.npy x.npy");
-    line_expect(2, "x.npy: 1 beyond 5; first at [1,2]\n",
-                "missing.npy: ", "axfold check missing.npy x.npy --max-abs 5");
-    line_expect(2, "m.safetensors: weight: 1 NaN; first at [0]\n",
-                "m.safetensors: none: index 1 is outside", "axfold check m.safetensors --slice 1");
-    line_expect(2, "", "axfold: -: ", "head -c -1 x.npy | axfold check -");
-    line_expect(2, "", "line 200001", "(seq 200000; echo oops) | axfold check -");
-    line_expect(2, "partial total 12 1 6 3.5 1.7078 0 0 0\n", "missing.npy: ",
-                "axfold describe x.npy missing.npy x.npy >table; status=$?; tail -n 1 table | tr "
-                "-s ' '; exit $status");
+    shell_expect(2, "missing.npy: ", "", "axfold check missing.npy x.npy");
+    shell_expect(2, "missing.npy: ", "x.npy: 1 beyond 5; first at [1,2]\n",
+                 "axfold check missing.npy x.npy --max-abs 5");
+    shell_expect(2, "m.safetensors: none: index 1 is outside",
+                 "m.safetensors: weight: 1 NaN; first at [0]\n",
+                 "axfold check m.safetensors --slice 1");
+    shell_expect(2, "axfold: -: ", "", "head -c -1 x.npy | axfold check -");
+    shell_expect(2, "line 200001", "", "(seq 200000; echo oops) | axfold check -");
+    shell_expect(2, "missing.npy: ", "partial total 12 1 6 3.5 1.7078 0 0 0\n",
+                 "axfold describe x.npy missing.npy x.npy >table; status=$?; tail -n 1 table | tr "
+                 "-s ' '; exit $status");
     EXPECT_REFUSAL("cuda", "check", "m.safetensors", "x.npy", "--device", "cuda");
 }
 
@@ -224,8 +215,8 @@ Test(cli_survey, reduces_each_tensor_of_a_file)
                   "0");
     EXPECT_OUTPUT("m.safetensors:\n  first   46\n  b      1.5\nx.npy:\n  21\n", "reduce", "sum",
                   "m.safetensors", "x.npy");
-    line_expect(2, "m.safetensors: first:\n  3\n  43\nx.npy:\n  6\n  15\n",
-                "m.safetensors: b: ", "axfold reduce sum m.safetensors x.npy --axis 1");
+    shell_expect(2, "m.safetensors: b: ", "m.safetensors: first:\n  3\n  43\nx.npy:\n  6\n  15\n",
+                 "axfold reduce sum m.safetensors x.npy --axis 1");
     EXPECT_OUTPUT("count_beyond  2\nfirst_beyond  4\n", "reduce", "count_beyond,first_beyond",
                   "x.npy", "--max-abs", "4");
     EXPECT_REFUSAL("'a' is not a slice", "reduce", "sum", "m.safetensors", "x.npy", "--slice", "a");

@@ -49,14 +49,6 @@ static void checkpoint_write(void)
     shard_write("model/model-00002-of-00002.safetensors", "b", 8);
 }
 
-// `line` must print `output`, but fail with `cause`.
-static void partial_expect(const char *output, const char *cause, const char *line)
-{
-    struct finished run = program_run(ARGUMENTS("sh", "-c", line));
-    cr_expect(run.status == 2 && strstr(run.output, output) && strstr(run.errors, cause),
-              "expecting '%s', exit %d: %s%s", cause, run.status, run.output, run.errors);
-}
-
 TestSuite(cli_safetensors, .init = cli_open, .fini = sandbox_close, .timeout = 120);
 
 Test(cli_safetensors, reads_every_dtype_at_an_odd_offset)
@@ -119,10 +111,10 @@ Test(cli_safetensors, reads_a_pipe_in_the_order_of_its_bytes)
     SHELL_OUTPUT("3\nrest\n", "(cat a; echo rest) | { axfold reduce sum - --match a; cat; }");
     SHELL_OUTPUT("3\nrest\n",
                  "(cat a; echo rest) > b; { axfold reduce sum - --match a; cat; } < b");
-    partial_expect("3", "needs 16 bytes of data, and it has 15",
-                   "head -c -1 a | axfold reduce sum -");
-    partial_expect("3", "needs 16 bytes of data, and it has 15",
-                   "head -c -1 a > b; axfold reduce sum b");
+    shell_expect_part(2, "needs 16 bytes of data, and it has 15", "3",
+                      "head -c -1 a | axfold reduce sum -");
+    shell_expect_part(2, "needs 16 bytes of data, and it has 15", "3",
+                      "head -c -1 a > b; axfold reduce sum b");
     EXPECT_OUTPUT("3\n", "reduce", "sum", "a", "--match", "a", "--dtype", "i32");
     EXPECT_REFUSAL("contradicts", "reduce", "sum", "a", "--match", "a", "--dtype", "f32");
 }
@@ -150,7 +142,7 @@ Test(cli_safetensors, carries_on_past_a_bad_entry)
                  "{'bad':%s,'good':{'dtype':'I32','shape':[4],'data_offsets':[8,24]}}",
                  cases[i][0]);
         safetensors_write("a.safetensors", header, six, sizeof six);
-        partial_expect("18", cases[i][1], "axfold reduce sum a.safetensors");
+        shell_expect_part(2, cases[i][1], "18", "axfold reduce sum a.safetensors");
     }
 }
 
@@ -205,12 +197,12 @@ Test(cli_safetensors, never_takes_a_part_of_a_checkpoint_for_the_whole)
 {
     checkpoint_write();
     SHELL_OUTPUT("", "mv model/*1-of* first");
-    partial_expect("8", "model-00001-of-00002.safetensors", "axfold reduce sum model");
+    shell_expect_part(2, "model-00001-of-00002.safetensors", "8", "axfold reduce sum model");
     index_write("'a': 'model-00001-of-00002.safetensors', 'b': 'model-00002-of-00002.safetensors'");
-    partial_expect("8", "No such file", "axfold reduce sum model");
+    shell_expect_part(2, "No such file", "8", "axfold reduce sum model");
     EXPECT_OUTPUT("8\n", "reduce", "sum", "model", "--match", "b");
     index_write("'a': 'model-00002-of-00002.safetensors'");
-    partial_expect("8", "which lacks it", "axfold reduce sum model");
+    shell_expect_part(2, "which lacks it", "8", "axfold reduce sum model");
 
     SHELL_OUTPUT("", "mkfifo model/fifo; printf GGUF > model/other; cp x.npy model");
     static const char *const cases[][2] = {
@@ -258,7 +250,7 @@ Test(cli_safetensors, options_that_fit_no_tensor_are_reported_once)
         SHELL_OUTPUT("2\n2\n2\n", "axfold reduce sum m.safetensors $OPTIONS 2>errors; echo $?; "
                                   "wc -l <errors; grep -c -e ': a: ' -e ' 3 more tensors' errors");
     }
-    partial_expect("11", "2 more tensors", "axfold reduce sum m.safetensors --axis 1");
+    shell_expect_part(2, "2 more tensors", "11", "axfold reduce sum m.safetensors --axis 1");
 }
 
 Test(cli_safetensors, a_copy_keeps_the_metadata)

@@ -140,12 +140,6 @@ CPU_TEST(cli_takes_arrays_in_turn_from_a_redirected_file)
                  "axfold reduce sum - - --json <both | cmp - piped");
 }
 
-CPU_TEST(the_library_raises_no_signal_at_a_file_size_limit)
-{
-    struct finished run = program_run(ARGUMENTS("sh", "-c", "ulimit -f 1; axfold-example"));
-    cr_expect_eq(run.status, 1, "%s", run.errors);
-}
-
 Test(cli_streams, a_failed_input_does_not_spill_into_the_next)
 {
     npy_write_ramp("ramp.npy", 2, 2, false);

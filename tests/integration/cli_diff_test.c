@@ -14,28 +14,21 @@ static void inputs_open(void)
 
 TestSuite(cli_diff, .init = inputs_open, .fini = sandbox_close, .timeout = 120);
 
-static void expect_verdict(int status, const char *output, const char *line)
-{
-    struct finished run = program_run(ARGUMENTS("sh", "-c", line));
-    cr_expect_eq(run.status, status, "%s ended with %d: %s", line, run.status, run.errors);
-    cr_expect_not_null(strstr(run.output, output), "%s printed\n%s", line, run.output);
-}
-
 Test(cli_diff, measures_a_pair_across_dtypes)
 {
     EXPECT_OUTPUT("", "diff", "x.npy", "x.npy");
     // The error is 2 / sqrt(119), and the cosine 103 / sqrt(91 * 119).
-    expect_verdict(
-        1,
+    shell_expect_part(
+        1, "",
         "tensor  dtype    shape  max_abs  max_rel   rel_l2       cosine  mismatches  first\n"
         "x       f32/f64  [2,3]        2     0.25  0.18334  0.989789968           1  [1,2]\n",
         "axfold diff x.npy y.npy");
-    expect_verdict(0, "  0      -\n", "axfold diff x.npy y.npy --atol 2");
-    expect_verdict(0, "  0      -\n", "axfold diff x.npy y.npy --rtol 0.25");
-    expect_verdict(1, "[1,2]", "axfold diff y.npy x.npy --rtol 0.25");
-    expect_verdict(0, "\"verdict\":\"close\"", "axfold diff x.npy y.npy --atol 2 --json");
-    expect_verdict(1, "\"count_mismatch\":1,\"first_mismatch\":[1,2]}\n",
-                   "axfold diff x.npy y.npy --json");
+    shell_expect_part(0, "", "  0      -\n", "axfold diff x.npy y.npy --atol 2");
+    shell_expect_part(0, "", "  0      -\n", "axfold diff x.npy y.npy --rtol 0.25");
+    shell_expect_part(1, "", "[1,2]", "axfold diff y.npy x.npy --rtol 0.25");
+    shell_expect_part(0, "", "\"verdict\":\"close\"", "axfold diff x.npy y.npy --atol 2 --json");
+    shell_expect_part(1, "", "\"count_mismatch\":1,\"first_mismatch\":[1,2]}\n",
+                      "axfold diff x.npy y.npy --json");
     EXPECT_OUTPUT(
         "{\"tensor\":\"x\",\"verdict\":\"equal\","
         "\"a\":{\"source\":\"x.npy\",\"tensor\":\"x\",\"dtype\":\"f32\",\"shape\":[3]},"
@@ -54,23 +47,23 @@ Test(cli_diff, special_values_and_integers_compare_exactly)
     npy_write("b.npy", "<f8", "3,", (double[]){NAN, INFINITY, 0}, 3 * sizeof(double));
     npy_write("c.npy", "<f8", "3,", (double[]){NAN, NAN, 0}, 3 * sizeof(double));
     EXPECT_OUTPUT("", "diff", "a.npy", "b.npy");
-    expect_verdict(1, "  1    [1]\n", "axfold diff a.npy c.npy --atol 1e300");
+    shell_expect_part(1, "", "  1    [1]\n", "axfold diff a.npy c.npy --atol 1e300");
     npy_write("i.npy", "<i8", "1,", (int64_t[]){INT64_MAX}, sizeof(int64_t));
     npy_write("j.npy", "<i8", "1,", (int64_t[]){INT64_MAX - 1}, sizeof(int64_t));
-    expect_verdict(1, "\"max_abs_diff\":1,", "axfold diff i.npy j.npy --json");
+    shell_expect_part(1, "", "\"max_abs_diff\":1,", "axfold diff i.npy j.npy --json");
 }
 
 Test(cli_diff, takes_pipes_tables_and_names)
 {
-    expect_verdict(1, "[1,2]", "cat y.npy | axfold diff x.npy -");
-    expect_verdict(1, "[1,2]", "bash -c 'axfold diff <(cat x.npy) <(cat y.npy)'");
+    shell_expect_part(1, "", "[1,2]", "cat y.npy | axfold diff x.npy -");
+    shell_expect_part(1, "", "[1,2]", "bash -c 'axfold diff <(cat x.npy) <(cat y.npy)'");
     SHELL_OUTPUT("", "printf '1,2,3\\n4,5,6\\n' | axfold diff - x.npy");
     SHELL_OUTPUT("",
                  "axfold put w x.npy && axfold reduce max x.npy y.npy --axis '()' -o both.npz &&"
                  "axfold diff @w both.npz --match x/max");
     EXPECT_OUTPUT("", "diff", "x.npy", "both.npz", "--match", "x/max");
     SHELL_OUTPUT("", "printf '1,2,3\\n4,5,8\\n' | axfold diff both.npz - --match y/max");
-    expect_verdict(1, "[1,2]", "axfold diff x.npy y.npy --match z");
+    shell_expect_part(1, "", "[1,2]", "axfold diff x.npy y.npy --match z");
     EXPECT_REFUSAL("pick one with --match", "diff", "both.npz", "x.npy");
     EXPECT_REFUSAL("no tensor matches", "diff", "both.npz", "x.npy", "--match", "z");
     EXPECT_REFUSAL("no tensor matches", "diff", "both.npz", "both.npz", "--match", "z");
@@ -83,18 +76,19 @@ Test(cli_diff, matches_checkpoints_by_name)
                      "axfold reduce max x.npy y.npy old.npy cut.npy --axis '()' -o a.npz &&"
                      "cd b && axfold reduce max new.npy cut.npy y.npy x.npy --axis '()' -o "
                      "../b.safetensors");
-    expect_verdict(1,
-                   "1  [1,2]\n"
-                   "old/max  only in a.npz\n"
-                   "cut/max  shapes differ: [2,3] and [3]\n"
-                   "new/max  only in b.safetensors\n",
-                   "axfold diff a.npz b.safetensors");
+    shell_expect_part(1, "",
+                      "1  [1,2]\n"
+                      "old/max  only in a.npz\n"
+                      "cut/max  shapes differ: [2,3] and [3]\n"
+                      "new/max  only in b.safetensors\n",
+                      "axfold diff a.npz b.safetensors");
     EXPECT_OUTPUT("", "diff", "a.npz", "b.safetensors", "--match", "x/*");
-    expect_verdict(1, "1  [1,2]\n", "cat b.safetensors | axfold diff a.npz - --match '[xy]/*'");
-    expect_verdict(1, "{\"tensor\":\"new/max\",\"verdict\":\"only_b\",\"a\":null,\"b\":{",
-                   "axfold diff a.npz b.safetensors --match 'new/*' --json");
-    expect_verdict(1, "\"verdict\":\"shape\"",
-                   "axfold diff a.npz b.safetensors --match 'cut/*' --json");
+    shell_expect_part(1, "", "1  [1,2]\n",
+                      "cat b.safetensors | axfold diff a.npz - --match '[xy]/*'");
+    shell_expect_part(1, "", "{\"tensor\":\"new/max\",\"verdict\":\"only_b\",\"a\":null,\"b\":{",
+                      "axfold diff a.npz b.safetensors --match 'new/*' --json");
+    shell_expect_part(1, "", "\"verdict\":\"shape\"",
+                      "axfold diff a.npz b.safetensors --match 'cut/*' --json");
 }
 
 Test(cli_diff, keeps_its_order_past_the_window)
