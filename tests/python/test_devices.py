@@ -47,9 +47,9 @@ def test_a_state_follows_a_batch_to_its_gpu(spell):
         axfold.State("sum", X.dtype, device="cpu").add(batch)
 
 
-def test_a_join_runs_on_the_gpu_of_its_first_tensor_or_its_mask():
+def test_a_join_runs_on_the_gpu_of_any_tensor_or_of_its_mask():
     x, mask = axfold.put("x", X.reshape(2, 3)), axfold.put("mask", [True, False, True])
-    found = axfold.reduce(axfold.Concat([x, X.reshape(2, 3), "@x"]), ["sum"])
+    found = axfold.reduce(axfold.Concat([X.reshape(2, 3), x, "@x"]), ["sum"])
     assert (found, found.device) == ({"sum": 45}, "cuda:0")
     assert axfold.sum(axfold.Concat([X.reshape(2, 3)] * 2), where=mask) == 20
 
