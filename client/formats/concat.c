@@ -89,6 +89,21 @@ static axf_status state_make(axf_state **state, const struct concat *concat, con
                             whole.shape, question->ops, question->count, &options, NULL);
 }
 
+// Puts what has been taken so far into a new state. `gpu` may be NULL.
+static axf_status state_remake(struct concat *concat, const char *gpu)
+{
+    axf_saved_state *saved = NULL;
+    axf_status status = concat->count > 0 ? axf_state_save(&saved, concat->state, NULL) : AXF_OK;
+    if (status == AXF_OK) {
+        axf_state_release(concat->state);
+        status = state_make(&concat->state, concat, &concat->whole, gpu);
+    }
+    if (status == AXF_OK && saved)
+        status = axf_state_merge(concat->state, saved->data, saved->size, NULL, NULL);
+    axf_saved_state_release(saved);
+    return status;
+}
+
 static bool spools_open(struct concat *concat, size_t count, struct failure *failure)
 {
     for (size_t i = 0; i < count; i++) {
@@ -137,10 +152,20 @@ static bool first_admit(struct concat *concat, const axf_view *view, struct fail
         return failure_set(failure, "scalars join only if all axes are reduced; give them one axis "
                                     "with --reshape 1");
     // A flat state forgets the shape, which is kept where it costs nothing or the results need it.
-    bool shaped = concat->alone || (concat->saving && view->rank > 0 &&
-                                    (concat->question->options.flags & AXF_REDUCE_KEEPDIMS));
+    bool shaped = concat->alone ||
+                  (concat->saving && (concat->question->options.flags & AXF_REDUCE_KEEPDIMS));
     concat->flat = !concat->kept && !shaped;
     return way_choose(concat, view, failure);
+}
+
+// A scalar keeps its shape only until another tensor comes, since it has no axis to join along.
+static bool scalar_flatten(struct concat *concat, struct failure *failure)
+{
+    if (concat->whole.rank > 0 || concat->flat)
+        return true;
+    concat->flat = true;
+    const char *gpu = *concat->device ? concat->device : NULL;
+    return !concat->state || status_check(concat, state_remake(concat, gpu), failure);
 }
 
 // Tables whose columns stand in different orders would be mixed up in silence. Names count only
@@ -166,7 +191,7 @@ static bool labels_admit(struct concat *concat, const axf_view *view, const char
 bool concat_admit(struct concat *concat, const axf_view *view, const char *const *labels,
                   struct failure *failure)
 {
-    return (concat->begun ? whole_admit(concat, view, failure)
+    return (concat->begun ? scalar_flatten(concat, failure) && whole_admit(concat, view, failure)
                           : first_admit(concat, view, failure)) &&
            labels_admit(concat, view, labels, failure);
 }
@@ -296,16 +321,7 @@ static axf_status state_place(struct concat *concat, const axf_tensor *tensor,
     if (!gpu || strcmp(gpu, concat->device) == 0)
         return AXF_OK;
     snprintf(concat->device, sizeof concat->device, "%s", gpu);
-    axf_saved_state *saved = NULL;
-    axf_status status = concat->count > 0 ? axf_state_save(&saved, concat->state, NULL) : AXF_OK;
-    if (status == AXF_OK) {
-        axf_state_release(concat->state);
-        status = state_make(&concat->state, concat, &concat->whole, gpu);
-    }
-    if (status == AXF_OK && saved)
-        status = axf_state_merge(concat->state, saved->data, saved->size, NULL, NULL);
-    axf_saved_state_release(saved);
-    return status;
+    return state_remake(concat, gpu);
 }
 
 static bool tensor_take(struct concat *concat, axf_tensor *tensor, axf_tensor *mask,

@@ -217,6 +217,12 @@ Test(cli_states, the_state_of_a_scalar_has_no_axis)
                      "axfold merge s --save-state s && axfold merge s -o merged.npy");
     files_expect_same("merged.npy", "whole.npy");
     EXPECT_OUTPUT("6\n", "merge", "s", "s");
+    SHELL_OUTPUT("", "axfold reduce sum s.npy --concat --keepdims --save-state s &&"
+                     "axfold merge s -o joined.npy");
+    files_expect_same("joined.npy", "whole.npy");
+    SHELL_OUTPUT("9\n", "axfold reduce sum s.npy s.npy --concat --keepdims --save-state two &&"
+                        "axfold merge s two --save-state s && axfold merge s -o three.npy &&"
+                        "axfold reduce sum three.npy --slice 0");
 }
 
 Test(mock_gpu, a_join_follows_its_resident_parts, .init = sandbox_open, .fini = sandbox_close,
