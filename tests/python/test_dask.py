@@ -283,6 +283,11 @@ def test_bad_files_are_named(folder):
         ("sum", {"axis": (0, -3)}, "repeated"),
         ("sum", {"split_every": 1}, "split_every"),
         ("sum", {"where": np.ones(4, bool)}, "does not broadcast"),
+        ("sum", {"where": np.ones(1)}, "a mask is bool, int8 or uint8, not float64"),
+        ("dot", {}, "dot needs a second input"),
+        ("sum", {"other": np.ones(1)}, "sum takes no second input"),
+        (["sum", "dot"], {"other": np.ones(1)}, "cannot be mixed"),
+        ("histogram", {"range": (0, 1), "bins": 0}, "1 to 16777216 bins"),
     ],
 )
 def test_refusals_come_before_any_work(ops, options, message):

@@ -1,12 +1,13 @@
 """Reducing one tensor, or several as one."""
 
+import contextlib
 from collections.abc import Iterable
-from ctypes import byref, c_bool, c_void_p
+from ctypes import addressof, byref, c_bool, c_int64, c_void_p
 from typing import Any, overload
 
-from axfold import _library
-from axfold._connection import Connection
-from axfold._errors import InvalidError
+from axfold import _dtypes, _library
+from axfold._connection import Connection, offline
+from axfold._errors import DisconnectedError, InvalidError
 from axfold._inputs import (
     Concat,
     Input,
@@ -18,7 +19,7 @@ from axfold._inputs import (
     prepare_optional,
 )
 from axfold._library import Failure, View, lib
-from axfold._memory import array_read
+from axfold._memory import Memory, array_read
 from axfold._question import Axis, Question, ReduceOptions, Results, Term, range_check
 from axfold._typing import Unpack
 
@@ -105,6 +106,27 @@ def ask(x: Input | Concat, ops: str | Iterable[str | Term], axis: Axis, options:
         return question.read(result, options)
 
     return connection_for(operand, mask, other).run(work)
+
+
+def rehearse(
+    question: Question, dtype: str, where: str | None = None, other: str | None = None
+) -> None:
+    """Raises what the library would for inputs of these dtypes, before it turns to a daemon."""
+    zero = c_int64()
+    scalars = [
+        Memory(zero, addressof(zero), _dtypes.parse(name), (), ()) if name else None
+        for name in (dtype, where, other)
+    ]
+
+    def work(connection: Connection) -> None:
+        ops, options = question.encode()
+        options.axes, options.axis_count = None, 0
+        tensor, options.mask, options.other = (attach(one, connection) for one in scalars)
+        arguments = (tensor, ops, len(ops), byref(options), None)
+        connection.make(lib.axf_result_release, lib.axf_reduce, *arguments)
+
+    with contextlib.suppress(DisconnectedError):
+        offline(work)
 
 
 # A string is an iterable of strings too, but never means one.

@@ -16,6 +16,7 @@ import axfold
 from axfold._arguments import integer
 from axfold._constants import AXF_QUANTILE
 from axfold._question import Axis, Question
+from axfold._reduce import rehearse
 from axfold._typing import Unpack
 from axfold.dask._graph import blocks_reduce, layer_add
 from axfold.dask._inputs import Files, array_check, axes_settle, extents, files_join, operand_align
@@ -116,6 +117,8 @@ def reduce(
     dtypes = {op: axfold.result_dtype(op, dtype) for op in names}
     axes = axes_settle(question.axes, array.ndim)
     arrays = [array, *(operand_align(name, one, array) for name, one in operands.items())]
+    given = zip(operands, arrays[1:], strict=True)
+    rehearse(question, dtype, **{name: one.dtype.name for name, one in given})
     restored = axes if keepdims else ()
     chunks = tuple(
         (1,) if place in axes else sizes
