@@ -1,5 +1,7 @@
 """Where tensors and states are kept, by a daemon whose GPU is a mock."""
 
+import pickle
+
 import numpy as np
 import pytest
 from support import command_json, daemon_run
@@ -45,6 +47,37 @@ def test_a_state_follows_a_batch_to_its_gpu(spell):
     assert (found, found.device) == ({"sum": 60, "argmax": 11}, "cuda:0")
     with pytest.raises(axfold.InvalidError, match="cuda:0"):
         axfold.State("sum", X.dtype, device="cpu").add(batch)
+
+
+class TestFullGpu:
+    @pytest.fixture
+    def options(self, elsewhere):
+        (elsewhere / "axfoldd.conf").write_text("[limits]\ndevice_memory = 2M\n")
+        return []
+
+    def test_a_state_that_cannot_follow_a_batch_stays_usable(self):
+        batch = axfold.put("x", np.ones(2**19, X.dtype))
+        state = axfold.State("sum", X.dtype).add(X)
+        with pytest.raises(axfold.LimitError):
+            state.add(batch)
+        assert state.add(X).result() == 30
+
+
+def test_a_state_follows_an_unpickled_batch_to_where_it_is_now():
+    was_on_cpu = pickle.dumps(axfold.put("x", X, device="cpu"))
+    was_on_gpu = pickle.dumps(axfold.put("x", X))
+    for pickled, device in (was_on_cpu, "cuda:0"), (was_on_gpu, "cpu"):
+        axfold.put("x", X, device=device)
+        found = axfold.State(["sum"], X.dtype).add(pickle.loads(pickled)).result()
+        assert (found, found.device) == ({"sum": 15}, device)
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1])
+def test_a_join_keeps_its_order_when_it_moves_to_a_gpu(axis):
+    parts = [X.reshape(2, 3), 2 * X.reshape(2, 3), X.reshape(2, 3)]
+    joined = axfold.Concat([parts[0], axfold.put("x", parts[1]), parts[2]])
+    for op, found in axfold.reduce(joined, ["sum", "argmin", "argmax"], axis).items():
+        np.testing.assert_array_equal(found, getattr(np, op)(np.concatenate(parts), axis))
 
 
 def test_a_join_runs_on_the_gpu_of_any_tensor_or_of_its_mask():

@@ -41,6 +41,15 @@ def _decode(saved: bytes, device: str | None) -> tuple[Question, int, tuple[int,
     return offline(work)
 
 
+def _gpu_find(inputs: Sequence[Operand | None]) -> str | None:
+    for one in inputs:
+        if isinstance(one, Resident):
+            HOME.run(one._address)  # an unpickled copy has the device of the tensor that it was
+            if one.device != "cpu":
+                return one.device
+    return None
+
+
 class State:
     """A reduction of a whole tensor that is never in one place.
 
@@ -217,10 +226,10 @@ class State:
         """Each process has its own, since a thread that fork left behind may hold the parent's."""
         return self._locks.setdefault(os.getpid(), threading.RLock())
 
-    def _load(self, connection: Connection, saved: bytes) -> Handle:
+    def _load(self, connection: Connection, saved: bytes, gpu: str | None) -> Handle:
         ops, options = self._question.encode()
-        if self._gpu:
-            options.device = self._gpu.encode()
+        if gpu:
+            options.device = gpu.encode()
         whole = (self._dtype, len(self._shape), int64_array(self._shape))
         arguments = (connection.client, *whole, ops, len(ops), byref(options), None)
         state = connection.make(lib.axf_state_release, lib.axf_state_create, *arguments)
@@ -233,19 +242,19 @@ class State:
     ) -> T:
         """The state first moves to the connection and the GPU that the inputs are on."""
         at_home = need_home(*inputs)
-        gpus = [one.device for one in inputs if isinstance(one, Resident) and one.device != "cpu"]
+        wanted = _gpu_find(inputs) if self._question.device in (None, "auto") else None
         with self._lock:
-            if gpus and gpus[0] != self._gpu and self._question.device in (None, "auto"):
-                self._held, self._gpu = self.to_bytes(), gpus[0]
-            elif at_home and isinstance(self._held, Handle) and self._held.connection is not HOME:
-                self._held = self.to_bytes()
-            held = self._held
+            held, gpu = self._held, wanted or self._gpu
             if held is None:
                 raise InvalidError("the state is closed")
+            if isinstance(held, Handle) and (
+                gpu != self._gpu or (at_home and held.connection is not HOME)
+            ):
+                held = self._held = self.to_bytes()
 
             def run(connection: Connection) -> T:
-                handle = held if isinstance(held, Handle) else self._load(connection, held)
-                self._held = handle
+                handle = held if isinstance(held, Handle) else self._load(connection, held, gpu)
+                self._held, self._gpu = handle, gpu  # not before, since the GPU may have no room
                 return work(connection, handle.get("the state"))
 
             if isinstance(held, Handle):
