@@ -2,6 +2,7 @@
 
 #include "daemon/setting.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ini.h>
@@ -30,8 +31,20 @@ struct reading {
     } keys[SETTING_COUNT + QUOTA_END];
 };
 
-// Left to itself inih would cut a long line in two, end a line at a zero byte, and join an indented
-// line to the value before it.
+static bool section_check(const char *line, struct error *error)
+{
+    static const char byte_order_mark[] = "\xEF\xBB\xBF", spaces[] = " \t\r\f\v";
+    if (strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0)
+        line += strlen(byte_order_mark);
+    const char *end = line[strspn(line, spaces)] == '[' ? strchr(line, ']') : NULL;
+    const char *rest = end ? end + 1 + strspn(end + 1, spaces) : "";
+    return *rest == '\0' || *rest == '#' || *rest == ';' ||
+           error_set(error, STATUS_INVALID, "'%s' needs a line of its own, after the section's",
+                     rest);
+}
+
+// Left to itself inih would cut a long line in two, end a line at a zero byte, join an indented
+// line to the value before it, and drop what follows a section's name.
 static char *line_read(char *line, int size, void *context)
 {
     struct reading *reading = context;
@@ -45,7 +58,7 @@ static char *line_read(char *line, int size, void *context)
             error_format(&reading->error, STATUS_INVALID, "a zero byte: this is not text");
             return NULL;
         }
-        if (comment || (length == 0 && (byte == ' ' || byte == '\t')))
+        if (comment || (length == 0 && isspace(byte)))
             continue;
         if (length == size - 1) {
             error_format(&reading->error, STATUS_INVALID, "the line is longer than %d bytes",
@@ -59,7 +72,7 @@ static char *line_read(char *line, int size, void *context)
         return NULL;
     }
     line[length] = '\0';
-    return line;
+    return section_check(line, &reading->error) ? line : NULL;
 }
 
 static bool key_record(struct reading *reading, const char *key)

@@ -52,6 +52,8 @@ Test(config, each_error_names_its_line_and_cause)
         {"[daemon]\nstop_grace = 61\n", 2, "from 0 to 60"},
         {"[daemon]\nstop_grace = nan\n", 2, "from 0 to 60"},
         {"[daemon]\nstop_grace =\n", 2, "from 0 to 60"},
+        {"[limits] names = 3\n", 1, "'names = 3' needs a line of its own"},
+        {"\xEF\xBB\xBF[daemon]export = no\n", 1, "'export = no' needs a line of its own"},
         {"[limits]\npatience = 3\n", 2, "patience"},
         {"[limits]\nshared_memory = lots\n", 2, "lots"},
         {"[limits]\nconnections = -1\n", 2, "connections"},
@@ -87,6 +89,7 @@ Test(config, takes_what_editors_write)
     snprintf(text, sizeof text, "# %0400d\n[daemon]\n", 0);
     acceptance_expect(text);
     acceptance_expect("");
+    acceptance_expect("[daemon] ; why\n[limits] # why\nnames = 7\n\fhandles = 8\n");
     SHELL_OUTPUT("", "axfoldd --config /dev/null --check");
     acceptance_expect("\xEF\xBB\xBF[daemon]\r\n  export = no\r\n\tdevice=cpu, cuda:1 ; why\r\n"
                       "  socket_group = root\n[limits]\n  names = 7");
