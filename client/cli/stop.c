@@ -7,6 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    STOP_ATTEMPTS = 3
+};
+
 static bool hangup_await(const axf_client *client)
 {
     struct pollfd watch = {.fd = axf_descriptor(client), .events = POLLRDHUP};
@@ -26,11 +30,18 @@ static int stop_run(struct work *work)
     axf_connect_options connect = {.size = sizeof connect, .socket = options->socket};
     axf_status status = axf_connect(&work->client, &connect);
     axf_client *client = work->client;
-    if (status == AXF_OK)
-        status = axf_stop(client, NULL);
+    // A daemon that is stopping already hangs up with no answer. The next attempt shows if it went.
+    int attempt = 1;
+    for (;; attempt++) {
+        if (status == AXF_OK)
+            status = axf_stop(client, NULL);
+        if (status != AXF_ERROR_DISCONNECTED || attempt == STOP_ATTEMPTS)
+            break;
+        status = axf_reconnect(client);
+    }
 
     // No daemon is what was asked for, unless a path was given, which may be mistyped.
-    bool done = status == AXF_ERROR_NO_DAEMON && !socket_is_named(options);
+    bool done = status == AXF_ERROR_NO_DAEMON && (attempt > 1 || !socket_is_named(options));
     if (status == AXF_OK)
         done = hangup_await(client);
     else if (!done)

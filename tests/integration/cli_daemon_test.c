@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 // No socket is named, so axfold falls back on the user's own, inside the sandbox.
@@ -120,6 +122,30 @@ Test(cli_daemon, shows_status_and_stops)
     EXPECT_OUTPUT("", "stop");
     EXPECT_REFUSAL("no daemon answers", "status");
     daemon_finish(false);
+}
+
+// The status of `axfold stop` when what listens hangs up on it, and then leaves or stays.
+static int stop_hung_up_on(bool leaves)
+{
+    struct sockaddr_un address = {AF_UNIX, "rude.sock"};
+    int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    cr_assert(bind(listener, (struct sockaddr *)&address, sizeof address) == 0 &&
+              listen(listener, 1) == 0);
+    pid_t stop = program_start(ARGUMENTS("axfold", "stop", "--socket", "rude.sock"), "out", "err");
+    for (int left = leaves ? 1 : 3; left > 0; left--) {
+        int connection = accept(listener, NULL, NULL);
+        if (left == 1)
+            cr_assert(unlink("rude.sock") == 0 && close(listener) == 0);
+        close(connection);
+    }
+    return program_wait(stop);
+}
+
+Test(cli_start, stop_succeeds_if_the_daemon_was_leaving_anyway)
+{
+    cr_expect_eq(stop_hung_up_on(true), 0);
+    cr_expect_eq(stop_hung_up_on(false), 2);
+    EXPECT_REFUSAL("no daemon answers", "stop", "--socket", "rude.sock");
 }
 
 Test(cli_daemon, gives_up_on_a_daemon_that_does_not_answer)
