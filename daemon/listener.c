@@ -20,6 +20,16 @@ static bool refuse_taken(const struct listener *listener, struct error *error)
                      listener->address.sun_path);
 }
 
+// With its socket removed, the holder is out of every client's reach, so `axfold stop` is no help.
+static bool refuse_locked(const struct listener *listener, struct error *error)
+{
+    if (access(listener->address.sun_path, F_OK) == 0)
+        return refuse_taken(listener, error);
+    return error_set(error, STATUS_IO,
+                     "a daemon with no socket holds %s: end it, or remove that file",
+                     listener->lock_path);
+}
+
 static bool lock_take(struct listener *listener, struct error *error)
 {
     snprintf(listener->lock_path, sizeof listener->lock_path, "%s.lock",
@@ -33,7 +43,7 @@ static bool lock_take(struct listener *listener, struct error *error)
             int cause = errno;
             close(lock);
             return cause == EWOULDBLOCK
-                       ? refuse_taken(listener, error)
+                       ? refuse_locked(listener, error)
                        : error_set_errno(error, cause, "cannot lock %s", listener->lock_path);
         }
         if (path_names(listener->lock_path, &identity)) {
@@ -139,7 +149,9 @@ void listener_close(struct listener *listener)
         close(listener->socket);
     }
     if (listener->lock >= 0) {
-        unlink(listener->lock_path);
+        struct stat identity;
+        if (fstat(listener->lock, &identity) == 0 && path_names(listener->lock_path, &identity))
+            unlink(listener->lock_path);
         close(listener->lock);
     }
     listener->socket = listener->lock = -1;

@@ -167,9 +167,14 @@ static bool daemon_find(axf_client *client)
     // A user who may not use the system's daemon still gets one of their own.
     if (address_init(&client->address, address_system(), error) && connection_open(client))
         return true;
-    if (!daemon_is_absent(client) && error->status != STATUS_PERMISSION)
+    bool barred = error->status == STATUS_PERMISSION;
+    if (!daemon_is_absent(client) && !barred)
         return false;
     client->is_users = address_init_user(&client->address, error) && user_daemon_reach(client);
+    if (barred && !client->may_start && error->status == STATUS_NO_DAEMON && !client->is_users)
+        error_format(error, STATUS_NO_DAEMON,
+                     "no daemon of your own answers, and you have no permission to use %s",
+                     address_system());
     return client->is_users;
 }
 

@@ -2,7 +2,9 @@
 #include "tests/integration/cli_support.h"
 #include "tests/integration/service.h"
 
+#include <limits.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -20,6 +22,21 @@ Test(lifetime, a_live_socket_is_never_taken)
     cr_expect(access("test.sock", F_OK) != 0 && access("test.sock.lock", F_OK) != 0);
 }
 
+Test(lifetime, a_daemon_whose_files_were_removed_leaves_its_successors_alone)
+{
+    daemon_start("cpu");
+    cr_assert_eq(unlink("test.sock"), 0);
+    SHELL_REFUSAL("test.sock.lock: end it, or remove that file", "axfoldd --device cpu");
+    cr_assert_eq(unlink("test.sock.lock"), 0);
+    pid_t successor = program_start(ARGUMENTS("axfoldd", "--device", "cpu"), "out", "errors");
+    while (connection_try() != AXF_OK)
+        usleep(1000);
+    daemon_finish(true);
+    cr_expect_eq(access("test.sock.lock", F_OK), 0);
+    EXPECT_OUTPUT("", "stop");
+    cr_expect_eq(program_wait(successor), 0);
+}
+
 Test(lifetime, a_stale_socket_is_replaced_and_a_file_is_not)
 {
     cr_assert_eq(kill(daemon_start("cpu"), SIGKILL), 0);
@@ -31,6 +48,28 @@ Test(lifetime, a_stale_socket_is_replaced_and_a_file_is_not)
     file_write("test.sock", "precious", 8);
     SHELL_REFUSAL("is not a socket", "axfoldd --device cpu");
     SHELL_OUTPUT("precious", "cat test.sock");
+}
+
+Test(lifetime, a_user_who_is_barred_from_the_systems_daemon_is_told_so)
+{
+    if (geteuid() != 0)
+        cr_skip_test("only root can be another user");
+    daemon_start_with(&(struct daemon_options){.config = "[daemon]\nsocket_mode = 600\n"});
+    char folder[PATH_MAX];
+    cr_assert(chmod(".", 0755) == 0 && mkdir("own", 0700) == 0 &&
+              chown("own", USER_FIRST, 0) == 0 && realpath("own", folder));
+    setenv("XDG_RUNTIME_DIR", folder, 1);
+    setenv("AXFOLD_SYSTEM_SOCKET", "test.sock", 1);
+    unsetenv("AXFOLD_SOCKET");
+    axf_client *client;
+    cr_assert_eq(seteuid(USER_FIRST), 0);
+    axf_status status = axf_connect(&client, NULL);
+    cr_assert_eq(seteuid(0), 0);
+    cr_expect_eq(status, AXF_ERROR_NO_DAEMON);
+    cr_expect(strstr(axf_message(client), "no permission to use test.sock"), "%s",
+              axf_message(client));
+    axf_disconnect(client);
+    daemon_finish(true);
 }
 
 static axf_status connect_as(uid_t user, gid_t group)
