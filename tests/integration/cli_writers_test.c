@@ -183,6 +183,7 @@ Test(cli_writers, a_link_to_a_file_that_is_yet_to_be_made_stays)
 Test(cli_writers, a_full_pipe_that_does_not_block_is_waited_for)
 {
     static const char bytes[1 << 17];
+    // NOLINTNEXTLINE(cert-env33-c): the command is a constant
     FILE *reader = popen("dd bs=1 status=none | wc -c >count", "w");
     cr_assert(reader && fcntl(fileno(reader), F_SETFL, O_NONBLOCK) == 0);
     struct failure failure;
