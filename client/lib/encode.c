@@ -1,11 +1,11 @@
 // Tensors in messages. The daemon cannot reach the caller's memory or a stream, so their bytes go
 // in the message, in a staging region or in a file.
+#include "client/lib/bulk.h"
 #include "client/lib/gather.h"
 #include "client/lib/stream.h"
 #include "client/lib/tensor.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 bool view_decode(axf_view *view, const Axfold__Tensor *message, struct error *error)
 {
@@ -66,7 +66,7 @@ static struct buffer *span_stage(int64_t *begin, int64_t *end, int64_t *offset,
     } else {
         staged = staging_borrow(from->client, size);
         if (staged)
-            memcpy(staged->data, from->data + *begin, (size_t)size);
+            bulk_copy(staged->data, from->data + *begin, (size_t)size);
     }
     *offset -= *begin;
     *begin = 0;
