@@ -84,12 +84,10 @@ def workers_check(device: str) -> bool:
             worker.join()
 
 
-def round_trip(
-    label: str, device: str, view: Callable[[Any], Any], wait: Callable[[], Any]
-) -> bool:
+def round_trip(label: str, device: str, view: Callable[..., Any], wait: Callable[[], Any]) -> bool:
     x = np.arange(1 << 22, dtype=np.float32).reshape(4096, 1024) % 1021
     resident = axfold.put("trip", x, device=device)
-    mapped = view(resident)
+    mapped, copied = view(resident), view(resident, copy=True)
     read = mapped[-1].tolist() == x[-1].tolist() and tuple(mapped.shape) == x.shape
     mapped *= 2
     mapped[7, 9] = x[7, 9] = 0
@@ -101,11 +99,13 @@ def round_trip(
     axfold.put("next", np.zeros_like(x), device=device)
     axfold.disconnect()
     kept = mapped[-1].tolist() == (2 * x[-1]).tolist()
+    apart = copied[-1].tolist() == x[-1].tolist()
     return all(
         [
             verdict(f"{label} reads a resident tensor", read),
             verdict(f"the daemon reduces what {label} wrote", written),
             verdict(f"{label}'s view outlives the name and the connection", kept),
+            verdict(f"{label}'s copy keeps the values from before", apart),
         ]
     )
 

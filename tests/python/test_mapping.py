@@ -15,6 +15,7 @@ import pytest
 import axfold
 from axfold._library import View
 from axfold._memory import _capsule_name, _capsule_pointer, _DLTensor, _DLVersioned
+from axfold._resident import download
 
 
 class Export(ctypes.Structure):
@@ -85,7 +86,22 @@ def exercise(library):
     axfold.sum(tensor)
     assert counter("synchronizations").value == 4 and held() == {0}
 
-    for options in {"copy": True}, {"dl_device": (2, 0)}, {"dl_device": (1, 0), "copy": False}:
+    exported = []
+
+    def export_noting(connection, address):
+        exported.append((address, download(connection, address).tolist()))
+        return ctypes.addressof(export)
+
+    tensor._export = export_noting
+    for copy, flags in (None, 0), (False, 0), (True, 2):
+        capsule = tensor.__dlpack__(max_version=(1, 0), copy=copy)
+        lent = _DLVersioned.from_address(_capsule_pointer(capsule, b"dltensor_versioned"))
+        address, values = exported.pop()
+        assert lent.flags == flags and values == x.tolist()
+        assert (address != tensor._handle.address) == bool(copy)
+        del capsule
+
+    for options in {"dl_device": (2, 0)}, {"dl_device": (1, 0), "copy": False}:
         with pytest.raises(BufferError):
             tensor.__dlpack__(**options)
     counter("refuse_access").value = 1

@@ -184,7 +184,7 @@ _SLOW = {
     "axp_join_finish": "b ppf",
     "axp_cuda_find": "b ppf",
     "axp_cuda_synchronize": "b f",
-    "axp_dlpack_create": "b ppubf",
+    "axp_dlpack_create": "b ppubbf",
 }
 # These keep it, since getting it back from a busy thread takes milliseconds.
 _QUICK = {

@@ -10,7 +10,7 @@ from axfold._connection import HOME, Connection, idle
 from axfold._constants import AXF_NAME_SHARE
 from axfold._inputs import Input, Source, prepare
 from axfold._library import NameList, NameOptions, lib
-from axfold._resident import Resident, download, name_attach
+from axfold._resident import Resident, download, duplicate, name_attach
 
 
 def _bare(name: str) -> str:
@@ -44,10 +44,7 @@ def put(
     def work(connection: Connection) -> Resident:
         source = Source(operand, connection).single()
         view = source.view(measured=True)
-        original = source.attach()
-        arguments = (connection.client, byref(view), wanted, original)
-        tensor = connection.make(lib.axf_tensor_release, lib.axp_resident_create, *arguments)
-        connection.check(lib.axf_copy(tensor, original, None))
+        tensor = duplicate(connection, source.attach(), view, wanted)
         connection.check(lib.axf_name_set(tensor, text(name, "the name"), byref(options), None))
         return Resident(name, connection.keep())
 

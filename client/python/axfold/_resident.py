@@ -13,7 +13,7 @@ from axfold import _dtypes
 from axfold._arguments import text
 from axfold._connection import HOME, Connection, Handle
 from axfold._errors import InvalidError, PermissionDeniedError, UnsupportedError
-from axfold._library import Failure, lib, python_function, view_of
+from axfold._library import Failure, View, lib, python_function, view_of
 from axfold._memory import DL_CPU, DL_CUDA, capsule_tensor
 
 _capsule_create = python_function("PyCapsule_New", py_object, c_void_p, c_void_p, c_void_p)
@@ -30,6 +30,14 @@ def download(connection: Connection, tensor: int, dtype: str | None = None) -> N
     array = np.empty(view.extents, dtype or _dtypes.to_numpy(view.dtype))
     connection.check(lib.axf_download(array.ctypes.data, array.nbytes, tensor, None))
     return array
+
+
+def duplicate(connection: Connection, tensor: int, view: View, device: bytes | None = None) -> int:
+    """A nameless copy in the daemon's memory, by default on the device of `tensor`."""
+    arguments = (connection.client, byref(view), device, tensor)
+    copy = connection.make(lib.axf_tensor_release, lib.axp_resident_create, *arguments)
+    connection.check(lib.axf_copy(copy, tensor, None))
+    return copy
 
 
 def _copy_lend(connection: Connection, tensor: int) -> Any:
@@ -107,7 +115,8 @@ class Resident:
         """Map a GPU tensor into this process, for ``torch.from_dlpack`` or ``cupy.from_dlpack``.
 
         The daemon's work on it has ended, so any `stream` may use it at once. The mapping lasts as
-        long as the consumer's tensor. The host gets only a copy, and only if it asks for one.
+        long as the consumer's tensor. With `copy` it is of a copy that the daemon makes on the GPU.
+        The host gets only a copy, and only if it asks for one.
         """
         on_host = self.device == "cpu"
         if on_host or (dl_device is not None and dl_device[0] == DL_CPU):
@@ -116,8 +125,6 @@ class Resident:
             if dl_device is not None and dl_device[0] != DL_CPU:
                 raise BufferError(f"@{self.name} is not on a GPU")
             return HOME.run(lambda home: _copy_lend(home, self._attach(home)))
-        if copy:
-            raise BufferError(f"@{self.name} is mapped and not copied; copy the mapped tensor")
         if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
             raise BufferError(f"@{self.name} can be mapped only on its own GPU")
         versioned = max_version is not None and max_version[0] >= 1
@@ -125,9 +132,12 @@ class Resident:
         def work(connection: Connection) -> Any:
             # What was written through an earlier mapping must show on this consumer's stream too.
             tensor = self._attach(connection)
+            if copy:
+                tensor = duplicate(connection, tensor, view_of(tensor))
             code = _dtypes.DLPACK_CODES[view_of(tensor).dtype]
             export, managed, failure = self._export(connection, tensor), c_void_p(), Failure()
-            if not lib.axp_dlpack_create(byref(managed), export, code, versioned, failure):
+            arguments = (export, code, versioned, bool(copy), failure)
+            if not lib.axp_dlpack_create(byref(managed), *arguments):
                 raise BufferError(f"@{self.name}: {failure.text.decode()}")
             destructor = ctypes.cast(lib.axp_dlpack_drop, c_void_p)
             return _capsule_create(managed, lib.axp_dlpack_name(versioned), destructor)

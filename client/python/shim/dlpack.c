@@ -8,7 +8,8 @@
 enum {
     DL_MAJOR = 1,
     DL_MINOR = 1,
-    DL_CUDA = 2
+    DL_CUDA = 2,
+    DL_IS_COPIED = 1 << 1
 };
 
 struct dl_tensor {
@@ -69,7 +70,7 @@ static bool view_suits_dlpack(const axf_view *view, int64_t width)
 }
 
 bool axp_dlpack_create(void **managed, const axf_export *exported, uint8_t code, bool versioned,
-                       struct failure *failure)
+                       bool copied, struct failure *failure)
 {
     const axf_view *view = &exported->view;
     int64_t width = (int64_t)axf_dtype_size(view->dtype);
@@ -98,7 +99,8 @@ bool axp_dlpack_create(void **managed, const axf_export *exported, uint8_t code,
                                .shape = loan->shape,
                                .strides = loan->strides};
     loan->managed = (struct dl_managed){tensor, loan, managed_delete};
-    loan->versioned = (struct dl_versioned){DL_MAJOR, DL_MINOR, loan, versioned_delete, 0, tensor};
+    loan->versioned = (struct dl_versioned){
+        DL_MAJOR, DL_MINOR, loan, versioned_delete, copied ? DL_IS_COPIED : 0, tensor};
     *managed = versioned ? (void *)&loan->versioned : (void *)&loan->managed;
     return true;
 }

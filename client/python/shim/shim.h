@@ -112,9 +112,9 @@ void mapping_close(const struct mapping *mapping);
 // ---- dlpack.c
 
 // Maps an export, as a DLManagedTensorVersioned or else a DLManagedTensor. `code` is DLPack's for
-// the dtype.
+// the dtype, and `copied` tells the consumer that the memory is its alone.
 AXF_API bool axp_dlpack_create(void **managed, const axf_export *exported, uint8_t code,
-                               bool versioned, struct failure *failure);
+                               bool versioned, bool copied, struct failure *failure);
 // The name for its capsule, which is never freed.
 AXF_API const char *axp_dlpack_name(bool versioned);
 // The capsule's destructor.
