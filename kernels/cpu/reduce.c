@@ -19,7 +19,10 @@ const struct tiling_limits cpu_chunk_limits = {
 enum {
     ENOUGH_TASKS = 256,    // to keep the threads of a large machine evenly busy
     INPUT_PER_STATE = 128, // bytes read for each byte of partial state
-    SLICE_OUTPUTS = 128,   // that one task merges, so that threads share the merging of a group
+    // A chunk that would have fewer tasks than this bears more states, or most threads would idle.
+    FEW_TASKS = 8,
+    LEAST_INPUT_PER_STATE = 16,
+    SLICE_OUTPUTS = 128, // that one task merges, so that threads share the merging of a group
 };
 
 struct job {
@@ -255,14 +258,17 @@ static int job_run_split(struct job *job, struct pool *pool)
     return job->error;
 }
 
+// The number of threads has no say, since the splits decide how a result is rounded.
 static void job_share_out(struct job *job)
 {
     const struct tiling *tiling = &job->plan.tiling;
     int64_t output_bytes = greater(tiling->length, 1) * dtype_size(job->plan.chunk.dtype);
-    int64_t worthwhile =
-        divide_up(INPUT_PER_STATE * (int64_t)job->plan.reduction->state_bytes, output_bytes);
-    int64_t even = divide_up(tiling->depth, divide_up(ENOUGH_TASKS, tiling->groups));
-    job->task_levels = greater(worthwhile, even);
+    int64_t state_bytes = job->plan.reduction->state_bytes;
+    int64_t cheap = divide_up(INPUT_PER_STATE * state_bytes, output_bytes);
+    int64_t bearable = divide_up(LEAST_INPUT_PER_STATE * state_bytes, output_bytes);
+    int64_t for_few = divide_up(tiling->depth, divide_up(FEW_TASKS, tiling->groups));
+    int64_t for_enough = divide_up(tiling->depth, divide_up(ENOUGH_TASKS, tiling->groups));
+    job->task_levels = greater(lesser(cheap, greater(for_few, bearable)), for_enough);
     job->splits = divide_up(tiling->depth, job->task_levels);
     job->task_groups =
         greater(divide_up(SWEEP_TILE_BYTES, output_bytes * tiling->outputs * tiling->depth),
