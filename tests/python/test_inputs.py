@@ -55,6 +55,8 @@ def test_pytorchs_dtypes_are_refused_with_the_name_to_use():
 def test_a_resident_of_any_dtype_lends_a_copy(resident, dtype):
     x = X.astype(dtype)
     copy = Foreign(x)
+    copy.__dlpack__ = lambda **_: axfold.put("x", x, device="cpu").__dlpack__(copy=True)
+    assert axfold.describe(copy) == axfold.describe(x)
     copy.__dlpack__ = lambda **_: axfold.put("x", x).__dlpack__(dl_device=(1, 0), copy=True)
     assert axfold.describe(copy) == axfold.describe(x)
 
