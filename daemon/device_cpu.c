@@ -112,7 +112,11 @@ static bool cpu_copy_chunk(struct device *device, const struct plan *chunk,
 static bool cpu_run_errand(struct device *device, const struct errand *errand, struct error *error)
 {
     struct cpu_device *cpu = (struct cpu_device *)device;
-    return transfer_check(cpu_run(cpu->path, cpu->pool, errand), error);
+    uint32_t changed = 0;
+    struct errand watched = *errand;
+    watched.changed = &changed;
+    return transfer_check(cpu_run(cpu->path, cpu->pool, &watched), error) &&
+           (!changed || input_change_refuse(error));
 }
 
 static const struct device_class cpu_class = {

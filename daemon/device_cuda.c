@@ -149,11 +149,14 @@ static bool cuda_step_poll(struct device *device, struct error *error)
 
     if (result != cudaSuccess)
         cuda_lose(cuda, result, error);
+    else if (*slot->changed)
+        input_change_refuse(error);
     else if (slot->destination) // reading memory cannot fail
         transfer_run(cuda->pool, &slot->delivery, &(struct source){.data = slot->bytes},
                      slot->destination);
     slot->destination = NULL;
     slot->signals = false;
+    *slot->changed = 0;
     cuda->oldest_slot = (cuda->oldest_slot + 1) % DEVICE_MAX_DEPTH;
     return true;
 }
@@ -248,6 +251,8 @@ static cudaError_t slots_create(struct cuda_device *cuda)
         slot->bytes = cuda->ring + (size_t)i * pinned_bytes;
         slot->landing = slot->bytes + bytes;
         slot->signal = (void *)(slot->landing + DEVICE_LANDING_BYTES);
+        slot->changed = (uint32_t *)(slot->landing + DEVICE_LANDING_BYTES) + 1;
+        *slot->changed = 0;
         result = cudaEventCreateWithFlags(&slot->uploaded, cudaEventDisableTiming);
         if (result == cudaSuccess)
             result = cudaEventCreateWithFlags(&slot->ended, cudaEventDisableTiming);

@@ -27,6 +27,7 @@ struct cuda_slot {
     bool signals;
     _Atomic uint32_t *signal; // in pinned memory
     cudaEvent_t ended;
+    uint32_t *changed; // for the step's errands, in pinned memory
     // Once the step has ended, the host runs `delivery` from the slot into `destination`, if set.
     void *destination;
     struct plan delivery;

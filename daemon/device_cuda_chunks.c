@@ -237,7 +237,9 @@ bool cuda_device_run(struct device *device, const struct errand *errand, struct 
 {
     struct cuda_device *cuda = (struct cuda_device *)device;
     slot_open(cuda)->signals = false; // a reduction's signal would come before the errand's end
-    return cuda_device_check(cuda, cuda_run(cuda->reducer, errand), "reduce", error);
+    struct errand watched = *errand;
+    watched.changed = slot_open(cuda)->changed;
+    return cuda_device_check(cuda, cuda_run(cuda->reducer, &watched), "reduce", error);
 }
 
 static bool copy_within(struct cuda_device *cuda, const struct plan *chunk,

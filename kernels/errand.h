@@ -20,7 +20,8 @@ enum errand_kind {
     // Moves each output's cursors on by the digit that was counted, and after the last one stores
     // the quantiles. Rows and cursors are in the order of the plan's own kept axes, and results
     // where its steps say. The table stays as it is. Reads plan, binning, words and quantiles; and
-    // cursors, which may be NULL if the digit is both the first and the last.
+    // cursors, which may be NULL if the digit is both the first and the last. Sets `changed` if a
+    // cursor's elements are not as many as the pass before found.
     ERRAND_RANK,
     // The quantiles of whole slices of at most select_max_length. Reads plan, input, mask and
     // quantiles.
@@ -47,6 +48,7 @@ struct errand {
     const struct quantiles *quantiles;
     struct cursor *cursors; // two for each quantile, for each output
     int64_t *words;
+    uint32_t *changed; // the device supplies it, and fails the step if it is set
 
     const int64_t *saved;
     int64_t count;

@@ -22,6 +22,7 @@ struct cursor {
     uint64_t prefix; // the digits of its key that are known; all ones if the result is NaN
     int64_t rank;    // among the elements that have them; -1 if the result is NaN
     double weight;   // of the upper neighbour
+    uint64_t count;  // of those elements, as the last pass saw them
 };
 
 static inline int64_t select_max_length(enum dtype dtype)
@@ -33,7 +34,7 @@ static inline int64_t select_max_length(enum dtype dtype)
 SCALAR_FUNCTION struct cursor cursor_begin(const struct quantiles *quantiles, int number,
                                            int64_t numbers, bool has_nan)
 {
-    struct cursor cursor = {UINT64_MAX, -1, 0};
+    struct cursor cursor = {UINT64_MAX, -1, 0, 0};
     if (numbers <= 0 || (has_nan && !quantiles->omit_nan))
         return cursor;
     double place = product_apart((double)(numbers - 1), quantiles->fractions[number / 2]);

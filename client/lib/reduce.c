@@ -125,7 +125,7 @@ static bool reduce_submit(axf_result **result, struct reduction *reduction, stru
     // Without quantiles, what no state can serve has results that are large themselves.
     FOR_EACH (i, inputs)
         if (inputs->tensors[i].buffer->kind == BUFFER_LOCAL && input_is_large(inputs, i) &&
-            reduction_find(reduction, AXF_QUANTILE) && !tensor_spool(&inputs->tensors[i]))
+            reduction_find(reduction, AXF_QUANTILE) && !tensor_copy_whole(&inputs->tensors[i]))
             return false;
     return reduce_whole(result, reduction, inputs, options, request);
 }

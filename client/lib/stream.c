@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -130,17 +131,19 @@ static int spool_open(void)
     return file;
 }
 
-static bool spool_write(int file, const unsigned char *bytes, int64_t size, int64_t place,
-                        struct error *error)
+// Leaves a failure in errno.
+static bool file_write(int file, const unsigned char *bytes, int64_t size, int64_t place)
 {
     // Passing the limit would raise SIGXFSZ.
     struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)(place + size) > limit.rlim_cur)
-        return spool_fail(error, EFBIG);
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)(place + size) > limit.rlim_cur) {
+        errno = EFBIG;
+        return false;
+    }
     for (int64_t done = 0; done < size;) {
         ssize_t written = pwrite(file, bytes + done, (size_t)(size - done), place + done);
         if (written < 0 && errno != EINTR)
-            return spool_fail(error, errno);
+            return false;
         done += written > 0 ? written : 0;
     }
     return true;
@@ -160,8 +163,8 @@ static bool stream_drain(struct buffer *buffer, int64_t end, int file)
         moved =
             stream_read(scratch, buffer, end - from < TRANSIT_BYTES ? end : from + TRANSIT_BYTES);
         if (moved && file >= 0) {
-            moved =
-                spool_write(file, scratch, stream->position - from, from - begin, &client->error);
+            moved = file_write(file, scratch, stream->position - from, from - begin) ||
+                    spool_fail(&client->error, errno);
             client->call.progress.done = (uint64_t)(stream->position - begin);
         }
     }
@@ -258,30 +261,36 @@ bool stream_settle_extent(axf_tensor *tensor)
     return true;
 }
 
-bool tensor_spool(axf_tensor *tensor)
+static bool memory_write(int file, const unsigned char *bytes, int64_t size, axf_client *client)
+{
+    for (int64_t done = 0; done < size; done += PIECE_BYTES) {
+        client->call.progress = (axf_progress){(uint64_t)done, (uint64_t)size};
+        if (!pieces_check_time(client))
+            return false;
+        if (!file_write(file, bytes + done, size - done < PIECE_BYTES ? size - done : PIECE_BYTES,
+                        done))
+            return error_set_errno(&client->error, errno, "cannot copy the input");
+    }
+    return true;
+}
+
+bool tensor_copy_whole(axf_tensor *tensor)
 {
     axf_client *client = tensor_client(tensor);
-    int file = spool_open();
+    int file = memfd_create("axfold-input", MFD_CLOEXEC);
     if (file < 0)
-        return spool_fail(&client->error, errno);
+        return error_set_errno(&client->error, errno, "cannot copy the input");
     int64_t begin;
     int64_t end;
     view_known_span(&begin, &end, &tensor->view);
-    bool written = true;
-    for (int64_t place = begin; written && place < end; place += PIECE_BYTES) {
-        client->call.progress = (axf_progress){(uint64_t)(place - begin), (uint64_t)(end - begin)};
-        written = pieces_check_time(client) &&
-                  spool_write(file, tensor->buffer->data + place,
-                              end - place < PIECE_BYTES ? end - place : PIECE_BYTES, place - begin,
-                              &client->error);
-    }
-    struct buffer *spooled =
-        written ? buffer_create_over_file(client, end - begin, file, NULL) : NULL;
+    struct buffer *copy = memory_write(file, tensor->buffer->data + begin, end - begin, client)
+                              ? buffer_create_over_file(client, end - begin, file, NULL)
+                              : NULL;
     close(file);
-    if (!spooled)
+    if (!copy)
         return false;
     buffer_unreference(tensor->buffer);
-    tensor->buffer = spooled;
+    tensor->buffer = copy;
     tensor->view.offset -= begin;
     return true;
 }

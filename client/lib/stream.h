@@ -31,5 +31,6 @@ bool stream_settle_extent(axf_tensor *tensor);
 // Fails if the stream has ended before the place `end`.
 bool stream_check_reached(struct buffer *buffer, int64_t end);
 
-// Moves a tensor from the caller's memory to a file, as is done with a stream that must be kept.
-bool tensor_spool(axf_tensor *tensor);
+// Moves a tensor from the caller's memory to a file that lives in memory. Unlike a staging region,
+// that takes none of the user's quota, and goes with the request.
+bool tensor_copy_whole(axf_tensor *tensor);

@@ -17,12 +17,18 @@ static void quantiles_store(const struct errand *errand, int64_t output, struct 
 }
 
 // Saved counters may be anything, so sums wrap and every walk ends at the last bin.
+static uint64_t counters_sum(const uint64_t *counters, int bins)
+{
+    uint64_t sum = 0;
+    for (int bin = 0; bin < bins; bin++)
+        sum += counters[bin];
+    return sum;
+}
+
 static void cursors_begin(struct cursor *cursors, const struct errand *errand, const uint64_t *row)
 {
     const int bins = errand->binning->bins;
-    uint64_t numbers = 0;
-    for (int bin = 0; bin < bins; bin++)
-        numbers += row[bin];
+    const uint64_t numbers = counters_sum(row, bins);
     for (int i = 0; i < 2 * errand->quantiles->count; i++)
         cursors[i] = cursor_begin(errand->quantiles, i, (int64_t)numbers, row[bins] != 0);
 }
@@ -51,10 +57,13 @@ static void cursors_advance(struct cursor *cursors, const struct errand *errand,
             passed = 0;
         }
         const uint64_t *counters = row + (int64_t)part * binning->bins;
+        if (!binning->first && part == i && counters_sum(counters, binning->bins) != cursor->count)
+            __atomic_store_n(errand->changed, 1, __ATOMIC_RELAXED);
         while (bin < binning->bins - 1 && counters[bin] <= rank - passed)
             passed += counters[bin++];
         cursor->prefix = cursor->prefix << binning->width | (uint64_t)bin;
         cursor->rank = (int64_t)(rank - passed);
+        cursor->count = counters[bin];
     }
 }
 

@@ -176,6 +176,7 @@ static cudaError_t rank_run(struct cuda_reducer *reducer, const struct errand *e
                                  .quantiles = *errand->quantiles,
                                  .cursors = errand->cursors,
                                  .table = errand->words,
+                                 .changed = errand->changed,
                                  .first_output = plan->first_output,
                                  .dtype = plan->dtype};
     stroll_init_outputs(&launch.stroll, plan);

@@ -66,6 +66,7 @@ struct rank_launch {
     struct quantiles quantiles;
     struct cursor *cursors;
     const int64_t *table;
+    uint32_t *changed;
     int64_t first_output;
     enum dtype dtype;
 };

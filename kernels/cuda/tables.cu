@@ -61,6 +61,7 @@ LANE_FUNCTION void stretch_seek(cursor &moved, const stretch &stretch, cursor fr
         rank -= stretch.counters[i];
     moved.prefix = from.prefix << width | (threadIdx.x * stretch.length + i);
     moved.rank = (int64_t)rank;
+    moved.count = stretch.counters[i];
 }
 
 // A block for each output.
@@ -83,7 +84,7 @@ __launch_bounds__(BLOCK_THREADS) void rank_kernel(const __grid_constant__ rank_l
                                           row[binning.bins] != 0)
                            : stored[own];
         // Where the input has changed between two digits, no stretch may hold the rank.
-        moved[own] = {UINT64_MAX, -1, cursors[own].weight};
+        moved[own] = {UINT64_MAX, -1, cursors[own].weight, 0};
     }
     __syncthreads();
     for (int i = 0, summed = 0; i < count; i++) {
@@ -93,6 +94,9 @@ __launch_bounds__(BLOCK_THREADS) void rank_kernel(const __grid_constant__ rank_l
         if (part != summed)
             stretch = stretch_sum(row + part * binning.bins, binning.bins);
         summed = part;
+        if (own == 0 && !binning.first && cursors[i].rank >= 0 &&
+            stretch.sums.total != cursors[i].count)
+            *launch.changed = 1;
         stretch_seek(moved[i], stretch, cursors[i], binning.width);
     }
     __syncthreads();

@@ -126,7 +126,7 @@ CPU_TEST(inputs_may_share_a_stream_or_overfill_a_message)
     }
 }
 
-CPU_TEST(inputs_are_spooled_for_exact_quantiles)
+CPU_TEST(inputs_are_kept_whole_for_exact_quantiles)
 {
     for (int64_t at = 0; at < ELEMENTS; at++)
         other[at] = ELEMENTS - at;
