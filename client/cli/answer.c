@@ -87,9 +87,9 @@ void answer_print(struct answer *answer, const struct visit *visit, const struct
 {
     const struct question *question = &answer->question;
     bool labelled = last_axis_is_kept(question, &outcome->input);
-    struct report report = {
-        visit->path,   visit->name, question, outcome, labelled ? visit->labels : NULL,
-        answer->joined};
+    struct report report = {visit->path,   visit->name, visit->key,
+                            question,      outcome,     labelled ? visit->labels : NULL,
+                            answer->joined};
     bool among_inputs = answer->among_inputs;
     bool among_tensors = visit->source->count > 1 || (among_inputs && visit->source->many);
     bool scalar = !question->options.axes && !(question->options.flags & AXF_REDUCE_KEEPDIMS) &&
@@ -99,7 +99,7 @@ void answer_print(struct answer *answer, const struct visit *visit, const struct
     } else if (among_tensors && scalar) {
         report_add_row(&answer->scalars, &report);
     } else {
-        report_print_title(among_inputs ? visit->path : NULL, among_tensors ? visit->name : NULL);
+        report_print_title(among_inputs ? visit->path : NULL, among_tensors ? visit->key : NULL);
         report_print_text(&report, among_inputs || among_tensors);
     }
 }
@@ -198,6 +198,7 @@ bool answer_concat(struct answer *answer, struct concat *concat, const struct so
         .home = first->home,
         .path = first->path,
         .name = first->name,
+        .key = first->name,
         .view = concat->whole,
         .labels = concat->ragged || !concat->kept ? NULL : (const char **)concat->labels};
     struct failure failure;

@@ -8,6 +8,7 @@
 #include "client/formats/number.h"
 #include "client/formats/survey.h"
 
+#include <float.h>
 #include <inttypes.h>
 
 struct inspection {
@@ -18,8 +19,8 @@ struct inspection {
 static axf_status tensor_start(void *context, struct visit *visit)
 {
     const struct options *options = ((const struct inspection *)context)->options;
-    return survey_check(&visit->result, visit->tensor, options->max_abs, options->device,
-                        &visit->request);
+    return survey_check(&visit->result, visit->tensor, visit->counter ? DBL_MAX : options->max_abs,
+                        options->device, &visit->request);
 }
 
 static void findings_print_json(const struct visit *visit, const struct survey_findings *findings)
@@ -86,21 +87,6 @@ static bool tensor_finish(void *context, const struct visit *visit)
     return true;
 }
 
-// Other commands may leave out a table's padding or, like NumPy, a file's later arrays. Here that
-// would vouch for them.
-static bool source_leave(void *context, const struct source *source)
-{
-    (void)context;
-    if (source->input.padding_line)
-        return complain("%s: line %" PRId64 ": separators alone may be a row of NaNs or a "
-                        "spreadsheet's padding; write nan in its cells, or delete the line",
-                        source->operand, source->input.padding_line);
-    return !source->input.continued ||
-           complain("%s: only the first of its arrays was checked; give a - for each, as in "
-                    "'axfold check - - < FILE'",
-                    source->operand);
-}
-
 static int check_run(struct work *work)
 {
     const struct options *options = work->options;
@@ -111,8 +97,9 @@ static int check_run(struct work *work)
     struct inspection inspection = {.options = options};
     struct walker walker = {.start = tensor_start,
                             .finish = tensor_finish,
-                            .leave = source_leave,
-                            .context = &inspection};
+                            .context = &inspection,
+                            .reading.every = true,
+                            .refused = REMARK_DOUBT | REMARK_FLAW};
     bool whole = walk_run(work, options->operands, options->operand_count, &walker);
     if (!(options->given & OPTION_BIT(JSON)))
         report_print_tally(inspection.clean, inspection.read, "clean", whole);
@@ -125,7 +112,8 @@ const struct command check_command = {
     .summary = "Find NaNs, infinities and values past a limit",
     .details = "It names each tensor that has any, with the counts and the first coordinates.\n"
                "Exit status: 0 all is clean, 1 something was found, 2 something could not be\n"
-               "read, whatever was found in the rest.\n\n"
+               "read, whatever was found in the rest. Every weight file under a folder counts.\n"
+               "--max-abs spares the integers that a checkpoint holds beside its floats.\n\n"
                "Examples:\n"
                "  axfold check model.safetensors\n"
                "  axfold check checkpoint/ --max-abs 65504\n"

@@ -67,7 +67,7 @@ static void options_offer(const struct line *line)
     option_set taken =
         line->command ? line->command->options : OPTIONS_COMMON | OPTION_BIT(VERSION);
     for (int id = 0; id < OPTION_COUNT; id++)
-        if (taken & ~line->given & ((option_set)1 << id))
+        if (taken & (~line->given | OPTIONS_REPEATABLE) & ((option_set)1 << id))
             offer(line, "--", option_table[id].name, option_table[id].help);
 }
 

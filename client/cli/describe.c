@@ -4,6 +4,7 @@
 #include "client/cli/report.h"
 #include "client/cli/text.h"
 #include "client/cli/walk.h"
+#include "client/formats/folder.h"
 #include "client/formats/survey.h"
 
 #include <math.h>
@@ -19,7 +20,8 @@ static const char *const headings[] = {"source", "tensor", "dtype", "shape", "mi
 
 struct description {
     const struct options *options;
-    bool sourced; // the table has its first column
+    bool sourced;  // the table has its first column
+    bool counters; // there are some, which the total leaves out
     struct grid grid;
     size_t rows;
     struct survey_statistics total;
@@ -98,25 +100,37 @@ static bool json_print(void *context, const struct visit *visit)
     return true;
 }
 
+static void headings_add(struct description *description, const struct input *first)
+{
+    bool sourced = description->sourced =
+        description->options->operand_count > 1 || (first->checkpoints && first->checkpoints->next);
+    struct grid *grid = &description->grid;
+    grid->columns = sizeof headings / sizeof headings[0] - !sourced;
+    grid->left_columns = TEXT_COLUMNS - !sourced;
+    for (size_t i = 0; i < grid->columns; i++)
+        grid_add(grid, COLOUR_HEADING, headings[i + !sourced]);
+}
+
 static bool row_add(void *context, const struct visit *visit)
 {
     struct description *description = context;
     struct grid *grid = &description->grid;
     if (description->rows++ == 0)
-        for (size_t i = 0; i < grid->columns; i++)
-            grid_add(grid, COLOUR_HEADING, headings[i + !description->sourced]);
+        headings_add(description, &visit->source->input);
 
     const axf_view *view = axf_tensor_view(visit->tensor);
     char shape[SHAPE_TEXT_BYTES];
     if (description->sourced)
         grid_add(grid, COLOUR_PLAIN, visit->path);
-    grid_add(grid, COLOUR_PLAIN, visit->name);
+    grid_add(grid, COLOUR_PLAIN, description->sourced ? visit->name : visit->key);
     grid_add(grid, COLOUR_PLAIN, axf_dtype_name(view->dtype));
     grid_add(grid, COLOUR_PLAIN, shape_format(shape, view->shape, view->rank));
 
     struct survey_statistics statistics;
     survey_statistics_read(&statistics, visit->tensor, visit->result);
-    survey_statistics_add(&description->total, &statistics);
+    description->counters |= visit->counter;
+    if (!visit->counter)
+        survey_statistics_add(&description->total, &statistics);
     statistics_add(grid, &statistics, 0);
     return true;
 }
@@ -128,7 +142,7 @@ static void total_add(struct description *description, bool whole)
     grid_add(grid, COLOUR_HEADING, whole ? "total" : "partial total");
     if (description->sourced)
         grid_add(grid, COLOUR_PLAIN, "");
-    grid_add(grid, COLOUR_PLAIN, "");
+    grid_add(grid, COLOUR_PLAIN, description->counters ? "floats" : "");
     grid_add_count(grid, COLOUR_PLAIN, total->elements);
     statistics_add(grid, total, total->taken > 0 ? survey_uncertainty(total) : 0);
 }
@@ -140,15 +154,11 @@ static int describe_run(struct work *work)
         complain("describe needs an input, as in 'axfold describe model.safetensors'");
         return EXIT_TROUBLE;
     }
-    bool sourced = options->operand_count > 1;
-    struct description description = {
-        .options = options,
-        .sourced = sourced,
-        .grid = {.columns = sizeof headings / sizeof headings[0] - !sourced,
-                 .left_columns = TEXT_COLUMNS - !sourced}};
+    struct description description = {.options = options, .grid.columns = 1};
     struct walker walker = {.start = tensor_start,
                             .finish = options->given & OPTION_BIT(JSON) ? json_print : row_add,
-                            .context = &description};
+                            .context = &description,
+                            .reading.every = true};
     bool whole = walk_run(work, options->operands, options->operand_count, &walker);
     if (description.rows > 1)
         total_add(&description, whole);

@@ -126,7 +126,7 @@ static bool result_declare(struct destination *destination, const struct source 
 {
     bool bare = destination->input_count == 1 && !source->many;
     char *key;
-    if (asprintf(&key, "%s%s%s", bare ? "" : source->name, bare ? "" : "/", name) < 0)
+    if (asprintf(&key, "%s%s%s", bare ? "" : source->key, bare ? "" : "/", name) < 0)
         return complain("out of memory");
     bool declared = save_declare(destination->save, key, view, labels);
     free(key);
@@ -257,7 +257,7 @@ static bool copy_declare(struct save *save, const struct source *source)
     axf_view view = source->view;
     if (column)
         view.shape[view.rank++] = 1;
-    return save_declare(save, source->name, &view, column ? &column : source->labels);
+    return save_declare(save, source->key, &view, column ? &column : source->labels);
 }
 
 // All are declared first, so that a refusal comes at once and each element is written once.
@@ -313,8 +313,9 @@ bool destination_copy(struct work *work, const char *to, const char *from)
         return complain("--device says where @NAME is kept, and %s is a file", to);
     struct source source;
     char device[DEVICE_NAME_BYTES] = "";
-    bool done = source_open(&source, work, from) && destination_admit(&destination, &source, 1) &&
-                tensors_copy(device, &destination, &source);
+    bool done = source_open(&source, work, from, (struct reading){0}) &&
+                destination_admit(&destination, &source, 1) &&
+                tensors_copy(device, &destination, &source) && source_report(&source, 0);
     done = destination_close(&destination, done);
     for (size_t i = 0; done && (work->options->given & OPTION_BIT(JSON)) && i < source.count; i++) {
         done = tensor_select(&source, work, i);

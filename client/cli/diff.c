@@ -89,7 +89,7 @@ static bool side_select(struct side *side, struct source *source, struct work *w
     work_blame(work, source->operand, NULL);
     if (!source_select(source, work, index) || !source_measure(source, work))
         return false;
-    *side = (struct side){source->path, source->name, source->view};
+    *side = (struct side){source->path, source->name, source->key, source->view};
     return true;
 }
 
@@ -152,12 +152,8 @@ static void pairs_compare(struct diff *diff, const struct diff_pair *pairs, size
     }
     while (diff->count > 0)
         oldest_finish(diff);
-    work_sum_up_misfits(work, sources[0].operand);
-    // Like NumPy, other commands take a file's first array. Here that would vouch for the rest.
     for (int i = 0; i < 2; i++)
-        if (sources[i].input.continued)
-            diff->whole =
-                complain("%s: only the first of its arrays was compared", sources[i].operand);
+        diff->whole = source_report(&sources[i], REMARK_DOUBT) && diff->whole;
     diff->whole = diff->whole && !diff_is_over(diff);
 }
 
@@ -165,9 +161,14 @@ static void inputs_compare(struct diff *diff)
 {
     struct work *work = diff->work;
     const char *const *operands = work->options->operands;
-    if (!mask_open(&diff->mask, work) || !source_open(&diff->sources[0], work, operands[0]) ||
-        !source_open(&diff->sources[1], work, operands[1]))
+    if (!mask_open(&diff->mask, work))
         return;
+    for (int i = 0; i < 2; i++) {
+        struct reading reading = {.every = diff_takes_every(operands[i], operands[!i]),
+                                  .pairing = true};
+        if (!source_open(&diff->sources[i], work, operands[i], reading))
+            return;
+    }
     struct diff_pair *pairs;
     size_t count;
     struct failure failure;
@@ -189,7 +190,6 @@ static int diff_run(struct work *work)
 {
     if (!operands_check(work->options))
         return EXIT_TROUBLE;
-    work->pairing = true;
     struct diff diff = {.work = work};
     inputs_compare(&diff);
     work_begin(work, NULL);

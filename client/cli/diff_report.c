@@ -66,7 +66,7 @@ static void measured_add(struct grid *grid, const struct comparison *comparison)
     const struct diff_findings *findings = &comparison->findings;
     const axf_view *a = &comparison->sides[0].view, *b = &comparison->sides[1].view;
     char text[SHAPE_TEXT_BYTES];
-    grid_add(grid, COLOUR_PLAIN, comparison->sides[0].name);
+    grid_add(grid, COLOUR_PLAIN, comparison->sides[0].key);
     snprintf(text, sizeof text, a->dtype == b->dtype ? "%s" : "%s/%s", axf_dtype_name(a->dtype),
              axf_dtype_name(b->dtype));
     grid_add(grid, COLOUR_PLAIN, text);
@@ -93,7 +93,7 @@ static void unmatched_add(struct grid *grid, const struct comparison *comparison
     else
         snprintf(text, sizeof text, "only in %s", operands[comparison->verdict == VERDICT_ONLY_B]);
     grid->columns = grid->left_columns = 2;
-    grid_add(grid, COLOUR_PLAIN, side_present(comparison)->name);
+    grid_add(grid, COLOUR_PLAIN, side_present(comparison)->key);
     grid_add(grid, COLOUR_BAD, text);
 }
 

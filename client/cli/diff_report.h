@@ -22,7 +22,7 @@ enum verdict {
 
 struct side {
     const char *path; // NULL if this side lacks the tensor
-    const char *name;
+    const char *name, *key;
     axf_view view;
 };
 

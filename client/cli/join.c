@@ -22,6 +22,18 @@ static bool names_keep(struct join *join, const struct source *source)
     return (join->path && join->name) || work_fail(join->work, "out of memory");
 }
 
+static bool dtypes_note(void *context, const struct source *source)
+{
+    struct join *join = context;
+    if (!(join->work->options->given & OPTION_BIT(FLOATS)))
+        return true;
+    if (source->resident && source->count > 0)
+        concat_widen_for(&join->concat, axf_tensor_view(source->resident)->dtype);
+    for (size_t i = 0; i < source->input.tensor_count; i++)
+        concat_widen_for(&join->concat, source->input.tensors[i].view.dtype);
+    return true;
+}
+
 static bool tensor_add(void *context, struct source *source)
 {
     struct join *join = context;
@@ -36,10 +48,12 @@ static bool tensor_add(void *context, struct source *source)
     if (source->home && !join->home[0])
         snprintf(join->home, sizeof join->home, "%s", source->home);
     concat->client = work->client;
+    if (!concat->begun)
+        dtypes_note(join, source);
     struct failure failure;
     if (!concat_admit(concat, &source->view, source->labels, &failure))
         return work_fail(work, failure.text);
-    if (!(concat_takes_streams(concat) || source_make_seekable(source, work)) ||
+    if (!(concat_takes_stream(concat, source->view.dtype) || source_make_seekable(source, work)) ||
         !source_attach(source, work))
         return false;
     // A decoder knows best why it failed.
@@ -49,7 +63,10 @@ static bool tensor_add(void *context, struct source *source)
 
 static bool pass_run(struct join *join, const char *const *operands, int count)
 {
-    struct walker walker = {.handle = tensor_add, .context = join, .strict = true};
+    struct walker walker = {.handle = tensor_add,
+                            .context = join,
+                            .strict = true,
+                            .quiet = join->concat.way == CONCAT_RANGE};
     struct failure failure;
     return walk_run(join->work, operands, count, &walker) &&
            (concat_settle(&join->concat, &failure) || work_fail(join->work, failure.text));
@@ -64,6 +81,33 @@ static bool operands_can_be_reread(const char *const *operands, int count)
             return false;
     }
     return true;
+}
+
+static bool operands_are_resident(const char *const *operands, int count)
+{
+    while (count > 0 && operands[count - 1][0] == '@')
+        count--;
+    return count == 0;
+}
+
+static bool tensor_pass(void *context, struct source *source)
+{
+    (void)context;
+    (void)source;
+    return true;
+}
+
+// The first operand's own dtypes are noted when it comes. Those of later pipes cannot be.
+static bool dtypes_find(struct join *join, const char *const *operands, int count)
+{
+    struct walker walker = {.handle = tensor_pass,
+                            .leave = dtypes_note,
+                            .context = join,
+                            .strict = true,
+                            .quiet = true};
+    return count == 1 || !(join->work->options->given & OPTION_BIT(FLOATS)) ||
+           !operands_can_be_reread(operands, count) ||
+           walk_run(join->work, operands, count, &walker);
 }
 
 static bool range_find(struct join *join, struct answer *answer, const char *const *operands,
@@ -90,8 +134,10 @@ bool join_run(struct answer *answer, const char *const *operands, int count)
     struct join join = {.work = answer->work,
                         .concat = {.question = &answer->question,
                                    .saving = answer->work->options->state,
-                                   .alone = !(answer->work->options->given & OPTION_BIT(CONCAT))}};
-    bool done = (!answer->ranging || range_find(&join, answer, operands, count)) &&
+                                   .alone = !(answer->work->options->given & OPTION_BIT(CONCAT)),
+                                   .in_memory = operands_are_resident(operands, count)}};
+    bool done = dtypes_find(&join, operands, count) &&
+                (!answer->ranging || range_find(&join, answer, operands, count)) &&
                 pass_run(&join, operands, count) &&
                 answer_concat(answer, &join.concat,
                               &(struct source){.path = join.path,

@@ -14,6 +14,7 @@ static int command_work(const struct command *command, const struct options *opt
     struct work work = {.options = options};
     interrupt_prepare(options->timeout_ms);
     int status = command->run(&work);
+    work_begin(&work, NULL);
     progress_erase();
     axf_disconnect(work.client);
     return status;
@@ -21,10 +22,6 @@ static int command_work(const struct command *command, const struct options *opt
 
 static int command_run(const struct options *options)
 {
-    if (options->given & OPTION_BIT(VERSION)) {
-        printf("axfold %s\n", axf_version());
-        return EXIT_DONE;
-    }
     const char *name = options->command;
     bool help = options->given & OPTION_BIT(HELP);
     for (int i = 0; name && strcmp(name, "help") == 0; i++) {
@@ -32,6 +29,13 @@ static int command_run(const struct options *options)
         name = options->operands[i];
     }
     const struct command *command = name ? command_find(name) : NULL;
+    if (!options_check_known(options, command ? name : NULL,
+                             command ? command->options | OPTION_BIT(VERSION) : ~(option_set)0))
+        return EXIT_TROUBLE;
+    if (options->given & OPTION_BIT(VERSION)) {
+        printf("axfold %s\n", axf_version());
+        return EXIT_DONE;
+    }
     if (help && (command || !name)) {
         command_print_help(command);
         return EXIT_DONE;
@@ -57,7 +61,7 @@ int main(int argc, char **argv)
     } else {
         struct options options;
         status = options_parse(&options, argc, argv) ? command_run(&options) : EXIT_TROUBLE;
-        free(options.operands);
+        options_free(&options);
     }
     return streams_finish() ? status : EXIT_TROUBLE;
 }

@@ -44,7 +44,9 @@ bool mask_open(axf_tensor **mask, struct work *work)
     struct options plain = {.socket = options->socket, .shape_rank = -1};
     struct work own = {.options = &plain, .client = work->client};
     struct source source;
-    bool done = source_open(&source, &own, options->where) && mask_read(mask, &source, &own);
+    bool done = source_open(&source, &own, options->where, (struct reading){0}) &&
+                mask_read(mask, &source, &own) && source_report(&source, REMARK_DOUBT);
+    work_begin(&own, NULL);
     work->client = own.client;
     work_begin(work, NULL);
     source_close(&source);

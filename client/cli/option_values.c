@@ -197,10 +197,32 @@ static const char *state_read(struct options *options, const char *value)
     return *value && *value != '@' && !option ? NULL : "name a file, or - for standard output";
 }
 
+static const char *glob_append(const char **globs, const char *value)
+{
+    while (*globs)
+        globs++;
+    *globs = value;
+    return NULL;
+}
+
 static const char *match_read(struct options *options, const char *value)
 {
-    options->match = value;
-    return NULL;
+    return glob_append(options->match, value);
+}
+
+static const char *exclude_read(struct options *options, const char *value)
+{
+    return glob_append(options->exclude, value);
+}
+
+static const char *rank_read(struct options *options, const char *value)
+{
+    char *end;
+    long rank = strtol(value, &end, 10);
+    options->rank = (int)rank;
+    return end != value && !*end && rank >= 0 && rank <= AXF_MAX_RANK
+               ? NULL
+               : "use a number of axes from 0 to 16";
 }
 
 static const char *columns_read(struct options *options, const char *value)

@@ -18,7 +18,7 @@ static int option_code(int id)
 
 static bool option_take(struct options *options, int id, const char *value)
 {
-    if (value && (options->given & ((option_set)1 << id)))
+    if (value && (options->given & ~OPTIONS_REPEATABLE & ((option_set)1 << id)))
         return complain("--%s is given twice", option_table[id].name);
     options->given |= (option_set)1 << id;
     const char *expected = value ? option_table[id].read(options, value) : NULL;
@@ -35,17 +35,22 @@ static void operand_take(struct options *options, const char *operand)
     options->dash_count += strcmp(operand, "-") == 0;
 }
 
-static bool option_refuse(const char *word)
+bool options_check_known(const struct options *options, const char *command, option_set taken)
 {
+    const char *word = options->unknown;
+    if (!word)
+        return true;
     char name[SUGGEST_WORD_BYTES];
     const char *start = word + strspn(word, "-");
     snprintf(name, sizeof name, "%.*s", (int)strcspn(start, "="), start);
     struct suggestion suggestion = {.word = name};
     for (int id = 0; id < OPTION_COUNT; id++)
-        suggestion_offer(&suggestion, option_table[id].name);
+        if (taken >> id & 1)
+            suggestion_offer(&suggestion, option_table[id].name);
     if (suggestion.best)
         return complain("unknown option '%s'; did you mean --%s?", word, suggestion.best);
-    return complain("unknown option '%s'; 'axfold COMMAND --help' lists them", word);
+    return command ? complain("unknown option '%s'; 'axfold %s --help' lists them", word, command)
+                   : complain("unknown option '%s'; 'axfold --help' lists the commands", word);
 }
 
 static bool code_take(struct options *options, int code, const char *word)
@@ -56,8 +61,10 @@ static bool code_take(struct options *options, int code, const char *word)
     }
     // getopt takes abbreviations too, but a script that had one would break on the next new option.
     int id = option_find(word);
-    if (id < 0)
-        return option_refuse(word);
+    if (id < 0 && !options->unknown)
+        options->unknown = word;
+    if (options->unknown) // the rest is read only for the command's name
+        return true;
     const struct option_entry *option = &option_table[id];
     if (code == ':')
         return complain("%s needs a value: %s", word, option->value);
@@ -87,8 +94,10 @@ bool options_parse(struct options *options, int argc, char **argv)
                                 .max_abs = DBL_MAX,
                                 .bin_count = 10,
                                 .shape_rank = -1,
-                                .operands = calloc(argc + 1, sizeof(char *))};
-    if (!options->operands)
+                                .operands = calloc(argc + 1, sizeof(char *)),
+                                .match = calloc(argc + 1, sizeof(char *)),
+                                .exclude = calloc(argc + 1, sizeof(char *))};
+    if (!options->operands || !options->match || !options->exclude)
         return complain("out of memory");
 
     // "-" keeps operands in their places, even under POSIXLY_CORRECT; ":" silences getopt.
@@ -125,4 +134,11 @@ bool options_check_taken(const struct options *options, option_set taken)
             return complain("%s does not take --%s; 'axfold %s --help' lists its options",
                             options->command, option_table[id].name, options->command);
     return true;
+}
+
+void options_free(struct options *options)
+{
+    free(options->operands);
+    free(options->match);
+    free(options->exclude);
 }

@@ -23,7 +23,11 @@
     X(RTOL, "rtol", 0, "X", rtol, "the tolerance relative to B (default 0)")                       \
     X(WHERE, "where", 0, "MASK", where, "take only the elements where MASK is not 0")              \
     X(CONCAT, "concat", 0, NULL, switch, "reduce all the tensors as one, joined along axis 0")     \
-    X(MATCH, "match", 0, "GLOB", match, "take only the tensors whose names match")                 \
+    X(MATCH, "match", 0, "GLOB", match, "take only the tensors whose names match any")             \
+    X(EXCLUDE, "exclude", 0, "GLOB", exclude,                                                      \
+      "leave out tensors, or a folder's files, that match")                                        \
+    X(FLOATS, "floats", 0, NULL, switch, "take only floating-point tensors")                       \
+    X(RANK, "rank", 0, "N", rank, "take only tensors of N axes")                                   \
     X(COLUMNS, "columns", 0, "C[,C...]", columns,                                                  \
       "a table's columns, by name, number or range (2:5)")                                         \
     X(DECIMAL, "decimal", 0, "point|comma", decimal, "a table's decimal mark, if it is ambiguous") \
@@ -58,14 +62,18 @@ _Static_assert(OPTION_COUNT <= 64, "an option_set has a bit for each option");
 #define OPTION_BIT(name) ((option_set)1 << OPTION_##name)
 #define OPTIONS_RAW \
     (OPTION_BIT(DTYPE) | OPTION_BIT(SHAPE) | OPTION_BIT(OFFSET) | OPTION_BIT(ENDIAN))
-#define OPTIONS_INPUT (OPTION_BIT(MATCH) | OPTION_BIT(COLUMNS) | OPTION_BIT(DECIMAL) | OPTIONS_RAW)
+#define OPTIONS_REPEATABLE (OPTION_BIT(MATCH) | OPTION_BIT(EXCLUDE))
+#define OPTIONS_SELECTION (OPTIONS_REPEATABLE | OPTION_BIT(FLOATS) | OPTION_BIT(RANK))
+#define OPTIONS_TABLE (OPTION_BIT(COLUMNS) | OPTION_BIT(DECIMAL))
+#define OPTIONS_INPUT (OPTIONS_SELECTION | OPTIONS_TABLE | OPTIONS_RAW)
 #define OPTIONS_VIEW (OPTION_BIT(SLICE) | OPTION_BIT(RESHAPE))
 #define OPTIONS_NAMING (OPTION_BIT(TTL) | OPTION_BIT(SHARE))
 #define OPTIONS_COMMON (OPTION_BIT(SOCKET) | OPTION_BIT(TIMEOUT) | OPTION_BIT(HELP))
 
 struct options {
     const char *command;
-    const char **operands; // the caller frees the array
+    const char *unknown; // the first word that looks like an option and is none; or NULL
+    const char **operands;
     int operand_count;
     int dash_count; // of the operands that are "-"
     option_set given;
@@ -80,7 +88,9 @@ struct options {
     double atol, rtol;
     const char *where;
     const char *state;
-    const char *match;
+    const char **match; // globs, which end with a NULL
+    const char **exclude;
+    int rank;
     const char *columns;
     char decimal;                // '.' or ','; 0 if not given
     axf_dtype dtype;             // 0 if not given
@@ -111,6 +121,9 @@ extern const struct option_entry option_table[OPTION_COUNT];
 // The option that a word such as "--axis", "--axis=0" or "-o" gives, or -1.
 int option_find(const char *word);
 
-// These two complain before they return false.
+// These complain before they return false. The options must be freed even if parsing fails.
 bool options_parse(struct options *options, int argc, char **argv);
+// `command` is NULL if none is known, and `taken` then has all that any command takes.
+bool options_check_known(const struct options *options, const char *command, option_set taken);
 bool options_check_taken(const struct options *options, option_set taken);
+void options_free(struct options *options);

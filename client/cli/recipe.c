@@ -15,7 +15,7 @@ bool recipe_reduce(struct recipe *recipe, const axf_view *input, const struct qu
 }
 
 bool recipe_view(axf_view *view, const struct recipe *recipe, size_t index, const axf_view *tile,
-                 const struct work *work)
+                 struct work *work)
 {
     if (!recipe->question)
         return axf_view_init(view, tile->dtype, (int)tile->rank, tile->shape) == AXF_OK ||

@@ -18,7 +18,7 @@ bool recipe_reduce(struct recipe *recipe, const axf_view *input, const struct qu
 
 // The packed view of the index-th result that a tile of the input, or all of it, gives.
 bool recipe_view(axf_view *view, const struct recipe *recipe, size_t index, const axf_view *tile,
-                 const struct work *work);
+                 struct work *work);
 // As question_width.
 int64_t recipe_width(const struct recipe *recipe, axf_dtype input);
 // Over the whole input, or NULL.

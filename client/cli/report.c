@@ -181,7 +181,7 @@ void report_add_row(struct grid *grid, const struct report *report)
         for (size_t i = 0; i < question->count; i++)
             grid_add(grid, COLOUR_HEADING, question->names[i]);
     }
-    grid_add(grid, COLOUR_PLAIN, report->name);
+    grid_add(grid, COLOUR_PLAIN, report->key);
     for (size_t i = 0; i < question->count; i++) {
         char text[NUMBER_BYTES];
         struct values values = values_get(report, i);

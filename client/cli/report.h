@@ -8,7 +8,7 @@
 _Static_assert((int)QUESTION_MAX_OPS < (int)GRID_MAX_COLUMNS, "a row has a name and every result");
 
 struct report {
-    const char *path, *name;
+    const char *path, *name, *key;
     const struct question *question;
     const struct outcome *outcome;
     const char *const *labels; // along the last axis of the input, if that is kept; or NULL

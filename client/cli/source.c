@@ -1,16 +1,26 @@
 #include "client/cli/source.h"
 
 #include "client/cli/progress.h"
+#include "client/cli/text.h"
 #include "client/formats/question.h"
 #include "client/formats/view_edit.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
-static bool name_open(struct source *source, struct work *work)
+static struct selection selection_of(const struct options *options)
 {
-    if (work->options->given & OPTIONS_INPUT & ~OPTION_BIT(MATCH) & ~OPTION_BIT(DTYPE))
+    return (struct selection){.match = options->given & OPTION_BIT(MATCH) ? options->match : NULL,
+                              .exclude =
+                                  options->given & OPTION_BIT(EXCLUDE) ? options->exclude : NULL,
+                              .floats = options->given & OPTION_BIT(FLOATS),
+                              .has_rank = options->given & OPTION_BIT(RANK),
+                              .rank = options->rank};
+}
+
+static bool name_open(struct source *source, struct work *work, struct reading reading)
+{
+    if (work->options->given & (OPTIONS_TABLE | OPTIONS_RAW) & ~OPTION_BIT(DTYPE))
         return work_fail(work,
                          "--columns, --decimal, --shape, --offset and --endian describe a file; "
                          "use --slice and --reshape on a resident tensor");
@@ -19,30 +29,33 @@ static bool name_open(struct source *source, struct work *work)
             work, axf_tensor_from_name(&source->resident, work->client, source->operand + 1, NULL)))
         return false;
     const char *slash = strchr(source->operand, '/');
-    source->name = (slash ? slash : source->operand) + 1;
-    source->count = 1;
+    source->key = source->name = (slash ? slash : source->operand) + 1;
     source->home = axf_tensor_device(source->resident);
 
     const struct options *options = work->options;
     struct failure failure;
-    axf_dtype dtype = axf_tensor_view(source->resident)->dtype;
-    if (options->dtype && options->dtype != dtype)
-        failure_set(&failure, "it holds %s, but --dtype says %s", axf_dtype_name(dtype),
+    const axf_view *view = axf_tensor_view(source->resident);
+    struct selection selection = selection_of(options);
+    source->count = reading.pairing || selection_takes(&selection, source->name, source->key, view);
+    if (source->count == 0 && !reading.may_be_empty)
+        selection_refuse(&selection, &failure);
+    else if (source->count > 0 && options->dtype && options->dtype != view->dtype)
+        failure_set(&failure, "it holds %s, but --dtype says %s", axf_dtype_name(view->dtype),
                     axf_dtype_name(options->dtype));
-    else if (options->match && !work->pairing && fnmatch(options->match, source->name, 0) != 0)
-        failure_set(&failure, "its name does not match '%s'", options->match);
     else
         return true;
     return work_fail(work, failure.text);
 }
 
-static bool path_open(struct source *source, struct work *work)
+static bool path_open(struct source *source, struct work *work, struct reading reading)
 {
     const struct options *options = work->options;
     axf_byte_order endian = options->big_endian ? AXF_BIG_ENDIAN : AXF_LITTLE_ENDIAN;
     struct input_options chosen = {
-        .match = options->match,
-        .pairing = work->pairing,
+        .selection = selection_of(options),
+        .every = reading.every,
+        .may_be_empty = reading.may_be_empty,
+        .pairing = reading.pairing,
         .columns = options->columns,
         .decimal = options->decimal,
         .dtype = options->dtype,
@@ -60,11 +73,25 @@ static bool path_open(struct source *source, struct work *work)
     return true;
 }
 
-bool source_open(struct source *source, struct work *work, const char *operand)
+bool source_open(struct source *source, struct work *work, const char *operand,
+                 struct reading reading)
 {
     *source = (struct source){.operand = operand, .path = operand};
     work_begin(work, operand);
-    return operand[0] == '@' ? name_open(source, work) : path_open(source, work);
+    return operand[0] == '@' ? name_open(source, work, reading) : path_open(source, work, reading);
+}
+
+bool source_report(const struct source *source, unsigned refused)
+{
+    bool sound = true;
+    for (size_t i = 0; i < source->input.remark_count; i++) {
+        const struct remark *remark = &source->input.remarks[i];
+        if (remark->kind & refused)
+            sound = complain("%s", remark->text);
+        else if (remark->kind == REMARK_OMISSION)
+            mention(remark->text);
+    }
+    return sound;
 }
 
 static void selection_clear(struct source *source)
@@ -103,7 +130,7 @@ uint64_t source_bytes(const struct source *source, const struct options *options
         struct failure failure;
         if (view_is_endless(&view))
             return 0;
-        if (!tensor->cause && view_apply(&view, options, &failure))
+        if (tensor->chosen && !tensor->cause && view_apply(&view, options, &failure))
             bytes += packed_bytes(&view);
     }
     return bytes;
@@ -139,7 +166,9 @@ const char *source_column(const struct source *source)
 
 void source_blame(const struct source *source, struct work *work)
 {
-    work_blame(work, source->path, source->many ? source->name : NULL);
+    bool named =
+        source->many && !(source->input.tensors && source->input.tensors[source->index].nameless);
+    work_blame(work, source->path, named ? source->name : NULL);
 }
 
 static bool tensor_select(struct source *source, struct work *work)
@@ -147,6 +176,8 @@ static bool tensor_select(struct source *source, struct work *work)
     const struct input_tensor *tensor = &source->input.tensors[source->index];
     source->path = tensor->path;
     source->name = tensor->name;
+    source->key = tensor->key;
+    source->counter = tensor->counter;
     source->view = tensor->view;
     source_blame(source, work);
     if (tensor->cause)

@@ -5,6 +5,11 @@
 #include "client/cli/work.h"
 #include "client/formats/input.h"
 
+// What a command asks of its inputs, beside the options.
+struct reading {
+    bool every, may_be_empty, pairing; // as in struct input_options
+};
+
 struct source {
     const char *operand;
     size_t count;
@@ -16,13 +21,18 @@ struct source {
     size_t index;
     const char *path; // the operand, or a shard. Valid until the source is closed, like `name`
     const char *name;
+    const char *key;     // as in struct input_tensor
+    bool counter;        // likewise
     axf_view view;       // after --slice and --reshape
     const char **labels; // a table's column names along that view's last axis, or NULL
     axf_tensor *tensor;  // of that view, once it is attached
 };
 
 // The source must not move, and must be closed even if this fails.
-bool source_open(struct source *source, struct work *work, const char *operand);
+bool source_open(struct source *source, struct work *work, const char *operand,
+                 struct reading reading);
+// Tells what was left out. Any remark of the `refused` kinds is complained of instead.
+bool source_report(const struct source *source, unsigned refused);
 void source_close(struct source *source);
 // Of all its tensors' views; 0 if that is not known.
 uint64_t source_bytes(const struct source *source, const struct options *options);

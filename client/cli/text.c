@@ -130,6 +130,17 @@ const char *text_size(char text[TEXT_SIZE_BYTES], uint64_t bytes)
     return text;
 }
 
+// Earlier results come first, and the line goes out in one write, whole among other processes'.
+static void line_print(enum colour colour, const char *line)
+{
+    progress_erase();
+    streams_flush();
+    fprintf(stderr, "%s" PROGRAM_NAME ":%s ", colour_code(stderr, colour),
+            colour_code(stderr, COLOUR_PLAIN));
+    text_print(stderr, line);
+    putc('\n', stderr);
+}
+
 bool complain(const char *format, ...)
 {
     char line[2 * PATH_MAX];
@@ -137,13 +148,11 @@ bool complain(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-
-    // Earlier results come first, and the line goes out in one write, whole among other processes'.
-    progress_erase();
-    streams_flush();
-    fprintf(stderr, "%s" PROGRAM_NAME ":%s ", colour_code(stderr, COLOUR_BAD),
-            colour_code(stderr, COLOUR_PLAIN));
-    text_print(stderr, line);
-    putc('\n', stderr);
+    line_print(COLOUR_BAD, line);
     return false;
+}
+
+void mention(const char *line)
+{
+    line_print(COLOUR_HEADING, line);
 }

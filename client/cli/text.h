@@ -24,3 +24,5 @@ const char *text_size(char text[TEXT_SIZE_BYTES], uint64_t bytes);
 
 // One line on standard error. Returns false, for the caller to return in turn.
 bool complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+// The same for something that the user should know, and that is no error.
+void mention(const char *line);

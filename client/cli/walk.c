@@ -20,6 +20,8 @@ enum {
 struct walk {
     struct work *work;
     const struct walker *walker;
+    struct reading reading;
+    size_t tensors;                     // that the selection has taken
     struct visit window[WINDOW_VISITS]; // a ring
     size_t oldest, count;
     uint64_t elements;     // in the window
@@ -38,6 +40,8 @@ struct visit visit_make(const struct source *source)
     return (struct visit){.source = source,
                           .path = source->path,
                           .name = source->name,
+                          .key = source->key,
+                          .counter = source->counter,
                           .labels = source->labels,
                           .tensor = source->tensor};
 }
@@ -106,7 +110,9 @@ static void source_walk(struct walk *walk, struct source *source)
         oldest_finish(walk);
     if (walker->leave && !walker->leave(walker->context, source))
         walk->whole = false;
-    work_sum_up_misfits(walk->work, source->operand);
+    if (!walker->quiet && !source_report(source, walker->refused))
+        walk->whole = false;
+    walk->tensors += source->count;
 }
 
 static bool is_standard_input(const char *operand)
@@ -123,7 +129,7 @@ static void operand_walk(struct walk *walk, const char *operand, bool followed)
         return;
     }
     struct source source;
-    if (source_open(&source, walk->work, operand))
+    if (source_open(&source, walk->work, operand, walk->reading))
         source_walk(walk, &source);
     else
         walk->whole = false;
@@ -136,12 +142,15 @@ static void operand_walk(struct walk *walk, const char *operand, bool followed)
 bool walk_run(struct work *work, const char *const *operands, int count,
               const struct walker *walker)
 {
-    struct walk walk = {.work = work, .walker = walker, .whole = true};
+    struct walk walk = {.work = work, .walker = walker, .reading = walker->reading, .whole = true};
+    // Each input must hold what --match asks for, but the other options may leave nothing of one.
+    walk.reading.may_be_empty = count > 1 && !(work->options->given & OPTION_BIT(MATCH));
     int last_piped = count - 1;
     while (last_piped > 0 && !is_standard_input(operands[last_piped]))
         last_piped--;
     for (int i = 0; i < count && !walk_is_over(&walk); i++)
         operand_walk(&walk, operands[i], i < last_piped);
     work_begin(work, NULL);
-    return walk.whole && !walk_is_over(&walk);
+    return walk.whole && !walk_is_over(&walk) &&
+           (walk.tensors > 0 || complain("no tensor of any input is left by the options"));
 }

@@ -9,6 +9,8 @@ struct visit {
     const struct source *source; // by the end it may have selected a later tensor
     const char *path;
     const char *name;
+    const char *key;
+    bool counter;
     const char *const *labels; // the source's own: a table has no later tensor to replace them
     axf_tensor *tensor;
     axf_result *result;
@@ -31,7 +33,10 @@ struct walker {
     // May be NULL. Comes after the last tensor of each operand that could be opened.
     bool (*leave)(void *context, const struct source *source);
     void *context;
-    bool strict; // the first failure ends the walk
+    bool strict;            // the first failure ends the walk
+    bool quiet;             // a later walk will tell what is left out
+    struct reading reading; // but for may_be_empty, which follows from the options
+    unsigned refused;       // the kinds of remark that are failures
 };
 
 // Returns whether every tensor was done. Setting work->abandoned ends the walk.

@@ -4,11 +4,13 @@
 #include "client/cli/progress.h"
 #include "client/cli/text.h"
 
-void work_begin(struct work *work, const char *subject)
+void work_begin(struct work *work, const char *operand)
 {
-    work_blame(work, subject, NULL);
-    interrupt_set_subject(subject);
-    progress_begin(subject);
+    repeats_sum_up(&work->repeats);
+    work->operand = operand;
+    work_blame(work, operand, NULL);
+    interrupt_set_subject(operand);
+    progress_begin(operand);
 }
 
 void work_blame(struct work *work, const char *subject, const char *tensor)
@@ -37,25 +39,24 @@ bool work_check(struct work *work, axf_status status)
     return work_fail(work, axf_message(work->client));
 }
 
-bool work_fail(const struct work *work, const char *cause)
+static bool cause_print(const struct work *work, const char *cause, const char *advice)
 {
     if (!work->subject)
         return complain("%s", cause);
     // A long name must leave room for the cause.
     if (work->tensor)
-        return complain("%s: %.1000s: %s", work->subject, work->tensor, cause);
+        return complain("%s: %.1000s: %s%s", work->subject, work->tensor, cause, advice);
     return complain("%s: %s", *work->subject ? work->subject : "''", cause);
+}
+
+bool work_fail(struct work *work, const char *cause)
+{
+    return !(work->tensor && repeats_count(&work->repeats, work->subject, work->tensor, cause)) &&
+           cause_print(work, cause, "");
 }
 
 bool work_fail_misfit(struct work *work, const char *cause)
 {
-    return work->misfits++ == 0 && work_fail(work, cause);
-}
-
-void work_sum_up_misfits(struct work *work, const char *operand)
-{
-    if (work->misfits > 1)
-        complain("%s: the options do not fit %zu more tensor%s either; --match picks tensors",
-                 operand, work->misfits - 1, work->misfits == 2 ? "" : "s");
-    work->misfits = 0;
+    return !(work->tensor && repeats_count(&work->repeats, work->operand, work->tensor, "")) &&
+           cause_print(work, cause, "; --match, --floats and --rank pick tensors");
 }

@@ -1,5 +1,5 @@
 # Files and text, for every front end. Nothing here prints.
-pkg_check_modules(FORMATS REQUIRED IMPORTED_TARGET json-c>=0.15 minizip zlib)
+pkg_check_modules(FORMATS REQUIRED IMPORTED_TARGET json-c>=0.15 libdeflate minizip zlib)
 find_library(CSV_LIBRARY csv REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(axfold_formats STATIC ${sources})

@@ -3,6 +3,7 @@
 #include "client/formats/labels.h"
 #include "client/formats/tiling.h"
 #include "client/formats/view_edit.h"
+#include "client/formats/widen.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -26,8 +27,12 @@ static bool whole_admit(struct concat *concat, const axf_view *view, struct fail
 {
     const axf_view *whole = &concat->whole;
     if (view->dtype != whole->dtype)
-        return failure_set(failure, "it is %s, and cannot join the %s before it",
-                           axf_dtype_name(view->dtype), axf_dtype_name(whole->dtype));
+        return failure_set(failure, "it is %s, and cannot join the %s before it%s",
+                           axf_dtype_name(view->dtype), axf_dtype_name(whole->dtype),
+                           !concat->merging && !concat->floats &&
+                                   (dtype_is_float(view->dtype) || dtype_is_float(whole->dtype))
+                               ? "; --floats takes only floats, and joins those of any dtypes"
+                               : "");
     if (concat->count == 0 || (!concat->ragged && rows_join(whole, view)))
         return true;
     unsigned kept;
@@ -107,7 +112,7 @@ static axf_status state_remake(struct concat *concat, const char *gpu)
 static bool spools_open(struct concat *concat, size_t count, struct failure *failure)
 {
     for (size_t i = 0; i < count; i++) {
-        if (!file_open_spool(&concat->files, failure))
+        if (!file_open_spool(&concat->files, concat->in_memory, failure))
             return false;
         concat->spools[i] = concat->files;
     }
@@ -188,17 +193,39 @@ static bool labels_admit(struct concat *concat, const axf_view *view, const char
     return true;
 }
 
+void concat_widen_for(struct concat *concat, axf_dtype dtype)
+{
+    if (dtype && dtype_is_float(dtype))
+        concat->floats = concat->floats ? dtype_common(concat->floats, dtype) : dtype;
+}
+
+static bool dtype_is_widened(const struct concat *concat, axf_dtype dtype)
+{
+    return concat->floats && dtype != concat->floats && dtype_is_float(dtype) &&
+           dtype_common(concat->floats, dtype) == concat->floats;
+}
+
+// Only its dtype and shape count.
+static axf_view view_joined(const struct concat *concat, const axf_view *view)
+{
+    axf_view joined = *view;
+    joined.dtype = dtype_is_widened(concat, view->dtype) ? concat->floats : view->dtype;
+    return joined;
+}
+
 bool concat_admit(struct concat *concat, const axf_view *view, const char *const *labels,
                   struct failure *failure)
 {
-    return (concat->begun ? scalar_flatten(concat, failure) && whole_admit(concat, view, failure)
-                          : first_admit(concat, view, failure)) &&
+    axf_view joined = view_joined(concat, view);
+    return (concat->begun ? scalar_flatten(concat, failure) && whole_admit(concat, &joined, failure)
+                          : first_admit(concat, &joined, failure)) &&
            labels_admit(concat, view, labels, failure);
 }
 
-bool concat_takes_streams(const struct concat *concat)
+bool concat_takes_stream(const struct concat *concat, axf_dtype dtype)
 {
-    return concat->way == CONCAT_STATE && !concat->question->options.mask;
+    return concat->way == CONCAT_STATE && !concat->question->options.mask &&
+           !dtype_is_widened(concat, dtype);
 }
 
 static bool mask_has_rows(const struct concat *concat)
@@ -341,14 +368,52 @@ static bool tensor_take(struct concat *concat, axf_tensor *tensor, axf_tensor *m
     }
 }
 
+// The axes along which a tensor may be cut, for its tiles to be taken one after another.
+static unsigned axes_cuttable(const struct concat *concat, const axf_view *view)
+{
+    unsigned all = (1u << view->rank) - 1;
+    if (concat->flat || concat->way == CONCAT_COPY || concat->way == CONCAT_RANGE)
+        return all;
+    return concat->way == CONCAT_ROWS ? concat->kept : all & 1;
+}
+
+static bool tensor_take_widened(struct concat *concat, axf_tensor *tensor, axf_tensor *mask,
+                                struct failure *failure)
+{
+    const axf_view *view = axf_tensor_view(tensor);
+    unsigned cuttable = axes_cuttable(concat, view);
+    int64_t width = (int64_t)axf_dtype_size(concat->floats);
+    for (int axis = 0; axis < view->rank; axis++)
+        if (!(cuttable >> axis & 1) && view->shape[axis] > 0 && width < TILE_BYTES)
+            width *= view->shape[axis] < TILE_BYTES ? view->shape[axis] : TILE_BYTES;
+    struct tiling tiling;
+    tiling_init(&tiling, view, cuttable, width);
+    bool done = true;
+    while (done && !tiling.ended) {
+        axf_tensor *tile, *tile_mask;
+        struct widened wide = {0};
+        done =
+            status_check(concat, tiling_take(&tile, &tile_mask, &tiling, tensor, mask), failure) &&
+            widened_make(&wide, concat->client, tile, concat->floats, failure) &&
+            tensor_take(concat, wide.tensor, tile_mask, failure);
+        widened_release(&wide);
+        axf_tensor_release(tile);
+        axf_tensor_release(tile_mask);
+    }
+    return done;
+}
+
 bool concat_add(struct concat *concat, axf_tensor *tensor, struct failure *failure)
 {
+    const axf_view *view = axf_tensor_view(tensor);
     axf_tensor *mask = NULL;
-    bool done = mask_cut(&mask, concat, axf_tensor_view(tensor), failure) &&
-                tensor_take(concat, tensor, mask, failure) &&
-                whole_extend(concat, axf_tensor_view(tensor), failure);
+    bool done =
+        mask_cut(&mask, concat, view, failure) &&
+        (dtype_is_widened(concat, view->dtype) ? tensor_take_widened(concat, tensor, mask, failure)
+                                               : tensor_take(concat, tensor, mask, failure));
     axf_tensor_release(mask);
-    return done;
+    axf_view joined = view_joined(concat, view); // a stream's extent is known only now
+    return done && whole_extend(concat, &joined, failure);
 }
 
 static bool question_adopt(struct question *question, const axf_state_info *info,
@@ -391,7 +456,8 @@ static bool parts_merge(struct concat *concat, struct failure *failure)
     if (!status_check(concat, state_make(&concat->state, concat, &concat->whole, NULL), failure) ||
         !(next = file_map(concat->spools[0], failure)))
         return false;
-    for (concat->culprit = 0; concat->culprit < concat->count; concat->culprit++) {
+    const char *end = next + concat->spools[0]->size;
+    for (concat->culprit = 0; next < end; concat->culprit++) {
         size_t size;
         memcpy(&size, next, sizeof size);
         next += sizeof size;

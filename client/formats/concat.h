@@ -19,8 +19,11 @@ struct concat {
     axf_client *client;
     // Its mask is broadcast to the joined tensor. concat_merge sets it from the first state.
     struct question *question;
-    bool saving; // a state is wanted, and not only results
-    bool alone;  // there will be just one tensor, or state
+    bool saving;    // a state is wanted, and not only results
+    bool alone;     // there will be just one tensor, or state
+    bool in_memory; // all the tensors are, so none of their elements is to reach a disk
+    // Floats of other dtypes are widened to this one, which concat_widen_for finds; or 0.
+    axf_dtype floats;
     // CONCAT_COPY and CONCAT_RANGE are followed; otherwise the first tensor decides.
     enum concat_way way;
 
@@ -43,12 +46,14 @@ struct concat {
     struct input_file *spools[QUESTION_MAX_OPS]; // one for each result, or else just one
 };
 
+// Lets floats of this dtype join those of the others that it is told of, before the first tensor.
+void concat_widen_for(struct concat *concat, axf_dtype dtype);
 // Checks that a tensor joins those before it, and settles `way`. Its first extent may be unknown.
 // `labels` is NULL, or a table's names along the view's last axis.
 bool concat_admit(struct concat *concat, const axf_view *view, const char *const *labels,
                   struct failure *failure);
-// Whether tensors may be streams, and of an unknown extent.
-bool concat_takes_streams(const struct concat *concat);
+// Whether a tensor of this dtype may be a stream, and of an unknown extent.
+bool concat_takes_stream(const struct concat *concat, axf_dtype dtype);
 // Takes the tensor that was admitted last.
 bool concat_add(struct concat *concat, axf_tensor *tensor, struct failure *failure);
 

@@ -11,11 +11,16 @@ struct diff_pair {
     size_t indices[2]; // in a and in b; one may be DIFF_ABSENT
 };
 
+// The option `every` for one side. Beside anything but a folder, a folder stands for its one
+// checkpoint. `other` is NULL if it is no path.
+bool diff_takes_every(const char *path, const char *other);
+
 // Pairs tensors by name, in an order in which they can be read: a's, unless only b is a pipe. Those
 // that the other has alone come last. An input that is not `many`, which may be a zeroed one, holds
-// one tensor, and that is paired with any other single tensor. The caller frees *pairs.
-bool diff_pair_up(struct diff_pair **pairs, size_t *count, const struct input *a,
-                  const struct input *b, struct failure *failure);
+// one tensor, and that is paired with any other single tensor. What is left out becomes a remark.
+// The caller frees *pairs.
+bool diff_pair_up(struct diff_pair **pairs, size_t *count, struct input *a, struct input *b,
+                  struct failure *failure);
 
 enum diff_measure {
     DIFF_MAX_ABS,

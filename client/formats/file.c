@@ -56,6 +56,7 @@ bool file_open(struct input_file **list, const char *path, bool pipe_allowed,
     struct input_file *file = file_add(list);
     if (!file || !(file->path = strdup(path)) || !(file->stem = stem_copy(path)))
         return failure_set(failure, "out of memory");
+    file->name = basename(file->path);
     file->descriptor = path_open(path, pipe_allowed);
     struct stat status;
     if (file->descriptor < 0 || fstat(file->descriptor, &status) < 0)
@@ -85,20 +86,24 @@ static const char *spool_folder(void)
     return folder && *folder ? folder : "/tmp";
 }
 
-static bool spool_fail(struct failure *failure)
+static bool spool_fail(const struct input_file *spool, struct failure *failure)
 {
-    return failure_set(failure, "cannot spool it in %s: %s; set TMPDIR", spool_folder(),
-                       strerror(errno));
+    return spool->in_memory ? failure_set(failure, "cannot copy it: %s", strerror(errno))
+                            : failure_set(failure, "cannot spool it in %s: %s; set TMPDIR",
+                                          spool_folder(), strerror(errno));
 }
 
-bool file_open_spool(struct input_file **list, struct failure *failure)
+bool file_open_spool(struct input_file **list, bool in_memory, struct failure *failure)
 {
     struct input_file *spool = file_add(list);
     char *path;
     if (!spool || asprintf(&path, "%s/axfold-XXXXXX", spool_folder()) < 0)
         return failure_set(failure, "out of memory");
-    spool->descriptor = mkostemp(path, O_CLOEXEC);
-    bool opened = (spool->descriptor >= 0 && unlink(path) == 0) || spool_fail(failure);
+    spool->in_memory = in_memory;
+    spool->descriptor =
+        in_memory ? memfd_create("axfold-spool", MFD_CLOEXEC) : mkostemp(path, O_CLOEXEC);
+    bool opened =
+        (spool->descriptor >= 0 && (in_memory || unlink(path) == 0)) || spool_fail(spool, failure);
     free(path);
     return opened;
 }
@@ -141,6 +146,11 @@ bool file_take_up(struct input_file *file, struct failure *failure)
         return true;
     file_put_aside(file);
     return false;
+}
+
+bool file_is_whole(const struct input_file *file)
+{
+    return !file->piped && strcmp(file->path, "-") != 0;
 }
 
 const char *file_kind(const struct input_file *file)
@@ -250,7 +260,7 @@ ssize_t file_peek(void *bytes, struct input_file *file, size_t size, struct fail
 bool file_append(struct input_file *spool, const void *bytes, size_t size, struct failure *failure)
 {
     if (!descriptor_write(spool->descriptor, bytes, size, -1, failure))
-        return spool_fail(failure);
+        return spool_fail(spool, failure);
     spool->size += (int64_t)size;
     return true;
 }
@@ -260,7 +270,7 @@ bool file_make_seekable(struct input_file *file, struct failure *failure)
     if (!file->piped)
         return true;
     struct input_file *spool = NULL;
-    bool moved = file_open_spool(&spool, failure) && spool;
+    bool moved = file_open_spool(&spool, false, failure) && spool;
     for (ssize_t count = 1; moved && count > 0;) {
         char block[BLOCK_BYTES];
         count = file_read_some(block, file, spool->size, sizeof block, failure);

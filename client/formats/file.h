@@ -10,14 +10,17 @@
 // Offsets count from `start`.
 struct input_file {
     struct input_file *next;
-    char *path;     // NULL for a spool
-    char *stem;     // the name without its folder and extension
-    int descriptor; // -1 while it is put aside
+    char *path;                  // NULL for a spool
+    const char *name;            // the end of the path, from within the input's folder
+    char *stem;                  // the name without its folder and extension
+    const struct reader *reader; // of its format, once that is known
+    int descriptor;              // -1 while it is put aside
     bool piped;
-    bool exact;    // nothing may follow `used` in the pipe
-    int64_t start; // where the input begins in its file: standard input may have been read from
-    int64_t size;  // from there on; unknown for a pipe
-    int64_t used;  // where the last tensor ends; 0 if that is not known
+    bool in_memory; // of a spool
+    bool exact;     // nothing may follow `used` in the pipe
+    int64_t start;  // where the input begins in its file: standard input may have been read from
+    int64_t size;   // from there on; unknown for a pipe
+    int64_t used;   // where the last tensor ends; 0 if that is not known
     uint64_t inode;
     int64_t position; // of a pipe's next byte
     char *kept;       // a pipe's first bytes
@@ -31,8 +34,8 @@ struct input_file {
 // may be "-", or anything but a regular file.
 bool file_open(struct input_file **list, const char *path, bool pipe_allowed,
                struct failure *failure);
-// An empty file in $TMPDIR that has no name.
-bool file_open_spool(struct input_file **list, struct failure *failure);
+// An empty file that has no name: in $TMPDIR, or for what is in memory already, `in_memory`.
+bool file_open_spool(struct input_file **list, bool in_memory, struct failure *failure);
 void files_close(struct input_file *list);
 
 // Closes the descriptor, since a checkpoint may have more shards than a process may open.
@@ -40,6 +43,8 @@ void file_put_aside(struct input_file *file);
 // Opens it again if need be. A spool that was put aside is gone.
 bool file_take_up(struct input_file *file, struct failure *failure);
 
+// Whether all its bytes are known, and are this input's: it is no pipe, and not standard input.
+bool file_is_whole(const struct input_file *file);
 // "file" or "stream".
 const char *file_kind(const struct input_file *file);
 

@@ -1,5 +1,6 @@
 #include "client/formats/inflater.h"
 
+#include <libdeflate.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <zlib.h>
@@ -97,7 +98,7 @@ static ssize_t bytes_inflate(void *bytes, struct inflater *inflater, size_t size
 
     uInt count = room - stream->avail_out;
     inflater->made += count;
-    inflater->crc = (uint32_t)crc32(inflater->crc, bytes, count);
+    inflater->crc = libdeflate_crc32(inflater->crc, bytes, count);
     if (inflater->made > inflater->member.size ||
         (status == Z_STREAM_END && inflater->made < inflater->member.size))
         return damage_refuse("it is not of the size that the archive states", failure);

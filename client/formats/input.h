@@ -1,18 +1,24 @@
-// An input is a file, a pipe or a folder of shards that yields named tensors. Opening it reads only
-// headers, with the user's own rights. Where the elements lie in a file as they are, the daemon
-// gets a descriptor and a view; all others stream through this process, in bounded memory.
+// An input is a file, a pipe or a folder that yields named tensors. Opening it reads only headers,
+// with the user's own rights. Where the elements lie in a file as they are, the daemon gets a
+// descriptor and a view; all others stream through this process, in bounded memory.
+//
+// Nothing in an input is passed over in silence: what is no tensor that can be read is a tensor
+// with a `cause`, or a remark.
 #pragma once
 
-#include "client/formats/failure.h"
-#include "client/include/axfold.h"
+#include "client/formats/selection.h"
 
 // How a saved state of any version begins. It is no input.
 #define STATE_MAGIC "\211AXFOLD\n"
 
 // Zero is every field's default. What it points to must last as long as the input.
 struct input_options {
-    const char *match; // a glob that the names of the tensors must match
-    // It is one of a pair: `match` may pick none of its tensors, and spares one that is not `many`.
+    struct selection selection;
+    // Every weight file under a folder and every array of a .npy file is wanted, and not just the
+    // folder's one checkpoint or the first array.
+    bool every;
+    bool may_be_empty; // the selection may take nothing
+    // It is one of a pair, so the selection only marks tensors: the other side may want the rest.
     bool pairing;
     const char *columns; // which columns of a text table to take
     char decimal;        // a text table's decimal mark, '.' or ','
@@ -27,18 +33,32 @@ struct input_options {
     int64_t offset;
     axf_byte_order endian;
 
-    // If not NULL, it is asked now and then while a pipe is silent, and can make the read fail.
+    // If not NULL, it is asked now and then during a long wait, and can make the read fail.
     axf_progress_function *progress;
     void *progress_context;
 };
 
+// Bytes of a file, with the CRC-32 that they should have.
+struct checksum {
+    int64_t offset, size;
+    uint32_t crc;
+};
+
 struct input_tensor {
-    char *name;
-    const char *path; // of the file that holds it: the input's own, or a shard's
+    char *name; // inside its file
+    // No other tensor of the input has it. It is `name` itself, unless that repeats: then it is
+    // "FILE:NAME" among several files, and "NAME#2" for the second in one file.
+    char *key;
+    const char *path;                    // of the file that holds it: the input's own, or a shard's
+    const struct checkpoint *checkpoint; // that it belongs to in a folder; otherwise NULL
     // Why this tensor cannot be read, or NULL. If it is set from the start, the view is all zeros.
     // It is also set when a stream fails in a later call, and then says more than axf_message.
     char *cause;
-    bool misfit; // the cause is only that the options' dtype is not its own
+    bool misfit;   // the cause is only that the options' dtype is not its own
+    bool nameless; // it stands for whatever a file holds that cannot be read
+    bool chosen;   // by the selection. Only the input of a pair holds others
+    // It has integers that only keep a model's books, such as a count of steps, beside weights.
+    bool counter;
     // shape[0] is AXF_UNKNOWN_EXTENT for a table, or raw bytes in a pipe, until it is spooled.
     axf_view view;
     // NULL, or a name for each column of a table: shape[1] of them, or one if the rank is 1.
@@ -48,37 +68,54 @@ struct input_tensor {
     bool streamed;
 
     // Private.
+    bool numberless;                // it holds text or the like, so it becomes a remark
+    const struct checkpoint *rival; // an earlier one that has a tensor of this name; or NULL
     struct input_file *file;
     struct decoder *decoder;
-    int64_t place;    // of a piped tensor's first byte in the pipe
-    int64_t bytes;    // of a piped tensor; -1 if it goes on to the pipe's end
-    int64_t position; // of the next byte in its stream
-    int64_t wanted;   // where the attached view ends in its stream
-    bool last;        // no later tensor will be read from its pipe
+    struct checksum checksum; // of elements that are read in place; of size 0 once it has passed
+    int64_t place;            // of its first byte in its file
+    int64_t bytes;            // there; -1 if it goes on to a pipe's end
+    int64_t position;         // of the next byte in its stream
+    int64_t wanted;           // where the attached view ends in its stream
+    bool last;                // no later tensor will be read from its pipe
+};
+
+enum remark_kind {
+    REMARK_OMISSION = 1, // something is left out, which the user must be told
+    REMARK_DOUBT = 2,    // something is left out that may be missing values
+    REMARK_FLAW = 4      // the tensors can be read, but the file is not sound
+};
+
+struct remark {
+    enum remark_kind kind;
+    char *text; // begins with a file's path
 };
 
 struct input {
-    struct input_tensor *tensors; // those that match, in the order of their files and bytes
+    const char *path;             // as it was given
+    struct input_tensor *tensors; // in the order of their files and bytes
     size_t tensor_count;
-    // The format names its tensors, so that there could have been several: .npz and safetensors.
-    bool many;
-    bool continued; // another .npy array follows in the named file, and is not among the tensors
-    // Once a table has been read: a line that was left out but may be a row of NaNs, or 0.
-    int64_t padding_line;
-    size_t seen_count; // of tensors, matching or not
-    char *metadata;    // the JSON of the first safetensors __metadata__, or NULL
+    bool many;              // it is of a kind that could hold several tensors
+    struct remark *remarks; // reading a table adds to them
+    size_t remark_count;
+    char *metadata;                 // the JSON of the first safetensors __metadata__, or NULL
+    struct checkpoint *checkpoints; // of a folder, the last first
 
     // Private.
     struct input_options options;
     size_t tensor_capacity;
+    size_t remark_capacity;
     struct input_file *files;
     struct input_file *origin;        // the one that was named, unless that is a folder
+    struct input_file *borrowed;      // the one that is open again, after it was put aside
     struct input_file *spool;         // of the tensor that was spooled last
     struct input_file *attached_file; // the one that the daemon has
     axf_tensor *attached;             // of that file, for views to be cut from
 };
 
-// "-" is standard input, and `options` may be NULL. It fails if `match` picks no tensor. The input
+bool path_is_folder(const char *path);
+
+// "-" is standard input, and `options` may be NULL. The path must outlast the input. The input
 // must not move, and must be closed even if this fails; a zeroed one may be closed too.
 bool input_open(struct input *input, const char *path, const struct input_options *options,
                 struct failure *failure);
@@ -86,6 +123,9 @@ void input_close(struct input *input);
 // Leaves a pipe after the input, however little of it was used, and even if opening it failed.
 // Returns false if the input does not tell where it ends.
 bool input_pass(struct input *input);
+// Fails only for lack of memory.
+bool input_remark(struct input *input, enum remark_kind kind, struct failure *failure,
+                  const char *format, ...) __attribute__((format(printf, 4, 5)));
 
 // Lets a tensor be read in any order, as often as needed, and settles its extent. A streamed one
 // moves to an unlinked file in $TMPDIR, which lasts until the next is spooled or, once attached, as

@@ -2,15 +2,19 @@
 // has been read too: so a slice leaves a pipe after its tensor, and damage beyond it is still an
 // error.
 #include "client/formats/reader.h"
+#include "client/formats/shape.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <libdeflate.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     BLOCK_BYTES = 1 << 16,
-    DECODE_BYTES = 1 << 20 // at a time, after which the library can notice a cancellation
+    DECODE_BYTES = 1 << 20, // at a time, after which the library can notice a cancellation
+    // The checksum of so few bytes is worth its time, however few of them are wanted.
+    ALWAYS_CHECKED_BYTES = 16 << 20
 };
 
 // Leaves the pipe after the last of its tensors, whether that was picked or not.
@@ -121,12 +125,57 @@ static int64_t view_end(const axf_view *view)
     return end;
 }
 
-static bool tensor_check(const struct input_tensor *tensor, struct failure *failure)
+// Of the files that were put aside, one at a time is open again.
+static bool file_borrow(struct input *input, struct input_file *file, struct failure *failure)
+{
+    if (file->descriptor >= 0)
+        return true;
+    if (input->borrowed)
+        file_put_aside(input->borrowed);
+    input->borrowed = file;
+    return file_take_up(file, failure);
+}
+
+static bool tensor_prepare(struct input *input, const struct input_tensor *tensor,
+                           struct failure *failure)
 {
     if (tensor->cause)
         return failure_set(failure, "%s", tensor->cause);
-    return !tensor->streamed || tensor->position == 0 ||
-           failure_set(failure, "it is a stream that has been read already");
+    if (tensor->streamed && tensor->position > 0)
+        return failure_set(failure, "it is a stream that has been read already");
+    return file_borrow(input, tensor->file, failure);
+}
+
+// The daemon reads such bytes in place, and so cannot check them on the way.
+static bool checksum_verify(struct input_tensor *tensor, const struct input_options *options,
+                            struct failure *failure)
+{
+    struct checksum *checksum = &tensor->checksum;
+    uint32_t crc = 0;
+    for (int64_t done = 0; done < checksum->size;) {
+        char block[BLOCK_BYTES];
+        int64_t left = checksum->size - done;
+        ssize_t count = file_read_some(block, tensor->file, checksum->offset + done,
+                                       left < BLOCK_BYTES ? (size_t)left : sizeof block, failure);
+        if (count <= 0)
+            return count == 0 && truncation_refuse("member", checksum->size, done, failure);
+        crc = libdeflate_crc32(crc, block, (size_t)count);
+        done += count;
+        axf_progress progress = {(uint64_t)done, (uint64_t)checksum->size};
+        if (done % ALWAYS_CHECKED_BYTES == 0 && options->progress &&
+            options->progress(options->progress_context, &progress) != 0)
+            return failure_set(failure, "cancelled");
+    }
+    if (checksum->size > 0 && crc != checksum->crc)
+        return failure_set(failure, "its data is damaged: its CRC is wrong");
+    checksum->size = 0;
+    return true;
+}
+
+static bool checksum_is_due(const struct input_tensor *tensor, const axf_view *view)
+{
+    return tensor->checksum.size <= ALWAYS_CHECKED_BYTES ||
+           packed_bytes(view) >= (uint64_t)tensor->bytes / 2;
 }
 
 static bool extent_settle(axf_view *view, int64_t size, struct failure *failure)
@@ -158,12 +207,12 @@ bool input_spool(struct input *input, size_t index, axf_progress_function *progr
                  struct failure *failure)
 {
     struct input_tensor *tensor = &input->tensors[index];
-    if (!tensor_check(tensor, failure))
+    if (!tensor_prepare(input, tensor, failure))
         return false;
     if (!tensor->streamed)
         return true;
     spool_forget(input);
-    if (!file_open_spool(&input->files, failure))
+    if (!file_open_spool(&input->files, false, failure))
         return false;
     struct input_file *spool = input->spool = input->files;
 
@@ -192,14 +241,10 @@ static bool file_attach(struct input *input, struct input_file *file, axf_client
     axf_tensor_release(input->attached);
     input->attached = NULL;
     input->attached_file = NULL;
-    bool was_aside = file->descriptor < 0;
     axf_view nothing = {.dtype = AXF_U8, .rank = 1, .strides = {1}};
-    bool attached = file_take_up(file, failure) &&
-                    failure_check(failure, client,
-                                  axf_tensor_from_file(&input->attached, client, file->descriptor,
-                                                       &nothing, NULL));
-    if (was_aside)
-        file_put_aside(file);
+    bool attached = failure_check(
+        failure, client,
+        axf_tensor_from_file(&input->attached, client, file->descriptor, &nothing, NULL));
     input->attached_file = attached ? file : NULL;
     return attached;
 }
@@ -209,7 +254,8 @@ bool input_attach(axf_tensor **tensor, struct input *input, size_t index, const 
 {
     *tensor = NULL;
     struct input_tensor *source = &input->tensors[index];
-    if (!tensor_check(source, failure))
+    if (!tensor_prepare(input, source, failure) ||
+        (checksum_is_due(source, view) && !checksum_verify(source, &input->options, failure)))
         return false;
     if (!source->streamed)
         return file_attach(input, source->file, client, failure) &&

@@ -2,6 +2,7 @@
 #include "client/formats/reader.h"
 #include "client/formats/table.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 struct text {
@@ -10,6 +11,7 @@ struct text {
     struct input *input;
     struct input_file *file;
     int64_t position;
+    bool doubted;
 };
 
 static ptrdiff_t characters_read(void *context, void *data, size_t size)
@@ -26,8 +28,16 @@ static ssize_t text_decode(void *bytes, struct decoder *decoder, size_t size,
 {
     struct text *text = (struct text *)decoder;
     ssize_t count = table_read(bytes, size, text->table, failure);
-    text->input->padding_line = table_padding_line(text->table);
-    return count;
+    int64_t line = table_padding_line(text->table);
+    if (count < 0 || !line || text->doubted)
+        return count;
+    text->doubted = true;
+    return input_remark(text->input, REMARK_DOUBT, failure,
+                        "%s: line %" PRId64 ": separators alone may be a row of NaNs or a "
+                        "spreadsheet's padding; write nan in its cells, or delete the line",
+                        text->file->path, line)
+               ? count
+               : -1;
 }
 
 static void text_close(struct decoder *decoder)

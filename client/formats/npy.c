@@ -2,9 +2,9 @@
 // elements.
 #include "client/formats/npy.h"
 
-#include "client/formats/npy_header.h"
 #include "client/formats/reader.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -48,9 +48,10 @@ static bool header_locate(int64_t *offset, size_t *size, npy_read_function *read
                        HEADER_LIMIT);
 }
 
-bool npy_layout_read(axf_view *view, int64_t *bytes, npy_read_function *read, void *context,
+bool npy_layout_read(struct npy_layout *layout, npy_read_function *read, void *context,
                      axf_dtype stated, struct failure *failure)
 {
+    *layout = (struct npy_layout){0};
     int64_t offset = 0;
     size_t size = 0;
     if (!header_locate(&offset, &size, read, context, failure))
@@ -59,37 +60,86 @@ bool npy_layout_read(axf_view *view, int64_t *bytes, npy_read_function *read, vo
     if (!header)
         return failure_set(failure, "out of memory");
     bool parsed = read(header, context, offset, size, failure) &&
-                  npy_header_parse(view, bytes, header, size, stated, failure);
+                  npy_header_parse(layout, header, size, stated, failure);
     free(header);
-    view->offset = offset + (int64_t)size;
+    layout->view.offset = offset + (int64_t)size;
     return parsed;
 }
 
-static bool header_read(void *bytes, void *file, int64_t offset, size_t size,
+// A file holds several arrays if numpy.save was called on it again and again.
+struct array {
+    struct input_file *file;
+    int64_t start;
+};
+
+static bool header_read(void *bytes, void *context, int64_t offset, size_t size,
                         struct failure *failure)
 {
-    return file_read_header(bytes, file, offset, size, failure);
+    const struct array *array = context;
+    return file_read_header(bytes, array->file, array->start + offset, size, failure);
 }
 
-// As when numpy.save is called twice on one open file. On standard input that is the next reader's.
-static bool array_follows(struct input_file *file)
+static bool array_locate(struct npy_layout *layout, struct input *input, struct array array,
+                         struct failure *failure)
+{
+    bool known = npy_layout_read(layout, header_read, &array, input->options.dtype, failure);
+    layout->view.offset += array.start;
+    return known;
+}
+
+// On standard input what follows an array is the next reader's.
+static bool array_follows(struct input_file *file, const struct npy_layout *layout)
 {
     unsigned char head[MAGIC_BYTES];
     struct failure ignored;
-    return !file->piped && strcmp(file->path, "-") != 0 &&
-           file_read_some(head, file, file->used, sizeof head, &ignored) == sizeof head &&
+    return file_is_whole(file) && layout->bytes < file->size &&
+           file_read_some(head, file, layout->view.offset + layout->bytes, sizeof head, &ignored) ==
+               sizeof head &&
            npy_recognise(head, sizeof head);
+}
+
+// NumPy passes over padding. But whole rows were appended by a writer that died before it could
+// raise the shape in the header.
+static bool tail_check(struct input *input, const struct input_file *file, const axf_view *view,
+                       struct failure *failure)
+{
+    int64_t row = view->rank > 0 ? view->strides[0] : 0;
+    return row == 0 || (file->size - file->used) % row != 0 ||
+           input_remark_tail(input, file, failure);
+}
+
+// They are named as numpy.savez would name them.
+static bool arrays_add(struct input *input, struct input_file *file, struct npy_layout *layout,
+                       struct failure *failure)
+{
+    input->many = true;
+    for (size_t number = 0;; number++) {
+        char name[sizeof "arr_18446744073709551615"];
+        snprintf(name, sizeof name, "arr_%zu", number);
+        if (number > 0 && !array_locate(layout, input, (struct array){file, file->used}, failure))
+            return input_add_unreadable(input, file, name, failure);
+        if (!input_add(input, file, name, &layout->view, layout->bytes, failure))
+            return false;
+        if (!array_follows(file, layout))
+            return tail_check(input, file, &layout->view, failure);
+    }
 }
 
 static bool npy_read(struct input *input, struct input_file *file, struct failure *failure)
 {
-    axf_view view;
-    int64_t bytes = 0;
-    if (!npy_layout_read(&view, &bytes, header_read, file, input->options.dtype, failure) ||
-        !input_add(input, file, file->stem, &view, bytes, failure))
+    struct npy_layout layout;
+    if (!array_locate(&layout, input, (struct array){file, 0}, failure))
+        return layout.numberless && input_add_numberless(input, file, file->stem, failure);
+    bool several = array_follows(file, &layout);
+    if (several && (input->many || input->options.every || input->options.selection.match))
+        return arrays_add(input, file, &layout, failure);
+    if (!input_add(input, file, file->stem, &layout.view, layout.bytes, failure))
         return false;
-    input->continued = array_follows(file);
-    return true;
+    return several ? input_remark(input, REMARK_OMISSION, failure,
+                                  "%s: only the first of its arrays is read; --match 'arr_*' takes "
+                                  "them all",
+                                  file->path)
+                   : tail_check(input, file, &layout.view, failure);
 }
 
 const struct reader npy_reader = {"a .npy file", npy_recognise, npy_read};

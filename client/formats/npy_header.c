@@ -38,6 +38,7 @@ struct parser {
     axf_dtype stated;
     axf_dtype dtype;
     axf_byte_order byte_order;
+    bool numberless;
     bool fortran_order;
     int rank;
     int64_t shape[AXF_MAX_RANK];
@@ -144,6 +145,7 @@ static bool descr_parse(struct parser *parser)
             return true;
         }
     }
+    parser->numberless = code[0] && strchr("SUaMm", code[0]);
     for (size_t i = 0; code[0] && i < sizeof refused_kinds / sizeof refused_kinds[0]; i++)
         if (strchr(refused_kinds[i].letters, code[0]))
             return failure_set(parser->failure, "type '%s': %s", descr, refused_kinds[i].reason);
@@ -213,22 +215,25 @@ static bool dictionary_parse(struct parser *parser)
            parser_fail(parser, "it lacks 'descr', 'fortran_order' or 'shape'");
 }
 
-bool npy_header_parse(axf_view *view, int64_t *bytes, const char *text, size_t size,
-                      axf_dtype stated, struct failure *failure)
+bool npy_header_parse(struct npy_layout *layout, const char *text, size_t size, axf_dtype stated,
+                      struct failure *failure)
 {
     struct parser parser = {.next = text, .end = text + size, .failure = failure, .stated = stated};
-    if (!dictionary_parse(&parser))
+    bool parsed = dictionary_parse(&parser);
+    layout->numberless = parser.numberless;
+    if (!parsed)
         return false;
+    axf_view *view = &layout->view;
     if (axf_view_init(view, parser.dtype, parser.rank, parser.shape) != AXF_OK)
         return parser_fail(&parser, "its shape is too large for any file");
     view->byte_order = parser.byte_order;
 
     // axf_view_init has shown that no product of these extents overflows.
-    *bytes = (int64_t)axf_dtype_size(parser.dtype);
+    layout->bytes = (int64_t)axf_dtype_size(parser.dtype);
     for (int axis = 0; axis < parser.rank; axis++) {
         if (parser.fortran_order)
-            view->strides[axis] = *bytes;
-        *bytes *= parser.shape[axis];
+            view->strides[axis] = layout->bytes;
+        layout->bytes *= parser.shape[axis];
     }
     return true;
 }

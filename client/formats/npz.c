@@ -1,5 +1,6 @@
 // Reads NumPy's .npz: a zip archive of .npy files. minizip finds and walks the directory. A stored
 // member is then a view into the archive, and a deflated one is decoded.
+#include "client/formats/foreign.h"
 #include "client/formats/inflater.h"
 #include "client/formats/npy.h"
 
@@ -210,18 +211,40 @@ static bool header_read(void *bytes, void *context, int64_t offset, size_t size,
     return size == 0 || source->decoder->read(bytes, source->decoder, size, failure) > 0;
 }
 
-static bool layout_read(axf_view *view, int64_t *bytes, struct archive *archive,
+static bool layout_read(struct npy_layout *layout, struct archive *archive,
                         const struct member *member, bool deflated, axf_dtype stated,
                         struct failure *failure)
 {
     struct header_source source = {archive, member, deflated ? inflater_create(member, 0) : NULL};
     if (deflated && !source.decoder)
         return failure_set(failure, "out of memory");
-    bool known = npy_layout_read(view, bytes, header_read, &source, stated, failure);
+    bool known = npy_layout_read(layout, header_read, &source, stated, failure);
     if (source.decoder)
         source.decoder->close(source.decoder);
-    return known && (*bytes <= member->size - view->offset ||
-                     truncation_refuse("member", *bytes, member->size - view->offset, failure));
+    int64_t room = member->size - layout->view.offset;
+    return known &&
+           (layout->bytes <= room || truncation_refuse("member", layout->bytes, room, failure));
+}
+
+static bool stored_add(struct input *input, const struct member *member, const char *name,
+                       struct npy_layout *layout, struct failure *failure)
+{
+    layout->view.offset += member->offset;
+    if (!input_add(input, member->file, name, &layout->view, layout->bytes, failure))
+        return false;
+    input->tensors[input->tensor_count - 1].checksum =
+        (struct checksum){member->offset, member->size, member->crc};
+    return true;
+}
+
+// Text that people put beside their arrays.
+static bool member_is_document(const char *name)
+{
+    static const char *const extensions[] = {".txt", ".md", ".json", ".yaml", ".yml", ".xml"};
+    for (size_t i = 0; i < sizeof extensions / sizeof *extensions; i++)
+        if (text_ends_with(name, extensions[i]))
+            return true;
+    return false;
 }
 
 static bool member_add(struct input *input, struct archive *archive, const unz_file_info64 *info,
@@ -230,26 +253,23 @@ static bool member_add(struct input *input, struct archive *archive, const unz_f
     char *name = archive->name;
     if (text_ends_with(name, "/") || strncmp(name, "__MACOSX/", strlen("__MACOSX/")) == 0)
         return true;
+    bool document = member_is_document(name);
     if (text_ends_with(name, ".npy"))
         name[strlen(name) - strlen(".npy")] = '\0';
-    if (!input_matches(input, name)) {
-        input->seen_count++;
-        return true;
-    }
     bool deflated = info->compression_method == Z_DEFLATED;
     struct member member = {0};
-    axf_view view = {0};
-    int64_t bytes = 0;
+    struct npy_layout layout = {0};
     if (!member_locate(&member, archive, info, failure) ||
-        !layout_read(&view, &bytes, archive, &member, deflated, input->options.dtype, failure))
-        return input_add_unreadable(input, archive->file, name, failure);
-    if (!deflated) {
-        view.offset += member.offset;
-        return input_add(input, archive->file, name, &view, bytes, failure);
-    }
-    struct decoder *decoder = inflater_create(&member, view.offset);
-    return decoder ? input_add_decoded(input, archive->file, name, &view, decoder, NULL, failure)
-                   : failure_set(failure, "out of memory");
+        !layout_read(&layout, archive, &member, deflated, input->options.dtype, failure))
+        return document || layout.numberless
+                   ? input_add_numberless(input, archive->file, name, failure)
+                   : input_add_unreadable(input, archive->file, name, failure);
+    if (!deflated)
+        return stored_add(input, &member, name, &layout, failure);
+    struct decoder *decoder = inflater_create(&member, layout.view.offset);
+    return decoder
+               ? input_add_decoded(input, archive->file, name, &layout.view, decoder, NULL, failure)
+               : failure_set(failure, "out of memory");
 }
 
 static bool directory_refuse(struct failure *failure)

@@ -8,13 +8,13 @@
 #include "client/formats/utf8.h"
 
 #include <errno.h>
+#include <libdeflate.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/mman.h>
 #include <unistd.h>
-#include <zlib.h>
 
 enum {
     SPOOL_ALIGNMENT = 8, // the widest element's
@@ -78,15 +78,6 @@ static void key_keep(void *key)
     (void)key;
 }
 
-static bool key_is_utf8(const char *key)
-{
-    uint32_t code;
-    int length = 1;
-    for (; *key && length > 0; key += length)
-        length = utf8_decode(&code, (const unsigned char *)key);
-    return length > 0;
-}
-
 static struct output_tensor *tensor_append(struct output *output, const char *key,
                                            const axf_view *view, const char *const *labels)
 {
@@ -120,7 +111,7 @@ bool output_declare(struct output *output, const char *key, const axf_view *view
     if (tfind(key, &output->keys, key_compare))
         return failure_set(failure, "the key '%s' is repeated; write these tensors to two files",
                            key);
-    if (writer->unicode && !key_is_utf8(key))
+    if (writer->unicode && !utf8_is_valid(key))
         return failure_set(failure, "the key '%s' is not UTF-8, which a %s file needs", key,
                            writer->extension);
     struct output_tensor *tensor = tensor_append(output, key, view, labels);
@@ -154,7 +145,7 @@ bool output_fill(struct output *output, size_t index, const void *data, size_t s
         return true;
     tensor->filled += (int64_t)size;
     if (output->writer->checksummed)
-        tensor->crc = (uint32_t)crc32_z(tensor->crc, data, size);
+        tensor->crc = libdeflate_crc32(tensor->crc, data, size);
     output->spooling = output->spooling || !output->sealed || output->writer->print;
     if (output->spooling)
         return descriptor_write(output->spool, data, size, tensor->spool_offset + done, failure);

@@ -22,11 +22,11 @@ static bool raw_read(struct input *input, struct input_file *file, struct failur
 {
     const struct input_options *options = &input->options;
     if (!options->dtype)
-        return failure_set(
-            failure, "%s",
-            options->shape || options->endian || options->has_offset
-                ? "raw bytes need --dtype"
-                : "it is not .npy, .npz, safetensors or text; for raw bytes give --dtype");
+        return failure_set(failure, "%s",
+                           options->shape || options->endian || options->has_offset
+                               ? "raw bytes need --dtype"
+                               : "it is not .npy, .npz, safetensors or text; for raw bytes give "
+                                 "--dtype, and --offset to pass any header");
     int rank = options->shape ? options->rank : 1;
     int64_t shape[AXF_MAX_RANK];
     int unknown = -1;

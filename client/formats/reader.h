@@ -12,8 +12,6 @@ enum {
     NAME_LIMIT = 65535      // in bytes, as in a zip archive
 };
 
-#define PYTORCH_PICKLE "a PyTorch pickle, which can run code; convert it to safetensors"
-
 struct reader {
     const char *name; // as in "it is NAME"
     // Whether the file's first bytes are of this format. NULL if they cannot tell.
@@ -30,8 +28,10 @@ const struct reader *reader_choose(struct input_file *file, const struct input_o
                                    struct failure *failure);
 bool reader_check_options(const struct reader *reader, const struct input_options *options,
                           struct failure *failure);
-// Adds the tensors of a checkpoint's folder.
-bool folder_read(struct input *input, const char *path, struct failure *failure);
+// Opens one of the input's several files, whose name within it begins at `name_start` in the path.
+// One that cannot be read has no reader, and `failure` says why. NULL if there is no memory.
+struct input_file *shard_open(struct input *input, const char *path, size_t name_start,
+                              struct failure *failure);
 
 bool text_ends_with(const char *text, const char *suffix); // in either case
 
@@ -51,9 +51,8 @@ struct decoder {
     void (*close)(struct decoder *decoder);
 };
 
-// The functions that add a tensor leave out one that does not match. What is wrong with one of
-// `many` becomes its cause, so they fail only if the whole input must.
-bool input_matches(const struct input *input, const char *name);
+// What is wrong with one of `many` tensors becomes its cause, so the functions that add one fail
+// only if the whole input must.
 // The elements are the `bytes` from the view's offset in the file; -1 for all that a pipe holds.
 bool input_add(struct input *input, struct input_file *file, const char *name, const axf_view *view,
                int64_t bytes, struct failure *failure);
@@ -62,9 +61,21 @@ bool input_add(struct input *input, struct input_file *file, const char *name, c
 bool input_add_decoded(struct input *input, struct input_file *file, const char *name,
                        const axf_view *view, struct decoder *decoder, const char *const *labels,
                        struct failure *failure);
-// `failure` holds the cause. A NULL name stands for whatever the file holds, and always matches.
+// `failure` holds the cause. A NULL name stands for whatever the file holds.
 bool input_add_unreadable(struct input *input, struct input_file *file, const char *name,
                           struct failure *failure);
+// The same for an array of text or the like, which is passed over if there are others.
+bool input_add_numberless(struct input *input, struct input_file *file, const char *name,
+                          struct failure *failure);
+// Remarks on any bytes that follow the file's last tensor.
+bool input_remark_tail(struct input *input, const struct input_file *file, struct failure *failure);
+
+// Takes out the tensors from `first` on, or with `keep` those of them that it does not want.
+void input_drop(struct input *input, size_t first,
+                bool (*keep)(const struct input_tensor *tensor, const void *context),
+                const void *context);
+// Gives the tensors their keys, once all are there.
+bool keys_assign(struct input *input, struct failure *failure);
 
 // These return false. The first is for data that ends early, the second for too many tensors.
 bool truncation_refuse(const char *kind, int64_t needed, int64_t present, struct failure *failure);

@@ -1,12 +1,13 @@
 // Reads safetensors: the header's length in 8 bytes, a JSON object with a member for each tensor,
 // then the elements, little-endian and in C order. A fault in one tensor's entry spoils only that
-// tensor.
+// tensor. What the safetensors library would refuse, though the tensors can be read, is a flaw.
 #include "client/formats/safetensors.h"
 
 #include "client/formats/array.h"
 #include "client/formats/json_walk.h"
 #include "client/formats/reader.h"
 #include "client/formats/shape.h"
+#include "client/formats/utf8.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -35,7 +36,9 @@ struct entries {
     struct entry **items;
     size_t count;
     size_t capacity;
-    char **metadata; // the input's
+    json_object *metadata; // its values as strings; or NULL
+    bool has_metadata;
+    struct failure flaw; // the first, or an empty text
 };
 
 const char *safetensors_type_name(axf_dtype dtype)
@@ -107,27 +110,53 @@ static struct entry *entry_append(struct entries *entries)
     return entry;
 }
 
-// The text is kept as it is, for a copy to carry.
-static bool metadata_take(char **metadata, struct json_walk *walk)
+static void flaw_note(struct entries *entries, const char *format, const char *name)
 {
-    const char *begin = walk->text + walk->position;
-    if (!json_walk_object(walk, NULL, NULL))
+    if (!*entries->flaw.text)
+        failure_set(&entries->flaw, format, name);
+}
+
+// A value that is no string is kept as its JSON text, so that a copy carries it and still loads.
+static bool metadata_visit(struct json_walk *walk, const char *key, void *context)
+{
+    struct entries *entries = context;
+    json_object *value;
+    if (!json_walk_value(&value, walk))
         return false;
-    const char *end = walk->text + walk->position;
-    const char *brace = memchr(begin, '{', (size_t)(end - begin)); // null has none
-    if (*metadata || !brace)
+    if (!json_object_is_type(value, json_type_string)) {
+        flaw_note(entries, "the value of its metadata '%.200s' is no string", key);
+        json_object *text = json_object_new_string(
+            json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE));
+        json_object_put(value);
+        value = text;
+    } else if (!utf8_is_valid(key) || !utf8_is_valid(json_object_get_string(value))) {
+        flaw_note(entries, "its metadata '%.200s' is not UTF-8", key);
+    }
+    if (!entries->metadata)
+        entries->metadata = json_object_new_object();
+    if (value && entries->metadata && json_object_object_add(entries->metadata, key, value) == 0)
         return true;
-    *metadata = strndup(brace, (size_t)(end - brace));
-    return *metadata || failure_set(walk->failure, "out of memory");
+    json_object_put(value);
+    return failure_set(walk->failure, "out of memory");
+}
+
+static bool metadata_take(struct entries *entries, struct json_walk *walk)
+{
+    if (entries->has_metadata)
+        flaw_note(entries, "it has %s twice", "__metadata__");
+    entries->has_metadata = true;
+    return json_walk_object(walk, metadata_visit, entries);
 }
 
 static bool member_visit(struct json_walk *walk, const char *key, void *context)
 {
     struct entries *entries = context;
     if (strcmp(key, "__metadata__") == 0)
-        return metadata_take(entries->metadata, walk);
+        return metadata_take(entries, walk);
     if (entries->count == TENSOR_LIMIT)
         return tensor_count_refuse(walk->failure);
+    if (!utf8_is_valid(key))
+        flaw_note(entries, "the name '%.200s' is not UTF-8", key);
     json_object *fields;
     if (!json_walk_value(&fields, walk))
         return false;
@@ -166,7 +195,11 @@ static bool entries_order(struct entries *entries, struct failure *failure)
                                items[i]->name);
     qsort(items, entries->count, sizeof(struct entry *), place_compare);
     const struct entry *previous = NULL;
+    int64_t covered = 0;
     for (size_t i = 0; i < entries->count; i++) {
+        if (items[i]->begin != covered && !items[i]->cause)
+            flaw_note(entries, "a gap lies before '%.200s'", items[i]->name);
+        covered = items[i]->end > covered ? items[i]->end : covered;
         if (items[i]->cause || items[i]->begin == items[i]->end)
             continue;
         if (previous && items[i]->begin < previous->end)
@@ -196,6 +229,8 @@ static bool entries_read(struct entries *entries, int64_t *data_offset, struct i
     bool parsed =
         file_read_header(header, file, LENGTH_BYTES, size, failure) &&
         json_walk_text(header, size, "the safetensors header", member_visit, entries, failure);
+    if (parsed && header[size - 1] == '\0')
+        flaw_note(entries, "its header is padded with %s", "NULs, and not spaces");
     free(header);
     return parsed && entries_order(entries, failure);
 }
@@ -220,10 +255,16 @@ static bool safetensors_recognise(const unsigned char *head, size_t size)
            strchr("\"} \t\r\n", head[9]);
 }
 
+static bool metadata_keep(struct input *input, json_object *metadata, struct failure *failure)
+{
+    const char *text = json_object_to_json_string_ext(metadata, JSON_C_TO_STRING_NOSLASHESCAPE);
+    return (text && (input->metadata = strdup(text))) || failure_set(failure, "out of memory");
+}
+
 static bool safetensors_read(struct input *input, struct input_file *file, struct failure *failure)
 {
     input->many = true;
-    struct entries entries = {.metadata = &input->metadata};
+    struct entries entries = {0};
     int64_t data_offset = 0;
     bool added = entries_read(&entries, &data_offset, file, failure);
     for (size_t i = 0; i < entries.count; i++) {
@@ -233,7 +274,15 @@ static bool safetensors_read(struct input *input, struct input_file *file, struc
         free(entries.items[i]);
     }
     free(entries.items);
-    return added;
+    if (added && entries.metadata && !input->metadata)
+        added = metadata_keep(input, entries.metadata, failure);
+    json_object_put(entries.metadata);
+    file->used = file->used > data_offset ? file->used : data_offset;
+    if (added && *entries.flaw.text)
+        return input_remark(input, REMARK_FLAW, failure,
+                            "%s: %s, so the safetensors library will not load it", file->path,
+                            entries.flaw.text);
+    return added && input_remark_tail(input, file, failure);
 }
 
 const struct reader safetensors_reader = {"a safetensors file", safetensors_recognise,

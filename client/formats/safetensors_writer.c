@@ -3,6 +3,7 @@
 #include "client/formats/json_walk.h"
 #include "client/formats/output.h"
 #include "client/formats/safetensors.h"
+#include "client/formats/utf8.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -70,6 +71,9 @@ static bool header_write(struct output *output, const char *header, size_t size,
 
 static bool safetensors_lay_out(struct output *output, struct failure *failure)
 {
+    if (output->metadata && !utf8_is_valid(output->metadata))
+        return failure_set(failure, "the source's metadata is not UTF-8, which a .safetensors file "
+                                    "needs; write .npz");
     int64_t offset = 0; // from the header's end, until its size is known
     for (size_t width = WIDEST_BYTES; width > 0; width /= 2) {
         for (size_t i = 0; i < output->count; i++) {

@@ -1,8 +1,15 @@
 #include "client/formats/shape.h"
 
+#include "proto/dtype.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+
+bool dtype_is_float(axf_dtype dtype)
+{
+    return dtype_kind((enum dtype)dtype) == KIND_FLOAT;
+}
 
 int64_t view_count_elements(const axf_view *view)
 {

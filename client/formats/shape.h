@@ -1,8 +1,11 @@
-// What follows from a view's shape alone.
+// What follows from a view's dtype and shape alone.
 #pragma once
 
 #include "client/include/axfold.h"
 
+#include <stdbool.h>
+
+bool dtype_is_float(axf_dtype dtype);
 int64_t view_count_elements(const axf_view *view);
 // The bytes of a view's elements.
 uint64_t packed_bytes(const axf_view *view);

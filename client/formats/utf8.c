@@ -21,6 +21,15 @@ int utf8_decode(uint32_t *code, const unsigned char *text)
     return *code < lowest[length] || *code > 0x10ffff || surrogate ? 0 : length;
 }
 
+bool utf8_is_valid(const char *text)
+{
+    uint32_t code;
+    int length = 1;
+    for (; *text && length > 0; text += length)
+        length = utf8_decode(&code, (const unsigned char *)text);
+    return length > 0;
+}
+
 bool utf8_is_control(uint32_t code)
 {
     static const uint32_t ranges[][2] = {

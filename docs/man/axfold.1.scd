@@ -16,8 +16,9 @@ after ten idle minutes unless it holds a resident tensor.
 
 An _INPUT_ is a file, a pipe, *-* for standard input, *@*_NAME_ for a resident
 tensor, or *@*_USER_/_NAME_ for one that another user shares. A file is a .npy,
-.npz or .safetensors file, a sharded checkpoint's index or folder, a text table,
-or raw bytes. Without *--concat* each tensor is worked on by itself, and one that
+.npz or .safetensors file, a sharded checkpoint's index, a text table, or raw
+bytes. For *check*, *describe* and *diff* a folder stands for every weight file
+under it, and for other commands for its one checkpoint. Without *--concat* each tensor is worked on by itself, and one that
 fails does not stop the others.
 
 # COMMANDS
@@ -29,7 +30,8 @@ fails does not stop the others.
 
 *axfold check* _INPUT_...
 	Print a line for each tensor that holds a NaN, an infinity or a value past
-	*--max-abs*, with the counts and the coordinates of the first.
+	*--max-abs*, with the counts and the coordinates of the first. The limit
+	spares the integers that a checkpoint holds beside its floats.
 
 *axfold reduce* _OP_[,_OP_...] _INPUT_...
 	Apply the operations. One scalar result prints as the bare
@@ -124,7 +126,18 @@ be abbreviated. A command refuses those that mean nothing to it.
 ## Reading
 
 *--match* _GLOB_
-	Take only the tensors whose names match, such as 'layers.\*.weight'.
+	Take only the tensors whose names match, such as 'layers.\*.weight'. It may
+	be repeated.
+
+*--exclude* _GLOB_
+	Leave out the tensors whose names match. A _GLOB_ with a slash or a weight
+	file's extension also leaves out files of a folder. It may be repeated.
+
+*--floats*
+	Take only floating-point tensors. With *--concat*, those of any dtypes join.
+
+*--rank* _N_
+	Take only tensors of _N_ axes.
 
 *--columns* _C_[,_C_...]
 	Take only these columns of a text table: names, numbers from 0 (negative

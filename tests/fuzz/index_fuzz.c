@@ -31,6 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     const char *path = fuzz_file("x.safetensors.index.json", data, size);
     input_exercise(path, SHARD_BYTES, NULL);
-    input_exercise(path, SHARD_BYTES, &(struct input_options){.match = "[bc]*"});
+    input_exercise(path, SHARD_BYTES,
+                   &(struct input_options){.selection.match = (const char *[]){"[bc]*", NULL}});
     return 0;
 }

@@ -4,10 +4,12 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const int64_t shape[] = {-1, 3};
+    static const char *const globs[] = {"a*", NULL};
     static const struct input_options choices[] = {
         {.dtype = AXF_BF16},
         {.dtype = AXF_I32},
-        {.match = "a*"},
+        {.selection.match = globs},
+        {.every = true},
         {.columns = "1"},
         {.dtype = AXF_U16, .shape = shape, .rank = 2, .has_offset = true, .offset = 5},
     };

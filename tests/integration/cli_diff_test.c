@@ -110,7 +110,7 @@ Test(cli_diff, what_cannot_be_read_is_never_equal)
     EXPECT_REFUSAL("cut.safetensors: max:", "diff", "cut.safetensors", "cut.safetensors");
     EXPECT_REFUSAL("cut.npy", "diff", "x.npy", "cut.npy");
     SHELL_REFUSAL("-: the stream is truncated", "cat cut.npy | axfold diff x.npy -");
-    EXPECT_REFUSAL("only the first of its arrays", "diff", "x.npy", "two.npy");
+    EXPECT_REFUSAL("a single tensor and the other 2", "diff", "x.npy", "two.npy");
     EXPECT_REFUSAL("absent.npy", "diff", "x.npy", "absent.npy");
     EXPECT_REFUSAL("needs two inputs", "diff", "x.npy");
     EXPECT_REFUSAL("only one of the two", "diff", "-", "-");

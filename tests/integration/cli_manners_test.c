@@ -157,7 +157,9 @@ Test(cli_manners, suggests_commands_options_and_operations)
     EXPECT_REFUSAL("did you mean --max-abs?", "check", "x.npy", "--max_abs", "1");
     EXPECT_REFUSAL("did you mean --json?", "status", "-json");
     EXPECT_REFUSAL("did you mean --keepdims?", "reduce", "sum", "x.npy", "--keep");
-    EXPECT_REFUSAL("unknown option '-x'; 'axfold COMMAND --help'", "status", "-x");
+    EXPECT_REFUSAL("unknown option '-x'; 'axfold status --help'", "status", "-x");
+    EXPECT_REFUSAL("unknown option '--atoll'; 'axfold check --help'", "--atoll", "check", "x.npy");
+    EXPECT_REFUSAL("unknown option '-x'; 'axfold --help'", "-x");
     EXPECT_REFUSAL("--json takes no value", "status", "--json=1");
     EXPECT_REFUSAL("-o needs a value", "get", "a", "-o");
 

@@ -89,7 +89,7 @@ Test(cli_npy, refuses_damage)
     EXPECT_REFUSAL("not a .npy file", "reduce", "sum", "a.npy");
     file_write("a.npy", "", 0);
     EXPECT_REFUSAL("empty", "reduce", "sum", "a.npy");
-    EXPECT_REFUSAL("directory", "reduce", "sum", ".");
+    SHELL_REFUSAL("directory", "mkdir empty; axfold reduce sum empty");
 }
 
 // As a result, this is too large for a reply and comes back through shared memory.

@@ -182,6 +182,7 @@ Test(cli_npz, carries_on_past_a_member_that_cannot_be_read)
         {{.path = "x.npy", .method = 14}, "method 14"},
         {{.path = "x.npy", .size_error = 1}, "size is impossible"},
         {{.path = "x.npy", .method = Z_DEFLATED, .size_error = 1}, "size that the archive states"},
+        {{.path = "x.npy", .crc_flip = 1}, "CRC is wrong"},
         {{.path = "x.npy", .method = Z_DEFLATED, .crc_flip = 1}, "CRC is wrong"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
@@ -196,6 +197,43 @@ Test(cli_npz, carries_on_past_a_member_that_cannot_be_read)
     }
     // The damage lies beyond the part that is wanted.
     EXPECT_REFUSAL("CRC is wrong", "reduce", "sum", "a.npz", "--match", "bad", "--slice", "0");
+}
+
+Test(cli_npz, a_stored_member_with_a_flipped_bit_is_never_vouched_for)
+{
+    npy_write_ramp("a.npy", 3, 1000000, false);
+    ZIP_WRITE("a.npz", {.name = "a.npy", .path = "a.npy"});
+    SHELL_OUTPUT("", "axfold check a.npz && printf '\\1' | "
+                     "dd of=a.npz bs=1 seek=20000000 conv=notrunc status=none");
+    EXPECT_REFUSAL("CRC is wrong", "check", "a.npz");
+    EXPECT_REFUSAL("CRC is wrong", "diff", "a.npz", "a.npz");
+    EXPECT_REFUSAL("CRC is wrong", "reduce", "sum", "a.npz", "--concat", "--slice", "1:");
+    SHELL_REFUSAL("CRC is wrong", "axfold cp a.npz b.npz || { test ! -e b.npz && exit 2; }");
+}
+
+Test(cli_npz, members_without_numbers_are_passed_over_with_a_word)
+{
+    npy_write("s.npy", "|S3", "", "csr", 3);
+    npy_write("d.npy", "<M8[s]", "1,", "12345678", 8);
+    file_write("notes", "not an array", 12);
+    ZIP_WRITE("a.npz", {.name = "format.npy", .path = "s.npy"}, {.name = "x.npy", .path = "x.npy"},
+              {.name = "when.npy", .path = "d.npy", .method = Z_DEFLATED},
+              {.name = "README.txt", .path = "notes"});
+    shell_expect(0, "a.npz: left out, for holding no numbers: format, when, README.txt\n", "",
+                 "axfold check a.npz");
+    shell_expect(0, "left out", "", "axfold diff a.npz a.npz");
+    EXPECT_OUTPUT("21\n", "reduce", "sum", "a.npz", "--match", "x");
+    EXPECT_REFUSAL("string arrays", "reduce", "sum", "a.npz", "--match", "format");
+}
+
+Test(cli_npz, a_repeated_member_is_kept)
+{
+    npy_write("y.npy", "<i4", "", ELEMENTS(int32_t, 5));
+    ZIP_WRITE("a.npz", {.name = "w.npy", .path = "x.npy"}, {.name = "w.npy", .path = "y.npy"},
+              {.name = "w#2.npy", .path = "x.npy"});
+    SHELL_OUTPUT("w    21\nw#3   5\nw#2  21\n", "axfold cp a.npz b.npz && axfold reduce sum b.npz");
+    EXPECT_OUTPUT("5\n", "reduce", "sum", "a.npz", "--match", "w#3");
+    EXPECT_OUTPUT("", "diff", "a.npz", "a.npz");
 }
 
 Test(cli_npz, refuses_a_damaged_archive_and_other_programs_archives)

@@ -41,6 +41,30 @@ Test(cli_recognition, reads_raw_bytes)
     SHELL_OUTPUT("130\n", "printf '\\200\\002' | axfold reduce sum - --dtype u8");
 }
 
+Test(cli_recognition, a_header_is_not_read_as_pixels)
+{
+    // Two frames of 1 x 3 u16, after 8 bytes of extended header.
+    uint32_t mrc[256 + 2 + 3] = {3, 1, 2, 6, [23] = 8, [258] = 0x10001, 0x10001, 0x10001};
+    memcpy(&mrc[52], "MAP DD", sizeof "MAP DD");
+    file_write("a", mrc, sizeof mrc);
+    static const char advice[] = "--offset 1032 --dtype u16 --shape 2,1,3";
+    both_expect(cli_expect_refusal, advice, "");
+    both_expect(cli_expect_refusal, "it is an MRC file", "--dtype u16");
+    both_expect(cli_expect_refusal, "it is an MRC file", "--dtype u16 --shape -1,2");
+    both_expect(cli_expect_output, "6\n", advice);
+
+    static const struct {
+        size_t offset;
+        const char magic[8], *name;
+    } cases[] = {{344, "n+1", "NIfTI"}, {128, "DICM", "DICOM"}, {0, "II+\0\x08", "TIFF"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        char file[1024] = "";
+        memcpy(file + cases[i].offset, cases[i].magic, sizeof cases[i].magic);
+        file_write("a", file, sizeof file);
+        both_expect(cli_expect_refusal, cases[i].name, "--dtype u16");
+    }
+}
+
 Test(cli_recognition, refuses_raw_bytes_that_do_not_fit)
 {
     file_write("a", six, sizeof six);

@@ -177,6 +177,35 @@ Test(cli_safetensors, refuses_a_damaged_header)
     EXPECT_REFUSAL("a value past the limit", "reduce", "sum", "a.safetensors");
 }
 
+Test(cli_safetensors, check_refuses_what_the_safetensors_library_would)
+{
+#define ENTRY "{'dtype':'I32','shape':[1],'data_offsets':"
+    static const struct {
+        const char *header;
+        size_t size;
+        const char *cause;
+    } cases[] = {
+        {"{'a':" ENTRY "[0,4]},'b':" ENTRY "[8,12]}}", 12, "a gap lies before 'b'"},
+        {"{'a':" ENTRY "[4,8]}}", 8, "a gap lies before 'a'"},
+        {"{'a':" ENTRY "[0,4]}}", 5, "1 trailing bytes"},
+        {"{'\xe9':" ENTRY "[0,4]}}", 4, "is not UTF-8"},
+        {"{'__metadata__':{'k':'\xe9'},'a':" ENTRY "[0,4]}}", 4, "is not UTF-8"},
+        {"{'__metadata__':{},'__metadata__':{},'a':" ENTRY "[0,4]}}", 4, "__metadata__ twice"},
+        {"{'__metadata__':{'k':null},'a':" ENTRY "[0,4]}}", 4, "'k' is no string"},
+        {"{'__metadata__':{'k':[1,'x']},'a':" ENTRY "[0,4]}}", 4, "'k' is no string"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        safetensors_write("a.safetensors", cases[i].header, six, cases[i].size);
+        EXPECT_REFUSAL(cases[i].cause, "check", "a.safetensors");
+        shell_expect_part(0, "", "count", "axfold describe a.safetensors --json");
+        if (strstr(cases[i].cause, "UTF-8"))
+            EXPECT_REFUSAL("not UTF-8", "cp", "a.safetensors", "b.safetensors");
+        else
+            SHELL_OUTPUT("", "axfold cp a.safetensors b.safetensors && axfold check b.safetensors");
+    }
+    SHELL_OUTPUT("1\n", "grep -acF '{\"k\":\"[1,\\\"x\\\"]\"}' b.safetensors");
+}
+
 Test(cli_safetensors, reads_a_checkpoint_by_its_folder_or_its_index)
 {
     checkpoint_write();
@@ -187,10 +216,12 @@ Test(cli_safetensors, reads_a_checkpoint_by_its_folder_or_its_index)
     // As in a download cache, the shard is a link to a file elsewhere.
     SHELL_OUTPUT("", "mv model/*2-of* blob; ln -s ../blob model/model-00002-of-00002.safetensors");
     index_write("'b': 'model-00002-of-00002.safetensors', 'a': 'model-00001-of-00002.safetensors'");
-    SHELL_OUTPUT("a 7\nb 8\n", "axfold reduce sum model | tr -s ' '");
+    shell_expect(0, "no part of model.safetensors.index.json: consolidated.safetensors",
+                 "a 7\nb 8\n", "axfold reduce sum model | tr -s ' '");
     SHELL_OUTPUT("a 7\nb 8\n", "axfold reduce sum model/*.json | tr -s ' '");
     SHELL_OUTPUT("8\n", "cd model; cat *.json | axfold reduce sum - --match b");
-    SHELL_REFUSAL("name one", "cp model/*.json model/b.safetensors.index.json; axfold check model");
+    SHELL_REFUSAL("name one",
+                  "cp model/*.json model/b.safetensors.index.json; axfold reduce sum model");
 }
 
 Test(cli_safetensors, never_takes_a_part_of_a_checkpoint_for_the_whole)
@@ -204,7 +235,8 @@ Test(cli_safetensors, never_takes_a_part_of_a_checkpoint_for_the_whole)
     index_write("'a': 'model-00002-of-00002.safetensors'");
     shell_expect_part(2, "which lacks it", "8", "axfold reduce sum model");
 
-    SHELL_OUTPUT("", "mkfifo model/fifo; printf GGUF > model/other; cp x.npy model");
+    SHELL_OUTPUT("",
+                 "rm model/*-of-*; mkfifo model/fifo; printf GGUF > model/other; cp x.npy model");
     static const char *const cases[][2] = {
         {"'a': 'fifo'", "not a regular file"},
         {"'a': 'other'", "GGUF"},
@@ -217,9 +249,9 @@ Test(cli_safetensors, never_takes_a_part_of_a_checkpoint_for_the_whole)
     };
     for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
         index_write(cases[i][0]);
-        EXPECT_REFUSAL(cases[i][1], "reduce", "sum", "model");
+        EXPECT_REFUSAL(cases[i][1], "reduce", "sum", "model/model.safetensors.index.json");
     }
-    SHELL_REFUSAL("past the limit", "truncate -s 100000001 model/*.json; axfold check model");
+    SHELL_REFUSAL("past the limit", "truncate -s 100000001 model/*.json; axfold reduce sum model");
 }
 
 Test(cli_safetensors, reads_more_shards_than_it_may_open)
@@ -227,7 +259,7 @@ Test(cli_safetensors, reads_more_shards_than_it_may_open)
     SHELL_OUTPUT("", "mkdir model");
     for (int i = 1; i <= 100; i++) {
         char path[64];
-        snprintf(path, sizeof path, "model/part%d.safetensors", i);
+        snprintf(path, sizeof path, "model/part-%d-of-100.safetensors", i);
         shard_write(path, "t", i);
     }
     SHELL_OUTPUT(

@@ -152,10 +152,16 @@ Test(cli_streams, a_failed_input_does_not_spill_into_the_next)
                            "grep -c 'nothing can follow' errors");
 }
 
-Test(cli_streams, check_does_not_vouch_for_a_second_array_in_a_file)
+Test(cli_streams, no_later_array_of_a_file_is_overlooked)
 {
-    SHELL_OUTPUT("21\n", "cat x.npy x.npy >two.npy && axfold reduce sum two.npy");
-    EXPECT_REFUSAL("only the first of its arrays", "check", "two.npy");
+    npy_write("inf.npy", "<f2", "1,", ELEMENTS(uint16_t, 0x7c00));
+    shell_expect(0, "only the first of its arrays", "21\n",
+                 "cat x.npy inf.npy >two.npy && axfold reduce sum two.npy");
+    EXPECT_OUTPUT("arr_0   21\narr_1  inf\n", "reduce", "sum", "two.npy", "--match", "arr_*");
+    shell_expect(1, "", "two.npy: arr_1: 1 infinite; first at [0]\n", "axfold check two.npy");
+    SHELL_REFUSAL("arr_1: the file is truncated", "head -c -1 two.npy >a.npy; axfold check a.npy");
+    SHELL_REFUSAL("12 trailing bytes", "(cat x.npy; tail -c 12 x.npy) >a.npy; axfold check a.npy");
+    SHELL_OUTPUT("", "cat x.npy x.npy >two.npy");
     SHELL_OUTPUT("", "axfold check - - <two.npy");
     SHELL_OUTPUT("", "(cat x.npy; echo padding) >padded.npy && axfold check padded.npy");
 }

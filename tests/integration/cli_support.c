@@ -168,3 +168,20 @@ void npy_write(const char *path, const char *descr, const char *shape, const voi
 {
     npy_write_ordered(path, descr, false, shape, data, size);
 }
+
+void tensors_write(const char *path, const struct stored *members, size_t count)
+{
+    FILE *file = fopen(path, "wb");
+    cr_assert(file && fseek(file, sizeof(uint64_t), SEEK_SET) == 0);
+    uint64_t header_size = 0;
+    for (size_t i = 0, offset = 0; i < count; offset += members[i++].size)
+        header_size += (uint64_t)fprintf(
+            file, "%s\"%s\":{\"dtype\":\"%s\",\"shape\":[%s],\"data_offsets\":[%zu,%zu]}%s",
+            i ? "," : "{", members[i].name, members[i].dtype, members[i].shape, offset,
+            offset + members[i].size, i + 1 == count ? "}" : "");
+    for (size_t i = 0; i < count; i++)
+        fwrite(members[i].data, 1, members[i].size, file);
+    cr_assert(fseek(file, 0, SEEK_SET) == 0);
+    fwrite(&header_size, sizeof header_size, 1, file);
+    cr_assert(fclose(file) == 0);
+}

@@ -50,3 +50,17 @@ void npy_write_raw(const char *path, int version, const char *header, const void
 // `shape` is the text between the parentheses.
 void npy_write(const char *path, const char *descr, const char *shape, const void *data,
                size_t size);
+
+// A tensor of a safetensors file. `shape` is the text between the brackets.
+struct stored {
+    const char *name, *dtype, *shape;
+    const void *data;
+    size_t size;
+};
+
+#define ELEMENTS(type, ...) (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__})
+#define CHECKPOINT(path, ...)                           \
+    tensors_write(path, (struct stored[]){__VA_ARGS__}, \
+                  sizeof((struct stored[]){__VA_ARGS__}) / sizeof(struct stored))
+
+void tensors_write(const char *path, const struct stored *members, size_t count);

@@ -10,34 +10,6 @@
 
 TestSuite(cli_survey, .init = cli_open, .fini = sandbox_close, .timeout = 120);
 
-struct member {
-    const char *name, *dtype, *shape;
-    const void *data;
-    size_t size;
-};
-
-#define ELEMENTS(type, ...) (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__})
-#define CHECKPOINT(path, ...)                              \
-    checkpoint_write(path, (struct member[]){__VA_ARGS__}, \
-                     sizeof((struct member[]){__VA_ARGS__}) / sizeof(struct member))
-
-static void checkpoint_write(const char *path, const struct member *members, size_t count)
-{
-    FILE *file = fopen(path, "wb");
-    cr_assert(file && fseek(file, sizeof(uint64_t), SEEK_SET) == 0);
-    uint64_t header_size = 0;
-    for (size_t i = 0, offset = 0; i < count; offset += members[i++].size)
-        header_size += (uint64_t)fprintf(
-            file, "%s\"%s\":{\"dtype\":\"%s\",\"shape\":[%s],\"data_offsets\":[%zu,%zu]}%s",
-            i ? "," : "{", members[i].name, members[i].dtype, members[i].shape, offset,
-            offset + members[i].size, i + 1 == count ? "}" : "");
-    for (size_t i = 0; i < count; i++)
-        fwrite(members[i].data, 1, members[i].size, file);
-    cr_assert(fseek(file, 0, SEEK_SET) == 0);
-    fwrite(&header_size, sizeof header_size, 1, file);
-    cr_assert(fclose(file) == 0);
-}
-
 static void model_write(void)
 {
     CHECKPOINT("m.safetensors", {"weight", "F32", "2,3", ELEMENTS(float, 1, 0, 3, NAN, -0.0f, 6)},
@@ -51,12 +23,12 @@ static void model_write(void)
 Test(cli_survey, describes_each_tensor_and_the_total)
 {
     model_write();
-    EXPECT_OUTPUT("tensor    dtype  shape   min  max  mean     std  zeros  nans  infs\n"
-                  "weight    f32    [2,3]    -0    6     2  2.2804      2     1     0\n"
-                  "none      bf16   [0,4]     -    -     -       -      0     0     0\n"
-                  "重みé     i8     [2]    -128    6   -61      67      0     0     0\n"
-                  "lost\\x1b  f64    []        -    -     -       -      0     1     0\n"
-                  "total            9      -128    6   -16  45.785      2     2     0\n",
+    EXPECT_OUTPUT("tensor    dtype   shape   min  max  mean     std  zeros  nans  infs\n"
+                  "weight    f32     [2,3]    -0    6     2  2.2804      2     1     0\n"
+                  "none      bf16    [0,4]     -    -     -       -      0     0     0\n"
+                  "重みé     i8      [2]    -128    6   -61      67      0     0     0\n"
+                  "lost\\x1b  f64     []        -    -     -       -      0     1     0\n"
+                  "total     floats  7        -0    6     2  2.2804      2     2     0\n",
                   "describe", "m.safetensors");
     EXPECT_OUTPUT("tensor  dtype  shape  min  max  mean     std  zeros  nans  infs\n"
                   "x       f32    [2,3]    1    6   3.5  1.7078      0     0     0\n",
@@ -137,7 +109,7 @@ SERVICE_TEST(cli_surveys_every_kind_of_input)
     shell_expect(1, "", "-: 2 beyond 299998; first at [299998]\n",
                  "seq 300000 | axfold check - --max-abs 299998 --device $DEVICE");
     EXPECT_REFUSAL("@bad: it holds f32, but --dtype says f16", "check", "@bad", "--dtype", "f16");
-    EXPECT_REFUSAL("does not match", "check", "@bad", "--match", "x*");
+    EXPECT_REFUSAL("no tensor matches 'x*'", "check", "@bad", "--match", "x*");
     EXPECT_REFUSAL("describe a file", "check", "@bad", "--offset", "4");
 }
 
@@ -151,9 +123,10 @@ Test(cli_survey, names_what_check_finds)
                  "axfold check x.npy --max-abs 4 --slice ::-1");
     shell_expect(1, "",
                  "m.safetensors: weight: 1 NaN; first at [1,0]\n"
-                 "m.safetensors: 重みé: 1 beyond 127; first at [0]\n"
                  "m.safetensors: lost\\x1b: 1 NaN; first at []\n",
                  "axfold check m.safetensors --max-abs 127");
+    shell_expect(1, "", "m.safetensors: 重みé: 1 beyond 127; first at [0]\n",
+                 "axfold check m.safetensors --max-abs 127 --rank 1");
 
     // The first is the first in C order, whatever the file's.
     npy_write_raw("f.npy", 1, "{'descr': '<f4', 'fortran_order': True, 'shape': (2, 2), }\n",
@@ -232,7 +205,7 @@ Test(cli_survey, keeps_order_through_a_full_window)
         LARGE = 1500000, // more than the window holds
         LARGE_EVERY = 400
     };
-    static struct member members[COUNT];
+    static struct stored members[COUNT];
     static char names[COUNT][8];
     static int32_t values[COUNT];
     static char large[LARGE];
@@ -243,12 +216,12 @@ Test(cli_survey, keeps_order_through_a_full_window)
         snprintf(names[i], sizeof names[i], "t%d", i);
         values[i] = 7 * i;
         bool is_large = i % LARGE_EVERY == LARGE_EVERY - 1;
-        members[i] = is_large ? (struct member){names[i], "U8", "1500000", large, LARGE}
-                              : (struct member){names[i], "I32", "1", &values[i], sizeof values[i]};
+        members[i] = is_large ? (struct stored){names[i], "U8", "1500000", large, LARGE}
+                              : (struct stored){names[i], "I32", "1", &values[i], sizeof values[i]};
         fprintf(expected, "t%d %d\n", i, is_large ? LARGE : 7 * i);
     }
     cr_assert(fclose(expected) == 0);
-    checkpoint_write("m.safetensors", members, COUNT);
+    tensors_write("m.safetensors", members, COUNT);
     SHELL_OUTPUT("", "ulimit -n 32; axfold reduce sum m.safetensors | tr -s ' ' | cmp - expected");
     SHELL_OUTPUT("", "cat m.safetensors | axfold reduce sum - | tr -s ' ' | cmp - expected");
 }

@@ -16,16 +16,18 @@ STRUCTURES = {
     "Failure": "struct failure",
     "Findings": "struct diff_findings",
     "Info": "axf_info",
+    "InputOptions": "struct input_options",
     "MergeOptions": "axf_merge_options",
     "NameList": "axf_name_list",
     "NameOptions": "axf_name_options",
     "ReduceOptions": "axf_reduce_options",
     "SavedState": "axf_saved_state",
+    "Selection": "struct selection",
     "StateInfo": "axf_state_info",
     "View": "axf_view",
 }
 # A structure that Python allocates must not be shorter than C takes it to be.
-ALLOCATED = ["Failure", "Findings", "View"]
+ALLOCATED = ["Failure", "Findings", "InputOptions", "View"]
 SCALARS = {"void": "-", "bool": "b", "char": "c", "double": "d", "size_t": "z", "uint8_t": "u"}
 SCALARS |= dict.fromkeys(["int", "axf_status", "axf_op", "axf_dtype", "axf_byte_order"], "i")
 

@@ -20,13 +20,14 @@ from axfold._errors import (
     NoDaemonError,
     NoDeviceError,
     NotFoundError,
+    OmissionWarning,
     OutOfMemoryError,
     PermissionDeniedError,
     StaleError,
     TimedOutError,
     UnsupportedError,
 )
-from axfold._files import File
+from axfold._files import File, Selection
 from axfold._functions import (
     absmax,
     all,
@@ -95,6 +96,7 @@ __all__ = [
     "NoDaemonError",
     "NoDeviceError",
     "NotFoundError",
+    "OmissionWarning",
     "Options",
     "OutOfMemoryError",
     "PermissionDeniedError",
@@ -102,6 +104,7 @@ __all__ = [
     "ReduceOptions",
     "Resident",
     "Results",
+    "Selection",
     "StaleError",
     "State",
     "StateOptions",

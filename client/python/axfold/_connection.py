@@ -11,7 +11,9 @@ another socket is named; each time its generation rises, and the handles of earl
 import collections
 import ctypes
 import os
+import sys
 import threading
+import warnings
 from collections.abc import Callable
 from ctypes import byref, c_void_p
 from typing import NamedTuple, NoReturn, TypeVar
@@ -56,6 +58,15 @@ def _daemon_find() -> bytes | None:
     return next((os.fsencode(file.locate()) for file in files if file.name == "axfoldd"), None)
 
 
+def _omissions_warn(omissions: list[str]) -> None:
+    """The warnings name the line that called the package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__package__", "") == __package__:
+        frame, level = frame.f_back, level + 1
+    for omission in dict.fromkeys(omissions):
+        warnings.warn(omission, _errors.OmissionWarning, stacklevel=level)
+
+
 class Connection:
     """A client and its lock. The methods from `make` to `synchronize` are for work in `run`."""
 
@@ -65,6 +76,8 @@ class Connection:
         self.busy = False
         # Each may raise something that says more than the library's message does.
         self.witnesses: list[Callable[[], None]] = []
+        # What the work has left out. The caller is warned once the connection is free again.
+        self.omissions: list[str] = []
         # What a signal's handler raised during a call.
         self.exception = (c_void_p * 3)()
         self._lock = threading.RLock()
@@ -84,15 +97,19 @@ class Connection:
                     self.busy = True
                     if connected and not self.is_alive():
                         self._connect()
-                    return work(self)
+                    outcome = work(self)
                 finally:
                     try:
                         self.unwind(0)
                         self._raise_interruption()
                     finally:
+                        omissions, self.omissions = self.omissions, []
                         self.busy = False
         finally:
             self._collect()
+        if omissions:
+            _omissions_warn(omissions)
+        return outcome
 
     def release(self, function: Callable[[int], None], address: int, generation: int) -> None:
         """For finalizers, which run at any time: it never waits for another call."""

@@ -59,3 +59,7 @@ class DeviceLostError(Error):
 
 class TimedOutError(Error, TimeoutError):
     """A request took longer than the timeout given to `connect`, and was cancelled."""
+
+
+class OmissionWarning(UserWarning):
+    """A part of a file or a folder was left out, such as a column of text."""

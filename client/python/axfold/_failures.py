@@ -21,13 +21,14 @@ _KINDS: dict[int, type[_errors.Error]] = {
     _constants.AXF_ERROR_STALE: _errors.StaleError,
 }
 
-_KEYWORDS = ("columns", "dtype", "endian", "keepdims", "match", "offset", "range", "shape")
+_KEYWORDS = "columns dtype endian exclude keepdims match offset range rank shape".split()
 # A phrase stands before any that begins it. The command's "i8" would mean 8 bytes to NumPy.
 _PHRASES = {
     "describe lists": "axfold.contents lists",
     "--approx": "approximate=True",
     "--decimal comma": "decimal=','",
     "--decimal point": "decimal='.'",
+    "--floats": "floats=True",
     "--offset 0": "offset=0",
     **{f"--dtype {own}": f"dtype={name!r}" for name, own, _ in _dtypes.TABLE},
     **{f"--{keyword}": f"{keyword}=" for keyword in _KEYWORDS},

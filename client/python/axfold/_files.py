@@ -1,16 +1,18 @@
 """Files, which are parsed in this process by the code that the command uses."""
 
+import ctypes
 import dataclasses
+import itertools
 import math
 import os
-from collections.abc import Sequence
-from ctypes import POINTER, byref, c_char_p, c_int64, c_void_p, cast
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from ctypes import POINTER, byref, c_char_p, c_int, c_void_p, cast
+from typing import Literal, NamedTuple, TypedDict
 
 from numpy.typing import DTypeLike
 
-from axfold import _dtypes
-from axfold._arguments import int64_array, integer, integers, text_optional
+from axfold import _dtypes, _library
+from axfold._arguments import int64_array, integer, integers, several, text, text_optional
 from axfold._connection import Connection
 from axfold._constants import (
     AXF_BIG_ENDIAN,
@@ -18,13 +20,24 @@ from axfold._constants import (
     AXF_MAX_RANK,
     AXF_NATIVE_ENDIAN,
     AXF_UNKNOWN_EXTENT,
+    REMARK_DOUBT,
+    REMARK_OMISSION,
 )
 from axfold._errors import InputError, InvalidError
 from axfold._failures import reword
-from axfold._library import Failure, View, lib
+from axfold._library import Failure, InputOptions, View, lib
 
 _ENDIANS = {None: AXF_NATIVE_ENDIAN, "little": AXF_LITTLE_ENDIAN, "big": AXF_BIG_ENDIAN}
 _DECIMALS = {None: b"\0", ".": b".", ",": b","}
+
+
+class Selection(TypedDict, total=False):
+    """Keywords that choose among a file's tensors, as those of `File` do."""
+
+    match: str | Sequence[str] | None
+    exclude: str | Sequence[str] | None
+    floats: bool
+    rank: int | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +46,10 @@ class File:
 
     Attributes:
         path: A .npy, .npz or safetensors file, a text table, or raw bytes.
-        match: The name of a tensor in the file, or a glob that picks several.
+        match: The name of a tensor in the file, or a glob that picks several, or a list of them.
+        exclude: The same, for tensors to leave out, or files of a folder.
+        floats: Whether to take only floating-point tensors.
+        rank: Take only tensors of so many axes.
         dtype: Of raw bytes or a table, or of a .npy whose header says void.
         shape: Of raw bytes. One extent may be -1.
         offset: Where raw elements begin. Given one, any file is taken as raw bytes.
@@ -43,8 +59,11 @@ class File:
     """
 
     path: str | os.PathLike[str]
-    match: str | None = None
+    match: str | Sequence[str] | None = None
     _: dataclasses.KW_ONLY
+    exclude: str | Sequence[str] | None = None
+    floats: bool = False
+    rank: int | None = None
     dtype: DTypeLike | None = None
     shape: int | Sequence[int] | None = None
     offset: int | None = None
@@ -53,47 +72,94 @@ class File:
     decimal: Literal[".", ","] | None = None
 
 
+def select(path: str | os.PathLike[str] | File, selection: Selection) -> File:
+    """The keywords take the place of a `File`'s own."""
+    for key in selection:
+        if key not in Selection.__optional_keys__:
+            raise TypeError(f"unexpected keyword argument {key!r}")
+    return dataclasses.replace(path if isinstance(path, File) else File(path), **selection)
+
+
+class Reading(NamedTuple):
+    """What a call asks of a file, as in the C code's `struct input_options`."""
+
+    every: bool = False
+    may_be_empty: bool = False
+    pairing: bool = False
+
+
+def _globs(globs: str | Sequence[str] | None, subject: str) -> "ctypes.Array[c_char_p] | None":
+    if globs is None:
+        return None
+    encoded = [text(glob, subject) for glob in several(globs)]
+    return (c_char_p * (len(encoded) + 1))(*encoded)
+
+
+def _selection_encode(file: File) -> _library.Selection:
+    return _library.Selection(
+        match=_globs(file.match, "match"),
+        exclude=_globs(file.exclude, "exclude"),
+        floats=bool(file.floats),
+        has_rank=file.rank is not None,
+        rank=0 if file.rank is None else integer(file.rank, "the rank", bits=32),
+    )
+
+
+def _options_encode(file: File, reading: Reading) -> InputOptions:
+    if file.endian not in _ENDIANS:
+        raise InvalidError(f"endian is 'little' or 'big', not {file.endian!r}")
+    if file.decimal not in _DECIMALS:
+        raise InvalidError(f"decimal is '.' or ',', not {file.decimal!r}")
+    options = InputOptions(
+        selection=_selection_encode(file),
+        columns=text_optional(file.columns, "columns"),
+        decimal=_DECIMALS[file.decimal],
+        endian=_ENDIANS[file.endian],
+        **reading._asdict(),
+    )
+    if file.offset is not None:
+        options.has_offset, options.offset = True, integer(file.offset, "the offset")
+        if options.offset < 0:
+            raise InvalidError(f"the offset {options.offset} is negative")
+    if file.dtype is not None:
+        options.dtype = _dtypes.parse(file.dtype)
+        if _dtypes.is_swapped(file.dtype):
+            if options.endian == AXF_LITTLE_ENDIAN:
+                raise InvalidError(f"endian is 'little', and the dtype {file.dtype} is not")
+            options.endian = AXF_BIG_ENDIAN
+    if file.shape is not None:
+        shape = _raw_shape(file.shape)
+        options.shape, options.rank = int64_array(shape), len(shape)
+    return options
+
+
+def _remarks(address: int | None, wanted: int) -> Iterator[str]:
+    kind = c_int()
+    for index in itertools.count():
+        if not (remark := lib.axp_file_remark(byref(kind), address, index)):
+            return
+        if kind.value == wanted:
+            yield reword(remark)
+
+
 class OpenFile:
     """A file's headers. Its tensors are numbered, and it lasts until the work unwinds."""
 
-    def __init__(self, file: File, connection: Connection) -> None:
+    def __init__(self, file: File, connection: Connection, reading: Reading) -> None:
         self.path = os.fsdecode(file.path)
         os.stat(self.path)  # for Python's own FileNotFoundError
-        if file.endian not in _ENDIANS:
-            raise InvalidError(f"endian is 'little' or 'big', not {file.endian!r}")
-        if file.decimal not in _DECIMALS:
-            raise InvalidError(f"decimal is '.' or ',', not {file.decimal!r}")
-        offset = None if file.offset is None else integer(file.offset, "the offset")
-        if offset is not None and offset < 0:
-            raise InvalidError(f"the offset {offset} is negative")
-        dtype, endian = 0, _ENDIANS[file.endian]
-        if file.dtype is not None:
-            dtype = _dtypes.parse(file.dtype)
-            if _dtypes.is_swapped(file.dtype):
-                if endian == AXF_LITTLE_ENDIAN:
-                    raise InvalidError(f"endian is 'little', and the dtype {file.dtype} is not")
-                endian = AXF_BIG_ENDIAN
-        shape = None if file.shape is None else _raw_shape(file.shape)
-        arguments = (
-            os.fsencode(os.path.join(os.curdir, self.path) if self.path == "-" else self.path),
-            text_optional(file.match, "match"),
-            text_optional(file.columns, "columns"),
-            _DECIMALS[file.decimal],
-            dtype,
-            None if shape is None else int64_array(shape),
-            len(shape or ()),
-            None if offset is None else byref(c_int64(offset)),
-            endian,
-            connection.exception,
-        )
+        path = os.fsencode(os.path.join(os.curdir, self.path) if self.path == "-" else self.path)
+        options = _options_encode(file, reading)
+        options.progress_context = ctypes.addressof(connection.exception)
 
         # The C side goes on pointing into the arguments, so they last as long as this function.
-        def close(address: int, kept: object = arguments) -> None:
+        def close(address: int, kept: object = (path, options)) -> None:
+            connection.omissions += _remarks(address, REMARK_OMISSION)
             lib.axp_file_close(address)
 
         made, failure = c_void_p(), Failure()
         try:
-            opened = lib.axp_file_open(byref(made), *arguments, failure)
+            opened = lib.axp_file_open(byref(made), path, byref(options), failure)
         finally:
             connection.defer(close, made.value)
         if not opened:
@@ -103,7 +169,17 @@ class OpenFile:
         self._connection = connection
 
     def name(self, index: int) -> str:
-        return os.fsdecode(lib.axp_file_name(self.address, index))
+        """No other tensor of the file has it."""
+        return os.fsdecode(lib.axp_file_key(self.address, index))
+
+    def source(self, index: int) -> str:
+        """The path of the file that holds a tensor, which in a folder is a shard."""
+        return os.fsdecode(lib.axp_file_path(self.address, index))
+
+    def check_doubts(self) -> None:
+        """Once it has been read: raises if what was left out may be missing values."""
+        for doubt in _remarks(self.address, REMARK_DOUBT):
+            raise InputError(doubt)
 
     def columns(self, index: int) -> tuple[str, ...] | None:
         labels = cast(lib.axp_file_labels(self.address, index), POINTER(c_char_p))
@@ -114,7 +190,12 @@ class OpenFile:
 
     def subject(self, index: int) -> str:
         """How a message about a tensor begins."""
-        return f"{self.path}: {self.name(index)}: " if self.count > 1 else f"{self.path}: "
+        source, name = self.source(index), self.name(index)
+        return (
+            f"{source}: {name}: "
+            if self.count > 1 and not source.endswith(f"/{name}")
+            else f"{source}: "
+        )
 
     def check(self, index: int) -> None:
         if cause := lib.axp_file_cause(self.address, index):

@@ -12,10 +12,11 @@ from axfold import _dtypes
 from axfold._connection import HOME, Connection, idle
 from axfold._constants import AXF_UNKNOWN_EXTENT
 from axfold._errors import InvalidError
-from axfold._files import File, OpenFile
+from axfold._files import File, OpenFile, Reading, Selection, select
 from axfold._library import View, view_of
 from axfold._memory import Memory, borrow
 from axfold._resident import Resident, name_attach
+from axfold._typing import Unpack
 
 
 class SupportsDLPack(Protocol):
@@ -35,13 +36,24 @@ class Concat:
     """Several inputs to be reduced as one tensor, one at a time and in bounded memory.
 
     They have one dtype, and are joined along axis 0. If all axes are reduced, any shapes join. A
-    file gives all of its tensors, and may stand in place of the list.
+    file gives all of its tensors, and may stand in place of the list. The keywords choose among
+    those; with ``floats=True``, floats of any dtypes join.
     """
 
-    def __init__(self, inputs: Iterable[Input] | str | os.PathLike[str] | File, /) -> None:
+    def __init__(
+        self,
+        inputs: Iterable[Input] | str | os.PathLike[str] | File,
+        /,
+        **selection: Unpack[Selection],
+    ) -> None:
+        self._selection = selection
         self.inputs = (inputs,) if isinstance(inputs, str | os.PathLike | File) else tuple(inputs)
         if not self.inputs:
             raise InvalidError("there is nothing to join")
+
+    def _prepare(self) -> list[Operand]:
+        parts = map(prepare, self.inputs)
+        return [select(one, self._selection) if isinstance(one, File) else one for one in parts]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,11 +116,13 @@ def is_shared(x: Input, /) -> bool:
 class Source:
     """An operand's tensors, by number. All but a file have just one."""
 
-    def __init__(self, operand: Operand, connection: Connection) -> None:
+    def __init__(
+        self, operand: Operand, connection: Connection, reading: Reading | None = None
+    ) -> None:
         self.file: OpenFile | None = None
         self._name = ""
         if isinstance(operand, File):
-            self.file = OpenFile(operand, connection)
+            self.file = OpenFile(operand, connection, reading or Reading())
         elif isinstance(operand, Memory):
             self._tensor = operand.attach(connection)
         elif isinstance(operand, Resident):
@@ -163,11 +177,13 @@ def _layout(file: OpenFile, index: int) -> Layout:
     return Layout(shape, _dtypes.NAMES[view.dtype], file.columns(index))
 
 
-def contents(path: str | os.PathLike[str] | File, /) -> dict[str, Layout]:
+def contents(
+    path: str | os.PathLike[str] | File, /, **selection: Unpack[Selection]
+) -> dict[str, Layout]:
     """The tensors of a file, by name. It reads only headers, and needs no daemon."""
 
     def work(connection: Connection) -> dict[str, Layout]:
-        file = OpenFile(path if isinstance(path, File) else File(path), connection)
+        file = OpenFile(select(path, selection), connection, Reading(every=True))
         return {file.name(index): _layout(file, index) for index in range(file.count)}
 
     return Connection().run(work, connected=False)

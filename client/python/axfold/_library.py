@@ -117,6 +117,35 @@ class Info(ctypes.Structure):
     ]
 
 
+class Selection(ctypes.Structure):
+    _fields_ = [
+        ("match", POINTER(c_char_p)),
+        ("exclude", POINTER(c_char_p)),
+        ("floats", c_bool),
+        ("has_rank", c_bool),
+        ("rank", c_int),
+    ]
+
+
+class InputOptions(ctypes.Structure):
+    _fields_ = [
+        ("selection", Selection),
+        ("every", c_bool),
+        ("may_be_empty", c_bool),
+        ("pairing", c_bool),
+        ("columns", c_char_p),
+        ("decimal", c_char),
+        ("dtype", c_int),
+        ("shape", POINTER(c_int64)),
+        ("rank", c_int),
+        ("has_offset", c_bool),
+        ("offset", c_int64),
+        ("endian", c_int),
+        ("progress", pointer),
+        ("progress_context", pointer),
+    ]
+
+
 class Findings(ctypes.Structure):
     _fields_ = [
         ("measures", c_double * DIFF_MEASURES),
@@ -172,12 +201,13 @@ _SLOW = {
     "axp_describe": "i pppps",
     "axp_diff": "i ppppp",
     "axp_resident_create": "i pppsp",
-    "axp_file_open": "b pssscipipipf",
+    "axp_file_open": "b pspf",
     "axp_file_close": "- p",
     "axp_file_spool": "b pzf",
     "axp_file_attach": "b ppzpf",
+    "axp_file_takes_every": "b ss",
     "axp_files_pair": "b ppppf",
-    "axp_join_open": "b pppzpbf",
+    "axp_join_open": "b pppzpbbf",
     "axp_join_close": "- p",
     "axp_join_admit": "b ppppf",
     "axp_join_add": "b ppf",
@@ -213,10 +243,13 @@ _QUICK = {
     "axp_op_parse": "i ps",
     "axp_op_format": "- pid",
     "axp_file_count": "z p",
-    "axp_file_name": "s pz",
+    "axp_file_key": "s pz",
+    "axp_file_path": "s pz",
+    "axp_file_remark": "s ppz",
     "axp_file_view": "p pz",
     "axp_file_cause": "s pz",
     "axp_file_labels": "p pz",
+    "axp_join_widen_for": "- pi",
     "axp_join_view": "p pz",
     "axp_join_data": "p pz",
     "axp_join_device": "s p",

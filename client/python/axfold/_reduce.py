@@ -1,13 +1,14 @@
 """Reducing one tensor, or several as one."""
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from ctypes import addressof, byref, c_bool, c_int64, c_void_p
 from typing import Any, overload
 
 from axfold import _dtypes, _library
 from axfold._connection import Connection, offline
 from axfold._errors import DisconnectedError, InvalidError
+from axfold._files import File, Reading
 from axfold._inputs import (
     Concat,
     Input,
@@ -24,6 +25,15 @@ from axfold._question import Axis, Question, ReduceOptions, Results, Term, range
 from axfold._typing import Unpack
 
 
+def _sources(connection: Connection, parts: list[Operand]) -> Iterator[Source]:
+    """One is open at a time. Each file must hold what `match` asks for, but may hold no floats."""
+    for part in parts:
+        mark = connection.mark()
+        optional = isinstance(part, File) and part.match is None and len(parts) > 1
+        yield Source(part, connection, Reading(may_be_empty=optional))
+        connection.unwind(mark)
+
+
 def _join(
     connection: Connection,
     parts: list[Operand],
@@ -31,6 +41,7 @@ def _join(
     options: _library.ReduceOptions,
     *,
     ranging: bool,
+    floats: bool,
 ) -> int:
     made, failure, takes_streams = c_void_p(), Failure(), c_bool()
 
@@ -39,16 +50,18 @@ def _join(
             connection.fail(failure, InvalidError, subject)
 
     ops, _ = question.encode()
+    in_memory = not any(isinstance(part, File) for part in parts)
     try:
-        arguments = (connection.client, ops, len(ops), byref(options), ranging, failure)
-        opened = lib.axp_join_open(byref(made), *arguments)
+        arguments = (connection.client, ops, len(ops), byref(options), ranging, in_memory)
+        opened = lib.axp_join_open(byref(made), *arguments, failure)
     finally:
         connection.defer(lib.axp_join_close, made.value)
     check(opened)
+    for source in _sources(connection, parts if floats else []):
+        for index in source:
+            lib.axp_join_widen_for(made, source.view(index).dtype)
     count = 0
-    for number, part in enumerate(parts):
-        mark = connection.mark()
-        source = Source(part, connection)
+    for number, source in enumerate(_sources(connection, parts)):
         for index in source:
             subject = source.file.subject(index) if source.file else f"input {number}: "
             labels = lib.axp_file_labels(source.file.address, index) if source.file else None
@@ -57,7 +70,6 @@ def _join(
             tensor = source.attach(index, rereadable=not takes_streams)
             check(lib.axp_join_add(made, tensor, failure), subject)
             count += 1
-        connection.unwind(mark)
     if count == 0:
         raise InvalidError("there is nothing to join")
     check(lib.axp_join_finish(made, byref(options), failure))
@@ -65,14 +77,17 @@ def _join(
 
 
 def _reduce_joined(concat: Concat, question: Question, mask: Operand | None) -> Any:
-    parts = [prepare(part) for part in concat.inputs]
+    parts = concat._prepare()
+    floats = concat._selection.get("floats", False) or any(
+        isinstance(part, File) and part.floats for part in parts
+    )
 
     def work(connection: Connection) -> Any:
         _, options = question.encode()
         options.mask = attach(mask, connection, rereadable=True)
         if question.needs_range:
-            _join(connection, parts, question, options, ranging=True)
-        join = _join(connection, parts, question, options, ranging=False)
+            _join(connection, parts, question, options, ranging=True, floats=floats)
+        join = _join(connection, parts, question, options, ranging=False, floats=floats)
         values = [
             array_read(View.from_address(lib.axp_join_view(join, i)), lib.axp_join_data(join, i))
             for i in range(len(question.terms))

@@ -11,10 +11,11 @@ from axfold._arguments import text_optional
 from axfold._connection import Connection
 from axfold._constants import DIFF_ABSENT
 from axfold._errors import InvalidError
-from axfold._files import File
-from axfold._inputs import Input, Source, attach, connection_for, prepare, prepare_optional
+from axfold._files import File, Reading, Selection, select
+from axfold._inputs import Input, Operand, Source, attach, connection_for, prepare, prepare_optional
 from axfold._library import Failure, Findings, ReduceOptions, lib, view_of
 from axfold._question import result_read
+from axfold._typing import Unpack
 
 Verdict: TypeAlias = Literal["equal", "close", "different", "shape", "only_a", "only_b"]
 
@@ -106,14 +107,23 @@ def describe(x: Input, /, *, device: str | None = None) -> Description:
     return connection_for(operand).run(work)
 
 
-def describe_all(
-    path: str | os.PathLike[str] | File, /, *, device: str | None = None
-) -> dict[str, Description]:
-    """As `describe`, for each tensor of a file or a folder of shards, by name."""
+def _select(path: str | os.PathLike[str] | File, selection: Selection) -> Operand:
     operand = prepare(path)
+    return select(operand, selection) if isinstance(operand, File) else operand
+
+
+def describe_all(
+    path: str | os.PathLike[str] | File,
+    /,
+    *,
+    device: str | None = None,
+    **selection: Unpack[Selection],
+) -> dict[str, Description]:
+    """As `describe`, for each tensor of a file or of the weight files under a folder, by name."""
+    operand = _select(path, selection)
 
     def work(connection: Connection) -> dict[str, Description]:
-        source = Source(operand, connection)
+        source = Source(operand, connection, Reading(every=True))
         return {source.name(i): _describe(connection, source.attach(i), device) for i in source}
 
     return connection_for(operand).run(work)
@@ -123,6 +133,7 @@ def _pair_compare(
     connection: Connection, a: Source, i: int, b: Source, j: int, options: ReduceOptions
 ) -> Difference:
     if DIFF_ABSENT in (i, j):
+        b.view(j) if i == DIFF_ABSENT else a.view(i)  # raises for one that cannot be read
         return Difference("only_b" if i == DIFF_ABSENT else "only_a")
     shape = a.view(i, measured=True).extents
     if shape != b.view(j, measured=True).extents:
@@ -143,29 +154,23 @@ def _pair_compare(
     )
 
 
-def _compare(
-    first: Input, second: Input, where: Input | None, options: ReduceOptions, *, single: bool
-) -> dict[str, Difference]:
-    operands, mask = (prepare(first), prepare(second)), prepare_optional(where)
+def _sides_open(
+    connection: Connection, operands: tuple[Operand, Operand], *, pairing: bool
+) -> tuple[Source, Source]:
+    paths = [os.fsencode(one.path) if isinstance(one, File) else None for one in operands]
+    a, b = (
+        Source(operand, connection, Reading(lib.axp_file_takes_every(path, other), pairing=pairing))
+        if path
+        else Source(operand, connection)
+        for operand, path, other in zip(operands, paths, reversed(paths), strict=True)
+    )
+    return a, b
 
-    def work(connection: Connection) -> dict[str, Difference]:
-        a, b = (Source(operand, connection) for operand in operands)
-        options.mask = attach(mask, connection, rereadable=True)
-        if single:
-            return {"": _pair_compare(connection, a.single(), 0, b.single(), 0, options)}
-        pairs, count, failure = (c_size_t * 2 * (a.count + b.count))(), c_size_t(), Failure()
-        files = [source.file.address if source.file else None for source in (a, b)]
-        if not lib.axp_files_pair(pairs, byref(count), *files, failure):
-            connection.fail(failure, InvalidError)
-        differences = {}
-        for i, j in pairs[: count.value]:
-            mark = connection.mark()
-            name = b.name(j) if i == DIFF_ABSENT else a.name(i)
-            differences[name] = _pair_compare(connection, a, i, b, j, options)
-            connection.unwind(mark)
-        return differences
 
-    return connection_for(mask, *operands).run(work)
+def _sides_check(*sides: Source) -> None:
+    for side in sides:
+        if side.file:
+            side.file.check_doubts()
 
 
 def diff(
@@ -180,7 +185,24 @@ def diff(
 ) -> Difference:
     """Compare a tensor with the reference `b`, of any dtype, in one pass. NaN matches NaN."""
     options = ReduceOptions(atol=atol, rtol=rtol, device=text_optional(device, "the device"))
-    return _compare(a, b, where, options, single=True)[""]
+    operands, mask = (prepare(a), prepare(b)), prepare_optional(where)
+
+    def work(connection: Connection) -> Difference:
+        first, second = _sides_open(connection, operands, pairing=False)
+        options.mask = attach(mask, connection, rereadable=True)
+        difference = _pair_compare(connection, first.single(), 0, second.single(), 0, options)
+        _sides_check(first, second)
+        return difference
+
+    return connection_for(mask, *operands).run(work)
+
+
+def _pairs_list(connection: Connection, a: Source, b: Source) -> list[tuple[int, int]]:
+    pairs, count, failure = (c_size_t * 2 * (a.count + b.count + 1))(), c_size_t(), Failure()
+    files = [source.file.address if source.file else None for source in (a, b)]
+    if not lib.axp_files_pair(pairs, byref(count), *files, failure):
+        connection.fail(failure, InvalidError)
+    return [(i, j) for i, j in pairs[: count.value]]
 
 
 def diff_all(
@@ -191,7 +213,24 @@ def diff_all(
     atol: float = 0,
     rtol: float = 0,
     device: str | None = None,
+    **selection: Unpack[Selection],
 ) -> dict[str, Difference]:
-    """As `diff`, for the tensors of two files or folders of shards, which are paired by name."""
+    """As `diff`, for the tensors of two files or folders, which are paired by name."""
     options = ReduceOptions(atol=atol, rtol=rtol, device=text_optional(device, "the device"))
-    return _compare(a, b, None, options, single=False)
+    operands = _select(a, selection), _select(b, selection)
+
+    def work(connection: Connection) -> dict[str, Difference]:
+        first, second = _sides_open(connection, operands, pairing=bool(selection))
+        differences = {}
+        for i, j in _pairs_list(connection, first, second):
+            mark = connection.mark()
+            side, index = (second, j) if i == DIFF_ABSENT else (first, i)
+            name = side.name(index)
+            while name in differences and side.file:  # b's, from another folder than a's
+                name = f"{side.file.source(index)}:{name}"
+            differences[name] = _pair_compare(connection, first, i, second, j, options)
+            connection.unwind(mark)
+        _sides_check(first, second)
+        return differences
+
+    return connection_for(*operands).run(work)

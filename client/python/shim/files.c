@@ -1,86 +1,87 @@
-// Inputs, behind a pointer. The strings and the shape stay the caller's, and outlast the file.
+// Inputs, behind a pointer.
 #include "client/python/shim/shim.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-struct file {
-    struct input input;
-};
-
-bool axp_file_open(struct file **file, const char *path, const char *match, const char *columns,
-                   char decimal, axf_dtype dtype, const int64_t *shape, int rank,
-                   const int64_t *offset, axf_byte_order endian, void *exception,
+bool axp_file_open(struct input **input, const char *path, const struct input_options *options,
                    struct failure *failure)
 {
-    *file = calloc(1, sizeof **file);
-    if (!*file)
+    *input = calloc(1, sizeof **input);
+    if (!*input)
         return failure_set(failure, "out of memory");
-    struct input_options options = {.match = match,
-                                    .columns = columns,
-                                    .decimal = decimal,
-                                    .dtype = dtype,
-                                    .shape = shape,
-                                    .rank = rank,
-                                    .has_offset = offset != NULL,
-                                    .offset = offset ? *offset : 0,
-                                    .endian = endian,
-                                    .progress = axp_signals_check,
-                                    .progress_context = exception};
-    return input_open(&(*file)->input, path, &options, failure);
+    struct input_options interruptible = *options;
+    interruptible.progress = axp_signals_check;
+    return input_open(*input, path, &interruptible, failure);
 }
 
-void axp_file_close(struct file *file)
+void axp_file_close(struct input *input)
 {
-    if (file)
-        input_close(&file->input);
-    free(file);
+    if (input)
+        input_close(input);
+    free(input);
 }
 
-size_t axp_file_count(const struct file *file)
+size_t axp_file_count(const struct input *input)
 {
-    return file->input.tensor_count;
+    return input->tensor_count;
 }
 
-const char *axp_file_name(const struct file *file, size_t index)
+const char *axp_file_key(const struct input *input, size_t index)
 {
-    return file->input.tensors[index].name;
+    return input->tensors[index].key;
 }
 
-const axf_view *axp_file_view(const struct file *file, size_t index)
+const char *axp_file_path(const struct input *input, size_t index)
 {
-    return &file->input.tensors[index].view;
+    return input->tensors[index].path;
 }
 
-const char *axp_file_cause(const struct file *file, size_t index)
+const axf_view *axp_file_view(const struct input *input, size_t index)
 {
-    return file->input.tensors[index].cause;
+    return &input->tensors[index].view;
 }
 
-const char *const *axp_file_labels(const struct file *file, size_t index)
+const char *axp_file_remark(int *kind, const struct input *input, size_t index)
 {
-    return file->input.tensors[index].labels;
+    if (index >= input->remark_count)
+        return NULL;
+    *kind = input->remarks[index].kind;
+    return input->remarks[index].text;
 }
 
-bool axp_file_spool(struct file *file, size_t index, struct failure *failure)
+const char *axp_file_cause(const struct input *input, size_t index)
 {
-    return input_spool(&file->input, index, axp_signals_check, file->input.options.progress_context,
-                       failure);
+    return input->tensors[index].cause;
 }
 
-bool axp_file_attach(axf_tensor **tensor, struct file *file, size_t index, axf_client *client,
+const char *const *axp_file_labels(const struct input *input, size_t index)
+{
+    return input->tensors[index].labels;
+}
+
+bool axp_file_spool(struct input *input, size_t index, struct failure *failure)
+{
+    return input_spool(input, index, axp_signals_check, input->options.progress_context, failure);
+}
+
+bool axp_file_attach(axf_tensor **tensor, struct input *input, size_t index, axf_client *client,
                      struct failure *failure)
 {
-    return input_attach(tensor, &file->input, index, axp_file_view(file, index), client, failure);
+    return input_attach(tensor, input, index, axp_file_view(input, index), client, failure);
 }
 
-bool axp_files_pair(struct diff_pair *pairs, size_t *count, const struct file *a,
-                    const struct file *b, struct failure *failure)
+bool axp_file_takes_every(const char *path, const char *other)
 {
-    static const struct input single;
+    return diff_takes_every(path, other);
+}
+
+bool axp_files_pair(struct diff_pair *pairs, size_t *count, struct input *a, struct input *b,
+                    struct failure *failure)
+{
+    struct input single = {0};
     struct diff_pair *found;
-    bool paired =
-        diff_pair_up(&found, count, a ? &a->input : &single, b ? &b->input : &single, failure);
+    bool paired = diff_pair_up(&found, count, a ? a : &single, b ? b : &single, failure);
     if (paired)
         memcpy(pairs, found, *count * sizeof *found);
     free(found);

@@ -12,15 +12,18 @@ struct join {
 };
 
 bool axp_join_open(struct join **join, axf_client *client, const axf_op *ops, size_t count,
-                   const axf_reduce_options *options, bool ranging, struct failure *failure)
+                   const axf_reduce_options *options, bool ranging, bool in_memory,
+                   struct failure *failure)
 {
     *join = calloc(1, sizeof **join);
     if (!*join)
         return failure_set(failure, "out of memory");
     struct question *question = &(*join)->question;
     question_init(question, options);
-    (*join)->concat = (struct concat){
-        .client = client, .question = question, .way = ranging ? CONCAT_RANGE : CONCAT_STATE};
+    (*join)->concat = (struct concat){.client = client,
+                                      .question = question,
+                                      .in_memory = in_memory,
+                                      .way = ranging ? CONCAT_RANGE : CONCAT_STATE};
     for (size_t i = 0; i < count; i++)
         if (!question_add(question, ops[i], options->parameters[i], NULL, failure))
             return false;
@@ -36,11 +39,16 @@ void axp_join_close(struct join *join)
     free(join);
 }
 
+void axp_join_widen_for(struct join *join, axf_dtype dtype)
+{
+    concat_widen_for(&join->concat, dtype);
+}
+
 bool axp_join_admit(bool *takes_streams, struct join *join, const axf_view *view,
                     const char *const *labels, struct failure *failure)
 {
     bool admitted = concat_admit(&join->concat, view, labels, failure);
-    *takes_streams = concat_takes_streams(&join->concat);
+    *takes_streams = concat_takes_stream(&join->concat, view->dtype);
     return admitted;
 }
 

@@ -48,27 +48,28 @@ AXF_API axf_status axp_resident_create(axf_tensor **tensor, axf_client *client,
 
 // ---- files.c
 
-struct file;
-
-// *file must be closed even if this fails. `exception` is the context of axp_signals_check.
-AXF_API bool axp_file_open(struct file **file, const char *path, const char *match,
-                           const char *columns, char decimal, axf_dtype dtype, const int64_t *shape,
-                           int rank, const int64_t *offset, axf_byte_order endian, void *exception,
-                           struct failure *failure);
-AXF_API void axp_file_close(struct file *file);
-AXF_API size_t axp_file_count(const struct file *file);
-AXF_API const char *axp_file_name(const struct file *file, size_t index);
-AXF_API const axf_view *axp_file_view(const struct file *file, size_t index);
+// *input must be closed even if this fails. The path, and what the options point to, must outlast
+// it. The options' progress_context is that of axp_signals_check.
+AXF_API bool axp_file_open(struct input **input, const char *path,
+                           const struct input_options *options, struct failure *failure);
+AXF_API void axp_file_close(struct input *input);
+AXF_API size_t axp_file_count(const struct input *input);
+AXF_API const char *axp_file_key(const struct input *input, size_t index);
+AXF_API const char *axp_file_path(const struct input *input, size_t index);
+AXF_API const axf_view *axp_file_view(const struct input *input, size_t index);
+// The text of the index-th remark, or NULL past the last.
+AXF_API const char *axp_file_remark(int *kind, const struct input *input, size_t index);
 // Why the tensor cannot be read, or NULL.
-AXF_API const char *axp_file_cause(const struct file *file, size_t index);
+AXF_API const char *axp_file_cause(const struct input *input, size_t index);
 // The names of a table's columns, or NULL.
-AXF_API const char *const *axp_file_labels(const struct file *file, size_t index);
-AXF_API bool axp_file_spool(struct file *file, size_t index, struct failure *failure);
-AXF_API bool axp_file_attach(axf_tensor **tensor, struct file *file, size_t index,
+AXF_API const char *const *axp_file_labels(const struct input *input, size_t index);
+AXF_API bool axp_file_spool(struct input *input, size_t index, struct failure *failure);
+AXF_API bool axp_file_attach(axf_tensor **tensor, struct input *input, size_t index,
                              axf_client *client, struct failure *failure);
+AXF_API bool axp_file_takes_every(const char *path, const char *other);
 // As diff_pair_up, with NULL for what is not a file. `pairs` has room for the tensors of both.
-AXF_API bool axp_files_pair(struct diff_pair *pairs, size_t *count, const struct file *a,
-                            const struct file *b, struct failure *failure);
+AXF_API bool axp_files_pair(struct diff_pair *pairs, size_t *count, struct input *a,
+                            struct input *b, struct failure *failure);
 
 // ---- join.c: see client/formats/concat.h
 
@@ -77,9 +78,10 @@ struct join;
 // With `ranging` nothing is reduced, and the join only finds the histogram's range. It must be
 // closed even if this fails.
 AXF_API bool axp_join_open(struct join **join, axf_client *client, const axf_op *ops, size_t count,
-                           const axf_reduce_options *options, bool ranging,
+                           const axf_reduce_options *options, bool ranging, bool in_memory,
                            struct failure *failure);
 AXF_API void axp_join_close(struct join *join);
+AXF_API void axp_join_widen_for(struct join *join, axf_dtype dtype);
 AXF_API bool axp_join_admit(bool *takes_streams, struct join *join, const axf_view *view,
                             const char *const *labels, struct failure *failure);
 AXF_API bool axp_join_add(struct join *join, axf_tensor *tensor, struct failure *failure);

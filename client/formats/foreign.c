@@ -1,0 +1,161 @@
+#include "client/formats/foreign.h"
+
+#include "client/formats/reader.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    SURE_MAGIC_BYTES = 3, // raw numbers begin with a shorter one too often
+    MRC_HEADER_BYTES = 1024
+};
+
+#define AT(offset, text) offset, text, sizeof(text) - 1
+#define MAGIC(text) AT(0, text)
+#define NO_MAGIC 0, NULL, 0
+#define AS_SAFETENSORS "; convert it to safetensors"
+#define AS_NPY "; save its arrays as .npy or .npz"
+#define AS_CSV "; export it as CSV"
+#define IMAGE " image; save its pixels as .npy"
+#define PICKLE "a Python pickle, which can run code" AS_NPY
+
+static const char mrc[] = "an MRC file" AS_NPY;
+
+// Each has a magic string, an extension, or both.
+static const struct foreign {
+    size_t offset;
+    const char *magic;
+    size_t size;
+    const char *extension;
+    const char *what;
+    bool weights; // the magic string is that of a model's file
+} foreigners[] = {
+    {MAGIC("\x80\x02\x8a\x0a\x6c\xfc\x9c\x46"), ".pt", PYTORCH_PICKLE, true},
+    {NO_MAGIC, ".pth", PYTORCH_PICKLE, false},
+    {MAGIC("\x80\x04\x95"), ".pkl", PICKLE, false},
+    {MAGIC("\x80\x05\x95"), NULL, PICKLE, false},
+    {MAGIC("\x80\x02"), NULL, PICKLE, false},
+    {MAGIC("\x80\x03"), NULL, PICKLE, false},
+    {MAGIC("GGUF"), ".gguf", "a GGUF model" AS_SAFETENSORS, true},
+    {NO_MAGIC, ".onnx", "an ONNX model" AS_SAFETENSORS, false},
+    {MAGIC("\x89HDF\r\n\x1a\n"), ".h5", "an HDF5 file" AS_NPY, true},
+    {AT(512, "\x89HDF\r\n\x1a\n"), ".hdf5", "an HDF5 file" AS_NPY, false},
+    {MAGIC("MATLAB 7.3"), NULL, "an HDF5 file" AS_NPY, false},
+    {MAGIC("\x0e\x03\x13\x01"), NULL, "an HDF4 file" AS_NPY, false},
+    {MAGIC("MATLAB 5.0"), NULL, "a MATLAB file" AS_NPY, false},
+    {MAGIC("CDF\x01"), NULL, "a NetCDF file" AS_NPY, false},
+    {MAGIC("CDF\x02"), NULL, "a NetCDF file" AS_NPY, false},
+    {MAGIC("CDF\x05"), NULL, "a NetCDF file" AS_NPY, false},
+    {NO_MAGIC, ".grib", "a GRIB file" AS_NPY, false},
+    {NO_MAGIC, ".grib2", "a GRIB file" AS_NPY, false},
+    {MAGIC("SIMPLE  = "), NULL, "a FITS file" AS_NPY, false},
+    {AT(208, "MAP \x44"), ".mrc", mrc, false}, // the stamp of the byte order follows the word
+    {AT(208, "MAP \x11"), ".mrcs", mrc, false},
+    {AT(208, "MAP \0"), NULL, mrc, false},
+    {AT(208, "MAP\0"), NULL, mrc, false},
+    {AT(344, "n+1\0"), ".nii", "a NIfTI file" AS_NPY, false},
+    {AT(4, "n+2\0"), NULL, "a NIfTI file" AS_NPY, false},
+    {MAGIC("NRRD000"), NULL, "an NRRD file" AS_NPY, false},
+    {AT(128, "DICM"), ".dcm", "a DICOM" IMAGE, false},
+    {MAGIC("###CBF"), NULL, "a CBF" IMAGE, false},
+    {NO_MAGIC, ".edf", "an EDF file" AS_NPY, false},
+    {NO_MAGIC, ".dm3", "a DigitalMicrograph" IMAGE, false},
+    {NO_MAGIC, ".dm4", "a DigitalMicrograph" IMAGE, false},
+    {AT(8, "WAVEfmt "), ".wav", "a WAV sound; save its samples as .npy", false},
+    {MAGIC("PAR1\x15"), ".parquet", "a Parquet file" AS_CSV, false},
+    {MAGIC("ARROW1\0"), NULL, "an Arrow file" AS_CSV, false},
+    {MAGIC("SQLite format 3"), NULL, "an SQLite database" AS_CSV, false},
+    {MAGIC("\xd0\xcf\x11\xe0"), NULL, "an Office document" AS_CSV, false},
+    {MAGIC("\x89PNG"), NULL, "a PNG" IMAGE, false},
+    {MAGIC("\xff\xd8\xff"), NULL, "a JPEG" IMAGE, false},
+    {MAGIC("GIF89a"), NULL, "a GIF" IMAGE, false},
+    {NO_MAGIC, ".bmp", "a BMP" IMAGE, false},
+    {NO_MAGIC, ".pgm", "a PGM" IMAGE, false},
+    {MAGIC("II*\0"), NULL, "a TIFF" IMAGE, false},
+    {MAGIC("MM\0*"), NULL, "a TIFF" IMAGE, false},
+    {MAGIC("II+\0\x08\0"), NULL, "a TIFF" IMAGE, false},
+    {MAGIC("MM\0+\0\x08"), NULL, "a TIFF" IMAGE, false},
+    {MAGIC("\x1f\x8b\x08"), NULL, "compressed with gzip; pipe it through zcat", false},
+    {MAGIC("\x28\xb5\x2f\xfd"), NULL, "compressed with zstd; pipe it through zstdcat", false},
+    {MAGIC("\xfd\x37zXZ"), NULL, "compressed with xz; pipe it through xzcat", false},
+    {AT(4, "1AY&SY"), NULL, "compressed with bzip2; pipe it through bzcat", false},
+    {MAGIC("\x04\x22\x4d\x18"), NULL, "compressed with LZ4; pipe it through lz4cat", false},
+    {MAGIC("7z\xbc\xaf\x27\x1c"), NULL, "a 7z archive; unpack it first", false},
+    {AT(257, "ustar\0"), NULL, "a tar archive; unpack it first", false},
+    {AT(257, "ustar  \0"), NULL, "a tar archive; unpack it first", false},
+    {MAGIC(STATE_MAGIC), NULL, "a saved state; give it to 'axfold merge'", false},
+    {MAGIC("version ht"), NULL, "a Git LFS pointer; fetch the real file with git lfs pull", false},
+    {MAGIC("<!DOCTYPE "), NULL, "a web page; its download may have failed", false},
+    {MAGIC("<!doctype "), NULL, "a web page; its download may have failed", false},
+};
+
+static const struct foreign *const foreigners_end =
+    foreigners + sizeof foreigners / sizeof *foreigners;
+
+static const struct foreign *magic_find(const unsigned char *head, size_t size, size_t least)
+{
+    for (const struct foreign *foreign = foreigners; foreign < foreigners_end; foreign++)
+        if (foreign->size >= least && size >= foreign->offset + foreign->size &&
+            memcmp(head + foreign->offset, foreign->magic, foreign->size) == 0)
+            return foreign;
+    return NULL;
+}
+
+static const struct foreign *extension_find(const char *name)
+{
+    for (const struct foreign *foreign = foreigners; foreign < foreigners_end; foreign++)
+        if (foreign->extension && text_ends_with(name, foreign->extension))
+            return foreign;
+    return NULL;
+}
+
+// Its elements are plain, so the message can say how to read them. Returns false if they are not.
+static bool mrc_advise(const unsigned char *head, size_t size, struct failure *failure)
+{
+    static const char *const modes[] = {"i8", "i16", "f32", [6] = "u16", [12] = "f16"};
+    if (size < MRC_HEADER_BYTES)
+        return false;
+    uint64_t mode = little_endian_get(head + 12, 4);
+    if (mode >= sizeof modes / sizeof *modes || !modes[mode] || head[212] == 0x11)
+        return false;
+    failure_set(failure,
+                "it is an MRC file; to read its elements as raw bytes, give --offset %" PRIu64
+                " --dtype %s --shape %" PRIu64 ",%" PRIu64 ",%" PRIu64,
+                MRC_HEADER_BYTES + little_endian_get(head + 92, 4), modes[mode],
+                little_endian_get(head + 8, 4), little_endian_get(head + 4, 4),
+                little_endian_get(head, 4));
+    return true;
+}
+
+bool foreign_check(const struct input_file *file, const unsigned char *head, size_t size,
+                   bool typed, struct failure *failure)
+{
+    const struct foreign *found = magic_find(head, size, typed ? SURE_MAGIC_BYTES : 1);
+    const struct foreign *foreign = found ? found : extension_find(file->path);
+    if (!foreign)
+        return true;
+    if (foreign->what == mrc && mrc_advise(head, size, failure))
+        return false;
+    return failure_set(failure, "%s %s%s", found ? "it is" : "by its name it is", foreign->what,
+                       typed ? "; if it is not, --offset 0 reads it as raw bytes" : "");
+}
+
+bool foreign_is_named_as_weights(const char *name)
+{
+    static const char *const extensions[] = {
+        ".bin",       ".caffemodel", ".ckpt",      ".distcp",  ".engine",  ".ggml",    ".gguf",
+        ".h5",        ".hdf5",       ".joblib",    ".keras",   ".mlmodel", ".msgpack", ".nemo",
+        ".ocdbt",     ".onnx",       ".onnx_data", ".ort",     ".ot",      ".params",  ".pb",
+        ".pdiparams", ".pdparams",   ".pickle",    ".pkl",     ".pt",      ".pt2",     ".pte",
+        ".pth",       ".ptl",        ".tflite",    ".weights", ".zarray"};
+    for (size_t i = 0; i < sizeof extensions / sizeof *extensions; i++)
+        if (text_ends_with(name, extensions[i]))
+            return true;
+    return strstr(name, ".data-0") != NULL; // TensorFlow's
+}
+
+bool foreign_begins_as_weights(const unsigned char *head, size_t size)
+{
+    const struct foreign *found = magic_find(head, size, 1);
+    return found && found->weights;
+}
