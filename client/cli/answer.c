@@ -3,10 +3,13 @@
 #include "client/cli/command.h"
 #include "client/cli/interrupt.h"
 #include "client/cli/mask.h"
+#include "client/cli/overwrite.h"
+#include "client/cli/provenance.h"
 #include "client/cli/streams.h"
 #include "client/cli/text.h"
 #include "client/formats/draft.h"
 #include "client/formats/output.h"
+#include "client/formats/state_file.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -28,22 +31,25 @@ static bool state_may_replace(const char *path, struct failure *failure)
 }
 
 // With no state, it only tries whether the file can be made.
-static bool state_write(const char *path, const axf_saved_state *saved)
+static bool state_write(const struct work *work, const axf_saved_state *saved, uint64_t columns)
 {
+    const char *path = work->options->state;
     struct draft draft;
     struct failure failure;
     interrupt_hold();
     bool done = draft_open(&draft, path, &failure);
     interrupt_resume(draft.name);
     done = done && (draft.streamed || state_may_replace(path, &failure));
-    done = done && (!saved || (draft_write(&draft, saved->data, saved->size, 0, &failure) &&
+    done = done && (!saved || (draft_narrow(&draft, &work->audience, &failure) &&
+                               draft_write(&draft, saved->data, saved->size, 0, &failure) &&
                                draft_sync(&draft, &failure)));
+    bool approved = !done || !saved || overwrite_approve(work, path, &draft, columns);
     interrupt_hold();
-    done = done && (!saved || draft_publish(&draft, &failure));
+    done = done && (!saved || !approved || draft_publish(&draft, &failure));
     bool deserted = draft.deserted;
     draft_close(&draft);
     interrupt_resume(NULL);
-    return done || (!deserted && complain("%s: %s", path, failure.text));
+    return done ? approved : (!deserted && complain("%s: %s", path, failure.text));
 }
 
 bool answer_open(struct answer *answer, size_t input_count)
@@ -66,7 +72,7 @@ bool answer_open(struct answer *answer, size_t input_count)
     if (!streamed && output_check(options->state, 1, &failure))
         return complain("%s: that is a name for tensors; give --save-state one such as total.state",
                         options->state);
-    return state_write(options->state, NULL);
+    return overwrite_check(answer->work, options->state) && state_write(answer->work, NULL, 0);
 }
 
 int answer_close(struct answer *answer, bool complete)
@@ -177,12 +183,14 @@ bool answer_tensor(struct answer *answer, struct source *source)
     return done;
 }
 
-static bool concat_keep(struct concat *concat, struct work *work)
+static bool concat_keep(struct answer *answer, struct concat *concat)
 {
+    struct work *work = answer->work;
     axf_saved_state *saved = NULL;
     struct failure failure;
-    bool done = (concat_save(&saved, concat, &failure) || work_fail(work, failure.text)) &&
-                state_write(work->options->state, saved);
+    bool done =
+        (concat_save(&saved, concat, &failure) || work_fail(work, failure.text)) &&
+        state_write(work, saved, concat->labels ? columns_hash(concat->labels) : answer->columns);
     axf_saved_state_release(saved);
     return done;
 }
@@ -220,5 +228,5 @@ bool answer_concat(struct answer *answer, struct concat *concat, const struct so
         if (!destination_close(&answer->destination, outcome_give(answer, &source, &outcome)))
             return false;
     }
-    return !options->state || concat_keep(concat, work);
+    return !options->state || concat_keep(answer, concat);
 }

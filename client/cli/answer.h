@@ -13,6 +13,7 @@ struct answer {
     struct destination destination;
     bool among_inputs;
     size_t joined;       // as in a report
+    uint64_t columns;    // of the states that are merged, as in their provenance
     struct grid scalars; // a row for each tensor of the operand in hand
 };
 

@@ -1,5 +1,6 @@
 #include "client/cli/destination.h"
 
+#include "client/cli/overwrite.h"
 #include "client/cli/report.h"
 #include "client/cli/text.h"
 #include "client/formats/output.h"
@@ -46,7 +47,8 @@ bool destination_open(struct destination *destination, struct work *work, const 
         return complain("--json and the tensor cannot both go to standard output");
     if (is_name(to) && strchr(to, '/'))
         return complain("%s: only your own names can be written; leave out USER/", to);
-    return count_check(to, input_count * op_count);
+    work->output = is_name(to) ? NULL : to;
+    return count_check(to, input_count * op_count) && (is_name(to) || overwrite_check(work, to));
 }
 
 // Comes before any work on a source, whose every tensor is to give `count` results.
@@ -59,6 +61,8 @@ static bool destination_admit(struct destination *destination, const struct sour
         destination->save = save_open(destination->work, to);
         destination->spoilt = !destination->save;
     }
+    if (!destination->spoilt && destination->save)
+        destination->spoilt = !save_narrow(destination->save);
     return !destination->spoilt;
 }
 
@@ -315,7 +319,7 @@ bool destination_copy(struct work *work, const char *to, const char *from)
     char device[DEVICE_NAME_BYTES] = "";
     bool done = source_open(&source, work, from, (struct reading){0}) &&
                 destination_admit(&destination, &source, 1) &&
-                tensors_copy(device, &destination, &source) && source_report(&source, 0);
+                tensors_copy(device, &destination, &source) && source_report(&source, work, 0);
     done = destination_close(&destination, done);
     for (size_t i = 0; done && (work->options->given & OPTION_BIT(JSON)) && i < source.count; i++) {
         done = tensor_select(&source, work, i);

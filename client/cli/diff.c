@@ -153,7 +153,7 @@ static void pairs_compare(struct diff *diff, const struct diff_pair *pairs, size
     while (diff->count > 0)
         oldest_finish(diff);
     for (int i = 0; i < 2; i++)
-        diff->whole = source_report(&sources[i], REMARK_DOUBT) && diff->whole;
+        diff->whole = source_report(&sources[i], work, REMARK_DOUBT) && diff->whole;
     diff->whole = diff->whole && !diff_is_over(diff);
 }
 

@@ -45,7 +45,7 @@ bool mask_open(axf_tensor **mask, struct work *work)
     struct work own = {.options = &plain, .client = work->client};
     struct source source;
     bool done = source_open(&source, &own, options->where, (struct reading){0}) &&
-                mask_read(mask, &source, &own) && source_report(&source, REMARK_DOUBT);
+                mask_read(mask, &source, &own) && source_report(&source, &own, REMARK_DOUBT);
     work_begin(&own, NULL);
     work->client = own.client;
     work_begin(work, NULL);

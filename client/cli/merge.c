@@ -1,10 +1,14 @@
 // axfold merge. One state's file is open at a time, and the first that is refused ends the work.
 #include "client/cli/answer.h"
 #include "client/cli/command.h"
+#include "client/cli/provenance.h"
 #include "client/cli/text.h"
+#include "client/formats/state_file.h"
 
 #include <limits.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 // Leaves the file's stem in `stem`, unless that is NULL.
 static bool state_take(char *stem, struct concat *concat, struct work *work, const char *path)
@@ -13,10 +17,11 @@ static bool state_take(char *stem, struct concat *concat, struct work *work, con
     struct input_file *file = NULL;
     struct failure failure;
     const char *bytes = NULL;
-    bool done = (file_open(&file, path, true, &failure) &&
-                 (!file->piped || file_make_seekable(file, &failure)) &&
-                 (bytes = file_map(file, &failure))) ||
-                work_fail(work, failure.text);
+    bool done =
+        (file_open(&file, path, true, &failure) && (bytes = state_file_map(file, &failure))) ||
+        work_fail(work, failure.text);
+    if (done)
+        audience_limit(&work->audience, &file->audience);
     done = done && work_connect(work);
     concat->client = work->client;
     done = done && (concat_merge(concat, bytes, (size_t)file->size, &failure) ||
@@ -45,6 +50,66 @@ static bool operands_check(const struct options *options)
     return options->dash_count < 2 || complain("only one of the states can be standard input");
 }
 
+// A state that an operand is, or that went into it.
+struct part {
+    uint64_t version;
+    int operand;
+    bool inherited;
+};
+
+static int part_compare(const void *first, const void *second)
+{
+    const struct part *a = first, *b = second;
+    return a->version != b->version ? (a->version < b->version ? -1 : 1) : a->operand - b->operand;
+}
+
+static bool parts_add(struct part **parts, size_t *count, int operand, const char *path,
+                      const struct provenance *provenance)
+{
+    struct origin origin;
+    if (!origin_of(&origin, path))
+        return true;
+    struct part *more = reallocarray(*parts, *count + 1 + provenance->count, sizeof *more);
+    if (!more)
+        return complain("out of memory");
+    *parts = more;
+    more[(*count)++] = (struct part){origin.version, operand, false};
+    for (size_t i = 0; provenance->merged && i < provenance->count; i++)
+        more[(*count)++] = (struct part){provenance->sources[i].version, operand, true};
+    return true;
+}
+
+// A state's own bytes say neither which states went into it nor what its columns were called.
+static bool provenances_check(uint64_t *columns, const struct options *options)
+{
+    const char *const *paths = options->operands;
+    struct part *parts = NULL;
+    size_t count = 0;
+    bool sound = true;
+    for (int i = 0; sound && i < options->operand_count; i++) {
+        struct provenance provenance;
+        provenance_read(&provenance, paths[i]);
+        *columns = *columns ? *columns : provenance.columns;
+        sound = !provenance.columns || provenance.columns == *columns
+                    ? parts_add(&parts, &count, i, paths[i], &provenance)
+                    : complain("%s: its table had other columns than those before it; save each "
+                               "state with the same --columns",
+                               paths[i]);
+    }
+    if (count > 0)
+        qsort(parts, count, sizeof *parts, part_compare);
+    for (size_t i = 1; sound && i < count; i++) {
+        const struct part *a = &parts[i - 1], *b = &parts[i];
+        if (a->version == b->version && (a->inherited || b->inherited) &&
+            strcmp(paths[a->operand], paths[b->operand]) != 0)
+            sound =
+                complain("%s and %s hold the same state, which would count twice; leave one out",
+                         paths[a->operand], paths[b->operand]);
+    }
+    free(parts);
+    return sound;
+}
+
 static int merge_run(struct work *work)
 {
     const struct options *options = work->options;
@@ -58,7 +123,11 @@ static int merge_run(struct work *work)
                             .saving = options->state,
                             .alone = options->operand_count == 1};
     char stem[NAME_MAX + 1];
-    bool done = operands_check(options) && answer_open(&answer, 1);
+    work->merging = true;
+    work->inputs = options->operands;
+    work->input_count = options->operand_count;
+    bool done = operands_check(options) && answer_open(&answer, 1) &&
+                provenances_check(&answer.columns, options);
     for (int i = 0; done && i < options->operand_count; i++)
         done = state_take(i == 0 ? stem : NULL, &concat, work, options->operands[i]);
     done = done && states_settle(&concat, work) &&

@@ -88,6 +88,11 @@ int option_find(const char *word)
     return -1;
 }
 
+static const char *word_as_operand(char *const *words)
+{
+    return words[0] && words[0][0] != '-' ? words[0] : NULL;
+}
+
 bool options_parse(struct options *options, int argc, char **argv)
 {
     *options = (struct options){.axis_count = -1,
@@ -119,6 +124,10 @@ bool options_parse(struct options *options, int argc, char **argv)
             break;
         if (!code_take(options, code, word))
             return false;
+        if (code != 1 && optarg == argv[optind - 1] && optarg == options->output)
+            options->output_neighbour = word_as_operand(argv + optind);
+        if (code != 1 && optarg == argv[optind - 1] && optarg == options->state)
+            options->state_neighbour = word_as_operand(argv + optind);
     }
     while (optind < argc)
         operand_take(options, argv[optind++]);

@@ -102,6 +102,9 @@ struct options {
     int reshape_rank;
     int64_t reshape[AXF_MAX_RANK];
     const char *output;
+    // The operands that directly follow the values of -o and --save-state, as the further words of
+    // a wildcard would; or NULL.
+    const char *output_neighbour, *state_neighbour;
     int64_t ttl_ms;
     const char *device; // NULL for auto
     const char *socket;

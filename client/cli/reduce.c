@@ -127,8 +127,8 @@ static bool source_leave(void *context, const struct source *source)
 static bool inputs_reduce(struct answer *answer)
 {
     const struct options *options = answer->work->options;
-    const char *const *inputs = options->operands + 1;
-    int count = options->operand_count - 1;
+    const char *const *inputs = answer->work->inputs = options->operands + 1;
+    int count = answer->work->input_count = options->operand_count - 1;
     bool concat = options->given & OPTION_BIT(CONCAT);
     answer->ranging =
         question_has(&answer->question, AXF_HISTOGRAM) && !(options->given & OPTION_BIT(RANGE));

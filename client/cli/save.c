@@ -3,6 +3,7 @@
 #include "client/cli/save.h"
 
 #include "client/cli/interrupt.h"
+#include "client/cli/overwrite.h"
 #include "client/cli/progress.h"
 #include "client/cli/text.h"
 #include "client/formats/output.h"
@@ -69,6 +70,12 @@ struct save *save_open(struct work *work, const char *path)
         return save;
     save_close(save, false);
     return NULL;
+}
+
+bool save_narrow(struct save *save)
+{
+    return save_check(save,
+                      draft_narrow(&save->output.draft, &save->work->audience, &save->failure));
 }
 
 bool save_declare(struct save *save, const char *key, const axf_view *view,
@@ -227,7 +234,8 @@ bool save_close(struct save *save, bool complete)
         axf_tensor_release(save->slots[i].region);
     }
     complete = complete && !save->spoilt &&
-               save_check(save, output_complete(&save->output, &save->failure));
+               save_check(save, output_complete(&save->output, &save->failure)) &&
+               overwrite_approve(save->work, save->path, &save->output.draft, 0);
     interrupt_hold();
     complete = complete && save_check(save, draft_publish(&save->output.draft, &save->failure));
     output_close(&save->output);

@@ -9,6 +9,8 @@ struct save;
 
 // Returns NULL if it fails.
 struct save *save_open(struct work *work, const char *path);
+// As draft_narrow, for the sources so far.
+bool save_narrow(struct save *save);
 // As output_declare and output_seal.
 bool save_declare(struct save *save, const char *key, const axf_view *view,
                   const char *const *labels);

@@ -1,7 +1,9 @@
 #include "client/cli/source.h"
 
+#include "client/cli/overwrite.h"
 #include "client/cli/progress.h"
 #include "client/cli/text.h"
+#include "client/formats/file.h"
 #include "client/formats/question.h"
 #include "client/formats/view_edit.h"
 
@@ -68,6 +70,8 @@ static bool path_open(struct source *source, struct work *work, struct reading r
     struct failure failure;
     if (!input_open(&source->input, source->operand, &chosen, &failure))
         return work_fail(work, failure.text);
+    for (const struct input_file *file = source->input.files; file; file = file->next)
+        audience_limit(&work->audience, &file->audience);
     source->count = source->input.tensor_count;
     source->many = source->input.many;
     return true;
@@ -81,8 +85,10 @@ bool source_open(struct source *source, struct work *work, const char *operand,
     return operand[0] == '@' ? name_open(source, work, reading) : path_open(source, work, reading);
 }
 
-bool source_report(const struct source *source, unsigned refused)
+bool source_report(const struct source *source, const struct work *work, unsigned refused)
 {
+    if (!overwrite_check_input(work, &source->input))
+        return false;
     bool sound = true;
     for (size_t i = 0; i < source->input.remark_count; i++) {
         const struct remark *remark = &source->input.remarks[i];

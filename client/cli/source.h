@@ -31,8 +31,9 @@ struct source {
 // The source must not move, and must be closed even if this fails.
 bool source_open(struct source *source, struct work *work, const char *operand,
                  struct reading reading);
-// Tells what was left out. Any remark of the `refused` kinds is complained of instead.
-bool source_report(const struct source *source, unsigned refused);
+// Comes once it has been read, and tells what was left out. Any remark of the `refused` kinds is a
+// failure.
+bool source_report(const struct source *source, const struct work *work, unsigned refused);
 void source_close(struct source *source);
 // Of all its tensors' views; 0 if that is not known.
 uint64_t source_bytes(const struct source *source, const struct options *options);

@@ -110,7 +110,7 @@ static void source_walk(struct walk *walk, struct source *source)
         oldest_finish(walk);
     if (walker->leave && !walker->leave(walker->context, source))
         walk->whole = false;
-    if (!walker->quiet && !source_report(source, walker->refused))
+    if (!walker->quiet && !source_report(source, walk->work, walker->refused))
         walk->whole = false;
     walk->tensors += source->count;
 }

@@ -4,6 +4,7 @@
 
 #include "client/cli/options.h"
 #include "client/cli/repeats.h"
+#include "client/formats/permissions.h"
 
 struct work {
     const struct options *options;
@@ -13,6 +14,13 @@ struct work {
     bool abandoned;      // the daemon or the device is missing, so all else would fail alike
     const char *operand; // of which the subject is a part; may be NULL
     struct repeats repeats;
+
+    // For the files that it writes.
+    const char *const *inputs; // of reduce or merge
+    int input_count;
+    bool merging;             // they are states
+    const char *output;       // the file that is to hold tensors, or NULL
+    struct audience audience; // of the files that have been opened
 };
 
 // Sums up the failures of the operand before.

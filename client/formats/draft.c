@@ -93,7 +93,7 @@ static bool links_follow(char end[PATH_MAX], const char *path)
 bool draft_open(struct draft *draft, const char *path, struct failure *failure)
 {
     draft->name[0] = '\0';
-    draft->deserted = false;
+    draft->deserted = draft->replaces = false;
     draft->streamed = strcmp(path, "-") == 0;
     draft->descriptor = draft->streamed ? STDOUT_FILENO : -1;
     if (draft->streamed)
@@ -112,17 +112,25 @@ bool draft_open(struct draft *draft, const char *path, struct failure *failure)
     if (exists && access(draft->path, W_OK) != 0)
         return system_fail(failure, "write");
 
-    mode_t mode = exists ? old.st_mode & ACCESSPERMS : DEFFILEMODE;
-    draft->descriptor = sibling_create(draft->name, draft->path, mode);
+    draft->replaces = exists;
+    draft->descriptor =
+        sibling_create(draft->name, draft->path, exists ? S_IRUSR | S_IWUSR : DEFFILEMODE);
     if (draft->descriptor < 0)
         return system_fail(failure, "create");
-    // Each of these is kept only as far as the user's rights and the file system allow.
-    if (exists) {
-        (void)!fchown(draft->descriptor, -1, old.st_gid);
-        fchmod(draft->descriptor, mode);
-        (void)!fchown(draft->descriptor, old.st_uid, -1);
-    }
-    return true;
+    return !exists || permissions_copy(draft->descriptor, draft->path, &old) ||
+           system_fail(failure, "keep its permissions");
+}
+
+bool draft_narrow(const struct draft *draft, const struct audience *audience,
+                  struct failure *failure)
+{
+    return draft->streamed || draft->replaces || permissions_narrow(draft->descriptor, audience) ||
+           system_fail(failure, "set its permissions");
+}
+
+const char *draft_find(char path[PATH_MAX], const struct draft *draft)
+{
+    return draft->name[0] ? draft->name : link_name(path, draft->descriptor);
 }
 
 int draft_scratch(const struct draft *draft, struct failure *failure)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "client/formats/failure.h"
+#include "client/formats/permissions.h"
 
 #include <limits.h>
 #include <stddef.h>
@@ -11,6 +12,7 @@
 struct draft {
     int descriptor;      // -1 if there is none
     bool streamed;       // it is standard output, which must be written in order
+    bool replaces;       // a file is there already, and the draft has its permissions
     bool deserted;       // a write failed because the reader had left
     char path[PATH_MAX]; // of the file to be, with links resolved
     char name[PATH_MAX]; // what to remove if the program is interrupted; mostly empty
@@ -18,6 +20,11 @@ struct draft {
 
 // "-" is standard output. The draft must be closed even if this fails.
 bool draft_open(struct draft *draft, const char *path, struct failure *failure);
+// Keeps a new file from those whom its sources keep out. It comes before their elements do.
+bool draft_narrow(const struct draft *draft, const struct audience *audience,
+                  struct failure *failure);
+// A path by which it can be opened, which may be in `path`.
+const char *draft_find(char path[PATH_MAX], const struct draft *draft);
 // A nameless file for reading and writing beside the draft, for the caller to close; or -1.
 int draft_scratch(const struct draft *draft, struct failure *failure);
 

@@ -72,7 +72,8 @@ bool file_open(struct input_file **list, const char *path, bool pipe_allowed,
         return !isatty(file->descriptor) ||
                failure_set(failure, "it is a terminal; redirect a file or a pipe to it");
     }
-    file->inode = status.st_ino;
+    file->status = status;
+    file->audience = audience_of(file->descriptor, &status);
     file->start = lseek(file->descriptor, 0, SEEK_CUR);
     if (file->start < 0)
         return failure_set(failure, "cannot seek: %s", strerror(errno));
@@ -140,7 +141,7 @@ bool file_take_up(struct input_file *file, struct failure *failure)
     struct stat status;
     if (file->descriptor < 0 || fstat(file->descriptor, &status) < 0)
         failure_set(failure, "%s", strerror(errno));
-    else if (status.st_ino != file->inode || status.st_size != file->size)
+    else if (status.st_ino != file->status.st_ino || status.st_size != file->size)
         failure_set(failure, "the file has changed since its header was read");
     else
         return true;
@@ -265,13 +266,13 @@ bool file_append(struct input_file *spool, const void *bytes, size_t size, struc
     return true;
 }
 
-bool file_make_seekable(struct input_file *file, struct failure *failure)
+bool file_make_seekable(struct input_file *file, int64_t limit, struct failure *failure)
 {
     if (!file->piped)
         return true;
     struct input_file *spool = NULL;
     bool moved = file_open_spool(&spool, false, failure) && spool;
-    for (ssize_t count = 1; moved && count > 0;) {
+    for (ssize_t count = 1; moved && count > 0 && spool->size <= limit;) {
         char block[BLOCK_BYTES];
         count = file_read_some(block, file, spool->size, sizeof block, failure);
         moved = count >= 0 && file_append(spool, block, (size_t)count, failure);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "client/formats/failure.h"
-#include "client/include/axfold.h"
+#include "client/formats/permissions.h"
 
 #include <sys/types.h>
 
@@ -21,7 +21,9 @@ struct input_file {
     int64_t start;  // where the input begins in its file: standard input may have been read from
     int64_t size;   // from there on; unknown for a pipe
     int64_t used;   // where the last tensor ends; 0 if that is not known
-    uint64_t inode;
+    struct stat status; // as it was opened
+    struct audience audience;
+    bool passed_over; // it holds something beside its tensors, which a copy of them would lack
     int64_t position; // of a pipe's next byte
     char *kept;       // a pipe's first bytes
     size_t kept_size;
@@ -63,7 +65,8 @@ bool file_read_header(void *bytes, struct input_file *file, int64_t offset, size
 ssize_t file_peek(void *bytes, struct input_file *file, size_t size, struct failure *failure);
 
 bool file_append(struct input_file *spool, const void *bytes, size_t size, struct failure *failure);
-// Moves all of a pipe that has only been peeked at into a spool, and reads from that from then on.
-bool file_make_seekable(struct input_file *file, struct failure *failure);
+// Moves a pipe that has only been peeked at into a spool, and reads from that from then on. It
+// stops once it has more than `limit` bytes.
+bool file_make_seekable(struct input_file *file, int64_t limit, struct failure *failure);
 // All the bytes of a file that is not a pipe, until it is closed; or NULL. It must grow no more.
 const char *file_map(struct input_file *file, struct failure *failure);

@@ -1,6 +1,7 @@
 #include "client/formats/foreign.h"
 
 #include "client/formats/reader.h"
+#include "client/formats/state_file.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -157,9 +157,10 @@ bool input_remark(struct input *input, enum remark_kind kind, struct failure *fa
     return made || failure_set(failure, "out of memory");
 }
 
-bool input_remark_tail(struct input *input, const struct input_file *file, struct failure *failure)
+bool input_remark_tail(struct input *input, struct input_file *file, struct failure *failure)
 {
-    return !file_is_whole(file) || file->used >= file->size ||
+    file->passed_over = file_is_whole(file) && file->used < file->size;
+    return !file->passed_over ||
            input_remark(input, REMARK_FLAW, failure,
                         "%s: %" PRId64
                         " trailing bytes follow the tensors that its header declares",
@@ -196,6 +197,7 @@ static bool numberless_drop(struct input *input, struct failure *failure)
         others |= tensor->chosen && !tensor->numberless;
         if (tensor->chosen && tensor->numberless)
             name_list_add(&names, tensor->key);
+        tensor->file->passed_over |= tensor->chosen && tensor->numberless;
     }
     if (names.count > 0 && !others)
         return true;

@@ -8,9 +8,6 @@
 
 #include "client/formats/selection.h"
 
-// How a saved state of any version begins. It is no input.
-#define STATE_MAGIC "\211AXFOLD\n"
-
 // Zero is every field's default. What it points to must last as long as the input.
 struct input_options {
     struct selection selection;

@@ -100,7 +100,7 @@ static bool array_follows(struct input_file *file, const struct npy_layout *layo
 
 // NumPy passes over padding. But whole rows were appended by a writer that died before it could
 // raise the shape in the header.
-static bool tail_check(struct input *input, const struct input_file *file, const axf_view *view,
+static bool tail_check(struct input *input, struct input_file *file, const axf_view *view,
                        struct failure *failure)
 {
     int64_t row = view->rank > 0 ? view->strides[0] : 0;
@@ -135,6 +135,7 @@ static bool npy_read(struct input *input, struct input_file *file, struct failur
         return arrays_add(input, file, &layout, failure);
     if (!input_add(input, file, file->stem, &layout.view, layout.bytes, failure))
         return false;
+    file->passed_over = file_is_whole(file) && file->used < file->size;
     return several ? input_remark(input, REMARK_OMISSION, failure,
                                   "%s: only the first of its arrays is read; --match 'arr_*' takes "
                                   "them all",

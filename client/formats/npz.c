@@ -319,7 +319,7 @@ static bool npz_read(struct input *input, struct input_file *file, struct failur
 {
     input->many = true;
     // The directory is at the archive's end.
-    if (!file_make_seekable(file, failure))
+    if (!file_make_seekable(file, INT64_MAX, failure))
         return false;
     file->used = file->size;
     // minizip does not open an archive of no members, which begins with its end.

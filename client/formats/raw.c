@@ -45,7 +45,7 @@ static bool raw_read(struct input *input, struct input_file *file, struct failur
         return failure_set(failure, "--shape cannot have -1 beside 0");
 
     // Only the first extent can wait for the stream's end.
-    if (unknown > 0 && !file_make_seekable(file, failure))
+    if (unknown > 0 && !file_make_seekable(file, INT64_MAX, failure))
         return false;
     int64_t present = file->size - options->offset;
     if (file->piped) {

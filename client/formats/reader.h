@@ -68,7 +68,7 @@ bool input_add_unreadable(struct input *input, struct input_file *file, const ch
 bool input_add_numberless(struct input *input, struct input_file *file, const char *name,
                           struct failure *failure);
 // Remarks on any bytes that follow the file's last tensor.
-bool input_remark_tail(struct input *input, const struct input_file *file, struct failure *failure);
+bool input_remark_tail(struct input *input, struct input_file *file, struct failure *failure);
 
 // Takes out the tensors from `first` on, or with `keep` those of them that it does not want.
 void input_drop(struct input *input, size_t first,
