@@ -81,6 +81,12 @@ int answer_close(struct answer *answer, bool complete)
     return destination_close(&answer->destination, complete) ? EXIT_DONE : EXIT_TROUBLE;
 }
 
+enum table_use answer_table_use(const struct answer *answer)
+{
+    return options_count_columns(answer->work->options) ? TABLE_WHOLE
+                                                        : table_use_of(&answer->question.options);
+}
+
 static bool last_axis_is_kept(const struct question *question, const axf_view *view)
 {
     unsigned kept;
@@ -93,9 +99,13 @@ void answer_print(struct answer *answer, const struct visit *visit, const struct
 {
     const struct question *question = &answer->question;
     bool labelled = last_axis_is_kept(question, &outcome->input);
-    struct report report = {visit->path,   visit->name, visit->key,
-                            question,      outcome,     labelled ? visit->labels : NULL,
-                            answer->joined};
+    struct report report = {.path = visit->path,
+                            .name = visit->name,
+                            .key = visit->key,
+                            .question = question,
+                            .outcome = outcome,
+                            .labels = labelled ? visit->labels : NULL,
+                            .joined = answer->joined};
     bool among_inputs = answer->among_inputs;
     bool among_tensors = visit->source->count > 1 || (among_inputs && visit->source->many);
     bool scalar = !question->options.axes && !(question->options.flags & AXF_REDUCE_KEEPDIMS) &&

@@ -23,6 +23,8 @@ bool answer_open(struct answer *answer, size_t input_count);
 // the exit status.
 int answer_close(struct answer *answer, bool complete);
 
+enum table_use answer_table_use(const struct answer *answer);
+
 // Prints a visit's results. Scalars of a file's tensors wait for answer_flush.
 void answer_print(struct answer *answer, const struct visit *visit, const struct outcome *outcome);
 bool answer_flush(struct answer *answer, const struct source *source);

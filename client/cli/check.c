@@ -98,7 +98,7 @@ static int check_run(struct work *work)
     struct walker walker = {.start = tensor_start,
                             .finish = tensor_finish,
                             .context = &inspection,
-                            .reading.every = true,
+                            .reading = {.every = true, .rounded = true},
                             .refused = REMARK_DOUBT | REMARK_FLAW};
     bool whole = walk_run(work, options->operands, options->operand_count, &walker);
     if (!(options->given & OPTION_BIT(JSON)))

@@ -7,6 +7,7 @@
 #include "client/formats/folder.h"
 #include "client/formats/survey.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 enum {
@@ -22,9 +23,18 @@ struct description {
     const struct options *options;
     bool sourced;  // the table has its first column
     bool counters; // there are some, which the total leaves out
+    bool unlike;   // some rows are named columns, whose total would mean nothing
     struct grid grid;
     size_t rows;
     struct survey_statistics total;
+};
+
+// A tensor, or a column of one.
+struct row {
+    const struct visit *visit;
+    const char *column; // its name, or NULL
+    int64_t place;      // in the results
+    axf_view view;
 };
 
 // DIGITS, or all those of the whole part if that is shorter than an exponent would be; but of them
@@ -75,28 +85,43 @@ static void statistics_add(struct grid *grid, const struct survey_statistics *st
                    statistics->infinities);
 }
 
-static axf_status tensor_start(void *context, struct visit *visit)
+// A table's columns are described one by one, unless a new shape has mixed them.
+static bool visit_is_by_column(const struct visit *visit, const struct options *options)
 {
-    const struct description *description = context;
-    return survey_describe(&visit->result, visit->tensor, description->options->device,
-                           &visit->request);
+    return visit->tabular && axf_tensor_view(visit->tensor)->rank == 2 &&
+           !(options->given & OPTION_BIT(RESHAPE));
 }
 
-static bool json_print(void *context, const struct visit *visit)
+static axf_status tensor_start(void *context, struct visit *visit)
 {
-    (void)context;
+    const struct options *options = ((const struct description *)context)->options;
+    bool by_column = visit_is_by_column(visit, options);
+    axf_reduce_options chosen = {
+        .device = options->device, .axes = by_column ? &(int){0} : NULL, .axis_count = by_column};
+    return survey_describe(&visit->result, visit->tensor, &chosen, &visit->request);
+}
+
+static bool json_print(const struct row *row)
+{
     size_t count;
-    const axf_op *ops = survey_describe_ops(&count, visit->tensor);
+    const axf_op *ops = survey_describe_ops(&count, row->visit->tensor);
     struct question question;
     struct failure failure;
     question_init(&question, NULL);
-    for (size_t i = 0; i < count; i++)
+    struct outcome outcome;
+    outcome_read(&outcome, row->visit->result, &row->view);
+    for (size_t i = 0; i < count; i++) {
         if (!question_add(&question, ops[i], 0, NULL, &failure))
             return complain("%s", failure.text);
-    struct outcome outcome;
-    outcome_read(&outcome, visit->result, axf_tensor_view(visit->tensor));
-    report_print_json(&(struct report){
-        .path = visit->path, .name = visit->name, .question = &question, .outcome = &outcome});
+        outcome.views[i].rank = 0;
+        outcome.data[i] = (const char *)outcome.data[i] +
+                          (size_t)row->place * axf_dtype_size(outcome.views[i].dtype);
+    }
+    report_print_json(&(struct report){.path = row->visit->path,
+                                       .name = row->visit->name,
+                                       .column = row->column,
+                                       .question = &question,
+                                       .outcome = &outcome});
     return true;
 }
 
@@ -111,27 +136,56 @@ static void headings_add(struct description *description, const struct input *fi
         grid_add(grid, COLOUR_HEADING, headings[i + !sourced]);
 }
 
-static bool row_add(void *context, const struct visit *visit)
+static bool row_add(struct description *description, const struct row *row)
 {
-    struct description *description = context;
+    const struct visit *visit = row->visit;
     struct grid *grid = &description->grid;
     if (description->rows++ == 0)
         headings_add(description, &visit->source->input);
 
-    const axf_view *view = axf_tensor_view(visit->tensor);
+    const axf_view *view = &row->view;
     char shape[SHAPE_TEXT_BYTES];
     if (description->sourced)
         grid_add(grid, COLOUR_PLAIN, visit->path);
-    grid_add(grid, COLOUR_PLAIN, description->sourced ? visit->name : visit->key);
+    grid_add(grid, COLOUR_PLAIN,
+             row->column            ? row->column
+             : description->sourced ? visit->name
+                                    : visit->key);
     grid_add(grid, COLOUR_PLAIN, axf_dtype_name(view->dtype));
     grid_add(grid, COLOUR_PLAIN, shape_format(shape, view->shape, view->rank));
 
     struct survey_statistics statistics;
-    survey_statistics_read(&statistics, visit->tensor, visit->result);
+    survey_statistics_read(&statistics, visit->result, row->place);
     description->counters |= visit->counter;
     if (!visit->counter)
         survey_statistics_add(&description->total, &statistics);
     statistics_add(grid, &statistics, 0);
+    return true;
+}
+
+static bool row_give(struct description *description, const struct row *row)
+{
+    return description->options->given & OPTION_BIT(JSON) ? json_print(row)
+                                                          : row_add(description, row);
+}
+
+static bool tensor_finish(void *context, const struct visit *visit)
+{
+    struct description *description = context;
+    struct row row = {.visit = visit, .view = *axf_tensor_view(visit->tensor)};
+    if (!visit_is_by_column(visit, description->options)) {
+        row.column = source_column(visit->source);
+        return row_give(description, &row);
+    }
+    description->unlike |= visit->labels && row.view.shape[1] > 1;
+    row.view.rank = 1;
+    for (; row.place < row.view.shape[1] && !ferror(stdout); row.place++) {
+        char number[sizeof "column 9223372036854775807"];
+        snprintf(number, sizeof number, "column %" PRId64, row.place);
+        row.column = visit->labels ? visit->labels[row.place] : number;
+        if (!row_give(description, &row))
+            return false;
+    }
     return true;
 }
 
@@ -155,12 +209,15 @@ static int describe_run(struct work *work)
         return EXIT_TROUBLE;
     }
     struct description description = {.options = options, .grid.columns = 1};
-    struct walker walker = {.start = tensor_start,
-                            .finish = options->given & OPTION_BIT(JSON) ? json_print : row_add,
-                            .context = &description,
-                            .reading.every = true};
+    struct walker walker = {
+        .start = tensor_start,
+        .finish = tensor_finish,
+        .context = &description,
+        .reading = {.every = true,
+                    .use = options_count_columns(options) ? TABLE_WHOLE : TABLE_BY_COLUMN,
+                    .rounded = true}};
     bool whole = walk_run(work, options->operands, options->operand_count, &walker);
-    if (description.rows > 1)
+    if (description.rows > 1 && !description.unlike)
         total_add(&description, whole);
     return grid_print(&description.grid, "") && whole ? EXIT_DONE : EXIT_TROUBLE;
 }
@@ -170,8 +227,8 @@ const struct command describe_command = {
     .operands = "INPUT...",
     .summary = "Show each tensor's dtype, shape and statistics, and their total",
     .details = "NaNs are counted, and left out of min, max, mean and std. The table rounds to\n"
-               "five digits; --json has them all. A text table is one tensor: for each of its\n"
-               "columns, use 'axfold reduce min,max,mean,std FILE --axis 0'.\n\n"
+               "five digits; --json has them all. A text table has a row for each column of\n"
+               "numbers, and a folder one for each tensor of every weight file under it.\n\n"
                "Examples:\n"
                "  axfold describe model.safetensors\n"
                "  axfold describe checkpoint/ --match '*.mlp.*'\n"

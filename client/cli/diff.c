@@ -97,6 +97,12 @@ static bool pair_send(struct diff *diff, struct pending *pending)
 {
     struct work *work = diff->work;
     struct source *sources = diff->sources;
+    const axf_view *view = &sources[0].view;
+    struct failure failure;
+    source_blame(&sources[0], work);
+    if (view->rank > 0 && !diff_labels_check(sources[0].labels, sources[1].labels,
+                                             view->shape[view->rank - 1], &failure))
+        return work_fail(work, failure.text);
     for (int i = 1; i >= 0; i--) {
         source_blame(&sources[i], work);
         if (!source_attach(&sources[i], work))

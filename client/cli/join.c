@@ -7,6 +7,7 @@
 
 struct join {
     struct work *work;
+    enum table_use use;
     struct concat concat;
     // Of the first tensor, whose source is gone by the end.
     char *path, *name;
@@ -66,6 +67,7 @@ static bool pass_run(struct join *join, const char *const *operands, int count)
     struct walker walker = {.handle = tensor_add,
                             .context = join,
                             .strict = true,
+                            .reading.use = join->use,
                             .quiet = join->concat.way == CONCAT_RANGE};
     struct failure failure;
     return walk_run(join->work, operands, count, &walker) &&
@@ -104,6 +106,7 @@ static bool dtypes_find(struct join *join, const char *const *operands, int coun
                             .leave = dtypes_note,
                             .context = join,
                             .strict = true,
+                            .reading.use = join->use,
                             .quiet = true};
     return count == 1 || !(join->work->options->given & OPTION_BIT(FLOATS)) ||
            !operands_can_be_reread(operands, count) ||
@@ -132,6 +135,7 @@ static bool range_find(struct join *join, struct answer *answer, const char *con
 bool join_run(struct answer *answer, const char *const *operands, int count)
 {
     struct join join = {.work = answer->work,
+                        .use = answer_table_use(answer),
                         .concat = {.question = &answer->question,
                                    .saving = answer->work->options->state,
                                    .alone = !(answer->work->options->given & OPTION_BIT(CONCAT)),

@@ -227,14 +227,48 @@ static const char *rank_read(struct options *options, const char *value)
 
 static const char *columns_read(struct options *options, const char *value)
 {
-    options->columns = value;
+    options->table.columns = value;
     return NULL;
 }
 
 static const char *decimal_read(struct options *options, const char *value)
 {
-    options->decimal = strcmp(value, "comma") == 0 ? ',' : '.';
-    return options->decimal == ',' || strcmp(value, "point") == 0 ? NULL : "use point or comma";
+    options->table.decimal = strcmp(value, "comma") == 0 ? ',' : '.';
+    return options->table.decimal == ',' || strcmp(value, "point") == 0 ? NULL
+                                                                        : "use point or comma";
+}
+
+static const char *header_read(struct options *options, const char *value)
+{
+    bool yes = strcmp(value, "yes") == 0;
+    options->table.header = yes ? TABLE_HEADER_YES : TABLE_HEADER_NO;
+    return yes || strcmp(value, "no") == 0 ? NULL : "use yes or no";
+}
+
+static bool count_parse(int64_t *count, const char *text, int64_t most)
+{
+    char *end;
+    *count = strtoll(text, &end, 10);
+    return end != text && !*end && *count >= 0 && *count <= most;
+}
+
+static const char *skip_rows_read(struct options *options, const char *value)
+{
+    return count_parse(&options->table.skip_rows, value, INT64_MAX) ? NULL
+                                                                    : "use a number of lines";
+}
+
+static const char *skip_footer_read(struct options *options, const char *value)
+{
+    bool valid = count_parse(&options->table.skip_footer, value, TABLE_MAX_FOOTER);
+    options->table.summary_kept = options->table.skip_footer == 0;
+    return valid ? NULL : "use a number of lines, up to 10000";
+}
+
+static const char *missing_read(struct options *options, const char *value)
+{
+    options->missing = value;
+    return *value ? NULL : "use words or numbers, such as -999,OVER";
 }
 
 static const char *dtype_read(struct options *options, const char *value)

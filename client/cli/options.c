@@ -145,6 +145,12 @@ bool options_check_taken(const struct options *options, option_set taken)
     return true;
 }
 
+bool options_count_columns(const struct options *options)
+{
+    return (options->slice && strchr(options->slice, ',')) ||
+           options->given & (OPTION_BIT(RESHAPE) | OPTION_BIT(WHERE));
+}
+
 void options_free(struct options *options)
 {
     free(options->operands);

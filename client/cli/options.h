@@ -1,7 +1,7 @@
 // The command line. Options may stand anywhere in it, and each has one meaning in every command.
 #pragma once
 
-#include "client/include/axfold.h"
+#include "client/formats/table.h"
 
 #include <stdbool.h>
 
@@ -31,6 +31,11 @@
     X(COLUMNS, "columns", 0, "C[,C...]", columns,                                                  \
       "a table's columns, by name, number or range (2:5)")                                         \
     X(DECIMAL, "decimal", 0, "point|comma", decimal, "a table's decimal mark, if it is ambiguous") \
+    X(HEADER, "header", 0, "yes|no", header, "whether a table's first row names its columns")      \
+    X(SKIP_ROWS, "skip-rows", 0, "N", skip_rows, "leave out a table's first N lines")              \
+    X(SKIP_FOOTER, "skip-footer", 0, "N", skip_footer,                                             \
+      "and its last N; with 0, a Total row is data")                                               \
+    X(MISSING, "missing", 0, "V[,V...]", missing, "words and numbers that mean a missing value")   \
     X(DTYPE, "dtype", 0, "DTYPE", dtype, "element type of raw bytes, text or a void .npy")         \
     X(SHAPE, "shape", 0, "SHAPE", shape, "shape of raw bytes, such as -1,512,512")                 \
     X(OFFSET, "offset", 0, "BYTES", offset, "where raw elements begin (default 0)")                \
@@ -64,8 +69,10 @@ _Static_assert(OPTION_COUNT <= 64, "an option_set has a bit for each option");
     (OPTION_BIT(DTYPE) | OPTION_BIT(SHAPE) | OPTION_BIT(OFFSET) | OPTION_BIT(ENDIAN))
 #define OPTIONS_REPEATABLE (OPTION_BIT(MATCH) | OPTION_BIT(EXCLUDE))
 #define OPTIONS_SELECTION (OPTIONS_REPEATABLE | OPTION_BIT(FLOATS) | OPTION_BIT(RANK))
-#define OPTIONS_TABLE (OPTION_BIT(COLUMNS) | OPTION_BIT(DECIMAL))
-#define OPTIONS_INPUT (OPTIONS_SELECTION | OPTIONS_TABLE | OPTIONS_RAW)
+#define OPTIONS_TABLE                                                                         \
+    (OPTION_BIT(COLUMNS) | OPTION_BIT(DECIMAL) | OPTION_BIT(HEADER) | OPTION_BIT(SKIP_ROWS) | \
+     OPTION_BIT(SKIP_FOOTER))
+#define OPTIONS_INPUT (OPTIONS_SELECTION | OPTIONS_TABLE | OPTIONS_RAW | OPTION_BIT(MISSING))
 #define OPTIONS_VIEW (OPTION_BIT(SLICE) | OPTION_BIT(RESHAPE))
 #define OPTIONS_NAMING (OPTION_BIT(TTL) | OPTION_BIT(SHARE))
 #define OPTIONS_COMMON (OPTION_BIT(SOCKET) | OPTION_BIT(TIMEOUT) | OPTION_BIT(HELP))
@@ -91,8 +98,8 @@ struct options {
     const char **match; // globs, which end with a NULL
     const char **exclude;
     int rank;
-    const char *columns;
-    char decimal;                // '.' or ','; 0 if not given
+    struct table_options table;
+    const char *missing;
     axf_dtype dtype;             // 0 if not given
     int shape_rank;              // -1 if not given
     int64_t shape[AXF_MAX_RANK]; // at most one extent is -1
@@ -129,4 +136,6 @@ bool options_parse(struct options *options, int argc, char **argv);
 // `command` is NULL if none is known, and `taken` then has all that any command takes.
 bool options_check_known(const struct options *options, const char *command, option_set taken);
 bool options_check_taken(const struct options *options, option_set taken);
+// Whether a slice, a shape or a mask counts a table's columns, so that none may be left out.
+bool options_count_columns(const struct options *options);
 void options_free(struct options *options);

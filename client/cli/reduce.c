@@ -67,11 +67,12 @@ static bool question_prepare(struct question *question, const struct options *op
 {
     if (options->operand_count < 2)
         return complain("reduce needs an operation and an input, as in 'axfold reduce sum x.npy'");
+    bool omits = options->given & OPTION_BIT(NAN) ? options->omit_nan : options->missing != NULL;
     axf_reduce_options chosen = {
         .axes = options->axis_count < 0 ? NULL : options->axes,
         .axis_count = options->axis_count < 0 ? 0 : (size_t)options->axis_count,
         .flags = (options->given & OPTION_BIT(KEEPDIMS) ? AXF_REDUCE_KEEPDIMS : 0) |
-                 (options->omit_nan ? AXF_REDUCE_OMIT_NAN : 0) |
+                 (omits ? AXF_REDUCE_OMIT_NAN : 0) |
                  (options->given & OPTION_BIT(ABS) ? AXF_REDUCE_MAGNITUDES : 0) |
                  (options->given & OPTION_BIT(APPROX) ? AXF_REDUCE_APPROXIMATE : 0),
         .ddof = options->ddof,
@@ -148,7 +149,8 @@ static bool inputs_reduce(struct answer *answer)
                             .finish = tensor_print,
                             .handle = stepwise ? tensor_handle : NULL,
                             .leave = source_leave,
-                            .context = answer};
+                            .context = answer,
+                            .reading.use = answer_table_use(answer)};
     return walk_run(answer->work, inputs, count, &walker);
 }
 

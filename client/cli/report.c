@@ -255,6 +255,10 @@ void report_print_json(const struct report *report)
 {
     const axf_view *input = &report->outcome->input;
     report_print_head(report->path, report->name, input, report->outcome->device);
+    if (report->column) {
+        fputs(",\"column\":", stdout);
+        text_print_json(stdout, report->column);
+    }
     if (report->joined)
         printf(",\"joined\":%zu", report->joined);
     if (report->labels) {

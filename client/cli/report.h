@@ -12,6 +12,7 @@ struct report {
     const struct question *question;
     const struct outcome *outcome;
     const char *const *labels; // along the last axis of the input, if that is kept; or NULL
+    const char *column;        // of the tensor, if the results are of that alone; or NULL
     size_t joined;             // how many tensors or states made the input; 0 if it is just one
 };
 

@@ -20,12 +20,23 @@ static struct selection selection_of(const struct options *options)
                               .rank = options->rank};
 }
 
+// Missing values are marked as a file's are, so the tensor becomes one, in memory.
+static bool resident_mark(struct source *source, const struct work *work, struct failure *failure)
+{
+    if (!input_open_tensor(&source->input, source->operand, source->name, source->resident,
+                           work->client, work->options->missing, failure))
+        return false;
+    axf_tensor_release(source->resident);
+    source->resident = NULL;
+    source->home = NULL;
+    return true;
+}
+
 static bool name_open(struct source *source, struct work *work, struct reading reading)
 {
     if (work->options->given & (OPTIONS_TABLE | OPTIONS_RAW) & ~OPTION_BIT(DTYPE))
-        return work_fail(work,
-                         "--columns, --decimal, --shape, --offset and --endian describe a file; "
-                         "use --slice and --reshape on a resident tensor");
+        return work_fail(work, "the options for tables and raw bytes describe a file; "
+                               "use --slice and --reshape on a resident tensor");
     if (!work_connect(work) ||
         !work_check(
             work, axf_tensor_from_name(&source->resident, work->client, source->operand + 1, NULL)))
@@ -44,7 +55,7 @@ static bool name_open(struct source *source, struct work *work, struct reading r
     else if (source->count > 0 && options->dtype && options->dtype != view->dtype)
         failure_set(&failure, "it holds %s, but --dtype says %s", axf_dtype_name(view->dtype),
                     axf_dtype_name(options->dtype));
-    else
+    else if (source->count == 0 || !options->missing || resident_mark(source, work, &failure))
         return true;
     return work_fail(work, failure.text);
 }
@@ -58,8 +69,8 @@ static bool path_open(struct source *source, struct work *work, struct reading r
         .every = reading.every,
         .may_be_empty = reading.may_be_empty,
         .pairing = reading.pairing,
-        .columns = options->columns,
-        .decimal = options->decimal,
+        .table = options->table,
+        .missing = options->missing,
         .dtype = options->dtype,
         .shape = options->shape_rank < 0 ? NULL : options->shape,
         .rank = options->shape_rank < 0 ? 0 : options->shape_rank,
@@ -67,6 +78,8 @@ static bool path_open(struct source *source, struct work *work, struct reading r
         .offset = options->offset,
         .endian = options->given & OPTION_BIT(ENDIAN) ? endian : AXF_NATIVE_ENDIAN,
     };
+    chosen.table.use = reading.use;
+    chosen.table.rounded = reading.rounded;
     struct failure failure;
     if (!input_open(&source->input, source->operand, &chosen, &failure))
         return work_fail(work, failure.text);
@@ -90,8 +103,8 @@ bool source_report(const struct source *source, const struct work *work, unsigne
     if (!overwrite_check_input(work, &source->input))
         return false;
     bool sound = true;
-    for (size_t i = 0; i < source->input.remark_count; i++) {
-        const struct remark *remark = &source->input.remarks[i];
+    for (size_t i = 0; i < source->input.remarks.count; i++) {
+        const struct remark *remark = &source->input.remarks.items[i];
         if (remark->kind & refused)
             sound = complain("%s", remark->text);
         else if (remark->kind == REMARK_OMISSION)
@@ -160,9 +173,13 @@ static bool labels_select(struct source *source, struct work *work)
 const char *source_column(const struct source *source)
 {
     const axf_view *view = &source->view;
-    if (source->resident || source->labels || view->rank != 1 || view->shape[0] == 0)
+    if (!source->tabular || view->rank != 1 || view->shape[0] == 0)
         return NULL;
     const struct input_tensor *table = &source->input.tensors[source->index];
+    if (table->labels && table->view.rank == 1)
+        return table->labels[0];
+    if (source->labels)
+        return NULL;
     int64_t size = (int64_t)axf_dtype_size(view->dtype);
     int64_t row = table->view.rank == 2 ? table->view.shape[1] * size : size;
     if (!table->labels || view->strides[0] % row != 0)
@@ -184,6 +201,7 @@ static bool tensor_select(struct source *source, struct work *work)
     source->name = tensor->name;
     source->key = tensor->key;
     source->counter = tensor->counter;
+    source->tabular = tensor->tabular;
     source->view = tensor->view;
     source_blame(source, work);
     if (tensor->cause)

@@ -8,6 +8,8 @@
 // What a command asks of its inputs, beside the options.
 struct reading {
     bool every, may_be_empty, pairing; // as in struct input_options
+    enum table_use use;                // as in struct table_options
+    bool rounded;
 };
 
 struct source {
@@ -22,6 +24,7 @@ struct source {
     const char *path; // the operand, or a shard. Valid until the source is closed, like `name`
     const char *name;
     const char *key;     // as in struct input_tensor
+    bool tabular;        // likewise
     bool counter;        // likewise
     axf_view view;       // after --slice and --reshape
     const char **labels; // a table's column names along that view's last axis, or NULL
@@ -40,7 +43,7 @@ uint64_t source_bytes(const struct source *source, const struct options *options
 
 // The view's first extent is AXF_UNKNOWN_EXTENT for a stream that does not tell its length.
 bool source_select(struct source *source, struct work *work, size_t index);
-// The name of the table's column that the view runs down, or NULL. Its extent must be known.
+// The name of the table's column that the view runs down, or NULL.
 const char *source_column(const struct source *source);
 // Makes messages name the selected tensor.
 void source_blame(const struct source *source, struct work *work);

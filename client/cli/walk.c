@@ -42,6 +42,7 @@ struct visit visit_make(const struct source *source)
                           .name = source->name,
                           .key = source->key,
                           .counter = source->counter,
+                          .tabular = source->tabular,
                           .labels = source->labels,
                           .tensor = source->tensor};
 }

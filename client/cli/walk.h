@@ -10,7 +10,7 @@ struct visit {
     const char *path;
     const char *name;
     const char *key;
-    bool counter;
+    bool counter, tabular;
     const char *const *labels; // the source's own: a table has no later tensor to replace them
     axf_tensor *tensor;
     axf_result *result;

@@ -140,6 +140,7 @@ bool checkpoint_choose(struct input *input, struct failure *failure)
     if (!first->indexed || others.count == 0)
         return true;
     input_drop(input, 0, tensor_is_of, first);
-    return input_remark(input, REMARK_OMISSION, failure, "%s: left out, as no part of %s: %s",
-                        input->path, first->name, name_list_text(&others));
+    return remarks_add(&input->remarks, REMARK_OMISSION, failure,
+                       "%s: left out, as no part of %s: %s", input->path, first->name,
+                       name_list_text(&others));
 }

@@ -305,35 +305,18 @@ static bool tile_reduce(struct concat *concat, axf_tensor *tile, axf_tensor *mas
     return done;
 }
 
-static bool tile_copy(struct concat *concat, axf_tensor *tile, struct failure *failure)
-{
-    size_t size = packed_bytes(axf_tensor_view(tile));
-    if (size == 0)
-        return true;
-    void *bytes = malloc(size);
-    bool done = bytes ? status_check(concat, axf_download(bytes, size, tile, NULL), failure) &&
-                            file_append(concat->spools[0], bytes, size, failure)
-                      : failure_set(failure, "out of memory");
-    free(bytes);
-    return done;
-}
-
-static bool tiles_add(struct concat *concat, axf_tensor *tensor, axf_tensor *mask,
-                      struct failure *failure)
+static bool rows_add(struct concat *concat, axf_tensor *tensor, axf_tensor *mask,
+                     struct failure *failure)
 {
     const axf_view *view = axf_tensor_view(tensor);
-    bool copying = concat->way == CONCAT_COPY;
     struct tiling tiling;
-    tiling_init(&tiling, view, copying ? (1u << view->rank) - 1 : concat->kept,
-                copying ? (int64_t)axf_dtype_size(view->dtype)
-                        : question_width(concat->question, view->dtype));
+    tiling_init(&tiling, view, concat->kept, question_width(concat->question, view->dtype));
     bool done = true;
     while (done && !tiling.ended) {
         axf_tensor *tile, *tile_mask;
         done =
             status_check(concat, tiling_take(&tile, &tile_mask, &tiling, tensor, mask), failure) &&
-            (copying ? tile_copy(concat, tile, failure)
-                     : tile_reduce(concat, tile, tile_mask, failure));
+            tile_reduce(concat, tile, tile_mask, failure);
         axf_tensor_release(tile);
         axf_tensor_release(tile_mask);
     }
@@ -363,8 +346,10 @@ static bool tensor_take(struct concat *concat, axf_tensor *tensor, axf_tensor *m
                             failure);
     case CONCAT_PARTS:
         return part_add(concat, tensor, mask, failure);
+    case CONCAT_COPY:
+        return tensor_spool(concat->spools[0], tensor, concat->client, failure);
     default:
-        return tiles_add(concat, tensor, mask, failure);
+        return rows_add(concat, tensor, mask, failure);
     }
 }
 

@@ -1,5 +1,6 @@
 #include "client/formats/diff.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 const axf_op diff_ops[DIFF_MEASURES + 2] = {AXF_MAX_ABS_DIFF,   AXF_MAX_REL_DIFF,
@@ -15,6 +16,32 @@ bool diff_shapes_agree(const axf_view *a, const axf_view *b)
 {
     return a->rank == b->rank &&
            memcmp(a->shape, b->shape, (size_t)a->rank * sizeof a->shape[0]) == 0;
+}
+
+static int text_compare(const void *first, const void *second)
+{
+    return strcmp(*(const char *const *)first, *(const char *const *)second);
+}
+
+bool diff_labels_check(const char *const *a, const char *const *b, int64_t count,
+                       struct failure *failure)
+{
+    if (!a || !b || count == 0)
+        return true;
+    const char **sorted = calloc((size_t)count, sizeof *sorted);
+    if (!sorted)
+        return failure_set(failure, "out of memory");
+    qsort(memcpy(sorted, b, (size_t)count * sizeof *b), (size_t)count, sizeof *b, text_compare);
+    int64_t i = 0;
+    while (i < count && (strcmp(a[i], b[i]) == 0 ||
+                         !bsearch(&a[i], sorted, (size_t)count, sizeof *b, text_compare)))
+        i++;
+    free(sorted);
+    return i == count ||
+           failure_set(failure,
+                       "the column '%.200s' stands elsewhere in the other table; pick "
+                       "them by name with --columns",
+                       a[i]);
 }
 
 axf_status diff_start(axf_result **result, axf_tensor *a, axf_tensor *b,

@@ -40,6 +40,9 @@ struct diff_findings {
 };
 
 bool diff_shapes_agree(const axf_view *a, const axf_view *b);
+// Fails if two tables of `count` columns have a name in different places. Either may be NULL.
+bool diff_labels_check(const char *const *a, const char *const *b, int64_t count,
+                       struct failure *failure);
 // As axf_reduce, for tensors whose shapes agree. Of the options it takes the device, the mask and
 // the tolerances.
 axf_status diff_start(axf_result **result, axf_tensor *a, axf_tensor *b,

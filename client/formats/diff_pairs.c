@@ -149,9 +149,9 @@ static bool variants_leave_out(struct side *side, struct failure *failure)
             side->partners[i] = LEFT_OUT;
     }
     return names.count == 0 ||
-           input_remark(input, REMARK_OMISSION, failure,
-                        "%s: left out, as a variant that the other side lacks: %s", input->path,
-                        name_list_text(&names));
+           remarks_add(&input->remarks, REMARK_OMISSION, failure,
+                       "%s: left out, as a variant that the other side lacks: %s", input->path,
+                       name_list_text(&names));
 }
 
 static bool sides_match(struct side sides[2], struct failure *failure)

@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 bool failure_set(struct failure *failure, const char *format, ...)
 {
@@ -10,6 +11,16 @@ bool failure_set(struct failure *failure, const char *format, ...)
     vsnprintf(failure->text, sizeof failure->text, format, arguments);
     va_end(arguments);
     failure->status = AXF_OK;
+    return false;
+}
+
+bool failure_append(struct failure *failure, const char *format, ...)
+{
+    size_t length = strlen(failure->text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(failure->text + length, sizeof failure->text - length, format, arguments);
+    va_end(arguments);
     return false;
 }
 

@@ -13,5 +13,8 @@ struct failure {
 // Returns false, for the caller to return in turn.
 bool failure_set(struct failure *failure, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+// Adds to its text.
+bool failure_append(struct failure *failure, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 // Whether a call on the client succeeded. If not, its status and message become the failure.
 bool failure_check(struct failure *failure, const axf_client *client, axf_status status);

@@ -44,8 +44,8 @@ static bool weights_add(struct input *input, struct weight_file *weights, struct
     if (weights->kind == WEIGHT_FOLDER)
         failure_set(failure, "the folder cannot be listed");
     if (weights->kind == WEIGHT_FOREIGN && input->options.pairing)
-        return input_remark(input, REMARK_OMISSION, failure, "%s: left out, since %s", file->path,
-                            cause.text);
+        return remarks_add(&input->remarks, REMARK_OMISSION, failure, "%s: left out, since %s",
+                           file->path, cause.text);
     if (weights->kind == WEIGHT_FOREIGN)
         failure_set(failure, "%.300s, or leave it out with --exclude '%.150s'", cause.text,
                     file->name);
@@ -87,9 +87,9 @@ static bool index_add(struct input *input, struct weight_files *files, struct we
     if (named == 0 || found > 0 || !label_is_held(files, input->checkpoints->label))
         return true;
     input_drop(input, first, NULL, NULL);
-    return input_remark(input, REMARK_OMISSION, failure,
-                        "%s: left out as stale, since none of the shards that it names is there",
-                        index->path);
+    return remarks_add(&input->remarks, REMARK_OMISSION, failure,
+                       "%s: left out as stale, since none of the shards that it names is there",
+                       index->path);
 }
 
 // ---- Series -------------------------------------------------------------------------------------
@@ -198,9 +198,9 @@ static bool candidates_keep(struct input *input, struct weight_files *files,
             return rivals_refuse(best->name, file->name, failure);
         }
     }
-    return others.count == 0 || input_remark(input, REMARK_OMISSION, failure,
-                                             "%s: left out, as no part of its checkpoint: %s",
-                                             input->path, name_list_text(&others));
+    return others.count == 0 || remarks_add(&input->remarks, REMARK_OMISSION, failure,
+                                            "%s: left out, as no part of its checkpoint: %s",
+                                            input->path, name_list_text(&others));
 }
 
 bool folder_read(struct input *input, struct failure *failure)

@@ -4,10 +4,9 @@
 #include "client/formats/name_list.h"
 #include "client/formats/reader.h"
 #include "client/formats/shape.h"
+#include "client/formats/tiling.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -140,31 +139,13 @@ void input_drop(struct input *input, size_t first,
     input->tensor_count = count;
 }
 
-bool input_remark(struct input *input, enum remark_kind kind, struct failure *failure,
-                  const char *format, ...)
-{
-    struct remark *remarks = array_reserve(input->remarks, &input->remark_capacity,
-                                           input->remark_count, sizeof *remarks);
-    if (!remarks)
-        return failure_set(failure, "out of memory");
-    input->remarks = remarks;
-    remarks[input->remark_count].kind = kind;
-    va_list arguments;
-    va_start(arguments, format);
-    bool made = vasprintf(&remarks[input->remark_count].text, format, arguments) >= 0;
-    va_end(arguments);
-    input->remark_count += made;
-    return made || failure_set(failure, "out of memory");
-}
-
 bool input_remark_tail(struct input *input, struct input_file *file, struct failure *failure)
 {
     file->passed_over = file_is_whole(file) && file->used < file->size;
     return !file->passed_over ||
-           input_remark(input, REMARK_FLAW, failure,
-                        "%s: %" PRId64
-                        " trailing bytes follow the tensors that its header declares",
-                        file->path, file->size - file->used);
+           remarks_add(&input->remarks, REMARK_FLAW, failure,
+                       "%s: %" PRId64 " trailing bytes follow the tensors that its header declares",
+                       file->path, file->size - file->used);
 }
 
 // ---- Choosing among them ------------------------------------------------------------------------
@@ -202,9 +183,9 @@ static bool numberless_drop(struct input *input, struct failure *failure)
     if (names.count > 0 && !others)
         return true;
     input_drop(input, 0, tensor_has_numbers, NULL);
-    return names.count == 0 ||
-           input_remark(input, REMARK_OMISSION, failure, "%s: left out, for holding no numbers: %s",
-                        input->path, name_list_text(&names));
+    return names.count == 0 || remarks_add(&input->remarks, REMARK_OMISSION, failure,
+                                           "%s: left out, for holding no numbers: %s", input->path,
+                                           name_list_text(&names));
 }
 
 // Beside floats, the integers of safetensors are a model's counters, indices or packed codes. Other
@@ -303,16 +284,32 @@ bool input_open(struct input *input, const char *path, const struct input_option
         !tensors_choose(input, failure))
         return false;
     pipe_mark_end(input);
+    for (size_t i = 0; input->options.missing && i < input->tensor_count; i++)
+        if (!input_mark_missing(&input->tensors[i], input, failure))
+            return false;
     return true;
+}
+
+bool input_open_tensor(struct input *input, const char *path, const char *name, axf_tensor *tensor,
+                       axf_client *client, const char *missing, struct failure *failure)
+{
+    *input = (struct input){.path = path, .options.missing = missing};
+    axf_view view = *axf_tensor_view(tensor);
+    axf_view_init(&view, view.dtype, (int)view.rank, axf_tensor_view(tensor)->shape);
+    if (!file_open_spool(&input->files, true, failure) ||
+        !tensor_spool(input->files, tensor, client, failure) ||
+        !input_add(input, input->files, name, &view, input->files->size, failure))
+        return false;
+    input->tensors->path = path;
+    input->tensors->chosen = true;
+    return input_mark_missing(input->tensors, input, failure);
 }
 
 void input_close(struct input *input)
 {
     input_drop(input, 0, NULL, NULL);
     free(input->tensors);
-    for (size_t i = 0; i < input->remark_count; i++)
-        free(input->remarks[i].text);
-    free(input->remarks);
+    remarks_free(&input->remarks);
     free(input->metadata);
     checkpoints_free(input->checkpoints);
     axf_tensor_release(input->attached);

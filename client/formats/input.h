@@ -7,6 +7,7 @@
 #pragma once
 
 #include "client/formats/selection.h"
+#include "client/formats/table.h"
 
 // Zero is every field's default. What it points to must last as long as the input.
 struct input_options {
@@ -17,8 +18,10 @@ struct input_options {
     bool may_be_empty; // the selection may take nothing
     // It is one of a pair, so the selection only marks tensors: the other side may want the rest.
     bool pairing;
-    const char *columns; // which columns of a text table to take
-    char decimal;        // a text table's decimal mark, '.' or ','
+    struct table_options table;
+    // Words and numbers, with commas between them, that are to be read as NaN; or NULL. Integers
+    // that are no table's become f64 for it.
+    const char *missing;
     // Of raw bytes or a table, or of a header's void type. A header that says otherwise is an
     // error.
     axf_dtype dtype;
@@ -58,6 +61,7 @@ struct input_tensor {
     bool counter;
     // shape[0] is AXF_UNKNOWN_EXTENT for a table, or raw bytes in a pipe, until it is spooled.
     axf_view view;
+    bool tabular; // it is a text table
     // NULL, or a name for each column of a table: shape[1] of them, or one if the rank is 1.
     const char *const *labels;
     // It comes from a pipe or a decoder, so it can be read once, in the order of its bytes, and
@@ -77,31 +81,18 @@ struct input_tensor {
     bool last;                // no later tensor will be read from its pipe
 };
 
-enum remark_kind {
-    REMARK_OMISSION = 1, // something is left out, which the user must be told
-    REMARK_DOUBT = 2,    // something is left out that may be missing values
-    REMARK_FLAW = 4      // the tensors can be read, but the file is not sound
-};
-
-struct remark {
-    enum remark_kind kind;
-    char *text; // begins with a file's path
-};
-
 struct input {
     const char *path;             // as it was given
     struct input_tensor *tensors; // in the order of their files and bytes
     size_t tensor_count;
-    bool many;              // it is of a kind that could hold several tensors
-    struct remark *remarks; // reading a table adds to them
-    size_t remark_count;
+    bool many;                      // it is of a kind that could hold several tensors
+    struct remarks remarks;         // reading a table adds to them
     char *metadata;                 // the JSON of the first safetensors __metadata__, or NULL
     struct checkpoint *checkpoints; // of a folder, the last first
 
     // Private.
     struct input_options options;
     size_t tensor_capacity;
-    size_t remark_capacity;
     struct input_file *files;
     struct input_file *origin;        // the one that was named, unless that is a folder
     struct input_file *borrowed;      // the one that is open again, after it was put aside
@@ -116,13 +107,13 @@ bool path_is_folder(const char *path);
 // must not move, and must be closed even if this fails; a zeroed one may be closed too.
 bool input_open(struct input *input, const char *path, const struct input_options *options,
                 struct failure *failure);
+// The same for a copy of a tensor, in memory, whose `missing` values are to be marked.
+bool input_open_tensor(struct input *input, const char *path, const char *name, axf_tensor *tensor,
+                       axf_client *client, const char *missing, struct failure *failure);
 void input_close(struct input *input);
 // Leaves a pipe after the input, however little of it was used, and even if opening it failed.
 // Returns false if the input does not tell where it ends.
 bool input_pass(struct input *input);
-// Fails only for lack of memory.
-bool input_remark(struct input *input, enum remark_kind kind, struct failure *failure,
-                  const char *format, ...) __attribute__((format(printf, 4, 5)));
 
 // Lets a tensor be read in any order, as often as needed, and settles its extent. A streamed one
 // moves to an unlinked file in $TMPDIR, which lasts until the next is spooled or, once attached, as

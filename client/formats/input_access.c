@@ -47,8 +47,8 @@ static bool pipe_finish(struct input_file *file, struct failure *failure)
                 file->used));
 }
 
-static ssize_t pipe_read(void *bytes, struct input_tensor *tensor, size_t size,
-                         struct failure *failure)
+static ssize_t stored_read(void *bytes, struct input_tensor *tensor, size_t size,
+                           struct failure *failure)
 {
     int64_t left = tensor->bytes < 0 ? INT64_MAX : tensor->bytes - tensor->position;
     if (left == 0)
@@ -56,7 +56,7 @@ static ssize_t pipe_read(void *bytes, struct input_tensor *tensor, size_t size,
     ssize_t count = file_read_some(bytes, tensor->file, tensor->place + tensor->position,
                                    left < (int64_t)size ? (size_t)left : size, failure);
     if (count == 0 && tensor->bytes >= 0)
-        truncation_refuse("stream", tensor->bytes, tensor->position, failure);
+        truncation_refuse(file_kind(tensor->file), tensor->bytes, tensor->position, failure);
     else if (count == 0 && tensor->file->position < tensor->place)
         failure_set(failure, "--offset is past its end, at %" PRId64 " bytes",
                     tensor->file->position);
@@ -65,14 +65,12 @@ static ssize_t pipe_read(void *bytes, struct input_tensor *tensor, size_t size,
     return -1;
 }
 
-// A failure becomes the tensor's cause.
-static ssize_t elements_read(void *bytes, struct input_tensor *tensor, size_t size,
-                             struct failure *failure)
+ssize_t input_read(void *bytes, struct input_tensor *tensor, size_t size, struct failure *failure)
 {
     ssize_t count = tensor->decoder
                         ? tensor->decoder->read(bytes, tensor->decoder,
                                                 size < DECODE_BYTES ? size : DECODE_BYTES, failure)
-                        : pipe_read(bytes, tensor, size, failure);
+                        : stored_read(bytes, tensor, size, failure);
     if (count >= 0)
         tensor->position += count;
     else if (!tensor->cause)
@@ -84,7 +82,7 @@ static bool elements_finish(struct input_tensor *tensor, struct failure *failure
 {
     char block[BLOCK_BYTES];
     ssize_t count;
-    while ((count = elements_read(block, tensor, sizeof block, failure)) > 0) {
+    while ((count = input_read(block, tensor, sizeof block, failure)) > 0) {
     }
     return count == 0;
 }
@@ -104,7 +102,7 @@ static ptrdiff_t stream_read(void *context, void *data, size_t size)
         return -1;
     }
     struct failure failure;
-    ssize_t count = tensor->cause ? -1 : elements_read(data, tensor, size, &failure);
+    ssize_t count = tensor->cause ? -1 : input_read(data, tensor, size, &failure);
     if (count < 0 || (tensor->position >= tensor->wanted && !elements_finish(tensor, &failure))) {
         errno = EIO;
         return -1;
@@ -147,8 +145,8 @@ static bool tensor_prepare(struct input *input, const struct input_tensor *tenso
 }
 
 // The daemon reads such bytes in place, and so cannot check them on the way.
-static bool checksum_verify(struct input_tensor *tensor, const struct input_options *options,
-                            struct failure *failure)
+bool checksum_verify(struct input_tensor *tensor, const struct input_options *options,
+                     struct failure *failure)
 {
     struct checksum *checksum = &tensor->checksum;
     uint32_t crc = 0;
@@ -219,7 +217,7 @@ bool input_spool(struct input *input, size_t index, axf_progress_function *progr
     int64_t end = view_end(&tensor->view);
     for (ssize_t count = 1; count > 0;) {
         char block[BLOCK_BYTES];
-        count = elements_read(block, tensor, sizeof block, failure);
+        count = input_read(block, tensor, sizeof block, failure);
         if (count < 0 || !file_append(spool, block, (size_t)count, failure))
             return false;
         axf_progress done = {(uint64_t)spool->size, end == INT64_MAX ? 0 : (uint64_t)end};

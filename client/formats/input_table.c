@@ -2,16 +2,13 @@
 #include "client/formats/reader.h"
 #include "client/formats/table.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 struct text {
     struct decoder decoder;
     struct table *table;
-    struct input *input;
     struct input_file *file;
     int64_t position;
-    bool doubted;
 };
 
 static ptrdiff_t characters_read(void *context, void *data, size_t size)
@@ -28,16 +25,8 @@ static ssize_t text_decode(void *bytes, struct decoder *decoder, size_t size,
 {
     struct text *text = (struct text *)decoder;
     ssize_t count = table_read(bytes, size, text->table, failure);
-    int64_t line = table_padding_line(text->table);
-    if (count < 0 || !line || text->doubted)
-        return count;
-    text->doubted = true;
-    return input_remark(text->input, REMARK_DOUBT, failure,
-                        "%s: line %" PRId64 ": separators alone may be a row of NaNs or a "
-                        "spreadsheet's padding; write nan in its cells, or delete the line",
-                        text->file->path, line)
-               ? count
-               : -1;
+    text->file->passed_over |= table_has_prose(text->table);
+    return count;
 }
 
 static void text_close(struct decoder *decoder)
@@ -52,17 +41,24 @@ static bool text_read(struct input *input, struct input_file *file, struct failu
     struct text *text = malloc(sizeof *text);
     if (!text)
         return failure_set(failure, "out of memory");
-    *text = (struct text){.decoder = {text_decode, text_close}, .input = input, .file = file};
-    struct table_options options = {.dtype = input->options.dtype,
-                                    .columns = input->options.columns,
-                                    .decimal = input->options.decimal};
-    if (!table_open(&text->table, characters_read, text, &options, failure)) {
+    *text = (struct text){.decoder = {text_decode, text_close}, .file = file};
+    struct table_source source = {.read = characters_read,
+                                  .context = text,
+                                  .path = file->path,
+                                  .remarks = &input->remarks,
+                                  .dtype = input->options.dtype,
+                                  .missing = input->options.missing};
+    if (!table_open(&text->table, &source, &input->options.table, failure)) {
         text_close(&text->decoder);
         return false;
     }
     file->used = file->size;
-    return input_add_decoded(input, file, file->stem, table_view(text->table), &text->decoder,
-                             (const char *const *)table_labels(text->table), failure);
+    file->passed_over = input->remarks.count > 0;
+    if (!input_add_decoded(input, file, file->stem, table_view(text->table), &text->decoder,
+                           (const char *const *)table_labels(text->table), failure))
+        return false;
+    input->tensors[input->tensor_count - 1].tabular = true;
+    return true;
 }
 
 const struct reader table_reader = {"a text table", table_recognise, text_read};

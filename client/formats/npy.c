@@ -136,10 +136,10 @@ static bool npy_read(struct input *input, struct input_file *file, struct failur
     if (!input_add(input, file, file->stem, &layout.view, layout.bytes, failure))
         return false;
     file->passed_over = file_is_whole(file) && file->used < file->size;
-    return several ? input_remark(input, REMARK_OMISSION, failure,
-                                  "%s: only the first of its arrays is read; --match 'arr_*' takes "
-                                  "them all",
-                                  file->path)
+    return several ? remarks_add(&input->remarks, REMARK_OMISSION, failure,
+                                 "%s: only the first of its arrays is read; --match 'arr_*' takes "
+                                 "them all",
+                                 file->path)
                    : tail_check(input, file, &layout.view, failure);
 }
 

@@ -50,9 +50,18 @@ static const char *digits_scan(uint64_t *value, const char *next, const char *en
     return next;
 }
 
-static bool exponent_scan(int64_t *exponent, const char *next, const char *end)
+// Fortran drops the letter to make room for a third digit, as in 0.7500-101.
+static bool exponent_is_bare(const struct numeral *numeral, const char *first, const char *end)
 {
-    char letter = *next++ | 0x20;
+    const char *sign = numeral->end;
+    return numeral->exponent <= -2 && sign - first <= 2 - numeral->exponent &&
+           end - sign == (ptrdiff_t)strlen("-101") && (*sign == '-' || *sign == '+') &&
+           sign[1] != '0';
+}
+
+static bool exponent_scan(int64_t *exponent, const char *next, const char *end, bool bare)
+{
+    char letter = bare ? 'e' : *next++ | 0x20;
     bool has_sign = next < end && (*next == '-' || *next == '+');
     bool negative = has_sign && *next++ == '-';
     // Fortran writes 1.0D+03.
@@ -83,11 +92,13 @@ static bool numeral_scan(struct numeral *numeral, const char *next, const char *
     }
     if (numeral->count == 0)
         return false;
-    for (; first < next && (*first == '0' || *first == point); first++)
-        numeral->count -= *first == '0';
-    numeral->first = first;
+    for (numeral->first = first;
+         numeral->first < next && (*numeral->first == '0' || *numeral->first == point);
+         numeral->first++)
+        numeral->count -= *numeral->first == '0';
     numeral->end = next;
-    return next == end || exponent_scan(&numeral->exponent, next, end);
+    return next == end ||
+           exponent_scan(&numeral->exponent, next, end, exponent_is_bare(numeral, first, end));
 }
 
 static struct binary binary_from_short(uint64_t digits, int power)

@@ -76,6 +76,15 @@ void input_drop(struct input *input, size_t first,
                 const void *context);
 // Gives the tensors their keys, once all are there.
 bool keys_assign(struct input *input, struct failure *failure);
+// Has a tensor read as the input's `missing` says.
+bool input_mark_missing(struct input_tensor *tensor, const struct input *input,
+                        struct failure *failure);
+
+// The tensor's next bytes, as a decoder's `read` gives them. A failure becomes its cause.
+ssize_t input_read(void *bytes, struct input_tensor *tensor, size_t size, struct failure *failure);
+// Passes a tensor that has no checksum, or has passed before.
+bool checksum_verify(struct input_tensor *tensor, const struct input_options *options,
+                     struct failure *failure);
 
 // These return false. The first is for data that ends early, the second for too many tensors.
 bool truncation_refuse(const char *kind, int64_t needed, int64_t present, struct failure *failure);

@@ -83,7 +83,12 @@ bool reader_check_options(const struct reader *reader, const struct input_option
                            : options->endian ? "endian"
                                              : "offset",
                            options->shape ? "use --reshape" : "leave that out");
-    return reader == &table_reader || !options->columns ||
-           failure_set(failure, "it is %s, and --columns picks from a text table; use --slice",
-                       reader->name);
+    // Of a pair, the other may be a table.
+    bool skips = (options->table.skip_rows || options->table.skip_footer) && !options->pairing;
+    if (reader == &table_reader || !(options->table.columns || skips))
+        return true;
+    return failure_set(failure, "it is %s, and --%s a text table; use --slice", reader->name,
+                       options->table.columns     ? "columns picks from"
+                       : options->table.skip_rows ? "skip-rows is for"
+                                                  : "skip-footer is for");
 }

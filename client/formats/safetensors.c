@@ -279,9 +279,9 @@ static bool safetensors_read(struct input *input, struct input_file *file, struc
     json_object_put(entries.metadata);
     file->used = file->used > data_offset ? file->used : data_offset;
     if (added && *entries.flaw.text)
-        return input_remark(input, REMARK_FLAW, failure,
-                            "%s: %s, so the safetensors library will not load it", file->path,
-                            entries.flaw.text);
+        return remarks_add(&input->remarks, REMARK_FLAW, failure,
+                           "%s: %s, so the safetensors library will not load it", file->path,
+                           entries.flaw.text);
     return added && input_remark_tail(input, file, failure);
 }
 

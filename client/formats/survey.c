@@ -42,9 +42,16 @@ static axf_dtype result_dtype(const axf_result *result, size_t index)
     return axf_tensor_view(axf_result_tensor(result, index))->dtype;
 }
 
+static long double result_element(const axf_result *result, size_t index, int64_t place)
+{
+    axf_dtype dtype = result_dtype(result, index);
+    return outcome_number(dtype, (const char *)axf_result_data(result, index) +
+                                     (size_t)place * axf_dtype_size(dtype));
+}
+
 static int64_t result_count(const axf_result *result, size_t index)
 {
-    return *(const int64_t *)axf_result_data(result, index);
+    return (int64_t)result_element(result, index, 0);
 }
 
 // A stream of unknown length does not count as empty until it has been read.
@@ -63,11 +70,15 @@ const axf_op *survey_describe_ops(size_t *count, const axf_tensor *tensor)
     return describe_ops;
 }
 
-axf_status survey_describe(axf_result **result, axf_tensor *tensor, const char *device,
+axf_status survey_describe(axf_result **result, axf_tensor *tensor, const axf_reduce_options *given,
                            axf_request **request)
 {
-    axf_reduce_options options = {
-        .size = sizeof options, .flags = AXF_REDUCE_OMIT_NAN, .device = device};
+    axf_reduce_options options = {.size = sizeof options,
+                                  .flags = AXF_REDUCE_OMIT_NAN,
+                                  .device = given->device,
+                                  .axes = given->axes,
+                                  .axis_count = given->axis_count,
+                                  .mask = given->mask};
     if (!tensor_is_empty(tensor)) {
         axf_status status =
             axf_reduce(result, tensor, describe_ops, DESCRIBE_OPS, &options, request);
@@ -81,32 +92,32 @@ axf_status survey_describe(axf_result **result, axf_tensor *tensor, const char *
     return axf_reduce(result, tensor, describe_ops, DESCRIBE_MIN, &options, request);
 }
 
-void survey_statistics_read(struct survey_statistics *statistics, const axf_tensor *tensor,
-                            const axf_result *result)
+void survey_statistics_read(struct survey_statistics *statistics, const axf_result *result,
+                            int64_t column)
 {
-    int64_t taken = result_count(result, DESCRIBE_COUNT);
+    int64_t taken = (int64_t)result_element(result, DESCRIBE_COUNT, column);
     *statistics = (struct survey_statistics){
-        .elements = axf_tensor_count(tensor),
-        .zeros = taken - result_count(result, DESCRIBE_NONZERO),
-        .nans = result_count(result, DESCRIBE_NAN),
-        .infinities = result_count(result, DESCRIBE_INF),
+        .zeros = taken - (int64_t)result_element(result, DESCRIBE_NONZERO, column),
+        .nans = (int64_t)result_element(result, DESCRIBE_NAN, column),
+        .infinities = (int64_t)result_element(result, DESCRIBE_INF, column),
         .taken = taken,
     };
+    statistics->elements = taken + statistics->nans;
     if (taken == 0)
         return;
     axf_dtype extreme = result_dtype(result, DESCRIBE_MIN);
-    statistics->min = result_number(result, DESCRIBE_MIN);
-    statistics->max = result_number(result, DESCRIBE_MAX);
+    statistics->min = result_element(result, DESCRIBE_MIN, column);
+    statistics->max = result_element(result, DESCRIBE_MAX, column);
     statistics->min_is_integer = extreme != AXF_F32 && extreme != AXF_F64;
     statistics->max_is_integer = statistics->min_is_integer;
 
     // The mean of a constant is known exactly.
     bool constant = statistics->min == statistics->max;
-    long double mean = constant ? statistics->min : result_number(result, DESCRIBE_MEAN);
+    long double mean = constant ? statistics->min : result_element(result, DESCRIBE_MEAN, column);
     long double epsilon =
         result_dtype(result, DESCRIBE_MEAN) == AXF_F32 ? FLT_EPSILON : DBL_EPSILON;
     long double error = constant ? 0 : mean * epsilon / 2;
-    long double deviation = result_number(result, DESCRIBE_STD);
+    long double deviation = result_element(result, DESCRIBE_STD, column);
     statistics->sum = mean * taken;
     statistics->spread = deviation * deviation * taken;
     statistics->rounding = error * error * taken;

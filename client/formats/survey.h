@@ -18,13 +18,15 @@ struct survey_statistics {
     long double rounding; // at least the sum of the squared errors in each element's tensor's mean
 };
 
-// `device` may be NULL.
-axf_status survey_describe(axf_result **result, axf_tensor *tensor, const char *device,
+// Of the options it takes the device, the axes and the mask. A matrix may be
+// described column by column, by reducing its axis 0.
+axf_status survey_describe(axf_result **result, axf_tensor *tensor, const axf_reduce_options *given,
                            axf_request **request);
 // The operations of that result, in its order. An empty tensor has no extremes.
 const axf_op *survey_describe_ops(size_t *count, const axf_tensor *tensor);
-void survey_statistics_read(struct survey_statistics *statistics, const axf_tensor *tensor,
-                            const axf_result *result);
+// Of one column, or with 0 of a whole tensor that had no mask.
+void survey_statistics_read(struct survey_statistics *statistics, const axf_result *result,
+                            int64_t column);
 void survey_statistics_add(struct survey_statistics *total, const struct survey_statistics *part);
 
 long double survey_mean(const struct survey_statistics *statistics);

@@ -62,6 +62,8 @@ static bool word_read(double *value, struct span cell)
         {"<na>", NAN},
         {"null", NAN},
         {"none", NAN},
+        {"?", NAN},
+        {"#null!", NAN},
         {"true", 1},
         {"false", 0},
         {"inf", INFINITY},
@@ -75,12 +77,24 @@ static bool word_read(double *value, struct span cell)
         {"-nan(ind)", NAN},
         {"nan(snan)", NAN},
         {"-nan(snan)", NAN},
+        {"1.#ind", NAN},
+        {"-1.#ind", NAN},
+        {"1.#qnan", NAN},
+        {"-1.#qnan", NAN},
+        {"1.#snan", NAN},
+        {"-1.#snan", NAN},
+        {"1.#inf", INFINITY},
+        {"-1.#inf", -INFINITY},
         {INFINITY_SIGN, INFINITY},
         {"+" INFINITY_SIGN, INFINITY},
         {"-" INFINITY_SIGN, -INFINITY},
         {MINUS_SIGN INFINITY_SIGN, -INFINITY},
         {MINUS_SIGN "inf", -INFINITY},
     };
+    // Microsoft's older library pads these with zeros to the precision that was asked for.
+    if (memchr(cell.begin, '#', (size_t)(cell.end - cell.begin)))
+        while (cell.end[-1] == '0')
+            cell.end--;
     for (size_t i = 0; i < sizeof words / sizeof *words; i++)
         if (cell_is(cell, words[i].word)) {
             *value = words[i].value;
@@ -180,11 +194,50 @@ enum cell_kind cell_classify(struct span cell)
         return CELL_NUMBER;
     if (word_read(&ignored, cell))
         return CELL_WORD;
-    if (*cell.begin == '#' ? !hash_begins_comment(cell.begin, cell.end) : cell_is(cell, "?"))
-        return CELL_NUMERAL; // a spreadsheet's error, or a query, stands where a number should
+    if (*cell.begin == '#' && !hash_begins_comment(cell.begin, cell.end))
+        return CELL_NUMERAL; // a spreadsheet's error stands where a number should
     while (span_skip(&cell, leads))
         continue;
     return cell.begin < cell.end && is_digit(*cell.begin) ? CELL_NUMERAL : CELL_TEXT;
+}
+
+bool cell_number(double *value, struct span cell)
+{
+    return spelling_parse(value, AXF_F64, cell, '.') == NUMBER_STORED ||
+           spelling_parse(value, AXF_F64, cell, ',') == NUMBER_STORED;
+}
+
+bool cell_has_mark(struct span cell)
+{
+    size_t size = (size_t)(cell.end - cell.begin);
+    return memchr(cell.begin, '.', size) || memchr(cell.begin, ',', size);
+}
+
+bool cell_is_rounded(struct span cell, double value, char mark)
+{
+    for (const char *next = cell.begin; next < cell.end; next++)
+        if (*next && strchr("eEdD", *next))
+            return false;
+    int64_t negative;
+    uint64_t positive;
+    mark = mark ? mark : '.';
+    return value < 0 ? spelling_parse(&negative, AXF_I64, cell, mark) == NUMBER_STORED &&
+                           (long double)negative != value
+                     : spelling_parse(&positive, AXF_U64, cell, mark) == NUMBER_STORED &&
+                           (long double)positive != value;
+}
+
+bool cell_is_code(struct span cell)
+{
+    size_t length = (size_t)(cell.end - cell.begin) - 1, digits = 0, hex = 0;
+    for (const char *next = cell.begin + 1; next < cell.end; next++) {
+        int letter = *next | 0x20;
+        if (!is_digit(*next) && (letter < 'a' || letter > 'z'))
+            return false;
+        digits += is_digit(*next);
+        hex += letter <= 'f';
+    }
+    return digits > 0 || (hex == length && length == strlen("rrggbb"));
 }
 
 char cell_mark(struct span cell)

@@ -24,6 +24,14 @@ enum {
 };
 
 enum cell_kind cell_classify(struct span cell);
+// Its value, with either decimal mark, if it is a number.
+bool cell_number(double *value, struct span cell);
+// Whether it has a point or a comma.
+bool cell_has_mark(struct span cell);
+// Whether it spells out a whole number of 64 bits that is not `value`.
+bool cell_is_rounded(struct span cell, double value, char mark);
+// Whether what follows its first character is a code such as A18, or a colour such as ffffff.
+bool cell_is_code(struct span cell);
 // The only decimal mark with which the cell is a number, or 0.
 char cell_mark(struct span cell);
 // Whatever the letters' case.

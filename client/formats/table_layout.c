@@ -1,51 +1,17 @@
-// Finds where a table's data begins, and its header. Passing over a row is the one way to lose a
-// value unseen, so a row that may be data is taken as data: if it is not, reading it says so.
+// Finds where a table's data begins, and its header. A row that may be data is taken as data: if it
+// is not, reading it says so.
 #include "client/formats/table_layout.h"
 
-#include "client/formats/table_cell.h"
+#include "client/formats/table_sample.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    SAMPLE_BYTES = 64 << 10, // at first: more is read until it holds SAMPLE_LEAST_ROWS of data
-    SAMPLE_LEAST_ROWS = 3,
-    SAMPLE_MOST_ROWS = 2000,
-    FIRST_YEAR = 1800, // of those that head columns
-    LAST_YEAR = 2200
-};
-
-struct row {
-    struct place place;
-    struct place gap; // where the blank lines and comments above it begin
-    size_t count;
-    size_t filled;
-    size_t kinds[CELL_KINDS];
-    enum cell_kind lead; // of the first cell that is not empty
-    bool after_blank;
-    bool quoted;
-    struct span comment; // on the line above
-};
-
-struct sample {
-    struct lines *lines;
-    char separator;
-    struct record record, other;
-    struct row *rows;
-    size_t count;
-};
-
-static bool row_has_values(const struct row *row)
+static int64_t row_line(const struct row *row)
 {
-    return row->kinds[CELL_NUMBER] || (row->kinds[CELL_WORD] && !row->kinds[CELL_TEXT]);
-}
-
-// Whether the two are as wide, but for empty cells at the end.
-static bool row_fits(const struct row *row, const struct row *other)
-{
-    return row->filled <= other->count && other->filled <= row->count;
+    return row->place.line + 1;
 }
 
 // The text from the first cell to the last that is filled, of a record without quotes.
@@ -54,50 +20,7 @@ static struct span record_span(const struct record *record)
     return (struct span){record->cells[0].begin, record->cells[record->filled - 1].end};
 }
 
-static const struct record *row_load(struct record *record, struct sample *sample, size_t index)
-{
-    struct failure ignored; // the row has been read before
-    sample->lines->next = sample->rows[index].place;
-    record_next(record, sample->lines, sample->separator, &ignored);
-    return record;
-}
-
-// A fault below the first values is left for its turn.
-static bool sample_take(struct sample *sample, size_t *valued, struct failure *failure)
-{
-    struct record *record = &sample->record;
-    struct row row = {.gap = sample->lines->next};
-    *valued = sample->count = 0;
-    while (sample->count < SAMPLE_MOST_ROWS) {
-        row.place = sample->lines->next;
-        enum step step = record_next(record, sample->lines, sample->separator, failure);
-        if (step != STEP_FOUND)
-            return step == STEP_END || *valued > 0;
-        if (record->count == 0) {
-            row.after_blank |= !record->comment.begin;
-            row.comment = record->comment;
-            continue;
-        }
-        row.count = record->count;
-        row.filled = record->filled;
-        row.quoted = record->unquoted_size > 0;
-        for (size_t i = 0; i < record->count; i++) {
-            enum cell_kind kind = cell_classify(record->cells[i]);
-            row.kinds[kind]++;
-            row.lead = row.lead == CELL_EMPTY ? kind : row.lead;
-        }
-        *valued += row_has_values(&row);
-        // An empty row of one column, between a title and the header.
-        if (!*valued && row.kinds[CELL_TEXT] && sample->count > 0 &&
-            !sample->rows[sample->count - 1].filled) {
-            sample->count--;
-            row.after_blank = true;
-        }
-        sample->rows[sample->count++] = row;
-        row = (struct row){.gap = sample->lines->next};
-    }
-    return true;
-}
+// ---- Where the data begins ----------------------------------------------------------------------
 
 // Whether a row of words, below rows with values, is a header and not a row with faults.
 static bool row_begins_table(const struct row *row, const struct row *last, size_t widest,
@@ -111,7 +34,8 @@ static bool row_begins_table(const struct row *row, const struct row *last, size
         return true;
     if (row->after_blank)
         return row->filled > 1 && (lead == CELL_NUMBER || lead == CELL_NUMERAL);
-    return row->filled > 1 && !headed && lead == CELL_NUMBER;
+    return row->filled > 1 && !headed &&
+           (lead == CELL_NUMBER || (lead == CELL_NUMERAL && !row_fits(row - 1, row)));
 }
 
 // The first row with values, other than details such as "Rate,100" above a header. `*floor` is the
@@ -143,109 +67,134 @@ static size_t values_find(size_t *floor, const struct sample *sample)
     return first;
 }
 
-// Whether the cells from `from` on, two or more, count up by one from between `low` and `high`.
-static bool cells_count_up(const struct record *record, size_t from, int low, int high)
+// The header is the fullest of the rows just above the values, and the higher of two as full.
+// Returns `values` if there is none.
+static size_t header_find(struct sample *sample, size_t values, size_t floor)
 {
-    for (size_t i = from; i < record->filled; i++) {
-        struct span cell = record->cells[i];
-        int32_t value;
-        if (number_parse(&value, AXF_I32, cell.begin, cell.end, 0) != NUMBER_STORED ||
-            value < low || value > high)
-            return false;
-        low = high = value + 1;
+    const struct row *rows = sample->rows;
+    size_t header = values, most = 0;
+    for (size_t i = values; i-- > floor;) {
+        if (!row_fits(&rows[i], &rows[values]) && rows[i].kinds[CELL_TEXT])
+            break;
+        size_t names = rows[i].count - rows[i].kinds[CELL_EMPTY];
+        if (names >= most && words_judge(sample, i, values, false) == ROLE_NAMES) {
+            header = i;
+            most = names;
+        }
+        if (rows[i].after_blank && header < values)
+            break;
     }
-    return record->filled >= from + 2;
+    return header;
 }
 
-// "country,2020,2021", and ",0,1,2" as pandas writes it.
-static bool row_names_by_number(struct sample *sample, size_t index)
+// The first row of data, which may have no value. `header` is `values` if there is none.
+static size_t first_find(struct sample *sample, size_t header, size_t values, size_t floor,
+                         enum table_header stated)
 {
-    if (index + 1 >= sample->count || sample->separator == SEPARATOR_BLANKS)
-        return false;
-    const struct record *record = row_load(&sample->record, sample, index);
-    enum cell_kind corner = cell_classify(record->cells[0]);
-    if (corner == CELL_EMPTY && cells_count_up(record, 1, 0, 0))
-        return cell_is(row_load(&sample->other, sample, index + 1)->cells[0], "0");
-    return corner == CELL_TEXT && cells_count_up(record, 1, FIRST_YEAR, LAST_YEAR) &&
-           !cells_count_up(row_load(&sample->other, sample, index + 1), 1, FIRST_YEAR, LAST_YEAR);
-}
-
-enum role {
-    ROLE_NAMES,
-    ROLE_UNITS, // or a rule: nothing but dashes and bracketed words
-    ROLE_DATA
-};
-
-// Words that loggers put in a value's place. They may name a column, but are no unit.
-static bool cell_is_fault(struct span cell)
-{
-    static const char *const words[] = {"err",     "error",    "fail", "failed", "invalid",
-                                        "missing", "overflow", "ovf",  "timeout"};
-    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
-        if (cell_is(cell, words[i]))
-            return true;
-    return false;
-}
-
-// What a row without values is, to judge by the first row with values. Under a header it must be
-// more clearly not data.
-static enum role row_role(struct sample *sample, size_t index, size_t first, bool under_header)
-{
-    const struct record *record = row_load(&sample->record, sample, index);
-    const struct record *values = row_load(&sample->other, sample, first);
-    const struct row *row = &sample->rows[index];
-    size_t ornaments = 0, over_numbers = 0, over_text = 0;
-    for (size_t i = 0; i < record->filled; i++) {
-        struct span cell = record->cells[i];
-        if (cell_classify(cell) != CELL_TEXT)
-            continue;
-        if (under_header && cell_is_fault(cell))
-            return ROLE_DATA;
-        if (strchr("([", *cell.begin) || (strchr("-=", *cell.begin) && strchr("-=", cell.end[-1])))
-            ornaments++;
-        else if (i >= values->count || cell_classify(values->cells[i]) == CELL_TEXT)
-            over_text++;
-        else
-            over_numbers++;
+    bool headed = header < values;
+    size_t first = values;
+    for (size_t i = values; i-- > (headed ? header + 1 : floor);) {
+        if (!headed && sample->rows[i].count != sample->rows[values].count)
+            break;
+        if (stated == TABLE_HEADER_NO || words_judge(sample, i, values, headed) == ROLE_DATA)
+            first = i;
     }
-    if (!row->kinds[CELL_TEXT] || (under_header && row->kinds[CELL_NUMERAL]))
-        return ROLE_DATA;
-    if (over_numbers + over_text == 0)
-        return ROLE_UNITS;
-    if (under_header && (over_text || values->count == 1 || over_numbers + ornaments < 2))
-        return ROLE_DATA;
-    return over_numbers + ornaments ? ROLE_NAMES : ROLE_DATA;
+    return first;
 }
+
+static void body_find(struct body *body, struct sample *sample, bool headed)
+{
+    const struct row *rows = sample->rows;
+    size_t first = sample->count - 1;
+    while (first > 0 && rows[first - 1].pattern == rows[first].pattern)
+        first--;
+    if (first == 0 || !row_has_values(&rows[first]))
+        return;
+    for (size_t i = 0; i < first; i++) {
+        if (rows[i].pattern == rows[first].pattern)
+            return;
+        const struct record *record = row_load(&sample->record, sample, i);
+        if (record->count == 2 && cell_is(record->cells[0], "nodata_value"))
+            cell_show(body->nodata, record->cells[1]);
+    }
+    body->line = row_line(&rows[first]);
+    if (!headed && row_fits(&rows[first - 1], &rows[first]) && !row_has_values(&rows[first - 1]))
+        body->names_line = row_line(&rows[first - 1]);
+}
+
+void layout_advise(const struct layout *layout, int64_t line, struct failure *failure)
+{
+    const struct body *body = &layout->body;
+    if (line > body->line)
+        return;
+    int64_t start = line < body->names_line ? body->names_line : body->line;
+    failure_append(failure,
+                   "; if the table begins at line %" PRId64 ", give --skip-rows %" PRId64 "%s%s",
+                   start, start - 1, *body->nodata ? " --missing " : "", body->nodata);
+}
+
+// ---- Names --------------------------------------------------------------------------------------
 
 static bool names_take(struct layout *layout, const struct record *record, struct failure *failure)
 {
     layout->names = calloc(layout->width, sizeof *layout->names);
     for (size_t i = 0; layout->names && i < layout->width; i++) {
-        char number[NUMBER_BYTES];
-        struct span name = record->cells[i];
+        struct span name =
+            i < layout->row_names ? (struct span){0} : record->cells[i - layout->row_names];
         if (name.begin == name.end)
-            name = (struct span){number, number + snprintf(number, sizeof number, "column %zu", i)};
-        layout->names[i] = strndup(name.begin, (size_t)(name.end - name.begin));
+            layout->names[i] = column_name_make(i);
+        else
+            layout->names[i] = strndup(name.begin, (size_t)(name.end - name.begin));
         if (!layout->names[i])
             return failure_set(failure, "out of memory");
     }
+    layout->indexed = layout->width > 1 && (record->cells[0].begin == record->cells[0].end ||
+                                            cell_is(record->cells[0], "Unnamed: 0"));
     return layout->names || failure_set(failure, "out of memory");
 }
 
-// numpy.savetxt writes its header as a comment.
-static bool names_take_comment(struct layout *layout, struct sample *sample, struct span comment,
-                               struct failure *failure)
+char *column_name_make(size_t column)
+{
+    char *name;
+    return asprintf(&name, "column %zu", column) < 0 ? NULL : name;
+}
+
+// numpy.savetxt writes its header as a comment. If this is one, it is left in the sample's record.
+static bool comment_is_header(struct sample *sample, struct span comment, size_t width)
 {
     struct record *record = &sample->record;
-    char separator = layout->width == 1 ? SEPARATOR_BLANKS : layout->separator;
-    if (!comment.begin || !record_split(record, comment, separator) ||
-        record->filled != layout->width)
-        return true;
+    char separator = width == 1 ? SEPARATOR_BLANKS : sample->dialect->separator;
+    if (!comment.begin || !record_split(record, comment, separator) || record->filled != width)
+        return false;
     for (size_t i = 0; i < record->filled; i++)
         if (cell_classify(record->cells[i]) == CELL_TEXT)
-            return names_take(layout, record, failure);
-    return true;
+            return true;
+    return false;
 }
+
+// R gives the column of row names no name. Whether the row above `first` is such a header.
+static enum row_role short_header_judge(struct sample *sample, size_t first)
+{
+    const struct row *row = &sample->rows[first], *above = row - 1;
+    bool quoted = above->quoted && row->quoted;
+    if (above->count + 1 != row->count || above->filled != above->count || row_has_values(above) ||
+        (above->count == 1 && !quoted))
+        return ROLE_DATA;
+    const struct record *record = row_load(&sample->record, sample, first);
+    struct span name = record->cells[0];
+    if (record_classify(record, 0) > CELL_WORD || (quoted && !cell_has_mark(name)))
+        return ROLE_NAMES;
+    bool counts = cell_is(name, "0") || cell_is(name, "1");
+    if (counts && first + 1 < sample->count)
+        counts = cell_is(row_load(&sample->other, sample, first + 1)->cells[0],
+                         *name.begin == '0' ? "1" : "2");
+    // Between blanks, any title of so many words would do.
+    if (sample->dialect->separator == SEPARATOR_BLANKS && !above->quoted)
+        return counts && *name.begin == '1' ? ROLE_UNCLEAR : ROLE_DATA;
+    return counts && first + 1 < sample->count ? ROLE_NAMES : ROLE_UNCLEAR;
+}
+
+// ---- Refusals -----------------------------------------------------------------------------------
 
 // Of two columns that may be one, as "1,5" and "1 234" may.
 static bool split_check(struct sample *sample, size_t first, bool titled, struct failure *failure)
@@ -266,142 +215,171 @@ static bool split_check(struct sample *sample, size_t first, bool titled, struct
         return true;
     const struct record *record = row_load(&sample->record, sample, first);
     char shown[CELL_SHOWN_BYTES];
+    return failure_set(failure,
+                       "line %" PRId64 ": '%s' is ambiguous: it may be one number or several; %s",
+                       record->line, cell_show(shown, record_span(record)),
+                       sample->dialect->separator == ','
+                           ? "give --decimal comma for one, or --decimal point for several"
+                           : "remove the spaces, or name every column in a header");
+}
+
+static bool values_refuse(struct sample *sample, struct failure *failure)
+{
+    if (sample->count == 0)
+        return failure_set(failure, "holds no rows of numbers");
+    const struct record *last = row_load(&sample->record, sample, sample->count > 1);
+    char shown[CELL_SHOWN_BYTES];
+    return failure_set(failure, "holds no rows of numbers: line %" PRId64 " has '%s'", last->line,
+                       cell_show(shown, last->cells[0]));
+}
+
+static bool first_row_refuse(const struct row *row, struct failure *failure)
+{
+    return failure_set(failure,
+                       "line %" PRId64
+                       " is ambiguous: give --header yes if it names the columns, or "
+                       "--header no if it is data",
+                       row_line(row));
+}
+
+static bool above_refuse(const struct row *row, bool one_short, struct failure *failure)
+{
     return failure_set(
-        failure, "line %" PRId64 ": '%s' is ambiguous: it may be one number or several; %s",
-        record->line, cell_show(shown, record_span(record)),
-        sample->separator == ',' ? "give --decimal comma for one, or --decimal point for several"
-                                 : "remove the spaces, or name every column in a header");
+        failure,
+        "line %" PRId64 ": %zu cells, but line %" PRId64 " names %zu columns%s; if that is a "
+        "title, give --skip-rows %" PRId64,
+        row_line(row), row->count, row_line(row - 1), row[-1].filled,
+        one_short ? "; if the first cell names its row, give --header yes" : "", row_line(row - 1));
 }
 
-// Of a first row that may be a header with numbers among its names.
-static bool first_row_check(struct sample *sample, size_t first, struct failure *failure)
-{
-    if (first + 1 >= sample->count)
-        return true;
-    const struct record *record = row_load(&sample->record, sample, first);
-    const struct record *below = row_load(&sample->other, sample, first + 1);
-    size_t fractions = 0;
-    for (size_t i = 0; i < record->filled && i < below->filled; i++) {
-        struct span cell = below->cells[i];
-        char shown[CELL_SHOWN_BYTES];
-        if (cell_classify(cell) != CELL_NUMBER)
-            continue;
-        fractions += memchr(cell.begin, '.', (size_t)(cell.end - cell.begin)) != NULL;
-        if (cell_classify(record->cells[i]) == CELL_TEXT)
-            return failure_set(failure,
-                               "line %" PRId64
-                               ": '%s' is not a number, but others on its line are; if the line is "
-                               "a header or a title, begin it with '# '",
-                               record->line, cell_show(shown, record->cells[i]));
-    }
-    if (sample->separator == ',' && fractions > 2 && fractions == record->filled &&
-        cells_count_up(record, 0, 0, 0))
-        return failure_set(failure,
-                           "line %" PRId64 ": 0,1,2 is ambiguous: if it numbers the columns, begin "
-                           "it with '# '; if it is data, write its 0 as 0.0",
-                           record->line);
-    return true;
-}
+// ---- The layout ---------------------------------------------------------------------------------
 
-// The header is the fullest of the rows just above the values, and the higher of two as full.
-// Returns `*first` if there is none. Moves `*first` up over rows that are data without a value.
-static size_t header_find(size_t *first, struct sample *sample, size_t floor)
+// `header` is NULL if there is none.
+static void data_place(struct layout *layout, const struct sample *sample, const struct row *header,
+                       size_t first, size_t values)
 {
     const struct row *rows = sample->rows;
-    size_t values = *first, header = values, most = 0;
-    for (size_t i = values; i-- > floor;) {
-        if (!row_fits(&rows[i], &rows[values]) && rows[i].kinds[CELL_TEXT])
-            break;
-        size_t names = rows[i].count - rows[i].kinds[CELL_EMPTY];
-        if (names >= most && row_role(sample, i, values, false) == ROLE_NAMES) {
-            header = i;
-            most = names;
-        }
-        if (rows[i].after_blank && header < values)
-            break;
-    }
-    for (size_t i = values; i-- > (header < values ? header + 1 : floor);) {
-        if (header == values && rows[i].count != rows[values].count)
-            break;
-        if (row_role(sample, i, values, header < values) == ROLE_DATA)
-            *first = i;
-    }
-    return header < values ? header : *first;
-}
-
-static bool sample_judge(struct layout *layout, struct sample *sample, char decimal,
-                         struct failure *failure)
-{
-    const struct row *rows = sample->rows;
-    size_t floor, values = values_find(&floor, sample), first = values, header;
-    if (values == sample->count) {
-        if (sample->count == 0)
-            return failure_set(failure, "holds no rows of numbers");
-        const struct record *last = row_load(&sample->record, sample, sample->count > 1);
-        char shown[CELL_SHOWN_BYTES];
-        return failure_set(failure, "holds no rows of numbers: line %" PRId64 " has '%s'",
-                           last->line, cell_show(shown, last->cells[0]));
-    }
-    header = header_find(&first, sample, floor);
-    if (header == first && row_names_by_number(sample, values)) {
-        header = values;
-        first = ++values;
-    }
-    bool headed = header < first;
     layout->start = rows[first].gap;
-    layout->width = headed && rows[header].filled ? rows[header].filled : 1;
+    layout->titled = layout->start.line > (header != NULL);
+    layout->width = header && header->filled ? header->filled : 1;
     for (size_t i = first; i < sample->count; i++)
         if (rows[i].filled > layout->width && rows[i].filled <= rows[values].count)
             layout->width = rows[i].filled;
+    if (header && layout->width > header->count)
+        layout->width = header->count;
+}
 
-    if (headed && layout->width > rows[header].count)
-        layout->width = rows[header].count;
-    // A spreadsheet pads a title with separators.
-    if (headed && (layout->width == 1 || rows[header].filled > 1))
-        return names_take(layout, row_load(&sample->record, sample, header), failure);
-    if (!names_take_comment(layout, sample, rows[first].comment, failure))
-        return false;
-    if (layout->names)
-        return true;
+static bool header_take(struct layout *layout, struct sample *sample, size_t header, size_t first,
+                        size_t values, struct failure *failure)
+{
+    if (first == sample->count)
+        return failure_set(failure, "holds no rows of numbers under its header");
+    data_place(layout, sample, &sample->rows[header], first, values > first ? values : first);
+    for (size_t i = header + 1; i < first; i++) {
+        const struct record *record = row_load(&sample->record, sample, i);
+        if (record->filled > 0 &&
+            (cell_is(record->cells[record->filled - 1], "-") ||
+             cell_is(record->cells[record->filled - 1], "--")) &&
+            !sample->rows[i].kinds[CELL_NUMERAL] && *record->cells[0].begin == '-')
+            layout->rule_line = record->line;
+    }
+    return names_take(layout, row_load(&sample->record, sample, header), failure);
+}
 
-    const struct row *above = first > 0 && !rows[first].after_blank ? &rows[first - 1] : NULL;
-    if (!first_row_check(sample, first, failure))
-        return false;
-    if (above && !row_fits(above, &rows[first]) && above->filled > 1 && layout->width > 1 &&
-        (layout->separator != SEPARATOR_BLANKS || above->quoted))
-        return failure_set(failure,
-                           "line %" PRId64 ": %zu cells, but line %" PRId64
-                           " names %zu columns; if that is a title, begin it with '# '",
-                           rows[first].place.line + 1, rows[first].count, above->place.line + 1,
-                           above->filled);
-    bool joinable = layout->separator == SEPARATOR_BLANKS || (layout->separator == ',' && !decimal);
+// With no header of words as wide as the data, there may be one a cell short, one in a comment, or
+// one with numbers.
+static bool headless_judge(struct layout *layout, struct sample *sample, size_t first,
+                           size_t values, const struct table_options *options,
+                           struct failure *failure)
+{
+    const struct row *row = &sample->rows[first];
+    const struct row *above = first > 0 && !row->after_blank ? row - 1 : NULL;
+    bool yes = options->header == TABLE_HEADER_YES, no = options->header == TABLE_HEADER_NO;
+    data_place(layout, sample, NULL, first, values);
+    enum row_role short_header = above && !no ? short_header_judge(sample, first) : ROLE_DATA;
+    if (short_header == ROLE_NAMES || (short_header == ROLE_UNCLEAR && yes)) {
+        layout->row_names = true;
+        layout->width = row->count;
+        return names_take(layout, row_load(&sample->record, sample, first - 1), failure);
+    }
+
+    enum row_role role = no ? ROLE_DATA : numbers_judge(sample, values);
+    bool commented = !no && comment_is_header(sample, row->comment, layout->width);
+    if (commented &&
+        (role == ROLE_DATA || (role == ROLE_UNCLEAR && !yes && !row->kinds[CELL_TEXT]))) {
+        layout->commented = true;
+        return names_take(layout, &sample->record, failure);
+    }
+    if (role == ROLE_NAMES || yes) {
+        size_t header = role != ROLE_DATA || row->filled == 1 ? values : first;
+        header = row->count == 1 ? first : header;
+        return header_take(layout, sample, header, header + 1, values, failure);
+    }
+    if (role == ROLE_UNCLEAR)
+        return first_row_refuse(&sample->rows[values], failure);
+
+    char separator = layout->dialect.separator;
+    if (short_header == ROLE_UNCLEAR ||
+        (above && !no && !row_fits(above, row) && above->filled > 1 && layout->width > 1 &&
+         (separator != SEPARATOR_BLANKS || above->quoted)))
+        return above_refuse(row, short_header == ROLE_UNCLEAR, failure);
+    layout->open_line = row->count > layout->width ? row_line(row) : 0;
+    bool joinable = separator == SEPARATOR_BLANKS || (separator == ',' && !options->decimal);
     return !joinable || layout->width == 1 ||
            split_check(sample, first, above && above->count == 1, failure);
 }
 
-bool layout_find(struct layout *layout, struct lines *lines, char decimal, struct failure *failure)
+static bool sample_judge(struct layout *layout, struct sample *sample, size_t values, size_t floor,
+                         const struct table_options *options, struct failure *failure)
 {
-    *layout = (struct layout){0};
-    struct sample sample = {.lines = lines, .rows = malloc(SAMPLE_MOST_ROWS * sizeof *sample.rows)};
-    if (!sample.rows)
-        return failure_set(failure, "out of memory");
-    bool found;
-    for (size_t size = SAMPLE_BYTES, valued;; size *= 4) {
-        found = lines_hold(lines, size, failure);
-        if (!found)
-            break;
-        layout->separator = sample.separator = separator_find(lines, &sample.record, decimal);
-        found = sample_take(&sample, &valued, failure);
-        if (!found || valued >= SAMPLE_LEAST_ROWS || sample.count == SAMPLE_MOST_ROWS ||
-            !lines_cut_short(lines) || size > TABLE_MAX_LINE_BYTES)
-            break;
+    size_t header =
+        options->header == TABLE_HEADER_NO ? values : header_find(sample, values, floor);
+    size_t first = first_find(sample, header, values, floor, options->header);
+    // A spreadsheet pads a title with separators.
+    bool headed =
+        header < values && (sample->rows[header].filled > 1 || sample->rows[values].filled == 1);
+    body_find(&layout->body, sample, headed);
+    if (headed)
+        return header_take(layout, sample, header, first, values, failure);
+    if (headless_judge(layout, sample, first, values, options, failure))
+        return true;
+    if (row_line(&sample->rows[values]) < layout->body.line &&
+        sample->rows[values].count != sample->rows[sample->count - 1].count)
+        layout_advise(layout, row_line(&sample->rows[values]), failure);
+    return false;
+}
+
+// Takes the sample again, if lines that begin with # turn out to be rows.
+static bool hash_rows_admit(struct sample *sample, char decimal, struct failure *failure)
+{
+    const struct lines *lines = sample->lines;
+    struct dialect *dialect = sample->dialect;
+    size_t floor, values = values_find(&floor, sample);
+    if (values < sample->count) {
+        const struct record *record = row_load(&sample->record, sample, values);
+        if (record->count < 2 || record_classify(record, 0) <= CELL_WORD)
+            return true;
+        dialect->width = record->count;
     }
-    if (found && lines->size == 0)
-        found = failure_set(failure, "is empty");
-    found = found && sample_judge(layout, &sample, decimal, failure);
-    record_free(&sample.record);
-    record_free(&sample.other);
-    free(sample.rows);
+    dialect->hash_rows = values < sample->count ? HASH_ROWS_CODES : HASH_ROWS_ALL;
+    return !memchr(lines->window, '#', lines->size) || sample_take(sample, decimal, failure);
+}
+
+bool layout_find(struct layout *layout, struct lines *lines, const struct missing *missing,
+                 const struct table_options *options, struct failure *failure)
+{
+    *layout = (struct layout){.dialect.missing = missing};
+    struct sample sample = {.lines = lines, .dialect = &layout->dialect};
+    bool found = sample_take(&sample, options->decimal, failure) &&
+                 (lines->size > 0 || lines->skipped > 0 || failure_set(failure, "is empty")) &&
+                 hash_rows_admit(&sample, options->decimal, failure);
+    if (found) {
+        size_t floor, values = values_find(&floor, &sample);
+        found = values < sample.count
+                    ? sample_judge(layout, &sample, values, floor, options, failure)
+                    : values_refuse(&sample, failure);
+    }
+    sample_free(&sample);
     return found;
 }
 

@@ -82,6 +82,24 @@ static bool window_reserve(struct lines *lines, struct failure *failure)
     return true;
 }
 
+static bool is_line_end(char character)
+{
+    return character == '\n' || character == '\r';
+}
+
+// Were the text to end with the window, its footer would begin here.
+static size_t footer_find(const struct lines *lines)
+{
+    size_t offset = lines->size;
+    for (int64_t count = 0; count < lines->footer && offset > 0;) {
+        while (offset > 0 && strchr(" \r\n", lines->window[offset - 1]))
+            offset--;
+        for (count++; offset > 0 && !is_line_end(lines->window[offset - 1]);)
+            offset--;
+    }
+    return offset;
+}
+
 static bool window_extend(struct lines *lines, struct failure *failure)
 {
     if (!window_reserve(lines, failure))
@@ -92,18 +110,23 @@ static bool window_extend(struct lines *lines, struct failure *failure)
                               window_convert(lines, failure)
                         : source_read(lines->window, &lines->size, READ_BYTES, lines, failure);
     lines->window[lines->size] = '\0';
+    lines->body = footer_find(lines);
     return extended;
 }
 
-bool lines_open(struct lines *lines, axf_read_function *read, void *context,
-                struct failure *failure)
+static void window_drop(struct lines *lines, size_t count)
 {
-    *lines = (struct lines){.read = read, .context = context};
+    lines->size -= count;
+    memmove(lines->window, lines->window + count, lines->size + 1);
+    lines->body = footer_find(lines);
+}
+
+static bool encoding_settle(struct lines *lines, struct failure *failure)
+{
     if (!lines_hold(lines, MARK_BYTES, failure))
         return false;
     const struct mark *mark = mark_find(lines->window, lines->size);
-    lines->size -= mark->size;
-    memmove(lines->window, lines->window + mark->size, lines->size + 1);
+    window_drop(lines, mark->size);
     if (!mark->encoding)
         return true;
 
@@ -118,7 +141,25 @@ bool lines_open(struct lines *lines, axf_read_function *read, void *context,
     if (!window_reserve(lines, failure) || !window_convert(lines, failure))
         return false;
     lines->window[lines->size] = '\0';
+    lines->body = footer_find(lines);
     return true;
+}
+
+bool lines_open(struct lines *lines, const struct table_source *source,
+                const struct table_options *options, struct failure *failure)
+{
+    *lines = (struct lines){.read = source->read, .context = source->context};
+    if (!encoding_settle(lines, failure))
+        return false;
+    lines->held = 0;
+    struct span line;
+    enum step step = STEP_FOUND;
+    while (step == STEP_FOUND && lines->next.line < options->skip_rows)
+        step = lines_next(&line, lines, failure);
+    lines->skipped = lines->next.line;
+    lines->footer = options->skip_footer;
+    window_drop(lines, lines->next.offset);
+    return step != STEP_FAILED;
 }
 
 void lines_close(struct lines *lines)
@@ -133,16 +174,21 @@ void lines_close(struct lines *lines)
 bool lines_hold(struct lines *lines, size_t size, struct failure *failure)
 {
     lines->held = size;
-    lines->next = (struct place){0};
-    while (lines->size <= size + 1 && !lines->ended)
+    lines_rewind(lines);
+    while (lines->body <= size + 1 && !lines->ended)
         if (!window_extend(lines, failure))
             return false;
     return true;
 }
 
+void lines_rewind(struct lines *lines)
+{
+    lines->next = (struct place){.line = lines->skipped};
+}
+
 bool lines_cut_short(const struct lines *lines)
 {
-    return lines->held && lines->size > lines->held;
+    return lines->held && lines->body > lines->held;
 }
 
 enum step lines_next(struct span *line, struct lines *lines, struct failure *failure)
@@ -166,7 +212,8 @@ enum step lines_next(struct span *line, struct lines *lines, struct failure *fai
             return STEP_FAILED;
         }
         // A CR at the window's end may be half of a CRLF.
-        if (length + (begin[length] == '\r') < left || (lines->ended && left > 0)) {
+        if (lines->next.offset < lines->body &&
+            (length + (begin[length] == '\r') < left || lines->ended)) {
             bool pair = begin[length] == '\r' && begin[length + 1] == '\n';
             lines->next.offset += length + (length < left) + pair;
             lines->next.line++;
@@ -176,8 +223,7 @@ enum step lines_next(struct span *line, struct lines *lines, struct failure *fai
         if (lines->ended)
             return STEP_END;
         if (lines->next.offset > 0)
-            memmove(lines->window, begin, left);
-        lines->size = left;
+            window_drop(lines, lines->next.offset);
         lines->next.offset = 0;
         if (!window_extend(lines, failure))
             return STEP_FAILED;

@@ -2,8 +2,6 @@
 // The others are cut where they lie, without a copy.
 #include "client/formats/table_record.h"
 
-#include "client/formats/table_cell.h"
-
 #include <csv.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -75,7 +73,7 @@ static void record_begin(struct record *record, char separator)
 {
     record->separator = separator;
     record->count = record->filled = record->unquoted_size = 0;
-    record->hollow = record->complete = record->overflowed = false;
+    record->hashed = record->hollow = record->complete = record->overflowed = false;
     record->comment = (struct span){0};
 }
 
@@ -207,22 +205,53 @@ bool record_split(struct record *record, struct span line, char separator)
            !record->overflowed;
 }
 
-enum step record_next(struct record *record, struct lines *lines, char separator,
-                      struct failure *failure)
+enum cell_kind record_classify(const struct record *record, size_t column)
+{
+    if (column >= record->count)
+        return CELL_EMPTY;
+    struct span cell = record->cells[column];
+    enum cell_kind kind = cell_classify(cell);
+    return kind > CELL_WORD && missing_has_word(record->dialect->missing, cell.begin,
+                                                (size_t)(cell.end - cell.begin))
+               ? CELL_WORD
+               : kind;
+}
+
+// Leaves the record split if the line, which begins with #, is a row.
+static bool hash_row_split(struct record *record, struct span line)
+{
+    const struct dialect *dialect = record->dialect;
+    if (dialect->hash_rows == HASH_ROWS_NONE || line.begin + 1 == line.end ||
+        is_blank(line.begin[1]))
+        return false;
+    bool split = record_split(record, line, dialect->separator) && record->count > 1 &&
+                 (dialect->hash_rows == HASH_ROWS_ALL ||
+                  (record->count >= dialect->width && record->filled <= dialect->width &&
+                   cell_is_code(record->cells[0])));
+    for (size_t column = 1; split && column < record->filled; column++)
+        if (cell_classify(record->cells[column]) == CELL_NUMBER)
+            return record->hashed = true;
+    record_begin(record, dialect->separator);
+    return false;
+}
+
+enum step record_next(struct record *record, struct lines *lines, struct failure *failure)
 {
     struct span line;
     enum step step = lines_next(&line, lines, failure);
     if (step != STEP_FOUND)
         return step;
-    record_begin(record, separator);
+    record_begin(record, record->dialect->separator);
     record->line = lines->next.line;
     const char *first = line.begin;
     while (first < line.end && is_blank(*first))
         first++;
-    if (first < line.end && *first == '#' && hash_begins_comment(first, line.end))
-        record->comment = (struct span){first + 1, line.end};
-    else if (!plain_split(record, line))
+    if (first < line.end && *first == '#' && hash_begins_comment(first, line.end)) {
+        if (!hash_row_split(record, (struct span){first, line.end}))
+            record->comment = (struct span){first + 1, line.end};
+    } else if (!plain_split(record, line)) {
         step = quoted_split(record, line, lines, failure);
+    }
     if (!record->overflowed)
         return step;
     failure_set(failure, "line %" PRId64 ": more cells than memory or the limit of %d allows",

@@ -1,8 +1,6 @@
 // Each separator is tried on the first rows. Counting the bytes that become numbers, rather than
 // the cells, tells "1,5;2,5" from "1,5,2,5".
-#include "client/formats/table_layout.h"
-
-#include "client/formats/table_cell.h"
+#include "client/formats/table_sample.h"
 
 #include <string.h>
 
@@ -21,15 +19,16 @@ struct trial {
 
 // Reads as far as `*limit`. The first trial to see enough sets that, so that all see the same text.
 static struct trial separator_try(size_t *limit, struct lines *lines, struct record *record,
-                                  char separator, char decimal)
+                                  char decimal)
 {
+    char separator = record->dialect->separator;
     struct trial trial = {0};
     struct failure ignored; // it comes again when the table is read
     size_t cells = 0;
-    lines->next = (struct place){0};
+    lines_rewind(lines);
     while (lines->next.offset < *limit) {
         size_t offset = lines->next.offset;
-        enum step step = record_next(record, lines, separator, &ignored);
+        enum step step = record_next(record, lines, &ignored);
         trial.misquoted |= step == STEP_FAILED;
         if (step == STEP_END || lines->next.offset == offset)
             break;
@@ -47,7 +46,7 @@ static struct trial separator_try(size_t *limit, struct lines *lines, struct rec
         size_t bytes = 0, others = 0;
         for (const struct span *cell = record->cells; cell < record->cells + record->filled;
              cell++) {
-            enum cell_kind kind = cell_classify(*cell);
+            enum cell_kind kind = record_classify(record, (size_t)(cell - record->cells));
             bytes +=
                 kind == CELL_NUMBER || kind == CELL_WORD ? (size_t)(cell->end - cell->begin) : 0;
             others += kind == CELL_NUMERAL || kind == CELL_TEXT;
@@ -71,14 +70,17 @@ static bool blanks_convince(const struct trial *blanks, const struct trial *riva
             blanks->rows > 2 * rival->rows);
 }
 
-char separator_find(struct lines *lines, struct record *record, char decimal)
+void separator_find(struct dialect *dialect, struct lines *lines, struct record *record,
+                    char decimal)
 {
     struct span line;
     struct failure ignored;
-    lines->next = (struct place){0};
+    lines_rewind(lines);
     if (lines_next(&line, lines, &ignored) == STEP_FOUND && line.end - line.begin == 5 &&
-        memcmp(line.begin, "sep=", 4) == 0 && line.begin[4] != '"')
-        return line.begin[4];
+        memcmp(line.begin, "sep=", 4) == 0 && line.begin[4] != '"') {
+        dialect->separator = line.begin[4];
+        return;
+    }
 
     char best = SEPARATOR_NONE;
     struct trial most = {0};
@@ -86,7 +88,8 @@ char separator_find(struct lines *lines, struct record *record, char decimal)
     for (const char *separator = ";\t,| "; *separator; separator++) {
         if (!memchr(lines->window, *separator, limit))
             continue;
-        struct trial trial = separator_try(&limit, lines, record, *separator, decimal);
+        dialect->separator = *separator;
+        struct trial trial = separator_try(&limit, lines, record, decimal);
         if (*separator == SEPARATOR_BLANKS && !blanks_convince(&trial, &most))
             continue;
         // Where nothing reads, a fault in the quotes is the better thing to report.
@@ -96,6 +99,6 @@ char separator_find(struct lines *lines, struct record *record, char decimal)
             most = trial;
         }
     }
-    lines->next = (struct place){0};
-    return best;
+    lines_rewind(lines);
+    dialect->separator = best;
 }

@@ -1,6 +1,8 @@
 // The views given here lie inside a buffer, so no offset within one overflows.
 #include "client/formats/tiling.h"
 
+#include "client/formats/shape.h"
+
 #include <stdlib.h>
 
 static bool axis_is_kept(const struct tiling *tiling, int axis)
@@ -90,4 +92,35 @@ bool tiling_ascends(const struct tiling *tiling)
         span += (view->shape[axis] - 1) * view->strides[axis];
     }
     return true;
+}
+
+static bool tile_spool(struct input_file *spool, axf_tensor *tile, axf_client *client,
+                       struct failure *failure)
+{
+    size_t size = packed_bytes(axf_tensor_view(tile));
+    if (size == 0)
+        return true;
+    void *bytes = malloc(size);
+    bool done = bytes ? failure_check(failure, client, axf_download(bytes, size, tile, NULL)) &&
+                            file_append(spool, bytes, size, failure)
+                      : failure_set(failure, "out of memory");
+    free(bytes);
+    return done;
+}
+
+bool tensor_spool(struct input_file *spool, axf_tensor *tensor, axf_client *client,
+                  struct failure *failure)
+{
+    const axf_view *view = axf_tensor_view(tensor);
+    struct tiling tiling;
+    tiling_init(&tiling, view, (1u << view->rank) - 1, (int64_t)axf_dtype_size(view->dtype));
+    bool done = true;
+    while (done && !tiling.ended) {
+        axf_tensor *tile, *no_mask;
+        done =
+            failure_check(failure, client, tiling_take(&tile, &no_mask, &tiling, tensor, NULL)) &&
+            tile_spool(spool, tile, client, failure);
+        axf_tensor_release(tile);
+    }
+    return done;
 }

@@ -2,9 +2,7 @@
 // kept elements, one tile after another, are the view's in C order.
 #pragma once
 
-#include "client/include/axfold.h"
-
-#include <stdbool.h>
+#include "client/formats/file.h"
 
 enum {
     // Large enough that a request's own cost vanishes, and small enough to be touched and pinned in
@@ -30,3 +28,7 @@ axf_status tiling_take(axf_tensor **tile, axf_tensor **tile_mask, struct tiling 
                        axf_tensor *tensor, axf_tensor *mask);
 // Whether each tile's bytes lie past those of the tile before, so that a pipe can supply them.
 bool tiling_ascends(const struct tiling *tiling);
+
+// Appends a tensor's elements to a spool, packed, a tile at a time.
+bool tensor_spool(struct input_file *spool, axf_tensor *tensor, axf_client *client,
+                  struct failure *failure);

@@ -18,15 +18,15 @@ An _INPUT_ is a file, a pipe, *-* for standard input, *@*_NAME_ for a resident
 tensor, or *@*_USER_/_NAME_ for one that another user shares. A file is a .npy,
 .npz or .safetensors file, a sharded checkpoint's index, a text table, or raw
 bytes. For *check*, *describe* and *diff* a folder stands for every weight file
-under it, and for other commands for its one checkpoint. Without *--concat* each tensor is worked on by itself, and one that
-fails does not stop the others.
+under it, and for other commands for its one checkpoint. Without *--concat* each
+tensor is worked on by itself, and one that fails does not stop the others.
 
 # COMMANDS
 
 *axfold describe* _INPUT_...
 	Print a row for each tensor, and a total: dtype, shape, min, max, mean, std,
 	and the counts of zeros, NaNs and infinities. NaNs are left out of the
-	statistics.
+	statistics. A text table gets a row for each column of numbers.
 
 *axfold check* _INPUT_...
 	Print a line for each tensor that holds a NaN, an infinity or a value past
@@ -142,6 +142,17 @@ be abbreviated. A command refuses those that mean nothing to it.
 *--columns* _C_[,_C_...]
 	Take only these columns of a text table: names, numbers from 0 (negative
 	from the end), or ranges such as 2:5.
+
+*--header* yes|no
+	Whether a text table's first row names its columns, where that is unclear.
+
+*--skip-rows* _N_, *--skip-footer* _N_
+	Pass over a text table's first _N_ lines, or its last _N_ that are not
+	blank. With *--skip-footer 0*, rows such as a total are data.
+
+*--missing* _V_[,_V_...]
+	Read these fill values as NaN, and in a text table these words too. *--nan*
+	is then *omit* by default.
 
 *--decimal* point|comma
 	A text table's decimal mark, where the text leaves it open.

@@ -10,7 +10,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         {.dtype = AXF_I32},
         {.selection.match = globs},
         {.every = true},
-        {.columns = "1"},
+        {.table.columns = "1"},
+        {.missing = "0,-1,x", .table = {.skip_rows = 1, .skip_footer = 2}},
+        {.table = {.header = TABLE_HEADER_YES, .use = TABLE_BY_COLUMN}},
+        {.table = {.header = TABLE_HEADER_NO, .use = TABLE_POOLED}},
         {.dtype = AXF_U16, .shape = shape, .rank = 2, .has_offset = true, .offset = 5},
     };
     const struct input_options *chosen = &choices[size % (sizeof choices / sizeof choices[0])];

@@ -87,3 +87,74 @@ Test(cli_tables, check_does_not_vouch_for_what_may_be_padding)
     SHELL_OUTPUT("1.5\n", "axfold reduce mean t.csv");
     SHELL_OUTPUT("", "printf 'Title,\\n,\\na,b\\n1,2\\n\\n' | axfold check -");
 }
+
+Test(cli_tables, describe_gives_each_numeric_column_a_row)
+{
+    SHELL_OUTPUT("", "printf 'date,temp,site,humidity\\n2024-01-01,10,A,80\\n"
+                     "2024-01-02,20,B,NA\\n' >w.csv");
+    SHELL_OUTPUT("temp 15\nhumidity 80\n",
+                 "axfold describe w.csv --json 2>notes | "
+                 "sed -E 's/.*column.:.([a-z]*).,[^[]*..,.values.:.([0-9]*).*/\\1 \\2/'");
+    SHELL_OUTPUT("1\n", "grep -c 'date.*site' notes");
+    SHELL_OUTPUT("temp      20\nhumidity  80\n",
+                 "axfold reduce max w.csv --axis 0 --nan omit 2>/dev/null");
+    SHELL_REFUSAL("--columns", "axfold reduce max w.csv");
+}
+
+Test(cli_tables, each_hint_leads_to_the_right_result)
+{
+    SHELL_OUTPUT("", "printf 'Sample,400,450\\nA,1,2\\nB,3,4\\n' >s.csv;"
+                     "printf 'name,y\\na,10\\nb,30\\nMean,20\\nSD,14.1\\n' >m.csv;"
+                     "printf 'a,b\\nOVER,OVER\\nOVER,OVER\\n1,2\\n' >o.csv");
+    SHELL_REFUSAL("--header yes", "axfold reduce mean s.csv --columns 1: --axis 0");
+    SHELL_OUTPUT("400  2\n450  3\n", "axfold reduce mean s.csv --columns 1: --axis 0 --header yes");
+    SHELL_REFUSAL("--skip-footer 2", "axfold reduce sum m.csv --columns y");
+    SHELL_OUTPUT("40\n", "axfold reduce sum m.csv --columns y --skip-footer 2");
+    SHELL_OUTPUT("74.1\n", "axfold reduce sum m.csv --columns y --skip-footer 0");
+    SHELL_REFUSAL("--missing", "axfold check o.csv");
+    SHELL_OUTPUT("1.5\n", "axfold reduce mean o.csv --missing OVER");
+    SHELL_OUTPUT("1\n", "axfold check o.csv --missing OVER >/dev/null; echo $?");
+    SHELL_OUTPUT("3\n", "printf '7 7 7\\n1 2\\n' | axfold reduce sum - --skip-rows 1");
+}
+
+Test(cli_tables, what_may_hide_a_nan_is_not_called_clean_or_equal)
+{
+    SHELL_REFUSAL("last column is empty", "printf '1,\\n2,\\n3,\\n' | axfold check -");
+    SHELL_REFUSAL("line 3", "printf 'a,b\\n1,2\\n' >t.csv; printf 'a,b\\n1,2\\n,\\n' | "
+                            "axfold diff t.csv -");
+}
+
+Test(cli_tables, diff_tells_integers_apart_that_round_alike)
+{
+    SHELL_OUTPUT("", "echo 9007199254740993 >a.txt; echo 9007199254740992 >b.txt");
+    SHELL_REFUSAL("--dtype i64", "axfold diff a.txt b.txt");
+    SHELL_OUTPUT("1\n", "axfold diff a.txt b.txt --dtype i64 >/dev/null; echo $?");
+}
+
+Test(cli_tables, diff_does_not_compare_columns_of_other_names)
+{
+    SHELL_OUTPUT("", "printf 'a,b\\n1,2\\n' >ab.csv; printf 'b,a\\n1,2\\n' >ba.csv");
+    SHELL_REFUSAL("--columns", "axfold diff ab.csv ba.csv");
+    SHELL_OUTPUT("1\n", "axfold diff ab.csv ba.csv --columns a,b >/dev/null; echo $?");
+}
+
+Test(cli_tables, a_table_is_not_copied_over_itself_without_its_title)
+{
+    SHELL_OUTPUT(
+        "", "printf 'Run 5, by Bob, in the cold room\\n\\na,b\\n1,2\\n' >t.csv; cp t.csv kept");
+    SHELL_REFUSAL("t.csv", "axfold cp t.csv t.csv");
+    SHELL_OUTPUT("", "cmp t.csv kept");
+}
+
+Test(cli_tables, a_fill_value_is_missing_in_binary_inputs_too)
+{
+    npy_write("little.npy", "<i2", "3,", "\1\0\31\374\3\0", 6);
+    npy_write("big.npy", ">i2", "3,", "\0\1\374\31\0\3", 6);
+    SHELL_OUTPUT("2\n", "axfold reduce mean little.npy --missing -999");
+    SHELL_OUTPUT("2\n", "axfold reduce mean big.npy --missing -999");
+    SHELL_OUTPUT("2\n", "axfold reduce mean - --missing -999 <little.npy");
+    SHELL_OUTPUT("2\n", "cat big.npy | axfold reduce mean - --missing -999");
+    SHELL_OUTPUT("2\n", "axfold put m little.npy >/dev/null && "
+                        "axfold reduce mean @m --missing -999");
+    SHELL_OUTPUT("nan\n", "axfold reduce mean little.npy --missing -999 --nan propagate");
+}

@@ -24,6 +24,7 @@ STRUCTURES = {
     "SavedState": "axf_saved_state",
     "Selection": "struct selection",
     "StateInfo": "axf_state_info",
+    "TableOptions": "struct table_options",
     "View": "axf_view",
 }
 # A structure that Python allocates must not be shorter than C takes it to be.

@@ -112,3 +112,26 @@ def test_arrays_in_memory_touch_no_disk(monkeypatch):
     x = np.arange(2**23 + 1, dtype=np.float64)
     assert axfold.median(x) == 2**22
     assert axfold.median(axfold.Concat([x[:9], x[9:]])) == 2**22
+
+
+def test_a_table_is_described_by_column(folder):
+    (folder / "w.csv").write_text("date,temp,humidity\n2024-01-01,10,80\n2024-01-02,20,NA\n")
+    with pytest.warns(axfold.OmissionWarning, match="date"):
+        found = axfold.describe_all(folder / "w.csv")
+    assert {name: (it.mean, it.count_nan) for name, it in found.items()} == {
+        "temp": (15, 0),
+        "humidity": (80, 1),
+    }
+
+
+def test_a_tables_options_settle_what_it_leaves_open(folder):
+    path = folder / "s.csv"
+    path.write_text("9 9\nSample,400,450\nA,1,OVER\nB,3,4\nC,-999,6\nMean,2,5\n")
+    options = {"columns": "1:", "skip_rows": 1, "missing": ["OVER", -999]}
+    with pytest.raises(axfold.InputError, match="header"):
+        axfold.mean(axfold.File(path, skip_footer=1, **options))
+    with pytest.raises(axfold.InputError, match="summary"):
+        axfold.mean(axfold.File(path, header=True, **options))
+    table = axfold.File(path, header=True, skip_footer=1, **options)
+    assert axfold.mean(table, axis=0).tolist() == [2, 5]
+    assert np.isnan(axfold.mean(table, nan_policy="propagate"))

@@ -21,7 +21,7 @@ _KINDS: dict[int, type[_errors.Error]] = {
     _constants.AXF_ERROR_STALE: _errors.StaleError,
 }
 
-_KEYWORDS = "columns dtype endian exclude keepdims match offset range rank shape".split()
+_KEYWORDS = "columns dtype endian exclude keepdims match missing offset range rank shape".split()
 # A phrase stands before any that begins it. The command's "i8" would mean 8 bytes to NumPy.
 _PHRASES = {
     "describe lists": "axfold.contents lists",
@@ -29,6 +29,10 @@ _PHRASES = {
     "--decimal comma": "decimal=','",
     "--decimal point": "decimal='.'",
     "--floats": "floats=True",
+    "--header yes": "header=True",
+    "--header no": "header=False",
+    "--skip-rows": "skip_rows=",
+    "--skip-footer": "skip_footer=",
     "--offset 0": "offset=0",
     **{f"--dtype {own}": f"dtype={name!r}" for name, own, _ in _dtypes.TABLE},
     **{f"--{keyword}": f"{keyword}=" for keyword in _KEYWORDS},
@@ -38,7 +42,8 @@ _PHRASE = f"(?<![^ (])({'|'.join(_PHRASES)})(?![^ ,;:)])"
 
 
 def reword(message: bytes) -> str:
-    return re.sub(_PHRASE, lambda found: _PHRASES[found[0]], message.decode(errors="replace"))
+    text = re.sub(_PHRASE, lambda found: _PHRASES[found[0]], message.decode(errors="replace"))
+    return re.sub(r"(?<=[a-z]=) (?=[-'0-9])", "", text)  # a value follows its keyword
 
 
 def of_status(status: int, message: bytes, subject: str = "") -> _errors.Error:

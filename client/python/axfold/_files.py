@@ -22,6 +22,11 @@ from axfold._constants import (
     AXF_UNKNOWN_EXTENT,
     REMARK_DOUBT,
     REMARK_OMISSION,
+    TABLE_HEADER_AUTO,
+    TABLE_HEADER_NO,
+    TABLE_HEADER_YES,
+    TABLE_MAX_FOOTER,
+    TABLE_WHOLE,
 )
 from axfold._errors import InputError, InvalidError
 from axfold._failures import reword
@@ -29,6 +34,8 @@ from axfold._library import Failure, InputOptions, View, lib
 
 _ENDIANS = {None: AXF_NATIVE_ENDIAN, "little": AXF_LITTLE_ENDIAN, "big": AXF_BIG_ENDIAN}
 _DECIMALS = {None: b"\0", ".": b".", ",": b","}
+_HEADERS = {None: TABLE_HEADER_AUTO, True: TABLE_HEADER_YES, False: TABLE_HEADER_NO}
+_HEADER_WORDS = {"yes": True, "no": False}
 
 
 class Selection(TypedDict, total=False):
@@ -56,6 +63,10 @@ class File:
         endian: The byte order of raw bytes.
         columns: A table's columns, by name, number or range, such as ``"x,y,4:7"``.
         decimal: A table's decimal mark, where that is ambiguous.
+        header: Whether a table's first row names its columns, where that is ambiguous.
+        skip_rows: How many of a table's first lines to leave out.
+        skip_footer: The same of its last. With 0, rows that are headed as a total is are data.
+        missing: Words and numbers that are read as NaN, which a reduction then omits by default.
     """
 
     path: str | os.PathLike[str]
@@ -70,6 +81,10 @@ class File:
     endian: Literal["little", "big"] | None = None
     columns: str | None = None
     decimal: Literal[".", ","] | None = None
+    header: bool | Literal["yes", "no"] | None = None
+    skip_rows: int = 0
+    skip_footer: int | None = None
+    missing: str | float | Sequence[str | float] | None = None
 
 
 def select(path: str | os.PathLike[str] | File, selection: Selection) -> File:
@@ -86,6 +101,8 @@ class Reading(NamedTuple):
     every: bool = False
     may_be_empty: bool = False
     pairing: bool = False
+    use: int = TABLE_WHOLE
+    rounded: bool = False
 
 
 def _globs(globs: str | Sequence[str] | None, subject: str) -> "ctypes.Array[c_char_p] | None":
@@ -105,17 +122,44 @@ def _selection_encode(file: File) -> _library.Selection:
     )
 
 
+def _table_encode(file: File, reading: Reading) -> _library.TableOptions:
+    if file.decimal not in _DECIMALS:
+        raise InvalidError(f"decimal is '.' or ',', not {file.decimal!r}")
+    header = _HEADER_WORDS.get(file.header, 0) if isinstance(file.header, str) else file.header
+    if not (header is None or isinstance(header, bool)):  # pandas' header=0 would mean True
+        raise InvalidError(f"header is True, False or None, not {file.header!r}")
+    rows = integer(file.skip_rows, "skip_rows")
+    footer = 0 if file.skip_footer is None else integer(file.skip_footer, "skip_footer")
+    if rows < 0 or not 0 <= footer <= TABLE_MAX_FOOTER:
+        raise InvalidError(f"skip_rows goes from 0, and skip_footer from 0 to {TABLE_MAX_FOOTER}")
+    return _library.TableOptions(
+        columns=text_optional(file.columns, "columns"),
+        skip_rows=rows,
+        skip_footer=footer,
+        header=_HEADERS[header],
+        use=reading.use,
+        decimal=_DECIMALS[file.decimal],
+        summary_kept=file.skip_footer == 0,
+        rounded=reading.rounded,
+    )
+
+
+def missing_is_declared(*inputs: object) -> bool:
+    return any(isinstance(one, File) and one.missing is not None for one in inputs)
+
+
 def _options_encode(file: File, reading: Reading) -> InputOptions:
     if file.endian not in _ENDIANS:
         raise InvalidError(f"endian is 'little' or 'big', not {file.endian!r}")
-    if file.decimal not in _DECIMALS:
-        raise InvalidError(f"decimal is '.' or ',', not {file.decimal!r}")
+    missing = ",".join(map(str, several(() if file.missing is None else file.missing)))
     options = InputOptions(
         selection=_selection_encode(file),
-        columns=text_optional(file.columns, "columns"),
-        decimal=_DECIMALS[file.decimal],
+        every=reading.every,
+        may_be_empty=reading.may_be_empty,
+        pairing=reading.pairing,
+        table=_table_encode(file, reading),
+        missing=text_optional(missing or None, "missing"),
         endian=_ENDIANS[file.endian],
-        **reading._asdict(),
     )
     if file.offset is not None:
         options.has_offset, options.offset = True, integer(file.offset, "the offset")

@@ -161,14 +161,18 @@ class Source:
 
 
 def attach(
-    operand: Operand | None, connection: Connection, *, rereadable: bool = False
+    operand: Operand | None,
+    connection: Connection,
+    *,
+    rereadable: bool = False,
+    reading: Reading | None = None,
 ) -> int | None:
     """The operand's one tensor."""
     if operand is None:
         return None
     if isinstance(operand, Memory):
         return operand.attach(connection)
-    return Source(operand, connection).single().attach(rereadable=rereadable)
+    return Source(operand, connection, reading).single().attach(rereadable=rereadable)
 
 
 def _layout(file: OpenFile, index: int) -> Layout:

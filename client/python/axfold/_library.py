@@ -127,14 +127,27 @@ class Selection(ctypes.Structure):
     ]
 
 
+class TableOptions(ctypes.Structure):
+    _fields_ = [
+        ("columns", c_char_p),
+        ("skip_rows", c_int64),
+        ("skip_footer", c_int64),
+        ("header", c_int),
+        ("use", c_int),
+        ("decimal", c_char),
+        ("summary_kept", c_bool),
+        ("rounded", c_bool),
+    ]
+
+
 class InputOptions(ctypes.Structure):
     _fields_ = [
         ("selection", Selection),
         ("every", c_bool),
         ("may_be_empty", c_bool),
         ("pairing", c_bool),
-        ("columns", c_char_p),
-        ("decimal", c_char),
+        ("table", TableOptions),
+        ("missing", c_char_p),
         ("dtype", c_int),
         ("shape", POINTER(c_int64)),
         ("rank", c_int),
@@ -198,7 +211,7 @@ _SLOW = {
     "axf_info_get": "i ppp",
     "axp_range_find": "i pp",
     "axp_edges_fill": "- pp",
-    "axp_describe": "i pppps",
+    "axp_describe": "i ppppp",
     "axp_diff": "i ppppp",
     "axp_resident_create": "i pppsp",
     "axp_file_open": "b pspf",
@@ -206,6 +219,7 @@ _SLOW = {
     "axp_file_spool": "b pzf",
     "axp_file_attach": "b ppzpf",
     "axp_file_takes_every": "b ss",
+    "axp_files_check_labels": "b pzpzf",
     "axp_files_pair": "b ppppf",
     "axp_join_open": "b pppzpbbf",
     "axp_join_close": "- p",
@@ -248,6 +262,8 @@ _QUICK = {
     "axp_file_remark": "s ppz",
     "axp_file_view": "p pz",
     "axp_file_cause": "s pz",
+    "axp_table_use": "i p",
+    "axp_file_is_table": "b pz",
     "axp_file_labels": "p pz",
     "axp_join_widen_for": "- pi",
     "axp_join_view": "p pz",

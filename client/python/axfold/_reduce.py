@@ -8,7 +8,7 @@ from typing import Any, overload
 from axfold import _dtypes, _library
 from axfold._connection import Connection, offline
 from axfold._errors import DisconnectedError, InvalidError
-from axfold._files import File, Reading
+from axfold._files import File, Reading, missing_is_declared
 from axfold._inputs import (
     Concat,
     Input,
@@ -25,12 +25,21 @@ from axfold._question import Axis, Question, ReduceOptions, Results, Term, range
 from axfold._typing import Unpack
 
 
-def _sources(connection: Connection, parts: list[Operand]) -> Iterator[Source]:
+def _reading(options: _library.ReduceOptions) -> Reading:
+    """A mask or a second input counts a table's columns, so then none may be left out."""
+    return (
+        Reading()
+        if options.mask or options.other
+        else Reading(use=lib.axp_table_use(byref(options)))
+    )
+
+
+def _sources(connection: Connection, parts: list[Operand], reading: Reading) -> Iterator[Source]:
     """One is open at a time. Each file must hold what `match` asks for, but may hold no floats."""
     for part in parts:
         mark = connection.mark()
         optional = isinstance(part, File) and part.match is None and len(parts) > 1
-        yield Source(part, connection, Reading(may_be_empty=optional))
+        yield Source(part, connection, reading._replace(may_be_empty=optional))
         connection.unwind(mark)
 
 
@@ -57,11 +66,11 @@ def _join(
     finally:
         connection.defer(lib.axp_join_close, made.value)
     check(opened)
-    for source in _sources(connection, parts if floats else []):
+    for source in _sources(connection, parts if floats else [], _reading(options)):
         for index in source:
             lib.axp_join_widen_for(made, source.view(index).dtype)
     count = 0
-    for number, source in enumerate(_sources(connection, parts)):
+    for number, source in enumerate(_sources(connection, parts, _reading(options))):
         for index in source:
             subject = source.file.subject(index) if source.file else f"input {number}: "
             labels = lib.axp_file_labels(source.file.address, index) if source.file else None
@@ -101,6 +110,8 @@ def ask(x: Input | Concat, ops: str | Iterable[str | Term], axis: Axis, options:
     """As `reduce`, with its keywords in a dictionary that this may change."""
     mask = prepare_optional(options.pop("where", None))
     other = prepare_optional(options.pop("other", None))
+    if missing_is_declared(*x.inputs if isinstance(x, Concat) else (x, other)):
+        options.setdefault("nan_policy", "omit")
     question = Question.parse(ops, axis, options)
     if isinstance(x, Concat):
         if other is not None:
@@ -110,9 +121,10 @@ def ask(x: Input | Concat, ops: str | Iterable[str | Term], axis: Axis, options:
 
     def work(connection: Connection) -> Any:
         ops, options = question.encode()
-        tensor = attach(operand, connection, rereadable=question.needs_range)
         options.mask = attach(mask, connection, rereadable=question.needs_range)
         options.other = attach(other, connection)
+        reading = _reading(options) if isinstance(operand, File) else None
+        tensor = attach(operand, connection, rereadable=question.needs_range, reading=reading)
         if question.needs_range:
             connection.check(lib.axp_range_find(byref(options), tensor))
             range_check(options)

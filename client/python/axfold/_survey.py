@@ -1,23 +1,26 @@
 """Describing and comparing tensors, as the commands of these names do."""
 
+import collections
 import dataclasses
 import math
 import os
 from ctypes import POINTER, byref, c_int, c_size_t
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from axfold import _dtypes
 from axfold._arguments import text_optional
 from axfold._connection import Connection
-from axfold._constants import DIFF_ABSENT
+from axfold._constants import DIFF_ABSENT, TABLE_BY_COLUMN
 from axfold._errors import InvalidError
-from axfold._files import File, Reading, Selection, select
+from axfold._files import File, OpenFile, Reading, Selection, select
 from axfold._inputs import Input, Operand, Source, attach, connection_for, prepare, prepare_optional
 from axfold._library import Failure, Findings, ReduceOptions, lib, view_of
 from axfold._question import result_read
 from axfold._typing import Unpack
 
 Verdict: TypeAlias = Literal["equal", "close", "different", "shape", "only_a", "only_b"]
+
+_NO_EXTREMES: dict[str, Any] = {"min": None, "max": None}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,37 +75,54 @@ class Difference:
         return self.verdict not in ("equal", "close")
 
 
-def _describe(connection: Connection, tensor: int, device: str | None) -> Description:
+def _describe(connection: Connection, tensor: int, options: ReduceOptions) -> list[Description]:
+    """One for the tensor, or if the options have an axis one for each of its columns."""
     ops, count = POINTER(c_int)(), c_size_t()
-    arguments = (byref(ops), byref(count), tensor, text_optional(device, "the device"))
+    arguments = (byref(ops), byref(count), tensor, byref(options))
     result = connection.make(lib.axf_result_release, lib.axp_describe, *arguments)
-    found = {
-        lib.axf_op_name(ops[index]).decode(): result_read(result, index).item()
-        for index in range(count.value)
-    }
+    names = [lib.axf_op_name(ops[index]).decode() for index in range(count.value)]
+    values = [result_read(result, index).ravel().tolist() for index in range(count.value)]
     view = view_of(tensor)
-    return Description(
-        dtype=_dtypes.NAMES[view.dtype],
-        shape=view.extents,
-        size=math.prod(view.extents),
-        min=found["min"] if found["count"] else None,
-        max=found["max"] if found["count"] else None,
-        mean=found["mean"],
-        std=found["std"],
-        count=found["count"],
-        count_nonzero=found["count_nonzero"],
-        count_nan=found["count_nan"],
-        count_inf=found["count_inf"],
-        device=lib.axf_result_device(result).decode(),
-    )
+    shape = view.extents[:1] if options.axes else view.extents
+    common = {
+        "dtype": _dtypes.NAMES[view.dtype],
+        "shape": shape,
+        "size": math.prod(shape),
+        "device": lib.axf_result_device(result).decode(),
+    }
+    rows = (dict(zip(names, row, strict=True)) for row in zip(*values, strict=True))
+    return [Description(**row | common | ({} if row["count"] else _NO_EXTREMES)) for row in rows]
+
+
+def _columns_describe(
+    connection: Connection, table: OpenFile, options: ReduceOptions
+) -> dict[str, Description]:
+    names = table.columns(0)
+    if table.view(0).rank == 2:
+        options.axes, options.axis_count = (c_int * 1)(0), 1
+    elif not names:
+        names = (table.name(0),)
+    described: dict[str, Description] = {}
+    counts: collections.Counter[str] = collections.Counter()
+    for place, description in enumerate(_describe(connection, table.attach(0), options)):
+        name = key = names[place] if names else f"column {place}"
+        while key in described:
+            counts[name] += 1
+            key = f"{name}#{counts[name] + 1}"
+        described[key] = description
+    return described
 
 
 def describe(x: Input, /, *, device: str | None = None) -> Description:
     """The statistics of one tensor, from one pass over it."""
     operand = prepare(x)
+    options = ReduceOptions(device=text_optional(device, "the device"))
 
     def work(connection: Connection) -> Description:
-        return _describe(connection, Source(operand, connection).single().attach(), device)
+        reading = Reading(use=lib.axp_table_use(byref(options)), rounded=True)
+        return _describe(
+            connection, Source(operand, connection, reading).single().attach(), options
+        )[0]
 
     return connection_for(operand).run(work)
 
@@ -119,12 +139,18 @@ def describe_all(
     device: str | None = None,
     **selection: Unpack[Selection],
 ) -> dict[str, Description]:
-    """As `describe`, for each tensor of a file or of the weight files under a folder, by name."""
+    """As `describe`, for each tensor of a file or of the weight files under a folder, by name.
+
+    A text table gives one for each of its columns of numbers.
+    """
     operand = _select(path, selection)
+    options = ReduceOptions(device=text_optional(device, "the device"))
 
     def work(connection: Connection) -> dict[str, Description]:
-        source = Source(operand, connection, Reading(every=True))
-        return {source.name(i): _describe(connection, source.attach(i), device) for i in source}
+        source = Source(operand, connection, Reading(every=True, use=TABLE_BY_COLUMN, rounded=True))
+        if source.file and lib.axp_file_is_table(source.file.address, 0):
+            return _columns_describe(connection, source.file, options)
+        return {source.name(i): _describe(connection, source.attach(i), options)[0] for i in source}
 
     return connection_for(operand).run(work)
 
@@ -138,7 +164,10 @@ def _pair_compare(
     shape = a.view(i, measured=True).extents
     if shape != b.view(j, measured=True).extents:
         return Difference("shape")
-    found = Findings()
+    found, failure = Findings(), Failure()
+    if a.file and b.file:
+        if not lib.axp_files_check_labels(a.file.address, i, b.file.address, j, failure):
+            connection.fail(failure, InvalidError, a.file.subject(i))
     arguments = (byref(found), a.attach(i), b.attach(j), byref(options))
     result = connection.make(lib.axf_result_release, lib.axp_diff, *arguments)
     max_abs_diff, max_rel_diff, rel_l2_error, cosine = found.measures

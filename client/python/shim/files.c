@@ -44,15 +44,28 @@ const axf_view *axp_file_view(const struct input *input, size_t index)
 
 const char *axp_file_remark(int *kind, const struct input *input, size_t index)
 {
-    if (index >= input->remark_count)
+    if (index >= input->remarks.count)
         return NULL;
-    *kind = input->remarks[index].kind;
-    return input->remarks[index].text;
+    *kind = input->remarks.items[index].kind;
+    return input->remarks.items[index].text;
 }
 
 const char *axp_file_cause(const struct input *input, size_t index)
 {
     return input->tensors[index].cause;
+}
+
+bool axp_file_is_table(const struct input *input, size_t index)
+{
+    return input->tensors[index].tabular;
+}
+
+bool axp_files_check_labels(const struct input *a, size_t i, const struct input *b, size_t j,
+                            struct failure *failure)
+{
+    const axf_view *view = &a->tensors[i].view;
+    return view->rank != 2 ||
+           diff_labels_check(a->tensors[i].labels, b->tensors[j].labels, view->shape[1], failure);
 }
 
 const char *const *axp_file_labels(const struct input *input, size_t index)

@@ -46,11 +46,16 @@ void axp_edges_fill(double *edges, const axf_reduce_options *options)
 }
 
 axf_status axp_describe(axf_result **result, const axf_op **ops, size_t *count, axf_tensor *tensor,
-                        const char *device)
+                        const axf_reduce_options *options)
 {
-    axf_status status = survey_describe(result, tensor, device, NULL);
+    axf_status status = survey_describe(result, tensor, options, NULL);
     *ops = survey_describe_ops(count, tensor);
     return status;
+}
+
+int axp_table_use(const axf_reduce_options *options)
+{
+    return table_use_of(options);
 }
 
 axf_status axp_diff(axf_result **result, struct diff_findings *findings, axf_tensor *a,

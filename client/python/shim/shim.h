@@ -39,7 +39,8 @@ AXF_API void axp_op_format(char name[QUESTION_NAME_BYTES], axf_op op, double par
 AXF_API axf_status axp_range_find(axf_reduce_options *options, axf_tensor *tensor);
 AXF_API void axp_edges_fill(double *edges, const axf_reduce_options *options);
 AXF_API axf_status axp_describe(axf_result **result, const axf_op **ops, size_t *count,
-                                axf_tensor *tensor, const char *device);
+                                axf_tensor *tensor, const axf_reduce_options *options);
+AXF_API int axp_table_use(const axf_reduce_options *options);
 AXF_API axf_status axp_diff(axf_result **result, struct diff_findings *findings, axf_tensor *a,
                             axf_tensor *b, const axf_reduce_options *options);
 AXF_API axf_status axp_resident_create(axf_tensor **tensor, axf_client *client,
@@ -61,6 +62,10 @@ AXF_API const axf_view *axp_file_view(const struct input *input, size_t index);
 AXF_API const char *axp_file_remark(int *kind, const struct input *input, size_t index);
 // Why the tensor cannot be read, or NULL.
 AXF_API const char *axp_file_cause(const struct input *input, size_t index);
+AXF_API bool axp_file_is_table(const struct input *input, size_t index);
+// As diff_labels_check, for two tensors of one shape.
+AXF_API bool axp_files_check_labels(const struct input *a, size_t i, const struct input *b,
+                                    size_t j, struct failure *failure);
 // The names of a table's columns, or NULL.
 AXF_API const char *const *axp_file_labels(const struct input *input, size_t index);
 AXF_API bool axp_file_spool(struct input *input, size_t index, struct failure *failure);

@@ -15,6 +15,7 @@ from dask.task_spec import Task, TaskRef
 import axfold
 from axfold._arguments import integer
 from axfold._constants import AXF_QUANTILE
+from axfold._files import missing_is_declared
 from axfold._question import Axis, Question
 from axfold._reduce import rehearse
 from axfold._typing import Unpack
@@ -105,12 +106,16 @@ def reduce(
     operands = {name: one for name in _OPERANDS if (one := options.pop(name, None)) is not None}
     # Lazy numbers, such as range=(x.min(), x.max()), would be computed again by every task.
     options = copy.deepcopy(compute(options)[0])
+    if not isinstance(x, str | bytes) and not hasattr(x, "shape") and isinstance(x, Iterable):
+        x = list(x)
+        if missing_is_declared(*x):
+            options.setdefault("nan_policy", "omit")
+    elif not isinstance(x, da.Array):
+        raise TypeError(f"expected a Dask array or a list of files, not {type(x).__name__}")
     question = Question.parse(names, axis, options)
     _question_check(question)
     if isinstance(x, da.Array):
         array, dtype = array_check(x), x.dtype.name
-    elif isinstance(x, str | bytes) or hasattr(x, "shape") or not isinstance(x, Iterable):
-        raise TypeError(f"expected a Dask array or a list of files, not {type(x).__name__}")
     else:
         flat = axis is None and not keepdims and not operands
         array, dtype = files_join(x, question.axes, flat=flat, paired=bool(operands))
