@@ -4,6 +4,8 @@ import itertools
 import logging
 import os
 import signal
+import subprocess
+import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -301,8 +303,6 @@ def test_wrong_kinds_of_argument():
             axfold.dask.reduce(x, "sum")
     with pytest.raises(axfold.InvalidError, match="list of files is empty"):
         axfold.dask.reduce([], "sum")
-    with pytest.raises(TypeError, match="masked"):
-        axfold.dask.reduce(da.ma.masked_less(da.ones(3), 2), "sum")
     for mask in "mask.npy", axfold.File("mask.npy"):
         with pytest.raises(TypeError, match="where must be a Dask or NumPy array"):
             axfold.dask.reduce(da.ones(3), "sum", where=mask)
@@ -397,3 +397,21 @@ class TestCluster:
         killed.set()
         assert_same(future.result(PATIENCE), axfold.reduce(x, OPS, 0))
         assert len((folder / "reads").read_text().splitlines()) > 24
+
+
+@pytest.mark.parametrize("chunks", [1, 2, 3])
+def test_masked_chunks_are_honoured(chunks):
+    x = da.from_array(np.array([1.0, 3, -999]), chunks)
+    masked = da.ma.masked_less(x, 0)
+    assert axfold.dask.reduce(masked, "mean").compute() == 2
+    assert axfold.dask.reduce(x, "dot", other=masked).compute() == 10
+    assert axfold.dask.reduce(x, "mean", where=np.ma.array([True] * 3, mask=x < 0)).compute() == 2
+    hidden = x.map_blocks(np.ma.masked_less, 0, meta=np.empty(0))
+    assert axfold.dask.reduce(hidden, "mean").compute() == 2
+
+
+def test_query_planning_is_refused_by_name():
+    code = "import axfold.dask, dask.array; axfold.dask.reduce(dask.array.ones(2), 'sum')"
+    environment = os.environ | {"DASK_ARRAY__QUERY_PLANNING": "True"}
+    run = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
+    assert b"UnsupportedError: axfold.dask does not support Dask's array.query" in run.stderr

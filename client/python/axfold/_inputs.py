@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from axfold import _dtypes
+from axfold._annotated import Annotated
 from axfold._connection import HOME, Connection, idle
 from axfold._constants import AXF_UNKNOWN_EXTENT
 from axfold._errors import InvalidError
 from axfold._files import File, OpenFile, Reading, Selection, select
 from axfold._library import View, view_of
 from axfold._memory import Memory, borrow
+from axfold._objects import unwrap
 from axfold._resident import Resident, name_attach
 from axfold._typing import Unpack
 
@@ -51,10 +53,6 @@ class Concat:
         if not self.inputs:
             raise InvalidError("there is nothing to join")
 
-    def _prepare(self) -> list[Operand]:
-        parts = map(prepare, self.inputs)
-        return [select(one, self._selection) if isinstance(one, File) else one for one in parts]
-
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
@@ -71,24 +69,29 @@ class Layout:
     columns: tuple[str, ...] | None = None
 
 
-def prepare(x: Input) -> Operand:
+def examine(x: Input) -> Annotated:
+    """Its values are in memory, or are any other `Operand`."""
     if isinstance(x, np.ndarray):  # the commonest, and the checks below are slow
-        return borrow(x)
+        return unwrap(x)
     if isinstance(x, File | Resident):
-        return x
+        return Annotated(x)
     if isinstance(x, str) and x.startswith("@"):
-        return x[1:]
+        return Annotated(x[1:])
     if isinstance(x, str | os.PathLike):
-        return File(x)
+        return Annotated(File(x))
     if isinstance(x, Concat):
         raise TypeError("a Concat can only be the first input of a reduction")
     if isinstance(x, list | tuple) and x and isinstance(x[0], str | os.PathLike | File):
         raise TypeError("a list of files is not an input; join them with axfold.Concat")
-    return borrow(x)
+    return unwrap(x)
 
 
-def prepare_optional(x: Input | None) -> Operand | None:
-    return None if x is None else prepare(x)
+def is_in_memory(x: Annotated) -> bool:
+    return not isinstance(x.values, (File, Resident, str))
+
+
+def operand_of(x: Annotated) -> Operand:
+    return borrow(x.values) if is_in_memory(x) else x.values
 
 
 def need_home(*operands: Operand | None) -> bool:
@@ -107,7 +110,7 @@ def is_shared(x: Input, /) -> bool:
 
     That ends in a forked child and with the connection. The array is then copied like any other.
     """
-    operand = prepare(x)
+    operand = operand_of(examine(x))
     if not isinstance(operand, Memory) or not operand.region():
         return False
     return HOME.run(Connection.is_alive, connected=False)

@@ -3,7 +3,6 @@
 import bisect
 import ctypes
 import math
-import sys
 import weakref
 from collections.abc import Sequence
 from ctypes import (
@@ -32,6 +31,7 @@ from axfold._library import View, lib, python_function, view_release
 
 DL_CPU, DL_CUDA, DL_CUDA_HOST = 1, 2, 3
 _DL_MAJOR = 1
+_DL_IS_COPIED = 1 << 1
 _PYBUF_READ = 0x100
 
 _memory_view = python_function("PyMemoryView_FromMemory", py_object, c_void_p, c_ssize_t, c_int)
@@ -117,14 +117,18 @@ class Memory:
 
 
 def _from_array(array: NDArray[Any]) -> Memory:
-    masked = sys.modules.get("numpy.ma")
-    if masked and isinstance(array, getattr(masked, "MaskedArray", ())):
-        raise TypeError("a masked array's mask would be lost; pass x.data, with where=~x.mask")
     dtype = _dtypes.of_numpy(array.dtype)
     memory = Memory(array, array.ctypes.data, dtype, array.shape, array.strides)
     if not array.dtype.isnative:
         memory.view.byte_order = AXF_BIG_ENDIAN
     return memory
+
+
+def capsule_take(tensor: Any, max_version: tuple[int, int] | None) -> Any:
+    try:
+        return tensor.__dlpack__(max_version=max_version)
+    except TypeError:  # a lender from before DLPack 1
+        return tensor.__dlpack__()
 
 
 def capsule_tensor(capsule: object) -> Any:
@@ -135,6 +139,22 @@ def capsule_tensor(capsule: object) -> Any:
     if name == b"dltensor_versioned" and _DLVersioned.from_address(address).major == _DL_MAJOR:
         return _DLVersioned.from_address(address).tensor
     raise UnsupportedError(f"the tensor's capsule is not one of DLPack {_DL_MAJOR}")
+
+
+def capsule_mark_copied(capsule: object) -> None:
+    """Only a versioned capsule has flags."""
+    name = _capsule_name(capsule)
+    if name == b"dltensor_versioned":
+        _DLVersioned.from_address(_capsule_pointer(capsule, name)).flags |= _DL_IS_COPIED
+
+
+def _is_stored(memory: Memory, tensor: Any) -> bool:
+    """PyTorch lends a pointer even for a wrapper without storage, or one that has been freed."""
+    if not hasattr(tensor, "untyped_storage"):
+        return True
+    storage = tensor.untyped_storage()
+    begin = storage.data_ptr()
+    return bool(0 < begin <= memory.begin and memory.end <= begin + storage.nbytes())
 
 
 def _from_dlpack(tensor: Any) -> Memory:
@@ -149,10 +169,7 @@ def _from_dlpack(tensor: Any) -> Memory:
     # It negates some views lazily, such as x.conj().imag, and would lend them without the sign.
     if hasattr(tensor, "resolve_neg"):
         tensor = tensor.resolve_neg()
-    try:
-        capsule = tensor.__dlpack__(max_version=(_DL_MAJOR, 1))
-    except TypeError:
-        capsule = tensor.__dlpack__()
+    capsule = capsule_take(tensor, (_DL_MAJOR, 1))
     # The capsule is not marked as taken, so it calls the deleter itself when the Memory goes.
     lent = capsule_tensor(capsule)
     dtype = _dtypes.FROM_DLPACK.get((lent.code, lent.bits))
@@ -166,15 +183,19 @@ def _from_dlpack(tensor: Any) -> Memory:
     else:
         steps = [math.prod(shape[axis + 1 :]) for axis in range(lent.rank)]
     strides = [step * (lent.bits // 8) for step in steps]
-    return Memory(capsule, (lent.data or 0) + lent.byte_offset, dtype, shape, strides)
+    memory = Memory(capsule, (lent.data or 0) + lent.byte_offset, dtype, shape, strides)
+    if memory.end > memory.begin and not (lent.data and _is_stored(memory, tensor)):
+        raise UnsupportedError(
+            f"this {type(tensor).__name__} does not hold its elements; give a plain tensor"
+        )
+    return memory
 
 
 def borrow(x: Any) -> Memory:
+    """`x` is a NumPy array or scalar, or speaks DLPack."""
     if isinstance(x, np.ndarray):
         return _from_array(x)
-    if hasattr(x, "__dlpack__") and hasattr(x, "__dlpack_device__"):
-        return _from_dlpack(x)
-    return _from_array(np.asarray(x))
+    return _from_array(np.asarray(x)) if isinstance(x, np.generic) else _from_dlpack(x)
 
 
 def array_read(view: View, data: int) -> Any:

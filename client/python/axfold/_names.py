@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from axfold._arguments import milliseconds, text, text_optional
 from axfold._connection import HOME, Connection, idle
 from axfold._constants import AXF_NAME_SHARE
-from axfold._inputs import Input, Source, prepare
+from axfold._errors import InvalidError
+from axfold._inputs import Input, Source, examine, operand_of
 from axfold._library import NameList, NameOptions, lib
 from axfold._resident import Resident, download, duplicate, name_attach
 
@@ -37,7 +38,10 @@ def put(
         ttl: The seconds after which the name is removed.
         share: Whether other users may read it, as "USER/NAME".
     """
-    name, operand = _bare(name), prepare(x)
+    name, given = _bare(name), examine(x)
+    if given.valid is not None:
+        raise InvalidError("a resident tensor has no mask; fill the missing values, as with NaN")
+    operand = operand_of(given)
     wanted = text_optional(device, "the device")
     options = NameOptions(ttl_ms=milliseconds(ttl, "the ttl"), flags=AXF_NAME_SHARE if share else 0)
 

@@ -292,6 +292,16 @@ class Question:
     def needs_range(self) -> bool:
         return self.bins != 0 and self.range is None
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether the answer is the same for any shape of the same elements."""
+        return self.axes is None and not self.flags & AXF_REDUCE_KEEPDIMS
+
+    @property
+    def compares(self) -> bool:
+        """Whether two inputs must have one unit, as they need not for a product."""
+        return any(term.name.endswith(("_diff", "_error", "_mismatch")) for term in self.terms)
+
     def encode(self) -> tuple["Array[c_int]", _library.ReduceOptions]:
         """The options are the caller's to change, and point into the question."""
         return self._ops, _library.ReduceOptions.from_buffer_copy(self._options)

@@ -9,18 +9,10 @@ from axfold import _dtypes, _library
 from axfold._connection import Connection, offline
 from axfold._errors import DisconnectedError, InvalidError
 from axfold._files import File, Reading, missing_is_declared
-from axfold._inputs import (
-    Concat,
-    Input,
-    Operand,
-    Source,
-    attach,
-    connection_for,
-    prepare,
-    prepare_optional,
-)
+from axfold._inputs import Concat, Input, Operand, Source, attach, connection_for, examine
 from axfold._library import Failure, View, lib
 from axfold._memory import Memory, array_read
+from axfold._operands import operands_prepare, parts_prepare
 from axfold._question import Axis, Question, ReduceOptions, Results, Term, range_check
 from axfold._typing import Unpack
 
@@ -85,8 +77,8 @@ def _join(
     return made.value or 0
 
 
-def _reduce_joined(concat: Concat, question: Question, mask: Operand | None) -> Any:
-    parts = concat._prepare()
+def _reduce_joined(concat: Concat, question: Question, where: Input | None) -> Any:
+    parts, mask = parts_prepare(concat, where, flat=question.is_flat and where is None)
     floats = concat._selection.get("floats", False) or any(
         isinstance(part, File) and part.floats for part in parts
     )
@@ -108,16 +100,16 @@ def _reduce_joined(concat: Concat, question: Question, mask: Operand | None) -> 
 
 def ask(x: Input | Concat, ops: str | Iterable[str | Term], axis: Axis, options: Any) -> Any:
     """As `reduce`, with its keywords in a dictionary that this may change."""
-    mask = prepare_optional(options.pop("where", None))
-    other = prepare_optional(options.pop("other", None))
-    if missing_is_declared(*x.inputs if isinstance(x, Concat) else (x, other)):
+    where, second = options.pop("where", None), options.pop("other", None)
+    if missing_is_declared(*x.inputs if isinstance(x, Concat) else (x, second)):
         options.setdefault("nan_policy", "omit")
     question = Question.parse(ops, axis, options)
     if isinstance(x, Concat):
-        if other is not None:
+        if second is not None:
             raise InvalidError("a Concat cannot have a second input")
-        return _reduce_joined(x, question, mask)
-    operand = prepare(x)
+        return _reduce_joined(x, question, where)
+    comparing = second is not None and question.compares
+    operand, mask, other = operands_prepare(examine(x), where, second, comparing=comparing)
 
     def work(connection: Connection) -> Any:
         ops, options = question.encode()

@@ -14,7 +14,7 @@ from axfold._arguments import text
 from axfold._connection import HOME, Connection, Handle
 from axfold._errors import InvalidError, PermissionDeniedError, UnsupportedError
 from axfold._library import Failure, View, lib, python_function, view_of
-from axfold._memory import DL_CPU, DL_CUDA, capsule_tensor
+from axfold._memory import DL_CPU, DL_CUDA, capsule_mark_copied, capsule_take, capsule_tensor
 
 _capsule_create = python_function("PyCapsule_New", py_object, c_void_p, c_void_p, c_void_p)
 
@@ -40,11 +40,13 @@ def duplicate(connection: Connection, tensor: int, view: View, device: bytes | N
     return copy
 
 
-def _copy_lend(connection: Connection, tensor: int) -> Any:
+def _copy_lend(connection: Connection, tensor: int, max_version: tuple[int, int] | None) -> Any:
     """A capsule of a copy. NumPy lends it as unsigned integers, since it lacks some dtypes."""
     dtype = view_of(tensor).dtype
-    capsule = download(connection, tensor, f"u{lib.axf_dtype_size(dtype)}").__dlpack__()
+    array = download(connection, tensor, f"u{lib.axf_dtype_size(dtype)}")
+    capsule = capsule_take(array, max_version)
     capsule_tensor(capsule).code = _dtypes.DLPACK_CODES[dtype]
+    capsule_mark_copied(capsule)
     return capsule
 
 
@@ -124,7 +126,7 @@ class Resident:
                 raise BufferError(f"@{self.name} can only be copied to the host; use axfold.get")
             if dl_device is not None and dl_device[0] != DL_CPU:
                 raise BufferError(f"@{self.name} is not on a GPU")
-            return HOME.run(lambda home: _copy_lend(home, self._attach(home)))
+            return HOME.run(lambda home: _copy_lend(home, self._attach(home), max_version))
         if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
             raise BufferError(f"@{self.name} can be mapped only on its own GPU")
         versioned = max_version is not None and max_version[0] >= 1

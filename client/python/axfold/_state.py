@@ -11,13 +11,15 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from axfold import _dtypes
+from axfold._annotated import Annotated, align, unit_find
 from axfold._arguments import int64_array, integer, integers, several
 from axfold._connection import HOME, Connection, Handle, idle, offline
 from axfold._constants import AXF_BATCH_FLAT, AXF_UNKNOWN_EXTENT
 from axfold._errors import InvalidError
-from axfold._inputs import Input, Operand, attach, need_home, prepare, prepare_optional
+from axfold._inputs import Input, Operand, attach, examine, need_home
 from axfold._library import BatchOptions, MergeOptions, SavedState, StateInfo, lib
 from axfold._names import resident
+from axfold._operands import operands_prepare
 from axfold._question import Axis, Question, StateOptions
 from axfold._resident import Resident
 from axfold._typing import Self, Unpack
@@ -75,6 +77,7 @@ class State:
 
     _held: Handle | bytes | None  # in the daemon; or saved, until it is next used; or closed
     _gpu: str | None  # that its resident batches have drawn it to
+    _model: Annotated  # the axes and the unit that batches must share
     _locks: dict[int, threading.RLock]
 
     def __init__(
@@ -123,10 +126,14 @@ class State:
             where: A mask that is broadcast to the batch.
             other: The same block of the second input, for operations such as "dot".
         """
-        operands = [prepare(batch), prepare_optional(where), prepare_optional(other)]
-        operands = [resident(one) if isinstance(one, str) else one for one in operands]
         rank = len(self._shape)
         flat = rank == 1 and self._question.axes != ()
+        given = examine(batch)
+        unit = unit_find([self._model, given])
+        if not flat:
+            given = align(given, self._model, "the batch")
+        prepared = operands_prepare(given, where, other, comparing=self._question.compares)
+        operands = [resident(one) if isinstance(one, str) else one for one in prepared]
         options = BatchOptions(flags=AXF_BATCH_FLAT if flat else 0)
         if origin is not None:
             place = integers(origin, "the origin")
@@ -139,6 +146,7 @@ class State:
             connection.check(lib.axf_state_add(state, tensor, byref(options), None))
 
         self._run(work, operands)
+        self._model_note(given, unit)
         return self
 
     def merge(
@@ -219,7 +227,17 @@ class State:
 
     def _begin(self, question: Question, dtype: int, shape: tuple[int, ...], saved: bytes) -> None:
         self._question, self._dtype, self._shape, self._held = question, dtype, shape, saved
-        self._gpu, self._locks = None, {}
+        self._gpu, self._locks, self._model = None, {}, Annotated(None)
+
+    def _model_note(self, batch: Annotated, unit: Any) -> None:
+        """Keeps the first names, and the labels of those axes that a batch spans."""
+        model = self._model
+        if not (model.names or model.labels) and len(batch.names or batch.labels) == len(
+            self._shape
+        ):
+            extents = zip(batch.values.shape, self._shape, strict=True)
+            model = batch.unlabelled(*(i for i, (own, whole) in enumerate(extents) if own != whole))
+        self._model = Annotated(None, names=model.names, labels=model.labels, unit=unit)
 
     @property
     def _lock(self) -> threading.RLock:

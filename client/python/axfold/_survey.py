@@ -7,14 +7,33 @@ import os
 from ctypes import POINTER, byref, c_int, c_size_t
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
+
 from axfold import _dtypes
+from axfold._annotated import Annotated, align, unit_find
 from axfold._arguments import text_optional
 from axfold._connection import Connection
 from axfold._constants import DIFF_ABSENT, TABLE_BY_COLUMN
 from axfold._errors import InvalidError
 from axfold._files import File, OpenFile, Reading, Selection, select
-from axfold._inputs import Input, Operand, Source, attach, connection_for, prepare, prepare_optional
+from axfold._inputs import (
+    Input,
+    Operand,
+    Source,
+    attach,
+    connection_for,
+    examine,
+    is_in_memory,
+    operand_of,
+)
 from axfold._library import Failure, Findings, ReduceOptions, lib, view_of
+from axfold._operands import (
+    examine_beside,
+    mask_combine,
+    mask_load,
+    operand_optional,
+    operands_prepare,
+)
 from axfold._question import result_read
 from axfold._typing import Unpack
 
@@ -27,7 +46,8 @@ _NO_EXTREMES: dict[str, Any] = {"min": None, "max": None}
 class Description:
     """A tensor's statistics. NaNs count in `size` and `count_nan`, and are left out of the rest.
 
-    With no other elements, `min` and `max` are None and `mean` and `std` are NaN.
+    Missing values count in `size` alone. With no other elements, `min` and `max` are None and
+    `mean` and `std` are NaN.
     """
 
     dtype: str
@@ -115,21 +135,23 @@ def _columns_describe(
 
 def describe(x: Input, /, *, device: str | None = None) -> Description:
     """The statistics of one tensor, from one pass over it."""
-    operand = prepare(x)
+    operand, mask, _ = operands_prepare(examine(x), None)
     options = ReduceOptions(device=text_optional(device, "the device"))
 
     def work(connection: Connection) -> Description:
         reading = Reading(use=lib.axp_table_use(byref(options)), rounded=True)
-        return _describe(
-            connection, Source(operand, connection, reading).single().attach(), options
-        )[0]
+        options.mask = attach(mask, connection)
+        tensor = Source(operand, connection, reading).single().attach()
+        return _describe(connection, tensor, options)[0]
 
     return connection_for(operand).run(work)
 
 
 def _select(path: str | os.PathLike[str] | File, selection: Selection) -> Operand:
-    operand = prepare(path)
-    return select(operand, selection) if isinstance(operand, File) else operand
+    given = examine(path)
+    if given.valid is not None or given.names or given.labels or given.unit is not None:
+        raise TypeError("expected a path; for an array, call describe or diff")
+    return select(given.values, selection) if isinstance(given.values, File) else operand_of(given)
 
 
 def describe_all(
@@ -202,6 +224,28 @@ def _sides_check(*sides: Source) -> None:
             side.file.check_doubts()
 
 
+def _gaps_count(
+    found: Difference, a: Annotated, b: Annotated, where: Annotated | None
+) -> Difference:
+    """Adds the places where just one side has a value."""
+    if found.count_mismatch is None or (a.valid is None and b.valid is None):
+        return found
+    gaps = np.asarray(
+        (True if a.valid is None else a.valid) ^ (True if b.valid is None else b.valid)
+    )
+    if where is not None:
+        gaps = gaps & mask_load(where)
+    if not gaps.any():
+        return found
+    first = tuple(map(int, np.unravel_index(gaps.argmax(), gaps.shape)))
+    return dataclasses.replace(
+        found,
+        verdict="different",
+        count_mismatch=found.count_mismatch + int(np.count_nonzero(gaps)),
+        first_mismatch=min(first, found.first_mismatch or first),
+    )
+
+
 def diff(
     a: Input,
     b: Input,
@@ -212,9 +256,20 @@ def diff(
     where: Input | None = None,
     device: str | None = None,
 ) -> Difference:
-    """Compare a tensor with the reference `b`, of any dtype, in one pass. NaN matches NaN."""
+    """Compare a tensor with the reference `b`, of any dtype, in one pass.
+
+    NaN matches NaN, and a missing value only another.
+    """
     options = ReduceOptions(atol=atol, rtol=rtol, device=text_optional(device, "the device"))
-    operands, mask = (prepare(a), prepare(b)), prepare_optional(where)
+    x = examine(a)
+    y = align(examine(b), x, "b")
+    unit_find([x, y])
+    wanted = examine_beside(where, x if x.names or x.labels else y, "the mask")
+    operands = operand_of(x), operand_of(y)
+    shapes = {tuple(one.values.shape) for one in (x, y) if is_in_memory(one)}
+    if len(shapes) > 1:
+        return Difference("shape")
+    mask = operand_optional(mask_combine(wanted, x, y))
 
     def work(connection: Connection) -> Difference:
         first, second = _sides_open(connection, operands, pairing=False)
@@ -223,7 +278,7 @@ def diff(
         _sides_check(first, second)
         return difference
 
-    return connection_for(mask, *operands).run(work)
+    return _gaps_count(connection_for(mask, *operands).run(work), x, y, wanted)
 
 
 def _pairs_list(connection: Connection, a: Source, b: Source) -> list[tuple[int, int]]:

@@ -10,7 +10,6 @@ from dataclasses import replace
 from typing import Any
 
 import dask.array as da
-import numpy as np
 from dask.task_spec import DataNode
 
 import axfold
@@ -78,19 +77,11 @@ def files_join(
     return da.Array(graph, name, (rows, *rest), dtype=object), first.dtype
 
 
-def array_check(array: da.Array) -> da.Array:
-    kind = type(array._meta)
-    if issubclass(kind, np.ma.MaskedArray):
-        raise TypeError("chunks cannot be masked arrays; give their data, and where= for the mask")
-    return array
-
-
 def operand_align(name: str, value: Any, array: da.Array) -> da.Array:
     """Cuts it as the array is cut. An extent of 1 stays so, for the daemon to broadcast."""
     operand = None if isinstance(value, axfold.Resident) else da.asanyarray(value)
     if operand is None or operand.dtype.kind in "OSU":
         raise TypeError(f"{name} must be a Dask or NumPy array of numbers")
-    array_check(operand)
     misfit = f"{name} has the shape {operand.shape}, which does not broadcast to {array.shape}"
     if None in extents(operand) + extents(array):
         misfit += "; an unknown extent takes only 1, or an unknown one that is cut alike"

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, overload
 
 import dask.array as da
+import dask.array.core
 from dask.base import compute, tokenize
 from dask.task_spec import Task, TaskRef
 
@@ -20,7 +21,7 @@ from axfold._question import Axis, Question
 from axfold._reduce import rehearse
 from axfold._typing import Unpack
 from axfold.dask._graph import blocks_reduce, layer_add
-from axfold.dask._inputs import Files, array_check, axes_settle, extents, files_join, operand_align
+from axfold.dask._inputs import Files, axes_settle, extents, files_join, operand_align
 from axfold.dask._results import Results
 from axfold.dask._tasks import Plan, result_pick
 
@@ -99,6 +100,10 @@ def reduce(
     they are computed, but for the files' headers. A task merges at most `split_every` states. The
     options are those of `axfold.reduce`, and `where` and `other` are Dask or NumPy arrays.
     """
+    if da.Array is not dask.array.core.Array:
+        raise axfold.UnsupportedError(
+            "axfold.dask does not support Dask's array.query-planning; set that to False"
+        )
     names = (ops,) if isinstance(ops, str) else tuple(ops)
     if integer(split_every, "split_every") < 2:
         raise axfold.InvalidError(f"split_every must be at least 2, not {split_every}")
@@ -115,7 +120,7 @@ def reduce(
     question = Question.parse(names, axis, options)
     _question_check(question)
     if isinstance(x, da.Array):
-        array, dtype = array_check(x), x.dtype.name
+        array, dtype = x, x.dtype.name
     else:
         flat = axis is None and not keepdims and not operands
         array, dtype = files_join(x, question.axes, flat=flat, paired=bool(operands))

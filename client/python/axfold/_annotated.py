@@ -1,0 +1,120 @@
+"""Values with what their object says of them, and lining one such input up with another."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from axfold._errors import InvalidError
+
+_BY_PLACE = "to pair the elements by their places, give plain arrays"
+
+
+class Annotated(NamedTuple):
+    values: Any
+    valid: NDArray[np.bool_] | None = None  # of the values' shape; None if none is missing
+    names: tuple[Hashable, ...] = ()  # of every axis, or of none
+    labels: tuple[Any, ...] = ()  # the same; each a sequence or None
+    unit: Any = None
+
+    def without(self, missing: Any) -> "Annotated":
+        if not np.any(missing):
+            return self
+        valid = np.broadcast_to(np.logical_not(missing), np.shape(self.values))
+        return self._replace(valid=valid if self.valid is None else valid & self.valid)
+
+    def validity(self) -> NDArray[np.bool_]:
+        return np.broadcast_to(True, np.shape(self.values)) if self.valid is None else self.valid
+
+    def unlabelled(self, *axes: int) -> "Annotated":
+        kept = (None if axis in axes else one for axis, one in enumerate(self.labels))
+        return self._replace(labels=tuple(kept))
+
+
+def unit_find(inputs: Sequence[Annotated]) -> Any:
+    """The unit of those that have one. Raises if they differ."""
+    first = None
+    for unit in (one.unit for one in inputs if one.unit is not None):
+        first = unit if first is None else first
+        if str(unit) != str(first) and not (type(unit) is type(first) and unit == first):
+            raise InvalidError(f"the inputs are in '{first}' and in '{unit}'; convert one of them")
+    return first
+
+
+def _label_order(own: Any, wanted: Any) -> NDArray[np.intp] | slice | None:
+    """What puts `own` in the order of `wanted`, or None if they are not the same labels."""
+    if own is wanted or (hasattr(own, "equals") and own.equals(wanted)):
+        return slice(None)
+    own, wanted = np.asarray(own), np.asarray(wanted)
+    if np.array_equal(own, wanted):
+        return slice(None)
+    if own.dtype.kind == wanted.dtype.kind == "f" and own.dtype != wanted.dtype:
+        own, wanted = own.astype(np.float32), wanted.astype(np.float32)  # as one grid was saved
+    try:
+        distinct, order = np.unique(own, return_index=True)
+        places = np.argsort(wanted)
+    except TypeError:  # labels of several types
+        return None
+    return order[np.argsort(places)] if np.array_equal(distinct, wanted[places]) else None
+
+
+def _places_find(x: Annotated, model: Annotated, rank: int, subject: str) -> list[int]:
+    """For each axis of `x`, the model's that it runs along."""
+    if x.names and model.names:
+        if len(set(x.names)) < len(x.names) and x.names == model.names:
+            return list(range(rank))
+        if len(set(x.names) & set(model.names)) < len(x.names):
+            raise InvalidError(f"{subject} has the axes {x.names}, not {model.names}; {_BY_PLACE}")
+        return [model.names.index(name) for name in x.names]
+    if len(x.labels) == 1 and x.labels[0] is not None and rank > 1:
+        fitting = [
+            axis
+            for axis, labels in enumerate(model.labels)
+            if labels is not None and _label_order(x.labels[0], labels) is not None
+        ]
+        if len(fitting) > 1:
+            raise InvalidError(f"{subject} has labels that fit several axes; {_BY_PLACE}")
+        if fitting:
+            return fitting
+    return list(range(rank - np.ndim(x.values), rank))
+
+
+def align(x: Annotated, model: Annotated, subject: str) -> Annotated:
+    """Turns and reorders `x`, so that NumPy's broadcasting pairs like names and labels."""
+    rank = len(model.names or model.labels)
+    if not rank or not (x.names or x.labels):
+        return x
+    places = _places_find(x, model, rank, subject)
+    if places[0] < 0:  # it has too many axes, which is for the library to say
+        return x
+    orders = {}
+    for axis, own in enumerate(x.labels if model.labels else ()):
+        wanted = model.labels[places[axis]]
+        if own is not None and wanted is not None and len(own) == len(wanted):
+            order = _label_order(own, wanted)
+            if order is None:
+                name = x.names[axis] if x.names else axis
+                raise InvalidError(f"{subject} has other labels on axis {name!r}; {_BY_PLACE}")
+            orders[axis] = order
+
+    def arrange(array: Any) -> Any:
+        for axis, order in orders.items():
+            array = array[(slice(None),) * axis + (order,)]
+        if places == list(range(rank - len(places), rank)):
+            return array
+        absent = [axis for axis in range(rank) if axis not in places]
+        return np.expand_dims(np.transpose(np.asarray(array), np.argsort(places)), absent)
+
+    valid = None if x.valid is None else arrange(x.valid)
+    if len(places) < rank:
+        return Annotated(arrange(x.values), valid, unit=x.unit)
+    turn = np.argsort(places).tolist()
+    labels = [model.labels[places[i]] if i in orders else one for i, one in enumerate(x.labels)]
+    return Annotated(
+        arrange(x.values),
+        valid,
+        tuple(x.names[axis] for axis in turn if x.names),
+        tuple(labels[axis] for axis in turn if labels),
+        x.unit,
+    )

@@ -1,0 +1,201 @@
+"""Other libraries' objects, with the masks, nulls, labels and units that `np.asarray` drops.
+
+No library is imported: an object is known by the package of its class, or of a base class.
+"""
+
+import collections
+import functools
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from axfold._annotated import Annotated, align, unit_find
+from axfold._constants import AXF_MAX_RANK
+from axfold._errors import InvalidError, UnsupportedError
+
+
+def _stack(parts: Sequence[Annotated]) -> Annotated:
+    first = parts[0]
+    parts = [align(part, first, f"item {number}") for number, part in enumerate(parts)]
+    values = np.asarray([part.values for part in parts])
+    masked = any(part.valid is not None for part in parts)
+    return Annotated(
+        values,
+        np.asarray([part.validity() for part in parts]) if masked else None,
+        (None, *first.names) if first.names else (),
+        (None, *first.labels) if first.labels else (),
+        unit_find(parts),
+    )
+
+
+def _is_plain(items: Sequence[Any]) -> bool:
+    """Whether nested lists hold numbers alone, which is found a level at a time, at C's speed."""
+    for _ in range(AXF_MAX_RANK + 1):
+        kinds = set(map(type, items))
+        if not kinds or not kinds <= {list, tuple}:
+            return all(issubclass(kind, int | float | np.generic) for kind in kinds)
+        items = list(itertools.chain.from_iterable(items))
+    return True
+
+
+def _sequence(x: Sequence[Any]) -> Annotated:
+    if _is_plain(x):
+        return Annotated(np.asarray(x))
+    # False is promoted to any dtype, so a null does not change that of the rest.
+    null = Annotated(False, np.zeros((), np.bool_))
+    return _stack([null if item is None or item is np.ma.masked else unwrap(item) for item in x])
+
+
+def _nullable(present: Any, dense: Any) -> Annotated:
+    """From which elements are not null, and those elements."""
+    present, dense = np.asarray(present), np.asarray(dense)
+    if present.all():
+        return Annotated(dense)
+    values = np.zeros((len(present), *dense.shape[1:]), dense.dtype)
+    values[present] = dense
+    return Annotated(values).without(~present.reshape(-1, *(1,) * (dense.ndim - 1)))
+
+
+def _frame(columns: Sequence[Any], rows: Any, names: Any) -> Annotated:
+    if not columns:
+        raise InvalidError("the table has no columns")
+    stack = _stack([unwrap(column) for column in columns])
+    valid = None if stack.valid is None else stack.valid.T
+    return Annotated(stack.values.T, valid, labels=(rows, names))
+
+
+def _pandas(x: Any) -> Annotated:
+    """A NaN in a column of NumPy's floats stays one, as everywhere."""
+    if hasattr(x, "columns"):
+        if all(isinstance(dtype, np.dtype) for dtype in x.dtypes):
+            return Annotated(np.asarray(x), labels=(x.index, x.columns))
+        return _frame([column.values for _, column in x.items()], x.index, x.columns)
+    if not hasattr(x, "dropna"):
+        return _array(x)
+    array = getattr(x, "array", x)
+    if isinstance(x.dtype, np.dtype):
+        found = Annotated(np.asarray(x))
+    else:
+        found = _nullable(~array.isna(), array.dropna().to_numpy())
+    return found._replace(labels=(x.index,)) if hasattr(x, "iloc") else found
+
+
+def _polars(x: Any) -> Annotated:
+    if hasattr(x, "get_columns"):
+        return _frame(x.get_columns(), None, x.columns)
+    return _nullable(x.is_not_null(), x.drop_nulls()) if hasattr(x, "is_not_null") else _array(x)
+
+
+def _pyarrow(x: Any) -> Annotated:
+    if hasattr(x, "column_names"):
+        return _frame(x.columns, None, x.column_names)
+    return _nullable(x.is_valid(), x.drop_null()) if hasattr(x, "drop_null") else _array(x)
+
+
+def _torch(x: Any) -> Annotated:
+    if hasattr(x, "get_mask"):
+        return unwrap(x.get_data()).without(~np.asarray(x.get_mask()))
+    if hasattr(x, "placements"):
+        # To gather its shards, every rank would have to call.
+        if not all(placement.is_replicate() for placement in x.placements):
+            raise UnsupportedError(
+                "this process holds only a part of the DTensor; give x.full_tensor() for the "
+                "whole, or x.to_local() for the part"
+            )
+        return unwrap(x.to_local())
+    names = getattr(x, "names", ())
+    if not any(names):
+        return _array(x)
+    return Annotated(x.rename(None), names=names if all(names) else ())
+
+
+def _astropy(x: Any) -> Annotated:
+    if hasattr(x, "unmasked"):
+        return unwrap(x.unmasked).without(x.mask)
+    if hasattr(x, "uncertainty"):  # NDData
+        found = unwrap(x.data).without(False if x.mask is None else x.mask)
+        return found if x.unit is None else found._replace(unit=x.unit)
+    return _array(x)
+
+
+def _xarray(x: Any) -> Annotated:
+    if not hasattr(x, "dtype"):
+        return _array(x)
+    indexes = getattr(x, "indexes", {})
+    found = _unpack(unwrap(x.data), x.attrs)
+    return found._replace(names=x.dims, labels=tuple(indexes.get(name) for name in x.dims))
+
+
+def _unpack(stored: Annotated, attributes: Mapping[str, Any]) -> Annotated:
+    """Applies the attributes of the CF conventions, which a reader removes if it has done so."""
+    if stored.unit is None:
+        stored = stored._replace(unit=attributes.get("units"))
+    for name in ("_FillValue", "missing_value"):
+        for fill in np.ravel(attributes.get(name, ())):
+            values = np.asarray(stored.values)
+            if isinstance(fill, np.number):
+                # A Python number is compared in the values' own precision.
+                stored = stored.without(np.isnan(values) if fill != fill else values == fill.item())
+    scale, offset = (
+        np.asarray(attributes.get(name, default), np.float64).item()
+        for name, default in (("scale_factor", 1), ("add_offset", 0))
+    )
+    if attributes.get("_Unsigned") in ("true", b"true") and stored.values.dtype.kind == "i":
+        values = np.asarray(stored.values)
+        stored = stored._replace(values=values.view(values.dtype.str.replace("i", "u")))
+    if (scale, offset) == (1, 0):
+        return stored
+    if stored.values.dtype.kind not in "iu":
+        raise InvalidError(
+            "these floats have a scale_factor or an add_offset, which may have been applied "
+            "already; decode them, as xarray.decode_cf does, or give a plain array"
+        )
+    return stored._replace(values=np.asarray(stored.values, np.float64) * scale + offset)
+
+
+def _array(x: Any) -> Annotated:
+    """Any other array. Unlike `np.asarray`, `np.asanyarray` keeps a mask that an object gives."""
+    if hasattr(x, "__dlpack_device__") and not isinstance(x, np.ndarray):
+        return Annotated(x)
+    array = np.asanyarray(x)
+    if array is not x and type(array) is not np.ndarray:
+        found = unwrap(array)
+    else:
+        found = Annotated(np.asarray(array))
+    if isinstance(x, np.ma.MaskedArray):
+        found = unwrap(np.ma.getdata(x)).without(False if x.dtype.names else np.ma.getmask(x))
+    if isinstance(attributes := getattr(x, "attrs", None), Mapping):  # h5py, Zarr
+        found = _unpack(found, attributes)
+    names = getattr(x, "dimensions", None)  # netCDF4
+    if isinstance(names, tuple) and len(names) == array.ndim:
+        found = found._replace(names=names)
+    for unit in (getattr(x, "unit", None), getattr(x, "units", None)):
+        found = found if unit is None else found._replace(unit=unit)
+    return found
+
+
+_READERS: dict[str, Callable[[Any], Annotated]] = {
+    "astropy": _astropy,
+    "dask": lambda x: unwrap(x.compute()),
+    "pandas": _pandas,
+    "pint": lambda x: unwrap(x.magnitude)._replace(unit=x.units),
+    "polars": _polars,
+    "pyarrow": _pyarrow,
+    "torch": _torch,
+    "xarray": _xarray,
+}
+
+
+@functools.lru_cache(maxsize=128)
+def _reader_find(kind: type) -> Callable[[Any], Annotated]:
+    if issubclass(kind, list | tuple | collections.deque):
+        return _sequence
+    packages = (base.__module__.partition(".")[0] for base in kind.__mro__)
+    return next((_READERS[package] for package in packages if package in _READERS), _array)
+
+
+def unwrap(x: Any) -> Annotated:
+    """Its values are a NumPy array, or a tensor that speaks DLPack."""
+    return Annotated(x) if type(x) is np.ndarray else _reader_find(type(x))(x)  # type: ignore[arg-type]
