@@ -8,12 +8,16 @@
 
 #define ATTRIBUTE "user.axfold.provenance"
 
-// FNV-1a.
-static uint64_t hash_add(uint64_t hash, const void *data, size_t size)
+// A step of FNV-1a, which begins with 0.
+static uint64_t hash_step(uint64_t hash, unsigned char byte)
 {
-    hash = hash ? hash : UINT64_C(0xcbf29ce484222325);
+    return ((hash ? hash : UINT64_C(0xcbf29ce484222325)) ^ byte) * UINT64_C(0x100000001b3);
+}
+
+static uint64_t hash_add(uint64_t hash, const char *text, size_t size)
+{
     for (size_t i = 0; i < size; i++)
-        hash = (hash ^ ((const unsigned char *)data)[i]) * UINT64_C(0x100000001b3);
+        hash = hash_step(hash, (unsigned char)text[i]);
     return hash;
 }
 
@@ -21,7 +25,10 @@ static uint64_t version_of(const struct stat *status)
 {
     int64_t facts[] = {(int64_t)status->st_ino, status->st_size, status->st_mtim.tv_sec,
                        status->st_mtim.tv_nsec};
-    return hash_add(0, facts, sizeof facts);
+    uint64_t hash = 0;
+    for (size_t i = 0; i < sizeof facts; i++)
+        hash = hash_step(hash, (unsigned char)((uint64_t)facts[i / 8] >> i % 8 * 8));
+    return hash;
 }
 
 bool origin_of(struct origin *origin, const char *path)

@@ -88,7 +88,7 @@ static bool kinds_are_text(unsigned kinds)
 
 static bool names_make_up(struct layout *layout, struct failure *failure)
 {
-    layout->names = calloc(layout->width, sizeof *layout->names);
+    layout->names = calloc(layout->width + 1, sizeof *layout->names);
     for (size_t i = 0; layout->names && i < layout->width; i++)
         if (!(layout->names[i] = column_name_make(i)))
             return failure_set(failure, "out of memory");
@@ -282,8 +282,11 @@ static bool word_refuse(struct table *table, size_t column)
         return failure_append(&table->failure, "; --columns picks the columns to read");
     if (table->rows == 0 && !table->layout.names && !table->options.header)
         failure_append(&table->failure, "; if the line names the columns, give --header yes");
+    else if (table->rows == 0 && table->picked_count > 1 && !table->options.columns)
+        failure_append(&table->failure, "; --columns picks the columns to read");
+    // With digits it is rather a value in another form, which must not be left out.
     if (*cell_show(shown, cell) && cell.end - cell.begin < CELL_SHOWN_BYTES / 2 &&
-        !strpbrk(shown, ",'"))
+        !strpbrk(shown, ",'123456789"))
         failure_append(&table->failure, "; if it stands for a missing value, give --missing '%s'",
                        shown);
     return false;

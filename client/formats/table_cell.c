@@ -12,6 +12,7 @@ enum {
 };
 
 #define MINUS_SIGN "\xe2\x88\x92"
+#define EN_DASH "\xe2\x80\x93"
 #define INFINITY_SIGN "\xe2\x88\x9e"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
@@ -119,7 +120,7 @@ static enum number_verdict spelling_parse(void *element, axf_dtype dtype, struct
                                        "\xe2\x80\x99" /* apostrophe */,
                                        NULL};
     char plain[GROUPED_BYTES], *next = plain;
-    if (span_skip(&cell, (const char *const[]){"-", MINUS_SIGN, NULL}))
+    if (span_skip(&cell, (const char *const[]){"-", MINUS_SIGN, EN_DASH, NULL}))
         *next++ = '-';
     else if (span_skip(&cell, (const char *const[]){"+", NULL}))
         *next++ = '+';
@@ -176,6 +177,7 @@ enum cell_kind cell_classify(struct span cell)
     static const char *const leads[] = {"-",
                                         "+",
                                         MINUS_SIGN,
+                                        EN_DASH,
                                         ".",
                                         "(",
                                         "<",

@@ -108,7 +108,8 @@ static void body_find(struct body *body, struct sample *sample, bool headed)
     size_t first = sample->count - 1;
     while (first > 0 && rows[first - 1].pattern == rows[first].pattern)
         first--;
-    if (first == 0 || !row_has_values(&rows[first]))
+    if (first == 0 || !row_has_values(&rows[first]) ||
+        (headed && rows[first - 1].count == rows[first].count && row_has_values(&rows[first - 1])))
         return;
     for (size_t i = 0; i < first; i++) {
         if (rows[i].pattern == rows[first].pattern)

@@ -47,8 +47,9 @@ static struct trial separator_try(size_t *limit, struct lines *lines, struct rec
         for (const struct span *cell = record->cells; cell < record->cells + record->filled;
              cell++) {
             enum cell_kind kind = record_classify(record, (size_t)(cell - record->cells));
-            bytes +=
-                kind == CELL_NUMBER || kind == CELL_WORD ? (size_t)(cell->end - cell->begin) : 0;
+            // In "7, 0.5" the comma is no part of the 7.
+            if (kind == CELL_NUMBER || kind == CELL_WORD)
+                bytes += (size_t)(cell->end - cell->begin) - (cell->end[-1] == ',');
             others += kind == CELL_NUMERAL || kind == CELL_TEXT;
         }
         if (bytes == 0)

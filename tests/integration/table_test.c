@@ -108,6 +108,7 @@ Test(table, variants_give_the_clean_table)
         "a;b\n1\302\240234,5;\342\210\2222\n3;0,25\n",
         "a;b\n1'234.5;-2\n3;.25\n",
         "a\tb\n1 234,5\t-2\n3\t0,25\n",
+        "a, b\n1234.5, \342\200\2232\n3, .25\n",
         "a|b\n1234.5|-2\n3|0.25\n",
         "  a    b\n 1234.5 \t-2 \n3  0.25\n",
         "a b\n1234,5 -2\n3 0,25\n",
@@ -158,6 +159,7 @@ Test(table, a_byte_order_mark_names_the_encoding)
 
 Test(table, headers_are_told_from_data)
 {
+    EXPECT("7, .5\n9, .25\n", "7 0.5/9 0.25/");
     EXPECT("Title\n1,2.5\n3,4\n", "1 2.5/3 4/");
     EXPECT("(s),(V)\n1,2\n", "1 2/");
     EXPECT("Channel 1\n0.5\n2\n", "<Channel 1>0.5/2/");
