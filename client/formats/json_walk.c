@@ -39,7 +39,12 @@ bool json_walk_value(json_object **value, struct json_walk *walk)
     if (error == json_tokener_continue && size < left)
         return failure_set(walk->failure, "%s has a value past the limit of %d bytes",
                            walk->subject, JSON_VALUE_LIMIT);
-    walk->position += json_tokener_get_parse_end(walk->tokener);
+    size_t taken = json_tokener_get_parse_end(walk->tokener);
+    // json-c puts U+FFFD in its place. Python writes one for each byte that was no UTF-8.
+    walk->half_surrogate |= string && *value &&
+                            strstr(json_object_get_string(*value), "\xef\xbf\xbd") &&
+                            memmem(walk->text + walk->position, taken, "\\ud", 3);
+    walk->position += taken;
     return error == json_tokener_success ||
            walk_fail(walk, error == json_tokener_continue ? "it ends early"
                                                           : json_tokener_error_desc(error));
@@ -101,7 +106,7 @@ bool json_walk_text(const char *text, size_t size, const char *subject, json_mem
     // Some writers pad with NULs.
     while (size > 0 && text[size - 1] == '\0')
         size--;
-    struct json_walk walk = {subject, text, size, 0, json_tokener_new(), failure};
+    struct json_walk walk = {subject, text, size, 0, json_tokener_new(), failure, false};
     if (!walk.tokener)
         return failure_set(failure, "out of memory");
     json_tokener_set_flags(walk.tokener, JSON_TOKENER_STRICT | JSON_TOKENER_ALLOW_TRAILING_CHARS);

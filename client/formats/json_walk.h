@@ -18,6 +18,7 @@ struct json_walk {
     size_t position;
     json_tokener *tokener;
     struct failure *failure;
+    bool half_surrogate; // a key or a string so far has had one
 };
 
 // It must take the member's value with one of the three functions below.

@@ -129,7 +129,8 @@ static bool metadata_visit(struct json_walk *walk, const char *key, void *contex
             json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE));
         json_object_put(value);
         value = text;
-    } else if (!utf8_is_valid(key) || !utf8_is_valid(json_object_get_string(value))) {
+    } else if (walk->half_surrogate || !utf8_is_valid(key) ||
+               !utf8_is_valid(json_object_get_string(value))) {
         flaw_note(entries, "its metadata '%.200s' is not UTF-8", key);
     }
     if (!entries->metadata)
@@ -155,7 +156,7 @@ static bool member_visit(struct json_walk *walk, const char *key, void *context)
         return metadata_take(entries, walk);
     if (entries->count == TENSOR_LIMIT)
         return tensor_count_refuse(walk->failure);
-    if (!utf8_is_valid(key))
+    if (walk->half_surrogate || !utf8_is_valid(key))
         flaw_note(entries, "the name '%.200s' is not UTF-8", key);
     json_object *fields;
     if (!json_walk_value(&fields, walk))

@@ -190,6 +190,7 @@ Test(cli_safetensors, check_refuses_what_the_safetensors_library_would)
         {"{'a':" ENTRY "[0,4]}}", 5, "1 trailing bytes"},
         {"{'\xe9':" ENTRY "[0,4]}}", 4, "is not UTF-8"},
         {"{'__metadata__':{'k':'\xe9'},'a':" ENTRY "[0,4]}}", 4, "is not UTF-8"},
+        {"{'\\udce9':" ENTRY "[0,4]}}", 4, "the name '\xef\xbf\xbd' is not"},
         {"{'__metadata__':{},'__metadata__':{},'a':" ENTRY "[0,4]}}", 4, "__metadata__ twice"},
         {"{'__metadata__':{'k':null},'a':" ENTRY "[0,4]}}", 4, "'k' is no string"},
         {"{'__metadata__':{'k':[1,'x']},'a':" ENTRY "[0,4]}}", 4, "'k' is no string"},
