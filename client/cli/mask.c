@@ -48,6 +48,7 @@ bool mask_open(axf_tensor **mask, struct work *work)
                 mask_read(mask, &source, &own) && source_report(&source, &own, REMARK_DOUBT);
     work_begin(&own, NULL);
     work->client = own.client;
+    audience_limit(&work->audience, &own.audience);
     work_begin(work, NULL);
     source_close(&source);
     return done;

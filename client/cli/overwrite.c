@@ -64,11 +64,14 @@ bool overwrite_check(const struct work *work, const char *path)
 
 bool overwrite_check_input(const struct work *work, const struct input *input)
 {
-    for (const struct input_file *file = input->files; work->output && file; file = file->next)
-        if (file->passed_over && file_is_at(&file->status, work->output))
-            return complain("%s: it holds more than was read, which replacing it would lose; write "
-                            "to another file",
-                            work->output);
+    for (const struct input_file *file = input->files; work->output && file; file = file->next) {
+        bool found =
+            file->path && strcmp(file->path, input->path) != 0; // in a folder, or by an index
+        if ((found || file->passed_over) && file_is_at(&file->status, work->output))
+            return complain("%s: %s; write to another file", work->output,
+                            found ? "it is a part of the input"
+                                  : "it holds more than was read, which replacing it would lose");
+    }
     return true;
 }
 

@@ -118,6 +118,14 @@ static bool namesakes_check(const struct input *input, struct failure *failure)
     return true;
 }
 
+// A series is a whole checkpoint, and so is a file that has a library's name for one.
+static bool checkpoint_is_whole(const struct checkpoint *checkpoint)
+{
+    const char *stem = checkpoint->label + label_folder_length(checkpoint->label);
+    return strchr(checkpoint->name, '*') || text_ends_with(stem, "model") ||
+           strcmp(stem, "consolidated") == 0;
+}
+
 static bool tensor_is_of(const struct input_tensor *tensor, const void *checkpoint)
 {
     return tensor->checkpoint == checkpoint;
@@ -133,7 +141,8 @@ bool checkpoint_choose(struct input *input, struct failure *failure)
         const struct checkpoint *other = input->tensors[i].checkpoint;
         if (other == input->tensors[i - 1].checkpoint)
             continue;
-        if (other->indexed || labels_are_akin(first->label, other->label))
+        if (other->indexed || labels_are_akin(first->label, other->label) ||
+            (!first->indexed && (checkpoint_is_whole(first) || checkpoint_is_whole(other))))
             return rivals_refuse(first->name, other->name, failure);
         name_list_add(&others, other->name);
     }

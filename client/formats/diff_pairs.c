@@ -26,7 +26,8 @@ struct side {
 enum scope {
     SCOPE_CHECKPOINT,
     SCOPE_FOLDER,
-    SCOPE_ALL
+    SCOPE_ALL,
+    SCOPE_KEYS // by which a copy has the tensors whose names repeat
 };
 
 static const char *label_of(const struct input_tensor *tensor)
@@ -60,7 +61,8 @@ static void entries_sort(struct side *side, enum scope scope)
                         : scope == SCOPE_FOLDER   ? label_folder_length(label)
                                                   : 0;
         if (side->partners[i] == DIFF_ABSENT && !tensor->nameless)
-            side->entries[side->count++] = (struct entry){label, length, tensor->name, i};
+            side->entries[side->count++] = (struct entry){
+                label, length, scope == SCOPE_KEYS && tensor->key ? tensor->key : tensor->name, i};
     }
     qsort(side->entries, side->count, sizeof *side->entries, entry_order);
 }
@@ -159,7 +161,8 @@ static bool sides_match(struct side sides[2], struct failure *failure)
     bool flat = input_is_one_folder(sides[0].input) && input_is_one_folder(sides[1].input);
     return names_match(sides, SCOPE_CHECKPOINT, failure) &&
            variants_leave_out(&sides[0], failure) && variants_leave_out(&sides[1], failure) &&
-           names_match(sides, flat ? SCOPE_ALL : SCOPE_FOLDER, failure);
+           names_match(sides, flat ? SCOPE_ALL : SCOPE_FOLDER, failure) &&
+           (!flat || names_match(sides, SCOPE_KEYS, failure));
 }
 
 // A pair counts if either tensor is chosen, so that --floats keeps a weight that was quantised.

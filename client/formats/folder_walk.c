@@ -3,6 +3,7 @@
 #include "client/formats/array.h"
 #include "client/formats/folder.h"
 #include "client/formats/foreign.h"
+#include "client/formats/name_list.h"
 #include "client/formats/reader.h"
 
 #include <dirent.h>
@@ -46,8 +47,10 @@ static bool text_ends_with_any(const char *text, const char *const *suffixes)
 
 enum weight_kind weight_kind_of_name(const char *name)
 {
-    static const char *const archives[] = {".gz",  ".zst", ".xz",  ".bz2",
-                                           ".lz4", ".tar", ".zip", NULL};
+    // An unfinished download is as unreadable as an archive.
+    static const char *const archives[] = {".gz",      ".zst",        ".xz",  ".bz2",
+                                           ".lz4",     ".tar",        ".zip", ".part",
+                                           ".partial", ".crdownload", NULL};
     if (text_ends_with(name, ".json"))
         return strcasestr(name, ".safetensors.index.") ? WEIGHT_INDEX : WEIGHT_NONE;
     if (text_ends_with(name, ".safetensors"))
@@ -131,9 +134,31 @@ static bool folder_is_cache(int folder)
            (faccessat(folder, "blobs/", F_OK, 0) == 0 || faccessat(folder, "refs/", F_OK, 0) == 0);
 }
 
-static bool snapshot_walk(struct walk *walk, const struct place *cache, const char *snapshot)
+static bool other_snapshots_remark(struct walk *walk, const struct place *cache, int folder,
+                                   const char *snapshot)
 {
-    char *path;
+    struct dirent **entries;
+    struct name_list others = {0};
+    int count = *snapshot ? scandirat(folder, "snapshots", &entries, NULL, alphasort) : -1;
+    for (int i = 0; i < count; i++) {
+        if (*entries[i]->d_name != '.' && strcmp(entries[i]->d_name, snapshot) != 0)
+            name_list_add(&others, entries[i]->d_name);
+        free(entries[i]);
+    }
+    if (count >= 0)
+        free(entries);
+    return others.count == 0 ||
+           remarks_add(&walk->input->remarks, REMARK_OMISSION, walk->failure,
+                       "%ssnapshots: left out, as other revisions than refs/main: %s", cache->path,
+                       name_list_text(&others));
+}
+
+static bool snapshot_walk(struct walk *walk, const struct place *cache, int folder)
+{
+    char *path, name[NAME_MAX + 1];
+    const char *snapshot = snapshot_find(name, folder);
+    if (!other_snapshots_remark(walk, cache, folder, snapshot))
+        return false;
     if (asprintf(&path, "%ssnapshots/%s%s", cache->path, snapshot, *snapshot ? "/" : "") < 0)
         return failure_set(walk->failure, "out of memory");
     struct place place = {.parent = cache,
@@ -169,7 +194,9 @@ static bool entry_walk(struct walk *walk, const struct place *place, const struc
         path[length - 1] = '\0';
         enum weight_kind kind = weight_kind_of_name(entry->d_name);
         struct stat status;
-        if (!kind && options->every && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        if (!kind && options->every && stat(path, &status) != 0) // a link to what may be a folder
+            kind = strchr(entry->d_name, '.') ? WEIGHT_NONE : WEIGHT_FOLDER;
+        else if (!kind && options->every && S_ISREG(status.st_mode))
             kind = weight_kind_of_content(path);
         walked = !kind || file_note(walk, place, path, kind);
     }
@@ -195,9 +222,8 @@ static bool entry_is_caches_own(const char *name)
 
 static bool entries_walk(struct walk *walk, const struct place *place, DIR *folder)
 {
-    char snapshot[NAME_MAX + 1];
     bool cache = folder_is_cache(dirfd(folder));
-    if (cache && !snapshot_walk(walk, place, snapshot_find(snapshot, dirfd(folder))))
+    if (cache && !snapshot_walk(walk, place, dirfd(folder)))
         return false;
     for (;;) {
         errno = 0;

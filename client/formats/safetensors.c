@@ -141,6 +141,21 @@ static bool metadata_visit(struct json_walk *walk, const char *key, void *contex
     return failure_set(walk->failure, "out of memory");
 }
 
+// json-c lets both faults pass. The header has parsed, so it does not end within a character.
+static bool header_is_text(const char *header, size_t size)
+{
+    bool quoted = false;
+    for (size_t i = 0, length; i < size; i += length) {
+        uint32_t code;
+        length = (size_t)utf8_decode(&code, (const unsigned char *)header + i);
+        if (length == 0 || (quoted && code < ' '))
+            return false;
+        quoted ^= code == '"';
+        length += code == '\\';
+    }
+    return true;
+}
+
 static bool metadata_take(struct entries *entries, struct json_walk *walk)
 {
     if (entries->has_metadata)
@@ -232,6 +247,8 @@ static bool entries_read(struct entries *entries, int64_t *data_offset, struct i
         json_walk_text(header, size, "the safetensors header", member_visit, entries, failure);
     if (parsed && header[size - 1] == '\0')
         flaw_note(entries, "its header is padded with %s", "NULs, and not spaces");
+    else if (parsed && !header_is_text(header, size))
+        flaw_note(entries, "its header has %s", "a control code in a string, or is not UTF-8");
     free(header);
     return parsed && entries_order(entries, failure);
 }

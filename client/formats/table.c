@@ -99,8 +99,9 @@ static bool omissions_remark(struct table *table, bool index, struct failure *fa
 {
     struct layout *layout = &table->layout;
     const struct table_source *source = &table->source;
-    if (index && !remarks_add(source->remarks, REMARK_OMISSION, failure,
-                              "%s: left out, as an index: column 0", source->path))
+    if ((index || layout->row_names) &&
+        !remarks_add(source->remarks, REMARK_OMISSION, failure,
+                     "%s: left out, as an index: column 0", source->path))
         return false;
     if (table->text_count == 0)
         return true;
@@ -141,7 +142,7 @@ static bool doubts_note(struct table *table)
     return (!layout->open_line || table->options.columns ||
             doubt_note(table, layout->open_line,
                        "its last column is empty: that may be NaNs, or a separator too many; "
-                       "--columns 0: leaves it out")) &&
+                       "--columns picks those to read")) &&
            (!layout->rule_line ||
             doubt_note(table, layout->rule_line,
                        "dashes alone may be a rule or missing values; give --missing - if they "
@@ -280,6 +281,9 @@ static bool word_refuse(struct table *table, size_t column)
         return false;
     if (kinds_are_text(table->kinds[column]) && table->layout.width > 1)
         return failure_append(&table->failure, "; --columns picks the columns to read");
+    if (!table->layout.names && table->record.line < table->layout.body.line &&
+        table->record.count != table->layout.body.width)
+        return false; // it is above the table
     if (table->rows == 0 && !table->layout.names && !table->options.header)
         failure_append(&table->failure, "; if the line names the columns, give --header yes");
     else if (table->rows == 0 && table->picked_count > 1 && !table->options.columns)
@@ -337,6 +341,12 @@ static bool text_check(struct table *table)
         }
     }
     return true;
+}
+
+static bool record_is_uniform(const struct record *record)
+{
+    return record->filled > 1 &&
+           cells_are_equal(record->cells[record->filled - 2], record->cells[record->filled - 1]);
 }
 
 static bool row_convert(char *elements, struct table *table)
@@ -460,8 +470,9 @@ static enum step row_read(char *elements, struct table *table)
     table->waiting = table->hollows > 0;
     bool converted =
         table->waiting ? hollow_convert(elements, table) : row_convert(elements, table);
-    // A fault in the very first row of the data is its own.
-    if (!converted && (table->rows > 0 || table->record.line < table->layout.body.line))
+    // A fault in the very first row of the data is its own, and so is one in a row of one word.
+    if (!converted && !record_is_uniform(&table->record) &&
+        (table->rows > 0 || table->record.line < table->layout.body.line))
         layout_advise(&table->layout, table->record.line, &table->failure);
     return converted ? STEP_FOUND : STEP_FAILED;
 }

@@ -314,3 +314,9 @@ bool cell_read(void *element, axf_dtype dtype, struct span cell, struct decimal_
                            decimal->mark == ',' ? "comma" : "point");
     }
 }
+
+bool cells_are_equal(struct span a, struct span b)
+{
+    return a.end - a.begin == b.end - b.begin &&
+           memcmp(a.begin, b.begin, (size_t)(a.end - a.begin)) == 0;
+}

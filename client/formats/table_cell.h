@@ -46,3 +46,4 @@ bool cell_read(void *element, axf_dtype dtype, struct span cell, struct decimal_
 
 // Whether the # begins a comment, and not a spreadsheet's error such as #N/A or #DIV/0!.
 bool hash_begins_comment(const char *hash, const char *end);
+bool cells_are_equal(struct span a, struct span b);

@@ -15,12 +15,6 @@ enum {
     APART_SPREADS = 3
 };
 
-static bool cells_are_equal(struct span a, struct span b)
-{
-    return a.end - a.begin == b.end - b.begin &&
-           memcmp(a.begin, b.begin, (size_t)(a.end - a.begin)) == 0;
-}
-
 // Whether they differ in their digits alone, as two dates do.
 static bool cells_are_alike(struct span a, struct span b)
 {
@@ -112,7 +106,7 @@ enum row_role words_judge(struct sample *sample, size_t index, size_t values, bo
 
 // ---- A row with numbers -------------------------------------------------------------------------
 
-// Whether the cells from `from` on, two or more, count up by one from between `low` and `high`.
+// Whether the cells from `from` on count up by one from between `low` and `high`.
 static bool cells_count_up(const struct record *record, size_t from, int low, int high)
 {
     for (size_t i = from; i < record->filled; i++) {
@@ -123,7 +117,7 @@ static bool cells_count_up(const struct record *record, size_t from, int low, in
             return false;
         low = high = value + 1;
     }
-    return record->filled >= from + 2;
+    return record->filled > from;
 }
 
 // "country,2020,2021", and ",0,1,2" as pandas writes it.
@@ -136,7 +130,8 @@ static bool row_names_by_number(const struct record *row, const struct record *b
     size_t names = 0;
     while (record_classify(row, names) == CELL_TEXT)
         names++;
-    return names > 0 && cells_count_up(row, names, FIRST_YEAR, LAST_YEAR) &&
+    return names > 0 && row->filled > names + 1 &&
+           cells_count_up(row, names, FIRST_YEAR, LAST_YEAR) &&
            !cells_count_up(below, names, FIRST_YEAR, LAST_YEAR);
 }
 
@@ -148,6 +143,8 @@ struct column {
     size_t numbers, marked; // below; and how many of those have a mark
     double first, low, high;
     bool recurs; // its text stands below too
+    bool falls;  // below, somewhere
+    bool padded; // a whole number below is written with a decimal mark
 };
 
 static void columns_weigh(struct column *columns, size_t width, struct sample *sample, size_t index)
@@ -170,6 +167,8 @@ static void columns_weigh(struct column *columns, size_t width, struct sample *s
                 continue;
             column->first = column->numbers++ ? column->first : value;
             column->marked += cell_has_mark(below->cells[i]);
+            column->falls |= value < column->high;
+            column->padded |= cell_has_mark(below->cells[i]) && value == floor(value);
             column->low = fmin(column->low, value);
             column->high = fmax(column->high, value);
         }
@@ -184,6 +183,8 @@ struct traits {
     bool outside; // their columns' ranges
     bool apart;   // far outside
     bool whole_over_fractions;
+    bool years; // and the columns are not all years too
+    double least;
 };
 
 static bool steps_are_equal(double a, double b, double c)
@@ -193,9 +194,9 @@ static bool steps_are_equal(double a, double b, double c)
 
 static struct traits traits_find(const struct column *columns, size_t width)
 {
-    struct traits traits = {0, true, true, true, true, true, true};
+    struct traits traits = {0, true, true, true, true, true, true, true, INFINITY};
     const struct column *last = NULL, *before = NULL;
-    bool even_below = true;
+    bool even_below = true, years_below = true;
     for (const struct column *column = columns; column < columns + width; column++) {
         if (column->kind != CELL_NUMBER || column->numbers == 0)
             continue;
@@ -207,6 +208,9 @@ static struct traits traits_find(const struct column *columns, size_t width)
         traits.outside &= distance > 0;
         traits.apart &= distance > APART_SPREADS * spread;
         traits.whole_over_fractions &= column->whole && column->marked > 0;
+        traits.years &= column->whole && column->value >= FIRST_YEAR && column->value <= LAST_YEAR;
+        years_below &= column->low >= FIRST_YEAR && column->high <= LAST_YEAR;
+        traits.least = fmin(traits.least, column->value);
         traits.rising &= !last || column->value > last->value;
         traits.falling &= !last || column->value < last->value;
         traits.even &= !before || steps_are_equal(before->value, last->value, column->value);
@@ -216,6 +220,7 @@ static struct traits traits_find(const struct column *columns, size_t width)
         traits.count++;
     }
     traits.even &= traits.count > 2 && !even_below && (traits.rising || traits.falling);
+    traits.years &= traits.count > 1 && !years_below && (traits.rising || traits.falling);
     return traits;
 }
 
@@ -224,25 +229,43 @@ static bool labelled_numbers_may_name(const struct traits *traits, size_t rows)
 {
     if (traits->count < 2)
         return traits->count == 1 && traits->apart;
-    return traits->apart || (traits->whole_over_fractions && rows > 1) ||
+    return traits->apart || traits->years || (traits->whole_over_fractions && rows > 1) ||
            ((traits->rising || traits->falling) && (traits->count > 2 || traits->outside));
 }
 
 static bool bare_numbers_may_name(const struct traits *traits)
 {
     if (traits->count < 3)
-        return traits->count == 2 && traits->rising && traits->apart;
-    return (traits->rising || traits->falling) &&
-           (traits->apart || (traits->whole_over_fractions && traits->even));
+        return traits->count == 2 && traits->rising && (traits->apart || traits->years);
+    bool scale = traits->even &&
+                 (traits->whole_over_fractions || (traits->count > 3 && traits->least >= 100));
+    return (traits->rising || traits->falling) && (traits->apart || traits->years || scale);
 }
 
 // pandas numbers the columns of a frame that has no names, and writes every float with a point.
 static bool row_may_number_columns(const struct record *row, const struct record *below,
                                    const struct column *first)
 {
+    // Times and running totals begin with a true 0.
     if (row->count == 1)
-        return cell_is(row->cells[0], "0") && first->numbers > 1 && first->marked == first->numbers;
-    return cells_count_up(row, 0, 0, 0) && !cells_count_up(below, 0, 0, (int)row->filled);
+        return cell_is(row->cells[0], "0") && first->numbers > 1 &&
+               first->marked == first->numbers && (first->padded || first->falls);
+    bool binary = row->filled == 2 && first[0].marked + first[1].marked == 0 &&
+                  fmax(first[0].high, first[1].high) <= 1;
+    return row->filled > 1 && !binary && cells_count_up(row, 0, 0, 0) &&
+           !cells_count_up(below, 0, 0, (int)row->filled);
+}
+
+// A word that heads a column of names far more often than it names a row.
+static bool cell_is_heading(struct span cell)
+{
+    static const char *const words[] = {"country", "date",    "gene",   "id",         "item",
+                                        "label",   "name",    "region", "sample",     "site",
+                                        "state",   "station", "time",   "wavelength", "year"};
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        if (cell_is(cell, words[i]))
+            return true;
+    return false;
 }
 
 enum row_role numbers_judge(struct sample *sample, size_t index)
@@ -267,6 +290,8 @@ enum row_role numbers_judge(struct sample *sample, size_t index)
     }
     if (recurs || rows_share_a_date(row, below))
         return ROLE_DATA;
+    if (cell_is_heading(row->cells[0]))
+        return ROLE_UNCLEAR;
     struct traits traits = traits_find(columns, width);
     // A grid's corner may be a 0, above the coordinates of its rows.
     struct traits past_corner = traits_find(columns + 1, width > 3 ? width - 1 : 0);

@@ -119,6 +119,7 @@ static void body_find(struct body *body, struct sample *sample, bool headed)
             cell_show(body->nodata, record->cells[1]);
     }
     body->line = row_line(&rows[first]);
+    body->width = rows[first].count;
     if (!headed && row_fits(&rows[first - 1], &rows[first]) && !row_has_values(&rows[first - 1]))
         body->names_line = row_line(&rows[first - 1]);
 }

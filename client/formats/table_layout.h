@@ -5,8 +5,9 @@
 
 // Where the rows become all alike, after some that are not like them.
 struct body {
-    int64_t line;                  // 0 if there is no such place
-    int64_t names_line;            // of words just above it, where no header was found; or 0
+    int64_t line;       // 0 if there is no such place
+    int64_t names_line; // of words just above it, where no header was found; or 0
+    size_t width;
     char nodata[CELL_SHOWN_BYTES]; // what an ESRI grid's head gives for missing values
 };
 

@@ -4,15 +4,24 @@
 
 #include "client/formats/table_record.h"
 
+enum {
+    SUMMARY_MAX_ROWS = 12 // of a block at the end
+};
+
+// A row that is the first to have one of a summary's words.
+struct summary_row {
+    int64_t number; // among the rows
+    int64_t record; // among the rows and comments
+    int64_t line;
+    int word;
+    bool recurs; // its word comes again, and so is a category
+};
+
 // All zeros is that of no rows.
 struct summary {
-    int64_t rows;
-    uint64_t seen; // a bit for each word
-    // The rows at the end that each have a word for the first time.
-    int64_t tail_rows, tail_line;
-    int64_t tail_lines; // with the comments among and after them
-    int tail_weight;
-    const char *tail_word;
+    int64_t rows, records;
+    int count;
+    struct summary_row found[64];
     // Rows anywhere that begin as a total does.
     int64_t totals, total_line;
     bool subtotals;

@@ -50,6 +50,9 @@ static bool span_is_simple_unit(struct span span)
     for (const char *const *word = words; *word; word++)
         if (cell_is(span, *word))
             return true;
+    // These letters alone are more often codes: missing, trace, low, high, failed.
+    if (span.end - span.begin == 1 && strchr("BFHLMST", *span.begin))
+        return false;
     for (const char *const *prefix = prefixes; *prefix; prefix++)
         for (const char *const *symbol = symbols; *symbol; symbol++)
             if (span_is_joined(span, *prefix, *symbol))
@@ -63,6 +66,8 @@ bool cell_is_unit(struct span cell)
         return true;
     if (cell.end - cell.begin > 2 && memcmp(cell.begin, "1/", 2) == 0)
         cell.begin += 2;
+    if (cell_is(cell, "n/d") || cell_is(cell, "n/s")) // no data, no sample
+        return false;
     // Of a compound, the first factor decides.
     struct span factor = {cell.begin, cell.begin};
     while (factor.end < cell.end && !strchr("/^*23", *factor.end))

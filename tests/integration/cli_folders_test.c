@@ -170,10 +170,11 @@ Test(cli_folders, a_cache_leads_to_its_snapshot)
             "touch .no_exist/2/adapter.safetensors; "
             "ln -s ../../blobs/old snapshots/1/model.safetensors; "
             "ln -s ../../blobs/new snapshots/2/model.safetensors");
-    EXPECT_OUTPUT("", "check", "hub/m");
-    EXPECT_OUTPUT("", "check", "hub");
-    EXPECT_OUTPUT("1\n", "reduce", "sum", "hub/m");
-    EXPECT_OUTPUT("", "diff", "hub/m", "hub/m/snapshots/2");
+    const char *note = "left out, as other revisions than refs/main: 1";
+    shell_expect(0, note, "", "axfold check hub/m");
+    shell_expect(0, note, "", "axfold check hub");
+    shell_expect(0, note, "1\n", "axfold reduce sum hub/m");
+    shell_expect(0, note, "", "axfold diff hub/m hub/m/snapshots/2");
     shell_expect_part(1, "", "snapshots/1/model.safetensors",
                       "rm hub/m/refs/*; axfold check hub/m");
     EXPECT_REFUSAL("more than one checkpoint", "reduce", "sum", "hub/m");
@@ -184,4 +185,27 @@ Test(cli_folders, reads_more_archives_than_it_may_open)
     SHELL_OUTPUT("100\n",
                  "mkdir m; axfold cp x.npy a.npz; for i in $(seq 100); do cp a.npz m/$i.npz; "
                  "done; (ulimit -n 32; axfold check m --json) | wc -l");
+}
+
+Test(cli_folders, a_whole_model_is_not_joined_with_its_neighbours_or_replaced)
+{
+    weight_write("m/model.safetensors", "w", 1);
+    SHELL_REFUSAL("a part of the input", "axfold reduce sum m -o m/model.safetensors");
+    weight_write("m/optimizer.safetensors", "moment", 2);
+    SHELL_REFUSAL("more than one checkpoint", "axfold reduce sum m --concat");
+    SHELL_OUTPUT("1\n", "axfold reduce sum m --concat --exclude optimizer.safetensors");
+}
+
+Test(cli_folders, what_has_not_arrived_is_not_clean)
+{
+    weight_write("m/model.safetensors", "w", 1);
+    SHELL_REFUSAL("m/unet", "ln -s ../gone m/unet; axfold check m");
+    SHELL_REFUSAL("b.safetensors.part", "rm m/unet; echo >m/b.safetensors.part; axfold check m");
+}
+
+Test(cli_folders, a_copy_equals_a_source_whose_names_repeat)
+{
+    SHELL_OUTPUT("", "axfold cp x.npy x.npz && python3 -W ignore -c \"import zipfile; "
+                     "zipfile.ZipFile('x.npz', 'a').write('x.npy')\" && "
+                     "axfold cp x.npz copy.safetensors && axfold diff x.npz copy.safetensors");
 }

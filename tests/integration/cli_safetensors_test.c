@@ -191,6 +191,7 @@ Test(cli_safetensors, check_refuses_what_the_safetensors_library_would)
         {"{'\xe9':" ENTRY "[0,4]}}", 4, "is not UTF-8"},
         {"{'__metadata__':{'k':'\xe9'},'a':" ENTRY "[0,4]}}", 4, "is not UTF-8"},
         {"{'\\udce9':" ENTRY "[0,4]}}", 4, "the name '\xef\xbf\xbd' is not"},
+        {"{'a\nb':" ENTRY "[0,4]}}", 4, "a control code"},
         {"{'__metadata__':{},'__metadata__':{},'a':" ENTRY "[0,4]}}", 4, "__metadata__ twice"},
         {"{'__metadata__':{'k':null},'a':" ENTRY "[0,4]}}", 4, "'k' is no string"},
         {"{'__metadata__':{'k':[1,'x']},'a':" ENTRY "[0,4]}}", 4, "'k' is no string"},
@@ -212,7 +213,7 @@ Test(cli_safetensors, reads_a_checkpoint_by_its_folder_or_its_index)
     checkpoint_write();
     SHELL_OUTPUT("a 7\nb 8\n", "axfold reduce sum model | tr -s ' '");
     shard_write("model/consolidated.safetensors", "c", 9);
-    SHELL_OUTPUT("c 9\na 7\nb 8\n", "axfold reduce sum model/ | tr -s ' '");
+    SHELL_REFUSAL("more than one checkpoint", "axfold reduce sum model/");
 
     // As in a download cache, the shard is a link to a file elsewhere.
     SHELL_OUTPUT("", "mv model/*2-of* blob; ln -s ../blob model/model-00002-of-00002.safetensors");

@@ -178,8 +178,8 @@ Test(table, headers_that_look_like_numbers_are_read)
     EXPECT("0-1,1-2\n5,6\n", "<0-1><1-2>5 6/");
     EXPECT("400nm,450nm\n0.1,0.2\n", "<400nm><450nm>0.1 0.2/");
     // R leaves the column of row names without a heading.
-    EXPECT("\"a\" \"b\"\n\"1\" 5 6\n\"2\" 7 8\n", "<a><b>5 6/7 8/");
-    EXPECT("a,b\nx,5,6\ny,7,8\n", "<a><b>5 6/7 8/");
+    EXPECT("\"a\" \"b\"\n\"1\" 5 6\n\"2\" 7 8\n", "<a><b>5 6/7 8/ -");
+    EXPECT("a,b\nx,5,6\ny,7,8\n", "<a><b>5 6/7 8/ -");
 }
 
 Test(table, a_first_row_that_may_name_the_columns_is_never_averaged_in)
@@ -191,6 +191,11 @@ Test(table, a_first_row_that_may_name_the_columns_is_never_averaged_in)
         "country,2010,2005,2000\na,1,2,3\nb,3,4,5\n",
         ",400,450,500\n1,0.1,0.2,0.3\n2,0.3,0.4,0.5\n",
         "w,400,500\n1,2,3\n",
+        "Land,2010,2020\na,1500,2500\nb,3000,1800\n",
+        "Sample,260,280\nA,120,300\nB,400,150\n",
+        "2019,2020,2021\n1500,2500,1900\n3000,1800,2300\n",
+        "400,410,420,430\n100,900,300,1200\n800,200,700,350\n",
+        "0\n10.0\n20.5\n",
         "0,1,2\n10.0,20,30\n30.0,40,50\n",
         "0,1,2\n0.5,0.25,1.5\n",
         "400,450,500\n0.1,0.2,0.3\n0.3,0.4,0.5\n",
@@ -204,6 +209,9 @@ Test(table, a_first_row_that_may_name_the_columns_is_never_averaged_in)
     EXPECT("1,2,3\n4,5,6\n", "1 2 3/4 5 6/");
     EXPECT("0,1,2\n3,4,5\n", "0 1 2/3 4 5/");
     EXPECT("0\n1\n2\n", "0/1/2/");
+    EXPECT("0\n0.1\n0.25\n", "0/0.1/0.25/");
+    EXPECT("0,1\n1,0\n", "0 1/1 0/");
+    EXPECT(",0\n0,10.5\n1,20.5\n", "<column 0><0>0 10.5/1 20.5/");
     EXPECT_WITH("A,1,7\nB,3,2\nC,2,9\n", "1 7/3 2/2 9/", .table.columns = "1:");
 }
 
@@ -233,6 +241,14 @@ Test(table, summary_rows_never_count_as_data)
                 .table.columns = "y");
     EXPECT_WITH(ROWS "Mean,20\nSD,14.1\n", "<y>10/30/", .table.columns = "y",
                 .table.skip_footer = 2);
+    EXPECT_WITH(ROWS "SD,14.1\nCV%,70\nMean (n=2),20\n95% CI,3\n",
+                "!line 4: 'SD' heads a summary of the rows above, which would count as data; "
+                "give --skip-footer 4",
+                .table.columns = "y");
+    EXPECT_WITH(ROWS "All,40\n", "!line 4: 'All' heads", .table.columns = "y");
+    EXPECT_WITH(ROWS "Total sales,40\n", "!line 4: 'Total' heads", .table.columns = "y");
+    EXPECT_WITH("name,y\nMean,20\nSD,14.1\na,10\nb,30\n", "!line 2: the row is headed as a summary",
+                .table.columns = "y");
     EXPECT_WITH(ROWS "TOTAL:,40\n", "!line 4: 'Total' heads", .table.columns = "y");
     EXPECT_WITH(ROWS "\nmin,10\nmax,30\n", "!line 5: 'Min' heads", .table.columns = "y");
     EXPECT_WITH("name,y\nTotal,40\na,10\nb,30\n", "!line 2: the row is headed as a total",
@@ -319,6 +335,8 @@ Test(table, no_faulty_row_is_passed_over)
                 .table.columns = "v");
     EXPECT("ch1,ch2\nOVER,OVER\nOVER,OVER\n1,2\n", "!line 2, column 0 (ch1): 'OVER'");
     EXPECT("ch1,ch2\nOVER,UNDER\n1,2\n", "!line 2, column 0 (ch1): 'OVER'");
+    EXPECT("a,b\nM,M\nM,M\n1,2\n", "!line 2, column 0 (a): 'M'");
+    EXPECT("a,b\nN/D,N/D\n1,2\n", "!line 2, column 0 (a): 'N/D'");
     EXPECT("OVER,OVER\n1,2\n", "!line 1, column 0: 'OVER'");
 }
 

@@ -1,5 +1,6 @@
 """Other libraries' objects: their masks, nulls, axis names, labels and units."""
 
+import collections
 import ctypes
 
 import astropy.units as u
@@ -38,6 +39,9 @@ HIDDEN = {
     "list of masked": [MASKED[:1], MASKED[1:2], MASKED[2:]],
     "nested": ([[MASKED]],),
     "masked constant": list(MASKED),
+    "UserList": collections.UserList([MASKED]),
+    "arrow dictionary": pa.DictionaryArray.from_arrays([0, 1, 2], pa.array([1, 3, None])),
+    "xarray nodata": xr.DataArray(STORED, attrs={"nodata": "-999"}),
     "None": [1, 3, None],
     "__array__": Wrapper(),
     "astropy": Masked(STORED, MASKED.mask),
@@ -85,14 +89,22 @@ def test_a_files_fill_value_and_packing_are_honoured(folder):
         variable = file.createVariable("t", "i2", "lat", fill_value=-999)
         variable.scale_factor = 0.5
         variable[:] = MASKED
+        file.createVariable("unwritten", "f4", "lat")[:2] = [1, 3]
+        file.createVariable("ranged", "f8", "lat")[:] = STORED
+        file["ranged"].valid_min = 0
     with netCDF4.Dataset(folder / "x.nc") as file:
         assert axfold.mean(file["t"]) == 2
         assert axfold.sum(GRID, where=file["t"][:] > 2, axis=0).tolist() == [0, 12, 0]
         assert axfold.dot(GRID, file["t"]) == 1 * 3 + 3 * 12
+        file.set_auto_maskandscale(False)
+        assert axfold.mean(file["t"]) == 2
     with h5py.File(folder / "x.nc") as file:
-        assert axfold.mean(file["t"]) == 2
+        assert axfold.mean(file["t"]) == axfold.mean(file["ranged"]) == 2
+        assert axfold.mean(file["unwritten"]) == 2
     with xr.open_dataset(folder / "x.nc", mask_and_scale=False) as file:
-        assert axfold.mean(file["t"]) == 2
+        assert axfold.mean(file["t"]) == axfold.mean(file["ranged"]) == 2
+        with pytest.raises(axfold.InvalidError, match="may be stale"):
+            axfold.mean((file["ranged"] - 2).assign_attrs(valid_min=0))
         with pytest.raises(axfold.InvalidError, match="applied already"):
             axfold.mean((file["t"] * 0.5).assign_attrs(file["t"].attrs))
     assert axfold.max(xr.DataArray(np.int8([1, -2]), attrs={"_Unsigned": "true"})) == 254
@@ -152,6 +164,9 @@ def test_elements_are_paired_by_label():
     assert axfold.diff(GRID, rounded[::-1]).verdict == "equal"
     with pytest.raises(axfold.InvalidError, match="other labels on axis 'lon'"):
         axfold.diff(GRID, GRID.assign_coords(lon=[2, 3, 4]))
+    with pytest.raises(axfold.InvalidError, match="other labels on axis 'lat'"):
+        axfold.sum(GRID, where=NORTH[2:])
+    assert axfold.diff(GRID, GRID[:1]).verdict == "shape"
 
     frame = pd.DataFrame({"a": [1, 2], "b": [30, 40]})
     assert axfold.sum(frame, where=frame.a > 1) == 42
@@ -176,6 +191,7 @@ def test_numbers_in_different_units_are_not_mixed(quantity):
         lambda: axfold.sum(axfold.Concat([km, STORED, m])),
         lambda: axfold.sum([km, m]),
         lambda: axfold.State("sum", "float64").add(km).add(m),
+        lambda: axfold.State("sum", "float64").add(km).merge(axfold.State("sum", "float64").add(m)),
     ):
         with pytest.raises(axfold.InvalidError, match="convert one"):
             mix()

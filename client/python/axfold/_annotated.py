@@ -46,6 +46,8 @@ def _label_order(own: Any, wanted: Any) -> NDArray[np.intp] | slice | None:
     """What puts `own` in the order of `wanted`, or None if they are not the same labels."""
     if own is wanted or (hasattr(own, "equals") and own.equals(wanted)):
         return slice(None)
+    if len(own) != len(wanted):
+        return None
     own, wanted = np.asarray(own), np.asarray(wanted)
     if np.array_equal(own, wanted):
         return slice(None)
@@ -91,7 +93,7 @@ def align(x: Annotated, model: Annotated, subject: str) -> Annotated:
     orders = {}
     for axis, own in enumerate(x.labels if model.labels else ()):
         wanted = model.labels[places[axis]]
-        if own is not None and wanted is not None and len(own) == len(wanted):
+        if own is not None and wanted is not None and len(own) in (1, len(wanted)):
             order = _label_order(own, wanted)
             if order is None:
                 name = x.names[axis] if x.names else axis

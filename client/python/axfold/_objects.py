@@ -13,6 +13,7 @@ import numpy as np
 
 from axfold._annotated import Annotated, align, unit_find
 from axfold._constants import AXF_MAX_RANK
+from axfold._conventions import unpack
 from axfold._errors import InvalidError, UnsupportedError
 
 
@@ -91,6 +92,8 @@ def _polars(x: Any) -> Annotated:
 def _pyarrow(x: Any) -> Annotated:
     if hasattr(x, "column_names"):
         return _frame(x.columns, None, x.column_names)
+    if hasattr(getattr(x, "type", None), "index_type"):  # a dictionary, which may hold the nulls
+        x = x.cast(x.type.value_type)
     return _nullable(x.is_valid(), x.drop_null()) if hasattr(x, "drop_null") else _array(x)
 
 
@@ -124,35 +127,11 @@ def _xarray(x: Any) -> Annotated:
     if not hasattr(x, "dtype"):
         return _array(x)
     indexes = getattr(x, "indexes", {})
-    found = _unpack(unwrap(x.data), x.attrs)
+    attributes, encoding = x.attrs, getattr(x, "encoding", {})
+    if "scale_factor" in encoding or "add_offset" in encoding:  # its range is of the packed values
+        attributes = {key: value for key, value in attributes.items() if "valid_" not in key}
+    found = unpack(unwrap(x.data), attributes, derived="source" not in encoding)
     return found._replace(names=x.dims, labels=tuple(indexes.get(name) for name in x.dims))
-
-
-def _unpack(stored: Annotated, attributes: Mapping[str, Any]) -> Annotated:
-    """Applies the attributes of the CF conventions, which a reader removes if it has done so."""
-    if stored.unit is None:
-        stored = stored._replace(unit=attributes.get("units"))
-    for name in ("_FillValue", "missing_value"):
-        for fill in np.ravel(attributes.get(name, ())):
-            values = np.asarray(stored.values)
-            if isinstance(fill, np.number):
-                # A Python number is compared in the values' own precision.
-                stored = stored.without(np.isnan(values) if fill != fill else values == fill.item())
-    scale, offset = (
-        np.asarray(attributes.get(name, default), np.float64).item()
-        for name, default in (("scale_factor", 1), ("add_offset", 0))
-    )
-    if attributes.get("_Unsigned") in ("true", b"true") and stored.values.dtype.kind == "i":
-        values = np.asarray(stored.values)
-        stored = stored._replace(values=values.view(values.dtype.str.replace("i", "u")))
-    if (scale, offset) == (1, 0):
-        return stored
-    if stored.values.dtype.kind not in "iu":
-        raise InvalidError(
-            "these floats have a scale_factor or an add_offset, which may have been applied "
-            "already; decode them, as xarray.decode_cf does, or give a plain array"
-        )
-    return stored._replace(values=np.asarray(stored.values, np.float64) * scale + offset)
 
 
 def _array(x: Any) -> Annotated:
@@ -167,7 +146,9 @@ def _array(x: Any) -> Annotated:
     if isinstance(x, np.ma.MaskedArray):
         found = unwrap(np.ma.getdata(x)).without(False if x.dtype.names else np.ma.getmask(x))
     if isinstance(attributes := getattr(x, "attrs", None), Mapping):  # h5py, Zarr
-        found = _unpack(found, attributes)
+        found = unpack(found, attributes)
+    elif hasattr(x, "ncattrs") and not (x.mask or x.scale):  # netCDF4, told to decode nothing
+        found = unpack(found, x.__dict__)
     names = getattr(x, "dimensions", None)  # netCDF4
     if isinstance(names, tuple) and len(names) == array.ndim:
         found = found._replace(names=names)
@@ -190,7 +171,7 @@ _READERS: dict[str, Callable[[Any], Annotated]] = {
 
 @functools.lru_cache(maxsize=128)
 def _reader_find(kind: type) -> Callable[[Any], Annotated]:
-    if issubclass(kind, list | tuple | collections.deque):
+    if issubclass(kind, list | tuple | collections.deque | collections.UserList):
         return _sequence
     packages = (base.__module__.partition(".")[0] for base in kind.__mro__)
     return next((_READERS[package] for package in packages if package in _READERS), _array)

@@ -162,6 +162,8 @@ class State:
             origin: The row of the whole at which its row 0 lies. That is 0 if its batches had their
                 origins in the same whole. By default it follows the rows so far.
         """
+        if isinstance(other, State):
+            self._model = self._model._replace(unit=unit_find([self._model, other._model]))
         data = other.to_bytes() if isinstance(other, State) else other
         saved = data if isinstance(data, bytes) else bytes(memoryview(data))
         row = None if origin is None else integer(origin, "the origin")

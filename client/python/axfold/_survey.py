@@ -261,8 +261,9 @@ def diff(
     NaN matches NaN, and a missing value only another.
     """
     options = ReduceOptions(atol=atol, rtol=rtol, device=text_optional(device, "the device"))
-    x = examine(a)
-    y = align(examine(b), x, "b")
+    x, y = examine(a), examine(b)
+    if not (x.labels and y.labels) or x.values.size == y.values.size:
+        y = align(y, x, "b")
     unit_find([x, y])
     wanted = examine_beside(where, x if x.names or x.labels else y, "the mask")
     operands = operand_of(x), operand_of(y)
