@@ -1,8 +1,8 @@
 // Counts elements into a table. A task takes a group of outputs. Where slices are long beside their
 // rows it counts into 32-bit rows of its own first, and several tasks may then share a group.
-#include "kernels/arithmetic.h"
 #include "kernels/cpu/errands.h"
 #include "kernels/cpu/slices.h"
+#include "kernels/plan/arithmetic.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 // A descent takes one vector of columns down a block, and cuts its rows into batches.
 #pragma once
 
-#include "kernels/arithmetic.h"
 #include "kernels/cpu/elements.h"
 #include "kernels/cpu/path.h"
 #include "kernels/ops/batch.h"
+#include "kernels/plan/arithmetic.h"
 
 struct descent {
     const struct block *block;

@@ -1,8 +1,8 @@
 // Chooses an errand's code, and runs those that work on words alone.
 #include "kernels/cpu/errands.h"
 
-#include "kernels/arithmetic.h"
 #include "kernels/cpu/sweep.h"
+#include "kernels/plan/arithmetic.h"
 
 enum {
     TASK_WORDS = 64 << 10,

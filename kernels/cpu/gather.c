@@ -1,8 +1,8 @@
 // Vectors of 16 bytes, which every processor has, are enough here to keep up with memory.
 #include "kernels/cpu/gather.h"
 
-#include "kernels/arithmetic.h"
 #include "kernels/cpu/path.h"
+#include "kernels/plan/arithmetic.h"
 
 #include <string.h>
 

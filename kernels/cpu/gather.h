@@ -1,7 +1,7 @@
 // Gathering copies columns that lie anywhere into rows of neighbours, in this machine's byte order.
 #pragma once
 
-#include "kernels/plan.h"
+#include "kernels/plan/plan.h"
 
 #include <stdbool.h>
 #include <stdint.h>

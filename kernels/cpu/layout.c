@@ -1,6 +1,6 @@
 #include "kernels/cpu/layout.h"
 
-#include "kernels/arithmetic.h"
+#include "kernels/plan/arithmetic.h"
 
 #include <assert.h>
 

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "kernels/ops/classes.h"
-#include "kernels/plan.h"
-#include "kernels/quantile.h"
-#include "kernels/reduction.h"
+#include "kernels/ops/quantile.h"
+#include "kernels/ops/reduction.h"
+#include "kernels/plan/plan.h"
 
 enum {
     CPU_CACHE_LINE = 64,

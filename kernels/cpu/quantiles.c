@@ -1,7 +1,7 @@
 // Finds quantiles, from a table of counts or from whole slices.
-#include "kernels/arithmetic.h"
 #include "kernels/cpu/errands.h"
 #include "kernels/cpu/slices.h"
+#include "kernels/plan/arithmetic.h"
 
 enum {
     TASK_WORDS = 64 << 10, // of a table

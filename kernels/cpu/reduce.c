@@ -2,9 +2,9 @@
 // one group; the latter leaves partial states, which are then merged in order.
 #include "kernels/cpu/reduce.h"
 
-#include "kernels/arithmetic.h"
 #include "kernels/cpu/errands.h"
 #include "kernels/cpu/sweep.h"
+#include "kernels/plan/arithmetic.h"
 
 #include <errno.h>
 #include <stdatomic.h>

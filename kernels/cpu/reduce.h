@@ -1,11 +1,11 @@
 // Reductions on the CPU. Results do not depend on the number of threads.
 #pragma once
 
-#include "kernels/cpu/pool.h"
-#include "kernels/errand.h"
-#include "kernels/packing.h"
-#include "kernels/reduction.h"
-#include "kernels/tiling.h"
+#include "kernels/devices/errand.h"
+#include "kernels/devices/pool.h"
+#include "kernels/ops/reduction.h"
+#include "kernels/plan/packing.h"
+#include "kernels/plan/tiling.h"
 
 // The kernels for one instruction set.
 struct cpu_path;

@@ -1,8 +1,8 @@
 // Selects keys by rank from one slice, by splitting their range again and again.
 #pragma once
 
-#include "kernels/arithmetic.h"
 #include "kernels/cpu/key_words.h"
+#include "kernels/plan/arithmetic.h"
 
 enum {
     SORTED_MAX = 10, // keys; any more are quicker to split than to sort

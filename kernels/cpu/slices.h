@@ -2,8 +2,8 @@
 // run of neighbours, in any order, without the elements that the mask leaves out.
 #pragma once
 
-#include "kernels/errand.h"
-#include "kernels/tiling.h"
+#include "kernels/devices/errand.h"
+#include "kernels/plan/tiling.h"
 
 enum {
     SLICES_TILE_BYTES = 128 * 1024, // a gathered tile stays in the second-level cache

@@ -1,8 +1,8 @@
 #include "kernels/cpu/sweep.h"
 
-#include "kernels/arithmetic.h"
 #include "kernels/cpu/gather.h"
 #include "kernels/cpu/layout.h"
+#include "kernels/plan/arithmetic.h"
 
 #include <assert.h>
 #include <stdalign.h>

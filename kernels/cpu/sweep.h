@@ -12,9 +12,9 @@
 #pragma once
 
 #include "kernels/cpu/path.h"
-#include "kernels/errand.h"
-#include "kernels/packing.h"
-#include "kernels/tiling.h"
+#include "kernels/devices/errand.h"
+#include "kernels/plan/packing.h"
+#include "kernels/plan/tiling.h"
 
 #include <string.h>
 

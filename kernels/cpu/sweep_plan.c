@@ -1,7 +1,7 @@
 // Chooses how the CPU sweeps a chunk: its tiles, its line and its rows.
-#include "kernels/arithmetic.h"
 #include "kernels/cpu/gather.h"
 #include "kernels/cpu/sweep.h"
+#include "kernels/plan/arithmetic.h"
 
 enum {
     WIDE_ROW = 64,        // a row this wide wastes too little of its last vector to grow further

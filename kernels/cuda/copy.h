@@ -2,7 +2,7 @@
 // that device current.
 #pragma once
 
-#include "kernels/plan.h"
+#include "kernels/plan/plan.h"
 
 #include <cuda_runtime_api.h>
 

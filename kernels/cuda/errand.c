@@ -1,7 +1,7 @@
 // Launches the kernels of errands.
-#include "kernels/arithmetic.h"
 #include "kernels/cuda/errand_launch.h"
 #include "kernels/cuda/reducer.h"
+#include "kernels/plan/arithmetic.h"
 
 enum {
     // For each multiprocessor: several waves, so that an uneven last one costs little.

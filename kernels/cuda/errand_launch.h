@@ -9,7 +9,7 @@
 
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/stroll.h"
-#include "kernels/errand.h"
+#include "kernels/devices/errand.h"
 
 enum {
     COUNT_SHARED_WORDS = 12 << 10, // 48 KiB, which any block may have

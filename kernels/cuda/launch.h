@@ -5,8 +5,8 @@
 // - merge: the partial states of blocks that shared an output, and of earlier chunks
 #pragma once
 
-#include "kernels/divider.h"
-#include "kernels/reduction.h"
+#include "kernels/ops/reduction.h"
+#include "kernels/plan/divider.h"
 
 #include <stdint.h>
 

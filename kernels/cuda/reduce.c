@@ -1,9 +1,9 @@
 // Launches the kernels for each pass over a chunk.
 #include "kernels/cuda/reduce.h"
 
-#include "kernels/arithmetic.h"
 #include "kernels/cuda/errand_launch.h"
 #include "kernels/cuda/reducer.h"
+#include "kernels/plan/arithmetic.h"
 
 #include <stdlib.h>
 #include <string.h>

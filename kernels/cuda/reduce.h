@@ -1,8 +1,8 @@
 // Reductions on a CUDA device. The calling thread has made that device current.
 #pragma once
 
-#include "kernels/errand.h"
-#include "kernels/tiling.h"
+#include "kernels/devices/errand.h"
+#include "kernels/plan/tiling.h"
 
 #include <cuda_runtime_api.h>
 

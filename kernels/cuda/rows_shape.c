@@ -1,6 +1,6 @@
 // Decides whether a plan suits the rows kernel, and with how many lanes for each output.
-#include "kernels/arithmetic.h"
 #include "kernels/cuda/shape.h"
+#include "kernels/plan/arithmetic.h"
 
 enum {
     STEP_BYTES = ROWS_UNITS * UNIT_BYTES, // for each lane

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/cuda/launch.h"
-#include "kernels/tiling.h"
+#include "kernels/plan/tiling.h"
 
 enum {
     BULK_RUN_BYTES = 128, // for shorter runs, threads that copy units beat the copy engine

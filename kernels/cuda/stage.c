@@ -1,6 +1,6 @@
 #include "kernels/cuda/stage.h"
 
-#include "kernels/arithmetic.h"
+#include "kernels/plan/arithmetic.h"
 
 enum {
     SECTOR_BYTES = 32, // a shorter gap saves no traffic if it is skipped

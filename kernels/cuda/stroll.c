@@ -1,7 +1,7 @@
 #include "kernels/cuda/stroll.h"
 
-#include "kernels/arithmetic.h"
 #include "kernels/cuda/launch.h"
+#include "kernels/plan/arithmetic.h"
 
 enum {
     SHORT_LINE = 8,    // a nearest axis below this leaves most of a handful empty

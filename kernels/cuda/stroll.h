@@ -6,8 +6,8 @@
 // neighbours, which one load brings. Otherwise neighbouring threads take neighbouring elements.
 #pragma once
 
-#include "kernels/divider.h"
-#include "kernels/errand.h"
+#include "kernels/devices/errand.h"
+#include "kernels/plan/divider.h"
 
 enum operand {
     OPERAND_INPUT,

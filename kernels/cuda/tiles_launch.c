@@ -1,6 +1,6 @@
 // Spells a tiles shape out as the kernel's parameters.
-#include "kernels/arithmetic.h"
 #include "kernels/cuda/shape.h"
+#include "kernels/plan/arithmetic.h"
 
 // The walk from tile to tile along the kept or the reduced axes, and the tiles at its edge. The one
 // axis that tiles take in part is the nearest of the walk.

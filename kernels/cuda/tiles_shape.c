@@ -1,7 +1,7 @@
 // Chooses the tiles kernel's tile, by estimating what a few dozen candidates would cost.
-#include "kernels/arithmetic.h"
 #include "kernels/cuda/shape.h"
 #include "kernels/cuda/stage.h"
+#include "kernels/plan/arithmetic.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -10,8 +10,8 @@
 //   NAME_finish  gives one operation's result from a state
 #pragma once
 
+#include "kernels/ops/reduction.h"
 #include "kernels/ops/value.h"
-#include "kernels/reduction.h"
 
 enum {
     BATCH_MAX_BITS = 5,

@@ -1,5 +1,5 @@
 // The CPU's read rate: vector loads on every thread, from one stream of memory or from several.
-#include "kernels/cpu/pool.h"
+#include "kernels/devices/pool.h"
 #include "tests/bench/floor.h"
 
 #include <err.h>

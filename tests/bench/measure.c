@@ -1,6 +1,6 @@
 #include "tests/bench/measure.h"
 
-#include "kernels/cpu/pool.h"
+#include "kernels/devices/pool.h"
 #include "tests/bench/periodic.h"
 
 #include <err.h>

@@ -1,6 +1,6 @@
 #include "tests/bench/periodic.h"
 
-#include "kernels/cpu/pool.h"
+#include "kernels/devices/pool.h"
 #include "tests/support/element.h"
 #include "tests/support/memory.h"
 #include "tests/support/reference.h"

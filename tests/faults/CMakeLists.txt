@@ -5,12 +5,12 @@ foreach(function malloc calloc realloc reallocarray aligned_alloc mmap munmap sc
 endforeach()
 
 # The daemon's own code, with those faults and a mock GPU. The mock needs only CUDA's headers.
-add_executable(axfoldd-faulty ${PROJECT_SOURCE_DIR}/daemon/main.c)
+add_executable(axfoldd-faulty ${PROJECT_SOURCE_DIR}/daemon/server/main.c)
 target_link_libraries(axfoldd-faulty PRIVATE axfold_faults axfold_daemon)
 find_path(AXFOLD_CUDA_HEADERS cuda_runtime_api.h
   HINTS ${CUDAToolkit_INCLUDE_DIRS} PATHS /usr/local/cuda/include)
 if(AXFOLD_CUDA_HEADERS)
-  file(GLOB cuda_device CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/daemon/device_cuda*.c)
+  file(GLOB cuda_device CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/cuda/device*.c)
   list(FILTER cuda_device EXCLUDE REGEX "_absent\\.c$")
   target_sources(axfoldd-faulty PRIVATE ${cuda_device} mock_cuda.c)
   target_include_directories(axfoldd-faulty SYSTEM PRIVATE ${AXFOLD_CUDA_HEADERS})

@@ -1,10 +1,10 @@
 // Stands in for the CUDA runtime and the GPU's kernels, so that the daemon's own CUDA device runs
 // on any machine and can be made to fail. The GPU's memory is the host's, and work is done as it is
 // queued. So this tries the daemon's side of a GPU, but not the order of work within streams.
-#include "daemon/transfer.h"
 #include "kernels/cpu/reduce.h"
 #include "kernels/cuda/copy.h"
 #include "kernels/cuda/reduce.h"
+#include "kernels/devices/transfer.h"
 #include "tests/faults/faults.h"
 
 #include <stdlib.h>

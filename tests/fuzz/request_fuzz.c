@@ -1,7 +1,7 @@
 // A daemon on threads of this process, and one connection to it for each input, which is a script
 // (script.h). Requests run on the CPU device. Afterwards the daemon must hold nothing.
 #include "client/include/axfold.h"
-#include "daemon/server.h"
+#include "daemon/server/server.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/script.h"
 

@@ -1,5 +1,5 @@
 // The configuration file, and reloading it.
-#include "daemon/config.h"
+#include "daemon/server/config.h"
 #include "tests/integration/cli_support.h"
 #include "tests/integration/service.h"
 

@@ -1,7 +1,7 @@
 // Runners that drive the kernels' interfaces as the daemon does: plan, cut, and reduce each chunk.
 #pragma once
 
-#include "kernels/tiling.h"
+#include "kernels/plan/tiling.h"
 #include "tests/support/harness.h"
 
 #include <criterion/criterion.h>

@@ -8,7 +8,7 @@ from pathlib import Path
 from axfold import _constants, _library
 
 ROOT = Path(__file__).parents[2]
-HEADERS = ["client/include/axfold.h", "client/python/shim/shim.h", "kernels/quantile.h"]
+HEADERS = ["client/include/axfold.h", "client/python/shim/shim.h", "kernels/ops/quantile.h"]
 
 STRUCTURES = {
     "BatchOptions": "axf_batch_options",

@@ -2,7 +2,7 @@
 // walk without the planner.
 #pragma once
 
-#include "kernels/reduction.h"
+#include "kernels/ops/reduction.h"
 #include "proto/view.h"
 #include "tests/support/pattern.h"
 

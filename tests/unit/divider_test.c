@@ -1,4 +1,4 @@
-#include "kernels/divider.h"
+#include "kernels/plan/divider.h"
 #include "tests/support/random.h"
 
 #include <criterion/criterion.h>

@@ -1,6 +1,6 @@
 // Plans, tiles and packings must each hold exactly the elements of the view that they came from.
-#include "kernels/packing.h"
-#include "kernels/tiling.h"
+#include "kernels/plan/packing.h"
+#include "kernels/plan/tiling.h"
 #include "tests/support/memory.h"
 #include "tests/support/trial.h"
 

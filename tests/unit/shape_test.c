@@ -1,7 +1,7 @@
 // What the GPU kernels take for granted about their launches, checked without a GPU on plans of
 // every size up to a whole chunk.
-#include "kernels/arithmetic.h"
 #include "kernels/cuda/shape.h"
+#include "kernels/plan/arithmetic.h"
 #include "tests/support/random.h"
 
 #include <criterion/criterion.h>

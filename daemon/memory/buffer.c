@@ -1,0 +1,289 @@
+#include "daemon/memory/buffer.h"
+
+#include "daemon/monitor/events.h"
+#include "daemon/schedule/executor.h"
+#include "kernels/plan/arithmetic.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+enum {
+    // Pinning touches every page, so a region is pinned once a quarter of its size has moved.
+    PIN_SHARE = 4,
+    // The units in which allocators hand out memory.
+    SMALL_BYTES = 1 << 20,
+    SMALL_UNIT = 512,
+    HOST_PAGE = 4096,
+    GPU_PAGE = 2 << 20,
+    UNMAP_STEP_BYTES = 8 << 20, // a fraction of a millisecond
+    // Each run of a chunk is a system call if it lies in a file, and else perhaps a cache miss.
+    CHUNK_FILE_RUNS = 64 << 10,
+    CHUNK_MEMORY_RUNS = 8 << 20,
+};
+
+// Puts `model` on the heap, with `extra` bytes after it.
+static bool buffer_create(struct buffer **buffer, const struct buffer *model, size_t extra,
+                          struct error *error)
+{
+    struct buffer *made = malloc(sizeof *made + extra);
+    if (!made)
+        return host_memory_refuse(error);
+    *made = *model;
+    made->references = 1;
+    if (made->account)
+        account_hold(made->account);
+    if (made->store)
+        events_note_buffer(made->store->events, "create", made);
+    *buffer = made;
+    return true;
+}
+
+bool buffer_create_inline(struct buffer **buffer, const void *contents, int64_t bytes,
+                          struct error *error)
+{
+    const size_t alignment = 64; // always the same, so that results repeat
+    struct buffer model = {.kind = BUFFER_INLINE, .bytes = bytes};
+    if (!buffer_create(buffer, &model, (size_t)bytes + alignment, error))
+        return false;
+    char *after = (char *)(*buffer + 1);
+    (*buffer)->data = after + -(uintptr_t)after % alignment;
+    if (contents)
+        memcpy((*buffer)->data, contents, (size_t)bytes);
+    else
+        memset((*buffer)->data, 0, (size_t)bytes);
+    return true;
+}
+
+bool buffer_create_file(struct buffer **buffer, struct account *account, int descriptor,
+                        struct error *error)
+{
+    // Cached attributes only: asking a network or FUSE file system would block the loop.
+    struct statx facts;
+    if (statx(descriptor, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_SIZE,
+              &facts) != 0)
+        return error_set_errno(error, errno, "cannot examine the file");
+    if (!S_ISREG(facts.stx_mode))
+        return error_set(error, STATUS_INVALID, "the descriptor is not a regular file");
+    int flags = fcntl(descriptor, F_GETFL);
+    if (flags < 0 || flags & O_PATH || (flags & O_ACCMODE) == O_WRONLY)
+        return error_set(error, STATUS_INVALID, "the file is not open for reading");
+
+    struct buffer model = {.kind = BUFFER_FILE,
+                           .account = account,
+                           .bytes = (int64_t)facts.stx_size,
+                           .descriptor = descriptor};
+    struct meter *descriptors = &account->meters[QUOTA_DESCRIPTORS];
+    if (!meter_check(descriptors, 1, error) || !buffer_create(buffer, &model, 0, error))
+        return false;
+    charge_force(&(*buffer)->count_charge, descriptors, 1);
+    return true;
+}
+
+// The size is read after the seal, because only then can it no longer shrink.
+static bool shared_examine(struct buffer *model, int descriptor, struct error *error)
+{
+    int seals = fcntl(descriptor, F_GET_SEALS);
+    if (seals < 0 || !(seals & F_SEAL_SHRINK))
+        return error_set(error, STATUS_INVALID,
+                         "shared memory must be a memfd sealed with F_SEAL_SHRINK");
+    struct statfs system;
+    struct stat facts;
+    if (fstatfs(descriptor, &system) != 0 || fstat(descriptor, &facts) != 0)
+        return error_set_errno(error, errno, "cannot examine the shared memory");
+    if (system.f_type != TMPFS_MAGIC)
+        return error_set(error, STATUS_INVALID, "shared memory must be made without MFD_HUGETLB");
+    model->bytes = facts.st_size;
+    model->writable = !(seals & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)) &&
+                      (fcntl(descriptor, F_GETFL) & O_ACCMODE) == O_RDWR;
+    return true;
+}
+
+// An empty region is mapped too, so that `data` is not NULL. Nothing reads that page.
+static size_t shared_mapped_bytes(const struct buffer *buffer)
+{
+    return buffer->bytes > 0 ? (size_t)buffer->bytes : 1;
+}
+
+// Holes are charged too, since any job may fill them, and the client may punch new ones.
+bool buffer_create_shared(struct buffer **buffer, struct store *store, struct account *account,
+                          int descriptor, struct error *error)
+{
+    struct buffer model = {.kind = BUFFER_SHARED, .store = store, .account = account};
+    if (!shared_examine(&model, descriptor, error))
+        return false;
+    struct meter *memory = &account->meters[QUOTA_SHARED_MEMORY];
+    struct meter *regions = &account->meters[QUOTA_SHARED_REGIONS];
+    uint64_t paged_bytes = (shared_mapped_bytes(&model) + HOST_PAGE - 1) / HOST_PAGE * HOST_PAGE;
+    if (!meter_check(memory, paged_bytes, error) || !meter_check(regions, 1, error))
+        return false;
+    // Before Linux 6.7, memory sealed against writing can only be mapped privately. Nothing writes
+    // to that mapping, so it goes on showing the client's pages.
+    model.data =
+        mmap(NULL, shared_mapped_bytes(&model), model.writable ? PROT_READ | PROT_WRITE : PROT_READ,
+             model.writable ? MAP_SHARED : MAP_PRIVATE, descriptor, 0);
+    if (model.data == MAP_FAILED)
+        return error_set_errno(error, errno, "cannot map %" PRId64 " bytes of shared memory",
+                               model.bytes);
+    if (!buffer_create(buffer, &model, 0, error)) {
+        munmap(model.data, shared_mapped_bytes(&model));
+        return false;
+    }
+    charge_force(&(*buffer)->charge, memory, (int64_t)paged_bytes);
+    charge_force(&(*buffer)->count_charge, regions, 1);
+    janitor_close(account, descriptor);
+    return true;
+}
+
+int64_t buffer_footprint(const struct buffer *buffer)
+{
+    int64_t unit = buffer->device->discrete ? GPU_PAGE : HOST_PAGE;
+    if (buffer->bytes < SMALL_BYTES && !buffer->exportable)
+        unit = SMALL_UNIT;
+    return round_up(greater(buffer->bytes, 1), unit);
+}
+
+// What its device counts as used. Other small buffers share pages, but an exportable one cannot.
+static int64_t buffer_used_bytes(const struct buffer *buffer)
+{
+    return buffer->exportable ? buffer_footprint(buffer) : buffer->bytes;
+}
+
+bool buffer_create_device(struct buffer **buffer, struct store *store, struct account *account,
+                          struct device *device, uint64_t bytes, bool exportable,
+                          struct error *error)
+{
+    int64_t left = device->total_bytes - device->used_bytes;
+    if (bytes > (uint64_t)left)
+        return error_set(error, STATUS_NO_MEMORY,
+                         "%s is out of memory: %" PRIu64 " bytes were asked for, and %" PRId64
+                         " are left",
+                         device->name, bytes, left);
+    struct buffer model = {.kind = BUFFER_DEVICE,
+                           .store = store,
+                           .account = account,
+                           .bytes = (int64_t)bytes,
+                           .writable = true,
+                           .device = device,
+                           .exportable = exportable};
+    struct meter *memory = account_device_meter(account, device);
+    int64_t footprint = buffer_footprint(&model);
+    if (!meter_check(memory, (uint64_t)footprint, error) ||
+        !buffer_create(buffer, &model, 0, error))
+        return false;
+    charge_force(&(*buffer)->charge, memory, footprint);
+    device->used_bytes += buffer_used_bytes(&model);
+    device->buffer_count++;
+    return true;
+}
+
+struct buffer *buffer_hold(struct buffer *buffer)
+{
+    buffer->references++;
+    return buffer;
+}
+
+void buffer_dispose(struct buffer *buffer)
+{
+    if (buffer->data)
+        buffer->device->class->release(buffer->device, buffer->data, buffer->bytes);
+    free(buffer);
+}
+
+static void shared_unmap(struct chore *chore)
+{
+    struct buffer *buffer = (struct buffer *)chore;
+    struct device *pinner = buffer->pinned_by;
+    if (pinner)
+        pinner->class->unpin(pinner, buffer->data);
+    // One long munmap would hold the address space's lock, which the loop needs to map anything.
+    for (int64_t done = 0; buffer->bytes - done > UNMAP_STEP_BYTES; done += UNMAP_STEP_BYTES)
+        madvise((char *)buffer->data + done, UNMAP_STEP_BYTES, MADV_DONTNEED);
+    munmap(buffer->data, shared_mapped_bytes(buffer));
+}
+
+void buffer_drop(struct buffer *buffer)
+{
+    if (!buffer || --buffer->references > 0)
+        return;
+
+    struct account *account = buffer->account;
+    if (buffer->store)
+        events_note_buffer(buffer->store->events, "free", buffer);
+    charge_refund(&buffer->charge);
+    charge_refund(&buffer->count_charge);
+    switch (buffer->kind) {
+    case BUFFER_INLINE:
+        free(buffer);
+        break;
+    case BUFFER_FILE:
+        janitor_close(account, buffer->descriptor);
+        free(buffer);
+        break;
+    case BUFFER_SHARED:
+        buffer->store->pinned_bytes -= buffer->pin_charge.amount;
+        charge_refund(&buffer->pin_charge);
+        buffer->unmapping = (struct chore){.run = shared_unmap, .shared_bytes = buffer->bytes};
+        janitor_add(account, &buffer->unmapping);
+        break;
+    case BUFFER_DEVICE:
+        buffer->device->used_bytes -= buffer_used_bytes(buffer);
+        buffer->device->buffer_count--;
+        executor_dispose(buffer->device->executor, buffer);
+        break;
+    }
+    account_drop(account);
+}
+
+struct device *buffer_holder(const struct buffer *buffer)
+{
+    return buffer->device && buffer->device->discrete ? buffer->device : NULL;
+}
+
+struct memory buffer_memory(const struct buffer *buffer)
+{
+    return (struct memory){.data = buffer->data,
+                           .descriptor = buffer->descriptor,
+                           .resident = buffer_holder(buffer) != NULL,
+                           .pinned = buffer->pinned_by != NULL};
+}
+
+int64_t buffer_limit_chunk(const struct buffer *buffer, const struct packing *packing,
+                           int64_t bytes)
+{
+    int64_t runs = buffer->kind == BUFFER_FILE ? CHUNK_FILE_RUNS : CHUNK_MEMORY_RUNS;
+    // A stride of 0 can make many visits to a few runs of memory.
+    int64_t few = buffer->kind == BUFFER_FILE ? runs : 1;
+    bool scattered = packing->bytes / packing->run_bytes > few && packing->run_bytes < bytes / runs;
+    return scattered && !buffer_holder(buffer) ? packing->run_bytes * runs : bytes;
+}
+
+bool buffer_claim_pin(struct buffer *buffer, int64_t bytes)
+{
+    struct store *store = buffer->store;
+    if (buffer->kind != BUFFER_SHARED || !buffer->writable || buffer->pin_charge.meter ||
+        buffer->bytes < PIN_MIN_BYTES || buffer->bytes > store->pinned_limit - store->pinned_bytes)
+        return false;
+    struct meter *pinned = &buffer->account->meters[QUOTA_PINNED_MEMORY];
+    if (!meter_has_room(pinned, (uint64_t)buffer->bytes))
+        return false;
+    buffer->moved_bytes += bytes < buffer->bytes ? bytes : buffer->bytes;
+    if (buffer->moved_bytes < buffer->bytes / PIN_SHARE)
+        return false;
+    charge_force(&buffer->pin_charge, pinned, buffer->bytes);
+    store->pinned_bytes += buffer->bytes;
+    return true;
+}
+
+void buffer_pin(struct buffer *buffer, struct device *device)
+{
+    if (device->class->pin(device, buffer->data, buffer->bytes))
+        buffer->pinned_by = device;
+}

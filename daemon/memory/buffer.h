@@ -1,0 +1,97 @@
+// A buffer is bytes that tensors view. Handles and names own it, or a single job does, and each job
+// that uses it holds a reference too, so releasing never has to wait.
+//
+// References and accounts are the loop thread's alone. The last reference refunds the accounts at
+// once, and sends the slow part of the release to another thread.
+#pragma once
+
+#include "daemon/memory/quota.h"
+#include "kernels/devices/device.h"
+
+#include <stdatomic.h>
+#include <sys/queue.h>
+#include <uv.h>
+
+enum {
+    PIN_MIN_BYTES = 256 << 10 // below this a copy through a slot costs next to nothing
+};
+
+// What all buffers share.
+struct store {
+    struct events *events;
+    int64_t pinned_bytes;
+    int64_t pinned_limit;
+};
+
+enum buffer_kind {
+    BUFFER_INLINE, // a copy of bytes from a request, or bytes for a reply
+    BUFFER_FILE,
+    BUFFER_SHARED,
+    BUFFER_DEVICE,
+};
+
+struct buffer {
+    struct chore unmapping; // of shared memory, once it is dropped
+    enum buffer_kind kind;
+    struct store *store;        // of shared and device memory
+    struct account *account;    // of its maker; NULL if it is inline
+    struct charge charge;       // for its bytes
+    struct charge count_charge; // for being a descriptor or a region
+    int64_t references;
+    int64_t bytes;
+    bool writable;
+    void *data;            // NULL for a file, and until a device has allocated it
+    int descriptor;        // of a file
+    struct device *device; // of device memory
+    bool exportable;
+    bool fed;     // its executor's: these states have had an element
+    bool spoiled; // its executor's: a batch was merged into these states only in part
+    // The executors' count of the jobs that have begun to write resident memory.
+    _Atomic int writers;
+
+    int64_t moved_bytes;                // between shared memory and discrete devices, until pinned
+    struct charge pin_charge;           // which the store counts too
+    _Atomic(struct device *) pinned_by; // set by a worker while executors may read it
+
+    int64_t own_grants;      // its maker's handles and names
+    LIST_HEAD(, loan) loans; // other users' handles
+
+    STAILQ_ENTRY(buffer) link; // while it waits for its executor to release it
+};
+
+// Each of these makes a buffer with one reference. Those that take a descriptor keep or close it
+// if they succeed, and leave it to the caller if they fail.
+
+// Zeroed if `contents` is NULL.
+bool buffer_create_inline(struct buffer **buffer, const void *contents, int64_t bytes,
+                          struct error *error);
+bool buffer_create_file(struct buffer **buffer, struct account *account, int descriptor,
+                        struct error *error);
+bool buffer_create_shared(struct buffer **buffer, struct store *store, struct account *account,
+                          int descriptor, struct error *error);
+// The device's executor gives it memory afterwards.
+bool buffer_create_device(struct buffer **buffer, struct store *store, struct account *account,
+                          struct device *device, uint64_t bytes, bool exportable,
+                          struct error *error);
+
+struct buffer *buffer_hold(struct buffer *buffer);
+// Takes NULL too.
+void buffer_drop(struct buffer *buffer);
+// Frees dropped device memory, on its executor's thread.
+void buffer_dispose(struct buffer *buffer);
+
+// What device memory takes of its device, with the allocator's padding.
+int64_t buffer_footprint(const struct buffer *buffer);
+
+// The discrete device whose memory it is, or NULL.
+struct device *buffer_holder(const struct buffer *buffer);
+struct memory buffer_memory(const struct buffer *buffer);
+
+// Narrows the `bytes` of a chunk that is packed so, lest a scattered view make one chunk slow.
+int64_t buffer_limit_chunk(const struct buffer *buffer, const struct packing *packing,
+                           int64_t bytes);
+
+// Counts bytes that will move to or from a discrete device. Returns true once at most, when the
+// buffer has become worth pinning; the caller then has a worker call buffer_pin.
+bool buffer_claim_pin(struct buffer *buffer, int64_t bytes);
+void buffer_pin(struct buffer *buffer, struct device *device);

@@ -1,0 +1,25 @@
+// An executor is the one thread that drives a lane. It keeps up to the device's depth of steps
+// queued, whichever jobs they belong to, so the device does not wait between chunks or requests.
+// It polls while steps are unfinished, and sleeps when it has nothing to do.
+#pragma once
+
+#include "daemon/schedule/job.h"
+
+enum {
+    EXECUTOR_STACK_BYTES = 8 << 20 // cpu_reduce takes over 2 MiB, which `ulimit -s` need not allow
+};
+
+// Hands back a job that has ended, on the executor's thread. One connection's jobs end in order.
+typedef void executor_callback(void *context, struct job *job);
+
+bool executor_create(struct executor **executor, struct device *device, executor_callback *callback,
+                     void *context, struct error *error);
+// Waits for all that was handed to it. Takes NULL too.
+void executor_destroy(struct executor *executor);
+
+void executor_submit(struct executor *executor, struct job *job);
+// Calls buffer_dispose before any job that is submitted later, which may need the memory.
+void executor_dispose(struct executor *executor, struct buffer *buffer);
+
+// False if it has had work, and got nowhere with it, for that long. For any thread.
+bool executor_is_moving(const struct executor *executor, uint64_t patience_ns);

@@ -1,0 +1,66 @@
+// axfoldd: the daemon that owns a machine's devices and reduces tensors for its processes.
+#include "daemon/monitor/log.h"
+#include "daemon/server/server.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+struct service {
+    struct config config;
+    enum exit_status status;
+};
+
+static void service_run(void *argument)
+{
+    struct service *service = argument;
+    service->status = server_run(&service->config);
+}
+
+// The loop runs brief jobs itself, so it needs an executor's stack.
+static enum exit_status serve_on_own_stack(const struct config *config)
+{
+    struct service service = {.config = *config};
+    uv_thread_options_t options = {.flags = UV_THREAD_HAS_STACK_SIZE,
+                                   .stack_size = EXECUTOR_STACK_BYTES};
+    uv_thread_t thread;
+    int failure = uv_thread_create_ex(&thread, &options, service_run, &service);
+    if (failure) {
+        log_error("cannot start a thread: %s", uv_strerror(failure));
+        return EXIT_NOT_STARTED;
+    }
+    uv_thread_join(&thread);
+    return service.status;
+}
+
+// Each connection and each attached file takes a descriptor.
+static void descriptor_limit_raise(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+int main(int argument_count, char **arguments)
+{
+    struct config config;
+    struct error error = {0};
+    log_open();
+    if (!config_parse(&config, argument_count, arguments, &error)) {
+        log_error("%s", error.message);
+        return EXIT_NOT_STARTED;
+    }
+    if (config.action == ACTION_CHECK)
+        return EXIT_STOPPED;
+    if (config.action != ACTION_SERVE) {
+        fputs(config.action == ACTION_HELP ? config_usage : "axfoldd " AXFOLD_RELEASE "\n", stdout);
+        return EXIT_STOPPED;
+    }
+
+    signal(SIGPIPE, SIG_IGN); // the log's reader may leave
+    signal(SIGHUP, SIG_IGN);  // until the loop takes it
+    descriptor_limit_raise();
+    return (int)serve_on_own_stack(&config);
+}

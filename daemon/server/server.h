@@ -1,0 +1,79 @@
+// The loop thread's world: the listener, the connections, and the way back from the executors.
+// Nothing on this thread blocks while it serves.
+#pragma once
+
+#include "daemon/memory/names.h"
+#include "daemon/monitor/events.h"
+#include "daemon/rpc/arena.h"
+#include "daemon/server/config.h"
+#include "daemon/server/fuse.h"
+#include "daemon/server/listener.h"
+#include "daemon/server/supervisor.h"
+#include "proto/packet.h"
+
+#include <pthread.h>
+
+enum exit_status {
+    EXIT_STOPPED = 0,
+    EXIT_FAILED = 1,
+    EXIT_NOT_STARTED = 2,
+};
+
+struct server {
+    struct config *config; // a reload changes it in place
+    uv_loop_t loop;
+    struct listener listener;
+    struct devices devices;
+    struct store store;
+    struct names names;
+    struct quotas quotas;
+    struct events events;
+    struct supervisor supervisor;
+
+    uv_poll_t accepting;
+    uv_timer_t accept_pause;
+    uv_timer_t deadline; // for being idle, and later for draining
+    uv_signal_t signals[3];
+
+    // Executors put ended jobs here, and wake the loop unless it is spinning.
+    pthread_mutex_t ended_lock;
+    struct job_list ended_jobs;
+    atomic_bool has_ended_jobs;
+    bool spinning;
+    uv_async_t wake;
+
+    bool may_spin;
+    uv_idle_t spin;
+    int64_t spinning_since;
+
+    LIST_HEAD(, connection) connections;
+    uint32_t connection_count;
+    uint64_t started_ns;
+    uint64_t handle_serial;
+
+    // Stopping has two stages. While it drains, work in flight goes on and nobody new comes in.
+    bool draining;
+    uint64_t grace_end_ms;
+    struct error ending; // what cancelled work is told; success until the second stage
+    struct fuse fuse;
+
+    // One connection's packets at a time pass through these.
+    uint8_t request_bytes[PACKET_BATCH][PACKET_MAX_BYTES];
+    uint8_t reply_bytes[PACKET_MAX_BYTES];
+    struct arena arena;
+};
+
+// Serves until it is stopped, and logs whatever goes wrong. The calling thread runs brief
+// reductions itself, and needs the stack for them.
+enum exit_status server_run(struct config *config);
+
+// Gives up the socket at once. From the loop's next turn on it cancels all work, and leaves when
+// that has ended. `cause` is for the log.
+void server_stop(struct server *server, const char *cause);
+
+// Keeps the loop from sleeping for a moment, since more work is likely to follow.
+void server_spin(struct server *server);
+
+// Connections call these as they come and go.
+void server_add(struct server *server, struct connection *connection);
+void server_remove(struct server *server, struct connection *connection);

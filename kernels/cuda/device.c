@@ -1,0 +1,329 @@
+#include "kernels/cuda/device.h"
+
+#include "kernels/devices/transfer.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    PADDING = 256, // what cudaMalloc aligns to; kernels read whole 16-byte units
+    // Scratch up to this size comes from a pool that keeps as much, at a microsecond a call.
+    POOLED_BYTES = 256 << 20,
+    POLLS_PER_QUERY = 4096,
+    SIGNAL_BYTES = 4096, // so that each slot begins on a page
+};
+
+static bool cuda_lose(struct cuda_device *cuda, cudaError_t result, struct error *error)
+{
+    if (cuda->fault == cudaSuccess)
+        cuda->fault = result;
+    return error_set(error, STATUS_DEVICE_LOST, "device lost: %s: %s", cuda->base.name,
+                     cudaGetErrorString(cuda->fault));
+}
+
+bool cuda_device_check(struct cuda_device *cuda, cudaError_t result, const char *action,
+                       struct error *error)
+{
+    if (result == cudaSuccess)
+        return true;
+    // An ordinary error is forgotten once it is read. One that poisons the context comes back.
+    cudaGetLastError();
+    cudaError_t lasting = cudaStreamSynchronize(cuda->stream);
+    if (lasting != cudaSuccess)
+        return cuda_lose(cuda, lasting, error);
+    return error_set(error,
+                     result == cudaErrorMemoryAllocation ? STATUS_NO_MEMORY : STATUS_INTERNAL,
+                     "%s cannot %s: %s", cuda->base.name, action, cudaGetErrorString(result));
+}
+
+bool cuda_device_check_allocation(struct cuda_device *cuda, cudaError_t result, int64_t bytes,
+                                  struct error *error)
+{
+    if (result == cudaSuccess)
+        return true;
+    char action[48];
+    snprintf(action, sizeof action, "allocate %" PRId64 " bytes", bytes);
+    return cuda_device_check(cuda, result, action, error);
+}
+
+static size_t bytes_padded(int64_t bytes)
+{
+    return bytes == 0 ? PADDING : ((size_t)bytes + PADDING - 1) / PADDING * PADDING;
+}
+
+static bool cuda_allocate(void **data, struct device *device, int64_t bytes, struct error *error)
+{
+    struct cuda_device *cuda = (struct cuda_device *)device;
+    void *memory = NULL;
+    if (!cuda_device_check_allocation(cuda, cudaMalloc(&memory, bytes_padded(bytes)), bytes, error))
+        return false;
+    if (!cuda_device_check(cuda, cudaMemsetAsync(memory, 0, bytes_padded(bytes), cuda->stream),
+                           "clear a buffer", error)) {
+        cudaFree(memory);
+        return false;
+    }
+    *data = memory;
+    return true;
+}
+
+// A fault that shows here is met again, and reported, by the next step.
+static void cuda_release(struct device *device, void *data, int64_t bytes)
+{
+    (void)bytes;
+    if (!cuda_device_release_exportable((struct cuda_device *)device, data))
+        cudaFree(data);
+}
+
+static bool scratch_is_pooled(const struct cuda_device *cuda, int64_t bytes)
+{
+    return cuda->scratch_pool && bytes <= POOLED_BYTES;
+}
+
+static bool cuda_scratch_take(void **data, struct device *device, int64_t bytes,
+                              struct error *error)
+{
+    struct cuda_device *cuda = (struct cuda_device *)device;
+    void *memory = NULL;
+    cudaError_t result = scratch_is_pooled(cuda, bytes)
+                             ? cudaMallocFromPoolAsync(&memory, bytes_padded(bytes),
+                                                       cuda->scratch_pool, cuda->stream)
+                             : cudaMalloc(&memory, bytes_padded(bytes));
+    if (!cuda_device_check_allocation(cuda, result, bytes, error))
+        return false;
+    *data = memory;
+    return true;
+}
+
+static void cuda_scratch_return(struct device *device, void *data, int64_t bytes)
+{
+    struct cuda_device *cuda = (struct cuda_device *)device;
+    if (scratch_is_pooled(cuda, bytes))
+        cudaFreeAsync(data, cuda->stream);
+    else
+        cudaFree(data);
+}
+
+static void cuda_enter(struct device *device)
+{
+    struct cuda_device *cuda = (struct cuda_device *)device;
+    cuda->fault = cudaSetDevice(cuda->ordinal);
+}
+
+static char *cuda_step_landing(struct device *device)
+{
+    struct cuda_device *cuda = (struct cuda_device *)device;
+    return cuda->slots[cuda->open_slot].landing;
+}
+
+static void cuda_step_end(struct device *device)
+{
+    struct cuda_device *cuda = (struct cuda_device *)device;
+    struct cuda_slot *slot = &cuda->slots[cuda->open_slot];
+    if (cuda->fault == cudaSuccess && !slot->signals)
+        cuda->fault = cudaEventRecord(slot->ended, cuda->stream);
+    cuda->open_slot = (cuda->open_slot + 1) % DEVICE_MAX_DEPTH;
+}
+
+static cudaError_t slot_query(struct cuda_device *cuda, const struct cuda_slot *slot)
+{
+    if (!slot->signals)
+        return cudaEventQuery(slot->ended);
+    if (*slot->signal)
+        return cudaSuccess;
+    // After a fault the signal never comes.
+    return ++cuda->fruitless_polls % POLLS_PER_QUERY == 0 ? cudaStreamQuery(cuda->stream)
+                                                          : cudaErrorNotReady;
+}
+
+static bool cuda_step_poll(struct device *device, struct error *error)
+{
+    struct cuda_device *cuda = (struct cuda_device *)device;
+    struct cuda_slot *slot = &cuda->slots[cuda->oldest_slot];
+    cudaError_t result = cuda->fault != cudaSuccess ? cuda->fault : slot_query(cuda, slot);
+    if (result == cudaErrorNotReady) {
+        cudaGetLastError(); // lest the next launch report it as its own
+        return false;
+    }
+
+    if (result != cudaSuccess)
+        cuda_lose(cuda, result, error);
+    else if (*slot->changed)
+        input_change_refuse(error);
+    else if (slot->destination) // reading memory cannot fail
+        transfer_run(cuda->pool, &slot->delivery, &(struct source){.data = slot->bytes},
+                     slot->destination);
+    slot->destination = NULL;
+    slot->signals = false;
+    *slot->changed = 0;
+    cuda->oldest_slot = (cuda->oldest_slot + 1) % DEVICE_MAX_DEPTH;
+    return true;
+}
+
+static bool cuda_pin(struct device *device, void *data, int64_t bytes)
+{
+    struct cuda_device *cuda = (struct cuda_device *)device;
+    return cudaSetDevice(cuda->ordinal) == cudaSuccess &&
+           cudaHostRegister(data, (size_t)bytes, cudaHostRegisterPortable) == cudaSuccess;
+}
+
+static void cuda_unpin(struct device *device, void *data)
+{
+    struct cuda_device *cuda = (struct cuda_device *)device;
+    cudaSetDevice(cuda->ordinal);
+    cudaHostUnregister(data);
+}
+
+static void cuda_destroy(struct device *device)
+{
+    struct cuda_device *cuda = (struct cuda_device *)device;
+    if (cuda->stream) {
+        cudaSetDevice(cuda->ordinal);
+        cudaStreamSynchronize(cuda->stream);
+        if (cuda->reducer)
+            cuda_reducer_destroy(cuda->reducer);
+        for (int i = 0; i < DEVICE_MAX_DEPTH; i++) {
+            if (cuda->slots[i].uploaded)
+                cudaEventDestroy(cuda->slots[i].uploaded);
+            if (cuda->slots[i].ended)
+                cudaEventDestroy(cuda->slots[i].ended);
+        }
+        if (cuda->upload_stream)
+            cudaStreamDestroy(cuda->upload_stream);
+        if (cuda->ring)
+            cudaFreeHost(cuda->ring);
+        if (cuda->stages)
+            cudaFree(cuda->stages);
+        if (cuda->scratch_pool)
+            cudaMemPoolDestroy(cuda->scratch_pool);
+        cudaStreamDestroy(cuda->stream);
+    }
+    free(cuda);
+}
+
+static const struct device_class cuda_class = {
+    .destroy = cuda_destroy,
+    .allocate = cuda_allocate,
+    .release = cuda_release,
+    .allocate_exportable = cuda_device_allocate_exportable,
+    .export = cuda_device_export,
+    .scratch_take = cuda_scratch_take,
+    .scratch_return = cuda_scratch_return,
+    .reduce_limits = cuda_device_reduce_limits,
+    .copy_limits = cuda_device_copy_limits,
+    .errand_limits = &cuda_chunk_limits,
+    .staging_bytes = CUDA_SLOT_BYTES,
+    .reduce = cuda_device_reduce,
+    .copy = cuda_device_copy,
+    .run = cuda_device_run,
+    .enter = cuda_enter,
+    .step_landing = cuda_step_landing,
+    .step_end = cuda_step_end,
+    .step_poll = cuda_step_poll,
+    .pin = cuda_pin,
+    .unpin = cuda_unpin,
+};
+
+static cudaError_t scratch_pool_create(struct cuda_device *cuda)
+{
+    struct cudaMemPoolProps properties = {
+        .allocType = cudaMemAllocationTypePinned,
+        .location = {.type = cudaMemLocationTypeDevice, .id = cuda->ordinal},
+    };
+    uint64_t kept = POOLED_BYTES;
+    cudaError_t result = cudaMemPoolCreate(&cuda->scratch_pool, &properties);
+    if (result != cudaSuccess)
+        return result;
+    return cudaMemPoolSetAttribute(cuda->scratch_pool, cudaMemPoolAttrReleaseThreshold, &kept);
+}
+
+static cudaError_t slots_create(struct cuda_device *cuda)
+{
+    const size_t bytes = (size_t)cuda->slot_bytes;
+    const size_t pinned_bytes = bytes + DEVICE_LANDING_BYTES + SIGNAL_BYTES;
+    cudaError_t result = cudaMalloc((void **)&cuda->stages, DEVICE_MAX_DEPTH * bytes);
+    if (result == cudaSuccess)
+        result = cudaMallocHost((void **)&cuda->ring, DEVICE_MAX_DEPTH * pinned_bytes);
+    for (int i = 0; i < DEVICE_MAX_DEPTH && result == cudaSuccess; i++) {
+        struct cuda_slot *slot = &cuda->slots[i];
+        slot->stage = cuda->stages + (size_t)i * bytes;
+        slot->bytes = cuda->ring + (size_t)i * pinned_bytes;
+        slot->landing = slot->bytes + bytes;
+        slot->signal = (void *)(slot->landing + DEVICE_LANDING_BYTES);
+        slot->changed = (uint32_t *)(slot->landing + DEVICE_LANDING_BYTES) + 1;
+        *slot->changed = 0;
+        result = cudaEventCreateWithFlags(&slot->uploaded, cudaEventDisableTiming);
+        if (result == cudaSuccess)
+            result = cudaEventCreateWithFlags(&slot->ended, cudaEventDisableTiming);
+    }
+    return result;
+}
+
+static cudaError_t cuda_open(struct cuda_device *cuda, enum lane lane)
+{
+    struct cudaDeviceProp properties;
+    cudaError_t result = cudaSetDevice(cuda->ordinal);
+    if (result == cudaSuccess)
+        result = cudaGetDeviceProperties(&properties, cuda->ordinal);
+    if (result != cudaSuccess)
+        return result;
+    snprintf(cuda->base.description, sizeof cuda->base.description, "%.95s", properties.name);
+    cuda->base.total_bytes = (int64_t)properties.totalGlobalMem;
+    memcpy(cuda->base.uuid, properties.uuid.bytes, sizeof cuda->base.uuid);
+
+    // The express lane's blocks take the first places that a running kernel's blocks leave.
+    int priorities[2];
+    result = cudaDeviceGetStreamPriorityRange(&priorities[LANE_MAIN], &priorities[LANE_EXPRESS]);
+    if (result == cudaSuccess)
+        result =
+            cudaStreamCreateWithPriority(&cuda->stream, cudaStreamNonBlocking, priorities[lane]);
+    if (result == cudaSuccess)
+        result = cudaStreamCreateWithPriority(&cuda->upload_stream, cudaStreamNonBlocking,
+                                              priorities[lane]);
+    if (result == cudaSuccess && properties.memoryPoolsSupported)
+        result = scratch_pool_create(cuda);
+    if (result == cudaSuccess)
+        result = slots_create(cuda);
+    if (result == cudaSuccess)
+        result = cuda_reducer_create(&cuda->reducer, cuda->stream);
+    // The stream does not wait for work on the default one, so let all setting up end here.
+    return result == cudaSuccess ? cudaDeviceSynchronize() : result;
+}
+
+bool device_cuda_count(int *count, struct error *error)
+{
+    *count = 0; // without a driver CUDA leaves it unwritten
+    cudaError_t result = cudaGetDeviceCount(count);
+    if (result == cudaErrorInsufficientDriver)
+        return error_set(error, STATUS_NO_DEVICE,
+                         "there is no NVIDIA driver, or it is older than CUDA %d.%d",
+                         CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
+    if (result == cudaSuccess && *count == 0)
+        result = cudaErrorNoDevice;
+    return result == cudaSuccess ||
+           error_set(error, STATUS_NO_DEVICE, "%s", cudaGetErrorString(result));
+}
+
+bool device_cuda_create(struct device **device, struct pool *pool, int ordinal, enum lane lane,
+                        struct error *error)
+{
+    struct cuda_device *cuda = calloc(1, sizeof *cuda);
+    if (!cuda)
+        return host_memory_refuse(error);
+    cuda->base = (struct device){.class = &cuda_class, .discrete = true, .depth = DEVICE_MAX_DEPTH};
+    snprintf(cuda->base.name, sizeof cuda->base.name, "cuda:%d", ordinal);
+    cuda->ordinal = ordinal;
+    cuda->pool = pool;
+    cuda->slot_bytes = lane == LANE_MAIN ? CUDA_SLOT_BYTES : DEVICE_EXPRESS_BYTES;
+    LIST_INIT(&cuda->exportables);
+
+    cudaError_t result = cuda_open(cuda, lane);
+    if (result != cudaSuccess) {
+        cuda_destroy(&cuda->base);
+        cudaGetLastError();
+        return error_set(error, STATUS_NO_DEVICE, "%s", cudaGetErrorString(result));
+    }
+    *device = &cuda->base;
+    return true;
+}

@@ -1,0 +1,80 @@
+// What the parts of the CUDA device share: device_cuda.c holds its life and memory,
+// device_cuda_chunks.c moves and reduces data, and device_cuda_export.c lends memory to clients.
+//
+// One stream orders a lane's work. Each unfinished step owns a slot, with pinned memory and a stage
+// in device memory, so the host fills or empties one slot while the GPU works on the others.
+// Nothing earlier touches a step's stage, so large uploads to it run ahead on a second stream.
+#pragma once
+
+#include "kernels/cuda/reduce.h"
+#include "kernels/devices/device.h"
+
+#include <sys/queue.h>
+
+enum {
+    // 0.6 ms on PCIe 5. Between two steps the pool's threads idle for some tens of microseconds and
+    // the link for a few, and a job that arrives waits for whole steps.
+    CUDA_SLOT_BYTES = 32 << 20,
+};
+
+struct cuda_slot {
+    char *bytes;   // pinned
+    char *stage;   // as many bytes of device memory
+    char *landing; // pinned
+    cudaEvent_t uploaded;
+    // A step whose last work is a reduction in place ends with a signal, and any other with an
+    // event.
+    bool signals;
+    _Atomic uint32_t *signal; // in pinned memory
+    cudaEvent_t ended;
+    uint32_t *changed; // for the step's errands, in pinned memory
+    // Once the step has ended, the host runs `delivery` from the slot into `destination`, if set.
+    void *destination;
+    struct plan delivery;
+};
+
+struct cuda_device {
+    struct device base;
+    int ordinal;
+    struct pool *pool;
+    cudaStream_t stream;
+    cudaStream_t upload_stream;
+    cudaMemPool_t scratch_pool; // NULL where the card has no pools
+    struct cuda_reducer *reducer;
+    int64_t slot_bytes;
+    char *stages;
+    char *ring; // the slots' pinned memory
+    struct cuda_slot slots[DEVICE_MAX_DEPTH];
+    int open_slot;   // of the step that is being queued
+    int oldest_slot; // of the step that step_poll asks about
+    unsigned fruitless_polls;
+    cudaError_t fault; // the error that made the device unusable
+    LIST_HEAD(, cuda_exportable) exportables;
+};
+
+// Turns a CUDA result into the usual bool and error, and finds out whether the device survived.
+// `action` completes "cannot ...".
+bool cuda_device_check(struct cuda_device *cuda, cudaError_t result, const char *action,
+                       struct error *error);
+
+bool cuda_device_check_allocation(struct cuda_device *cuda, cudaError_t result, int64_t bytes,
+                                  struct error *error);
+
+// Returns false, and does nothing, if `data` is not exportable memory.
+bool cuda_device_release_exportable(struct cuda_device *cuda, void *data);
+
+// These are members of the device's class.
+bool cuda_device_allocate_exportable(void **data, struct device *device, int64_t bytes,
+                                     struct error *error);
+bool cuda_device_export(int *descriptor, uint64_t *mapped_bytes, struct device *device, void *data,
+                        struct error *error);
+struct tiling_limits cuda_device_reduce_limits(const struct plan *plan,
+                                               const struct memory *source);
+struct tiling_limits cuda_device_copy_limits(const struct plan *plan, const struct memory *source,
+                                             const struct memory *destination);
+bool cuda_device_reduce(struct device *device, const struct reduction *reduction,
+                        const struct plan *chunk, const struct memory *source,
+                        const struct target *target, struct error *error);
+bool cuda_device_copy(struct device *device, const struct plan *chunk, const struct memory *source,
+                      const struct memory *destination, struct error *error);
+bool cuda_device_run(struct device *device, const struct errand *errand, struct error *error);

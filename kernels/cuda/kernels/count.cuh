@@ -1,0 +1,251 @@
+// Counts elements into tables. A counter's sink is either the block's own copy of its outputs'
+// rows, in shared memory, or the table itself. A branch costs more than an addition in shared
+// memory, so what is not counted goes to a spare slot at the end of the row.
+#pragma once
+
+#include "kernels/cuda/kernels/stroll.cuh"
+
+namespace
+{
+
+constexpr dtype ELEMENT_DTYPE = JOIN(DTYPE_, ELEMENT);
+using element_key = unsigned_of<(ELEMENT_BYTES < 4 ? 4 : ELEMENT_BYTES)>;
+
+LANE_FUNCTION bool element_is_nan(element_key bits)
+{
+    return bits_are_nan(form_of(ELEMENT_DTYPE), bits);
+}
+
+LANE_FUNCTION element_key element_to_key(element_key bits, bool magnitudes)
+{
+    return key_of(form_of(ELEMENT_DTYPE), bits, magnitudes);
+}
+
+LANE_FUNCTION int32_t element_find_bin(const binning &binning, const uint32_t *words, int i)
+{
+    auto value = loader::unpack(words, i);
+    if constexpr (VALUE_IS_FLOAT)
+        return binning_find(&binning, binning.magnitudes ? fabs(value) : value);
+    else
+        return binning_find(&binning, binning.magnitudes ? fabs((double)value) : (double)value);
+}
+
+struct shared_counter {
+    uint32_t address;
+    uint32_t stride;
+
+    __device__ __forceinline__ void add(uint32_t slot)
+    {
+        atomicAdd((uint32_t *)__cvta_shared_to_generic(address + slot * stride), 1);
+    }
+};
+
+// It gathers repeats, or constant data would queue on one address.
+struct table_counter {
+    int64_t *row;
+    uint32_t spare;
+    uint32_t last;
+    uint32_t repeats;
+
+    __device__ __forceinline__ void flush()
+    {
+        if (last != spare)
+            atomicAdd((unsigned long long *)row + last, repeats);
+    }
+
+    __device__ __forceinline__ void add(uint32_t slot)
+    {
+        if (slot != last) {
+            flush();
+            last = slot;
+            repeats = 0;
+        }
+        repeats++;
+    }
+};
+
+// Bytes are counted by their bit patterns, whose bins are found once for the whole block.
+template <count_kind KIND, bool SHARED>
+constexpr bool COUNTS_PATTERNS = KIND == COUNT_EDGES &&SHARED &&ELEMENT_BYTES == 1;
+
+// A bit for each cursor that is the first with its prefix.
+LANE_FUNCTION uint64_t cursors_find_leaders(const cursor *cursors, int count)
+{
+    uint64_t leaders = 0;
+    FOR_ROLLED (int i = 0; i < count; i++) {
+        int first = 0;
+        while (cursors[first].prefix != cursors[i].prefix)
+            first++;
+        leaders |= (uint64_t)(cursors[i].rank >= 0) << first;
+    }
+    return leaders;
+}
+
+constexpr int HANDFUL = handful_elements(ELEMENT_BYTES);
+
+// Each key without the digits below the binning's, or `for_nan`.
+LANE_FUNCTION void words_find_digits(element_key *digits, const binning &binning,
+                                     const uint32_t *words, element_key for_nan)
+{
+    if constexpr (VALUE_IS_FLOAT && ELEMENT_BYTES == 2) {
+        // These have too few instructions to spare, so key_of works on both halves of a word at
+        // once.
+        constexpr uint32_t signs = 0x80008000;
+        const uint32_t to_sign = (0x7fff - form_largest(form_of(ELEMENT_DTYPE))) * 0x10001;
+        const uint32_t low_bytes = binning.shift ? 0x4441 : 0x4410;
+        const uint32_t high_bytes = binning.shift ? 0x4443 : 0x4432;
+        uint32_t nans = 0;
+        FOR_UNROLLED (int i = 0; i < HANDFUL / 2; i++) {
+            uint32_t flips;
+            asm("prmt.b32 %0, %1, 0, 0xbb99;" : "=r"(flips) : "r"(words[i]));
+            uint32_t keys = words[i] ^ ((flips & (binning.magnitudes ? signs : ~0U)) |
+                                        (binning.magnitudes ? 0 : signs));
+            digits[2 * i] = __byte_perm(keys, 0, low_bytes);
+            digits[2 * i + 1] = __byte_perm(keys, 0, high_bytes);
+            nans |= (words[i] & ~signs) + to_sign;
+        }
+        if (__builtin_expect(!(nans & signs), true))
+            return;
+    }
+    FOR_UNROLLED (int i = 0; i < HANDFUL; i++) {
+        element_key bits = words_element<ELEMENT_BYTES>(words, i);
+        digits[i] = PICK(element_is_nan(bits), for_nan,
+                         element_to_key(bits, binning.magnitudes) >> binning.shift);
+    }
+}
+
+LANE_FUNCTION void later_digits_find_slots(uint32_t *slots, const count_launch &launch,
+                                           const uint32_t *words, const cursor *cursors,
+                                           uint64_t leaders)
+{
+    // A NaN goes above every key, where it moves no rank.
+    const binning &binning = launch.binning;
+    element_key digits[HANDFUL];
+    words_find_digits(digits, binning, words, ~element_key(0));
+    FOR_UNROLLED (int i = 0; i < HANDFUL; i++)
+        slots[i] = launch.spare;
+    FOR_ROLLED (; leaders; leaders &= leaders - 1) {
+        const int part = __ffsll((long long)leaders) - 1;
+        const element_key lowest = (element_key)cursors[part].prefix << binning.width;
+        FOR_UNROLLED (int i = 0; i < HANDFUL; i++)
+            slots[i] = PICK(digits[i] - lowest < (element_key)binning.bins,
+                            (uint32_t)(digits[i] - lowest) + part * binning.bins, slots[i]);
+    }
+}
+
+template <count_kind KIND, bool SHARED>
+LANE_FUNCTION uint32_t element_find_slot(const count_launch &launch, const uint32_t *words, int i)
+{
+    const binning &binning = launch.binning;
+    const element_key bits = words_element<ELEMENT_BYTES>(words, i);
+    if constexpr (COUNTS_PATTERNS<KIND, SHARED>) {
+        return bits;
+    } else if constexpr (KIND == COUNT_EDGES) {
+        return min((uint32_t)element_find_bin(binning, words, i), launch.spare);
+    } else {
+        uint32_t slot = key_of(form_rounded(ELEMENT_DTYPE), bits_round(ELEMENT_DTYPE, bits),
+                               binning.magnitudes);
+        return PICK(element_is_nan(bits), (uint32_t)binning.bins, slot);
+    }
+}
+
+template <count_kind KIND, bool SHARED, typename Counter>
+LANE_FUNCTION void count_stroll(Counter &counter, const count_launch &launch, const stroller &self,
+                                int64_t output)
+{
+    const binning &binning = launch.binning;
+    const cursor *cursors = launch.cursors + output * binning.parts;
+    uint64_t leaders = 0;
+    if (KIND == COUNT_LATER_DIGIT && self.seated())
+        leaders = cursors_find_leaders(cursors, binning.parts);
+
+    stroll_take<HANDFUL, bunch_elements(ELEMENT_BYTES)>(launch.stroll, self, [&](auto handful) {
+        uint32_t words[HANDFUL * ELEMENT_BYTES / 4];
+        uint32_t slots[HANDFUL];
+        handful.template fetch<ELEMENT_BYTES>(words, OPERAND_INPUT);
+        if constexpr (KIND == COUNT_LATER_DIGIT) {
+            later_digits_find_slots(slots, launch, words, cursors, leaders);
+        } else if constexpr (KIND == COUNT_FIRST_DIGIT) {
+            element_key digits[HANDFUL];
+            words_find_digits(digits, binning, words, binning.bins);
+            FOR_UNROLLED (int i = 0; i < HANDFUL; i++)
+                slots[i] = (uint32_t)digits[i];
+        } else {
+            FOR_UNROLLED (int i = 0; i < HANDFUL; i++)
+                slots[i] = element_find_slot<KIND, SHARED>(launch, words, i);
+        }
+        if (!handful.takes_all()) {
+            uint32_t mask[HANDFUL / 4];
+            handful.fetch_mask(mask);
+            FOR_UNROLLED (int i = 0; i < HANDFUL; i++)
+                slots[i] = PICK(words_take(mask, i), slots[i], launch.spare);
+        }
+        FOR_UNROLLED (int i = 0; i < HANDFUL; i++)
+            counter.add(slots[i]);
+    });
+}
+
+LANE_FUNCTION int64_t count_output(const count_launch &launch, const stroller &self, uint32_t own)
+{
+    return launch.first_output + output_spot(launch.stroll, self.first_output + own).steps;
+}
+
+template <count_kind KIND>
+LANE_FUNCTION void count_flush(const count_launch &launch, const stroller &self)
+{
+    const uint32_t *counters = (const uint32_t *)shared_memory;
+    const uint32_t slots = launch.spare + 1;
+    FOR_ROLLED (uint32_t i = threadIdx.x; i < self.outputs * slots; i += BLOCK_THREADS) {
+        uint32_t total = 0;
+        for (uint32_t copy = 0; copy < launch.copies; copy++)
+            total += counters[i * launch.copies + ((copy + i) & (launch.copies - 1))];
+        if (total == 0 || i % slots == launch.spare)
+            continue;
+        int32_t slot = i % slots;
+        if constexpr (COUNTS_PATTERNS<KIND, true>) {
+            const uint32_t pattern = slot;
+            slot = element_find_bin(launch.binning, &pattern, 0);
+        }
+        int64_t row = count_output(launch, self, i / slots) * launch.binning.row_words;
+        if (slot >= 0)
+            atomicAdd((unsigned long long *)launch.table + row + slot, total);
+    }
+}
+
+template <count_kind KIND, bool SHARED>
+__global__ __launch_bounds__(BLOCK_THREADS,
+                             4) void count_kernel(const __grid_constant__ count_launch launch)
+{
+    grid_begin(false);
+    const stroller self(launch.stroll);
+    const int64_t output = count_output(launch, self, self.own_output);
+    if constexpr (SHARED) {
+        uint32_t *counters = (uint32_t *)shared_memory;
+        const uint32_t output_words = (launch.spare + 1) * launch.copies;
+        for (uint32_t i = threadIdx.x; i < self.outputs * output_words; i += BLOCK_THREADS)
+            counters[i] = 0;
+        __syncthreads();
+        uint32_t *own = counters + self.own_output * output_words + self.along % launch.copies;
+        shared_counter counter{(uint32_t)__cvta_generic_to_shared(own), launch.copies * 4};
+        count_stroll<KIND, true>(counter, launch, self, output);
+        __syncthreads();
+        count_flush<KIND>(launch, self);
+    } else {
+        table_counter counter{launch.table + output * launch.binning.row_words, launch.spare,
+                              launch.spare, 0};
+        count_stroll<KIND, false>(counter, launch, self, output);
+        counter.flush();
+    }
+}
+
+// NULL for a kernel that this dtype never needs.
+template <count_kind KIND, bool SHARED> constexpr const void *count_kernel_if_needed()
+{
+    if constexpr (KIND == COUNT_ROUNDED ? ELEMENT_BYTES < 4 || SHARED
+                                        : KIND == COUNT_LATER_DIGIT && ELEMENT_BYTES == 1)
+        return nullptr;
+    else
+        return (const void *)count_kernel<KIND, SHARED>;
+}
+
+} // namespace

@@ -1,0 +1,16 @@
+// The errands' launch table of one dtype. Compiled once for each ELEMENT.
+#include "kernels/cuda/kernels/count.cuh"
+#include "kernels/cuda/kernels/masked.cuh"
+#include "kernels/cuda/kernels/select.cuh"
+
+#define MASKED(name, words) (const void *)masked_kernel<name##_accumulator>,
+#define COUNTS(kind)                                                                \
+    {                                                                               \
+        count_kernel_if_needed<kind, false>(), count_kernel_if_needed<kind, true>() \
+    }
+
+const errand_kernels JOIN(errand_kernels_,
+                          ELEMENT) = {{ACCUMULATOR_LIST(MASKED)},
+                                      {COUNTS(COUNT_EDGES), COUNTS(COUNT_FIRST_DIGIT),
+                                       COUNTS(COUNT_LATER_DIGIT), COUNTS(COUNT_ROUNDED)},
+                                      (const void *)select_kernel};

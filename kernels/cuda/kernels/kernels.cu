@@ -1,0 +1,13 @@
+// The launch table of one dtype. Compiled once for each ELEMENT.
+#include "kernels/cuda/kernels/merge.cuh"
+#include "kernels/cuda/kernels/rows.cuh"
+#include "kernels/cuda/kernels/tiles.cuh"
+
+const cuda_kernels JOIN(cuda_kernels_, ELEMENT)[ACCUMULATOR_COUNT] = {
+#define X(name, words)                               \
+    {(const void *)rows_kernel<name##_accumulator>,  \
+     (const void *)tiles_kernel<name##_accumulator>, \
+     (const void *)merge_kernel<name##_accumulator>},
+    ACCUMULATOR_LIST(X)
+#undef X
+};

@@ -1,0 +1,172 @@
+// Reductions of two inputs. A kernel knows the elements' sizes, and widens them by their dtypes,
+// which it knows too for the differences of usual floats.
+#define ELEMENT F64
+
+#include "kernels/cuda/kernels/merge.cuh"
+#include "kernels/cuda/kernels/stroll.cuh"
+
+namespace
+{
+
+constexpr int PAIR_BLOCKS = 2; // on one multiprocessor; more would spill registers
+
+// Also adds `sign` times what rounding takes from each 64-bit integer to its remainder.
+template <typename Loader>
+LANE_FUNCTION void widen_as(double *values, double *remainders, int sign, const uint32_t *words)
+{
+    FOR_UNROLLED (int i = 0; i < PAIR_BATCH; i++) {
+        auto element = Loader::unpack(words, i);
+        values[i] = (double)element;
+        if constexpr (std::is_integral_v<decltype(element)> && sizeof element == 8) {
+            // The high half is exact, and so is its distance from the rounded whole.
+            double high = (double)(element >> 32) * 0x1p32;
+            remainders[i] += sign * (high - values[i] + (double)(uint32_t)element);
+        }
+    }
+}
+
+template <int SIZE>
+LANE_FUNCTION void widen(double *values, double *remainders, int sign, const uint32_t *words,
+                         dtype dtype)
+{
+    switch (dtype) {
+#define X(constant, number, name, long_name, size, kind)                         \
+    case DTYPE_##constant:                                                       \
+        if constexpr ((size) == SIZE)                                            \
+            return widen_as<loader_##constant>(values, remainders, sign, words); \
+        break;
+        DTYPE_LIST(X)
+#undef X
+    default:
+        break;
+    }
+    __builtin_unreachable();
+}
+
+// Zero bits are zero in every dtype.
+template <int SIZE, int COUNT> LANE_FUNCTION void words_blank(uint32_t *words, const uint32_t *mask)
+{
+    FOR_UNROLLED (int i = 0; i < COUNT; i++) {
+        if (words_take(mask, i))
+            continue;
+        if constexpr (SIZE == 8)
+            words[2 * i] = words[2 * i + 1] = 0;
+        else
+            words[i * SIZE / 4] &= ~((uint32_t)(unsigned_of<SIZE>)~0U << i * SIZE % 4 * 8);
+    }
+}
+
+// Raises a record to just below the warp's, where all of the warp has one output. One lane's record
+// holds up the others, and shared records are set a thirty-second as often.
+LANE_FUNCTION void record_share(double &record)
+{
+#if __CUDA_ARCH__ >= 800
+    const int high = __reduce_max_sync(~0U, __double2hiint(record));
+    if (high > __double2hiint(record))
+        record = __hiloint2double(high, 0);
+#endif
+}
+
+// A handful of pairs, as they were loaded.
+template <int SIZE, int OTHER_SIZE> struct pair_words {
+    static constexpr int count = pair_handful(SIZE, OTHER_SIZE);
+    uint32_t inputs[count * SIZE / 4];
+    uint32_t others[count * OTHER_SIZE / 4];
+    int32_t index; // of the first
+};
+
+template <int SIZE, int OTHER_SIZE, typename Handful>
+LANE_FUNCTION pair_words<SIZE, OTHER_SIZE> pairs_fetch(const Handful &handful)
+{
+    pair_words<SIZE, OTHER_SIZE> words;
+    words.index = handful.line_index + handful.first * (uint32_t)handful.route.line.step;
+    handful.template fetch<SIZE>(words.inputs, OPERAND_INPUT);
+    handful.template fetch<OTHER_SIZE>(words.others, OPERAND_OTHER);
+    if (handful.route.data[OPERAND_MASK]) {
+        uint32_t mask[Handful::count / 4];
+        handful.template fetch<1>(mask, OPERAND_MASK);
+        words_blank<SIZE, Handful::count>(words.inputs, mask);
+        words_blank<OTHER_SIZE, Handful::count>(words.others, mask);
+    }
+    return words;
+}
+
+template <typename A, int SIZE, int OTHER_SIZE>
+LANE_FUNCTION void pairs_take(lane<A> &lane, const pair_words<SIZE, OTHER_SIZE> &words,
+                              const zip_launch &launch, dtype input_dtype, dtype other_dtype)
+{
+    const stroll &stroll = launch.stroll;
+    const uint32_t step = (uint32_t)stroll.line.step;
+    FOR_UNROLLED (int done = 0; done < words.count; done += PAIR_BATCH) {
+        double values[PAIR_BATCH];
+        double others[PAIR_BATCH];
+        double remainders[PAIR_BATCH] = {};
+        widen<SIZE>(values, remainders, 1, words.inputs + done * SIZE / 4, input_dtype);
+        widen<OTHER_SIZE>(others, remainders, -1, words.others + done * OTHER_SIZE / 4,
+                          other_dtype);
+        batch batch =
+            batch_of(values, PAIR_BATCH, launch.sink,
+                     words.index + done * stroll.along.divisor * step, stroll.inner_gap * step);
+        batch.later = stroll.rank == stroll.kept_rank && (int32_t)step >= 0;
+        batch.others = others;
+        batch.remainders = SIZE == 8 || OTHER_SIZE == 8 ? remainders : nullptr;
+        lane.step(batch);
+    }
+    if constexpr (A::id == ACCUMULATOR_difference) {
+        if (stroll.near.divisor == 1 && stroll.along.divisor % WARP_THREADS == 0) {
+            record_share(lane.run.widest);
+            record_share(lane.run.widest_relative);
+        }
+    }
+}
+
+template <typename A, int SIZE, int OTHER_SIZE, dtype KNOWN = DTYPE_NONE,
+          dtype OTHER_KNOWN = DTYPE_NONE>
+__global__
+__launch_bounds__(BLOCK_THREADS,
+                  PAIR_BLOCKS) void pairs_kernel(const __grid_constant__ zip_launch launch)
+{
+    grid_begin(false);
+    const stroller self(launch.stroll);
+    lane<A> lane;
+    lane.init();
+    auto take = [&](const pair_words<SIZE, OTHER_SIZE> &words) {
+        pairs_take(lane, words, launch, KNOWN ? KNOWN : launch.dtype,
+                   OTHER_KNOWN ? OTHER_KNOWN : launch.other_dtype);
+    };
+    // The usual floats work on one handful while the next is on its way. Zeros add nothing.
+    pair_words<SIZE, OTHER_SIZE> waiting{};
+    stroll_take<waiting.count, PAIR_BATCH>(launch.stroll, self, [&](auto handful) {
+        auto fetched = pairs_fetch<SIZE, OTHER_SIZE>(handful);
+        take(KNOWN ? waiting : fetched);
+        waiting = fetched;
+    });
+    if (KNOWN)
+        take(waiting);
+    stroll_deliver(lane, launch, self);
+}
+
+} // namespace
+
+#define KERNEL(name, size, other_size) \
+    (const void *)pairs_kernel<name##_accumulator, size, other_size>
+#define KERNELS(name, size)                                                                        \
+    {                                                                                              \
+        KERNEL(name, size, 1), KERNEL(name, size, 2), KERNEL(name, size, 4), KERNEL(name, size, 8) \
+    }
+#define X(name, words)                                                            \
+    const pair_kernels pair_kernels_##name = {                                    \
+        {KERNELS(name, 1), KERNELS(name, 2), KERNELS(name, 4), KERNELS(name, 8)}, \
+        (const void *)merge_kernel<name##_accumulator>};
+PAIR_ACCUMULATOR_LIST(X)
+#undef X
+
+#define USUAL(constant, other)                                                              \
+    (const void *)pairs_kernel<difference_accumulator, SIZE_OF_##constant, SIZE_OF_##other, \
+                               DTYPE_##constant, DTYPE_##other>
+#define USUALS(constant)                                                  \
+    {                                                                     \
+        USUAL(constant, F16), USUAL(constant, BF16), USUAL(constant, F32) \
+    }
+const void *const cuda_usual_difference_kernels[USUAL_FLOATS][USUAL_FLOATS] = {
+    USUALS(F16), USUALS(BF16), USUALS(F32)};

@@ -1,0 +1,155 @@
+// Long contiguous lines. Threads read the aligned units that cover a line, so an odd start or
+// length costs only a masked batch at either end.
+#pragma once
+
+#include "kernels/cuda/kernels/block.cuh"
+
+namespace
+{
+
+// One thread's share of a segment: ROWS_UNITS units, `lanes` units apart.
+struct portion {
+    const uint4 *units;
+    uint32_t position; // of the first element in its line; wraps for one before the start
+    int32_t line_index;
+};
+
+// Any portion: one at the end of its line, or with NaNs to omit, or with indices that descend.
+template <typename A>
+LANE_FUNCTION void rows_take_carefully(lane<A> &lane, const rows_launch &launch, portion portion)
+{
+    const uint32_t lanes = 1U << launch.lane_bits;
+    const uint32_t gap = lanes * UNIT_ELEMENTS;
+    auto reaches_line = [&](uint32_t position) {
+        return position + UNIT_ELEMENTS < launch.length + UNIT_ELEMENTS;
+    };
+    uint32_t words[ROWS_UNITS * UNIT_WORDS] = {};
+    FOR_UNROLLED (int i = 0; i < ROWS_UNITS; i++)
+        if (reaches_line(portion.position + i * gap))
+            unit_split(words + i * UNIT_WORDS, __ldg(portion.units + i * lanes));
+
+    // One unit at a time, in a loop, keeps this rare path small.
+    FOR_ROLLED (int unit = 0; unit < ROWS_UNITS && reaches_line(portion.position); unit++) {
+        valuex values[UNIT_ELEMENTS];
+        maskx taken[UNIT_ELEMENTS];
+        batch batch =
+            batch_of(values, UNIT_ELEMENTS, launch.sink,
+                     portion.line_index + portion.position * launch.index_step, launch.index_step);
+        batch.whole = false;
+        batch.taken = taken;
+        batch.count = 0;
+        FOR_UNROLLED (int i = 0; i < UNIT_ELEMENTS; i++) {
+            values[i] = loader::unpack(words, i);
+            bool within = portion.position + i < launch.length;
+            bool omitted = within && value_is_omitted(values[i], launch.sink);
+            taken[i] = within && !omitted;
+            batch.count += taken[i];
+            lane.omitted += omitted;
+        }
+        lane.step(batch);
+        portion.position += gap;
+        FOR_UNROLLED (int i = UNIT_WORDS; i < ROWS_UNITS * UNIT_WORDS; i++)
+            words[i - UNIT_WORDS] = words[i];
+    }
+}
+
+// Takes `count` segments of one line.
+template <typename A>
+LANE_FUNCTION void rows_take(lane<A> &lane, const rows_launch &launch, portion portion,
+                             uint32_t count)
+{
+    // The moments of bf16 may need a batch's values twice, and so must keep them in registers.
+    constexpr int most =
+        A::id == ACCUMULATOR_moments && !VALUE_IS_MODEST ? BATCH_MAX / 2 : BATCH_MAX;
+    constexpr int batch_units =
+        UNIT_ELEMENTS * ROWS_UNITS > most ? most / UNIT_ELEMENTS : ROWS_UNITS;
+    const uint32_t lanes = 1U << launch.lane_bits;
+    const uint32_t gap = lanes * UNIT_ELEMENTS;
+    const uint32_t span = (ROWS_UNITS - 1) * gap + UNIT_ELEMENTS;
+    // A portion that starts before this position lies wholly within the line.
+    const uint32_t inside = launch.length < span || order_needs_care<A>(launch.index_step)
+                                ? 0
+                                : launch.length - span + 1;
+    auto advance = [&] {
+        portion.units += ROWS_UNITS * lanes;
+        portion.position += ROWS_UNITS * gap;
+        return --count > 0;
+    };
+
+    do {
+        FOR_ROLLED (; portion.position < inside;) {
+            uint32_t words[ROWS_UNITS * UNIT_WORDS];
+            FOR_UNROLLED (int i = 0; i < ROWS_UNITS; i++)
+                unit_split(words + i * UNIT_WORDS, __ldg(portion.units + i * lanes));
+            // With few blocks there are too few warps to hide the memory's latency.
+            if (rows_blocks(A::words) <= 2 && count > 2 &&
+                portion.position + 3 * ROWS_UNITS * gap < inside)
+                asm volatile("prefetch.global.L2 [%0];" ::"l"(
+                    portion.units + 2 * ROWS_UNITS * lanes +
+                    (ROWS_UNITS - 1) * (threadIdx.x & (lanes - 1))));
+            if (units_need_omitting<ROWS_UNITS>(words, launch.sink))
+                break;
+            FOR_UNROLLED (int i = 0; i < ROWS_UNITS; i += batch_units)
+                lane_step_units<batch_units>(lane, words + i * UNIT_WORDS, launch.sink,
+                                             portion.line_index +
+                                                 (portion.position + i * gap) * launch.index_step,
+                                             launch.index_step, gap);
+            if (!advance())
+                return;
+        }
+        rows_take_carefully(lane, launch, portion);
+    } while (advance());
+}
+
+template <typename A>
+__global__ __launch_bounds__(BLOCK_THREADS, rows_blocks(A::words)) void rows_kernel(
+    const __grid_constant__ rows_launch launch)
+{
+    grid_begin(launch.settled);
+    const uint32_t lanes = 1U << launch.lane_bits;
+    const uint32_t block_outputs = BLOCK_THREADS >> launch.lane_bits;
+    const uint32_t own_lane = threadIdx.x & (lanes - 1);
+    const uint32_t own_output = threadIdx.x >> launch.lane_bits;
+    uint32_t split = blockIdx.x;
+    const uint32_t first_output = divide(split, launch.groups) * block_outputs;
+
+    lane<A> lane;
+    lane.init();
+    if (first_output + own_output < launch.sink.outputs) {
+        const char *data =
+            launch.data + walk_to(launch.outputs, launch.pool, first_output + own_output).offset;
+        uint32_t line = split * launch.split_steps;
+        uint32_t left = min(launch.split_steps, launch.steps - line);
+        uint32_t segment = divide(line, launch.segments);
+        FOR_ROLLED (; left > 0; line++, segment = 0) {
+            place place = walk_to(launch.lines, launch.pool, line);
+            const char *start = data + place.offset;
+            uint32_t skipped = (uintptr_t)start % UNIT_BYTES;
+            uint32_t unit = segment * ROWS_UNITS * lanes + own_lane;
+            uint32_t count = min(left, launch.segments.divisor - segment);
+            rows_take(lane, launch,
+                      {(const uint4 *)(start - skipped) + unit,
+                       unit * UNIT_ELEMENTS - skipped / ELEMENT_BYTES, (int32_t)place.steps},
+                      count);
+            left -= count;
+        }
+    }
+
+    typename A::state state = lane.seal(launch.sink);
+    block_merge<A>(state, shared_memory, own_lane * block_outputs + own_output, lanes,
+                   block_outputs);
+    uint32_t output = first_output + threadIdx.x;
+    if (threadIdx.x < block_outputs && output < launch.sink.outputs) {
+        grid_wait();
+        sink_deliver<A>(
+            launch.sink, state,
+            launch.sink.first_output + walk_to(launch.outputs, launch.pool, output).steps, split);
+    }
+    if (launch.flag) {
+        block_sync();
+        if (threadIdx.x == 0)
+            flag_raise(launch.flag);
+    }
+}
+
+} // namespace

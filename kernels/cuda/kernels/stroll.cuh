@@ -1,0 +1,249 @@
+// The threads' side of a stroll: who takes what, and fetching handfuls into packed words.
+#pragma once
+
+#include "kernels/cuda/errand_launch.h"
+#include "kernels/cuda/kernels/block.cuh"
+
+#include <type_traits>
+
+namespace
+{
+
+template <int BYTES>
+using unsigned_of = std::conditional_t<
+    BYTES == 1, uint8_t,
+    std::conditional_t<BYTES == 2, uint16_t, std::conditional_t<BYTES == 4, uint32_t, uint64_t>>>;
+
+struct spot {
+    int64_t offsets[OPERAND_COUNT];
+    int64_t steps;
+};
+
+// Moves on by the coordinates that `number` has along axes [first, end).
+LANE_FUNCTION spot spot_move(spot spot, const stroll &stroll, int first, int end, uint32_t number)
+{
+    FOR_ROLLED (int i = first; i < end; i++) {
+        const stroll_axis &axis = stroll.axes[i];
+        uint32_t coordinate = divide(number, axis.extent);
+        FOR_UNROLLED (int operand = 0; operand < OPERAND_COUNT; operand++)
+            spot.offsets[operand] += coordinate * axis.strides[operand];
+        spot.steps += coordinate * axis.step;
+    }
+    return spot;
+}
+
+LANE_FUNCTION spot output_spot(const stroll &stroll, uint32_t output)
+{
+    return spot_move({}, stroll, 0, stroll.kept_rank, output);
+}
+
+struct stroller {
+    uint32_t split;
+    uint32_t first_output; // the block's
+    uint32_t outputs;      // the same
+    uint32_t own_output;   // among them
+    uint32_t along;
+    uint32_t across;
+
+    __device__ __forceinline__ explicit stroller(const stroll &stroll) : split(blockIdx.x)
+    {
+        first_output = divide(split, stroll.groups) * stroll.block_outputs;
+        outputs = min(stroll.block_outputs, stroll.outputs - first_output);
+        uint32_t number = threadIdx.x;
+        uint32_t near = divide(number, stroll.near);
+        along = divide(number, stroll.along);
+        across = divide(number, stroll.across);
+        own_output = number * stroll.near.divisor + near;
+    }
+
+    __device__ __forceinline__ bool seated() const
+    {
+        return own_output < outputs;
+    }
+};
+
+template <int BYTES> LANE_FUNCTION void words_load(uint32_t *words, const char *address)
+{
+    if constexpr (BYTES == 4) {
+        words[0] = __ldg((const uint32_t *)address);
+    } else if constexpr (BYTES == 8) {
+        uint2 pair = __ldg((const uint2 *)address);
+        words[0] = pair.x, words[1] = pair.y;
+    } else {
+        FOR_UNROLLED (int i = 0; i < BYTES / UNIT_BYTES; i++)
+            unit_split(words + i * UNIT_WORDS, __ldg((const uint4 *)address + i));
+    }
+}
+
+// Element i of packed words, zero-extended.
+template <int SIZE> LANE_FUNCTION auto words_element(const uint32_t *words, int i)
+{
+    return (unsigned_of<(SIZE < 4 ? 4 : SIZE)>)plain_loader<unsigned_of<SIZE>>::unpack(words, i);
+}
+
+LANE_FUNCTION bool words_take(const uint32_t *mask_words, int i)
+{
+    return mask_words[i / 4] & 0xffU << i % 4 * 8;
+}
+
+// Among each 4 / SIZE of a warp's `members`, element i of thread t's word becomes element t of
+// thread i's.
+template <int SIZE, int COUNT> LANE_FUNCTION void words_transpose(uint32_t *words, uint32_t members)
+{
+    FOR_UNROLLED (int i = 0; i < COUNT * SIZE / 4; i++) {
+        if constexpr (SIZE <= 2)
+            words[i] = __byte_perm(words[i], __shfl_xor_sync(members, words[i], 2 / SIZE),
+                                   threadIdx.x & 2 / SIZE ? 0x3276 : 0x5410);
+        if constexpr (SIZE == 1)
+            words[i] = __byte_perm(words[i], __shfl_xor_sync(members, words[i], 1),
+                                   threadIdx.x & 1 ? 0x3715 : 0x6240);
+    }
+}
+
+// One thread's share of one step.
+template <int COUNT, int BUNCH> struct handful {
+    static constexpr int count = COUNT;
+    const stroll &route;
+    const char *addresses[OPERAND_COUNT]; // of its first elements
+    int32_t line_index;
+    uint32_t line;
+    uint32_t first; // its first position on the line
+    bool whole;     // the segment lies within the line
+
+    __device__ __forceinline__ uint32_t position(int i) const
+    {
+        return first + i / BUNCH * BUNCH * route.along.divisor + i % BUNCH * route.inner_gap;
+    }
+
+    __device__ __forceinline__ bool holds(int i) const
+    {
+        return position(i) < route.line.extent.divisor;
+    }
+
+    // Elements beyond the line's end come as 0.
+    template <int SIZE>
+    __device__ __forceinline__ void fetch(uint32_t *words, operand operand) const
+    {
+        const int64_t stride = route.line.strides[operand];
+        const char *address = addresses[operand];
+        if (whole && route.packed[operand]) {
+            const uint32_t gap = route.along.divisor * (BUNCH * SIZE);
+            FOR_UNROLLED (int i = 0; i < COUNT / BUNCH; i++)
+                words_load<BUNCH * SIZE>(words + i * BUNCH * SIZE / 4, address + i * gap);
+            return;
+        }
+        const int64_t inner = route.inner_gap * stride;
+        const int64_t outer = BUNCH * route.along.divisor * stride - (BUNCH - 1) * inner;
+        unsigned_of<(SIZE < 4 ? 4 : SIZE)> elements[COUNT];
+        auto load = [&](bool checks) {
+            FOR_UNROLLED (int i = 0; i < COUNT; i++) {
+                elements[i] = !checks || holds(i) ? __ldg((const unsigned_of<SIZE> *)address) : 0;
+                address += i % BUNCH == BUNCH - 1 ? outer : inner;
+            }
+        };
+        whole ? load(false) : load(true);
+        if constexpr (SIZE >= 4) {
+            memcpy(words, elements, sizeof elements);
+        } else {
+            constexpr int per_word = 4 / SIZE;
+            FOR_UNROLLED (int i = 0; i < COUNT; i++)
+                words[i / per_word] = (i % per_word ? words[i / per_word] : 0) +
+                                      (elements[i] << i % per_word * 8 * SIZE);
+        }
+    }
+
+    // For a whole handful of a stroll that is abreast. The threads whose elements share a word take
+    // turns to load it, and words_transpose then gives each its own.
+    template <int SIZE>
+    __device__ __forceinline__ void fetch_abreast(uint32_t *words, operand operand) const
+    {
+        constexpr int per_word = 4 / SIZE;
+        const int64_t gap = route.along.divisor * route.line.strides[operand];
+        const char *address = addresses[operand] + threadIdx.x % per_word * (gap - SIZE);
+        FOR_UNROLLED (int i = 0; i < COUNT / per_word; i++, address += per_word * gap)
+            words[i] = __ldg((const uint32_t *)address);
+    }
+
+    __device__ __forceinline__ bool takes_all() const
+    {
+        return whole && !route.data[OPERAND_MASK];
+    }
+
+    // A byte for each element, which is 0 unless it is taken.
+    __device__ __forceinline__ void fetch_mask(uint32_t *words) const
+    {
+        if (route.data[OPERAND_MASK]) {
+            fetch<1>(words, OPERAND_MASK);
+            return;
+        }
+        FOR_UNROLLED (int i = 0; i < COUNT; i++)
+            words[i / 4] = (i % 4 ? words[i / 4] : 0) | holds(i) << i % 4 * 8;
+    }
+
+    // Its values, with their indices.
+    __device__ __forceinline__ batch to_batch(const valuex *values, const sink &sink) const
+    {
+        const uint32_t step = (uint32_t)route.line.step;
+        batch batch =
+            batch_of(values, COUNT, sink, line_index + first * step, route.inner_gap * step);
+        batch.group = BUNCH;
+        batch.group_step = BUNCH * route.along.divisor * step;
+        return batch;
+    }
+};
+
+// Calls `take` with each of the thread's handfuls.
+template <int COUNT, int BUNCH, typename Take>
+LANE_FUNCTION void stroll_take(const stroll &stroll, const stroller &self, Take take)
+{
+    if (!self.seated())
+        return;
+    spot start = output_spot(stroll, self.first_output + self.own_output);
+    start.steps = 0;
+    const uint32_t span = COUNT * stroll.along.divisor;
+    const uint32_t across = stroll.across.divisor;
+    const uint32_t begin = self.split * stroll.split_steps;
+    const uint32_t end = begin + min(stroll.split_steps, stroll.steps - begin);
+    const uint32_t advance = across * span;
+    FOR_ROLLED (uint32_t step = begin + self.across; step < end;) {
+        uint32_t line = step;
+        const uint32_t before = divide(line, stroll.segments) * span;
+        const spot spot = spot_move(start, stroll, stroll.kept_rank, stroll.rank, line);
+        handful<COUNT, BUNCH> next{
+            stroll, {}, (int32_t)spot.steps, line, before + self.along * stroll.lane_gap};
+        FOR_UNROLLED (int i = 0; i < OPERAND_COUNT; i++)
+            next.addresses[i] =
+                stroll.data[i] + spot.offsets[i] + next.first * stroll.line.strides[i];
+
+        // The positions of this line that the block still has.
+        int32_t left = (int32_t)min((uint64_t)(stroll.line.extent.divisor - before),
+                                    (uint64_t)(end - step) * span);
+        FOR_ROLLED (; left > 0; left -= advance, step += across) {
+            next.whole = left >= (int32_t)span;
+            take(next);
+            next.first += advance;
+            FOR_UNROLLED (int i = 0; i < OPERAND_COUNT; i++)
+                next.addresses[i] += advance * stroll.line.strides[i];
+        }
+    }
+}
+
+// Merges the lanes of each of the block's outputs, and delivers them.
+template <typename A>
+LANE_FUNCTION void stroll_deliver(const lane<A> &lane, const zip_launch &launch,
+                                  const stroller &self)
+{
+    const stroll &stroll = launch.stroll;
+    typename A::state state = lane.seal(launch.sink);
+    const uint32_t own_lane = self.across * stroll.along.divisor + self.along;
+    block_merge<A>(state, shared_memory,
+                   self.seated() ? own_lane * self.outputs + self.own_output : BLOCK_THREADS,
+                   stroll.along.divisor * stroll.across.divisor, self.outputs);
+    if (threadIdx.x < self.outputs)
+        sink_deliver<A>(launch.sink, state,
+                        launch.sink.first_output +
+                            output_spot(stroll, self.first_output + threadIdx.x).steps,
+                        self.split);
+}
+
+} // namespace

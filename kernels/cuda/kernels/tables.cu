@@ -1,0 +1,138 @@
+// The kernels that work on tables and on saved states, which are the same for every dtype.
+#define ELEMENT U64
+
+#include "kernels/cuda/kernels/stroll.cuh"
+
+namespace
+{
+
+// The sum of the values of the threads before this one, and of all. The whole block calls it.
+struct scan {
+    uint64_t before;
+    uint64_t total;
+};
+
+LANE_FUNCTION scan block_scan(uint64_t own)
+{
+    __shared__ uint64_t of_warps[BLOCK_THREADS / WARP_THREADS];
+    uint64_t through = own;
+    for (uint32_t distance = 1; distance < WARP_THREADS; distance *= 2) {
+        uint64_t other = __shfl_up_sync(~0U, through, distance);
+        through += threadIdx.x % WARP_THREADS >= distance ? other : 0;
+    }
+    __syncthreads();
+    if (threadIdx.x % WARP_THREADS == WARP_THREADS - 1)
+        of_warps[threadIdx.x / WARP_THREADS] = through;
+    __syncthreads();
+    scan scan{through - own, 0};
+    for (uint32_t warp = 0; warp < BLOCK_THREADS / WARP_THREADS; warp++) {
+        scan.before += warp < threadIdx.x / WARP_THREADS ? of_warps[warp] : 0;
+        scan.total += of_warps[warp];
+    }
+    return scan;
+}
+
+// One thread's counters of one part of a row, which has a multiple of BLOCK_THREADS.
+struct stretch {
+    const uint64_t *counters;
+    uint32_t length;
+    uint64_t own;
+    scan sums;
+};
+
+LANE_FUNCTION stretch stretch_sum(const int64_t *part, uint32_t bins)
+{
+    stretch stretch{(const uint64_t *)part + threadIdx.x * (bins / BLOCK_THREADS),
+                    bins / BLOCK_THREADS};
+    for (uint32_t i = 0; i < stretch.length; i++)
+        stretch.own += stretch.counters[i];
+    stretch.sums = block_scan(stretch.own);
+    return stretch;
+}
+
+// The thread whose stretch holds the cursor's rank adds the digit to `moved`.
+LANE_FUNCTION void stretch_seek(cursor &moved, const stretch &stretch, cursor from, int width)
+{
+    uint64_t rank = (uint64_t)from.rank - stretch.sums.before;
+    if (from.rank < 0 || rank >= stretch.own)
+        return;
+    uint32_t i = 0;
+    for (; i + 1 < stretch.length && rank >= stretch.counters[i]; i++)
+        rank -= stretch.counters[i];
+    moved.prefix = from.prefix << width | (threadIdx.x * stretch.length + i);
+    moved.rank = (int64_t)rank;
+    moved.count = stretch.counters[i];
+}
+
+// A block for each output.
+__global__
+__launch_bounds__(BLOCK_THREADS) void rank_kernel(const __grid_constant__ rank_launch launch)
+{
+    __shared__ cursor cursors[2 * QUANTILES_MAX];
+    __shared__ cursor moved[2 * QUANTILES_MAX];
+    grid_begin(false);
+    const binning &binning = launch.binning;
+    const int count = 2 * launch.quantiles.count;
+    const int own = (int)threadIdx.x;
+    const int64_t *row = launch.table + blockIdx.x * binning.row_words;
+    cursor *stored = launch.cursors + (size_t)blockIdx.x * count;
+
+    stretch stretch = stretch_sum(row, binning.bins);
+    if (own < count) {
+        cursors[own] = binning.first
+                           ? cursor_begin(&launch.quantiles, own, (int64_t)stretch.sums.total,
+                                          row[binning.bins] != 0)
+                           : stored[own];
+        // Where the input has changed between two digits, no stretch may hold the rank.
+        moved[own] = {UINT64_MAX, -1, cursors[own].weight, 0};
+    }
+    __syncthreads();
+    for (int i = 0, summed = 0; i < count; i++) {
+        int part = 0;
+        while (!binning.first && cursors[part].prefix != cursors[i].prefix)
+            part++;
+        if (part != summed)
+            stretch = stretch_sum(row + part * binning.bins, binning.bins);
+        summed = part;
+        if (own == 0 && !binning.first && cursors[i].rank >= 0 &&
+            stretch.sums.total != cursors[i].count)
+            *launch.changed = 1;
+        stretch_seek(moved[i], stretch, cursors[i], binning.width);
+    }
+    __syncthreads();
+
+    if (binning.shift > 0 && own < count)
+        stored[own] = moved[own];
+    if (binning.shift == 0 && own < launch.quantiles.count)
+        quantile_store(
+            &launch.quantiles, own,
+            launch.first_output + output_spot(launch.stroll, blockIdx.x).steps, launch.dtype,
+            binning.kind == BINNING_ROUNDED ? form_rounded(launch.dtype) : form_of(launch.dtype),
+            moved[2 * own], moved[2 * own + 1]);
+}
+
+__global__ void add_kernel(const add_launch launch)
+{
+    grid_begin(false);
+    const int64_t i = (int64_t)blockIdx.x * BLOCK_THREADS + threadIdx.x;
+    if (i < launch.count)
+        launch.words[i] = (int64_t)((uint64_t)launch.words[i] + (uint64_t)launch.saved[i]);
+}
+
+__global__ void stage_kernel(const stage_launch launch)
+{
+    grid_begin(false);
+    const uint32_t output = blockIdx.x * BLOCK_THREADS + threadIdx.x;
+    for (int word = 0; word < launch.words && output < launch.outputs; word++) {
+        int64_t saved = launch.saved[(size_t)output * launch.slot_words + word];
+        if (word == launch.index_word && saved != INT64_MAX)
+            saved = (int64_t)((uint64_t)saved + (uint64_t)launch.index_shift);
+        launch.partials[(size_t)word * launch.outputs + output] = saved;
+    }
+}
+
+} // namespace
+
+const void *const cuda_rank_kernel = (const void *)rank_kernel;
+const void *const cuda_add_kernel = (const void *)add_kernel;
+const void *const cuda_stage_kernel = (const void *)stage_kernel;

@@ -1,0 +1,75 @@
+// A quantile lies between the elements of two neighbouring ranks. Each device finds those its own
+// way, and shares the rules here, so that all give the same bits.
+#pragma once
+
+#include "kernels/ops/binning.h"
+
+enum {
+    QUANTILES_MAX = 32,
+    SELECT_MAX_BYTES = 32 << 10, // of a slice that is selected from in scratch memory
+};
+
+struct quantiles {
+    int count;
+    bool omit_nan;
+    bool magnitudes;
+    double fractions[QUANTILES_MAX]; // from 0 to 1
+    void *results[QUANTILES_MAX];    // each the whole result, in C order: f32 or f64, as a mean is
+};
+
+// The search for the element of one rank. Quantile q of an output has cursors 2q and 2q + 1.
+struct cursor {
+    uint64_t prefix; // the digits of its key that are known; all ones if the result is NaN
+    int64_t rank;    // among the elements that have them; -1 if the result is NaN
+    double weight;   // of the upper neighbour
+    uint64_t count;  // of those elements, as the last pass saw them
+};
+
+static inline int64_t select_max_length(enum dtype dtype)
+{
+    return SELECT_MAX_BYTES / dtype_size(dtype);
+}
+
+// `numbers` counts the elements that are taken and are not NaN.
+SCALAR_FUNCTION struct cursor cursor_begin(const struct quantiles *quantiles, int number,
+                                           int64_t numbers, bool has_nan)
+{
+    struct cursor cursor = {UINT64_MAX, -1, 0, 0};
+    if (numbers <= 0 || (has_nan && !quantiles->omit_nan))
+        return cursor;
+    double place = product_apart((double)(numbers - 1), quantiles->fractions[number / 2]);
+    double below = floor(place);
+    cursor.prefix = 0;
+    cursor.weight = place - below;
+    cursor.rank = below < (double)(numbers - 1) ? (int64_t)below + (number % 2 && place > below)
+                                                : numbers - 1;
+    return cursor;
+}
+
+// NumPy's interpolation, but for neighbours that are infinite or whose distance overflows.
+SCALAR_FUNCTION double quantile_between(double lower, double upper, double weight)
+{
+    const double distance = upper - lower;
+    if (weight == 0 || lower == upper)
+        return lower;
+    if (!(distance < INFINITY))
+        return product_apart(lower, 1 - weight) + product_apart(upper, weight);
+    return weight < 0.5 ? lower + product_apart(distance, weight)
+                        : upper - product_apart(distance, 1 - weight);
+}
+
+// Stores quantile `number` of an output, from its two cursors, whose prefixes are whole keys in
+// `form`.
+SCALAR_FUNCTION void quantile_store(const struct quantiles *quantiles, int number, int64_t output,
+                                    enum dtype dtype, struct form form, struct cursor lower,
+                                    struct cursor upper)
+{
+    double real = NAN;
+    if (lower.rank >= 0)
+        real = quantile_between(key_real(form, lower.prefix, quantiles->magnitudes),
+                                key_real(form, upper.prefix, quantiles->magnitudes), lower.weight);
+    if (form_of(dtype).kind == KIND_FLOAT && dtype != DTYPE_F64)
+        ((float *)quantiles->results[number])[output] = real == real ? (float)real : NAN;
+    else
+        ((double *)quantiles->results[number])[output] = real == real ? real : NAN;
+}

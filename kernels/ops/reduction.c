@@ -1,0 +1,86 @@
+#include "kernels/ops/reduction.h"
+
+#include <float.h>
+#include <math.h>
+
+static const enum accumulator op_accumulators[OP_END] = {
+#define X(constant, number, name, result, accumulator) [number] = ACCUMULATOR_##accumulator,
+    OP_LIST(X)
+#undef X
+};
+
+static const int state_words[ACCUMULATOR_COUNT] = {
+#define X(name, words) [ACCUMULATOR_##name] = (words),
+    ACCUMULATOR_LIST(X) PAIR_ACCUMULATOR_LIST(X)
+#undef X
+};
+
+// The word of a state that holds an index, which merging a saved state must shift; or -1.
+static int index_word(enum accumulator accumulator)
+{
+    switch (accumulator) {
+    case ACCUMULATOR_difference:
+        return 0;
+    case ACCUMULATOR_argmin:
+    case ACCUMULATOR_argmax:
+    case ACCUMULATOR_beyond:
+        return 1;
+    default:
+        return -1;
+    }
+}
+
+struct limit limit_of(double real)
+{
+    float narrow = real > FLT_MAX ? INFINITY : (float)real;
+    return (struct limit){.real = real,
+                          .whole = real < 0x1p64 ? (uint64_t)real : UINT64_MAX,
+                          .narrow = narrow > real ? nextafterf(narrow, 0) : narrow};
+}
+
+// Two or more of the summary's parts share its one pass.
+static void summary_absorb(uint64_t ops[ACCUMULATOR_COUNT])
+{
+    static const enum accumulator parts[] = {
+#define X(name) ACCUMULATOR_##name,
+        SUMMARY_PARTS(X)
+#undef X
+    };
+    enum {
+        PART_COUNT = sizeof parts / sizeof *parts
+    };
+
+    int needed = 0;
+    for (int i = 0; i < PART_COUNT; i++)
+        needed += ops[parts[i]] != 0;
+    for (int i = 0; i < PART_COUNT && needed > 1; i++) {
+        ops[ACCUMULATOR_summary] |= ops[parts[i]];
+        ops[parts[i]] = 0;
+    }
+}
+
+void reduction_init(struct reduction *reduction, const struct reduction_options *options)
+{
+    uint64_t ops[ACCUMULATOR_none + 1] = {0};
+    *reduction = (struct reduction){0};
+    for (enum op op = OP_NONE + 1; op < OP_END; op++) {
+        if (options->ops & OP_BIT(op)) {
+            ops[op_accumulators[op]] |= OP_BIT(op);
+            reduction->indexed |= op_gives_index(op);
+            reduction->paired |= op_takes_other(op);
+        }
+    }
+    summary_absorb(ops);
+
+    int words = 0;
+    for (enum accumulator accumulator = 0; accumulator < ACCUMULATOR_COUNT; accumulator++) {
+        if (!ops[accumulator])
+            continue;
+        struct pass *pass = &reduction->passes[reduction->pass_count++];
+        *pass = (struct pass){accumulator, *options, state_words[accumulator], words,
+                              index_word(accumulator)};
+        pass->options.ops = ops[accumulator];
+        words += pass->state_words;
+    }
+    reduction->state_bytes = words * sizeof(int64_t);
+}

@@ -1,0 +1,29 @@
+// Packing brings a plan's bytes from where they lie into a small buffer, as equal runs laid end to
+// end. A run takes the gaps between its elements along, where that is cheaper than skipping them.
+#pragma once
+
+#include "kernels/plan/plan.h"
+
+// Host memory, or the file `descriptor` where `data` is NULL.
+struct source {
+    const void *data;
+    int descriptor;
+};
+
+struct packing {
+    struct plan packed; // the same elements in the buffer, at offset 0 and in their own byte order
+    int run_rank;       // the first axes of the plan, which lie within one run
+    int64_t run_bytes;
+    int64_t bytes; // of all runs
+};
+
+// A run spans gaps of up to `gap` bytes, and no stride that would misalign an element.
+void packing_plan(struct packing *packing, const struct plan *plan, int64_t gap);
+
+// Where run number `run` begins in the source.
+int64_t packing_run_offset(const struct packing *packing, const struct plan *plan, int64_t run);
+
+// Fills bytes [begin, end) of the packed buffer into `into`, which takes end - begin bytes. Threads
+// may fill ranges side by side. Returns 0 or an errno, ENODATA for a file that ends early.
+int packing_read(void *into, const struct packing *packing, const struct plan *plan,
+                 const struct source *source, int64_t begin, int64_t end);
