@@ -1,6 +1,6 @@
 add_library(axfold_kernels STATIC
   plan/packing.c plan/plan.c plan/tiling.c ops/binning.c ops/reduction.c devices/pool.c
-  cpu/count.c cpu/errands.c cpu/gather.c cpu/layout.c cpu/path.c cpu/quantiles.c
+  cpu/count.c cpu/launch.c cpu/gather.c cpu/layout.c cpu/path.c cpu/quantiles.c
   cpu/reduce.c cpu/slices.c cpu/sweep.c cpu/sweep_plan.c)
 target_link_libraries(axfold_kernels PUBLIC axfold_types Threads::Threads m)
 # Quantiles and a histogram's edges round as NumPy's do.

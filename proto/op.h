@@ -34,10 +34,10 @@ enum op_result {
     X(ARGMAX, 14, "argmax", INDEX, argmax)                     \
     X(ANY, 15, "any", TRUTH, nonzero)                          \
     X(ALL, 16, "all", TRUTH, nonzero)                          \
-    X(COUNT, 17, "count", COUNT, census)                       \
+    X(COUNT, 17, "count", COUNT, counts)                       \
     X(COUNT_NONZERO, 18, "count_nonzero", COUNT, nonzero)      \
-    X(COUNT_NAN, 19, "count_nan", COUNT, census)               \
-    X(COUNT_INF, 20, "count_inf", COUNT, census)               \
+    X(COUNT_NAN, 19, "count_nan", COUNT, counts)               \
+    X(COUNT_INF, 20, "count_inf", COUNT, counts)               \
     X(COUNT_BEYOND, 21, "count_beyond", COUNT, beyond)         \
     X(FIRST_BEYOND, 22, "first_beyond", FIND, beyond)          \
     X(QUANTILE, 23, "quantile", REAL, none)                    \

@@ -138,7 +138,7 @@ bool buffer_create_shared(struct buffer **buffer, struct store *store, struct ac
     }
     charge_force(&(*buffer)->charge, memory, (int64_t)paged_bytes);
     charge_force(&(*buffer)->count_charge, regions, 1);
-    janitor_close(account, descriptor);
+    defer_close(account, descriptor);
     return true;
 }
 
@@ -197,9 +197,9 @@ void buffer_dispose(struct buffer *buffer)
     free(buffer);
 }
 
-static void shared_unmap(struct chore *chore)
+static void shared_unmap(struct deferred_work *item)
 {
-    struct buffer *buffer = (struct buffer *)chore;
+    struct buffer *buffer = (struct buffer *)item;
     struct device *pinner = buffer->pinned_by;
     if (pinner)
         pinner->class->unpin(pinner, buffer->data);
@@ -224,14 +224,15 @@ void buffer_drop(struct buffer *buffer)
         free(buffer);
         break;
     case BUFFER_FILE:
-        janitor_close(account, buffer->descriptor);
+        defer_close(account, buffer->descriptor);
         free(buffer);
         break;
     case BUFFER_SHARED:
         buffer->store->pinned_bytes -= buffer->pin_charge.amount;
         charge_refund(&buffer->pin_charge);
-        buffer->unmapping = (struct chore){.run = shared_unmap, .shared_bytes = buffer->bytes};
-        janitor_add(account, &buffer->unmapping);
+        buffer->unmapping =
+            (struct deferred_work){.run = shared_unmap, .shared_bytes = buffer->bytes};
+        defer(account, &buffer->unmapping);
         break;
     case BUFFER_DEVICE:
         buffer->device->used_bytes -= buffer_used_bytes(buffer);

@@ -31,7 +31,7 @@ enum buffer_kind {
 };
 
 struct buffer {
-    struct chore unmapping; // of shared memory, once it is dropped
+    struct deferred_work unmapping; // of shared memory, once it is dropped
     enum buffer_kind kind;
     struct store *store;        // of shared and device memory
     struct account *account;    // of its maker; NULL if it is inline
@@ -53,8 +53,8 @@ struct buffer {
     struct charge pin_charge;           // which the store counts too
     _Atomic(struct device *) pinned_by; // set by a worker while executors may read it
 
-    int64_t own_grants;      // its maker's handles and names
-    LIST_HEAD(, loan) loans; // other users' handles
+    int64_t own_grants;                        // its maker's handles and names
+    LIST_HEAD(, shared_charge) shared_charges; // other users' handles
 
     STAILQ_ENTRY(buffer) link; // while it waits for its executor to release it
 };

@@ -1,6 +1,6 @@
 #include "daemon/memory/handles.h"
 
-#include "daemon/memory/loan.h"
+#include "daemon/memory/shared_charge.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -37,7 +37,7 @@ bool handles_add(uint64_t *handle, struct handles *handles, struct account *acco
     struct meter *meter = &account->meters[QUOTA_HANDLES];
     bool is_full = !handles->first_free && handles->count == handles->capacity;
     if (!meter_check(meter, 1, error) || (is_full && !handles_grow(handles, error)) ||
-        !loan_begin(grant->buffer, account, error))
+        !buffer_share(grant->buffer, account, error))
         return false;
 
     uint32_t index;
@@ -69,7 +69,7 @@ static void slot_empty(struct handle_slot *slot)
 {
     if (!slot->grant.buffer)
         return;
-    loan_end(slot->grant.buffer, slot->charge.meter->account);
+    buffer_unshare(slot->grant.buffer, slot->charge.meter->account);
     charge_refund(&slot->charge);
     free(slot->grant.state);
 }

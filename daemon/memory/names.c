@@ -1,6 +1,6 @@
 #include "daemon/memory/names.h"
 
-#include "daemon/memory/loan.h"
+#include "daemon/memory/shared_charge.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -62,7 +62,7 @@ static void entry_closed(uv_handle_t *expiry)
 
 static void entry_destroy(struct name_entry *entry)
 {
-    loan_end(entry->tensor.grant.buffer, entry->charge.meter->account);
+    buffer_unshare(entry->tensor.grant.buffer, entry->charge.meter->account);
     charge_refund(&entry->charge);
     uv_close((uv_handle_t *)&entry->expiry, entry_closed);
 }
@@ -96,7 +96,7 @@ bool names_put(struct names *names, const struct named_tensor *tensor, struct er
         return host_memory_refuse(error);
 
     *entry = (struct name_entry){.tensor = *tensor, .names = names, .expiry.data = entry};
-    loan_begin(tensor->grant.buffer, account, error);
+    buffer_share(tensor->grant.buffer, account, error);
     charge_force(&entry->charge, meter, 1);
     uv_update_time(names->loop);
     entry->tensor.put_ms = uv_now(names->loop);

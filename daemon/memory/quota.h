@@ -2,7 +2,7 @@
 // destroying the object refunds it. Everything here is the loop thread's.
 #pragma once
 
-#include "daemon/memory/janitor.h"
+#include "daemon/memory/deferred.h"
 #include "proto/status.h"
 
 #include <stdint.h>
@@ -71,7 +71,7 @@ struct account {
     struct quotas *quotas;
     uid_t user;
     int64_t references;
-    struct janitor janitor;
+    struct deferred_queue deferred;
     TAILQ_HEAD(connection_list, connection) connections; // the oldest first
     int unadmitted_count;                                // of those, beyond the limit
     int meter_count;

@@ -17,7 +17,7 @@ struct user_messages {
 };
 
 // A report and all that it points to. It is large, and only the parts in use are written.
-struct draft {
+struct report {
     struct server *server;
     uid_t viewer;
     uint64_t now_ns; // one time for all, so that ages give the order of arrival
@@ -31,24 +31,24 @@ struct draft {
     Axfold__UserReport *user_pointers[MAX_USERS];
 };
 
-static bool user_is_visible(const struct draft *draft, uid_t user)
+static bool user_is_visible(const struct report *parts, uid_t user)
 {
-    return draft->report.all_users || user == draft->viewer;
+    return parts->report.all_users || user == parts->viewer;
 }
 
-static void devices_describe(struct draft *draft)
+static void devices_describe(struct report *parts)
 {
-    const struct devices *devices = &draft->server->devices;
+    const struct devices *devices = &parts->server->devices;
     for (int i = 0; i < devices->count; i++) {
-        struct job_tally *ended = &draft->ended[i];
+        struct job_tally *ended = &parts->ended[i];
         *ended = (struct job_tally){0};
-        for (const struct tally *tally = LIST_FIRST(&draft->server->events.tallies.users); tally;
+        for (const struct tally *tally = LIST_FIRST(&parts->server->events.tallies.users); tally;
              tally = LIST_NEXT(tally, link))
-            if (user_is_visible(draft, tally->user))
+            if (user_is_visible(parts, tally->user))
                 job_tally_add(ended, &tally->devices[i]);
 
         struct device *device = devices->all[i];
-        Axfold__DeviceReport *message = draft->device_pointers[i] = &draft->devices[i];
+        Axfold__DeviceReport *message = parts->device_pointers[i] = &parts->devices[i];
         axfold__device_report__init(message);
         message->name = device->name;
         message->description = device->description;
@@ -62,37 +62,37 @@ static void devices_describe(struct draft *draft)
         message->n_jobs_within = TALLY_BOUNDS;
         message->jobs_within = ended->within;
     }
-    draft->report.n_devices = (size_t)devices->count;
-    draft->report.devices = draft->device_pointers;
-    draft->report.n_time_bounds_ns = TALLY_BOUNDS;
-    draft->report.time_bounds_ns = (uint64_t *)tally_bounds_ns;
+    parts->report.n_devices = (size_t)devices->count;
+    parts->report.devices = parts->device_pointers;
+    parts->report.n_time_bounds_ns = TALLY_BOUNDS;
+    parts->report.time_bounds_ns = (uint64_t *)tally_bounds_ns;
 }
 
 // The message for a job of that age, or NULL. In a full queue it displaces the youngest.
-static Axfold__JobReport *queue_admit(struct draft *draft, uint64_t age_ns)
+static Axfold__JobReport *queue_admit(struct report *parts, uint64_t age_ns)
 {
-    Axfold__Report *report = &draft->report;
+    Axfold__Report *report = &parts->report;
     if (report->n_queue < MAX_JOBS) {
-        draft->job_pointers[report->n_queue] = &draft->jobs[report->n_queue];
-        return draft->job_pointers[report->n_queue++];
+        parts->job_pointers[report->n_queue] = &parts->jobs[report->n_queue];
+        return parts->job_pointers[report->n_queue++];
     }
     report->queue_omitted++;
-    Axfold__JobReport *youngest = draft->jobs;
+    Axfold__JobReport *youngest = parts->jobs;
     for (int i = 1; i < MAX_JOBS; i++)
-        if (draft->jobs[i].age_ns < youngest->age_ns)
-            youngest = &draft->jobs[i];
+        if (parts->jobs[i].age_ns < youngest->age_ns)
+            youngest = &parts->jobs[i];
     return age_ns > youngest->age_ns ? youngest : NULL;
 }
 
-static void jobs_describe(struct draft *draft, const struct job_list *jobs, bool running)
+static void jobs_describe(struct report *parts, const struct job_list *jobs, bool running)
 {
     for (const struct job *job = TAILQ_FIRST(jobs); job; job = TAILQ_NEXT(job, connection_link)) {
         if (!job_is_work(job))
             continue;
-        for (size_t i = 0; i < draft->report.n_devices; i++)
-            draft->devices[i].jobs += draft->server->devices.all[i] == job->device;
-        uint64_t age_ns = draft->now_ns - job->arrived_ns;
-        Axfold__JobReport *message = queue_admit(draft, age_ns);
+        for (size_t i = 0; i < parts->report.n_devices; i++)
+            parts->devices[i].jobs += parts->server->devices.all[i] == job->device;
+        uint64_t age_ns = parts->now_ns - job->arrived_ns;
+        Axfold__JobReport *message = queue_admit(parts, age_ns);
         if (!message)
             continue;
         axfold__job_report__init(message);
@@ -107,16 +107,16 @@ static void jobs_describe(struct draft *draft, const struct job_list *jobs, bool
     }
 }
 
-static void connections_describe(struct draft *draft)
+static void connections_describe(struct report *parts)
 {
-    draft->report.queue = draft->job_pointers;
-    for (const struct connection *connection = LIST_FIRST(&draft->server->connections); connection;
+    parts->report.queue = parts->job_pointers;
+    for (const struct connection *connection = LIST_FIRST(&parts->server->connections); connection;
          connection = LIST_NEXT(connection, link)) {
-        if (!user_is_visible(draft, connection->user))
+        if (!user_is_visible(parts, connection->user))
             continue;
-        draft->report.connections++;
-        jobs_describe(draft, &connection->running, true);
-        jobs_describe(draft, &connection->waiting, false);
+        parts->report.connections++;
+        jobs_describe(parts, &connection->running, true);
+        jobs_describe(parts, &connection->waiting, false);
     }
 }
 
@@ -130,19 +130,19 @@ static const struct account *account_find(const struct quotas *quotas, uid_t use
 }
 
 // All accounts have the same meters.
-static void resources_describe(struct draft *draft, const struct account *account)
+static void resources_describe(struct report *parts, const struct account *account)
 {
     for (int i = 0; account && i < account->meter_count; i++) {
         const struct meter *meter = &account->meters[i];
-        Axfold__Resource *message = draft->resource_pointers[i] = &draft->resources[i];
+        Axfold__Resource *message = parts->resource_pointers[i] = &parts->resources[i];
         axfold__resource__init(message);
         message->name = (char *)quota_key(meter->quota);
         message->in_bytes = quota_unit(meter->quota) == UNIT_BYTES;
         if (meter->device)
             message->device = (char *)meter->device->name;
-        draft->report.n_resources++;
+        parts->report.n_resources++;
     }
-    draft->report.resources = draft->resource_pointers;
+    parts->report.resources = parts->resource_pointers;
 }
 
 static Axfold__UserReport *user_describe(struct user_messages *messages, const struct tally *tally,
@@ -171,52 +171,52 @@ static Axfold__UserReport *user_describe(struct user_messages *messages, const s
 }
 
 // Comes last, and takes the room that is left. The most lately active users come first.
-static void users_describe(struct draft *draft)
+static void users_describe(struct report *parts)
 {
-    Axfold__Report *report = &draft->report;
+    Axfold__Report *report = &parts->report;
     size_t size = axfold__report__get_packed_size(report);
     for (int status = 0; status < STATUS_END; status++)
-        draft->refusals[status] = 0;
-    for (const struct tally *tally = LIST_FIRST(&draft->server->events.tallies.users); tally;
+        parts->refusals[status] = 0;
+    for (const struct tally *tally = LIST_FIRST(&parts->server->events.tallies.users); tally;
          tally = LIST_NEXT(tally, link)) {
-        if (!user_is_visible(draft, tally->user))
+        if (!user_is_visible(parts, tally->user))
             continue;
         report->requests += tally->requests;
         for (int status = 0; status < STATUS_END; status++)
-            draft->refusals[status] += tally->refusals[status];
+            parts->refusals[status] += tally->refusals[status];
 
         Axfold__UserReport *user = NULL;
         if (report->n_users < MAX_USERS && size <= PACKET_MAX_INLINE_BYTES) {
-            user = user_describe(&draft->users[report->n_users], tally, draft->server);
+            user = user_describe(&parts->users[report->n_users], tally, parts->server);
             size += FIELD_FRAME_BYTES + axfold__user_report__get_packed_size(user);
         }
         if (user && size <= PACKET_MAX_INLINE_BYTES)
-            draft->user_pointers[report->n_users++] = user;
+            parts->user_pointers[report->n_users++] = user;
         else
             report->users_omitted++;
     }
-    report->users = draft->user_pointers;
+    report->users = parts->user_pointers;
     report->n_refusals = STATUS_END;
-    report->refusals = draft->refusals;
+    report->refusals = parts->refusals;
 }
 
 size_t reply_pack_report(uint8_t *bytes, Axfold__Reply reply, const struct job *job)
 {
     struct server *server = job->connection->server;
-    struct draft draft;
-    draft.server = server;
-    draft.viewer = job->user;
-    draft.now_ns = uv_hrtime();
-    Axfold__Report *report = reply.report = &draft.report;
+    struct report parts;
+    parts.server = server;
+    parts.viewer = job->user;
+    parts.now_ns = uv_hrtime();
+    Axfold__Report *report = reply.report = &parts.report;
     axfold__report__init(report);
     report->release = AXFOLD_RELEASE;
     report->pid = (uint32_t)getpid();
-    report->uptime_ms = (draft.now_ns - server->started_ns) / 1000000;
+    report->uptime_ms = (parts.now_ns - server->started_ns) / 1000000;
     report->instance = server->events.instance;
     report->all_users = events_show_all(&server->events, job->user);
-    devices_describe(&draft);
-    connections_describe(&draft);
-    resources_describe(&draft, account_find(&server->quotas, job->user));
-    users_describe(&draft);
+    devices_describe(&parts);
+    connections_describe(&parts);
+    resources_describe(&parts, account_find(&server->quotas, job->user));
+    users_describe(&parts);
     return axfold__reply__pack(&reply, bytes);
 }

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 enum {
-    ERRAND_MAX_ELEMENTS = 1 << 30,
+    LAUNCH_MAX_ELEMENTS = 1 << 30,
     // For the table of one group of outputs. Slices are long, so a group still has much to read.
     GROUP_TABLE_BYTES = 32 << 20,
     SELECT_SLOWNESS = 8, // against reading, by which chunks shrink so that others get their turn
@@ -81,12 +81,12 @@ static int64_t digits_plan(struct job *job)
 static struct tiling_limits limits_choose(struct job *job)
 {
     struct agenda *agenda = job->agenda;
-    struct tiling_limits limits = *job->device->class->errand_limits;
+    struct tiling_limits limits = *job->device->class->launch_limits;
     bool whole_slices = agenda->selection == SELECTION_SLICES || job->kind == JOB_STATE_MERGE;
     if (whole_slices)
         limits.bytes /= SELECT_SLOWNESS;
 
-    int64_t elements = ERRAND_MAX_ELEMENTS;
+    int64_t elements = LAUNCH_MAX_ELEMENTS;
     for (enum role role = 0; role < ROLE_COUNT; role++) {
         struct operand *operand = &agenda->operands[role];
         elements = lesser(elements, operand_choose_staging(operand, &job->plan, job->device));

@@ -1,4 +1,4 @@
-// An agenda is what a job does beyond a plain reduction, as errands (kernels/devices/errand.h):
+// An agenda is what a job does beyond a plain reduction, as launches (kernels/devices/launch.h):
 // masks, second inputs, histograms, quantiles and merges. Plain jobs have none.
 //
 // One tiling cuts all of it. Each group of outputs is read once for each digit of its quantiles,

@@ -1,5 +1,5 @@
 // A step stages at most one operand, since a device takes one copy in a step. The step that stages
-// a chunk's last operand also queues all that chunk's errands. Steps take effect in order, so one
+// a chunk's last operand also queues all that chunk's launches. Steps take effect in order, so one
 // stage and one table serve every chunk, and the host never waits to learn a digit.
 #include "daemon/schedule/results.h"
 #include "kernels/plan/arithmetic.h"
@@ -46,14 +46,14 @@ void agenda_end(struct job *job)
                                          job->agenda->scratch_bytes);
 }
 
-static bool errand_run(struct job *job, const struct errand *errand)
+static bool launch_run(struct job *job, const struct launch *launch)
 {
-    return job->lane->class->run(job->lane, errand, &job->error);
+    return job->lane->class->run(job->lane, launch, &job->error);
 }
 
 static bool words_clear(struct job *job, int64_t *words, int64_t count)
 {
-    return errand_run(job, &(struct errand){.kind = ERRAND_CLEAR, .words = words, .count = count});
+    return launch_run(job, &(struct launch){.kind = LAUNCH_CLEAR, .words = words, .count = count});
 }
 
 static int64_t *state_words(const struct job *job, enum state_part part)
@@ -61,11 +61,11 @@ static int64_t *state_words(const struct job *job, enum state_part part)
     return (int64_t *)job_states(job)->data + job->agenda->first_words[part];
 }
 
-static struct errand errand_over(enum errand_kind kind, const struct job *job,
+static struct launch launch_over(enum launch_kind kind, const struct job *job,
                                  const struct plan *chunk)
 {
     const struct operand *operands = job->agenda->operands;
-    return (struct errand){.kind = kind,
+    return (struct launch){.kind = kind,
                            .plan = chunk,
                            .input = operand_data(&operands[ROLE_INPUT]),
                            .mask = operand_data(&operands[ROLE_MASK])};
@@ -86,7 +86,7 @@ static bool accumulators_run(struct job *job, const struct plan *chunk, const st
         return job->lane->class->reduce(job->lane, &job->reduction, chunk, &source, target,
                                         &job->error);
     }
-    struct errand zip = errand_over(ERRAND_ZIP, job, chunk);
+    struct launch zip = launch_over(LAUNCH_REDUCE, job, chunk);
     zip.reduction = &job->reduction;
     zip.target = target;
     if (job->reduction.paired) {
@@ -96,7 +96,7 @@ static bool accumulators_run(struct job *job, const struct plan *chunk, const st
         zip.other = operand_data(other);
         zip.other_dtype = other->dtype;
     }
-    return errand_run(job, &zip);
+    return launch_run(job, &zip);
 }
 
 // ---- Histograms
@@ -127,7 +127,7 @@ static bool histogram_prepare(struct job *job)
     job->agenda->prepared_words += count;
     return words_clear(job, words, count) &&
            (job->kind != JOB_STATE_FINISH ||
-            errand_run(job, &(struct errand){.kind = ERRAND_ADD,
+            launch_run(job, &(struct launch){.kind = LAUNCH_ADD,
                                              .words = words,
                                              .saved = state_words(job, PART_HISTOGRAM) + first,
                                              .count = count}));
@@ -138,11 +138,11 @@ static bool chunk_count(struct job *job, const struct plan *chunk, const struct 
 {
     if (plan_length(chunk) == 0)
         return true;
-    struct errand count = errand_over(ERRAND_COUNT, job, chunk);
+    struct launch count = launch_over(LAUNCH_COUNT, job, chunk);
     count.binning = binning;
     count.words = table;
     count.cursors = binning->parts > 1 ? job->agenda->cursors : NULL;
-    return errand_run(job, &count);
+    return launch_run(job, &count);
 }
 
 static bool histogram_run(struct job *job, const struct plan *chunk)
@@ -168,7 +168,7 @@ static void quantiles_aim(struct job *job)
 static bool chunk_rank(struct job *job, const struct plan *chunk, const struct binning *binning,
                        int64_t *table)
 {
-    return errand_run(job, &(struct errand){.kind = ERRAND_RANK,
+    return launch_run(job, &(struct launch){.kind = LAUNCH_RANK,
                                             .plan = chunk,
                                             .binning = binning,
                                             .quantiles = &job->agenda->counting.quantiles,
@@ -194,9 +194,9 @@ static bool quantiles_run(struct job *job, const struct plan *chunk)
     if (agenda->selection == SELECTION_NONE)
         return true;
     if (agenda->selection == SELECTION_SLICES) {
-        struct errand select = errand_over(ERRAND_SELECT, job, chunk);
+        struct launch select = launch_over(LAUNCH_SELECT, job, chunk);
         select.quantiles = &agenda->counting.quantiles;
-        return errand_run(job, &select);
+        return launch_run(job, &select);
     }
     struct binning binning;
     agenda_binning(&binning, job, agenda->digit);
@@ -215,8 +215,8 @@ static bool merge_run(struct job *job, const struct plan *chunk)
 {
     const struct agenda *agenda = job->agenda;
     const char *data = operand_data(&agenda->operands[ROLE_INPUT]);
-    struct errand merge = {
-        .kind = agenda->merged_part == PART_ACCUMULATORS ? ERRAND_MERGE : ERRAND_ADD,
+    struct launch merge = {
+        .kind = agenda->merged_part == PART_ACCUMULATORS ? LAUNCH_MERGE : LAUNCH_ADD,
         .plan = &(struct plan){.dtype = agenda->state_dtype},
         .reduction = &job->reduction,
         .words = state_words(job, agenda->merged_part) + chunk->first_output * plan_length(chunk),
@@ -224,7 +224,7 @@ static bool merge_run(struct job *job, const struct plan *chunk)
         .count = plan_outputs(chunk),
         .index_shift = agenda->index_shift,
     };
-    return errand_run(job, &merge);
+    return launch_run(job, &merge);
 }
 
 static bool chunk_run(struct job *job, const struct plan *chunk)

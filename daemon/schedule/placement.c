@@ -91,7 +91,7 @@ static bool input_suits_dma(const struct job *job)
     return packing.run_bytes == job->input_bytes && packing.bytes == job->input_bytes;
 }
 
-// The model knows plain reductions alone. Errands may read their input several times.
+// The model knows plain reductions alone. Launches may read their input several times.
 static struct device *device_quickest(const struct job *job, const struct devices *devices)
 {
     bool gpu_wins = devices->count > 1 && job->kind == JOB_REDUCE && !job->agenda &&

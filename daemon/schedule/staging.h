@@ -1,4 +1,4 @@
-// Errands read only what their device reaches in place, aligned and in this machine's byte order.
+// Launches read only what their device reaches in place, aligned and in this machine's byte order.
 // Any other operand is first copied into the job's scratch memory: once if it is small, and else a
 // chunk at a time. There it is packed in the plan's own order, and a broadcast axis takes no room.
 #pragma once
@@ -18,7 +18,7 @@ enum staging {
     STAGING_BY_CHUNK,
 };
 
-// A tensor that errands read. Its offset and strides are in the plan, under its role.
+// A tensor that launches read. Its offset and strides are in the plan, under its role.
 struct operand {
     enum role role;
     struct buffer *buffer; // NULL if the job has no such operand

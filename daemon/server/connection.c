@@ -86,7 +86,7 @@ static void connection_flush(struct connection *connection)
         if (done == 0)
             return;
         if (reply->descriptor >= 0)
-            janitor_close(connection->account, reply->descriptor);
+            defer_close(connection->account, reply->descriptor);
         charge_refund(&reply->request_charge);
         charge_refund(&reply->descriptor_charge);
         STAILQ_REMOVE_HEAD(&connection->unsent, link);
@@ -156,7 +156,7 @@ static bool connection_may_read(const struct connection *connection)
 {
     int most = MAX_OPEN_REQUESTS + (connection->next_must_wait ? 0 : MAX_PROMPT_REQUESTS);
     return !connection_is_ending(connection) && connection->open_requests < most &&
-           !janitor_is_behind(connection->account);
+           !deferred_is_behind(connection->account);
 }
 
 // How many packets to read now.
@@ -197,7 +197,7 @@ static void connection_read(struct connection *connection)
             packet_serve(connection, &packets[i], server->request_bytes[i]);
         for (int place = 0; place < packets[i].descriptor_count; place++)
             if (packets[i].descriptors[place] >= 0)
-                janitor_close(connection->account, packets[i].descriptors[place]);
+                defer_close(connection->account, packets[i].descriptors[place]);
     }
 }
 
@@ -206,7 +206,7 @@ static void connection_closed(uv_handle_t *handle)
     struct connection *connection = handle->data;
     events_note_client(&connection->server->events, "disconnect", connection->user,
                        connection->pid);
-    janitor_close_socket(connection->account, connection->socket);
+    defer_close_socket(connection->account, connection->socket);
     account_drop(connection->account);
     server_remove(connection->server, connection);
     free(connection);
@@ -217,7 +217,7 @@ static void connection_close(struct connection *connection)
     connection->unreachable = true;
     connection_flush(connection); // drops what the socket had no room for
     handles_clear(&connection->handles);
-    shutdown(connection->socket, SHUT_RDWR); // the client need not wait for the janitor
+    shutdown(connection->socket, SHUT_RDWR); // the client need not wait for the deferred close
     TAILQ_REMOVE(&connection->account->connections, connection, account_link);
     connection->account->unadmitted_count -= !connection->charge.meter;
     charge_refund(&connection->charge);
@@ -311,8 +311,8 @@ void connection_open(struct server *server, int socket)
         close(socket);
         return;
     }
-    account->janitor.loop = &server->loop;
-    account->janitor.caught_up = connections_resume;
+    account->deferred.loop = &server->loop;
+    account->deferred.caught_up = connections_resume;
     if (account->unadmitted_count == MAX_UNADMITTED)
         connections_shed(account);
     struct meter *meter = &account->meters[QUOTA_CONNECTIONS];

@@ -84,7 +84,7 @@ static void server_end(struct server *server, const struct error *ending, const 
                 cause);
     server->ending = *ending;
     uv_timer_stop(&server->deadline);
-    fuse_light(&server->fuse, EXIT_FAILED);
+    shutdown_timer_start(&server->shutdown_timer, EXIT_FAILED);
     uv_async_send(&server->wake);
 }
 
@@ -362,7 +362,7 @@ enum exit_status server_run(struct config *config)
         supervisor_failed(&error);
     }
     server_finish(server);
-    fuse_put_out(&server->fuse);
+    shutdown_timer_stop(&server->shutdown_timer);
     pthread_mutex_destroy(&server->ended_lock);
     free(server);
     return status;

@@ -6,8 +6,8 @@
 #include "daemon/monitor/events.h"
 #include "daemon/rpc/arena.h"
 #include "daemon/server/config.h"
-#include "daemon/server/fuse.h"
 #include "daemon/server/listener.h"
+#include "daemon/server/shutdown_timer.h"
 #include "daemon/server/supervisor.h"
 #include "proto/packet.h"
 
@@ -55,7 +55,7 @@ struct server {
     bool draining;
     uint64_t grace_end_ms;
     struct error ending; // what cancelled work is told; success until the second stage
-    struct fuse fuse;
+    struct shutdown_timer shutdown_timer;
 
     // One connection's packets at a time pass through these.
     uint8_t request_bytes[PACKET_BATCH][PACKET_MAX_BYTES];

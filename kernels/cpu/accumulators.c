@@ -1,5 +1,5 @@
 // Runs each accumulator down the columns of a block. Compiled for each CPU_PATH and VALUE_CLASS.
-#include "kernels/cpu/descent.h"
+#include "kernels/cpu/column_loop.h"
 #include "kernels/cpu/state_words.h"
 #include "kernels/ops/all.h"
 
@@ -24,25 +24,25 @@
     }
 
 // It works on copies, which no store can alias, so that they stay in registers.
-#define DEFINE_STEP(name, function, descend)                                  \
-    static __attribute__((noinline)) void name##_##function(                  \
-        void *runs, const struct block *shared_block,                         \
-        const struct reduction_options *shared_options)                       \
-    {                                                                         \
-        const struct block block = *shared_block;                             \
-        const struct reduction_options options = *shared_options;             \
-        struct name##_vector *vector = runs;                                  \
-        EACH_VECTOR (column, block.columns) {                                 \
-            name##_run run = vector->run;                                     \
-            struct descent descent;                                           \
-            descent_begin(&descent, &block, &options, column,                 \
-                          (struct tally){vector->taken, vector->omitted, 0}); \
-            descend(&descent, name##_step, &run);                             \
-            vector->run = run;                                                \
-            vector->taken = descent.tally.taken;                              \
-            vector->omitted = descent.tally.omitted;                          \
-            vector++;                                                         \
-        }                                                                     \
+#define DEFINE_STEP(name, function, loop_rows)                                    \
+    static __attribute__((noinline)) void name##_##function(                      \
+        void *runs, const struct block *shared_block,                             \
+        const struct reduction_options *shared_options)                           \
+    {                                                                             \
+        const struct block block = *shared_block;                                 \
+        const struct reduction_options options = *shared_options;                 \
+        struct name##_vector *vector = runs;                                      \
+        EACH_VECTOR (column, block.columns) {                                     \
+            name##_run run = vector->run;                                         \
+            struct column_loop loop;                                              \
+            column_loop_begin(&loop, &block, &options, column,                    \
+                              (struct tally){vector->taken, vector->omitted, 0}); \
+            loop_rows(&loop, name##_step, &run);                                  \
+            vector->run = run;                                                    \
+            vector->taken = loop.tally.taken;                                     \
+            vector->omitted = loop.tally.omitted;                                 \
+            vector++;                                                             \
+        }                                                                         \
     }
 
 #define DEFINE_SEAL(name)                                                                          \
@@ -62,9 +62,9 @@
 // A mask has a loop of its own, since in the plain one it would cost registers. So has a band,
 // where choosing the batches would take as long as stepping.
 #define DEFINE_STEPS(name)                                                            \
-    DEFINE_STEP(name, step_plainly, DESCEND)                                          \
-    DEFINE_STEP(name, step_masked, DESCEND_MASKED)                                    \
-    DEFINE_STEP(name, step_band, DESCEND_BAND)                                        \
+    DEFINE_STEP(name, step_plainly, LOOP)                                             \
+    DEFINE_STEP(name, step_masked, LOOP_MASKED)                                       \
+    DEFINE_STEP(name, step_band, LOOP_BAND)                                           \
     static void name##_step_columns(void *runs, const struct block *block,            \
                                     const struct reduction_options *options)          \
     {                                                                                 \
@@ -82,7 +82,7 @@ ACCUMULATOR_LIST(X)
 
 #if VALUE_CLASS == CLASS_F64
 #define X(name, words) \
-    DEFINE_INIT(name) DEFINE_STEP(name, step_columns, DESCEND_PAIRS) DEFINE_SEAL(name)
+    DEFINE_INIT(name) DEFINE_STEP(name, step_columns, LOOP_PAIRS) DEFINE_SEAL(name)
 PAIR_ACCUMULATOR_LIST(X)
 #undef X
 #endif

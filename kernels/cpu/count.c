@@ -1,6 +1,6 @@
 // Counts elements into a table. A task takes a group of outputs. Where slices are long beside their
 // rows it counts into 32-bit rows of its own first, and several tasks may then share a group.
-#include "kernels/cpu/errands.h"
+#include "kernels/cpu/launch.h"
 #include "kernels/cpu/slices.h"
 #include "kernels/plan/arithmetic.h"
 
@@ -18,8 +18,8 @@ enum {
 };
 
 struct count {
-    const struct errand *errand;
-    const struct cpu_keyer *keyer;
+    const struct launch *launch;
+    const struct cpu_key_kernels *key_kernels;
     struct slices slices;
     int64_t task_groups;
     int64_t task_levels;
@@ -51,9 +51,9 @@ static void task_count_slots(const struct task *task, const struct slice *slice,
                              const uint32_t *slots, int slot_count, int times)
 {
     const struct count *count = task->count;
-    const int64_t words = count->errand->binning->row_words;
+    const int64_t words = count->launch->binning->row_words;
     if (!task->rows) {
-        uint64_t *row = (uint64_t *)count->errand->words + slice->output * words;
+        uint64_t *row = (uint64_t *)count->launch->words + slice->output * words;
         for (int i = 0; i < slot_count; i++)
             if (slots[i] < words)
                 row[slots[i]] += times;
@@ -61,7 +61,7 @@ static void task_count_slots(const struct task *task, const struct slice *slice,
     }
     uint32_t *row = task->rows + slice->number * count->copies * (words + 1);
     if (times == 1)
-        count->keyer->count(row, count->copies > 1 ? words + 1 : 0, slots, slot_count);
+        count->key_kernels->count(row, count->copies > 1 ? words + 1 : 0, slots, slot_count);
     for (int i = 0; i < slot_count && times > 1; i++)
         row[slots[i]] += times;
 }
@@ -70,10 +70,10 @@ static void task_count_slice(void *context, const struct slice *slice)
 {
     struct task *task = context;
     const struct count *count = task->count;
-    const struct binning *binning = count->errand->binning;
+    const struct binning *binning = count->launch->binning;
     const int size = dtype_size(task->counting.dtype);
     if (binning->kind == BINNING_DIGIT && !binning->first) {
-        counting_aim(&task->counting, count->errand->cursors + slice->output * binning->parts);
+        counting_aim(&task->counting, count->launch->cursors + slice->output * binning->parts);
         if (task->counting.part_count == 0)
             return;
     }
@@ -85,7 +85,7 @@ static void task_count_slice(void *context, const struct slice *slice)
         const bool constant = memcmp(elements, elements + size, (size_t)(length - 1) * size) == 0;
         uint32_t slots[COUNT_MAX_ELEMENTS];
         const int found = constant ? 1 : length;
-        count->keyer->find(slots, elements, found, &task->counting);
+        count->key_kernels->find(slots, elements, found, &task->counting);
         task_count_slots(task, slice, slots, found, constant ? length : 1);
     }
 }
@@ -93,11 +93,11 @@ static void task_count_slice(void *context, const struct slice *slice)
 static void task_add_rows(const struct task *task, int64_t group)
 {
     const struct count *count = task->count;
-    const int64_t words = count->errand->binning->row_words;
+    const int64_t words = count->launch->binning->row_words;
     struct plan tile;
     tiling_tile(&tile, &count->slices.tiling, &count->slices.plan, group, 0);
     for (int64_t number = 0; number < plan_outputs(&tile); number++) {
-        uint64_t *row = (uint64_t *)count->errand->words + plan_output_place(&tile, number) * words;
+        uint64_t *row = (uint64_t *)count->launch->words + plan_output_place(&tile, number) * words;
         const uint32_t *own = task->rows + number * count->copies * (words + 1);
         for (int64_t word = 0; word < words; word++) {
             uint32_t sum = 0;
@@ -115,7 +115,7 @@ static void count_run_task(void *context, int64_t number)
 {
     struct count *count = context;
     const struct tiling *tiling = &count->slices.tiling;
-    const struct binning *binning = count->errand->binning;
+    const struct binning *binning = count->launch->binning;
     const enum dtype dtype = count->slices.plan.dtype;
     const int64_t first = number / count->splits * count->task_groups;
     const int64_t end = lesser(first + count->task_groups, tiling->groups);
@@ -145,9 +145,9 @@ static void count_run_task(void *context, int64_t number)
 static void count_cut(struct count *count)
 {
     struct plan plan;
-    plan_trim(&plan, count->errand->plan);
+    plan_trim(&plan, count->launch->plan);
     const int size = dtype_size(plan.dtype);
-    const int64_t words = count->errand->binning->row_words;
+    const int64_t words = count->launch->binning->row_words;
     const int64_t length = plan_length(&plan);
     const int64_t room = SLICES_TILE_BYTES / size;
 
@@ -164,7 +164,7 @@ static void count_cut(struct count *count)
         count->copies = copied ? COUNT_COPIES : 1;
         outputs = lesser(outputs, OWN_MAX_WORDS / words);
     }
-    slices_init(&count->slices, count->errand, outputs,
+    slices_init(&count->slices, count->launch, outputs,
                 lesser(room / outputs, select_max_length(plan.dtype)));
 }
 
@@ -175,7 +175,7 @@ static void count_share_out(struct count *count, int threads)
     const int64_t tasks = (int64_t)threads * TASKS_PER_THREAD;
     const int64_t levels = divide_up(TASK_MIN_ELEMENTS, tiling->outputs * tiling->length);
     const int64_t repaying = divide_up(
-        ELEMENTS_PER_COUNTER * count->copies * count->errand->binning->row_words, tiling->length);
+        ELEMENTS_PER_COUNTER * count->copies * count->launch->binning->row_words, tiling->length);
     count->task_levels = tiling->depth;
     if (count->copies > 0 && threads > 1)
         count->task_levels = greater(greater(levels, repaying),
@@ -184,11 +184,12 @@ static void count_share_out(struct count *count, int threads)
     count->task_groups = greater(divide_up(levels, tiling->depth), tiling->groups / tasks);
 }
 
-int errand_count(const struct cpu_path *path, struct pool *pool, const struct errand *errand)
+int cpu_count(const struct cpu_path *path, struct pool *pool, const struct launch *launch)
 {
-    if (plan_outputs(errand->plan) == 0 || plan_length(errand->plan) == 0)
+    if (plan_outputs(launch->plan) == 0 || plan_length(launch->plan) == 0)
         return 0;
-    struct count count = {.errand = errand, .keyer = cpu_path_keyer(path, errand->plan->dtype)};
+    struct count count = {.launch = launch,
+                          .key_kernels = cpu_path_key_kernels(path, launch->plan->dtype)};
     count_cut(&count);
     count_share_out(&count, pool_threads(pool));
     pool_run(pool, divide_up(count.slices.tiling.groups, count.task_groups) * count.splits,

@@ -15,7 +15,7 @@ enum {
     MAPPED_BYTES = 1 << 20,      // from here on, fresh pages are cheaper than clearing old ones
     CHECKED_BYTES = 64 << 20,    // and from here on, asking what the host has left costs little
     COPY_CHUNK_BYTES = 32 << 20, // about a millisecond on many cores
-    // Enough to share among the threads, and still in the last cache when an errand reads it.
+    // Enough to share among the threads, and still in the last cache when a launch reads it.
     STAGING_BYTES = 8 << 20,
 };
 
@@ -109,13 +109,13 @@ static bool cpu_copy_chunk(struct device *device, const struct plan *chunk,
     return transfer_check(transfer_run(cpu->pool, chunk, &from, destination->data), error);
 }
 
-static bool cpu_run_errand(struct device *device, const struct errand *errand, struct error *error)
+static bool cpu_run_launch(struct device *device, const struct launch *launch, struct error *error)
 {
     struct cpu_device *cpu = (struct cpu_device *)device;
     uint32_t changed = 0;
-    struct errand watched = *errand;
+    struct launch watched = *launch;
     watched.changed = &changed;
-    return transfer_check(cpu_run(cpu->path, cpu->pool, &watched), error) &&
+    return transfer_check(cpu_launch(cpu->path, cpu->pool, &watched), error) &&
            (!changed || input_change_refuse(error));
 }
 
@@ -127,11 +127,11 @@ static const struct device_class cpu_class = {
     .scratch_return = cpu_release,
     .reduce_limits = cpu_reduce_limits,
     .copy_limits = cpu_copy_limits,
-    .errand_limits = &cpu_chunk_limits,
+    .launch_limits = &cpu_chunk_limits,
     .staging_bytes = STAGING_BYTES,
     .reduce = cpu_reduce_chunk,
     .copy = cpu_copy_chunk,
-    .run = cpu_run_errand,
+    .run = cpu_run_launch,
 };
 
 // The machine's memory, or the control group's share of it.

@@ -5,7 +5,7 @@
 
 enum {
     UNIFORM_RUN = 32, // slots that are counted at once if they are all the same
-    SIFTED_RUN = 64,
+    FILTERED_RUN = 64,
 };
 
 SCALAR_FUNCTION double real_at(const void *elements, int i, enum dtype dtype)
@@ -95,8 +95,8 @@ static void slots_of_digit(uint32_t *restrict slots, const void *elements, int c
 
 // Copies the elements that may have a part's prefix, judging by their bits alone. Most runs of a
 // late digit hold none. Returns how many there are.
-static int elements_sift(key_word *restrict sifted, const key_word *elements, int count,
-                         const struct counting *counting)
+static int elements_filter(key_word *restrict filtered, const key_word *elements, int count,
+                           const struct counting *counting)
 {
     const struct binning *binning = counting->binning;
     const int unknown = binning->shift + binning->width;
@@ -115,31 +115,31 @@ static int elements_sift(key_word *restrict sifted, const key_word *elements, in
 #define MATCHES(bits) ((((bits)&known) == patterns[0]) | (((bits)&known) == patterns[1]))
     int kept = 0;
     int done = 0;
-    for (; done + SIFTED_RUN <= count; done += SIFTED_RUN) {
+    for (; done + FILTERED_RUN <= count; done += FILTERED_RUN) {
         const key_word *run = elements + done;
         key_word matches = 0;
 #pragma GCC unroll 1
-        for (int i = 0; i < SIFTED_RUN; i++)
+        for (int i = 0; i < FILTERED_RUN; i++)
             matches += MATCHES(run[i]);
-        if (matches > SIFTED_RUN / 2) {
-            memcpy(sifted + kept, run, SIFTED_RUN * sizeof *run);
-            kept += SIFTED_RUN;
+        if (matches > FILTERED_RUN / 2) {
+            memcpy(filtered + kept, run, FILTERED_RUN * sizeof *run);
+            kept += FILTERED_RUN;
         } else if (matches > 0) {
 #pragma GCC unroll 8
-            for (int i = 0; i < SIFTED_RUN; i++) {
+            for (int i = 0; i < FILTERED_RUN; i++) {
                 const key_word bits = run[i];
-                sifted[kept] = bits;
+                filtered[kept] = bits;
                 kept += MATCHES(bits);
             }
         }
     }
 #undef MATCHES
     for (; done < count; done++)
-        sifted[kept++] = elements[done];
+        filtered[kept++] = elements[done];
     return kept;
 }
 
-static bool counting_can_sift(const struct counting *counting)
+static bool counting_can_filter(const struct counting *counting)
 {
     const struct binning *binning = counting->binning;
     return !binning->first && dtype_size(counting->dtype) == sizeof(key_word) &&
@@ -152,11 +152,11 @@ static void slots_find(uint32_t *restrict slots, const void *elements, int count
 {
     const struct binning *binning = counting->binning;
     if (binning->kind == BINNING_DIGIT) {
-        key_word sifted[COUNT_MAX_ELEMENTS];
-        const bool sifts = counting_can_sift(counting);
-        const int kept = sifts ? elements_sift(sifted, elements, count, counting) : count;
+        key_word filtered[COUNT_MAX_ELEMENTS];
+        const bool filters = counting_can_filter(counting);
+        const int kept = filters ? elements_filter(filtered, elements, count, counting) : count;
         if (kept > 0)
-            slots_of_digit(slots, sifts ? sifted : elements, kept, counting);
+            slots_of_digit(slots, filters ? filtered : elements, kept, counting);
         for (int i = kept; i < count; i++)
             slots[i] = (uint32_t)binning->row_words;
         return;
@@ -198,5 +198,5 @@ static void slots_count(uint32_t *restrict counters, int64_t copy_pitch, const u
         counters[slots[done]]++;
 }
 
-const struct cpu_keyer CPU_SYMBOL(CPU_PATH, CLASS_NAME, keyer) = {slots_find, slots_count,
-                                                                  slice_select};
+const struct cpu_key_kernels CPU_SYMBOL(CPU_PATH, CLASS_NAME,
+                                        key_kernels) = {slots_find, slots_count, slice_select};

@@ -76,17 +76,17 @@ static bool layout_holds_vectors(const struct layout *layout, const int64_t *off
     return true;
 }
 
-static void layout_place_companion(struct layout *layout, const struct sweep_plan *plan,
-                                   const struct columns *columns, enum beside which)
+static void layout_place_operand(struct layout *layout, const struct sweep_plan *plan,
+                                 const struct columns *columns, enum beside which)
 {
-    struct companion_layout *companion = &layout->companions[which];
-    const int size = plan->companions[which].size;
+    struct operand_layout *operand = &layout->operands[which];
+    const int size = plan->operands[which].size;
     for (int i = 0; i < columns->count; i++) {
-        companion->offsets[i] = columns->list[i].beside[which];
-        companion->loose_offsets[i] = layout->loose_taken[i] ? companion->offsets[i] : 0;
-        companion->gathered_offsets[i] = (int64_t)i * size;
+        operand->offsets[i] = columns->list[i].beside[which];
+        operand->loose_offsets[i] = layout->loose_taken[i] ? operand->offsets[i] : 0;
+        operand->gathered_offsets[i] = (int64_t)i * size;
     }
-    companion->in_place = layout_holds_vectors(layout, companion->offsets, size, plan->lanes);
+    operand->in_place = layout_holds_vectors(layout, operand->offsets, size, plan->lanes);
 }
 
 void layout_update(struct layout *layout, const struct sweep_plan *plan, const struct plan *tile)
@@ -125,6 +125,6 @@ void layout_update(struct layout *layout, const struct sweep_plan *plan, const s
     layout->in_place = !tile->swapped && layout_holds_vectors(layout, layout->offsets,
                                                               dtype_size(tile->dtype), plan->lanes);
     for (int which = 0; which < BESIDE_COUNT; which++)
-        if (plan->companions[which].data)
-            layout_place_companion(layout, plan, &columns, which);
+        if (plan->operands[which].data)
+            layout_place_operand(layout, plan, &columns, which);
 }

@@ -4,8 +4,8 @@
 
 #include "kernels/cpu/sweep.h"
 
-// Where the columns lie in a companion.
-struct companion_layout {
+// Where the columns lie in a operand.
+struct operand_layout {
     bool in_place;
     int64_t offsets[CPU_MAX_COLUMNS];
     int64_t loose_offsets[CPU_MAX_COLUMNS];
@@ -30,7 +30,7 @@ struct layout {
 
     int16_t place_columns[CPU_MAX_COLUMNS]; // the inverse of `places`
 
-    struct companion_layout companions[BESIDE_COUNT]; // of those that the plan has
+    struct operand_layout operands[BESIDE_COUNT]; // of those that the plan has
 };
 
 static inline void layout_init(struct layout *layout)

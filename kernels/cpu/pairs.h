@@ -2,7 +2,7 @@
 // widened to f64, and a pair that is not taken becomes two zeros.
 #pragma once
 
-#include "kernels/cpu/descent.h"
+#include "kernels/cpu/column_loop.h"
 
 enum {
     PAIR_BATCH_ROWS = 8,
@@ -96,19 +96,19 @@ static void remainders_add(f64x *remainders, const f64x *values, const char *ele
 static void pairs_load(struct pairs *pairs, const struct block *block, int column, int row,
                        int rows)
 {
-    const struct strand *strand = &block->beside->strands[BESIDE_OTHER];
+    const struct operand_rows *other = &block->beside->rows[BESIDE_OTHER];
     const enum dtype other_dtype = block->beside->other_dtype;
     const char *inputs = block->elements + block->column_offsets[column] + row * block->row_stride;
-    const char *others = strand_at(strand, column, row);
+    const char *others = operand_at(other, column, row);
     if (block->row_stride < CPU_CACHE_LINE) {
         for (int64_t done = 0; done < rows * block->row_stride; done += CPU_CACHE_LINE)
             cpu_prefetch(inputs, PAIR_PREFETCH_BYTES + done);
-        for (int64_t done = 0; done < rows * lesser(strand->row_stride, CPU_CACHE_LINE);
+        for (int64_t done = 0; done < rows * lesser(other->row_stride, CPU_CACHE_LINE);
              done += CPU_CACHE_LINE)
             cpu_prefetch(others, PAIR_PREFETCH_BYTES + done);
     }
     rows_widen(pairs->inputs, inputs, block->row_stride, rows, block->dtype);
-    rows_widen(pairs->others, others, strand->row_stride, rows, other_dtype);
+    rows_widen(pairs->others, others, other->row_stride, rows, other_dtype);
 
     pairs->rounded = dtype_is_rounded(block->dtype) || dtype_is_rounded(other_dtype);
     if (pairs->rounded)
@@ -117,13 +117,13 @@ static void pairs_load(struct pairs *pairs, const struct block *block, int colum
         remainders_add(pairs->remainders, pairs->inputs, inputs, block->row_stride, rows, 1,
                        block->dtype);
     if (dtype_is_rounded(other_dtype))
-        remainders_add(pairs->remainders, pairs->others, others, strand->row_stride, rows, -1,
+        remainders_add(pairs->remainders, pairs->others, others, other->row_stride, rows, -1,
                        other_dtype);
 
-    const struct strand *mask = &block->beside->strands[BESIDE_MASK];
+    const struct operand_rows *mask = &block->beside->rows[BESIDE_MASK];
     for (int i = 0; i < rows && (block->taken || mask->elements); i++) {
         maskx taken =
-            block_takes(block, column, mask->elements ? strand_at(mask, column, row + i) : NULL);
+            block_takes(block, column, mask->elements ? operand_at(mask, column, row + i) : NULL);
         pairs->inputs[i] = PICK(taken, pairs->inputs[i], 0.0);
         pairs->others[i] = PICK(taken, pairs->others[i], 0.0);
         if (pairs->rounded)
@@ -132,28 +132,28 @@ static void pairs_load(struct pairs *pairs, const struct block *block, int colum
 }
 
 LANE_FUNCTION void pairs_take(struct batch *batch, const struct pairs *pairs, int first,
-                              struct descent *descent, int size)
+                              struct column_loop *loop, int size)
 {
-    *batch = descent_batch(descent, pairs->inputs + first, size);
+    *batch = column_loop_batch(loop, pairs->inputs + first, size);
     batch->others = pairs->others + first;
     batch->remainders = pairs->rounded ? pairs->remainders + first : NULL;
-    descent_advance(descent, batch);
+    column_loop_advance(loop, batch);
 }
 
-#define DESCEND_PAIRS(descent, step, run)                                   \
-    while ((descent)->rows_left > 0) {                                      \
-        struct batch batch;                                                 \
-        struct pairs pairs;                                                 \
-        const int rows = (int)lesser((descent)->rows_left, CPU_BATCH_ROWS); \
-        pairs_load(&pairs, (descent)->block, (descent)->column,             \
-                   (descent)->block->rows - (descent)->rows_left, rows);    \
-        int row = 0;                                                        \
-        for (; row + PAIR_BATCH_ROWS <= rows; row += PAIR_BATCH_ROWS) {     \
-            pairs_take(&batch, &pairs, row, descent, PAIR_BATCH_ROWS);      \
-            step(run, &batch);                                              \
-        }                                                                   \
-        for (; row < rows; row++) {                                         \
-            pairs_take(&batch, &pairs, row, descent, 1);                    \
-            step(run, &batch);                                              \
-        }                                                                   \
+#define LOOP_PAIRS(loop, step, run)                                                                \
+    while ((loop)->rows_left > 0) {                                                                \
+        struct batch batch;                                                                        \
+        struct pairs pairs;                                                                        \
+        const int rows = (int)lesser((loop)->rows_left, CPU_BATCH_ROWS);                           \
+        pairs_load(&pairs, (loop)->block, (loop)->column, (loop)->block->rows - (loop)->rows_left, \
+                   rows);                                                                          \
+        int row = 0;                                                                               \
+        for (; row + PAIR_BATCH_ROWS <= rows; row += PAIR_BATCH_ROWS) {                            \
+            pairs_take(&batch, &pairs, row, loop, PAIR_BATCH_ROWS);                                \
+            step(run, &batch);                                                                     \
+        }                                                                                          \
+        for (; row < rows; row++) {                                                                \
+            pairs_take(&batch, &pairs, row, loop, 1);                                              \
+            step(run, &batch);                                                                     \
+        }                                                                                          \
     }

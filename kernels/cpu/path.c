@@ -15,14 +15,14 @@
     extern const struct cpu_merger CPU_SYMBOL(path, class, mergers)[];
 #define LIST_CLASS(path, class) \
     [CLASS_##class] = {CPU_SYMBOL(path, class, accumulators), CPU_SYMBOL(path, class, mergers)},
-#define DEFINE_PATH(path)                                                 \
-    EACH_CLASS(DECLARE_CLASS, path)                                       \
-    extern const struct cpu_keyer CPU_SYMBOL(path, KEY32, keyer);         \
-    extern const struct cpu_keyer CPU_SYMBOL(path, KEY64, keyer);         \
-    static const struct cpu_path path = {#path,                           \
-                                         {EACH_CLASS(LIST_CLASS, path)},  \
-                                         &CPU_SYMBOL(path, KEY32, keyer), \
-                                         &CPU_SYMBOL(path, KEY64, keyer)}
+#define DEFINE_PATH(path)                                                       \
+    EACH_CLASS(DECLARE_CLASS, path)                                             \
+    extern const struct cpu_key_kernels CPU_SYMBOL(path, KEY32, key_kernels);   \
+    extern const struct cpu_key_kernels CPU_SYMBOL(path, KEY64, key_kernels);   \
+    static const struct cpu_path path = {#path,                                 \
+                                         {EACH_CLASS(LIST_CLASS, path)},        \
+                                         &CPU_SYMBOL(path, KEY32, key_kernels), \
+                                         &CPU_SYMBOL(path, KEY64, key_kernels)}
 
 DEFINE_PATH(portable);
 
@@ -77,7 +77,7 @@ const struct cpu_class *cpu_path_class(const struct cpu_path *path,
     return &path->classes[reduction->paired ? CLASS_F64 : CLASS_OF(kind, size)];
 }
 
-const struct cpu_keyer *cpu_path_keyer(const struct cpu_path *path, enum dtype dtype)
+const struct cpu_key_kernels *cpu_path_key_kernels(const struct cpu_path *path, enum dtype dtype)
 {
-    return dtype_size(dtype) == 8 ? path->wide_keyer : path->narrow_keyer;
+    return dtype_size(dtype) == 8 ? path->wide_key_kernels : path->narrow_key_kernels;
 }

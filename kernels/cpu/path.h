@@ -19,14 +19,14 @@ enum {
 };
 
 // The rows and columns of a tensor beside the input, which lie as a block's own do.
-struct strand {
+struct operand_rows {
     const char *elements; // NULL if there is no such tensor
     const int64_t *column_offsets;
     int64_t row_stride;
 };
 
-struct strands {
-    struct strand strands[BESIDE_COUNT];
+struct block_operands {
+    struct operand_rows rows[BESIDE_COUNT];
     enum dtype other_dtype;
 };
 
@@ -44,8 +44,8 @@ struct block {
     // An element's index is index + column_indices[column] + row × row_index_step.
     const int32_t *column_indices;
     int32_t index;
-    int32_t row_index_step;       // not negative
-    const struct strands *beside; // or NULL
+    int32_t row_index_step;              // not negative
+    const struct block_operands *beside; // or NULL
 };
 
 // States side by side: word w of column c is words[w * pitch + c].
@@ -97,7 +97,7 @@ struct counting {
 };
 
 // Its elements are aligned neighbours.
-struct cpu_keyer {
+struct cpu_key_kernels {
     // An element's slot is its word in a row, or row_words if it is not counted.
     void (*find)(uint32_t *slots, const void *elements, int count, const struct counting *counting);
     // Into COUNT_COPIES copies of a row, which with a pitch of 0 are all one.
@@ -110,13 +110,13 @@ struct cpu_keyer {
 struct cpu_path {
     const char *name;
     struct cpu_class classes[CLASS_END];
-    const struct cpu_keyer *narrow_keyer;
-    const struct cpu_keyer *wide_keyer;
+    const struct cpu_key_kernels *narrow_key_kernels;
+    const struct cpu_key_kernels *wide_key_kernels;
 };
 
 const struct cpu_class *cpu_path_class(const struct cpu_path *path,
                                        const struct reduction *reduction, enum dtype dtype);
-const struct cpu_keyer *cpu_path_keyer(const struct cpu_path *path, enum dtype dtype);
+const struct cpu_key_kernels *cpu_path_key_kernels(const struct cpu_path *path, enum dtype dtype);
 
 // The address may lie beyond the buffer, which a prefetch allows and pointer arithmetic does not.
 // It fills the second-level cache, since strided rows would evict each other from the first.

@@ -1,5 +1,5 @@
 // Finds quantiles, from a table of counts or from whole slices.
-#include "kernels/cpu/errands.h"
+#include "kernels/cpu/launch.h"
 #include "kernels/cpu/slices.h"
 #include "kernels/plan/arithmetic.h"
 
@@ -8,11 +8,11 @@ enum {
     TASKS_PER_THREAD = 16,
 };
 
-static void quantiles_store(const struct errand *errand, int64_t output, struct form form,
+static void quantiles_store(const struct launch *launch, int64_t output, struct form form,
                             const struct cursor *cursors)
 {
-    for (int i = 0; i < errand->quantiles->count; i++)
-        quantile_store(errand->quantiles, i, output, errand->plan->dtype, form, cursors[2 * i],
+    for (int i = 0; i < launch->quantiles->count; i++)
+        quantile_store(launch->quantiles, i, output, launch->plan->dtype, form, cursors[2 * i],
                        cursors[2 * i + 1]);
 }
 
@@ -25,24 +25,24 @@ static uint64_t counters_sum(const uint64_t *counters, int bins)
     return sum;
 }
 
-static void cursors_begin(struct cursor *cursors, const struct errand *errand, const uint64_t *row)
+static void cursors_begin(struct cursor *cursors, const struct launch *launch, const uint64_t *row)
 {
-    const int bins = errand->binning->bins;
+    const int bins = launch->binning->bins;
     const uint64_t numbers = counters_sum(row, bins);
-    for (int i = 0; i < 2 * errand->quantiles->count; i++)
-        cursors[i] = cursor_begin(errand->quantiles, i, (int64_t)numbers, row[bins] != 0);
+    for (int i = 0; i < 2 * launch->quantiles->count; i++)
+        cursors[i] = cursor_begin(launch->quantiles, i, (int64_t)numbers, row[bins] != 0);
 }
 
-static void cursors_advance(struct cursor *cursors, const struct errand *errand,
+static void cursors_advance(struct cursor *cursors, const struct launch *launch,
                             const uint64_t *row)
 {
-    const struct binning *binning = errand->binning;
+    const struct binning *binning = launch->binning;
     uint64_t prefixes[2 * QUANTILES_MAX];
     // One walk goes on from the last, if that was in the same part and has not gone too far.
     int walked = 0;
     int bin = 0;
     uint64_t passed = 0;
-    for (int i = 0; i < 2 * errand->quantiles->count; i++) {
+    for (int i = 0; i < 2 * launch->quantiles->count; i++) {
         struct cursor *cursor = &cursors[i];
         prefixes[i] = cursor->prefix;
         if (cursor->rank < 0)
@@ -58,7 +58,7 @@ static void cursors_advance(struct cursor *cursors, const struct errand *errand,
         }
         const uint64_t *counters = row + (int64_t)part * binning->bins;
         if (!binning->first && part == i && counters_sum(counters, binning->bins) != cursor->count)
-            __atomic_store_n(errand->changed, 1, __ATOMIC_RELAXED);
+            __atomic_store_n(launch->changed, 1, __ATOMIC_RELAXED);
         while (bin < binning->bins - 1 && counters[bin] <= rank - passed)
             passed += counters[bin++];
         cursor->prefix = cursor->prefix << binning->width | (uint64_t)bin;
@@ -67,41 +67,41 @@ static void cursors_advance(struct cursor *cursors, const struct errand *errand,
     }
 }
 
-static int64_t rank_task_outputs(const struct errand *errand)
+static int64_t rank_task_outputs(const struct launch *launch)
 {
-    return divide_up(TASK_WORDS, errand->binning->row_words);
+    return divide_up(TASK_WORDS, launch->binning->row_words);
 }
 
 static void rank_run_task(void *context, int64_t task)
 {
-    const struct errand *errand = context;
-    const struct binning *binning = errand->binning;
-    const enum dtype dtype = errand->plan->dtype;
+    const struct launch *launch = context;
+    const struct binning *binning = launch->binning;
+    const enum dtype dtype = launch->plan->dtype;
     const struct form form =
         binning->kind == BINNING_ROUNDED ? form_rounded(dtype) : form_of(dtype);
-    const int64_t first = task * rank_task_outputs(errand);
-    const int64_t end = lesser(first + rank_task_outputs(errand), plan_outputs(errand->plan));
+    const int64_t first = task * rank_task_outputs(launch);
+    const int64_t end = lesser(first + rank_task_outputs(launch), plan_outputs(launch->plan));
     for (int64_t number = first; number < end; number++) {
-        const uint64_t *row = (const uint64_t *)errand->words + number * binning->row_words;
+        const uint64_t *row = (const uint64_t *)launch->words + number * binning->row_words;
         struct cursor own[2 * QUANTILES_MAX];
         struct cursor *cursors =
-            errand->cursors ? errand->cursors + number * 2 * errand->quantiles->count : own;
-        if (binning->first || !errand->cursors)
-            cursors_begin(cursors, errand, row);
-        cursors_advance(cursors, errand, row);
+            launch->cursors ? launch->cursors + number * 2 * launch->quantiles->count : own;
+        if (binning->first || !launch->cursors)
+            cursors_begin(cursors, launch, row);
+        cursors_advance(cursors, launch, row);
         if (binning->shift == 0)
-            quantiles_store(errand, plan_output_place(errand->plan, number), form, cursors);
+            quantiles_store(launch, plan_output_place(launch->plan, number), form, cursors);
     }
 }
 
-void errand_rank(struct pool *pool, const struct errand *errand)
+void cpu_rank(struct pool *pool, const struct launch *launch)
 {
-    pool_run(pool, divide_up(plan_outputs(errand->plan), rank_task_outputs(errand)), rank_run_task,
-             (void *)errand);
+    pool_run(pool, divide_up(plan_outputs(launch->plan), rank_task_outputs(launch)), rank_run_task,
+             (void *)launch);
 }
 
 struct selection {
-    const struct cpu_keyer *keyer;
+    const struct cpu_key_kernels *key_kernels;
     struct slices slices;
     struct form form;
     int64_t task_groups;
@@ -110,11 +110,11 @@ struct selection {
 static void selection_take_slice(void *context, const struct slice *slice)
 {
     const struct selection *selection = context;
-    const struct errand *errand = selection->slices.errand;
+    const struct launch *launch = selection->slices.launch;
     struct cursor cursors[2 * QUANTILES_MAX];
-    selection->keyer->select(cursors, slice->elements, slice->count, errand->plan->dtype,
-                             errand->quantiles);
-    quantiles_store(errand, slice->output, selection->form, cursors);
+    selection->key_kernels->select(cursors, slice->elements, slice->count, launch->plan->dtype,
+                                   launch->quantiles);
+    quantiles_store(launch, slice->output, selection->form, cursors);
 }
 
 static void selection_run_task(void *context, int64_t task)
@@ -126,14 +126,15 @@ static void selection_run_task(void *context, int64_t task)
                 selection_take_slice, selection);
 }
 
-void errand_select(const struct cpu_path *path, struct pool *pool, const struct errand *errand)
+void cpu_select(const struct cpu_path *path, struct pool *pool, const struct launch *launch)
 {
-    const enum dtype dtype = errand->plan->dtype;
-    if (plan_outputs(errand->plan) == 0)
+    const enum dtype dtype = launch->plan->dtype;
+    if (plan_outputs(launch->plan) == 0)
         return;
-    struct selection selection = {.keyer = cpu_path_keyer(path, dtype), .form = form_of(dtype)};
-    const int64_t length = clamp(plan_length(errand->plan), 1, select_max_length(dtype));
-    slices_init(&selection.slices, errand, SLICES_TILE_BYTES / dtype_size(dtype) / length, length);
+    struct selection selection = {.key_kernels = cpu_path_key_kernels(path, dtype),
+                                  .form = form_of(dtype)};
+    const int64_t length = clamp(plan_length(launch->plan), 1, select_max_length(dtype));
+    slices_init(&selection.slices, launch, SLICES_TILE_BYTES / dtype_size(dtype) / length, length);
     const int64_t groups = selection.slices.tiling.groups;
     selection.task_groups = divide_up(groups, (int64_t)pool_threads(pool) * TASKS_PER_THREAD);
     pool_run(pool, divide_up(groups, selection.task_groups), selection_run_task, &selection);

@@ -2,7 +2,7 @@
 // one group; the latter leaves partial states, which are then merged in order.
 #include "kernels/cpu/reduce.h"
 
-#include "kernels/cpu/errands.h"
+#include "kernels/cpu/launch.h"
 #include "kernels/cpu/sweep.h"
 #include "kernels/plan/arithmetic.h"
 
@@ -299,14 +299,14 @@ int cpu_reduce(const struct cpu_path *path, struct pool *pool, const struct redu
     return job_run(&job, pool);
 }
 
-int errand_zip(const struct cpu_path *path, struct pool *pool, const struct errand *errand)
+int cpu_reduce_operands(const struct cpu_path *path, struct pool *pool, const struct launch *launch)
 {
-    if (plan_outputs(errand->plan) == 0)
+    if (plan_outputs(launch->plan) == 0)
         return 0;
     // An input of no elements may be NULL, which in a source stands for a file.
-    const struct source source = {.data = errand->input ? errand->input : ""};
-    struct job job = {.target = errand->target};
-    sweep_plan_init(&job.plan, path, errand->reduction, errand->plan, &source);
-    sweep_plan_zip(&job.plan, errand);
+    const struct source source = {.data = launch->input ? launch->input : ""};
+    struct job job = {.target = launch->target};
+    sweep_plan_init(&job.plan, path, launch->reduction, launch->plan, &source);
+    sweep_plan_add_operands(&job.plan, launch);
     return job_run(&job, pool);
 }

@@ -1,7 +1,7 @@
 // Reductions on the CPU. Results do not depend on the number of threads.
 #pragma once
 
-#include "kernels/devices/errand.h"
+#include "kernels/devices/launch.h"
 #include "kernels/devices/pool.h"
 #include "kernels/ops/reduction.h"
 #include "kernels/plan/packing.h"
@@ -23,5 +23,5 @@ extern const struct tiling_limits cpu_chunk_limits;
 int cpu_reduce(const struct cpu_path *path, struct pool *pool, const struct reduction *reduction,
                const struct plan *chunk, const struct source *source, const struct target *target);
 
-// Runs an errand, under the same terms. Returns 0 or ENOMEM.
-int cpu_run(const struct cpu_path *path, struct pool *pool, const struct errand *errand);
+// Runs a launch, under the same terms. Returns 0 or ENOMEM.
+int cpu_launch(const struct cpu_path *path, struct pool *pool, const struct launch *launch);

@@ -27,11 +27,11 @@ struct reader {
     void *context;
 };
 
-void slices_init(struct slices *slices, const struct errand *errand, int64_t outputs,
+void slices_init(struct slices *slices, const struct launch *launch, int64_t outputs,
                  int64_t length)
 {
-    slices->errand = errand;
-    plan_trim(&slices->plan, errand->plan);
+    slices->launch = launch;
+    plan_trim(&slices->plan, launch->plan);
     tiling_fill(&slices->tiling, &slices->plan, outputs, length);
 }
 
@@ -160,9 +160,9 @@ void slices_read(const struct slices *slices, int64_t first_group, int64_t end_g
     reader.nearest = -1;
     for (int i = plan->rank - 1; i >= 0; i--)
         reader.nearest = plan->axes[i].reduced ? reader.nearest : i;
-    reader.input.data = slices->errand->input;
+    reader.input.data = slices->launch->input;
     reader.input.size = dtype_size(plan->dtype);
-    reader.mask.data = slices->errand->mask;
+    reader.mask.data = slices->launch->mask;
     reader.mask.size = 1;
     if (plan_length(plan) > 0) {
         reader.input.end = reader.input.data + plan_end(plan);

@@ -1,8 +1,8 @@
-// Reads an errand's input slice by slice, a slice being the elements of one output. Each comes as a
+// Reads a launch's input slice by slice, a slice being the elements of one output. Each comes as a
 // run of neighbours, in any order, without the elements that the mask leaves out.
 #pragma once
 
-#include "kernels/devices/errand.h"
+#include "kernels/devices/launch.h"
 #include "kernels/plan/tiling.h"
 
 enum {
@@ -10,14 +10,14 @@ enum {
 };
 
 struct slices {
-    const struct errand *errand;
+    const struct launch *launch;
     struct plan plan;
     struct tiling tiling;
 };
 
 // Cuts the plan, which has outputs, into tiles of at most `outputs` times `length` elements. Those
 // fit SLICES_TILE_BYTES, and `length` is at most select_max_length.
-void slices_init(struct slices *slices, const struct errand *errand, int64_t outputs,
+void slices_init(struct slices *slices, const struct launch *launch, int64_t outputs,
                  int64_t length);
 
 struct slice {

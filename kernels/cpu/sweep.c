@@ -21,9 +21,9 @@ struct sweep {
     struct layout layout;
     int64_t gathered_offsets[CPU_MAX_COLUMNS]; // set for the first column of each vector
     char *pass_runs[ACCUMULATOR_COUNT];
-    struct strands line_strands;
+    struct block_operands line_operands;
     alignas(CPU_CACHE_LINE) char gathered[GATHER_BYTES];
-    alignas(CPU_CACHE_LINE) char gathered_companions[BESIDE_COUNT][GATHER_BYTES];
+    alignas(CPU_CACHE_LINE) char gathered_operands[BESIDE_COUNT][GATHER_BYTES];
     alignas(CPU_MAX_LANES * sizeof(double)) char runs[CPU_MAX_RUN_BYTES * CPU_MAX_COLUMNS];
     alignas(CPU_CACHE_LINE) int64_t sealed[STATES_MAX_WORDS * STATES_PITCH];
     alignas(CPU_CACHE_LINE) int64_t states[STATES_MAX_WORDS * STATES_PITCH];
@@ -107,64 +107,64 @@ static void sweep_in_place(struct sweep *sweep, struct block *line)
     }
 }
 
-// Copies the block's rows and columns of one tensor, and points `strand` at the copy.
-static void strand_gather(struct strand *strand, char *room, const int64_t *room_offsets,
-                          const struct block *block, struct gather gather)
+// Copies the block's rows and columns of one tensor, and points `part` at the copy.
+static void operand_gather(struct operand_rows *part, char *room, const int64_t *room_offsets,
+                           const struct block *block, struct gather gather)
 {
-    gather.elements = strand->elements;
-    gather.column_offsets = strand->column_offsets;
-    gather.row_stride = strand->row_stride;
+    gather.elements = part->elements;
+    gather.column_offsets = part->column_offsets;
+    gather.row_stride = part->row_stride;
     gather.columns = block->columns;
     gather.rows = block->rows;
     gather_run(room, &gather);
-    *strand = (struct strand){room, room_offsets, (int64_t)block->columns * gather.size};
+    *part = (struct operand_rows){room, room_offsets, (int64_t)block->columns * gather.size};
 }
 
 static void sweep_gather_input(struct sweep *sweep, struct block *block)
 {
-    struct strand input = {block->elements, block->column_offsets, block->row_stride};
-    strand_gather(&input, sweep->gathered, sweep->gathered_offsets, block,
-                  (struct gather){.size = sweep->size,
-                                  .swapped = sweep->plan->chunk.swapped,
-                                  .end = sweep->tile_end});
+    struct operand_rows input = {block->elements, block->column_offsets, block->row_stride};
+    operand_gather(&input, sweep->gathered, sweep->gathered_offsets, block,
+                   (struct gather){.size = sweep->size,
+                                   .swapped = sweep->plan->chunk.swapped,
+                                   .end = sweep->tile_end});
     block->elements = input.elements;
     block->column_offsets = input.column_offsets;
     block->row_stride = input.row_stride;
 }
 
-// The companions' part of a block that begins at `row` and `column` of the line.
-static void sweep_fetch_companions(struct strands *strands, struct sweep *sweep,
-                                   const struct block *block, int row, int column)
+// The operands' part of a block that begins at `row` and `column` of the line.
+static void sweep_fetch_operands(struct block_operands *operands, struct sweep *sweep,
+                                 const struct block *block, int row, int column)
 {
-    *strands = sweep->line_strands;
+    *operands = sweep->line_operands;
     for (int which = 0; which < BESIDE_COUNT; which++) {
-        const struct companion *companion = &sweep->plan->companions[which];
-        const struct companion_layout *layout = &sweep->layout.companions[which];
-        struct strand *strand = &strands->strands[which];
-        if (!companion->data)
+        const struct sweep_operand *operand = &sweep->plan->operands[which];
+        const struct operand_layout *layout = &sweep->layout.operands[which];
+        struct operand_rows *part = &operands->rows[which];
+        if (!operand->data)
             continue;
-        strand->elements += row * strand->row_stride;
-        strand->column_offsets += column;
+        part->elements += row * part->row_stride;
+        part->column_offsets += column;
         if (!layout->in_place || block->taken)
-            strand_gather(strand, sweep->gathered_companions[which], layout->gathered_offsets,
-                          block, (struct gather){.size = companion->size, .end = companion->end});
+            operand_gather(part, sweep->gathered_operands[which], layout->gathered_offsets, block,
+                           (struct gather){.size = operand->size, .end = operand->end});
     }
 }
 
-// Here the columns of `line`, and those of its companions, may lie anywhere.
+// Here the columns of `line`, and those of its operands, may lie anywhere.
 static void sweep_gathered(struct sweep *sweep, const struct block *line)
 {
     const struct sweep_plan *plan = sweep->plan;
-    const int size = (int)greater(sweep->size, plan->companions[BESIDE_OTHER].size);
+    const int size = (int)greater(sweep->size, plan->operands[BESIDE_OTHER].size);
     int rows = llabs(line->row_stride) <= CPU_CACHE_LINE ? GATHER_MAX_ROWS : CPU_BATCH_ROWS;
     int columns = gather_max_columns((int)lesser(rows, line->rows), size);
     for (int row = 0; row < line->rows; row += rows) {
         for (int column = 0; column < line->columns; column += columns) {
             struct block block = block_part(line, row, rows, column, columns);
-            struct strands strands;
-            if (plan->zipped) {
-                sweep_fetch_companions(&strands, sweep, &block, row, column);
-                block.beside = &strands;
+            struct block_operands operands;
+            if (plan->has_operands) {
+                sweep_fetch_operands(&operands, sweep, &block, row, column);
+                block.beside = &operands;
             }
             if (!sweep->layout.in_place || block.taken)
                 sweep_gather_input(sweep, &block);
@@ -173,19 +173,19 @@ static void sweep_gathered(struct sweep *sweep, const struct block *line)
     }
 }
 
-// The companions' rows from `first_row` of a line on, upwards or with a `direction` of -1
+// The operands' rows from `first_row` of a line on, upwards or with a `direction` of -1
 // downwards.
-static void sweep_aim_companions(struct sweep *sweep, const int64_t *offsets, int first_row,
-                                 int direction, bool loose)
+static void sweep_aim_operands(struct sweep *sweep, const int64_t *offsets, int first_row,
+                               int direction, bool loose)
 {
     const struct sweep_plan *plan = sweep->plan;
-    sweep->line_strands = (struct strands){.other_dtype = plan->other_dtype};
+    sweep->line_operands = (struct block_operands){.other_dtype = plan->other_dtype};
     for (int which = 0; which < BESIDE_COUNT; which++) {
-        const struct companion_layout *layout = &sweep->layout.companions[which];
+        const struct operand_layout *layout = &sweep->layout.operands[which];
         const int64_t stride = plan->chunk.axes[plan->line].beside[which] * plan->line_steps;
-        if (plan->companions[which].data)
-            sweep->line_strands.strands[which] = (struct strand){
-                plan->companions[which].data + offsets[which] + first_row * stride,
+        if (plan->operands[which].data)
+            sweep->line_operands.rows[which] = (struct operand_rows){
+                plan->operands[which].data + offsets[which] + first_row * stride,
                 loose ? layout->loose_offsets : layout->offsets, direction * stride};
     }
 }
@@ -214,10 +214,10 @@ static void sweep_line(struct sweep *sweep, const char *data, int64_t index, con
             ascending.row_stride = -line.row_stride;
             ascending.row_index_step = (int32_t)(-axis->step * steps);
         }
-        if (sweep->plan->zipped)
-            sweep_aim_companions(sweep, beside, axis->step < 0 ? line.rows - 1 : 0,
-                                 axis->step < 0 ? -1 : 1, false);
-        if (layout->in_place && !sweep->plan->zipped)
+        if (sweep->plan->has_operands)
+            sweep_aim_operands(sweep, beside, axis->step < 0 ? line.rows - 1 : 0,
+                               axis->step < 0 ? -1 : 1, false);
+        if (layout->in_place && !sweep->plan->has_operands)
             sweep_in_place(sweep, &ascending);
         else
             sweep_gathered(sweep, &ascending);
@@ -228,8 +228,8 @@ static void sweep_line(struct sweep *sweep, const char *data, int64_t index, con
         loose.row_stride = loose.row_index_step = 0;
         loose.column_offsets = layout->loose_offsets;
         loose.taken = layout->loose_taken;
-        if (sweep->plan->zipped)
-            sweep_aim_companions(sweep, beside, line.rows, 0, true);
+        if (sweep->plan->has_operands)
+            sweep_aim_operands(sweep, beside, line.rows, 0, true);
         sweep_gathered(sweep, &loose);
     }
 }

@@ -12,7 +12,7 @@
 #pragma once
 
 #include "kernels/cpu/path.h"
-#include "kernels/devices/errand.h"
+#include "kernels/devices/launch.h"
 #include "kernels/plan/packing.h"
 #include "kernels/plan/tiling.h"
 
@@ -24,7 +24,7 @@ enum {
 };
 
 // The mask or the second input.
-struct companion {
+struct sweep_operand {
     const char *data; // NULL if there is none
     const char *end;
     int size; // of an element
@@ -43,8 +43,8 @@ struct sweep_plan {
     int line_steps;     // in one row
     uint32_t row_axes;  // a bit for each; the reduced ones lie whole in every tile
     int64_t max_levels; // for one sweep, so that no run grows too long
-    bool zipped;        // it has a companion
-    struct companion companions[BESIDE_COUNT];
+    bool has_operands;  // it has a operand
+    struct sweep_operand operands[BESIDE_COUNT];
     enum dtype other_dtype;
 };
 
@@ -52,8 +52,8 @@ void sweep_plan_init(struct sweep_plan *plan, const struct cpu_path *path,
                      const struct reduction *reduction, const struct plan *chunk,
                      const struct source *source);
 
-// Adds the errand's mask and second input.
-void sweep_plan_zip(struct sweep_plan *plan, const struct errand *errand);
+// Adds the launch's mask and second input.
+void sweep_plan_add_operands(struct sweep_plan *plan, const struct launch *launch);
 
 // Receives the states of a group's outputs, in the order of the tile's axes, and may change them.
 typedef void sweep_receiver(void *context, int64_t group, struct states states, int outputs);

@@ -160,18 +160,18 @@ void sweep_plan_init(struct sweep_plan *plan, const struct cpu_path *path,
     plan->max_levels = limit / sweep_plan_run_length(plan);
 }
 
-void sweep_plan_zip(struct sweep_plan *plan, const struct errand *errand)
+void sweep_plan_add_operands(struct sweep_plan *plan, const struct launch *launch)
 {
     if (plan->tiling.length == 0)
         return;
-    plan->zipped = errand->mask || errand->other;
-    plan->other_dtype = errand->other_dtype;
-    plan->companions[BESIDE_MASK] = (struct companion){.data = errand->mask, .size = 1};
-    if (errand->other)
-        plan->companions[BESIDE_OTHER] =
-            (struct companion){.data = errand->other, .size = dtype_size(errand->other_dtype)};
+    plan->has_operands = launch->mask || launch->other;
+    plan->other_dtype = launch->other_dtype;
+    plan->operands[BESIDE_MASK] = (struct sweep_operand){.data = launch->mask, .size = 1};
+    if (launch->other)
+        plan->operands[BESIDE_OTHER] =
+            (struct sweep_operand){.data = launch->other, .size = dtype_size(launch->other_dtype)};
     for (int which = 0; which < BESIDE_COUNT; which++) {
-        struct companion *companion = &plan->companions[which];
-        companion->end = gather_end_beside(companion->data, &plan->chunk, which, companion->size);
+        struct sweep_operand *operand = &plan->operands[which];
+        operand->end = gather_end_beside(operand->data, &plan->chunk, which, operand->size);
     }
 }

@@ -1,9 +1,9 @@
 # The choice of a GPU kernel is plain C, so it is built and tested without CUDA too.
 target_sources(axfold_kernels PRIVATE
-  cuda/rows_shape.c cuda/shape.c cuda/stage.c cuda/stroll.c cuda/tiles_launch.c cuda/tiles_shape.c)
+  cuda/rows_shape.c cuda/shape.c cuda/stage.c cuda/indexer.c cuda/tiles_params.c cuda/tiles_shape.c)
 
 if(AXFOLD_CUDA)
-  add_library(axfold_cuda STATIC cuda/errand.c cuda/reduce.c cuda/kernels/pairs.cu cuda/kernels/signal.cu cuda/kernels/tables.cu)
+  add_library(axfold_cuda STATIC cuda/launch.c cuda/reduce.c cuda/kernels/pairs.cu cuda/kernels/signal.cu cuda/kernels/tables.cu)
   set(cuda_options "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++17;-Xfatbin=-compress-all>")
   target_compile_options(axfold_cuda PRIVATE "${cuda_options}")
   target_link_libraries(axfold_cuda PUBLIC axfold_kernels CUDA::cudart_static)
@@ -14,7 +14,7 @@ if(AXFOLD_CUDA)
   string(REGEX MATCHALL "X\\([A-Z0-9]+," dtypes "${dtype_header}")
   list(TRANSFORM dtypes REPLACE "X\\(|," "")
   foreach(dtype ${dtypes})
-    add_library(axfold_cuda_${dtype} OBJECT cuda/kernels/errands.cu cuda/kernels/kernels.cu)
+    add_library(axfold_cuda_${dtype} OBJECT cuda/kernels/indexed.cu cuda/kernels/tuned.cu)
     target_compile_definitions(axfold_cuda_${dtype} PRIVATE ELEMENT=${dtype})
     target_compile_options(axfold_cuda_${dtype} PRIVATE "${cuda_options}")
     target_sources(axfold_cuda PRIVATE $<TARGET_OBJECTS:axfold_cuda_${dtype}>)

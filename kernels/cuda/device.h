@@ -27,7 +27,7 @@ struct cuda_slot {
     bool signals;
     _Atomic uint32_t *signal; // in pinned memory
     cudaEvent_t ended;
-    uint32_t *changed; // for the step's errands, in pinned memory
+    uint32_t *changed; // for the step's launches, in pinned memory
     // Once the step has ended, the host runs `delivery` from the slot into `destination`, if set.
     void *destination;
     struct plan delivery;
@@ -77,4 +77,4 @@ bool cuda_device_reduce(struct device *device, const struct reduction *reduction
                         const struct target *target, struct error *error);
 bool cuda_device_copy(struct device *device, const struct plan *chunk, const struct memory *source,
                       const struct memory *destination, struct error *error);
-bool cuda_device_run(struct device *device, const struct errand *errand, struct error *error);
+bool cuda_device_run(struct device *device, const struct launch *launch, struct error *error);

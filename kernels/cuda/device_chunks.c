@@ -233,13 +233,13 @@ bool cuda_device_reduce(struct device *device, const struct reduction *reduction
     return cuda_device_check(cuda, result, "reduce", error);
 }
 
-bool cuda_device_run(struct device *device, const struct errand *errand, struct error *error)
+bool cuda_device_run(struct device *device, const struct launch *launch, struct error *error)
 {
     struct cuda_device *cuda = (struct cuda_device *)device;
-    slot_open(cuda)->signals = false; // a reduction's signal would come before the errand's end
-    struct errand watched = *errand;
+    slot_open(cuda)->signals = false; // a reduction's signal would come before the launch's end
+    struct launch watched = *launch;
     watched.changed = slot_open(cuda)->changed;
-    return cuda_device_check(cuda, cuda_run(cuda->reducer, &watched), "reduce", error);
+    return cuda_device_check(cuda, cuda_launch(cuda->reducer, &watched), "reduce", error);
 }
 
 static bool copy_within(struct cuda_device *cuda, const struct plan *chunk,

@@ -1,7 +1,7 @@
 // Launches the kernels for each pass over a chunk.
 #include "kernels/cuda/reduce.h"
 
-#include "kernels/cuda/errand_launch.h"
+#include "kernels/cuda/indexed_params.h"
 #include "kernels/cuda/reducer.h"
 #include "kernels/plan/arithmetic.h"
 
@@ -134,7 +134,7 @@ static const struct cuda_kernels *part_kernels(const struct part *part)
 }
 
 cudaError_t reducer_launch(const struct cuda_reducer *reducer, const void *kernel, int64_t blocks,
-                           unsigned threads, int64_t shared_bytes, void *launch)
+                           unsigned threads, int64_t shared_bytes, void *params)
 {
     // A kernel may start before the one before it has ended, and waits for it by itself.
     cudaLaunchAttribute overlap = {
@@ -149,7 +149,7 @@ cudaError_t reducer_launch(const struct cuda_reducer *reducer, const void *kerne
         .attrs = &overlap,
         .numAttrs = reducer->overlaps_launches,
     };
-    return cudaLaunchKernelExC(&configuration, kernel, &launch);
+    return cudaLaunchKernelExC(&configuration, kernel, &params);
 }
 
 void sink_init(struct sink *sink, const struct part *part, const struct plan *plan, bool partial)
@@ -183,14 +183,14 @@ static cudaError_t part_read_tiles(const struct part *part, const struct shape *
             return error;
         *prepared = true;
     }
-    struct tiles_launch launch;
-    tiles_launch_init(&launch, shape, plan);
-    sink_init(&launch.sink, part, plan, partial);
-    launch.data = part->data + plan->offset;
-    launch.settled = part->settled;
-    launch.data_end = part->data + plan_end(plan);
+    struct tiles_params params;
+    tiles_params_init(&params, shape, plan);
+    sink_init(&params.sink, part, plan, partial);
+    params.data = part->data + plan->offset;
+    params.settled = part->settled;
+    params.data_end = part->data + plan_end(plan);
     return reducer_launch(part->reducer, kernel, shape->blocks, BLOCK_THREADS + WARP_THREADS,
-                          shape->shared_bytes, &launch);
+                          shape->shared_bytes, &params);
 }
 
 static cudaError_t part_read(struct part *part, const struct shape *shape, bool partial)
@@ -203,18 +203,18 @@ static cudaError_t part_read(struct part *part, const struct shape *shape, bool 
     }
     if (!shape->by_rows)
         return part_read_tiles(part, shape, plan, partial);
-    struct rows_launch launch;
-    rows_launch_init(&launch, shape, plan);
-    launch.flag = NULL;
+    struct rows_params params;
+    rows_params_init(&params, shape, plan);
+    params.flag = NULL;
     if (shape->blocks == 1 && !partial) {
-        launch.flag = part->flag;
+        params.flag = part->flag;
         part->flag = NULL;
     }
-    sink_init(&launch.sink, part, plan, partial);
-    launch.data = part->data + plan->offset;
-    launch.settled = part->settled;
+    sink_init(&params.sink, part, plan, partial);
+    params.data = part->data + plan->offset;
+    params.settled = part->settled;
     return reducer_launch(part->reducer, part_kernels(part)->rows, shape->blocks, BLOCK_THREADS,
-                          shape->shared_bytes, &launch);
+                          shape->shared_bytes, &params);
 }
 
 cudaError_t part_merge(const struct part *part, int64_t splits)
@@ -225,21 +225,21 @@ cudaError_t part_merge(const struct part *part, int64_t splits)
     int64_t lanes = clamp(lesser(divide_up(splits, 2), threads / outputs), 1, BLOCK_THREADS);
     int64_t block_outputs = lesser(BLOCK_THREADS / lanes, outputs);
 
-    struct merge_launch launch;
-    launch.partials = part->reducer->scratch;
-    launch.splits = (uint32_t)splits;
-    launch.lanes = (uint32_t)lanes;
-    launch.block_outputs = divider_make((uint32_t)block_outputs);
-    sink_init(&launch.sink, part, &part->plan, false);
-    launch.states =
+    struct merge_params params;
+    params.partials = part->reducer->scratch;
+    params.splits = (uint32_t)splits;
+    params.lanes = (uint32_t)lanes;
+    params.block_outputs = divider_make((uint32_t)block_outputs);
+    sink_init(&params.sink, part, &part->plan, false);
+    params.states =
         part->target->states ? (int64_t *)part->target->states + part->pass->first_word : NULL;
-    launch.first_slot = part->slots.first_output;
-    launch.slot_words = part->slot_words;
-    launch.first = part->target->first;
-    launch.last = part->target->last;
+    params.first_slot = part->slots.first_output;
+    params.slot_words = part->slot_words;
+    params.first = part->target->first;
+    params.last = part->target->last;
 
-    struct walk_builder builder = {.pool = launch.pool};
-    walk_begin(&builder, &launch.outputs);
+    struct walk_builder builder = {.pool = params.pool};
+    walk_begin(&builder, &params.outputs);
     for (int i = 0; i < part->plan.rank; i++) {
         const struct plan_axis *axis = &part->plan.axes[i];
         if (!axis->reduced)
@@ -248,7 +248,7 @@ cudaError_t part_merge(const struct part *part, int64_t splits)
     const struct pair_kernels *pairs = pair_kernels_of(part->pass->accumulator);
     return reducer_launch(part->reducer, pairs ? pairs->merge : part_kernels(part)->merge,
                           divide_up(outputs, block_outputs), BLOCK_THREADS,
-                          (int64_t)BLOCK_THREADS * part_state_bytes(part), &launch);
+                          (int64_t)BLOCK_THREADS * part_state_bytes(part), &params);
 }
 
 static cudaError_t part_run(struct part *part)

@@ -1,7 +1,7 @@
 // Reductions on a CUDA device. The calling thread has made that device current.
 #pragma once
 
-#include "kernels/devices/errand.h"
+#include "kernels/devices/launch.h"
 #include "kernels/plan/tiling.h"
 
 #include <cuda_runtime_api.h>
@@ -28,5 +28,5 @@ cudaError_t cuda_reduce(struct cuda_reducer *reducer, const struct reduction *re
                         const struct plan *chunk, const void *data, bool settled,
                         const struct target *target, uint32_t *flag);
 
-// Queues an errand, whose chunk is within cuda_chunk_limits, behind all that is on the stream.
-cudaError_t cuda_run(struct cuda_reducer *reducer, const struct errand *errand);
+// Queues a launch, whose chunk is within cuda_chunk_limits, behind all that is on the stream.
+cudaError_t cuda_launch(struct cuda_reducer *reducer, const struct launch *launch);

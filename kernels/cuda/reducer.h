@@ -1,4 +1,4 @@
-// What the launchers of plain reductions (reduce.c) and of errands (errand.c) share.
+// What the launchers of the tuned kernels (reduce.c) and of the others (launch.c) share.
 #pragma once
 
 #include "kernels/cuda/reduce.h"
@@ -34,7 +34,7 @@ struct part {
     struct cuda_reducer *reducer;
     const struct pass *pass;
     const struct target *target;
-    const struct errand *errand; // or NULL, and then:
+    const struct launch *launch; // or NULL, and then:
     const char *data;
     bool settled;
     uint32_t *flag; // of the last pass, until a launch has taken it
@@ -44,7 +44,7 @@ struct part {
 };
 
 cudaError_t reducer_launch(const struct cuda_reducer *reducer, const void *kernel, int64_t blocks,
-                           unsigned threads, int64_t shared_bytes, void *launch);
+                           unsigned threads, int64_t shared_bytes, void *params);
 
 // Calls `run` for each pass over each part of at most `outputs` outputs. The last gets `*flag`,
 // which becomes NULL if it takes it.

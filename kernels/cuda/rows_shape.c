@@ -89,21 +89,21 @@ bool shape_by_rows(struct shape *shape, const struct task *task)
     return true;
 }
 
-void rows_launch_init(struct rows_launch *launch, const struct shape *shape,
+void rows_params_init(struct rows_params *params, const struct shape *shape,
                       const struct plan *plan)
 {
     const struct rows_shape *rows = &shape->rows;
-    launch->lane_bits = __builtin_ctz(rows->lanes);
-    launch->length = (uint32_t)plan->axes[0].extent;
-    launch->index_step = (int32_t)plan->axes[0].step;
-    launch->segments = divider_make((uint32_t)rows->segments);
-    launch->groups = divider_make((uint32_t)(shape->blocks / shape->splits));
-    launch->steps = (uint32_t)rows->steps;
-    launch->split_steps = (uint32_t)rows->split_steps;
+    params->lane_bits = __builtin_ctz(rows->lanes);
+    params->length = (uint32_t)plan->axes[0].extent;
+    params->index_step = (int32_t)plan->axes[0].step;
+    params->segments = divider_make((uint32_t)rows->segments);
+    params->groups = divider_make((uint32_t)(shape->blocks / shape->splits));
+    params->steps = (uint32_t)rows->steps;
+    params->split_steps = (uint32_t)rows->split_steps;
 
-    struct walk_builder builder = {.pool = launch->pool};
+    struct walk_builder builder = {.pool = params->pool};
     for (int reduced = 0; reduced <= 1; reduced++) {
-        walk_begin(&builder, reduced ? &launch->lines : &launch->outputs);
+        walk_begin(&builder, reduced ? &params->lines : &params->outputs);
         for (int i = 1; i < plan->rank; i++)
             if (plan->axes[i].reduced == reduced)
                 walk_add(&builder, plan->axes[i].extent, plan->axes[i].stride, plan->axes[i].step);

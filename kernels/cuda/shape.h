@@ -2,7 +2,7 @@
 // work. It follows from the plan's geometry and the card's properties alone. Plain C, with no CUDA.
 #pragma once
 
-#include "kernels/cuda/launch.h"
+#include "kernels/cuda/params.h"
 #include "kernels/plan/tiling.h"
 
 enum {
@@ -20,7 +20,7 @@ struct task {
     const struct card *card;
     const struct plan *plan;
     int state_bytes;
-    bool careful; // NaNs are omitted, or indices descend: neither packed nor brief serves
+    bool careful; // NaNs are omitted, or indices descend: neither packed nor short serves
     bool indexed; // the order of a batch's elements matters
     bool direct;  // results are finished at once, by an accumulator other than the summary
 };
@@ -38,9 +38,9 @@ struct tiles_shape {
     int near;
     int along;
     int across;
-    bool packed; // lines are read as whole units
-    int shuffle; // see tiles_launch
-    bool brief;  // outputs are taken several at a time
+    bool packed;   // lines are read as whole units
+    int shuffle;   // see tiles_params
+    bool is_short; // outputs are taken several at a time
 
     int run_rank; // the first axes, which are copied as one run
     bool aligned; // every run starts on a unit
@@ -69,9 +69,9 @@ void shape_by_tiles(struct shape *shape, const struct task *task);
 
 // These fill in all but the data and the sink. `plan` may number its outputs differently from the
 // plan that the shape was made for.
-void rows_launch_init(struct rows_launch *launch, const struct shape *shape,
+void rows_params_init(struct rows_params *params, const struct shape *shape,
                       const struct plan *plan);
-void tiles_launch_init(struct tiles_launch *launch, const struct shape *shape,
+void tiles_params_init(struct tiles_params *params, const struct shape *shape,
                        const struct plan *plan);
 
 // The length of each split of `units` of work, in a grid of `groups` blocks for each split. Splits

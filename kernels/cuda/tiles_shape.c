@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 enum {
-    BRIEF_MIN_OUTPUTS = 512, // fewer leave most warps idle
+    SHORT_MIN_OUTPUTS = 512, // fewer leave most warps idle
     MIN_TILE_BYTES = 4096,
     SPLIT_TILES = 16,      // for each word of the state that a split leaves to be merged
     BLOCK_TILES = 4,       // the first tile of a block overlaps with none of its arithmetic
@@ -29,7 +29,7 @@ static const double PER_LINE = 24;
 static const double PER_OUTPUT = 60;
 static const double PER_TILE = 30;
 static const double PER_RUN = 12;
-static const double PER_BRIEF_OUTPUT = 20;
+static const double PER_SHORT_OUTPUT = 20;
 static const double PER_MERGED_WORD = 12;
 // The least that a tile takes, in cycles, however little it holds.
 static const double TILE_LATENCY = 600;
@@ -62,7 +62,7 @@ static bool tiles_steps_fit(const struct tiles_shape *tiles, const struct plan *
     return span <= INT32_MAX;
 }
 
-static void tiles_seat_lanes(struct tiles_shape *tiles, const struct plan *plan, int64_t lanes)
+static void tiles_assign_lanes(struct tiles_shape *tiles, const struct plan *plan, int64_t lanes)
 {
     const struct tiling *tiling = &tiles->tiling;
     tiles->line = -1;
@@ -110,9 +110,10 @@ static double shape_cost(const struct shape *shape, const struct task *task, int
     int size = dtype_size(task->plan->dtype);
     int64_t packed_batches = tiles->packed ? line / tiles->along / tile_packed_batch(size) : 0;
     int64_t packed = packed_batches * tile_packed_batch(size);
-    int64_t strand = divide_up(line, tiles->along) - packed;
-    int64_t batches = packed_batches + strand / TILE_BATCH + strand % TILE_BATCH / 4 + strand % 4;
-    double strands = (double)divide_up(tiling->length / line, tiles->across);
+    int64_t thread_line = divide_up(line, tiles->along) - packed;
+    int64_t batches =
+        packed_batches + thread_line / TILE_BATCH + thread_line % TILE_BATCH / 4 + thread_line % 4;
+    double lines_per_thread = (double)divide_up(tiling->length / line, tiles->across);
     double warps = (double)divide_up(tiling->outputs * lanes, WARP_THREADS);
     double ends = (double)shape->splits / (double)tiling->depth; // of an output, for each tile
     double words = task->state_bytes / 8.0;
@@ -123,18 +124,19 @@ static double shape_cost(const struct shape *shape, const struct task *task, int
     double memory = (bytes + partials +
                      (double)tiles->runs * (tiles->aligned ? ALIGNED_RUN_COST : RAGGED_RUN_COST)) /
                     MEMORY_BYTES;
-    double instructions = warps * strands *
-                              (PER_LINE + (double)batches * PER_BATCH +
-                               (double)strand * PER_ELEMENT + (double)packed * PER_PACKED_ELEMENT) +
-                          ends * ((double)divide_up(tiling->outputs, WARP_THREADS) * PER_OUTPUT +
-                                  (lanes > 1 ? warps * words * PER_MERGED_WORD : 0)) +
-                          (double)tiles->runs * PER_RUN + PER_TILE * BLOCK_THREADS / WARP_THREADS;
-    if (tiles->brief)
-        instructions = warps * (PER_BRIEF_OUTPUT + (double)tiling->length * PER_ELEMENT) +
+    double instructions =
+        warps * lines_per_thread *
+            (PER_LINE + (double)batches * PER_BATCH + (double)thread_line * PER_ELEMENT +
+             (double)packed * PER_PACKED_ELEMENT) +
+        ends * ((double)divide_up(tiling->outputs, WARP_THREADS) * PER_OUTPUT +
+                (lanes > 1 ? warps * words * PER_MERGED_WORD : 0)) +
+        (double)tiles->runs * PER_RUN + PER_TILE * BLOCK_THREADS / WARP_THREADS;
+    if (tiles->is_short)
+        instructions = warps * (PER_SHORT_OUTPUT + (double)tiling->length * PER_ELEMENT) +
                        (double)tiles->runs * PER_RUN + PER_TILE * BLOCK_THREADS / WARP_THREADS;
     double issue = instructions / INSTRUCTIONS;
-    int64_t reads = strand + packed * size / UNIT_BYTES;
-    double shared = warps * strands * (double)reads * read_cycles + bytes / SHARED_BYTES;
+    int64_t reads = thread_line + packed * size / UNIT_BYTES;
+    double shared = warps * lines_per_thread * (double)reads * read_cycles + bytes / SHARED_BYTES;
     // Idle warps leave the others less to hide their latency behind.
     double latency = TILE_LATENCY + ends * BARRIER_LATENCY * log2((double)lanes) +
                      issue * (fmax(BLOCK_THREADS / (WARP_THREADS * warps), 1) - 1) / 2;
@@ -154,7 +156,7 @@ static bool search_offer(struct search *search, struct shape *shape)
     struct tiles_shape *tiles = &shape->tiles;
     int size = dtype_size(task->plan->dtype);
     tiles->packed =
-        !task->careful && !tiles->brief && stage_lines_are_units(tiles, task->plan) &&
+        !task->careful && !tiles->is_short && stage_lines_are_units(tiles, task->plan) &&
         tiles->tiling.extents[tiles->line] >= (int64_t)tiles->along * tile_packed_batch(size);
     if (tiles->stage_bytes > task->card->stage_bytes || shape_cost(shape, task, 1) >= search->least)
         return false;
@@ -245,13 +247,13 @@ static void search_try(struct search *search, int64_t outputs, bool balanced)
     if (!tiles_steps_fit(tiles, plan))
         return;
 
-    tiles_seat_lanes(tiles, plan, lanes);
-    tiles->brief = search->task->direct && !search->task->careful && outputs >= BRIEF_MIN_OUTPUTS &&
-                   tiling->length <= BRIEF_MAX_LENGTH;
+    tiles_assign_lanes(tiles, plan, lanes);
+    tiles->is_short = search->task->direct && !search->task->careful &&
+                      outputs >= SHORT_MIN_OUTPUTS && tiling->length <= SHORT_MAX_LENGTH;
     if (tiles_share(tiles) * dtype_size(plan->dtype) > LANE_MAX_BYTES)
         return;
     shape_share_out(&shape, search->task);
-    tiles->packed = !tiles->brief && tiles->line == 0; // at best
+    tiles->packed = !tiles->is_short && tiles->line == 0; // at best
     if (shape_cost(&shape, search->task, 1) < search->least)
         search_banks(search, &shape);
 }

@@ -2,14 +2,14 @@
 // pin, unpin, destroy, the limits, and the CPU's work on the brief jobs that the loop runs itself.
 //
 // Work is queued in steps. A step holds at most one copy, then at most one reduce, then any
-// errands, and ends with step_end. A reduce that follows a copy reads the device's own memory in
+// launches, and ends with step_end. A reduce that follows a copy reads the device's own memory in
 // place. All calls take effect in order, and at most `depth` steps are unfinished at once.
 //
 // Each device is made twice, as two lanes over the same memory. The main lane stands for the
 // device. The express lane takes only small jobs, which so never wait for the steps of a large one.
 #pragma once
 
-#include "kernels/devices/errand.h"
+#include "kernels/devices/launch.h"
 #include "kernels/plan/packing.h"
 #include "kernels/plan/tiling.h"
 
@@ -80,8 +80,8 @@ struct device_class {
     struct tiling_limits (*reduce_limits)(const struct plan *plan, const struct memory *source);
     struct tiling_limits (*copy_limits)(const struct plan *plan, const struct memory *source,
                                         const struct memory *destination);
-    const struct tiling_limits *errand_limits;
-    int64_t staging_bytes; // the most that one copy brings of an errand's operand
+    const struct tiling_limits *launch_limits;
+    int64_t staging_bytes; // the most that one copy brings of a launch's operand
 
     bool (*reduce)(struct device *device, const struct reduction *reduction,
                    const struct plan *chunk, const struct memory *source,
@@ -89,7 +89,7 @@ struct device_class {
     // `chunk` is a transfer (transfer.h). On a discrete device one side at least is resident.
     bool (*copy)(struct device *device, const struct plan *chunk, const struct memory *source,
                  const struct memory *destination, struct error *error);
-    bool (*run)(struct device *device, const struct errand *errand, struct error *error);
+    bool (*run)(struct device *device, const struct launch *launch, struct error *error);
 
     // The rest is for discrete devices. The others have done their work when a call returns.
 

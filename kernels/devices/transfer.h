@@ -27,5 +27,5 @@ int transfer_pack(void *into, struct pool *pool, const struct packing *packing,
 
 // Turns what these and cpu_reduce return into the usual bool and error.
 bool transfer_check(int number, struct error *error);
-// For an errand that has set `changed`. Returns false.
+// For a launch that has set `changed`. Returns false.
 bool input_change_refuse(struct error *error);

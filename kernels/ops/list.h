@@ -14,14 +14,14 @@
     X(argmin, 2)            \
     X(argmax, 2)            \
     X(nonzero, 2)           \
-    X(census, 3)            \
+    X(counts, 3)            \
     X(beyond, 2)            \
     X(summary, 17)
 
 // Those of two inputs, which are compiled for CLASS_F64 alone.
 #define PAIR_ACCUMULATOR_LIST(X) X(dot, 2) X(difference, 13)
 
-#define SUMMARY_PARTS(X) X(sum) X(moments) X(extremes) X(nonzero) X(census)
+#define SUMMARY_PARTS(X) X(sum) X(moments) X(extremes) X(nonzero) X(counts)
 
 enum accumulator {
 #define X(name, words) ACCUMULATOR_##name,

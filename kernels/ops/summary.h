@@ -1,7 +1,7 @@
 // The usual statistics in one pass over memory: several accumulators side by side.
 #pragma once
 
-#include "kernels/ops/census.h"
+#include "kernels/ops/counts.h"
 #include "kernels/ops/extremes.h"
 #include "kernels/ops/moments.h"
 #include "kernels/ops/nonzero.h"
@@ -41,7 +41,7 @@ LANE_FUNCTION void summary_step(summary_run *run, const struct batch *batch)
 {
     // The first two cost next to nothing more than one of them, and extremes make their own tests.
     sum_step(&run->sum, batch);
-    census_step(&run->census, batch);
+    counts_step(&run->counts, batch);
     extremes_step(&run->extremes, batch);
     if (batch->options->ops & accumulator_ops(ACCUMULATOR_moments))
         moments_step(&run->moments, batch);

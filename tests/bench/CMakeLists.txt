@@ -12,8 +12,8 @@ endif()
 add_executable(axfold-bench main.c table.c)
 target_link_libraries(axfold-bench PRIVATE axfold_bench_measure)
 
-add_executable(axfold-bench-errands errands.c errands_check.c)
-target_link_libraries(axfold-bench-errands PRIVATE axfold_bench_measure)
+add_executable(axfold-bench-queries queries.c queries_check.c)
+target_link_libraries(axfold-bench-queries PRIVATE axfold_bench_measure)
 
 add_subdirectory(paths)
 add_subdirectory(soak)

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times medians in axfold and in its peers: PyTorch and CuPy on a GPU, NumPy on the CPU.
 
-axfold-bench-errands comes from PATH, times and checks axfold, and gives the shapes. The peers get
+axfold-bench-queries comes from PATH, times and checks axfold, and gives the shapes. The peers get
 resident data of the same shape and distribution, and each is credited with its quickest way.
 Exit status: 0 done, 1 a result of axfold's was wrong, 2 could not do all of it.
 """
@@ -111,7 +111,7 @@ def main() -> int:
     parser.add_argument("--match", help="a glob of the median cases")
     parser.add_argument("--shrink", default="1", help="divides the size of 1 GiB")
     options = parser.parse_args()
-    command = ["axfold-bench-errands", "--device", options.device, "--shrink", options.shrink]
+    command = ["axfold-bench-queries", "--device", options.device, "--shrink", options.shrink]
     command += ["--match", options.match or DEFAULT_CASES[options.device]]
     try:
         run = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)

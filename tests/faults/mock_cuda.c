@@ -252,13 +252,13 @@ cudaError_t cuda_reduce(struct cuda_reducer *reducer, const struct reduction *re
     return cudaSuccess;
 }
 
-cudaError_t cuda_run(struct cuda_reducer *reducer, const struct errand *errand)
+cudaError_t cuda_launch(struct cuda_reducer *reducer, const struct launch *launch)
 {
     cudaError_t result;
     if (!work_runs(&result))
         return result;
-    return cpu_run(cpu_path_find(NULL), NULL, errand) == 0 ? cudaSuccess
-                                                           : cudaErrorMemoryAllocation;
+    return cpu_launch(cpu_path_find(NULL), NULL, launch) == 0 ? cudaSuccess
+                                                              : cudaErrorMemoryAllocation;
 }
 
 // ---- Calls that have nothing to do here

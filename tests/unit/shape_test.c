@@ -135,44 +135,44 @@ static bool parts_cover(int64_t parts, int64_t length, int64_t total)
 static void rows_check(const struct shape *shape, const struct task *task)
 {
     const struct plan *plan = task->plan;
-    struct rows_launch launch;
-    rows_launch_init(&launch, shape, plan);
-    int64_t size = dtype_size(plan->dtype), lanes = INT64_C(1) << launch.lane_bits;
-    int64_t lines = plan_length(plan) / launch.length, outputs = plan_outputs(plan);
+    struct rows_params params;
+    rows_params_init(&params, shape, plan);
+    int64_t size = dtype_size(plan->dtype), lanes = INT64_C(1) << params.lane_bits;
+    int64_t lines = plan_length(plan) / params.length, outputs = plan_outputs(plan);
 
     REQUIRE(plan->axes[0].reduced && plan->axes[0].stride == size);
     REQUIRE(lanes <= BLOCK_THREADS);
     REQUIRE(shape->shared_bytes >= (int64_t)BLOCK_THREADS * task->state_bytes);
     REQUIRE(shape->shared_bytes <= DEFAULT_SHARED_BYTES);
-    REQUIRE((int64_t)launch.split_steps * ROWS_UNITS * UNIT_BYTES <= LANE_MAX_BYTES);
-    REQUIRE(launch.steps == lines * launch.segments.divisor);
-    REQUIRE(parts_cover(shape->splits, launch.split_steps, launch.steps));
-    REQUIRE(parts_cover(launch.groups.divisor, BLOCK_THREADS / lanes, outputs));
-    REQUIRE(shape->blocks == shape->splits * launch.groups.divisor);
+    REQUIRE((int64_t)params.split_steps * ROWS_UNITS * UNIT_BYTES <= LANE_MAX_BYTES);
+    REQUIRE(params.steps == lines * params.segments.divisor);
+    REQUIRE(parts_cover(shape->splits, params.split_steps, params.steps));
+    REQUIRE(parts_cover(params.groups.divisor, BLOCK_THREADS / lanes, outputs));
+    REQUIRE(shape->blocks == shape->splits * params.groups.divisor);
 
     // The segments cover a line wherever it starts within a unit.
     for (int64_t i = 0; i < lesser(lines * outputs, 64); i++) {
-        int64_t start = plan->offset + walk_follow(&launch.lines, launch.pool, i % lines).offset +
-                        walk_follow(&launch.outputs, launch.pool, i % outputs).offset;
-        REQUIRE(start % UNIT_BYTES + launch.length * size <=
-                launch.segments.divisor * lanes * ROWS_UNITS * UNIT_BYTES);
+        int64_t start = plan->offset + walk_follow(&params.lines, params.pool, i % lines).offset +
+                        walk_follow(&params.outputs, params.pool, i % outputs).offset;
+        REQUIRE(start % UNIT_BYTES + params.length * size <=
+                params.segments.divisor * lanes * ROWS_UNITS * UNIT_BYTES);
     }
-    REQUIRE(walk_follow(&launch.outputs, launch.pool, outputs - 1).offset +
-                walk_follow(&launch.lines, launch.pool, lines - 1).offset +
-                (launch.length - 1) * size ==
+    REQUIRE(walk_follow(&params.outputs, params.pool, outputs - 1).offset +
+                walk_follow(&params.lines, params.pool, lines - 1).offset +
+                (params.length - 1) * size ==
             plan_reach(plan));
 }
 
 // Every output and lane of a tile has exactly one thread.
-static void seats_check(const struct tiles_launch *launch, const struct task *task)
+static void seats_check(const struct tiles_params *params, const struct task *task)
 {
-    int64_t outputs = launch->group_edge.whole[0], near = launch->near.divisor;
-    int64_t lanes = (int64_t)launch->along.divisor * launch->across.divisor;
+    int64_t outputs = params->group_edge.whole[0], near = params->near.divisor;
+    int64_t lanes = (int64_t)params->along.divisor * params->across.divisor;
     if (lanes > 1) {
         REQUIRE(lanes * outputs <= BLOCK_THREADS);
-        REQUIRE(lanes * outputs * task->state_bytes <= launch->stage_bytes);
+        REQUIRE(lanes * outputs * task->state_bytes <= params->stage_bytes);
     }
-    REQUIRE(outputs <= BLOCK_THREADS || launch->depth == 1);
+    REQUIRE(outputs <= BLOCK_THREADS || params->depth == 1);
 
     bool taken[BLOCK_THREADS] = {0};
     int64_t seated = 0;
@@ -189,35 +189,35 @@ static void seats_check(const struct tiles_launch *launch, const struct task *ta
 }
 
 // Copies a tile as the kernel does, and sees that elements are read where they were put.
-static void stage_check(const struct tiles_launch *launch, const struct task *task,
+static void stage_check(const struct tiles_params *params, const struct task *task,
                         const struct tiles_shape *tiles, struct random *random)
 {
     const struct plan *plan = task->plan;
-    int64_t group = random_between(random, 0, launch->groups - 1);
-    int64_t level = random_between(random, 0, launch->depth - 1);
+    int64_t group = random_between(random, 0, params->groups - 1);
+    int64_t level = random_between(random, 0, params->depth - 1);
     struct plan tile;
     tiling_tile(&tile, &tiles->tiling, plan, group, level);
     REQUIRE(tile.offset == plan->offset +
-                               walk_follow(&launch->group_walk, launch->pool, group).offset +
-                               walk_follow(&launch->level_walk, launch->pool, level).offset);
+                               walk_follow(&params->group_walk, params->pool, group).offset +
+                               walk_follow(&params->level_walk, params->pool, level).offset);
 
     static int64_t sources[MAX_STAGE_BYTES / UNIT_BYTES]; // the unit of memory that each holds
-    for (size_t unit = 0; unit < launch->stage_bytes / UNIT_BYTES; unit++)
+    for (size_t unit = 0; unit < params->stage_bytes / UNIT_BYTES; unit++)
         sources[unit] = -1;
     int64_t skipped = tile.offset % UNIT_BYTES;
-    for (int64_t run = 0; run < launch->runs; run++) {
-        struct spot spot = walk_follow(&launch->run_walk, launch->pool, run);
+    for (int64_t run = 0; run < params->runs; run++) {
+        struct spot spot = walk_follow(&params->run_walk, params->pool, run);
         int64_t from = tile.offset + spot.offset, into = skipped + spot.steps;
-        REQUIRE(into >= 0 && into + launch->run_bytes <= launch->stage_bytes);
+        REQUIRE(into >= 0 && into + params->run_bytes <= params->stage_bytes);
         REQUIRE(into % UNIT_BYTES == from % UNIT_BYTES);
-        for (int64_t unit = into / UNIT_BYTES; unit * UNIT_BYTES < into + launch->run_bytes;
+        for (int64_t unit = into / UNIT_BYTES; unit * UNIT_BYTES < into + params->run_bytes;
              unit++) {
             REQUIRE(sources[unit] == -1);
             sources[unit] = unit + (from - into) / UNIT_BYTES;
         }
     }
 
-    const struct tile_edge *kept = &launch->group_edge, *reduced = &launch->level_edge;
+    const struct tile_edge *kept = &params->group_edge, *reduced = &params->level_edge;
     const uint32_t *outputs = (group + 1) % kept->period.divisor ? kept->whole : kept->last;
     const uint32_t *counts = (level + 1) % reduced->period.divisor ? reduced->whole : reduced->last;
     REQUIRE(outputs[0] == plan_outputs(&tile));
@@ -226,11 +226,11 @@ static void stage_check(const struct tiles_launch *launch, const struct task *ta
         int64_t output = sample ? random_between(random, 0, outputs[0] - 1) : outputs[0] - 1;
         int64_t line = sample ? random_between(random, 0, counts[1] - 1) : counts[1] - 1;
         int64_t position = sample ? random_between(random, 0, counts[0] - 1) : counts[0] - 1;
-        int64_t read = skipped + tile_walk_offset(&launch->output_walk, launch->tile_pool, output) +
-                       tile_walk_offset(&launch->line_walk, launch->tile_pool, line) +
-                       position * launch->line_stride;
-        REQUIRE(read >= 0 && read < launch->stage_bytes);
-        REQUIRE(!launch->packed || (read - position * launch->line_stride) % UNIT_BYTES == 0);
+        int64_t read = skipped + tile_walk_offset(&params->output_walk, params->tile_pool, output) +
+                       tile_walk_offset(&params->line_walk, params->tile_pool, line) +
+                       position * params->line_stride;
+        REQUIRE(read >= 0 && read < params->stage_bytes);
+        REQUIRE(!params->packed || (read - position * params->line_stride) % UNIT_BYTES == 0);
 
         int64_t wanted = tile.offset;
         for (int i = 0; i < tile.rank; i++) {
@@ -244,27 +244,27 @@ static void stage_check(const struct tiles_launch *launch, const struct task *ta
 
 static void tiles_check(const struct shape *shape, const struct task *task, struct random *random)
 {
-    struct tiles_launch launch;
+    struct tiles_params params;
     REQUIRE(shape->tiles.stage_bytes > 0); // the search found a tile
-    tiles_launch_init(&launch, shape, task->plan);
+    tiles_params_init(&params, shape, task->plan);
 
-    REQUIRE(launch.stage_bytes % UNIT_BYTES == 0);
-    REQUIRE(launch.stage_bytes <= (uint32_t)task->card->stage_bytes);
-    REQUIRE(launch.stages >= 1 && launch.stages <= TILE_MAX_STAGES);
-    REQUIRE(shape->shared_bytes == (int64_t)launch.stages * launch.stage_bytes);
+    REQUIRE(params.stage_bytes % UNIT_BYTES == 0);
+    REQUIRE(params.stage_bytes <= (uint32_t)task->card->stage_bytes);
+    REQUIRE(params.stages >= 1 && params.stages <= TILE_MAX_STAGES);
+    REQUIRE(shape->shared_bytes == (int64_t)params.stages * params.stage_bytes);
     REQUIRE(shape->shared_bytes <= (int64_t)TILE_MIN_STAGES * task->card->stage_bytes);
-    REQUIRE(launch.brief_length <= BRIEF_MAX_LENGTH);
-    REQUIRE(launch.brief_length == 0 || (launch.depth == 1 && task->direct && !task->careful));
-    REQUIRE(INT64_C(1) << launch.run_thread_bits <= WARP_THREADS);
-    REQUIRE(parts_cover(shape->splits, launch.block_levels, launch.depth));
-    REQUIRE(parts_cover(launch.group_blocks.divisor, launch.block_groups, launch.groups));
-    REQUIRE(shape->blocks == shape->splits * launch.group_blocks.divisor);
+    REQUIRE(params.short_length <= SHORT_MAX_LENGTH);
+    REQUIRE(params.short_length == 0 || (params.depth == 1 && task->direct && !task->careful));
+    REQUIRE(INT64_C(1) << params.run_thread_bits <= WARP_THREADS);
+    REQUIRE(parts_cover(shape->splits, params.block_levels, params.depth));
+    REQUIRE(parts_cover(params.group_blocks.divisor, params.block_groups, params.groups));
+    REQUIRE(shape->blocks == shape->splits * params.group_blocks.divisor);
 
-    int64_t share = divide_up(launch.level_edge.whole[0], launch.along.divisor) *
-                    divide_up(launch.level_edge.whole[1], launch.across.divisor);
-    REQUIRE(share * launch.block_levels * dtype_size(task->plan->dtype) <= LANE_MAX_BYTES);
-    seats_check(&launch, task);
-    stage_check(&launch, task, &shape->tiles, random);
+    int64_t share = divide_up(params.level_edge.whole[0], params.along.divisor) *
+                    divide_up(params.level_edge.whole[1], params.across.divisor);
+    REQUIRE(share * params.block_levels * dtype_size(task->plan->dtype) <= LANE_MAX_BYTES);
+    seats_check(&params, task);
+    stage_check(&params, task, &shape->tiles, random);
 }
 
 static void card_check(const struct card *card)

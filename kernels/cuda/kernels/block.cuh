@@ -3,7 +3,7 @@
 
 #include "kernels/cuda/kernels/elements.cuh"
 #include "kernels/cuda/kernels/grid.cuh"
-#include "kernels/cuda/launch.h"
+#include "kernels/cuda/params.h"
 #include "kernels/ops/all.h"
 
 // Each dtype has its own definitions under the same names.

@@ -3,7 +3,7 @@
 // memory, so what is not counted goes to a spare slot at the end of the row.
 #pragma once
 
-#include "kernels/cuda/kernels/stroll.cuh"
+#include "kernels/cuda/kernels/indexer.cuh"
 
 namespace
 {
@@ -81,7 +81,7 @@ LANE_FUNCTION uint64_t cursors_find_leaders(const cursor *cursors, int count)
     return leaders;
 }
 
-constexpr int HANDFUL = handful_elements(ELEMENT_BYTES);
+constexpr int ITEMS_PER_THREAD = items_per_thread(ELEMENT_BYTES);
 
 // Each key without the digits below the binning's, or `for_nan`.
 LANE_FUNCTION void words_find_digits(element_key *digits, const binning &binning,
@@ -95,7 +95,7 @@ LANE_FUNCTION void words_find_digits(element_key *digits, const binning &binning
         const uint32_t low_bytes = binning.shift ? 0x4441 : 0x4410;
         const uint32_t high_bytes = binning.shift ? 0x4443 : 0x4432;
         uint32_t nans = 0;
-        FOR_UNROLLED (int i = 0; i < HANDFUL / 2; i++) {
+        FOR_UNROLLED (int i = 0; i < ITEMS_PER_THREAD / 2; i++) {
             uint32_t flips;
             asm("prmt.b32 %0, %1, 0, 0xbb99;" : "=r"(flips) : "r"(words[i]));
             uint32_t keys = words[i] ^ ((flips & (binning.magnitudes ? signs : ~0U)) |
@@ -107,41 +107,41 @@ LANE_FUNCTION void words_find_digits(element_key *digits, const binning &binning
         if (__builtin_expect(!(nans & signs), true))
             return;
     }
-    FOR_UNROLLED (int i = 0; i < HANDFUL; i++) {
+    FOR_UNROLLED (int i = 0; i < ITEMS_PER_THREAD; i++) {
         element_key bits = words_element<ELEMENT_BYTES>(words, i);
         digits[i] = PICK(element_is_nan(bits), for_nan,
                          element_to_key(bits, binning.magnitudes) >> binning.shift);
     }
 }
 
-LANE_FUNCTION void later_digits_find_slots(uint32_t *slots, const count_launch &launch,
+LANE_FUNCTION void later_digits_find_slots(uint32_t *slots, const count_params &params,
                                            const uint32_t *words, const cursor *cursors,
                                            uint64_t leaders)
 {
     // A NaN goes above every key, where it moves no rank.
-    const binning &binning = launch.binning;
-    element_key digits[HANDFUL];
+    const binning &binning = params.binning;
+    element_key digits[ITEMS_PER_THREAD];
     words_find_digits(digits, binning, words, ~element_key(0));
-    FOR_UNROLLED (int i = 0; i < HANDFUL; i++)
-        slots[i] = launch.spare;
+    FOR_UNROLLED (int i = 0; i < ITEMS_PER_THREAD; i++)
+        slots[i] = params.spare;
     FOR_ROLLED (; leaders; leaders &= leaders - 1) {
         const int part = __ffsll((long long)leaders) - 1;
         const element_key lowest = (element_key)cursors[part].prefix << binning.width;
-        FOR_UNROLLED (int i = 0; i < HANDFUL; i++)
+        FOR_UNROLLED (int i = 0; i < ITEMS_PER_THREAD; i++)
             slots[i] = PICK(digits[i] - lowest < (element_key)binning.bins,
                             (uint32_t)(digits[i] - lowest) + part * binning.bins, slots[i]);
     }
 }
 
 template <count_kind KIND, bool SHARED>
-LANE_FUNCTION uint32_t element_find_slot(const count_launch &launch, const uint32_t *words, int i)
+LANE_FUNCTION uint32_t element_find_slot(const count_params &params, const uint32_t *words, int i)
 {
-    const binning &binning = launch.binning;
+    const binning &binning = params.binning;
     const element_key bits = words_element<ELEMENT_BYTES>(words, i);
     if constexpr (COUNTS_PATTERNS<KIND, SHARED>) {
         return bits;
     } else if constexpr (KIND == COUNT_EDGES) {
-        return min((uint32_t)element_find_bin(binning, words, i), launch.spare);
+        return min((uint32_t)element_find_bin(binning, words, i), params.spare);
     } else {
         uint32_t slot = key_of(form_rounded(ELEMENT_DTYPE), bits_round(ELEMENT_DTYPE, bits),
                                binning.magnitudes);
@@ -150,90 +150,92 @@ LANE_FUNCTION uint32_t element_find_slot(const count_launch &launch, const uint3
 }
 
 template <count_kind KIND, bool SHARED, typename Counter>
-LANE_FUNCTION void count_stroll(Counter &counter, const count_launch &launch, const stroller &self,
-                                int64_t output)
+LANE_FUNCTION void count_elements(Counter &counter, const count_params &params,
+                                  const thread_index &self, int64_t output)
 {
-    const binning &binning = launch.binning;
-    const cursor *cursors = launch.cursors + output * binning.parts;
+    const binning &binning = params.binning;
+    const cursor *cursors = params.cursors + output * binning.parts;
     uint64_t leaders = 0;
-    if (KIND == COUNT_LATER_DIGIT && self.seated())
+    if (KIND == COUNT_LATER_DIGIT && self.active())
         leaders = cursors_find_leaders(cursors, binning.parts);
 
-    stroll_take<HANDFUL, bunch_elements(ELEMENT_BYTES)>(launch.stroll, self, [&](auto handful) {
-        uint32_t words[HANDFUL * ELEMENT_BYTES / 4];
-        uint32_t slots[HANDFUL];
-        handful.template fetch<ELEMENT_BYTES>(words, OPERAND_INPUT);
-        if constexpr (KIND == COUNT_LATER_DIGIT) {
-            later_digits_find_slots(slots, launch, words, cursors, leaders);
-        } else if constexpr (KIND == COUNT_FIRST_DIGIT) {
-            element_key digits[HANDFUL];
-            words_find_digits(digits, binning, words, binning.bins);
-            FOR_UNROLLED (int i = 0; i < HANDFUL; i++)
-                slots[i] = (uint32_t)digits[i];
-        } else {
-            FOR_UNROLLED (int i = 0; i < HANDFUL; i++)
-                slots[i] = element_find_slot<KIND, SHARED>(launch, words, i);
-        }
-        if (!handful.takes_all()) {
-            uint32_t mask[HANDFUL / 4];
-            handful.fetch_mask(mask);
-            FOR_UNROLLED (int i = 0; i < HANDFUL; i++)
-                slots[i] = PICK(words_take(mask, i), slots[i], launch.spare);
-        }
-        FOR_UNROLLED (int i = 0; i < HANDFUL; i++)
-            counter.add(slots[i]);
-    });
+    indexer_take<ITEMS_PER_THREAD, vector_width(ELEMENT_BYTES)>(
+        params.indexer, self, [&](auto fragment) {
+            uint32_t words[ITEMS_PER_THREAD * ELEMENT_BYTES / 4];
+            uint32_t slots[ITEMS_PER_THREAD];
+            fragment.template fetch<ELEMENT_BYTES>(words, OPERAND_INPUT);
+            if constexpr (KIND == COUNT_LATER_DIGIT) {
+                later_digits_find_slots(slots, params, words, cursors, leaders);
+            } else if constexpr (KIND == COUNT_FIRST_DIGIT) {
+                element_key digits[ITEMS_PER_THREAD];
+                words_find_digits(digits, binning, words, binning.bins);
+                FOR_UNROLLED (int i = 0; i < ITEMS_PER_THREAD; i++)
+                    slots[i] = (uint32_t)digits[i];
+            } else {
+                FOR_UNROLLED (int i = 0; i < ITEMS_PER_THREAD; i++)
+                    slots[i] = element_find_slot<KIND, SHARED>(params, words, i);
+            }
+            if (!fragment.takes_all()) {
+                uint32_t mask[ITEMS_PER_THREAD / 4];
+                fragment.fetch_mask(mask);
+                FOR_UNROLLED (int i = 0; i < ITEMS_PER_THREAD; i++)
+                    slots[i] = PICK(words_take(mask, i), slots[i], params.spare);
+            }
+            FOR_UNROLLED (int i = 0; i < ITEMS_PER_THREAD; i++)
+                counter.add(slots[i]);
+        });
 }
 
-LANE_FUNCTION int64_t count_output(const count_launch &launch, const stroller &self, uint32_t own)
+LANE_FUNCTION int64_t count_output(const count_params &params, const thread_index &self,
+                                   uint32_t own)
 {
-    return launch.first_output + output_spot(launch.stroll, self.first_output + own).steps;
+    return params.first_output + output_spot(params.indexer, self.first_output + own).steps;
 }
 
 template <count_kind KIND>
-LANE_FUNCTION void count_flush(const count_launch &launch, const stroller &self)
+LANE_FUNCTION void count_flush(const count_params &params, const thread_index &self)
 {
     const uint32_t *counters = (const uint32_t *)shared_memory;
-    const uint32_t slots = launch.spare + 1;
+    const uint32_t slots = params.spare + 1;
     FOR_ROLLED (uint32_t i = threadIdx.x; i < self.outputs * slots; i += BLOCK_THREADS) {
         uint32_t total = 0;
-        for (uint32_t copy = 0; copy < launch.copies; copy++)
-            total += counters[i * launch.copies + ((copy + i) & (launch.copies - 1))];
-        if (total == 0 || i % slots == launch.spare)
+        for (uint32_t copy = 0; copy < params.copies; copy++)
+            total += counters[i * params.copies + ((copy + i) & (params.copies - 1))];
+        if (total == 0 || i % slots == params.spare)
             continue;
         int32_t slot = i % slots;
         if constexpr (COUNTS_PATTERNS<KIND, true>) {
             const uint32_t pattern = slot;
-            slot = element_find_bin(launch.binning, &pattern, 0);
+            slot = element_find_bin(params.binning, &pattern, 0);
         }
-        int64_t row = count_output(launch, self, i / slots) * launch.binning.row_words;
+        int64_t row = count_output(params, self, i / slots) * params.binning.row_words;
         if (slot >= 0)
-            atomicAdd((unsigned long long *)launch.table + row + slot, total);
+            atomicAdd((unsigned long long *)params.table + row + slot, total);
     }
 }
 
 template <count_kind KIND, bool SHARED>
 __global__ __launch_bounds__(BLOCK_THREADS,
-                             4) void count_kernel(const __grid_constant__ count_launch launch)
+                             4) void count_kernel(const __grid_constant__ count_params params)
 {
     grid_begin(false);
-    const stroller self(launch.stroll);
-    const int64_t output = count_output(launch, self, self.own_output);
+    const thread_index self(params.indexer);
+    const int64_t output = count_output(params, self, self.own_output);
     if constexpr (SHARED) {
         uint32_t *counters = (uint32_t *)shared_memory;
-        const uint32_t output_words = (launch.spare + 1) * launch.copies;
+        const uint32_t output_words = (params.spare + 1) * params.copies;
         for (uint32_t i = threadIdx.x; i < self.outputs * output_words; i += BLOCK_THREADS)
             counters[i] = 0;
         __syncthreads();
-        uint32_t *own = counters + self.own_output * output_words + self.along % launch.copies;
-        shared_counter counter{(uint32_t)__cvta_generic_to_shared(own), launch.copies * 4};
-        count_stroll<KIND, true>(counter, launch, self, output);
+        uint32_t *own = counters + self.own_output * output_words + self.along % params.copies;
+        shared_counter counter{(uint32_t)__cvta_generic_to_shared(own), params.copies * 4};
+        count_elements<KIND, true>(counter, params, self, output);
         __syncthreads();
-        count_flush<KIND>(launch, self);
+        count_flush<KIND>(params, self);
     } else {
-        table_counter counter{launch.table + output * launch.binning.row_words, launch.spare,
-                              launch.spare, 0};
-        count_stroll<KIND, false>(counter, launch, self, output);
+        table_counter counter{params.table + output * params.binning.row_words, params.spare,
+                              params.spare, 0};
+        count_elements<KIND, false>(counter, params, self, output);
         counter.flush();
     }
 }

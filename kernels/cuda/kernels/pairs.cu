@@ -2,8 +2,8 @@
 // which it knows too for the differences of usual floats.
 #define ELEMENT F64
 
+#include "kernels/cuda/kernels/indexer.cuh"
 #include "kernels/cuda/kernels/merge.cuh"
-#include "kernels/cuda/kernels/stroll.cuh"
 
 namespace
 {
@@ -67,36 +67,36 @@ LANE_FUNCTION void record_share(double &record)
 #endif
 }
 
-// A handful of pairs, as they were loaded.
+// A fragment of pairs, as they were loaded.
 template <int SIZE, int OTHER_SIZE> struct pair_words {
-    static constexpr int count = pair_handful(SIZE, OTHER_SIZE);
+    static constexpr int count = pair_items_per_thread(SIZE, OTHER_SIZE);
     uint32_t inputs[count * SIZE / 4];
     uint32_t others[count * OTHER_SIZE / 4];
     int32_t index; // of the first
 };
 
-template <int SIZE, int OTHER_SIZE, typename Handful>
-LANE_FUNCTION pair_words<SIZE, OTHER_SIZE> pairs_fetch(const Handful &handful)
+template <int SIZE, int OTHER_SIZE, typename Fragment>
+LANE_FUNCTION pair_words<SIZE, OTHER_SIZE> pairs_fetch(const Fragment &fragment)
 {
     pair_words<SIZE, OTHER_SIZE> words;
-    words.index = handful.line_index + handful.first * (uint32_t)handful.route.line.step;
-    handful.template fetch<SIZE>(words.inputs, OPERAND_INPUT);
-    handful.template fetch<OTHER_SIZE>(words.others, OPERAND_OTHER);
-    if (handful.route.data[OPERAND_MASK]) {
-        uint32_t mask[Handful::count / 4];
-        handful.template fetch<1>(mask, OPERAND_MASK);
-        words_blank<SIZE, Handful::count>(words.inputs, mask);
-        words_blank<OTHER_SIZE, Handful::count>(words.others, mask);
+    words.index = fragment.line_index + fragment.first * (uint32_t)fragment.route.line.step;
+    fragment.template fetch<SIZE>(words.inputs, OPERAND_INPUT);
+    fragment.template fetch<OTHER_SIZE>(words.others, OPERAND_OTHER);
+    if (fragment.route.data[OPERAND_MASK]) {
+        uint32_t mask[Fragment::count / 4];
+        fragment.template fetch<1>(mask, OPERAND_MASK);
+        words_blank<SIZE, Fragment::count>(words.inputs, mask);
+        words_blank<OTHER_SIZE, Fragment::count>(words.others, mask);
     }
     return words;
 }
 
 template <typename A, int SIZE, int OTHER_SIZE>
 LANE_FUNCTION void pairs_take(lane<A> &lane, const pair_words<SIZE, OTHER_SIZE> &words,
-                              const zip_launch &launch, dtype input_dtype, dtype other_dtype)
+                              const operands_params &params, dtype input_dtype, dtype other_dtype)
 {
-    const stroll &stroll = launch.stroll;
-    const uint32_t step = (uint32_t)stroll.line.step;
+    const indexer &indexer = params.indexer;
+    const uint32_t step = (uint32_t)indexer.line.step;
     FOR_UNROLLED (int done = 0; done < words.count; done += PAIR_BATCH) {
         double values[PAIR_BATCH];
         double others[PAIR_BATCH];
@@ -105,15 +105,15 @@ LANE_FUNCTION void pairs_take(lane<A> &lane, const pair_words<SIZE, OTHER_SIZE> 
         widen<OTHER_SIZE>(others, remainders, -1, words.others + done * OTHER_SIZE / 4,
                           other_dtype);
         batch batch =
-            batch_of(values, PAIR_BATCH, launch.sink,
-                     words.index + done * stroll.along.divisor * step, stroll.inner_gap * step);
-        batch.later = stroll.rank == stroll.kept_rank && (int32_t)step >= 0;
+            batch_of(values, PAIR_BATCH, params.sink,
+                     words.index + done * indexer.along.divisor * step, indexer.inner_gap * step);
+        batch.later = indexer.rank == indexer.kept_rank && (int32_t)step >= 0;
         batch.others = others;
         batch.remainders = SIZE == 8 || OTHER_SIZE == 8 ? remainders : nullptr;
         lane.step(batch);
     }
     if constexpr (A::id == ACCUMULATOR_difference) {
-        if (stroll.near.divisor == 1 && stroll.along.divisor % WARP_THREADS == 0) {
+        if (indexer.near.divisor == 1 && indexer.along.divisor % WARP_THREADS == 0) {
             record_share(lane.run.widest);
             record_share(lane.run.widest_relative);
         }
@@ -124,26 +124,26 @@ template <typename A, int SIZE, int OTHER_SIZE, dtype KNOWN = DTYPE_NONE,
           dtype OTHER_KNOWN = DTYPE_NONE>
 __global__
 __launch_bounds__(BLOCK_THREADS,
-                  PAIR_BLOCKS) void pairs_kernel(const __grid_constant__ zip_launch launch)
+                  PAIR_BLOCKS) void pairs_kernel(const __grid_constant__ operands_params params)
 {
     grid_begin(false);
-    const stroller self(launch.stroll);
+    const thread_index self(params.indexer);
     lane<A> lane;
     lane.init();
     auto take = [&](const pair_words<SIZE, OTHER_SIZE> &words) {
-        pairs_take(lane, words, launch, KNOWN ? KNOWN : launch.dtype,
-                   OTHER_KNOWN ? OTHER_KNOWN : launch.other_dtype);
+        pairs_take(lane, words, params, KNOWN ? KNOWN : params.dtype,
+                   OTHER_KNOWN ? OTHER_KNOWN : params.other_dtype);
     };
-    // The usual floats work on one handful while the next is on its way. Zeros add nothing.
+    // The usual floats work on one fragment while the next is on its way. Zeros add nothing.
     pair_words<SIZE, OTHER_SIZE> waiting{};
-    stroll_take<waiting.count, PAIR_BATCH>(launch.stroll, self, [&](auto handful) {
-        auto fetched = pairs_fetch<SIZE, OTHER_SIZE>(handful);
+    indexer_take<waiting.count, PAIR_BATCH>(params.indexer, self, [&](auto fragment) {
+        auto fetched = pairs_fetch<SIZE, OTHER_SIZE>(fragment);
         take(KNOWN ? waiting : fetched);
         waiting = fetched;
     });
     if (KNOWN)
         take(waiting);
-    stroll_deliver(lane, launch, self);
+    indexer_deliver(lane, params, self);
 }
 
 } // namespace

@@ -16,12 +16,12 @@ struct portion {
 
 // Any portion: one at the end of its line, or with NaNs to omit, or with indices that descend.
 template <typename A>
-LANE_FUNCTION void rows_take_carefully(lane<A> &lane, const rows_launch &launch, portion portion)
+LANE_FUNCTION void rows_take_carefully(lane<A> &lane, const rows_params &params, portion portion)
 {
-    const uint32_t lanes = 1U << launch.lane_bits;
+    const uint32_t lanes = 1U << params.lane_bits;
     const uint32_t gap = lanes * UNIT_ELEMENTS;
     auto reaches_line = [&](uint32_t position) {
-        return position + UNIT_ELEMENTS < launch.length + UNIT_ELEMENTS;
+        return position + UNIT_ELEMENTS < params.length + UNIT_ELEMENTS;
     };
     uint32_t words[ROWS_UNITS * UNIT_WORDS] = {};
     FOR_UNROLLED (int i = 0; i < ROWS_UNITS; i++)
@@ -33,15 +33,15 @@ LANE_FUNCTION void rows_take_carefully(lane<A> &lane, const rows_launch &launch,
         valuex values[UNIT_ELEMENTS];
         maskx taken[UNIT_ELEMENTS];
         batch batch =
-            batch_of(values, UNIT_ELEMENTS, launch.sink,
-                     portion.line_index + portion.position * launch.index_step, launch.index_step);
+            batch_of(values, UNIT_ELEMENTS, params.sink,
+                     portion.line_index + portion.position * params.index_step, params.index_step);
         batch.whole = false;
         batch.taken = taken;
         batch.count = 0;
         FOR_UNROLLED (int i = 0; i < UNIT_ELEMENTS; i++) {
             values[i] = loader::unpack(words, i);
-            bool within = portion.position + i < launch.length;
-            bool omitted = within && value_is_omitted(values[i], launch.sink);
+            bool within = portion.position + i < params.length;
+            bool omitted = within && value_is_omitted(values[i], params.sink);
             taken[i] = within && !omitted;
             batch.count += taken[i];
             lane.omitted += omitted;
@@ -55,7 +55,7 @@ LANE_FUNCTION void rows_take_carefully(lane<A> &lane, const rows_launch &launch,
 
 // Takes `count` segments of one line.
 template <typename A>
-LANE_FUNCTION void rows_take(lane<A> &lane, const rows_launch &launch, portion portion,
+LANE_FUNCTION void rows_take(lane<A> &lane, const rows_params &params, portion portion,
                              uint32_t count)
 {
     // The moments of bf16 may need a batch's values twice, and so must keep them in registers.
@@ -63,13 +63,13 @@ LANE_FUNCTION void rows_take(lane<A> &lane, const rows_launch &launch, portion p
         A::id == ACCUMULATOR_moments && !VALUE_IS_MODEST ? BATCH_MAX / 2 : BATCH_MAX;
     constexpr int batch_units =
         UNIT_ELEMENTS * ROWS_UNITS > most ? most / UNIT_ELEMENTS : ROWS_UNITS;
-    const uint32_t lanes = 1U << launch.lane_bits;
+    const uint32_t lanes = 1U << params.lane_bits;
     const uint32_t gap = lanes * UNIT_ELEMENTS;
     const uint32_t span = (ROWS_UNITS - 1) * gap + UNIT_ELEMENTS;
     // A portion that starts before this position lies wholly within the line.
-    const uint32_t inside = launch.length < span || order_needs_care<A>(launch.index_step)
+    const uint32_t inside = params.length < span || order_needs_care<A>(params.index_step)
                                 ? 0
-                                : launch.length - span + 1;
+                                : params.length - span + 1;
     auto advance = [&] {
         portion.units += ROWS_UNITS * lanes;
         portion.position += ROWS_UNITS * gap;
@@ -87,47 +87,47 @@ LANE_FUNCTION void rows_take(lane<A> &lane, const rows_launch &launch, portion p
                 asm volatile("prefetch.global.L2 [%0];" ::"l"(
                     portion.units + 2 * ROWS_UNITS * lanes +
                     (ROWS_UNITS - 1) * (threadIdx.x & (lanes - 1))));
-            if (units_need_omitting<ROWS_UNITS>(words, launch.sink))
+            if (units_need_omitting<ROWS_UNITS>(words, params.sink))
                 break;
             FOR_UNROLLED (int i = 0; i < ROWS_UNITS; i += batch_units)
-                lane_step_units<batch_units>(lane, words + i * UNIT_WORDS, launch.sink,
+                lane_step_units<batch_units>(lane, words + i * UNIT_WORDS, params.sink,
                                              portion.line_index +
-                                                 (portion.position + i * gap) * launch.index_step,
-                                             launch.index_step, gap);
+                                                 (portion.position + i * gap) * params.index_step,
+                                             params.index_step, gap);
             if (!advance())
                 return;
         }
-        rows_take_carefully(lane, launch, portion);
+        rows_take_carefully(lane, params, portion);
     } while (advance());
 }
 
 template <typename A>
 __global__ __launch_bounds__(BLOCK_THREADS, rows_blocks(A::words)) void rows_kernel(
-    const __grid_constant__ rows_launch launch)
+    const __grid_constant__ rows_params params)
 {
-    grid_begin(launch.settled);
-    const uint32_t lanes = 1U << launch.lane_bits;
-    const uint32_t block_outputs = BLOCK_THREADS >> launch.lane_bits;
+    grid_begin(params.settled);
+    const uint32_t lanes = 1U << params.lane_bits;
+    const uint32_t block_outputs = BLOCK_THREADS >> params.lane_bits;
     const uint32_t own_lane = threadIdx.x & (lanes - 1);
-    const uint32_t own_output = threadIdx.x >> launch.lane_bits;
+    const uint32_t own_output = threadIdx.x >> params.lane_bits;
     uint32_t split = blockIdx.x;
-    const uint32_t first_output = divide(split, launch.groups) * block_outputs;
+    const uint32_t first_output = divide(split, params.groups) * block_outputs;
 
     lane<A> lane;
     lane.init();
-    if (first_output + own_output < launch.sink.outputs) {
+    if (first_output + own_output < params.sink.outputs) {
         const char *data =
-            launch.data + walk_to(launch.outputs, launch.pool, first_output + own_output).offset;
-        uint32_t line = split * launch.split_steps;
-        uint32_t left = min(launch.split_steps, launch.steps - line);
-        uint32_t segment = divide(line, launch.segments);
+            params.data + walk_to(params.outputs, params.pool, first_output + own_output).offset;
+        uint32_t line = split * params.split_steps;
+        uint32_t left = min(params.split_steps, params.steps - line);
+        uint32_t segment = divide(line, params.segments);
         FOR_ROLLED (; left > 0; line++, segment = 0) {
-            place place = walk_to(launch.lines, launch.pool, line);
+            place place = walk_to(params.lines, params.pool, line);
             const char *start = data + place.offset;
             uint32_t skipped = (uintptr_t)start % UNIT_BYTES;
             uint32_t unit = segment * ROWS_UNITS * lanes + own_lane;
-            uint32_t count = min(left, launch.segments.divisor - segment);
-            rows_take(lane, launch,
+            uint32_t count = min(left, params.segments.divisor - segment);
+            rows_take(lane, params,
                       {(const uint4 *)(start - skipped) + unit,
                        unit * UNIT_ELEMENTS - skipped / ELEMENT_BYTES, (int32_t)place.steps},
                       count);
@@ -135,20 +135,20 @@ __global__ __launch_bounds__(BLOCK_THREADS, rows_blocks(A::words)) void rows_ker
         }
     }
 
-    typename A::state state = lane.seal(launch.sink);
+    typename A::state state = lane.seal(params.sink);
     block_merge<A>(state, shared_memory, own_lane * block_outputs + own_output, lanes,
                    block_outputs);
     uint32_t output = first_output + threadIdx.x;
-    if (threadIdx.x < block_outputs && output < launch.sink.outputs) {
+    if (threadIdx.x < block_outputs && output < params.sink.outputs) {
         grid_wait();
         sink_deliver<A>(
-            launch.sink, state,
-            launch.sink.first_output + walk_to(launch.outputs, launch.pool, output).steps, split);
+            params.sink, state,
+            params.sink.first_output + walk_to(params.outputs, params.pool, output).steps, split);
     }
-    if (launch.flag) {
+    if (params.flag) {
         block_sync();
         if (threadIdx.x == 0)
-            flag_raise(launch.flag);
+            flag_raise(params.flag);
     }
 }
 

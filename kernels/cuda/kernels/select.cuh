@@ -12,36 +12,36 @@ using stored_key = unsigned_of<ELEMENT_BYTES>;
 // What is not taken has the highest key, where it moves no rank.
 constexpr stored_key KEY_UNTAKEN = (stored_key)~stored_key(0);
 
-struct slice_census {
+struct slice_counts {
     uint32_t numbers;
     uint32_t nans;
 };
 
-LANE_FUNCTION void slices_load(slice_census *censuses, const select_launch &launch,
-                               const stroller &self)
+LANE_FUNCTION void slices_load(slice_counts *slice_totals, const select_params &params,
+                               const thread_index &self)
 {
-    const stroll &stroll = launch.stroll;
-    slice_census own{};
-    stroll_take<HANDFUL, bunch_elements(ELEMENT_BYTES)>(stroll, self, [&](auto handful) {
-        uint32_t words[HANDFUL * ELEMENT_BYTES / 4];
-        uint32_t mask[HANDFUL / 4];
-        handful.template fetch<ELEMENT_BYTES>(words, OPERAND_INPUT);
-        handful.fetch_mask(mask);
-        stored_key *keys = (stored_key *)(shared_memory + self.own_output * launch.pitch) +
-                           handful.line * stroll.line.extent.divisor;
-        FOR_UNROLLED (int i = 0; i < HANDFUL; i++) {
+    const indexer &indexer = params.indexer;
+    slice_counts own{};
+    indexer_take<ITEMS_PER_THREAD, vector_width(ELEMENT_BYTES)>(indexer, self, [&](auto fragment) {
+        uint32_t words[ITEMS_PER_THREAD * ELEMENT_BYTES / 4];
+        uint32_t mask[ITEMS_PER_THREAD / 4];
+        fragment.template fetch<ELEMENT_BYTES>(words, OPERAND_INPUT);
+        fragment.fetch_mask(mask);
+        stored_key *keys = (stored_key *)(shared_memory + self.own_output * params.pitch) +
+                           fragment.line * indexer.line.extent.divisor;
+        FOR_UNROLLED (int i = 0; i < ITEMS_PER_THREAD; i++) {
             const element_key bits = words_element<ELEMENT_BYTES>(words, i);
             const bool is_number = words_take(mask, i) && !element_is_nan(bits);
             own.numbers += is_number;
             own.nans += words_take(mask, i) && !is_number;
-            const element_key key = element_to_key(bits, launch.quantiles.magnitudes);
-            if (handful.holds(i))
-                keys[handful.position(i)] = is_number ? key : KEY_UNTAKEN;
+            const element_key key = element_to_key(bits, params.quantiles.magnitudes);
+            if (fragment.holds(i))
+                keys[fragment.position(i)] = is_number ? key : KEY_UNTAKEN;
         }
     });
-    if (self.seated()) {
-        atomicAdd(&censuses[self.own_output].numbers, own.numbers);
-        atomicAdd(&censuses[self.own_output].nans, own.nans);
+    if (self.active()) {
+        atomicAdd(&slice_totals[self.own_output].numbers, own.numbers);
+        atomicAdd(&slice_totals[self.own_output].nans, own.nans);
     }
 }
 
@@ -106,29 +106,29 @@ struct slice {
 };
 
 __global__ __launch_bounds__(BLOCK_THREADS,
-                             4) void select_kernel(const __grid_constant__ select_launch launch)
+                             4) void select_kernel(const __grid_constant__ select_params params)
 {
-    __shared__ slice_census censuses[BLOCK_THREADS];
+    __shared__ slice_counts slice_totals[BLOCK_THREADS];
     grid_begin(false);
-    const stroller self(launch.stroll);
-    censuses[threadIdx.x] = {};
+    const thread_index self(params.indexer);
+    slice_totals[threadIdx.x] = {};
     __syncthreads();
-    slices_load(censuses, launch, self);
+    slices_load(slice_totals, params, self);
     __syncthreads();
 
-    const uint32_t own = threadIdx.x / launch.team;
-    const slice_census census = censuses[own];
-    const slice slice{(const stored_key *)(shared_memory + own * launch.pitch),
-                      own < self.outputs ? launch.length : 0, launch.team};
+    const uint32_t own = threadIdx.x / params.team;
+    const slice_counts counts = slice_totals[own];
+    const slice slice{(const stored_key *)(shared_memory + own * params.pitch),
+                      own < self.outputs ? params.length : 0, params.team};
     const int64_t output =
-        launch.first_output + output_spot(launch.stroll, self.first_output + own).steps;
-    FOR_ROLLED (int i = 0; i < launch.quantiles.count; i++) {
-        cursor lower = cursor_begin(&launch.quantiles, 2 * i, census.numbers, census.nans > 0);
-        cursor upper = cursor_begin(&launch.quantiles, 2 * i + 1, census.numbers, census.nans > 0);
+        params.first_output + output_spot(params.indexer, self.first_output + own).steps;
+    FOR_ROLLED (int i = 0; i < params.quantiles.count; i++) {
+        cursor lower = cursor_begin(&params.quantiles, 2 * i, counts.numbers, counts.nans > 0);
+        cursor upper = cursor_begin(&params.quantiles, 2 * i + 1, counts.numbers, counts.nans > 0);
         lower.prefix = slice.key_at((uint32_t)lower.rank);
         upper.prefix = slice.key_after((element_key)lower.prefix, (uint32_t)upper.rank);
-        if (own < self.outputs && threadIdx.x % launch.team == 0)
-            quantile_store(&launch.quantiles, i, output, ELEMENT_DTYPE, form_of(ELEMENT_DTYPE),
+        if (own < self.outputs && threadIdx.x % params.team == 0)
+            quantile_store(&params.quantiles, i, output, ELEMENT_DTYPE, form_of(ELEMENT_DTYPE),
                            lower, upper);
     }
 }

@@ -1,6 +1,6 @@
 // Tells the host that all earlier work on the stream has ended.
 #include "kernels/cuda/kernels/grid.cuh"
-#include "kernels/cuda/launch.h"
+#include "kernels/cuda/params.h"
 
 static __global__ void signal_kernel(uint32_t *flag)
 {

@@ -1,7 +1,7 @@
 // The kernels that work on tables and on saved states, which are the same for every dtype.
 #define ELEMENT U64
 
-#include "kernels/cuda/kernels/stroll.cuh"
+#include "kernels/cuda/kernels/indexer.cuh"
 
 namespace
 {
@@ -66,21 +66,21 @@ LANE_FUNCTION void stretch_seek(cursor &moved, const stretch &stretch, cursor fr
 
 // A block for each output.
 __global__
-__launch_bounds__(BLOCK_THREADS) void rank_kernel(const __grid_constant__ rank_launch launch)
+__launch_bounds__(BLOCK_THREADS) void rank_kernel(const __grid_constant__ rank_params params)
 {
     __shared__ cursor cursors[2 * QUANTILES_MAX];
     __shared__ cursor moved[2 * QUANTILES_MAX];
     grid_begin(false);
-    const binning &binning = launch.binning;
-    const int count = 2 * launch.quantiles.count;
+    const binning &binning = params.binning;
+    const int count = 2 * params.quantiles.count;
     const int own = (int)threadIdx.x;
-    const int64_t *row = launch.table + blockIdx.x * binning.row_words;
-    cursor *stored = launch.cursors + (size_t)blockIdx.x * count;
+    const int64_t *row = params.table + blockIdx.x * binning.row_words;
+    cursor *stored = params.cursors + (size_t)blockIdx.x * count;
 
     stretch stretch = stretch_sum(row, binning.bins);
     if (own < count) {
         cursors[own] = binning.first
-                           ? cursor_begin(&launch.quantiles, own, (int64_t)stretch.sums.total,
+                           ? cursor_begin(&params.quantiles, own, (int64_t)stretch.sums.total,
                                           row[binning.bins] != 0)
                            : stored[own];
         // Where the input has changed between two digits, no stretch may hold the rank.
@@ -96,38 +96,38 @@ __launch_bounds__(BLOCK_THREADS) void rank_kernel(const __grid_constant__ rank_l
         summed = part;
         if (own == 0 && !binning.first && cursors[i].rank >= 0 &&
             stretch.sums.total != cursors[i].count)
-            *launch.changed = 1;
+            *params.changed = 1;
         stretch_seek(moved[i], stretch, cursors[i], binning.width);
     }
     __syncthreads();
 
     if (binning.shift > 0 && own < count)
         stored[own] = moved[own];
-    if (binning.shift == 0 && own < launch.quantiles.count)
+    if (binning.shift == 0 && own < params.quantiles.count)
         quantile_store(
-            &launch.quantiles, own,
-            launch.first_output + output_spot(launch.stroll, blockIdx.x).steps, launch.dtype,
-            binning.kind == BINNING_ROUNDED ? form_rounded(launch.dtype) : form_of(launch.dtype),
+            &params.quantiles, own,
+            params.first_output + output_spot(params.indexer, blockIdx.x).steps, params.dtype,
+            binning.kind == BINNING_ROUNDED ? form_rounded(params.dtype) : form_of(params.dtype),
             moved[2 * own], moved[2 * own + 1]);
 }
 
-__global__ void add_kernel(const add_launch launch)
+__global__ void add_kernel(const add_params params)
 {
     grid_begin(false);
     const int64_t i = (int64_t)blockIdx.x * BLOCK_THREADS + threadIdx.x;
-    if (i < launch.count)
-        launch.words[i] = (int64_t)((uint64_t)launch.words[i] + (uint64_t)launch.saved[i]);
+    if (i < params.count)
+        params.words[i] = (int64_t)((uint64_t)params.words[i] + (uint64_t)params.saved[i]);
 }
 
-__global__ void stage_kernel(const stage_launch launch)
+__global__ void stage_kernel(const stage_params params)
 {
     grid_begin(false);
     const uint32_t output = blockIdx.x * BLOCK_THREADS + threadIdx.x;
-    for (int word = 0; word < launch.words && output < launch.outputs; word++) {
-        int64_t saved = launch.saved[(size_t)output * launch.slot_words + word];
-        if (word == launch.index_word && saved != INT64_MAX)
-            saved = (int64_t)((uint64_t)saved + (uint64_t)launch.index_shift);
-        launch.partials[(size_t)word * launch.outputs + output] = saved;
+    for (int word = 0; word < params.words && output < params.outputs; word++) {
+        int64_t saved = params.saved[(size_t)output * params.slot_words + word];
+        if (word == params.index_word && saved != INT64_MAX)
+            saved = (int64_t)((uint64_t)saved + (uint64_t)params.index_shift);
+        params.partials[(size_t)word * params.outputs + output] = saved;
     }
 }
 

@@ -25,10 +25,10 @@ static void tiles_between(struct walk_builder *builder, struct tile_edge *edge,
 }
 
 // The walk over a tile's outputs or its lines. Returns how much of the pool is then in use.
-static int tiles_within(struct tiles_launch *launch, int used, const struct tiles_shape *tiles,
+static int tiles_within(struct tiles_params *params, int used, const struct tiles_shape *tiles,
                         const struct plan *plan, bool reduced)
 {
-    struct tile_walk *walk = reduced ? &launch->line_walk : &launch->output_walk;
+    struct tile_walk *walk = reduced ? &params->line_walk : &params->output_walk;
     *walk = (struct tile_walk){.first_axis = used};
     int64_t within = 1;
     int64_t stride_span = 0;
@@ -45,7 +45,7 @@ static int tiles_within(struct tiles_launch *launch, int used, const struct tile
             walk->stride = axis.stride;
             walk->step = axis.step;
         } else {
-            *(walk->second.reciprocal ? &launch->tile_pool[used++] : &walk->second) = axis;
+            *(walk->second.reciprocal ? &params->tile_pool[used++] : &walk->second) = axis;
         }
         within *= extent;
         stride_span = extent * tiles->stage_strides[i];
@@ -54,11 +54,11 @@ static int tiles_within(struct tiles_launch *launch, int used, const struct tile
     return walk->end_axis = used;
 }
 
-static void brief_list(struct tiles_launch *launch, const struct tiles_shape *tiles,
+static void short_list(struct tiles_params *params, const struct tiles_shape *tiles,
                        const struct plan *plan)
 {
-    launch->brief_length = tiles->brief ? (uint32_t)tiles->tiling.length : 0;
-    for (uint32_t number = 0; number < launch->brief_length; number++) {
+    params->short_length = tiles->is_short ? (uint32_t)tiles->tiling.length : 0;
+    for (uint32_t number = 0; number < params->short_length; number++) {
         int64_t offset = 0;
         int64_t index = 0;
         for (int64_t i = 0, rest = number; i < plan->rank; i++) {
@@ -69,10 +69,10 @@ static void brief_list(struct tiles_launch *launch, const struct tiles_shape *ti
             }
         }
         uint32_t place = number;
-        for (; place > 0 && launch->brief[place - 1].index > index; place--)
-            launch->brief[place] = launch->brief[place - 1];
-        launch->brief[place].offset = (int32_t)offset;
-        launch->brief[place].index = (int32_t)index;
+        for (; place > 0 && params->short_positions[place - 1].index > index; place--)
+            params->short_positions[place] = params->short_positions[place - 1];
+        params->short_positions[place].offset = (int32_t)offset;
+        params->short_positions[place].index = (int32_t)index;
     }
 }
 
@@ -91,7 +91,7 @@ static uint32_t run_thread_bits(const struct tiles_shape *tiles)
 
 // The walk over a tile's runs. Its nearest axis is the longest, which the copy engine takes at
 // once.
-static void runs_init(struct tiles_launch *launch, struct walk_builder *builder,
+static void runs_init(struct tiles_params *params, struct walk_builder *builder,
                       const struct tiles_shape *tiles, const struct plan *plan)
 {
     const int64_t *extents = tiles->tiling.extents;
@@ -107,7 +107,7 @@ static void runs_init(struct tiles_launch *launch, struct walk_builder *builder,
     int64_t stride = longest < 0 ? tiles->run_bytes : plan->axes[longest].stride;
     int64_t stage_stride = longest < 0 ? 0 : stage_strides[longest];
 
-    walk_begin(builder, &launch->run_walk);
+    walk_begin(builder, &params->run_walk);
     walk_add(builder, count, stride, stage_stride);
     for (int i = tiles->run_rank; i < plan->rank; i++)
         if (stage_strides[i] != 0 && i != longest)
@@ -115,43 +115,43 @@ static void runs_init(struct tiles_launch *launch, struct walk_builder *builder,
 
     bool bulk =
         tiles->run_bytes >= BULK_RUN_BYTES && stride >= tiles->run_bytes && span < INT32_MAX;
-    launch->bulk_runs = bulk ? (uint32_t)count : 0;
-    launch->bulk_stride = (uint32_t)stride;
-    launch->bulk_stage_stride = (uint32_t)stage_stride;
-    launch->bulk_period_bits = ceiling_log2(UNIT_BYTES / lesser(stride & -stride, UNIT_BYTES));
+    params->bulk_runs = bulk ? (uint32_t)count : 0;
+    params->bulk_stride = (uint32_t)stride;
+    params->bulk_stage_stride = (uint32_t)stage_stride;
+    params->bulk_period_bits = ceiling_log2(UNIT_BYTES / lesser(stride & -stride, UNIT_BYTES));
 }
 
-void tiles_launch_init(struct tiles_launch *launch, const struct shape *shape,
+void tiles_params_init(struct tiles_params *params, const struct shape *shape,
                        const struct plan *plan)
 {
     const struct tiles_shape *tiles = &shape->tiles;
-    launch->group_blocks = divider_make((uint32_t)(shape->blocks / shape->splits));
-    launch->groups = (uint32_t)tiles->tiling.groups;
-    launch->block_groups = (uint32_t)tiles->block_groups;
-    launch->depth = (uint32_t)tiles->tiling.depth;
-    launch->block_levels = (uint32_t)tiles->block_levels;
-    launch->stage_bytes = (uint32_t)tiles->stage_bytes;
-    launch->runs = (uint32_t)tiles->runs;
-    launch->run_bytes = (uint32_t)tiles->run_bytes;
-    launch->run_thread_bits = run_thread_bits(tiles);
-    launch->near = divider_make(tiles->near);
-    launch->along = divider_make(tiles->along);
-    launch->across = divider_make(tiles->across);
-    launch->line_stride = (int32_t)tiles->stage_strides[tiles->line];
-    launch->index_step = (int32_t)plan->axes[tiles->line].step;
+    params->group_blocks = divider_make((uint32_t)(shape->blocks / shape->splits));
+    params->groups = (uint32_t)tiles->tiling.groups;
+    params->block_groups = (uint32_t)tiles->block_groups;
+    params->depth = (uint32_t)tiles->tiling.depth;
+    params->block_levels = (uint32_t)tiles->block_levels;
+    params->stage_bytes = (uint32_t)tiles->stage_bytes;
+    params->runs = (uint32_t)tiles->runs;
+    params->run_bytes = (uint32_t)tiles->run_bytes;
+    params->run_thread_bits = run_thread_bits(tiles);
+    params->near = divider_make(tiles->near);
+    params->along = divider_make(tiles->along);
+    params->across = divider_make(tiles->across);
+    params->line_stride = (int32_t)tiles->stage_strides[tiles->line];
+    params->index_step = (int32_t)plan->axes[tiles->line].step;
 
-    launch->packed = tiles->packed;
-    launch->shuffle = tiles->shuffle;
-    launch->stages = (uint32_t)tiles->stages;
+    params->packed = tiles->packed;
+    params->shuffle = tiles->shuffle;
+    params->stages = (uint32_t)tiles->stages;
 
-    tiles_within(launch, tiles_within(launch, 0, tiles, plan, false), tiles, plan, true);
-    brief_list(launch, tiles, plan);
+    tiles_within(params, tiles_within(params, 0, tiles, plan, false), tiles, plan, true);
+    short_list(params, tiles, plan);
 
-    struct walk_builder builder = {.pool = launch->pool};
-    walk_begin(&builder, &launch->group_walk);
-    tiles_between(&builder, &launch->group_edge, tiles, plan, false);
-    walk_begin(&builder, &launch->level_walk);
-    tiles_between(&builder, &launch->level_edge, tiles, plan, true);
+    struct walk_builder builder = {.pool = params->pool};
+    walk_begin(&builder, &params->group_walk);
+    tiles_between(&builder, &params->group_edge, tiles, plan, false);
+    walk_begin(&builder, &params->level_walk);
+    tiles_between(&builder, &params->level_edge, tiles, plan, true);
 
-    runs_init(launch, &builder, tiles, plan);
+    runs_init(params, &builder, tiles, plan);
 }

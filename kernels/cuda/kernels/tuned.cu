@@ -1,4 +1,4 @@
-// The launch table of one dtype. Compiled once for each ELEMENT.
+// The table of one dtype's tuned kernels. Compiled once for each ELEMENT.
 #include "kernels/cuda/kernels/merge.cuh"
 #include "kernels/cuda/kernels/rows.cuh"
 #include "kernels/cuda/kernels/tiles.cuh"

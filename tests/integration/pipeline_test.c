@@ -34,7 +34,7 @@ static int64_t grid_value(int64_t row, int64_t column)
 // A file of zeros, and its bytes for the test to fill.
 static axf_tensor *file_make(void **data, const axf_view *view, size_t bytes)
 {
-    int file = memfd_create("agenda", MFD_CLOEXEC);
+    int file = memfd_create("pipeline", MFD_CLOEXEC);
     cr_assert(file >= 0 && ftruncate(file, (off_t)bytes) == 0);
     *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     cr_assert_neq(*data, MAP_FAILED);
@@ -65,7 +65,7 @@ static axf_reduce_options options_along(const int *axis)
                                 .device = service.device};
 }
 
-DEVICES_TEST(agenda_counts_digits_over_groups_and_chunks)
+DEVICES_TEST(pipeline_counts_digits_over_groups_and_chunks)
 {
     double *data;
     axf_tensor *grid = grid_make(false, &data);
@@ -106,7 +106,7 @@ DEVICES_TEST(agenda_counts_digits_over_groups_and_chunks)
     axf_tensor_release(grid);
 }
 
-DEVICES_TEST(agenda_stages_a_small_mask_once_for_all_chunks)
+DEVICES_TEST(pipeline_stages_a_small_mask_once_for_all_chunks)
 {
     double *data;
     uint8_t *taken;
@@ -132,7 +132,7 @@ DEVICES_TEST(agenda_stages_a_small_mask_once_for_all_chunks)
     axf_tensor_release(grid);
 }
 
-DEVICES_TEST(agenda_pairs_large_files_of_different_orders)
+DEVICES_TEST(pipeline_pairs_large_files_of_different_orders)
 {
     double *data, *other_data;
     axf_tensor *grid = grid_make(false, &data);
@@ -159,7 +159,7 @@ DEVICES_TEST(agenda_pairs_large_files_of_different_orders)
     axf_tensor_release(grid);
 }
 
-DEVICES_TEST(agenda_quantile_shows_progress_and_can_be_cancelled)
+DEVICES_TEST(pipeline_quantile_shows_progress_and_can_be_cancelled)
 {
     axf_tensor *endless = endless_make();
     axf_reduce_options options = options_along(NULL);
@@ -188,7 +188,7 @@ static void expect_short_chunks(axf_tensor *input, axf_op op, const axf_reduce_o
     endless_cancel(pending);
 }
 
-CPU_TEST(agenda_keeps_chunks_short_whichever_operand_is_scattered)
+CPU_TEST(pipeline_keeps_chunks_short_whichever_operand_is_scattered)
 {
     axf_tensor *region = tensor_make(NULL, AXF_U8, SHAPE(64 << 12));
     axf_view view = {
@@ -207,7 +207,7 @@ CPU_TEST(agenda_keeps_chunks_short_whichever_operand_is_scattered)
     axf_tensor_release(region);
 }
 
-DEVICES_TEST(agenda_selects_more_quantiles_than_one_chunk_gives)
+DEVICES_TEST(pipeline_selects_more_quantiles_than_one_chunk_gives)
 {
     enum {
         SLICES = 140001,
@@ -241,7 +241,7 @@ DEVICES_TEST(agenda_selects_more_quantiles_than_one_chunk_gives)
     axf_tensor_release(pairs);
 }
 
-SERVICE_TEST(agenda_tables_and_stages_are_charged)
+SERVICE_TEST(pipeline_tables_and_stages_are_charged)
 {
     service_configure("[limits]\ndevice_memory = 2M\n");
     axf_reduce_options options = options_along((int[]){0});
@@ -262,7 +262,7 @@ SERVICE_TEST(agenda_tables_and_stages_are_charged)
     axf_tensor_release(endless);
 }
 
-CPU_TEST(agenda_refuses_words_outside_a_state)
+CPU_TEST(pipeline_refuses_words_outside_a_state)
 {
     int connection = wire_open();
     struct sum sum;

@@ -235,27 +235,27 @@ static struct query sharded_tables_draw(const struct draw *draw)
     return query;
 }
 
-#define ERRANDS_TEST(name, drawer, run, size, count) \
-    SERVICE_TEST(errands_##name)                     \
+#define QUERIES_TEST(name, drawer, run, size, count) \
+    SERVICE_TEST(queries_##name)                     \
     {                                                \
         queries_check(drawer, run, size, count);     \
     }
 
-ERRANDS_TEST(masks, masked_draw, routes_run, SIZE_SMALL, 150)
-ERRANDS_TEST(masks_large, masked_draw, routes_run, SIZE_LARGE, 5)
-ERRANDS_TEST(masked_columns, masked_columns_draw, routes_run, SIZE_SMALL, 4 * DTYPE_COUNT)
-ERRANDS_TEST(pairs, paired_draw, routes_run, SIZE_SMALL, DTYPE_COUNT *DTYPE_COUNT)
-ERRANDS_TEST(pairs_large, paired_draw, routes_run, SIZE_LARGE, 4)
-ERRANDS_TEST(quantiles, quantiles_draw, routes_run, SIZE_SMALL, 150)
-ERRANDS_TEST(quantiles_large, quantiles_draw, routes_run, SIZE_LARGE, 4)
-ERRANDS_TEST(long_quantiles, long_quantiles_draw, routes_run, SIZE_SMALL, 45)
-ERRANDS_TEST(long_quantiles_large, long_quantiles_draw, routes_run, SIZE_LARGE, 4)
-ERRANDS_TEST(approximate_quantiles, approximate_draw, routes_run, SIZE_SMALL, 45)
-ERRANDS_TEST(histograms, histogram_draw, routes_run, SIZE_SMALL, 120)
-ERRANDS_TEST(histograms_large, histogram_draw, routes_run, SIZE_LARGE, 5)
-ERRANDS_TEST(mixtures, mixture_draw, routes_run, SIZE_SMALL, 45)
-ERRANDS_TEST(shards, sharded_draw, shards_run, SIZE_SMALL, 90)
-ERRANDS_TEST(sharded_tables, sharded_tables_draw, shards_run, SIZE_SMALL, 30)
+QUERIES_TEST(masks, masked_draw, routes_run, SIZE_SMALL, 150)
+QUERIES_TEST(masks_large, masked_draw, routes_run, SIZE_LARGE, 5)
+QUERIES_TEST(masked_columns, masked_columns_draw, routes_run, SIZE_SMALL, 4 * DTYPE_COUNT)
+QUERIES_TEST(pairs, paired_draw, routes_run, SIZE_SMALL, DTYPE_COUNT *DTYPE_COUNT)
+QUERIES_TEST(pairs_large, paired_draw, routes_run, SIZE_LARGE, 4)
+QUERIES_TEST(quantiles, quantiles_draw, routes_run, SIZE_SMALL, 150)
+QUERIES_TEST(quantiles_large, quantiles_draw, routes_run, SIZE_LARGE, 4)
+QUERIES_TEST(long_quantiles, long_quantiles_draw, routes_run, SIZE_SMALL, 45)
+QUERIES_TEST(long_quantiles_large, long_quantiles_draw, routes_run, SIZE_LARGE, 4)
+QUERIES_TEST(approximate_quantiles, approximate_draw, routes_run, SIZE_SMALL, 45)
+QUERIES_TEST(histograms, histogram_draw, routes_run, SIZE_SMALL, 120)
+QUERIES_TEST(histograms_large, histogram_draw, routes_run, SIZE_LARGE, 5)
+QUERIES_TEST(mixtures, mixture_draw, routes_run, SIZE_SMALL, 45)
+QUERIES_TEST(shards, sharded_draw, shards_run, SIZE_SMALL, 90)
+QUERIES_TEST(sharded_tables, sharded_tables_draw, shards_run, SIZE_SMALL, 30)
 
 enum {
     ROW = 4096
@@ -292,7 +292,7 @@ static void rows_check(const axf_result *result, int64_t rows)
     }
 }
 
-SERVICE_TEST(errands_counts_pass_32_bits)
+SERVICE_TEST(queries_counts_pass_32_bits)
 {
     struct harness harness;
     harness_start(&harness);
@@ -307,7 +307,7 @@ SERVICE_TEST(errands_counts_pass_32_bits)
     axf_tensor_release(input);
 }
 
-SERVICE_TEST(errands_merged_counts_pass_32_bits)
+SERVICE_TEST(queries_merged_counts_pass_32_bits)
 {
     axf_reduce_options options = row_options;
     options.device = service.device;

@@ -1,12 +1,12 @@
-// A stroll is the one way in which the kernels of errands go through a chunk, whatever its shape.
+// An indexer is the one way in which the indexed kernels go through a chunk, whatever its shape.
 // Plain C, with no CUDA.
 //
-// One reduced axis is the line, which is cut into segments. In a step, a thread takes a handful of
-// one segment's elements, in bunches. Where the input's line is contiguous and aligned, a bunch is
+// One reduced axis is the line, which is cut into segments. In a step, a thread takes a fragment of
+// one segment's elements, in vectors. Where the input's line is contiguous and aligned, a vector is
 // neighbours, which one load brings. Otherwise neighbouring threads take neighbouring elements.
 #pragma once
 
-#include "kernels/devices/errand.h"
+#include "kernels/devices/launch.h"
 #include "kernels/plan/divider.h"
 
 enum operand {
@@ -16,21 +16,21 @@ enum operand {
     OPERAND_COUNT
 };
 
-struct stroll_axis {
+struct indexer_axis {
     int64_t strides[OPERAND_COUNT];
     int64_t step;
     struct divider extent;
 };
 
-struct stroll {
+struct indexer {
     const char *data[OPERAND_COUNT]; // at the plan's first element, or NULL
-    bool packed[OPERAND_COUNT];      // each bunch is one aligned run
+    bool packed[OPERAND_COUNT];      // each vector is one aligned run
     // In the input and the mask, every four threads' outputs are neighbours in aligned words.
-    bool abreast;
-    struct stroll_axis line;
+    bool coalesced;
+    struct indexer_axis line;
     int kept_rank;
     int rank;
-    struct stroll_axis axes[PLAN_MAX_RANK]; // the kept ones, then the reduced ones but the line
+    struct indexer_axis axes[PLAN_MAX_RANK]; // the kept ones, then the reduced ones but the line
 
     // Threads are numbered by `near` outputs, then lanes along the line and across steps, then the
     // block's other outputs.
@@ -42,16 +42,16 @@ struct stroll {
     struct divider groups; // of outputs
 
     uint32_t lane_gap;       // in positions on the line: from one lane's first to the next lane's
-    uint32_t inner_gap;      // and between the elements of a bunch
+    uint32_t inner_gap;      // and between the elements of a vector
     struct divider segments; // of a line
     uint32_t steps;          // for each output
     uint32_t split_steps;
     uint32_t splits;
 };
 
-struct stroll_terms {
-    int handful;
-    int bunch;
+struct indexer_limits {
+    int items; // for each thread, in one step
+    int width; // of a vector
     int64_t max_block_outputs;
     int64_t blocks;          // that would fill the card
     int64_t min_split_bytes; // of input, for which another block is worth starting
@@ -60,7 +60,7 @@ struct stroll_terms {
 };
 
 // Lists the kept axes alone.
-void stroll_init_outputs(struct stroll *stroll, const struct plan *plan);
-// `plan` is a trimmed block of the errand's, with at least one output.
-void stroll_init(struct stroll *stroll, const struct plan *plan, const struct errand *errand,
-                 const struct stroll_terms *terms);
+void indexer_init_outputs(struct indexer *indexer, const struct plan *plan);
+// `plan` is a trimmed block of the launch's, with at least one output.
+void indexer_init(struct indexer *indexer, const struct plan *plan, const struct launch *launch,
+                  const struct indexer_limits *terms);

@@ -1,5 +1,5 @@
 // Checks an output from at most one period of its slice.
-#include "tests/bench/errands.h"
+#include "tests/bench/queries.h"
 
 #include "tests/bench/periodic.h"
 #include "tests/support/element.h"
@@ -55,8 +55,8 @@ static bool value_check(struct expectation expected, enum op op, int64_t repeats
     return expectation_met(&expected, element_read(result, expected.dtype, false));
 }
 
-bool errand_check(const struct query *query, const struct blocks *blocks, int64_t output,
-                  void *const *results)
+bool query_check_output(const struct query *query, const struct blocks *blocks, int64_t output,
+                        void *const *results)
 {
     const struct trial *trial = &query->input;
     int64_t length = trial_length(trial), repeats = length < PERIOD ? 1 : length / PERIOD;

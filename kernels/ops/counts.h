@@ -6,20 +6,20 @@
 typedef struct {
     i32x nans;
     i32x infinities;
-} census_run;
+} counts_run;
 
 typedef struct {
     i64x taken;
     i64x nans;
     i64x infinities;
-} census_state;
+} counts_state;
 
-LANE_FUNCTION void census_init(census_run *run)
+LANE_FUNCTION void counts_init(counts_run *run)
 {
     run->nans = run->infinities = SPLAT(i32x, 0);
 }
 
-LANE_FUNCTION void census_step(census_run *run, const struct batch *batch)
+LANE_FUNCTION void counts_step(counts_run *run, const struct batch *batch)
 {
 #if VALUE_IS_FLOAT
     if (batch->size > 1 && all_lanes(value_is_finite(batch_sum(batch, false))))
@@ -34,21 +34,21 @@ LANE_FUNCTION void census_step(census_run *run, const struct batch *batch)
 #endif
 }
 
-LANE_FUNCTION void census_seal(census_state *state, const census_run *run, struct tally tally)
+LANE_FUNCTION void counts_seal(counts_state *state, const counts_run *run, struct tally tally)
 {
     state->taken = TO_I64(tally.taken);
     state->nans = TO_I64(run->nans + tally.omitted);
     state->infinities = TO_I64(run->infinities);
 }
 
-LANE_FUNCTION void census_merge(census_state *state, const census_state *other)
+LANE_FUNCTION void counts_merge(counts_state *state, const counts_state *other)
 {
     state->taken += other->taken;
     state->nans += other->nans;
     state->infinities += other->infinities;
 }
 
-LANE_FUNCTION i64x census_finish(const census_state *state, struct wanted wanted)
+LANE_FUNCTION i64x counts_finish(const counts_state *state, struct wanted wanted)
 {
     return wanted.op == OP_COUNT       ? state->taken
            : wanted.op == OP_COUNT_NAN ? state->nans

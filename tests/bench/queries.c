@@ -1,6 +1,6 @@
-// axfold-bench-errands: times quantiles, histograms, masked sums and differences of 1 GiB of
+// axfold-bench-queries: times quantiles, histograms, masked sums and differences of 1 GiB of
 // resident data, each against the floor for all the bytes that it must read and write.
-#include "tests/bench/errands.h"
+#include "tests/bench/queries.h"
 
 #include "tests/bench/measure.h"
 #include "tests/bench/periodic.h"
@@ -28,7 +28,7 @@ enum task {
     TASK_DIFFERENCE,
 };
 
-static const struct errand_case {
+static const struct query_case {
     const char *name;
     enum task task;
     enum dtype dtype, other;
@@ -64,7 +64,7 @@ struct settings {
     int64_t shrink;
 };
 
-static struct query query_build(const struct errand_case *row, int64_t bytes)
+static struct query query_build(const struct query_case *row, int64_t bytes)
 {
     int64_t count = bytes / dtype_size(row->dtype);
     struct query query = {0};
@@ -135,12 +135,12 @@ static bool outputs_check(const struct bench *bench, const struct query *query,
             results[i] = words[i];
             bench_fetch(results[i], bench, outputs[i], output * size, size);
         }
-        right &= errand_check(query, blocks, output, results);
+        right &= query_check_output(query, blocks, output, results);
     }
     return right;
 }
 
-static void case_measure(const struct bench *bench, const struct errand_case *row, int64_t size,
+static void case_measure(const struct bench *bench, const struct query_case *row, int64_t size,
                          double rate)
 {
     struct query query = query_build(row, size);
@@ -203,7 +203,7 @@ static struct settings settings_parse(int argc, char **argv)
         } else if (letter == 's') {
             settings.shrink = shrink_parse(optarg, MAX_SHRINK);
         } else {
-            puts("usage: axfold-bench-errands [--device cpu|cuda] [--match GLOB] [--shrink N]\n\n"
+            puts("usage: axfold-bench-queries [--device cpu|cuda] [--match GLOB] [--shrink N]\n\n"
                  "Starts its own daemon, and times each case on 1 GiB over N against its floor.\n"
                  "Exit status: 0 done, 1 a result was wrong, 2 could not do all of it.");
             exit(letter == 'h' ? 0 : 2);

@@ -2,8 +2,8 @@
 // memory, in whole units whatever their layout. The other warps only wait for a stage and read it.
 #pragma once
 
+#include "kernels/cuda/kernels/barrier.cuh"
 #include "kernels/cuda/kernels/block.cuh"
-#include "kernels/cuda/kernels/gate.cuh"
 
 namespace
 {
@@ -19,13 +19,13 @@ struct alignas(16) tile {
     uint32_t ends; // whether it is the last of the block's for its outputs
 };
 
-struct conveyor {
+struct tile_loader {
     tile tiles[TILE_MAX_STAGES];
-    gate filled[TILE_MAX_STAGES];
-    gate emptied[TILE_MAX_STAGES];
+    barrier filled[TILE_MAX_STAGES];
+    barrier emptied[TILE_MAX_STAGES];
 };
 
-__shared__ conveyor belt;
+__shared__ tile_loader loader;
 
 // For a thread that has written shared memory which the copy engine uses next.
 LANE_FUNCTION void engine_fence()
@@ -35,18 +35,18 @@ LANE_FUNCTION void engine_fence()
 #endif
 }
 
-LANE_FUNCTION void conveyor_init()
+LANE_FUNCTION void tile_loader_init()
 {
     if (threadIdx.x < TILE_MAX_STAGES) {
-        belt.filled[threadIdx.x].init(WARP_THREADS);
-        belt.emptied[threadIdx.x].init(BLOCK_THREADS);
+        loader.filled[threadIdx.x].init(WARP_THREADS);
+        loader.emptied[threadIdx.x].init(BLOCK_THREADS);
         engine_fence();
     }
     __syncthreads();
 }
 
 // The block's tiles: these levels of each of these groups.
-struct itinerary {
+struct tile_range {
     uint32_t split;
     uint32_t first_group;
     uint32_t groups;
@@ -54,13 +54,13 @@ struct itinerary {
     uint32_t levels;
 };
 
-LANE_FUNCTION itinerary itinerary_find(const tiles_launch &launch)
+LANE_FUNCTION tile_range tile_range_find(const tiles_params &params)
 {
     uint32_t split = blockIdx.x;
-    uint32_t group = divide(split, launch.group_blocks) * launch.block_groups;
-    uint32_t level = split * launch.block_levels;
-    return {split, group, min(launch.block_groups, launch.groups - group), level,
-            min(launch.block_levels, launch.depth - level)};
+    uint32_t group = divide(split, params.group_blocks) * params.block_groups;
+    uint32_t level = split * params.block_levels;
+    return {split, group, min(params.block_groups, params.groups - group), level,
+            min(params.block_levels, params.depth - level)};
 }
 
 // Copies the units at `begin` and at every `stride` bytes after it, up to `end`.
@@ -81,22 +81,22 @@ LANE_FUNCTION void units_copy(char *into, const char *from, int32_t begin, int32
 // Here and below, a tile at the edge is copied whole too, as far as the data goes: `room` bytes.
 // Its surplus is never used.
 LANE_FUNCTION void tile_copy_by_threads(char *stage, const char *tile, int64_t room,
-                                        const tiles_launch &launch, gate &filled)
+                                        const tiles_params &params, barrier &filled)
 {
-    const uint32_t bits = launch.run_thread_bits;
+    const uint32_t bits = params.run_thread_bits;
     const uint32_t thread = threadIdx.x - BLOCK_THREADS;
-    FOR_ROLLED (uint32_t run = thread >> bits; run < launch.runs; run += WARP_THREADS >> bits) {
-        place place = walk_to(launch.run_walk, launch.pool, run);
+    FOR_ROLLED (uint32_t run = thread >> bits; run < params.runs; run += WARP_THREADS >> bits) {
+        place place = walk_to(params.run_walk, params.pool, run);
         if (place.offset >= room)
             continue;
         const int32_t skipped = (uintptr_t)(tile + place.offset) % UNIT_BYTES;
         const int32_t bytes =
-            skipped + (int32_t)min((int64_t)launch.run_bytes, room - place.offset);
+            skipped + (int32_t)min((int64_t)params.run_bytes, room - place.offset);
         units_copy(stage + ((int32_t)place.steps - skipped), tile + place.offset - skipped,
                    (thread & ((1U << bits) - 1)) * UNIT_BYTES, bytes, UNIT_BYTES << bits);
     }
 #if __CUDA_ARCH__ >= 800
-    // This keeps the gate shut until the thread's copies have landed.
+    // This keeps the barrier shut until the thread's copies have landed.
     asm volatile("cp.async.mbarrier.arrive.shared.b64 [%0];" ::"r"(shared_address(&filled))
                  : "memory");
 #endif
@@ -120,11 +120,11 @@ LANE_FUNCTION uint32_t unit_start(uint32_t place)
 // Copies `count` runs of `bytes` that lie alike within their units. Returns the bytes of all units.
 // One thread starts every copy, in what issue slots the others leave it, so this loop must be lean.
 LANE_FUNCTION uint32_t runs_copy_in_bulk(uint32_t into, const char *first_unit, uint32_t from,
-                                         uint32_t bytes, uint32_t count, const tiles_launch &launch,
-                                         uint32_t gate)
+                                         uint32_t bytes, uint32_t count, const tiles_params &params,
+                                         uint32_t barrier)
 {
-    const uint32_t stride = launch.bulk_stride << launch.bulk_period_bits;
-    const uint32_t stage_stride = launch.bulk_stage_stride << launch.bulk_period_bits;
+    const uint32_t stride = params.bulk_stride << params.bulk_period_bits;
+    const uint32_t stage_stride = params.bulk_stage_stride << params.bulk_period_bits;
     const char *units = first_unit + unit_start(from);
     into = unit_start(into);
     bytes = unit_start(from % UNIT_BYTES + bytes + UNIT_BYTES - 1);
@@ -132,60 +132,60 @@ LANE_FUNCTION uint32_t runs_copy_in_bulk(uint32_t into, const char *first_unit, 
     for (uint32_t i = 0; i < count; i++, units += stride, into += stage_stride)
         asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
                      " [%0], [%1], %2, [%3];" ::"r"(into),
-                     "l"(units), "r"(bytes), "r"(gate));
+                     "l"(units), "r"(bytes), "r"(barrier));
     return count * bytes;
 }
 
 // The tile spans less than 2^31 bytes.
 LANE_FUNCTION void tile_copy_in_bulk(char *stage, const char *tile, int64_t room,
-                                     const tiles_launch &launch, gate &filled)
+                                     const tiles_params &params, barrier &filled)
 {
     const uint32_t skipped = (uintptr_t)tile % UNIT_BYTES;
     const uint32_t end = (uint32_t)min(room, (int64_t)INT32_MAX) + skipped;
-    const uint32_t gate = shared_address(&filled);
-    const uint32_t period = 1U << launch.bulk_period_bits;
+    const uint32_t barrier = shared_address(&filled);
+    const uint32_t period = 1U << params.bulk_period_bits;
     uint32_t total = 0;
-    FOR_ROLLED (uint32_t run = 0; run < launch.runs; run += launch.bulk_runs) {
-        const place place = walk_to(launch.run_walk, launch.pool, run);
+    FOR_ROLLED (uint32_t run = 0; run < params.runs; run += params.bulk_runs) {
+        const place place = walk_to(params.run_walk, params.pool, run);
         auto copy = [&](uint32_t first, uint32_t bytes, uint32_t count) {
             total += runs_copy_in_bulk(
-                shared_address(stage) + (uint32_t)place.steps + first * launch.bulk_stage_stride,
-                tile - skipped, (uint32_t)place.offset + skipped + first * launch.bulk_stride,
-                bytes, count, launch, gate);
+                shared_address(stage) + (uint32_t)place.steps + first * params.bulk_stage_stride,
+                tile - skipped, (uint32_t)place.offset + skipped + first * params.bulk_stride,
+                bytes, count, params, barrier);
         };
         const uint32_t start = (uint32_t)place.offset + skipped;
         if (start >= end)
             continue;
-        uint32_t whole = launch.bulk_runs;
-        if (start + (whole - 1) * launch.bulk_stride + launch.run_bytes > end) {
-            whole = min((end - start - 1) / launch.bulk_stride, whole - 1);
-            copy(whole, min(end - start - whole * launch.bulk_stride, launch.run_bytes), 1);
+        uint32_t whole = params.bulk_runs;
+        if (start + (whole - 1) * params.bulk_stride + params.run_bytes > end) {
+            whole = min((end - start - 1) / params.bulk_stride, whole - 1);
+            copy(whole, min(end - start - whole * params.bulk_stride, params.run_bytes), 1);
         }
         // Runs that lie alike go together, where there are enough of each kind to pay for that.
         if (whole >= 6 * period) {
             FOR_ROLLED (uint32_t phase = 0; phase < period; phase++)
-                copy(phase, launch.run_bytes,
-                     (whole - phase + period - 1) >> launch.bulk_period_bits);
+                copy(phase, params.run_bytes,
+                     (whole - phase + period - 1) >> params.bulk_period_bits);
             continue;
         }
 #pragma unroll 4
         for (uint32_t i = 0; i < whole; i++)
-            copy(i, launch.run_bytes, 1);
+            copy(i, params.run_bytes, 1);
     }
-    asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" ::"r"(gate), "r"(total) : "memory");
+    asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" ::"r"(barrier), "r"(total) : "memory");
 }
 #endif
 
-LANE_FUNCTION void tile_copy(char *stage, const char *tile, const tiles_launch &launch,
-                             gate &filled)
+LANE_FUNCTION void tile_copy(char *stage, const char *tile, const tiles_params &params,
+                             barrier &filled)
 {
 #if __CUDA_ARCH__ >= 900
-    if (launch.bulk_runs > 0) {
+    if (params.bulk_runs > 0) {
         if (thread_is_elected())
-            tile_copy_in_bulk(stage, tile, launch.data_end - tile, launch, filled);
+            tile_copy_in_bulk(stage, tile, params.data_end - tile, params, filled);
     } else
 #endif
-        tile_copy_by_threads(stage, tile, launch.data_end - tile, launch, filled);
+        tile_copy_by_threads(stage, tile, params.data_end - tile, params, filled);
     filled.arrive();
 }
 
@@ -195,9 +195,9 @@ struct turn {
     uint32_t round;
 };
 
-LANE_FUNCTION turn turn_after(turn turn, const tiles_launch &launch)
+LANE_FUNCTION turn turn_after(turn turn, const tiles_params &params)
 {
-    if (turn.stage + 1 == launch.stages)
+    if (turn.stage + 1 == params.stages)
         return {0, turn.round + 1};
     return {turn.stage + 1, turn.round};
 }
@@ -207,31 +207,31 @@ LANE_FUNCTION const uint32_t *edge_counts(const tile_edge &edge, uint32_t number
     return divide(number, edge.period) == edge.period.divisor - 1 ? edge.last : edge.whole;
 }
 
-LANE_FUNCTION void conveyor_run(const tiles_launch &launch)
+LANE_FUNCTION void tile_loader_run(const tiles_params &params)
 {
-    const itinerary itinerary = itinerary_find(launch);
+    const tile_range tile_range = tile_range_find(params);
     turn turn{0, 0};
-    FOR_ROLLED (uint32_t g = 0; g < itinerary.groups; g++) {
-        const place group = walk_to(launch.group_walk, launch.pool, itinerary.first_group + g);
-        const uint32_t outputs = edge_counts(launch.group_edge, itinerary.first_group + g)[0];
-        FOR_ROLLED (uint32_t l = 0; l < itinerary.levels; l++, turn = turn_after(turn, launch)) {
-            const place level = walk_to(launch.level_walk, launch.pool, itinerary.first_level + l);
-            const uint32_t *reduced = edge_counts(launch.level_edge, itinerary.first_level + l);
-            const char *data = launch.data + group.offset + level.offset;
+    FOR_ROLLED (uint32_t g = 0; g < tile_range.groups; g++) {
+        const place group = walk_to(params.group_walk, params.pool, tile_range.first_group + g);
+        const uint32_t outputs = edge_counts(params.group_edge, tile_range.first_group + g)[0];
+        FOR_ROLLED (uint32_t l = 0; l < tile_range.levels; l++, turn = turn_after(turn, params)) {
+            const place level = walk_to(params.level_walk, params.pool, tile_range.first_level + l);
+            const uint32_t *reduced = edge_counts(params.level_edge, tile_range.first_level + l);
+            const char *data = params.data + group.offset + level.offset;
             const uint32_t stage = turn.stage;
-            const uint32_t offset = stage * launch.stage_bytes + (uintptr_t)data % UNIT_BYTES;
+            const uint32_t offset = stage * params.stage_bytes + (uintptr_t)data % UNIT_BYTES;
 
             if (turn.round > 0)
-                belt.emptied[stage].wait(turn.round - 1);
+                loader.emptied[stage].wait(turn.round - 1);
             if (threadIdx.x == BLOCK_THREADS)
-                belt.tiles[stage] = {shared_address(shared_memory) + offset,
-                                     outputs,
-                                     reduced[0],
-                                     reduced[1],
-                                     launch.sink.first_output + group.steps,
-                                     (int32_t)level.steps,
-                                     l == itinerary.levels - 1};
-            tile_copy(shared_memory + offset, data, launch, belt.filled[stage]);
+                loader.tiles[stage] = {shared_address(shared_memory) + offset,
+                                       outputs,
+                                       reduced[0],
+                                       reduced[1],
+                                       params.sink.first_output + group.steps,
+                                       (int32_t)level.steps,
+                                       l == tile_range.levels - 1};
+            tile_copy(shared_memory + offset, data, params, loader.filled[stage]);
         }
     }
 #if __CUDA_ARCH__ >= 800
@@ -241,15 +241,15 @@ LANE_FUNCTION void conveyor_run(const tiles_launch &launch)
 
 // Calls `take` with each of the block's tiles, once it has arrived.
 template <typename Take>
-LANE_FUNCTION void conveyor_receive(const tiles_launch &launch, const itinerary &itinerary,
-                                    Take take)
+LANE_FUNCTION void tile_loader_receive(const tiles_params &params, const tile_range &tile_range,
+                                       Take take)
 {
     turn turn{0, 0};
-    FOR_ROLLED (uint32_t left = itinerary.groups * itinerary.levels; left > 0; left--) {
-        belt.filled[turn.stage].wait(turn.round);
-        take(tile(belt.tiles[turn.stage]));
-        belt.emptied[turn.stage].arrive();
-        turn = turn_after(turn, launch);
+    FOR_ROLLED (uint32_t left = tile_range.groups * tile_range.levels; left > 0; left--) {
+        loader.filled[turn.stage].wait(turn.round);
+        take(tile(loader.tiles[turn.stage]));
+        loader.emptied[turn.stage].arrive();
+        turn = turn_after(turn, params);
     }
 }
 

@@ -21,8 +21,8 @@ enum {
     TILE_BLOCKS = 3,     // on one multiprocessor; while one waits at a barrier the others work
     WALK_POOL_AXES = 32,
     TILE_POOL_AXES = 14,
-    BRIEF_MAX_LENGTH = 24,
-    BRIEF_MAX_OUTPUTS = 4, // that a thread works on side by side
+    SHORT_MAX_LENGTH = 24,
+    SHORT_MAX_OUTPUTS = 4, // that a thread works on side by side
 };
 
 // No pass has more results than the summary has operations.
@@ -96,7 +96,7 @@ struct sink {
 
 // A block takes BLOCK_THREADS / lanes outputs. In one step the lanes of each read ROWS_UNITS units
 // apiece, which make a segment of a line.
-struct rows_launch {
+struct rows_params {
     const char *data;
     bool settled; // no kernel that may still run writes the data
     struct sink sink;
@@ -122,7 +122,7 @@ struct tile_edge {
 
 // A block takes either some levels of one group, or all levels of some groups. In a stage of shared
 // memory, every byte lies at the same place within 16 as in device memory.
-struct tiles_launch {
+struct tiles_params {
     const char *data;
     const char *data_end;
     bool settled;
@@ -163,19 +163,19 @@ struct tiles_launch {
     struct tile_walk output_walk;
     struct tile_walk line_walk;
 
-    // Unless 0, the length of reductions so brief that they go by this list, in order of index.
-    uint32_t brief_length;
+    // Unless 0, the length of reductions so short that they go by this list, in order of index.
+    uint32_t short_length;
     struct {
         int32_t offset;
         int32_t index;
-    } brief[BRIEF_MAX_LENGTH];
+    } short_positions[SHORT_MAX_LENGTH];
 
     struct tile_walk_axis tile_pool[TILE_POOL_AXES];
     struct walk_axis pool[WALK_POOL_AXES];
 };
 
 // A block takes `block_outputs` outputs, each with as many lanes as there are threads for.
-struct merge_launch {
+struct merge_params {
     const int64_t *partials;
     uint32_t splits;
     uint32_t lanes;

@@ -1,4 +1,4 @@
-// The errands' launch table of one dtype. Compiled once for each ELEMENT.
+// The table of one dtype's indexed kernels. Compiled once for each ELEMENT.
 #include "kernels/cuda/kernels/count.cuh"
 #include "kernels/cuda/kernels/masked.cuh"
 #include "kernels/cuda/kernels/select.cuh"
@@ -9,8 +9,8 @@
         count_kernel_if_needed<kind, false>(), count_kernel_if_needed<kind, true>() \
     }
 
-const errand_kernels JOIN(errand_kernels_,
-                          ELEMENT) = {{ACCUMULATOR_LIST(MASKED)},
-                                      {COUNTS(COUNT_EDGES), COUNTS(COUNT_FIRST_DIGIT),
-                                       COUNTS(COUNT_LATER_DIGIT), COUNTS(COUNT_ROUNDED)},
-                                      (const void *)select_kernel};
+const indexed_kernels JOIN(indexed_kernels_,
+                           ELEMENT) = {{ACCUMULATOR_LIST(MASKED)},
+                                       {COUNTS(COUNT_EDGES), COUNTS(COUNT_FIRST_DIGIT),
+                                        COUNTS(COUNT_LATER_DIGIT), COUNTS(COUNT_ROUNDED)},
+                                       (const void *)select_kernel};

@@ -1,4 +1,4 @@
-// What the host tells the kernels of errands.
+// What the host tells the indexed kernels.
 //
 // - masked: a reduction under a mask
 // - pairs:  a reduction of two inputs, for each pair of element sizes
@@ -7,9 +7,9 @@
 // - rank, add and stage: work on tables and on saved states
 #pragma once
 
-#include "kernels/cuda/launch.h"
-#include "kernels/cuda/stroll.h"
-#include "kernels/devices/errand.h"
+#include "kernels/cuda/indexer.h"
+#include "kernels/cuda/params.h"
+#include "kernels/devices/launch.h"
 
 enum {
     COUNT_SHARED_WORDS = 12 << 10, // 48 KiB, which any block may have
@@ -19,13 +19,13 @@ enum {
     PAIR_BATCH = 4,    // more pairs of f64 at once would not fit in registers
 };
 
-// The elements in a thread's handful, and in each of its bunches: see stroll.h.
-#define bunch_elements(size) ((size) < 4 ? 16 / (size) : 4)
-#define handful_elements(size) ((size) == 8 ? 8 : 16)
-#define pair_handful(size, other_size) ((size) + (other_size) <= 4 ? 16 : 8)
+// The elements in a thread's fragment, and in each of its vectors: see indexer.h.
+#define vector_width(size) ((size) < 4 ? 16 / (size) : 4)
+#define items_per_thread(size) ((size) == 8 ? 8 : 16)
+#define pair_items_per_thread(size, other_size) ((size) + (other_size) <= 4 ? 16 : 8)
 
-struct zip_launch {
-    struct stroll stroll;
+struct operands_params {
+    struct indexer indexer;
     struct sink sink;
     enum dtype dtype;
     enum dtype other_dtype;
@@ -39,8 +39,8 @@ enum count_kind {
     COUNT_KINDS
 };
 
-struct count_launch {
-    struct stroll stroll;
+struct count_params {
+    struct indexer indexer;
     struct binning binning;
     const struct cursor *cursors;
     int64_t *table;
@@ -51,8 +51,8 @@ struct count_launch {
     uint32_t copies;
 };
 
-struct select_launch {
-    struct stroll stroll;
+struct select_params {
+    struct indexer indexer;
     struct quantiles quantiles;
     int64_t first_output;
     uint32_t length; // of a slice
@@ -60,8 +60,8 @@ struct select_launch {
     uint32_t team;   // the threads that search one slice, a power of two
 };
 
-struct rank_launch {
-    struct stroll stroll; // only its outputs count
+struct rank_params {
+    struct indexer indexer; // only its outputs count
     struct binning binning;
     struct quantiles quantiles;
     struct cursor *cursors;
@@ -71,14 +71,14 @@ struct rank_launch {
     enum dtype dtype;
 };
 
-struct add_launch {
+struct add_params {
     int64_t *words;
     const int64_t *saved;
     int64_t count;
 };
 
 // Lays one pass's saved states out as the merge kernel's partials.
-struct stage_launch {
+struct stage_params {
     int64_t *partials;
     const int64_t *saved; // the pass's first word
     uint32_t outputs;
@@ -88,7 +88,7 @@ struct stage_launch {
     int64_t index_shift;
 };
 
-struct errand_kernels {
+struct indexed_kernels {
     const void *masked[ACCUMULATOR_COUNT];
     const void *count[COUNT_KINDS][2]; // by whether it counts in shared memory
     const void *select;
@@ -102,7 +102,7 @@ struct pair_kernels {
 #ifdef __cplusplus
 extern "C" {
 #endif
-#define X(constant, ...) extern const struct errand_kernels errand_kernels_##constant;
+#define X(constant, ...) extern const struct indexed_kernels indexed_kernels_##constant;
 DTYPE_LIST(X)
 #undef X
 #define X(name, words) extern const struct pair_kernels pair_kernels_##name;

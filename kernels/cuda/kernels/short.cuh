@@ -2,17 +2,17 @@
 // elements. A thread takes several outputs side by side, in a loop compiled for one operation.
 #pragma once
 
-#include "kernels/cuda/kernels/conveyor.cuh"
 #include "kernels/cuda/kernels/stage.cuh"
+#include "kernels/cuda/kernels/tile_loader.cuh"
 
 namespace
 {
 
 template <typename A, op OP>
-LANE_FUNCTION void brief_take(const tiles_launch &launch, const tile &tile,
+LANE_FUNCTION void short_take(const tiles_params &params, const tile &tile,
                               const sink_result &result)
 {
-    constexpr int together = A::words > 3 ? BRIEF_MAX_OUTPUTS / 2 : BRIEF_MAX_OUTPUTS;
+    constexpr int together = A::words > 3 ? SHORT_MAX_OUTPUTS / 2 : SHORT_MAX_OUTPUTS;
     const uint32_t own_first =
         threadIdx.x / WARP_THREADS * WARP_THREADS * together + threadIdx.x % WARP_THREADS;
     FOR_ROLLED (uint32_t first = own_first; first < tile.outputs;
@@ -25,21 +25,22 @@ LANE_FUNCTION void brief_take(const tiles_launch &launch, const tile &tile,
             outputs[i] = min(first + i * WARP_THREADS, tile.outputs - 1);
             A::init(&runs[i]);
         }
-        tile_walk_to<together>(places, launch.output_walk, launch.tile_pool, outputs);
+        tile_walk_to<together>(places, params.output_walk, params.tile_pool, outputs);
 
         auto step = [&](int32_t position, bool is_first) {
-            const uint32_t address = tile.address + launch.brief[position].offset;
+            const uint32_t address = tile.address + params.short_positions[position].offset;
             FOR_UNROLLED (int i = 0; i < together; i++) {
                 valuex value = stage_value(address + places[i].offset);
-                batch batch = batch_of(&value, 1, launch.sink, launch.brief[position].index, 0);
+                batch batch =
+                    batch_of(&value, 1, params.sink, params.short_positions[position].index, 0);
                 batch.later = true;
                 batch.earlier = is_first ? 0 : position;
-                __builtin_assume(is_first || (position > 0 && position < BRIEF_MAX_LENGTH));
+                __builtin_assume(is_first || (position > 0 && position < SHORT_MAX_LENGTH));
                 A::step(&runs[i], &batch);
             }
         };
-        const int32_t length = launch.brief_length;
-        __builtin_assume(length > 0 && length <= BRIEF_MAX_LENGTH);
+        const int32_t length = params.short_length;
+        __builtin_assume(length > 0 && length <= SHORT_MAX_LENGTH);
         step(0, true);
         FOR_ROLLED (int32_t position = 1; position < length; position++)
             step(position, false);
@@ -47,8 +48,8 @@ LANE_FUNCTION void brief_take(const tiles_launch &launch, const tile &tile,
         int64_t bits[together];
         FOR_UNROLLED (int i = 0; i < together; i++) {
             typename A::state state;
-            A::seal(&state, &runs[i], tally{length, 0, launch.sink.first_index});
-            bits[i] = A::finish(&state, OP, launch.sink.options.ddof);
+            A::seal(&state, &runs[i], tally{length, 0, params.sink.first_index});
+            bits[i] = A::finish(&state, OP, params.sink.options.ddof);
         }
         result_visit(result, [&](auto *elements) {
             elements += tile.first_output;
@@ -58,16 +59,16 @@ LANE_FUNCTION void brief_take(const tiles_launch &launch, const tile &tile,
     }
 }
 
-template <typename A> LANE_FUNCTION void brief_receive(const tiles_launch &launch)
+template <typename A> LANE_FUNCTION void short_receive(const tiles_params &params)
 {
     grid_wait();
-    conveyor_receive(launch, itinerary_find(launch), [&](const tile &tile) {
-        FOR_ROLLED (int i = 0; i < launch.sink.result_count; i++) {
-            const sink_result &result = launch.sink.results[i];
+    tile_loader_receive(params, tile_range_find(params), [&](const tile &tile) {
+        FOR_ROLLED (int i = 0; i < params.sink.result_count; i++) {
+            const sink_result &result = params.sink.results[i];
 #define X(constant, number, name, kind, owner)  \
     if constexpr (A::id == ACCUMULATOR_##owner) \
         if (result.op == OP_##constant)         \
-            brief_take<A, OP_##constant>(launch, tile, result);
+            short_take<A, OP_##constant>(params, tile, result);
             OP_LIST(X)
 #undef X
         }

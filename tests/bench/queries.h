@@ -1,4 +1,4 @@
-// A case of axfold-bench-errands. Each operand is packed, has the input's shape, and repeats a
+// A case of axfold-bench-queries. Each operand is packed, has the input's shape, and repeats a
 // block of PERIOD elements. A slice is either shorter than that or whole periods.
 #pragma once
 
@@ -11,5 +11,5 @@ struct blocks {
 
 // Whether one output of a matrix is right, whose reduced axis is the first or the second.
 // `results` holds that output's bytes for each operation.
-bool errand_check(const struct query *query, const struct blocks *blocks, int64_t output,
-                  void *const *results);
+bool query_check_output(const struct query *query, const struct blocks *blocks, int64_t output,
+                        void *const *results);

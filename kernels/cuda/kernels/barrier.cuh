@@ -12,7 +12,7 @@ LANE_FUNCTION uint32_t shared_address(const void *pointer)
 }
 
 // A barrier at which some threads arrive and others wait, round after round.
-struct gate {
+struct barrier {
 #if __CUDA_ARCH__ >= 800
     uint64_t word;
 

@@ -5,5 +5,5 @@
 #include "daemon/memory/buffer.h"
 
 // Holds a reference for a handle or a name of `account`. It cannot fail for the buffer's maker.
-bool loan_begin(struct buffer *buffer, struct account *account, struct error *error);
-void loan_end(struct buffer *buffer, struct account *account);
+bool buffer_share(struct buffer *buffer, struct account *account, struct error *error);
+void buffer_unshare(struct buffer *buffer, struct account *account);

@@ -1,7 +1,7 @@
-// The threads' side of a stroll: who takes what, and fetching handfuls into packed words.
+// The threads' side of an indexer: who takes what, and fetching fragments into packed words.
 #pragma once
 
-#include "kernels/cuda/errand_launch.h"
+#include "kernels/cuda/indexed_params.h"
 #include "kernels/cuda/kernels/block.cuh"
 
 #include <type_traits>
@@ -20,10 +20,10 @@ struct spot {
 };
 
 // Moves on by the coordinates that `number` has along axes [first, end).
-LANE_FUNCTION spot spot_move(spot spot, const stroll &stroll, int first, int end, uint32_t number)
+LANE_FUNCTION spot spot_move(spot spot, const indexer &indexer, int first, int end, uint32_t number)
 {
     FOR_ROLLED (int i = first; i < end; i++) {
-        const stroll_axis &axis = stroll.axes[i];
+        const indexer_axis &axis = indexer.axes[i];
         uint32_t coordinate = divide(number, axis.extent);
         FOR_UNROLLED (int operand = 0; operand < OPERAND_COUNT; operand++)
             spot.offsets[operand] += coordinate * axis.strides[operand];
@@ -32,12 +32,12 @@ LANE_FUNCTION spot spot_move(spot spot, const stroll &stroll, int first, int end
     return spot;
 }
 
-LANE_FUNCTION spot output_spot(const stroll &stroll, uint32_t output)
+LANE_FUNCTION spot output_spot(const indexer &indexer, uint32_t output)
 {
-    return spot_move({}, stroll, 0, stroll.kept_rank, output);
+    return spot_move({}, indexer, 0, indexer.kept_rank, output);
 }
 
-struct stroller {
+struct thread_index {
     uint32_t split;
     uint32_t first_output; // the block's
     uint32_t outputs;      // the same
@@ -45,18 +45,18 @@ struct stroller {
     uint32_t along;
     uint32_t across;
 
-    __device__ __forceinline__ explicit stroller(const stroll &stroll) : split(blockIdx.x)
+    __device__ __forceinline__ explicit thread_index(const indexer &indexer) : split(blockIdx.x)
     {
-        first_output = divide(split, stroll.groups) * stroll.block_outputs;
-        outputs = min(stroll.block_outputs, stroll.outputs - first_output);
+        first_output = divide(split, indexer.groups) * indexer.block_outputs;
+        outputs = min(indexer.block_outputs, indexer.outputs - first_output);
         uint32_t number = threadIdx.x;
-        uint32_t near = divide(number, stroll.near);
-        along = divide(number, stroll.along);
-        across = divide(number, stroll.across);
-        own_output = number * stroll.near.divisor + near;
+        uint32_t near = divide(number, indexer.near);
+        along = divide(number, indexer.along);
+        across = divide(number, indexer.across);
+        own_output = number * indexer.near.divisor + near;
     }
 
-    __device__ __forceinline__ bool seated() const
+    __device__ __forceinline__ bool active() const
     {
         return own_output < outputs;
     }
@@ -101,9 +101,9 @@ template <int SIZE, int COUNT> LANE_FUNCTION void words_transpose(uint32_t *word
 }
 
 // One thread's share of one step.
-template <int COUNT, int BUNCH> struct handful {
+template <int COUNT, int VECTOR_WIDTH> struct fragment {
     static constexpr int count = COUNT;
-    const stroll &route;
+    const indexer &route;
     const char *addresses[OPERAND_COUNT]; // of its first elements
     int32_t line_index;
     uint32_t line;
@@ -112,7 +112,8 @@ template <int COUNT, int BUNCH> struct handful {
 
     __device__ __forceinline__ uint32_t position(int i) const
     {
-        return first + i / BUNCH * BUNCH * route.along.divisor + i % BUNCH * route.inner_gap;
+        return first + i / VECTOR_WIDTH * VECTOR_WIDTH * route.along.divisor +
+               i % VECTOR_WIDTH * route.inner_gap;
     }
 
     __device__ __forceinline__ bool holds(int i) const
@@ -127,18 +128,20 @@ template <int COUNT, int BUNCH> struct handful {
         const int64_t stride = route.line.strides[operand];
         const char *address = addresses[operand];
         if (whole && route.packed[operand]) {
-            const uint32_t gap = route.along.divisor * (BUNCH * SIZE);
-            FOR_UNROLLED (int i = 0; i < COUNT / BUNCH; i++)
-                words_load<BUNCH * SIZE>(words + i * BUNCH * SIZE / 4, address + i * gap);
+            const uint32_t gap = route.along.divisor * (VECTOR_WIDTH * SIZE);
+            FOR_UNROLLED (int i = 0; i < COUNT / VECTOR_WIDTH; i++)
+                words_load<VECTOR_WIDTH * SIZE>(words + i * VECTOR_WIDTH * SIZE / 4,
+                                                address + i * gap);
             return;
         }
         const int64_t inner = route.inner_gap * stride;
-        const int64_t outer = BUNCH * route.along.divisor * stride - (BUNCH - 1) * inner;
+        const int64_t outer =
+            VECTOR_WIDTH * route.along.divisor * stride - (VECTOR_WIDTH - 1) * inner;
         unsigned_of<(SIZE < 4 ? 4 : SIZE)> elements[COUNT];
         auto load = [&](bool checks) {
             FOR_UNROLLED (int i = 0; i < COUNT; i++) {
                 elements[i] = !checks || holds(i) ? __ldg((const unsigned_of<SIZE> *)address) : 0;
-                address += i % BUNCH == BUNCH - 1 ? outer : inner;
+                address += i % VECTOR_WIDTH == VECTOR_WIDTH - 1 ? outer : inner;
             }
         };
         whole ? load(false) : load(true);
@@ -152,10 +155,10 @@ template <int COUNT, int BUNCH> struct handful {
         }
     }
 
-    // For a whole handful of a stroll that is abreast. The threads whose elements share a word take
-    // turns to load it, and words_transpose then gives each its own.
+    // For a whole fragment of an indexer that is coalesced. The threads whose elements share a word
+    // take turns to load it, and words_transpose then gives each its own.
     template <int SIZE>
-    __device__ __forceinline__ void fetch_abreast(uint32_t *words, operand operand) const
+    __device__ __forceinline__ void fetch_coalesced(uint32_t *words, operand operand) const
     {
         constexpr int per_word = 4 / SIZE;
         const int64_t gap = route.along.divisor * route.line.strides[operand];
@@ -186,63 +189,63 @@ template <int COUNT, int BUNCH> struct handful {
         const uint32_t step = (uint32_t)route.line.step;
         batch batch =
             batch_of(values, COUNT, sink, line_index + first * step, route.inner_gap * step);
-        batch.group = BUNCH;
-        batch.group_step = BUNCH * route.along.divisor * step;
+        batch.group = VECTOR_WIDTH;
+        batch.group_step = VECTOR_WIDTH * route.along.divisor * step;
         return batch;
     }
 };
 
-// Calls `take` with each of the thread's handfuls.
-template <int COUNT, int BUNCH, typename Take>
-LANE_FUNCTION void stroll_take(const stroll &stroll, const stroller &self, Take take)
+// Calls `take` with each of the thread's fragments.
+template <int COUNT, int VECTOR_WIDTH, typename Take>
+LANE_FUNCTION void indexer_take(const indexer &indexer, const thread_index &self, Take take)
 {
-    if (!self.seated())
+    if (!self.active())
         return;
-    spot start = output_spot(stroll, self.first_output + self.own_output);
+    spot start = output_spot(indexer, self.first_output + self.own_output);
     start.steps = 0;
-    const uint32_t span = COUNT * stroll.along.divisor;
-    const uint32_t across = stroll.across.divisor;
-    const uint32_t begin = self.split * stroll.split_steps;
-    const uint32_t end = begin + min(stroll.split_steps, stroll.steps - begin);
+    const uint32_t span = COUNT * indexer.along.divisor;
+    const uint32_t across = indexer.across.divisor;
+    const uint32_t begin = self.split * indexer.split_steps;
+    const uint32_t end = begin + min(indexer.split_steps, indexer.steps - begin);
     const uint32_t advance = across * span;
     FOR_ROLLED (uint32_t step = begin + self.across; step < end;) {
         uint32_t line = step;
-        const uint32_t before = divide(line, stroll.segments) * span;
-        const spot spot = spot_move(start, stroll, stroll.kept_rank, stroll.rank, line);
-        handful<COUNT, BUNCH> next{
-            stroll, {}, (int32_t)spot.steps, line, before + self.along * stroll.lane_gap};
+        const uint32_t before = divide(line, indexer.segments) * span;
+        const spot spot = spot_move(start, indexer, indexer.kept_rank, indexer.rank, line);
+        fragment<COUNT, VECTOR_WIDTH> next{
+            indexer, {}, (int32_t)spot.steps, line, before + self.along * indexer.lane_gap};
         FOR_UNROLLED (int i = 0; i < OPERAND_COUNT; i++)
             next.addresses[i] =
-                stroll.data[i] + spot.offsets[i] + next.first * stroll.line.strides[i];
+                indexer.data[i] + spot.offsets[i] + next.first * indexer.line.strides[i];
 
         // The positions of this line that the block still has.
-        int32_t left = (int32_t)min((uint64_t)(stroll.line.extent.divisor - before),
+        int32_t left = (int32_t)min((uint64_t)(indexer.line.extent.divisor - before),
                                     (uint64_t)(end - step) * span);
         FOR_ROLLED (; left > 0; left -= advance, step += across) {
             next.whole = left >= (int32_t)span;
             take(next);
             next.first += advance;
             FOR_UNROLLED (int i = 0; i < OPERAND_COUNT; i++)
-                next.addresses[i] += advance * stroll.line.strides[i];
+                next.addresses[i] += advance * indexer.line.strides[i];
         }
     }
 }
 
 // Merges the lanes of each of the block's outputs, and delivers them.
 template <typename A>
-LANE_FUNCTION void stroll_deliver(const lane<A> &lane, const zip_launch &launch,
-                                  const stroller &self)
+LANE_FUNCTION void indexer_deliver(const lane<A> &lane, const operands_params &params,
+                                   const thread_index &self)
 {
-    const stroll &stroll = launch.stroll;
-    typename A::state state = lane.seal(launch.sink);
-    const uint32_t own_lane = self.across * stroll.along.divisor + self.along;
+    const indexer &indexer = params.indexer;
+    typename A::state state = lane.seal(params.sink);
+    const uint32_t own_lane = self.across * indexer.along.divisor + self.along;
     block_merge<A>(state, shared_memory,
-                   self.seated() ? own_lane * self.outputs + self.own_output : BLOCK_THREADS,
-                   stroll.along.divisor * stroll.across.divisor, self.outputs);
+                   self.active() ? own_lane * self.outputs + self.own_output : BLOCK_THREADS,
+                   indexer.along.divisor * indexer.across.divisor, self.outputs);
     if (threadIdx.x < self.outputs)
-        sink_deliver<A>(launch.sink, state,
-                        launch.sink.first_output +
-                            output_spot(stroll, self.first_output + threadIdx.x).steps,
+        sink_deliver<A>(params.sink, state,
+                        params.sink.first_output +
+                            output_spot(indexer, self.first_output + threadIdx.x).steps,
                         self.split);
 }
 

@@ -1,0 +1,141 @@
+#include "kernels/cuda/indexer.h"
+
+#include "kernels/cuda/params.h"
+#include "kernels/plan/arithmetic.h"
+
+enum {
+    SHORT_LINE = 8,    // a nearest axis below this leaves most of a fragment empty
+    LINE_SEGMENTS = 4, // at least, where lanes allow, since the last is taken element by element
+};
+
+static struct indexer_axis axis_convert(const struct plan_axis *axis)
+{
+    return (struct indexer_axis){
+        {axis->stride, axis->beside[BESIDE_MASK], axis->beside[BESIDE_OTHER]},
+        axis->step,
+        divider_make((uint32_t)greater(axis->extent, 1))};
+}
+
+void indexer_init_outputs(struct indexer *indexer, const struct plan *plan)
+{
+    *indexer = (struct indexer){.outputs = (uint32_t)plan_outputs(plan)};
+    for (int i = 0; i < plan->rank; i++)
+        if (!plan->axes[i].reduced)
+            indexer->axes[indexer->kept_rank++] = axis_convert(&plan->axes[i]);
+    indexer->rank = indexer->kept_rank;
+}
+
+// The nearest reduced axis that is not short, or else the longest.
+static int line_choose(const struct plan *plan)
+{
+    int line = -1;
+    for (int i = 0; i < plan->rank && (line < 0 || plan->axes[line].extent < SHORT_LINE); i++)
+        if (plan->axes[i].reduced && (line < 0 || plan->axes[i].extent > plan->axes[line].extent))
+            line = i;
+    return line;
+}
+
+static bool operand_is_packed(const struct indexer *indexer, enum operand operand, int size,
+                              int vector)
+{
+    if (!indexer->data[operand] || indexer->line.strides[operand] != size)
+        return false;
+    uint64_t places = (uintptr_t)indexer->data[operand];
+    for (int i = 0; i < indexer->rank; i++)
+        places |= (uint64_t)indexer->axes[i].strides[operand];
+    return places % (uint64_t)lesser((int64_t)size * vector, UNIT_BYTES) == 0;
+}
+
+static bool operand_is_coalesced(const struct indexer *indexer, enum operand operand, int size)
+{
+    if (!indexer->data[operand] || indexer->axes[0].strides[operand] != size)
+        return false;
+    uint64_t places = (uintptr_t)indexer->data[operand] | (uint64_t)indexer->line.strides[operand];
+    for (int i = 1; i < indexer->rank; i++)
+        places |= (uint64_t)indexer->axes[i].strides[operand];
+    return places % sizeof(uint32_t) == 0;
+}
+
+// Whole warps must take the same steps, since they exchange what they load.
+static bool indexer_is_coalesced(const struct indexer *indexer, int size)
+{
+    return indexer->near.divisor % WARP_THREADS == 0 && !indexer->packed[OPERAND_INPUT] &&
+           indexer->axes[0].extent.divisor % sizeof(uint32_t) == 0 &&
+           operand_is_coalesced(indexer, OPERAND_INPUT, size) &&
+           operand_is_coalesced(indexer, OPERAND_MASK, 1);
+}
+
+static int64_t power_of_two_within(int64_t number)
+{
+    return INT64_C(1) << (63 - __builtin_clzll((uint64_t)greater(number, 1)));
+}
+
+static void indexer_position(struct indexer *indexer, const struct plan *plan, int line,
+                             const struct indexer_limits *terms)
+{
+    const int64_t most = lesser(terms->max_block_outputs, BLOCK_THREADS);
+    int64_t near = 1;
+    for (int i = 0; i < line; i++)
+        near *= plan->axes[i].reduced ? 1 : plan->axes[i].extent;
+    if (near > most)
+        near = power_of_two_within(most);
+
+    const int64_t fragments = divide_up(indexer->line.extent.divisor, terms->items);
+    int64_t along = near > 1 ? fragments : power_of_two_within(fragments / LINE_SEGMENTS);
+    along = lesser(along, BLOCK_THREADS / near);
+    const int64_t rest = BLOCK_THREADS / (near * along);
+    const int64_t far = lesser(lesser(rest, most / near), divide_up(indexer->outputs, near));
+
+    indexer->near = divider_make((uint32_t)near);
+    indexer->along = divider_make((uint32_t)along);
+    indexer->across = divider_make((uint32_t)(rest / far));
+    indexer->block_outputs = (uint32_t)(near * far);
+    indexer->groups = divider_make((uint32_t)divide_up(indexer->outputs, near * far));
+    indexer->segments = divider_make((uint32_t)divide_up(fragments, along));
+    indexer->lane_gap = indexer->packed[OPERAND_INPUT] ? (uint32_t)terms->width : 1;
+    indexer->inner_gap = indexer->packed[OPERAND_INPUT] ? 1 : (uint32_t)along;
+}
+
+static void indexer_split(struct indexer *indexer, const struct plan *plan,
+                          const struct indexer_limits *terms)
+{
+    const int64_t line_length = indexer->line.extent.divisor;
+    const int64_t across = indexer->across.divisor;
+    const int64_t steps = plan_length(plan) / line_length * indexer->segments.divisor;
+    const int64_t group_bytes =
+        plan_length(plan) * indexer->block_outputs * dtype_size(plan->dtype);
+    const int64_t worthwhile = lesser(group_bytes / terms->min_split_bytes, terms->max_splits);
+    const int64_t splits = greater(lesser(terms->blocks / indexer->groups.divisor, worthwhile), 1);
+    const int64_t taken = lesser(terms->items, line_length); // by a lane in one step
+    const int64_t split_steps = across * clamp(divide_up(divide_up(steps, splits), across), 1,
+                                               terms->max_lane_elements / taken);
+    indexer->steps = (uint32_t)steps;
+    indexer->split_steps = (uint32_t)lesser(split_steps, steps);
+    indexer->splits = (uint32_t)greater(divide_up(steps, split_steps), 1);
+}
+
+void indexer_init(struct indexer *indexer, const struct plan *plan, const struct launch *launch,
+                  const struct indexer_limits *terms)
+{
+    indexer_init_outputs(indexer, plan);
+    const int line = line_choose(plan);
+    indexer->line = axis_convert(&plan->axes[line]);
+    for (int i = 0; i < plan->rank; i++)
+        if (plan->axes[i].reduced && i != line)
+            indexer->axes[indexer->rank++] = axis_convert(&plan->axes[i]);
+
+    indexer->data[OPERAND_INPUT] = (const char *)launch->input + plan->offset;
+    if (launch->mask)
+        indexer->data[OPERAND_MASK] = (const char *)launch->mask + plan->beside[BESIDE_MASK];
+    if (launch->other)
+        indexer->data[OPERAND_OTHER] = (const char *)launch->other + plan->beside[BESIDE_OTHER];
+    const int sizes[OPERAND_COUNT] = {dtype_size(plan->dtype), 1,
+                                      launch->other ? dtype_size(launch->other_dtype) : 1};
+    for (enum operand operand = 0; operand < OPERAND_COUNT; operand++)
+        indexer->packed[operand] =
+            (operand == OPERAND_INPUT || indexer->packed[OPERAND_INPUT]) &&
+            operand_is_packed(indexer, operand, sizes[operand], terms->width);
+    indexer_position(indexer, plan, line, terms);
+    indexer_split(indexer, plan, terms);
+    indexer->coalesced = indexer_is_coalesced(indexer, sizes[OPERAND_INPUT]);
+}
