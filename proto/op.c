@@ -5,8 +5,10 @@
 static const struct {
     const char *name;
     enum op_result result;
+    unsigned traits;
 } ops[OP_END] = {
-#define X(constant, number, name, result, accumulator) [number] = {name, RESULT_##result},
+#define X(constant, number, name, result, accumulator, traits) \
+    [number] = {name, RESULT_##result, traits},
     OP_LIST(X)
 #undef X
 };
@@ -24,6 +26,11 @@ const char *op_name(enum op op)
 enum op_result op_result(enum op op)
 {
     return ops[op].result;
+}
+
+unsigned op_traits(enum op op)
+{
+    return ops[op].traits;
 }
 
 enum dtype op_result_dtype(enum op op, enum dtype input)
@@ -59,12 +66,12 @@ bool op_gives_index(enum op op)
 
 bool op_takes_parameter(enum op op)
 {
-    return op == OP_COUNT_BEYOND || op == OP_FIRST_BEYOND || op == OP_QUANTILE;
+    return op_traits(op) & (OP_LIMIT | OP_RANKED);
 }
 
 bool op_takes_other(enum op op)
 {
-    return op >= OP_DOT && op <= OP_FIRST_MISMATCH;
+    return op_traits(op) & OP_PAIR;
 }
 
 enum op op_from_name(const char *name)

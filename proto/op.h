@@ -16,39 +16,55 @@ enum op_result {
     RESULT_TRUTH,     // bool
 };
 
-// X(constant, number, name, result, the accumulator in kernels/ops that computes it or none)
-#define OP_LIST(X)                                             \
-    X(SUM, 1, "sum", TOTAL, sum)                               \
-    X(PROD, 2, "prod", TOTAL, product)                         \
-    X(MEAN, 3, "mean", REAL, sum)                              \
-    X(VAR, 4, "var", REAL, moments)                            \
-    X(STD, 5, "std", REAL, moments)                            \
-    X(NORM1, 6, "norm1", REAL, magnitudes)                     \
-    X(NORM2, 7, "norm2", REAL, squares)                        \
-    X(SUMSQ, 8, "sumsq", REAL, squares)                        \
-    X(LOGSUMEXP, 9, "logsumexp", REAL, logsumexp)              \
-    X(MIN, 10, "min", ELEMENT, extremes)                       \
-    X(MAX, 11, "max", ELEMENT, extremes)                       \
-    X(ABSMAX, 12, "absmax", MAGNITUDE, extremes)               \
-    X(ARGMIN, 13, "argmin", INDEX, argmin)                     \
-    X(ARGMAX, 14, "argmax", INDEX, argmax)                     \
-    X(ANY, 15, "any", TRUTH, nonzero)                          \
-    X(ALL, 16, "all", TRUTH, nonzero)                          \
-    X(COUNT, 17, "count", COUNT, counts)                       \
-    X(COUNT_NONZERO, 18, "count_nonzero", COUNT, nonzero)      \
-    X(COUNT_NAN, 19, "count_nan", COUNT, counts)               \
-    X(COUNT_INF, 20, "count_inf", COUNT, counts)               \
-    X(COUNT_BEYOND, 21, "count_beyond", COUNT, beyond)         \
-    X(FIRST_BEYOND, 22, "first_beyond", FIND, beyond)          \
-    X(QUANTILE, 23, "quantile", REAL, none)                    \
-    X(HISTOGRAM, 24, "histogram", COUNT, none)                 \
-    X(DOT, 25, "dot", DOUBLE, dot)                             \
-    X(MAX_ABS_DIFF, 26, "max_abs_diff", DOUBLE, difference)    \
-    X(MAX_REL_DIFF, 27, "max_rel_diff", DOUBLE, difference)    \
-    X(REL_L2_ERROR, 28, "rel_l2_error", DOUBLE, difference)    \
-    X(COSINE, 29, "cosine", DOUBLE, difference)                \
-    X(COUNT_MISMATCH, 30, "count_mismatch", COUNT, difference) \
-    X(FIRST_MISMATCH, 31, "first_mismatch", FIND, difference)
+// What an operation takes, and so which options of a spec count.
+enum op_trait {
+    OP_PAIR = 1 << 0,     // a second input
+    OP_COMPARES = 1 << 1, // which it subtracts from the first
+    OP_DDOF = 1 << 2,
+    OP_TOLERANT = 1 << 3, // atol and rtol
+    OP_LIMIT = 1 << 4,    // its parameter bounds magnitudes
+    // Its parameter is a fraction of the sorted elements, and it may be asked for with several.
+    // Only a dtype of up to 16 bits has an exact state.
+    OP_RANKED = 1 << 5,
+    OP_BINNED = 1 << 6, // bins and a range; its result has a last axis of bins
+    OP_EVEN = 1 << 7,   // it gives the same for x and |x|
+};
+
+// X(constant, number, name, result, the accumulator in kernels/ops that computes it or none,
+// traits)
+#define OP_LIST(X)                                                                 \
+    X(SUM, 1, "sum", TOTAL, sum, 0)                                                \
+    X(PROD, 2, "prod", TOTAL, product, 0)                                          \
+    X(MEAN, 3, "mean", REAL, sum, 0)                                               \
+    X(VAR, 4, "var", REAL, moments, OP_DDOF)                                       \
+    X(STD, 5, "std", REAL, moments, OP_DDOF)                                       \
+    X(NORM1, 6, "norm1", REAL, magnitudes, OP_EVEN)                                \
+    X(NORM2, 7, "norm2", REAL, squares, OP_EVEN)                                   \
+    X(SUMSQ, 8, "sumsq", REAL, squares, OP_EVEN)                                   \
+    X(LOGSUMEXP, 9, "logsumexp", REAL, logsumexp, 0)                               \
+    X(MIN, 10, "min", ELEMENT, extremes, 0)                                        \
+    X(MAX, 11, "max", ELEMENT, extremes, 0)                                        \
+    X(ABSMAX, 12, "absmax", MAGNITUDE, extremes, OP_EVEN)                          \
+    X(ARGMIN, 13, "argmin", INDEX, argmin, 0)                                      \
+    X(ARGMAX, 14, "argmax", INDEX, argmax, 0)                                      \
+    X(ANY, 15, "any", TRUTH, nonzero, OP_EVEN)                                     \
+    X(ALL, 16, "all", TRUTH, nonzero, OP_EVEN)                                     \
+    X(COUNT, 17, "count", COUNT, counts, OP_EVEN)                                  \
+    X(COUNT_NONZERO, 18, "count_nonzero", COUNT, nonzero, OP_EVEN)                 \
+    X(COUNT_NAN, 19, "count_nan", COUNT, counts, OP_EVEN)                          \
+    X(COUNT_INF, 20, "count_inf", COUNT, counts, OP_EVEN)                          \
+    X(COUNT_BEYOND, 21, "count_beyond", COUNT, beyond, OP_EVEN | OP_LIMIT)         \
+    X(FIRST_BEYOND, 22, "first_beyond", FIND, beyond, OP_EVEN | OP_LIMIT)          \
+    X(QUANTILE, 23, "quantile", REAL, none, OP_RANKED)                             \
+    X(HISTOGRAM, 24, "histogram", COUNT, none, OP_BINNED)                          \
+    X(DOT, 25, "dot", DOUBLE, dot, OP_PAIR)                                        \
+    X(MAX_ABS_DIFF, 26, "max_abs_diff", DOUBLE, difference, OP_PAIR | OP_COMPARES) \
+    X(MAX_REL_DIFF, 27, "max_rel_diff", DOUBLE, difference, OP_PAIR | OP_COMPARES) \
+    X(REL_L2_ERROR, 28, "rel_l2_error", DOUBLE, difference, OP_PAIR | OP_COMPARES) \
+    X(COSINE, 29, "cosine", DOUBLE, difference, OP_PAIR)                           \
+    X(COUNT_MISMATCH, 30, "count_mismatch", COUNT, difference,                     \
+      OP_PAIR | OP_COMPARES | OP_TOLERANT)                                         \
+    X(FIRST_MISMATCH, 31, "first_mismatch", FIND, difference, OP_PAIR | OP_COMPARES | OP_TOLERANT)
 
 enum op {
     OP_NONE,
@@ -62,6 +78,7 @@ enum op {
 bool op_is_valid(long long number);
 const char *op_name(enum op op);
 enum op_result op_result(enum op op);
+unsigned op_traits(enum op op);
 enum dtype op_result_dtype(enum op op, enum dtype input);
 // Whether the operation has no value for an empty set.
 bool op_needs_elements(enum op op);

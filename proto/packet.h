@@ -13,7 +13,6 @@ enum {
     PACKET_MAX_DESCRIPTORS = 8,
     // Of all the elements in one message, which leaves room for the rest of it.
     PACKET_MAX_INLINE_BYTES = 60 * 1024,
-    PACKET_MAX_OPERATIONS = 64,
     PACKET_BATCH = 16, // for one system call
 };
 

@@ -4,10 +4,10 @@
 
 #include "client/lib/stream.h"
 
-enum input feed_lead(const struct inputs *inputs)
+enum role feed_lead(const struct inputs *inputs)
 {
     bool endless = view_is_endless(inputs_view(inputs));
-    enum input lead = INPUT_MAIN;
+    enum role lead = ROLE_INPUT;
     int64_t widest = -1;
     FOR_EACH (i, inputs) {
         const axf_tensor *tensor = &inputs->tensors[i];
@@ -25,7 +25,7 @@ enum input feed_lead(const struct inputs *inputs)
 // Plans the cuts, and deals with the inputs that cannot follow them or are too small to need to.
 static bool feed_plan(struct pieces *pieces, struct inputs *inputs)
 {
-    enum input lead;
+    enum role lead;
     for (bool settled = false; !settled;) {
         lead = feed_lead(inputs);
         const axf_tensor *leader = &inputs->tensors[lead];
@@ -89,7 +89,7 @@ static bool endless_take(axf_tensor *piece, const struct pieces *pieces, axf_ten
 static bool piece_take_endless(struct inputs *piece, bool *ended, struct pieces *pieces,
                                struct inputs *inputs)
 {
-    const axf_view *whole = &inputs->given[INPUT_MAIN]->view;
+    const axf_view *whole = &inputs->given[ROLE_INPUT]->view;
     int64_t rows = pieces->origin[0] + pieces->shape[0];
     FOR_EACH (i, inputs) {
         const axf_view *own = &inputs->given[i]->view;
@@ -97,7 +97,7 @@ static bool piece_take_endless(struct inputs *piece, bool *ended, struct pieces 
             continue;
         if (!endless_take(&piece->tensors[i], pieces, inputs->given[i], &inputs->tensors[i]))
             return false;
-        if (i == INPUT_MAIN && !view_is_endless(whole)) {
+        if (i == ROLE_INPUT && !view_is_endless(whole)) {
             *ended = true;
             rows = whole->shape[0];
         }
@@ -143,9 +143,9 @@ static bool piece_submit(const struct feed *feed, struct inputs *piece, const st
     frame.shape = shape;
     Axfold__Feed batch = AXFOLD__FEED__INIT;
     batch.state = feed->state->handle;
-    batch.batch = sources.pointers[INPUT_MAIN];
-    batch.mask = sources.pointers[INPUT_MASK];
-    batch.other = sources.pointers[INPUT_OTHER];
+    batch.batch = sources.pointers[ROLE_INPUT];
+    batch.mask = sources.pointers[ROLE_MASK];
+    batch.other = sources.pointers[ROLE_OTHER];
     batch.n_origin = rank;
     batch.origin = origin;
     batch.frame = feed->flat ? &frame : NULL;
@@ -180,7 +180,7 @@ bool feed_send(const struct feed *feed, struct inputs *inputs, axf_request **req
     }
     if (endless) {
         FOR_EACH (i, inputs)
-            inputs->tensors[i].view.shape[0] = inputs->given[INPUT_MAIN]->view.shape[0];
+            inputs->tensors[i].view.shape[0] = inputs->given[ROLE_INPUT]->view.shape[0];
     }
     return true;
 }

@@ -11,8 +11,8 @@ struct feed {
     bool finish_follows; // so that even the last piece is not the call's last request
 };
 
-// The private input whose layout decides the cuts: the one that spans the most. INPUT_MAIN if none
+// The private input whose layout decides the cuts: the one that spans the most. ROLE_INPUT if none
 // is private.
-enum input feed_lead(const struct inputs *inputs);
+enum role feed_lead(const struct inputs *inputs);
 // It sets the extents that were unknown.
 bool feed_send(const struct feed *feed, struct inputs *inputs, axf_request **request);

@@ -5,9 +5,7 @@
 #include <assert.h>
 #include <string.h>
 
-static_assert((int)INPUT_COUNT == (int)COMPLETION_INPUTS, "a request holds all its inputs");
-
-static const char *const subjects[INPUT_COUNT] = {"the input", "the mask", "the second input"};
+static_assert((int)ROLE_COUNT == (int)COMPLETION_INPUTS, "a request holds all its inputs");
 
 // Takes the reference to `buffer`, which starts at the place `begin` of the present one.
 static void tensor_move(axf_tensor *tensor, struct buffer *buffer, int64_t begin)
@@ -17,7 +15,7 @@ static void tensor_move(axf_tensor *tensor, struct buffer *buffer, int64_t begin
     tensor->view.offset -= begin;
 }
 
-static bool input_broadcast(struct inputs *inputs, enum input which)
+static bool input_broadcast(struct inputs *inputs, enum role which)
 {
     axf_view *given = &inputs->tensors[which].view;
     struct view view;
@@ -30,7 +28,7 @@ static bool input_broadcast(struct inputs *inputs, enum input which)
         whole.shape[0] = 1;
     if (deferred)
         view.shape[0] = 1;
-    if (!view_broadcast(&view, &whole, subjects[which], &inputs->client->error))
+    if (!view_broadcast(&view, &whole, role_name(which), &inputs->client->error))
         return false;
     if (deferred && given->shape[0] != 1) {
         view.shape[0] = given->shape[0];
@@ -43,7 +41,7 @@ static bool input_broadcast(struct inputs *inputs, enum input which)
 static bool inputs_broadcast(struct inputs *inputs)
 {
     FOR_EACH (i, inputs)
-        if (i != INPUT_MAIN && !input_broadcast(inputs, i))
+        if (i != ROLE_INPUT && !input_broadcast(inputs, i))
             return false;
     return true;
 }
@@ -87,7 +85,7 @@ static bool stream_take_shared(struct inputs *inputs, struct buffer *stream)
     return complete;
 }
 
-bool inputs_take_stream(struct inputs *inputs, enum input which)
+bool inputs_take_stream(struct inputs *inputs, enum role which)
 {
     if (!stream_take_shared(inputs, inputs->tensors[which].buffer))
         return false;
@@ -101,47 +99,43 @@ bool inputs_take_stream(struct inputs *inputs, enum input which)
 
 // Whether a stream cannot be read beside the others: it is theirs too, or its unknown extent is not
 // the input's.
-static bool stream_is_entangled(const struct inputs *inputs, enum input which)
+static bool stream_is_entangled(const struct inputs *inputs, enum role which)
 {
     const axf_tensor *tensor = &inputs->tensors[which];
     if (tensor->buffer->kind != BUFFER_STREAM)
         return false;
-    for (enum input earlier = 0; earlier < which; earlier++)
+    for (enum role earlier = 0; earlier < which; earlier++)
         if (inputs->tensors[earlier].buffer == tensor->buffer)
             return true;
     return view_is_endless(&tensor->view) && (!view_is_endless(inputs_view(inputs)) ||
                                               tensor->view.rank != inputs_view(inputs)->rank);
 }
 
-static bool roles_check(const struct inputs *inputs, const struct reduction *reduction)
+static bool roles_check(const struct inputs *inputs, const struct spec *spec)
 {
-    struct error *error = &inputs->client->error;
-    const axf_tensor *mask = inputs->given[INPUT_MASK];
-    if (mask && mask->view.dtype != AXF_BOOL && mask->view.dtype != AXF_I8 &&
-        mask->view.dtype != AXF_U8)
-        return error_set(error, STATUS_INVALID, "a mask is bool, i8 or u8, not %s",
-                         axf_dtype_name(mask->view.dtype));
-    bool paired = op_takes_other((enum op)reduction->ops[0]);
-    if (paired != (inputs->given[INPUT_OTHER] != NULL))
-        return error_set(error, STATUS_INVALID, "%s %s second input",
-                         axf_op_name(reduction->ops[0]), paired ? "needs a" : "takes no");
+    for (enum role role = 0; role < ROLE_COUNT; role++) {
+        const axf_tensor *given = inputs->given[role];
+        if (!spec_check_operand(spec, role, given ? (enum dtype)given->view.dtype : DTYPE_NONE,
+                                &inputs->client->error))
+            return false;
+    }
     return true;
 }
 
-bool inputs_init(struct inputs *inputs, const struct reduction *reduction, axf_tensor *input,
+bool inputs_init(struct inputs *inputs, const struct spec *spec, axf_tensor *input,
                  axf_tensor *mask, axf_tensor *other)
 {
-    *inputs = (struct inputs){.client = reduction->client, .given = {input, mask, other}};
-    for (enum input i = 0; i < INPUT_COUNT; i++) {
-        if (i != INPUT_MAIN && !inputs->given[i])
+    *inputs = (struct inputs){.client = tensor_client(input), .given = {input, mask, other}};
+    for (enum role i = 0; i < ROLE_COUNT; i++) {
+        if (i != ROLE_INPUT && !inputs->given[i])
             continue;
         if (!tensor_await_source(inputs->client, inputs->given[i]))
             return false;
         inputs->tensors[i] = *inputs->given[i];
         buffer_reference(inputs->tensors[i].buffer);
-        inputs->client->call.extra_inputs += i != INPUT_MAIN && tensor_is_private(inputs->given[i]);
+        inputs->client->call.extra_inputs += i != ROLE_INPUT && tensor_is_private(inputs->given[i]);
     }
-    if (!roles_check(inputs, reduction))
+    if (!roles_check(inputs, spec))
         return false;
     // Twice, since taking a stream that the input shares settles its extent.
     for (int round = 0; round < 2; round++)
@@ -158,7 +152,7 @@ void inputs_clear(struct inputs *inputs)
         tensor_move(&inputs->tensors[i], NULL, 0);
 }
 
-int64_t inputs_span(const struct inputs *inputs, enum input which)
+int64_t inputs_span(const struct inputs *inputs, enum role which)
 {
     const axf_view *view = &inputs->tensors[which].view;
     if (view_is_endless(view))
@@ -169,7 +163,7 @@ int64_t inputs_span(const struct inputs *inputs, enum input which)
     return end - begin;
 }
 
-bool inputs_stage(struct inputs *inputs, enum input which)
+bool inputs_stage(struct inputs *inputs, enum role which)
 {
     axf_tensor *tensor = &inputs->tensors[which];
     axf_tensor staged;
@@ -182,14 +176,14 @@ bool inputs_stage(struct inputs *inputs, enum input which)
     return true;
 }
 
-bool inputs_fail_rows(const struct inputs *inputs, enum input which, const char *comparison)
+bool inputs_fail_rows(const struct inputs *inputs, enum role which, const char *comparison)
 {
     return error_set(&inputs->client->error, STATUS_INVALID, "%s has %s rows than the input",
-                     subjects[which], comparison);
+                     role_name(which), comparison);
 }
 
 // For a local input that the message has no room left for.
-static bool input_share(struct inputs *inputs, enum input which)
+static bool input_share(struct inputs *inputs, enum role which)
 {
     axf_tensor *tensor = &inputs->tensors[which];
     int64_t begin;

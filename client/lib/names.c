@@ -1,8 +1,7 @@
 // Names and sizes for the public header's numbers, and the proof that they are the protocol's.
 #include "client/include/axfold.h"
-#include "proto/op.h"
+#include "proto/spec.h"
 #include "proto/status.h"
-#include "proto/view.h"
 
 #include <assert.h>
 
@@ -18,9 +17,10 @@ ASSERT_SAME(AXF_MAX_RANK, VIEW_MAX_RANK);
 #define X(constant, ...) ASSERT_SAME(AXF_##constant, DTYPE_##constant);
 DTYPE_LIST(X)
 #undef X
-#define X(constant, ...) ASSERT_SAME(AXF_##constant, OP_##constant);
-OP_LIST(X)
-#undef X
+ASSERT_SAME(AXF_REDUCE_KEEPDIMS, SPEC_KEEPDIMS);
+ASSERT_SAME(AXF_REDUCE_OMIT_NAN, SPEC_OMIT_NAN);
+ASSERT_SAME(AXF_REDUCE_MAGNITUDES, SPEC_MAGNITUDES);
+ASSERT_SAME(AXF_REDUCE_APPROXIMATE, SPEC_APPROXIMATE);
 
 ASSERT_SAME(AXF_OK, STATUS_OK);
 ASSERT_SAME(AXF_ERROR_INVALID, STATUS_INVALID);

@@ -12,29 +12,29 @@ enum {
     LARGEST_WHOLE_BYTES = 4 * PIECE_BYTES
 };
 
-static bool reduce_whole(axf_result **result, struct reduction *reduction, struct inputs *inputs,
+static bool reduce_whole(axf_result **result, struct spec *spec, struct inputs *inputs,
                          const axf_reduce_options *options, axf_request **request)
 {
     struct sources sources;
     struct completion completion = {0};
     if (!inputs_encode(&sources, &completion, inputs))
         return false;
-    view_import(&reduction->whole, inputs_view(inputs));
+    view_import(&spec->input, inputs_view(inputs));
     struct operations operations;
-    operations_encode(&operations, reduction, options->device);
+    operations_encode(&operations, spec, options->device);
     Axfold__Reduce reduce = AXFOLD__REDUCE__INIT;
-    reduce.input = sources.pointers[INPUT_MAIN];
-    reduce.mask = sources.pointers[INPUT_MASK];
-    reduce.other = sources.pointers[INPUT_OTHER];
+    reduce.input = sources.pointers[ROLE_INPUT];
+    reduce.mask = sources.pointers[ROLE_MASK];
+    reduce.other = sources.pointers[ROLE_OTHER];
     reduce.question = &operations.question;
     Axfold__Request message = AXFOLD__REQUEST__INIT;
     message.kind_case = AXFOLD__REQUEST__KIND_REDUCE;
     message.reduce = &reduce;
-    return result_submit(result, reduction, options->outputs, &message, &operations, completion,
-                         request);
+    return result_submit(result, inputs->client, spec, options->outputs, &message, &operations,
+                         completion, request);
 }
 
-static bool input_is_large(const struct inputs *inputs, enum input which)
+static bool input_is_large(const struct inputs *inputs, enum role which)
 {
     const axf_tensor *tensor = &inputs->tensors[which];
     if (tensor_is_sparse(tensor))
@@ -44,16 +44,13 @@ static bool input_is_large(const struct inputs *inputs, enum input which)
            (view_is_endless(&tensor->view) || inputs_span(inputs, which) > largest);
 }
 
-static bool inputs_need_state(const struct inputs *inputs, const struct reduction *reduction)
+static bool inputs_need_state(const struct inputs *inputs, const struct spec *spec)
 {
     bool large = false;
     FOR_EACH (i, inputs)
         large |= input_is_large(inputs, i);
-    if (!large || (view_is_endless(inputs_view(inputs)) && !(reduction->mask & 1)))
-        return false;
-    // Exact quantiles of wide elements take several passes.
-    if (reduction_find(reduction, AXF_QUANTILE) && dtype_size(reduction->whole.dtype) > 2 &&
-        !(reduction->flags & AXF_REDUCE_APPROXIMATE))
+    if (!large || !spec_is_mergeable(spec) ||
+        (view_is_endless(inputs_view(inputs)) && !(spec->axes & 1)))
         return false;
     struct pieces pieces;
     pieces_plan(&pieces, &inputs->tensors[feed_lead(inputs)].view);
@@ -67,7 +64,7 @@ static const char *device_prefer(const char *device, const char *other)
 }
 
 // The daemon learns of the tensors only after it has placed the state.
-static const char *state_device(const struct reduction *reduction, const struct inputs *inputs,
+static const char *state_device(const struct spec *spec, const struct inputs *inputs,
                                 const axf_reduce_options *options)
 {
     if (options->device && options->device[0] && strcmp(options->device, "auto") != 0)
@@ -75,7 +72,7 @@ static const char *state_device(const struct reduction *reduction, const struct 
     const char *device = NULL;
     FOR_EACH (i, inputs)
         device = device_prefer(device, axf_tensor_device(&inputs->tensors[i]));
-    for (size_t i = 0; options->outputs && i < reduction->op_count; i++) {
+    for (size_t i = 0; options->outputs && i < spec->op_count; i++) {
         const char *output = axf_tensor_device(options->outputs[i]);
         if (output && strcmp(output, "cpu") != 0)
             device = device_prefer(device, output);
@@ -83,36 +80,35 @@ static const char *state_device(const struct reduction *reduction, const struct 
     return device;
 }
 
-static bool reduce_through_state(axf_result **result, struct reduction *reduction,
-                                 struct buffer *state, struct inputs *inputs,
-                                 const axf_reduce_options *options, axf_request **request)
+static bool reduce_through_state(axf_result **result, struct spec *spec, struct buffer *state,
+                                 struct inputs *inputs, const axf_reduce_options *options,
+                                 axf_request **request)
 {
     static const int64_t origin[AXF_MAX_RANK];
     struct feed feed = {.state = state, .origin = origin, .finish_follows = true};
     if (!feed_send(&feed, inputs, NULL))
         return false;
-    view_import(&reduction->whole, inputs_view(inputs));
+    view_import(&spec->input, inputs_view(inputs));
     // A stream of no rows is an empty tensor, whose extremes are errors.
-    if (view_elements(&reduction->whole) == 0)
-        return reduce_whole(result, reduction, inputs, options, request);
-    return state_finish(result, state, reduction, options->outputs, request);
+    if (view_elements(&spec->input) == 0)
+        return reduce_whole(result, spec, inputs, options, request);
+    return state_finish(result, state, spec, options->outputs, request);
 }
 
-static bool reduce_submit(axf_result **result, struct reduction *reduction, struct inputs *inputs,
+static bool reduce_submit(axf_result **result, struct spec *spec, struct inputs *inputs,
                           const axf_reduce_options *options, axf_request **request)
 {
-    if (inputs_need_state(inputs, reduction)) {
+    if (inputs_need_state(inputs, spec)) {
         FOR_EACH (i, inputs)
             if (inputs->tensors[i].buffer->kind == BUFFER_DEVICE &&
                 !buffer_await(inputs->tensors[i].buffer))
                 return false;
-        struct error *error = &reduction->client->error;
+        struct error *error = &inputs->client->error;
         struct error kept = *error;
         struct buffer *state =
-            state_open(reduction, state_device(reduction, inputs, options), NULL);
+            state_open(inputs->client, spec, state_device(spec, inputs, options), NULL);
         if (state) {
-            bool submitted =
-                reduce_through_state(result, reduction, state, inputs, options, request);
+            bool submitted = reduce_through_state(result, spec, state, inputs, options, request);
             buffer_unreference(state);
             return submitted;
         }
@@ -120,14 +116,14 @@ static bool reduce_submit(axf_result **result, struct reduction *reduction, stru
             return false;
         *error = kept;
     }
-    if (view_is_endless(inputs_view(inputs)) && !inputs_take_stream(inputs, INPUT_MAIN))
+    if (view_is_endless(inputs_view(inputs)) && !inputs_take_stream(inputs, ROLE_INPUT))
         return false;
     // Without quantiles, what no state can serve has results that are large themselves.
     FOR_EACH (i, inputs)
         if (inputs->tensors[i].buffer->kind == BUFFER_LOCAL && input_is_large(inputs, i) &&
-            reduction_find(reduction, AXF_QUANTILE) && !tensor_copy_whole(&inputs->tensors[i]))
+            spec_traits(spec) & OP_RANKED && !tensor_copy_whole(&inputs->tensors[i]))
             return false;
-    return reduce_whole(result, reduction, inputs, options, request);
+    return reduce_whole(result, spec, inputs, options, request);
 }
 
 axf_status axf_reduce(axf_result **result, axf_tensor *input, const axf_op *ops, size_t op_count,
@@ -137,16 +133,16 @@ axf_status axf_reduce(axf_result **result, axf_tensor *input, const axf_op *ops,
         *result = NULL;
     axf_client *client = tensor_client(input);
     axf_reduce_options chosen;
-    struct reduction reduction;
+    struct spec spec;
     if (!call_begin(client, request) ||
         !options_read(&chosen, sizeof chosen, options, &client->error) ||
         !tensor_await_source(client, input) ||
-        !reduction_read(&reduction, client, &input->view, ops, op_count, &chosen) ||
-        !outputs_check(&reduction, chosen.outputs, result != NULL))
+        !spec_import(&spec, &input->view, ops, op_count, &chosen, &client->error) ||
+        !outputs_check(client, &spec, chosen.outputs, result != NULL))
         return call_end(client, false);
     struct inputs inputs;
-    bool submitted = inputs_init(&inputs, &reduction, input, chosen.mask, chosen.other) &&
-                     reduce_submit(result, &reduction, &inputs, &chosen, request);
+    bool submitted = inputs_init(&inputs, &spec, input, chosen.mask, chosen.other) &&
+                     reduce_submit(result, &spec, &inputs, &chosen, request);
     inputs_clear(&inputs);
     return call_end(client, submitted);
 }

@@ -8,48 +8,47 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct buffer *state_open(const struct reduction *reduction, const char *device,
+struct buffer *state_open(axf_client *client, const struct spec *spec, const char *device,
                           axf_request **request)
 {
     struct operations operations;
-    operations_encode(&operations, reduction, device);
+    operations_encode(&operations, spec, device);
     Axfold__OpenState open = AXFOLD__OPEN_STATE__INIT;
-    open.dtype = reduction->whole.dtype;
-    open.n_shape = (size_t)reduction->whole.rank;
-    open.shape = (int64_t *)reduction->whole.shape;
+    open.dtype = spec->input.dtype;
+    open.n_shape = (size_t)spec->input.rank;
+    open.shape = (int64_t *)spec->input.shape;
     open.question = &operations.question;
     Axfold__Request message = AXFOLD__REQUEST__INIT;
     message.kind_case = AXFOLD__REQUEST__KIND_OPEN_STATE;
     message.open_state = &open;
-    return buffer_announce(buffer_create(reduction->client, BUFFER_STATE, 0, 0), &message, -1,
-                           request);
+    return buffer_announce(buffer_create(client, BUFFER_STATE, 0, 0), &message, -1, request);
 }
 
-bool state_finish(axf_result **result, struct buffer *state, const struct reduction *reduction,
+bool state_finish(axf_result **result, struct buffer *state, const struct spec *spec,
                   axf_tensor *const *outputs, axf_request **request)
 {
     struct operations operations;
-    operations_encode(&operations, reduction, NULL);
+    operations_encode(&operations, spec, NULL);
     Axfold__Finish finish = AXFOLD__FINISH__INIT;
     finish.state = state->handle;
-    finish.n_operations = reduction->op_count;
+    finish.n_operations = spec->op_count;
     finish.operations = operations.pointers;
     Axfold__Request message = AXFOLD__REQUEST__INIT;
     message.kind_case = AXFOLD__REQUEST__KIND_FINISH;
     message.finish = &finish;
-    return result_submit(result, reduction, outputs, &message, &operations,
+    return result_submit(result, state->client, spec, outputs, &message, &operations,
                          (struct completion){.state = state}, request);
 }
 
-axf_state *state_create(const struct reduction *reduction, const char *device,
+axf_state *state_create(axf_client *client, const struct spec *spec, const char *device,
                         axf_request **request)
 {
     axf_state *state = malloc(sizeof *state);
     if (!state) {
-        error_format(&reduction->client->error, STATUS_NO_MEMORY, "out of memory");
+        error_format(&client->error, STATUS_NO_MEMORY, "out of memory");
         return NULL;
     }
-    *state = (axf_state){.buffer = state_open(reduction, device, request), .reduction = *reduction};
+    *state = (axf_state){.buffer = state_open(client, spec, device, request), .spec = *spec};
     if (state->buffer)
         return state;
     free(state);
@@ -68,21 +67,21 @@ axf_status axf_state_create(axf_state **state, axf_client *client, axf_dtype dty
 {
     axf_reduce_options chosen;
     axf_view whole;
-    struct reduction reduction;
+    struct spec spec;
     if (!call_begin_making((void *)state, client, request) ||
         !options_read(&chosen, sizeof chosen, options, &client->error) ||
         !view_init_whole(&whole, dtype, rank, shape, &client->error) ||
-        !reduction_read(&reduction, client, &whole, ops, op_count, &chosen))
+        !spec_import(&spec, &whole, ops, op_count, &chosen, &client->error))
         return call_end(client, false);
     const char *fault = chosen.outputs ? "a state takes its outputs when it is finished"
                         : chosen.mask || chosen.other
                             ? "a state takes a mask or a second input with each batch"
-                        : view_is_endless(&whole) && !(reduction.mask & 1)
+                        : view_is_endless(&whole) && !(spec.axes & 1)
                             ? "the extent of axis 0 may be unknown only if that axis is reduced"
                             : NULL;
     if (fault)
         return call_end(client, error_set(&client->error, STATUS_INVALID, "%s", fault));
-    *state = state_create(&reduction, chosen.device, request);
+    *state = state_create(client, &spec, chosen.device, request);
     return call_end(client, *state != NULL);
 }
 
@@ -100,7 +99,7 @@ bool state_await(const axf_state *state)
 
 bool state_is_flat(const axf_state *state)
 {
-    return state->reduction.whole.rank == 1 && state->reduction.mask == 1;
+    return state->spec.input.rank == 1 && state->spec.axes == 1;
 }
 
 static bool extent_check(struct error *error, const char *subject, int axis, int64_t origin,
@@ -116,7 +115,7 @@ static bool extent_check(struct error *error, const char *subject, int axis, int
 bool state_check_rows(const axf_state *state, int64_t origin, int64_t rows, const char *subject)
 {
     return extent_check(&state_client(state)->error, subject, 0, origin, rows,
-                        reduction_most_rows(&state->reduction));
+                        spec_most_rows(&state->spec));
 }
 
 axf_status state_call_end(axf_state *state, bool submitted, int64_t end)
@@ -142,7 +141,7 @@ static int64_t batch_rows(const axf_tensor *batch, bool flat)
 static bool batch_check(const axf_state *state, const axf_tensor *batch, const struct feed *feed)
 {
     struct error *error = &state_client(state)->error;
-    const struct view *whole = &state->reduction.whole;
+    const struct view *whole = &state->spec.input;
     const axf_view *view = &batch->view;
     if (feed->flat && !state_is_flat(state))
         return error_set(error, STATUS_INVALID,
@@ -189,7 +188,7 @@ axf_status axf_state_add(axf_state *state, axf_tensor *batch, const axf_batch_op
     int64_t next[AXF_MAX_RANK] = {state->row_count};
     struct feed feed = {.state = state->buffer,
                         .origin =
-                            chosen.origin && state->reduction.whole.rank > 0 ? chosen.origin : next,
+                            chosen.origin && state->spec.input.rank > 0 ? chosen.origin : next,
                         .flat = chosen.flags & AXF_BATCH_FLAT};
     if (!batch_check(state, batch, &feed) || !operand_check(state, batch, "the batch") ||
         !operand_check(state, chosen.mask, "the mask") ||
@@ -197,12 +196,12 @@ axf_status axf_state_add(axf_state *state, axf_tensor *batch, const axf_batch_op
         return call_end(client, false);
 
     struct inputs inputs;
-    bool submitted = inputs_init(&inputs, &state->reduction, batch, chosen.mask, chosen.other) &&
+    bool submitted = inputs_init(&inputs, &state->spec, batch, chosen.mask, chosen.other) &&
                      feed_send(&feed, &inputs, request);
     inputs_clear(&inputs);
     int64_t rows = batch_rows(batch, feed.flat);
     // The daemon refuses the pieces of a stream that overruns the whole.
-    int64_t room = reduction_most_rows(&state->reduction) - feed.origin[0];
+    int64_t room = spec_most_rows(&state->spec) - feed.origin[0];
     return state_call_end(state, submitted, feed.origin[0] + (rows < room ? rows : room));
 }
 
@@ -214,8 +213,8 @@ axf_status axf_state_finish(axf_result **result, axf_state *state, axf_tensor *c
     axf_client *client = state_client(state);
     return call_end(client,
                     call_begin(client, request) && state_await(state) &&
-                        outputs_check(&state->reduction, outputs, result != NULL) &&
-                        state_finish(result, state->buffer, &state->reduction, outputs, request));
+                        outputs_check(client, &state->spec, outputs, result != NULL) &&
+                        state_finish(result, state->buffer, &state->spec, outputs, request));
 }
 
 void axf_state_release(axf_state *state)

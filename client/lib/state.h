@@ -6,17 +6,17 @@
 
 struct axf_state {
     struct buffer *buffer;
-    struct reduction reduction;
+    struct spec spec;
     int64_t row_count; // up to the end of the furthest batch
 };
 
 // Returns a buffer that holds the state's handle. `device` may be NULL.
-struct buffer *state_open(const struct reduction *reduction, const char *device,
+struct buffer *state_open(axf_client *client, const struct spec *spec, const char *device,
                           axf_request **request);
-bool state_finish(axf_result **result, struct buffer *state, const struct reduction *reduction,
+bool state_finish(axf_result **result, struct buffer *state, const struct spec *spec,
                   axf_tensor *const *outputs, axf_request **request);
 
-axf_state *state_create(const struct reduction *reduction, const char *device,
+axf_state *state_create(axf_client *client, const struct spec *spec, const char *device,
                         axf_request **request);
 // The caller must hold a reference to the client.
 void state_free(axf_state *state);

@@ -48,11 +48,11 @@ struct run {
 
 int64_t state_header_outputs(const struct state_header *header)
 {
-    const struct reduction *reduction = &header->reduction;
+    const struct spec *spec = &header->spec;
     int64_t outputs = 1;
-    for (int axis = 0; axis < reduction->whole.rank; axis++)
-        if (!(reduction->mask >> axis & 1))
-            outputs *= axis == 0 ? header->row_count : reduction->whole.shape[axis];
+    for (int axis = 0; axis < spec->input.rank; axis++)
+        if (!(spec->axes >> axis & 1))
+            outputs *= axis == 0 ? header->row_count : spec->input.shape[axis];
     return outputs;
 }
 
@@ -84,28 +84,28 @@ static bool writer_put(struct state_writer *writer, const void *bytes, size_t si
 bool state_writer_begin(struct state_writer *writer, const struct state_header *header,
                         struct error *error)
 {
-    const struct reduction *reduction = &header->reduction;
+    const struct spec *spec = &header->spec;
     struct preamble preamble = {.version = VERSION,
-                                .dtype = reduction->whole.dtype,
-                                .rank = reduction->whole.rank,
-                                .axes = reduction->mask,
-                                .flags = reduction->flags,
-                                .ddof = reduction->ddof,
-                                .bin_count = reduction->bin_count,
-                                .range_low = reduction->range_low,
-                                .range_high = reduction->range_high,
-                                .atol = reduction->atol,
-                                .rtol = reduction->rtol,
+                                .dtype = spec->input.dtype,
+                                .rank = spec->input.rank,
+                                .axes = spec->axes,
+                                .flags = spec->flags,
+                                .ddof = spec->ddof,
+                                .bin_count = spec->bin_count,
+                                .range_low = spec->range_low,
+                                .range_high = spec->range_high,
+                                .atol = spec->atol,
+                                .rtol = spec->rtol,
                                 .row_count = header->row_count,
-                                .op_count = (int64_t)reduction->op_count};
+                                .op_count = (int64_t)spec->op_count};
     memcpy(preamble.magic, magic, sizeof magic);
     memcpy(preamble.part_words, header->part_words, sizeof preamble.part_words);
     *writer = (struct state_writer){0};
-    bool written = writer_put(writer, &preamble, sizeof preamble, error) &&
-                   writer_put(writer, reduction->whole.shape,
-                              (size_t)reduction->whole.rank * WORD_BYTES, error);
-    for (size_t i = 0; written && i < reduction->op_count; i++) {
-        struct saved_op op = {reduction->ops[i], reduction->parameters[i]};
+    bool written =
+        writer_put(writer, &preamble, sizeof preamble, error) &&
+        writer_put(writer, spec->input.shape, (size_t)spec->input.rank * WORD_BYTES, error);
+    for (size_t i = 0; written && i < spec->op_count; i++) {
+        struct saved_op op = {spec->ops[i], spec->parameters[i]};
         written = writer_put(writer, &op, sizeof op, error);
     }
     return written;
@@ -182,16 +182,16 @@ static bool frame_check(struct preamble *preamble, const unsigned char *bytes, s
 }
 
 // The question goes through the checks that a caller's does.
-static bool question_read(struct reduction *reduction, axf_client *client,
-                          const struct preamble *preamble, const unsigned char *bytes)
+static bool question_read(struct spec *spec, axf_client *client, const struct preamble *preamble,
+                          const unsigned char *bytes)
 {
     int rank = (int)preamble->rank;
     int64_t shape[AXF_MAX_RANK];
     memcpy(shape, bytes, (size_t)rank * WORD_BYTES);
     bytes += (size_t)rank * WORD_BYTES;
 
-    axf_op ops[PACKET_MAX_OPERATIONS];
-    double parameters[PACKET_MAX_OPERATIONS];
+    axf_op ops[SPEC_MAX_OPS];
+    double parameters[SPEC_MAX_OPS];
     for (int64_t i = 0; i < preamble->op_count; i++) {
         struct saved_op op;
         memcpy(&op, bytes + (size_t)i * sizeof op, sizeof op);
@@ -220,17 +220,17 @@ static bool question_read(struct reduction *reduction, axf_client *client,
             axes[options.axis_count++] = axis;
     axf_view whole;
     return view_init_whole(&whole, (axf_dtype)preamble->dtype, rank, shape, &client->error) &&
-           reduction_read(reduction, client, &whole, ops, (size_t)preamble->op_count, &options);
+           spec_import(spec, &whole, ops, (size_t)preamble->op_count, &options, &client->error);
 }
 
 static bool rows_are_sound(const struct state_header *header)
 {
-    const struct view *whole = &header->reduction.whole;
+    const struct view *whole = &header->spec.input;
     if (whole->rank == 0)
         return header->row_count == 0;
-    bool reduced = header->reduction.mask & 1;
+    bool reduced = header->spec.axes & 1;
     return reduced == (whole->shape[0] == AXF_UNKNOWN_EXTENT) && header->row_count >= 0 &&
-           header->row_count <= reduction_most_rows(&header->reduction);
+           header->row_count <= spec_most_rows(&header->spec);
 }
 
 static bool runs_are_sound(const struct state_header *header, const unsigned char *next,
@@ -267,7 +267,7 @@ bool state_reader_open(struct state_reader *reader, axf_client *client, const vo
         return false;
     if (preamble.rank < 0 || preamble.rank > AXF_MAX_RANK || preamble.axes >> preamble.rank != 0)
         return damage_report(error, "its rank or its axes are impossible");
-    if (preamble.op_count < 1 || preamble.op_count > PACKET_MAX_OPERATIONS)
+    if (preamble.op_count < 1 || preamble.op_count > SPEC_MAX_OPS)
         return damage_report(error, "its number of operations is impossible");
     size_t header_size = sizeof preamble + (size_t)preamble.rank * WORD_BYTES +
                          (size_t)preamble.op_count * sizeof(struct saved_op);
@@ -278,7 +278,7 @@ bool state_reader_open(struct state_reader *reader, axf_client *client, const vo
         (struct state_reader){.header.row_count = preamble.row_count, .next = bytes + header_size};
     struct state_header *header = &reader->header;
     memcpy(header->part_words, preamble.part_words, sizeof header->part_words);
-    if (!question_read(&header->reduction, client, &preamble, bytes + sizeof preamble)) {
+    if (!question_read(&header->spec, client, &preamble, bytes + sizeof preamble)) {
         error_prefix(error, error->status == STATUS_UNSUPPORTED
                                 ? "the saved state needs a newer axfold"
                                 : "the saved state is damaged");

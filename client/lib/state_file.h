@@ -8,7 +8,7 @@ enum {
 };
 
 struct state_header {
-    struct reduction reduction; // the first extent is unknown if axis 0 is reduced
+    struct spec spec; // the first extent is unknown if axis 0 is reduced
     int64_t row_count;
     int64_t part_words[STATE_PARTS]; // for each output
 };

@@ -11,38 +11,36 @@
 #define MISFIT(error, ...) \
     error_set(error, STATUS_INVALID, "the saved state does not fit: " __VA_ARGS__)
 
-static bool reduces_all(const struct reduction *reduction)
+static bool reduces_all(const struct spec *spec)
 {
-    return reduction->mask == view_all_axes(&reduction->whole);
+    return spec->axes == view_all_axes(&spec->input);
 }
 
-static bool shapes_check(const struct reduction *own, const struct reduction *saved,
-                         struct error *error)
+static bool shapes_check(const struct spec *own, const struct spec *saved, struct error *error)
 {
     const char *remedy =
         reduces_all(own) && reduces_all(saved) ? "; merge both into a state of one axis" : "";
-    if (saved->whole.rank != own->whole.rank)
-        return MISFIT(error, "its rank is %d, not %d%s", saved->whole.rank, own->whole.rank,
+    if (saved->input.rank != own->input.rank)
+        return MISFIT(error, "its rank is %d, not %d%s", saved->input.rank, own->input.rank,
                       remedy);
-    for (int axis = 0; axis < own->whole.rank; axis++) {
-        bool reduced = saved->mask >> axis & 1;
-        if (reduced != (own->mask >> axis & 1))
+    for (int axis = 0; axis < own->input.rank; axis++) {
+        bool reduced = saved->axes >> axis & 1;
+        if (reduced != (own->axes >> axis & 1))
             return MISFIT(error, "it %s axis %d, and the other %s it",
                           reduced ? "reduces" : "keeps", axis, reduced ? "keeps" : "reduces");
     }
-    for (int axis = 1; axis < own->whole.rank; axis++)
-        if (saved->whole.shape[axis] != own->whole.shape[axis])
+    for (int axis = 1; axis < own->input.rank; axis++)
+        if (saved->input.shape[axis] != own->input.shape[axis])
             return MISFIT(error, "its extent on axis %d is %" PRId64 ", not %" PRId64 "%s", axis,
-                          saved->whole.shape[axis], own->whole.shape[axis], remedy);
+                          saved->input.shape[axis], own->input.shape[axis], remedy);
     return true;
 }
 
-static bool ops_check(const struct reduction *own, const struct reduction *saved,
-                      struct error *error)
+static bool ops_check(const struct spec *own, const struct spec *saved, struct error *error)
 {
     for (axf_op op = AXF_SUM; op_is_valid(op); op++) {
-        const double *mine = reduction_find(own, op);
-        const double *theirs = reduction_find(saved, op);
+        const double *mine = spec_find(own, (enum op)op);
+        const double *theirs = spec_find(saved, (enum op)op);
         if (!mine != !theirs)
             return MISFIT(error, "it %s the operation %s, and the other %s",
                           theirs ? "has" : "lacks", axf_op_name(op),
@@ -54,8 +52,7 @@ static bool ops_check(const struct reduction *own, const struct reduction *saved
     return true;
 }
 
-static bool options_check(const struct reduction *own, const struct reduction *saved,
-                          struct error *error)
+static bool options_check(const struct spec *own, const struct spec *saved, struct error *error)
 {
     uint64_t differing = own->flags ^ saved->flags;
     if (differing & AXF_REDUCE_OMIT_NAN)
@@ -76,7 +73,7 @@ static bool options_check(const struct reduction *own, const struct reduction *s
 
 static int64_t elements_covered(const struct state_header *header)
 {
-    struct view covered = header->reduction.whole;
+    struct view covered = header->spec.input;
     covered.shape[0] = header->row_count;
     return view_elements(&covered);
 }
@@ -85,11 +82,11 @@ static int64_t elements_covered(const struct state_header *header)
 static bool fit_check(int64_t *rows, const axf_state *state, const struct state_header *header)
 {
     struct error *error = &state_client(state)->error;
-    const struct reduction *own = &state->reduction;
-    const struct reduction *saved = &header->reduction;
-    if (saved->whole.dtype != own->whole.dtype)
-        return MISFIT(error, "its dtype is %s, not %s", dtype_name(saved->whole.dtype),
-                      dtype_name(own->whole.dtype));
+    const struct spec *own = &state->spec;
+    const struct spec *saved = &header->spec;
+    if (saved->input.dtype != own->input.dtype)
+        return MISFIT(error, "its dtype is %s, not %s", dtype_name(saved->input.dtype),
+                      dtype_name(own->input.dtype));
     bool flat = state_is_flat(state) && reduces_all(saved);
     if ((!flat && !shapes_check(own, saved, error)) || !ops_check(own, saved, error) ||
         !options_check(own, saved, error))
@@ -102,12 +99,12 @@ static bool fit_check(int64_t *rows, const axf_state *state, const struct state_
 }
 
 // What one row counts among the indices, if axis 0 is reduced, or else among the outputs.
-static int64_t row_size(const struct reduction *reduction)
+static int64_t row_size(const struct spec *spec)
 {
     int64_t size = 1;
-    for (int axis = 1; axis < reduction->whole.rank; axis++)
-        if ((reduction->mask >> axis & 1) == (reduction->mask & 1))
-            size *= reduction->whole.shape[axis];
+    for (int axis = 1; axis < spec->input.rank; axis++)
+        if ((spec->axes >> axis & 1) == (spec->axes & 1))
+            size *= spec->input.shape[axis];
     return size;
 }
 
@@ -133,8 +130,8 @@ static bool piece_merge(const axf_state *state, struct state_reader *reader,
     axf_view_init(&words.view, AXF_I64, 1, &window->count);
     state_reader_take(words.buffer->data, reader, window->count);
 
-    int64_t passed = origin * row_size(&state->reduction);
-    bool reduced = state->reduction.mask & 1;
+    int64_t passed = origin * row_size(&state->spec);
+    bool reduced = state->spec.axes & 1;
     Axfold__Tensor source;
     Axfold__Merge merge = AXFOLD__MERGE__INIT;
     merge.state = state->buffer->handle;
@@ -190,7 +187,7 @@ axf_status axf_state_load(axf_state **state, axf_client *client, const void *dat
     if (!call_begin_making((void *)state, client, request) ||
         !state_reader_open(&reader, client, data, size))
         return call_end(client, false);
-    axf_state *made = state_create(&reader.header.reduction, device, NULL);
+    axf_state *made = state_create(client, &reader.header.spec, device, NULL);
     if (made && fit_check(&made->row_count, made, &reader.header) &&
         words_merge(made, &reader, 0, request))
         *state = made;
@@ -203,7 +200,7 @@ struct description {
     axf_state_info info; // first, since the caller holds its address
     axf_reduce_options options;
     int axes[AXF_MAX_RANK];
-    struct reduction reduction;
+    struct spec spec;
 };
 
 axf_status axf_state_info_get(axf_state_info **info, axf_client *client, const void *data,
@@ -216,27 +213,14 @@ axf_status axf_state_info_get(axf_state_info **info, axf_client *client, const v
     struct description *made = malloc(sizeof *made);
     if (!made)
         return call_end(client, error_set(&client->error, STATUS_NO_MEMORY, "out of memory"));
-    made->reduction = reader.header.reduction;
-    const struct reduction *reduction = &made->reduction;
-    for (size_t i = 0; i < reduction->axis_count; i++)
-        made->axes[i] = (int)reduction->axes[i];
-    bool all = reduces_all(reduction);
-    made->options = (axf_reduce_options){.size = sizeof made->options,
-                                         .axes = all ? NULL : made->axes,
-                                         .axis_count = all ? 0 : reduction->axis_count,
-                                         .flags = reduction->flags,
-                                         .ddof = reduction->ddof,
-                                         .parameters = reduction->parameters,
-                                         .bin_count = reduction->bin_count,
-                                         .range_low = reduction->range_low,
-                                         .range_high = reduction->range_high,
-                                         .atol = reduction->atol,
-                                         .rtol = reduction->rtol};
-    made->info = (axf_state_info){.dtype = (axf_dtype)reduction->whole.dtype,
-                                  .rank = reduction->whole.rank,
-                                  .shape = reduction->whole.shape,
-                                  .ops = reduction->ops,
-                                  .op_count = reduction->op_count,
+    made->spec = reader.header.spec;
+    const struct spec *spec = &made->spec;
+    made->options = spec_export(made->axes, spec);
+    made->info = (axf_state_info){.dtype = (axf_dtype)spec->input.dtype,
+                                  .rank = spec->input.rank,
+                                  .shape = spec->input.shape,
+                                  .ops = spec_ops(spec),
+                                  .op_count = spec->op_count,
                                   .options = &made->options,
                                   .row_count = reader.header.row_count};
     *info = &made->info;

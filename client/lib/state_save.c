@@ -64,9 +64,9 @@ static bool piece_save(struct saving *saving, const axf_state *state, const stru
 
 static bool state_save(struct saving *saving, const axf_state *state, axf_request **request)
 {
-    struct state_header header = {.reduction = state->reduction, .row_count = state->row_count};
-    if (header.reduction.mask & 1)
-        header.reduction.whole.shape[0] = AXF_UNKNOWN_EXTENT;
+    struct state_header header = {.spec = state->spec, .row_count = state->row_count};
+    if (header.spec.axes & 1)
+        header.spec.input.shape[0] = AXF_UNKNOWN_EXTENT;
     for (int part = 0; part < STATE_PARTS; part++)
         header.part_words[part] = state->buffer->part_words[part];
     if (!state_writer_begin(&saving->writer, &header, &saving->client->error))

@@ -31,7 +31,8 @@ enum {
 #define X(name) | 1 << ACCUMULATOR_##name
     SUMMARY_PART_BITS = 0 SUMMARY_PARTS(X),
 #undef X
-#define X(constant, number, name, result, owner) +(SUMMARY_PART_BITS >> ACCUMULATOR_##owner & 1)
+#define X(constant, number, name, result, owner, traits) \
+    +(SUMMARY_PART_BITS >> ACCUMULATOR_##owner & 1)
     SINK_MAX_RESULTS = OP_LIST(X),
 #undef X
 };

@@ -4,7 +4,7 @@
 #include <math.h>
 
 static const enum accumulator op_accumulators[OP_END] = {
-#define X(constant, number, name, result, accumulator) [number] = ACCUMULATOR_##accumulator,
+#define X(constant, number, name, result, accumulator, traits) [number] = ACCUMULATOR_##accumulator,
     OP_LIST(X)
 #undef X
 };

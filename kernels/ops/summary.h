@@ -23,7 +23,7 @@ typedef struct {
 LANE_FUNCTION uint64_t accumulator_ops(enum accumulator accumulator)
 {
     uint64_t ops = 0;
-#define X(constant, number, name, result, owner) \
+#define X(constant, number, name, result, owner, traits) \
     ops |= accumulator == ACCUMULATOR_##owner ? OP_BIT(number) : 0;
     OP_LIST(X)
 #undef X

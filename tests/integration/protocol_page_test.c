@@ -53,6 +53,15 @@ static void number_expect(const char *page, int number, const char *name)
     cr_expect_not_null(strstr(page, entry), "the page lacks%s", entry);
 }
 
+Test(protocol_page, the_header_has_every_operation_under_its_number)
+{
+    char *header = file_read(NULL, project_path("client/include/axfold.h"));
+#define X(id, number, ...) cr_expect(strstr(header, " AXF_" #id " = " #number), "AXF_" #id);
+    OP_LIST(X)
+#undef X
+    free(header);
+}
+
 Test(protocol_page, every_number_is_listed)
 {
     char *page = file_read(NULL, project_path("docs/protocol.md"));

@@ -65,9 +65,9 @@ template <typename A> LANE_FUNCTION void short_receive(const tiles_params &param
     tile_loader_receive(params, tile_range_find(params), [&](const tile &tile) {
         FOR_ROLLED (int i = 0; i < params.sink.result_count; i++) {
             const sink_result &result = params.sink.results[i];
-#define X(constant, number, name, kind, owner)  \
-    if constexpr (A::id == ACCUMULATOR_##owner) \
-        if (result.op == OP_##constant)         \
+#define X(constant, number, name, kind, owner, traits) \
+    if constexpr (A::id == ACCUMULATOR_##owner)        \
+        if (result.op == OP_##constant)                \
             short_take<A, OP_##constant>(params, tile, result);
             OP_LIST(X)
 #undef X

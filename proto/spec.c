@@ -1,0 +1,181 @@
+#include "proto/spec.h"
+
+#include <float.h>
+#include <math.h>
+
+enum {
+    // Edges are rounded, and must stay well within half a bin of where they belong.
+    MIN_ULPS_PER_BIN = 8
+};
+
+bool spec_add_op(struct spec *spec, long long op, double parameter, struct error *error)
+{
+    if (!op_is_valid(op))
+        return error_set(error, STATUS_INVALID, "%lld is not an operation", op);
+    if (spec->op_count == SPEC_MAX_OPS)
+        return error_set(error, STATUS_INVALID, "a reduction takes 1 to %d operations",
+                         SPEC_MAX_OPS);
+    spec->ops[spec->op_count] = (enum op)op;
+    spec->parameters[spec->op_count++] = parameter;
+    return true;
+}
+
+static bool parameter_check(enum op op, double parameter, struct error *error)
+{
+    if (op_traits(op) & OP_RANKED)
+        return (parameter >= 0 && parameter <= 1) ||
+               error_set(error, STATUS_INVALID, "a quantile must be from 0 to 1, not %g",
+                         parameter);
+    if (op_traits(op) & OP_LIMIT)
+        return parameter >= 0 ||
+               error_set(error, STATUS_INVALID, "the limit of %s must be 0 or more, not %g",
+                         op_name(op), parameter);
+    return parameter == 0 || error_set(error, STATUS_INVALID, "%s takes no parameter", op_name(op));
+}
+
+// Against the operations before it.
+static bool company_check(const struct spec *spec, size_t index, struct error *error)
+{
+    enum op op = spec->ops[index], first = spec->ops[0];
+    bool paired = op_takes_other(op);
+    if (paired != op_takes_other(first))
+        return error_set(
+            error, STATUS_INVALID,
+            "%s takes two inputs and %s one, so they cannot be mixed: ask for them apart",
+            op_name(paired ? op : first), op_name(paired ? first : op));
+    size_t repeats = 0;
+    for (size_t i = 0; i < index; i++) {
+        repeats += spec->ops[i] == op;
+        if (spec->ops[i] != op && op_traits(spec->ops[i]) & op_traits(op) & OP_LIMIT &&
+            spec->parameters[i] != spec->parameters[index])
+            return error_set(error, STATUS_INVALID, "%s and %s must have one limit in a request",
+                             op_name(spec->ops[i]), op_name(op));
+    }
+    if (!(op_traits(op) & OP_RANKED))
+        return repeats == 0 || error_set(error, STATUS_INVALID, "%s is repeated", op_name(op));
+    return repeats < SPEC_MAX_QUANTILES ||
+           error_set(error, STATUS_INVALID, "a request takes at most %d quantiles",
+                     SPEC_MAX_QUANTILES);
+}
+
+static bool magnitudes_check(enum op op, struct error *error)
+{
+    return op_traits(op) & (OP_EVEN | OP_RANKED | OP_BINNED) ||
+           error_set(error, STATUS_INVALID,
+                     "%s cannot take magnitudes, which are for quantiles and histograms: absmax "
+                     "is the largest magnitude, and norm1 their sum",
+                     op_name(op));
+}
+
+void spec_edges(double *low, double *high, const struct spec *spec)
+{
+    double margin = spec->range_low == spec->range_high ? 0.5 : 0;
+    *low = spec->range_low - margin;
+    *high = spec->range_high + margin;
+}
+
+static bool bins_check(const struct spec *spec, struct error *error)
+{
+    double low, high;
+    spec_edges(&low, &high, spec);
+    double step = (high - low) / (double)spec->bin_count;
+    double ulp = DBL_EPSILON * (fabs(low) > fabs(high) ? fabs(low) : fabs(high));
+    if (spec->bin_count < 1 || spec->bin_count > SPEC_MAX_BINS)
+        return error_set(error, STATUS_INVALID, "a histogram has 1 to %d bins", SPEC_MAX_BINS);
+    if (!isfinite(high - low))
+        return error_set(error, STATUS_INVALID,
+                         "a histogram's range, and its width, must be finite");
+    if (low > high)
+        return error_set(error, STATUS_INVALID, "a histogram's range must not end below its start");
+    if (step < MIN_ULPS_PER_BIN * ulp || step < DBL_MIN)
+        return error_set(error, STATUS_INVALID,
+                         "the histogram has too many bins for so narrow a range");
+    return spec->input.rank < VIEW_MAX_RANK || (spec->axes && !(spec->flags & SPEC_KEEPDIMS)) ||
+           error_set(error, STATUS_INVALID,
+                     "a histogram adds an axis of bins, but its result has %d axes already",
+                     VIEW_MAX_RANK);
+}
+
+static bool tolerances_check(const struct spec *spec, struct error *error)
+{
+    return (isfinite(spec->atol) && spec->atol >= 0 && isfinite(spec->rtol) && spec->rtol >= 0) ||
+           error_set(error, STATUS_INVALID,
+                     "atol and rtol must be finite and 0 or more, not %g and %g", spec->atol,
+                     spec->rtol);
+}
+
+bool spec_check(struct spec *spec, struct error *error)
+{
+    if (spec->op_count == 0)
+        return error_set(error, STATUS_INVALID,
+                         "a reduction takes 1 to %d operations, and this names no operation",
+                         SPEC_MAX_OPS);
+    if (!isfinite(spec->ddof))
+        return error_set(error, STATUS_INVALID, "ddof is not a finite number");
+    for (size_t i = 0; i < spec->op_count; i++)
+        if (!parameter_check(spec->ops[i], spec->parameters[i], error) ||
+            !company_check(spec, i, error) ||
+            (spec->flags & SPEC_MAGNITUDES && !magnitudes_check(spec->ops[i], error)))
+            return false;
+
+    unsigned traits = spec_traits(spec);
+    if (!(traits & OP_TOLERANT))
+        spec->atol = spec->rtol = 0;
+    if (!(traits & OP_BINNED)) {
+        spec->bin_count = 0;
+        spec->range_low = spec->range_high = 0;
+    }
+    return tolerances_check(spec, error) && (!(traits & OP_BINNED) || bins_check(spec, error));
+}
+
+bool spec_check_operand(const struct spec *spec, enum role role, enum dtype dtype,
+                        struct error *error)
+{
+    if (role == ROLE_MASK && dtype && dtype != DTYPE_BOOL && dtype != DTYPE_I8 && dtype != DTYPE_U8)
+        return error_set(error, STATUS_INVALID, "a mask is bool, i8 or u8, not %s",
+                         dtype_name(dtype));
+    if (role == ROLE_OTHER && op_takes_other(spec->ops[0]) != (dtype != DTYPE_NONE))
+        return error_set(error, STATUS_INVALID, "%s %s second input", op_name(spec->ops[0]),
+                         dtype ? "takes no" : "needs a");
+    return true;
+}
+
+bool spec_is_mergeable(const struct spec *spec)
+{
+    return !(spec_traits(spec) & OP_RANKED) || dtype_size(spec->input.dtype) <= 2 ||
+           spec->flags & SPEC_APPROXIMATE;
+}
+
+unsigned spec_traits(const struct spec *spec)
+{
+    unsigned traits = 0;
+    for (size_t i = 0; i < spec->op_count; i++)
+        traits |= op_traits(spec->ops[i]);
+    return traits;
+}
+
+const double *spec_find(const struct spec *spec, enum op op)
+{
+    for (size_t i = 0; i < spec->op_count; i++)
+        if (spec->ops[i] == op)
+            return &spec->parameters[i];
+    return NULL;
+}
+
+bool spec_result_view(struct view *view, const struct spec *spec, enum op op, struct error *error)
+{
+    if (!view_init_result(view, op_result_dtype(op, spec->input.dtype), &spec->input, spec->axes,
+                          spec->flags & SPEC_KEEPDIMS, error))
+        return false;
+    if (!(op_traits(op) & OP_BINNED))
+        return true;
+    struct view outputs = *view;
+    outputs.shape[outputs.rank] = spec->bin_count;
+    return view_init(view, outputs.dtype, outputs.rank + 1, outputs.shape, error);
+}
+
+const char *role_name(enum role role)
+{
+    static const char *const names[ROLE_COUNT] = {"the input", "the mask", "the second input"};
+    return names[role];
+}

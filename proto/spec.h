@@ -1,0 +1,71 @@
+// A spec says what a reduction computes: of which shape, over which axes, which operations and with
+// which options. The command, the library, the daemon and saved states all hold this one structure,
+// and spec_check is the one judge of it.
+#pragma once
+
+#include "proto/op.h"
+#include "proto/view.h"
+
+#include <stddef.h>
+
+enum {
+    SPEC_MAX_OPS = 64,
+    SPEC_MAX_QUANTILES = 32,
+    SPEC_MAX_BINS = 1 << 24,
+};
+
+// Saved states hold these numbers.
+enum spec_flag {
+    SPEC_KEEPDIMS = 1,
+    SPEC_OMIT_NAN = 2,
+    SPEC_MAGNITUDES = 4,
+    SPEC_APPROXIMATE = 8,
+    SPEC_ALL_FLAGS = 15
+};
+
+// The tensors that a reduction reads. All but the input are broadcast to its shape.
+enum role {
+    ROLE_INPUT,
+    ROLE_MASK,  // a byte for each element, which is left out if that is 0
+    ROLE_OTHER, // the second input
+    ROLE_COUNT
+};
+
+struct spec {
+    struct view input; // its dtype and shape count, and a state's first extent may be unknown
+    uint32_t axes;     // a bit for each that is reduced
+    uint32_t flags;
+    double ddof;
+    int64_t bin_count;
+    double range_low;
+    double range_high;
+    double atol;
+    double rtol;
+    size_t op_count;
+    enum op ops[SPEC_MAX_OPS];
+    double parameters[SPEC_MAX_OPS];
+};
+
+// Takes any number, and refuses one that is no operation.
+bool spec_add_op(struct spec *spec, long long op, double parameter, struct error *error);
+
+// Whether the operations and options make sense, and go together. It zeroes the options that no
+// operation takes, so that equal specs have equal fields.
+bool spec_check(struct spec *spec, struct error *error);
+// The same for a tensor in one of the roles; DTYPE_NONE stands for none.
+bool spec_check_operand(const struct spec *spec, enum role role, enum dtype dtype,
+                        struct error *error);
+// Whether a state can hold the reduction unfinished.
+bool spec_is_mergeable(const struct spec *spec);
+
+// Those of any of its operations.
+unsigned spec_traits(const struct spec *spec);
+// The parameter of the operation's first use, or NULL if it has none.
+const double *spec_find(const struct spec *spec, enum op op);
+// The C-order view of an operation's result. It fails if that is too large.
+bool spec_result_view(struct view *view, const struct spec *spec, enum op op, struct error *error);
+// The histogram's outer edges, which as in NumPy are half a unit out if the range has no width.
+void spec_edges(double *low, double *high, const struct spec *spec);
+
+// As a message names it: "the mask".
+const char *role_name(enum role role);
