@@ -226,6 +226,8 @@ CPU_TEST(public_files_give_numpys_values)
                 refusal_count(&tally, paths.gl_pathv[j], failure.text);
             for (size_t index = 0; index < input.tensor_count; index++)
                 tensor_count(&tally, &input, index);
+            for (size_t index = 0; index < input.remarks.count; index++)
+                tally.refused += strstr(input.remarks.items[index].text, "no numbers") != NULL;
             input_close(&input);
         }
         globfree(&paths);
