@@ -1,8 +1,18 @@
-add_library(axfold_kernels STATIC
-  plan/packing.c plan/plan.c plan/tiling.c ops/binning.c ops/reduction.c devices/pool.c
-  cpu/count.c cpu/launch.c cpu/gather.c cpu/layout.c cpu/path.c cpu/quantiles.c
-  cpu/reduce.c cpu/slices.c cpu/sweep.c cpu/sweep_plan.c)
+# Dependencies point one way: plan <- ops <- devices <- cpu, cuda <- engine. The back ends are apart
+# from their kernels, which the tests drive directly.
+include(ops/accumulators.cmake)
+include_directories(${PROJECT_BINARY_DIR})
+
+file(GLOB sources CONFIGURE_DEPENDS plan/*.c ops/*.c devices/*.c cpu/*.c)
+list(FILTER sources EXCLUDE REGEX "/(registry|device|cpu/accumulators|states|keyed)\\.c$")
+add_library(axfold_kernels STATIC ${sources})
+target_include_directories(axfold_kernels PUBLIC ${PROJECT_BINARY_DIR})
 target_link_libraries(axfold_kernels PUBLIC axfold_types Threads::Threads m)
+
+file(GLOB sources CONFIGURE_DEPENDS engine/*.c)
+add_library(axfold_engine STATIC ${sources} devices/registry.c cpu/device.c)
+target_link_libraries(axfold_engine PUBLIC axfold_kernels)
+
 # Quantiles and a histogram's edges round as NumPy's do.
 target_compile_options(axfold_kernels PRIVATE -ffp-contract=off)
 

@@ -1,7 +1,5 @@
 #include "daemon/memory/buffer.h"
 
-#include "daemon/monitor/events.h"
-#include "daemon/schedule/executor.h"
 #include "kernels/plan/arithmetic.h"
 
 #include <errno.h>
@@ -24,10 +22,20 @@ enum {
     HOST_PAGE = 4096,
     GPU_PAGE = 2 << 20,
     UNMAP_STEP_BYTES = 8 << 20, // a fraction of a millisecond
-    // Each run of a chunk is a system call if it lies in a file, and else perhaps a cache miss.
-    CHUNK_FILE_RUNS = 64 << 10,
-    CHUNK_MEMORY_RUNS = 8 << 20,
 };
+
+static void buffer_note(const struct buffer *buffer, const char *action)
+{
+    const struct device *device = buffer->storage.device;
+    if (buffer->store)
+        events_note(buffer->store->events,
+                    (struct event){.kind = "buffer",
+                                   .action = action,
+                                   .device = device ? device->name : NULL,
+                                   .bytes = buffer->storage.bytes,
+                                   .user = buffer->account->user},
+                    buffer->kind == BUFFER_SHARED ? "shared memory" : NULL);
+}
 
 // Puts `model` on the heap, with `extra` bytes after it.
 static bool buffer_create(struct buffer **buffer, const struct buffer *model, size_t extra,
@@ -40,8 +48,7 @@ static bool buffer_create(struct buffer **buffer, const struct buffer *model, si
     made->references = 1;
     if (made->account)
         account_hold(made->account);
-    if (made->store)
-        events_note_buffer(made->store->events, "create", made);
+    buffer_note(made, "create");
     *buffer = made;
     return true;
 }
@@ -50,15 +57,15 @@ bool buffer_create_inline(struct buffer **buffer, const void *contents, int64_t 
                           struct error *error)
 {
     const size_t alignment = 64; // always the same, so that results repeat
-    struct buffer model = {.kind = BUFFER_INLINE, .bytes = bytes};
+    struct buffer model = {.kind = BUFFER_INLINE, .storage.bytes = bytes};
     if (!buffer_create(buffer, &model, (size_t)bytes + alignment, error))
         return false;
     char *after = (char *)(*buffer + 1);
-    (*buffer)->data = after + -(uintptr_t)after % alignment;
+    (*buffer)->storage.data = after + -(uintptr_t)after % alignment;
     if (contents)
-        memcpy((*buffer)->data, contents, (size_t)bytes);
+        memcpy((*buffer)->storage.data, contents, (size_t)bytes);
     else
-        memset((*buffer)->data, 0, (size_t)bytes);
+        memset((*buffer)->storage.data, 0, (size_t)bytes);
     return true;
 }
 
@@ -76,10 +83,10 @@ bool buffer_create_file(struct buffer **buffer, struct account *account, int des
     if (flags < 0 || flags & O_PATH || (flags & O_ACCMODE) == O_WRONLY)
         return error_set(error, STATUS_INVALID, "the file is not open for reading");
 
-    struct buffer model = {.kind = BUFFER_FILE,
-                           .account = account,
-                           .bytes = (int64_t)facts.stx_size,
-                           .descriptor = descriptor};
+    struct buffer model = {
+        .kind = BUFFER_FILE,
+        .account = account,
+        .storage = {.bytes = (int64_t)facts.stx_size, .is_file = true, .descriptor = descriptor}};
     struct meter *descriptors = &account->meters[QUOTA_DESCRIPTORS];
     if (!meter_check(descriptors, 1, error) || !buffer_create(buffer, &model, 0, error))
         return false;
@@ -100,16 +107,17 @@ static bool shared_examine(struct buffer *model, int descriptor, struct error *e
         return error_set_errno(error, errno, "cannot examine the shared memory");
     if (system.f_type != TMPFS_MAGIC)
         return error_set(error, STATUS_INVALID, "shared memory must be made without MFD_HUGETLB");
-    model->bytes = facts.st_size;
+    model->storage.bytes = facts.st_size;
     model->writable = !(seals & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)) &&
                       (fcntl(descriptor, F_GETFL) & O_ACCMODE) == O_RDWR;
+    model->storage.suits_dma = model->writable;
     return true;
 }
 
 // An empty region is mapped too, so that `data` is not NULL. Nothing reads that page.
 static size_t shared_mapped_bytes(const struct buffer *buffer)
 {
-    return buffer->bytes > 0 ? (size_t)buffer->bytes : 1;
+    return buffer->storage.bytes > 0 ? (size_t)buffer->storage.bytes : 1;
 }
 
 // Holes are charged too, since any job may fill them, and the client may punch new ones.
@@ -126,14 +134,14 @@ bool buffer_create_shared(struct buffer **buffer, struct store *store, struct ac
         return false;
     // Before Linux 6.7, memory sealed against writing can only be mapped privately. Nothing writes
     // to that mapping, so it goes on showing the client's pages.
-    model.data =
+    model.storage.data =
         mmap(NULL, shared_mapped_bytes(&model), model.writable ? PROT_READ | PROT_WRITE : PROT_READ,
              model.writable ? MAP_SHARED : MAP_PRIVATE, descriptor, 0);
-    if (model.data == MAP_FAILED)
+    if (model.storage.data == MAP_FAILED)
         return error_set_errno(error, errno, "cannot map %" PRId64 " bytes of shared memory",
-                               model.bytes);
+                               model.storage.bytes);
     if (!buffer_create(buffer, &model, 0, error)) {
-        munmap(model.data, shared_mapped_bytes(&model));
+        munmap(model.storage.data, shared_mapped_bytes(&model));
         return false;
     }
     charge_force(&(*buffer)->charge, memory, (int64_t)paged_bytes);
@@ -144,23 +152,25 @@ bool buffer_create_shared(struct buffer **buffer, struct store *store, struct ac
 
 int64_t buffer_footprint(const struct buffer *buffer)
 {
-    int64_t unit = buffer->device->discrete ? GPU_PAGE : HOST_PAGE;
-    if (buffer->bytes < SMALL_BYTES && !buffer->exportable)
+    int64_t unit = buffer->storage.device->discrete ? GPU_PAGE : HOST_PAGE;
+    if (buffer->storage.bytes < SMALL_BYTES && buffer->allocation != ALLOCATION_EXPORTABLE)
         unit = SMALL_UNIT;
-    return round_up(greater(buffer->bytes, 1), unit);
+    return round_up(greater(buffer->storage.bytes, 1), unit);
 }
 
 // What its device counts as used. Other small buffers share pages, but an exportable one cannot.
 static int64_t buffer_used_bytes(const struct buffer *buffer)
 {
-    return buffer->exportable ? buffer_footprint(buffer) : buffer->bytes;
+    return buffer->allocation == ALLOCATION_EXPORTABLE ? buffer_footprint(buffer)
+                                                       : buffer->storage.bytes;
 }
 
 bool buffer_create_device(struct buffer **buffer, struct store *store, struct account *account,
                           struct device *device, uint64_t bytes, bool exportable,
                           struct error *error)
 {
-    int64_t left = device->total_bytes - device->used_bytes;
+    struct usage *usage = &store->usage[device->index];
+    int64_t left = device->total_bytes - usage->bytes;
     if (bytes > (uint64_t)left)
         return error_set(error, STATUS_NO_MEMORY,
                          "%s is out of memory: %" PRIu64 " bytes were asked for, and %" PRId64
@@ -169,18 +179,17 @@ bool buffer_create_device(struct buffer **buffer, struct store *store, struct ac
     struct buffer model = {.kind = BUFFER_DEVICE,
                            .store = store,
                            .account = account,
-                           .bytes = (int64_t)bytes,
+                           .storage = {.bytes = (int64_t)bytes, .device = device},
                            .writable = true,
-                           .device = device,
-                           .exportable = exportable};
+                           .allocation = exportable ? ALLOCATION_EXPORTABLE : ALLOCATION_PLAIN};
     struct meter *memory = account_device_meter(account, device);
     int64_t footprint = buffer_footprint(&model);
     if (!meter_check(memory, (uint64_t)footprint, error) ||
         !buffer_create(buffer, &model, 0, error))
         return false;
     charge_force(&(*buffer)->charge, memory, footprint);
-    device->used_bytes += buffer_used_bytes(&model);
-    device->buffer_count++;
+    usage->bytes += buffer_used_bytes(&model);
+    usage->buffer_count++;
     return true;
 }
 
@@ -192,8 +201,9 @@ struct buffer *buffer_hold(struct buffer *buffer)
 
 void buffer_dispose(struct buffer *buffer)
 {
-    if (buffer->data)
-        buffer->device->class->release(buffer->device, buffer->data, buffer->bytes);
+    if (buffer->storage.data)
+        buffer->storage.device->class->release(buffer->storage.device, buffer->storage.data,
+                                               buffer->storage.bytes, buffer->allocation);
     free(buffer);
 }
 
@@ -202,11 +212,12 @@ static void shared_unmap(struct deferred_work *item)
     struct buffer *buffer = (struct buffer *)item;
     struct device *pinner = buffer->pinned_by;
     if (pinner)
-        pinner->class->unpin(pinner, buffer->data);
+        pinner->class->unpin(pinner, buffer->storage.data);
     // One long munmap would hold the address space's lock, which the loop needs to map anything.
-    for (int64_t done = 0; buffer->bytes - done > UNMAP_STEP_BYTES; done += UNMAP_STEP_BYTES)
-        madvise((char *)buffer->data + done, UNMAP_STEP_BYTES, MADV_DONTNEED);
-    munmap(buffer->data, shared_mapped_bytes(buffer));
+    for (int64_t done = 0; buffer->storage.bytes - done > UNMAP_STEP_BYTES;
+         done += UNMAP_STEP_BYTES)
+        madvise((char *)buffer->storage.data + done, UNMAP_STEP_BYTES, MADV_DONTNEED);
+    munmap(buffer->storage.data, shared_mapped_bytes(buffer));
 }
 
 void buffer_drop(struct buffer *buffer)
@@ -215,8 +226,7 @@ void buffer_drop(struct buffer *buffer)
         return;
 
     struct account *account = buffer->account;
-    if (buffer->store)
-        events_note_buffer(buffer->store->events, "free", buffer);
+    buffer_note(buffer, "free");
     charge_refund(&buffer->charge);
     charge_refund(&buffer->count_charge);
     switch (buffer->kind) {
@@ -224,67 +234,47 @@ void buffer_drop(struct buffer *buffer)
         free(buffer);
         break;
     case BUFFER_FILE:
-        defer_close(account, buffer->descriptor);
+        defer_close(account, buffer->storage.descriptor);
         free(buffer);
         break;
     case BUFFER_SHARED:
         buffer->store->pinned_bytes -= buffer->pin_charge.amount;
         charge_refund(&buffer->pin_charge);
         buffer->unmapping =
-            (struct deferred_work){.run = shared_unmap, .shared_bytes = buffer->bytes};
+            (struct deferred_work){.run = shared_unmap, .shared_bytes = buffer->storage.bytes};
         defer(account, &buffer->unmapping);
         break;
     case BUFFER_DEVICE:
-        buffer->device->used_bytes -= buffer_used_bytes(buffer);
-        buffer->device->buffer_count--;
-        executor_dispose(buffer->device->executor, buffer);
+        buffer->store->usage[buffer->storage.device->index].bytes -= buffer_used_bytes(buffer);
+        buffer->store->usage[buffer->storage.device->index].buffer_count--;
+        buffer->store->dispose(buffer);
         break;
     }
     account_drop(account);
 }
 
-struct device *buffer_holder(const struct buffer *buffer)
-{
-    return buffer->device && buffer->device->discrete ? buffer->device : NULL;
-}
-
-struct memory buffer_memory(const struct buffer *buffer)
-{
-    return (struct memory){.data = buffer->data,
-                           .descriptor = buffer->descriptor,
-                           .resident = buffer_holder(buffer) != NULL,
-                           .pinned = buffer->pinned_by != NULL};
-}
-
-int64_t buffer_limit_chunk(const struct buffer *buffer, const struct packing *packing,
-                           int64_t bytes)
-{
-    int64_t runs = buffer->kind == BUFFER_FILE ? CHUNK_FILE_RUNS : CHUNK_MEMORY_RUNS;
-    // A stride of 0 can make many visits to a few runs of memory.
-    int64_t few = buffer->kind == BUFFER_FILE ? runs : 1;
-    bool scattered = packing->bytes / packing->run_bytes > few && packing->run_bytes < bytes / runs;
-    return scattered && !buffer_holder(buffer) ? packing->run_bytes * runs : bytes;
-}
-
 bool buffer_claim_pin(struct buffer *buffer, int64_t bytes)
 {
     struct store *store = buffer->store;
-    if (buffer->kind != BUFFER_SHARED || !buffer->writable || buffer->pin_charge.meter ||
-        buffer->bytes < PIN_MIN_BYTES || buffer->bytes > store->pinned_limit - store->pinned_bytes)
+    if (!buffer->storage.suits_dma || buffer->pin_charge.meter ||
+        buffer->storage.bytes < DEVICE_PIN_MIN_BYTES ||
+        buffer->storage.bytes > store->pinned_limit - store->pinned_bytes)
         return false;
     struct meter *pinned = &buffer->account->meters[QUOTA_PINNED_MEMORY];
-    if (!meter_has_room(pinned, (uint64_t)buffer->bytes))
+    if (!meter_has_room(pinned, (uint64_t)buffer->storage.bytes))
         return false;
-    buffer->moved_bytes += bytes < buffer->bytes ? bytes : buffer->bytes;
-    if (buffer->moved_bytes < buffer->bytes / PIN_SHARE)
+    buffer->moved_bytes += bytes < buffer->storage.bytes ? bytes : buffer->storage.bytes;
+    if (buffer->moved_bytes < buffer->storage.bytes / PIN_SHARE)
         return false;
-    charge_force(&buffer->pin_charge, pinned, buffer->bytes);
-    store->pinned_bytes += buffer->bytes;
+    charge_force(&buffer->pin_charge, pinned, buffer->storage.bytes);
+    store->pinned_bytes += buffer->storage.bytes;
     return true;
 }
 
 void buffer_pin(struct buffer *buffer, struct device *device)
 {
-    if (device->class->pin(device, buffer->data, buffer->bytes))
+    if (device->class->pin(device, buffer->storage.data, buffer->storage.bytes)) {
         buffer->pinned_by = device;
+        buffer->storage.pinned = true;
+    }
 }

@@ -6,21 +6,26 @@
 #pragma once
 
 #include "daemon/memory/quota.h"
-#include "kernels/devices/device.h"
+#include "daemon/monitor/events.h"
+#include "kernels/engine/storage.h"
 
-#include <stdatomic.h>
+#include <stddef.h>
 #include <sys/queue.h>
 #include <uv.h>
 
-enum {
-    PIN_MIN_BYTES = 256 << 10 // below this a copy through a slot costs next to nothing
-};
+struct buffer;
 
 // What all buffers share.
 struct store {
     struct events *events;
     int64_t pinned_bytes;
     int64_t pinned_limit;
+    struct usage {
+        int64_t bytes;
+        int64_t buffer_count;
+    } usage[DEVICES_MAX];
+    // Has the thread of a dropped buffer's device call buffer_dispose.
+    void (*dispose)(struct buffer *buffer);
 };
 
 enum buffer_kind {
@@ -33,25 +38,18 @@ enum buffer_kind {
 struct buffer {
     struct deferred_work unmapping; // of shared memory, once it is dropped
     enum buffer_kind kind;
+    struct storage storage;     // of device memory, `data` is NULL until that has been allocated
     struct store *store;        // of shared and device memory
     struct account *account;    // of its maker; NULL if it is inline
     struct charge charge;       // for its bytes
     struct charge count_charge; // for being a descriptor or a region
     int64_t references;
-    int64_t bytes;
     bool writable;
-    void *data;            // NULL for a file, and until a device has allocated it
-    int descriptor;        // of a file
-    struct device *device; // of device memory
-    bool exportable;
-    bool fed;     // its executor's: these states have had an element
-    bool spoiled; // its executor's: a batch was merged into these states only in part
-    // The executors' count of the jobs that have begun to write resident memory.
-    _Atomic int writers;
+    enum allocation allocation; // of device memory
 
-    int64_t moved_bytes;                // between shared memory and discrete devices, until pinned
-    struct charge pin_charge;           // which the store counts too
-    _Atomic(struct device *) pinned_by; // set by a worker while executors may read it
+    int64_t moved_bytes;      // between shared memory and discrete devices, until pinned
+    struct charge pin_charge; // which the store counts too
+    struct device *pinned_by;
 
     int64_t own_grants;                        // its maker's handles and names
     LIST_HEAD(, shared_charge) shared_charges; // other users' handles
@@ -83,13 +81,10 @@ void buffer_dispose(struct buffer *buffer);
 // What device memory takes of its device, with the allocator's padding.
 int64_t buffer_footprint(const struct buffer *buffer);
 
-// The discrete device whose memory it is, or NULL.
-struct device *buffer_holder(const struct buffer *buffer);
-struct memory buffer_memory(const struct buffer *buffer);
-
-// Narrows the `bytes` of a chunk that is packed so, lest a scattered view make one chunk slow.
-int64_t buffer_limit_chunk(const struct buffer *buffer, const struct packing *packing,
-                           int64_t bytes);
+static inline struct buffer *buffer_of(struct storage *storage)
+{
+    return (struct buffer *)((char *)storage - offsetof(struct buffer, storage));
+}
 
 // Counts bytes that will move to or from a discrete device. Returns true once at most, when the
 // buffer has become worth pinning; the caller then has a worker call buffer_pin.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/memory/buffer.h"
+#include "kernels/engine/state.h"
 
 // What a handle gives a client: some bytes of a buffer, from whose start its offsets count.
 struct grant {
@@ -15,7 +16,7 @@ struct grant {
 
 static inline struct grant grant_whole(struct buffer *buffer)
 {
-    return (struct grant){.buffer = buffer, .bytes = buffer->bytes};
+    return (struct grant){.buffer = buffer, .bytes = buffer->storage.bytes};
 }
 
 // All zeros is an empty table.

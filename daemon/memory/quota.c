@@ -1,7 +1,5 @@
 #include "daemon/memory/quota.h"
 
-#include "daemon/schedule/devices.h"
-
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -10,8 +8,6 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
-
-_Static_assert(QUOTA_MAX_DEVICES == 1 + DEVICES_MAX_GPUS, "an account has a meter for each device");
 
 static const struct {
     const char *key;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/memory/deferred.h"
-#include "proto/status.h"
+#include "kernels/devices/registry.h"
 
 #include <stdint.h>
 #include <sys/queue.h>
@@ -34,10 +34,6 @@ enum quota_unit {
     UNIT_COUNT,
 };
 
-enum {
-    QUOTA_MAX_DEVICES = 65
-};
-
 const char *quota_key(enum quota quota);
 enum quota_unit quota_unit(enum quota quota);
 
@@ -52,9 +48,6 @@ struct limits {
 
 // Takes one line of the configuration, such as "shared_memory" and "8G", "25%" or "unlimited".
 bool limits_set(struct limits *limits, const char *key, const char *value, struct error *error);
-
-struct device;
-struct devices;
 
 // One user's use of one resource.
 struct meter {
@@ -76,7 +69,7 @@ struct account {
     int unadmitted_count;                                // of those, beyond the limit
     int meter_count;
     // By quota, where QUOTA_DEVICE_MEMORY's is the CPU's; then each GPU's memory.
-    struct meter meters[QUOTA_END + QUOTA_MAX_DEVICES - 1];
+    struct meter meters[QUOTA_END + DEVICES_MAX - 1];
 };
 
 struct quotas {

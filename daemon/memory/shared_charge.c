@@ -24,7 +24,7 @@ static void charge_settle(struct charge *charge, bool due, const struct buffer *
     if (!due)
         charge_refund(charge);
     else if (!charge->meter)
-        charge_force(charge, account_device_meter(account, buffer->device),
+        charge_force(charge, account_device_meter(account, buffer->storage.device),
                      buffer_footprint(buffer));
 }
 
@@ -45,7 +45,7 @@ static bool shared_charge_extend(struct buffer *buffer, struct account *account,
     struct shared_charge *share = shared_charge_find(buffer, account);
     if (!share) {
         // Earlier shared charges may have taken the user past the limit.
-        if (!meter_check(account_device_meter(account, buffer->device), 0, error))
+        if (!meter_check(account_device_meter(account, buffer->storage.device), 0, error))
             return false;
         share = calloc(1, sizeof *share);
         if (!share)

@@ -6,7 +6,8 @@
 #pragma once
 
 #include "daemon/monitor/tally.h"
-#include "daemon/schedule/job.h"
+
+#include <uv.h>
 
 enum {
     EVENTS_KEPT = 8192,
@@ -14,15 +15,13 @@ enum {
 };
 
 #define EVENT_NO_USER ((uid_t)(-1))
-// As the subject of a watch, which is otherwise the number of the last event that its client has.
-#define WATCH_FROM_NOW UINT64_MAX
 
-// Its texts are static.
+// Its texts outlive it.
 struct event {
     uint64_t time_ns; // as uv_hrtime gives it
     const char *kind;
     const char *action;
-    const struct device *device;
+    const char *device; // or NULL
     int64_t bytes;
     uint64_t duration_ns;
     uid_t user;
@@ -32,7 +31,7 @@ struct event {
 };
 
 struct events {
-    struct server *server;
+    void (*deliver)(uv_loop_t *loop); // wakes the watches that wait
     uint64_t instance;
     uid_t owner;
     struct tallies tallies;
@@ -47,22 +46,20 @@ struct events {
     char messages[EVENTS_KEPT][sizeof((struct error){0}).message]; // apart, since few have one
 };
 
-// `events` is zeroed, and the server's devices are open. Its timer is closed with the loop's.
-void events_start(struct events *events, struct server *server);
+// `events` is zeroed. Its timer is closed with the loop's.
+void events_start(struct events *events, uv_loop_t *loop, int device_count,
+                  void (*deliver)(uv_loop_t *loop));
 void events_finish(struct events *events);
 
-// Every request comes here as it is answered. Jobs and refusals become events.
-void events_note_answer(struct events *events, const struct job *job);
-// `action` is "connect" or "disconnect".
-void events_note_client(struct events *events, const char *action, uid_t user, pid_t pid);
-// `action` is "create" or "free". For shared and device memory.
-void events_note_buffer(struct events *events, const char *action, const struct buffer *buffer);
+// Gives it its time, unless it has one. `message` may be NULL.
+void events_note(struct events *events, struct event event, const char *message);
 // `action` is "start", "reload" or "stop". A lost device as the status makes it a fault too.
 void events_note_daemon(struct events *events, const char *action, enum status status,
                         const char *message);
 
-// Whether a watch whose turn has come is to be answered now. If not, its connection is woken later.
-bool events_are_due(struct events *events, const struct job *watch);
+// Whether a watch that has the events up to the number `after` is to be answered now. If not,
+// `deliver` is called later.
+bool events_are_due(struct events *events, uid_t viewer, uint64_t after);
 
 bool events_show_all(const struct events *events, uid_t viewer);
 // The number of the newest event that `viewer` may see.
@@ -77,8 +74,3 @@ struct event_page {
 // The oldest that `viewer` may see after the number `after`, which is not past the newest.
 void events_read(struct event_page *page, struct events *events, uid_t viewer, uint64_t after);
 const char *event_message(const struct events *events, const struct event *event);
-
-// What events and the queue call a request.
-const char *job_action(const struct job *job);
-// Whether it reads or writes elements, and so is a job to those who watch.
-bool job_is_work(const struct job *job);

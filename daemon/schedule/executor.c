@@ -1,6 +1,5 @@
 #include "daemon/schedule/executor.h"
 
-#include "daemon/schedule/pipeline.h"
 #include "daemon/schedule/scheduler.h"
 #include "proto/spin.h"
 
@@ -89,12 +88,14 @@ static bool step_queue(struct executor *executor)
     if (!job || executor->step_count == device->depth)
         return false;
 
-    bool last = !pipeline_step(job);
+    bool last = !job_step(job);
     if (device->discrete)
         device->class->step_end(device);
     int place = (executor->oldest_step + executor->step_count++) % DEVICE_MAX_DEPTH;
     executor->steps[place] =
-        (struct step){.job = job, .done_bytes = job->progress.queued_bytes, .last = last};
+        (struct step){.job = job,
+                      .done_bytes = job->work ? pipeline_queued_bytes(&job->work->pipeline) : 0,
+                      .last = last};
 
     // Jobs that came during this step go before its successor.
     if (!last)
@@ -117,7 +118,7 @@ static bool step_retire(struct executor *executor)
     executor->step_count--;
     step.job->done_bytes = step.done_bytes;
     if (step.last) {
-        pipeline_end(step.job);
+        job_end(step.job);
         executor->callback(executor->context, step.job);
     }
     executor->moved_ns = uv_hrtime();
@@ -173,7 +174,7 @@ bool executor_create(struct executor **executor, struct device *device, executor
 
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, EXECUTOR_STACK_BYTES);
+    pthread_attr_setstacksize(&attributes, PIPELINE_STACK_BYTES);
     int failure = pthread_create(&made->thread, &attributes, executor_run, made);
     pthread_attr_destroy(&attributes);
     if (failure) {

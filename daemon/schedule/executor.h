@@ -1,15 +1,13 @@
-// An executor is the one thread that drives a lane. It keeps up to the device's depth of steps
+// An executor is the one thread that drives a queue. It keeps up to the device's depth of steps
 // queued, whichever jobs they belong to, so the device does not wait between chunks or requests.
 // It polls while steps are unfinished, and sleeps when it has nothing to do.
 #pragma once
 
 #include "daemon/schedule/job.h"
 
-enum {
-    EXECUTOR_STACK_BYTES = 8 << 20 // cpu_reduce takes over 2 MiB, which `ulimit -s` need not allow
-};
+struct executor;
 
-// Hands back a job that has ended, on the executor's thread. One connection's jobs end in order.
+// Hands back a job that has ended, on the executor's thread. One session's jobs end in order.
 typedef void executor_callback(void *context, struct job *job);
 
 bool executor_create(struct executor **executor, struct device *device, executor_callback *callback,

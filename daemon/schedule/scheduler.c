@@ -8,7 +8,7 @@ void scheduler_init(struct scheduler *scheduler)
 void scheduler_add(struct scheduler *scheduler, struct job *job)
 {
     struct job *oldest = TAILQ_FIRST(&scheduler->turns);
-    while (oldest && oldest->connection != job->connection)
+    while (oldest && oldest->session != job->session)
         oldest = TAILQ_NEXT(oldest, executor_link);
 
     job->follower = NULL;
@@ -26,7 +26,7 @@ struct job *scheduler_current(const struct scheduler *scheduler)
     return TAILQ_FIRST(&scheduler->turns);
 }
 
-// All of the user's connections go to the back in their order, and the one just served goes last.
+// All of the user's sessions go to the back in their order, and the one just served goes last.
 void scheduler_advance(struct scheduler *scheduler, bool finished)
 {
     struct job *served = TAILQ_FIRST(&scheduler->turns);

@@ -1,11 +1,11 @@
 // Decides whose step a device runs next: in turn across users, in turn across each user's
-// connections, and in order within a connection. It allocates nothing, so it cannot fail.
+// sessions, and in order within a session. It allocates nothing, so it cannot fail.
 #pragma once
 
 #include "daemon/schedule/job.h"
 
 struct scheduler {
-    struct job_list turns; // each connection's oldest job; the rest hang from it as followers
+    struct job_list turns; // each session's oldest job; the rest hang from it as followers
 };
 
 void scheduler_init(struct scheduler *scheduler);

@@ -39,7 +39,7 @@ static bool options_apply(struct config *config, struct error *error)
         {"version", no_argument, NULL, 'v'},
         {0},
     };
-    struct device_choice devices = {.cpu_path = config->devices.cpu_path};
+    struct device_choice devices = {0};
 
     for (optind = 1; optind < config->argument_count;) {
         const char *word = config->arguments[optind];
@@ -87,10 +87,7 @@ static bool options_apply(struct config *config, struct error *error)
 
 bool config_parse(struct config *config, int argument_count, char **arguments, struct error *error)
 {
-    const char *cpu_path = getenv("AXFOLD_CPU_PATH");
-    *config = (struct config){.argument_count = argument_count,
-                              .arguments = arguments,
-                              .devices.cpu_path = cpu_path && *cpu_path ? cpu_path : NULL};
+    *config = (struct config){.argument_count = argument_count, .arguments = arguments};
     settings_default(config);
     if (!options_apply(config, error))
         return false;
@@ -116,7 +113,8 @@ bool config_reload(struct config *config, bool *needs_restart, struct error *err
                      fresh.socket.mode != config->socket.mode ||
                      fresh.socket.group != config->socket.group ||
                      fresh.devices.every_gpu != config->devices.every_gpu ||
-                     fresh.devices.required_gpus != config->devices.required_gpus;
+                     memcmp(fresh.devices.required, config->devices.required,
+                            sizeof fresh.devices.required) != 0;
     fresh.socket = config->socket;
     fresh.devices = config->devices;
     *config = fresh;

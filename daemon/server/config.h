@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/memory/quota.h"
-#include "daemon/schedule/devices.h"
+#include "kernels/devices/registry.h"
 #include "proto/address.h"
 
 // X(key, default): the [daemon] section. The keys of [limits] are in quota.h.

@@ -1,9 +1,7 @@
 #include "daemon/server/connection.h"
 
 #include "daemon/monitor/log.h"
-#include "daemon/rpc/reply.h"
 #include "daemon/rpc/request.h"
-#include "daemon/schedule/order.h"
 #include "kernels/plan/arithmetic.h"
 
 #include <errno.h>
@@ -28,26 +26,11 @@ struct unsent_reply {
     uint8_t bytes[];
 };
 
-bool connection_is_ending(const struct connection *connection)
-{
-    return connection->ending.status != STATUS_OK;
-}
-
-static void connection_cancel(struct connection *connection, const struct error *ending)
-{
-    if (connection_is_ending(connection))
-        return;
-    connection->ending = *ending;
-    for (struct job *job = TAILQ_FIRST(&connection->running); job;
-         job = TAILQ_NEXT(job, connection_link))
-        job->cancelled = true;
-}
-
 static void connection_lose(struct connection *connection)
 {
     static const struct error gone = {STATUS_DISCONNECTED, "the client has gone"};
     connection->unreachable = true;
-    connection_cancel(connection, &gone);
+    session_end(&connection->session, &gone);
 }
 
 // Sends the first replies, and returns how many are done with: none if the socket has no room.
@@ -86,7 +69,7 @@ static void connection_flush(struct connection *connection)
         if (done == 0)
             return;
         if (reply->descriptor >= 0)
-            defer_close(connection->account, reply->descriptor);
+            defer_close(connection->session.account, reply->descriptor);
         charge_refund(&reply->request_charge);
         charge_refund(&reply->descriptor_charge);
         STAILQ_REMOVE_HEAD(&connection->unsent, link);
@@ -96,10 +79,10 @@ static void connection_flush(struct connection *connection)
 }
 
 // The reply goes when the connection settles, with the others of its batch.
-void connection_answer(struct connection *connection, struct job *job)
+void connection_answer(struct job *job)
 {
+    struct connection *connection = (struct connection *)job->session;
     struct server *server = connection->server;
-    events_note_answer(&server->events, job);
     size_t size = reply_pack(server->reply_bytes, job);
     struct unsent_reply *reply = malloc(sizeof *reply + size);
     if (reply) {
@@ -117,46 +100,45 @@ void connection_answer(struct connection *connection, struct job *job)
     job_destroy(job);
 }
 
-bool connection_grant(struct job *job, const struct grant *grant)
+// Whether it is within its user's limit by now. If not it ends, once it has been told so.
+static bool connection_admit(struct connection *connection, struct error *error)
 {
-    struct connection *connection = job->connection;
-    return handles_add(&job->handle, &connection->handles, connection->account, grant,
-                       ++connection->server->handle_serial, &job->error);
-}
-
-bool connection_admit(struct connection *connection, struct error *error)
-{
-    struct account *account = connection->account;
+    struct account *account = connection->session.account;
     if (connection->charge.meter)
         return true;
     if (!charge_take(&connection->charge, &account->meters[QUOTA_CONNECTIONS], 1, error)) {
-        connection_cancel(connection, error);
+        session_end(&connection->session, error);
         return false;
     }
     account->unadmitted_count--;
     return true;
 }
 
+static void job_add(struct connection *connection, struct job *job)
+{
+    if (job) {
+        connection->open_requests++;
+        session_add(&connection->session, job);
+    } else {
+        connection_lose(connection);
+    }
+}
+
 static void packet_serve(struct connection *connection, struct packet *packet, const uint8_t *bytes)
 {
-    struct job *job = job_create(connection, connection->user);
-    if (!job) {
-        connection_lose(connection);
-        return;
-    }
-    connection->open_requests++;
+    struct error refusal;
+    refusal.status = STATUS_OK;
+    connection_admit(connection, &refusal);
     server_spin(connection->server);
-    if (request_read(job, packet, bytes))
-        order_add(connection, job);
-    else
-        connection_answer(connection, job);
+    job_add(connection, request_read(&connection->session, &connection->server->arena, packet,
+                                     bytes, &refusal));
 }
 
 static bool connection_may_read(const struct connection *connection)
 {
     int most = MAX_OPEN_REQUESTS + (connection->next_must_wait ? 0 : MAX_PROMPT_REQUESTS);
-    return !connection_is_ending(connection) && connection->open_requests < most &&
-           !deferred_is_behind(connection->account);
+    return !session_is_ending(&connection->session) && connection->open_requests < most &&
+           !deferred_is_behind(connection->session.account);
 }
 
 // How many packets to read now.
@@ -197,18 +179,26 @@ static void connection_read(struct connection *connection)
             packet_serve(connection, &packets[i], server->request_bytes[i]);
         for (int place = 0; place < packets[i].descriptor_count; place++)
             if (packets[i].descriptors[place] >= 0)
-                defer_close(connection->account, packets[i].descriptors[place]);
+                defer_close(connection->session.account, packets[i].descriptors[place]);
     }
+}
+
+static void connection_note(const struct connection *connection, const char *action)
+{
+    const struct session *session = &connection->session;
+    events_note(&session->service->events,
+                (struct event){
+                    .kind = "client", .action = action, .user = session->user, .pid = session->pid},
+                NULL);
 }
 
 static void connection_closed(uv_handle_t *handle)
 {
     struct connection *connection = handle->data;
-    events_note_client(&connection->server->events, "disconnect", connection->user,
-                       connection->pid);
-    defer_close_socket(connection->account, connection->socket);
-    account_drop(connection->account);
-    server_remove(connection->server, connection);
+    connection_note(connection, "disconnect");
+    defer_close_socket(connection->session.account, connection->socket);
+    account_drop(connection->session.account);
+    server_remove(connection->server, &connection->session);
     free(connection);
 }
 
@@ -216,10 +206,10 @@ static void connection_close(struct connection *connection)
 {
     connection->unreachable = true;
     connection_flush(connection); // drops what the socket had no room for
-    handles_clear(&connection->handles);
+    handles_clear(&connection->session.handles);
     shutdown(connection->socket, SHUT_RDWR); // the client need not wait for the deferred close
-    TAILQ_REMOVE(&connection->account->connections, connection, account_link);
-    connection->account->unadmitted_count -= !connection->charge.meter;
+    TAILQ_REMOVE(&connection->session.account->connections, connection, account_link);
+    connection->session.account->unadmitted_count -= !connection->charge.meter;
     charge_refund(&connection->charge);
     uv_close((uv_handle_t *)&connection->poll, connection_closed);
 }
@@ -229,11 +219,11 @@ static void connection_ready(uv_poll_t *poll, int status, int events);
 // Every way into a connection ends here, with whatever has become due.
 static void connection_settle(struct connection *connection)
 {
-    order_advance(connection);
+    session_advance(&connection->session);
     connection_flush(connection);
-    if (connection_is_ending(connection)) // as a failed send may just have shown
-        order_advance(connection);
-    if (connection_is_ending(connection) && TAILQ_EMPTY(&connection->running)) {
+    if (session_is_ending(&connection->session)) // as a failed send may just have shown
+        session_advance(&connection->session);
+    if (session_is_ending(&connection->session) && TAILQ_EMPTY(&connection->session.running)) {
         connection_close(connection);
         return;
     }
@@ -244,7 +234,7 @@ static void connection_settle(struct connection *connection)
     if (events != connection->events)
         uv_poll_start(&connection->poll, events, connection_ready);
     connection->events = events;
-    connection->turn_bytes = 0;
+    connection->session.turn_bytes = 0;
 }
 
 static void connection_ready(uv_poll_t *poll, int status, int events)
@@ -285,14 +275,8 @@ static void connections_shed(struct account *account)
     if (connection_may_read(oldest))
         connection_read(oldest);
     struct error refusal;
-    if (!connection_is_ending(oldest) && !connection_admit(oldest, &refusal)) {
-        struct job *job = job_create(oldest, oldest->user);
-        if (job) {
-            job->error = refusal;
-            oldest->open_requests++;
-            connection_answer(oldest, job);
-        }
-    }
+    if (!session_is_ending(&oldest->session) && !connection_admit(oldest, &refusal))
+        job_add(oldest, request_refuse(&oldest->session, 0, &refusal));
     connection_settle(oldest);
 }
 
@@ -303,15 +287,15 @@ void connection_open(struct server *server, int socket)
     struct account *account = NULL;
     struct connection *connection = calloc(1, sizeof *connection);
     if (!connection || getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &length) != 0 ||
-        !(account = account_open(&server->quotas, peer.uid)) ||
-        uv_poll_init(&server->loop, &connection->poll, socket) != 0) {
+        !(account = account_open(&server->service.quotas, peer.uid)) ||
+        uv_poll_init(&server->service.loop, &connection->poll, socket) != 0) {
         log_warning("a client was turned away: %s", strerror(errno));
         account_drop(account);
         free(connection);
         close(socket);
         return;
     }
-    account->deferred.loop = &server->loop;
+    account->deferred.loop = &server->service.loop;
     account->deferred.caught_up = connections_resume;
     if (account->unadmitted_count == MAX_UNADMITTED)
         connections_shed(account);
@@ -322,37 +306,44 @@ void connection_open(struct server *server, int socket)
         account->unadmitted_count++;
 
     connection->server = server;
+    connection->session.service = &server->service;
     connection->socket = socket;
     connection->poll.data = connection;
-    connection->user = peer.uid;
-    connection->pid = peer.pid;
-    connection->account = account;
-    TAILQ_INIT(&connection->waiting);
-    TAILQ_INIT(&connection->running);
+    connection->session.user = peer.uid;
+    connection->session.pid = peer.pid;
+    connection->session.account = account;
+    TAILQ_INIT(&connection->session.waiting);
+    TAILQ_INIT(&connection->session.running);
     STAILQ_INIT(&connection->unsent);
     TAILQ_INSERT_TAIL(&account->connections, connection, account_link);
-    server_add(server, connection);
-    events_note_client(&server->events, "connect", connection->user, connection->pid);
+    server_add(server, &connection->session);
+    connection_note(connection, "connect");
     connection_settle(connection);
 }
 
-void connection_wake(struct connection *connection)
+void connection_wake(struct session *session)
 {
+    struct connection *connection = (struct connection *)session;
     if (!uv_is_closing((uv_handle_t *)&connection->poll))
         connection_settle(connection);
 }
 
-void connection_job_ended(struct connection *connection, struct job *job)
+void connection_job_ended(struct job *job)
 {
+    struct connection *connection = (struct connection *)job->session;
     server_spin(connection->server);
-    order_retire(connection, job);
+    session_retire(&connection->session, job);
     connection_settle(connection);
 }
 
-void connection_end(struct connection *connection, const struct error *ending)
+void connection_end(struct session *session, const struct error *ending)
 {
-    if (uv_is_closing((uv_handle_t *)&connection->poll))
-        return;
-    connection_cancel(connection, ending);
-    connection_settle(connection);
+    session_end(session, ending);
+    connection_wake(session);
+}
+
+bool connection_is_idle(const struct session *session)
+{
+    return TAILQ_EMPTY(&session->running) &&
+           STAILQ_EMPTY(&((const struct connection *)session)->unsent);
 }

@@ -6,31 +6,31 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
-struct service {
+struct run {
     struct config config;
     enum exit_status status;
 };
 
-static void service_run(void *argument)
+static void run_serve(void *argument)
 {
-    struct service *service = argument;
-    service->status = server_run(&service->config);
+    struct run *run = argument;
+    run->status = server_run(&run->config);
 }
 
-// The loop runs brief jobs itself, so it needs an executor's stack.
+// The loop runs tiny jobs itself, so it needs an executor's stack.
 static enum exit_status serve_on_own_stack(const struct config *config)
 {
-    struct service service = {.config = *config};
+    struct run run = {.config = *config};
     uv_thread_options_t options = {.flags = UV_THREAD_HAS_STACK_SIZE,
-                                   .stack_size = EXECUTOR_STACK_BYTES};
+                                   .stack_size = PIPELINE_STACK_BYTES};
     uv_thread_t thread;
-    int failure = uv_thread_create_ex(&thread, &options, service_run, &service);
+    int failure = uv_thread_create_ex(&thread, &options, run_serve, &run);
     if (failure) {
         log_error("cannot start a thread: %s", uv_strerror(failure));
         return EXIT_NOT_STARTED;
     }
     uv_thread_join(&thread);
-    return service.status;
+    return run.status;
 }
 
 // Each connection and each attached file takes a descriptor.

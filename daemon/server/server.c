@@ -66,7 +66,7 @@ static void doors_close(struct server *server, enum status fault, const char *ca
 {
     log_write(fault == STATUS_OK ? LOG_INFO : LOG_ERR, "stopping: %s", cause);
     if (!server->draining || fault != STATUS_OK)
-        events_note_daemon(&server->events, "stop", fault, cause);
+        events_note_daemon(&server->service.events, "stop", fault, cause);
     if (server->draining)
         return;
     server->draining = true;
@@ -90,35 +90,37 @@ static void server_end(struct server *server, const struct error *ending, const 
 
 static const struct error stopped = {STATUS_CANCELLED, "cancelled: the daemon is stopping"};
 
-void server_stop(struct server *server, const char *cause)
+// Gives up the socket at once. From the loop's next turn on it cancels all work, and leaves when
+// that has ended.
+static void server_stop(struct service *service, const char *cause)
 {
-    server_end(server, &stopped, cause);
+    server_end((struct server *)service, &stopped, cause);
 }
 
 // Ends each connection once it has its answers.
 static void drain_turn(uv_timer_t *timer)
 {
     struct server *server = timer->loop->data;
-    for (struct connection *connection = LIST_FIRST(&server->connections); connection;
-         connection = LIST_NEXT(connection, link))
-        if (TAILQ_EMPTY(&connection->running) && STAILQ_EMPTY(&connection->unsent))
-            connection_end(connection, &stopped);
+    for (struct session *session = LIST_FIRST(&server->service.sessions); session;
+         session = LIST_NEXT(session, link))
+        if (connection_is_idle(session))
+            connection_end(session, &stopped);
     if (server->connection_count == 0)
-        server_stop(server, "no work is left");
+        server_stop(&server->service, "no work is left");
     else if (uv_now(timer->loop) >= server->grace_end_ms)
-        server_stop(server, "stop_grace has passed, so the remaining work is cancelled");
+        server_stop(&server->service, "stop_grace has passed, so the remaining work is cancelled");
 }
 
 static void server_drain(struct server *server)
 {
     doors_close(server, STATUS_OK, "SIGTERM");
-    server->grace_end_ms = uv_now(&server->loop) + server->config->stop_grace_ms;
+    server->grace_end_ms = uv_now(&server->service.loop) + server->config->stop_grace_ms;
     uv_timer_start(&server->deadline, drain_turn, 0, DRAIN_POLL_MS);
 }
 
 static bool server_is_idle(const struct server *server)
 {
-    return server->connection_count == 0 && server->names.count == 0 && !server->draining;
+    return server->connection_count == 0 && server->service.names.count == 0 && !server->draining;
 }
 
 static void idle_expired(uv_timer_t *timer)
@@ -126,13 +128,19 @@ static void idle_expired(uv_timer_t *timer)
     struct server *server = timer->loop->data;
     accept_some(server); // one may have only just connected
     if (server_is_idle(server))
-        server_stop(server, "it has been idle");
+        server_stop(&server->service, "it has been idle");
 }
 
 static void idle_begin(struct server *server)
 {
     if (server->config->idle_exit_ms > 0 && server_is_idle(server))
         uv_timer_start(&server->deadline, idle_expired, server->config->idle_exit_ms, 0);
+}
+
+static void settings_apply(struct server *server)
+{
+    quotas_configure(&server->service.quotas, &server->config->limits, &server->service.devices);
+    server->service.export_forbidden = server->config->export_forbidden;
 }
 
 static void server_reload(struct server *server)
@@ -142,18 +150,18 @@ static void server_reload(struct server *server)
     supervisor_reloading();
     if (!config_reload(server->config, &needs_restart, &error)) {
         log_error("%s; the old settings stay", error.message);
-        events_note_daemon(&server->events, "reload", error.status,
+        events_note_daemon(&server->service.events, "reload", error.status,
                            "the configuration is bad; the old settings stay");
         supervisor_reloaded(&server->supervisor, &error);
         return;
     }
-    quotas_configure(&server->quotas, &server->config->limits, &server->devices);
+    settings_apply(server);
     uv_timer_stop(&server->deadline);
     idle_begin(server);
     if (needs_restart)
         log_write(LOG_WARNING, "the socket and the devices change only at a restart");
     log_line("reloaded %s", server->config->path);
-    events_note_daemon(&server->events, "reload", STATUS_OK, "the settings were reloaded");
+    events_note_daemon(&server->service.events, "reload", STATUS_OK, "the settings were reloaded");
     supervisor_reloaded(&server->supervisor, NULL);
 }
 
@@ -161,9 +169,9 @@ static void signal_caught(uv_signal_t *handle, int number)
 {
     struct server *server = handle->loop->data;
     if (number == SIGINT)
-        server_stop(server, "SIGINT");
+        server_stop(&server->service, "SIGINT");
     else if (number == SIGTERM && server->draining)
-        server_stop(server, "SIGTERM again");
+        server_stop(&server->service, "SIGTERM again");
     else if (number == SIGTERM)
         server_drain(server);
     else if (!server->draining)
@@ -175,16 +183,16 @@ static void name_expired(uv_loop_t *loop)
     idle_begin(loop->data);
 }
 
-void server_add(struct server *server, struct connection *connection)
+void server_add(struct server *server, struct session *session)
 {
-    LIST_INSERT_HEAD(&server->connections, connection, link);
+    LIST_INSERT_HEAD(&server->service.sessions, session, link);
     server->connection_count++;
     uv_timer_stop(&server->deadline);
 }
 
-void server_remove(struct server *server, struct connection *connection)
+void server_remove(struct server *server, struct session *session)
 {
-    LIST_REMOVE(connection, link);
+    LIST_REMOVE(session, link);
     if (--server->connection_count > 0)
         return;
     if (server_is_stopping(server))
@@ -220,15 +228,15 @@ static void server_woken(uv_async_t *wake)
         // A poisoned context cannot be mended within this process.
         if (job->error.status == STATUS_DEVICE_LOST)
             server_end(server, &job->error, job->error.message);
-        connection_job_ended(job->connection, job);
+        connection_job_ended(job);
     }
     if (!server_is_stopping(server))
         return;
-    for (struct connection *connection = LIST_FIRST(&server->connections); connection;
-         connection = LIST_NEXT(connection, link))
-        connection_end(connection, &server->ending);
+    for (struct session *session = LIST_FIRST(&server->service.sessions); session;
+         session = LIST_NEXT(session, link))
+        connection_end(session, &server->ending);
     if (server->connection_count == 0)
-        uv_stop(&server->loop);
+        uv_stop(&server->service.loop);
 }
 
 static void spinning_set(struct server *server, bool spinning)
@@ -241,8 +249,7 @@ static void spinning_set(struct server *server, bool spinning)
 static void spin_turn(uv_idle_t *spin)
 {
     struct server *server = spin->loop->data;
-    int64_t patience =
-        devices_discrete_are_busy(&server->devices) ? SPIN_FOR_GPU_NS : SPIN_BRIEFLY_NS;
+    int64_t patience = server->service.gpu_jobs > 0 ? SPIN_FOR_GPU_NS : SPIN_BRIEFLY_NS;
     if (!server->has_ended_jobs && !spin_continues(&server->spinning_since, patience)) {
         uv_idle_stop(spin);
         spinning_set(server, false);
@@ -268,7 +275,7 @@ static bool loop_check(int result, struct error *error)
 static bool signal_watch(struct server *server, uv_signal_t *handle, int number,
                          struct error *error)
 {
-    return loop_check(uv_signal_init(&server->loop, handle), error) &&
+    return loop_check(uv_signal_init(&server->service.loop, handle), error) &&
            loop_check(uv_signal_start(handle, signal_caught, number), error);
 }
 
@@ -276,7 +283,7 @@ static bool signal_watch(struct server *server, uv_signal_t *handle, int number,
 // a daemon that loses the race for the socket leaves at once.
 static bool server_start(struct server *server, struct error *error)
 {
-    uv_loop_t *loop = &server->loop;
+    uv_loop_t *loop = &server->service.loop;
     uv_timer_init(loop, &server->accept_pause);
     uv_timer_init(loop, &server->deadline);
     uv_idle_init(loop, &server->spin);
@@ -287,22 +294,17 @@ static bool server_start(struct server *server, struct error *error)
         !signal_watch(server, &server->signals[2], SIGHUP, error) ||
         !loop_check(uv_async_init(loop, &server->wake, server_woken), error) ||
         !listener_open(&server->listener, &server->config->socket, error) ||
-        !devices_open(&server->devices, &server->config->devices, job_ended, server, error) ||
+        !service_open(&server->service, &server->config->devices, job_ended, error) ||
         !loop_check(uv_poll_init(loop, &server->accepting, server->listener.socket), error) ||
         !loop_check(uv_poll_start(&server->accepting, UV_READABLE, accept_ready), error))
         return false;
 
-    // Pinned pages cannot be swapped out, so leave the machine half of its memory.
-    server->store = (struct store){.events = &server->events,
-                                   .pinned_limit = devices_cpu(&server->devices)->total_bytes / 2};
-    server->names = (struct names){.loop = loop, .expired = name_expired};
-    quotas_configure(&server->quotas, &server->config->limits, &server->devices);
-    events_start(&server->events, server);
-    server->started_ns = uv_hrtime();
+    server->service.names.expired = name_expired;
+    settings_apply(server);
     uv_update_time(loop);
     idle_begin(server);
     log_line("listening on %s", server->listener.address.sun_path);
-    supervisor_start(&server->supervisor, loop, &server->devices);
+    supervisor_start(&server->supervisor, loop, &server->service);
     return true;
 }
 
@@ -329,33 +331,34 @@ static void server_finish(struct server *server)
     if (!server_is_stopping(server))
         error_format(&server->ending, STATUS_CANCELLED, "the daemon could not start");
     listener_close(&server->listener);
-    names_clear(&server->names);
-    devices_stop(&server->devices);
-    loop_drain(&server->loop, UV_SIGNAL);
-    devices_close(&server->devices);
-    loop_drain(&server->loop, UV_UNKNOWN_HANDLE);
-    uv_loop_close(&server->loop);
-    events_finish(&server->events);
+    service_stop(&server->service);
+    loop_drain(&server->service.loop, UV_SIGNAL);
+    service_close(&server->service);
+    loop_drain(&server->service.loop, UV_UNKNOWN_HANDLE);
+    uv_loop_close(&server->service.loop);
 }
 
 enum exit_status server_run(struct config *config)
 {
     struct error error = {0};
     struct server *server = calloc(1, sizeof *server);
-    if (!loop_check(server ? uv_loop_init(&server->loop) : UV_ENOMEM, &error) || !server) {
+    if (!loop_check(server ? uv_loop_init(&server->service.loop) : UV_ENOMEM, &error) || !server) {
         log_error("%s", error.message);
         free(server);
         return EXIT_NOT_STARTED;
     }
     server->config = config;
-    server->loop.data = server;
+    server->service.stop = server_stop;
+    server->service.wake = connection_wake;
+    server->service.answer = connection_answer;
+    server->service.loop.data = server;
     server->listener = (struct listener){.socket = -1, .lock = -1};
     pthread_mutex_init(&server->ended_lock, NULL);
     TAILQ_INIT(&server->ended_jobs);
 
     enum exit_status status = EXIT_NOT_STARTED;
     if (server_start(server, &error)) {
-        uv_run(&server->loop, UV_RUN_DEFAULT);
+        uv_run(&server->service.loop, UV_RUN_DEFAULT);
         status = server->ending.status == STATUS_DEVICE_LOST ? EXIT_FAILED : EXIT_STOPPED;
     } else {
         log_error("%s", error.message);

@@ -2,9 +2,8 @@
 // Nothing on this thread blocks while it serves.
 #pragma once
 
-#include "daemon/memory/names.h"
-#include "daemon/monitor/events.h"
 #include "daemon/rpc/arena.h"
+#include "daemon/schedule/session.h"
 #include "daemon/server/config.h"
 #include "daemon/server/listener.h"
 #include "daemon/server/shutdown_timer.h"
@@ -20,14 +19,9 @@ enum exit_status {
 };
 
 struct server {
-    struct config *config; // a reload changes it in place
-    uv_loop_t loop;
+    struct service service; // first, so that either stands for the other
+    struct config *config;  // a reload changes it in place
     struct listener listener;
-    struct devices devices;
-    struct store store;
-    struct names names;
-    struct quotas quotas;
-    struct events events;
     struct supervisor supervisor;
 
     uv_poll_t accepting;
@@ -46,10 +40,7 @@ struct server {
     uv_idle_t spin;
     int64_t spinning_since;
 
-    LIST_HEAD(, connection) connections;
     uint32_t connection_count;
-    uint64_t started_ns;
-    uint64_t handle_serial;
 
     // Stopping has two stages. While it drains, work in flight goes on and nobody new comes in.
     bool draining;
@@ -63,17 +54,13 @@ struct server {
     struct arena arena;
 };
 
-// Serves until it is stopped, and logs whatever goes wrong. The calling thread runs brief
-// reductions itself, and needs the stack for them.
+// Serves until it is stopped, and logs whatever goes wrong. The calling thread runs tiny
+// jobs itself, and needs the stack for them.
 enum exit_status server_run(struct config *config);
-
-// Gives up the socket at once. From the loop's next turn on it cancels all work, and leaves when
-// that has ended. `cause` is for the log.
-void server_stop(struct server *server, const char *cause);
 
 // Keeps the loop from sleeping for a moment, since more work is likely to follow.
 void server_spin(struct server *server);
 
 // Connections call these as they come and go.
-void server_add(struct server *server, struct connection *connection);
-void server_remove(struct server *server, struct connection *connection);
+void server_add(struct server *server, struct session *session);
+void server_remove(struct server *server, struct session *session);

@@ -60,32 +60,17 @@ static bool socket_group_set(struct config *config, const char *value, struct er
     return true;
 }
 
-static bool device_add(struct device_choice *choice, const char *name, struct error *error)
-{
-    struct device_name device;
-    if (!device_name_parse(&device, name, error))
-        return false;
-    if (device.ordinal >= DEVICES_MAX_GPUS)
-        return error_set(error, STATUS_INVALID, "%s is past cuda:%d, the last possible", name,
-                         DEVICES_MAX_GPUS - 1);
-    if (device.kind == NAME_AUTO)
-        choice->every_gpu = true;
-    if (device.kind == NAME_CUDA)
-        choice->required_gpus |= UINT64_C(1) << (device.ordinal < 0 ? 0 : device.ordinal);
-    return true;
-}
-
 bool setting_add_devices(struct device_choice *choice, const char *value, struct error *error)
 {
     static const char separators[] = ", \t";
     const char *next = value + strspn(value, separators);
     if (*next == '\0')
-        return value_refuse("auto, cpu, cuda or cuda:N", value, error);
+        return value_refuse(DEVICE_NAMES, value, error);
     while (*next) {
         char name[64];
         size_t length = strcspn(next, separators);
         snprintf(name, sizeof name, "%.*s", (int)length, next);
-        if (!device_add(choice, name, error))
+        if (!device_choice_add(choice, name, error))
             return false;
         next += length + strspn(next + length, separators);
     }
@@ -94,7 +79,7 @@ bool setting_add_devices(struct device_choice *choice, const char *value, struct
 
 static bool device_set(struct config *config, const char *value, struct error *error)
 {
-    config->devices = (struct device_choice){.cpu_path = config->devices.cpu_path};
+    config->devices = (struct device_choice){0};
     return setting_add_devices(&config->devices, value, error);
 }
 

@@ -17,13 +17,13 @@ static void status_send(const char *state, const char *lead, const char *text)
     sd_notifyf(0, "%sSTATUS=%s%.*s", state, lead, (int)strcspn(text, "\n"), text);
 }
 
-static void serving_send(const char *state, const struct devices *devices)
+static void serving_send(const char *state, const struct service *service)
 {
-    char names[(1 + DEVICES_MAX_GPUS) * (sizeof devices->all[0]->name + 2)] = "";
-    for (int i = 0; i < devices->count; i++) {
+    char names[DEVICES_MAX * (sizeof service->devices.all[0]->name + 2)] = "";
+    for (int i = 0; i < service->devices.count; i++) {
         size_t length = strlen(names);
         snprintf(names + length, sizeof names - length, "%s%s", i ? ", " : "",
-                 devices->all[i]->name);
+                 service->devices.all[i]->name);
     }
     status_send(state, "Serving on ", names);
 }
@@ -31,13 +31,13 @@ static void serving_send(const char *state, const struct devices *devices)
 static void watchdog_due(uv_timer_t *timer)
 {
     struct supervisor *supervisor = timer->data;
-    bool stuck = !devices_are_moving(supervisor->devices, supervisor->patience_ns);
+    bool stuck = !service_is_moving(supervisor->service, supervisor->patience_ns);
     if (stuck && !supervisor->stuck) {
         log_error("a worker is stuck: the watchdog is no longer fed");
         status_send("", "A worker is stuck", "");
     } else if (!stuck && supervisor->stuck) {
         log_line("the worker has moved again");
-        serving_send("", supervisor->devices);
+        serving_send("", supervisor->service);
     }
     supervisor->stuck = stuck;
     if (!stuck)
@@ -49,10 +49,10 @@ void supervisor_starting(void)
     status_send("", "Opening the devices", "");
 }
 
-void supervisor_start(struct supervisor *supervisor, uv_loop_t *loop, const struct devices *devices)
+void supervisor_start(struct supervisor *supervisor, uv_loop_t *loop, const struct service *service)
 {
-    supervisor->devices = devices;
-    serving_send("READY=1\n", devices);
+    supervisor->service = service;
+    serving_send("READY=1\n", service);
 
     uint64_t period_us;
     if (sd_watchdog_enabled(0, &period_us) <= 0)
@@ -73,7 +73,7 @@ void supervisor_reloaded(const struct supervisor *supervisor, const struct error
     if (failure)
         status_send("READY=1\n", "Serving with the old settings: ", failure->message);
     else
-        serving_send("READY=1\n", supervisor->devices);
+        serving_send("READY=1\n", supervisor->service);
 }
 
 void supervisor_stopping(const char *cause)

@@ -2,12 +2,12 @@
 // all of this does nothing. It is the loop thread's.
 #pragma once
 
-#include "daemon/schedule/devices.h"
+#include "daemon/schedule/service.h"
 
 #include <uv.h>
 
 struct supervisor {
-    const struct devices *devices;
+    const struct service *service;
     uv_timer_t watchdog;
     uint64_t patience_ns;
     bool stuck;
@@ -18,7 +18,7 @@ void supervisor_starting(void);
 // Reports readiness, and feeds the watchdog if the manager keeps one. A ping shows that the loop
 // turns and that every executor with work is getting on with it.
 void supervisor_start(struct supervisor *supervisor, uv_loop_t *loop,
-                      const struct devices *devices);
+                      const struct service *service);
 
 void supervisor_reloading(void);
 // `failure` is NULL after a good reload.

@@ -68,7 +68,7 @@
     static void name##_step_columns(void *runs, const struct block *block,            \
                                     const struct reduction_options *options)          \
     {                                                                                 \
-        if (block->beside)                                                            \
+        if (block->operands)                                                          \
             name##_step_masked(runs, block, options);                                 \
         else if (CPU_LANES > 2 && block->rows == CPU_BAND_ROWS && !options->omit_nan) \
             name##_step_band(runs, block, options);                                   \

@@ -152,7 +152,7 @@ LANE_FUNCTION void column_loop_take_row(struct batch *batch, valuex *values, mas
 
 // Under a mask all rows go singly.
 #define LOOP_MASKED(loop, step, run)                                             \
-    const struct operand_rows mask = (loop)->block->beside->rows[BESIDE_MASK];   \
+    const struct operand_rows mask = (loop)->block->operands->rows[ROLE_MASK];   \
     const char *bytes = operand_at(&mask, (loop)->column, 0);                    \
     for (int64_t offset = 0; (loop)->rows_left > 0; offset += mask.row_stride) { \
         struct batch batch;                                                      \

@@ -51,9 +51,10 @@ static void task_count_slots(const struct task *task, const struct slice *slice,
                              const uint32_t *slots, int slot_count, int times)
 {
     const struct count *count = task->count;
-    const int64_t words = count->launch->binning->row_words;
+    const int64_t words = count->launch->table.binning->row_words;
     if (!task->rows) {
-        uint64_t *row = (uint64_t *)count->launch->words + slice->output * words;
+        uint64_t *row =
+            (uint64_t *)ref_address(count->launch->table.counters) + slice->output * words;
         for (int i = 0; i < slot_count; i++)
             if (slots[i] < words)
                 row[slots[i]] += times;
@@ -70,10 +71,11 @@ static void task_count_slice(void *context, const struct slice *slice)
 {
     struct task *task = context;
     const struct count *count = task->count;
-    const struct binning *binning = count->launch->binning;
+    const struct binning *binning = count->launch->table.binning;
     const int size = dtype_size(task->counting.dtype);
     if (binning->kind == BINNING_DIGIT && !binning->first) {
-        counting_aim(&task->counting, count->launch->cursors + slice->output * binning->parts);
+        counting_aim(&task->counting, (struct cursor *)ref_address(count->launch->table.cursors) +
+                                          slice->output * binning->parts);
         if (task->counting.part_count == 0)
             return;
     }
@@ -93,11 +95,12 @@ static void task_count_slice(void *context, const struct slice *slice)
 static void task_add_rows(const struct task *task, int64_t group)
 {
     const struct count *count = task->count;
-    const int64_t words = count->launch->binning->row_words;
+    const int64_t words = count->launch->table.binning->row_words;
     struct plan tile;
     tiling_tile(&tile, &count->slices.tiling, &count->slices.plan, group, 0);
     for (int64_t number = 0; number < plan_outputs(&tile); number++) {
-        uint64_t *row = (uint64_t *)count->launch->words + plan_output_place(&tile, number) * words;
+        uint64_t *row = (uint64_t *)ref_address(count->launch->table.counters) +
+                        plan_output_place(&tile, number) * words;
         const uint32_t *own = task->rows + number * count->copies * (words + 1);
         for (int64_t word = 0; word < words; word++) {
             uint32_t sum = 0;
@@ -115,7 +118,7 @@ static void count_run_task(void *context, int64_t number)
 {
     struct count *count = context;
     const struct tiling *tiling = &count->slices.tiling;
-    const struct binning *binning = count->launch->binning;
+    const struct binning *binning = count->launch->table.binning;
     const enum dtype dtype = count->slices.plan.dtype;
     const int64_t first = number / count->splits * count->task_groups;
     const int64_t end = lesser(first + count->task_groups, tiling->groups);
@@ -147,7 +150,7 @@ static void count_cut(struct count *count)
     struct plan plan;
     plan_trim(&plan, count->launch->plan);
     const int size = dtype_size(plan.dtype);
-    const int64_t words = count->launch->binning->row_words;
+    const int64_t words = count->launch->table.binning->row_words;
     const int64_t length = plan_length(&plan);
     const int64_t room = SLICES_TILE_BYTES / size;
 
@@ -174,8 +177,9 @@ static void count_share_out(struct count *count, int threads)
     const struct tiling *tiling = &count->slices.tiling;
     const int64_t tasks = (int64_t)threads * TASKS_PER_THREAD;
     const int64_t levels = divide_up(TASK_MIN_ELEMENTS, tiling->outputs * tiling->length);
-    const int64_t repaying = divide_up(
-        ELEMENTS_PER_COUNTER * count->copies * count->launch->binning->row_words, tiling->length);
+    const int64_t repaying =
+        divide_up(ELEMENTS_PER_COUNTER * count->copies * count->launch->table.binning->row_words,
+                  tiling->length);
     count->task_levels = tiling->depth;
     if (count->copies > 0 && threads > 1)
         count->task_levels = greater(greater(levels, repaying),

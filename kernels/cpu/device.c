@@ -1,14 +1,16 @@
 // The CPU as a device. It works in place on any host memory, on the pool's threads.
 #include "kernels/devices/device.h"
-#include "kernels/cpu/reduce.h"
+#include "kernels/cpu/launch.h"
 #include "kernels/devices/transfer.h"
 
+#include "kernels/plan/arithmetic.h"
+
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <uv.h>
 
 enum {
     ALIGNMENT = 64,              // a cache line
@@ -30,29 +32,33 @@ static void cpu_destroy(struct device *device)
     free(device);
 }
 
-// The kernel grants more than it has, and would end the daemon once the pages were touched.
-static bool host_has_room(int64_t bytes)
+// The figure on the line of /proc/meminfo that begins with `label`, in bytes; or INT64_MAX.
+static int64_t host_memory_read(const char *label)
 {
-    static const char label[] = "MemAvailable:";
+    int64_t bytes = INT64_MAX;
     FILE *table = fopen("/proc/meminfo", "re");
-    if (!table)
-        return true;
-    bool has_room = true;
-    for (char line[128]; fgets(line, sizeof line, table);)
+    for (char line[128]; table && fgets(line, sizeof line, table);)
         if (strncmp(line, label, strlen(label)) == 0)
-            has_room = bytes / 1024 <= strtoll(line + strlen(label), NULL, 10);
-    fclose(table);
-    return has_room;
+            bytes = strtoll(line + strlen(label), NULL, 10) * 1024;
+    if (table)
+        fclose(table);
+    return bytes;
 }
 
-static bool cpu_allocate(void **data, struct device *device, int64_t bytes, struct error *error)
+static bool cpu_allocate(void **data, struct device *device, int64_t bytes, enum allocation kind,
+                         struct error *error)
 {
+    if (kind == ALLOCATION_EXPORTABLE)
+        return error_set(error, STATUS_UNSUPPORTED,
+                         "%s has no exportable memory: use shared memory", device->name);
     if (bytes < MAPPED_BYTES) {
         size_t padded = ((size_t)bytes / ALIGNMENT + 1) * ALIGNMENT;
         *data = aligned_alloc(ALIGNMENT, padded);
-        if (*data)
+        if (*data && kind != ALLOCATION_SCRATCH)
             memset(*data, 0, padded);
-    } else if (bytes >= CHECKED_BYTES && !host_has_room(bytes)) {
+    } else if (bytes >= CHECKED_BYTES && bytes > host_memory_read("MemAvailable:")) {
+        // The kernel grants more than it has, and would end the process once the pages were
+        // touched.
         *data = NULL;
     } else {
         *data =
@@ -66,91 +72,104 @@ static bool cpu_allocate(void **data, struct device *device, int64_t bytes, stru
                               device->name, bytes);
 }
 
-static void cpu_release(struct device *device, void *data, int64_t bytes)
+static void cpu_release(struct device *device, void *data, int64_t bytes, enum allocation kind)
 {
     (void)device;
+    (void)kind;
     if (bytes < MAPPED_BYTES)
         free(data);
     else
         munmap(data, (size_t)bytes);
 }
 
-static struct tiling_limits cpu_reduce_limits(const struct plan *plan, const struct memory *source)
+static struct tiling_limits cpu_limits(const struct plan *plan, const struct memory *source,
+                                       const struct memory *destination)
 {
     (void)plan;
     (void)source;
-    return cpu_chunk_limits;
+    return destination ? (struct tiling_limits){.bytes = COPY_CHUNK_BYTES, .outputs = 1}
+                       : cpu_chunk_limits;
 }
 
-static struct tiling_limits cpu_copy_limits(const struct plan *plan, const struct memory *source,
-                                            const struct memory *destination)
+// Times are in nanoseconds and rates in bytes a nanosecond, which is GB/s. The figures are those of
+// Xeon cores with AVX-512.
+static const struct {
+    double core_read_rate;   // of one core, from memory or the last cache
+    double memory_rate;      // of all cores together
+    double pool_latency;     // to gather the pool's threads and merge what they found
+    double straggling_tasks; // that the last of all cores to start still has before it
+    int64_t thread_bytes;    // the least input that a thread is given
+    double exponential[4];   // a core's time for an element of logsumexp, of 1, 2, 4 and 8 bytes
+    // The same for an element of up to 4 bytes; one of 8 takes twice that.
+    double dear_element[ACCUMULATOR_COUNT];
+    double plain_byte; // a core's time for a byte of any other accumulator
+} model = {
+    .core_read_rate = 12,
+    .memory_rate = 112,
+    .pool_latency = 4000,
+    .straggling_tasks = 2,
+    .thread_bytes = 256 << 10,
+    .exponential = {0.8, 0.8, 1.2, 3.5},
+    .dear_element =
+        {[ACCUMULATOR_product] = 0.5, [ACCUMULATOR_summary] = 0.5, [ACCUMULATOR_moments] = 0.3},
+    .plain_byte = 0.05,
+};
+
+static double element_time(enum accumulator accumulator, int size)
 {
-    (void)plan;
-    (void)source;
-    (void)destination;
-    return (struct tiling_limits){.bytes = COPY_CHUNK_BYTES, .outputs = 1};
+    if (accumulator == ACCUMULATOR_logsumexp)
+        return model.exponential[__builtin_ctz((unsigned)size)];
+    double dear = model.dear_element[accumulator];
+    return dear > 0 ? dear * (size == 8 ? 2 : 1) : model.plain_byte * size;
 }
 
-static bool cpu_reduce_chunk(struct device *device, const struct reduction *reduction,
-                             const struct plan *chunk, const struct memory *source,
-                             const struct target *target, struct error *error)
+static double cpu_cost(const struct device *device, const struct workload *workload)
+{
+    const int cores = pool_threads(((const struct cpu_device *)device)->pool);
+    const int size = dtype_size(workload->dtype);
+    double bytes = (double)workload->input_bytes;
+    double arithmetic = 0;
+    for (int i = 0; i < workload->reduction->pass_count; i++)
+        arithmetic += bytes / size * element_time(workload->reduction->passes[i].accumulator, size);
+
+    int64_t threads = clamp(divide_up(workload->input_bytes, model.thread_bytes), 1, cores);
+    double alone = fmax(arithmetic, bytes / model.core_read_rate);
+    if (threads == 1)
+        return alone;
+    double task = arithmetic / bytes * (double)model.thread_bytes;
+    return fmax(alone / (double)threads, bytes / model.memory_rate) + model.pool_latency +
+           model.straggling_tasks * task * (double)threads / cores;
+}
+
+static bool cpu_device_launch(struct device *device, const struct launch *launch,
+                              struct error *error)
 {
     struct cpu_device *cpu = (struct cpu_device *)device;
-    struct source from = {source->data, source->descriptor};
-    return transfer_check(cpu_reduce(cpu->path, cpu->pool, reduction, chunk, &from, target), error);
-}
-
-static bool cpu_copy_chunk(struct device *device, const struct plan *chunk,
-                           const struct memory *source, const struct memory *destination,
-                           struct error *error)
-{
-    struct cpu_device *cpu = (struct cpu_device *)device;
-    struct source from = {source->data, source->descriptor};
-    return transfer_check(transfer_run(cpu->pool, chunk, &from, destination->data), error);
-}
-
-static bool cpu_run_launch(struct device *device, const struct launch *launch, struct error *error)
-{
-    struct cpu_device *cpu = (struct cpu_device *)device;
-    uint32_t changed = 0;
-    struct launch watched = *launch;
-    watched.changed = &changed;
-    return transfer_check(cpu_launch(cpu->path, cpu->pool, &watched), error) &&
-           (!changed || input_change_refuse(error));
+    return transfer_check(cpu_launch(cpu->path, cpu->pool, launch), error);
 }
 
 static const struct device_class cpu_class = {
     .destroy = cpu_destroy,
     .allocate = cpu_allocate,
     .release = cpu_release,
-    .scratch_take = cpu_allocate,
-    .scratch_return = cpu_release,
-    .reduce_limits = cpu_reduce_limits,
-    .copy_limits = cpu_copy_limits,
-    .launch_limits = &cpu_chunk_limits,
+    .limits = cpu_limits,
     .staging_bytes = STAGING_BYTES,
-    .reduce = cpu_reduce_chunk,
-    .copy = cpu_copy_chunk,
-    .run = cpu_run_launch,
+    .cost = cpu_cost,
+    .launch = cpu_device_launch,
 };
 
-// The machine's memory, or the control group's share of it.
-static int64_t host_memory_bytes(void)
+static bool cpu_open(struct device **device, struct pool *pool, int ordinal, enum queue queue,
+                     struct error *error)
 {
-    uint64_t total = uv_get_total_memory();
-    uint64_t limit = uv_get_constrained_memory();
-    return (int64_t)(limit > 0 && limit < total ? limit : total);
-}
-
-bool device_cpu_create(struct device **device, struct pool *pool, const char *path,
-                       struct error *error)
-{
-    const struct cpu_path *found = cpu_path_find(path);
-    if (!found)
+    (void)ordinal;
+    (void)queue;
+    const char *name = getenv("AXFOLD_CPU_PATH");
+    const struct cpu_path *path = cpu_path_find(name && *name ? name : NULL);
+    if (!path)
         return error_set(error, STATUS_NO_DEVICE,
                          "this processor has no path '%s': AXFOLD_CPU_PATH takes avx512, avx2 or "
                          "portable",
-                         path ? path : "");
+                         name ? name : "");
     struct cpu_device *cpu = malloc(sizeof *cpu);
     if (!cpu)
         return host_memory_refuse(error);
@@ -158,14 +177,16 @@ bool device_cpu_create(struct device **device, struct pool *pool, const char *pa
     *cpu = (struct cpu_device){
         .base = {.class = &cpu_class,
                  .name = "cpu",
-                 .total_bytes = host_memory_bytes(),
+                 .total_bytes = host_memory_read("MemTotal:"),
                  .depth = 1},
         .pool = pool,
-        .path = found,
+        .path = path,
     };
     int threads = pool_threads(pool);
     snprintf(cpu->base.description, sizeof cpu->base.description, "%d thread%s, %s", threads,
-             threads == 1 ? "" : "s", cpu_path_name(found));
+             threads == 1 ? "" : "s", cpu_path_name(path));
     *device = &cpu->base;
     return true;
 }
+
+const struct backend cpu_backend = {.open = cpu_open};

@@ -121,12 +121,11 @@ int gather_max_columns(int rows, int size)
     return GATHER_BYTES / (rows * size) & -VECTOR_BYTES;
 }
 
-const char *gather_end_beside(const char *data, const struct plan *plan, enum beside which,
-                              int size)
+const char *gather_operand_end(const char *data, const struct plan *plan, enum role role, int size)
 {
-    int64_t end = plan->beside[which] + size;
+    int64_t end = plan->offsets[role] + size;
     for (int i = 0; i < plan->rank; i++)
-        end += greater((plan->axes[i].extent - 1) * plan->axes[i].beside[which], 0);
+        end += greater((plan->axes[i].extent - 1) * plan->axes[i].strides[role], 0);
     return data ? data + end : NULL;
 }
 

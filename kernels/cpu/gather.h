@@ -26,9 +26,8 @@ struct gather {
 // How many columns of so many rows fit GATHER_BYTES. A multiple of 16.
 int gather_max_columns(int rows, int size);
 
-// The end of what a plan with elements reads from a tensor beside it, or NULL for no tensor.
-const char *gather_end_beside(const char *data, const struct plan *plan, enum beside which,
-                              int size);
+// The end of what a plan with elements reads from one of its operands, or NULL for no tensor.
+const char *gather_operand_end(const char *data, const struct plan *plan, enum role role, int size);
 
 // Fills rows of gather->columns elements, laid end to end.
 void gather_run(char *restrict rows, const struct gather *gather);

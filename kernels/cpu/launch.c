@@ -2,6 +2,7 @@
 #include "kernels/cpu/launch.h"
 
 #include "kernels/cpu/sweep.h"
+#include "kernels/devices/transfer.h"
 #include "kernels/plan/arithmetic.h"
 
 enum {
@@ -12,7 +13,7 @@ enum {
 };
 
 struct merging {
-    const struct launch *launch;
+    const struct word_arguments *words;
     const struct cpu_merger *mergers;
 };
 
@@ -34,25 +35,26 @@ static void indices_shift(int64_t *indices, int count, int64_t shift)
 static void merging_run_task(void *context, int64_t task)
 {
     const struct merging *merging = context;
-    const struct launch *launch = merging->launch;
-    const struct reduction *reduction = launch->reduction;
+    const struct word_arguments *arguments = merging->words;
+    const struct reduction *reduction = arguments->reduction;
     const int words = reduction_words(reduction);
     int64_t columns[2][STATES_MAX_WORDS * MERGED_PITCH];
     const struct states own = {columns[0], MERGED_PITCH};
     const struct states saved = {columns[1], MERGED_PITCH};
 
-    const int64_t end = lesser((task + 1) * TASK_OUTPUTS, launch->count);
+    const int64_t end = lesser((task + 1) * TASK_OUTPUTS, arguments->count);
     for (int64_t first = task * TASK_OUTPUTS; first < end; first += MERGED_OUTPUTS) {
         const int outputs = (int)lesser(MERGED_OUTPUTS, end - first);
-        int64_t *stored = launch->words + first * words;
+        int64_t *stored = (int64_t *)ref_address(arguments->to) + first * words;
         states_read(own, stored, words, outputs);
-        states_read(saved, launch->saved + first * words, words, outputs);
+        states_read(saved, (const int64_t *)ref_address(arguments->from) + first * words, words,
+                    outputs);
         for (int i = 0; i < reduction->pass_count; i++) {
             const struct pass *pass = &reduction->passes[i];
             const struct states others = states_of_pass(saved, pass);
             if (pass->index_word >= 0)
                 indices_shift(others.words + pass->index_word * others.pitch, outputs,
-                              launch->index_shift);
+                              arguments->index_shift);
             merging->mergers[pass->accumulator].merge(states_of_pass(own, pass), others, outputs);
         }
         for (int i = 0; i < outputs; i++)
@@ -61,51 +63,54 @@ static void merging_run_task(void *context, int64_t task)
     }
 }
 
-static void cpu_merge(const struct cpu_path *path, struct pool *pool, const struct launch *launch)
+static void cpu_merge(const struct cpu_path *path, struct pool *pool,
+                      const struct word_arguments *words)
 {
-    struct merging merging = {
-        launch, cpu_path_class(path, launch->reduction, launch->plan->dtype)->mergers};
-    pool_run(pool, divide_up(launch->count, TASK_OUTPUTS), merging_run_task, &merging);
+    struct merging merging = {words, cpu_path_class(path, words->reduction, words->dtype)->mergers};
+    pool_run(pool, divide_up(words->count, TASK_OUTPUTS), merging_run_task, &merging);
 }
 
 static void words_add(void *context, int64_t task)
 {
-    const struct launch *launch = context;
-    const int64_t end = lesser((task + 1) * TASK_WORDS, launch->count);
-    uint64_t *words = (uint64_t *)launch->words;
-    const uint64_t *saved = (const uint64_t *)launch->saved;
+    const struct word_arguments *words = context;
+    const int64_t end = lesser((task + 1) * TASK_WORDS, words->count);
+    uint64_t *to = ref_address(words->to);
+    const uint64_t *from = ref_address(words->from);
     for (int64_t i = task * TASK_WORDS; i < end; i++)
-        words[i] += saved[i];
+        to[i] += from[i];
 }
 
 static void words_clear(void *context, int64_t task)
 {
-    const struct launch *launch = context;
+    const struct word_arguments *words = context;
     const int64_t first = task * TASK_WORDS;
-    memset(launch->words + first, 0, lesser(TASK_WORDS, launch->count - first) * sizeof(int64_t));
+    memset((int64_t *)ref_address(words->to) + first, 0,
+           lesser(TASK_WORDS, words->count - first) * sizeof(int64_t));
 }
 
 int cpu_launch(const struct cpu_path *path, struct pool *pool, const struct launch *launch)
 {
+    const struct memory *input = &launch->operands[ROLE_INPUT].memory;
     switch (launch->kind) {
+    case LAUNCH_COPY:
+        return transfer_run(pool, launch->plan, &(struct source){input->data, input->descriptor},
+                            launch->destination.data);
     case LAUNCH_REDUCE:
-        return cpu_reduce_operands(path, pool, launch);
+        return cpu_reduce(path, pool, launch);
     case LAUNCH_COUNT:
         return cpu_count(path, pool, launch);
     case LAUNCH_RANK:
-        cpu_rank(pool, launch);
-        break;
+        return cpu_rank(pool, launch);
     case LAUNCH_SELECT:
         cpu_select(path, pool, launch);
         break;
     case LAUNCH_MERGE:
-        cpu_merge(path, pool, launch);
+        cpu_merge(path, pool, &launch->words);
         break;
     case LAUNCH_ADD:
-        pool_run(pool, divide_up(launch->count, TASK_WORDS), words_add, (void *)launch);
-        break;
     case LAUNCH_CLEAR:
-        pool_run(pool, divide_up(launch->count, TASK_WORDS), words_clear, (void *)launch);
+        pool_run(pool, divide_up(launch->words.count, TASK_WORDS),
+                 launch->kind == LAUNCH_ADD ? words_add : words_clear, (void *)&launch->words);
         break;
     }
     return 0;

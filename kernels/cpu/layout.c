@@ -5,8 +5,7 @@
 #include <assert.h>
 
 struct column {
-    int64_t offset;
-    int64_t beside[BESIDE_COUNT];
+    int64_t offsets[ROLE_COUNT];
     int64_t index;
     int output;
     int fold;
@@ -31,13 +30,13 @@ static void columns_extend(struct columns *columns, struct plan_axis axis, int e
     for (int i = count; i < count * extent; i++) {
         const struct column *before = &columns->list[i - count];
         columns->list[i] = (struct column){
-            .offset = before->offset + axis.stride,
-            .beside = {before->beside[0] + axis.beside[0], before->beside[1] + axis.beside[1]},
             .index = before->index + index_step,
             .output = before->output + output_step,
             .fold = before->fold + fold_step,
             .line_step = before->line_step + is_line,
         };
+        for (enum role role = 0; role < ROLE_COUNT; role++)
+            columns->list[i].offsets[role] = before->offsets[role] + axis.strides[role];
     }
     columns->count *= extent;
     *(axis.reduced ? &columns->folds : &columns->outputs) *= extent;
@@ -77,12 +76,12 @@ static bool layout_holds_vectors(const struct layout *layout, const int64_t *off
 }
 
 static void layout_place_operand(struct layout *layout, const struct sweep_plan *plan,
-                                 const struct columns *columns, enum beside which)
+                                 const struct columns *columns, enum role role)
 {
-    struct operand_layout *operand = &layout->operands[which];
-    const int size = plan->operands[which].size;
+    struct operand_layout *operand = &layout->operands[role];
+    const int size = plan->operands[role].size;
     for (int i = 0; i < columns->count; i++) {
-        operand->offsets[i] = columns->list[i].beside[which];
+        operand->offsets[i] = columns->list[i].offsets[role];
         operand->loose_offsets[i] = layout->loose_taken[i] ? operand->offsets[i] : 0;
         operand->gathered_offsets[i] = (int64_t)i * size;
     }
@@ -115,16 +114,16 @@ void layout_update(struct layout *layout, const struct sweep_plan *plan, const s
     for (int i = 0; i < columns.count; i++) {
         const struct column *column = &columns.list[i];
         int place = column->fold * columns.outputs + column->output;
-        layout->offsets[i] = column->offset;
+        layout->offsets[i] = column->offsets[ROLE_INPUT];
         layout->indices[i] = (int32_t)column->index;
         layout->places[i] = (int16_t)place;
         layout->place_columns[place] = (int16_t)i;
-        layout->loose_offsets[i] = column->line_step < loose_steps ? column->offset : 0;
+        layout->loose_offsets[i] = column->line_step < loose_steps ? layout->offsets[i] : 0;
         layout->loose_taken[i] = column->line_step < loose_steps ? -1 : 0;
     }
     layout->in_place = !tile->swapped && layout_holds_vectors(layout, layout->offsets,
                                                               dtype_size(tile->dtype), plan->lanes);
-    for (int which = 0; which < BESIDE_COUNT; which++)
-        if (plan->operands[which].data)
-            layout_place_operand(layout, plan, &columns, which);
+    for (enum role role = ROLE_INPUT + 1; role < ROLE_COUNT; role++)
+        if (plan->operands[role].data)
+            layout_place_operand(layout, plan, &columns, role);
 }

@@ -96,8 +96,8 @@ static void remainders_add(f64x *remainders, const f64x *values, const char *ele
 static void pairs_load(struct pairs *pairs, const struct block *block, int column, int row,
                        int rows)
 {
-    const struct operand_rows *other = &block->beside->rows[BESIDE_OTHER];
-    const enum dtype other_dtype = block->beside->other_dtype;
+    const struct operand_rows *other = &block->operands->rows[ROLE_OTHER];
+    const enum dtype other_dtype = block->operands->other_dtype;
     const char *inputs = block->elements + block->column_offsets[column] + row * block->row_stride;
     const char *others = operand_at(other, column, row);
     if (block->row_stride < CPU_CACHE_LINE) {
@@ -120,7 +120,7 @@ static void pairs_load(struct pairs *pairs, const struct block *block, int colum
         remainders_add(pairs->remainders, pairs->others, others, other->row_stride, rows, -1,
                        other_dtype);
 
-    const struct operand_rows *mask = &block->beside->rows[BESIDE_MASK];
+    const struct operand_rows *mask = &block->operands->rows[ROLE_MASK];
     for (int i = 0; i < rows && (block->taken || mask->elements); i++) {
         maskx taken =
             block_takes(block, column, mask->elements ? operand_at(mask, column, row + i) : NULL);

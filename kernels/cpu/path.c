@@ -1,6 +1,6 @@
 #include "kernels/cpu/path.h"
 
-#include "kernels/cpu/reduce.h"
+#include "kernels/cpu/launch.h"
 
 #include <string.h>
 

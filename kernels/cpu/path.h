@@ -18,7 +18,7 @@ enum {
     CPU_MAX_RUN_BYTES = 448, // for each column, over all accumulators
 };
 
-// The rows and columns of a tensor beside the input, which lie as a block's own do.
+// The rows and columns of an operand other than the input, which lie as a block's own do.
 struct operand_rows {
     const char *elements; // NULL if there is no such tensor
     const int64_t *column_offsets;
@@ -26,7 +26,7 @@ struct operand_rows {
 };
 
 struct block_operands {
-    struct operand_rows rows[BESIDE_COUNT];
+    struct operand_rows rows[ROLE_COUNT];
     enum dtype other_dtype;
 };
 
@@ -44,8 +44,8 @@ struct block {
     // An element's index is index + column_indices[column] + row × row_index_step.
     const int32_t *column_indices;
     int32_t index;
-    int32_t row_index_step;              // not negative
-    const struct block_operands *beside; // or NULL
+    int32_t row_index_step;                // not negative
+    const struct block_operands *operands; // or NULL
 };
 
 // States side by side: word w of column c is words[w * pitch + c].
@@ -127,3 +127,8 @@ static inline __attribute__((always_inline)) void cpu_prefetch(const char *near,
 
 #define CPU_SYMBOL(path, class, name) CPU_SYMBOL_JOINED(path, class, name)
 #define CPU_SYMBOL_JOINED(path, class, name) cpu_##path##_##class##_##name
+
+// `name` is "avx512", "avx2" or "portable", or NULL for the best that this processor has. Returns
+// NULL for a path that is unknown or that the processor lacks.
+const struct cpu_path *cpu_path_find(const char *name);
+const char *cpu_path_name(const struct cpu_path *path);

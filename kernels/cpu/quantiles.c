@@ -1,7 +1,10 @@
 // Finds quantiles, from a table of counts or from whole slices.
 #include "kernels/cpu/launch.h"
 #include "kernels/cpu/slices.h"
+#include "kernels/devices/transfer.h"
 #include "kernels/plan/arithmetic.h"
+
+#include <stdatomic.h>
 
 enum {
     TASK_WORDS = 64 << 10, // of a table
@@ -11,9 +14,9 @@ enum {
 static void quantiles_store(const struct launch *launch, int64_t output, struct form form,
                             const struct cursor *cursors)
 {
-    for (int i = 0; i < launch->quantiles->count; i++)
-        quantile_store(launch->quantiles, i, output, launch->plan->dtype, form, cursors[2 * i],
-                       cursors[2 * i + 1]);
+    for (int i = 0; i < launch->table.quantiles->count; i++)
+        quantile_store(ref_address(launch->table.results[i]), output, launch->table.quantiles,
+                       launch->plan->dtype, form, cursors[2 * i], cursors[2 * i + 1]);
 }
 
 // Saved counters may be anything, so sums wrap and every walk ends at the last bin.
@@ -27,22 +30,23 @@ static uint64_t counters_sum(const uint64_t *counters, int bins)
 
 static void cursors_begin(struct cursor *cursors, const struct launch *launch, const uint64_t *row)
 {
-    const int bins = launch->binning->bins;
+    const int bins = launch->table.binning->bins;
     const uint64_t numbers = counters_sum(row, bins);
-    for (int i = 0; i < 2 * launch->quantiles->count; i++)
-        cursors[i] = cursor_begin(launch->quantiles, i, (int64_t)numbers, row[bins] != 0);
+    for (int i = 0; i < 2 * launch->table.quantiles->count; i++)
+        cursors[i] = cursor_begin(launch->table.quantiles, i, (int64_t)numbers, row[bins] != 0);
 }
 
-static void cursors_advance(struct cursor *cursors, const struct launch *launch,
+// Returns false if the input has changed since the last digit.
+static bool cursors_advance(struct cursor *cursors, const struct launch *launch,
                             const uint64_t *row)
 {
-    const struct binning *binning = launch->binning;
+    const struct binning *binning = launch->table.binning;
     uint64_t prefixes[2 * QUANTILES_MAX];
     // One walk goes on from the last, if that was in the same part and has not gone too far.
     int walked = 0;
     int bin = 0;
     uint64_t passed = 0;
-    for (int i = 0; i < 2 * launch->quantiles->count; i++) {
+    for (int i = 0; i < 2 * launch->table.quantiles->count; i++) {
         struct cursor *cursor = &cursors[i];
         prefixes[i] = cursor->prefix;
         if (cursor->rank < 0)
@@ -58,46 +62,58 @@ static void cursors_advance(struct cursor *cursors, const struct launch *launch,
         }
         const uint64_t *counters = row + (int64_t)part * binning->bins;
         if (!binning->first && part == i && counters_sum(counters, binning->bins) != cursor->count)
-            __atomic_store_n(launch->changed, 1, __ATOMIC_RELAXED);
+            return false;
         while (bin < binning->bins - 1 && counters[bin] <= rank - passed)
             passed += counters[bin++];
         cursor->prefix = cursor->prefix << binning->width | (uint64_t)bin;
         cursor->rank = (int64_t)(rank - passed);
         cursor->count = counters[bin];
     }
+    return true;
 }
+
+struct ranking {
+    const struct launch *launch;
+    atomic_bool changed;
+};
 
 static int64_t rank_task_outputs(const struct launch *launch)
 {
-    return divide_up(TASK_WORDS, launch->binning->row_words);
+    return divide_up(TASK_WORDS, launch->table.binning->row_words);
 }
 
 static void rank_run_task(void *context, int64_t task)
 {
-    const struct launch *launch = context;
-    const struct binning *binning = launch->binning;
+    struct ranking *ranking = context;
+    const struct launch *launch = ranking->launch;
+    struct cursor *stored = ref_address(launch->table.cursors);
+    const struct binning *binning = launch->table.binning;
     const enum dtype dtype = launch->plan->dtype;
     const struct form form =
         binning->kind == BINNING_ROUNDED ? form_rounded(dtype) : form_of(dtype);
     const int64_t first = task * rank_task_outputs(launch);
     const int64_t end = lesser(first + rank_task_outputs(launch), plan_outputs(launch->plan));
     for (int64_t number = first; number < end; number++) {
-        const uint64_t *row = (const uint64_t *)launch->words + number * binning->row_words;
+        const uint64_t *row =
+            (const uint64_t *)ref_address(launch->table.counters) + number * binning->row_words;
         struct cursor own[2 * QUANTILES_MAX];
         struct cursor *cursors =
-            launch->cursors ? launch->cursors + number * 2 * launch->quantiles->count : own;
-        if (binning->first || !launch->cursors)
+            stored ? stored + number * 2 * launch->table.quantiles->count : own;
+        if (binning->first || !stored)
             cursors_begin(cursors, launch, row);
-        cursors_advance(cursors, launch, row);
-        if (binning->shift == 0)
+        if (!cursors_advance(cursors, launch, row))
+            ranking->changed = true;
+        else if (binning->shift == 0)
             quantiles_store(launch, plan_output_place(launch->plan, number), form, cursors);
     }
 }
 
-void cpu_rank(struct pool *pool, const struct launch *launch)
+int cpu_rank(struct pool *pool, const struct launch *launch)
 {
+    struct ranking ranking = {.launch = launch};
     pool_run(pool, divide_up(plan_outputs(launch->plan), rank_task_outputs(launch)), rank_run_task,
-             (void *)launch);
+             &ranking);
+    return ranking.changed ? INPUT_CHANGED : 0;
 }
 
 struct selection {
@@ -113,7 +129,7 @@ static void selection_take_slice(void *context, const struct slice *slice)
     const struct launch *launch = selection->slices.launch;
     struct cursor cursors[2 * QUANTILES_MAX];
     selection->key_kernels->select(cursors, slice->elements, slice->count, launch->plan->dtype,
-                                   launch->quantiles);
+                                   launch->table.quantiles);
     quantiles_store(launch, slice->output, selection->form, cursors);
 }
 

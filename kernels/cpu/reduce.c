@@ -1,6 +1,6 @@
 // Shares a chunk out as tasks. A task sweeps either all levels of some groups, or some levels of
 // one group; the latter leaves partial states, which are then merged in order.
-#include "kernels/cpu/reduce.h"
+#include "kernels/cpu/launch.h"
 
 #include "kernels/cpu/launch.h"
 #include "kernels/cpu/sweep.h"
@@ -116,7 +116,7 @@ static void job_finish(const struct job *job, int64_t group, struct states state
                 bits, states_of_pass(states, pass), outputs,
                 (struct wanted){op, job->plan.chunk.dtype, pass->options.ddof});
             int size = dtype_size(op_result_dtype(op, job->plan.chunk.dtype));
-            result_store(job->target->results[op], size, &places, bits, outputs);
+            result_store(ref_address(job->target->results[op]), size, &places, bits, outputs);
         }
     }
 }
@@ -134,7 +134,7 @@ static void job_merge(const struct job *job, struct states states, struct states
 // Joins a group's states to those of the other chunks.
 static void job_carry(const struct job *job, int64_t group, struct states states, int outputs)
 {
-    int64_t *stored = job->target->states;
+    int64_t *stored = ref_address(job->target->states);
     struct places slots;
     places_find(&slots, job, &job->slots, group);
     if (!job->target->first) {
@@ -289,24 +289,11 @@ static int job_run(struct job *job, struct pool *pool)
     return job->error;
 }
 
-int cpu_reduce(const struct cpu_path *path, struct pool *pool, const struct reduction *reduction,
-               const struct plan *chunk, const struct source *source, const struct target *target)
-{
-    if (plan_outputs(chunk) == 0)
-        return 0;
-    struct job job = {.target = target};
-    sweep_plan_init(&job.plan, path, reduction, chunk, source);
-    return job_run(&job, pool);
-}
-
-int cpu_reduce_operands(const struct cpu_path *path, struct pool *pool, const struct launch *launch)
+int cpu_reduce(const struct cpu_path *path, struct pool *pool, const struct launch *launch)
 {
     if (plan_outputs(launch->plan) == 0)
         return 0;
-    // An input of no elements may be NULL, which in a source stands for a file.
-    const struct source source = {.data = launch->input ? launch->input : ""};
-    struct job job = {.target = launch->target};
-    sweep_plan_init(&job.plan, path, launch->reduction, launch->plan, &source);
-    sweep_plan_add_operands(&job.plan, launch);
+    struct job job = {.target = launch->reduce.target};
+    sweep_plan_init(&job.plan, path, launch);
     return job_run(&job, pool);
 }

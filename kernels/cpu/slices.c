@@ -37,7 +37,7 @@ void slices_init(struct slices *slices, const struct launch *launch, int64_t out
 
 static int64_t axis_stride(const struct plan_axis *axis, bool of_mask)
 {
-    return of_mask ? axis->beside[BESIDE_MASK] : axis->stride;
+    return of_mask ? axis->strides[ROLE_MASK] : axis->stride;
 }
 
 static void operand_lay_out(struct operand *operand, const struct plan *tile, bool of_mask)
@@ -110,7 +110,7 @@ static void reader_read_line(struct reader *reader, int64_t offset, int64_t mask
         reader->nearest < 0 ? (struct plan_axis){.extent = 1} : reader->tile.axes[reader->nearest];
     const int count = (int)axis.extent;
     int64_t stride = axis.stride;
-    int64_t mask_stride = axis.beside[BESIDE_MASK];
+    int64_t mask_stride = axis.strides[ROLE_MASK];
     const char *elements = NULL;
     const char *mask = NULL;
     if (reader->length > 0)
@@ -145,7 +145,7 @@ static void reader_read_lines(struct reader *reader, int rank, int64_t offset, i
     const struct plan_axis *axis = &reader->tile.axes[rank - 1];
     for (int64_t place = 0; place < axis->extent; place++)
         reader_read_lines(reader, rank - 1, offset + place * axis->stride,
-                          mask_offset + place * axis->beside[BESIDE_MASK],
+                          mask_offset + place * axis->strides[ROLE_MASK],
                           output + place * axis->step);
 }
 
@@ -160,13 +160,13 @@ void slices_read(const struct slices *slices, int64_t first_group, int64_t end_g
     reader.nearest = -1;
     for (int i = plan->rank - 1; i >= 0; i--)
         reader.nearest = plan->axes[i].reduced ? reader.nearest : i;
-    reader.input.data = slices->launch->input;
+    reader.input.data = slices->launch->operands[ROLE_INPUT].memory.data;
     reader.input.size = dtype_size(plan->dtype);
-    reader.mask.data = slices->launch->mask;
+    reader.mask.data = slices->launch->operands[ROLE_MASK].memory.data;
     reader.mask.size = 1;
     if (plan_length(plan) > 0) {
         reader.input.end = reader.input.data + plan_end(plan);
-        reader.mask.end = gather_end_beside(reader.mask.data, plan, BESIDE_MASK, 1);
+        reader.mask.end = gather_operand_end(reader.mask.data, plan, ROLE_MASK, 1);
     }
 
     for (int64_t group = first_group; group < end_group; group++) {
@@ -181,7 +181,7 @@ void slices_read(const struct slices *slices, int64_t first_group, int64_t end_g
                     operand_lay_out(&reader.mask, tile, true);
             }
             reader.slice.number = 0;
-            reader_read_lines(&reader, tile->rank, tile->offset, tile->beside[BESIDE_MASK],
+            reader_read_lines(&reader, tile->rank, tile->offset, tile->offsets[ROLE_MASK],
                               tile->first_output);
         }
     }

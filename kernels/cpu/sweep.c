@@ -22,8 +22,7 @@ struct sweep {
     int64_t gathered_offsets[CPU_MAX_COLUMNS]; // set for the first column of each vector
     char *pass_runs[ACCUMULATOR_COUNT];
     struct block_operands line_operands;
-    alignas(CPU_CACHE_LINE) char gathered[GATHER_BYTES];
-    alignas(CPU_CACHE_LINE) char gathered_operands[BESIDE_COUNT][GATHER_BYTES];
+    alignas(CPU_CACHE_LINE) char gathered[ROLE_COUNT][GATHER_BYTES];
     alignas(CPU_MAX_LANES * sizeof(double)) char runs[CPU_MAX_RUN_BYTES * CPU_MAX_COLUMNS];
     alignas(CPU_CACHE_LINE) int64_t sealed[STATES_MAX_WORDS * STATES_PITCH];
     alignas(CPU_CACHE_LINE) int64_t states[STATES_MAX_WORDS * STATES_PITCH];
@@ -123,7 +122,7 @@ static void operand_gather(struct operand_rows *part, char *room, const int64_t 
 static void sweep_gather_input(struct sweep *sweep, struct block *block)
 {
     struct operand_rows input = {block->elements, block->column_offsets, block->row_stride};
-    operand_gather(&input, sweep->gathered, sweep->gathered_offsets, block,
+    operand_gather(&input, sweep->gathered[ROLE_INPUT], sweep->gathered_offsets, block,
                    (struct gather){.size = sweep->size,
                                    .swapped = sweep->plan->chunk.swapped,
                                    .end = sweep->tile_end});
@@ -137,16 +136,16 @@ static void sweep_fetch_operands(struct block_operands *operands, struct sweep *
                                  const struct block *block, int row, int column)
 {
     *operands = sweep->line_operands;
-    for (int which = 0; which < BESIDE_COUNT; which++) {
-        const struct sweep_operand *operand = &sweep->plan->operands[which];
-        const struct operand_layout *layout = &sweep->layout.operands[which];
-        struct operand_rows *part = &operands->rows[which];
+    for (enum role role = ROLE_INPUT + 1; role < ROLE_COUNT; role++) {
+        const struct sweep_operand *operand = &sweep->plan->operands[role];
+        const struct operand_layout *layout = &sweep->layout.operands[role];
+        struct operand_rows *part = &operands->rows[role];
         if (!operand->data)
             continue;
         part->elements += row * part->row_stride;
         part->column_offsets += column;
         if (!layout->in_place || block->taken)
-            operand_gather(part, sweep->gathered_operands[which], layout->gathered_offsets, block,
+            operand_gather(part, sweep->gathered[role], layout->gathered_offsets, block,
                            (struct gather){.size = operand->size, .end = operand->end});
     }
 }
@@ -155,7 +154,7 @@ static void sweep_fetch_operands(struct block_operands *operands, struct sweep *
 static void sweep_gathered(struct sweep *sweep, const struct block *line)
 {
     const struct sweep_plan *plan = sweep->plan;
-    const int size = (int)greater(sweep->size, plan->operands[BESIDE_OTHER].size);
+    const int size = (int)greater(sweep->size, plan->operands[ROLE_OTHER].size);
     int rows = llabs(line->row_stride) <= CPU_CACHE_LINE ? GATHER_MAX_ROWS : CPU_BATCH_ROWS;
     int columns = gather_max_columns((int)lesser(rows, line->rows), size);
     for (int row = 0; row < line->rows; row += rows) {
@@ -164,7 +163,7 @@ static void sweep_gathered(struct sweep *sweep, const struct block *line)
             struct block_operands operands;
             if (plan->has_operands) {
                 sweep_fetch_operands(&operands, sweep, &block, row, column);
-                block.beside = &operands;
+                block.operands = &operands;
             }
             if (!sweep->layout.in_place || block.taken)
                 sweep_gather_input(sweep, &block);
@@ -180,17 +179,17 @@ static void sweep_aim_operands(struct sweep *sweep, const int64_t *offsets, int 
 {
     const struct sweep_plan *plan = sweep->plan;
     sweep->line_operands = (struct block_operands){.other_dtype = plan->other_dtype};
-    for (int which = 0; which < BESIDE_COUNT; which++) {
-        const struct operand_layout *layout = &sweep->layout.operands[which];
-        const int64_t stride = plan->chunk.axes[plan->line].beside[which] * plan->line_steps;
-        if (plan->operands[which].data)
-            sweep->line_operands.rows[which] = (struct operand_rows){
-                plan->operands[which].data + offsets[which] + first_row * stride,
+    for (enum role role = ROLE_INPUT + 1; role < ROLE_COUNT; role++) {
+        const struct operand_layout *layout = &sweep->layout.operands[role];
+        const int64_t stride = plan->chunk.axes[plan->line].strides[role] * plan->line_steps;
+        if (plan->operands[role].data)
+            sweep->line_operands.rows[role] = (struct operand_rows){
+                plan->operands[role].data + offsets[role] + first_row * stride,
                 loose ? layout->loose_offsets : layout->offsets, direction * stride};
     }
 }
 
-static void sweep_line(struct sweep *sweep, const char *data, int64_t index, const int64_t *beside)
+static void sweep_line(struct sweep *sweep, const char *data, int64_t index, const int64_t *offsets)
 {
     const struct layout *layout = &sweep->layout;
     const struct plan_axis *axis = &layout->tile.axes[sweep->plan->line];
@@ -215,7 +214,7 @@ static void sweep_line(struct sweep *sweep, const char *data, int64_t index, con
             ascending.row_index_step = (int32_t)(-axis->step * steps);
         }
         if (sweep->plan->has_operands)
-            sweep_aim_operands(sweep, beside, axis->step < 0 ? line.rows - 1 : 0,
+            sweep_aim_operands(sweep, offsets, axis->step < 0 ? line.rows - 1 : 0,
                                axis->step < 0 ? -1 : 1, false);
         if (layout->in_place && !sweep->plan->has_operands)
             sweep_in_place(sweep, &ascending);
@@ -229,28 +228,28 @@ static void sweep_line(struct sweep *sweep, const char *data, int64_t index, con
         loose.column_offsets = layout->loose_offsets;
         loose.taken = layout->loose_taken;
         if (sweep->plan->has_operands)
-            sweep_aim_operands(sweep, beside, line.rows, 0, true);
+            sweep_aim_operands(sweep, offsets, line.rows, 0, true);
         sweep_gathered(sweep, &loose);
     }
 }
 
 // Every line of the tile's first `rank` axes.
 static void sweep_lines(struct sweep *sweep, int rank, const char *data, int64_t index,
-                        const int64_t *beside)
+                        const int64_t *offsets)
 {
     const struct plan_axis *axes = sweep->layout.tile.axes;
     uint32_t swept = sweep->plan->row_axes | 1U << sweep->plan->line;
     while (rank > 0 && (!axes[rank - 1].reduced || swept >> (rank - 1) & 1))
         rank--;
     if (rank == 0) {
-        sweep_line(sweep, data, index, beside);
+        sweep_line(sweep, data, index, offsets);
         return;
     }
     const struct plan_axis *axis = &axes[rank - 1];
     for (int64_t place = 0; place < axis->extent; place++) {
-        int64_t moved[BESIDE_COUNT];
-        for (int which = 0; which < BESIDE_COUNT; which++)
-            moved[which] = beside[which] + place * axis->beside[which];
+        int64_t moved[ROLE_COUNT];
+        for (enum role role = ROLE_INPUT + 1; role < ROLE_COUNT; role++)
+            moved[role] = offsets[role] + place * axis->strides[role];
         sweep_lines(sweep, rank - 1, data + place * axis->stride, index + place * axis->step,
                     moved);
     }
@@ -275,12 +274,12 @@ static void sweep_init_runs(struct sweep *sweep)
 static int sweep_tile(struct sweep *sweep, const struct plan *tile, bool first)
 {
     const struct sweep_plan *plan = sweep->plan;
-    const char *data = plan->source->data;
+    const char *data = plan->source.data;
     struct packing packing;
     if (!data) {
         packing_plan(&packing, tile, SWEEP_TILE_GAP);
         assert(packing.bytes <= SWEEP_TILE_BYTES);
-        int error = packing_read(sweep->file_tile, &packing, tile, plan->source, 0, packing.bytes);
+        int error = packing_read(sweep->file_tile, &packing, tile, &plan->source, 0, packing.bytes);
         if (error)
             return error;
         data = sweep->file_tile;
@@ -291,10 +290,10 @@ static int sweep_tile(struct sweep *sweep, const struct plan *tile, bool first)
         sweep_init_runs(sweep);
     if (plan->tiling.length > 0) {
         bool last =
-            plan->source->data && plan_end(tile) + GATHER_SPARE_BYTES > plan_end(&plan->chunk);
+            plan->source.data && plan_end(tile) + GATHER_SPARE_BYTES > plan_end(&plan->chunk);
         sweep->tile_end = last ? data + plan_end(tile) : NULL;
         sweep_lines(sweep, tile->rank, data + tile->offset,
-                    tile->first_index - plan->chunk.first_index, tile->beside);
+                    tile->first_index - plan->chunk.first_index, tile->offsets);
     }
     return 0;
 }

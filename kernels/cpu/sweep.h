@@ -36,7 +36,7 @@ struct sweep_plan {
     const struct cpu_merger *mergers;
     int lanes;
     const struct reduction *reduction;
-    const struct source *source;
+    struct source source;
     struct plan chunk;
     struct tiling tiling;
     int line;           // the axis
@@ -44,16 +44,12 @@ struct sweep_plan {
     uint32_t row_axes;  // a bit for each; the reduced ones lie whole in every tile
     int64_t max_levels; // for one sweep, so that no run grows too long
     bool has_operands;  // it has a operand
-    struct sweep_operand operands[BESIDE_COUNT];
+    struct sweep_operand operands[ROLE_COUNT];
     enum dtype other_dtype;
 };
 
 void sweep_plan_init(struct sweep_plan *plan, const struct cpu_path *path,
-                     const struct reduction *reduction, const struct plan *chunk,
-                     const struct source *source);
-
-// Adds the launch's mask and second input.
-void sweep_plan_add_operands(struct sweep_plan *plan, const struct launch *launch);
+                     const struct launch *launch);
 
 // Receives the states of a group's outputs, in the order of the tile's axes, and may change them.
 typedef void sweep_receiver(void *context, int64_t group, struct states states, int outputs);

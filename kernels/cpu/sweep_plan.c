@@ -139,17 +139,34 @@ static int64_t sweep_plan_run_length(const struct sweep_plan *plan)
     return greater(length, 1);
 }
 
-void sweep_plan_init(struct sweep_plan *plan, const struct cpu_path *path,
-                     const struct reduction *reduction, const struct plan *chunk,
-                     const struct source *source)
+static void sweep_plan_add_operands(struct sweep_plan *plan, const struct launch *launch)
 {
+    plan->other_dtype = launch->operands[ROLE_OTHER].dtype;
+    for (enum role role = ROLE_INPUT + 1; role < ROLE_COUNT; role++) {
+        const struct launch_operand *given = &launch->operands[role];
+        if (!given->dtype)
+            continue;
+        const int size = dtype_size(given->dtype);
+        plan->operands[role] = (struct sweep_operand){
+            given->memory.data, gather_operand_end(given->memory.data, &plan->chunk, role, size),
+            size};
+        plan->has_operands = true;
+    }
+}
+
+void sweep_plan_init(struct sweep_plan *plan, const struct cpu_path *path,
+                     const struct launch *launch)
+{
+    const struct reduction *reduction = launch->reduce.reduction;
+    const struct plan *chunk = launch->plan;
+    const struct memory *input = &launch->operands[ROLE_INPUT].memory;
     const struct cpu_class *class = cpu_path_class(path, reduction, chunk->dtype);
     *plan = (struct sweep_plan){
         .accumulators = class->accumulators,
         .mergers = class->mergers,
         .lanes = class->accumulators->lanes,
         .reduction = reduction,
-        .source = source,
+        .source = {input->data, input->descriptor},
     };
     plan_trim(&plan->chunk, chunk);
     sweep_plan_lay_out(plan);
@@ -158,20 +175,6 @@ void sweep_plan_init(struct sweep_plan *plan, const struct cpu_path *path,
     while (sweep_plan_run_length(plan) > limit)
         tiling_fill(&plan->tiling, &plan->chunk, plan->tiling.outputs, plan->tiling.length / 2);
     plan->max_levels = limit / sweep_plan_run_length(plan);
-}
-
-void sweep_plan_add_operands(struct sweep_plan *plan, const struct launch *launch)
-{
-    if (plan->tiling.length == 0)
-        return;
-    plan->has_operands = launch->mask || launch->other;
-    plan->other_dtype = launch->other_dtype;
-    plan->operands[BESIDE_MASK] = (struct sweep_operand){.data = launch->mask, .size = 1};
-    if (launch->other)
-        plan->operands[BESIDE_OTHER] =
-            (struct sweep_operand){.data = launch->other, .size = dtype_size(launch->other_dtype)};
-    for (int which = 0; which < BESIDE_COUNT; which++) {
-        struct sweep_operand *operand = &plan->operands[which];
-        operand->end = gather_end_beside(operand->data, &plan->chunk, which, operand->size);
-    }
+    if (plan->tiling.length > 0)
+        sweep_plan_add_operands(plan, launch);
 }

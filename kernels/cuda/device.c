@@ -53,14 +53,29 @@ static size_t bytes_padded(int64_t bytes)
     return bytes == 0 ? PADDING : ((size_t)bytes + PADDING - 1) / PADDING * PADDING;
 }
 
-static bool cuda_allocate(void **data, struct device *device, int64_t bytes, struct error *error)
+static bool allocation_is_pooled(const struct cuda_device *cuda, int64_t bytes,
+                                 enum allocation kind)
+{
+    return kind == ALLOCATION_SCRATCH && cuda->scratch_pool && bytes <= POOLED_BYTES;
+}
+
+static bool cuda_allocate(void **data, struct device *device, int64_t bytes, enum allocation kind,
+                          struct error *error)
 {
     struct cuda_device *cuda = (struct cuda_device *)device;
+    if (kind == ALLOCATION_EXPORTABLE)
+        return cuda_device_allocate_exportable(data, device, bytes, error);
     void *memory = NULL;
-    if (!cuda_device_check_allocation(cuda, cudaMalloc(&memory, bytes_padded(bytes)), bytes, error))
+    size_t padded = bytes_padded(bytes);
+    cudaError_t result =
+        allocation_is_pooled(cuda, bytes, kind)
+            ? cudaMallocFromPoolAsync(&memory, padded, cuda->scratch_pool, cuda->stream)
+            : cudaMalloc(&memory, padded);
+    if (!cuda_device_check_allocation(cuda, result, bytes, error))
         return false;
-    if (!cuda_device_check(cuda, cudaMemsetAsync(memory, 0, bytes_padded(bytes), cuda->stream),
-                           "clear a buffer", error)) {
+    if (kind == ALLOCATION_PLAIN &&
+        !cuda_device_check(cuda, cudaMemsetAsync(memory, 0, padded, cuda->stream), "clear a buffer",
+                           error)) {
         cudaFree(memory);
         return false;
     }
@@ -69,40 +84,26 @@ static bool cuda_allocate(void **data, struct device *device, int64_t bytes, str
 }
 
 // A fault that shows here is met again, and reported, by the next step.
-static void cuda_release(struct device *device, void *data, int64_t bytes)
-{
-    (void)bytes;
-    if (!cuda_device_release_exportable((struct cuda_device *)device, data))
-        cudaFree(data);
-}
-
-static bool scratch_is_pooled(const struct cuda_device *cuda, int64_t bytes)
-{
-    return cuda->scratch_pool && bytes <= POOLED_BYTES;
-}
-
-static bool cuda_scratch_take(void **data, struct device *device, int64_t bytes,
-                              struct error *error)
+static void cuda_release(struct device *device, void *data, int64_t bytes, enum allocation kind)
 {
     struct cuda_device *cuda = (struct cuda_device *)device;
-    void *memory = NULL;
-    cudaError_t result = scratch_is_pooled(cuda, bytes)
-                             ? cudaMallocFromPoolAsync(&memory, bytes_padded(bytes),
-                                                       cuda->scratch_pool, cuda->stream)
-                             : cudaMalloc(&memory, bytes_padded(bytes));
-    if (!cuda_device_check_allocation(cuda, result, bytes, error))
-        return false;
-    *data = memory;
-    return true;
-}
-
-static void cuda_scratch_return(struct device *device, void *data, int64_t bytes)
-{
-    struct cuda_device *cuda = (struct cuda_device *)device;
-    if (scratch_is_pooled(cuda, bytes))
+    if (kind == ALLOCATION_EXPORTABLE)
+        cuda_device_release_exportable(cuda, data);
+    else if (allocation_is_pooled(cuda, bytes, kind))
         cudaFreeAsync(data, cuda->stream);
     else
         cudaFree(data);
+}
+
+// The kernels hide behind the link. The figures are those of PCIe 5, in bytes a nanosecond.
+static double cuda_cost(const struct device *device, const struct workload *workload)
+{
+    (void)device;
+    const double latency = 28000; // beyond the CPU's: an upload, two launches and an event
+    const double link_rate = 48, core_copy_rate = 12;
+    double copying = workload->pinnable ? 0 : (double)workload->input_bytes / core_copy_rate;
+    return latency + copying +
+           ((double)workload->input_bytes + (double)workload->output_bytes) / link_rate;
 }
 
 static void cuda_enter(struct device *device)
@@ -111,10 +112,11 @@ static void cuda_enter(struct device *device)
     cuda->fault = cudaSetDevice(cuda->ordinal);
 }
 
-static char *cuda_step_landing(struct device *device)
+static char *cuda_step_map_results(struct ref *ref, struct device *device)
 {
     struct cuda_device *cuda = (struct cuda_device *)device;
-    return cuda->slots[cuda->open_slot].landing;
+    *ref = (struct ref){cuda->slots[cuda->open_slot].results, 0};
+    return ref->buffer;
 }
 
 static void cuda_step_end(struct device *device)
@@ -150,7 +152,7 @@ static bool cuda_step_poll(struct device *device, struct error *error)
     if (result != cudaSuccess)
         cuda_lose(cuda, result, error);
     else if (*slot->changed)
-        input_change_refuse(error);
+        transfer_check(INPUT_CHANGED, error);
     else if (slot->destination) // reading memory cannot fail
         transfer_run(cuda->pool, &slot->delivery, &(struct source){.data = slot->bytes},
                      slot->destination);
@@ -206,19 +208,13 @@ static const struct device_class cuda_class = {
     .destroy = cuda_destroy,
     .allocate = cuda_allocate,
     .release = cuda_release,
-    .allocate_exportable = cuda_device_allocate_exportable,
     .export = cuda_device_export,
-    .scratch_take = cuda_scratch_take,
-    .scratch_return = cuda_scratch_return,
-    .reduce_limits = cuda_device_reduce_limits,
-    .copy_limits = cuda_device_copy_limits,
-    .launch_limits = &cuda_chunk_limits,
+    .limits = cuda_device_limits,
     .staging_bytes = CUDA_SLOT_BYTES,
-    .reduce = cuda_device_reduce,
-    .copy = cuda_device_copy,
-    .run = cuda_device_run,
+    .cost = cuda_cost,
+    .launch = cuda_device_launch,
     .enter = cuda_enter,
-    .step_landing = cuda_step_landing,
+    .step_map_results = cuda_step_map_results,
     .step_end = cuda_step_end,
     .step_poll = cuda_step_poll,
     .pin = cuda_pin,
@@ -241,7 +237,7 @@ static cudaError_t scratch_pool_create(struct cuda_device *cuda)
 static cudaError_t slots_create(struct cuda_device *cuda)
 {
     const size_t bytes = (size_t)cuda->slot_bytes;
-    const size_t pinned_bytes = bytes + DEVICE_LANDING_BYTES + SIGNAL_BYTES;
+    const size_t pinned_bytes = bytes + DEVICE_MAPPED_RESULT_BYTES + SIGNAL_BYTES;
     cudaError_t result = cudaMalloc((void **)&cuda->stages, DEVICE_MAX_DEPTH * bytes);
     if (result == cudaSuccess)
         result = cudaMallocHost((void **)&cuda->ring, DEVICE_MAX_DEPTH * pinned_bytes);
@@ -249,9 +245,9 @@ static cudaError_t slots_create(struct cuda_device *cuda)
         struct cuda_slot *slot = &cuda->slots[i];
         slot->stage = cuda->stages + (size_t)i * bytes;
         slot->bytes = cuda->ring + (size_t)i * pinned_bytes;
-        slot->landing = slot->bytes + bytes;
-        slot->signal = (void *)(slot->landing + DEVICE_LANDING_BYTES);
-        slot->changed = (uint32_t *)(slot->landing + DEVICE_LANDING_BYTES) + 1;
+        slot->results = slot->bytes + bytes;
+        slot->signal = (void *)(slot->results + DEVICE_MAPPED_RESULT_BYTES);
+        slot->changed = (uint32_t *)(slot->results + DEVICE_MAPPED_RESULT_BYTES) + 1;
         *slot->changed = 0;
         result = cudaEventCreateWithFlags(&slot->uploaded, cudaEventDisableTiming);
         if (result == cudaSuccess)
@@ -260,7 +256,7 @@ static cudaError_t slots_create(struct cuda_device *cuda)
     return result;
 }
 
-static cudaError_t cuda_open(struct cuda_device *cuda, enum lane lane)
+static cudaError_t cuda_prepare(struct cuda_device *cuda, enum queue queue)
 {
     struct cudaDeviceProp properties;
     cudaError_t result = cudaSetDevice(cuda->ordinal);
@@ -272,15 +268,15 @@ static cudaError_t cuda_open(struct cuda_device *cuda, enum lane lane)
     cuda->base.total_bytes = (int64_t)properties.totalGlobalMem;
     memcpy(cuda->base.uuid, properties.uuid.bytes, sizeof cuda->base.uuid);
 
-    // The express lane's blocks take the first places that a running kernel's blocks leave.
+    // The express queue's blocks take the first places that a running kernel's blocks leave.
     int priorities[2];
-    result = cudaDeviceGetStreamPriorityRange(&priorities[LANE_MAIN], &priorities[LANE_EXPRESS]);
+    result = cudaDeviceGetStreamPriorityRange(&priorities[QUEUE_MAIN], &priorities[QUEUE_EXPRESS]);
     if (result == cudaSuccess)
         result =
-            cudaStreamCreateWithPriority(&cuda->stream, cudaStreamNonBlocking, priorities[lane]);
+            cudaStreamCreateWithPriority(&cuda->stream, cudaStreamNonBlocking, priorities[queue]);
     if (result == cudaSuccess)
         result = cudaStreamCreateWithPriority(&cuda->upload_stream, cudaStreamNonBlocking,
-                                              priorities[lane]);
+                                              priorities[queue]);
     if (result == cudaSuccess && properties.memoryPoolsSupported)
         result = scratch_pool_create(cuda);
     if (result == cudaSuccess)
@@ -291,7 +287,7 @@ static cudaError_t cuda_open(struct cuda_device *cuda, enum lane lane)
     return result == cudaSuccess ? cudaDeviceSynchronize() : result;
 }
 
-bool device_cuda_count(int *count, struct error *error)
+static bool cuda_count(int *count, struct error *error)
 {
     *count = 0; // without a driver CUDA leaves it unwritten
     cudaError_t result = cudaGetDeviceCount(count);
@@ -305,8 +301,8 @@ bool device_cuda_count(int *count, struct error *error)
            error_set(error, STATUS_NO_DEVICE, "%s", cudaGetErrorString(result));
 }
 
-bool device_cuda_create(struct device **device, struct pool *pool, int ordinal, enum lane lane,
-                        struct error *error)
+static bool cuda_open(struct device **device, struct pool *pool, int ordinal, enum queue queue,
+                      struct error *error)
 {
     struct cuda_device *cuda = calloc(1, sizeof *cuda);
     if (!cuda)
@@ -315,10 +311,10 @@ bool device_cuda_create(struct device **device, struct pool *pool, int ordinal, 
     snprintf(cuda->base.name, sizeof cuda->base.name, "cuda:%d", ordinal);
     cuda->ordinal = ordinal;
     cuda->pool = pool;
-    cuda->slot_bytes = lane == LANE_MAIN ? CUDA_SLOT_BYTES : DEVICE_EXPRESS_BYTES;
+    cuda->slot_bytes = queue == QUEUE_MAIN ? CUDA_SLOT_BYTES : DEVICE_EXPRESS_BYTES;
     LIST_INIT(&cuda->exportables);
 
-    cudaError_t result = cuda_open(cuda, lane);
+    cudaError_t result = cuda_prepare(cuda, queue);
     if (result != cudaSuccess) {
         cuda_destroy(&cuda->base);
         cudaGetLastError();
@@ -327,3 +323,5 @@ bool device_cuda_create(struct device **device, struct pool *pool, int ordinal, 
     *device = &cuda->base;
     return true;
 }
+
+const struct backend cuda_backend = {.count = cuda_count, .open = cuda_open};

@@ -1,8 +1,8 @@
-// What the parts of the CUDA device share: device_cuda.c holds its life and memory,
-// device_cuda_chunks.c moves and reduces data, and device_cuda_export.c lends memory to clients.
+// What the parts of the CUDA device share: device.c holds its life and memory, device_chunks.c
+// moves and reduces data, and device_export.c lends memory to clients.
 //
-// One stream orders a lane's work. Each unfinished step owns a slot, with pinned memory and a stage
-// in device memory, so the host fills or empties one slot while the GPU works on the others.
+// One stream orders a queue's work. Each unfinished step owns a slot, with pinned memory and a
+// stage in device memory, so the host fills or empties one slot while the GPU works on the others.
 // Nothing earlier touches a step's stage, so large uploads to it run ahead on a second stream.
 #pragma once
 
@@ -20,7 +20,7 @@ enum {
 struct cuda_slot {
     char *bytes;   // pinned
     char *stage;   // as many bytes of device memory
-    char *landing; // pinned
+    char *results; // pinned
     cudaEvent_t uploaded;
     // A step whose last work is a reduction in place ends with a signal, and any other with an
     // event.
@@ -60,21 +60,14 @@ bool cuda_device_check(struct cuda_device *cuda, cudaError_t result, const char 
 bool cuda_device_check_allocation(struct cuda_device *cuda, cudaError_t result, int64_t bytes,
                                   struct error *error);
 
-// Returns false, and does nothing, if `data` is not exportable memory.
-bool cuda_device_release_exportable(struct cuda_device *cuda, void *data);
+void cuda_device_release_exportable(struct cuda_device *cuda, void *data);
 
-// These are members of the device's class.
 bool cuda_device_allocate_exportable(void **data, struct device *device, int64_t bytes,
                                      struct error *error);
+
+// These are members of the device's class.
 bool cuda_device_export(int *descriptor, uint64_t *mapped_bytes, struct device *device, void *data,
                         struct error *error);
-struct tiling_limits cuda_device_reduce_limits(const struct plan *plan,
-                                               const struct memory *source);
-struct tiling_limits cuda_device_copy_limits(const struct plan *plan, const struct memory *source,
-                                             const struct memory *destination);
-bool cuda_device_reduce(struct device *device, const struct reduction *reduction,
-                        const struct plan *chunk, const struct memory *source,
-                        const struct target *target, struct error *error);
-bool cuda_device_copy(struct device *device, const struct plan *chunk, const struct memory *source,
-                      const struct memory *destination, struct error *error);
-bool cuda_device_run(struct device *device, const struct launch *launch, struct error *error);
+struct tiling_limits cuda_device_limits(const struct plan *plan, const struct memory *source,
+                                        const struct memory *destination);
+bool cuda_device_launch(struct device *device, const struct launch *launch, struct error *error);

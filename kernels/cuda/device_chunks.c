@@ -25,18 +25,8 @@ static int64_t memory_gap(const struct memory *memory)
     return memory->resident ? 0 : DEVICE_HOST_GAP;
 }
 
-struct tiling_limits cuda_device_reduce_limits(const struct plan *plan, const struct memory *source)
-{
-    struct tiling_limits limits = cuda_chunk_limits;
-    if (!source->resident || !plan_is_native(plan)) {
-        limits.bytes = lesser(limits.bytes, CUDA_SLOT_BYTES);
-        limits.gap = memory_gap(source);
-    }
-    return limits;
-}
-
-struct tiling_limits cuda_device_copy_limits(const struct plan *plan, const struct memory *source,
-                                             const struct memory *destination)
+static struct tiling_limits copy_limits(const struct plan *plan, const struct memory *source,
+                                        const struct memory *destination)
 {
     struct tiling_limits limits = {
         .bytes = CUDA_SLOT_BYTES, .gap = memory_gap(source), .outputs = 1};
@@ -44,6 +34,19 @@ struct tiling_limits cuda_device_copy_limits(const struct plan *plan, const stru
         limits.bytes = RESIDENT_COPY_BYTES;
     else if ((source->pinned || destination->pinned) && transfer_is_dense(plan))
         limits.bytes = PINNED_COPY_BYTES;
+    return limits;
+}
+
+struct tiling_limits cuda_device_limits(const struct plan *plan, const struct memory *source,
+                                        const struct memory *destination)
+{
+    if (destination)
+        return copy_limits(plan, source, destination);
+    struct tiling_limits limits = cuda_chunk_limits;
+    if (source && (!source->resident || !plan_is_native(plan))) {
+        limits.bytes = lesser(limits.bytes, CUDA_SLOT_BYTES);
+        limits.gap = memory_gap(source);
+    }
     return limits;
 }
 
@@ -210,36 +213,27 @@ static bool chunk_stage(struct plan *staged, struct cuda_device *cuda, const str
            (!chunk->swapped || stage_swap(cuda, &packing, error));
 }
 
-bool cuda_device_reduce(struct device *device, const struct reduction *reduction,
-                        const struct plan *chunk, const struct memory *source,
-                        const struct target *target, struct error *error)
+// A plain reduction, whose input may be anywhere.
+static bool chunk_reduce(struct cuda_device *cuda, const struct launch *launch, struct error *error)
 {
-    struct cuda_device *cuda = (struct cuda_device *)device;
-    const void *data = source->data;
-    struct plan staged;
-    bool in_place = source->resident && plan_is_native(chunk);
     struct cuda_slot *slot = slot_open(cuda);
-    if (!in_place) {
-        if (!chunk_stage(&staged, cuda, chunk, source, error))
+    const struct memory *source = &launch->operands[ROLE_INPUT].memory;
+    cudaError_t result;
+    if (source->resident && plan_is_native(launch->plan)) {
+        *slot->signal = 0;
+        result = cuda_launch(cuda->reducer, launch,
+                             (struct cuda_flags){.ended = (uint32_t *)slot->signal});
+        slot->signals = result == cudaSuccess;
+    } else {
+        struct plan plan;
+        struct launch staged = *launch;
+        staged.plan = &plan;
+        staged.operands[ROLE_INPUT].memory = (struct memory){.data = slot->stage, .resident = true};
+        if (!chunk_stage(&plan, cuda, launch->plan, source, error))
             return false;
-        chunk = &staged;
-        data = slot->stage;
+        result = cuda_launch(cuda->reducer, &staged, (struct cuda_flags){0});
     }
-    *slot->signal = 0;
-    cudaError_t result =
-        cuda_reduce(cuda->reducer, reduction, chunk, data, in_place && source->settled, target,
-                    in_place ? (uint32_t *)slot->signal : NULL);
-    slot->signals = in_place && result == cudaSuccess;
     return cuda_device_check(cuda, result, "reduce", error);
-}
-
-bool cuda_device_run(struct device *device, const struct launch *launch, struct error *error)
-{
-    struct cuda_device *cuda = (struct cuda_device *)device;
-    slot_open(cuda)->signals = false; // a reduction's signal would come before the launch's end
-    struct launch watched = *launch;
-    watched.changed = slot_open(cuda)->changed;
-    return cuda_device_check(cuda, cuda_launch(cuda->reducer, &watched), "reduce", error);
 }
 
 static bool copy_within(struct cuda_device *cuda, const struct plan *chunk,
@@ -293,13 +287,21 @@ static bool copy_out(struct cuda_device *cuda, const struct plan *chunk,
     return true;
 }
 
-bool cuda_device_copy(struct device *device, const struct plan *chunk, const struct memory *source,
-                      const struct memory *destination, struct error *error)
+bool cuda_device_launch(struct device *device, const struct launch *launch, struct error *error)
 {
     struct cuda_device *cuda = (struct cuda_device *)device;
+    struct cuda_slot *slot = slot_open(cuda);
+    const struct memory *source = &launch->operands[ROLE_INPUT].memory;
+    slot->signals = false; // an earlier reduction's signal would come before this work's end
+    if (launch->kind == LAUNCH_REDUCE && launch_is_plain(launch))
+        return chunk_reduce(cuda, launch, error);
+    if (launch->kind != LAUNCH_COPY)
+        return cuda_device_check(
+            cuda, cuda_launch(cuda->reducer, launch, (struct cuda_flags){.changed = slot->changed}),
+            "reduce", error);
     if (!source->resident || source->peer)
-        return copy_in(cuda, chunk, source, destination, error);
-    if (!destination->resident)
-        return copy_out(cuda, chunk, source, destination, error);
-    return copy_within(cuda, chunk, source, destination, error);
+        return copy_in(cuda, launch->plan, source, &launch->destination, error);
+    if (!launch->destination.resident)
+        return copy_out(cuda, launch->plan, source, &launch->destination, error);
+    return copy_within(cuda, launch->plan, source, &launch->destination, error);
 }

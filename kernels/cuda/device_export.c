@@ -143,14 +143,11 @@ bool cuda_device_allocate_exportable(void **data, struct device *device, int64_t
                      device->name);
 }
 
-bool cuda_device_release_exportable(struct cuda_device *cuda, void *data)
+void cuda_device_release_exportable(struct cuda_device *cuda, void *data)
 {
     struct cuda_exportable *memory = exportable_find(cuda, data);
-    if (!memory)
-        return false;
     LIST_REMOVE(memory, link);
     exportable_destroy(memory);
-    return true;
 }
 
 bool cuda_device_export(int *descriptor, uint64_t *mapped_bytes, struct device *device, void *data,

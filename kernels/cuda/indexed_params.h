@@ -54,6 +54,7 @@ struct count_params {
 struct select_params {
     struct indexer indexer;
     struct quantiles quantiles;
+    void *results[QUANTILES_MAX];
     int64_t first_output;
     uint32_t length; // of a slice
     uint32_t pitch;  // between slices in shared memory, in bytes
@@ -64,6 +65,7 @@ struct rank_params {
     struct indexer indexer; // only its outputs count
     struct binning binning;
     struct quantiles quantiles;
+    void *results[QUANTILES_MAX];
     struct cursor *cursors;
     const int64_t *table;
     uint32_t *changed;

@@ -10,10 +10,10 @@ enum {
 
 static struct indexer_axis axis_convert(const struct plan_axis *axis)
 {
-    return (struct indexer_axis){
-        {axis->stride, axis->beside[BESIDE_MASK], axis->beside[BESIDE_OTHER]},
-        axis->step,
-        divider_make((uint32_t)greater(axis->extent, 1))};
+    struct indexer_axis converted = {.step = axis->step,
+                                     .extent = divider_make((uint32_t)greater(axis->extent, 1))};
+    memcpy(converted.strides, axis->strides, sizeof converted.strides);
+    return converted;
 }
 
 void indexer_init_outputs(struct indexer *indexer, const struct plan *plan)
@@ -35,7 +35,7 @@ static int line_choose(const struct plan *plan)
     return line;
 }
 
-static bool operand_is_packed(const struct indexer *indexer, enum operand operand, int size,
+static bool operand_is_packed(const struct indexer *indexer, enum role operand, int size,
                               int vector)
 {
     if (!indexer->data[operand] || indexer->line.strides[operand] != size)
@@ -46,7 +46,7 @@ static bool operand_is_packed(const struct indexer *indexer, enum operand operan
     return places % (uint64_t)lesser((int64_t)size * vector, UNIT_BYTES) == 0;
 }
 
-static bool operand_is_coalesced(const struct indexer *indexer, enum operand operand, int size)
+static bool operand_is_coalesced(const struct indexer *indexer, enum role operand, int size)
 {
     if (!indexer->data[operand] || indexer->axes[0].strides[operand] != size)
         return false;
@@ -59,10 +59,10 @@ static bool operand_is_coalesced(const struct indexer *indexer, enum operand ope
 // Whole warps must take the same steps, since they exchange what they load.
 static bool indexer_is_coalesced(const struct indexer *indexer, int size)
 {
-    return indexer->near.divisor % WARP_THREADS == 0 && !indexer->packed[OPERAND_INPUT] &&
+    return indexer->near.divisor % WARP_THREADS == 0 && !indexer->packed[ROLE_INPUT] &&
            indexer->axes[0].extent.divisor % sizeof(uint32_t) == 0 &&
-           operand_is_coalesced(indexer, OPERAND_INPUT, size) &&
-           operand_is_coalesced(indexer, OPERAND_MASK, 1);
+           operand_is_coalesced(indexer, ROLE_INPUT, size) &&
+           operand_is_coalesced(indexer, ROLE_MASK, 1);
 }
 
 static int64_t power_of_two_within(int64_t number)
@@ -71,16 +71,16 @@ static int64_t power_of_two_within(int64_t number)
 }
 
 static void indexer_position(struct indexer *indexer, const struct plan *plan, int line,
-                             const struct indexer_limits *terms)
+                             const struct indexer_limits *limits)
 {
-    const int64_t most = lesser(terms->max_block_outputs, BLOCK_THREADS);
+    const int64_t most = lesser(limits->max_block_outputs, BLOCK_THREADS);
     int64_t near = 1;
     for (int i = 0; i < line; i++)
         near *= plan->axes[i].reduced ? 1 : plan->axes[i].extent;
     if (near > most)
         near = power_of_two_within(most);
 
-    const int64_t fragments = divide_up(indexer->line.extent.divisor, terms->items);
+    const int64_t fragments = divide_up(indexer->line.extent.divisor, limits->items);
     int64_t along = near > 1 ? fragments : power_of_two_within(fragments / LINE_SEGMENTS);
     along = lesser(along, BLOCK_THREADS / near);
     const int64_t rest = BLOCK_THREADS / (near * along);
@@ -92,30 +92,30 @@ static void indexer_position(struct indexer *indexer, const struct plan *plan, i
     indexer->block_outputs = (uint32_t)(near * far);
     indexer->groups = divider_make((uint32_t)divide_up(indexer->outputs, near * far));
     indexer->segments = divider_make((uint32_t)divide_up(fragments, along));
-    indexer->lane_gap = indexer->packed[OPERAND_INPUT] ? (uint32_t)terms->width : 1;
-    indexer->inner_gap = indexer->packed[OPERAND_INPUT] ? 1 : (uint32_t)along;
+    indexer->lane_gap = indexer->packed[ROLE_INPUT] ? (uint32_t)limits->width : 1;
+    indexer->inner_gap = indexer->packed[ROLE_INPUT] ? 1 : (uint32_t)along;
 }
 
 static void indexer_split(struct indexer *indexer, const struct plan *plan,
-                          const struct indexer_limits *terms)
+                          const struct indexer_limits *limits)
 {
     const int64_t line_length = indexer->line.extent.divisor;
     const int64_t across = indexer->across.divisor;
     const int64_t steps = plan_length(plan) / line_length * indexer->segments.divisor;
     const int64_t group_bytes =
         plan_length(plan) * indexer->block_outputs * dtype_size(plan->dtype);
-    const int64_t worthwhile = lesser(group_bytes / terms->min_split_bytes, terms->max_splits);
-    const int64_t splits = greater(lesser(terms->blocks / indexer->groups.divisor, worthwhile), 1);
-    const int64_t taken = lesser(terms->items, line_length); // by a lane in one step
+    const int64_t worthwhile = lesser(group_bytes / limits->min_split_bytes, limits->max_splits);
+    const int64_t splits = greater(lesser(limits->blocks / indexer->groups.divisor, worthwhile), 1);
+    const int64_t taken = lesser(limits->items, line_length); // by a lane in one step
     const int64_t split_steps = across * clamp(divide_up(divide_up(steps, splits), across), 1,
-                                               terms->max_lane_elements / taken);
+                                               limits->max_lane_elements / taken);
     indexer->steps = (uint32_t)steps;
     indexer->split_steps = (uint32_t)lesser(split_steps, steps);
     indexer->splits = (uint32_t)greater(divide_up(steps, split_steps), 1);
 }
 
 void indexer_init(struct indexer *indexer, const struct plan *plan, const struct launch *launch,
-                  const struct indexer_limits *terms)
+                  const struct indexer_limits *limits)
 {
     indexer_init_outputs(indexer, plan);
     const int line = line_choose(plan);
@@ -124,18 +124,16 @@ void indexer_init(struct indexer *indexer, const struct plan *plan, const struct
         if (plan->axes[i].reduced && i != line)
             indexer->axes[indexer->rank++] = axis_convert(&plan->axes[i]);
 
-    indexer->data[OPERAND_INPUT] = (const char *)launch->input + plan->offset;
-    if (launch->mask)
-        indexer->data[OPERAND_MASK] = (const char *)launch->mask + plan->beside[BESIDE_MASK];
-    if (launch->other)
-        indexer->data[OPERAND_OTHER] = (const char *)launch->other + plan->beside[BESIDE_OTHER];
-    const int sizes[OPERAND_COUNT] = {dtype_size(plan->dtype), 1,
-                                      launch->other ? dtype_size(launch->other_dtype) : 1};
-    for (enum operand operand = 0; operand < OPERAND_COUNT; operand++)
-        indexer->packed[operand] =
-            (operand == OPERAND_INPUT || indexer->packed[OPERAND_INPUT]) &&
-            operand_is_packed(indexer, operand, sizes[operand], terms->width);
-    indexer_position(indexer, plan, line, terms);
-    indexer_split(indexer, plan, terms);
-    indexer->coalesced = indexer_is_coalesced(indexer, sizes[OPERAND_INPUT]);
+    for (enum role role = 0; role < ROLE_COUNT; role++) {
+        const struct launch_operand *operand = &launch->operands[role];
+        if (operand->dtype)
+            indexer->data[role] = (const char *)operand->memory.data + plan->offsets[role];
+        indexer->packed[role] =
+            (role == ROLE_INPUT || indexer->packed[ROLE_INPUT]) &&
+            operand_is_packed(indexer, role, operand->dtype ? dtype_size(operand->dtype) : 1,
+                              limits->width);
+    }
+    indexer_position(indexer, plan, line, limits);
+    indexer_split(indexer, plan, limits);
+    indexer->coalesced = indexer_is_coalesced(indexer, dtype_size(plan->dtype));
 }

@@ -9,22 +9,15 @@
 #include "kernels/devices/launch.h"
 #include "kernels/plan/divider.h"
 
-enum operand {
-    OPERAND_INPUT,
-    OPERAND_MASK,
-    OPERAND_OTHER,
-    OPERAND_COUNT
-};
-
 struct indexer_axis {
-    int64_t strides[OPERAND_COUNT];
+    int64_t strides[ROLE_COUNT];
     int64_t step;
     struct divider extent;
 };
 
 struct indexer {
-    const char *data[OPERAND_COUNT]; // at the plan's first element, or NULL
-    bool packed[OPERAND_COUNT];      // each vector is one aligned run
+    const char *data[ROLE_COUNT]; // at the plan's first element, or NULL
+    bool packed[ROLE_COUNT];      // each vector is one aligned run
     // In the input and the mask, every four threads' outputs are neighbours in aligned words.
     bool coalesced;
     struct indexer_axis line;
@@ -63,4 +56,4 @@ struct indexer_limits {
 void indexer_init_outputs(struct indexer *indexer, const struct plan *plan);
 // `plan` is a trimmed block of the launch's, with at least one output.
 void indexer_init(struct indexer *indexer, const struct plan *plan, const struct launch *launch,
-                  const struct indexer_limits *terms);
+                  const struct indexer_limits *limits);

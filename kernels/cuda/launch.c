@@ -46,9 +46,9 @@ static cudaError_t operands_read(struct part *part)
     const enum accumulator accumulator = part->pass->accumulator;
     const struct pair_kernels *pairs = pair_kernels_of(accumulator);
     const int size = dtype_size(part->plan.dtype);
-    const int other_size = pairs ? dtype_size(launch->other_dtype) : 1;
+    const int other_size = pairs ? dtype_size(launch->operands[ROLE_OTHER].dtype) : 1;
     const int64_t split_bytes = plan_outputs(&part->plan) * part_state_bytes(part);
-    const struct indexer_limits terms = {
+    const struct indexer_limits limits = {
         .items = pairs ? pair_items_per_thread(size, other_size) : items_per_thread(size),
         .width = pairs ? PAIR_BATCH : vector_width(size),
         .max_block_outputs = BLOCK_THREADS,
@@ -57,8 +57,9 @@ static cudaError_t operands_read(struct part *part)
         .max_splits = SCRATCH_BYTES / split_bytes,
         .max_lane_elements = LANE_MAX_BYTES / (pairs ? (int)sizeof(double) : size),
     };
-    struct operands_params params = {.dtype = part->plan.dtype, .other_dtype = launch->other_dtype};
-    indexer_init(&params.indexer, &part->plan, launch, &terms);
+    struct operands_params params = {.dtype = part->plan.dtype,
+                                     .other_dtype = launch->operands[ROLE_OTHER].dtype};
+    indexer_init(&params.indexer, &part->plan, launch, &limits);
 
     const int64_t splits = params.indexer.splits;
     const bool partial = splits > 1 || !part->target->first || !part->target->last;
@@ -67,30 +68,29 @@ static cudaError_t operands_read(struct part *part)
         if (splits * split_bytes > SCRATCH_BYTES)
             return cudaErrorInvalidValue; // the chunk is beyond cuda_chunk_limits
         plan_number_outputs(&plan, &part->plan);
-        indexer_init(&params.indexer, &plan, launch, &terms);
+        indexer_init(&params.indexer, &plan, launch, &limits);
     }
     sink_init(&params.sink, part, &plan, partial);
-    cudaError_t error =
-        reducer_launch(part->reducer, operands_kernel(accumulator, plan.dtype, launch->other_dtype),
-                       indexer_blocks(&params.indexer), BLOCK_THREADS,
-                       (int64_t)BLOCK_THREADS * part_state_bytes(part), &params);
+    cudaError_t error = reducer_launch(
+        part->reducer, operands_kernel(accumulator, plan.dtype, launch->operands[ROLE_OTHER].dtype),
+        indexer_blocks(&params.indexer), BLOCK_THREADS,
+        (int64_t)BLOCK_THREADS * part_state_bytes(part), &params);
     return error || !partial ? error : part_merge(part, splits);
 }
 
 static cudaError_t operands_run(struct cuda_reducer *reducer, const struct launch *launch)
 {
     const struct plan *plan = launch->plan;
-    if (!launch->mask && !launch->reduction->paired)
-        return cuda_reduce(reducer, launch->reduction, plan, launch->input, false, launch->target,
-                           NULL);
     // Short reductions are never split, and so need no scratch however many they are.
     const int64_t length = greater(plan_length(plan), 1);
-    const bool direct = launch->target->first && launch->target->last && length <= UNSPLIT_LENGTH;
+    const bool direct =
+        launch->reduce.target->first && launch->reduce.target->last && length <= UNSPLIT_LENGTH;
     int64_t outputs = direct ? INT32_MAX : PART_OUTPUTS;
-    if (launch->reduction->paired && !direct)
+    if (launch->reduce.reduction->paired && !direct)
         outputs = clamp(PAIR_PART_ELEMENTS / length, PAIR_PART_MIN_OUTPUTS, PART_OUTPUTS);
-    struct part part = {.reducer = reducer, .target = launch->target, .launch = launch};
-    return parts_run(&part, launch->reduction, plan, outputs, operands_read, &(uint32_t *){NULL});
+    struct part part = {.reducer = reducer, .target = launch->reduce.target, .launch = launch};
+    return parts_run(&part, launch->reduce.reduction, plan, outputs, operands_read,
+                     &(uint32_t *){NULL});
 }
 
 static enum count_kind binning_count_kind(const struct binning *binning)
@@ -103,13 +103,13 @@ static enum count_kind binning_count_kind(const struct binning *binning)
 static cudaError_t count_run(struct cuda_reducer *reducer, const struct launch *launch,
                              const struct plan *plan)
 {
-    const struct binning *binning = launch->binning;
+    const struct binning *binning = launch->table.binning;
     const int size = dtype_size(plan->dtype);
     const bool by_patterns = binning->kind == BINNING_EDGES && size == 1;
     const int64_t slots = (by_patterns ? BYTE_PATTERNS : binning->row_words) + 1;
     // Clearing and flushing a row pays only if it gets about as many elements as it has counters.
     const bool shared = slots <= COUNT_SHARED_WORDS && slots <= plan_length(plan);
-    const struct indexer_limits terms = {
+    const struct indexer_limits limits = {
         .items = items_per_thread(size),
         .width = vector_width(size),
         .max_block_outputs = shared ? COUNT_SHARED_WORDS / slots : BLOCK_THREADS,
@@ -119,12 +119,12 @@ static cudaError_t count_run(struct cuda_reducer *reducer, const struct launch *
         .max_lane_elements = INT32_MAX,
     };
     struct count_params params = {.binning = *binning,
-                                  .cursors = launch->cursors,
-                                  .table = launch->words,
+                                  .cursors = ref_address(launch->table.cursors),
+                                  .table = ref_address(launch->table.counters),
                                   .first_output = plan->first_output,
                                   .spare = (uint32_t)(shared ? slots - 1 : binning->row_words),
                                   .copies = 1};
-    indexer_init(&params.indexer, plan, launch, &terms);
+    indexer_init(&params.indexer, plan, launch, &limits);
     const int64_t words = shared ? slots * params.indexer.block_outputs : 0;
     while (params.copies < lesser(params.indexer.along.divisor, WARP_THREADS) &&
            words * params.copies * 2 <= COUNT_SHARED_WORDS)
@@ -133,6 +133,12 @@ static cudaError_t count_run(struct cuda_reducer *reducer, const struct launch *
                           kernel_tables[plan->dtype]->count[binning_count_kind(binning)][shared],
                           indexer_blocks(&params.indexer), BLOCK_THREADS,
                           words * params.copies * (int64_t)sizeof(uint32_t), &params);
+}
+
+static void results_find(void **results, const struct table_arguments *table)
+{
+    for (int i = 0; table->results && i < table->quantiles->count; i++)
+        results[i] = ref_address(table->results[i]);
 }
 
 // An odd multiple of what a team reads at once, so that the teams of a warp use different banks.
@@ -152,50 +158,52 @@ static cudaError_t select_run(struct cuda_reducer *reducer, const struct launch 
            (BLOCK_THREADS / team * slice_pitch(length, size, team) > SELECT_SHARED_BYTES ||
             BLOCK_THREADS / team >= 2 * plan_outputs(plan)))
         team *= 2;
-    struct select_params params = {.quantiles = *launch->quantiles,
+    struct select_params params = {.quantiles = *launch->table.quantiles,
                                    .first_output = plan->first_output,
                                    .length = (uint32_t)length,
                                    .pitch = (uint32_t)slice_pitch(length, size, team),
                                    .team = (uint32_t)team};
-    const struct indexer_limits terms = {.items = items_per_thread(size),
-                                         .width = vector_width(size),
-                                         .max_block_outputs = BLOCK_THREADS / team,
-                                         .min_split_bytes = 1,
-                                         .max_splits = 1,
-                                         .max_lane_elements = INT32_MAX};
-    indexer_init(&params.indexer, plan, launch, &terms);
+    const struct indexer_limits limits = {.items = items_per_thread(size),
+                                          .width = vector_width(size),
+                                          .max_block_outputs = BLOCK_THREADS / team,
+                                          .min_split_bytes = 1,
+                                          .max_splits = 1,
+                                          .max_lane_elements = INT32_MAX};
+    indexer_init(&params.indexer, plan, launch, &limits);
+    results_find(params.results, &launch->table);
     return reducer_launch(reducer, kernel_tables[plan->dtype]->select,
                           indexer_blocks(&params.indexer), BLOCK_THREADS,
                           (int64_t)params.indexer.block_outputs * params.pitch, &params);
 }
 
 static cudaError_t rank_run(struct cuda_reducer *reducer, const struct launch *launch,
-                            const struct plan *plan)
+                            const struct plan *plan, uint32_t *changed)
 {
-    struct rank_params params = {.binning = *launch->binning,
-                                 .quantiles = *launch->quantiles,
-                                 .cursors = launch->cursors,
-                                 .table = launch->words,
-                                 .changed = launch->changed,
+    struct rank_params params = {.binning = *launch->table.binning,
+                                 .quantiles = *launch->table.quantiles,
+                                 .cursors = ref_address(launch->table.cursors),
+                                 .table = ref_address(launch->table.counters),
+                                 .changed = changed,
                                  .first_output = plan->first_output,
                                  .dtype = plan->dtype};
     indexer_init_outputs(&params.indexer, plan);
+    results_find(params.results, &launch->table);
     return reducer_launch(reducer, cuda_rank_kernel, params.indexer.outputs, BLOCK_THREADS, 0,
                           &params);
 }
 
 static cudaError_t merge_read(struct part *part)
 {
-    const struct launch *launch = part->launch;
+    const struct word_arguments *words = &part->launch->words;
     struct stage_params params = {
         .partials = part->reducer->scratch,
-        .saved =
-            launch->saved + part->plan.first_output * part->slot_words + part->pass->first_word,
+        .saved = (const int64_t *)ref_address(words->from) +
+                 part->plan.first_output * part->slot_words + part->pass->first_word,
         .outputs = (uint32_t)plan_outputs(&part->plan),
         .words = part->pass->state_words,
         .slot_words = part->slot_words,
         .index_word = part->pass->index_word,
-        .index_shift = launch->index_shift,
+        .index_shift = words->index_shift,
     };
     cudaError_t error =
         reducer_launch(part->reducer, cuda_stage_kernel, divide_up(params.outputs, BLOCK_THREADS),
@@ -205,43 +213,51 @@ static cudaError_t merge_read(struct part *part)
 
 static cudaError_t merge_run(struct cuda_reducer *reducer, const struct launch *launch)
 {
+    const struct word_arguments *words = &launch->words;
     const struct plan outputs = {
-        .dtype = launch->plan->dtype, .rank = 1, .axes = {{.extent = launch->count, .step = 1}}};
-    const struct target target = {.states = launch->words, .states_span_result = true};
+        .dtype = words->dtype, .rank = 1, .axes = {{.extent = words->count, .step = 1}}};
+    const struct target target = {.states = words->to, .states_span_result = true};
     struct part part = {.reducer = reducer, .target = &target, .launch = launch};
-    return parts_run(&part, launch->reduction, &outputs, PART_OUTPUTS, merge_read,
+    return parts_run(&part, words->reduction, &outputs, PART_OUTPUTS, merge_read,
                      &(uint32_t *){NULL});
 }
 
-static cudaError_t add_run(struct cuda_reducer *reducer, const struct launch *launch)
+static cudaError_t add_run(struct cuda_reducer *reducer, const struct word_arguments *words)
 {
-    struct add_params params = {launch->words, launch->saved, launch->count};
-    return launch->count == 0
+    struct add_params params = {ref_address(words->to), ref_address(words->from), words->count};
+    return words->count == 0
                ? cudaSuccess
-               : reducer_launch(reducer, cuda_add_kernel, divide_up(launch->count, BLOCK_THREADS),
+               : reducer_launch(reducer, cuda_add_kernel, divide_up(words->count, BLOCK_THREADS),
                                 BLOCK_THREADS, 0, &params);
 }
 
-cudaError_t cuda_launch(struct cuda_reducer *reducer, const struct launch *launch)
+static cudaError_t table_run(struct cuda_reducer *reducer, const struct launch *launch,
+                             uint32_t *changed)
 {
-    switch (launch->kind) {
-    case LAUNCH_REDUCE:
-        return operands_run(reducer, launch);
-    case LAUNCH_MERGE:
-        return merge_run(reducer, launch);
-    case LAUNCH_ADD:
-        return add_run(reducer, launch);
-    case LAUNCH_CLEAR:
-        return cudaMemsetAsync(launch->words, 0, (size_t)launch->count * sizeof(int64_t),
-                               reducer->stream);
-    default:
-        break;
-    }
     struct plan plan;
     plan_trim(&plan, launch->plan);
     if (plan_outputs(&plan) == 0 || (launch->kind == LAUNCH_COUNT && plan_length(&plan) == 0))
         return cudaSuccess;
     return launch->kind == LAUNCH_COUNT  ? count_run(reducer, launch, &plan)
-           : launch->kind == LAUNCH_RANK ? rank_run(reducer, launch, &plan)
+           : launch->kind == LAUNCH_RANK ? rank_run(reducer, launch, &plan, changed)
                                          : select_run(reducer, launch, &plan);
+}
+
+cudaError_t cuda_launch(struct cuda_reducer *reducer, const struct launch *launch,
+                        struct cuda_flags flags)
+{
+    switch (launch->kind) {
+    case LAUNCH_REDUCE:
+        return launch_is_plain(launch) ? tuned_run(reducer, launch, flags.ended)
+                                       : operands_run(reducer, launch);
+    case LAUNCH_MERGE:
+        return merge_run(reducer, launch);
+    case LAUNCH_ADD:
+        return add_run(reducer, &launch->words);
+    case LAUNCH_CLEAR:
+        return cudaMemsetAsync(ref_address(launch->words.to), 0,
+                               (size_t)launch->words.count * sizeof(int64_t), reducer->stream);
+    default:
+        return table_run(reducer, launch, flags.changed);
+    }
 }

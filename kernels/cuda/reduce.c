@@ -164,10 +164,15 @@ void sink_init(struct sink *sink, const struct part *part, const struct plan *pl
     for (uint64_t ops = part->pass->options.ops; ops; ops &= ops - 1) {
         enum op op = __builtin_ctzll(ops);
         int i = sink->result_count++;
-        sink->results[i].data = part->target->results[op];
+        sink->results[i].data = ref_address(part->target->results[op]);
         sink->results[i].op = op;
         sink->results[i].size = dtype_size(op_result_dtype(op, plan->dtype));
     }
+}
+
+static const struct memory *part_input(const struct part *part)
+{
+    return &part->launch->operands[ROLE_INPUT].memory;
 }
 
 static cudaError_t part_read_tiles(const struct part *part, const struct shape *shape,
@@ -186,9 +191,9 @@ static cudaError_t part_read_tiles(const struct part *part, const struct shape *
     struct tiles_params params;
     tiles_params_init(&params, shape, plan);
     sink_init(&params.sink, part, plan, partial);
-    params.data = part->data + plan->offset;
-    params.settled = part->settled;
-    params.data_end = part->data + plan_end(plan);
+    params.data = (const char *)part_input(part)->data + plan->offset;
+    params.settled = part_input(part)->settled;
+    params.data_end = (const char *)part_input(part)->data + plan_end(plan);
     return reducer_launch(part->reducer, kernel, shape->blocks, BLOCK_THREADS + WARP_THREADS,
                           shape->shared_bytes, &params);
 }
@@ -211,8 +216,8 @@ static cudaError_t part_read(struct part *part, const struct shape *shape, bool 
         part->flag = NULL;
     }
     sink_init(&params.sink, part, plan, partial);
-    params.data = part->data + plan->offset;
-    params.settled = part->settled;
+    params.data = (const char *)part_input(part)->data + plan->offset;
+    params.settled = part_input(part)->settled;
     return reducer_launch(part->reducer, part_kernels(part)->rows, shape->blocks, BLOCK_THREADS,
                           shape->shared_bytes, &params);
 }
@@ -231,8 +236,8 @@ cudaError_t part_merge(const struct part *part, int64_t splits)
     params.lanes = (uint32_t)lanes;
     params.block_outputs = divider_make((uint32_t)block_outputs);
     sink_init(&params.sink, part, &part->plan, false);
-    params.states =
-        part->target->states ? (int64_t *)part->target->states + part->pass->first_word : NULL;
+    params.states = ref_address(
+        ref_add(part->target->states, part->pass->first_word * (int64_t)sizeof(int64_t)));
     params.first_slot = part->slots.first_output;
     params.slot_words = part->slot_words;
     params.first = part->target->first;
@@ -299,12 +304,12 @@ cudaError_t parts_run(struct part *part, const struct reduction *reduction,
     return error;
 }
 
-cudaError_t cuda_reduce(struct cuda_reducer *reducer, const struct reduction *reduction,
-                        const struct plan *chunk, const void *data, bool settled,
-                        const struct target *target, uint32_t *flag)
+cudaError_t tuned_run(struct cuda_reducer *reducer, const struct launch *launch, uint32_t *flag)
 {
-    struct part part = {.reducer = reducer, .target = target, .data = data, .settled = settled};
+    const struct target *target = launch->reduce.target;
+    struct part part = {.reducer = reducer, .target = target, .launch = launch};
     int64_t outputs = target->first && target->last ? INT32_MAX : PART_OUTPUTS;
-    cudaError_t error = parts_run(&part, reduction, chunk, outputs, part_run, &flag);
+    cudaError_t error =
+        parts_run(&part, launch->reduce.reduction, launch->plan, outputs, part_run, &flag);
     return error || !flag ? error : reducer_launch(reducer, cuda_signal_kernel, 1, 1, 0, &flag);
 }

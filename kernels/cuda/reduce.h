@@ -1,4 +1,4 @@
-// Reductions on a CUDA device. The calling thread has made that device current.
+// The kernels of a CUDA device. The calling thread has made that device current.
 #pragma once
 
 #include "kernels/devices/launch.h"
@@ -16,17 +16,19 @@ void cuda_reducer_destroy(struct cuda_reducer *reducer);
 // the ways that otherwise only large ones do.
 void cuda_reducer_assume_size(struct cuda_reducer *reducer, int multiprocessors);
 
-// How to cut a plan into chunks for cuda_reduce. Smaller limits serve too.
+// How to cut a plan into chunks for any launch but a copy. Smaller limits serve too.
 extern const struct tiling_limits cuda_chunk_limits;
 
-// Queues one chunk on the stream and returns at once. The chunk is native (plan_is_native) and
-// `data` is 16-byte aligned. Reads are of whole 16-byte units, so the buffer must end on one.
-// If `settled`, nothing that is still queued writes the data, and reading may begin at once.
-// `flag` is NULL, or in pinned host memory and set to 1 once all this has ended. An event would do
-// the same more slowly, and keep the next chunk from starting early.
-cudaError_t cuda_reduce(struct cuda_reducer *reducer, const struct reduction *reduction,
-                        const struct plan *chunk, const void *data, bool settled,
-                        const struct target *target, uint32_t *flag);
+// Words in pinned host memory, which the GPU sets to 1.
+struct cuda_flags {
+    // Once a plain reduction has ended; or NULL. An event would do the same more slowly, and keep
+    // the next chunk from starting early.
+    uint32_t *ended;
+    uint32_t *changed; // if a rank finds that the input has changed
+};
 
-// Queues a launch, whose chunk is within cuda_chunk_limits, behind all that is on the stream.
-cudaError_t cuda_launch(struct cuda_reducer *reducer, const struct launch *launch);
+// Queues any launch but a copy on the stream, and returns at once. Its operands are native, in
+// buffers of this device that are 16-byte aligned. Reads are of whole 16-byte units, so each buffer
+// must end on one.
+cudaError_t cuda_launch(struct cuda_reducer *reducer, const struct launch *launch,
+                        struct cuda_flags flags);

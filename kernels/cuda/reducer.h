@@ -34,9 +34,7 @@ struct part {
     struct cuda_reducer *reducer;
     const struct pass *pass;
     const struct target *target;
-    const struct launch *launch; // or NULL, and then:
-    const char *data;
-    bool settled;
+    const struct launch *launch;
     uint32_t *flag; // of the last pass, until a launch has taken it
     struct plan plan;
     struct plan slots; // the same, with the places of its states as its outputs
@@ -51,6 +49,9 @@ cudaError_t reducer_launch(const struct cuda_reducer *reducer, const void *kerne
 cudaError_t parts_run(struct part *part, const struct reduction *reduction,
                       const struct plan *chunk, int64_t outputs, cudaError_t (*run)(struct part *),
                       uint32_t **flag);
+
+// A plain reduction, on the tuned kernels.
+cudaError_t tuned_run(struct cuda_reducer *reducer, const struct launch *launch, uint32_t *flag);
 
 int part_state_bytes(const struct part *part);
 void sink_init(struct sink *sink, const struct part *part, const struct plan *plan, bool partial);

@@ -1,6 +1,9 @@
-// A launch is any work on a chunk but a plain reduction. Its pointers are into the memory of the
-// device that runs it, aligned and in this machine's byte order. Its plan has fewer than 2^31
-// elements, whose indices differ by less than 2^31, and may have none, or axes of extent 1.
+// A launch is one piece of work on a chunk, and all that a device is ever asked to compute.
+//
+// A copy, and a reduction of the input alone, take their input from any memory. All else reads only
+// what the device reaches in place, aligned and in this machine's byte order, and has a plan of
+// fewer than 2^31 elements, whose indices differ by less than 2^31. A plan may have no elements, or
+// axes of extent 1.
 //
 // Clients can rewrite shared bytes at any time, and saved words may be anything. Neither may move
 // a read or a write out of bounds.
@@ -10,47 +13,115 @@
 #include "kernels/ops/reduction.h"
 #include "kernels/plan/plan.h"
 
+// A place in a device's memory. Only the device knows what its `buffer` is: on the CPU and in CUDA
+// it is an address, but it need not be one. A NULL buffer is no place.
+struct ref {
+    void *buffer;
+    int64_t offset; // in bytes
+};
+
+static inline struct ref ref_add(struct ref ref, int64_t bytes)
+{
+    return (struct ref){ref.buffer, ref.offset + bytes};
+}
+
+// For the devices whose buffers are addresses.
+static inline void *ref_address(struct ref ref)
+{
+    return ref.buffer ? (char *)ref.buffer + ref.offset : NULL;
+}
+
+// Where an operand's bytes are. The plan's offsets count from its start.
+struct memory {
+    void *data;          // a host address, or a device's buffer if `resident`; NULL for a file
+    int descriptor;      // of that file
+    bool resident;       // in a discrete device's memory, which the host cannot reach
+    bool pinned;         // in host memory that the device can reach by DMA
+    bool settled;        // resident, and no unfinished step writes it
+    struct device *peer; // whose memory it is, if the source of a copy is on another device
+};
+
+// Where a reduction's outcome goes. A chunk that holds whole reductions is both first and last, and
+// needs no states.
+struct target {
+    // By operation: the whole result, in C order, aligned for its dtype. Written if `last`.
+    struct ref results[OP_END];
+    // state_bytes for each of the chunk's outputs, 8-byte aligned, and the same on every device.
+    // Merged into unless `first`, and written unless `last`.
+    struct ref states;
+    // States are kept for the whole result, in its order, rather than for this chunk's outputs.
+    bool states_span_result;
+    bool first;
+    bool last;
+};
+
+struct reduce_arguments {
+    const struct reduction *reduction;
+    const struct target *target;
+};
+
+struct table_arguments {
+    const struct binning *binning;
+    struct ref counters; // a row for each output
+    struct ref cursors;  // two for each quantile, for each output; none for a lone digit
+    const struct quantiles *quantiles;
+    const struct ref *results; // for each quantile the whole result, in C order
+};
+
+struct word_arguments {
+    struct ref to;
+    struct ref from;
+    int64_t count;
+    const struct reduction *reduction; // of a merge, and likewise:
+    enum dtype dtype;
+    int64_t index_shift;
+};
+
 enum launch_kind {
-    // A reduction with a mask, a second input or both. Operations of two inputs go this way even
-    // over no elements. Reads plan, input, mask, other, reduction and target.
+    // Runs a transfer (transfer.h) to `destination`. On a discrete device one side at least is
+    // resident.
+    LAUNCH_COPY,
+    // Runs accumulators, with `reduce`.
     LAUNCH_REDUCE,
-    // Adds elements to the table in `words`. An output's row, and its cursors, are at its place as
-    // the plan numbers it. Reads plan, input, mask, binning, and for a later digit cursors.
+
+    // These three have `table`.
+    // Adds elements to the counters. An output's row, and its cursors, are at its place as the plan
+    // numbers it.
     LAUNCH_COUNT,
     // Moves each output's cursors on by the digit that was counted, and after the last one stores
     // the quantiles. Rows and cursors are in the order of the plan's own kept axes, and results
-    // where its steps say. The table stays as it is. Reads plan, binning, words and quantiles; and
-    // cursors, which may be NULL if the digit is both the first and the last. Sets `changed` if a
-    // cursor's elements are not as many as the pass before found.
+    // where its steps say. It fails the step if a cursor's elements are not as many as the pass
+    // before found.
     LAUNCH_RANK,
-    // The quantiles of whole slices of at most select_max_length. Reads plan, input, mask and
-    // quantiles.
+    // Finds the quantiles of whole slices of at most select_max_length, with no table.
     LAUNCH_SELECT,
-    // Merges `count` outputs' states from `saved` into `words`, adding `index_shift` to their
-    // indices. Reads reduction, and the plan's dtype alone.
-    LAUNCH_MERGE,
-    LAUNCH_ADD,   // adds `count` counters from `saved` to `words`
-    LAUNCH_CLEAR, // zeroes `count` words
+
+    // These three have `words`, and no plan.
+    LAUNCH_MERGE, // so many outputs' states, adding `index_shift` to their indices
+    LAUNCH_ADD,   // so many counters
+    LAUNCH_CLEAR, // so many words
 };
 
 struct launch {
     enum launch_kind kind;
     const struct plan *plan;
-    const void *input;
-    const void *mask;  // a byte for each element, which is taken unless that is 0; or NULL
-    const void *other; // or NULL
-    enum dtype other_dtype;
-
-    const struct reduction *reduction;
-    const struct target *target;
-
-    const struct binning *binning;
-    const struct quantiles *quantiles;
-    struct cursor *cursors; // two for each quantile, for each output
-    int64_t *words;
-    uint32_t *changed; // the device supplies it, and fails the step if it is set
-
-    const int64_t *saved;
-    int64_t count;
-    int64_t index_shift;
+    struct launch_operand {
+        struct memory memory;
+        enum dtype dtype; // DTYPE_NONE if there is no such operand
+    } operands[ROLE_COUNT];
+    union {
+        struct memory destination;
+        struct reduce_arguments reduce;
+        struct table_arguments table;
+        struct word_arguments words;
+    };
 };
+
+// Whether a reduction has only its input, and so runs on the tuned kernels.
+static inline bool launch_is_plain(const struct launch *launch)
+{
+    bool plain = !launch->reduce.reduction->paired;
+    for (int role = ROLE_INPUT + 1; role < ROLE_COUNT; role++)
+        plain = plain && !launch->operands[role].dtype;
+    return plain;
+}

@@ -193,13 +193,11 @@ bool transfer_check(int number, struct error *error)
 {
     if (number == ENODATA)
         return error_set(error, STATUS_IO, "the file ends early: it shrank while it was in use");
+    if (number == INPUT_CHANGED)
+        return error_set(
+            error, STATUS_IO,
+            "the input changed between the passes that an exact quantile takes over it");
     if (number == ENOMEM)
         return host_memory_refuse(error);
     return number == 0 || error_set_errno(error, number, "cannot read the file");
-}
-
-bool input_change_refuse(struct error *error)
-{
-    return error_set(error, STATUS_IO,
-                     "the input changed between the passes that an exact quantile takes over it");
 }

@@ -25,7 +25,9 @@ int transfer_run(struct pool *pool, const struct plan *transfer, const struct so
 int transfer_pack(void *into, struct pool *pool, const struct packing *packing,
                   const struct plan *plan, const struct source *source);
 
-// Turns what these and cpu_reduce return into the usual bool and error.
+enum {
+    INPUT_CHANGED = -1 // between two passes over it; no errno has this number
+};
+
+// Turns what these and the CPU's kernels return into the usual bool and error.
 bool transfer_check(int number, struct error *error);
-// For a launch that has set `changed`. Returns false.
-bool input_change_refuse(struct error *error);

@@ -13,6 +13,8 @@
 #include "kernels/ops/reduction.h"
 #include "kernels/ops/value.h"
 
+#include <assert.h>
+
 enum {
     BATCH_MAX_BITS = 5,
     BATCH_MAX = 1 << BATCH_MAX_BITS
@@ -145,3 +147,11 @@ LANE_FUNCTION bool batch_adds_in_f32(const struct batch *batch)
 {
     return VALUE_CLASS == CLASS_NARROW && batch->size >= 4;
 }
+
+// An accumulator's file ends with one of these lines, from which the build lists them all. Saved
+// states hold the states' 64-bit `words` in the order of the numbers, so a new accumulator takes
+// the next. `index_word` is the word that holds an index, which merging must shift, or NO_INDEX.
+// Those of two inputs are compiled for CLASS_F64 alone.
+#define ACCUMULATOR(number, name, words, index_word) \
+    static_assert(sizeof(name##_state) == (words) * sizeof(i64x), "the size of a state");
+#define PAIR_ACCUMULATOR ACCUMULATOR

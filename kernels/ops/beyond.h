@@ -69,3 +69,5 @@ LANE_FUNCTION i64x beyond_finish(const beyond_state *state, struct wanted wanted
         return state->count;
     return PICK(state->count > 0, state->first, -1);
 }
+
+ACCUMULATOR(11, beyond, 2, 1)

@@ -2,36 +2,22 @@
 
 #include "kernels/plan/arithmetic.h"
 
-#include <float.h>
-
 enum {
     // Wide digits save a pass over 32-bit elements and two over 64-bit ones, for tables that are
     // eight times as large. A GPU's block has room for those of two quantiles.
     WIDE_DIGIT_BITS = 11,
     WIDE_DIGIT_MIN_LENGTH = 1 << 18,
     WIDE_DIGIT_MAX_QUANTILES = 2,
-    // Edges are rounded, and must stay well within half a bin of where they belong.
-    MIN_ULPS_PER_BIN = 8,
 };
 
-const char *binning_of_edges(struct binning *binning, int64_t bins, double low, double high,
-                             bool magnitudes)
+void binning_of_edges(struct binning *binning, const struct spec *spec)
 {
-    if (bins < 1 || bins > HISTOGRAM_MAX_BINS)
-        return "a histogram has 1 to 16777216 bins";
-    if (!isfinite(high - low))
-        return "a histogram's range, and its width, must be finite";
-    if (low > high)
-        return "a histogram's range must not end below its start";
-    if (low == high) { // as in NumPy
-        low -= 0.5;
-        high += 0.5;
-    }
-    double step = (high - low) / (double)bins;
-    if (step < fmax(MIN_ULPS_PER_BIN * DBL_EPSILON * fmax(fabs(low), fabs(high)), DBL_MIN))
-        return "the histogram has too many bins for so narrow a range";
+    const int64_t bins = spec->bin_count;
+    double low, high;
+    spec_edges(&low, &high, spec);
+    const double step = (high - low) / (double)bins;
     *binning = (struct binning){.kind = BINNING_EDGES,
-                                .magnitudes = magnitudes,
+                                .magnitudes = spec->flags & SPEC_MAGNITUDES,
                                 .bins = (int32_t)bins,
                                 .parts = 1,
                                 .row_words = bins,
@@ -39,7 +25,6 @@ const char *binning_of_edges(struct binning *binning, int64_t bins, double low, 
                                 .high = high,
                                 .step = step,
                                 .reciprocal = 1 / step};
-    return NULL;
 }
 
 static struct binning binning_of_keys(enum binning_kind kind, int shift, int width, int parts,

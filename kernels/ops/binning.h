@@ -4,6 +4,7 @@
 #pragma once
 
 #include "kernels/ops/keys.h"
+#include "proto/spec.h"
 
 enum binning_kind {
     BINNING_EDGES,   // a histogram's. NaNs, and elements outside its range, are not counted
@@ -31,13 +32,8 @@ struct binning {
     double reciprocal; // of the step
 };
 
-enum {
-    HISTOGRAM_MAX_BINS = 1 << 24
-};
-
-// Returns NULL, or why there can be no such histogram.
-const char *binning_of_edges(struct binning *binning, int64_t bins, double low, double high,
-                             bool magnitudes);
+// The spec has been checked.
+void binning_of_edges(struct binning *binning, const struct spec *spec);
 // Digit 0 is the highest. Its width follows from the slices' length and the number of quantiles.
 void binning_of_digit(struct binning *binning, enum dtype dtype, int64_t length, int quantiles,
                       int digit, bool magnitudes);

@@ -54,3 +54,5 @@ LANE_FUNCTION i64x counts_finish(const counts_state *state, struct wanted wanted
            : wanted.op == OP_COUNT_NAN ? state->nans
                                        : state->infinities;
 }
+
+ACCUMULATOR(10, counts, 3, NO_INDEX)

@@ -204,3 +204,5 @@ LANE_FUNCTION i64x difference_finish(const difference_state *state, struct wante
     cosine = f64_max(f64_min(cosine, SPLAT(f64x, 1.0)), SPLAT(f64x, -1.0));
     return real_result(cosine + 0.0 * state->unbounded);
 }
+
+PAIR_ACCUMULATOR(14, difference, 13, 0)

@@ -42,3 +42,5 @@ LANE_FUNCTION i64x dot_finish(const dot_state *state, struct wanted wanted)
     (void)wanted;
     return real_result(compensated_value(*state));
 }
+
+PAIR_ACCUMULATOR(13, dot, 2, NO_INDEX)

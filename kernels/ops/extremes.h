@@ -97,3 +97,5 @@ LANE_FUNCTION i64x extremes_finish(const extremes_state *state, struct wanted wa
     return PICK(empty, 0, (i64x)largest);
 #endif
 }
+
+ACCUMULATOR(6, extremes, 3, NO_INDEX)

@@ -108,3 +108,5 @@ LANE_FUNCTION i64x logsumexp_finish(const logsumexp_state *state, struct wanted 
     (void)wanted;
     return real_result(state->level + real_log(compensated_value(state->total)));
 }
+
+ACCUMULATOR(5, logsumexp, 3, NO_INDEX)

@@ -200,3 +200,5 @@ LANE_FUNCTION i64x moments_finish(const moments_state *state, struct wanted want
     f64x variance = real_over_count(squares * count - distances * distances, count * freedom);
     return scale_result(PICK(variance < 0.0, 0.0, variance), state->scale, wanted.op == OP_STD);
 }
+
+ACCUMULATOR(4, moments, 6, NO_INDEX)

@@ -58,3 +58,5 @@ LANE_FUNCTION i64x nonzero_finish(const nonzero_state *state, struct wanted want
     return TO_I64(mask_count(
         MASK(wanted.op == OP_ANY ? state->nonzero > 0 : state->nonzero == state->taken)));
 }
+
+ACCUMULATOR(9, nonzero, 2, NO_INDEX)

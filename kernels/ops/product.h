@@ -125,3 +125,5 @@ LANE_FUNCTION i64x product_finish(const product_state *state, struct wanted want
 }
 
 #endif
+
+ACCUMULATOR(2, product, 2, NO_INDEX)

@@ -3,9 +3,10 @@
 #pragma once
 
 #include "kernels/ops/binning.h"
+#include "proto/spec.h"
 
 enum {
-    QUANTILES_MAX = 32,
+    QUANTILES_MAX = SPEC_MAX_QUANTILES,
     SELECT_MAX_BYTES = 32 << 10, // of a slice that is selected from in scratch memory
 };
 
@@ -14,7 +15,6 @@ struct quantiles {
     bool omit_nan;
     bool magnitudes;
     double fractions[QUANTILES_MAX]; // from 0 to 1
-    void *results[QUANTILES_MAX];    // each the whole result, in C order: f32 or f64, as a mean is
 };
 
 // The search for the element of one rank. Quantile q of an output has cursors 2q and 2q + 1.
@@ -58,9 +58,9 @@ SCALAR_FUNCTION double quantile_between(double lower, double upper, double weigh
                         : upper - product_apart(distance, 1 - weight);
 }
 
-// Stores quantile `number` of an output, from its two cursors, whose prefixes are whole keys in
-// `form`.
-SCALAR_FUNCTION void quantile_store(const struct quantiles *quantiles, int number, int64_t output,
+// Stores an output's quantile, from its two cursors, whose prefixes are whole keys in `form`. The
+// result is of f32 or f64, as a mean is.
+SCALAR_FUNCTION void quantile_store(void *result, int64_t output, const struct quantiles *quantiles,
                                     enum dtype dtype, struct form form, struct cursor lower,
                                     struct cursor upper)
 {
@@ -69,7 +69,7 @@ SCALAR_FUNCTION void quantile_store(const struct quantiles *quantiles, int numbe
         real = quantile_between(key_real(form, lower.prefix, quantiles->magnitudes),
                                 key_real(form, upper.prefix, quantiles->magnitudes), lower.weight);
     if (form_of(dtype).kind == KIND_FLOAT && dtype != DTYPE_F64)
-        ((float *)quantiles->results[number])[output] = real == real ? (float)real : NAN;
+        ((float *)result)[output] = real == real ? (float)real : NAN;
     else
-        ((double *)quantiles->results[number])[output] = real == real ? real : NAN;
+        ((double *)result)[output] = real == real ? real : NAN;
 }

@@ -9,26 +9,14 @@ static const enum accumulator op_accumulators[OP_END] = {
 #undef X
 };
 
-static const int state_words[ACCUMULATOR_COUNT] = {
-#define X(name, words) [ACCUMULATOR_##name] = (words),
+static const struct {
+    int words;
+    int index_word;
+} states[ACCUMULATOR_COUNT] = {
+#define X(name, words) [ACCUMULATOR_##name] = {words, INDEX_WORD_##name},
     ACCUMULATOR_LIST(X) PAIR_ACCUMULATOR_LIST(X)
 #undef X
 };
-
-// The word of a state that holds an index, which merging a saved state must shift; or -1.
-static int index_word(enum accumulator accumulator)
-{
-    switch (accumulator) {
-    case ACCUMULATOR_difference:
-        return 0;
-    case ACCUMULATOR_argmin:
-    case ACCUMULATOR_argmax:
-    case ACCUMULATOR_beyond:
-        return 1;
-    default:
-        return -1;
-    }
-}
 
 struct limit limit_of(double real)
 {
@@ -77,8 +65,8 @@ void reduction_init(struct reduction *reduction, const struct reduction_options 
         if (!ops[accumulator])
             continue;
         struct pass *pass = &reduction->passes[reduction->pass_count++];
-        *pass = (struct pass){accumulator, *options, state_words[accumulator], words,
-                              index_word(accumulator)};
+        *pass = (struct pass){accumulator, *options, states[accumulator].words, words,
+                              states[accumulator].index_word};
         pass->options.ops = ops[accumulator];
         words += pass->state_words;
     }

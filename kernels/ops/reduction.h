@@ -41,7 +41,7 @@ struct pass {
     struct reduction_options options; // with this pass's share of the operations
     int state_words;
     int first_word; // of its state, among those of one output
-    int index_word; // of its state, which holds an index or INT64_MAX for none; or -1
+    int index_word; // of its state, which holds an index or INT64_MAX for none; or NO_INDEX
 };
 
 struct reduction {
@@ -50,20 +50,6 @@ struct reduction {
     bool paired;        // it has two inputs, and its states are CLASS_F64's
     bool indexed;       // for plan_build
     size_t state_bytes; // for each output, over all passes
-};
-
-// Where a chunk's outcome goes. The pointers are in the memory of the device that runs it. A chunk
-// that holds whole reductions is both first and last, and needs no states.
-struct target {
-    // By operation: the whole result, in C order, aligned for its dtype. Written if `last`.
-    void *results[OP_END];
-    // state_bytes for each of the chunk's outputs, 8-byte aligned, and the same on every device.
-    // Merged into unless `first`, and written unless `last`.
-    void *states;
-    // States are kept for the whole result, in its order, rather than for this chunk's outputs.
-    bool states_span_result;
-    bool first;
-    bool last;
 };
 
 // Operations that have no accumulator get no pass.

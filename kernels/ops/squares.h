@@ -133,3 +133,5 @@ LANE_FUNCTION i64x squares_finish(const squares_state *state, struct wanted want
 {
     return scale_result(compensated_value(state->total), state->scale, wanted.op == OP_NORM2);
 }
+
+ACCUMULATOR(3, squares, 3, NO_INDEX)

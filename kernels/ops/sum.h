@@ -143,3 +143,6 @@ LANE_FUNCTION void magnitudes_step(magnitudes_run *run, const struct batch *batc
 {
     sum_add(run, batch, true);
 }
+
+ACCUMULATOR(0, sum, 3, NO_INDEX)
+ACCUMULATOR(1, magnitudes, 3, NO_INDEX)

@@ -72,3 +72,5 @@ LANE_FUNCTION i64x summary_finish(const summary_state *state, struct wanted want
 #undef X
     return SPLAT(i64x, 0);
 }
+
+ACCUMULATOR(12, summary, 17, NO_INDEX)

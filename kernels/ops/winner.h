@@ -136,3 +136,6 @@ typedef winner_state argmin_state, argmax_state;
 #define argmax_seal winner_seal
 #define argmax_merge winner_merge
 #define argmax_finish winner_finish
+
+ACCUMULATOR(7, argmin, 2, 1)
+ACCUMULATOR(8, argmax, 2, 1)

@@ -9,13 +9,11 @@ static bool axis_is_nearer(const struct plan_axis *axis, const struct plan_axis 
 void plan_insert(struct plan *plan, struct plan_axis axis)
 {
     if (axis.stride < 0) {
-        plan->offset += (axis.extent - 1) * axis.stride;
         *(axis.reduced ? &plan->first_index : &plan->first_output) += (axis.extent - 1) * axis.step;
-        axis.stride = -axis.stride;
         axis.step = -axis.step;
-        for (int i = 0; i < BESIDE_COUNT; i++) {
-            plan->beside[i] += (axis.extent - 1) * axis.beside[i];
-            axis.beside[i] = -axis.beside[i];
+        for (enum role role = 0; role < ROLE_COUNT; role++) {
+            plan->offsets[role] += (axis.extent - 1) * axis.strides[role];
+            axis.strides[role] = -axis.strides[role];
         }
     }
     int place = plan->rank++;
@@ -32,11 +30,9 @@ static bool stride_continues(int64_t inner, int64_t extent, int64_t outer)
 
 static bool axis_continues(const struct plan_axis *inner, const struct plan_axis *outer)
 {
-    bool continues = inner->reduced == outer->reduced &&
-                     outer->step == inner->step * inner->extent &&
-                     stride_continues(inner->stride, inner->extent, outer->stride);
-    for (int i = 0; i < BESIDE_COUNT && continues; i++)
-        continues = stride_continues(inner->beside[i], inner->extent, outer->beside[i]);
+    bool continues = inner->reduced == outer->reduced && outer->step == inner->step * inner->extent;
+    for (enum role role = 0; role < ROLE_COUNT && continues; role++)
+        continues = stride_continues(inner->strides[role], inner->extent, outer->strides[role]);
     return continues;
 }
 
@@ -68,21 +64,16 @@ static void plan_make_empty(struct plan *plan, const struct view *view, uint32_t
 
 void plan_build(struct plan *plan, const struct view *view, uint32_t reduced_axes, bool indexed)
 {
-    plan_build_beside(plan, view, (const struct view *[BESIDE_COUNT]){0}, reduced_axes, indexed);
-}
-
-void plan_build_beside(struct plan *plan, const struct view *view,
-                       const struct view *const beside[BESIDE_COUNT], uint32_t reduced_axes,
-                       bool indexed)
-{
     static const int64_t origin[VIEW_MAX_RANK];
-    plan_build_block(plan, view, beside, reduced_axes, indexed, origin, view->shape);
+    plan_build_block(plan, (const struct view *[ROLE_COUNT]){view}, reduced_axes, indexed, origin,
+                     view->shape);
 }
 
-void plan_build_block(struct plan *plan, const struct view *view,
-                      const struct view *const beside[BESIDE_COUNT], uint32_t reduced_axes,
-                      bool indexed, const int64_t *origin, const int64_t *whole)
+void plan_build_block(struct plan *plan, const struct view *const operands[ROLE_COUNT],
+                      uint32_t reduced_axes, bool indexed, const int64_t *origin,
+                      const int64_t *whole)
 {
+    const struct view *view = operands[ROLE_INPUT];
     for (int i = 0; i < view->rank; i++) {
         if (view->shape[i] == 0) {
             plan_make_empty(plan, view, reduced_axes);
@@ -92,19 +83,18 @@ void plan_build_block(struct plan *plan, const struct view *view,
     *plan = (struct plan){
         .dtype = view->dtype,
         .swapped = view->swapped && dtype_size(view->dtype) > 1,
-        .offset = view->offset,
     };
-    for (int which = 0; which < BESIDE_COUNT; which++)
-        plan->beside[which] = beside[which] ? beside[which]->offset : 0;
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        plan->offsets[role] = operands[role] ? operands[role]->offset : 0;
     int64_t output_step = 1;
     int64_t index_step = indexed;
     for (int i = view->rank - 1; i >= 0; i--) {
         bool reduced = reduced_axes >> i & 1;
         int64_t *step = reduced ? &index_step : &output_step;
         *(reduced ? &plan->first_index : &plan->first_output) += origin[i] * *step;
-        struct plan_axis axis = {view->shape[i], view->strides[i], *step, reduced, {0}};
-        for (int which = 0; which < BESIDE_COUNT; which++)
-            axis.beside[which] = beside[which] ? beside[which]->strides[i] : 0;
+        struct plan_axis axis = {.extent = view->shape[i], .step = *step, .reduced = reduced};
+        for (enum role role = 0; role < ROLE_COUNT; role++)
+            axis.strides[role] = operands[role] ? operands[role]->strides[i] : 0;
         if (axis.extent > 1)
             plan_insert(plan, axis);
         if (i > 0)
@@ -130,6 +120,11 @@ int64_t plan_outputs(const struct plan *plan)
 int64_t plan_length(const struct plan *plan)
 {
     return plan_count(plan, true);
+}
+
+int64_t plan_bytes(const struct plan *plan)
+{
+    return plan_outputs(plan) * plan_length(plan) * dtype_size(plan->dtype);
 }
 
 int64_t plan_span(const struct plan *plan)

@@ -1,39 +1,43 @@
 // A plan is a view and its reduced axes in canonical form: no axis of extent 1, no negative stride,
 // the smallest stride first and zero strides last, and neighbours fused. Any rectangular block of a
 // plan is a plan too, though it may have axes of extent 1.
+//
+// It has an offset and strides for each operand, so one tiling cuts them all. `offset` and `stride`
+// are the input's.
 #pragma once
 
-#include "proto/view.h"
+#include "proto/spec.h"
 
 enum {
     PLAN_MAX_RANK = VIEW_MAX_RANK + 1, // plan_trim may add an axis
 };
 
-// Tensors of the input's shape that are read along with it. Their strides may have either sign.
-enum beside {
-    BESIDE_MASK,
-    BESIDE_OTHER,
-    BESIDE_COUNT
-};
-
 struct plan_axis {
     int64_t extent;
-    int64_t stride; // in bytes
+    union { // in bytes; only the input's is never negative
+        struct {
+            int64_t stride, other_strides[ROLE_COUNT - 1];
+        };
+        int64_t strides[ROLE_COUNT];
+    };
     // What one step along the axis adds: for a kept axis to the place in the result, for a reduced
     // axis to the index that argmin and argmax report.
     int64_t step;
     bool reduced;
-    int64_t beside[BESIDE_COUNT]; // strides
 };
 
 struct plan {
     enum dtype dtype;
     bool swapped;
     int rank;
-    int64_t offset;               // the lowest byte that is read
-    int64_t first_output;         // the place in the result of the element at `offset`
-    int64_t first_index;          // and its index
-    int64_t beside[BESIDE_COUNT]; // and its offsets in those tensors
+    union { // of the first element; the input's is the lowest byte that is read
+        struct {
+            int64_t offset, other_offsets[ROLE_COUNT - 1];
+        };
+        int64_t offsets[ROLE_COUNT];
+    };
+    int64_t first_output; // that element's place in the result
+    int64_t first_index;  // and its index
     struct plan_axis axes[PLAN_MAX_RANK];
 };
 
@@ -41,16 +45,12 @@ struct plan {
 // Without `indexed` the indices are all 0, which lets more axes fuse.
 void plan_build(struct plan *plan, const struct view *view, uint32_t reduced_axes, bool indexed);
 
-// The same with tensors beside it, of its shape; either may be NULL.
-void plan_build_beside(struct plan *plan, const struct view *view,
-                       const struct view *const beside[BESIDE_COUNT], uint32_t reduced_axes,
-                       bool indexed);
-
-// The same for a block that begins at `origin` in a tensor of shape `whole`, whose outputs and
-// indices it counts. whole[0] is not read. A block of no elements numbers its outputs from 0.
-void plan_build_block(struct plan *plan, const struct view *view,
-                      const struct view *const beside[BESIDE_COUNT], uint32_t reduced_axes,
-                      bool indexed, const int64_t *origin, const int64_t *whole);
+// The same for operands of one shape, of which all but the input may be NULL. They are a block that
+// begins at `origin` in a tensor of shape `whole`, whose outputs and indices the plan counts.
+// whole[0] is not read. A block of no elements numbers its outputs from 0.
+void plan_build_block(struct plan *plan, const struct view *const operands[ROLE_COUNT],
+                      uint32_t reduced_axes, bool indexed, const int64_t *origin,
+                      const int64_t *whole);
 
 // Puts an axis of any stride in its place in the plan's order, after those of the same stride.
 void plan_insert(struct plan *plan, struct plan_axis axis);
@@ -58,6 +58,8 @@ void plan_insert(struct plan *plan, struct plan_axis axis);
 int64_t plan_outputs(const struct plan *plan);
 // The number of elements that go into each output.
 int64_t plan_length(const struct plan *plan);
+// Of the input's elements laid end to end.
+int64_t plan_bytes(const struct plan *plan);
 // The bytes from its lowest element to its highest.
 int64_t plan_span(const struct plan *plan);
 // The offset just past the last byte of a plan that has elements.

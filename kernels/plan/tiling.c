@@ -123,9 +123,8 @@ void tiling_tile(struct plan *tile, const struct tiling *tiling, const struct pl
         int64_t start = *number % tiles * extent;
         *number /= tiles;
         axis->extent = lesser(extent, axis->extent - start);
-        tile->offset += start * axis->stride;
-        for (int which = 0; which < BESIDE_COUNT; which++)
-            tile->beside[which] += start * axis->beside[which];
+        for (enum role role = 0; role < ROLE_COUNT; role++)
+            tile->offsets[role] += start * axis->strides[role];
         *(axis->reduced ? &tile->first_index : &tile->first_output) += start * axis->step;
     }
 }

@@ -6,7 +6,7 @@ endforeach()
 
 # The daemon's own code, with those faults and a mock GPU. The mock needs only CUDA's headers.
 add_executable(axfoldd-faulty ${PROJECT_SOURCE_DIR}/daemon/server/main.c)
-target_link_libraries(axfoldd-faulty PRIVATE axfold_faults axfold_daemon)
+target_link_libraries(axfoldd-faulty PRIVATE axfold_faults axfold_server)
 find_path(AXFOLD_CUDA_HEADERS cuda_runtime_api.h
   HINTS ${CUDAToolkit_INCLUDE_DIRS} PATHS /usr/local/cuda/include)
 if(AXFOLD_CUDA_HEADERS)

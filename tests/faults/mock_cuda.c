@@ -1,7 +1,7 @@
 // Stands in for the CUDA runtime and the GPU's kernels, so that the daemon's own CUDA device runs
 // on any machine and can be made to fail. The GPU's memory is the host's, and work is done as it is
 // queued. So this tries the daemon's side of a GPU, but not the order of work within streams.
-#include "kernels/cpu/reduce.h"
+#include "kernels/cpu/launch.h"
 #include "kernels/cuda/copy.h"
 #include "kernels/cuda/reduce.h"
 #include "kernels/devices/transfer.h"
@@ -237,28 +237,20 @@ void cuda_reducer_destroy(struct cuda_reducer *reducer)
 {
 }
 
-cudaError_t cuda_reduce(struct cuda_reducer *reducer, const struct reduction *reduction,
-                        const struct plan *chunk, const void *data, bool settled,
-                        const struct target *target, uint32_t *flag)
+cudaError_t cuda_launch(struct cuda_reducer *reducer, const struct launch *launch,
+                        struct cuda_flags flags)
 {
     cudaError_t result;
     if (!work_runs(&result))
         return result;
-    if (cpu_reduce(cpu_path_find(NULL), NULL, reduction, chunk, &(struct source){.data = data},
-                   target) != 0)
+    int failure = cpu_launch(cpu_path_find(NULL), NULL, launch);
+    if (failure == INPUT_CHANGED)
+        *flags.changed = 1;
+    else if (failure)
         return cudaErrorMemoryAllocation;
-    if (flag)
-        *flag = 1;
+    if (flags.ended)
+        *flags.ended = 1;
     return cudaSuccess;
-}
-
-cudaError_t cuda_launch(struct cuda_reducer *reducer, const struct launch *launch)
-{
-    cudaError_t result;
-    if (!work_runs(&result))
-        return result;
-    return cpu_launch(cpu_path_find(NULL), NULL, launch) == 0 ? cudaSuccess
-                                                              : cudaErrorMemoryAllocation;
 }
 
 // ---- Calls that have nothing to do here

@@ -27,7 +27,7 @@ endforeach()
 add_fuzzer(state axfold_client_static axfold_proto)
 
 # The shared library, since the daemon and the client use some of the same inner names.
-add_fuzzer(request axfold_daemon axfold_client)
+add_fuzzer(request axfold_server axfold_client)
 target_sources(axfold-fuzz-request PRIVATE script.c)
 if(AXFOLD_FUZZ)
   # Tracing each comparison in the loops over elements would take most of the time.

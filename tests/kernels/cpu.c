@@ -1,5 +1,5 @@
 // Runners for each CPU path that this processor has, from memory and from a file.
-#include "kernels/cpu/reduce.h"
+#include "kernels/cpu/launch.h"
 #include "tests/kernels/devices.h"
 #include "tests/support/memory.h"
 
@@ -12,14 +12,14 @@ struct way {
     struct pool *pool;
     enum chunking chunking;
     bool from_file;
-    struct source source;
+    struct memory source;
 };
 
-static int chunk_run(void *context, const struct run *run, const struct plan *chunk,
-                     const struct target *target)
+static int chunk_run(void *context, struct launch *launch)
 {
     const struct way *way = context;
-    return cpu_reduce(way->path, way->pool, &run->reduction, chunk, &way->source, target);
+    launch->operands[ROLE_INPUT].memory = way->source;
+    return cpu_launch(way->path, way->pool, launch);
 }
 
 static int file_create(const struct trial *trial)
@@ -39,13 +39,13 @@ static void cpu_trial_run(struct outcome *outcome, const struct runner *runner,
     outcome->memory = memory_take(run.slab_bytes, 1);
     memset(outcome->memory, SLAB_FILL, (size_t)run.slab_bytes);
 
-    way->source = way->from_file ? (struct source){NULL, file_create(trial)}
-                                 : (struct source){trial->data, -1};
+    way->source = way->from_file ? (struct memory){.descriptor = file_create(trial)}
+                                 : (struct memory){.data = trial->data};
     int error = run_chunks(&run, outcome->memory, chunk_run, way);
     if (way->from_file)
         close(way->source.descriptor);
     if (error)
-        snprintf(outcome->error, sizeof outcome->error, "cpu_reduce: %s", strerror(error));
+        snprintf(outcome->error, sizeof outcome->error, "cpu_launch: %s", strerror(error));
     run_collect(outcome, &run);
 }
 

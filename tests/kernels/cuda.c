@@ -14,10 +14,10 @@ static struct {
     bool lost; // a fault has poisoned the context, so that later trials would say nothing new
 } gpu;
 
-static int chunk_run(void *data, const struct run *run, const struct plan *chunk,
-                     const struct target *target)
+static int chunk_run(void *data, struct launch *launch)
 {
-    return (int)cuda_reduce(gpu.reducer, &run->reduction, chunk, data, false, target, NULL);
+    launch->operands[ROLE_INPUT].memory.data = data;
+    return (int)cuda_launch(gpu.reducer, launch, (struct cuda_flags){0});
 }
 
 static cudaError_t slab_compute(void *host_slab, const struct run *run)

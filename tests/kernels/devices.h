@@ -1,6 +1,7 @@
 // Runners that drive the kernels' interfaces as the daemon does: plan, cut, and reduce each chunk.
 #pragma once
 
+#include "kernels/devices/launch.h"
 #include "kernels/plan/tiling.h"
 #include "tests/support/harness.h"
 
@@ -48,8 +49,8 @@ enum {
     SLAB_FILL = 0xa5
 };
 
-typedef int chunk_reduce(void *context, const struct run *run, const struct plan *chunk,
-                         const struct target *target);
+// The launch lacks only its input's memory.
+typedef int chunk_reduce(void *context, struct launch *launch);
 
 void run_prepare(struct run *run, const struct trial *trial, const struct tiling_limits *usual,
                  enum chunking chunking);

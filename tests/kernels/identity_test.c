@@ -1,5 +1,5 @@
 // A state that no element has reached finishes as the operation's identity.
-#include "kernels/cpu/reduce.h"
+#include "kernels/cpu/launch.h"
 #include "tests/support/element.h"
 
 #include <criterion/criterion.h>
@@ -10,12 +10,14 @@ static long double extreme_of_nothing(enum op op, enum dtype dtype)
     struct plan plan;
     int64_t result = 0;
     struct target target = {.first = true, .last = true};
-    target.results[op] = &result;
+    target.results[op].buffer = &result;
     reduction_init(&reduction, &(struct reduction_options){.ops = OP_BIT(op)});
     plan_build(&plan, &(struct view){.dtype = dtype, .rank = 1}, 1, false);
-    cr_assert_eq(cpu_reduce(cpu_path_find(NULL), NULL, &reduction, &plan,
-                            &(struct source){.data = ""}, &target),
-                 0);
+    struct launch launch = {.kind = LAUNCH_REDUCE,
+                            .plan = &plan,
+                            .operands = {{{.data = &result}, dtype}},
+                            .reduce = {&reduction, &target}};
+    cr_assert_eq(cpu_launch(cpu_path_find(NULL), NULL, &launch), 0);
     cr_expect(dtype != DTYPE_BOOL || result <= 1, "a bool is %ld", (long)result);
     return element_get(&result, op_result_dtype(op, dtype), 0);
 }

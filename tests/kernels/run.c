@@ -64,11 +64,11 @@ int run_chunks(const struct run *run, unsigned char *slab, chunk_reduce *reduce,
 {
     const struct tiling *tiling = &run->tiling;
     struct target target = {
-        .states = run->states_bytes ? slab + run->states_offset : NULL,
+        .states = {run->states_bytes ? slab : NULL, run->states_offset},
         .states_span_result = run->spanning,
     };
     OPS_EACH (op, run->trial->options.ops)
-        target.results[op] = slab + run->result_offsets[op];
+        target.results[op] = (struct ref){slab, run->result_offsets[op]};
 
     for (int64_t i = 0; i < tiling->groups * tiling->depth; i++) {
         // Spanning states must outlast the other groups' chunks, as they do for a pipe.
@@ -78,7 +78,10 @@ int run_chunks(const struct run *run, unsigned char *slab, chunk_reduce *reduce,
         tiling_tile(&chunk, tiling, &run->plan, group, level);
         target.first = level == 0;
         target.last = level == tiling->depth - 1;
-        int error = reduce(context, run, &chunk, &target);
+        int error = reduce(context, &(struct launch){.kind = LAUNCH_REDUCE,
+                                                     .plan = &chunk,
+                                                     .operands = {{.dtype = chunk.dtype}},
+                                                     .reduce = {&run->reduction, &target}});
         if (error)
             return error;
     }

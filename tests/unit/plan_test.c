@@ -116,8 +116,8 @@ Test(plan, numbers_a_block_as_part_of_its_whole)
         }
         if (elements) {
             struct plan plan;
-            plan_build_block(&plan, &block, (const struct view *[BESIDE_COUNT]){0}, trial.axes,
-                             true, origin, trial.view.shape);
+            plan_build_block(&plan, (const struct view *[ROLE_COUNT]){&block}, trial.axes, true,
+                             origin, trial.view.shape);
             cr_assert(ledger_strike(&ledger, &plan, true), "trial %d", number);
             cr_assert_eq(elements - ledger.left, view_elements(&block), "trial %d", number);
         }

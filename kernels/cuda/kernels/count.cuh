@@ -163,7 +163,7 @@ LANE_FUNCTION void count_elements(Counter &counter, const count_params &params,
         params.indexer, self, [&](auto fragment) {
             uint32_t words[ITEMS_PER_THREAD * ELEMENT_BYTES / 4];
             uint32_t slots[ITEMS_PER_THREAD];
-            fragment.template fetch<ELEMENT_BYTES>(words, OPERAND_INPUT);
+            fragment.template fetch<ELEMENT_BYTES>(words, ROLE_INPUT);
             if constexpr (KIND == COUNT_LATER_DIGIT) {
                 later_digits_find_slots(slots, params, words, cursors, leaders);
             } else if constexpr (KIND == COUNT_FIRST_DIGIT) {

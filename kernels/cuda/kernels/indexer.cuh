@@ -15,7 +15,7 @@ using unsigned_of = std::conditional_t<
     std::conditional_t<BYTES == 2, uint16_t, std::conditional_t<BYTES == 4, uint32_t, uint64_t>>>;
 
 struct spot {
-    int64_t offsets[OPERAND_COUNT];
+    int64_t offsets[ROLE_COUNT];
     int64_t steps;
 };
 
@@ -25,7 +25,7 @@ LANE_FUNCTION spot spot_move(spot spot, const indexer &indexer, int first, int e
     FOR_ROLLED (int i = first; i < end; i++) {
         const indexer_axis &axis = indexer.axes[i];
         uint32_t coordinate = divide(number, axis.extent);
-        FOR_UNROLLED (int operand = 0; operand < OPERAND_COUNT; operand++)
+        FOR_UNROLLED (int operand = 0; operand < ROLE_COUNT; operand++)
             spot.offsets[operand] += coordinate * axis.strides[operand];
         spot.steps += coordinate * axis.step;
     }
@@ -104,7 +104,7 @@ template <int SIZE, int COUNT> LANE_FUNCTION void words_transpose(uint32_t *word
 template <int COUNT, int VECTOR_WIDTH> struct fragment {
     static constexpr int count = COUNT;
     const indexer &route;
-    const char *addresses[OPERAND_COUNT]; // of its first elements
+    const char *addresses[ROLE_COUNT]; // of its first elements
     int32_t line_index;
     uint32_t line;
     uint32_t first; // its first position on the line
@@ -122,8 +122,7 @@ template <int COUNT, int VECTOR_WIDTH> struct fragment {
     }
 
     // Elements beyond the line's end come as 0.
-    template <int SIZE>
-    __device__ __forceinline__ void fetch(uint32_t *words, operand operand) const
+    template <int SIZE> __device__ __forceinline__ void fetch(uint32_t *words, role operand) const
     {
         const int64_t stride = route.line.strides[operand];
         const char *address = addresses[operand];
@@ -158,7 +157,7 @@ template <int COUNT, int VECTOR_WIDTH> struct fragment {
     // For a whole fragment of an indexer that is coalesced. The threads whose elements share a word
     // take turns to load it, and words_transpose then gives each its own.
     template <int SIZE>
-    __device__ __forceinline__ void fetch_coalesced(uint32_t *words, operand operand) const
+    __device__ __forceinline__ void fetch_coalesced(uint32_t *words, role operand) const
     {
         constexpr int per_word = 4 / SIZE;
         const int64_t gap = route.along.divisor * route.line.strides[operand];
@@ -169,14 +168,14 @@ template <int COUNT, int VECTOR_WIDTH> struct fragment {
 
     __device__ __forceinline__ bool takes_all() const
     {
-        return whole && !route.data[OPERAND_MASK];
+        return whole && !route.data[ROLE_MASK];
     }
 
     // A byte for each element, which is 0 unless it is taken.
     __device__ __forceinline__ void fetch_mask(uint32_t *words) const
     {
-        if (route.data[OPERAND_MASK]) {
-            fetch<1>(words, OPERAND_MASK);
+        if (route.data[ROLE_MASK]) {
+            fetch<1>(words, ROLE_MASK);
             return;
         }
         FOR_UNROLLED (int i = 0; i < COUNT; i++)
@@ -214,7 +213,7 @@ LANE_FUNCTION void indexer_take(const indexer &indexer, const thread_index &self
         const spot spot = spot_move(start, indexer, indexer.kept_rank, indexer.rank, line);
         fragment<COUNT, VECTOR_WIDTH> next{
             indexer, {}, (int32_t)spot.steps, line, before + self.along * indexer.lane_gap};
-        FOR_UNROLLED (int i = 0; i < OPERAND_COUNT; i++)
+        FOR_UNROLLED (int i = 0; i < ROLE_COUNT; i++)
             next.addresses[i] =
                 indexer.data[i] + spot.offsets[i] + next.first * indexer.line.strides[i];
 
@@ -225,7 +224,7 @@ LANE_FUNCTION void indexer_take(const indexer &indexer, const thread_index &self
             next.whole = left >= (int32_t)span;
             take(next);
             next.first += advance;
-            FOR_UNROLLED (int i = 0; i < OPERAND_COUNT; i++)
+            FOR_UNROLLED (int i = 0; i < ROLE_COUNT; i++)
                 next.addresses[i] += advance * indexer.line.strides[i];
         }
     }

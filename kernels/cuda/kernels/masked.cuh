@@ -12,15 +12,15 @@ LANE_FUNCTION void masked_fetch(uint32_t *words, uint32_t *mask, const Fragment 
 {
     if constexpr (ELEMENT_BYTES <= 4) {
         if (fragment.whole && fragment.route.coalesced) {
-            fragment.template fetch_coalesced<ELEMENT_BYTES>(words, OPERAND_INPUT);
-            fragment.template fetch_coalesced<1>(mask, OPERAND_MASK);
+            fragment.template fetch_coalesced<ELEMENT_BYTES>(words, ROLE_INPUT);
+            fragment.template fetch_coalesced<1>(mask, ROLE_MASK);
             words_transpose<ELEMENT_BYTES, Fragment::count>(words, members);
             words_transpose<1, Fragment::count>(mask, members);
             return;
         }
     }
-    fragment.template fetch<ELEMENT_BYTES>(words, OPERAND_INPUT);
-    fragment.template fetch<1>(mask, OPERAND_MASK);
+    fragment.template fetch<ELEMENT_BYTES>(words, ROLE_INPUT);
+    fragment.template fetch<1>(mask, ROLE_MASK);
 }
 
 template <typename A>

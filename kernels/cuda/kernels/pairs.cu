@@ -80,11 +80,11 @@ LANE_FUNCTION pair_words<SIZE, OTHER_SIZE> pairs_fetch(const Fragment &fragment)
 {
     pair_words<SIZE, OTHER_SIZE> words;
     words.index = fragment.line_index + fragment.first * (uint32_t)fragment.route.line.step;
-    fragment.template fetch<SIZE>(words.inputs, OPERAND_INPUT);
-    fragment.template fetch<OTHER_SIZE>(words.others, OPERAND_OTHER);
-    if (fragment.route.data[OPERAND_MASK]) {
+    fragment.template fetch<SIZE>(words.inputs, ROLE_INPUT);
+    fragment.template fetch<OTHER_SIZE>(words.others, ROLE_OTHER);
+    if (fragment.route.data[ROLE_MASK]) {
         uint32_t mask[Fragment::count / 4];
-        fragment.template fetch<1>(mask, OPERAND_MASK);
+        fragment.template fetch<1>(mask, ROLE_MASK);
         words_blank<SIZE, Fragment::count>(words.inputs, mask);
         words_blank<OTHER_SIZE, Fragment::count>(words.others, mask);
     }

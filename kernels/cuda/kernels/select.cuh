@@ -25,7 +25,7 @@ LANE_FUNCTION void slices_load(slice_counts *slice_totals, const select_params &
     indexer_take<ITEMS_PER_THREAD, vector_width(ELEMENT_BYTES)>(indexer, self, [&](auto fragment) {
         uint32_t words[ITEMS_PER_THREAD * ELEMENT_BYTES / 4];
         uint32_t mask[ITEMS_PER_THREAD / 4];
-        fragment.template fetch<ELEMENT_BYTES>(words, OPERAND_INPUT);
+        fragment.template fetch<ELEMENT_BYTES>(words, ROLE_INPUT);
         fragment.fetch_mask(mask);
         stored_key *keys = (stored_key *)(shared_memory + self.own_output * params.pitch) +
                            fragment.line * indexer.line.extent.divisor;
@@ -128,8 +128,8 @@ __global__ __launch_bounds__(BLOCK_THREADS,
         lower.prefix = slice.key_at((uint32_t)lower.rank);
         upper.prefix = slice.key_after((element_key)lower.prefix, (uint32_t)upper.rank);
         if (own < self.outputs && threadIdx.x % params.team == 0)
-            quantile_store(&params.quantiles, i, output, ELEMENT_DTYPE, form_of(ELEMENT_DTYPE),
-                           lower, upper);
+            quantile_store(params.results[i], output, &params.quantiles, ELEMENT_DTYPE,
+                           form_of(ELEMENT_DTYPE), lower, upper);
     }
 }
 

@@ -104,11 +104,12 @@ __launch_bounds__(BLOCK_THREADS) void rank_kernel(const __grid_constant__ rank_p
     if (binning.shift > 0 && own < count)
         stored[own] = moved[own];
     if (binning.shift == 0 && own < params.quantiles.count)
-        quantile_store(
-            &params.quantiles, own,
-            params.first_output + output_spot(params.indexer, blockIdx.x).steps, params.dtype,
-            binning.kind == BINNING_ROUNDED ? form_rounded(params.dtype) : form_of(params.dtype),
-            moved[2 * own], moved[2 * own + 1]);
+        quantile_store(params.results[own],
+                       params.first_output + output_spot(params.indexer, blockIdx.x).steps,
+                       &params.quantiles, params.dtype,
+                       binning.kind == BINNING_ROUNDED ? form_rounded(params.dtype)
+                                                       : form_of(params.dtype),
+                       moved[2 * own], moved[2 * own + 1]);
 }
 
 __global__ void add_kernel(const add_params params)

@@ -1,0 +1,58 @@
+// The stage of every operation that has an accumulator. Of the input alone it streams, and runs on
+// the tuned kernels.
+#include "kernels/engine/stage.h"
+
+void accumulators_choose(struct reduction *reduction, const struct spec *spec)
+{
+    struct reduction_options options = {.omit_nan = spec->flags & SPEC_OMIT_NAN,
+                                        .ddof = spec->ddof,
+                                        .atol = spec->atol,
+                                        .rtol = spec->rtol};
+    for (size_t i = 0; i < spec->op_count; i++) {
+        options.ops |= OP_BIT(spec->ops[i]);
+        if (op_traits(spec->ops[i]) & OP_LIMIT)
+            options.limit = limit_of(spec->parameters[i]);
+    }
+    reduction_init(reduction, &options);
+}
+
+static void accumulators_reserve(struct pipeline *pipeline)
+{
+    bool carries = !pipeline->state && pipeline->tiling.depth > 1;
+    int64_t each = (int64_t)pipeline->accumulators.reduction.state_bytes;
+    pipeline->accumulators.scratch_offset =
+        carries ? scratch_reserve(pipeline, pipeline->tiling.outputs * each) : -1;
+}
+
+// A state is opened, and finished, by a reduction of no elements.
+static bool accumulators_chunk(struct pipeline *pipeline, const struct plan *chunk)
+{
+    struct target target = {.first = pipeline->at.level == 0, .last = chunk_is_last(pipeline)};
+    if (pipeline->state) {
+        target.states = state_ref(pipeline, 0);
+        target.states_span_result = true;
+        target.first = pipeline->action == STATE_OPEN;
+        target.last = pipeline->action == STATE_FINISH;
+    } else if (pipeline->accumulators.scratch_offset >= 0) {
+        target.states = scratch_ref(pipeline, pipeline->accumulators.scratch_offset);
+    }
+    for (int i = 0; i < pipeline->result_count && target.last; i++)
+        target.results[pipeline->results[i].op] = result_ref(pipeline, i);
+    return pipeline_launch(
+        pipeline, &(struct launch){.kind = LAUNCH_REDUCE,
+                                   .plan = chunk,
+                                   .reduce = {&pipeline->accumulators.reduction, &target}});
+}
+
+void accumulators_add(struct pipeline *pipeline)
+{
+    static const struct stage plain = {
+        .streams = true, .reserve = accumulators_reserve, .chunk = accumulators_chunk};
+    static const struct stage in_place = {.reserve = accumulators_reserve,
+                                          .chunk = accumulators_chunk};
+    bool alone = !pipeline->accumulators.reduction.paired;
+    for (enum role role = ROLE_INPUT + 1; role < ROLE_COUNT; role++)
+        alone &= !pipeline->operands[role].storage;
+    if (pipeline->accumulators.reduction.pass_count > 0)
+        pipeline_add_stage(pipeline, alone ? &plain : &in_place);
+}

@@ -1,0 +1,140 @@
+// The stages of quantiles. A slice is the elements of one output.
+//
+// - Short slices are searched whole.
+// - Long ones are counted by their keys' highest digit, and then by each next digit among the keys
+//   that may still hold a wanted rank. Approximate quantiles take just one, rounded, digit.
+// - A state counts every batch into one table, which is ranked at the finish.
+#include "kernels/engine/stage.h"
+#include "kernels/engine/state.h"
+#include "kernels/plan/arithmetic.h"
+
+enum {
+    // For the table of one group of outputs. Slices are long, so a group still has much to read.
+    GROUP_TABLE_BYTES = 32 << 20,
+    // In a chunk of whole slices. A short slice costs more for its quantiles than for its bytes.
+    SELECT_MAX_QUANTILES = 4 << 20,
+};
+
+static void binning_choose(struct binning *binning, const struct pipeline *pipeline, int digit)
+{
+    const struct quantiles *wanted = &pipeline->quantiles.wanted;
+    const struct plan *plan = &pipeline->plan;
+    if (pipeline->quantiles.one_pass)
+        binning_of_state(binning, plan->dtype, wanted->magnitudes);
+    else
+        binning_of_digit(binning, plan->dtype, plan_length(plan), wanted->count, digit,
+                         wanted->magnitudes);
+}
+
+// A launch that is not a count may write the results.
+static bool table_launch(struct pipeline *pipeline, enum launch_kind kind, const struct plan *chunk,
+                         struct table_arguments table)
+{
+    struct ref results[QUANTILES_MAX];
+    table.quantiles = &pipeline->quantiles.wanted;
+    if (kind != LAUNCH_COUNT && pipeline->at.pass == pipeline->passes - 1) {
+        table.results = results;
+        for (int i = 0, number = 0; i < pipeline->result_count; i++)
+            if (op_traits(pipeline->results[i].op) & OP_RANKED)
+                results[number++] = result_ref(pipeline, i);
+    }
+    return pipeline_launch(pipeline, &(struct launch){.kind = kind, .plan = chunk, .table = table});
+}
+
+static bool slices_chunk(struct pipeline *pipeline, const struct plan *chunk)
+{
+    return table_launch(pipeline, LAUNCH_SELECT, chunk, (struct table_arguments){0});
+}
+
+static void digits_reserve(struct pipeline *pipeline)
+{
+    const struct tiling *tiling = &pipeline->tiling;
+    int64_t cursors = pipeline->passes > 1 ? 2 * pipeline->quantiles.wanted.count : 0;
+    int64_t table_bytes = tiling->outputs * pipeline->quantiles.row_bytes;
+    pipeline->quantiles.table_offset = scratch_reserve(pipeline, table_bytes);
+    pipeline->quantiles.cursor_offset =
+        scratch_reserve(pipeline, tiling->outputs * cursors * (int64_t)sizeof(struct cursor));
+    if (__builtin_mul_overflow(table_bytes, tiling->groups, &pipeline->table_bytes))
+        pipeline->table_bytes = INT64_MAX;
+}
+
+static bool digits_chunk(struct pipeline *pipeline, const struct plan *chunk)
+{
+    struct binning binning;
+    binning_choose(&binning, pipeline, pipeline->at.pass);
+    struct table_arguments table = {
+        .binning = &binning, .counters = scratch_ref(pipeline, pipeline->quantiles.table_offset)};
+    if (pipeline->passes > 1)
+        table.cursors = scratch_ref(pipeline, pipeline->quantiles.cursor_offset);
+    struct launch clear = {
+        .kind = LAUNCH_CLEAR,
+        .words = {.to = table.counters, .count = plan_outputs(chunk) * binning.row_words}};
+    struct plan numbered;
+    plan_number_outputs(&numbered, chunk);
+    return (pipeline->at.level > 0 || pipeline_launch(pipeline, &clear)) &&
+           table_launch(pipeline, LAUNCH_COUNT, &numbered, table) &&
+           (!chunk_is_last(pipeline) || table_launch(pipeline, LAUNCH_RANK, chunk, table));
+}
+
+static void digits_add(struct pipeline *pipeline)
+{
+    static const struct stage stage = {
+        .every_pass = true, .reserve = digits_reserve, .chunk = digits_chunk};
+    struct binning binning = {.shift = 1};
+    int64_t row_words = 0;
+    for (pipeline->passes = 0; binning.shift > 0; pipeline->passes++) {
+        binning_choose(&binning, pipeline, pipeline->passes);
+        row_words = greater(row_words, binning.row_words);
+    }
+    pipeline->quantiles.row_bytes = row_words * WORD_BYTES;
+    pipeline->max_outputs = greater(GROUP_TABLE_BYTES / pipeline->quantiles.row_bytes, 1);
+    pipeline_add_stage(pipeline, &stage);
+}
+
+// The chunks of a finish are runs of outputs.
+static bool state_chunk(struct pipeline *pipeline, const struct plan *chunk)
+{
+    struct binning binning;
+    binning_choose(&binning, pipeline, 0);
+    bool ranks = pipeline->action == STATE_FINISH;
+    int64_t word =
+        pipeline->quantiles.state_word + (ranks ? chunk->first_output * binning.row_words : 0);
+    return table_launch(
+        pipeline, ranks ? LAUNCH_RANK : LAUNCH_COUNT, chunk,
+        (struct table_arguments){.binning = &binning, .counters = state_ref(pipeline, word)});
+}
+
+// They are approximate only where a state could hold the tables of all the outputs.
+static bool quantiles_are_rounded(const struct spec *spec, const struct plan *plan)
+{
+    struct binning table;
+    binning_of_state(&table, plan->dtype, false);
+    return spec->flags & SPEC_APPROXIMATE && table.kind == BINNING_ROUNDED &&
+           plan_outputs(plan) <= STATE_MAX_BYTES / WORD_BYTES / table.row_words;
+}
+
+void quantiles_add(struct pipeline *pipeline, const struct spec *spec, int64_t state_word)
+{
+    static const struct stage slices = {.chunk = slices_chunk}, state = {.chunk = state_chunk};
+    if (!(spec_traits(spec) & OP_RANKED))
+        return;
+    const struct plan *plan = &pipeline->plan;
+    struct quantiles *wanted = &pipeline->quantiles.wanted;
+    *wanted = (struct quantiles){.omit_nan = spec->flags & SPEC_OMIT_NAN,
+                                 .magnitudes = spec->flags & SPEC_MAGNITUDES};
+    for (size_t i = 0; i < spec->op_count; i++)
+        if (op_traits(spec->ops[i]) & OP_RANKED)
+            wanted->fractions[wanted->count++] = spec->parameters[i];
+    pipeline->quantiles.state_word = state_word;
+    pipeline->quantiles.one_pass = pipeline->state || quantiles_are_rounded(spec, plan);
+
+    if (pipeline->state) {
+        pipeline_add_stage(pipeline, &state);
+    } else if (pipeline->quantiles.one_pass || plan_length(plan) > select_max_length(plan->dtype)) {
+        digits_add(pipeline);
+    } else {
+        pipeline->whole_slices = true;
+        pipeline->max_outputs = SELECT_MAX_QUANTILES / wanted->count;
+        pipeline_add_stage(pipeline, &slices);
+    }
+}
