@@ -40,7 +40,7 @@ else()
   target_sources(axfold-kernel-tests PRIVATE kernels/cuda_absent.c)
 endif()
 
-add_test_program(integration integration/*.c)
+add_test_program(integration integration/*.c integration/cli/*.c integration/support/*.c)
 add_dependencies(axfold-integration-tests axfold-bench)
 target_link_libraries(axfold-integration-tests PRIVATE
   axfold_client_static axfold_formats axfold_proto PkgConfig::TESTS_JSON_C)

@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(axfold ${sources})
 target_link_libraries(axfold PRIVATE axfold_formats axfold_client_static)
 install(TARGETS axfold COMPONENT programs)

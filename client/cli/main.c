@@ -1,10 +1,10 @@
 // axfold: picks the command and runs it.
-#include "client/cli/command.h"
-#include "client/cli/complete.h"
-#include "client/cli/interrupt.h"
-#include "client/cli/progress.h"
-#include "client/cli/streams.h"
-#include "client/cli/text.h"
+#include "client/cli/commands/command.h"
+#include "client/cli/commands/complete.h"
+#include "client/cli/terminal/interrupt.h"
+#include "client/cli/terminal/progress.h"
+#include "client/cli/terminal/streams.h"
+#include "client/cli/terminal/text.h"
 
 #include <stdlib.h>
 #include <string.h>

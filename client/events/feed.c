@@ -2,7 +2,7 @@
 // at one. So every address is checked here first.
 #include "client/events/feed.h"
 
-#include "client/cli/text.h"
+#include "client/cli/terminal/text.h"
 
 #include <errno.h>
 #include <nanomsg/nn.h>

@@ -1,8 +1,8 @@
 // axfold-events: carries a daemon's events over nanomsg. It is a program of its own because one
 // stray frame from a peer can abort any process that has a nanomsg socket.
-#include "client/cli/command.h"
-#include "client/cli/streams.h"
-#include "client/cli/text.h"
+#include "client/cli/commands/command.h"
+#include "client/cli/terminal/streams.h"
+#include "client/cli/terminal/text.h"
 #include "client/events/feed.h"
 
 #include <getopt.h>

@@ -1,8 +1,8 @@
 // axfold-events subscribe. Each address has a socket of its own, so no publisher can disturb the
 // count of another. Nothing that arrives is trusted: it is parsed, and printed anew.
-#include "client/cli/event_line.h"
-#include "client/cli/streams.h"
-#include "client/cli/text.h"
+#include "client/cli/terminal/event_line.h"
+#include "client/cli/terminal/streams.h"
+#include "client/cli/terminal/text.h"
 #include "client/events/feed.h"
 
 #include <json-c/json.h>

@@ -1,6 +1,6 @@
 #include "client/formats/foreign.h"
 
-#include "client/formats/reader.h"
+#include "client/formats/format.h"
 #include "client/formats/state_file.h"
 
 #include <inttypes.h>

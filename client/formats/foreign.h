@@ -2,7 +2,7 @@
 // read as raw numbers, and their weights from being overlooked in a folder.
 #pragma once
 
-#include "client/formats/file.h"
+#include "client/common/file.h"
 
 #define PYTORCH_PICKLE "a PyTorch pickle, which can run code; convert it to safetensors"
 

@@ -1,10 +1,10 @@
 // Opens an input: its reader lists all the tensors, and the options then choose among them.
-#include "client/formats/array.h"
-#include "client/formats/folder.h"
-#include "client/formats/name_list.h"
-#include "client/formats/reader.h"
-#include "client/formats/shape.h"
-#include "client/formats/tiling.h"
+#include "client/common/array.h"
+#include "client/common/name_list.h"
+#include "client/common/shape.h"
+#include "client/formats/format.h"
+#include "client/jobs/inputs/folder.h"
+#include "client/jobs/tiling.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -6,8 +6,8 @@
 // with a `cause`, or a remark.
 #pragma once
 
-#include "client/formats/selection.h"
-#include "client/formats/table.h"
+#include "client/formats/table/table.h"
+#include "client/jobs/inputs/selection.h"
 
 // Zero is every field's default. What it points to must last as long as the input.
 struct input_options {

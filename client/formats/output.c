@@ -2,10 +2,10 @@
 // and those that are to be printed, wait in a spool on the same file system.
 #include "client/formats/output.h"
 
-#include "client/formats/array.h"
-#include "client/formats/labels.h"
-#include "client/formats/shape.h"
-#include "client/formats/utf8.h"
+#include "client/common/array.h"
+#include "client/common/labels.h"
+#include "client/common/shape.h"
+#include "client/common/utf8.h"
 
 #include <errno.h>
 #include <libdeflate.h>

@@ -5,7 +5,7 @@
 // pass over an input can fill several, and none need be in memory as a whole.
 #pragma once
 
-#include "client/formats/draft.h"
+#include "client/common/atomic_file.h"
 #include "client/include/axfold.h"
 
 #include <stdio.h>

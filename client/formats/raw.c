@@ -1,7 +1,7 @@
 // Raw bytes, as the options describe them. Unless an offset says that the tensor is only a part of
 // the file, the two must be of one size: so a wrong dtype or shape is an error, not a wrong result.
-#include "client/formats/reader.h"
-#include "client/formats/shape.h"
+#include "client/common/shape.h"
+#include "client/formats/format.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 #include "client/formats/remark.h"
 
-#include "client/formats/array.h"
+#include "client/common/array.h"
 
 #include <stdarg.h>
 #include <stdio.h>

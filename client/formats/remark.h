@@ -1,7 +1,7 @@
 // What a reader has to say of an input, beside its tensors and its errors.
 #pragma once
 
-#include "client/formats/failure.h"
+#include "client/common/failure.h"
 
 enum remark_kind {
     REMARK_OMISSION = 1, // something is left out or taken for granted, which the user must be told

@@ -1,6 +1,6 @@
 #include "client/formats/state_file.h"
 
-#include "client/formats/reader.h"
+#include "client/formats/format.h"
 
 #include <libdeflate.h>
 #include <string.h>

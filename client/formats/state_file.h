@@ -1,7 +1,7 @@
 // A saved state as a file or a pipe. libaxfold checks and reads its bytes.
 #pragma once
 
-#include "client/formats/file.h"
+#include "client/common/file.h"
 
 // How one of any version begins.
 #define STATE_MAGIC "\211AXFOLD\n"

@@ -1,5 +1,5 @@
 cmake_path(SET headers NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../include)
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c connection/*.c state/*.c)
 add_library(axfold_client_objects OBJECT ${sources})
 target_include_directories(axfold_client_objects PRIVATE ${headers})
 target_link_libraries(axfold_client_objects PRIVATE axfold_proto)

@@ -1,5 +1,5 @@
 // Asking the daemon to stop.
-#include "client/lib/request.h"
+#include "client/lib/connection/request.h"
 
 axf_status axf_stop(axf_client *client, axf_request **request)
 {

@@ -1,5 +1,5 @@
 // Getting a descriptor through which a CUDA program maps a tensor.
-#include "client/lib/answer.h"
+#include "client/lib/report.h"
 #include "client/lib/tensor.h"
 
 #include <string.h>

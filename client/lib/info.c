@@ -1,5 +1,5 @@
 // Asking the daemon for its state.
-#include "client/lib/answer.h"
+#include "client/lib/report.h"
 
 #include <stdlib.h>
 

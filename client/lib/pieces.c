@@ -1,6 +1,6 @@
 #include "client/lib/pieces.h"
 
-#include "client/lib/progress.h"
+#include "client/lib/connection/progress.h"
 #include "client/lib/stream.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 // bytes, so that a stream can be read straight through. The cuts depend on the view alone.
 #pragma once
 
-#include "client/lib/request.h"
+#include "client/lib/connection/request.h"
 #include "client/lib/tensor.h"
 
 enum {

@@ -1,5 +1,5 @@
 // Named tensors.
-#include "client/lib/answer.h"
+#include "client/lib/report.h"
 #include "client/lib/tensor.h"
 #include "client/lib/user.h"
 #include "proto/name.h"

@@ -2,7 +2,7 @@
 // return false leave the cause in the client's error.
 #pragma once
 
-#include "client/lib/request.h"
+#include "client/lib/connection/request.h"
 #include "client/lib/spec.h"
 #include "client/lib/tensor.h"
 

@@ -3,8 +3,8 @@
 // gets the same by failing with EAGAIN now and then.
 #include "client/lib/stream.h"
 
+#include "client/lib/connection/progress.h"
 #include "client/lib/pieces.h"
-#include "client/lib/progress.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 // Tensors, and their form in a message.
 #pragma once
 
-#include "client/lib/buffer.h"
+#include "client/lib/connection/buffer.h"
 #include "proto/axfold.pb-c.h"
 #include "proto/view.h"
 

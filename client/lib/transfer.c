@@ -1,8 +1,8 @@
 // Filling and copying. An upload is a copy from the caller's memory, and a download a copy into the
 // reply or into a staging region. Both go in pieces if they are large.
+#include "client/lib/connection/request.h"
 #include "client/lib/gather.h"
 #include "client/lib/pieces.h"
-#include "client/lib/request.h"
 #include "client/lib/tensor.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 // Asking the daemon for events.
-#include "client/lib/answer.h"
+#include "client/lib/report.h"
 
 static axf_event event_read(struct answer *answer, const Axfold__Event *given, uint64_t sequence)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tests/faults/faults.h"
-#include "tests/integration/service.h"
+#include "tests/integration/support/service.h"
 
 // The daemon's, from faulty_prepare on.
 extern struct faults *daemon_faults;

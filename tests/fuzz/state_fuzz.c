@@ -1,7 +1,7 @@
 // A saved state, as it is and with its size and checksum mended. One that is accepted must hold all
 // the words that it promises, and must come back the same through the writer.
-#include "client/lib/checksum.h"
-#include "client/lib/state_file.h"
+#include "client/lib/state/checksum.h"
+#include "client/lib/state/state_file.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
 // A text table. What it gives must not depend on the sizes of the reads.
-#include "client/formats/table.h"
+#include "client/formats/table/table.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/trickle.h"
 

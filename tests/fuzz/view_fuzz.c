@@ -1,5 +1,5 @@
 // The value of --slice, then a new line and the extents of --reshape. No view may leave its buffer.
-#include "client/formats/view_edit.h"
+#include "client/jobs/view_edit.h"
 #include "tests/fuzz/files.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 // Requests in flight: order, cancelling, progress, timeouts, threads and forks. Work that must not
 // end by itself is an endless sum, so that no outcome depends on the machine's speed.
-#include "tests/integration/service.h"
+#include "tests/integration/support/service.h"
 
 #include <poll.h>
 #include <pthread.h>

@@ -1,5 +1,5 @@
 // The benchmarks: the tables that they read, and the rows that they print. No time is judged.
-#include "tests/integration/service.h"
+#include "tests/integration/support/service.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 // The lives of buffers: they begin as zeros, last while a request uses them, and go with their
 // client.
-#include "tests/integration/service.h"
+#include "tests/integration/support/service.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 // The configuration file, and reloading it.
 #include "daemon/server/config.h"
 #include "tests/integration/cli_support.h"
-#include "tests/integration/service.h"
+#include "tests/integration/support/service.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 // Moving data: uploads, downloads, fills, and parts copied between any two places.
-#include "tests/integration/service.h"
+#include "tests/integration/support/service.h"
 #include "tests/support/memory.h"
 
 static unsigned char *noise_make(int64_t bytes)

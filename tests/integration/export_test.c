@@ -1,5 +1,5 @@
 // Device tensors mapped by a client that uses CUDA, and who may not map them.
-#include "tests/integration/service.h"
+#include "tests/integration/support/service.h"
 #include "tests/support/import.h"
 #include "tests/support/memory.h"
 

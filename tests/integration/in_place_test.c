@@ -1,7 +1,7 @@
 // Shared memory is not copied on the host. The kernel marks each page that a processor touches, and
 // DMA marks none, so the marks show which memory the daemon itself went through. The client's own
 // mapping is unreadable meanwhile.
-#include "tests/integration/service.h"
+#include "tests/integration/support/service.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 // An input, a mask and a second input of every kind, large enough to go in pieces.
-#include "tests/integration/service.h"
+#include "tests/integration/support/service.h"
 #include "tests/support/trickle.h"
 
 #include <stdlib.h>

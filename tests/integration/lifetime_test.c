@@ -1,6 +1,6 @@
 // How the daemon gets its socket, how it rests, and how it stops.
 #include "tests/integration/cli_support.h"
-#include "tests/integration/service.h"
+#include "tests/integration/support/service.h"
 
 #include <limits.h>
 #include <signal.h>

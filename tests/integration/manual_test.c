@@ -1,8 +1,8 @@
 // The examples in the manual. A worked job writes the files that its commands name, runs them, and
 // then compares the files that they wrote with values that are worked out here.
 #include "tests/integration/cli_support.h"
-#include "tests/integration/manual.h"
-#include "tests/integration/service.h"
+#include "tests/integration/support/manual.h"
+#include "tests/integration/support/service.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 // Named tensors: their lives, and what one user can see of another's.
-#include "tests/integration/service.h"
+#include "tests/integration/support/service.h"
 
 #include <unistd.h>
 

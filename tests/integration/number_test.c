@@ -1,5 +1,5 @@
 // Numbers to text and back, against the C library and the reference's own elements.
-#include "client/formats/number.h"
+#include "client/common/number.h"
 #include "tests/support/element.h"
 #include "tests/support/random.h"
 

@@ -1,5 +1,5 @@
 // The daemon's own checks, met with packets that the library would never send.
-#include "tests/integration/wire.h"
+#include "tests/integration/support/wire.h"
 
 #include <fcntl.h>
 #include <math.h>

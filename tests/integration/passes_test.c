@@ -1,5 +1,5 @@
 // Exact quantiles of wide elements read their input several times.
-#include "tests/integration/service.h"
+#include "tests/integration/support/service.h"
 #include "tests/support/memory.h"
 
 #include <pthread.h>

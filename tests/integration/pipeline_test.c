@@ -1,6 +1,6 @@
 // Masks, pairs and quantiles over more data than one stage or one table holds, and their limits.
 #include "tests/faults/faulty.h"
-#include "tests/integration/wire.h"
+#include "tests/integration/support/wire.h"
 
 #include <math.h>
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 // Masks, two inputs, quantiles, histograms and saved states through the library, against the
 // reference. AXFOLD_TEST_SCALE above 1 makes the queries larger as well as more.
-#include "tests/integration/routes.h"
+#include "tests/integration/support/routes.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 // Each limit: that it refuses by name, binds one user alone, and is refunded.
-#include "tests/integration/wire.h"
+#include "tests/integration/support/wire.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

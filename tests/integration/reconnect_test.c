@@ -1,5 +1,5 @@
 // A client whose daemon has gone, and what is left of its objects once it connects again.
-#include "tests/integration/service.h"
+#include "tests/integration/support/service.h"
 
 #include <signal.h>
 #include <stdlib.h>

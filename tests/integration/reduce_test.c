@@ -1,5 +1,5 @@
 // Reductions through the library and the daemon, from every kind of buffer, against the reference.
-#include "tests/integration/routes.h"
+#include "tests/integration/support/routes.h"
 
 static void route_run(struct outcome *outcome, const struct runner *runner,
                       const struct trial *trial)

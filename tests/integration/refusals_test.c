@@ -1,5 +1,5 @@
 // Bad input through the library gets an error that names its cause, and the daemon goes on.
-#include "tests/integration/service.h"
+#include "tests/integration/support/service.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 // Saved states: those of version 1 open for ever, and what is damaged or does not fit is refused.
-#include "client/lib/checksum.h"
+#include "client/lib/state/checksum.h"
 #include "tests/integration/cli_support.h"
-#include "tests/integration/service.h"
+#include "tests/integration/support/service.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 // Reduces a query's input in pieces. A block of it is cut at random, and each piece either is a
 // batch or gets a state of its own, which is saved and merged.
-#include "tests/integration/routes.h"
+#include "tests/integration/support/routes.h"
 
 enum {
     OPERANDS = 3,

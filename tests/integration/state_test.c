@@ -1,5 +1,5 @@
 // Running states: a tensor that arrives in blocks gives the results of the whole.
-#include "tests/integration/routes.h"
+#include "tests/integration/support/routes.h"
 
 #include <stdlib.h>
 #include <string.h>

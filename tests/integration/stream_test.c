@@ -1,5 +1,5 @@
 // Input that is read as it is reduced: pipes, and files that change meanwhile.
-#include "tests/integration/routes.h"
+#include "tests/integration/support/routes.h"
 #include "tests/support/memory.h"
 
 #include <errno.h>

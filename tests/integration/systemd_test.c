@@ -1,7 +1,7 @@
 // The daemon under a service manager, and its units. None of this needs a booted systemd.
 #include "tests/integration/cli_support.h"
-#include "tests/integration/manager.h"
-#include "tests/integration/service.h"
+#include "tests/integration/support/manager.h"
+#include "tests/integration/support/service.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 // The reader of text tables, without a daemon. Every text is read whole and a byte at a time.
-#include "client/formats/number.h"
-#include "client/formats/table.h"
+#include "client/common/number.h"
+#include "client/formats/table/table.h"
 #include "proto/dtype.h"
 #include "tests/support/trickle.h"
 

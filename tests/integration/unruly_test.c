@@ -1,5 +1,5 @@
 // Clients with bugs. The daemon holds a bounded amount for each, and goes on serving the others.
-#include "tests/integration/wire.h"
+#include "tests/integration/support/wire.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -1,5 +1,5 @@
 // The library beside programs and daemons of other versions.
-#include "tests/integration/wire.h"
+#include "tests/integration/support/wire.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -59,7 +59,7 @@ from axfold._inputs import Concat, Input, Layout, contents, is_shared
 from axfold._library import lib as _lib
 from axfold._memory import empty
 from axfold._names import get, names, put, remove, resident
-from axfold._question import (
+from axfold._spec import (
     Axis,
     HistogramOptions,
     Options,
@@ -73,7 +73,7 @@ from axfold._question import (
 from axfold._reduce import reduce
 from axfold._resident import Resident
 from axfold._state import State
-from axfold._survey import Description, Difference, describe, describe_all, diff, diff_all
+from axfold._describe import Description, Difference, describe, describe_all, diff, diff_all
 
 __version__: str = _lib.axf_version().decode()
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from axfold._constants import AXF_QUANTILE, QUANTILES_MAX
 from axfold._errors import InvalidError
 from axfold._inputs import Concat, Input
-from axfold._question import (
+from axfold._spec import (
     Axis,
     HistogramOptions,
     Options,

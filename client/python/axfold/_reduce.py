@@ -13,7 +13,7 @@ from axfold._inputs import Concat, Input, Operand, Source, attach, connection_fo
 from axfold._library import Failure, View, lib
 from axfold._memory import Memory, array_read
 from axfold._operands import operands_prepare, parts_prepare
-from axfold._question import Axis, Question, ReduceOptions, Results, Term, range_check
+from axfold._spec import Axis, Question, ReduceOptions, Results, Term, range_check
 from axfold._typing import Unpack
 
 

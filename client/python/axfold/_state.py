@@ -20,7 +20,7 @@ from axfold._inputs import Input, Operand, attach, examine, need_home
 from axfold._library import BatchOptions, MergeOptions, SavedState, StateInfo, lib
 from axfold._names import resident
 from axfold._operands import operands_prepare
-from axfold._question import Axis, Question, StateOptions
+from axfold._spec import Axis, Question, StateOptions
 from axfold._resident import Resident
 from axfold._typing import Self, Unpack
 

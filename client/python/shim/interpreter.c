@@ -1,6 +1,6 @@
 // Python runs its signal handlers only between bytecodes, so a call that blocks must run them
 // itself. A ctypes callback cannot do that: it would print the exception and drop it.
-#include "client/lib/client.h"
+#include "client/lib/connection/client.h"
 #include "client/python/shim/shim.h"
 
 #include <poll.h>

@@ -1,5 +1,5 @@
 // Several tensors reduced as one: a concat with its question and its outcome, behind a pointer.
-#include "client/formats/concat.h"
+#include "client/jobs/concat.h"
 #include "client/python/shim/shim.h"
 
 #include <stdlib.h>

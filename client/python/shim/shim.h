@@ -6,7 +6,7 @@
 // handed over once. A function that returns false has filled its `failure`.
 #pragma once
 
-#include "client/formats/diff.h"
+#include "client/jobs/diff.h"
 
 // ---- interpreter.c
 
@@ -76,7 +76,7 @@ AXF_API bool axp_file_takes_every(const char *path, const char *other);
 AXF_API bool axp_files_pair(struct diff_pair *pairs, size_t *count, struct input *a,
                             struct input *b, struct failure *failure);
 
-// ---- join.c: see client/formats/concat.h
+// ---- join.c: see client/jobs/concat.h
 
 struct join;
 

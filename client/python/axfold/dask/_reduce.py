@@ -17,7 +17,7 @@ import axfold
 from axfold._arguments import integer
 from axfold._constants import AXF_QUANTILE
 from axfold._files import missing_is_declared
-from axfold._question import Axis, Question
+from axfold._spec import Axis, Question
 from axfold._reduce import rehearse
 from axfold._typing import Unpack
 from axfold.dask._graph import blocks_reduce, layer_add

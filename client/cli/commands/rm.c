@@ -1,0 +1,27 @@
+// axfold rm. A name that fails does not stop the others.
+#include "client/cli/commands/command.h"
+#include "client/cli/terminal/text.h"
+
+static int rm_run(struct work *work)
+{
+    const struct options *options = work->options;
+    bool done = options->operand_count > 0 || complain("rm needs a name; 'axfold ls' lists them");
+    for (int i = 0; i < options->operand_count && !work->abandoned; i++) {
+        const char *name = options->operands[i];
+        work_begin(work, name);
+        done = work_connect(work) &&
+               work_check(work, axf_name_remove(work->client, name + (*name == '@'), NULL)) && done;
+    }
+    return done ? EXIT_DONE : EXIT_TROUBLE;
+}
+
+const struct command rm_command = {
+    .name = "rm",
+    .operands = "NAME...",
+    .summary = "Remove resident tensors",
+    .details = "Work that uses one goes on, and its memory is freed when that ends.\n\n"
+               "Examples:\n"
+               "  axfold rm frames dark\n",
+    .options = OPTIONS_COMMON,
+    .run = rm_run,
+};

@@ -1,0 +1,308 @@
+// What each option's value means. A reader returns NULL, or what the value should have been.
+#include "client/cli/options/options.h"
+
+#include "client/cli/options/suggest.h"
+
+#include <errno.h>
+#include <float.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Reads "1,-2", also as Python prints a tuple: "(1, -2)", "(1,)", "()". Returns the count, or -1.
+static int integers_parse(int64_t values[AXF_MAX_RANK], const char *text)
+{
+    bool tuple = *text == '(';
+    const char *ending = tuple ? ")" : "";
+    const char *next = text + tuple;
+    int count = 0;
+    for (bool more = true; strcmp(next, ending) != 0; next += more) {
+        char *end;
+        errno = 0;
+        int64_t value = strtoll(next, &end, 10);
+        if (!more || end == next || errno != 0 || count == AXF_MAX_RANK)
+            return -1;
+        values[count++] = value;
+        next = end;
+        more = *next == ',';
+    }
+    return count > 0 || tuple ? count : -1;
+}
+
+static const char *axis_read(struct options *options, const char *value)
+{
+    static const char expected[] = "use up to 16 numbers such as 0,-1, or 'all' for every axis, or "
+                                   "'()' for no axis";
+    if (strcmp(value, "all") == 0)
+        return NULL;
+    int64_t axes[AXF_MAX_RANK];
+    options->axis_count = integers_parse(axes, value);
+    for (int i = 0; i < options->axis_count; i++) {
+        if (axes[i] < INT_MIN || axes[i] > INT_MAX)
+            return "that is out of range for any tensor";
+        options->axes[i] = (int)axes[i];
+    }
+    return options->axis_count < 0 ? expected : NULL;
+}
+
+static const char *ddof_read(struct options *options, const char *value)
+{
+    char *end;
+    options->ddof = strtod(value, &end);
+    bool finite = __builtin_isfinite(options->ddof);
+    return end != value && !*end && finite ? NULL : "use a number, such as 1";
+}
+
+static const char *nan_read(struct options *options, const char *value)
+{
+    options->omit_nan = strcmp(value, "omit") == 0;
+    return options->omit_nan || strcmp(value, "propagate") == 0 ? NULL : "use propagate or omit";
+}
+
+static const char *slice_read(struct options *options, const char *value)
+{
+    options->slice = value;
+    return NULL;
+}
+
+static bool shape_parse(int *rank, int64_t shape[AXF_MAX_RANK], const char *text)
+{
+    *rank = integers_parse(shape, text);
+    int unknown = 0;
+    for (int axis = 0; axis < *rank; axis++)
+        if (shape[axis] < -1 || (shape[axis] == -1 && unknown++ > 0))
+            return false;
+    return *rank >= 0;
+}
+
+static const char *reshape_read(struct options *options, const char *value)
+{
+    return shape_parse(&options->reshape_rank, options->reshape, value)
+               ? NULL
+               : "use up to 16 extents, of which one may be -1, such as -1,128";
+}
+
+static const char *output_read(struct options *options, const char *value)
+{
+    options->output = value;
+    return *value ? NULL : "use a file, @NAME, or - for standard output";
+}
+
+static const char *device_read(struct options *options, const char *value)
+{
+    options->device = strcmp(value, "auto") == 0 ? NULL : value;
+    const char *number =
+        strncmp(value, "cuda:", strlen("cuda:")) == 0 ? strchr(value, ':') + 1 : "";
+    bool known = !options->device || strcmp(value, "cpu") == 0 || strcmp(value, "cuda") == 0 ||
+                 (*number && !number[strspn(number, "0123456789")]);
+    return known ? NULL : "use auto, cpu, cuda or cuda:N";
+}
+
+static const char *socket_read(struct options *options, const char *value)
+{
+    options->socket = value;
+    return NULL;
+}
+
+static const char *time_read(int64_t *time_ms, const char *value)
+{
+    static const struct {
+        const char *suffix;
+        double milliseconds;
+    } units[] = {{"", 1e3}, {"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}};
+    char *end;
+    double number = strtod(value, &end);
+    for (size_t i = 0; end != value && i < sizeof units / sizeof units[0]; i++) {
+        double milliseconds = number * units[i].milliseconds;
+        if (strcmp(end, units[i].suffix) == 0 && milliseconds >= 0 && milliseconds < 1e15) {
+            *time_ms = milliseconds > 0 && milliseconds < 1 ? 1 : (int64_t)milliseconds;
+            return NULL;
+        }
+    }
+    return "use seconds, or a time such as 500ms, 30s, 5m, 1h or 7d";
+}
+
+static const char *ttl_read(struct options *options, const char *value)
+{
+    const char *expected = time_read(&options->ttl_ms, value);
+    return expected || options->ttl_ms > 0 ? expected : "use a time above 0, or leave --ttl out";
+}
+
+static const char *timeout_read(struct options *options, const char *value)
+{
+    return time_read(&options->timeout_ms, value);
+}
+
+static bool magnitude_parse(double *number, const char *text)
+{
+    char *end;
+    *number = strtod(text, &end);
+    return end != text && !*end && *number >= 0 && *number <= DBL_MAX;
+}
+
+static const char *max_abs_read(struct options *options, const char *value)
+{
+    return magnitude_parse(&options->max_abs, value)
+               ? NULL
+               : "use a finite number that is not negative, such as 65504";
+}
+
+static const char *tolerance_read(double *tolerance, const char *value)
+{
+    return magnitude_parse(tolerance, value)
+               ? NULL
+               : "use a finite number that is not negative, such as 1e-3";
+}
+
+static const char *atol_read(struct options *options, const char *value)
+{
+    return tolerance_read(&options->atol, value);
+}
+
+static const char *rtol_read(struct options *options, const char *value)
+{
+    return tolerance_read(&options->rtol, value);
+}
+
+static const char *bins_read(struct options *options, const char *value)
+{
+    char *end;
+    options->bin_count = strtoll(value, &end, 10);
+    bool valid = !*end && options->bin_count >= 1 && options->bin_count <= 1 << 24;
+    return valid ? NULL : "use a whole number from 1 to 16777216";
+}
+
+static const char *range_read(struct options *options, const char *value)
+{
+    char *comma, *end = NULL;
+    options->range[0] = strtod(value, &comma);
+    if (comma != value && *comma == ',')
+        options->range[1] = strtod(comma + 1, &end);
+    double width = options->range[1] - options->range[0];
+    bool valid = end && end != comma + 1 && !*end && width >= 0 && width <= DBL_MAX;
+    return valid ? NULL : "use two finite numbers, the lower first, such as -1,1";
+}
+
+static const char *where_read(struct options *options, const char *value)
+{
+    options->where = value;
+    return NULL;
+}
+
+static const char *state_read(struct options *options, const char *value)
+{
+    options->state = value;
+    // With its name left out, it would take the next option for one.
+    bool option = value[0] == '-' && value[1];
+    return *value && *value != '@' && !option ? NULL : "name a file, or - for standard output";
+}
+
+static const char *glob_append(const char **globs, const char *value)
+{
+    while (*globs)
+        globs++;
+    *globs = value;
+    return NULL;
+}
+
+static const char *match_read(struct options *options, const char *value)
+{
+    return glob_append(options->match, value);
+}
+
+static const char *exclude_read(struct options *options, const char *value)
+{
+    return glob_append(options->exclude, value);
+}
+
+static const char *rank_read(struct options *options, const char *value)
+{
+    char *end;
+    long rank = strtol(value, &end, 10);
+    options->rank = (int)rank;
+    return end != value && !*end && rank >= 0 && rank <= AXF_MAX_RANK
+               ? NULL
+               : "use a number of axes from 0 to 16";
+}
+
+static const char *columns_read(struct options *options, const char *value)
+{
+    options->table.columns = value;
+    return NULL;
+}
+
+static const char *decimal_read(struct options *options, const char *value)
+{
+    options->table.decimal = strcmp(value, "comma") == 0 ? ',' : '.';
+    return options->table.decimal == ',' || strcmp(value, "point") == 0 ? NULL
+                                                                        : "use point or comma";
+}
+
+static const char *header_read(struct options *options, const char *value)
+{
+    bool yes = strcmp(value, "yes") == 0;
+    options->table.header = yes ? TABLE_HEADER_YES : TABLE_HEADER_NO;
+    return yes || strcmp(value, "no") == 0 ? NULL : "use yes or no";
+}
+
+static bool count_parse(int64_t *count, const char *text, int64_t most)
+{
+    char *end;
+    *count = strtoll(text, &end, 10);
+    return end != text && !*end && *count >= 0 && *count <= most;
+}
+
+static const char *skip_rows_read(struct options *options, const char *value)
+{
+    return count_parse(&options->table.skip_rows, value, INT64_MAX) ? NULL
+                                                                    : "use a number of lines";
+}
+
+static const char *skip_footer_read(struct options *options, const char *value)
+{
+    bool valid = count_parse(&options->table.skip_footer, value, TABLE_MAX_FOOTER);
+    options->table.summary_kept = options->table.skip_footer == 0;
+    return valid ? NULL : "use a number of lines, up to 10000";
+}
+
+static const char *missing_read(struct options *options, const char *value)
+{
+    options->missing = value;
+    return *value ? NULL : "use words or numbers, such as -999,OVER";
+}
+
+static const char *dtype_read(struct options *options, const char *value)
+{
+    options->dtype = axf_dtype_from_name(value);
+    return options->dtype ? NULL : dtype_advise(value);
+}
+
+static const char *shape_read(struct options *options, const char *value)
+{
+    return shape_parse(&options->shape_rank, options->shape, value)
+               ? NULL
+               : "use up to 16 extents, of which one may be -1, such as -1,512,512";
+}
+
+static const char *offset_read(struct options *options, const char *value)
+{
+    char *end;
+    errno = 0;
+    options->offset = strtoll(value, &end, strncmp(value, "0x", 2) == 0 ? 16 : 10);
+    bool valid = end != value && !*end && errno == 0 && options->offset >= 0;
+    return valid ? NULL : "use a number of bytes, such as 512 or 0x200";
+}
+
+static const char *endian_read(struct options *options, const char *value)
+{
+    options->big_endian = strcmp(value, "big") == 0;
+    return options->big_endian || strcmp(value, "little") == 0 ? NULL : "use little or big";
+}
+
+#define switch_read NULL
+
+const struct option_entry option_table[OPTION_COUNT] = {
+#define X(constant, name, letter, value, reader, help) {name, value, help, reader##_read, letter},
+    OPTION_LIST(X)
+#undef X
+};

@@ -1,0 +1,112 @@
+#include "client/cli/terminal/bars.h"
+
+#include "client/cli/terminal/text.h"
+#include "client/common/number.h"
+#include "client/jobs/view_edit.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    USUAL_COLUMNS = 80,
+    SHORTEST_BAR = 10,
+    LONGEST_BAR = 60,
+    SPARE_DIGITS = 3, // of a rounded edge, beyond those that tell it from the next
+    GAP = 2
+};
+
+struct chart {
+    const struct question *question;
+    bool drawn;
+    int digits; // of an edge beside a bar, which is for people; others have them all
+    int edge_width, count_width, bar_width;
+};
+
+bool bars_are_wanted(void)
+{
+    return isatty(STDOUT_FILENO);
+}
+
+static int edge_format(char text[NUMBER_BYTES], const struct chart *chart, int64_t index)
+{
+    double edge = question_edge(chart->question, index);
+    if (!chart->drawn)
+        return number_format(text, AXF_F64, &edge, 0);
+    double step = question_edge(chart->question, 1) - question_edge(chart->question, 0);
+    return snprintf(text, NUMBER_BYTES, "%.*g", chart->digits, fabs(edge) < step * 1e-9 ? 0 : edge);
+}
+
+static int64_t counts_peak(const int64_t *counts, int64_t count)
+{
+    int64_t peak = 0;
+    for (int64_t i = 0; i < count; i++)
+        peak = counts[i] > peak ? counts[i] : peak;
+    return peak;
+}
+
+static struct chart chart_lay_out(const struct question *question, int64_t peak, int margin)
+{
+    int64_t bins = question->options.bin_count;
+    double low = question_edge(question, 0), high = question_edge(question, bins);
+    double steps = fmax(fabs(low), fabs(high)) / (high - low) * (double)bins;
+    struct chart chart = {.question = question,
+                          .drawn = bars_are_wanted(),
+                          .digits = (int)fmin(fmax(ceil(log10(steps)), 2) + SPARE_DIGITS, 17)};
+    char text[NUMBER_BYTES];
+    for (int64_t i = 0; i <= bins; i++) {
+        int width = edge_format(text, &chart, i);
+        chart.edge_width = width > chart.edge_width ? width : chart.edge_width;
+    }
+    chart.count_width = number_format(text, AXF_I64, &peak, 0);
+    struct winsize window = {0};
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
+    int room = (window.ws_col ? window.ws_col : USUAL_COLUMNS) - 1 - margin - 2 * chart.edge_width -
+               chart.count_width - 3 * GAP;
+    chart.bar_width = room < SHORTEST_BAR ? SHORTEST_BAR : room > LONGEST_BAR ? LONGEST_BAR : room;
+    return chart;
+}
+
+static void chart_print(const struct chart *chart, const int64_t *counts, int margin)
+{
+    int64_t bins = chart->question->options.bin_count;
+    int64_t peak = counts_peak(counts, bins);
+    for (int64_t bin = 0; bin < bins && !ferror(stdout); bin++) {
+        char low[NUMBER_BYTES], high[NUMBER_BYTES];
+        edge_format(low, chart, bin);
+        edge_format(high, chart, bin + 1);
+        printf("%*s%*s%*" PRId64, margin + chart->edge_width, low, GAP + chart->edge_width, high,
+               GAP + chart->count_width, counts[bin]);
+        if (chart->drawn && counts[bin] > 0) {
+            // Rounded up, so that a lone outlier shows.
+            char bar[LONGEST_BAR + 1] = "";
+            memset(bar, '#', (size_t)ceil((double)counts[bin] / (double)peak * chart->bar_width));
+            printf("%*s%s", GAP, "", bar);
+        }
+        putchar('\n');
+    }
+}
+
+void bars_print(const struct question *question, const axf_view *view, const int64_t *counts,
+                const char *const *labels, const char *indent)
+{
+    axf_view slices = *view;
+    slices.rank--;
+    int margin = (int)strlen(indent) + (slices.rank > 0 ? GAP : 0);
+    struct chart chart =
+        chart_lay_out(question, counts_peak(counts, view_count_elements(view)), margin);
+    for (int64_t i = 0; i < view_count_elements(&slices) && !ferror(stdout); i++) {
+        if (slices.rank > 0) {
+            int64_t place[AXF_MAX_RANK];
+            char text[SHAPE_TEXT_BYTES];
+            view_locate(place, &slices, i);
+            bool named = labels && slices.shape[slices.rank - 1] == view_count_elements(&slices);
+            fputs(indent, stdout);
+            text_print(stdout, named ? labels[i] : shape_format(text, place, slices.rank));
+            puts(":");
+        }
+        chart_print(&chart, counts + i * question->options.bin_count, margin);
+    }
+}

@@ -1,0 +1,10 @@
+// A histogram as text: a line for each bin with its edges and its count, and on a terminal a bar.
+#pragma once
+
+#include "client/jobs/reduce_args.h"
+
+bool bars_are_wanted(void);
+// The view's last axis is the bins. Where there are others, each histogram stands under its
+// coordinates, or under its column's name if `labels` is not NULL.
+void bars_print(const struct question *question, const axf_view *view, const int64_t *counts,
+                const char *const *labels, const char *indent);

@@ -1,0 +1,287 @@
+// Text is never abridged, and one operation on one tensor prints nothing but its numbers and their
+// labels, so that scripts can read it. All the results of a report but a histogram have one shape.
+#include "client/cli/terminal/report.h"
+
+#include "client/cli/terminal/bars.h"
+#include "client/cli/terminal/progress.h"
+#include "client/cli/terminal/streams.h"
+#include "client/cli/terminal/text.h"
+#include "client/common/number.h"
+
+#include <string.h>
+#include <unistd.h>
+
+// The elements of one operation's result.
+struct values {
+    const char *name;
+    const axf_view *view;
+    const void *data;
+    int64_t count;
+};
+
+// Those that have one shape.
+struct results {
+    struct values items[QUESTION_MAX_OPS];
+    size_t count;
+    bool named; // there are several operations, so the text says which is which
+    const char *const *labels;
+};
+
+static struct values values_get(const struct report *report, size_t index)
+{
+    const axf_view *view = &report->outcome->views[index];
+    return (struct values){report->question->names[index], view, report->outcome->data[index],
+                           view_count_elements(view)};
+}
+
+static int values_width(const struct values *values, int least)
+{
+    char text[NUMBER_BYTES];
+    for (int64_t i = 0; i < values->count; i++) {
+        int width = number_format(text, values->view->dtype, values->data, i);
+        least = width > least ? width : least;
+    }
+    return least;
+}
+
+static void value_print(const struct values *values, int64_t index, const char *before, int width)
+{
+    char text[NUMBER_BYTES];
+    number_format(text, values->view->dtype, values->data, index);
+    printf("%s%*s", before, width, text);
+}
+
+// A line for each operation.
+static void scalars_print(const struct results *results, const char *indent)
+{
+    int width = 0;
+    for (size_t i = 0; i < results->count; i++) {
+        int length = (int)strlen(results->items[i].name);
+        width = length > width ? length : width;
+    }
+    for (size_t i = 0; i < results->count; i++) {
+        fputs(indent, stdout);
+        if (results->named)
+            printf("%-*s  ", width, results->items[i].name);
+        value_print(&results->items[i], 0, "", 0);
+        putchar('\n');
+    }
+}
+
+static int labels_width(const char *const *labels, int64_t count)
+{
+    int widest = 0;
+    for (int64_t i = 0; labels && i < count; i++) {
+        int width = text_width(labels[i]);
+        widest = width > widest ? width : widest;
+    }
+    return widest;
+}
+
+// A column for each operation, after one of labels if there are any.
+static void vectors_print(const struct results *results, const char *indent)
+{
+    const struct values *columns = results->items;
+    int widths[QUESTION_MAX_OPS] = {0};
+    int margin = results->labels ? labels_width(results->labels, columns[0].count) + 2 : 0;
+    if (results->named) {
+        printf("%s%*s", indent, margin, "");
+        for (size_t i = 0; i < results->count; i++) {
+            widths[i] = values_width(&columns[i], (int)strlen(columns[i].name));
+            printf("%s%*s", i ? "  " : "", widths[i], columns[i].name);
+        }
+        putchar('\n');
+    }
+    for (int64_t row = 0; row < columns[0].count && !ferror(stdout); row++) {
+        fputs(indent, stdout);
+        if (results->labels) {
+            text_print(stdout, results->labels[row]);
+            printf("%*s", margin - text_width(results->labels[row]), "");
+        }
+        for (size_t i = 0; i < results->count; i++)
+            value_print(&columns[i], row, i ? "  " : "", widths[i]);
+        putchar('\n');
+    }
+}
+
+// A line for each run along the last axis, and a blank line between matrices.
+static void matrices_print(const struct values *values, const char *const *labels,
+                           const char *indent)
+{
+    int64_t columns = values->view->shape[values->view->rank - 1];
+    int64_t rows = values->view->shape[values->view->rank - 2];
+    int width = values_width(values, labels_width(labels, columns));
+    for (int64_t i = 0; labels && i < columns; i++) {
+        printf("%s%*s", i ? "  " : indent, width - text_width(labels[i]), "");
+        text_print(stdout, labels[i]);
+        fputs(i + 1 == columns ? "\n" : "", stdout);
+    }
+    for (int64_t i = 0; i < values->count && !ferror(stdout); i++) {
+        if (i > 0 && i % (rows * columns) == 0)
+            putchar('\n');
+        value_print(values, i, i % columns ? "  " : indent, width);
+        if ((i + 1) % columns == 0)
+            putchar('\n');
+    }
+}
+
+void report_print_title(const char *path, const char *name)
+{
+    progress_erase();
+    if (path) {
+        text_print(stdout, path);
+        fputs(name ? ": " : ":\n", stdout);
+    }
+    if (name) {
+        text_print(stdout, name);
+        puts(":");
+    }
+}
+
+// Returns the indent of what follows.
+static const char *heading_print(const char *name, bool named, bool indented)
+{
+    if (named)
+        printf("%s%s:\n", indented ? "  " : "", name);
+    return named && indented ? "    " : named || indented ? "  " : "";
+}
+
+void report_print_text(const struct report *report, bool indented)
+{
+    progress_erase();
+    const struct question *question = report->question;
+    struct results results = {.named = question->count > 1, .labels = report->labels};
+    struct values histogram = {0};
+    for (size_t i = 0; i < question->count; i++)
+        *(question->ops[i] == AXF_HISTOGRAM ? &histogram : &results.items[results.count++]) =
+            values_get(report, i);
+
+    int64_t rank = results.count > 0 ? results.items[0].view->rank : -1;
+    if (rank == 0)
+        scalars_print(&results, indented ? "  " : "");
+    if (rank == 1)
+        vectors_print(&results, indented ? "  " : "");
+    for (size_t i = 0; rank > 1 && i < results.count; i++)
+        matrices_print(&results.items[i], results.labels,
+                       heading_print(results.items[i].name, results.named, indented));
+    if (!histogram.view)
+        return;
+    const char *indent = heading_print(histogram.name, results.named, indented);
+    if (histogram.view->rank == 1 || bars_are_wanted())
+        bars_print(question, histogram.view, histogram.data, report->labels, indent);
+    else
+        matrices_print(&histogram, NULL, indent);
+}
+
+void report_add_row(struct grid *grid, const struct report *report)
+{
+    const struct question *question = report->question;
+    if (grid->count == 0 && question->count > 1) {
+        grid_add(grid, COLOUR_HEADING, "tensor");
+        for (size_t i = 0; i < question->count; i++)
+            grid_add(grid, COLOUR_HEADING, question->names[i]);
+    }
+    grid_add(grid, COLOUR_PLAIN, report->key);
+    for (size_t i = 0; i < question->count; i++) {
+        char text[NUMBER_BYTES];
+        struct values values = values_get(report, i);
+        number_format(text, values.view->dtype, values.data, 0);
+        grid_add(grid, COLOUR_PLAIN, text);
+    }
+}
+
+void report_print_tally(size_t passed, size_t total, const char *quality, bool whole)
+{
+    if ((total == 0 && !whole) || !isatty(STDERR_FILENO))
+        return;
+    progress_erase();
+    streams_flush();
+    fprintf(stderr, "%s%zu of %zu tensor%s %s%s%s\n",
+            colour_code(stderr, whole && passed == total ? COLOUR_GOOD : COLOUR_BAD), passed, total,
+            total == 1 ? "" : "s", quality, whole ? "" : ", and more could not be read",
+            colour_code(stderr, COLOUR_PLAIN));
+}
+
+void report_print_layout(const axf_view *view)
+{
+    char shape[SHAPE_TEXT_BYTES];
+    printf("\"dtype\":\"%s\",\"shape\":%s", axf_dtype_name(view->dtype),
+           shape_format(shape, view->shape, view->rank));
+}
+
+static const char *number_json(const char *text)
+{
+    // Many JSON readers take -0 for an integer, and lose its sign.
+    static const char *const spellings[][2] = {
+        {"nan", "\"NaN\""}, {"inf", "\"Infinity\""}, {"-inf", "\"-Infinity\""}, {"-0", "-0.0"}};
+    for (size_t i = 0; i < sizeof spellings / sizeof spellings[0]; i++)
+        if (strcmp(text, spellings[i][0]) == 0)
+            return spellings[i][1];
+    return text;
+}
+
+void report_print_number(axf_dtype dtype, const void *values, int64_t index)
+{
+    char text[NUMBER_BYTES];
+    number_format(text, dtype, values, index);
+    fputs(number_json(text), stdout);
+}
+
+void report_print_head(const char *path, const char *name, const axf_view *view, const char *device)
+{
+    progress_erase();
+    fputs("{\"source\":", stdout);
+    text_print_json(stdout, path);
+    fputs(",\"tensor\":", stdout);
+    text_print_json(stdout, name);
+    putchar(',');
+    report_print_layout(view);
+    if (device) {
+        fputs(",\"device\":", stdout);
+        text_print_json(stdout, device);
+    }
+}
+
+static void edges_print_json(const struct question *question)
+{
+    for (int64_t i = 0; i <= question->options.bin_count && !ferror(stdout); i++) {
+        fputs(i ? "," : ",\"edges\":[", stdout);
+        report_print_number(AXF_F64, &(double){question_edge(question, i)}, 0);
+    }
+    putchar(']');
+}
+
+void report_print_json(const struct report *report)
+{
+    const axf_view *input = &report->outcome->input;
+    report_print_head(report->path, report->name, input, report->outcome->device);
+    if (report->column) {
+        fputs(",\"column\":", stdout);
+        text_print_json(stdout, report->column);
+    }
+    if (report->joined)
+        printf(",\"joined\":%zu", report->joined);
+    if (report->labels) {
+        for (int64_t i = 0; i < input->shape[input->rank - 1]; i++) {
+            fputs(i ? "," : ",\"columns\":[", stdout);
+            text_print_json(stdout, report->labels[i]);
+        }
+        putchar(']');
+    }
+    fputs(",\"results\":{", stdout);
+    for (size_t op = 0; op < report->question->count; op++) {
+        struct values values = values_get(report, op);
+        printf("%s\"%s\":{", op ? "," : "", values.name);
+        report_print_layout(values.view);
+        fputs(",\"values\":[", stdout);
+        for (int64_t i = 0; i < values.count && !ferror(stdout); i++) {
+            fputs(i ? "," : "", stdout);
+            report_print_number(values.view->dtype, values.data, i);
+        }
+        putchar(']');
+        if (report->question->ops[op] == AXF_HISTOGRAM)
+            edges_print_json(report->question);
+        putchar('}');
+    }
+    puts("}}");
+}

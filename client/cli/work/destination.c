@@ -1,0 +1,332 @@
+#include "client/cli/work/destination.h"
+
+#include "client/cli/terminal/report.h"
+#include "client/cli/terminal/text.h"
+#include "client/cli/work/overwrite.h"
+#include "client/formats/output.h"
+#include "client/jobs/resident.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_name(const char *operand)
+{
+    return operand && operand[0] == '@';
+}
+
+char *name_operand(const char *name)
+{
+    char *operand;
+    if (asprintf(&operand, "@%s", name + is_name(name)) >= 0)
+        return operand;
+    complain("out of memory");
+    return NULL;
+}
+
+static bool count_check(const char *to, size_t count)
+{
+    struct failure failure;
+    if (!is_name(to))
+        return output_check(to, count, &failure) || complain("%s: %s", to, failure.text);
+    return count == 1 || complain("%s: a name holds exactly one result, not %zu; pick one (--match "
+                                  "picks among a file's tensors)",
+                                  to, count);
+}
+
+bool destination_open(struct destination *destination, struct work *work, const char *to,
+                      size_t input_count, size_t op_count)
+{
+    *destination = (struct destination){.work = work, .to = to, .input_count = input_count};
+    const struct options *options = work->options;
+    if (!is_name(to) && (options->given & OPTIONS_NAMING))
+        return complain("--ttl and --share are for a tensor that is written to @NAME");
+    if (!to)
+        return true;
+    if (strcmp(to, "-") == 0 && (options->given & OPTION_BIT(JSON)))
+        return complain("--json and the tensor cannot both go to standard output");
+    if (is_name(to) && strchr(to, '/'))
+        return complain("%s: only your own names can be written; leave out USER/", to);
+    work->output = is_name(to) ? NULL : to;
+    return count_check(to, input_count * op_count) && (is_name(to) || overwrite_check(work, to));
+}
+
+// Comes before any work on a source, whose every tensor is to give `count` results.
+static bool destination_admit(struct destination *destination, const struct source *source,
+                              size_t count)
+{
+    const char *to = destination->to;
+    destination->spoilt = destination->spoilt || !count_check(to, source->count * count);
+    if (!destination->spoilt && !is_name(to) && !destination->save) {
+        destination->save = save_open(destination->work, to);
+        destination->spoilt = !destination->save;
+    }
+    if (!destination->spoilt && destination->save)
+        destination->spoilt = !save_narrow(destination->save);
+    return !destination->spoilt;
+}
+
+// Takes the outcome of storing some results.
+static bool destination_note(struct destination *destination, bool done)
+{
+    destination->spoilt =
+        destination->spoilt || (destination->save && save_is_spoilt(destination->save));
+    return done;
+}
+
+bool destination_close(struct destination *destination, bool complete)
+{
+    complete = complete && !destination->spoilt;
+    if (destination->save)
+        complete = save_close(destination->save, complete);
+    destination->save = NULL;
+    return complete;
+}
+
+// Looking the name up finds a bad one before the work is done, not after.
+static bool name_check(struct work *work, const char *to)
+{
+    axf_tensor *old = NULL;
+    axf_status status = axf_tensor_from_name(&old, work->client, to + 1, NULL);
+    axf_tensor_release(old);
+    return status == AXF_ERROR_NOT_FOUND || work_check(work, status);
+}
+
+// Leaves the device that holds it in `device`.
+static bool name_store(char device[DEVICE_NAME_BYTES], struct work *work, const char *to,
+                       const struct source *source, axf_tensor *from, const struct recipe *recipe)
+{
+    const struct options *options = work->options;
+    axf_view view;
+    if (!recipe_view(&view, recipe, 0, axf_tensor_view(from), work))
+        return false;
+    axf_name_options naming = {.size = sizeof naming,
+                               .ttl_ms = options->ttl_ms,
+                               .flags = options->given & OPTION_BIT(SHARE) ? AXF_NAME_SHARE : 0};
+
+    // A failure of the name or of its memory is the destination's, and one of the work the
+    // source's.
+    axf_tensor *tensor = NULL;
+    const char *subject = work->subject, *member = work->tensor;
+    work_blame(work, to, NULL);
+    bool done =
+        name_check(work, to) &&
+        work_check(work, resident_create(&tensor, work->client, &view,
+                                         options->device ? options->device : source->home, NULL));
+    work_blame(work, subject, member);
+    done = done && source_check(source, work,
+                                recipe_run(NULL, recipe, &tensor, from, recipe_mask(recipe), NULL));
+    work_blame(work, to, NULL);
+    done = done && work_check(work, axf_name_set(tensor, to + 1, &naming, NULL));
+    work_blame(work, subject, member);
+    if (done)
+        snprintf(device, DEVICE_NAME_BYTES, "%s", axf_tensor_device(tensor));
+    axf_tensor_release(tensor);
+    return done;
+}
+
+static bool result_declare(struct destination *destination, const struct source *source,
+                           const char *name, const axf_view *view, const char *const *labels)
+{
+    bool bare = destination->input_count == 1 && !source->many;
+    char *key;
+    if (asprintf(&key, "%s%s%s", bare ? "" : source->key, bare ? "" : "/", name) < 0)
+        return complain("out of memory");
+    bool declared = save_declare(destination->save, key, view, labels);
+    free(key);
+    return declared;
+}
+
+// 0 if there are none to store.
+static int64_t edges_count(const struct destination *destination, const struct question *question)
+{
+    return question_has(question, AXF_HISTOGRAM) && save_is_roomy(destination->save)
+               ? question->options.bin_count + 1
+               : 0;
+}
+
+static bool edges_store(struct destination *destination, const struct question *question)
+{
+    int64_t count = edges_count(destination, question);
+    if (count == 0)
+        return true;
+    double *edges = calloc((size_t)count, sizeof *edges);
+    if (!edges)
+        return complain("out of memory");
+    for (int64_t i = 0; i < count; i++)
+        edges[i] = question_edge(question, i);
+    bool stored = save_held(destination->save, edges, (size_t)count * sizeof *edges);
+    free(edges);
+    return stored;
+}
+
+// `outcome` is NULL if the work is still to be done.
+static bool results_declare(struct destination *destination, const struct source *source,
+                            const struct recipe *recipe, const struct outcome *outcome)
+{
+    const struct question *question = recipe->question;
+    int64_t rank = source->view.rank;
+    const char *const *labels = rank > 0 && recipe->kept >> (rank - 1) & 1 ? source->labels : NULL;
+    for (size_t i = 0; i < recipe->count; i++) {
+        axf_view view;
+        if (outcome)
+            view = outcome->views[i];
+        else if (!recipe_view(&view, recipe, i, &source->view, destination->work))
+            return false;
+        if (!result_declare(destination, source, question->names[i], &view,
+                            question->ops[i] == AXF_HISTOGRAM ? NULL : labels))
+            return false;
+    }
+    axf_view edges = {.dtype = AXF_F64, .rank = 1, .shape = {edges_count(destination, question)}};
+    if (edges.shape[0] > 0 && !result_declare(destination, source, "histogram_edges", &edges, NULL))
+        return false;
+    if (destination->input_count == 1 && source->count == 1)
+        save_seal(destination->save);
+    return true;
+}
+
+static bool results_make(struct destination *destination, struct source *source,
+                         const struct recipe *recipe)
+{
+    struct work *work = destination->work;
+    char device[DEVICE_NAME_BYTES];
+    if (is_name(destination->to))
+        return source_attach(source, work) &&
+               name_store(device, work, destination->to, source, source->tensor, recipe);
+    if (!results_declare(destination, source, recipe, NULL))
+        return false;
+    // The edges take their turn even after a failure, so that later tensors keep their numbers.
+    bool made = save_made(destination->save, source, recipe);
+    return !save_is_spoilt(destination->save) && edges_store(destination, recipe->question) && made;
+}
+
+bool destination_reduce(struct destination *destination, struct source *source,
+                        const struct question *question)
+{
+    struct work *work = destination->work;
+    struct recipe recipe;
+    return recipe_reduce(&recipe, &source->view, question, work) &&
+           destination_admit(destination, source, question->count) &&
+           source_measure(source, work) &&
+           destination_note(destination, results_make(destination, source, &recipe));
+}
+
+static bool result_name(struct destination *destination, const struct source *source,
+                        const axf_view *view, const void *data)
+{
+    struct work *work = destination->work;
+    struct recipe copy = recipe_copy(view);
+    char device[DEVICE_NAME_BYTES];
+    axf_view packed = *view;
+    packed.offset = 0;
+    axf_tensor *tensor = NULL;
+    bool done = work_check(work, axf_tensor_from_memory(&tensor, work->client, data,
+                                                        packed_bytes(view), &packed)) &&
+                name_store(device, work, destination->to, source, tensor, &copy);
+    axf_tensor_release(tensor);
+    return done;
+}
+
+static bool results_keep(struct destination *destination, const struct source *source,
+                         const struct question *question, const struct outcome *outcome)
+{
+    if (is_name(destination->to))
+        return result_name(destination, source, &outcome->views[0], outcome->data[0]);
+    // Only labels need the axes, and a source that has any has the rank that was asked about.
+    struct recipe recipe = {.question = question, .count = question->count};
+    bool done =
+        (!source->labels || recipe_reduce(&recipe, &source->view, question, destination->work)) &&
+        results_declare(destination, source, &recipe, outcome);
+    for (size_t i = 0; done && i < question->count; i++)
+        done = save_held(destination->save, outcome->data[i], packed_bytes(&outcome->views[i]));
+    return done && edges_store(destination, question);
+}
+
+bool destination_store(struct destination *destination, const struct source *source,
+                       const struct question *question, const struct outcome *outcome)
+{
+    return destination_admit(destination, source, question->count) &&
+           destination_note(destination, results_keep(destination, source, question, outcome));
+}
+
+static bool tensor_select(struct source *source, struct work *work, size_t index)
+{
+    return source_select(source, work, index) && source_measure(source, work);
+}
+
+// Labels belong to the last axis, so a lone column keeps its name as a matrix of one column.
+static bool copy_declare(struct save *save, const struct source *source)
+{
+    const char *column = save_is_table(save) ? source_column(source) : NULL;
+    axf_view view = source->view;
+    if (column)
+        view.shape[view.rank++] = 1;
+    return save_declare(save, source->key, &view, column ? &column : source->labels);
+}
+
+// All are declared first, so that a refusal comes at once and each element is written once.
+static bool tensors_save(struct save *save, struct source *source, struct work *work)
+{
+    for (size_t i = 0; i < source->count; i++)
+        if (!tensor_select(source, work, i) || !copy_declare(save, source))
+            return false;
+    save_annotate(save, source);
+    save_seal(save);
+    for (size_t i = 0; i < source->count; i++) {
+        if (!tensor_select(source, work, i))
+            return false;
+        struct recipe recipe = recipe_copy(&source->view);
+        if (!save_made(save, source, &recipe))
+            return false;
+    }
+    return true;
+}
+
+// `device` is left alone for a file.
+static bool tensors_copy(char device[DEVICE_NAME_BYTES], struct destination *destination,
+                         struct source *source)
+{
+    struct work *work = destination->work;
+    if (!is_name(destination->to))
+        return tensors_save(destination->save, source, work);
+    if (!tensor_select(source, work, 0) || !source_attach(source, work))
+        return false;
+    struct recipe recipe = recipe_copy(&source->view);
+    return name_store(device, work, destination->to, source, source->tensor, &recipe);
+}
+
+static void copy_print_json(const char *to, const struct source *source, const char *device)
+{
+    report_print_head(source->path, source->name, &source->view, NULL);
+    fputs(",\"destination\":", stdout);
+    text_print_json(stdout, to);
+    printf(",\"bytes\":%" PRIu64 ",\"device\":", packed_bytes(&source->view));
+    if (*device)
+        text_print_json(stdout, device);
+    else
+        fputs("null", stdout);
+    puts("}");
+}
+
+bool destination_copy(struct work *work, const char *to, const char *from)
+{
+    struct destination destination;
+    if (!destination_open(&destination, work, to, 1, 1))
+        return false;
+    if (!is_name(to) && work->options->device)
+        return complain("--device says where @NAME is kept, and %s is a file", to);
+    struct source source;
+    char device[DEVICE_NAME_BYTES] = "";
+    bool done = source_open(&source, work, from, (struct reading){0}) &&
+                destination_admit(&destination, &source, 1) &&
+                tensors_copy(device, &destination, &source) && source_report(&source, work, 0);
+    done = destination_close(&destination, done);
+    for (size_t i = 0; done && (work->options->given & OPTION_BIT(JSON)) && i < source.count; i++) {
+        done = tensor_select(&source, work, i);
+        if (done)
+            copy_print_json(to, &source, device);
+    }
+    work_begin(work, NULL);
+    source_close(&source);
+    return done;
+}

@@ -1,0 +1,245 @@
+// Tiles pass through two shared regions: the daemon fills one while the other is written out. A
+// tile's results lie side by side in its region, and the regions serve one tensor after another.
+#include "client/cli/work/save.h"
+
+#include "client/cli/terminal/interrupt.h"
+#include "client/cli/terminal/progress.h"
+#include "client/cli/terminal/text.h"
+#include "client/cli/work/overwrite.h"
+#include "client/formats/output.h"
+#include "client/jobs/tiling.h"
+
+#include <stdlib.h>
+
+enum {
+    RESULT_ALIGNMENT = 64,
+    SLOTS = 2
+};
+
+struct slot {
+    axf_tensor *region;
+    axf_request *request;
+    axf_result *result;
+    axf_view views[QUESTION_MAX_OPS]; // over the region
+    uint64_t input_bytes;
+};
+
+struct save {
+    struct work *work;
+    const char *path;
+    struct output output;
+    size_t filled; // tensors
+    struct slot slots[SLOTS];
+    struct failure failure;
+    bool spoilt;
+};
+
+struct conveyor {
+    struct save *save;
+    struct source *source;
+    struct recipe recipe;
+    struct tiling tiling;
+    size_t sent, taken; // tiles
+    uint64_t done;      // bytes of input
+    char device[DEVICE_NAME_BYTES];
+};
+
+// Takes the outcome of a call on the output. A closed pipe is no news.
+static bool save_check(struct save *save, bool done)
+{
+    save->spoilt = save->spoilt || !done;
+    if (!done && !save->output.draft.deserted)
+        complain("%s: %s", save->path, save->failure.text);
+    return done;
+}
+
+struct save *save_open(struct work *work, const char *path)
+{
+    struct save *save = calloc(1, sizeof *save);
+    if (!save) {
+        complain("out of memory");
+        return NULL;
+    }
+    save->work = work;
+    save->path = path;
+    // No signal may come between a draft's making and the note to remove it.
+    interrupt_hold();
+    bool opened = output_open(&save->output, path, &save->failure);
+    interrupt_resume(save->output.draft.name);
+    if (save_check(save, opened))
+        return save;
+    save_close(save, false);
+    return NULL;
+}
+
+bool save_narrow(struct save *save)
+{
+    return save_check(save,
+                      draft_narrow(&save->output.draft, &save->work->audience, &save->failure));
+}
+
+bool save_declare(struct save *save, const char *key, const axf_view *view,
+                  const char *const *labels)
+{
+    return save_check(save, output_declare(&save->output, key, view, labels, &save->failure));
+}
+
+void save_seal(struct save *save)
+{
+    output_seal(&save->output);
+}
+
+bool save_is_roomy(const struct save *save)
+{
+    return !save->output.writer->single && !save_is_table(save);
+}
+
+bool save_is_table(const struct save *save)
+{
+    return save->output.writer->print != NULL;
+}
+
+void save_annotate(struct save *save, const struct source *source)
+{
+    save->output.metadata = source->input.metadata;
+}
+
+bool save_is_spoilt(const struct save *save)
+{
+    return save->spoilt;
+}
+
+static bool save_fill(struct save *save, size_t index, const void *data, size_t size)
+{
+    return save_check(save, output_fill(&save->output, index, data, size, &save->failure));
+}
+
+bool save_held(struct save *save, const void *data, size_t size)
+{
+    return save_fill(save, save->filled++, data, size);
+}
+
+static void slot_clear(struct slot *slot)
+{
+    axf_request_release(slot->request);
+    axf_result_release(slot->result);
+    slot->request = NULL;
+    slot->result = NULL;
+}
+
+// At least doubles, so that tensors of rising sizes make few regions.
+static axf_status slot_reserve(struct slot *slot, axf_client *client, int64_t size)
+{
+    int64_t old = slot->region ? axf_tensor_count(slot->region) : 0;
+    if (slot->region && size <= old)
+        return AXF_OK;
+    int64_t doubled = old < TILE_BYTES / 2 ? 2 * old : TILE_BYTES;
+    size = size > doubled ? size : doubled;
+    axf_tensor_release(slot->region);
+    return axf_tensor_create(&slot->region, client, AXF_U8, 1, &size, NULL, NULL);
+}
+
+static axf_status slot_run(struct slot *slot, const struct recipe *recipe, axf_tensor *tile,
+                           axf_tensor *mask)
+{
+    axf_tensor *to[QUESTION_MAX_OPS] = {0};
+    axf_status status = AXF_OK;
+    for (size_t i = 0; i < recipe->count && status == AXF_OK; i++)
+        status = axf_tensor_from_view(&to[i], slot->region, &slot->views[i]);
+    if (status == AXF_OK)
+        status = recipe_run(&slot->result, recipe, to, tile, mask, &slot->request);
+    for (size_t i = 0; i < recipe->count; i++)
+        axf_tensor_release(to[i]);
+    return status;
+}
+
+static bool slot_lay_out(struct slot *slot, const struct recipe *recipe, const axf_view *tile,
+                         struct work *work)
+{
+    slot->input_bytes = packed_bytes(tile);
+    int64_t size = 0;
+    for (size_t i = 0; i < recipe->count; i++) {
+        if (!recipe_view(&slot->views[i], recipe, i, tile, work))
+            return false;
+        slot->views[i].offset = size;
+        size += ((int64_t)packed_bytes(&slot->views[i]) + RESULT_ALIGNMENT - 1) & -RESULT_ALIGNMENT;
+    }
+    return work_check(work, slot_reserve(slot, work->client, size));
+}
+
+static bool tile_send(struct conveyor *conveyor)
+{
+    struct work *work = conveyor->save->work;
+    const struct recipe *recipe = &conveyor->recipe;
+    struct slot *slot = &conveyor->save->slots[conveyor->sent++ % SLOTS];
+    slot_clear(slot);
+    axf_tensor *tile, *mask;
+    bool sent = work_check(work, tiling_take(&tile, &mask, &conveyor->tiling,
+                                             conveyor->source->tensor, recipe_mask(recipe))) &&
+                slot_lay_out(slot, recipe, axf_tensor_view(tile), work) &&
+                source_check(conveyor->source, work, slot_run(slot, recipe, tile, mask));
+    axf_tensor_release(tile);
+    axf_tensor_release(mask);
+    return sent;
+}
+
+// Waits for the oldest tile, and writes it out while the daemon works on the next.
+static bool tile_take(struct conveyor *conveyor, size_t first)
+{
+    struct save *save = conveyor->save;
+    const struct slot *slot = &save->slots[conveyor->taken++ % SLOTS];
+    if (!work_check(save->work, axf_wait(slot->request, -1)))
+        return false;
+    // A smaller last tile must not move `auto` to another device.
+    if (slot->result) {
+        snprintf(conveyor->device, sizeof conveyor->device, "%s", axf_result_device(slot->result));
+        conveyor->recipe.device = conveyor->device;
+    }
+    conveyor->done += slot->input_bytes;
+    progress_advance(conveyor->done, packed_bytes(&conveyor->source->view));
+    if (!conveyor->tiling.ended && !tile_send(conveyor))
+        return false;
+
+    const char *region = axf_tensor_data(slot->region);
+    for (size_t i = 0; i < conveyor->recipe.count; i++) {
+        size_t size = packed_bytes(&slot->views[i]);
+        if (size > 0 && !save_fill(save, first + i, region + slot->views[i].offset, size))
+            return false;
+    }
+    return true;
+}
+
+bool save_made(struct save *save, struct source *source, const struct recipe *recipe)
+{
+    size_t first = save->filled;
+    save->filled += recipe->count;
+    struct conveyor conveyor = {.save = save, .source = source, .recipe = *recipe};
+    tiling_init(&conveyor.tiling, &source->view, recipe->kept,
+                recipe_width(recipe, source->view.dtype));
+    if (!(tiling_ascends(&conveyor.tiling) || source_make_seekable(source, save->work)) ||
+        !source_attach(source, save->work))
+        return false;
+
+    progress_advance(0, packed_bytes(&source->view));
+    bool done = tile_send(&conveyor);
+    while (done && conveyor.taken < conveyor.sent)
+        done = tile_take(&conveyor, first);
+    return done;
+}
+
+bool save_close(struct save *save, bool complete)
+{
+    for (size_t i = 0; i < SLOTS; i++) {
+        slot_clear(&save->slots[i]);
+        axf_tensor_release(save->slots[i].region);
+    }
+    complete = complete && !save->spoilt &&
+               save_check(save, output_complete(&save->output, &save->failure)) &&
+               overwrite_approve(save->work, save->path, &save->output.draft, 0);
+    interrupt_hold();
+    complete = complete && save_check(save, draft_publish(&save->output.draft, &save->failure));
+    output_close(&save->output);
+    interrupt_resume(NULL);
+    free(save);
+    return complete;
+}

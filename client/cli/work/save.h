@@ -1,0 +1,34 @@
+// Writes tensors to a file, or one to standard output for "-". An interruption leaves no file
+// behind. Tensors are numbered as they are declared, and filled in that order.
+#pragma once
+
+#include "client/cli/work/output_spec.h"
+#include "client/cli/work/source.h"
+
+struct save;
+
+// Returns NULL if it fails.
+struct save *save_open(struct work *work, const char *path);
+// As draft_narrow, for the sources so far.
+bool save_narrow(struct save *save);
+// As output_declare and output_seal.
+bool save_declare(struct save *save, const char *key, const axf_view *view,
+                  const char *const *labels);
+void save_seal(struct save *save);
+// Whether the format can hold several tensors, of any shapes.
+bool save_is_roomy(const struct save *save);
+// Whether it is a text table.
+bool save_is_table(const struct save *save);
+// Keeps the source's metadata, if the format can. The source must outlast the save.
+void save_annotate(struct save *save, const struct source *source);
+
+// Fills the next tensors with what the recipe makes of the source's selected one, in bounded
+// memory. A mask must have that tensor's shape.
+bool save_made(struct save *save, struct source *source, const struct recipe *recipe);
+// Fills the next tensor with packed elements.
+bool save_held(struct save *save, const void *data, size_t size);
+// Whether the file itself has refused something, so that no more should be offered.
+bool save_is_spoilt(const struct save *save);
+
+// If `complete`, puts the file in place. Returns whether that was done.
+bool save_close(struct save *save, bool complete);

@@ -1,0 +1,44 @@
+// Visits every tensor of every operand, in order, with a window of requests in flight so that the
+// daemon never waits for this process. A tensor that fails is complained of, and the walk goes on.
+#pragma once
+
+#include "client/cli/work/source.h"
+
+// One tensor, from when its work is sent until its result has been used.
+struct visit {
+    const struct source *source; // by the end it may have selected a later tensor
+    const char *path;
+    const char *name;
+    const char *key;
+    bool counter, tabular;
+    const char *const *labels; // the source's own: a table has no later tensor to replace them
+    axf_tensor *tensor;
+    axf_result *result;
+    axf_request *request;
+};
+
+// Of the source's selected tensor, which is attached and stays the source's.
+struct visit visit_make(const struct source *source);
+
+// Each function complains before it returns false.
+struct walker {
+    // May be NULL. Refuses the selected tensor before anything is sent or read.
+    bool (*admit)(void *context, const struct source *source);
+    // Sends the work for visit->tensor, as a call that sets visit->result and visit->request.
+    axf_status (*start)(void *context, struct visit *visit);
+    // Uses the result.
+    bool (*finish)(void *context, const struct visit *visit);
+    // In place of those two: does all the work for the selected tensor, which is not attached.
+    bool (*handle)(void *context, struct source *source);
+    // May be NULL. Comes after the last tensor of each operand that could be opened.
+    bool (*leave)(void *context, const struct source *source);
+    void *context;
+    bool strict;            // the first failure ends the walk
+    bool quiet;             // a later walk will tell what is left out
+    struct reading reading; // but for may_be_empty, which follows from the options
+    unsigned refused;       // the kinds of remark that are failures
+};
+
+// Returns whether every tensor was done. Setting work->abandoned ends the walk.
+bool walk_run(struct work *work, const char *const *operands, int count,
+              const struct walker *walker);

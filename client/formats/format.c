@@ -1,0 +1,94 @@
+// Tells what a file is. Content decides before the name does, so a renamed file still reads, and
+// one that cannot be read is called what it is.
+#include "client/formats/format.h"
+#include "client/formats/foreign.h"
+
+#include <string.h>
+#include <strings.h>
+
+enum {
+    TEXT_HEAD_BYTES = 4096
+};
+
+static const struct reader *const by_magic[] = {&npy_reader, &npz_reader, &safetensors_reader};
+
+static const struct {
+    const char *extension;
+    const struct reader *reader;
+} by_name[] = {
+    {".npy", &npy_reader},    {".npz", &npz_reader},   {".safetensors", &safetensors_reader},
+    {".json", &index_reader}, {".csv", &table_reader}, {".tsv", &table_reader},
+    {".txt", &table_reader},  {".bin", &raw_reader},   {".raw", &raw_reader},
+};
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text);
+    return length >= strlen(suffix) && strcasecmp(text + length - strlen(suffix), suffix) == 0;
+}
+
+static const struct reader *
+reader_find(struct input_file *file, const struct input_options *options, struct failure *failure)
+{
+    unsigned char head[TEXT_HEAD_BYTES];
+    ssize_t size = file_peek(head, file, HEAD_BYTES, failure);
+    if (size == 0)
+        failure_set(failure, "the %s is empty", file_kind(file));
+    if (size <= 0)
+        return NULL;
+    for (size_t i = 0; i < sizeof by_magic / sizeof by_magic[0]; i++)
+        if (by_magic[i]->recognise(head, (size_t)size))
+            return by_magic[i];
+    // The other formats take all of a pipe, so more of it may be looked at.
+    size = file_peek(head, file, sizeof head, failure);
+    if (size < 0 || !foreign_check(file, head, (size_t)size, options->dtype, failure))
+        return NULL;
+    for (size_t i = 0; i < sizeof by_name / sizeof by_name[0]; i++)
+        if (text_ends_with(file->path, by_name[i].extension))
+            return by_name[i].reader;
+    if (options->shape || options->endian)
+        return &raw_reader;
+    if (!table_reader.recognise(head, (size_t)size))
+        return &raw_reader;
+    return index_reader.recognise(head, (size_t)size) ? &index_reader : &table_reader;
+}
+
+const struct reader *reader_choose(struct input_file *file, const struct input_options *options,
+                                   struct failure *failure)
+{
+    const struct reader *reader =
+        options->has_offset ? &raw_reader : reader_find(file, options, failure);
+    return reader && reader_check_options(reader, options, failure) ? reader : NULL;
+}
+
+struct input_file *shard_open(struct input *input, const char *path, size_t name_start,
+                              struct failure *failure)
+{
+    struct input_file *before = input->files;
+    bool opened = file_open(&input->files, path, false, failure);
+    struct input_file *file = input->files;
+    if (file == before || !file->stem)
+        return NULL;
+    file->name = file->path + name_start;
+    file->reader = opened ? reader_choose(file, &(struct input_options){0}, failure) : NULL;
+    return file;
+}
+
+bool reader_check_options(const struct reader *reader, const struct input_options *options,
+                          struct failure *failure)
+{
+    if (reader != &raw_reader && (options->shape || options->endian || options->has_offset))
+        return failure_set(failure, "it is %s, and --%s describes raw bytes; %s", reader->name,
+                           options->shape    ? "shape"
+                           : options->endian ? "endian"
+                                             : "offset",
+                           options->shape ? "use --reshape" : "leave that out");
+    // Of a pair, the other may be a table.
+    bool skips = (options->table.skip_rows || options->table.skip_footer) && !options->pairing;
+    if (reader == &table_reader || !(options->table.columns || skips))
+        return true;
+    return failure_set(failure, "it is %s, and --%s a text table; use --slice", reader->name,
+                       options->table.columns     ? "columns picks from"
+                       : options->table.skip_rows ? "skip-rows is for"
+                                                  : "skip-footer is for");
+}

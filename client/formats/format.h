@@ -1,0 +1,91 @@
+// What the readers of the formats share. A format to read is a `struct reader` and a line in
+// recognise.c.
+#pragma once
+
+#include "client/common/file.h"
+#include "client/formats/input.h"
+
+enum {
+    // No header is shorter, so no byte is taken of what follows a tensor in a pipe.
+    HEAD_BYTES = 10,
+    TENSOR_LIMIT = 1000000, // in one input
+    NAME_LIMIT = 65535      // in bytes, as in a zip archive
+};
+
+struct reader {
+    const char *name; // as in "it is NAME"
+    // Whether the file's first bytes are of this format. NULL if they cannot tell.
+    bool (*recognise)(const unsigned char *head, size_t size);
+    // Adds each tensor.
+    bool (*read)(struct input *input, struct input_file *file, struct failure *failure);
+};
+
+extern const struct reader npy_reader, npz_reader, safetensors_reader, index_reader, raw_reader,
+    table_reader;
+
+// Picks by the options, the content and the name, in that order. NULL with the reason if none fits.
+const struct reader *reader_choose(struct input_file *file, const struct input_options *options,
+                                   struct failure *failure);
+bool reader_check_options(const struct reader *reader, const struct input_options *options,
+                          struct failure *failure);
+// Opens one of the input's several files, whose name within it begins at `name_start` in the path.
+// One that cannot be read has no reader, and `failure` says why. NULL if there is no memory.
+struct input_file *shard_open(struct input *input, const char *path, size_t name_start,
+                              struct failure *failure);
+
+bool text_ends_with(const char *text, const char *suffix); // in either case
+
+static inline uint64_t little_endian_get(const unsigned char *bytes, size_t size)
+{
+    uint64_t number = 0;
+    for (size_t i = 0; i < size; i++)
+        number |= (uint64_t)bytes[i] << (8 * i);
+    return number;
+}
+
+// Yields a tensor's elements in order, from the view's offset 0. It is the first member of a
+// format's own structure.
+struct decoder {
+    // Returns how many bytes it stored, of any `size` above 0: none only at the end, -1 on failure.
+    ssize_t (*read)(void *bytes, struct decoder *decoder, size_t size, struct failure *failure);
+    void (*close)(struct decoder *decoder);
+};
+
+// What is wrong with one of `many` tensors becomes its cause, so the functions that add one fail
+// only if the whole input must.
+// The elements are the `bytes` from the view's offset in the file; -1 for all that a pipe holds.
+bool input_add(struct input *input, struct input_file *file, const char *name, const axf_view *view,
+               int64_t bytes, struct failure *failure);
+// The input closes the decoder, even if this fails. `labels` is NULL or lasts as long as the
+// decoder. The view is packed, and its shape[0] may be AXF_UNKNOWN_EXTENT.
+bool input_add_decoded(struct input *input, struct input_file *file, const char *name,
+                       const axf_view *view, struct decoder *decoder, const char *const *labels,
+                       struct failure *failure);
+// `failure` holds the cause. A NULL name stands for whatever the file holds.
+bool input_add_unreadable(struct input *input, struct input_file *file, const char *name,
+                          struct failure *failure);
+// The same for an array of text or the like, which is passed over if there are others.
+bool input_add_numberless(struct input *input, struct input_file *file, const char *name,
+                          struct failure *failure);
+// Remarks on any bytes that follow the file's last tensor.
+bool input_remark_tail(struct input *input, struct input_file *file, struct failure *failure);
+
+// Takes out the tensors from `first` on, or with `keep` those of them that it does not want.
+void input_drop(struct input *input, size_t first,
+                bool (*keep)(const struct input_tensor *tensor, const void *context),
+                const void *context);
+// Gives the tensors their keys, once all are there.
+bool keys_assign(struct input *input, struct failure *failure);
+// Has a tensor read as the input's `missing` says.
+bool input_mark_missing(struct input_tensor *tensor, const struct input *input,
+                        struct failure *failure);
+
+// The tensor's next bytes, as a decoder's `read` gives them. A failure becomes its cause.
+ssize_t input_read(void *bytes, struct input_tensor *tensor, size_t size, struct failure *failure);
+// Passes a tensor that has no checksum, or has passed before.
+bool checksum_verify(struct input_tensor *tensor, const struct input_options *options,
+                     struct failure *failure);
+
+// These return false. The first is for data that ends early, the second for too many tensors.
+bool truncation_refuse(const char *kind, int64_t needed, int64_t present, struct failure *failure);
+bool tensor_count_refuse(struct failure *failure);

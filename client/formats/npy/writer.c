@@ -1,0 +1,59 @@
+// Writes NumPy's .npy, version 1.
+#include "client/formats/npy/writer.h"
+
+#include "client/formats/npy/header.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const char opening[] = "\x93NUMPY\1\0"; // the magic string and the version
+
+enum {
+    LENGTH_OFFSET = sizeof opening - 1,
+    HEADER_OFFSET = LENGTH_OFFSET + 2,
+    // NumPy pads its headers so that the elements start on such a boundary.
+    DATA_ALIGNMENT = 64
+};
+
+// ml_dtypes saves these as bytes of no type, or under a code that NumPy itself cannot load.
+bool npy_accept(const struct output_tensor *tensor, struct failure *failure)
+{
+    axf_dtype dtype = tensor->dtype;
+    return (dtype != AXF_BF16 && dtype != AXF_F8E4M3 && dtype != AXF_F8E5M2) ||
+           failure_set(failure,
+                       "'%s' is %s, which NumPy has no type for; write .safetensors, or widen it "
+                       "to f32 with reduce max --axis '()'",
+                       tensor->key, axf_dtype_name(dtype));
+}
+
+size_t npy_preamble(char preamble[NPY_PREAMBLE_BYTES], const struct output_tensor *tensor)
+{
+    size_t used = HEADER_OFFSET;
+    used += snprintf(preamble + used, NPY_PREAMBLE_BYTES - used,
+                     "{'descr': '%s%s', 'fortran_order': False, 'shape': (",
+                     axf_dtype_size(tensor->dtype) == 1 ? "|" : "<", npy_type_code(tensor->dtype));
+    for (int axis = 0; axis < tensor->rank; axis++)
+        used += snprintf(preamble + used, NPY_PREAMBLE_BYTES - used, "%s%" PRId64, axis ? ", " : "",
+                         tensor->shape[axis]);
+    used += snprintf(preamble + used, NPY_PREAMBLE_BYTES - used, "%s), }",
+                     tensor->rank == 1 ? "," : "");
+
+    size_t size = (used + DATA_ALIGNMENT) / DATA_ALIGNMENT * DATA_ALIGNMENT;
+    memcpy(preamble, opening, LENGTH_OFFSET);
+    preamble[LENGTH_OFFSET] = (char)((size - HEADER_OFFSET) & 0xff);
+    preamble[LENGTH_OFFSET + 1] = (char)((size - HEADER_OFFSET) >> 8);
+    memset(preamble + used, ' ', size - used);
+    preamble[size - 1] = '\n';
+    return size;
+}
+
+static bool npy_lay_out(struct output *output, struct failure *failure)
+{
+    char preamble[NPY_PREAMBLE_BYTES];
+    size_t size = npy_preamble(preamble, &output->tensors[0]);
+    output->tensors[0].offset = (int64_t)size;
+    return draft_write(&output->draft, preamble, size, 0, failure);
+}
+
+const struct writer npy_writer = {
+    .extension = ".npy", .single = true, .accept = npy_accept, .lay_out = npy_lay_out};

@@ -1,0 +1,511 @@
+#include "client/jobs/concat.h"
+
+#include "client/common/labels.h"
+#include "client/jobs/tiling.h"
+#include "client/jobs/view_edit.h"
+#include "client/jobs/widen.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool status_check(const struct concat *concat, axf_status status, struct failure *failure)
+{
+    return failure_check(failure, concat->client, status);
+}
+
+static bool rows_join(const axf_view *first, const axf_view *second)
+{
+    return first->rank > 0 && first->rank == second->rank &&
+           memcmp(first->shape + 1, second->shape + 1,
+                  (size_t)(first->rank - 1) * sizeof first->shape[0]) == 0;
+}
+
+static bool whole_admit(struct concat *concat, const axf_view *view, struct failure *failure)
+{
+    const axf_view *whole = &concat->whole;
+    if (view->dtype != whole->dtype)
+        return failure_set(failure, "it is %s, and cannot join the %s before it%s",
+                           axf_dtype_name(view->dtype), axf_dtype_name(whole->dtype),
+                           !concat->merging && !concat->floats &&
+                                   (dtype_is_float(view->dtype) || dtype_is_float(whole->dtype))
+                               ? "; --floats takes only floats, and joins those of any dtypes"
+                               : "");
+    if (concat->count == 0 || (!concat->ragged && rows_join(whole, view)))
+        return true;
+    unsigned kept;
+    if (!question_kept(&kept, concat->question, (int)view->rank, failure))
+        return false;
+    if (!kept && concat->flat && !concat->question->options.mask)
+        return true;
+    char shapes[2][SHAPE_TEXT_BYTES];
+    return failure_set(failure, "its shape %s does not join %s along axis 0; %s",
+                       shape_format(shapes[0], view->shape, view->rank),
+                       shape_format(shapes[1], whole->shape, whole->rank),
+                       kept || concat->kept ? "any shapes join only if all axes are reduced"
+                       : concat->flat       ? "a mask needs shapes that do"
+                                            : "a state with --keepdims needs shapes that do");
+}
+
+static bool whole_extend(struct concat *concat, const axf_view *view, struct failure *failure)
+{
+    axf_view before = concat->whole;
+    if (concat->count++ == 0) {
+        before = *view;
+    } else {
+        concat->ragged = concat->ragged || !rows_join(&before, view);
+        int64_t rows = concat->ragged ? view_count_elements(&before) : before.shape[0];
+        int64_t more = concat->ragged ? view_count_elements(view) : view->shape[0];
+        before.rank = concat->ragged ? 1 : before.rank;
+        before.shape[0] = rows <= INT64_MAX - more ? rows + more : -1;
+    }
+    return axf_view_init(&concat->whole, before.dtype, (int)before.rank, before.shape) == AXF_OK ||
+           failure_set(failure, "joined, they have more than 2^63 bytes");
+}
+
+// The GPU that holds a tensor or its mask, unless the question names a device; or NULL.
+static const char *gpu_find(const struct concat *concat, const axf_tensor *tensor,
+                            const axf_tensor *mask)
+{
+    const char *named = concat->question->options.device;
+    if (named && strcmp(named, "auto") != 0)
+        return NULL;
+    const char *device = axf_tensor_device(tensor);
+    if (mask && (!device || strcmp(device, "cpu") == 0))
+        device = axf_tensor_device(mask);
+    return device && strcmp(device, "cpu") != 0 ? device : NULL;
+}
+
+// `gpu` may be NULL.
+static axf_status state_make(axf_state **state, const struct concat *concat, const axf_view *view,
+                             const char *gpu)
+{
+    const struct question *question = concat->question;
+    axf_reduce_options options = question->options;
+    options.device = gpu ? gpu : options.device;
+    options.mask = NULL;
+    options.axes = concat->flat ? NULL : options.axes;
+    options.axis_count = concat->flat ? 0 : options.axis_count;
+    axf_view whole = *view;
+    whole.shape[0] = concat->kept & 1 ? view->shape[0] : AXF_UNKNOWN_EXTENT;
+    return axf_state_create(state, concat->client, whole.dtype, concat->flat ? 1 : (int)whole.rank,
+                            whole.shape, question->ops, question->count, &options, NULL);
+}
+
+// Puts what has been taken so far into a new state. `gpu` may be NULL.
+static axf_status state_remake(struct concat *concat, const char *gpu)
+{
+    axf_saved_state *saved = NULL;
+    axf_status status = concat->count > 0 ? axf_state_save(&saved, concat->state, NULL) : AXF_OK;
+    if (status == AXF_OK) {
+        axf_state_release(concat->state);
+        status = state_make(&concat->state, concat, &concat->whole, gpu);
+    }
+    if (status == AXF_OK && saved)
+        status = axf_state_merge(concat->state, saved->data, saved->size, NULL, NULL);
+    axf_saved_state_release(saved);
+    return status;
+}
+
+static bool spools_open(struct concat *concat, size_t count, struct failure *failure)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!file_open_spool(&concat->files, concat->in_memory, failure))
+            return false;
+        concat->spools[i] = concat->files;
+    }
+    return true;
+}
+
+static bool way_choose(struct concat *concat, const axf_view *view, struct failure *failure)
+{
+    const struct question *question = concat->question;
+    if (concat->way == CONCAT_RANGE)
+        return true;
+    if (concat->way == CONCAT_COPY)
+        return spools_open(concat, 1, failure);
+    bool stateless = question_has(question, AXF_QUANTILE) && axf_dtype_size(view->dtype) > 2 &&
+                     !(question->options.flags & AXF_REDUCE_APPROXIMATE);
+    bool needs_state = concat->saving || concat->merging;
+    if (stateless && needs_state)
+        return failure_set(failure,
+                           "no state holds exact quantiles of %s; give --approx for ones within "
+                           "0.4%%, or use --concat without --save-state",
+                           axf_dtype_name(view->dtype));
+    if (concat->kept & 1) {
+        concat->way = needs_state ? CONCAT_PARTS : CONCAT_ROWS;
+        return spools_open(concat, needs_state ? 1 : question->count, failure);
+    }
+    axf_status status =
+        stateless ? AXF_ERROR_LIMIT : state_make(&concat->state, concat, view, NULL);
+    if (status != AXF_ERROR_LIMIT || needs_state)
+        return status_check(concat, status, failure);
+    concat->way = CONCAT_COPY;
+    return spools_open(concat, 1, failure);
+}
+
+static bool first_admit(struct concat *concat, const axf_view *view, struct failure *failure)
+{
+    concat->begun = true;
+    concat->whole = *view;
+    if (!question_kept(&concat->kept, concat->question, (int)view->rank, failure))
+        return false;
+    // A flat state would reduce them, and they have no axis 0 to be joined along.
+    if (view->rank == 0 && concat->question->options.axes)
+        return failure_set(failure, "scalars join only if all axes are reduced; give them one axis "
+                                    "with --reshape 1");
+    // A flat state forgets the shape, which is kept where it costs nothing or the results need it.
+    bool shaped = concat->alone ||
+                  (concat->saving && (concat->question->options.flags & AXF_REDUCE_KEEPDIMS));
+    concat->flat = !concat->kept && !shaped;
+    return way_choose(concat, view, failure);
+}
+
+// A scalar keeps its shape only until another tensor comes, since it has no axis to join along.
+static bool scalar_flatten(struct concat *concat, struct failure *failure)
+{
+    if (concat->whole.rank > 0 || concat->flat)
+        return true;
+    concat->flat = true;
+    const char *gpu = *concat->device ? concat->device : NULL;
+    return !concat->state || status_check(concat, state_remake(concat, gpu), failure);
+}
+
+// Tables whose columns stand in different orders would be mixed up in silence. Names count only
+// across the rows that are joined, and only where the shapes must agree too.
+static bool labels_admit(struct concat *concat, const axf_view *view, const char *const *labels,
+                         struct failure *failure)
+{
+    if (!labels || view->rank < 2 || !(concat->kept || concat->question->options.mask))
+        return true;
+    int64_t count = view->shape[view->rank - 1];
+    if (!concat->labels)
+        return (concat->labels = labels_copy(labels, count)) ||
+               failure_set(failure, "out of memory");
+    for (int64_t i = 0; i < count; i++)
+        if (strcmp(labels[i], concat->labels[i]) != 0)
+            return failure_set(failure,
+                               "it has the column '%.200s' where the first table has '%.200s'; "
+                               "pick them by name with --columns",
+                               labels[i], concat->labels[i]);
+    return true;
+}
+
+void concat_widen_for(struct concat *concat, axf_dtype dtype)
+{
+    if (dtype && dtype_is_float(dtype))
+        concat->floats = concat->floats ? dtype_common(concat->floats, dtype) : dtype;
+}
+
+static bool dtype_is_widened(const struct concat *concat, axf_dtype dtype)
+{
+    return concat->floats && dtype != concat->floats && dtype_is_float(dtype) &&
+           dtype_common(concat->floats, dtype) == concat->floats;
+}
+
+// Only its dtype and shape count.
+static axf_view view_joined(const struct concat *concat, const axf_view *view)
+{
+    axf_view joined = *view;
+    joined.dtype = dtype_is_widened(concat, view->dtype) ? concat->floats : view->dtype;
+    return joined;
+}
+
+bool concat_admit(struct concat *concat, const axf_view *view, const char *const *labels,
+                  struct failure *failure)
+{
+    axf_view joined = view_joined(concat, view);
+    return (concat->begun ? scalar_flatten(concat, failure) && whole_admit(concat, &joined, failure)
+                          : first_admit(concat, &joined, failure)) &&
+           labels_admit(concat, view, labels, failure);
+}
+
+bool concat_takes_stream(const struct concat *concat, axf_dtype dtype)
+{
+    return concat->way == CONCAT_STATE && !concat->question->options.mask &&
+           !dtype_is_widened(concat, dtype);
+}
+
+static bool mask_has_rows(const struct concat *concat)
+{
+    const axf_tensor *mask = concat->question->options.mask;
+    const axf_view *view = mask ? axf_tensor_view(mask) : NULL;
+    return view && view->rank > 0 && view->rank == concat->whole.rank && view->shape[0] != 1;
+}
+
+// The part of the mask that lies over the next tensor, in that tensor's shape.
+static bool mask_cut(axf_tensor **part, const struct concat *concat, const axf_view *view,
+                     struct failure *failure)
+{
+    axf_tensor *mask = concat->question->options.mask;
+    if (!mask)
+        return true;
+    axf_view cut = *axf_tensor_view(mask);
+    if (mask_has_rows(concat)) {
+        int64_t first = concat->count > 0 ? concat->whole.shape[0] : 0;
+        if (view->shape[0] > cut.shape[0] - first)
+            return failure_set(failure, "the mask has %" PRId64 " rows, and the tensors have more",
+                               cut.shape[0]);
+        cut.offset += view->shape[0] > 0 ? first * cut.strides[0] : 0;
+        cut.shape[0] = view->shape[0];
+    }
+    return view_edit_broadcast(&cut, view, failure) &&
+           status_check(concat, axf_tensor_from_view(part, mask, &cut), failure);
+}
+
+static axf_status state_feed(axf_state *state, const struct concat *concat, axf_tensor *tensor,
+                             axf_tensor *mask)
+{
+    axf_batch_options options = {
+        .size = sizeof options, .flags = concat->flat ? AXF_BATCH_FLAT : 0, .mask = mask};
+    return axf_state_add(state, tensor, &options, NULL);
+}
+
+static bool part_spool(struct concat *concat, const void *data, size_t size,
+                       struct failure *failure)
+{
+    return file_append(concat->spools[0], &size, sizeof size, failure) &&
+           file_append(concat->spools[0], data, size, failure);
+}
+
+static bool part_add(struct concat *concat, axf_tensor *tensor, axf_tensor *mask,
+                     struct failure *failure)
+{
+    axf_state *state = NULL;
+    axf_saved_state *saved = NULL;
+    bool done = status_check(concat,
+                             state_make(&state, concat, axf_tensor_view(tensor),
+                                        gpu_find(concat, tensor, mask)),
+                             failure) &&
+                status_check(concat, state_feed(state, concat, tensor, mask), failure) &&
+                status_check(concat, axf_state_save(&saved, state, NULL), failure) &&
+                part_spool(concat, saved->data, saved->size, failure);
+    axf_saved_state_release(saved);
+    axf_state_release(state);
+    return done;
+}
+
+static bool tile_reduce(struct concat *concat, axf_tensor *tile, axf_tensor *mask,
+                        struct failure *failure)
+{
+    const struct question *question = concat->question;
+    axf_reduce_options options = question->options;
+    options.mask = mask;
+    axf_result *result;
+    bool done = status_check(
+        concat, axf_reduce(&result, tile, question->ops, question->count, &options, NULL), failure);
+    if (done)
+        snprintf(concat->device, sizeof concat->device, "%s", axf_result_device(result));
+    for (size_t i = 0; done && i < question->count; i++)
+        done = file_append(concat->spools[i], axf_result_data(result, i),
+                           packed_bytes(axf_tensor_view(axf_result_tensor(result, i))), failure);
+    axf_result_release(result);
+    return done;
+}
+
+static bool rows_add(struct concat *concat, axf_tensor *tensor, axf_tensor *mask,
+                     struct failure *failure)
+{
+    const axf_view *view = axf_tensor_view(tensor);
+    struct tiling tiling;
+    tiling_init(&tiling, view, concat->kept, question_width(concat->question, view->dtype));
+    bool done = true;
+    while (done && !tiling.ended) {
+        axf_tensor *tile, *tile_mask;
+        done =
+            status_check(concat, tiling_take(&tile, &tile_mask, &tiling, tensor, mask), failure) &&
+            tile_reduce(concat, tile, tile_mask, failure);
+        axf_tensor_release(tile);
+        axf_tensor_release(tile_mask);
+    }
+    return done;
+}
+
+// The state was made before any tensor was known, and follows those that lie on a GPU.
+static axf_status state_place(struct concat *concat, const axf_tensor *tensor,
+                              const axf_tensor *mask)
+{
+    const char *gpu = gpu_find(concat, tensor, mask);
+    if (!gpu || strcmp(gpu, concat->device) == 0)
+        return AXF_OK;
+    snprintf(concat->device, sizeof concat->device, "%s", gpu);
+    return state_remake(concat, gpu);
+}
+
+static bool tensor_take(struct concat *concat, axf_tensor *tensor, axf_tensor *mask,
+                        struct failure *failure)
+{
+    switch (concat->way) {
+    case CONCAT_STATE:
+        return status_check(concat, state_place(concat, tensor, mask), failure) &&
+               status_check(concat, state_feed(concat->state, concat, tensor, mask), failure);
+    case CONCAT_RANGE:
+        return status_check(concat, range_add(&concat->range, concat->question, tensor, mask),
+                            failure);
+    case CONCAT_PARTS:
+        return part_add(concat, tensor, mask, failure);
+    case CONCAT_COPY:
+        return tensor_spool(concat->spools[0], tensor, concat->client, failure);
+    default:
+        return rows_add(concat, tensor, mask, failure);
+    }
+}
+
+// The axes along which a tensor may be cut, for its tiles to be taken one after another.
+static unsigned axes_cuttable(const struct concat *concat, const axf_view *view)
+{
+    unsigned all = (1u << view->rank) - 1;
+    if (concat->flat || concat->way == CONCAT_COPY || concat->way == CONCAT_RANGE)
+        return all;
+    return concat->way == CONCAT_ROWS ? concat->kept : all & 1;
+}
+
+static bool tensor_take_widened(struct concat *concat, axf_tensor *tensor, axf_tensor *mask,
+                                struct failure *failure)
+{
+    const axf_view *view = axf_tensor_view(tensor);
+    unsigned cuttable = axes_cuttable(concat, view);
+    int64_t width = (int64_t)axf_dtype_size(concat->floats);
+    for (int axis = 0; axis < view->rank; axis++)
+        if (!(cuttable >> axis & 1) && view->shape[axis] > 0 && width < TILE_BYTES)
+            width *= view->shape[axis] < TILE_BYTES ? view->shape[axis] : TILE_BYTES;
+    struct tiling tiling;
+    tiling_init(&tiling, view, cuttable, width);
+    bool done = true;
+    while (done && !tiling.ended) {
+        axf_tensor *tile, *tile_mask;
+        struct widened wide = {0};
+        done =
+            status_check(concat, tiling_take(&tile, &tile_mask, &tiling, tensor, mask), failure) &&
+            widened_make(&wide, concat->client, tile, concat->floats, failure) &&
+            tensor_take(concat, wide.tensor, tile_mask, failure);
+        widened_release(&wide);
+        axf_tensor_release(tile);
+        axf_tensor_release(tile_mask);
+    }
+    return done;
+}
+
+bool concat_add(struct concat *concat, axf_tensor *tensor, struct failure *failure)
+{
+    const axf_view *view = axf_tensor_view(tensor);
+    axf_tensor *mask = NULL;
+    bool done =
+        mask_cut(&mask, concat, view, failure) &&
+        (dtype_is_widened(concat, view->dtype) ? tensor_take_widened(concat, tensor, mask, failure)
+                                               : tensor_take(concat, tensor, mask, failure));
+    axf_tensor_release(mask);
+    axf_view joined = view_joined(concat, view); // a stream's extent is known only now
+    return done && whole_extend(concat, &joined, failure);
+}
+
+static bool question_adopt(struct question *question, const axf_state_info *info,
+                           struct failure *failure)
+{
+    axf_reduce_options options = *info->options;
+    options.device = question->options.device;
+    options.flags |= question->options.flags & AXF_REDUCE_KEEPDIMS;
+    options.ddof = isnan(question->options.ddof) ? options.ddof : question->options.ddof;
+    question_init(question, &options);
+    for (size_t i = 0; i < info->op_count; i++)
+        if (!question_add(question, info->ops[i], info->options->parameters[i], NULL, failure))
+            return false;
+    return true;
+}
+
+bool concat_merge(struct concat *concat, const void *data, size_t size, struct failure *failure)
+{
+    axf_state_info *info;
+    if (!status_check(concat, axf_state_info_get(&info, concat->client, data, size), failure))
+        return false;
+    axf_view view = {.dtype = info->dtype, .rank = info->rank};
+    for (int axis = 0; axis < info->rank; axis++)
+        view.shape[axis] = axis == 0 ? info->row_count : info->shape[axis];
+    bool done = concat->begun || question_adopt(concat->question, info, failure);
+    axf_state_info_release(info);
+
+    concat->merging = true;
+    return done && concat_admit(concat, &view, NULL, failure) &&
+           (concat->way == CONCAT_PARTS
+                ? part_spool(concat, data, size, failure)
+                : status_check(concat, axf_state_merge(concat->state, data, size, NULL, NULL),
+                               failure)) &&
+           whole_extend(concat, &view, failure);
+}
+
+static bool parts_merge(struct concat *concat, struct failure *failure)
+{
+    const char *next;
+    if (!status_check(concat, state_make(&concat->state, concat, &concat->whole, NULL), failure) ||
+        !(next = file_map(concat->spools[0], failure)))
+        return false;
+    const char *end = next + concat->spools[0]->size;
+    for (concat->culprit = 0; next < end; concat->culprit++) {
+        size_t size;
+        memcpy(&size, next, sizeof size);
+        next += sizeof size;
+        if (!status_check(concat, axf_state_merge(concat->state, next, size, NULL, NULL), failure))
+            return false;
+        next += size;
+    }
+    return true;
+}
+
+bool concat_settle(struct concat *concat, struct failure *failure)
+{
+    concat->culprit = concat->count;
+    if (mask_has_rows(concat)) {
+        int64_t rows = axf_tensor_view(concat->question->options.mask)->shape[0];
+        if (rows != concat->whole.shape[0])
+            return failure_set(failure, "the mask has %" PRId64 " rows, and the tensors %" PRId64,
+                               rows, concat->whole.shape[0]);
+    }
+    return concat->way != CONCAT_PARTS || parts_merge(concat, failure);
+}
+
+bool concat_save(axf_saved_state **saved, struct concat *concat, struct failure *failure)
+{
+    return status_check(concat, axf_state_save(saved, concat->state, NULL), failure);
+}
+
+bool concat_finish(struct outcome *outcome, struct concat *concat, struct failure *failure)
+{
+    if (concat->state &&
+        !status_check(concat, axf_state_finish(&concat->result, concat->state, NULL, NULL),
+                      failure))
+        return false;
+    outcome->input = concat->whole;
+    outcome->device = concat->state ? axf_result_device(concat->result) : concat->device;
+    for (size_t i = 0; i < concat->question->count; i++) {
+        if (!question_view(&outcome->views[i], concat->question, i, &concat->whole, concat->kept,
+                           failure))
+            return false;
+        if (concat->state)
+            outcome->data[i] = axf_result_data(concat->result, i);
+        else if (!(outcome->data[i] = file_map(concat->spools[i], failure)))
+            return false;
+    }
+    return true;
+}
+
+bool concat_attach(axf_tensor **tensor, struct concat *concat, struct failure *failure)
+{
+    if (concat->ragged) {
+        concat->question->options.axes = NULL;
+        concat->question->options.axis_count = 0;
+    }
+    return status_check(concat,
+                        axf_tensor_from_file(tensor, concat->client, concat->spools[0]->descriptor,
+                                             &concat->whole, NULL),
+                        failure);
+}
+
+void concat_close(struct concat *concat)
+{
+    axf_result_release(concat->result);
+    axf_state_release(concat->state);
+    files_close(concat->files);
+    labels_free(concat->labels);
+}

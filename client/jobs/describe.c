@@ -1,0 +1,195 @@
+#include "client/jobs/describe.h"
+
+#include "client/jobs/reduce_args.h"
+
+#include <float.h>
+#include <math.h>
+
+// The extremes come last, so that an empty tensor can do without them.
+enum {
+    DESCRIBE_MEAN,
+    DESCRIBE_STD,
+    DESCRIBE_COUNT,
+    DESCRIBE_NONZERO,
+    DESCRIBE_NAN,
+    DESCRIBE_INF,
+    DESCRIBE_MIN,
+    DESCRIBE_MAX,
+    DESCRIBE_OPS
+};
+
+static const axf_op describe_ops[DESCRIBE_OPS] = {
+    [DESCRIBE_MEAN] = AXF_MEAN,     [DESCRIBE_STD] = AXF_STD,
+    [DESCRIBE_COUNT] = AXF_COUNT,   [DESCRIBE_NONZERO] = AXF_COUNT_NONZERO,
+    [DESCRIBE_NAN] = AXF_COUNT_NAN, [DESCRIBE_INF] = AXF_COUNT_INF,
+    [DESCRIBE_MIN] = AXF_MIN,       [DESCRIBE_MAX] = AXF_MAX};
+
+enum {
+    CHECK_NAN,
+    CHECK_INF,
+    CHECK_BEYOND,
+    CHECK_FIRST,
+    CHECK_OPS
+};
+
+static const axf_op check_ops[CHECK_OPS] = {[CHECK_NAN] = AXF_COUNT_NAN,
+                                            [CHECK_INF] = AXF_COUNT_INF,
+                                            [CHECK_BEYOND] = AXF_COUNT_BEYOND,
+                                            [CHECK_FIRST] = AXF_FIRST_BEYOND};
+
+static axf_dtype result_dtype(const axf_result *result, size_t index)
+{
+    return axf_tensor_view(axf_result_tensor(result, index))->dtype;
+}
+
+static long double result_element(const axf_result *result, size_t index, int64_t place)
+{
+    axf_dtype dtype = result_dtype(result, index);
+    return outcome_number(dtype, (const char *)axf_result_data(result, index) +
+                                     (size_t)place * axf_dtype_size(dtype));
+}
+
+static int64_t result_count(const axf_result *result, size_t index)
+{
+    return (int64_t)result_element(result, index, 0);
+}
+
+// A stream of unknown length does not count as empty until it has been read.
+static bool tensor_is_empty(const axf_tensor *tensor)
+{
+    const axf_view *view = axf_tensor_view(tensor);
+    for (int axis = 0; axis < view->rank; axis++)
+        if (view->shape[axis] == 0)
+            return true;
+    return false;
+}
+
+const axf_op *survey_describe_ops(size_t *count, const axf_tensor *tensor)
+{
+    *count = tensor_is_empty(tensor) ? DESCRIBE_MIN : DESCRIBE_OPS;
+    return describe_ops;
+}
+
+axf_status survey_describe(axf_result **result, axf_tensor *tensor, const axf_reduce_options *given,
+                           axf_request **request)
+{
+    axf_reduce_options options = {.size = sizeof options,
+                                  .flags = AXF_REDUCE_OMIT_NAN,
+                                  .device = given->device,
+                                  .axes = given->axes,
+                                  .axis_count = given->axis_count,
+                                  .mask = given->mask};
+    if (!tensor_is_empty(tensor)) {
+        axf_status status =
+            axf_reduce(result, tensor, describe_ops, DESCRIBE_OPS, &options, request);
+        if (!tensor_is_empty(tensor))
+            return status;
+        // The stream turned out to hold nothing.
+        if (request)
+            axf_request_release(*request);
+        axf_result_release(*result);
+    }
+    return axf_reduce(result, tensor, describe_ops, DESCRIBE_MIN, &options, request);
+}
+
+void survey_statistics_read(struct survey_statistics *statistics, const axf_result *result,
+                            int64_t column)
+{
+    int64_t taken = (int64_t)result_element(result, DESCRIBE_COUNT, column);
+    *statistics = (struct survey_statistics){
+        .zeros = taken - (int64_t)result_element(result, DESCRIBE_NONZERO, column),
+        .nans = (int64_t)result_element(result, DESCRIBE_NAN, column),
+        .infinities = (int64_t)result_element(result, DESCRIBE_INF, column),
+        .taken = taken,
+    };
+    statistics->elements = taken + statistics->nans;
+    if (taken == 0)
+        return;
+    axf_dtype extreme = result_dtype(result, DESCRIBE_MIN);
+    statistics->min = result_element(result, DESCRIBE_MIN, column);
+    statistics->max = result_element(result, DESCRIBE_MAX, column);
+    statistics->min_is_integer = extreme != AXF_F32 && extreme != AXF_F64;
+    statistics->max_is_integer = statistics->min_is_integer;
+
+    // The mean of a constant is known exactly.
+    bool constant = statistics->min == statistics->max;
+    long double mean = constant ? statistics->min : result_element(result, DESCRIBE_MEAN, column);
+    long double epsilon =
+        result_dtype(result, DESCRIBE_MEAN) == AXF_F32 ? FLT_EPSILON : DBL_EPSILON;
+    long double error = constant ? 0 : mean * epsilon / 2;
+    long double deviation = result_element(result, DESCRIBE_STD, column);
+    statistics->sum = mean * taken;
+    statistics->spread = deviation * deviation * taken;
+    statistics->rounding = error * error * taken;
+}
+
+// As the operations order them: -0 lies below +0.
+static bool is_below(long double first, long double second)
+{
+    return first < second || (first == second && signbit(first) && !signbit(second));
+}
+
+void survey_statistics_add(struct survey_statistics *total, const struct survey_statistics *part)
+{
+    total->elements += part->elements;
+    total->zeros += part->zeros;
+    total->nans += part->nans;
+    total->infinities += part->infinities;
+    if (part->taken == 0)
+        return;
+    if (total->taken == 0 || is_below(part->min, total->min)) {
+        total->min = part->min;
+        total->min_is_integer = part->min_is_integer;
+    }
+    if (total->taken == 0 || is_below(total->max, part->max)) {
+        total->max = part->max;
+        total->max_is_integer = part->max_is_integer;
+    }
+    // Chan's update adds only squares, so a large mean cancels nothing.
+    if (total->taken > 0) {
+        long double distance = survey_mean(part) - survey_mean(total);
+        total->spread +=
+            distance * distance * total->taken * part->taken / (total->taken + part->taken);
+    }
+    total->spread += part->spread;
+    total->rounding += part->rounding;
+    total->sum += part->sum;
+    total->taken += part->taken;
+}
+
+long double survey_mean(const struct survey_statistics *statistics)
+{
+    return statistics->sum / statistics->taken;
+}
+
+long double survey_deviation(const struct survey_statistics *statistics)
+{
+    return sqrtl(statistics->spread / statistics->taken);
+}
+
+// An error in a tensor's mean acts as a shift of its elements, and neither the mean nor the
+// deviation moves by more than the root mean square of the shifts.
+long double survey_uncertainty(const struct survey_statistics *total)
+{
+    return sqrtl(total->rounding / total->taken);
+}
+
+axf_status survey_check(axf_result **result, axf_tensor *tensor, double limit, const char *device,
+                        axf_request **request)
+{
+    const double limits[CHECK_OPS] = {[CHECK_BEYOND] = limit, [CHECK_FIRST] = limit};
+    axf_reduce_options options = {.size = sizeof options, .device = device, .parameters = limits};
+    return axf_reduce(result, tensor, check_ops, CHECK_OPS, &options, request);
+}
+
+void survey_findings_read(struct survey_findings *findings, const axf_tensor *tensor,
+                          const axf_result *result)
+{
+    int64_t bad = result_count(result, CHECK_BEYOND);
+    *findings = (struct survey_findings){.nans = result_count(result, CHECK_NAN),
+                                         .infinities = result_count(result, CHECK_INF),
+                                         .clean = bad == 0};
+    findings->beyond = bad - findings->nans - findings->infinities;
+    if (!findings->clean)
+        view_locate(findings->first, axf_tensor_view(tensor), result_count(result, CHECK_FIRST));
+}

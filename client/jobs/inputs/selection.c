@@ -1,0 +1,50 @@
+#include "client/jobs/inputs/selection.h"
+
+#include "client/common/shape.h"
+#include "client/jobs/inputs/folder.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+// A name such as "a[0]" matches itself, though as a glob it would not.
+static bool glob_fits(const char *glob, const char *name)
+{
+    return strcmp(glob, name) == 0 || fnmatch(glob, name, 0) == 0;
+}
+
+// A key may begin with a file's name, which a glob for tensors must not fit by chance.
+static bool globs_fit(const char *const *globs, const char *name, const char *key)
+{
+    for (; globs && *globs; globs++)
+        if (glob_fits(*globs, name) || (strpbrk(*globs, ":#") && glob_fits(*globs, key)))
+            return true;
+    return false;
+}
+
+bool selection_takes(const struct selection *selection, const char *name, const char *key,
+                     const axf_view *view)
+{
+    if (view->dtype && ((selection->floats && !dtype_is_float(view->dtype)) ||
+                        (selection->has_rank && view->rank != selection->rank)))
+        return false;
+    return (!selection->match || globs_fit(selection->match, name, key)) &&
+           !globs_fit(selection->exclude, name, key);
+}
+
+bool selection_excludes_file(const struct selection *selection, const char *name, bool any)
+{
+    for (const char *const *glob = selection->exclude; glob && *glob; glob++)
+        if ((any || strchr(*glob, '/') || weight_kind_of_name(*glob)) && glob_fits(*glob, name))
+            return true;
+    return false;
+}
+
+bool selection_refuse(const struct selection *selection, struct failure *failure)
+{
+    const char *const *match = selection->match;
+    if (match && !match[1] && !selection->exclude && !selection->floats && !selection->has_rank)
+        return failure_set(failure, "no tensor matches '%s'; describe lists their names", *match);
+    return failure_set(failure, "no tensor matches%s%s%s%s; describe lists their names",
+                       match ? " --match" : "", selection->exclude ? " --exclude" : "",
+                       selection->floats ? " --floats" : "", selection->has_rank ? " --rank" : "");
+}

@@ -1,0 +1,22 @@
+// Which of an input's tensors are wanted: --match, --exclude, --floats and --rank.
+#pragma once
+
+#include "client/common/failure.h"
+
+// All zeros takes everything.
+struct selection {
+    const char *const *match; // globs, which end with a NULL; or NULL
+    const char *const *exclude;
+    bool floats;
+    bool has_rank;
+    int rank;
+};
+
+// `key` is as in struct input_tensor. A view of no dtype is unknown, and may be of any.
+bool selection_takes(const struct selection *selection, const char *name, const char *key,
+                     const axf_view *view);
+// Whether an exclusion that is meant for files, as its slash or extension shows, fits a file's
+// name within its folder. For a file that cannot be read, `any` exclusion will do.
+bool selection_excludes_file(const struct selection *selection, const char *name, bool any);
+// Says that it has taken nothing. Returns false.
+bool selection_refuse(const struct selection *selection, struct failure *failure);

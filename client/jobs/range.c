@@ -1,0 +1,44 @@
+#include "client/jobs/range.h"
+
+#include <math.h>
+
+enum {
+    RANGE_COUNT,
+    RANGE_LOW,
+    RANGE_HIGH,
+    RANGE_OPS
+};
+
+axf_status range_add(struct range *range, const struct question *question, axf_tensor *tensor,
+                     axf_tensor *mask)
+{
+    if (axf_tensor_count(tensor) == 0)
+        return AXF_OK;
+    // The least magnitude is known only as a quantile.
+    static const axf_op of_values[RANGE_OPS] = {AXF_COUNT, AXF_MIN, AXF_MAX};
+    static const axf_op of_magnitudes[RANGE_OPS] = {AXF_COUNT, AXF_QUANTILE, AXF_ABSMAX};
+    uint64_t magnitudes = question->options.flags & AXF_REDUCE_MAGNITUDES;
+    axf_reduce_options options = {.size = sizeof options,
+                                  .flags = AXF_REDUCE_OMIT_NAN | magnitudes,
+                                  .device = question->options.device,
+                                  .mask = mask};
+    axf_result *result;
+    axf_status status = axf_reduce(&result, tensor, magnitudes ? of_magnitudes : of_values,
+                                   RANGE_OPS, &options, NULL);
+    if (status == AXF_OK && result_number(result, RANGE_COUNT) > 0) {
+        double low = (double)result_number(result, RANGE_LOW);
+        double high = (double)result_number(result, RANGE_HIGH);
+        *range = (struct range){true, range->found ? fmin(low, range->low) : low,
+                                range->found ? fmax(high, range->high) : high};
+    }
+    axf_result_release(result);
+    return status;
+}
+
+bool range_apply(struct question *question, const struct range *range, struct failure *failure)
+{
+    question->options.range_low = range->found ? range->low : 0;
+    question->options.range_high = range->found ? range->high : 1;
+    return isfinite(range->high - range->low) ||
+           failure_set(failure, "its values have no finite range for the histogram; give --range");
+}

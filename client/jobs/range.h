@@ -1,0 +1,18 @@
+// A histogram's range where none is given: from the least to the greatest element that it counts,
+// over one tensor or several.
+#pragma once
+
+#include "client/jobs/reduce_args.h"
+
+// All zeros is the range of no elements.
+struct range {
+    bool found;
+    double low, high;
+};
+
+// Reads the tensor, whose extent must be known. `mask`, which may be NULL, takes the place of the
+// question's.
+axf_status range_add(struct range *range, const struct question *question, axf_tensor *tensor,
+                     axf_tensor *mask);
+// Gives the question its range, which for no elements is 0 to 1, as in NumPy.
+bool range_apply(struct question *question, const struct range *range, struct failure *failure);

@@ -1,0 +1,126 @@
+// The views given here lie inside a buffer, so no offset within one overflows.
+#include "client/jobs/tiling.h"
+
+#include "client/common/shape.h"
+
+#include <stdlib.h>
+
+static bool axis_is_kept(const struct tiling *tiling, int axis)
+{
+    return tiling->kept >> axis & 1;
+}
+
+void tiling_init(struct tiling *tiling, const axf_view *whole, unsigned kept, int64_t width)
+{
+    int64_t limit = width < TILE_BYTES ? TILE_BYTES / width : 1;
+    *tiling = (struct tiling){.whole = *whole, .kept = kept, .cut = -1};
+    for (int axis = 0; axis < whole->rank; axis++) {
+        if (whole->shape[axis] > 0)
+            continue;
+        if (axis_is_kept(tiling, axis))
+            return;
+        // No tile has a byte, so none need come before another.
+        for (int other = 0; other < whole->rank; other++)
+            tiling->whole.strides[other] = 0;
+    }
+    for (int axis = (int)whole->rank - 1; axis >= 0 && tiling->cut < 0; axis--) {
+        if (!axis_is_kept(tiling, axis))
+            continue;
+        if (whole->shape[axis] > limit) {
+            tiling->cut = axis;
+            tiling->step = limit;
+        }
+        limit /= whole->shape[axis];
+    }
+}
+
+static int64_t axis_step(const struct tiling *tiling, int axis)
+{
+    return axis == tiling->cut ? tiling->step : 1;
+}
+
+// `whole` is a view of the tensor, in the tiling's shape.
+static axf_status tile_cut(axf_tensor **tile, const struct tiling *tiling, axf_tensor *tensor,
+                           axf_view whole)
+{
+    bool empty = false;
+    for (int axis = 0; axis < whole.rank; axis++)
+        empty |= whole.shape[axis] == 0;
+    for (int axis = 0; axis <= tiling->cut; axis++) {
+        if (!axis_is_kept(tiling, axis))
+            continue;
+        int64_t left = whole.shape[axis] - tiling->origin[axis];
+        int64_t step = axis_step(tiling, axis);
+        whole.shape[axis] = left < step ? left : step;
+        // An empty view has no element to point at, and its offset must stay inside the buffer.
+        whole.offset += empty ? 0 : tiling->origin[axis] * whole.strides[axis];
+    }
+    return axf_tensor_from_view(tile, tensor, &whole);
+}
+
+axf_status tiling_take(axf_tensor **tile, axf_tensor **tile_mask, struct tiling *tiling,
+                       axf_tensor *tensor, axf_tensor *mask)
+{
+    *tile_mask = NULL;
+    axf_status status = tile_cut(tile, tiling, tensor, tiling->whole);
+    if (status == AXF_OK && mask)
+        status = tile_cut(tile_mask, tiling, mask, *axf_tensor_view(mask));
+    bool carry = true;
+    for (int axis = tiling->cut; axis >= 0 && carry; axis--) {
+        if (!axis_is_kept(tiling, axis))
+            continue;
+        int64_t step = axis_step(tiling, axis);
+        carry = tiling->whole.shape[axis] - tiling->origin[axis] <= step;
+        tiling->origin[axis] = carry ? 0 : tiling->origin[axis] + step;
+    }
+    tiling->ended = carry;
+    return status;
+}
+
+bool tiling_ascends(const struct tiling *tiling)
+{
+    const axf_view *view = &tiling->whole;
+    int64_t span = (int64_t)axf_dtype_size(view->dtype);
+    for (int axis = 0; axis < view->rank; axis++)
+        if ((axis > tiling->cut || !axis_is_kept(tiling, axis)) && view->shape[axis] > 0)
+            span += (view->shape[axis] - 1) * llabs(view->strides[axis]);
+    for (int axis = tiling->cut; axis >= 0; axis--) {
+        if (!axis_is_kept(tiling, axis) || view->shape[axis] == 1)
+            continue;
+        if (view->strides[axis] < span)
+            return false;
+        span += (view->shape[axis] - 1) * view->strides[axis];
+    }
+    return true;
+}
+
+static bool tile_spool(struct input_file *spool, axf_tensor *tile, axf_client *client,
+                       struct failure *failure)
+{
+    size_t size = packed_bytes(axf_tensor_view(tile));
+    if (size == 0)
+        return true;
+    void *bytes = malloc(size);
+    bool done = bytes ? failure_check(failure, client, axf_download(bytes, size, tile, NULL)) &&
+                            file_append(spool, bytes, size, failure)
+                      : failure_set(failure, "out of memory");
+    free(bytes);
+    return done;
+}
+
+bool tensor_spool(struct input_file *spool, axf_tensor *tensor, axf_client *client,
+                  struct failure *failure)
+{
+    const axf_view *view = axf_tensor_view(tensor);
+    struct tiling tiling;
+    tiling_init(&tiling, view, (1u << view->rank) - 1, (int64_t)axf_dtype_size(view->dtype));
+    bool done = true;
+    while (done && !tiling.ended) {
+        axf_tensor *tile, *no_mask;
+        done =
+            failure_check(failure, client, tiling_take(&tile, &no_mask, &tiling, tensor, NULL)) &&
+            tile_spool(spool, tile, client, failure);
+        axf_tensor_release(tile);
+    }
+    return done;
+}
