@@ -90,18 +90,18 @@ static bool links_follow(char end[PATH_MAX], const char *path)
     return false;
 }
 
-bool draft_open(struct draft *draft, const char *path, struct failure *failure)
+bool atomic_file_open(struct atomic_file *file, const char *path, struct failure *failure)
 {
-    draft->name[0] = '\0';
-    draft->deserted = draft->replaces = false;
-    draft->streamed = strcmp(path, "-") == 0;
-    draft->descriptor = draft->streamed ? STDOUT_FILENO : -1;
-    if (draft->streamed)
+    file->name[0] = '\0';
+    file->deserted = file->replaces = false;
+    file->streamed = strcmp(path, "-") == 0;
+    file->descriptor = file->streamed ? STDOUT_FILENO : -1;
+    if (file->streamed)
         return !isatty(STDOUT_FILENO) ||
                failure_set(failure, "standard output is a terminal; redirect it, or name a file");
 
     // A symbolic link stays, and what it points to is replaced.
-    if (!links_follow(draft->path, path))
+    if (!links_follow(file->path, path))
         return system_fail(failure, "create");
     struct stat old;
     bool exists = stat(path, &old) == 0; // by `path`, so that the kernel may refuse a planted link
@@ -109,34 +109,34 @@ bool draft_open(struct draft *draft, const char *path, struct failure *failure)
         return system_fail(failure, "create");
     if (exists && !S_ISREG(old.st_mode))
         return failure_set(failure, "it exists and is not a regular file");
-    if (exists && access(draft->path, W_OK) != 0)
+    if (exists && access(file->path, W_OK) != 0)
         return system_fail(failure, "write");
 
-    draft->replaces = exists;
-    draft->descriptor =
-        sibling_create(draft->name, draft->path, exists ? S_IRUSR | S_IWUSR : DEFFILEMODE);
-    if (draft->descriptor < 0)
+    file->replaces = exists;
+    file->descriptor =
+        sibling_create(file->name, file->path, exists ? S_IRUSR | S_IWUSR : DEFFILEMODE);
+    if (file->descriptor < 0)
         return system_fail(failure, "create");
-    return !exists || permissions_copy(draft->descriptor, draft->path, &old) ||
+    return !exists || permissions_copy(file->descriptor, file->path, &old) ||
            system_fail(failure, "keep its permissions");
 }
 
-bool draft_narrow(const struct draft *draft, const struct audience *audience,
-                  struct failure *failure)
+bool atomic_file_narrow(const struct atomic_file *file, const struct audience *audience,
+                        struct failure *failure)
 {
-    return draft->streamed || draft->replaces || permissions_narrow(draft->descriptor, audience) ||
+    return file->streamed || file->replaces || permissions_narrow(file->descriptor, audience) ||
            system_fail(failure, "set its permissions");
 }
 
-const char *draft_find(char path[PATH_MAX], const struct draft *draft)
+const char *atomic_file_find(char path[PATH_MAX], const struct atomic_file *file)
 {
-    return draft->name[0] ? draft->name : link_name(path, draft->descriptor);
+    return file->name[0] ? file->name : link_name(path, file->descriptor);
 }
 
-int draft_scratch(const struct draft *draft, struct failure *failure)
+int atomic_file_scratch(const struct atomic_file *file, struct failure *failure)
 {
     char name[PATH_MAX];
-    int descriptor = sibling_create(name, draft->path, S_IRUSR | S_IWUSR);
+    int descriptor = sibling_create(name, file->path, S_IRUSR | S_IWUSR);
     if (descriptor < 0)
         system_fail(failure, "create");
     else if (name[0])
@@ -161,51 +161,51 @@ bool descriptor_write(int descriptor, const void *data, size_t size, int64_t off
     return true;
 }
 
-bool draft_write(struct draft *draft, const void *data, size_t size, int64_t offset,
-                 struct failure *failure)
+bool atomic_file_write(struct atomic_file *file, const void *data, size_t size, int64_t offset,
+                       struct failure *failure)
 {
-    if (descriptor_write(draft->descriptor, data, size, draft->streamed ? -1 : offset, failure))
+    if (descriptor_write(file->descriptor, data, size, file->streamed ? -1 : offset, failure))
         return true;
-    draft->deserted = errno == EPIPE;
+    file->deserted = errno == EPIPE;
     return false;
 }
 
-bool draft_sync(struct draft *draft, struct failure *failure)
+bool atomic_file_sync(struct atomic_file *file, struct failure *failure)
 {
-    return draft->streamed || fsync(draft->descriptor) == 0 || system_fail(failure, "write");
+    return file->streamed || fsync(file->descriptor) == 0 || system_fail(failure, "write");
 }
 
-static bool draft_link(const struct draft *draft, const char *name)
+static bool file_link(const struct atomic_file *file, const char *name)
 {
     char link[LINK_BYTES];
-    return linkat(AT_FDCWD, link_name(link, draft->descriptor), AT_FDCWD, name,
-                  AT_SYMLINK_FOLLOW) == 0;
+    return linkat(AT_FDCWD, link_name(link, file->descriptor), AT_FDCWD, name, AT_SYMLINK_FOLLOW) ==
+           0;
 }
 
-bool draft_publish(struct draft *draft, struct failure *failure)
+bool atomic_file_publish(struct atomic_file *file, struct failure *failure)
 {
-    if (draft->streamed || (!draft->name[0] && draft_link(draft, draft->path)))
+    if (file->streamed || (!file->name[0] && file_link(file, file->path)))
         return true;
-    // A link cannot replace a file, so the draft has a name of its own for an instant.
-    for (unsigned attempt = 0; !draft->name[0]; attempt++) {
-        if (hidden_name(draft->name, draft->path, attempt) && draft_link(draft, draft->name))
+    // A link cannot replace a file, so the file has a name of its own for an instant.
+    for (unsigned attempt = 0; !file->name[0]; attempt++) {
+        if (hidden_name(file->name, file->path, attempt) && file_link(file, file->name))
             break;
-        draft->name[0] = '\0';
+        file->name[0] = '\0';
         if (errno != EEXIST)
             return system_fail(failure, "create");
     }
-    if (rename(draft->name, draft->path) != 0)
+    if (rename(file->name, file->path) != 0)
         return system_fail(failure, "replace");
-    draft->name[0] = '\0';
+    file->name[0] = '\0';
     return true;
 }
 
-void draft_close(struct draft *draft)
+void atomic_file_close(struct atomic_file *file)
 {
-    if (draft->descriptor >= 0 && !draft->streamed)
-        close(draft->descriptor);
-    if (draft->name[0])
-        unlink(draft->name);
-    draft->descriptor = -1;
-    draft->name[0] = '\0';
+    if (file->descriptor >= 0 && !file->streamed)
+        close(file->descriptor);
+    if (file->name[0])
+        unlink(file->name);
+    file->descriptor = -1;
+    file->name[0] = '\0';
 }

@@ -10,15 +10,15 @@ enum {
     TEXT_HEAD_BYTES = 4096
 };
 
-static const struct reader *const by_magic[] = {&npy_reader, &npz_reader, &safetensors_reader};
+static const struct format *const by_magic[] = {&npy_format, &npz_format, &safetensors_format};
 
 static const struct {
     const char *extension;
-    const struct reader *reader;
+    const struct format *format;
 } by_name[] = {
-    {".npy", &npy_reader},    {".npz", &npz_reader},   {".safetensors", &safetensors_reader},
-    {".json", &index_reader}, {".csv", &table_reader}, {".tsv", &table_reader},
-    {".txt", &table_reader},  {".bin", &raw_reader},   {".raw", &raw_reader},
+    {".npy", &npy_format},    {".npz", &npz_format},   {".safetensors", &safetensors_format},
+    {".json", &index_format}, {".csv", &table_format}, {".tsv", &table_format},
+    {".txt", &table_format},  {".bin", &raw_format},   {".raw", &raw_format},
 };
 
 bool text_ends_with(const char *text, const char *suffix)
@@ -27,8 +27,8 @@ bool text_ends_with(const char *text, const char *suffix)
     return length >= strlen(suffix) && strcasecmp(text + length - strlen(suffix), suffix) == 0;
 }
 
-static const struct reader *
-reader_find(struct input_file *file, const struct input_options *options, struct failure *failure)
+static const struct format *
+format_find(struct input_file *file, const struct input_options *options, struct failure *failure)
 {
     unsigned char head[TEXT_HEAD_BYTES];
     ssize_t size = file_peek(head, file, HEAD_BYTES, failure);
@@ -45,20 +45,20 @@ reader_find(struct input_file *file, const struct input_options *options, struct
         return NULL;
     for (size_t i = 0; i < sizeof by_name / sizeof by_name[0]; i++)
         if (text_ends_with(file->path, by_name[i].extension))
-            return by_name[i].reader;
+            return by_name[i].format;
     if (options->shape || options->endian)
-        return &raw_reader;
-    if (!table_reader.recognise(head, (size_t)size))
-        return &raw_reader;
-    return index_reader.recognise(head, (size_t)size) ? &index_reader : &table_reader;
+        return &raw_format;
+    if (!table_format.recognise(head, (size_t)size))
+        return &raw_format;
+    return index_format.recognise(head, (size_t)size) ? &index_format : &table_format;
 }
 
-const struct reader *reader_choose(struct input_file *file, const struct input_options *options,
+const struct format *format_choose(struct input_file *file, const struct input_options *options,
                                    struct failure *failure)
 {
-    const struct reader *reader =
-        options->has_offset ? &raw_reader : reader_find(file, options, failure);
-    return reader && reader_check_options(reader, options, failure) ? reader : NULL;
+    const struct format *format =
+        options->has_offset ? &raw_format : format_find(file, options, failure);
+    return format && format_check_options(format, options, failure) ? format : NULL;
 }
 
 struct input_file *shard_open(struct input *input, const char *path, size_t name_start,
@@ -70,24 +70,24 @@ struct input_file *shard_open(struct input *input, const char *path, size_t name
     if (file == before || !file->stem)
         return NULL;
     file->name = file->path + name_start;
-    file->reader = opened ? reader_choose(file, &(struct input_options){0}, failure) : NULL;
+    file->format = opened ? format_choose(file, &(struct input_options){0}, failure) : NULL;
     return file;
 }
 
-bool reader_check_options(const struct reader *reader, const struct input_options *options,
+bool format_check_options(const struct format *format, const struct input_options *options,
                           struct failure *failure)
 {
-    if (reader != &raw_reader && (options->shape || options->endian || options->has_offset))
-        return failure_set(failure, "it is %s, and --%s describes raw bytes; %s", reader->name,
+    if (format != &raw_format && (options->shape || options->endian || options->has_offset))
+        return failure_set(failure, "it is %s, and --%s describes raw bytes; %s", format->name,
                            options->shape    ? "shape"
                            : options->endian ? "endian"
                                              : "offset",
                            options->shape ? "use --reshape" : "leave that out");
     // Of a pair, the other may be a table.
     bool skips = (options->table.skip_rows || options->table.skip_footer) && !options->pairing;
-    if (reader == &table_reader || !(options->table.columns || skips))
+    if (format == &table_format || !(options->table.columns || skips))
         return true;
-    return failure_set(failure, "it is %s, and --%s a text table; use --slice", reader->name,
+    return failure_set(failure, "it is %s, and --%s a text table; use --slice", format->name,
                        options->table.columns     ? "columns picks from"
                        : options->table.skip_rows ? "skip-rows is for"
                                                   : "skip-footer is for");

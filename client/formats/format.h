@@ -1,4 +1,4 @@
-// What the readers of the formats share. A format to read is a `struct reader` and a line in
+// What the readers of the formats share. A format to read is a `struct format` and a line in
 // recognise.c.
 #pragma once
 
@@ -12,7 +12,7 @@ enum {
     NAME_LIMIT = 65535      // in bytes, as in a zip archive
 };
 
-struct reader {
+struct format {
     const char *name; // as in "it is NAME"
     // Whether the file's first bytes are of this format. NULL if they cannot tell.
     bool (*recognise)(const unsigned char *head, size_t size);
@@ -20,13 +20,13 @@ struct reader {
     bool (*read)(struct input *input, struct input_file *file, struct failure *failure);
 };
 
-extern const struct reader npy_reader, npz_reader, safetensors_reader, index_reader, raw_reader,
-    table_reader;
+extern const struct format npy_format, npz_format, safetensors_format, index_format, raw_format,
+    table_format;
 
 // Picks by the options, the content and the name, in that order. NULL with the reason if none fits.
-const struct reader *reader_choose(struct input_file *file, const struct input_options *options,
+const struct format *format_choose(struct input_file *file, const struct input_options *options,
                                    struct failure *failure);
-bool reader_check_options(const struct reader *reader, const struct input_options *options,
+bool format_check_options(const struct format *format, const struct input_options *options,
                           struct failure *failure);
 // Opens one of the input's several files, whose name within it begins at `name_start` in the path.
 // One that cannot be read has no reader, and `failure` says why. NULL if there is no memory.

@@ -198,7 +198,7 @@ static void counters_mark(struct input *input)
     for (size_t i = 0; weights && i < input->tensor_count; i++) {
         struct input_tensor *tensor = &input->tensors[i];
         tensor->counter = tensor->view.dtype && !dtype_is_float(tensor->view.dtype) &&
-                          (tensor->file->reader == &safetensors_reader ||
+                          (tensor->file->format == &safetensors_format ||
                            view_count_elements(&tensor->view) == 1);
     }
 }
@@ -251,8 +251,8 @@ static bool single_read(struct input *input, const char *path, struct failure *f
     struct input_file *file = input->origin = input->files;
     file->progress = input->options.progress;
     file->progress_context = input->options.progress_context;
-    file->reader = reader_choose(file, &input->options, failure);
-    bool added = file->reader && file->reader->read(input, file, failure);
+    file->format = format_choose(file, &input->options, failure);
+    bool added = file->format && file->format->read(input, file, failure);
     // The next reader of standard input finds what follows the tensors, as it would in a pipe.
     if (!file->piped && strcmp(path, "-") == 0)
         lseek(file->descriptor, file->start + (file->used < file->size ? file->used : file->size),

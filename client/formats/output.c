@@ -58,13 +58,13 @@ bool output_check(const char *path, size_t count, struct failure *failure)
 
 bool output_open(struct output *output, const char *path, struct failure *failure)
 {
-    *output = (struct output){.draft.descriptor = -1, .spool = -1};
+    *output = (struct output){.file.descriptor = -1, .spool = -1};
     output->writer = writer_find(path, failure);
-    if (!output->writer || !draft_open(&output->draft, path, failure))
+    if (!output->writer || !atomic_file_open(&output->file, path, failure))
         return false;
     if (output->writer->single && !output->writer->print)
         return true;
-    output->spool = draft_scratch(&output->draft, failure);
+    output->spool = atomic_file_scratch(&output->file, failure);
     return output->spool >= 0;
 }
 
@@ -150,7 +150,7 @@ bool output_fill(struct output *output, size_t index, const void *data, size_t s
     if (output->spooling)
         return descriptor_write(output->spool, data, size, tensor->spool_offset + done, failure);
     return output_lay_out(output, failure) &&
-           draft_write(&output->draft, data, size, tensor->offset + done, failure);
+           atomic_file_write(&output->file, data, size, tensor->offset + done, failure);
 }
 
 static bool tensor_unspool(struct output *output, const struct output_tensor *tensor, char *buffer,
@@ -161,14 +161,14 @@ static bool tensor_unspool(struct output *output, const struct output_tensor *te
         ssize_t count = pread(output->spool, buffer, size, tensor->spool_offset + done);
         if (count <= 0)
             return failure_set(failure, "cannot read back: %s", strerror(count ? errno : EIO));
-        if (!draft_write(&output->draft, buffer, count, tensor->offset + done, failure))
+        if (!atomic_file_write(&output->file, buffer, count, tensor->offset + done, failure))
             return false;
         done += count;
     }
     return true;
 }
 
-// From the last tensor back, so that the spool gives up its room as the draft takes it.
+// From the last tensor back, so that the spool gives up its room as the file takes it.
 static bool output_unspool(struct output *output, struct failure *failure)
 {
     char *buffer = malloc(COPY_BYTES);
@@ -188,7 +188,7 @@ static bool output_unspool(struct output *output, struct failure *failure)
 
 static bool stream_print(struct output *output, struct failure *failure)
 {
-    int descriptor = dup(output->draft.descriptor);
+    int descriptor = dup(output->file.descriptor);
     FILE *stream = descriptor < 0 ? NULL : fdopen(descriptor, "w");
     if (!stream) {
         failure_set(failure, "cannot write: %s", strerror(errno));
@@ -228,12 +228,12 @@ bool output_complete(struct output *output, struct failure *failure)
                                  : output_lay_out(output, failure) &&
                                        (!output->spooling || output_unspool(output, failure)) &&
                                        (!writer->complete || writer->complete(output, failure));
-    return written && draft_sync(&output->draft, failure);
+    return written && atomic_file_sync(&output->file, failure);
 }
 
 void output_close(struct output *output)
 {
-    draft_close(&output->draft);
+    atomic_file_close(&output->file);
     if (output->spool >= 0)
         close(output->spool);
     tdestroy(output->keys, key_keep);
@@ -244,5 +244,5 @@ void output_close(struct output *output)
         free(tensor->key);
     }
     free(output->tensors);
-    *output = (struct output){.draft.descriptor = -1, .spool = -1};
+    *output = (struct output){.file.descriptor = -1, .spool = -1};
 }

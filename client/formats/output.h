@@ -20,14 +20,14 @@ struct output_tensor {
     const void *data; // for `print` alone: packed, aligned, in C order and native byte order
 
     int64_t filled;       // bytes
-    int64_t offset;       // of the elements, in the draft
+    int64_t offset;       // of the elements, in the file
     int64_t spool_offset; // and in the spool, if they wait there
     uint32_t crc;         // of the bytes filled, if the writer wants it
 };
 
 struct output {
     const struct writer *writer;
-    struct draft draft;
+    struct atomic_file file;
     int spool;     // holds the elements until their places are known; -1 if it is not needed
     int64_t size;  // of the spool, were all the elements to go there
     bool sealed;   // all tensors are declared
@@ -78,7 +78,7 @@ void output_seal(struct output *output);
 // Gives a tensor's next bytes: packed, in C order and native byte order.
 bool output_fill(struct output *output, size_t index, const void *data, size_t size,
                  struct failure *failure);
-// Completes the draft, which draft_publish can then put in place.
+// Completes the file, which atomic_file_publish can then put in place.
 bool output_complete(struct output *output, struct failure *failure);
-// Removes the draft, unless it has been put in place.
+// Removes the file, unless it has been put in place.
 void output_close(struct output *output);

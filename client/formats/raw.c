@@ -71,4 +71,4 @@ static bool raw_read(struct input *input, struct input_file *file, struct failur
     return input_add(input, file, file->stem, &view, bytes, failure);
 }
 
-const struct reader raw_reader = {"raw bytes", NULL, raw_read};
+const struct format raw_format = {"raw bytes", NULL, raw_read};

@@ -9,7 +9,7 @@
 enum {
     WORD_BYTES = 8,
     SIZE_OFFSET = 2 * WORD_BYTES,
-    QUESTION_OFFSET = 3 * WORD_BYTES,
+    SPEC_OFFSET = 3 * WORD_BYTES,
     HEADER_BYTES = 18 * WORD_BYTES,
     SIZE_LIMIT = 1 << 30 // four times the most that a running state holds
 };
@@ -40,6 +40,6 @@ uint32_t state_file_digest(struct input_file *file)
     unsigned char header[HEADER_BYTES];
     struct failure ignored;
     return header_peek(header, file, &ignored) && memcmp(header, STATE_MAGIC, WORD_BYTES) == 0
-               ? libdeflate_crc32(0, header + QUESTION_OFFSET, HEADER_BYTES - QUESTION_OFFSET) | 1
+               ? libdeflate_crc32(0, header + SPEC_OFFSET, HEADER_BYTES - SPEC_OFFSET) | 1
                : 0;
 }

@@ -36,9 +36,9 @@ static bool whole_admit(struct concat *concat, const axf_view *view, struct fail
     if (concat->count == 0 || (!concat->ragged && rows_join(whole, view)))
         return true;
     unsigned kept;
-    if (!question_kept(&kept, concat->question, (int)view->rank, failure))
+    if (!args_kept(&kept, concat->args, (int)view->rank, failure))
         return false;
-    if (!kept && concat->flat && !concat->question->options.mask)
+    if (!kept && concat->flat && !concat->args->options.mask)
         return true;
     char shapes[2][SHAPE_TEXT_BYTES];
     return failure_set(failure, "its shape %s does not join %s along axis 0; %s",
@@ -65,11 +65,11 @@ static bool whole_extend(struct concat *concat, const axf_view *view, struct fai
            failure_set(failure, "joined, they have more than 2^63 bytes");
 }
 
-// The GPU that holds a tensor or its mask, unless the question names a device; or NULL.
+// The GPU that holds a tensor or its mask, unless the options name a device; or NULL.
 static const char *gpu_find(const struct concat *concat, const axf_tensor *tensor,
                             const axf_tensor *mask)
 {
-    const char *named = concat->question->options.device;
+    const char *named = concat->args->options.device;
     if (named && strcmp(named, "auto") != 0)
         return NULL;
     const char *device = axf_tensor_device(tensor);
@@ -82,8 +82,8 @@ static const char *gpu_find(const struct concat *concat, const axf_tensor *tenso
 static axf_status state_make(axf_state **state, const struct concat *concat, const axf_view *view,
                              const char *gpu)
 {
-    const struct question *question = concat->question;
-    axf_reduce_options options = question->options;
+    const struct reduce_args *args = concat->args;
+    axf_reduce_options options = args->options;
     options.device = gpu ? gpu : options.device;
     options.mask = NULL;
     options.axes = concat->flat ? NULL : options.axes;
@@ -91,7 +91,7 @@ static axf_status state_make(axf_state **state, const struct concat *concat, con
     axf_view whole = *view;
     whole.shape[0] = concat->kept & 1 ? view->shape[0] : AXF_UNKNOWN_EXTENT;
     return axf_state_create(state, concat->client, whole.dtype, concat->flat ? 1 : (int)whole.rank,
-                            whole.shape, question->ops, question->count, &options, NULL);
+                            whole.shape, args->ops, args->count, &options, NULL);
 }
 
 // Puts what has been taken so far into a new state. `gpu` may be NULL.
@@ -121,13 +121,13 @@ static bool spools_open(struct concat *concat, size_t count, struct failure *fai
 
 static bool way_choose(struct concat *concat, const axf_view *view, struct failure *failure)
 {
-    const struct question *question = concat->question;
+    const struct reduce_args *args = concat->args;
     if (concat->way == CONCAT_RANGE)
         return true;
     if (concat->way == CONCAT_COPY)
         return spools_open(concat, 1, failure);
-    bool stateless = question_has(question, AXF_QUANTILE) && axf_dtype_size(view->dtype) > 2 &&
-                     !(question->options.flags & AXF_REDUCE_APPROXIMATE);
+    bool stateless = args_has(args, AXF_QUANTILE) && axf_dtype_size(view->dtype) > 2 &&
+                     !(args->options.flags & AXF_REDUCE_APPROXIMATE);
     bool needs_state = concat->saving || concat->merging;
     if (stateless && needs_state)
         return failure_set(failure,
@@ -136,7 +136,7 @@ static bool way_choose(struct concat *concat, const axf_view *view, struct failu
                            axf_dtype_name(view->dtype));
     if (concat->kept & 1) {
         concat->way = needs_state ? CONCAT_PARTS : CONCAT_ROWS;
-        return spools_open(concat, needs_state ? 1 : question->count, failure);
+        return spools_open(concat, needs_state ? 1 : args->count, failure);
     }
     axf_status status =
         stateless ? AXF_ERROR_LIMIT : state_make(&concat->state, concat, view, NULL);
@@ -150,15 +150,15 @@ static bool first_admit(struct concat *concat, const axf_view *view, struct fail
 {
     concat->begun = true;
     concat->whole = *view;
-    if (!question_kept(&concat->kept, concat->question, (int)view->rank, failure))
+    if (!args_kept(&concat->kept, concat->args, (int)view->rank, failure))
         return false;
     // A flat state would reduce them, and they have no axis 0 to be joined along.
-    if (view->rank == 0 && concat->question->options.axes)
+    if (view->rank == 0 && concat->args->options.axes)
         return failure_set(failure, "scalars join only if all axes are reduced; give them one axis "
                                     "with --reshape 1");
     // A flat state forgets the shape, which is kept where it costs nothing or the results need it.
-    bool shaped = concat->alone ||
-                  (concat->saving && (concat->question->options.flags & AXF_REDUCE_KEEPDIMS));
+    bool shaped =
+        concat->alone || (concat->saving && (concat->args->options.flags & AXF_REDUCE_KEEPDIMS));
     concat->flat = !concat->kept && !shaped;
     return way_choose(concat, view, failure);
 }
@@ -178,7 +178,7 @@ static bool scalar_flatten(struct concat *concat, struct failure *failure)
 static bool labels_admit(struct concat *concat, const axf_view *view, const char *const *labels,
                          struct failure *failure)
 {
-    if (!labels || view->rank < 2 || !(concat->kept || concat->question->options.mask))
+    if (!labels || view->rank < 2 || !(concat->kept || concat->args->options.mask))
         return true;
     int64_t count = view->shape[view->rank - 1];
     if (!concat->labels)
@@ -224,13 +224,13 @@ bool concat_admit(struct concat *concat, const axf_view *view, const char *const
 
 bool concat_takes_stream(const struct concat *concat, axf_dtype dtype)
 {
-    return concat->way == CONCAT_STATE && !concat->question->options.mask &&
+    return concat->way == CONCAT_STATE && !concat->args->options.mask &&
            !dtype_is_widened(concat, dtype);
 }
 
 static bool mask_has_rows(const struct concat *concat)
 {
-    const axf_tensor *mask = concat->question->options.mask;
+    const axf_tensor *mask = concat->args->options.mask;
     const axf_view *view = mask ? axf_tensor_view(mask) : NULL;
     return view && view->rank > 0 && view->rank == concat->whole.rank && view->shape[0] != 1;
 }
@@ -239,7 +239,7 @@ static bool mask_has_rows(const struct concat *concat)
 static bool mask_cut(axf_tensor **part, const struct concat *concat, const axf_view *view,
                      struct failure *failure)
 {
-    axf_tensor *mask = concat->question->options.mask;
+    axf_tensor *mask = concat->args->options.mask;
     if (!mask)
         return true;
     axf_view cut = *axf_tensor_view(mask);
@@ -290,15 +290,15 @@ static bool part_add(struct concat *concat, axf_tensor *tensor, axf_tensor *mask
 static bool tile_reduce(struct concat *concat, axf_tensor *tile, axf_tensor *mask,
                         struct failure *failure)
 {
-    const struct question *question = concat->question;
-    axf_reduce_options options = question->options;
+    const struct reduce_args *args = concat->args;
+    axf_reduce_options options = args->options;
     options.mask = mask;
     axf_result *result;
     bool done = status_check(
-        concat, axf_reduce(&result, tile, question->ops, question->count, &options, NULL), failure);
+        concat, axf_reduce(&result, tile, args->ops, args->count, &options, NULL), failure);
     if (done)
         snprintf(concat->device, sizeof concat->device, "%s", axf_result_device(result));
-    for (size_t i = 0; done && i < question->count; i++)
+    for (size_t i = 0; done && i < args->count; i++)
         done = file_append(concat->spools[i], axf_result_data(result, i),
                            packed_bytes(axf_tensor_view(axf_result_tensor(result, i))), failure);
     axf_result_release(result);
@@ -310,7 +310,7 @@ static bool rows_add(struct concat *concat, axf_tensor *tensor, axf_tensor *mask
 {
     const axf_view *view = axf_tensor_view(tensor);
     struct tiling tiling;
-    tiling_init(&tiling, view, concat->kept, question_width(concat->question, view->dtype));
+    tiling_init(&tiling, view, concat->kept, args_width(concat->args, view->dtype));
     bool done = true;
     while (done && !tiling.ended) {
         axf_tensor *tile, *tile_mask;
@@ -342,8 +342,7 @@ static bool tensor_take(struct concat *concat, axf_tensor *tensor, axf_tensor *m
         return status_check(concat, state_place(concat, tensor, mask), failure) &&
                status_check(concat, state_feed(concat->state, concat, tensor, mask), failure);
     case CONCAT_RANGE:
-        return status_check(concat, range_add(&concat->range, concat->question, tensor, mask),
-                            failure);
+        return status_check(concat, range_add(&concat->range, concat->args, tensor, mask), failure);
     case CONCAT_PARTS:
         return part_add(concat, tensor, mask, failure);
     case CONCAT_COPY:
@@ -401,16 +400,16 @@ bool concat_add(struct concat *concat, axf_tensor *tensor, struct failure *failu
     return done && whole_extend(concat, &joined, failure);
 }
 
-static bool question_adopt(struct question *question, const axf_state_info *info,
-                           struct failure *failure)
+static bool args_adopt(struct reduce_args *args, const axf_state_info *info,
+                       struct failure *failure)
 {
     axf_reduce_options options = *info->options;
-    options.device = question->options.device;
-    options.flags |= question->options.flags & AXF_REDUCE_KEEPDIMS;
-    options.ddof = isnan(question->options.ddof) ? options.ddof : question->options.ddof;
-    question_init(question, &options);
+    options.device = args->options.device;
+    options.flags |= args->options.flags & AXF_REDUCE_KEEPDIMS;
+    options.ddof = isnan(args->options.ddof) ? options.ddof : args->options.ddof;
+    args_init(args, &options);
     for (size_t i = 0; i < info->op_count; i++)
-        if (!question_add(question, info->ops[i], info->options->parameters[i], NULL, failure))
+        if (!args_add(args, info->ops[i], info->options->parameters[i], NULL, failure))
             return false;
     return true;
 }
@@ -423,7 +422,7 @@ bool concat_merge(struct concat *concat, const void *data, size_t size, struct f
     axf_view view = {.dtype = info->dtype, .rank = info->rank};
     for (int axis = 0; axis < info->rank; axis++)
         view.shape[axis] = axis == 0 ? info->row_count : info->shape[axis];
-    bool done = concat->begun || question_adopt(concat->question, info, failure);
+    bool done = concat->begun || args_adopt(concat->args, info, failure);
     axf_state_info_release(info);
 
     concat->merging = true;
@@ -457,7 +456,7 @@ bool concat_settle(struct concat *concat, struct failure *failure)
 {
     concat->culprit = concat->count;
     if (mask_has_rows(concat)) {
-        int64_t rows = axf_tensor_view(concat->question->options.mask)->shape[0];
+        int64_t rows = axf_tensor_view(concat->args->options.mask)->shape[0];
         if (rows != concat->whole.shape[0])
             return failure_set(failure, "the mask has %" PRId64 " rows, and the tensors %" PRId64,
                                rows, concat->whole.shape[0]);
@@ -478,9 +477,8 @@ bool concat_finish(struct outcome *outcome, struct concat *concat, struct failur
         return false;
     outcome->input = concat->whole;
     outcome->device = concat->state ? axf_result_device(concat->result) : concat->device;
-    for (size_t i = 0; i < concat->question->count; i++) {
-        if (!question_view(&outcome->views[i], concat->question, i, &concat->whole, concat->kept,
-                           failure))
+    for (size_t i = 0; i < concat->args->count; i++) {
+        if (!args_view(&outcome->views[i], concat->args, i, &concat->whole, concat->kept, failure))
             return false;
         if (concat->state)
             outcome->data[i] = axf_result_data(concat->result, i);
@@ -493,8 +491,8 @@ bool concat_finish(struct outcome *outcome, struct concat *concat, struct failur
 bool concat_attach(axf_tensor **tensor, struct concat *concat, struct failure *failure)
 {
     if (concat->ragged) {
-        concat->question->options.axes = NULL;
-        concat->question->options.axis_count = 0;
+        concat->args->options.axes = NULL;
+        concat->args->options.axis_count = 0;
     }
     return status_check(concat,
                         axf_tensor_from_file(tensor, concat->client, concat->spools[0]->descriptor,

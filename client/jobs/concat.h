@@ -10,7 +10,7 @@ enum concat_way {
     CONCAT_STATE, // axis 0 is reduced: all goes into one running state
     CONCAT_ROWS,  // axis 0 is kept: each tensor is reduced by itself, and its results are spooled
     CONCAT_PARTS, // the same for a state, whose size is known only at the end: states are spooled
-    CONCAT_COPY,  // no state can answer, so the elements are spooled, to be reduced as one file
+    CONCAT_COPY,  // no state will do, so the elements are spooled, to be reduced as one file
     CONCAT_RANGE  // nothing is reduced: a first pass finds the histogram's range
 };
 
@@ -18,7 +18,7 @@ enum concat_way {
 struct concat {
     axf_client *client;
     // Its mask is broadcast to the joined tensor. concat_merge sets it from the first state.
-    struct question *question;
+    struct reduce_args *args;
     bool saving;    // a state is wanted, and not only results
     bool alone;     // there will be just one tensor, or state
     bool in_memory; // all the tensors are, so none of their elements is to reach a disk
@@ -43,7 +43,7 @@ struct concat {
     axf_result *result;
     char device[DEVICE_NAME_BYTES]; // of the last rows, or the GPU that the state has moved to
     struct input_file *files;
-    struct input_file *spools[QUESTION_MAX_OPS]; // one for each result, or else just one
+    struct input_file *spools[SPEC_MAX_OPS]; // one for each result, or else just one
 };
 
 // Lets floats of this dtype join those of the others that it is told of, before the first tensor.
@@ -57,7 +57,7 @@ bool concat_takes_stream(const struct concat *concat, axf_dtype dtype);
 // Takes the tensor that was admitted last.
 bool concat_add(struct concat *concat, axf_tensor *tensor, struct failure *failure);
 
-// In place of those: takes a saved state. The question's device is kept, and so are its ddof,
+// In place of those: takes a saved state. The options' device is kept, and so are its ddof,
 // unless that is NaN, and its AXF_REDUCE_KEEPDIMS.
 bool concat_merge(struct concat *concat, const void *data, size_t size, struct failure *failure);
 
@@ -67,7 +67,7 @@ bool concat_settle(struct concat *concat, struct failure *failure);
 bool concat_save(axf_saved_state **saved, struct concat *concat, struct failure *failure);
 // The outcome lasts until the concat is closed. Not for CONCAT_COPY or CONCAT_RANGE.
 bool concat_finish(struct outcome *outcome, struct concat *concat, struct failure *failure);
-// For CONCAT_COPY: the joined tensor, of which the question can now be asked.
+// For CONCAT_COPY: the joined tensor, which can now be reduced.
 bool concat_attach(axf_tensor **tensor, struct concat *concat, struct failure *failure);
 
 void concat_close(struct concat *concat);

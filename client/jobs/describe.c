@@ -64,14 +64,14 @@ static bool tensor_is_empty(const axf_tensor *tensor)
     return false;
 }
 
-const axf_op *survey_describe_ops(size_t *count, const axf_tensor *tensor)
+const axf_op *describe_ops_of(size_t *count, const axf_tensor *tensor)
 {
     *count = tensor_is_empty(tensor) ? DESCRIBE_MIN : DESCRIBE_OPS;
     return describe_ops;
 }
 
-axf_status survey_describe(axf_result **result, axf_tensor *tensor, const axf_reduce_options *given,
-                           axf_request **request)
+axf_status describe_start(axf_result **result, axf_tensor *tensor, const axf_reduce_options *given,
+                          axf_request **request)
 {
     axf_reduce_options options = {.size = sizeof options,
                                   .flags = AXF_REDUCE_OMIT_NAN,
@@ -92,11 +92,10 @@ axf_status survey_describe(axf_result **result, axf_tensor *tensor, const axf_re
     return axf_reduce(result, tensor, describe_ops, DESCRIBE_MIN, &options, request);
 }
 
-void survey_statistics_read(struct survey_statistics *statistics, const axf_result *result,
-                            int64_t column)
+void statistics_read(struct statistics *statistics, const axf_result *result, int64_t column)
 {
     int64_t taken = (int64_t)result_element(result, DESCRIBE_COUNT, column);
-    *statistics = (struct survey_statistics){
+    *statistics = (struct statistics){
         .zeros = taken - (int64_t)result_element(result, DESCRIBE_NONZERO, column),
         .nans = (int64_t)result_element(result, DESCRIBE_NAN, column),
         .infinities = (int64_t)result_element(result, DESCRIBE_INF, column),
@@ -129,7 +128,7 @@ static bool is_below(long double first, long double second)
     return first < second || (first == second && signbit(first) && !signbit(second));
 }
 
-void survey_statistics_add(struct survey_statistics *total, const struct survey_statistics *part)
+void statistics_add(struct statistics *total, const struct statistics *part)
 {
     total->elements += part->elements;
     total->zeros += part->zeros;
@@ -147,7 +146,7 @@ void survey_statistics_add(struct survey_statistics *total, const struct survey_
     }
     // Chan's update adds only squares, so a large mean cancels nothing.
     if (total->taken > 0) {
-        long double distance = survey_mean(part) - survey_mean(total);
+        long double distance = statistics_mean(part) - statistics_mean(total);
         total->spread +=
             distance * distance * total->taken * part->taken / (total->taken + part->taken);
     }
@@ -157,38 +156,38 @@ void survey_statistics_add(struct survey_statistics *total, const struct survey_
     total->taken += part->taken;
 }
 
-long double survey_mean(const struct survey_statistics *statistics)
+long double statistics_mean(const struct statistics *statistics)
 {
     return statistics->sum / statistics->taken;
 }
 
-long double survey_deviation(const struct survey_statistics *statistics)
+long double statistics_deviation(const struct statistics *statistics)
 {
     return sqrtl(statistics->spread / statistics->taken);
 }
 
 // An error in a tensor's mean acts as a shift of its elements, and neither the mean nor the
 // deviation moves by more than the root mean square of the shifts.
-long double survey_uncertainty(const struct survey_statistics *total)
+long double statistics_uncertainty(const struct statistics *total)
 {
     return sqrtl(total->rounding / total->taken);
 }
 
-axf_status survey_check(axf_result **result, axf_tensor *tensor, double limit, const char *device,
-                        axf_request **request)
+axf_status check_start(axf_result **result, axf_tensor *tensor, double limit, const char *device,
+                       axf_request **request)
 {
     const double limits[CHECK_OPS] = {[CHECK_BEYOND] = limit, [CHECK_FIRST] = limit};
     axf_reduce_options options = {.size = sizeof options, .device = device, .parameters = limits};
     return axf_reduce(result, tensor, check_ops, CHECK_OPS, &options, request);
 }
 
-void survey_findings_read(struct survey_findings *findings, const axf_tensor *tensor,
-                          const axf_result *result)
+void check_findings_read(struct check_findings *findings, const axf_tensor *tensor,
+                         const axf_result *result)
 {
     int64_t bad = result_count(result, CHECK_BEYOND);
-    *findings = (struct survey_findings){.nans = result_count(result, CHECK_NAN),
-                                         .infinities = result_count(result, CHECK_INF),
-                                         .clean = bad == 0};
+    *findings = (struct check_findings){.nans = result_count(result, CHECK_NAN),
+                                        .infinities = result_count(result, CHECK_INF),
+                                        .clean = bad == 0};
     findings->beyond = bad - findings->nans - findings->infinities;
     if (!findings->clean)
         view_locate(findings->first, axf_tensor_view(tensor), result_count(result, CHECK_FIRST));

@@ -8,7 +8,7 @@
 
 // The statistics of one tensor, or of several together. All zeros is that of no elements. A long
 // double holds any element exactly, and the square of any.
-struct survey_statistics {
+struct statistics {
     int64_t elements, zeros, nans, infinities;
     int64_t taken; // the elements that are not NaN; without any, what follows means nothing
     long double min, max;
@@ -20,22 +20,21 @@ struct survey_statistics {
 
 // Of the options it takes the device, the axes and the mask. A matrix may be
 // described column by column, by reducing its axis 0.
-axf_status survey_describe(axf_result **result, axf_tensor *tensor, const axf_reduce_options *given,
-                           axf_request **request);
+axf_status describe_start(axf_result **result, axf_tensor *tensor, const axf_reduce_options *given,
+                          axf_request **request);
 // The operations of that result, in its order. An empty tensor has no extremes.
-const axf_op *survey_describe_ops(size_t *count, const axf_tensor *tensor);
+const axf_op *describe_ops_of(size_t *count, const axf_tensor *tensor);
 // Of one column, or with 0 of a whole tensor that had no mask.
-void survey_statistics_read(struct survey_statistics *statistics, const axf_result *result,
-                            int64_t column);
-void survey_statistics_add(struct survey_statistics *total, const struct survey_statistics *part);
+void statistics_read(struct statistics *statistics, const axf_result *result, int64_t column);
+void statistics_add(struct statistics *total, const struct statistics *part);
 
-long double survey_mean(const struct survey_statistics *statistics);
-long double survey_deviation(const struct survey_statistics *statistics);
+long double statistics_mean(const struct statistics *statistics);
+long double statistics_deviation(const struct statistics *statistics);
 // A tensor's mean comes rounded to f32 or f64. This bounds what that does to the mean and the
 // deviation of a total.
-long double survey_uncertainty(const struct survey_statistics *total);
+long double statistics_uncertainty(const struct statistics *total);
 
-struct survey_findings {
+struct check_findings {
     int64_t nans, infinities;
     int64_t beyond; // finite, and of a magnitude above the limit
     bool clean;
@@ -43,7 +42,7 @@ struct survey_findings {
 };
 
 // A limit of DBL_MAX lets every finite element pass.
-axf_status survey_check(axf_result **result, axf_tensor *tensor, double limit, const char *device,
-                        axf_request **request);
-void survey_findings_read(struct survey_findings *findings, const axf_tensor *tensor,
-                          const axf_result *result);
+axf_status check_start(axf_result **result, axf_tensor *tensor, double limit, const char *device,
+                       axf_request **request);
+void check_findings_read(struct check_findings *findings, const axf_tensor *tensor,
+                         const axf_result *result);

@@ -9,7 +9,7 @@ enum {
     RANGE_OPS
 };
 
-axf_status range_add(struct range *range, const struct question *question, axf_tensor *tensor,
+axf_status range_add(struct range *range, const struct reduce_args *args, axf_tensor *tensor,
                      axf_tensor *mask)
 {
     if (axf_tensor_count(tensor) == 0)
@@ -17,10 +17,10 @@ axf_status range_add(struct range *range, const struct question *question, axf_t
     // The least magnitude is known only as a quantile.
     static const axf_op of_values[RANGE_OPS] = {AXF_COUNT, AXF_MIN, AXF_MAX};
     static const axf_op of_magnitudes[RANGE_OPS] = {AXF_COUNT, AXF_QUANTILE, AXF_ABSMAX};
-    uint64_t magnitudes = question->options.flags & AXF_REDUCE_MAGNITUDES;
+    uint64_t magnitudes = args->options.flags & AXF_REDUCE_MAGNITUDES;
     axf_reduce_options options = {.size = sizeof options,
                                   .flags = AXF_REDUCE_OMIT_NAN | magnitudes,
-                                  .device = question->options.device,
+                                  .device = args->options.device,
                                   .mask = mask};
     axf_result *result;
     axf_status status = axf_reduce(&result, tensor, magnitudes ? of_magnitudes : of_values,
@@ -35,10 +35,10 @@ axf_status range_add(struct range *range, const struct question *question, axf_t
     return status;
 }
 
-bool range_apply(struct question *question, const struct range *range, struct failure *failure)
+bool range_apply(struct reduce_args *args, const struct range *range, struct failure *failure)
 {
-    question->options.range_low = range->found ? range->low : 0;
-    question->options.range_high = range->found ? range->high : 1;
+    args->options.range_low = range->found ? range->low : 0;
+    args->options.range_high = range->found ? range->high : 1;
     return isfinite(range->high - range->low) ||
            failure_set(failure, "its values have no finite range for the histogram; give --range");
 }

@@ -11,8 +11,8 @@ struct range {
 };
 
 // Reads the tensor, whose extent must be known. `mask`, which may be NULL, takes the place of the
-// question's.
-axf_status range_add(struct range *range, const struct question *question, axf_tensor *tensor,
+// options' own.
+axf_status range_add(struct range *range, const struct reduce_args *args, axf_tensor *tensor,
                      axf_tensor *mask);
-// Gives the question its range, which for no elements is 0 to 1, as in NumPy.
-bool range_apply(struct question *question, const struct range *range, struct failure *failure);
+// Gives the options their range, which for no elements is 0 to 1, as in NumPy.
+bool range_apply(struct reduce_args *args, const struct range *range, struct failure *failure);

@@ -7,20 +7,20 @@
 #include <stdio.h>
 #include <string.h>
 
-void question_init(struct question *question, const axf_reduce_options *options)
+void args_init(struct reduce_args *args, const axf_reduce_options *options)
 {
-    *question = (struct question){0};
+    *args = (struct reduce_args){0};
     if (options)
-        question->options = *options;
-    question->options.size = sizeof question->options;
-    question->options.parameters = question->parameters;
+        args->options = *options;
+    args->options.size = sizeof args->options;
+    args->options.parameters = args->parameters;
     if (options && options->axes)
-        question->options.axes =
-            memcpy(question->axes, options->axes, options->axis_count * sizeof *options->axes);
+        args->options.axes =
+            memcpy(args->axes, options->axes, options->axis_count * sizeof *options->axes);
 }
 
 // With the fewest digits that give this fraction back.
-static void quantile_name(char name[QUESTION_NAME_BYTES], double fraction)
+static void quantile_name(char name[OP_NAME_BYTES], double fraction)
 {
     double percent = fraction * 100;
     for (int digits = 0; digits < DBL_DIG; digits++) {
@@ -32,37 +32,37 @@ static void quantile_name(char name[QUESTION_NAME_BYTES], double fraction)
     }
     char number[NUMBER_BYTES];
     number_format(number, AXF_F64, &percent, 0);
-    snprintf(name, QUESTION_NAME_BYTES, fraction == 0.5 ? "median" : "p%.30s", number);
+    snprintf(name, OP_NAME_BYTES, fraction == 0.5 ? "median" : "p%.30s", number);
 }
 
-bool question_add(struct question *question, axf_op op, double parameter, const char *name,
-                  struct failure *failure)
+bool args_add(struct reduce_args *args, axf_op op, double parameter, const char *name,
+              struct failure *failure)
 {
-    if (question->count == QUESTION_MAX_OPS)
-        return failure_set(failure, "there are more than %d operations", QUESTION_MAX_OPS);
-    char *own = question->names[question->count];
+    if (args->count == SPEC_MAX_OPS)
+        return failure_set(failure, "there are more than %d operations", SPEC_MAX_OPS);
+    char *own = args->names[args->count];
     if (name || op != AXF_QUANTILE)
-        snprintf(own, QUESTION_NAME_BYTES, "%s", name ? name : axf_op_name(op));
+        snprintf(own, OP_NAME_BYTES, "%s", name ? name : axf_op_name(op));
     else
         quantile_name(own, parameter);
     if (op == AXF_QUANTILE && !(parameter >= 0 && parameter <= 1))
         return failure_set(failure, "%s is out of range: percentiles go from p0 to p100", own);
-    for (size_t i = 0; i < question->count; i++) {
-        if (question->ops[i] != op || (op == AXF_QUANTILE && question->parameters[i] != parameter))
+    for (size_t i = 0; i < args->count; i++) {
+        if (args->ops[i] != op || (op == AXF_QUANTILE && args->parameters[i] != parameter))
             continue;
-        return strcmp(own, question->names[i]) == 0
+        return strcmp(own, args->names[i]) == 0
                    ? failure_set(failure, "operation %s is repeated", own)
-                   : failure_set(failure, "operation %s repeats %s", own, question->names[i]);
+                   : failure_set(failure, "operation %s repeats %s", own, args->names[i]);
     }
-    question->ops[question->count] = op;
-    question->parameters[question->count++] = parameter;
+    args->ops[args->count] = op;
+    args->parameters[args->count++] = parameter;
     return true;
 }
 
-bool question_has(const struct question *question, axf_op op)
+bool args_has(const struct reduce_args *args, axf_op op)
 {
-    for (size_t i = 0; i < question->count; i++)
-        if (question->ops[i] == op)
+    for (size_t i = 0; i < args->count; i++)
+        if (args->ops[i] == op)
             return true;
     return false;
 }
@@ -83,10 +83,9 @@ bool op_is_of_two(axf_op op)
     return op >= AXF_DOT && op <= AXF_FIRST_MISMATCH;
 }
 
-bool question_kept(unsigned *kept, const struct question *question, int rank,
-                   struct failure *failure)
+bool args_kept(unsigned *kept, const struct reduce_args *args, int rank, struct failure *failure)
 {
-    const axf_reduce_options *options = &question->options;
+    const axf_reduce_options *options = &args->options;
     *kept = options->axes ? (1u << rank) - 1 : 0;
     for (size_t i = 0; options->axes && i < options->axis_count; i++) {
         int axis = options->axes[i];
@@ -101,20 +100,20 @@ bool question_kept(unsigned *kept, const struct question *question, int rank,
     return true;
 }
 
-bool question_view(axf_view *view, const struct question *question, size_t index,
-                   const axf_view *input, unsigned kept, struct failure *failure)
+bool args_view(axf_view *view, const struct reduce_args *args, size_t index, const axf_view *input,
+               unsigned kept, struct failure *failure)
 {
     int64_t shape[AXF_MAX_RANK + 1] = {0};
     int rank = 0;
     for (int axis = 0; axis < input->rank; axis++) {
         if (kept >> axis & 1)
             shape[rank++] = input->shape[axis];
-        else if (question->options.flags & AXF_REDUCE_KEEPDIMS)
+        else if (args->options.flags & AXF_REDUCE_KEEPDIMS)
             shape[rank++] = 1;
     }
-    axf_op op = question->ops[index];
+    axf_op op = args->ops[index];
     if (op == AXF_HISTOGRAM)
-        shape[rank++] = question->options.bin_count;
+        shape[rank++] = args->options.bin_count;
     if (rank > AXF_MAX_RANK)
         return failure_set(failure, "with its bins the histogram would have more than %d axes",
                            AXF_MAX_RANK);
@@ -122,19 +121,19 @@ bool question_view(axf_view *view, const struct question *question, size_t index
            failure_set(failure, "the result would have more than 2^63 bytes");
 }
 
-int64_t question_width(const struct question *question, axf_dtype input)
+int64_t args_width(const struct reduce_args *args, axf_dtype input)
 {
     int64_t width = 0;
-    for (size_t i = 0; i < question->count; i++)
-        width += (int64_t)axf_dtype_size(axf_op_result_dtype(question->ops[i], input)) *
-                 (question->ops[i] == AXF_HISTOGRAM ? question->options.bin_count : 1);
+    for (size_t i = 0; i < args->count; i++)
+        width += (int64_t)axf_dtype_size(axf_op_result_dtype(args->ops[i], input)) *
+                 (args->ops[i] == AXF_HISTOGRAM ? args->options.bin_count : 1);
     return width;
 }
 
 // As numpy.histogram_bin_edges, to the last bit.
-double question_edge(const struct question *question, int64_t index)
+double args_edge(const struct reduce_args *args, int64_t index)
 {
-    const axf_reduce_options *options = &question->options;
+    const axf_reduce_options *options = &args->options;
     double margin = options->range_low == options->range_high ? 0.5 : 0;
     double low = options->range_low - margin, high = options->range_high + margin;
     double distance = (double)index * ((high - low) / (double)options->bin_count);
@@ -145,7 +144,7 @@ void outcome_read(struct outcome *outcome, const axf_result *result, const axf_v
 {
     outcome->input = *input;
     outcome->device = axf_result_device(result);
-    for (size_t i = 0; i < QUESTION_MAX_OPS && axf_result_tensor(result, i); i++) {
+    for (size_t i = 0; i < SPEC_MAX_OPS && axf_result_tensor(result, i); i++) {
         outcome->views[i] = *axf_tensor_view(axf_result_tensor(result, i));
         outcome->data[i] = axf_result_data(result, i);
     }

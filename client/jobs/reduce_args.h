@@ -3,52 +3,51 @@
 
 #include "client/common/failure.h"
 #include "client/common/shape.h"
+#include "proto/spec.h"
 
 enum {
-    QUESTION_MAX_OPS = 64,
-    QUESTION_NAME_BYTES = 32,
+    OP_NAME_BYTES = 32,
     DEVICE_NAME_BYTES = 32
 };
 
 // It must not move, since its options point into it.
-struct question {
+struct reduce_args {
     size_t count;
-    axf_op ops[QUESTION_MAX_OPS];
-    double parameters[QUESTION_MAX_OPS];
-    char names[QUESTION_MAX_OPS][QUESTION_NAME_BYTES];
+    axf_op ops[SPEC_MAX_OPS];
+    double parameters[SPEC_MAX_OPS];
+    char names[SPEC_MAX_OPS][OP_NAME_BYTES];
     int axes[AXF_MAX_RANK];
     axf_reduce_options options;
 };
 
-// A question's results, packed in host memory that it does not own.
+// A reduction's results, packed in host memory that it does not own.
 struct outcome {
     axf_view input;
     const char *device;
-    axf_view views[QUESTION_MAX_OPS];
-    const void *data[QUESTION_MAX_OPS];
+    axf_view views[SPEC_MAX_OPS];
+    const void *data[SPEC_MAX_OPS];
 };
 
 // Of no operations yet. The options, which may be NULL, are copied with their axes.
-void question_init(struct question *question, const axf_reduce_options *options);
+void args_init(struct reduce_args *args, const axf_reduce_options *options);
 // With a NULL name it takes the usual one, such as "sum", "median" or "p99.9".
-bool question_add(struct question *question, axf_op op, double parameter, const char *name,
-                  struct failure *failure);
-bool question_has(const struct question *question, axf_op op);
+bool args_add(struct reduce_args *args, axf_op op, double parameter, const char *name,
+              struct failure *failure);
+bool args_has(const struct reduce_args *args, axf_op op);
 
 // Whether `name` is "median" or "p" and a number, which may be out of range.
 bool quantile_parse(double *fraction, const char *name);
 bool op_is_of_two(axf_op op);
 
 // A bit for each axis of the input that the results have.
-bool question_kept(unsigned *kept, const struct question *question, int rank,
-                   struct failure *failure);
+bool args_kept(unsigned *kept, const struct reduce_args *args, int rank, struct failure *failure);
 // The packed view of the index-th result.
-bool question_view(axf_view *view, const struct question *question, size_t index,
-                   const axf_view *input, unsigned kept, struct failure *failure);
+bool args_view(axf_view *view, const struct reduce_args *args, size_t index, const axf_view *input,
+               unsigned kept, struct failure *failure);
 // The bytes of all the results for one element of the kept axes.
-int64_t question_width(const struct question *question, axf_dtype input);
+int64_t args_width(const struct reduce_args *args, axf_dtype input);
 // The histogram's edges are numbered from 0 to its bin count.
-double question_edge(const struct question *question, int64_t index);
+double args_edge(const struct reduce_args *args, int64_t index);
 
 void outcome_read(struct outcome *outcome, const axf_result *result, const axf_view *input);
 // An element of a result as a number, which a long double holds exactly.

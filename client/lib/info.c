@@ -1,17 +1,17 @@
 // Asking the daemon for its state.
-#include "client/lib/report.h"
+#include "client/lib/snapshot.h"
 
 #include <stdlib.h>
 
-static void device_read(axf_device_info *device, struct answer *answer,
+static void device_read(axf_device_info *device, struct snapshot *snapshot,
                         const Axfold__DeviceReport *given, const Axfold__Report *report)
 {
     size_t count = given->n_jobs_within == report->n_time_bounds_ns ? given->n_jobs_within : 0;
-    axf_time_bucket *buckets = answer_take(answer, count, sizeof *buckets);
+    axf_time_bucket *buckets = snapshot_take(snapshot, count, sizeof *buckets);
     for (size_t i = 0; buckets && i < count; i++)
         buckets[i] = (axf_time_bucket){report->time_bounds_ns[i], given->jobs_within[i]};
-    *device = (axf_device_info){.name = answer_text(answer, given->name),
-                                .description = answer_text(answer, given->description),
+    *device = (axf_device_info){.name = snapshot_text(snapshot, given->name),
+                                .description = snapshot_text(snapshot, given->description),
                                 .memory_total = given->total_bytes,
                                 .memory_used = given->used_bytes,
                                 .buffer_count = given->buffers,
@@ -24,29 +24,30 @@ static void device_read(axf_device_info *device, struct answer *answer,
                                 .buckets = buckets};
 }
 
-static void devices_read(axf_info *info, struct answer *answer, const Axfold__Report *report)
+static void devices_read(axf_info *info, struct snapshot *snapshot, const Axfold__Report *report)
 {
     size_t count = report->n_devices;
-    axf_device_info *devices = answer_items((void *)&info->devices, answer, count, sizeof *devices);
+    axf_device_info *devices =
+        snapshot_items((void *)&info->devices, snapshot, count, sizeof *devices);
     for (size_t i = 0; devices && i < count; i++) {
-        device_read(&devices[i], answer, report->devices[i], report);
+        device_read(&devices[i], snapshot, report->devices[i], report);
         info->buffer_count += devices[i].buffer_count;
     }
     info->device_count = count;
 }
 
-static void quotas_read(axf_user_info *user, struct answer *answer, const Axfold__UserReport *given,
-                        const Axfold__Report *report)
+static void quotas_read(axf_user_info *user, struct snapshot *snapshot,
+                        const Axfold__UserReport *given, const Axfold__Report *report)
 {
     size_t count = report->n_resources;
     if (given->n_used != count || given->n_limits != count)
         return;
-    axf_quota_info *quotas = answer_items((void *)&user->quotas, answer, count, sizeof *quotas);
+    axf_quota_info *quotas = snapshot_items((void *)&user->quotas, snapshot, count, sizeof *quotas);
     for (size_t i = 0; quotas && i < count; i++) {
         const Axfold__Resource *resource = report->resources[i];
         quotas[i] = (axf_quota_info){
-            .name = answer_text(answer, resource->name),
-            .device = resource->device[0] ? answer_text(answer, resource->device) : NULL,
+            .name = snapshot_text(snapshot, resource->name),
+            .device = resource->device[0] ? snapshot_text(snapshot, resource->device) : NULL,
             .used = given->used[i],
             .limit = given->limits[i],
             .flags = resource->in_bytes ? AXF_QUOTA_BYTES : 0};
@@ -60,21 +61,21 @@ static int users_compare(const void *first, const void *second)
     return (a->uid > b->uid) - (a->uid < b->uid);
 }
 
-static void users_read(axf_info *info, struct answer *answer, const Axfold__Report *report)
+static void users_read(axf_info *info, struct snapshot *snapshot, const Axfold__Report *report)
 {
     size_t count = report->n_users;
-    axf_user_info *users = answer_items((void *)&info->users, answer, count, sizeof *users);
+    axf_user_info *users = snapshot_items((void *)&info->users, snapshot, count, sizeof *users);
     if (!users)
         return;
     for (size_t i = 0; i < count; i++) {
         const Axfold__UserReport *given = report->users[i];
-        users[i] = (axf_user_info){.user = answer_login(answer, given->user),
+        users[i] = (axf_user_info){.user = snapshot_login(snapshot, given->user),
                                    .uid = given->user,
                                    .request_count = given->requests,
                                    .refusal_count = given->refusals,
                                    .ended_count = given->jobs_ended,
                                    .ended_bytes = given->job_bytes};
-        quotas_read(&users[i], answer, given, report);
+        quotas_read(&users[i], snapshot, given, report);
     }
     qsort(users, count, sizeof *users, users_compare);
     info->user_count = count;
@@ -86,19 +87,19 @@ static int jobs_compare(const void *first, const void *second)
     return (a->age_ns < b->age_ns) - (a->age_ns > b->age_ns);
 }
 
-static void jobs_read(axf_info *info, struct answer *answer, const Axfold__Report *report)
+static void jobs_read(axf_info *info, struct snapshot *snapshot, const Axfold__Report *report)
 {
     size_t count = report->n_queue;
-    axf_job_info *jobs = answer_items((void *)&info->jobs, answer, count, sizeof *jobs);
+    axf_job_info *jobs = snapshot_items((void *)&info->jobs, snapshot, count, sizeof *jobs);
     if (!jobs)
         return;
     for (size_t i = 0; i < count; i++) {
         const Axfold__JobReport *given = report->queue[i];
-        jobs[i] = (axf_job_info){.user = answer_login(answer, given->user),
+        jobs[i] = (axf_job_info){.user = snapshot_login(snapshot, given->user),
                                  .uid = given->user,
                                  .pid = given->pid,
-                                 .action = answer_text(answer, given->action),
-                                 .device = answer_text(answer, given->device),
+                                 .action = snapshot_text(snapshot, given->action),
+                                 .device = snapshot_text(snapshot, given->device),
                                  .progress = {given->done_bytes, given->total_bytes},
                                  .age_ns = given->age_ns,
                                  .flags = given->running ? AXF_JOB_RUNNING : 0};
@@ -107,11 +108,11 @@ static void jobs_read(axf_info *info, struct answer *answer, const Axfold__Repor
     info->job_count = count;
 }
 
-static void refusals_read(axf_info *info, struct answer *answer, const Axfold__Report *report)
+static void refusals_read(axf_info *info, struct snapshot *snapshot, const Axfold__Report *report)
 {
     size_t count = report->n_refusals;
     axf_refusal_info *refusals =
-        answer_items((void *)&info->refusals, answer, count, sizeof *refusals);
+        snapshot_items((void *)&info->refusals, snapshot, count, sizeof *refusals);
     for (size_t i = 0; refusals && i < count; i++)
         if (report->refusals[i] > 0)
             refusals[info->refusal_count++] =
@@ -121,14 +122,14 @@ static void refusals_read(axf_info *info, struct answer *answer, const Axfold__R
 static bool report_apply(const struct completion *completion, const Axfold__Reply *reply,
                          struct error *error)
 {
-    struct answer *answer = completion->target;
-    const axf_client *client = answer->request->client;
+    struct snapshot *snapshot = completion->target;
+    const axf_client *client = snapshot->request->client;
     const Axfold__Report *given = reply->report;
     if (!given || given->n_devices == 0)
         return error_set(error, STATUS_PROTOCOL, "the daemon sent no report");
 
-    axf_info info = {.version = answer_text(answer, given->release),
-                     .socket = answer_text(answer, client->address.sun_path),
+    axf_info info = {.version = snapshot_text(snapshot, given->release),
+                     .socket = snapshot_text(snapshot, client->address.sun_path),
                      .pid = given->pid,
                      .uptime_ms = given->uptime_ms,
                      .client_count = given->connections,
@@ -137,13 +138,13 @@ static bool report_apply(const struct completion *completion, const Axfold__Repl
                      .flags = given->all_users ? AXF_INFO_ALL_USERS : 0,
                      .users_omitted = given->users_omitted,
                      .jobs_omitted = given->queue_omitted};
-    devices_read(&info, answer, given);
-    users_read(&info, answer, given);
-    jobs_read(&info, answer, given);
-    refusals_read(&info, answer, given);
-    if (!answer_check(answer, error))
+    devices_read(&info, snapshot, given);
+    users_read(&info, snapshot, given);
+    jobs_read(&info, snapshot, given);
+    refusals_read(&info, snapshot, given);
+    if (!snapshot_check(snapshot, error))
         return false;
-    *(axf_info *)answer->handed = info;
+    *(axf_info *)snapshot->handed = info;
     return true;
 }
 
@@ -154,12 +155,13 @@ axf_status axf_info_get(axf_info **info, axf_client *client, axf_request **reque
     message.kind_case = AXFOLD__REQUEST__KIND_STATUS;
     message.status = &status;
     axf_info empty = {0};
-    return call_end(client, call_begin_making((void *)info, client, request) &&
-                                answer_submit((void *)info, &empty, sizeof empty, client, &message,
-                                              (struct completion){.apply = report_apply}, request));
+    return call_end(client,
+                    call_begin_making((void *)info, client, request) &&
+                        snapshot_submit((void *)info, &empty, sizeof empty, client, &message,
+                                        (struct completion){.apply = report_apply}, request));
 }
 
 void axf_info_release(axf_info *info)
 {
-    answer_release(info);
+    snapshot_release(info);
 }

@@ -1,5 +1,5 @@
 // Named tensors.
-#include "client/lib/report.h"
+#include "client/lib/snapshot.h"
 #include "client/lib/tensor.h"
 #include "client/lib/user.h"
 #include "proto/name.h"
@@ -109,21 +109,21 @@ struct listing {
     Axfold__Key last;
 };
 
-static bool listing_append(struct listing *listing, struct answer *answer,
+static bool listing_append(struct listing *listing, struct snapshot *snapshot,
                            const Axfold__Entry *entry, struct error *error)
 {
-    const char *user = answer_login(answer, entry->user);
-    axf_name_info *info = answer_take(answer, 1, sizeof *info);
-    char *path = answer_take(answer, strlen(user) + strlen(entry->name) + 2, 1);
+    const char *user = snapshot_login(snapshot, entry->user);
+    axf_name_info *info = snapshot_take(snapshot, 1, sizeof *info);
+    char *path = snapshot_take(snapshot, strlen(user) + strlen(entry->name) + 2, 1);
     if (!info || !path)
-        return answer_check(answer, error);
+        return snapshot_check(snapshot, error);
     char *name = stpcpy(stpcpy(path, user), "/");
     stpcpy(name, entry->name);
     listing->last.name = name;
     listing->last.user = entry->user;
     *info = (axf_name_info){.name = entry->writable ? name : path,
                             .user = user,
-                            .device = answer_text(answer, entry->device),
+                            .device = snapshot_text(snapshot, entry->device),
                             .size = entry->bytes,
                             .age_ms = (int64_t)entry->age_ms,
                             .ttl_ms = (int64_t)entry->ttl_ms,
@@ -140,24 +140,24 @@ static bool listing_append(struct listing *listing, struct answer *answer,
 static bool listing_apply(const struct completion *completion, const Axfold__Reply *reply,
                           struct error *error)
 {
-    struct answer *answer = completion->target;
-    struct listing *listing = (struct listing *)answer->handed;
+    struct snapshot *snapshot = completion->target;
+    struct listing *listing = (struct listing *)snapshot->handed;
     if (reply->more && reply->n_entries == 0)
         return error_set(error, STATUS_PROTOCOL, "the daemon sent an empty page of names");
     if (listing->count + reply->n_entries > listing->capacity) {
         listing->capacity = 2 * listing->count + reply->n_entries;
         const axf_name_info **names =
-            (const axf_name_info **)answer_take(answer, listing->capacity, sizeof(void *));
+            (const axf_name_info **)snapshot_take(snapshot, listing->capacity, sizeof(void *));
         if (!names)
-            return answer_check(answer, error);
+            return snapshot_check(snapshot, error);
         for (size_t i = 0; i < listing->count; i++)
             names[i] = listing->names[i];
         listing->names = names;
     }
     for (size_t i = 0; i < reply->n_entries; i++)
-        if (!listing_append(listing, answer, reply->entries[i], error))
+        if (!listing_append(listing, snapshot, reply->entries[i], error))
             return false;
-    if (!answer_check(answer, error))
+    if (!snapshot_check(snapshot, error))
         return false;
     if (!reply->more)
         listing->list = (axf_name_list){listing->count, listing->names};
@@ -166,8 +166,8 @@ static bool listing_apply(const struct completion *completion, const Axfold__Rep
 
 static void listing_turn_page(const struct completion *completion, Axfold__Request *message)
 {
-    struct answer *answer = completion->target;
-    struct listing *listing = (struct listing *)answer->handed;
+    struct snapshot *snapshot = completion->target;
+    struct listing *listing = (struct listing *)snapshot->handed;
     listing->last.owner_case = AXFOLD__KEY__OWNER_USER;
     listing->page.after = &listing->last;
     message->kind_case = AXFOLD__REQUEST__KIND_LIST;
@@ -180,14 +180,15 @@ axf_status axf_name_list_get(axf_name_list **list, axf_client *client, axf_reque
     Axfold__Request message = AXFOLD__REQUEST__INIT;
     message.kind_case = AXFOLD__REQUEST__KIND_LIST;
     message.list = &empty.page;
-    return call_end(client, call_begin_making((void *)list, client, request) &&
-                                answer_submit((void *)list, &empty, sizeof empty, client, &message,
-                                              (struct completion){.apply = listing_apply,
-                                                                  .turn_page = listing_turn_page},
-                                              request));
+    return call_end(client,
+                    call_begin_making((void *)list, client, request) &&
+                        snapshot_submit((void *)list, &empty, sizeof empty, client, &message,
+                                        (struct completion){.apply = listing_apply,
+                                                            .turn_page = listing_turn_page},
+                                        request));
 }
 
 void axf_name_list_release(axf_name_list *list)
 {
-    answer_release(list);
+    snapshot_release(list);
 }

@@ -1,27 +1,28 @@
 // Asking the daemon for events.
-#include "client/lib/report.h"
+#include "client/lib/snapshot.h"
 
-static axf_event event_read(struct answer *answer, const Axfold__Event *given, uint64_t sequence)
+static axf_event event_read(struct snapshot *snapshot, const Axfold__Event *given,
+                            uint64_t sequence)
 {
     bool has_user = given->subject_case == AXFOLD__EVENT__SUBJECT_USER;
     return (axf_event){.sequence = sequence,
                        .time_us = given->time_us,
-                       .kind = answer_text(answer, given->kind),
-                       .action = answer_text(answer, given->action),
-                       .user = has_user ? answer_login(answer, given->user) : NULL,
+                       .kind = snapshot_text(snapshot, given->kind),
+                       .action = snapshot_text(snapshot, given->action),
+                       .user = has_user ? snapshot_login(snapshot, given->user) : NULL,
                        .uid = has_user ? (int64_t)given->user : -1,
                        .pid = given->pid,
-                       .device = given->device[0] ? answer_text(answer, given->device) : NULL,
+                       .device = given->device[0] ? snapshot_text(snapshot, given->device) : NULL,
                        .bytes = given->bytes,
                        .duration_ns = given->duration_ns,
                        .status = (axf_status)given->status,
-                       .message = answer_text(answer, given->message)};
+                       .message = snapshot_text(snapshot, given->message)};
 }
 
 static bool events_apply(const struct completion *completion, const Axfold__Reply *reply,
                          struct error *error)
 {
-    struct answer *answer = completion->target;
+    struct snapshot *snapshot = completion->target;
     const Axfold__Events *given = reply->events;
     if (!given || !given->cursor || given->cursor->sequence < given->n_events)
         return error_set(error, STATUS_PROTOCOL, "the daemon sent no events");
@@ -30,12 +31,12 @@ static bool events_apply(const struct completion *completion, const Axfold__Repl
     axf_event_list list = {.count = count,
                            .missed = given->missed,
                            .cursor = {given->cursor->instance, given->cursor->sequence}};
-    axf_event *events = answer_items((void *)&list.events, answer, count, sizeof *events);
+    axf_event *events = snapshot_items((void *)&list.events, snapshot, count, sizeof *events);
     for (size_t i = 0; events && i < count; i++)
-        events[i] = event_read(answer, given->events[i], list.cursor.sequence - count + 1 + i);
-    if (!answer_check(answer, error))
+        events[i] = event_read(snapshot, given->events[i], list.cursor.sequence - count + 1 + i);
+    if (!snapshot_check(snapshot, error))
         return false;
-    *(axf_event_list *)answer->handed = list;
+    *(axf_event_list *)snapshot->handed = list;
     return true;
 }
 
@@ -53,12 +54,13 @@ axf_status axf_event_list_get(axf_event_list **list, axf_client *client,
     message.kind_case = AXFOLD__REQUEST__KIND_WATCH;
     message.watch = &watch;
     axf_event_list empty = {0};
-    return call_end(client, call_begin_making((void *)list, client, request) &&
-                                answer_submit((void *)list, &empty, sizeof empty, client, &message,
-                                              (struct completion){.apply = events_apply}, request));
+    return call_end(client,
+                    call_begin_making((void *)list, client, request) &&
+                        snapshot_submit((void *)list, &empty, sizeof empty, client, &message,
+                                        (struct completion){.apply = events_apply}, request));
 }
 
 void axf_event_list_release(axf_event_list *list)
 {
-    answer_release(list);
+    snapshot_release(list);
 }

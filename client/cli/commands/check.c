@@ -19,11 +19,11 @@ struct inspection {
 static axf_status tensor_start(void *context, struct visit *visit)
 {
     const struct options *options = ((const struct inspection *)context)->options;
-    return survey_check(&visit->result, visit->tensor, visit->counter ? DBL_MAX : options->max_abs,
-                        options->device, &visit->request);
+    return check_start(&visit->result, visit->tensor, visit->counter ? DBL_MAX : options->max_abs,
+                       options->device, &visit->request);
 }
 
-static void findings_print_json(const struct visit *visit, const struct survey_findings *findings)
+static void findings_print_json(const struct visit *visit, const struct check_findings *findings)
 {
     char first[SHAPE_TEXT_BYTES];
     shape_format(first, findings->first, axf_tensor_view(visit->tensor)->rank);
@@ -35,7 +35,7 @@ static void findings_print_json(const struct visit *visit, const struct survey_f
            findings->beyond, findings->clean ? "null" : first);
 }
 
-static void findings_print_text(const struct visit *visit, const struct survey_findings *findings,
+static void findings_print_text(const struct visit *visit, const struct check_findings *findings,
                                 double limit)
 {
     char number[NUMBER_BYTES];
@@ -76,8 +76,8 @@ static void findings_print_text(const struct visit *visit, const struct survey_f
 static bool tensor_finish(void *context, const struct visit *visit)
 {
     struct inspection *inspection = context;
-    struct survey_findings findings;
-    survey_findings_read(&findings, visit->tensor, visit->result);
+    struct check_findings findings;
+    check_findings_read(&findings, visit->tensor, visit->result);
     inspection->read++;
     inspection->clean += findings.clean;
     if (inspection->options->given & OPTION_BIT(JSON))

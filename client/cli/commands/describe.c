@@ -26,7 +26,7 @@ struct description {
     bool unlike;   // some rows are named columns, whose total would mean nothing
     struct grid grid;
     size_t rows;
-    struct survey_statistics total;
+    struct statistics total;
 };
 
 // A tensor, or a column of one.
@@ -67,14 +67,14 @@ static void extreme_add(struct grid *grid, long double value, bool is_integer)
     grid_add(grid, COLOUR_PLAIN, text);
 }
 
-static void statistics_add(struct grid *grid, const struct survey_statistics *statistics,
-                           long double uncertainty)
+static void figures_add(struct grid *grid, const struct statistics *statistics,
+                        long double uncertainty)
 {
     if (statistics->taken > 0) {
         extreme_add(grid, statistics->min, statistics->min_is_integer);
         extreme_add(grid, statistics->max, statistics->max_is_integer);
-        number_add(grid, survey_mean(statistics), uncertainty);
-        number_add(grid, survey_deviation(statistics), uncertainty);
+        number_add(grid, statistics_mean(statistics), uncertainty);
+        number_add(grid, statistics_deviation(statistics), uncertainty);
     } else {
         for (int i = 0; i < 4; i++)
             grid_add(grid, COLOUR_FAINT, "-");
@@ -98,20 +98,20 @@ static axf_status tensor_start(void *context, struct visit *visit)
     bool by_column = visit_is_by_column(visit, options);
     axf_reduce_options chosen = {
         .device = options->device, .axes = by_column ? &(int){0} : NULL, .axis_count = by_column};
-    return survey_describe(&visit->result, visit->tensor, &chosen, &visit->request);
+    return describe_start(&visit->result, visit->tensor, &chosen, &visit->request);
 }
 
 static bool json_print(const struct row *row)
 {
     size_t count;
-    const axf_op *ops = survey_describe_ops(&count, row->visit->tensor);
-    struct question question;
+    const axf_op *ops = describe_ops_of(&count, row->visit->tensor);
+    struct reduce_args args;
     struct failure failure;
-    question_init(&question, NULL);
+    args_init(&args, NULL);
     struct outcome outcome;
     outcome_read(&outcome, row->visit->result, &row->view);
     for (size_t i = 0; i < count; i++) {
-        if (!question_add(&question, ops[i], 0, NULL, &failure))
+        if (!args_add(&args, ops[i], 0, NULL, &failure))
             return complain("%s", failure.text);
         outcome.views[i].rank = 0;
         outcome.data[i] = (const char *)outcome.data[i] +
@@ -120,7 +120,7 @@ static bool json_print(const struct row *row)
     report_print_json(&(struct report){.path = row->visit->path,
                                        .name = row->visit->name,
                                        .column = row->column,
-                                       .question = &question,
+                                       .args = &args,
                                        .outcome = &outcome});
     return true;
 }
@@ -154,12 +154,12 @@ static bool row_add(struct description *description, const struct row *row)
     grid_add(grid, COLOUR_PLAIN, axf_dtype_name(view->dtype));
     grid_add(grid, COLOUR_PLAIN, shape_format(shape, view->shape, view->rank));
 
-    struct survey_statistics statistics;
-    survey_statistics_read(&statistics, visit->result, row->place);
+    struct statistics statistics;
+    statistics_read(&statistics, visit->result, row->place);
     description->counters |= visit->counter;
     if (!visit->counter)
-        survey_statistics_add(&description->total, &statistics);
-    statistics_add(grid, &statistics, 0);
+        statistics_add(&description->total, &statistics);
+    figures_add(grid, &statistics, 0);
     return true;
 }
 
@@ -192,13 +192,13 @@ static bool tensor_finish(void *context, const struct visit *visit)
 static void total_add(struct description *description, bool whole)
 {
     struct grid *grid = &description->grid;
-    const struct survey_statistics *total = &description->total;
+    const struct statistics *total = &description->total;
     grid_add(grid, COLOUR_HEADING, whole ? "total" : "partial total");
     if (description->sourced)
         grid_add(grid, COLOUR_PLAIN, "");
     grid_add(grid, COLOUR_PLAIN, description->counters ? "floats" : "");
     grid_add_count(grid, COLOUR_PLAIN, total->elements);
-    statistics_add(grid, total, total->taken > 0 ? survey_uncertainty(total) : 0);
+    figures_add(grid, total, total->taken > 0 ? statistics_uncertainty(total) : 0);
 }
 
 static int describe_run(struct work *work)

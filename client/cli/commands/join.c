@@ -113,7 +113,7 @@ static bool dtypes_find(struct join *join, const char *const *operands, int coun
            walk_run(join->work, operands, count, &walker);
 }
 
-static bool range_find(struct join *join, struct answer *answer, const char *const *operands,
+static bool range_find(struct join *join, struct results *results, const char *const *operands,
                        int count)
 {
     if (!operands_can_be_reread(operands, count)) {
@@ -123,32 +123,32 @@ static bool range_find(struct join *join, struct answer *answer, const char *con
     struct concat fresh = join->concat;
     struct failure failure;
     join->concat.way = CONCAT_RANGE;
-    answer->ranging = false;
+    results->ranging = false;
     bool found = pass_run(join, operands, count) &&
-                 (range_apply(&answer->question, &join->concat.range, &failure) ||
+                 (range_apply(&results->args, &join->concat.range, &failure) ||
                   work_fail(join->work, failure.text));
     concat_close(&join->concat);
     join->concat = fresh;
     return found;
 }
 
-bool join_run(struct answer *answer, const char *const *operands, int count)
+bool join_run(struct results *results, const char *const *operands, int count)
 {
-    struct join join = {.work = answer->work,
-                        .use = answer_table_use(answer),
-                        .concat = {.question = &answer->question,
-                                   .saving = answer->work->options->state,
-                                   .alone = !(answer->work->options->given & OPTION_BIT(CONCAT)),
+    struct join join = {.work = results->work,
+                        .use = results_table_use(results),
+                        .concat = {.args = &results->args,
+                                   .saving = results->work->options->state,
+                                   .alone = !(results->work->options->given & OPTION_BIT(CONCAT)),
                                    .in_memory = operands_are_resident(operands, count)}};
     bool done = dtypes_find(&join, operands, count) &&
-                (!answer->ranging || range_find(&join, answer, operands, count)) &&
+                (!results->ranging || range_find(&join, results, operands, count)) &&
                 pass_run(&join, operands, count) &&
-                answer_concat(answer, &join.concat,
-                              &(struct source){.path = join.path,
-                                               .name = join.name,
-                                               .home = join.home[0] ? join.home : NULL,
-                                               .many = join.many && join.concat.alone});
-    work_begin(answer->work, NULL);
+                results_concat(results, &join.concat,
+                               &(struct source){.path = join.path,
+                                                .name = join.name,
+                                                .home = join.home[0] ? join.home : NULL,
+                                                .many = join.many && join.concat.alone});
+    work_begin(results->work, NULL);
     concat_close(&join.concat);
     free(join.path);
     free(join.name);

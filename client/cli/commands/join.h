@@ -4,4 +4,4 @@
 
 #include "client/cli/work/results.h"
 
-bool join_run(struct answer *answer, const char *const *operands, int count);
+bool join_run(struct results *results, const char *const *operands, int count);

@@ -113,28 +113,27 @@ static bool provenances_check(uint64_t *columns, const struct options *options)
 static int merge_run(struct work *work)
 {
     const struct options *options = work->options;
-    struct answer answer = {.work = work};
-    question_init(&answer.question,
-                  &(axf_reduce_options){
-                      .flags = options->given & OPTION_BIT(KEEPDIMS) ? AXF_REDUCE_KEEPDIMS : 0,
-                      .ddof = options->given & OPTION_BIT(DDOF) ? options->ddof : NAN,
-                      .device = options->device});
-    struct concat concat = {.question = &answer.question,
-                            .saving = options->state,
-                            .alone = options->operand_count == 1};
+    struct results results = {.work = work};
+    args_init(&results.args,
+              &(axf_reduce_options){
+                  .flags = options->given & OPTION_BIT(KEEPDIMS) ? AXF_REDUCE_KEEPDIMS : 0,
+                  .ddof = options->given & OPTION_BIT(DDOF) ? options->ddof : NAN,
+                  .device = options->device});
+    struct concat concat = {
+        .args = &results.args, .saving = options->state, .alone = options->operand_count == 1};
     char stem[NAME_MAX + 1];
     work->merging = true;
     work->inputs = options->operands;
     work->input_count = options->operand_count;
-    bool done = operands_check(options) && answer_open(&answer, 1) &&
-                provenances_check(&answer.columns, options);
+    bool done = operands_check(options) && results_open(&results, 1) &&
+                provenances_check(&results.columns, options);
     for (int i = 0; done && i < options->operand_count; i++)
         done = state_take(i == 0 ? stem : NULL, &concat, work, options->operands[i]);
     done = done && states_settle(&concat, work) &&
-           answer_concat(&answer, &concat,
-                         &(struct source){.path = options->operands[0], .name = stem});
+           results_concat(&results, &concat,
+                          &(struct source){.path = options->operands[0], .name = stem});
     concat_close(&concat);
-    return answer_close(&answer, done);
+    return results_close(&results, done);
 }
 
 const struct command merge_command = {

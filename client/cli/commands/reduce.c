@@ -19,18 +19,18 @@ static axf_op op_find(double *parameter, const char *word, const struct options 
     return op == AXF_QUANTILE || op_is_of_two(op) ? 0 : op;
 }
 
-static bool ops_parse(struct question *question, const struct options *options)
+static bool ops_parse(struct reduce_args *args, const struct options *options)
 {
     for (const char *next = options->operands[0];; next++) {
         size_t length = strcspn(next, ",");
-        char name[QUESTION_NAME_BYTES];
+        char name[OP_NAME_BYTES];
         snprintf(name, sizeof name, "%.*s", (int)length, next);
         double parameter;
         axf_op op = length < sizeof name ? op_find(&parameter, name, options) : 0;
         if (!op)
             return op_refuse(next, length);
         struct failure failure;
-        if (!question_add(question, op, parameter, name, &failure))
+        if (!args_add(args, op, parameter, name, &failure))
             return complain("%s", failure.text);
         next += length;
         if (!*next)
@@ -39,7 +39,7 @@ static bool ops_parse(struct question *question, const struct options *options)
 }
 
 // One of these options without its operation is a mistake.
-static bool options_check_used(const struct options *options, const struct question *question)
+static bool options_check_used(const struct options *options, const struct reduce_args *args)
 {
     static const struct {
         enum option_id option;
@@ -57,13 +57,13 @@ static bool options_check_used(const struct options *options, const struct quest
         {OPTION_RANGE, {AXF_HISTOGRAM}, "for histogram; ask for it"},
     };
     for (size_t i = 0; i < sizeof uses / sizeof uses[0]; i++)
-        if (options->given >> uses[i].option & 1 && !question_has(question, uses[i].ops[0]) &&
-            !question_has(question, uses[i].ops[1]))
+        if (options->given >> uses[i].option & 1 && !args_has(args, uses[i].ops[0]) &&
+            !args_has(args, uses[i].ops[1]))
             return complain("--%s is %s", option_table[uses[i].option].name, uses[i].purpose);
     return true;
 }
 
-static bool question_prepare(struct question *question, const struct options *options)
+static bool args_prepare(struct reduce_args *args, const struct options *options)
 {
     if (options->operand_count < 2)
         return complain("reduce needs an operation and an input, as in 'axfold reduce sum x.npy'");
@@ -80,11 +80,11 @@ static bool question_prepare(struct question *question, const struct options *op
         .range_low = options->range[0],
         .range_high = options->range[1],
     };
-    question_init(question, &chosen);
-    if (!ops_parse(question, options) || !options_check_used(options, question))
+    args_init(args, &chosen);
+    if (!ops_parse(args, options) || !options_check_used(options, args))
         return false;
-    if (question_has(question, AXF_HISTOGRAM))
-        question->options.bin_count = options->bin_count;
+    if (args_has(args, AXF_HISTOGRAM))
+        args->options.bin_count = options->bin_count;
     double parameter;
     const char *input = options->operands[1];
     if (op_find(&parameter, input, options) && access(input, F_OK) != 0)
@@ -95,70 +95,70 @@ static bool question_prepare(struct question *question, const struct options *op
 
 static bool tensor_admit(void *context, const struct source *source)
 {
-    struct answer *answer = context;
-    struct recipe recipe;
-    return recipe_reduce(&recipe, &source->view, &answer->question, answer->work);
+    struct results *results = context;
+    struct output_spec spec;
+    return output_spec_reduce(&spec, &source->view, &results->args, results->work);
 }
 
 static axf_status tensor_start(void *context, struct visit *visit)
 {
-    const struct question *question = &((const struct answer *)context)->question;
-    return axf_reduce(&visit->result, visit->tensor, question->ops, question->count,
-                      &question->options, &visit->request);
+    const struct reduce_args *args = &((const struct results *)context)->args;
+    return axf_reduce(&visit->result, visit->tensor, args->ops, args->count, &args->options,
+                      &visit->request);
 }
 
 static bool tensor_print(void *context, const struct visit *visit)
 {
     struct outcome outcome;
     outcome_read(&outcome, visit->result, axf_tensor_view(visit->tensor));
-    answer_print(context, visit, &outcome);
+    results_print(context, visit, &outcome);
     return true;
 }
 
 static bool tensor_handle(void *context, struct source *source)
 {
-    return answer_tensor(context, source);
+    return results_tensor(context, source);
 }
 
 static bool source_leave(void *context, const struct source *source)
 {
-    return answer_flush(context, source);
+    return results_flush(context, source);
 }
 
-static bool inputs_reduce(struct answer *answer)
+static bool inputs_reduce(struct results *results)
 {
-    const struct options *options = answer->work->options;
-    const char *const *inputs = answer->work->inputs = options->operands + 1;
-    int count = answer->work->input_count = options->operand_count - 1;
+    const struct options *options = results->work->options;
+    const char *const *inputs = results->work->inputs = options->operands + 1;
+    int count = results->work->input_count = options->operand_count - 1;
     bool concat = options->given & OPTION_BIT(CONCAT);
-    answer->ranging =
-        question_has(&answer->question, AXF_HISTOGRAM) && !(options->given & OPTION_BIT(RANGE));
+    results->ranging =
+        args_has(&results->args, AXF_HISTOGRAM) && !(options->given & OPTION_BIT(RANGE));
     if (options->state && count > 1 && !concat)
         return complain("one state of several tensors needs --concat");
-    if (options->state && answer->ranging)
+    if (options->state && results->ranging)
         return complain("a histogram's state needs --range, so that all states have the same bins");
-    if (!answer_open(answer, concat ? 1 : (size_t)count) ||
-        !mask_open(&answer->question.options.mask, answer->work))
+    if (!results_open(results, concat ? 1 : (size_t)count) ||
+        !mask_open(&results->args.options.mask, results->work))
         return false;
     if (concat || options->state)
-        return join_run(answer, inputs, count);
+        return join_run(results, inputs, count);
 
-    bool stepwise = options->output || options->where || answer->ranging;
+    bool stepwise = options->output || options->where || results->ranging;
     struct walker walker = {.admit = tensor_admit,
                             .start = tensor_start,
                             .finish = tensor_print,
                             .handle = stepwise ? tensor_handle : NULL,
                             .leave = source_leave,
-                            .context = answer,
-                            .reading.use = answer_table_use(answer)};
-    return walk_run(answer->work, inputs, count, &walker);
+                            .context = results,
+                            .reading.use = results_table_use(results)};
+    return walk_run(results->work, inputs, count, &walker);
 }
 
 static int reduce_run(struct work *work)
 {
-    struct answer answer = {.work = work};
-    bool done = question_prepare(&answer.question, work->options) && inputs_reduce(&answer);
-    return answer_close(&answer, done);
+    struct results results = {.work = work};
+    bool done = args_prepare(&results.args, work->options) && inputs_reduce(&results);
+    return results_close(&results, done);
 }
 
 const struct command reduce_command = {

@@ -302,7 +302,7 @@ static const char *endian_read(struct options *options, const char *value)
 #define switch_read NULL
 
 const struct option_entry option_table[OPTION_COUNT] = {
-#define X(constant, name, letter, value, reader, help) {name, value, help, reader##_read, letter},
+#define X(constant, name, letter, value, format, help) {name, value, help, format##_read, letter},
     OPTION_LIST(X)
 #undef X
 };

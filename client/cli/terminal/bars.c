@@ -19,7 +19,7 @@ enum {
 };
 
 struct chart {
-    const struct question *question;
+    const struct reduce_args *args;
     bool drawn;
     int digits; // of an edge beside a bar, which is for people; others have them all
     int edge_width, count_width, bar_width;
@@ -32,10 +32,10 @@ bool bars_are_wanted(void)
 
 static int edge_format(char text[NUMBER_BYTES], const struct chart *chart, int64_t index)
 {
-    double edge = question_edge(chart->question, index);
+    double edge = args_edge(chart->args, index);
     if (!chart->drawn)
         return number_format(text, AXF_F64, &edge, 0);
-    double step = question_edge(chart->question, 1) - question_edge(chart->question, 0);
+    double step = args_edge(chart->args, 1) - args_edge(chart->args, 0);
     return snprintf(text, NUMBER_BYTES, "%.*g", chart->digits, fabs(edge) < step * 1e-9 ? 0 : edge);
 }
 
@@ -47,12 +47,12 @@ static int64_t counts_peak(const int64_t *counts, int64_t count)
     return peak;
 }
 
-static struct chart chart_lay_out(const struct question *question, int64_t peak, int margin)
+static struct chart chart_lay_out(const struct reduce_args *args, int64_t peak, int margin)
 {
-    int64_t bins = question->options.bin_count;
-    double low = question_edge(question, 0), high = question_edge(question, bins);
+    int64_t bins = args->options.bin_count;
+    double low = args_edge(args, 0), high = args_edge(args, bins);
     double steps = fmax(fabs(low), fabs(high)) / (high - low) * (double)bins;
-    struct chart chart = {.question = question,
+    struct chart chart = {.args = args,
                           .drawn = bars_are_wanted(),
                           .digits = (int)fmin(fmax(ceil(log10(steps)), 2) + SPARE_DIGITS, 17)};
     char text[NUMBER_BYTES];
@@ -71,7 +71,7 @@ static struct chart chart_lay_out(const struct question *question, int64_t peak,
 
 static void chart_print(const struct chart *chart, const int64_t *counts, int margin)
 {
-    int64_t bins = chart->question->options.bin_count;
+    int64_t bins = chart->args->options.bin_count;
     int64_t peak = counts_peak(counts, bins);
     for (int64_t bin = 0; bin < bins && !ferror(stdout); bin++) {
         char low[NUMBER_BYTES], high[NUMBER_BYTES];
@@ -89,14 +89,14 @@ static void chart_print(const struct chart *chart, const int64_t *counts, int ma
     }
 }
 
-void bars_print(const struct question *question, const axf_view *view, const int64_t *counts,
+void bars_print(const struct reduce_args *args, const axf_view *view, const int64_t *counts,
                 const char *const *labels, const char *indent)
 {
     axf_view slices = *view;
     slices.rank--;
     int margin = (int)strlen(indent) + (slices.rank > 0 ? GAP : 0);
     struct chart chart =
-        chart_lay_out(question, counts_peak(counts, view_count_elements(view)), margin);
+        chart_lay_out(args, counts_peak(counts, view_count_elements(view)), margin);
     for (int64_t i = 0; i < view_count_elements(&slices) && !ferror(stdout); i++) {
         if (slices.rank > 0) {
             int64_t place[AXF_MAX_RANK];
@@ -107,6 +107,6 @@ void bars_print(const struct question *question, const axf_view *view, const int
             text_print(stdout, named ? labels[i] : shape_format(text, place, slices.rank));
             puts(":");
         }
-        chart_print(&chart, counts + i * question->options.bin_count, margin);
+        chart_print(&chart, counts + i * args->options.bin_count, margin);
     }
 }

@@ -16,15 +16,15 @@ static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGALRM};
 
 static struct {
     sigset_t signals;
-    const char *draft;
+    const char *file;
     int64_t timeout_ms;
     char message[PATH_MAX + 128]; // for the timeout
 } interrupt;
 
 static void signal_handle(int number)
 {
-    if (interrupt.draft && interrupt.draft[0])
-        unlink(interrupt.draft);
+    if (interrupt.file && interrupt.file[0])
+        unlink(interrupt.file);
     progress_erase();
     if (number == SIGALRM && interrupt.timeout_ms > 0) {
         (void)!write(STDERR_FILENO, interrupt.message, strlen(interrupt.message));
@@ -68,7 +68,7 @@ void interrupt_set_subject(const char *subject)
     snprintf(interrupt.message, sizeof interrupt.message,
              "axfold: %s%stimed out after %g s, and the work was cancelled\n", escaped,
              subject ? ": " : "", (double)interrupt.timeout_ms / 1000);
-    interrupt_resume(interrupt.draft);
+    interrupt_resume(interrupt.file);
 }
 
 void interrupt_hold(void)
@@ -76,8 +76,8 @@ void interrupt_hold(void)
     sigprocmask(SIG_BLOCK, &interrupt.signals, NULL);
 }
 
-void interrupt_resume(const char *draft)
+void interrupt_resume(const char *file)
 {
-    interrupt.draft = draft;
+    interrupt.file = file;
     sigprocmask(SIG_UNBLOCK, &interrupt.signals, NULL);
 }

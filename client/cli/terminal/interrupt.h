@@ -13,4 +13,4 @@ void interrupt_set_subject(const char *subject);
 // Between these two nothing interrupts. The second names a file that an interruption removes, which
 // must stay valid until another is named; NULL is none.
 void interrupt_hold(void);
-void interrupt_resume(const char *draft);
+void interrupt_resume(const char *file);

@@ -20,8 +20,8 @@ struct values {
 };
 
 // Those that have one shape.
-struct results {
-    struct values items[QUESTION_MAX_OPS];
+struct value_list {
+    struct values items[SPEC_MAX_OPS];
     size_t count;
     bool named; // there are several operations, so the text says which is which
     const char *const *labels;
@@ -30,7 +30,7 @@ struct results {
 static struct values values_get(const struct report *report, size_t index)
 {
     const axf_view *view = &report->outcome->views[index];
-    return (struct values){report->question->names[index], view, report->outcome->data[index],
+    return (struct values){report->args->names[index], view, report->outcome->data[index],
                            view_count_elements(view)};
 }
 
@@ -52,7 +52,7 @@ static void value_print(const struct values *values, int64_t index, const char *
 }
 
 // A line for each operation.
-static void scalars_print(const struct results *results, const char *indent)
+static void scalars_print(const struct value_list *results, const char *indent)
 {
     int width = 0;
     for (size_t i = 0; i < results->count; i++) {
@@ -79,10 +79,10 @@ static int labels_width(const char *const *labels, int64_t count)
 }
 
 // A column for each operation, after one of labels if there are any.
-static void vectors_print(const struct results *results, const char *indent)
+static void vectors_print(const struct value_list *results, const char *indent)
 {
     const struct values *columns = results->items;
-    int widths[QUESTION_MAX_OPS] = {0};
+    int widths[SPEC_MAX_OPS] = {0};
     int margin = results->labels ? labels_width(results->labels, columns[0].count) + 2 : 0;
     if (results->named) {
         printf("%s%*s", indent, margin, "");
@@ -149,11 +149,11 @@ static const char *heading_print(const char *name, bool named, bool indented)
 void report_print_text(const struct report *report, bool indented)
 {
     progress_erase();
-    const struct question *question = report->question;
-    struct results results = {.named = question->count > 1, .labels = report->labels};
+    const struct reduce_args *args = report->args;
+    struct value_list results = {.named = args->count > 1, .labels = report->labels};
     struct values histogram = {0};
-    for (size_t i = 0; i < question->count; i++)
-        *(question->ops[i] == AXF_HISTOGRAM ? &histogram : &results.items[results.count++]) =
+    for (size_t i = 0; i < args->count; i++)
+        *(args->ops[i] == AXF_HISTOGRAM ? &histogram : &results.items[results.count++]) =
             values_get(report, i);
 
     int64_t rank = results.count > 0 ? results.items[0].view->rank : -1;
@@ -168,21 +168,21 @@ void report_print_text(const struct report *report, bool indented)
         return;
     const char *indent = heading_print(histogram.name, results.named, indented);
     if (histogram.view->rank == 1 || bars_are_wanted())
-        bars_print(question, histogram.view, histogram.data, report->labels, indent);
+        bars_print(args, histogram.view, histogram.data, report->labels, indent);
     else
         matrices_print(&histogram, NULL, indent);
 }
 
 void report_add_row(struct grid *grid, const struct report *report)
 {
-    const struct question *question = report->question;
-    if (grid->count == 0 && question->count > 1) {
+    const struct reduce_args *args = report->args;
+    if (grid->count == 0 && args->count > 1) {
         grid_add(grid, COLOUR_HEADING, "tensor");
-        for (size_t i = 0; i < question->count; i++)
-            grid_add(grid, COLOUR_HEADING, question->names[i]);
+        for (size_t i = 0; i < args->count; i++)
+            grid_add(grid, COLOUR_HEADING, args->names[i]);
     }
     grid_add(grid, COLOUR_PLAIN, report->key);
-    for (size_t i = 0; i < question->count; i++) {
+    for (size_t i = 0; i < args->count; i++) {
         char text[NUMBER_BYTES];
         struct values values = values_get(report, i);
         number_format(text, values.view->dtype, values.data, 0);
@@ -242,11 +242,11 @@ void report_print_head(const char *path, const char *name, const axf_view *view,
     }
 }
 
-static void edges_print_json(const struct question *question)
+static void edges_print_json(const struct reduce_args *args)
 {
-    for (int64_t i = 0; i <= question->options.bin_count && !ferror(stdout); i++) {
+    for (int64_t i = 0; i <= args->options.bin_count && !ferror(stdout); i++) {
         fputs(i ? "," : ",\"edges\":[", stdout);
-        report_print_number(AXF_F64, &(double){question_edge(question, i)}, 0);
+        report_print_number(AXF_F64, &(double){args_edge(args, i)}, 0);
     }
     putchar(']');
 }
@@ -269,7 +269,7 @@ void report_print_json(const struct report *report)
         putchar(']');
     }
     fputs(",\"results\":{", stdout);
-    for (size_t op = 0; op < report->question->count; op++) {
+    for (size_t op = 0; op < report->args->count; op++) {
         struct values values = values_get(report, op);
         printf("%s\"%s\":{", op ? "," : "", values.name);
         report_print_layout(values.view);
@@ -279,8 +279,8 @@ void report_print_json(const struct report *report)
             report_print_number(values.view->dtype, values.data, i);
         }
         putchar(']');
-        if (report->question->ops[op] == AXF_HISTOGRAM)
-            edges_print_json(report->question);
+        if (report->args->ops[op] == AXF_HISTOGRAM)
+            edges_print_json(report->args);
         putchar('}');
     }
     puts("}}");

@@ -5,11 +5,11 @@
 #include "client/jobs/reduce_args.h"
 #include "client/jobs/view_edit.h"
 
-_Static_assert((int)QUESTION_MAX_OPS < (int)GRID_MAX_COLUMNS, "a row has a name and every result");
+_Static_assert((int)SPEC_MAX_OPS < (int)GRID_MAX_COLUMNS, "a row has a name and every result");
 
 struct report {
     const char *path, *name, *key;
-    const struct question *question;
+    const struct reduce_args *args;
     const struct outcome *outcome;
     const char *const *labels; // along the last axis of the input, if that is kept; or NULL
     const char *column;        // of the tensor, if the results are of that alone; or NULL

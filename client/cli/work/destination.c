@@ -94,11 +94,12 @@ static bool name_check(struct work *work, const char *to)
 
 // Leaves the device that holds it in `device`.
 static bool name_store(char device[DEVICE_NAME_BYTES], struct work *work, const char *to,
-                       const struct source *source, axf_tensor *from, const struct recipe *recipe)
+                       const struct source *source, axf_tensor *from,
+                       const struct output_spec *spec)
 {
     const struct options *options = work->options;
     axf_view view;
-    if (!recipe_view(&view, recipe, 0, axf_tensor_view(from), work))
+    if (!output_spec_view(&view, spec, 0, axf_tensor_view(from), work))
         return false;
     axf_name_options naming = {.size = sizeof naming,
                                .ttl_ms = options->ttl_ms,
@@ -114,8 +115,9 @@ static bool name_store(char device[DEVICE_NAME_BYTES], struct work *work, const 
         work_check(work, resident_create(&tensor, work->client, &view,
                                          options->device ? options->device : source->home, NULL));
     work_blame(work, subject, member);
-    done = done && source_check(source, work,
-                                recipe_run(NULL, recipe, &tensor, from, recipe_mask(recipe), NULL));
+    done = done &&
+           source_check(source, work,
+                        output_spec_run(NULL, spec, &tensor, from, output_spec_mask(spec), NULL));
     work_blame(work, to, NULL);
     done = done && work_check(work, axf_name_set(tensor, to + 1, &naming, NULL));
     work_blame(work, subject, member);
@@ -138,23 +140,23 @@ static bool result_declare(struct destination *destination, const struct source 
 }
 
 // 0 if there are none to store.
-static int64_t edges_count(const struct destination *destination, const struct question *question)
+static int64_t edges_count(const struct destination *destination, const struct reduce_args *args)
 {
-    return question_has(question, AXF_HISTOGRAM) && save_is_roomy(destination->save)
-               ? question->options.bin_count + 1
+    return args_has(args, AXF_HISTOGRAM) && save_is_roomy(destination->save)
+               ? args->options.bin_count + 1
                : 0;
 }
 
-static bool edges_store(struct destination *destination, const struct question *question)
+static bool edges_store(struct destination *destination, const struct reduce_args *args)
 {
-    int64_t count = edges_count(destination, question);
+    int64_t count = edges_count(destination, args);
     if (count == 0)
         return true;
     double *edges = calloc((size_t)count, sizeof *edges);
     if (!edges)
         return complain("out of memory");
     for (int64_t i = 0; i < count; i++)
-        edges[i] = question_edge(question, i);
+        edges[i] = args_edge(args, i);
     bool stored = save_held(destination->save, edges, (size_t)count * sizeof *edges);
     free(edges);
     return stored;
@@ -162,22 +164,22 @@ static bool edges_store(struct destination *destination, const struct question *
 
 // `outcome` is NULL if the work is still to be done.
 static bool results_declare(struct destination *destination, const struct source *source,
-                            const struct recipe *recipe, const struct outcome *outcome)
+                            const struct output_spec *spec, const struct outcome *outcome)
 {
-    const struct question *question = recipe->question;
+    const struct reduce_args *args = spec->args;
     int64_t rank = source->view.rank;
-    const char *const *labels = rank > 0 && recipe->kept >> (rank - 1) & 1 ? source->labels : NULL;
-    for (size_t i = 0; i < recipe->count; i++) {
+    const char *const *labels = rank > 0 && spec->kept >> (rank - 1) & 1 ? source->labels : NULL;
+    for (size_t i = 0; i < spec->count; i++) {
         axf_view view;
         if (outcome)
             view = outcome->views[i];
-        else if (!recipe_view(&view, recipe, i, &source->view, destination->work))
+        else if (!output_spec_view(&view, spec, i, &source->view, destination->work))
             return false;
-        if (!result_declare(destination, source, question->names[i], &view,
-                            question->ops[i] == AXF_HISTOGRAM ? NULL : labels))
+        if (!result_declare(destination, source, args->names[i], &view,
+                            args->ops[i] == AXF_HISTOGRAM ? NULL : labels))
             return false;
     }
-    axf_view edges = {.dtype = AXF_F64, .rank = 1, .shape = {edges_count(destination, question)}};
+    axf_view edges = {.dtype = AXF_F64, .rank = 1, .shape = {edges_count(destination, args)}};
     if (edges.shape[0] > 0 && !result_declare(destination, source, "histogram_edges", &edges, NULL))
         return false;
     if (destination->input_count == 1 && source->count == 1)
@@ -186,36 +188,35 @@ static bool results_declare(struct destination *destination, const struct source
 }
 
 static bool results_make(struct destination *destination, struct source *source,
-                         const struct recipe *recipe)
+                         const struct output_spec *spec)
 {
     struct work *work = destination->work;
     char device[DEVICE_NAME_BYTES];
     if (is_name(destination->to))
         return source_attach(source, work) &&
-               name_store(device, work, destination->to, source, source->tensor, recipe);
-    if (!results_declare(destination, source, recipe, NULL))
+               name_store(device, work, destination->to, source, source->tensor, spec);
+    if (!results_declare(destination, source, spec, NULL))
         return false;
     // The edges take their turn even after a failure, so that later tensors keep their numbers.
-    bool made = save_made(destination->save, source, recipe);
-    return !save_is_spoilt(destination->save) && edges_store(destination, recipe->question) && made;
+    bool made = save_made(destination->save, source, spec);
+    return !save_is_spoilt(destination->save) && edges_store(destination, spec->args) && made;
 }
 
 bool destination_reduce(struct destination *destination, struct source *source,
-                        const struct question *question)
+                        const struct reduce_args *args)
 {
     struct work *work = destination->work;
-    struct recipe recipe;
-    return recipe_reduce(&recipe, &source->view, question, work) &&
-           destination_admit(destination, source, question->count) &&
-           source_measure(source, work) &&
-           destination_note(destination, results_make(destination, source, &recipe));
+    struct output_spec spec;
+    return output_spec_reduce(&spec, &source->view, args, work) &&
+           destination_admit(destination, source, args->count) && source_measure(source, work) &&
+           destination_note(destination, results_make(destination, source, &spec));
 }
 
 static bool result_name(struct destination *destination, const struct source *source,
                         const axf_view *view, const void *data)
 {
     struct work *work = destination->work;
-    struct recipe copy = recipe_copy(view);
+    struct output_spec copy = output_spec_copy(view);
     char device[DEVICE_NAME_BYTES];
     axf_view packed = *view;
     packed.offset = 0;
@@ -228,25 +229,25 @@ static bool result_name(struct destination *destination, const struct source *so
 }
 
 static bool results_keep(struct destination *destination, const struct source *source,
-                         const struct question *question, const struct outcome *outcome)
+                         const struct reduce_args *args, const struct outcome *outcome)
 {
     if (is_name(destination->to))
         return result_name(destination, source, &outcome->views[0], outcome->data[0]);
     // Only labels need the axes, and a source that has any has the rank that was asked about.
-    struct recipe recipe = {.question = question, .count = question->count};
+    struct output_spec spec = {.args = args, .count = args->count};
     bool done =
-        (!source->labels || recipe_reduce(&recipe, &source->view, question, destination->work)) &&
-        results_declare(destination, source, &recipe, outcome);
-    for (size_t i = 0; done && i < question->count; i++)
+        (!source->labels || output_spec_reduce(&spec, &source->view, args, destination->work)) &&
+        results_declare(destination, source, &spec, outcome);
+    for (size_t i = 0; done && i < args->count; i++)
         done = save_held(destination->save, outcome->data[i], packed_bytes(&outcome->views[i]));
-    return done && edges_store(destination, question);
+    return done && edges_store(destination, args);
 }
 
 bool destination_store(struct destination *destination, const struct source *source,
-                       const struct question *question, const struct outcome *outcome)
+                       const struct reduce_args *args, const struct outcome *outcome)
 {
-    return destination_admit(destination, source, question->count) &&
-           destination_note(destination, results_keep(destination, source, question, outcome));
+    return destination_admit(destination, source, args->count) &&
+           destination_note(destination, results_keep(destination, source, args, outcome));
 }
 
 static bool tensor_select(struct source *source, struct work *work, size_t index)
@@ -275,8 +276,8 @@ static bool tensors_save(struct save *save, struct source *source, struct work *
     for (size_t i = 0; i < source->count; i++) {
         if (!tensor_select(source, work, i))
             return false;
-        struct recipe recipe = recipe_copy(&source->view);
-        if (!save_made(save, source, &recipe))
+        struct output_spec spec = output_spec_copy(&source->view);
+        if (!save_made(save, source, &spec))
             return false;
     }
     return true;
@@ -291,8 +292,8 @@ static bool tensors_copy(char device[DEVICE_NAME_BYTES], struct destination *des
         return tensors_save(destination->save, source, work);
     if (!tensor_select(source, work, 0) || !source_attach(source, work))
         return false;
-    struct recipe recipe = recipe_copy(&source->view);
-    return name_store(device, work, destination->to, source, source->tensor, &recipe);
+    struct output_spec spec = output_spec_copy(&source->view);
+    return name_store(device, work, destination->to, source, source->tensor, &spec);
 }
 
 static void copy_print_json(const char *to, const struct source *source, const char *device)

@@ -22,10 +22,10 @@ bool destination_open(struct destination *destination, struct work *work, const 
 // memory. The key is OP if there is one input, of a kind that holds one tensor, and otherwise
 // TENSOR/OP. A histogram's edges follow the results, where the format has room for them.
 bool destination_reduce(struct destination *destination, struct source *source,
-                        const struct question *question);
+                        const struct reduce_args *args);
 // The same for results of that tensor that are already in host memory.
 bool destination_store(struct destination *destination, const struct source *source,
-                       const struct question *question, const struct outcome *outcome);
+                       const struct reduce_args *args, const struct outcome *outcome);
 
 // If `complete`, puts the file in place. Returns whether all is stored.
 bool destination_close(struct destination *destination, bool complete);

@@ -95,7 +95,7 @@ static uint32_t tensors_digest(struct input *input)
     return digest | 1;
 }
 
-// Of the names, dtypes and shapes in a file, or of a state's question and rows; 0 if it has none.
+// Of the names, dtypes and shapes in a file, or of a state's spec and rows; 0 if it has none.
 static uint32_t layout_digest(const char *path)
 {
     struct failure ignored;
@@ -119,7 +119,7 @@ static const char *extension_of(const char *path)
 
 // Whether the file is what an earlier run of such a command left, and not one of its neighbour's
 // kind: by its provenance, or else by having the new file's layout.
-static bool file_is_result(const char *path, const char *neighbour, const struct draft *draft)
+static bool file_is_result(const char *path, const char *neighbour, const struct atomic_file *file)
 {
     struct provenance own, other;
     struct origin origin;
@@ -130,7 +130,8 @@ static bool file_is_result(const char *path, const char *neighbour, const struct
         return true;
     char found[PATH_MAX];
     uint32_t old = layout_digest(path);
-    return old && old == layout_digest(draft_find(found, draft)) && old != layout_digest(neighbour);
+    return old && old == layout_digest(atomic_file_find(found, file)) &&
+           old != layout_digest(neighbour);
 }
 
 static bool name_may_be_forgotten(const char *path, const char *neighbour)
@@ -140,21 +141,21 @@ static bool name_may_be_forgotten(const char *path, const char *neighbour)
            stat(path, &status) == 0 && status.st_size > 0 && !file_is_at(&status, neighbour);
 }
 
-bool overwrite_approve(const struct work *work, const char *path, const struct draft *draft,
+bool overwrite_approve(const struct work *work, const char *path, const struct atomic_file *file,
                        uint64_t columns)
 {
     const struct options *options = work->options;
-    if (draft->streamed || work->input_count == 0)
+    if (file->streamed || work->input_count == 0)
         return true;
     bool is_state = path == options->state;
     const char *neighbour = is_state ? options->state_neighbour : options->output_neighbour;
-    if (name_may_be_forgotten(path, neighbour) && !file_is_result(path, neighbour, draft))
+    if (name_may_be_forgotten(path, neighbour) && !file_is_result(path, neighbour, file))
         return complain("%s: it may be an input, as in '%s *%s'; to replace it, put that option "
                         "after the inputs",
                         path, is_state ? "--save-state" : "-o", extension_of(path));
     struct provenance provenance = {.columns = columns, .merged = work->merging};
     for (int i = 0; i < work->input_count; i++)
         provenance_add(&provenance, work->inputs[i]);
-    provenance_write(&provenance, draft->descriptor);
+    provenance_write(&provenance, file->descriptor);
     return true;
 }

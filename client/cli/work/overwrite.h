@@ -14,6 +14,6 @@
 bool overwrite_check(const struct work *work, const char *path);
 // Comes once an input has been read: it must not lose to the output what was passed over in it.
 bool overwrite_check_input(const struct work *work, const struct input *input);
-// Comes once the draft is complete, and gives it its provenance. `columns` is as in that.
-bool overwrite_approve(const struct work *work, const char *path, const struct draft *draft,
+// Comes once the file is complete, and gives it its provenance. `columns` is as in that.
+bool overwrite_approve(const struct work *work, const char *path, const struct atomic_file *file,
                        uint64_t columns);

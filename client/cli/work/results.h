@@ -1,4 +1,4 @@
-// What `reduce` and `merge` share: getting a question's results, and printing or storing them.
+// What `reduce` and `merge` share: getting a reduction's results, and printing or storing them.
 #pragma once
 
 #include "client/cli/terminal/report.h"
@@ -6,9 +6,9 @@
 #include "client/cli/work/walk.h"
 #include "client/jobs/concat.h"
 
-struct answer {
+struct results {
     struct work *work;
-    struct question question;
+    struct reduce_args args;
     bool ranging; // the histogram's range is to be found from the elements
     struct destination destination;
     bool among_inputs;
@@ -18,19 +18,20 @@ struct answer {
 };
 
 // Checks, before any work is done, that -o and --save-state can be written.
-bool answer_open(struct answer *answer, size_t input_count);
+bool results_open(struct results *results, size_t input_count);
 // Comes last, whether or not it was opened. If `complete`, puts the results' file in place. Returns
 // the exit status.
-int answer_close(struct answer *answer, bool complete);
+int results_close(struct results *results, bool complete);
 
-enum table_use answer_table_use(const struct answer *answer);
+enum table_use results_table_use(const struct results *results);
 
-// Prints a visit's results. Scalars of a file's tensors wait for answer_flush.
-void answer_print(struct answer *answer, const struct visit *visit, const struct outcome *outcome);
-bool answer_flush(struct answer *answer, const struct source *source);
+// Prints a visit's results. Scalars of a file's tensors wait for results_flush.
+void results_print(struct results *results, const struct visit *visit,
+                   const struct outcome *outcome);
+bool results_flush(struct results *results, const struct source *source);
 
 // Does all that is asked for the source's selected tensor.
-bool answer_tensor(struct answer *answer, struct source *source);
+bool results_tensor(struct results *results, struct source *source);
 // The same for all that a settled concat has taken. `first` lends the whole its `path`, `name`
 // and `many`.
-bool answer_concat(struct answer *answer, struct concat *concat, const struct source *first);
+bool results_concat(struct results *results, struct concat *concat, const struct source *first);

@@ -20,7 +20,7 @@ struct slot {
     axf_tensor *region;
     axf_request *request;
     axf_result *result;
-    axf_view views[QUESTION_MAX_OPS]; // over the region
+    axf_view views[SPEC_MAX_OPS]; // over the region
     uint64_t input_bytes;
 };
 
@@ -34,10 +34,10 @@ struct save {
     bool spoilt;
 };
 
-struct conveyor {
+struct tile_writer {
     struct save *save;
     struct source *source;
-    struct recipe recipe;
+    struct output_spec spec;
     struct tiling tiling;
     size_t sent, taken; // tiles
     uint64_t done;      // bytes of input
@@ -48,7 +48,7 @@ struct conveyor {
 static bool save_check(struct save *save, bool done)
 {
     save->spoilt = save->spoilt || !done;
-    if (!done && !save->output.draft.deserted)
+    if (!done && !save->output.file.deserted)
         complain("%s: %s", save->path, save->failure.text);
     return done;
 }
@@ -62,10 +62,10 @@ struct save *save_open(struct work *work, const char *path)
     }
     save->work = work;
     save->path = path;
-    // No signal may come between a draft's making and the note to remove it.
+    // No signal may come between a file's making and the note to remove it.
     interrupt_hold();
     bool opened = output_open(&save->output, path, &save->failure);
-    interrupt_resume(save->output.draft.name);
+    interrupt_resume(save->output.file.name);
     if (save_check(save, opened))
         return save;
     save_close(save, false);
@@ -74,8 +74,8 @@ struct save *save_open(struct work *work, const char *path)
 
 bool save_narrow(struct save *save)
 {
-    return save_check(save,
-                      draft_narrow(&save->output.draft, &save->work->audience, &save->failure));
+    return save_check(
+        save, atomic_file_narrow(&save->output.file, &save->work->audience, &save->failure));
 }
 
 bool save_declare(struct save *save, const char *key, const axf_view *view,
@@ -139,27 +139,27 @@ static axf_status slot_reserve(struct slot *slot, axf_client *client, int64_t si
     return axf_tensor_create(&slot->region, client, AXF_U8, 1, &size, NULL, NULL);
 }
 
-static axf_status slot_run(struct slot *slot, const struct recipe *recipe, axf_tensor *tile,
+static axf_status slot_run(struct slot *slot, const struct output_spec *spec, axf_tensor *tile,
                            axf_tensor *mask)
 {
-    axf_tensor *to[QUESTION_MAX_OPS] = {0};
+    axf_tensor *to[SPEC_MAX_OPS] = {0};
     axf_status status = AXF_OK;
-    for (size_t i = 0; i < recipe->count && status == AXF_OK; i++)
+    for (size_t i = 0; i < spec->count && status == AXF_OK; i++)
         status = axf_tensor_from_view(&to[i], slot->region, &slot->views[i]);
     if (status == AXF_OK)
-        status = recipe_run(&slot->result, recipe, to, tile, mask, &slot->request);
-    for (size_t i = 0; i < recipe->count; i++)
+        status = output_spec_run(&slot->result, spec, to, tile, mask, &slot->request);
+    for (size_t i = 0; i < spec->count; i++)
         axf_tensor_release(to[i]);
     return status;
 }
 
-static bool slot_lay_out(struct slot *slot, const struct recipe *recipe, const axf_view *tile,
+static bool slot_lay_out(struct slot *slot, const struct output_spec *spec, const axf_view *tile,
                          struct work *work)
 {
     slot->input_bytes = packed_bytes(tile);
     int64_t size = 0;
-    for (size_t i = 0; i < recipe->count; i++) {
-        if (!recipe_view(&slot->views[i], recipe, i, tile, work))
+    for (size_t i = 0; i < spec->count; i++) {
+        if (!output_spec_view(&slot->views[i], spec, i, tile, work))
             return false;
         slot->views[i].offset = size;
         size += ((int64_t)packed_bytes(&slot->views[i]) + RESULT_ALIGNMENT - 1) & -RESULT_ALIGNMENT;
@@ -167,41 +167,41 @@ static bool slot_lay_out(struct slot *slot, const struct recipe *recipe, const a
     return work_check(work, slot_reserve(slot, work->client, size));
 }
 
-static bool tile_send(struct conveyor *conveyor)
+static bool tile_send(struct tile_writer *writer)
 {
-    struct work *work = conveyor->save->work;
-    const struct recipe *recipe = &conveyor->recipe;
-    struct slot *slot = &conveyor->save->slots[conveyor->sent++ % SLOTS];
+    struct work *work = writer->save->work;
+    const struct output_spec *spec = &writer->spec;
+    struct slot *slot = &writer->save->slots[writer->sent++ % SLOTS];
     slot_clear(slot);
     axf_tensor *tile, *mask;
-    bool sent = work_check(work, tiling_take(&tile, &mask, &conveyor->tiling,
-                                             conveyor->source->tensor, recipe_mask(recipe))) &&
-                slot_lay_out(slot, recipe, axf_tensor_view(tile), work) &&
-                source_check(conveyor->source, work, slot_run(slot, recipe, tile, mask));
+    bool sent = work_check(work, tiling_take(&tile, &mask, &writer->tiling, writer->source->tensor,
+                                             output_spec_mask(spec))) &&
+                slot_lay_out(slot, spec, axf_tensor_view(tile), work) &&
+                source_check(writer->source, work, slot_run(slot, spec, tile, mask));
     axf_tensor_release(tile);
     axf_tensor_release(mask);
     return sent;
 }
 
 // Waits for the oldest tile, and writes it out while the daemon works on the next.
-static bool tile_take(struct conveyor *conveyor, size_t first)
+static bool tile_take(struct tile_writer *writer, size_t first)
 {
-    struct save *save = conveyor->save;
-    const struct slot *slot = &save->slots[conveyor->taken++ % SLOTS];
+    struct save *save = writer->save;
+    const struct slot *slot = &save->slots[writer->taken++ % SLOTS];
     if (!work_check(save->work, axf_wait(slot->request, -1)))
         return false;
     // A smaller last tile must not move `auto` to another device.
     if (slot->result) {
-        snprintf(conveyor->device, sizeof conveyor->device, "%s", axf_result_device(slot->result));
-        conveyor->recipe.device = conveyor->device;
+        snprintf(writer->device, sizeof writer->device, "%s", axf_result_device(slot->result));
+        writer->spec.device = writer->device;
     }
-    conveyor->done += slot->input_bytes;
-    progress_advance(conveyor->done, packed_bytes(&conveyor->source->view));
-    if (!conveyor->tiling.ended && !tile_send(conveyor))
+    writer->done += slot->input_bytes;
+    progress_advance(writer->done, packed_bytes(&writer->source->view));
+    if (!writer->tiling.ended && !tile_send(writer))
         return false;
 
     const char *region = axf_tensor_data(slot->region);
-    for (size_t i = 0; i < conveyor->recipe.count; i++) {
+    for (size_t i = 0; i < writer->spec.count; i++) {
         size_t size = packed_bytes(&slot->views[i]);
         if (size > 0 && !save_fill(save, first + i, region + slot->views[i].offset, size))
             return false;
@@ -209,21 +209,21 @@ static bool tile_take(struct conveyor *conveyor, size_t first)
     return true;
 }
 
-bool save_made(struct save *save, struct source *source, const struct recipe *recipe)
+bool save_made(struct save *save, struct source *source, const struct output_spec *spec)
 {
     size_t first = save->filled;
-    save->filled += recipe->count;
-    struct conveyor conveyor = {.save = save, .source = source, .recipe = *recipe};
-    tiling_init(&conveyor.tiling, &source->view, recipe->kept,
-                recipe_width(recipe, source->view.dtype));
-    if (!(tiling_ascends(&conveyor.tiling) || source_make_seekable(source, save->work)) ||
+    save->filled += spec->count;
+    struct tile_writer writer = {.save = save, .source = source, .spec = *spec};
+    tiling_init(&writer.tiling, &source->view, spec->kept,
+                output_spec_width(spec, source->view.dtype));
+    if (!(tiling_ascends(&writer.tiling) || source_make_seekable(source, save->work)) ||
         !source_attach(source, save->work))
         return false;
 
     progress_advance(0, packed_bytes(&source->view));
-    bool done = tile_send(&conveyor);
-    while (done && conveyor.taken < conveyor.sent)
-        done = tile_take(&conveyor, first);
+    bool done = tile_send(&writer);
+    while (done && writer.taken < writer.sent)
+        done = tile_take(&writer, first);
     return done;
 }
 
@@ -235,9 +235,10 @@ bool save_close(struct save *save, bool complete)
     }
     complete = complete && !save->spoilt &&
                save_check(save, output_complete(&save->output, &save->failure)) &&
-               overwrite_approve(save->work, save->path, &save->output.draft, 0);
+               overwrite_approve(save->work, save->path, &save->output.file, 0);
     interrupt_hold();
-    complete = complete && save_check(save, draft_publish(&save->output.draft, &save->failure));
+    complete =
+        complete && save_check(save, atomic_file_publish(&save->output.file, &save->failure));
     output_close(&save->output);
     interrupt_resume(NULL);
     free(save);

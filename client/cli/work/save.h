@@ -9,7 +9,7 @@ struct save;
 
 // Returns NULL if it fails.
 struct save *save_open(struct work *work, const char *path);
-// As draft_narrow, for the sources so far.
+// As atomic_file_narrow, for the sources so far.
 bool save_narrow(struct save *save);
 // As output_declare and output_seal.
 bool save_declare(struct save *save, const char *key, const axf_view *view,
@@ -22,9 +22,9 @@ bool save_is_table(const struct save *save);
 // Keeps the source's metadata, if the format can. The source must outlast the save.
 void save_annotate(struct save *save, const struct source *source);
 
-// Fills the next tensors with what the recipe makes of the source's selected one, in bounded
+// Fills the next tensors with what the spec makes of the source's selected one, in bounded
 // memory. A mask must have that tensor's shape.
-bool save_made(struct save *save, struct source *source, const struct recipe *recipe);
+bool save_made(struct save *save, struct source *source, const struct output_spec *spec);
 // Fills the next tensor with packed elements.
 bool save_held(struct save *save, const void *data, size_t size);
 // Whether the file itself has refused something, so that no more should be offered.

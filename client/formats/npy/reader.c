@@ -143,4 +143,4 @@ static bool npy_read(struct input *input, struct input_file *file, struct failur
                    : tail_check(input, file, &layout.view, failure);
 }
 
-const struct reader npy_reader = {"a .npy file", npy_recognise, npy_read};
+const struct format npy_format = {"a .npy file", npy_recognise, npy_read};

@@ -52,7 +52,7 @@ static bool npy_lay_out(struct output *output, struct failure *failure)
     char preamble[NPY_PREAMBLE_BYTES];
     size_t size = npy_preamble(preamble, &output->tensors[0]);
     output->tensors[0].offset = (int64_t)size;
-    return draft_write(&output->draft, preamble, size, 0, failure);
+    return atomic_file_write(&output->file, preamble, size, 0, failure);
 }
 
 const struct writer npy_writer = {

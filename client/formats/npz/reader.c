@@ -351,4 +351,4 @@ static bool npz_read(struct input *input, struct input_file *file, struct failur
     return added;
 }
 
-const struct reader npz_reader = {"a .npz file", npz_recognise, npz_read};
+const struct format npz_format = {"a .npz file", npz_recognise, npz_read};

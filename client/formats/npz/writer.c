@@ -182,15 +182,15 @@ static bool npz_complete(struct output *output, struct failure *failure)
         int64_t offset = member_offset(output, i);
         member_init(&member, &output->tensors[i], offset);
         header_make(&record, &member, false);
-        if (!draft_write(&output->draft, record.bytes, record.size, offset, failure))
+        if (!atomic_file_write(&output->file, record.bytes, record.size, offset, failure))
             return false;
         header_make(&record, &member, true);
-        if (!draft_write(&output->draft, record.bytes, record.size, end, failure))
+        if (!atomic_file_write(&output->file, record.bytes, record.size, end, failure))
             return false;
         end += (int64_t)record.size;
     }
     ending_make(&record, output->count, begin, end);
-    return draft_write(&output->draft, record.bytes, record.size, end, failure);
+    return atomic_file_write(&output->file, record.bytes, record.size, end, failure);
 }
 
 const struct writer npz_writer = {.extension = ".npz",

@@ -34,8 +34,8 @@ static bool shard_read(struct input_file **shard, struct input *input,
     if (!file)
         return false;
     bool added =
-        file->reader && (file->reader == &safetensors_reader
-                             ? file->reader->read(input, file, failure)
+        file->format && (file->format == &safetensors_format
+                             ? file->format->read(input, file, failure)
                              : failure_set(failure, "the shard is not a safetensors file"));
     file_put_aside(file);
     *shard = added || input->tensor_count < TENSOR_LIMIT ? file : NULL;
@@ -181,4 +181,4 @@ static bool index_read(struct input *input, struct input_file *file, struct fail
     return added;
 }
 
-const struct reader index_reader = {"a sharded checkpoint", index_recognise, index_read};
+const struct format index_format = {"a sharded checkpoint", index_recognise, index_read};

@@ -303,5 +303,5 @@ static bool safetensors_read(struct input *input, struct input_file *file, struc
     return added && input_remark_tail(input, file, failure);
 }
 
-const struct reader safetensors_reader = {"a safetensors file", safetensors_recognise,
+const struct format safetensors_format = {"a safetensors file", safetensors_recognise,
                                           safetensors_read};

@@ -65,8 +65,8 @@ static bool header_write(struct output *output, const char *header, size_t size,
     uint64_t prefix = size;
     for (size_t i = 0; i < output->count; i++)
         output->tensors[i].offset += (int64_t)(sizeof prefix + size);
-    return draft_write(&output->draft, &prefix, sizeof prefix, 0, failure) &&
-           draft_write(&output->draft, header, size, sizeof prefix, failure);
+    return atomic_file_write(&output->file, &prefix, sizeof prefix, 0, failure) &&
+           atomic_file_write(&output->file, header, size, sizeof prefix, failure);
 }
 
 static bool safetensors_lay_out(struct output *output, struct failure *failure)

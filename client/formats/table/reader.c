@@ -61,4 +61,4 @@ static bool text_read(struct input *input, struct input_file *file, struct failu
     return true;
 }
 
-const struct reader table_reader = {"a text table", table_recognise, text_read};
+const struct format table_format = {"a text table", table_recognise, text_read};

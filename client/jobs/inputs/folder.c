@@ -13,15 +13,15 @@
 static bool weights_read(struct input *input, struct input_file *file, enum weight_kind kind,
                          struct failure *failure)
 {
-    const struct reader *reader = file->reader;
-    if (!reader)
+    const struct format *format = file->format;
+    if (!format)
         return false;
-    bool known = reader == &safetensors_reader || reader == &npy_reader || reader == &npz_reader ||
+    bool known = format == &safetensors_format || format == &npy_format || format == &npz_format ||
                  kind == WEIGHT_INDEX;
-    if (known && !reader->read(input, file, failure))
+    if (known && !format->read(input, file, failure))
         return false;
     // Many formats are zip archives, whose members would only be passed over.
-    return (known && !(kind == WEIGHT_FOREIGN && reader == &npz_reader)) ||
+    return (known && !(kind == WEIGHT_FOREIGN && format == &npz_format)) ||
            failure_set(failure, "it may hold weights, in a format that axfold does not read");
 }
 
@@ -208,7 +208,7 @@ bool folder_read(struct input *input, struct failure *failure)
     input->many = true;
     struct weight_files files = {0};
     bool added =
-        reader_check_options(&index_reader, &input->options, failure) &&
+        format_check_options(&index_format, &input->options, failure) &&
         weight_files_find(&files, input, failure) &&
         (files.count > 0 ||
          failure_set(failure, "it is a directory without weight files; name the files in it")) &&

@@ -75,8 +75,8 @@ static enum weight_kind weight_kind_of_content(const char *path)
     ssize_t size = pread(descriptor, head, sizeof head, 0);
     close(descriptor);
     return size <= 0                                          ? WEIGHT_NONE
-           : safetensors_reader.recognise(head, (size_t)size) ? WEIGHT_SAFETENSORS
-           : npy_reader.recognise(head, (size_t)size)         ? WEIGHT_NUMPY
+           : safetensors_format.recognise(head, (size_t)size) ? WEIGHT_SAFETENSORS
+           : npy_format.recognise(head, (size_t)size)         ? WEIGHT_NUMPY
            : foreign_begins_as_weights(head, (size_t)size)    ? WEIGHT_FOREIGN
                                                               : WEIGHT_NONE;
 }

@@ -181,9 +181,9 @@ static bool frame_check(struct preamble *preamble, const unsigned char *bytes, s
     return preamble->version > 0 || damage_report(error, "it has version 0");
 }
 
-// The question goes through the checks that a caller's does.
-static bool question_read(struct spec *spec, axf_client *client, const struct preamble *preamble,
-                          const unsigned char *bytes)
+// The spec goes through the checks that a caller's does.
+static bool header_spec_read(struct spec *spec, axf_client *client, const struct preamble *preamble,
+                             const unsigned char *bytes)
 {
     int rank = (int)preamble->rank;
     int64_t shape[AXF_MAX_RANK];
@@ -278,7 +278,7 @@ bool state_reader_open(struct state_reader *reader, axf_client *client, const vo
         (struct state_reader){.header.row_count = preamble.row_count, .next = bytes + header_size};
     struct state_header *header = &reader->header;
     memcpy(header->part_words, preamble.part_words, sizeof header->part_words);
-    if (!question_read(&header->spec, client, &preamble, bytes + sizeof preamble)) {
+    if (!header_spec_read(&header->spec, client, &preamble, bytes + sizeof preamble)) {
         error_prefix(error, error->status == STATUS_UNSUPPORTED
                                 ? "the saved state needs a newer axfold"
                                 : "the saved state is damaged");

@@ -6,7 +6,7 @@ from ctypes import POINTER, c_bool, c_char, c_char_p, c_double, c_int, c_int64, 
 from ctypes import c_void_p as pointer
 from typing import Any, ClassVar
 
-from axfold._constants import AXF_MAX_RANK, DIFF_MEASURES, QUESTION_NAME_BYTES
+from axfold._constants import AXF_MAX_RANK, DIFF_MEASURES, OP_NAME_BYTES
 
 
 class View(ctypes.Structure):
@@ -171,7 +171,7 @@ class Failure(ctypes.Structure):
     _fields_ = [("text", c_char * 512), ("status", c_int)]
 
 
-OpName = c_char * QUESTION_NAME_BYTES
+OpName = c_char * OP_NAME_BYTES
 
 # Each is the result and then the parameters, a letter for each.
 _TYPES: dict[str, Any] = {

@@ -13,7 +13,7 @@ from axfold._inputs import Concat, Input, Operand, Source, attach, connection_fo
 from axfold._library import Failure, View, lib
 from axfold._memory import Memory, array_read
 from axfold._operands import operands_prepare, parts_prepare
-from axfold._spec import Axis, Question, ReduceOptions, Results, Term, range_check
+from axfold._spec import Axis, Spec, ReduceOptions, Results, Term, range_check
 from axfold._typing import Unpack
 
 
@@ -38,7 +38,7 @@ def _sources(connection: Connection, parts: list[Operand], reading: Reading) -> 
 def _join(
     connection: Connection,
     parts: list[Operand],
-    question: Question,
+    spec: Spec,
     options: _library.ReduceOptions,
     *,
     ranging: bool,
@@ -50,7 +50,7 @@ def _join(
         if not done:
             connection.fail(failure, InvalidError, subject)
 
-    ops, _ = question.encode()
+    ops, _ = spec.encode()
     in_memory = not any(isinstance(part, File) for part in parts)
     try:
         arguments = (connection.client, ops, len(ops), byref(options), ranging, in_memory)
@@ -77,23 +77,23 @@ def _join(
     return made.value or 0
 
 
-def _reduce_joined(concat: Concat, question: Question, where: Input | None) -> Any:
-    parts, mask = parts_prepare(concat, where, flat=question.is_flat and where is None)
+def _reduce_joined(concat: Concat, spec: Spec, where: Input | None) -> Any:
+    parts, mask = parts_prepare(concat, where, flat=spec.is_flat and where is None)
     floats = concat._selection.get("floats", False) or any(
         isinstance(part, File) and part.floats for part in parts
     )
 
     def work(connection: Connection) -> Any:
-        _, options = question.encode()
+        _, options = spec.encode()
         options.mask = attach(mask, connection, rereadable=True)
-        if question.needs_range:
-            _join(connection, parts, question, options, ranging=True, floats=floats)
-        join = _join(connection, parts, question, options, ranging=False, floats=floats)
+        if spec.needs_range:
+            _join(connection, parts, spec, options, ranging=True, floats=floats)
+        join = _join(connection, parts, spec, options, ranging=False, floats=floats)
         values = [
             array_read(View.from_address(lib.axp_join_view(join, i)), lib.axp_join_data(join, i))
-            for i in range(len(question.terms))
+            for i in range(len(spec.terms))
         ]
-        return question.answer(values, lib.axp_join_device(join), options)
+        return spec.results(values, lib.axp_join_device(join), options)
 
     return connection_for(mask, *parts).run(work)
 
@@ -103,33 +103,31 @@ def ask(x: Input | Concat, ops: str | Iterable[str | Term], axis: Axis, options:
     where, second = options.pop("where", None), options.pop("other", None)
     if missing_is_declared(*x.inputs if isinstance(x, Concat) else (x, second)):
         options.setdefault("nan_policy", "omit")
-    question = Question.parse(ops, axis, options)
+    spec = Spec.parse(ops, axis, options)
     if isinstance(x, Concat):
         if second is not None:
             raise InvalidError("a Concat cannot have a second input")
-        return _reduce_joined(x, question, where)
-    comparing = second is not None and question.compares
+        return _reduce_joined(x, spec, where)
+    comparing = second is not None and spec.compares
     operand, mask, other = operands_prepare(examine(x), where, second, comparing=comparing)
 
     def work(connection: Connection) -> Any:
-        ops, options = question.encode()
-        options.mask = attach(mask, connection, rereadable=question.needs_range)
+        ops, options = spec.encode()
+        options.mask = attach(mask, connection, rereadable=spec.needs_range)
         options.other = attach(other, connection)
         reading = _reading(options) if isinstance(operand, File) else None
-        tensor = attach(operand, connection, rereadable=question.needs_range, reading=reading)
-        if question.needs_range:
+        tensor = attach(operand, connection, rereadable=spec.needs_range, reading=reading)
+        if spec.needs_range:
             connection.check(lib.axp_range_find(byref(options), tensor))
             range_check(options)
         arguments = (tensor, ops, len(ops), byref(options), None)
         result = connection.make(lib.axf_result_release, lib.axf_reduce, *arguments)
-        return question.read(result, options)
+        return spec.read(result, options)
 
     return connection_for(operand, mask, other).run(work)
 
 
-def rehearse(
-    question: Question, dtype: str, where: str | None = None, other: str | None = None
-) -> None:
+def rehearse(spec: Spec, dtype: str, where: str | None = None, other: str | None = None) -> None:
     """Raises what the library would for inputs of these dtypes, before it turns to a daemon."""
     zero = c_int64()
     scalars = [
@@ -138,7 +136,7 @@ def rehearse(
     ]
 
     def work(connection: Connection) -> None:
-        ops, options = question.encode()
+        ops, options = spec.encode()
         options.axes, options.axis_count = None, 0
         tensor, options.mask, options.other = (attach(one, connection) for one in scalars)
         arguments = (tensor, ops, len(ops), byref(options), None)

@@ -23,7 +23,7 @@ from axfold._constants import (
     AXF_REDUCE_KEEPDIMS,
     AXF_REDUCE_MAGNITUDES,
     AXF_REDUCE_OMIT_NAN,
-    QUESTION_MAX_OPS,
+    SPEC_MAX_OPS,
 )
 from axfold._errors import InvalidError
 from axfold._inputs import Input
@@ -190,7 +190,7 @@ def _options_check(terms: tuple[Term, ...], options: dict[str, Any]) -> None:
 
 
 @dataclasses.dataclass
-class Question:
+class Spec:
     """It is never changed, so that calls and threads may share it."""
 
     terms: tuple[Term, ...]
@@ -224,13 +224,11 @@ class Question:
         self._options = options
 
     @classmethod
-    def parse(
-        cls, ops: str | Iterable[str | Term], axis: Axis, options: dict[str, Any]
-    ) -> "Question":
+    def parse(cls, ops: str | Iterable[str | Term], axis: Axis, options: dict[str, Any]) -> "Spec":
         named = (ops,) if isinstance(ops, str) else tuple(ops)
         axes = None if axis is None else integers(axis, "an axis", bits=32)
         # Making one takes as long as a small reduction does, and programs repeat themselves.
-        make = _question_recall if _IMMUTABLE.issuperset(map(type, options.values())) else cls._make
+        make = _spec_recall if _IMMUTABLE.issuperset(map(type, options.values())) else cls._make
         return make(named, isinstance(ops, str), axes, **options)
 
     @classmethod
@@ -241,12 +239,10 @@ class Question:
         axes: tuple[int, ...] | None,
         /,
         **options: Any,
-    ) -> "Question":
+    ) -> "Spec":
         terms = tuple(op if isinstance(op, Term) else _term_parse(op) for op in named)
-        if not 0 < len(terms) <= QUESTION_MAX_OPS:
-            raise InvalidError(
-                f"a reduction has 1 to {QUESTION_MAX_OPS} operations, not {len(terms)}"
-            )
+        if not 0 < len(terms) <= SPEC_MAX_OPS:
+            raise InvalidError(f"a reduction has 1 to {SPEC_MAX_OPS} operations, not {len(terms)}")
         _options_check(terms, options)
         limit = float(options.get("limit", sys.float_info.max))
         if axes and len(axes) > AXF_MAX_RANK:
@@ -273,7 +269,7 @@ class Question:
         )
 
     @classmethod
-    def decode(cls, info: _library.StateInfo, device: str | None) -> "Question":
+    def decode(cls, info: _library.StateInfo, device: str | None) -> "Spec":
         options = info.options[0]
         return cls(
             terms=tuple(term_of(info.ops[i], options.parameters[i]) for i in range(info.op_count)),
@@ -303,10 +299,10 @@ class Question:
         return any(term.name.endswith(("_diff", "_error", "_mismatch")) for term in self.terms)
 
     def encode(self) -> tuple["Array[c_int]", _library.ReduceOptions]:
-        """The options are the caller's to change, and point into the question."""
+        """The options are the caller's to change, and point into the spec."""
         return self._ops, _library.ReduceOptions.from_buffer_copy(self._options)
 
-    def answer(self, values: list[Any], device: bytes, options: _library.ReduceOptions) -> Any:
+    def results(self, values: list[Any], device: bytes, options: _library.ReduceOptions) -> Any:
         if self.single:
             return values[0]
         results = Results(zip([term.name for term in self.terms], values, strict=True))
@@ -318,10 +314,10 @@ class Question:
 
     def read(self, result: int, options: _library.ReduceOptions) -> Any:
         values = [result_read(result, index) for index in range(len(self.terms))]
-        return self.answer(values, lib.axf_result_device(result), options)
+        return self.results(values, lib.axf_result_device(result), options)
 
 
-_question_recall = functools.lru_cache(maxsize=256, typed=True)(Question._make)
+_spec_recall = functools.lru_cache(maxsize=256, typed=True)(Spec._make)
 
 
 def result_read(result: int, index: int) -> Any:

@@ -20,7 +20,7 @@ from axfold._inputs import Input, Operand, attach, examine, need_home
 from axfold._library import BatchOptions, MergeOptions, SavedState, StateInfo, lib
 from axfold._names import resident
 from axfold._operands import operands_prepare
-from axfold._spec import Axis, Question, StateOptions
+from axfold._spec import Axis, Spec, StateOptions
 from axfold._resident import Resident
 from axfold._typing import Self, Unpack
 
@@ -32,13 +32,13 @@ def _merge(connection: Connection, state: int, data: bytes, origin: int | None) 
     connection.check(lib.axf_state_merge(state, data, len(data), byref(options), None))
 
 
-def _decode(saved: bytes, device: str | None) -> tuple[Question, int, tuple[int, ...]]:
-    """A saved state's question, dtype and shape."""
+def _decode(saved: bytes, device: str | None) -> tuple[Spec, int, tuple[int, ...]]:
+    """A saved state's spec, dtype and shape."""
 
-    def work(connection: Connection) -> tuple[Question, int, tuple[int, ...]]:
+    def work(connection: Connection) -> tuple[Spec, int, tuple[int, ...]]:
         arguments = (lib.axf_state_info_get, connection.client, saved, len(saved))
         info = StateInfo.from_address(connection.make(lib.axf_state_info_release, *arguments))
-        return Question.decode(info, device), info.dtype, tuple(info.shape[: info.rank])
+        return Spec.decode(info, device), info.dtype, tuple(info.shape[: info.rank])
 
     return offline(work)
 
@@ -88,14 +88,14 @@ class State:
         axis: Axis = None,
         **options: Unpack[StateOptions],
     ) -> None:
-        question = Question.parse(ops, axis, {**options})
-        if question.needs_range:
+        spec = Spec.parse(ops, axis, {**options})
+        if spec.needs_range:
             raise InvalidError("a histogram's state needs range=, so that all have the same bins")
         given = several(shape)
         if None in given[1:]:
             raise InvalidError(f"only the first extent may be None, and the shape is {given}")
         extents = integers([AXF_UNKNOWN_EXTENT if n is None else n for n in given], "an extent")
-        self._begin(question, _dtypes.parse(dtype), extents, b"")
+        self._begin(spec, _dtypes.parse(dtype), extents, b"")
         self._run(lambda connection, state: None)
 
     @classmethod
@@ -127,12 +127,12 @@ class State:
             other: The same block of the second input, for operations such as "dot".
         """
         rank = len(self._shape)
-        flat = rank == 1 and self._question.axes != ()
+        flat = rank == 1 and self._spec.axes != ()
         given = examine(batch)
         unit = unit_find([self._model, given])
         if not flat:
             given = align(given, self._model, "the batch")
-        prepared = operands_prepare(given, where, other, comparing=self._question.compares)
+        prepared = operands_prepare(given, where, other, comparing=self._spec.compares)
         operands = [resident(one) if isinstance(one, str) else one for one in prepared]
         options = BatchOptions(flags=AXF_BATCH_FLAT if flat else 0)
         if origin is not None:
@@ -176,7 +176,7 @@ class State:
         def work(connection: Connection, state: int) -> Any:
             arguments = (lib.axf_state_finish, state, None, None)
             result = connection.make(lib.axf_result_release, *arguments)
-            return self._question.read(result, self._question.encode()[1])
+            return self._spec.read(result, self._spec.encode()[1])
 
         return self._run(work)
 
@@ -204,31 +204,29 @@ class State:
         self.close()
 
     def __repr__(self) -> str:
-        names = ", ".join(term.name for term in self._question.terms)
+        names = ", ".join(term.name for term in self._spec.terms)
         shape = tuple(None if n == AXF_UNKNOWN_EXTENT else n for n in self._shape)
         return f"<axfold.State: {names} of {_dtypes.NAMES[self._dtype]} {shape}>"
 
     def __getstate__(self) -> dict[str, Any]:
         """Users store this, so its keys stay: the bytes, and in plain values what they lack."""
-        names = [term.name for term in self._question.terms]
+        names = [term.name for term in self._spec.terms]
         return {
             "saved": self.to_bytes(),
-            "ops": names[0] if self._question.single else names,
+            "ops": names[0] if self._spec.single else names,
             "shape": self._shape,
-            "device": self._question.device,
+            "device": self._spec.device,
         }
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
-        question, dtype, _ = _decode(pickled["saved"], pickled["device"])
-        named = zip(question.terms, several(pickled["ops"]), strict=True)
+        spec, dtype, _ = _decode(pickled["saved"], pickled["device"])
+        named = zip(spec.terms, several(pickled["ops"]), strict=True)
         terms = tuple(term._replace(name=name) for term, name in named)
-        question = dataclasses.replace(
-            question, terms=terms, single=isinstance(pickled["ops"], str)
-        )
-        self._begin(question, dtype, pickled["shape"], pickled["saved"])
+        spec = dataclasses.replace(spec, terms=terms, single=isinstance(pickled["ops"], str))
+        self._begin(spec, dtype, pickled["shape"], pickled["saved"])
 
-    def _begin(self, question: Question, dtype: int, shape: tuple[int, ...], saved: bytes) -> None:
-        self._question, self._dtype, self._shape, self._held = question, dtype, shape, saved
+    def _begin(self, spec: Spec, dtype: int, shape: tuple[int, ...], saved: bytes) -> None:
+        self._spec, self._dtype, self._shape, self._held = spec, dtype, shape, saved
         self._gpu, self._locks, self._model = None, {}, Annotated(None)
 
     def _model_note(self, batch: Annotated, unit: Any) -> None:
@@ -247,7 +245,7 @@ class State:
         return self._locks.setdefault(os.getpid(), threading.RLock())
 
     def _load(self, connection: Connection, saved: bytes, gpu: str | None) -> Handle:
-        ops, options = self._question.encode()
+        ops, options = self._spec.encode()
         if gpu:
             options.device = gpu.encode()
         whole = (self._dtype, len(self._shape), int64_array(self._shape))
@@ -262,7 +260,7 @@ class State:
     ) -> T:
         """The state first moves to the connection and the GPU that the inputs are on."""
         at_home = need_home(*inputs)
-        wanted = _gpu_find(inputs) if self._question.device in (None, "auto") else None
+        wanted = _gpu_find(inputs) if self._spec.device in (None, "auto") else None
         with self._lock:
             held, gpu = self._held, wanted or self._gpu
             if held is None:

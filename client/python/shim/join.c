@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 struct join {
-    struct question question;
+    struct reduce_args args;
     struct concat concat;
     axf_result *result; // of the joined copy, where no state could answer
     struct outcome outcome;
@@ -18,14 +18,14 @@ bool axp_join_open(struct join **join, axf_client *client, const axf_op *ops, si
     *join = calloc(1, sizeof **join);
     if (!*join)
         return failure_set(failure, "out of memory");
-    struct question *question = &(*join)->question;
-    question_init(question, options);
+    struct reduce_args *args = &(*join)->args;
+    args_init(args, options);
     (*join)->concat = (struct concat){.client = client,
-                                      .question = question,
+                                      .args = args,
                                       .in_memory = in_memory,
                                       .way = ranging ? CONCAT_RANGE : CONCAT_STATE};
     for (size_t i = 0; i < count; i++)
-        if (!question_add(question, ops[i], options->parameters[i], NULL, failure))
+        if (!args_add(args, ops[i], options->parameters[i], NULL, failure))
             return false;
     return true;
 }
@@ -59,12 +59,12 @@ bool axp_join_add(struct join *join, axf_tensor *tensor, struct failure *failure
 
 static bool copy_reduce(struct join *join, struct failure *failure)
 {
-    const struct question *question = &join->question;
+    const struct reduce_args *args = &join->args;
     axf_tensor *copy;
     if (!concat_attach(&copy, &join->concat, failure))
         return false;
     axf_status status =
-        axf_reduce(&join->result, copy, question->ops, question->count, &question->options, NULL);
+        axf_reduce(&join->result, copy, args->ops, args->count, &args->options, NULL);
     if (status == AXF_OK)
         outcome_read(&join->outcome, join->result, axf_tensor_view(copy));
     axf_tensor_release(copy);
@@ -80,9 +80,9 @@ bool axp_join_finish(struct join *join, axf_reduce_options *options, struct fail
         return copy_reduce(join, failure);
     if (concat->way != CONCAT_RANGE)
         return concat_finish(&join->outcome, concat, failure);
-    bool finite = range_apply(&join->question, &concat->range, failure);
-    options->range_low = join->question.options.range_low;
-    options->range_high = join->question.options.range_high;
+    bool finite = range_apply(&join->args, &concat->range, failure);
+    options->range_low = join->args.options.range_low;
+    options->range_high = join->args.options.range_high;
     return finite;
 }
 

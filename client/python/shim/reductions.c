@@ -15,41 +15,41 @@ axf_op axp_op_parse(double *fraction, const char *name)
     return op == AXF_QUANTILE ? 0 : op;
 }
 
-void axp_op_format(char name[QUESTION_NAME_BYTES], axf_op op, double parameter)
+void axp_op_format(char name[OP_NAME_BYTES], axf_op op, double parameter)
 {
-    struct question question;
+    struct reduce_args args;
     struct failure ignored;
-    question_init(&question, NULL);
-    question_add(&question, op, parameter, NULL, &ignored);
-    memcpy(name, question.names[0], QUESTION_NAME_BYTES);
+    args_init(&args, NULL);
+    args_add(&args, op, parameter, NULL, &ignored);
+    memcpy(name, args.names[0], OP_NAME_BYTES);
 }
 
 axf_status axp_range_find(axf_reduce_options *options, axf_tensor *tensor)
 {
-    struct question question;
+    struct reduce_args args;
     struct range range = {0};
     struct failure ignored; // the caller sees that the range is not finite
-    question_init(&question, options);
-    axf_status status = range_add(&range, &question, tensor, options->mask);
-    range_apply(&question, &range, &ignored);
-    options->range_low = question.options.range_low;
-    options->range_high = question.options.range_high;
+    args_init(&args, options);
+    axf_status status = range_add(&range, &args, tensor, options->mask);
+    range_apply(&args, &range, &ignored);
+    options->range_low = args.options.range_low;
+    options->range_high = args.options.range_high;
     return status;
 }
 
 void axp_edges_fill(double *edges, const axf_reduce_options *options)
 {
-    struct question question;
-    question_init(&question, options);
+    struct reduce_args args;
+    args_init(&args, options);
     for (int64_t i = 0; i <= options->bin_count; i++)
-        edges[i] = question_edge(&question, i);
+        edges[i] = args_edge(&args, i);
 }
 
 axf_status axp_describe(axf_result **result, const axf_op **ops, size_t *count, axf_tensor *tensor,
                         const axf_reduce_options *options)
 {
-    axf_status status = survey_describe(result, tensor, options, NULL);
-    *ops = survey_describe_ops(count, tensor);
+    axf_status status = describe_start(result, tensor, options, NULL);
+    *ops = describe_ops_of(count, tensor);
     return status;
 }
 

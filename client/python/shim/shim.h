@@ -30,11 +30,11 @@ AXF_API axf_client *axp_client_create(void);
 // Whether the daemon is still at the other end. It does not block.
 AXF_API bool axp_client_is_alive(const axf_client *client);
 
-// ---- questions.c
+// ---- reductions.c
 
 // An operation by the name that the command gives it, such as "sum" or "p99"; or 0.
 AXF_API axf_op axp_op_parse(double *fraction, const char *name);
-AXF_API void axp_op_format(char name[QUESTION_NAME_BYTES], axf_op op, double parameter);
+AXF_API void axp_op_format(char name[OP_NAME_BYTES], axf_op op, double parameter);
 // Sets the options' range from the elements that their histogram would count.
 AXF_API axf_status axp_range_find(axf_reduce_options *options, axf_tensor *tensor);
 AXF_API void axp_edges_fill(double *edges, const axf_reduce_options *options);

@@ -150,7 +150,7 @@ Test(cli_writers, a_full_disk_leaves_the_old_file)
             setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit, old.rlim_max});
             bool done = output_fill(&output, 0, values, sizeof values, &failure) &&
                         output_complete(&output, &failure) &&
-                        draft_publish(&output.draft, &failure);
+                        atomic_file_publish(&output.file, &failure);
             setrlimit(RLIMIT_FSIZE, &old);
             output_close(&output);
             if (done)
@@ -260,7 +260,8 @@ Test(cli_writers, npz_counts_past_16_bits)
         done = output_declare(&output, key, &view, NULL, &failure) &&
                output_fill(&output, i, &i, sizeof i, &failure);
     }
-    cr_assert(done && output_complete(&output, &failure) && draft_publish(&output.draft, &failure),
+    cr_assert(done && output_complete(&output, &failure) &&
+                  atomic_file_publish(&output.file, &failure),
               "%s", failure.text);
     output_close(&output);
     EXPECT_OUTPUT("65999\n", "reduce", "sum", "out.npz", "--match", "t65999");
@@ -281,7 +282,8 @@ Test(cli_writers, npz_places_members_past_4_gib)
     output.tensors[0].filled = large.shape[0] - 1;
     cr_assert(output_fill(&output, 0, "\7", 1, &failure) &&
                   output_fill(&output, 1, "\12\24\36", 3, &failure) &&
-                  output_complete(&output, &failure) && draft_publish(&output.draft, &failure),
+                  output_complete(&output, &failure) &&
+                  atomic_file_publish(&output.file, &failure),
               "%s", failure.text);
     output_close(&output);
     EXPECT_OUTPUT("7\n", "reduce", "sum", "out.npz", "--match", "a", "--slice", "4294967300:");

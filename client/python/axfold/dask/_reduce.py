@@ -17,7 +17,7 @@ import axfold
 from axfold._arguments import integer
 from axfold._constants import AXF_QUANTILE
 from axfold._files import missing_is_declared
-from axfold._spec import Axis, Question
+from axfold._spec import Axis, Spec
 from axfold._reduce import rehearse
 from axfold._typing import Unpack
 from axfold.dask._graph import blocks_reduce, layer_add
@@ -29,21 +29,21 @@ _INDEX_OPS = ("argmin", "argmax", "first_beyond", "first_mismatch")
 _OPERANDS = ("where", "other")
 
 
-def _question_check(question: Question) -> None:
-    names = [term.name for term in question.terms]
+def _spec_check(spec: Spec) -> None:
+    names = [term.name for term in spec.terms]
     if len(set(names)) < len(names):
         raise axfold.InvalidError(f"an operation is repeated in {names}")
-    if question.needs_range:
+    if spec.needs_range:
         raise axfold.InvalidError(
             "a histogram of chunks needs range=(low, high); reduce to ['min', 'max'] to find it"
         )
 
 
 def _merging_check(
-    array: da.Array, question: Question, dtype: str, axes: tuple[int, ...], approximate: bool
+    array: da.Array, spec: Spec, dtype: str, axes: tuple[int, ...], approximate: bool
 ) -> None:
     """Refuses what one daemon could answer, and merged states cannot."""
-    exact = not approximate and any(term.op == AXF_QUANTILE for term in question.terms)
+    exact = not approximate and any(term.op == AXF_QUANTILE for term in spec.terms)
     if exact and dtype.endswith(("32", "64")):
         raise axfold.InvalidError(
             f"exact quantiles of {dtype} cannot be merged from chunks; give approximate=True for "
@@ -58,7 +58,7 @@ def _merging_check(
         )
     # Chunks that follow one another count their indices only if each is a run in C order.
     runs = unknown == [axes[0]] and all(array.numblocks[axis] == 1 for axis in axes[1:])
-    for op in (term.name for term in question.terms):
+    for op in (term.name for term in spec.terms):
         if unknown and not runs and op in _INDEX_OPS:
             raise axfold.InvalidError(
                 f"{op} needs the chunks' sizes, which are unknown on axis {unknown[0]}; {remedy}"
@@ -117,18 +117,18 @@ def reduce(
             options.setdefault("nan_policy", "omit")
     elif not isinstance(x, da.Array):
         raise TypeError(f"expected a Dask array or a list of files, not {type(x).__name__}")
-    question = Question.parse(names, axis, options)
-    _question_check(question)
+    spec = Spec.parse(names, axis, options)
+    _spec_check(spec)
     if isinstance(x, da.Array):
         array, dtype = x, x.dtype.name
     else:
         flat = axis is None and not keepdims and not operands
-        array, dtype = files_join(x, question.axes, flat=flat, paired=bool(operands))
+        array, dtype = files_join(x, spec.axes, flat=flat, paired=bool(operands))
     dtypes = {op: axfold.result_dtype(op, dtype) for op in names}
-    axes = axes_settle(question.axes, array.ndim)
+    axes = axes_settle(spec.axes, array.ndim)
     arrays = [array, *(operand_align(name, one, array) for name, one in operands.items())]
     given = zip(operands, arrays[1:], strict=True)
-    rehearse(question, dtype, **{name: one.dtype.name for name, one in given})
+    rehearse(spec, dtype, **{name: one.dtype.name for name, one in given})
     restored = axes if keepdims else ()
     chunks = tuple(
         (1,) if place in axes else sizes
@@ -138,7 +138,7 @@ def reduce(
 
     merging = any(array.numblocks[place] > 1 for place in axes)
     if merging:
-        _merging_check(array, question, dtype, axes, options.get("approximate", False))
+        _merging_check(array, spec, dtype, axes, options.get("approximate", False))
         # Only a state's first extent may be unknown. The kept axes stay in their order.
         lead = next((place for place in axes if math.isnan(array.shape[place])), 0)
         if lead:
@@ -152,7 +152,7 @@ def reduce(
     results = {}
     for op in names:
         name = f"axfold-{op}-{tokenize(token, restored)}"
-        own = (*chunks, (question.bins,)) if op == "histogram" else chunks
+        own = (*chunks, (spec.bins,)) if op == "histogram" else chunks
         keys = itertools.product([name], *(range(len(sizes)) for sizes in own))
         layer = {
             key: Task(key, result_pick, TaskRef(root), op, restored)

@@ -4,7 +4,7 @@
 
 #include "client/lib/connection/request.h"
 
-struct answer {
+struct snapshot {
     axf_request *request; // while it is pending
     struct block *blocks;
     struct login *logins;
@@ -13,19 +13,19 @@ struct answer {
     alignas(max_align_t) unsigned char handed[]; // the caller's pointer leads here
 };
 
-// Makes an answer that hands over a copy of `empty`, and submits the message with that answer as
+// Makes a snapshot that hands over a copy of `empty`, and submits the message with that snapshot as
 // the completion's target. `result` is as in call_begin_making, and is set if this succeeds.
-bool answer_submit(void *result, const void *empty, size_t size, axf_client *client,
-                   Axfold__Request *message, struct completion completion, axf_request **request);
+bool snapshot_submit(void *result, const void *empty, size_t size, axf_client *client,
+                     Axfold__Request *message, struct completion completion, axf_request **request);
 // Takes the caller's pointer, which may be NULL.
-void answer_release(void *handed);
+void snapshot_release(void *handed);
 
-// Zeroed memory that lasts as long as the answer, or NULL.
-void *answer_take(struct answer *answer, size_t count, size_t size);
+// Zeroed memory that lasts as long as the snapshot, or NULL.
+void *snapshot_take(struct snapshot *snapshot, size_t count, size_t size);
 // The same, and it sets *list to an array of pointers to those items, so that they can grow.
-void *answer_items(void *list, struct answer *answer, size_t count, size_t size);
+void *snapshot_items(void *list, struct snapshot *snapshot, size_t count, size_t size);
 // These two give "" when out of memory.
-const char *answer_text(struct answer *answer, const char *text);
-const char *answer_login(struct answer *answer, uint32_t user);
+const char *snapshot_text(struct snapshot *snapshot, const char *text);
+const char *snapshot_login(struct snapshot *snapshot, uint32_t user);
 // Fails if memory has run out.
-bool answer_check(const struct answer *answer, struct error *error);
+bool snapshot_check(const struct snapshot *snapshot, struct error *error);
