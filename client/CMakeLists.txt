@@ -1,6 +1,8 @@
 add_subdirectory(lib)
 if(AXFOLD_PROGRAMS)
+  add_subdirectory(common)
   add_subdirectory(formats)
+  add_subdirectory(jobs)
   add_subdirectory(cli)
   add_subdirectory(python)
 endif()

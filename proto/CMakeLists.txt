@@ -1,5 +1,5 @@
 # The lists and views that every part shares, free of sockets and protobuf.
-add_library(axfold_types STATIC dtype.c name.c op.c spec.c status.c view.c)
+add_library(axfold_types STATIC wording.c dtype.c name.c op.c spec.c status.c view.c)
 
 # The wire: messages ("proto/axfold.pb-c.h"), packets and the socket's address.
 pkg_check_modules(AXFOLD_PROTOBUF_C REQUIRED IMPORTED_TARGET GLOBAL libprotobuf-c)

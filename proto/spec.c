@@ -1,5 +1,7 @@
 #include "proto/spec.h"
 
+#include "proto/wording.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -132,8 +134,8 @@ bool spec_check_operand(const struct spec *spec, enum role role, enum dtype dtyp
                         struct error *error)
 {
     if (role == ROLE_MASK && dtype && dtype != DTYPE_BOOL && dtype != DTYPE_I8 && dtype != DTYPE_U8)
-        return error_set(error, STATUS_INVALID, "a mask is bool, i8 or u8, not %s",
-                         dtype_name(dtype));
+        return error_set(error, STATUS_INVALID, "a mask is bool, %s or %s, not %s",
+                         dtype_word(DTYPE_I8), dtype_word(DTYPE_U8), dtype_word(dtype));
     if (role == ROLE_OTHER && op_takes_other(spec->ops[0]) != (dtype != DTYPE_NONE))
         return error_set(error, STATUS_INVALID, "%s %s second input", op_name(spec->ops[0]),
                          dtype ? "takes no" : "needs a");

@@ -89,7 +89,7 @@ bool view_axes_mask(uint32_t *mask, int rank, const int64_t *axes, int64_t count
                              rank);
         int axis = (int)(axes[i] < 0 ? axes[i] + rank : axes[i]);
         if (*mask >> axis & 1)
-            return error_set(error, STATUS_INVALID, "axis %d is repeated", axis);
+            return error_set(error, STATUS_INVALID, "axis %d is repeated", (int)axes[i]);
         *mask |= UINT32_C(1) << axis;
     }
     return true;

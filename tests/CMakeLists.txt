@@ -43,7 +43,7 @@ endif()
 add_test_program(integration integration/*.c integration/cli/*.c integration/support/*.c)
 add_dependencies(axfold-integration-tests axfold-bench)
 target_link_libraries(axfold-integration-tests PRIVATE
-  axfold_client_static axfold_formats axfold_proto PkgConfig::TESTS_JSON_C)
+  axfold_client_static axfold_jobs axfold_proto PkgConfig::TESTS_JSON_C)
 if(AXFOLD_CUDA)
   target_sources(axfold-integration-tests PRIVATE support/import_cuda.c)
   target_link_libraries(axfold-integration-tests PRIVATE CUDA::cudart_static)

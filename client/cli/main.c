@@ -11,12 +11,13 @@
 
 static int command_work(const struct command *command, const struct options *options)
 {
-    struct work work = {.options = options};
+    struct work work;
+    work_init(&work, options);
     interrupt_prepare(options->timeout_ms);
     int status = command->run(&work);
-    work_begin(&work, NULL);
+    job_begin(&work.job, NULL);
     progress_erase();
-    axf_disconnect(work.client);
+    axf_disconnect(work.job.client);
     return status;
 }
 

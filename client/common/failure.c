@@ -8,7 +8,7 @@ bool failure_set(struct failure *failure, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(failure->text, sizeof failure->text, format, arguments);
+    vsnprintf(failure->text, sizeof failure->text, SPELLED(format), arguments);
     va_end(arguments);
     failure->status = AXF_OK;
     return false;
@@ -19,7 +19,7 @@ bool failure_append(struct failure *failure, const char *format, ...)
     size_t length = strlen(failure->text);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(failure->text + length, sizeof failure->text - length, format, arguments);
+    vsnprintf(failure->text + length, sizeof failure->text - length, SPELLED(format), arguments);
     va_end(arguments);
     return false;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/include/axfold.h"
+#include "proto/wording.h"
 
 #include <stdbool.h>
 
@@ -10,7 +11,8 @@ struct failure {
     axf_status status; // the library's, if a call of it failed; otherwise AXF_OK
 };
 
-// Returns false, for the caller to return in turn.
+// Returns false, for the caller to return in turn. The format marks options as proto/wording.h
+// says.
 bool failure_set(struct failure *failure, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 // Adds to its text.

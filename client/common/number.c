@@ -133,3 +133,30 @@ int number_format(char text[NUMBER_BYTES], axf_dtype dtype, const void *values, 
         return snprintf(text, NUMBER_BYTES, "?");
     }
 }
+
+long double number_load(axf_dtype dtype, const void *data)
+{
+    switch (dtype) {
+    case AXF_BOOL:
+    case AXF_U8:
+        return *(const uint8_t *)data;
+    case AXF_U16:
+        return *(const uint16_t *)data;
+    case AXF_U32:
+        return *(const uint32_t *)data;
+    case AXF_U64:
+        return *(const uint64_t *)data;
+    case AXF_I8:
+        return *(const int8_t *)data;
+    case AXF_I16:
+        return *(const int16_t *)data;
+    case AXF_I32:
+        return *(const int32_t *)data;
+    case AXF_I64:
+        return *(const int64_t *)data;
+    case AXF_F32:
+        return *(const float *)data;
+    default:
+        return *(const double *)data;
+    }
+}

@@ -24,3 +24,6 @@ enum number_verdict number_parse(void *element, axf_dtype dtype, const char *tex
                                  char point);
 // Stores a NaN or an infinity, if the dtype has it.
 enum number_verdict number_store_special(void *element, axf_dtype dtype, double value);
+
+// An integer, an f32 or an f64 as a number, which a long double holds exactly.
+long double number_load(axf_dtype dtype, const void *data);

@@ -1,6 +1,6 @@
-# Files and text, for every front end. Nothing here prints.
+# Readers and writers of files. Nothing here prints.
 pkg_check_modules(FORMATS REQUIRED IMPORTED_TARGET json-c>=0.15 libdeflate minizip zlib)
 find_library(CSV_LIBRARY csv REQUIRED)
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c ../common/*.c ../jobs/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(axfold_formats STATIC ${sources})
-target_link_libraries(axfold_formats PUBLIC axfold_client_static PRIVATE PkgConfig::FORMATS ${CSV_LIBRARY} m)
+target_link_libraries(axfold_formats PUBLIC axfold_common PkgConfig::FORMATS PRIVATE ${CSV_LIBRARY})

@@ -120,11 +120,11 @@ static bool mrc_advise(const unsigned char *head, size_t size, struct failure *f
     if (mode >= sizeof modes / sizeof *modes || !modes[mode] || head[212] == 0x11)
         return false;
     failure_set(failure,
-                "it is an MRC file; to read its elements as raw bytes, give --offset %" PRIu64
-                " --dtype %s --shape %" PRIu64 ",%" PRIu64 ",%" PRIu64,
-                MRC_HEADER_BYTES + little_endian_get(head + 92, 4), modes[mode],
-                little_endian_get(head + 8, 4), little_endian_get(head + 4, 4),
-                little_endian_get(head, 4));
+                "it is an MRC file; to read its elements as raw bytes, give {offset %" PRIu64
+                "} {dtype %s} {shape %" PRIu64 ",%" PRIu64 ",%" PRIu64 "}",
+                MRC_HEADER_BYTES + little_endian_get(head + 92, 4),
+                dtype_word(dtype_from_name(modes[mode])), little_endian_get(head + 8, 4),
+                little_endian_get(head + 4, 4), little_endian_get(head, 4));
     return true;
 }
 
@@ -138,7 +138,7 @@ bool foreign_check(const struct input_file *file, const unsigned char *head, siz
     if (foreign->what == mrc && mrc_advise(head, size, failure))
         return false;
     return failure_set(failure, "%s %s%s", found ? "it is" : "by its name it is", foreign->what,
-                       typed ? "; if it is not, --offset 0 reads it as raw bytes" : "");
+                       typed ? SPELLED("; if it is not, {offset 0} reads it as raw bytes") : "");
 }
 
 bool foreign_is_named_as_weights(const char *name)

@@ -10,16 +10,28 @@ enum {
     TEXT_HEAD_BYTES = 4096
 };
 
-static const struct format *const by_magic[] = {&npy_format, &npz_format, &safetensors_format};
+const struct format *const formats[] = {
+#define X(name) &name##_format,
+    FORMAT_LIST(X)
+#undef X
+        NULL};
 
-static const struct {
-    const char *extension;
-    const struct format *format;
-} by_name[] = {
-    {".npy", &npy_format},    {".npz", &npz_format},   {".safetensors", &safetensors_format},
-    {".json", &index_format}, {".csv", &table_format}, {".tsv", &table_format},
-    {".txt", &table_format},  {".bin", &raw_format},   {".raw", &raw_format},
-};
+const struct format *format_of_magic(const unsigned char *head, size_t size)
+{
+    const struct format *const *format = formats;
+    while (*format && !((*format)->has_magic && (*format)->has_magic(head, size)))
+        format++;
+    return *format;
+}
+
+const struct format *format_of_name(const char *path)
+{
+    for (const struct format *const *format = formats; *format; format++)
+        for (size_t i = 0; i < sizeof(*format)->extensions / sizeof(char *); i++)
+            if ((*format)->extensions[i] && text_ends_with(path, (*format)->extensions[i]))
+                return *format;
+    return NULL;
+}
 
 bool text_ends_with(const char *text, const char *suffix)
 {
@@ -36,21 +48,19 @@ format_find(struct input_file *file, const struct input_options *options, struct
         failure_set(failure, "the %s is empty", file_kind(file));
     if (size <= 0)
         return NULL;
-    for (size_t i = 0; i < sizeof by_magic / sizeof by_magic[0]; i++)
-        if (by_magic[i]->recognise(head, (size_t)size))
-            return by_magic[i];
+    const struct format *format = format_of_magic(head, (size_t)size);
+    if (format)
+        return format;
     // The other formats take all of a pipe, so more of it may be looked at.
     size = file_peek(head, file, sizeof head, failure);
     if (size < 0 || !foreign_check(file, head, (size_t)size, options->dtype, failure))
         return NULL;
-    for (size_t i = 0; i < sizeof by_name / sizeof by_name[0]; i++)
-        if (text_ends_with(file->path, by_name[i].extension))
-            return by_name[i].format;
-    if (options->shape || options->endian)
+    format = format_of_name(file->path);
+    if (format)
+        return format;
+    if (options->shape || options->endian || !table_recognise(head, (size_t)size))
         return &raw_format;
-    if (!table_format.recognise(head, (size_t)size))
-        return &raw_format;
-    return index_format.recognise(head, (size_t)size) ? &index_format : &table_format;
+    return index_recognise(head, (size_t)size) ? &index_format : &table_format;
 }
 
 const struct format *format_choose(struct input_file *file, const struct input_options *options,
@@ -78,17 +88,17 @@ bool format_check_options(const struct format *format, const struct input_option
                           struct failure *failure)
 {
     if (format != &raw_format && (options->shape || options->endian || options->has_offset))
-        return failure_set(failure, "it is %s, and --%s describes raw bytes; %s", format->name,
-                           options->shape    ? "shape"
-                           : options->endian ? "endian"
-                                             : "offset",
-                           options->shape ? "use --reshape" : "leave that out");
+        return failure_set(failure, "it is %s, and %s describes raw bytes; %s", format->name,
+                           SPELLED(options->shape    ? "{shape}"
+                                   : options->endian ? "{endian}"
+                                                     : "{offset}"),
+                           options->shape ? SPELLED("use {reshape}") : "leave that out");
     // Of a pair, the other may be a table.
     bool skips = (options->table.skip_rows || options->table.skip_footer) && !options->pairing;
     if (format == &table_format || !(options->table.columns || skips))
         return true;
-    return failure_set(failure, "it is %s, and --%s a text table; use --slice", format->name,
-                       options->table.columns     ? "columns picks from"
-                       : options->table.skip_rows ? "skip-rows is for"
-                                                  : "skip-footer is for");
+    return failure_set(failure, "it is %s, and %s a text table; use {slice}", format->name,
+                       SPELLED(options->table.columns     ? "{columns} picks from"
+                               : options->table.skip_rows ? "{skip-rows} is for"
+                                                          : "{skip-footer} is for"));
 }

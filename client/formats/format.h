@@ -1,5 +1,5 @@
-// What the readers of the formats share. A format to read is a `struct format` and a line in
-// recognise.c.
+// The registry of formats, and what their readers share. A format is a file or a folder that
+// defines a `struct format`, and its name in FORMAT_LIST.
 #pragma once
 
 #include "client/common/file.h"
@@ -13,23 +13,40 @@ enum {
 };
 
 struct format {
-    const char *name; // as in "it is NAME"
-    // Whether the file's first bytes are of this format. NULL if they cannot tell.
-    bool (*recognise)(const unsigned char *head, size_t size);
+    const char *name;          // as in "it is NAME"
+    const char *extensions[3]; // for a file whose first bytes do not tell
+    // Whether the first HEAD_BYTES are of this format; or NULL. The files of a folder are those of
+    // the formats that have this.
+    bool (*has_magic)(const unsigned char *head, size_t size);
+    bool in_container; // so other formats have the same magic
+    bool checkpoint;   // it holds a model's weights, and not data of all kinds
     // Adds each tensor.
     bool (*read)(struct input *input, struct input_file *file, struct failure *failure);
+    const struct writer *writer; // as in output.h; or NULL
 };
 
-extern const struct format npy_format, npz_format, safetensors_format, index_format, raw_format,
-    table_format;
+#define FORMAT_LIST(X) X(npy) X(npz) X(safetensors) X(index) X(table) X(raw)
 
+#define X(name)                               \
+    extern const struct format name##_format; \
+    extern const struct writer name##_writer;
+FORMAT_LIST(X)
+#undef X
+
+extern const struct format *const formats[]; // ends with NULL
+
+// These two give NULL if there is none.
+const struct format *format_of_magic(const unsigned char *head, size_t size);
+const struct format *format_of_name(const char *path);
+// Whether a text is the JSON of a sharded checkpoint's index.
+bool index_recognise(const unsigned char *head, size_t size);
 // Picks by the options, the content and the name, in that order. NULL with the reason if none fits.
 const struct format *format_choose(struct input_file *file, const struct input_options *options,
                                    struct failure *failure);
 bool format_check_options(const struct format *format, const struct input_options *options,
                           struct failure *failure);
 // Opens one of the input's several files, whose name within it begins at `name_start` in the path.
-// One that cannot be read has no reader, and `failure` says why. NULL if there is no memory.
+// One that cannot be read has no format, and `failure` says why. NULL if there is no memory.
 struct input_file *shard_open(struct input *input, const char *path, size_t name_start,
                               struct failure *failure);
 
@@ -67,6 +84,8 @@ bool input_add_unreadable(struct input *input, struct input_file *file, const ch
 // The same for an array of text or the like, which is passed over if there are others.
 bool input_add_numberless(struct input *input, struct input_file *file, const char *name,
                           struct failure *failure);
+// Makes the failure the cause of a tensor that is listed already.
+bool input_tensor_refuse(struct input_tensor *tensor, struct failure *failure);
 // Remarks on any bytes that follow the file's last tensor.
 bool input_remark_tail(struct input *input, struct input_file *file, struct failure *failure);
 
@@ -74,18 +93,6 @@ bool input_remark_tail(struct input *input, struct input_file *file, struct fail
 void input_drop(struct input *input, size_t first,
                 bool (*keep)(const struct input_tensor *tensor, const void *context),
                 const void *context);
-// Gives the tensors their keys, once all are there.
-bool keys_assign(struct input *input, struct failure *failure);
-// Has a tensor read as the input's `missing` says.
-bool input_mark_missing(struct input_tensor *tensor, const struct input *input,
-                        struct failure *failure);
-
-// The tensor's next bytes, as a decoder's `read` gives them. A failure becomes its cause.
-ssize_t input_read(void *bytes, struct input_tensor *tensor, size_t size, struct failure *failure);
-// Passes a tensor that has no checksum, or has passed before.
-bool checksum_verify(struct input_tensor *tensor, const struct input_options *options,
-                     struct failure *failure);
-
 // These return false. The first is for data that ends early, the second for too many tensors.
 bool truncation_refuse(const char *kind, int64_t needed, int64_t present, struct failure *failure);
 bool tensor_count_refuse(struct failure *failure);

@@ -7,7 +7,15 @@
 #pragma once
 
 #include "client/formats/table/table.h"
-#include "client/jobs/inputs/selection.h"
+
+// Which tensors are wanted. All zeros takes everything.
+struct selection {
+    const char *const *match; // globs, which end with a NULL; or NULL
+    const char *const *exclude;
+    bool floats;
+    bool has_rank;
+    int rank;
+};
 
 // Zero is every field's default. What it points to must last as long as the input.
 struct input_options {
@@ -32,6 +40,12 @@ struct input_options {
     bool has_offset;
     int64_t offset;
     axf_byte_order endian;
+
+    // What is taken of each tensor: a part in NumPy's notation, and then a new shape. Either may be
+    // NULL.
+    const char *slice;
+    const int64_t *reshape;
+    int reshape_rank;
 
     // If not NULL, it is asked now and then during a long wait, and can make the read fail.
     axf_progress_function *progress;
@@ -100,30 +114,3 @@ struct input {
     struct input_file *attached_file; // the one that the daemon has
     axf_tensor *attached;             // of that file, for views to be cut from
 };
-
-bool path_is_folder(const char *path);
-
-// "-" is standard input, and `options` may be NULL. The path must outlast the input. The input
-// must not move, and must be closed even if this fails; a zeroed one may be closed too.
-bool input_open(struct input *input, const char *path, const struct input_options *options,
-                struct failure *failure);
-// The same for a copy of a tensor, in memory, whose `missing` values are to be marked.
-bool input_open_tensor(struct input *input, const char *path, const char *name, axf_tensor *tensor,
-                       axf_client *client, const char *missing, struct failure *failure);
-void input_close(struct input *input);
-// Leaves a pipe after the input, however little of it was used, and even if opening it failed.
-// Returns false if the input does not tell where it ends.
-bool input_pass(struct input *input);
-
-// Lets a tensor be read in any order, as often as needed, and settles its extent. A streamed one
-// moves to an unlinked file in $TMPDIR, which lasts until the next is spooled or, once attached, as
-// long as that axf_tensor. Its view keeps its offset and strides. `progress` may be NULL.
-bool input_spool(struct input *input, size_t index, axf_progress_function *progress, void *context,
-                 struct failure *failure);
-
-// Makes a tensor, the caller's to release, of `view`: the input tensor's own or a part of it. All
-// calls on an input name one client. Going through the tensors in order attaches each file once.
-// A streamed tensor must be used before the next is attached and before the input is closed;
-// whatever part of it is used, its stream is read and checked to the end.
-bool input_attach(axf_tensor **tensor, struct input *input, size_t index, const axf_view *view,
-                  axf_client *client, struct failure *failure);

@@ -6,6 +6,7 @@
 #include "client/common/labels.h"
 #include "client/common/shape.h"
 #include "client/common/utf8.h"
+#include "client/formats/format.h"
 
 #include <errno.h>
 #include <libdeflate.h>
@@ -24,9 +25,6 @@ enum {
 // Leaves room for any format's headers below the largest offset.
 static const int64_t size_limit = INT64_C(1) << 62;
 
-static const struct writer *const writers[] = {&npy_writer, &npz_writer, &safetensors_writer,
-                                               &csv_writer};
-
 static bool count_check(const struct writer *writer, size_t count, struct failure *failure)
 {
     return !writer->single || count == 1 ||
@@ -39,14 +37,16 @@ static bool count_check(const struct writer *writer, size_t count, struct failur
 static const struct writer *writer_find(const char *path, struct failure *failure)
 {
     const char *extension = strcmp(path, "-") == 0 ? npy_writer.extension : strrchr(path, '.');
-    for (size_t i = 0; extension && i < sizeof writers / sizeof writers[0]; i++)
-        if (strcasecmp(extension, writers[i]->extension) == 0)
-            return writers[i];
-    if (path[0] && path[strlen(path) - 1] == '/')
+    failure_set(failure, "the extension names no format that can be written; use");
+    for (const struct format *const *format = formats; *format; format++) {
+        const struct writer *writer = (*format)->writer;
+        if (writer && extension && strcasecmp(extension, writer->extension) == 0)
+            return writer;
+        if (writer)
+            failure_append(failure, "%s %s", format == formats ? "" : ",", writer->extension);
+    }
+    if (text_ends_with(path, "/"))
         failure_set(failure, "it is a folder; name a file in it, whose extension picks the format");
-    else
-        failure_set(failure, "the extension names no format that can be written; "
-                             "use .npy, .npz, .safetensors or .csv");
     return NULL;
 }
 

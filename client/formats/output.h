@@ -39,7 +39,7 @@ struct output {
     const char *metadata; // a JSON object for a format that has room for one, or NULL. Not owned
 };
 
-// A format to write is one of these, and a line in output.c.
+// How a format is written.
 struct writer {
     const char *extension;
     bool single;      // it holds exactly one tensor
@@ -57,11 +57,6 @@ struct writer {
     bool (*print)(FILE *stream, const struct output_tensor *tensors, size_t count,
                   struct failure *failure);
 };
-
-extern const struct writer npy_writer;
-extern const struct writer npz_writer;
-extern const struct writer safetensors_writer;
-extern const struct writer csv_writer;
 
 // Whether `path` names a format that can hold `count` tensors: for asking before the work is done.
 bool output_check(const char *path, size_t count, struct failure *failure);

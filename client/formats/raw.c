@@ -11,7 +11,7 @@ static bool extent_infer(int64_t *extent, int64_t *bytes, int64_t present, struc
     if (present % *bytes != 0)
         return failure_set(failure,
                            "its %" PRId64 " bytes are no multiple of %" PRId64
-                           "; check --dtype, --shape and --offset",
+                           "; check {dtype}, {shape} and {offset}",
                            present, *bytes);
     *extent = present / *bytes;
     *bytes = present;
@@ -22,11 +22,11 @@ static bool raw_read(struct input *input, struct input_file *file, struct failur
 {
     const struct input_options *options = &input->options;
     if (!options->dtype)
-        return failure_set(failure, "%s",
-                           options->shape || options->endian || options->has_offset
-                               ? "raw bytes need --dtype"
-                               : "it is not .npy, .npz, safetensors or text; for raw bytes give "
-                                 "--dtype, and --offset to pass any header");
+        return options->shape || options->endian || options->has_offset
+                   ? failure_set(failure, "raw bytes need {dtype}")
+                   : failure_set(failure,
+                                 "it is not .npy, .npz, safetensors or text; for raw bytes give "
+                                 "{dtype}, and {offset} to pass any header");
     int rank = options->shape ? options->rank : 1;
     int64_t shape[AXF_MAX_RANK];
     int unknown = -1;
@@ -39,10 +39,10 @@ static bool raw_read(struct input *input, struct input_file *file, struct failur
     }
     axf_view view;
     if (axf_view_init(&view, options->dtype, rank, shape) != AXF_OK || options->offset < 0)
-        return failure_set(failure, "no file can have that --shape and --offset");
+        return failure_set(failure, "no file can have that {shape} and {offset}");
     int64_t bytes = (int64_t)packed_bytes(&view);
     if (unknown >= 0 && bytes == 0)
-        return failure_set(failure, "--shape cannot have -1 beside 0");
+        return failure_set(failure, "{shape} cannot have -1 beside 0");
 
     // Only the first extent can wait for the stream's end.
     if (unknown > 0 && !file_make_seekable(file, INT64_MAX, failure))
@@ -55,15 +55,15 @@ static bool raw_read(struct input *input, struct input_file *file, struct failur
             bytes = -1;
         }
     } else if (present < 0) {
-        return failure_set(failure, "--offset is past its end, at %" PRId64 " bytes", file->size);
+        return failure_set(failure, "{offset} is past its end, at %" PRId64 " bytes", file->size);
     } else if (unknown >= 0) {
         if (!extent_infer(&shape[unknown], &bytes, present, failure))
             return false;
         axf_view_init(&view, options->dtype, rank, shape);
     } else if (present > bytes && !options->has_offset) {
         return failure_set(failure,
-                           "it has %" PRId64 " bytes, and --shape and --dtype describe %" PRId64
-                           "; give --offset 0 to take only those",
+                           "it has %" PRId64 " bytes, and {shape} and {dtype} describe %" PRId64
+                           "; give {offset 0} to take only those",
                            present, bytes);
     }
     view.offset = options->offset;
@@ -71,4 +71,5 @@ static bool raw_read(struct input *input, struct input_file *file, struct failur
     return input_add(input, file, file->stem, &view, bytes, failure);
 }
 
-const struct format raw_format = {"raw bytes", NULL, raw_read};
+const struct format raw_format = {
+    .name = "raw bytes", .extensions = {".bin", ".raw"}, .read = raw_read};

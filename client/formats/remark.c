@@ -16,7 +16,7 @@ bool remarks_add(struct remarks *remarks, enum remark_kind kind, struct failure 
     items[remarks->count].kind = kind;
     va_list arguments;
     va_start(arguments, format);
-    bool made = vasprintf(&items[remarks->count].text, format, arguments) >= 0;
+    bool made = vasprintf(&items[remarks->count].text, SPELLED(format), arguments) >= 0;
     va_end(arguments);
     remarks->count += made;
     return made || failure_set(failure, "out of memory");

@@ -2,7 +2,6 @@
 
 #include "client/common/labels.h"
 #include "client/jobs/tiling.h"
-#include "client/jobs/view_edit.h"
 #include "client/jobs/widen.h"
 
 #include <inttypes.h>
@@ -27,26 +26,27 @@ static bool whole_admit(struct concat *concat, const axf_view *view, struct fail
 {
     const axf_view *whole = &concat->whole;
     if (view->dtype != whole->dtype)
-        return failure_set(failure, "it is %s, and cannot join the %s before it%s",
-                           axf_dtype_name(view->dtype), axf_dtype_name(whole->dtype),
-                           !concat->merging && !concat->floats &&
-                                   (dtype_is_float(view->dtype) || dtype_is_float(whole->dtype))
-                               ? "; --floats takes only floats, and joins those of any dtypes"
-                               : "");
+        return failure_set(
+            failure, "it is %s, and cannot join the %s before it%s",
+            dtype_word((enum dtype)view->dtype), dtype_word((enum dtype)whole->dtype),
+            !concat->merging && !concat->floats &&
+                    (dtype_is_float(view->dtype) || dtype_is_float(whole->dtype))
+                ? SPELLED("; {floats} takes only floats, and joins those of any dtypes")
+                : "");
     if (concat->count == 0 || (!concat->ragged && rows_join(whole, view)))
         return true;
     unsigned kept;
     if (!args_kept(&kept, concat->args, (int)view->rank, failure))
         return false;
-    if (!kept && concat->flat && !concat->args->options.mask)
+    if (!kept && concat->flat && !operands_are_given(&concat->args->options))
         return true;
     char shapes[2][SHAPE_TEXT_BYTES];
     return failure_set(failure, "its shape %s does not join %s along axis 0; %s",
                        shape_format(shapes[0], view->shape, view->rank),
                        shape_format(shapes[1], whole->shape, whole->rank),
                        kept || concat->kept ? "any shapes join only if all axes are reduced"
-                       : concat->flat       ? "a mask needs shapes that do"
-                                            : "a state with --keepdims needs shapes that do");
+                       : concat->flat       ? "a mask or a second input needs shapes that do"
+                                      : SPELLED("a state with {keepdims} needs shapes that do"));
 }
 
 static bool whole_extend(struct concat *concat, const axf_view *view, struct failure *failure)
@@ -65,17 +65,18 @@ static bool whole_extend(struct concat *concat, const axf_view *view, struct fai
            failure_set(failure, "joined, they have more than 2^63 bytes");
 }
 
-// The GPU that holds a tensor or its mask, unless the options name a device; or NULL.
-static const char *gpu_find(const struct concat *concat, const axf_tensor *tensor,
-                            const axf_tensor *mask)
+// The GPU that holds any of the operands, unless the options name a device; or NULL.
+static const char *gpu_find(const struct concat *concat, const struct operands *batch)
 {
     const char *named = concat->args->options.device;
     if (named && strcmp(named, "auto") != 0)
         return NULL;
-    const char *device = axf_tensor_device(tensor);
-    if (mask && (!device || strcmp(device, "cpu") == 0))
-        device = axf_tensor_device(mask);
-    return device && strcmp(device, "cpu") != 0 ? device : NULL;
+    for (enum role role = ROLE_INPUT; role < ROLE_COUNT; role++) {
+        const char *device = batch->of[role] ? axf_tensor_device(batch->of[role]) : NULL;
+        if (device && strcmp(device, "cpu") != 0)
+            return device;
+    }
+    return NULL;
 }
 
 // `gpu` may be NULL.
@@ -85,7 +86,7 @@ static axf_status state_make(axf_state **state, const struct concat *concat, con
     const struct reduce_args *args = concat->args;
     axf_reduce_options options = args->options;
     options.device = gpu ? gpu : options.device;
-    options.mask = NULL;
+    operands_give(&options, &(struct operands){0});
     options.axes = concat->flat ? NULL : options.axes;
     options.axis_count = concat->flat ? 0 : options.axis_count;
     axf_view whole = *view;
@@ -126,14 +127,14 @@ static bool way_choose(struct concat *concat, const axf_view *view, struct failu
         return true;
     if (concat->way == CONCAT_COPY)
         return spools_open(concat, 1, failure);
-    bool stateless = args_has(args, AXF_QUANTILE) && axf_dtype_size(view->dtype) > 2 &&
-                     !(args->options.flags & AXF_REDUCE_APPROXIMATE);
+    struct spec spec = args_spec(args, view, concat->kept);
+    bool stateless = !spec_is_mergeable(&spec);
     bool needs_state = concat->saving || concat->merging;
     if (stateless && needs_state)
         return failure_set(failure,
-                           "no state holds exact quantiles of %s; give --approx for ones within "
-                           "0.4%%, or use --concat without --save-state",
-                           axf_dtype_name(view->dtype));
+                           "no state holds exact quantiles of %s; give {approx} for ones within "
+                           "0.4%%, or use {concat} without {save-state}",
+                           dtype_word((enum dtype)view->dtype));
     if (concat->kept & 1) {
         concat->way = needs_state ? CONCAT_PARTS : CONCAT_ROWS;
         return spools_open(concat, needs_state ? 1 : args->count, failure);
@@ -155,7 +156,7 @@ static bool first_admit(struct concat *concat, const axf_view *view, struct fail
     // A flat state would reduce them, and they have no axis 0 to be joined along.
     if (view->rank == 0 && concat->args->options.axes)
         return failure_set(failure, "scalars join only if all axes are reduced; give them one axis "
-                                    "with --reshape 1");
+                                    "with {reshape 1}");
     // A flat state forgets the shape, which is kept where it costs nothing or the results need it.
     bool shaped =
         concat->alone || (concat->saving && (concat->args->options.flags & AXF_REDUCE_KEEPDIMS));
@@ -178,7 +179,7 @@ static bool scalar_flatten(struct concat *concat, struct failure *failure)
 static bool labels_admit(struct concat *concat, const axf_view *view, const char *const *labels,
                          struct failure *failure)
 {
-    if (!labels || view->rank < 2 || !(concat->kept || concat->args->options.mask))
+    if (!labels || view->rank < 2 || !(concat->kept || operands_are_given(&concat->args->options)))
         return true;
     int64_t count = view->shape[view->rank - 1];
     if (!concat->labels)
@@ -188,7 +189,7 @@ static bool labels_admit(struct concat *concat, const axf_view *view, const char
         if (strcmp(labels[i], concat->labels[i]) != 0)
             return failure_set(failure,
                                "it has the column '%.200s' where the first table has '%.200s'; "
-                               "pick them by name with --columns",
+                               "pick them by name with {columns}",
                                labels[i], concat->labels[i]);
     return true;
 }
@@ -224,43 +225,18 @@ bool concat_admit(struct concat *concat, const axf_view *view, const char *const
 
 bool concat_takes_stream(const struct concat *concat, axf_dtype dtype)
 {
-    return concat->way == CONCAT_STATE && !concat->args->options.mask &&
+    return concat->way == CONCAT_STATE && !operands_are_given(&concat->args->options) &&
            !dtype_is_widened(concat, dtype);
 }
 
-static bool mask_has_rows(const struct concat *concat)
+static axf_status state_feed(axf_state *state, const struct concat *concat,
+                             const struct operands *batch)
 {
-    const axf_tensor *mask = concat->args->options.mask;
-    const axf_view *view = mask ? axf_tensor_view(mask) : NULL;
-    return view && view->rank > 0 && view->rank == concat->whole.rank && view->shape[0] != 1;
-}
-
-// The part of the mask that lies over the next tensor, in that tensor's shape.
-static bool mask_cut(axf_tensor **part, const struct concat *concat, const axf_view *view,
-                     struct failure *failure)
-{
-    axf_tensor *mask = concat->args->options.mask;
-    if (!mask)
-        return true;
-    axf_view cut = *axf_tensor_view(mask);
-    if (mask_has_rows(concat)) {
-        int64_t first = concat->count > 0 ? concat->whole.shape[0] : 0;
-        if (view->shape[0] > cut.shape[0] - first)
-            return failure_set(failure, "the mask has %" PRId64 " rows, and the tensors have more",
-                               cut.shape[0]);
-        cut.offset += view->shape[0] > 0 ? first * cut.strides[0] : 0;
-        cut.shape[0] = view->shape[0];
-    }
-    return view_edit_broadcast(&cut, view, failure) &&
-           status_check(concat, axf_tensor_from_view(part, mask, &cut), failure);
-}
-
-static axf_status state_feed(axf_state *state, const struct concat *concat, axf_tensor *tensor,
-                             axf_tensor *mask)
-{
-    axf_batch_options options = {
-        .size = sizeof options, .flags = concat->flat ? AXF_BATCH_FLAT : 0, .mask = mask};
-    return axf_state_add(state, tensor, &options, NULL);
+    axf_batch_options options = {.size = sizeof options,
+                                 .flags = concat->flat ? AXF_BATCH_FLAT : 0,
+                                 .mask = batch->of[ROLE_MASK],
+                                 .other = batch->of[ROLE_OTHER]};
+    return axf_state_add(state, batch->of[ROLE_INPUT], &options, NULL);
 }
 
 static bool part_spool(struct concat *concat, const void *data, size_t size,
@@ -270,16 +246,15 @@ static bool part_spool(struct concat *concat, const void *data, size_t size,
            file_append(concat->spools[0], data, size, failure);
 }
 
-static bool part_add(struct concat *concat, axf_tensor *tensor, axf_tensor *mask,
-                     struct failure *failure)
+static bool part_add(struct concat *concat, const struct operands *batch, struct failure *failure)
 {
     axf_state *state = NULL;
     axf_saved_state *saved = NULL;
     bool done = status_check(concat,
-                             state_make(&state, concat, axf_tensor_view(tensor),
-                                        gpu_find(concat, tensor, mask)),
+                             state_make(&state, concat, axf_tensor_view(batch->of[ROLE_INPUT]),
+                                        gpu_find(concat, batch)),
                              failure) &&
-                status_check(concat, state_feed(state, concat, tensor, mask), failure) &&
+                status_check(concat, state_feed(state, concat, batch), failure) &&
                 status_check(concat, axf_state_save(&saved, state, NULL), failure) &&
                 part_spool(concat, saved->data, saved->size, failure);
     axf_saved_state_release(saved);
@@ -287,15 +262,16 @@ static bool part_add(struct concat *concat, axf_tensor *tensor, axf_tensor *mask
     return done;
 }
 
-static bool tile_reduce(struct concat *concat, axf_tensor *tile, axf_tensor *mask,
+static bool tile_reduce(struct concat *concat, const struct operands *batch,
                         struct failure *failure)
 {
     const struct reduce_args *args = concat->args;
     axf_reduce_options options = args->options;
-    options.mask = mask;
+    operands_give(&options, batch);
     axf_result *result;
     bool done = status_check(
-        concat, axf_reduce(&result, tile, args->ops, args->count, &options, NULL), failure);
+        concat, axf_reduce(&result, batch->of[ROLE_INPUT], args->ops, args->count, &options, NULL),
+        failure);
     if (done)
         snprintf(concat->device, sizeof concat->device, "%s", axf_result_device(result));
     for (size_t i = 0; done && i < args->count; i++)
@@ -305,50 +281,49 @@ static bool tile_reduce(struct concat *concat, axf_tensor *tile, axf_tensor *mas
     return done;
 }
 
-static bool rows_add(struct concat *concat, axf_tensor *tensor, axf_tensor *mask,
-                     struct failure *failure)
+static bool rows_add(struct concat *concat, const struct operands *batch, struct failure *failure)
 {
-    const axf_view *view = axf_tensor_view(tensor);
+    const axf_view *view = axf_tensor_view(batch->of[ROLE_INPUT]);
     struct tiling tiling;
     tiling_init(&tiling, view, concat->kept, args_width(concat->args, view->dtype));
     bool done = true;
     while (done && !tiling.ended) {
-        axf_tensor *tile, *tile_mask;
-        done =
-            status_check(concat, tiling_take(&tile, &tile_mask, &tiling, tensor, mask), failure) &&
-            tile_reduce(concat, tile, tile_mask, failure);
-        axf_tensor_release(tile);
-        axf_tensor_release(tile_mask);
+        struct operands tile;
+        done = status_check(concat, tiling_take(&tile, &tiling, batch), failure) &&
+               tile_reduce(concat, &tile, failure);
+        operands_release(&tile);
     }
     return done;
 }
 
 // The state was made before any tensor was known, and follows those that lie on a GPU.
-static axf_status state_place(struct concat *concat, const axf_tensor *tensor,
-                              const axf_tensor *mask)
+static axf_status state_place(struct concat *concat, const struct operands *batch)
 {
-    const char *gpu = gpu_find(concat, tensor, mask);
+    const char *gpu = gpu_find(concat, batch);
     if (!gpu || strcmp(gpu, concat->device) == 0)
         return AXF_OK;
     snprintf(concat->device, sizeof concat->device, "%s", gpu);
     return state_remake(concat, gpu);
 }
 
-static bool tensor_take(struct concat *concat, axf_tensor *tensor, axf_tensor *mask,
+static bool tensor_take(struct concat *concat, const struct operands *batch,
                         struct failure *failure)
 {
     switch (concat->way) {
     case CONCAT_STATE:
-        return status_check(concat, state_place(concat, tensor, mask), failure) &&
-               status_check(concat, state_feed(concat->state, concat, tensor, mask), failure);
+        return status_check(concat, state_place(concat, batch), failure) &&
+               status_check(concat, state_feed(concat->state, concat, batch), failure);
     case CONCAT_RANGE:
-        return status_check(concat, range_add(&concat->range, concat->args, tensor, mask), failure);
+        return status_check(
+            concat,
+            range_add(&concat->range, concat->args, batch->of[ROLE_INPUT], batch->of[ROLE_MASK]),
+            failure);
     case CONCAT_PARTS:
-        return part_add(concat, tensor, mask, failure);
+        return part_add(concat, batch, failure);
     case CONCAT_COPY:
-        return tensor_spool(concat->spools[0], tensor, concat->client, failure);
+        return tensor_spool(concat->spools[0], batch->of[ROLE_INPUT], concat->client, failure);
     default:
-        return rows_add(concat, tensor, mask, failure);
+        return rows_add(concat, batch, failure);
     }
 }
 
@@ -361,10 +336,10 @@ static unsigned axes_cuttable(const struct concat *concat, const axf_view *view)
     return concat->way == CONCAT_ROWS ? concat->kept : all & 1;
 }
 
-static bool tensor_take_widened(struct concat *concat, axf_tensor *tensor, axf_tensor *mask,
+static bool tensor_take_widened(struct concat *concat, const struct operands *batch,
                                 struct failure *failure)
 {
-    const axf_view *view = axf_tensor_view(tensor);
+    const axf_view *view = axf_tensor_view(batch->of[ROLE_INPUT]);
     unsigned cuttable = axes_cuttable(concat, view);
     int64_t width = (int64_t)axf_dtype_size(concat->floats);
     for (int axis = 0; axis < view->rank; axis++)
@@ -374,15 +349,15 @@ static bool tensor_take_widened(struct concat *concat, axf_tensor *tensor, axf_t
     tiling_init(&tiling, view, cuttable, width);
     bool done = true;
     while (done && !tiling.ended) {
-        axf_tensor *tile, *tile_mask;
+        struct operands tile;
         struct widened wide = {0};
-        done =
-            status_check(concat, tiling_take(&tile, &tile_mask, &tiling, tensor, mask), failure) &&
-            widened_make(&wide, concat->client, tile, concat->floats, failure) &&
-            tensor_take(concat, wide.tensor, tile_mask, failure);
+        done = status_check(concat, tiling_take(&tile, &tiling, batch), failure) &&
+               widened_make(&wide, concat->client, tile.of[ROLE_INPUT], concat->floats, failure);
+        struct operands widened = tile;
+        widened.of[ROLE_INPUT] = wide.tensor;
+        done = done && tensor_take(concat, &widened, failure);
         widened_release(&wide);
-        axf_tensor_release(tile);
-        axf_tensor_release(tile_mask);
+        operands_release(&tile);
     }
     return done;
 }
@@ -390,12 +365,16 @@ static bool tensor_take_widened(struct concat *concat, axf_tensor *tensor, axf_t
 bool concat_add(struct concat *concat, axf_tensor *tensor, struct failure *failure)
 {
     const axf_view *view = axf_tensor_view(tensor);
-    axf_tensor *mask = NULL;
+    struct operands fitted;
+    int64_t first_row = concat->count > 0 ? concat->whole.shape[0] : 0;
     bool done =
-        mask_cut(&mask, concat, view, failure) &&
-        (dtype_is_widened(concat, view->dtype) ? tensor_take_widened(concat, tensor, mask, failure)
-                                               : tensor_take(concat, tensor, mask, failure));
-    axf_tensor_release(mask);
+        operands_fit(&fitted, &concat->args->options, view, first_row, concat->client, failure);
+    struct operands batch = fitted;
+    batch.of[ROLE_INPUT] = tensor;
+    done = done &&
+           (dtype_is_widened(concat, view->dtype) ? tensor_take_widened(concat, &batch, failure)
+                                                  : tensor_take(concat, &batch, failure));
+    operands_release(&fitted);
     axf_view joined = view_joined(concat, view); // a stream's extent is known only now
     return done && whole_extend(concat, &joined, failure);
 }
@@ -455,11 +434,12 @@ static bool parts_merge(struct concat *concat, struct failure *failure)
 bool concat_settle(struct concat *concat, struct failure *failure)
 {
     concat->culprit = concat->count;
-    if (mask_has_rows(concat)) {
-        int64_t rows = axf_tensor_view(concat->args->options.mask)->shape[0];
-        if (rows != concat->whole.shape[0])
-            return failure_set(failure, "the mask has %" PRId64 " rows, and the tensors %" PRId64,
-                               rows, concat->whole.shape[0]);
+    struct operands whole = operands_of(NULL, &concat->args->options);
+    for (enum role role = ROLE_INPUT; role < ROLE_COUNT; role++) {
+        int64_t rows = operand_count_rows(whole.of[role], concat->whole.rank);
+        if (rows != 1 && rows != concat->whole.shape[0])
+            return failure_set(failure, "%s has %" PRId64 " rows, and the tensors %" PRId64,
+                               role_name(role), rows, concat->whole.shape[0]);
     }
     return concat->way != CONCAT_PARTS || parts_merge(concat, failure);
 }

@@ -17,7 +17,8 @@ enum concat_way {
 // Set the fields up to `way`, and leave the rest zero.
 struct concat {
     axf_client *client;
-    // Its mask is broadcast to the joined tensor. concat_merge sets it from the first state.
+    // Its other operands are broadcast to the joined tensor. concat_merge sets it from the first
+    // state.
     struct reduce_args *args;
     bool saving;    // a state is wanted, and not only results
     bool alone;     // there will be just one tensor, or state

@@ -24,34 +24,9 @@ static const axf_op describe_ops[DESCRIBE_OPS] = {
     [DESCRIBE_NAN] = AXF_COUNT_NAN, [DESCRIBE_INF] = AXF_COUNT_INF,
     [DESCRIBE_MIN] = AXF_MIN,       [DESCRIBE_MAX] = AXF_MAX};
 
-enum {
-    CHECK_NAN,
-    CHECK_INF,
-    CHECK_BEYOND,
-    CHECK_FIRST,
-    CHECK_OPS
-};
-
-static const axf_op check_ops[CHECK_OPS] = {[CHECK_NAN] = AXF_COUNT_NAN,
-                                            [CHECK_INF] = AXF_COUNT_INF,
-                                            [CHECK_BEYOND] = AXF_COUNT_BEYOND,
-                                            [CHECK_FIRST] = AXF_FIRST_BEYOND};
-
 static axf_dtype result_dtype(const axf_result *result, size_t index)
 {
     return axf_tensor_view(axf_result_tensor(result, index))->dtype;
-}
-
-static long double result_element(const axf_result *result, size_t index, int64_t place)
-{
-    axf_dtype dtype = result_dtype(result, index);
-    return outcome_number(dtype, (const char *)axf_result_data(result, index) +
-                                     (size_t)place * axf_dtype_size(dtype));
-}
-
-static int64_t result_count(const axf_result *result, size_t index)
-{
-    return (int64_t)result_element(result, index, 0);
 }
 
 // A stream of unknown length does not count as empty until it has been read.
@@ -94,29 +69,29 @@ axf_status describe_start(axf_result **result, axf_tensor *tensor, const axf_red
 
 void statistics_read(struct statistics *statistics, const axf_result *result, int64_t column)
 {
-    int64_t taken = (int64_t)result_element(result, DESCRIBE_COUNT, column);
+    int64_t taken = (int64_t)result_number(result, DESCRIBE_COUNT, column);
     *statistics = (struct statistics){
-        .zeros = taken - (int64_t)result_element(result, DESCRIBE_NONZERO, column),
-        .nans = (int64_t)result_element(result, DESCRIBE_NAN, column),
-        .infinities = (int64_t)result_element(result, DESCRIBE_INF, column),
+        .zeros = taken - (int64_t)result_number(result, DESCRIBE_NONZERO, column),
+        .nans = (int64_t)result_number(result, DESCRIBE_NAN, column),
+        .infinities = (int64_t)result_number(result, DESCRIBE_INF, column),
         .taken = taken,
     };
     statistics->elements = taken + statistics->nans;
     if (taken == 0)
         return;
     axf_dtype extreme = result_dtype(result, DESCRIBE_MIN);
-    statistics->min = result_element(result, DESCRIBE_MIN, column);
-    statistics->max = result_element(result, DESCRIBE_MAX, column);
+    statistics->min = result_number(result, DESCRIBE_MIN, column);
+    statistics->max = result_number(result, DESCRIBE_MAX, column);
     statistics->min_is_integer = extreme != AXF_F32 && extreme != AXF_F64;
     statistics->max_is_integer = statistics->min_is_integer;
 
     // The mean of a constant is known exactly.
     bool constant = statistics->min == statistics->max;
-    long double mean = constant ? statistics->min : result_element(result, DESCRIBE_MEAN, column);
+    long double mean = constant ? statistics->min : result_number(result, DESCRIBE_MEAN, column);
     long double epsilon =
         result_dtype(result, DESCRIBE_MEAN) == AXF_F32 ? FLT_EPSILON : DBL_EPSILON;
     long double error = constant ? 0 : mean * epsilon / 2;
-    long double deviation = result_element(result, DESCRIBE_STD, column);
+    long double deviation = result_number(result, DESCRIBE_STD, column);
     statistics->sum = mean * taken;
     statistics->spread = deviation * deviation * taken;
     statistics->rounding = error * error * taken;
@@ -171,24 +146,4 @@ long double statistics_deviation(const struct statistics *statistics)
 long double statistics_uncertainty(const struct statistics *total)
 {
     return sqrtl(total->rounding / total->taken);
-}
-
-axf_status check_start(axf_result **result, axf_tensor *tensor, double limit, const char *device,
-                       axf_request **request)
-{
-    const double limits[CHECK_OPS] = {[CHECK_BEYOND] = limit, [CHECK_FIRST] = limit};
-    axf_reduce_options options = {.size = sizeof options, .device = device, .parameters = limits};
-    return axf_reduce(result, tensor, check_ops, CHECK_OPS, &options, request);
-}
-
-void check_findings_read(struct check_findings *findings, const axf_tensor *tensor,
-                         const axf_result *result)
-{
-    int64_t bad = result_count(result, CHECK_BEYOND);
-    *findings = (struct check_findings){.nans = result_count(result, CHECK_NAN),
-                                        .infinities = result_count(result, CHECK_INF),
-                                        .clean = bad == 0};
-    findings->beyond = bad - findings->nans - findings->infinities;
-    if (!findings->clean)
-        view_locate(findings->first, axf_tensor_view(tensor), result_count(result, CHECK_FIRST));
 }

@@ -1,5 +1,4 @@
-// What `describe` and `check` learn about a tensor. Each is one reduction, so it reads its input
-// once, and a pipe will do. The calls that start one behave as axf_reduce does.
+// A tensor's statistics, from one pass, so that a pipe will do. AXF_API marks what Python calls.
 #pragma once
 
 #include "client/include/axfold.h"
@@ -18,12 +17,12 @@ struct statistics {
     long double rounding; // at least the sum of the squared errors in each element's tensor's mean
 };
 
-// Of the options it takes the device, the axes and the mask. A matrix may be
+// As axf_reduce. Of the options it takes the device, the axes and the mask. A matrix may be
 // described column by column, by reducing its axis 0.
-axf_status describe_start(axf_result **result, axf_tensor *tensor, const axf_reduce_options *given,
-                          axf_request **request);
+AXF_API axf_status describe_start(axf_result **result, axf_tensor *tensor,
+                                  const axf_reduce_options *given, axf_request **request);
 // The operations of that result, in its order. An empty tensor has no extremes.
-const axf_op *describe_ops_of(size_t *count, const axf_tensor *tensor);
+AXF_API const axf_op *describe_ops_of(size_t *count, const axf_tensor *tensor);
 // Of one column, or with 0 of a whole tensor that had no mask.
 void statistics_read(struct statistics *statistics, const axf_result *result, int64_t column);
 void statistics_add(struct statistics *total, const struct statistics *part);
@@ -33,16 +32,3 @@ long double statistics_deviation(const struct statistics *statistics);
 // A tensor's mean comes rounded to f32 or f64. This bounds what that does to the mean and the
 // deviation of a total.
 long double statistics_uncertainty(const struct statistics *total);
-
-struct check_findings {
-    int64_t nans, infinities;
-    int64_t beyond; // finite, and of a magnitude above the limit
-    bool clean;
-    int64_t first[AXF_MAX_RANK]; // unless clean: the coordinates of the first of them, in C order
-};
-
-// A limit of DBL_MAX lets every finite element pass.
-axf_status check_start(axf_result **result, axf_tensor *tensor, double limit, const char *device,
-                       axf_request **request);
-void check_findings_read(struct check_findings *findings, const axf_tensor *tensor,
-                         const axf_result *result);

@@ -3,6 +3,7 @@
 #include "client/common/name_list.h"
 #include "client/jobs/diff.h"
 #include "client/jobs/inputs/folder.h"
+#include "client/jobs/inputs/selection.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -233,7 +234,7 @@ bool diff_pair_up(struct diff_pair **pairs, size_t *count, struct input *a, stru
                 (*pairs)->indices[b->many] = i;
         if (*count > 1)
             return failure_set(failure,
-                               "one holds a single tensor and the other %zu; pick one with --match",
+                               "one holds a single tensor and the other %zu; pick one with {match}",
                                *count);
     }
     return *count > 0 || selection_refuse(&many->options.selection, failure);

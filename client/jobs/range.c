@@ -25,9 +25,9 @@ axf_status range_add(struct range *range, const struct reduce_args *args, axf_te
     axf_result *result;
     axf_status status = axf_reduce(&result, tensor, magnitudes ? of_magnitudes : of_values,
                                    RANGE_OPS, &options, NULL);
-    if (status == AXF_OK && result_number(result, RANGE_COUNT) > 0) {
-        double low = (double)result_number(result, RANGE_LOW);
-        double high = (double)result_number(result, RANGE_HIGH);
+    if (status == AXF_OK && result_number(result, RANGE_COUNT, 0) > 0) {
+        double low = (double)result_number(result, RANGE_LOW, 0);
+        double high = (double)result_number(result, RANGE_HIGH, 0);
         *range = (struct range){true, range->found ? fmin(low, range->low) : low,
                                 range->found ? fmax(high, range->high) : high};
     }
@@ -40,5 +40,13 @@ bool range_apply(struct reduce_args *args, const struct range *range, struct fai
     args->options.range_low = range->found ? range->low : 0;
     args->options.range_high = range->found ? range->high : 1;
     return isfinite(range->high - range->low) ||
-           failure_set(failure, "its values have no finite range for the histogram; give --range");
+           failure_set(failure, "its values have no finite range for the histogram; give {range}");
+}
+
+bool range_find(struct reduce_args *args, axf_tensor *tensor, axf_client *client,
+                struct failure *failure)
+{
+    struct range range = {0};
+    return failure_check(failure, client, range_add(&range, args, tensor, args->options.mask)) &&
+           range_apply(args, &range, failure);
 }

@@ -16,3 +16,6 @@ axf_status range_add(struct range *range, const struct reduce_args *args, axf_te
                      axf_tensor *mask);
 // Gives the options their range, which for no elements is 0 to 1, as in NumPy.
 bool range_apply(struct reduce_args *args, const struct range *range, struct failure *failure);
+// Both, for one tensor.
+bool range_find(struct reduce_args *args, axf_tensor *tensor, axf_client *client,
+                struct failure *failure);

@@ -1,12 +1,12 @@
-// What is asked of a tensor: operations under the names that users give them, and their options.
+// The arguments of axf_reduce but for the input, with the names that users gave the operations.
+// With an input's view they make a spec, which says all about the results.
 #pragma once
 
-#include "client/common/failure.h"
 #include "client/common/shape.h"
-#include "proto/spec.h"
+#include "client/jobs/op_names.h"
+#include "client/jobs/operands.h"
 
 enum {
-    OP_NAME_BYTES = 32,
     DEVICE_NAME_BYTES = 32
 };
 
@@ -30,17 +30,18 @@ struct outcome {
 
 // Of no operations yet. The options, which may be NULL, are copied with their axes.
 void args_init(struct reduce_args *args, const axf_reduce_options *options);
-// With a NULL name it takes the usual one, such as "sum", "median" or "p99.9".
+// With a NULL name it takes the usual one.
 bool args_add(struct reduce_args *args, axf_op op, double parameter, const char *name,
               struct failure *failure);
-bool args_has(const struct reduce_args *args, axf_op op);
-
-// Whether `name` is "median" or "p" and a number, which may be out of range.
-bool quantile_parse(double *fraction, const char *name);
-bool op_is_of_two(axf_op op);
+// Those of any of its operations.
+unsigned args_traits(const struct reduce_args *args);
+// Finds what would be wrong with them for any input.
+bool args_check(const struct reduce_args *args, struct failure *failure);
 
 // A bit for each axis of the input that the results have.
 bool args_kept(unsigned *kept, const struct reduce_args *args, int rank, struct failure *failure);
+// It is not checked.
+struct spec args_spec(const struct reduce_args *args, const axf_view *input, unsigned kept);
 // The packed view of the index-th result.
 bool args_view(axf_view *view, const struct reduce_args *args, size_t index, const axf_view *input,
                unsigned kept, struct failure *failure);
@@ -50,7 +51,5 @@ int64_t args_width(const struct reduce_args *args, axf_dtype input);
 double args_edge(const struct reduce_args *args, int64_t index);
 
 void outcome_read(struct outcome *outcome, const axf_result *result, const axf_view *input);
-// An element of a result as a number, which a long double holds exactly.
-long double outcome_number(axf_dtype dtype, const void *data);
-// The same for the index-th result, which is a scalar.
-long double result_number(const axf_result *result, size_t index);
+// An element of the index-th result.
+long double result_number(const axf_result *result, size_t index, int64_t place);

@@ -58,13 +58,15 @@ static axf_status tile_cut(axf_tensor **tile, const struct tiling *tiling, axf_t
     return axf_tensor_from_view(tile, tensor, &whole);
 }
 
-axf_status tiling_take(axf_tensor **tile, axf_tensor **tile_mask, struct tiling *tiling,
-                       axf_tensor *tensor, axf_tensor *mask)
+axf_status tiling_take(struct operands *tile, struct tiling *tiling, const struct operands *whole)
 {
-    *tile_mask = NULL;
-    axf_status status = tile_cut(tile, tiling, tensor, tiling->whole);
-    if (status == AXF_OK && mask)
-        status = tile_cut(tile_mask, tiling, mask, *axf_tensor_view(mask));
+    *tile = (struct operands){0};
+    axf_status status = AXF_OK;
+    for (enum role role = ROLE_INPUT; role < ROLE_COUNT && status == AXF_OK; role++)
+        if (whole->of[role])
+            status =
+                tile_cut(&tile->of[role], tiling, whole->of[role],
+                         role == ROLE_INPUT ? tiling->whole : *axf_tensor_view(whole->of[role]));
     bool carry = true;
     for (int axis = tiling->cut; axis >= 0 && carry; axis--) {
         if (!axis_is_kept(tiling, axis))
@@ -116,11 +118,11 @@ bool tensor_spool(struct input_file *spool, axf_tensor *tensor, axf_client *clie
     tiling_init(&tiling, view, (1u << view->rank) - 1, (int64_t)axf_dtype_size(view->dtype));
     bool done = true;
     while (done && !tiling.ended) {
-        axf_tensor *tile, *no_mask;
-        done =
-            failure_check(failure, client, tiling_take(&tile, &no_mask, &tiling, tensor, NULL)) &&
-            tile_spool(spool, tile, client, failure);
-        axf_tensor_release(tile);
+        struct operands tile;
+        done = failure_check(failure, client,
+                             tiling_take(&tile, &tiling, &(struct operands){{tensor}})) &&
+               tile_spool(spool, tile.of[ROLE_INPUT], client, failure);
+        operands_release(&tile);
     }
     return done;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "client/common/file.h"
+#include "client/jobs/operands.h"
 
 enum {
     // Large enough that a request's own cost vanishes, and small enough to be touched and pinned in
@@ -22,10 +23,9 @@ struct tiling {
 // A tile gives about TILE_BYTES at most, at `width` bytes for each element over the kept axes.
 // There is always at least one tile.
 void tiling_init(struct tiling *tiling, const axf_view *whole, unsigned kept, int64_t width);
-// Gives the next tile of a tensor with the tiling's view, and the same part of a mask of that
-// shape, which may be NULL. Both must be released even if it fails. Sets `ended` with the last.
-axf_status tiling_take(axf_tensor **tile, axf_tensor **tile_mask, struct tiling *tiling,
-                       axf_tensor *tensor, axf_tensor *mask);
+// Gives the next tile of each operand, which all have the tiling's shape. They must be released
+// even if it fails. Sets `ended` with the last.
+axf_status tiling_take(struct operands *tile, struct tiling *tiling, const struct operands *whole);
 // Whether each tile's bytes lie past those of the tile before, so that a pipe can supply them.
 bool tiling_ascends(const struct tiling *tiling);
 

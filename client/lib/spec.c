@@ -2,7 +2,8 @@
 
 #include "client/lib/tensor.h"
 
-static bool axes_import(struct spec *spec, const axf_reduce_options *options, struct error *error)
+bool axes_import(uint32_t *reduced, int rank, const axf_reduce_options *options,
+                 struct error *error)
 {
     if (options->axis_count > 0 && !options->axes)
         return error_set(error, STATUS_INVALID, "axes are counted, but they are NULL");
@@ -12,16 +13,14 @@ static bool axes_import(struct spec *spec, const axf_reduce_options *options, st
     int64_t axes[AXF_MAX_RANK];
     for (size_t i = 0; i < options->axis_count; i++)
         axes[i] = options->axes[i];
-    spec->axes = view_all_axes(&spec->input);
+    *reduced = (1u << rank) - 1;
     return !options->axes ||
-           view_axes_mask(&spec->axes, spec->input.rank, axes, (int64_t)options->axis_count, error);
+           view_axes_mask(reduced, rank, axes, (int64_t)options->axis_count, error);
 }
 
-bool spec_import(struct spec *spec, const axf_view *input, const axf_op *ops, size_t op_count,
-                 const axf_reduce_options *options, struct error *error)
+void spec_import_options(struct spec *spec, const axf_view *input,
+                         const axf_reduce_options *options)
 {
-    if (!flags_check(options->flags, SPEC_ALL_FLAGS, "the reduction", error))
-        return false;
     view_import(&spec->input, input);
     spec->flags = (uint32_t)options->flags;
     spec->ddof = options->ddof;
@@ -31,6 +30,14 @@ bool spec_import(struct spec *spec, const axf_view *input, const axf_op *ops, si
     spec->atol = options->atol;
     spec->rtol = options->rtol;
     spec->op_count = 0;
+}
+
+bool spec_import(struct spec *spec, const axf_view *input, const axf_op *ops, size_t op_count,
+                 const axf_reduce_options *options, struct error *error)
+{
+    if (!flags_check(options->flags, SPEC_ALL_FLAGS, "the reduction", error))
+        return false;
+    spec_import_options(spec, input, options);
     if (op_count > SPEC_MAX_OPS)
         return error_set(error, STATUS_INVALID, "a reduction takes 1 to %d operations",
                          SPEC_MAX_OPS);
@@ -40,7 +47,7 @@ bool spec_import(struct spec *spec, const axf_view *input, const axf_op *ops, si
         if (!spec_add_op(spec, ops[i], taken ? options->parameters[i] : 0, error))
             return false;
     }
-    return axes_import(spec, options, error) && spec_check(spec, error);
+    return axes_import(&spec->axes, spec->input.rank, options, error) && spec_check(spec, error);
 }
 
 axf_reduce_options spec_export(int axes[AXF_MAX_RANK], const struct spec *spec)

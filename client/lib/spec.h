@@ -3,10 +3,16 @@
 
 #include "client/include/axfold.h"
 #include "proto/spec.h"
+#include "proto/wording.h"
 
 // Checks it too. It reads neither the device nor any tensor of the options.
 bool spec_import(struct spec *spec, const axf_view *input, const axf_op *ops, size_t op_count,
                  const axf_reduce_options *options, struct error *error);
+// Two parts of that. The first leaves the spec without operations, and its axes unset.
+void spec_import_options(struct spec *spec, const axf_view *input,
+                         const axf_reduce_options *options);
+bool axes_import(uint32_t *reduced, int rank, const axf_reduce_options *options,
+                 struct error *error);
 // The options point into the spec and into `axes`.
 axf_reduce_options spec_export(int axes[AXF_MAX_RANK], const struct spec *spec);
 

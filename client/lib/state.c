@@ -81,6 +81,14 @@ axf_status axf_state_create(axf_state **state, axf_client *client, axf_dtype dty
                             : NULL;
     if (fault)
         return call_end(client, error_set(&client->error, STATUS_INVALID, "%s", fault));
+    if (!spec_is_mergeable(&spec))
+        return call_end(
+            client,
+            error_set(
+                &client->error, STATUS_INVALID,
+                SPELLED("a state keeps exact quantiles only of 8- and 16-bit dtypes: for %s, ask "
+                        "for approximate ones ({approx}), or reduce the whole in one request"),
+                dtype_word(spec.input.dtype)));
     *state = state_create(client, &spec, chosen.device, request);
     return call_end(client, *state != NULL);
 }
@@ -149,8 +157,8 @@ static bool batch_check(const axf_state *state, const axf_tensor *batch, const s
     if ((enum dtype)view->dtype != whole->dtype || (!feed->flat && view->rank != whole->rank))
         return error_set(error, STATUS_INVALID,
                          "the batch is %s of rank %d, but the state takes %s of rank %d",
-                         axf_dtype_name(view->dtype), (int)view->rank,
-                         axf_dtype_name((axf_dtype)whole->dtype), whole->rank);
+                         dtype_word((enum dtype)view->dtype), (int)view->rank,
+                         dtype_word(whole->dtype), whole->rank);
     for (int axis = 1; axis < whole->rank; axis++)
         if (!extent_check(error, "the batch", axis, feed->origin[axis], view->shape[axis],
                           whole->shape[axis]))

@@ -212,6 +212,10 @@ be abbreviated. A command refuses those that mean nothing to it.
 	The histogram's outer edges. By default they are the least and the greatest
 	element. A state needs it.
 
+*--other* _INPUT_
+	The second input of *dot*, *cosine* and the differences. It is broadcast to
+	the shape of each input.
+
 *--where* _MASK_
 	Take only the elements where this input, broadcast to their shape, is not 0.
 
@@ -220,7 +224,7 @@ be abbreviated. A command refuses those that mean nothing to it.
 	all axes reduced, any shapes join.
 
 *--atol* _X_, *--rtol* _X_
-	For *diff*, elements mismatch where |a - b| > atol + rtol \* |b|. Both are 0
+	Elements mismatch where |a - b| > atol + rtol \* |b|. Both are 0
 	by default. NaN matches NaN.
 
 *--device* _DEVICE_

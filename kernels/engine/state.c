@@ -29,7 +29,7 @@ bool state_measure(struct state *state, struct error *error)
     if (!spec_is_mergeable(spec))
         return error_set(error, STATUS_INVALID,
                          "a state keeps exact quantiles only of 8- and 16-bit dtypes: for %s, ask "
-                         "for approximate ones (--approx), or reduce the whole in one request",
+                         "for approximate ones, or reduce the whole in one request",
                          dtype_name(spec->input.dtype));
     state->outputs = 1;
     for (int axis = 0; axis < spec->input.rank; axis++)

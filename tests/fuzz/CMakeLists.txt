@@ -7,7 +7,7 @@ endif()
 add_library(axfold_fuzz STATIC fuzz.c)
 target_link_libraries(axfold_fuzz PUBLIC axfold_types)
 add_library(axfold_fuzz_files STATIC files.c)
-target_link_libraries(axfold_fuzz_files PUBLIC axfold_fuzz axfold_formats)
+target_link_libraries(axfold_fuzz_files PUBLIC axfold_fuzz axfold_jobs)
 
 # Builds axfold-fuzz-NAME from NAME_fuzz.c and the libraries that follow.
 function(add_fuzzer name)

@@ -1,7 +1,7 @@
 // What the targets for client/formats share.
 #pragma once
 
-#include "client/formats/input.h"
+#include "client/jobs/inputs/inputs.h"
 #include "tests/fuzz/fuzz.h"
 
 // Whether the daemon would take the view over a buffer of `size` bytes.

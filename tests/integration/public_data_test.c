@@ -1,6 +1,6 @@
 // Other projects' data, from the folder $AXFOLD_PUBLIC_DATA: ONNX's reduction cases, NIST's
 // univariate data sets, and .npy and safetensors files.
-#include "client/formats/input.h"
+#include "client/jobs/inputs/inputs.h"
 #include "tests/integration/support/service.h"
 #include "tests/support/element.h"
 

@@ -8,27 +8,34 @@ from pathlib import Path
 from axfold import _constants, _library
 
 ROOT = Path(__file__).parents[2]
-HEADERS = ["client/include/axfold.h", "client/python/shim/shim.h", "kernels/ops/quantile.h"]
+HEADERS = ["client/include/axfold.h", "client/python/shim/shim.h"]
+HEADERS += [f"client/jobs/{name}.h" for name in ("describe", "diff", "op_names", "source")]
 
 STRUCTURES = {
     "BatchOptions": "axf_batch_options",
+    "Comparison": "struct comparison",
     "ConnectOptions": "axf_connect_options",
     "Failure": "struct failure",
     "Findings": "struct diff_findings",
     "Info": "axf_info",
     "InputOptions": "struct input_options",
+    "Locator": "struct locator",
     "MergeOptions": "axf_merge_options",
     "NameList": "axf_name_list",
     "NameOptions": "axf_name_options",
+    "Outcome": "struct outcome",
+    "Reading": "struct reading",
     "ReduceOptions": "axf_reduce_options",
     "SavedState": "axf_saved_state",
     "Selection": "struct selection",
+    "Side": "struct diff_side",
+    "Source": "struct source",
     "StateInfo": "axf_state_info",
     "TableOptions": "struct table_options",
     "View": "axf_view",
 }
-# A structure that Python allocates must not be shorter than C takes it to be.
-ALLOCATED = ["Failure", "Findings", "InputOptions", "View"]
+# A structure that Python allocates, or indexes, must not be shorter than C takes it to be.
+ALLOCATED = ["Comparison", "Failure", "InputOptions", "Locator", "Reading", "View"]
 SCALARS = {"void": "-", "bool": "b", "char": "c", "double": "d", "size_t": "z", "uint8_t": "u"}
 SCALARS |= dict.fromkeys(["int", "axf_status", "axf_op", "axf_dtype", "axf_byte_order"], "i")
 

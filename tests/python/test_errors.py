@@ -24,7 +24,7 @@ REFUSALS = {
     "name": (lambda: axfold.sum("@absent"), LookupError, "absent"),
     "device": (lambda: axfold.sum(X, device="cuda:63"), axfold.NoDeviceError, "cuda:63"),
     "several": (lambda: axfold.reduce(X, "min,max"), ValueError, "as a list"),
-    "nanmean": (lambda: axfold.reduce(X, "nanmean"), ValueError, "'mean' with nan_policy"),
+    "nanmean": (lambda: axfold.reduce(X, "nanmean"), ValueError, "use mean with nan_policy='omit'"),
     "bins": (lambda: axfold.histogram(X, "auto"), ValueError, "bins is a number"),
     "mask's dtype": (lambda: axfold.sum(X, where=X), ValueError, "int8 or uint8, not float32$"),
     "name like a dtype": (lambda: axfold.get("f32"), LookupError, " f32$"),

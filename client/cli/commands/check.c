@@ -1,12 +1,12 @@
 // axfold check. Standard output holds the findings and nothing else.
+#include "client/jobs/check.h"
 #include "client/cli/commands/command.h"
 #include "client/cli/terminal/colour.h"
 #include "client/cli/terminal/progress.h"
-#include "client/cli/terminal/report.h"
 #include "client/cli/terminal/text.h"
-#include "client/cli/work/walk.h"
+#include "client/cli/work/report.h"
 #include "client/common/number.h"
-#include "client/jobs/describe.h"
+#include "client/jobs/walk.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -100,7 +100,7 @@ static int check_run(struct work *work)
                             .context = &inspection,
                             .reading = {.every = true, .rounded = true},
                             .refused = REMARK_DOUBT | REMARK_FLAW};
-    bool whole = walk_run(work, options->operands, options->operand_count, &walker);
+    bool whole = walk_run(&work->job, options->locators, options->operand_count, &walker);
     if (!(options->given & OPTION_BIT(JSON)))
         report_print_tally(inspection.clean, inspection.read, "clean", whole);
     return !whole ? EXIT_TROUBLE : inspection.clean < inspection.read ? EXIT_FOUND : EXIT_DONE;

@@ -1,15 +1,16 @@
 // The list of commands, and the help that is made from it.
 #include "client/cli/commands/command.h"
 
-#include "client/cli/options/suggest.h"
 #include "client/cli/terminal/colour.h"
 #include "client/cli/terminal/text.h"
-#include "client/jobs/reduce_args.h"
+#include "client/common/suggest.h"
+#include "client/jobs/op_names.h"
 
 #include <string.h>
 #include <unistd.h>
 
 enum {
+    HELP_WIDTH = 78,
     HELP_COLUMN = 28 // where an option's help begins
 };
 
@@ -45,8 +46,8 @@ bool command_refuse(const char *name)
 {
     char first[SUGGEST_WORD_BYTES];
     snprintf(first, sizeof first, "%.*s", (int)strcspn(name, ","), name);
-    double fraction;
-    if (axf_op_from_name(first) || quantile_parse(&fraction, first))
+    if (axf_op_from_name(first) ||
+        op_parse(&(axf_op){0}, &(double){0}, first, &(struct failure){0}))
         return complain("'%s' is an operation, not a command; use 'axfold reduce %s INPUT'", name,
                         name);
     if (strcmp(name, "version") == 0)
@@ -89,6 +90,18 @@ static void option_print(const struct option_entry *option)
     printf("%*s%s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 1, "", option->help);
 }
 
+static void ops_print(void)
+{
+    page_print("Operations:");
+    int width = 0;
+    for (axf_op op = 1; axf_op_name(op); op++) {
+        if (width + (int)strlen(op_word(op)) >= HELP_WIDTH)
+            width = printf("\n") - 1;
+        width += printf("%s%s", width ? " " : "  ", op_word(op));
+    }
+    putchar('\n');
+}
+
 void command_print_help(const struct command *command)
 {
     heading_print("Usage:", (int)strlen("Usage:"));
@@ -106,5 +119,7 @@ void command_print_help(const struct command *command)
             printf("  %-10s%s\n", commands[i]->name, commands[i]->summary);
     }
     putchar('\n');
+    if (command == &reduce_command)
+        ops_print();
     page_print(command ? command->details : program_details);
 }

@@ -1,13 +1,8 @@
 // A command is one file that defines one of these, and a line in COMMAND_LIST.
 #pragma once
 
+#include "client/cli/terminal/streams.h"
 #include "client/cli/work/work.h"
-
-enum {
-    EXIT_DONE = 0,
-    EXIT_FOUND = 1,  // did it all, and found what it looks for
-    EXIT_TROUBLE = 2 // could not do all of it
-};
 
 struct command {
     const char *name;

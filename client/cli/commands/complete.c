@@ -3,7 +3,7 @@
 #include "client/cli/commands/complete.h"
 
 #include "client/cli/commands/command.h"
-#include "client/cli/options/suggest.h"
+#include "client/jobs/op_names.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -122,8 +122,7 @@ static void ops_offer(struct line *line)
     const char *comma = strrchr(line->word, ',');
     line->kept = comma ? (int)(comma + 1 - line->word) : 0;
     for (axf_op op = 1; axf_op_name(op); op++)
-        if (op_word(op))
-            offer(line, "", op_word(op), NULL);
+        offer(line, "", op_word(op), NULL);
 }
 
 // Whether the capitals at the start of `placeholder` are `kind`.

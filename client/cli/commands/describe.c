@@ -2,10 +2,10 @@
 #include "client/jobs/describe.h"
 #include "client/cli/commands/command.h"
 #include "client/cli/terminal/grid.h"
-#include "client/cli/terminal/report.h"
 #include "client/cli/terminal/text.h"
-#include "client/cli/work/walk.h"
+#include "client/cli/work/report.h"
 #include "client/jobs/inputs/folder.h"
+#include "client/jobs/walk.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -216,7 +216,7 @@ static int describe_run(struct work *work)
         .reading = {.every = true,
                     .use = options_count_columns(options) ? TABLE_WHOLE : TABLE_BY_COLUMN,
                     .rounded = true}};
-    bool whole = walk_run(work, options->operands, options->operand_count, &walker);
+    bool whole = walk_run(&work->job, options->locators, options->operand_count, &walker);
     if (description.rows > 1 && !description.unlike)
         total_add(&description, whole);
     return grid_print(&description.grid, "") && whole ? EXIT_DONE : EXIT_TROUBLE;

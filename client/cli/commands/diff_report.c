@@ -1,8 +1,8 @@
 #include "client/cli/commands/diff_report.h"
 
 #include "client/cli/terminal/progress.h"
-#include "client/cli/terminal/report.h"
 #include "client/cli/terminal/text.h"
+#include "client/cli/work/report.h"
 #include "client/common/number.h"
 
 #include <inttypes.h>
@@ -17,30 +17,25 @@ enum {
 static const char *const headings[] = {"tensor", "dtype",  "shape",      "max_abs", "max_rel",
                                        "rel_l2", "cosine", "mismatches", "first"};
 
-static const struct side *side_present(const struct comparison *comparison)
+static const struct diff_side *side_present(const struct comparison *comparison)
 {
     return &comparison->sides[!comparison->sides[0].path];
 }
 
 static void json_print(const struct comparison *comparison)
 {
-    static const char *const verdicts[] = {
-#define X(constant, name) name,
-        VERDICT_LIST(X)
-#undef X
-    };
     progress_erase();
     fputs("{\"tensor\":", stdout);
     text_print_json(stdout, side_present(comparison)->name);
-    printf(",\"verdict\":\"%s\"", verdicts[comparison->verdict]);
+    printf(",\"verdict\":\"%s\"", verdict_name(comparison->verdict));
     for (int i = 0; i < 2; i++) {
-        const struct side *side = &comparison->sides[i];
+        const struct diff_side *side = &comparison->sides[i];
         printf(",\"%c\":", "ab"[i]);
         if (side->path)
             report_print_head(side->path, side->name, &side->view, NULL);
         fputs(side->path ? "}" : "null", stdout);
     }
-    if (comparison->device) {
+    if (comparison->device[0]) {
         const struct diff_findings *findings = &comparison->findings;
         fputs(",\"device\":", stdout);
         text_print_json(stdout, comparison->device);
@@ -97,16 +92,17 @@ static void unmatched_add(struct grid *grid, const struct comparison *comparison
     grid_add(grid, COLOUR_BAD, text);
 }
 
-void diff_report_add(struct diff_report *report, const struct comparison *comparison,
-                     const char *const operands[2], bool json)
+bool diff_report_add(void *context, const struct comparison *comparison)
 {
+    struct diff_report *report = context;
     report->counts[comparison->verdict]++;
-    if (json)
+    if (report->json)
         json_print(comparison);
-    else if (!comparison->device)
-        unmatched_add(&report->unmatched, comparison, operands);
+    else if (!comparison->device[0])
+        unmatched_add(&report->unmatched, comparison, report->operands);
     else if (comparison->verdict != VERDICT_EQUAL)
         measured_add(&report->measured, comparison);
+    return true;
 }
 
 static size_t verdicts_count(const struct diff_report *report, int first)
@@ -122,12 +118,12 @@ bool diff_report_differs(const struct diff_report *report)
     return verdicts_count(report, VERDICT_DIFFERENT) > 0;
 }
 
-bool diff_report_close(struct diff_report *report, bool whole, bool json)
+bool diff_report_close(struct diff_report *report, bool whole)
 {
     bool printed = !report->measured.columns || grid_print(&report->measured, "");
     printed = (!report->unmatched.columns || grid_print(&report->unmatched, "")) && printed;
     size_t close = report->counts[VERDICT_CLOSE];
-    if (!json)
+    if (!report->json)
         report_print_tally(report->counts[VERDICT_EQUAL] + close,
                            verdicts_count(report, VERDICT_EQUAL),
                            close ? "within the tolerance" : "equal", whole);

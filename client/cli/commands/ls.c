@@ -2,8 +2,8 @@
 #include "client/cli/commands/command.h"
 #include "client/cli/terminal/grid.h"
 #include "client/cli/terminal/progress.h"
-#include "client/cli/terminal/report.h"
 #include "client/cli/terminal/text.h"
+#include "client/cli/work/report.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -82,7 +82,8 @@ static int ls_run(struct work *work)
 {
     const struct options *options = work->options;
     axf_name_list *list = NULL;
-    if (!work_connect(work) || !work_check(work, axf_name_list_get(&list, work->client, NULL)))
+    if (!job_connect(&work->job) ||
+        !job_check(&work->job, axf_name_list_get(&list, work->job.client, NULL)))
         return EXIT_TROUBLE;
     progress_erase();
     bool done = true;

@@ -13,19 +13,19 @@
 // Leaves the file's stem in `stem`, unless that is NULL.
 static bool state_take(char *stem, struct concat *concat, struct work *work, const char *path)
 {
-    work_begin(work, path);
+    job_begin(&work->job, path);
     struct input_file *file = NULL;
     struct failure failure;
     const char *bytes = NULL;
     bool done =
         (file_open(&file, path, true, &failure) && (bytes = state_file_map(file, &failure))) ||
-        work_fail(work, failure.text);
+        job_fail(&work->job, &failure);
     if (done)
-        audience_limit(&work->audience, &file->audience);
-    done = done && work_connect(work);
-    concat->client = work->client;
+        audience_limit(&work->job.audience, &file->audience);
+    done = done && job_connect(&work->job);
+    concat->client = work->job.client;
     done = done && (concat_merge(concat, bytes, (size_t)file->size, &failure) ||
-                    work_fail(work, failure.text));
+                    job_fail(&work->job, &failure));
     if (done && stem)
         snprintf(stem, NAME_MAX + 1, "%s", file->stem);
     files_close(file);
@@ -35,11 +35,11 @@ static bool state_take(char *stem, struct concat *concat, struct work *work, con
 static bool states_settle(struct concat *concat, struct work *work)
 {
     struct failure failure;
-    work_begin(work, NULL);
+    job_begin(&work->job, NULL);
     if (concat_settle(concat, &failure))
         return true;
-    work_blame(work, work->options->operands[concat->culprit], NULL);
-    return work_fail(work, failure.text);
+    job_blame(&work->job, work->options->operands[concat->culprit], NULL);
+    return job_fail(&work->job, &failure);
 }
 
 static bool operands_check(const struct options *options)

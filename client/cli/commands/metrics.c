@@ -175,9 +175,10 @@ static void users_print(const axf_info *info)
 static int metrics_run(struct work *work)
 {
     axf_connect_options options = {.size = sizeof options, .socket = work->options->socket};
-    axf_status status = axf_connect(&work->client, &options);
+    axf_status status = axf_connect(&work->job.client, &options);
     axf_info *info = NULL;
-    if (!work_check(work, status) || !work_check(work, axf_info_get(&info, work->client, NULL)))
+    if (!job_check(&work->job, status) ||
+        !job_check(&work->job, axf_info_get(&info, work->job.client, NULL)))
         return EXIT_TROUBLE;
     daemon_print(info);
     devices_print(info);

@@ -6,11 +6,13 @@ static int rm_run(struct work *work)
 {
     const struct options *options = work->options;
     bool done = options->operand_count > 0 || complain("rm needs a name; 'axfold ls' lists them");
-    for (int i = 0; i < options->operand_count && !work->abandoned; i++) {
+    for (int i = 0; i < options->operand_count && !work->job.abandoned; i++) {
         const char *name = options->operands[i];
-        work_begin(work, name);
-        done = work_connect(work) &&
-               work_check(work, axf_name_remove(work->client, name + (*name == '@'), NULL)) && done;
+        job_begin(&work->job, name);
+        done =
+            job_connect(&work->job) &&
+            job_check(&work->job, axf_name_remove(work->job.client, name + (*name == '@'), NULL)) &&
+            done;
     }
     return done ? EXIT_DONE : EXIT_TROUBLE;
 }

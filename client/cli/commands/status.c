@@ -225,7 +225,8 @@ static void info_print_json(const axf_info *info)
 static int status_run(struct work *work)
 {
     axf_info *info = NULL;
-    bool done = work_connect(work) && work_check(work, axf_info_get(&info, work->client, NULL));
+    bool done = job_connect(&work->job) &&
+                job_check(&work->job, axf_info_get(&info, work->job.client, NULL));
     progress_erase();
     if (done && (work->options->given & OPTION_BIT(JSON)))
         info_print_json(info);

@@ -28,8 +28,8 @@ static int stop_run(struct work *work)
 {
     const struct options *options = work->options;
     axf_connect_options connect = {.size = sizeof connect, .socket = options->socket};
-    axf_status status = axf_connect(&work->client, &connect);
-    axf_client *client = work->client;
+    axf_status status = axf_connect(&work->job.client, &connect);
+    axf_client *client = work->job.client;
     // A daemon that is stopping already hangs up with no answer. The next attempt shows if it went.
     int attempt = 1;
     for (;; attempt++) {

@@ -18,10 +18,10 @@ static int watch_run(struct work *work)
     // Not work_connect: waiting is all that this does, so it shows no progress.
     axf_connect_options options = {
         .size = sizeof options, .socket = work->options->socket, .flags = AXF_CONNECT_START};
-    axf_status status = axf_connect(&work->client, &options);
+    axf_status status = axf_connect(&work->job.client, &options);
     axf_event_list *list = NULL;
-    if (!work_check(work, status) ||
-        !work_check(work, axf_event_list_get(&list, work->client, NULL, NULL)))
+    if (!job_check(&work->job, status) ||
+        !job_check(&work->job, axf_event_list_get(&list, work->job.client, NULL, NULL)))
         return EXIT_TROUBLE;
     struct event_line line = event_line_notice(NULL, list->cursor.instance, "up", "watching");
     event_line_print(&line, json);
@@ -32,7 +32,7 @@ static int watch_run(struct work *work)
         axf_event_list_release(list);
         streams_flush();
         going = !ferror(stdout) &&
-                work_check(work, axf_event_list_get(&list, work->client, &cursor, NULL));
+                job_check(&work->job, axf_event_list_get(&list, work->job.client, &cursor, NULL));
     }
     return EXIT_TROUBLE;
 }

@@ -1,7 +1,7 @@
 #include "client/cli/options/options.h"
 
-#include "client/cli/options/suggest.h"
 #include "client/cli/terminal/text.h"
+#include "client/common/suggest.h"
 #include "client/jobs/view_edit.h"
 
 #include <float.h>
@@ -25,12 +25,18 @@ static bool option_take(struct options *options, int id, const char *value)
     return !expected || complain("--%s '%s': %s", option_table[id].name, value, expected);
 }
 
+struct locator locator_of(const char *operand, const struct input_options *options)
+{
+    return (struct locator){.name = operand, .resident = operand[0] == '@', .options = options};
+}
+
 static void operand_take(struct options *options, const char *operand)
 {
     if (!options->command) {
         options->command = operand;
         return;
     }
+    options->locators[options->operand_count] = locator_of(operand, &options->input);
     options->operands[options->operand_count++] = operand;
     options->dash_count += strcmp(operand, "-") == 0;
 }
@@ -98,11 +104,11 @@ bool options_parse(struct options *options, int argc, char **argv)
     *options = (struct options){.axis_count = -1,
                                 .max_abs = DBL_MAX,
                                 .bin_count = 10,
-                                .shape_rank = -1,
+                                .locators = calloc(argc + 1, sizeof(struct locator)),
                                 .operands = calloc(argc + 1, sizeof(char *)),
                                 .match = calloc(argc + 1, sizeof(char *)),
                                 .exclude = calloc(argc + 1, sizeof(char *))};
-    if (!options->operands || !options->match || !options->exclude)
+    if (!options->operands || !options->locators || !options->match || !options->exclude)
         return complain("out of memory");
 
     // "-" keeps operands in their places, even under POSIXLY_CORRECT; ":" silences getopt.
@@ -131,8 +137,9 @@ bool options_parse(struct options *options, int argc, char **argv)
     }
     while (optind < argc)
         operand_take(options, argv[optind++]);
+    options->input.selection.floats = options->given & OPTION_BIT(FLOATS);
     struct failure failure;
-    return !options->slice || view_edit_check_slice(options->slice, &failure) ||
+    return !options->input.slice || view_edit_check_slice(options->input.slice, &failure) ||
            complain("%s", failure.text);
 }
 
@@ -147,13 +154,14 @@ bool options_check_taken(const struct options *options, option_set taken)
 
 bool options_count_columns(const struct options *options)
 {
-    return (options->slice && strchr(options->slice, ',')) ||
-           options->given & (OPTION_BIT(RESHAPE) | OPTION_BIT(WHERE));
+    return (options->input.slice && strchr(options->input.slice, ',')) ||
+           options->given & (OPTION_BIT(RESHAPE) | OPTION_BIT(WHERE) | OPTION_BIT(OTHER));
 }
 
 void options_free(struct options *options)
 {
     free(options->operands);
+    free(options->locators);
     free(options->match);
     free(options->exclude);
 }

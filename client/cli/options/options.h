@@ -1,7 +1,7 @@
 // The command line. Options may stand anywhere in it, and each has one meaning in every command.
 #pragma once
 
-#include "client/formats/table/table.h"
+#include "client/jobs/source.h"
 
 #include <stdbool.h>
 
@@ -20,8 +20,9 @@
     X(BINS, "bins", 0, "N", bins, "the histogram's bins (default 10)")                             \
     X(RANGE, "range", 0, "LOW,HIGH", range, "its outer edges (default: the min and the max)")      \
     X(ATOL, "atol", 0, "X", atol, "the absolute tolerance (default 0)")                            \
-    X(RTOL, "rtol", 0, "X", rtol, "the tolerance relative to B (default 0)")                       \
+    X(RTOL, "rtol", 0, "X", rtol, "the tolerance relative to the second (default 0)")              \
     X(WHERE, "where", 0, "MASK", where, "take only the elements where MASK is not 0")              \
+    X(OTHER, "other", 0, "INPUT", other, "the second input of dot, cosine and the like")           \
     X(CONCAT, "concat", 0, NULL, switch, "reduce all the tensors as one, joined along axis 0")     \
     X(MATCH, "match", 0, "GLOB", match, "take only the tensors whose names match any")             \
     X(EXCLUDE, "exclude", 0, "GLOB", exclude,                                                      \
@@ -81,6 +82,7 @@ struct options {
     const char *command;
     const char *unknown; // the first word that looks like an option and is none; or NULL
     const char **operands;
+    struct locator *locators; // for each of them, were it an input
     int operand_count;
     int dash_count; // of the operands that are "-"
     option_set given;
@@ -93,21 +95,12 @@ struct options {
     int64_t bin_count;
     double range[2];
     double atol, rtol;
-    const char *where;
+    const char *where, *other;
     const char *state;
     const char **match; // globs, which end with a NULL
     const char **exclude;
-    int rank;
-    struct table_options table;
-    const char *missing;
-    axf_dtype dtype;             // 0 if not given
-    int shape_rank;              // -1 if not given
-    int64_t shape[AXF_MAX_RANK]; // at most one extent is -1
-    int64_t offset;
-    bool big_endian;
-    const char *slice;
-    int reshape_rank;
-    int64_t reshape[AXF_MAX_RANK];
+    struct input_options input; // which points to those, and to these
+    int64_t shape[AXF_MAX_RANK], reshape[AXF_MAX_RANK];
     const char *output;
     // The operands that directly follow the values of -o and --save-state, as the further words of
     // a wildcard would; or NULL.
@@ -128,6 +121,8 @@ struct option_entry {
 
 extern const struct option_entry option_table[OPTION_COUNT];
 
+struct locator locator_of(const char *operand, const struct input_options *options);
+
 // The option that a word such as "--axis", "--axis=0" or "-o" gives, or -1.
 int option_find(const char *word);
 
@@ -136,6 +131,7 @@ bool options_parse(struct options *options, int argc, char **argv);
 // `command` is NULL if none is known, and `taken` then has all that any command takes.
 bool options_check_known(const struct options *options, const char *command, option_set taken);
 bool options_check_taken(const struct options *options, option_set taken);
-// Whether a slice, a shape or a mask counts a table's columns, so that none may be left out.
+// Whether a slice, a shape or another operand counts a table's columns, so that none may be left
+// out.
 bool options_count_columns(const struct options *options);
 void options_free(struct options *options);

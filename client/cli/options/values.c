@@ -1,7 +1,7 @@
 // What each option's value means. A reader returns NULL, or what the value should have been.
 #include "client/cli/options/options.h"
 
-#include "client/cli/options/suggest.h"
+#include "client/common/suggest.h"
 
 #include <errno.h>
 #include <float.h>
@@ -61,7 +61,7 @@ static const char *nan_read(struct options *options, const char *value)
 
 static const char *slice_read(struct options *options, const char *value)
 {
-    options->slice = value;
+    options->input.slice = value;
     return NULL;
 }
 
@@ -77,7 +77,8 @@ static bool shape_parse(int *rank, int64_t shape[AXF_MAX_RANK], const char *text
 
 static const char *reshape_read(struct options *options, const char *value)
 {
-    return shape_parse(&options->reshape_rank, options->reshape, value)
+    options->input.reshape = options->reshape;
+    return shape_parse(&options->input.reshape_rank, options->reshape, value)
                ? NULL
                : "use up to 16 extents, of which one may be -1, such as -1,128";
 }
@@ -189,6 +190,12 @@ static const char *where_read(struct options *options, const char *value)
     return NULL;
 }
 
+static const char *other_read(struct options *options, const char *value)
+{
+    options->other = value;
+    return NULL;
+}
+
 static const char *state_read(struct options *options, const char *value)
 {
     options->state = value;
@@ -207,11 +214,13 @@ static const char *glob_append(const char **globs, const char *value)
 
 static const char *match_read(struct options *options, const char *value)
 {
+    options->input.selection.match = options->match;
     return glob_append(options->match, value);
 }
 
 static const char *exclude_read(struct options *options, const char *value)
 {
+    options->input.selection.exclude = options->exclude;
     return glob_append(options->exclude, value);
 }
 
@@ -219,7 +228,8 @@ static const char *rank_read(struct options *options, const char *value)
 {
     char *end;
     long rank = strtol(value, &end, 10);
-    options->rank = (int)rank;
+    options->input.selection.rank = (int)rank;
+    options->input.selection.has_rank = true;
     return end != value && !*end && rank >= 0 && rank <= AXF_MAX_RANK
                ? NULL
                : "use a number of axes from 0 to 16";
@@ -227,21 +237,22 @@ static const char *rank_read(struct options *options, const char *value)
 
 static const char *columns_read(struct options *options, const char *value)
 {
-    options->table.columns = value;
+    options->input.table.columns = value;
     return NULL;
 }
 
 static const char *decimal_read(struct options *options, const char *value)
 {
-    options->table.decimal = strcmp(value, "comma") == 0 ? ',' : '.';
-    return options->table.decimal == ',' || strcmp(value, "point") == 0 ? NULL
-                                                                        : "use point or comma";
+    options->input.table.decimal = strcmp(value, "comma") == 0 ? ',' : '.';
+    return options->input.table.decimal == ',' || strcmp(value, "point") == 0
+               ? NULL
+               : "use point or comma";
 }
 
 static const char *header_read(struct options *options, const char *value)
 {
     bool yes = strcmp(value, "yes") == 0;
-    options->table.header = yes ? TABLE_HEADER_YES : TABLE_HEADER_NO;
+    options->input.table.header = yes ? TABLE_HEADER_YES : TABLE_HEADER_NO;
     return yes || strcmp(value, "no") == 0 ? NULL : "use yes or no";
 }
 
@@ -254,32 +265,33 @@ static bool count_parse(int64_t *count, const char *text, int64_t most)
 
 static const char *skip_rows_read(struct options *options, const char *value)
 {
-    return count_parse(&options->table.skip_rows, value, INT64_MAX) ? NULL
-                                                                    : "use a number of lines";
+    return count_parse(&options->input.table.skip_rows, value, INT64_MAX) ? NULL
+                                                                          : "use a number of lines";
 }
 
 static const char *skip_footer_read(struct options *options, const char *value)
 {
-    bool valid = count_parse(&options->table.skip_footer, value, TABLE_MAX_FOOTER);
-    options->table.summary_kept = options->table.skip_footer == 0;
+    bool valid = count_parse(&options->input.table.skip_footer, value, TABLE_MAX_FOOTER);
+    options->input.table.summary_kept = options->input.table.skip_footer == 0;
     return valid ? NULL : "use a number of lines, up to 10000";
 }
 
 static const char *missing_read(struct options *options, const char *value)
 {
-    options->missing = value;
+    options->input.missing = value;
     return *value ? NULL : "use words or numbers, such as -999,OVER";
 }
 
 static const char *dtype_read(struct options *options, const char *value)
 {
-    options->dtype = axf_dtype_from_name(value);
-    return options->dtype ? NULL : dtype_advise(value);
+    options->input.dtype = axf_dtype_from_name(value);
+    return options->input.dtype ? NULL : dtype_advise(value);
 }
 
 static const char *shape_read(struct options *options, const char *value)
 {
-    return shape_parse(&options->shape_rank, options->shape, value)
+    options->input.shape = options->shape;
+    return shape_parse(&options->input.rank, options->shape, value)
                ? NULL
                : "use up to 16 extents, of which one may be -1, such as -1,512,512";
 }
@@ -288,15 +300,17 @@ static const char *offset_read(struct options *options, const char *value)
 {
     char *end;
     errno = 0;
-    options->offset = strtoll(value, &end, strncmp(value, "0x", 2) == 0 ? 16 : 10);
-    bool valid = end != value && !*end && errno == 0 && options->offset >= 0;
+    options->input.has_offset = true;
+    options->input.offset = strtoll(value, &end, strncmp(value, "0x", 2) == 0 ? 16 : 10);
+    bool valid = end != value && !*end && errno == 0 && options->input.offset >= 0;
     return valid ? NULL : "use a number of bytes, such as 512 or 0x200";
 }
 
 static const char *endian_read(struct options *options, const char *value)
 {
-    options->big_endian = strcmp(value, "big") == 0;
-    return options->big_endian || strcmp(value, "little") == 0 ? NULL : "use little or big";
+    bool big = strcmp(value, "big") == 0;
+    options->input.endian = big ? AXF_BIG_ENDIAN : AXF_LITTLE_ENDIAN;
+    return big || strcmp(value, "little") == 0 ? NULL : "use little or big";
 }
 
 #define switch_read NULL

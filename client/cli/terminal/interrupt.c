@@ -1,7 +1,6 @@
 // What the handler reads is only changed while its signals are blocked.
 #include "client/cli/terminal/interrupt.h"
 
-#include "client/cli/commands/command.h"
 #include "client/cli/terminal/progress.h"
 #include "client/cli/terminal/streams.h"
 #include "client/cli/terminal/text.h"

@@ -9,3 +9,9 @@ void streams_prepare(void);
 void streams_flush(void);
 // Whether all of standard output arrived. If not it complains, unless the reader has just left.
 bool streams_finish(void);
+
+enum {
+    EXIT_DONE = 0,
+    EXIT_FOUND = 1,  // did it all, and found what it looks for
+    EXIT_TROUBLE = 2 // could not do all of it
+};

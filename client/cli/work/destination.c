@@ -1,8 +1,8 @@
 #include "client/cli/work/destination.h"
 
-#include "client/cli/terminal/report.h"
 #include "client/cli/terminal/text.h"
 #include "client/cli/work/overwrite.h"
+#include "client/cli/work/report.h"
 #include "client/formats/output.h"
 #include "client/jobs/resident.h"
 
@@ -87,9 +87,9 @@ bool destination_close(struct destination *destination, bool complete)
 static bool name_check(struct work *work, const char *to)
 {
     axf_tensor *old = NULL;
-    axf_status status = axf_tensor_from_name(&old, work->client, to + 1, NULL);
+    axf_status status = axf_tensor_from_name(&old, work->job.client, to + 1, NULL);
     axf_tensor_release(old);
-    return status == AXF_ERROR_NOT_FOUND || work_check(work, status);
+    return status == AXF_ERROR_NOT_FOUND || job_check(&work->job, status);
 }
 
 // Leaves the device that holds it in `device`.
@@ -108,19 +108,18 @@ static bool name_store(char device[DEVICE_NAME_BYTES], struct work *work, const 
     // A failure of the name or of its memory is the destination's, and one of the work the
     // source's.
     axf_tensor *tensor = NULL;
-    const char *subject = work->subject, *member = work->tensor;
-    work_blame(work, to, NULL);
-    bool done =
-        name_check(work, to) &&
-        work_check(work, resident_create(&tensor, work->client, &view,
-                                         options->device ? options->device : source->home, NULL));
-    work_blame(work, subject, member);
-    done = done &&
-           source_check(source, work,
-                        output_spec_run(NULL, spec, &tensor, from, output_spec_mask(spec), NULL));
-    work_blame(work, to, NULL);
-    done = done && work_check(work, axf_name_set(tensor, to + 1, &naming, NULL));
-    work_blame(work, subject, member);
+    const char *subject = work->job.subject, *member = work->job.tensor;
+    job_blame(&work->job, to, NULL);
+    bool done = name_check(work, to) &&
+                job_check(&work->job,
+                          resident_create(&tensor, work->job.client, &view,
+                                          options->device ? options->device : source->home, NULL));
+    job_blame(&work->job, subject, member);
+    struct operands operands = output_spec_operands(spec, from);
+    done = done && source_check(source, output_spec_run(NULL, spec, &tensor, &operands, NULL));
+    job_blame(&work->job, to, NULL);
+    done = done && job_check(&work->job, axf_name_set(tensor, to + 1, &naming, NULL));
+    job_blame(&work->job, subject, member);
     if (done)
         snprintf(device, DEVICE_NAME_BYTES, "%s", axf_tensor_device(tensor));
     axf_tensor_release(tensor);
@@ -142,7 +141,7 @@ static bool result_declare(struct destination *destination, const struct source 
 // 0 if there are none to store.
 static int64_t edges_count(const struct destination *destination, const struct reduce_args *args)
 {
-    return args_has(args, AXF_HISTOGRAM) && save_is_roomy(destination->save)
+    return (args_traits(args) & OP_BINNED) && save_is_roomy(destination->save)
                ? args->options.bin_count + 1
                : 0;
 }
@@ -193,7 +192,7 @@ static bool results_make(struct destination *destination, struct source *source,
     struct work *work = destination->work;
     char device[DEVICE_NAME_BYTES];
     if (is_name(destination->to))
-        return source_attach(source, work) &&
+        return source_attach(source) &&
                name_store(device, work, destination->to, source, source->tensor, spec);
     if (!results_declare(destination, source, spec, NULL))
         return false;
@@ -208,7 +207,7 @@ bool destination_reduce(struct destination *destination, struct source *source,
     struct work *work = destination->work;
     struct output_spec spec;
     return output_spec_reduce(&spec, &source->view, args, work) &&
-           destination_admit(destination, source, args->count) && source_measure(source, work) &&
+           destination_admit(destination, source, args->count) && source_measure(source) &&
            destination_note(destination, results_make(destination, source, &spec));
 }
 
@@ -221,8 +220,8 @@ static bool result_name(struct destination *destination, const struct source *so
     axf_view packed = *view;
     packed.offset = 0;
     axf_tensor *tensor = NULL;
-    bool done = work_check(work, axf_tensor_from_memory(&tensor, work->client, data,
-                                                        packed_bytes(view), &packed)) &&
+    bool done = job_check(&work->job, axf_tensor_from_memory(&tensor, work->job.client, data,
+                                                             packed_bytes(view), &packed)) &&
                 name_store(device, work, destination->to, source, tensor, &copy);
     axf_tensor_release(tensor);
     return done;
@@ -250,9 +249,9 @@ bool destination_store(struct destination *destination, const struct source *sou
            destination_note(destination, results_keep(destination, source, args, outcome));
 }
 
-static bool tensor_select(struct source *source, struct work *work, size_t index)
+static bool tensor_select(struct source *source, size_t index)
 {
-    return source_select(source, work, index) && source_measure(source, work);
+    return source_select(source, index) && source_measure(source);
 }
 
 // Labels belong to the last axis, so a lone column keeps its name as a matrix of one column.
@@ -266,15 +265,15 @@ static bool copy_declare(struct save *save, const struct source *source)
 }
 
 // All are declared first, so that a refusal comes at once and each element is written once.
-static bool tensors_save(struct save *save, struct source *source, struct work *work)
+static bool tensors_save(struct save *save, struct source *source)
 {
     for (size_t i = 0; i < source->count; i++)
-        if (!tensor_select(source, work, i) || !copy_declare(save, source))
+        if (!tensor_select(source, i) || !copy_declare(save, source))
             return false;
     save_annotate(save, source);
     save_seal(save);
     for (size_t i = 0; i < source->count; i++) {
-        if (!tensor_select(source, work, i))
+        if (!tensor_select(source, i))
             return false;
         struct output_spec spec = output_spec_copy(&source->view);
         if (!save_made(save, source, &spec))
@@ -289,8 +288,8 @@ static bool tensors_copy(char device[DEVICE_NAME_BYTES], struct destination *des
 {
     struct work *work = destination->work;
     if (!is_name(destination->to))
-        return tensors_save(destination->save, source, work);
-    if (!tensor_select(source, work, 0) || !source_attach(source, work))
+        return tensors_save(destination->save, source);
+    if (!tensor_select(source, 0) || !source_attach(source))
         return false;
     struct output_spec spec = output_spec_copy(&source->view);
     return name_store(device, work, destination->to, source, source->tensor, &spec);
@@ -316,18 +315,19 @@ bool destination_copy(struct work *work, const char *to, const char *from)
         return false;
     if (!is_name(to) && work->options->device)
         return complain("--device says where @NAME is kept, and %s is a file", to);
+    struct locator locator = locator_of(from, &work->options->input);
     struct source source;
     char device[DEVICE_NAME_BYTES] = "";
-    bool done = source_open(&source, work, from, (struct reading){0}) &&
+    bool done = source_open(&source, &work->job, &locator, (struct reading){0}) &&
                 destination_admit(&destination, &source, 1) &&
-                tensors_copy(device, &destination, &source) && source_report(&source, work, 0);
+                tensors_copy(device, &destination, &source) && source_report(&source, 0);
     done = destination_close(&destination, done);
     for (size_t i = 0; done && (work->options->given & OPTION_BIT(JSON)) && i < source.count; i++) {
-        done = tensor_select(&source, work, i);
+        done = tensor_select(&source, i);
         if (done)
             copy_print_json(to, &source, device);
     }
-    work_begin(work, NULL);
+    job_begin(&work->job, NULL);
     source_close(&source);
     return done;
 }

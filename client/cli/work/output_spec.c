@@ -11,7 +11,7 @@ bool output_spec_reduce(struct output_spec *spec, const axf_view *input,
     *spec = (struct output_spec){args, args->count, args->options.device, 0};
     struct failure failure;
     return args_kept(&spec->kept, args, (int)input->rank, &failure) ||
-           work_fail_misfit(work, failure.text);
+           job_fail_misfit(&work->job, &failure);
 }
 
 bool output_spec_view(axf_view *view, const struct output_spec *spec, size_t index,
@@ -19,10 +19,10 @@ bool output_spec_view(axf_view *view, const struct output_spec *spec, size_t ind
 {
     if (!spec->args)
         return axf_view_init(view, tile->dtype, (int)tile->rank, tile->shape) == AXF_OK ||
-               work_fail(work, "the result would have more than 2^63 bytes");
+               job_refuse(&work->job, "the result would have more than 2^63 bytes");
     struct failure failure;
     return args_view(view, spec->args, index, tile, spec->kept, &failure) ||
-           work_fail(work, failure.text);
+           job_fail(&work->job, &failure);
 }
 
 int64_t output_spec_width(const struct output_spec *spec, axf_dtype input)
@@ -30,20 +30,21 @@ int64_t output_spec_width(const struct output_spec *spec, axf_dtype input)
     return spec->args ? args_width(spec->args, input) : (int64_t)axf_dtype_size(input);
 }
 
-axf_tensor *output_spec_mask(const struct output_spec *spec)
+struct operands output_spec_operands(const struct output_spec *spec, axf_tensor *input)
 {
-    return spec->args ? spec->args->options.mask : NULL;
+    return spec->args ? operands_of(input, &spec->args->options) : (struct operands){{input}};
 }
 
 axf_status output_spec_run(axf_result **result, const struct output_spec *spec,
-                           axf_tensor *const *to, axf_tensor *from, axf_tensor *mask,
+                           axf_tensor *const *to, const struct operands *from,
                            axf_request **request)
 {
     if (!spec->args)
-        return axf_copy(to[0], from, request);
+        return axf_copy(to[0], from->of[ROLE_INPUT], request);
     axf_reduce_options options = spec->args->options;
     options.device = spec->device;
     options.outputs = to;
-    options.mask = mask;
-    return axf_reduce(result, from, spec->args->ops, spec->count, &options, request);
+    operands_give(&options, from);
+    return axf_reduce(result, from->of[ROLE_INPUT], spec->args->ops, spec->count, &options,
+                      request);
 }

@@ -21,9 +21,9 @@ bool output_spec_view(axf_view *view, const struct output_spec *spec, size_t ind
                       const axf_view *tile, struct work *work);
 // As args_width.
 int64_t output_spec_width(const struct output_spec *spec, axf_dtype input);
-// Over the whole input, or NULL.
-axf_tensor *output_spec_mask(const struct output_spec *spec);
+// Over the whole input.
+struct operands output_spec_operands(const struct output_spec *spec, axf_tensor *input);
 // `to` has a tensor for each result. `result` may be NULL; a copy leaves it alone.
 axf_status output_spec_run(axf_result **result, const struct output_spec *spec,
-                           axf_tensor *const *to, axf_tensor *from, axf_tensor *mask,
+                           axf_tensor *const *to, const struct operands *from,
                            axf_request **request);

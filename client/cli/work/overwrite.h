@@ -6,7 +6,7 @@
 
 #include "client/cli/work/work.h"
 #include "client/common/atomic_file.h"
-#include "client/formats/input.h"
+#include "client/jobs/inputs/inputs.h"
 
 // These complain before they return false.
 

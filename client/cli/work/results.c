@@ -1,13 +1,12 @@
 #include "client/cli/work/results.h"
 
-#include "client/cli/commands/command.h"
 #include "client/cli/terminal/interrupt.h"
 #include "client/cli/terminal/streams.h"
 #include "client/cli/terminal/text.h"
-#include "client/cli/work/mask.h"
 #include "client/cli/work/overwrite.h"
 #include "client/cli/work/provenance.h"
 #include "client/common/atomic_file.h"
+#include "client/common/labels.h"
 #include "client/formats/output.h"
 #include "client/formats/state_file.h"
 
@@ -40,7 +39,7 @@ static bool state_write(const struct work *work, const axf_saved_state *saved, u
     bool done = atomic_file_open(&file, path, &failure);
     interrupt_resume(file.name);
     done = done && (file.streamed || state_may_replace(path, &failure));
-    done = done && (!saved || (atomic_file_narrow(&file, &work->audience, &failure) &&
+    done = done && (!saved || (atomic_file_narrow(&file, &work->job.audience, &failure) &&
                                atomic_file_write(&file, saved->data, saved->size, 0, &failure) &&
                                atomic_file_sync(&file, &failure)));
     bool approved = !done || !saved || overwrite_approve(work, path, &file, columns);
@@ -77,7 +76,9 @@ bool results_open(struct results *results, size_t input_count)
 
 int results_close(struct results *results, bool complete)
 {
-    axf_tensor_release(results->args.options.mask);
+    struct operands operands = operands_of(NULL, &results->args.options);
+    operands_release(&operands);
+    labels_free(results->other_labels);
     return destination_close(&results->destination, complete) ? EXIT_DONE : EXIT_TROUBLE;
 }
 
@@ -110,7 +111,7 @@ void results_print(struct results *results, const struct visit *visit,
     bool among_inputs = results->among_inputs;
     bool among_tensors = visit->source->count > 1 || (among_inputs && visit->source->many);
     bool scalar = !args->options.axes && !(args->options.flags & AXF_REDUCE_KEEPDIMS) &&
-                  !args_has(args, AXF_HISTOGRAM);
+                  !(args_traits(args) & OP_BINNED);
     if (results->work->options->given & OPTION_BIT(JSON)) {
         report_print_json(&report);
     } else if (among_tensors && scalar) {
@@ -156,10 +157,9 @@ static bool tensor_reduce(struct results *results, struct source *source)
     if (!results_is_printed(results->work->options))
         return destination_reduce(&results->destination, source, args);
     axf_result *result = NULL;
-    bool done = source_attach(source, results->work) &&
-                source_check(source, results->work,
-                             axf_reduce(&result, source->tensor, args->ops, args->count,
-                                        &args->options, NULL));
+    bool done = source_attach(source) &&
+                source_check(source, axf_reduce(&result, source->tensor, args->ops, args->count,
+                                                &args->options, NULL));
     if (done) {
         struct outcome outcome;
         outcome_read(&outcome, result, axf_tensor_view(source->tensor));
@@ -169,29 +169,29 @@ static bool tensor_reduce(struct results *results, struct source *source)
     return done;
 }
 
-static bool range_find(struct results *results, struct source *source)
+static bool source_find_range(struct source *source, struct reduce_args *args)
 {
-    struct work *work = results->work;
-    struct reduce_args *args = &results->args;
-    struct range range = {0};
     struct failure failure;
-    return source_make_seekable(source, work) && source_attach(source, work) &&
-           work_check(work, range_add(&range, args, source->tensor, args->options.mask)) &&
-           (range_apply(args, &range, &failure) || work_fail(work, failure.text));
+    return source_make_seekable(source) && source_attach(source) &&
+           (range_find(args, source->tensor, source->job->client, &failure) ||
+            job_fail(source->job, &failure));
 }
 
 bool results_tensor(struct results *results, struct source *source)
 {
     axf_reduce_options *options = &results->args.options;
-    axf_tensor *mask = options->mask;
-    if (mask && !source_measure(source, results->work))
+    if (operands_are_given(options) && !source_measure(source))
         return false;
-    bool done = mask_fit(&options->mask, mask, &source->view, results->work) &&
-                (!results->ranging || range_find(results, source)) &&
-                tensor_reduce(results, source);
-    axf_tensor_release(options->mask);
-    options->mask = mask;
-    results->work->abandoned |= results->destination.spoilt;
+    struct operands fitted, whole = operands_of(NULL, options);
+    struct failure failure;
+    bool done = operands_fit(&fitted, options, &source->view, -1, source->job->client, &failure) ||
+                job_fail_misfit(source->job, &failure);
+    operands_give(options, &fitted);
+    done = done && (!results->ranging || source_find_range(source, &results->args)) &&
+           tensor_reduce(results, source);
+    operands_give(options, &whole);
+    operands_release(&fitted);
+    results->work->job.abandoned |= results->destination.spoilt;
     return done;
 }
 
@@ -201,7 +201,7 @@ static bool concat_keep(struct results *results, struct concat *concat)
     axf_saved_state *saved = NULL;
     struct failure failure;
     bool done =
-        (concat_save(&saved, concat, &failure) || work_fail(work, failure.text)) &&
+        (concat_save(&saved, concat, &failure) || job_fail(&work->job, &failure)) &&
         state_write(work, saved, concat->labels ? columns_hash(concat->labels) : results->columns);
     axf_saved_state_release(saved);
     return done;
@@ -212,6 +212,7 @@ bool results_concat(struct results *results, struct concat *concat, const struct
     struct work *work = results->work;
     const struct options *options = work->options;
     struct source source = {
+        .job = &work->job,
         .operand = first->path,
         .count = 1,
         .many = first->many,
@@ -225,7 +226,7 @@ bool results_concat(struct results *results, struct concat *concat, const struct
     results->joined = concat->count;
     if (concat->way == CONCAT_COPY) {
         bool done =
-            (concat_attach(&source.resident, concat, &failure) || work_fail(work, failure.text)) &&
+            (concat_attach(&source.resident, concat, &failure) || job_fail(&work->job, &failure)) &&
             results_tensor(results, &source);
         source.labels = NULL;
         source_close(&source);
@@ -236,7 +237,7 @@ bool results_concat(struct results *results, struct concat *concat, const struct
     if (options->output || results_is_printed(options)) {
         struct outcome outcome;
         if (!concat_finish(&outcome, concat, &failure))
-            return work_fail(work, failure.text);
+            return job_fail(&work->job, &failure);
         if (!destination_close(&results->destination, outcome_give(results, &source, &outcome)))
             return false;
     }

@@ -1,15 +1,16 @@
 // What `reduce` and `merge` share: getting a reduction's results, and printing or storing them.
 #pragma once
 
-#include "client/cli/terminal/report.h"
 #include "client/cli/work/destination.h"
-#include "client/cli/work/walk.h"
+#include "client/cli/work/report.h"
 #include "client/jobs/concat.h"
+#include "client/jobs/walk.h"
 
 struct results {
     struct work *work;
     struct reduce_args args;
-    bool ranging; // the histogram's range is to be found from the elements
+    char **other_labels; // of the second input, if that is a table
+    bool ranging;        // the histogram's range is to be found from the elements
     struct destination destination;
     bool among_inputs;
     size_t joined;       // as in a report

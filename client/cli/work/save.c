@@ -75,7 +75,7 @@ struct save *save_open(struct work *work, const char *path)
 bool save_narrow(struct save *save)
 {
     return save_check(
-        save, atomic_file_narrow(&save->output.file, &save->work->audience, &save->failure));
+        save, atomic_file_narrow(&save->output.file, &save->work->job.audience, &save->failure));
 }
 
 bool save_declare(struct save *save, const char *key, const axf_view *view,
@@ -139,15 +139,15 @@ static axf_status slot_reserve(struct slot *slot, axf_client *client, int64_t si
     return axf_tensor_create(&slot->region, client, AXF_U8, 1, &size, NULL, NULL);
 }
 
-static axf_status slot_run(struct slot *slot, const struct output_spec *spec, axf_tensor *tile,
-                           axf_tensor *mask)
+static axf_status slot_run(struct slot *slot, const struct output_spec *spec,
+                           const struct operands *tile)
 {
     axf_tensor *to[SPEC_MAX_OPS] = {0};
     axf_status status = AXF_OK;
     for (size_t i = 0; i < spec->count && status == AXF_OK; i++)
         status = axf_tensor_from_view(&to[i], slot->region, &slot->views[i]);
     if (status == AXF_OK)
-        status = output_spec_run(&slot->result, spec, to, tile, mask, &slot->request);
+        status = output_spec_run(&slot->result, spec, to, tile, &slot->request);
     for (size_t i = 0; i < spec->count; i++)
         axf_tensor_release(to[i]);
     return status;
@@ -164,7 +164,7 @@ static bool slot_lay_out(struct slot *slot, const struct output_spec *spec, cons
         slot->views[i].offset = size;
         size += ((int64_t)packed_bytes(&slot->views[i]) + RESULT_ALIGNMENT - 1) & -RESULT_ALIGNMENT;
     }
-    return work_check(work, slot_reserve(slot, work->client, size));
+    return job_check(&work->job, slot_reserve(slot, work->job.client, size));
 }
 
 static bool tile_send(struct tile_writer *writer)
@@ -173,13 +173,11 @@ static bool tile_send(struct tile_writer *writer)
     const struct output_spec *spec = &writer->spec;
     struct slot *slot = &writer->save->slots[writer->sent++ % SLOTS];
     slot_clear(slot);
-    axf_tensor *tile, *mask;
-    bool sent = work_check(work, tiling_take(&tile, &mask, &writer->tiling, writer->source->tensor,
-                                             output_spec_mask(spec))) &&
-                slot_lay_out(slot, spec, axf_tensor_view(tile), work) &&
-                source_check(writer->source, work, slot_run(slot, spec, tile, mask));
-    axf_tensor_release(tile);
-    axf_tensor_release(mask);
+    struct operands tile, whole = output_spec_operands(spec, writer->source->tensor);
+    bool sent = job_check(&work->job, tiling_take(&tile, &writer->tiling, &whole)) &&
+                slot_lay_out(slot, spec, axf_tensor_view(tile.of[ROLE_INPUT]), work) &&
+                source_check(writer->source, slot_run(slot, spec, &tile));
+    operands_release(&tile);
     return sent;
 }
 
@@ -188,7 +186,7 @@ static bool tile_take(struct tile_writer *writer, size_t first)
 {
     struct save *save = writer->save;
     const struct slot *slot = &save->slots[writer->taken++ % SLOTS];
-    if (!work_check(save->work, axf_wait(slot->request, -1)))
+    if (!job_check(&save->work->job, axf_wait(slot->request, -1)))
         return false;
     // A smaller last tile must not move `auto` to another device.
     if (slot->result) {
@@ -216,8 +214,7 @@ bool save_made(struct save *save, struct source *source, const struct output_spe
     struct tile_writer writer = {.save = save, .source = source, .spec = *spec};
     tiling_init(&writer.tiling, &source->view, spec->kept,
                 output_spec_width(spec, source->view.dtype));
-    if (!(tiling_ascends(&writer.tiling) || source_make_seekable(source, save->work)) ||
-        !source_attach(source, save->work))
+    if (!(tiling_ascends(&writer.tiling) || source_make_seekable(source)) || !source_attach(source))
         return false;
 
     progress_advance(0, packed_bytes(&source->view));

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "client/cli/work/output_spec.h"
-#include "client/cli/work/source.h"
+#include "client/jobs/source.h"
 
 struct save;
 
@@ -23,7 +23,7 @@ bool save_is_table(const struct save *save);
 void save_annotate(struct save *save, const struct source *source);
 
 // Fills the next tensors with what the spec makes of the source's selected one, in bounded
-// memory. A mask must have that tensor's shape.
+// memory. Other operands must have that tensor's shape.
 bool save_made(struct save *save, struct source *source, const struct output_spec *spec);
 // Fills the next tensor with packed elements.
 bool save_held(struct save *save, const void *data, size_t size);

@@ -3,60 +3,69 @@
 #include "client/cli/terminal/interrupt.h"
 #include "client/cli/terminal/progress.h"
 #include "client/cli/terminal/text.h"
+#include "client/cli/work/overwrite.h"
 
-void work_begin(struct work *work, const char *operand)
+static void operand_begin(struct job *job, const char *operand)
 {
+    struct work *work = (struct work *)job;
     repeats_sum_up(&work->repeats);
     work->operand = operand;
-    work_blame(work, operand, NULL);
     interrupt_set_subject(operand);
     progress_begin(operand);
 }
 
-void work_blame(struct work *work, const char *subject, const char *tensor)
+static bool daemon_connect(struct job *job)
 {
-    work->subject = subject;
-    work->tensor = tensor;
-}
-
-bool work_connect(struct work *work)
-{
-    if (work->client || work->abandoned)
-        return !work->abandoned;
     axf_connect_options options = {.size = sizeof options,
-                                   .socket = work->options->socket,
+                                   .socket = ((struct work *)job)->options->socket,
                                    .flags = AXF_CONNECT_START,
-                                   .progress = progress_is_wanted() ? progress_show : NULL};
-    work->abandoned = axf_connect(&work->client, &options) != AXF_OK;
-    return !work->abandoned || complain("%s", axf_message(work->client));
+                                   .progress = job->progress};
+    return axf_connect(&job->client, &options) == AXF_OK ||
+           complain("%s", axf_message(job->client));
 }
 
-bool work_check(struct work *work, axf_status status)
+// Of a file's tensors that fail alike, and of an operand's misfits, it names only the first.
+static void failure_print(struct job *job, axf_status status, const char *cause, bool misfit)
 {
-    if (status == AXF_OK)
-        return true;
-    work->abandoned = status == AXF_ERROR_NO_DEVICE || axf_descriptor(work->client) < 0;
-    return work_fail(work, axf_message(work->client));
+    (void)status;
+    struct work *work = (struct work *)job;
+    if (!job->subject)
+        complain("%s", cause);
+    else if (!job->tensor)
+        complain("%s: %s", *job->subject ? job->subject : "''", cause);
+    else if (!repeats_count(&work->repeats, misfit ? work->operand : job->subject, job->tensor,
+                            misfit ? "" : cause))
+        complain("%s: %.1000s: %s%s", job->subject, job->tensor,
+                 cause, // a long name leaves room for the cause
+                 misfit ? "; --match, --floats and --rank pick tensors" : "");
 }
 
-static bool cause_print(const struct work *work, const char *cause, const char *advice)
+static void omission_print(struct job *job, const char *omission)
 {
-    if (!work->subject)
-        return complain("%s", cause);
-    // A long name must leave room for the cause.
-    if (work->tensor)
-        return complain("%s: %.1000s: %s%s", work->subject, work->tensor, cause, advice);
-    return complain("%s: %s", *work->subject ? work->subject : "''", cause);
+    (void)job;
+    mention(omission);
 }
 
-bool work_fail(struct work *work, const char *cause)
+static bool input_approve(struct job *job, const struct input *input)
 {
-    return !(work->tensor && repeats_count(&work->repeats, work->subject, work->tensor, cause)) &&
-           cause_print(work, cause, "");
+    return overwrite_check_input((struct work *)job, input);
 }
 
-bool work_fail_misfit(struct work *work, const char *cause)
+static bool reader_has_left(void)
 {
-    return !(work->tensor && repeats_count(&work->repeats, work->operand, work->tensor, "")) &&
-           cause_print(work, cause, "; --match, --floats and --rank pick tensors");
+    return ferror(stdout);
+}
+
+void work_init(struct work *work, const struct options *options)
+{
+    static const struct front_end command = {.fail = failure_print,
+                                             .mention = omission_print,
+                                             .connect = daemon_connect,
+                                             .begin = operand_begin,
+                                             .approve = input_approve,
+                                             .advance = progress_advance,
+                                             .is_deserted = reader_has_left};
+    *work = (struct work){
+        .job = {.front_end = &command, .progress = progress_is_wanted() ? progress_show : NULL},
+        .options = options};
 }

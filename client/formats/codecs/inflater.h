@@ -9,6 +9,7 @@ struct member {
     int64_t stored_size;
     int64_t size;
     uint32_t crc;
+    bool deflated; // or else stored
 };
 
 // Yields the member's bytes after the first `skipped`. It holds little memory except between its

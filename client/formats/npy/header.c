@@ -109,17 +109,18 @@ static bool void_settle(struct parser *parser, const char *descr, const char *di
     if (*end || (size != 1 && size != 2 && size != 4 && size != 8))
         return failure_set(parser->failure, "type '%s': void arrays of that size are not supported",
                            descr);
-    if (!parser->stated)
-        return failure_set(
-            parser->failure,
-            "type '%s' is void, which does not say what its bytes are; give --dtype%s", descr,
-            size == 1   ? " f8e4m3 or --dtype f8e5m2"
-            : size == 2 ? " bf16"
-                        : "");
+    if (!parser->stated) {
+        failure_set(parser->failure,
+                    "type '%s' is void, which does not say what its bytes are; give ", descr);
+        return size == 1   ? failure_append(parser->failure, "{dtype %s} or {dtype %s}",
+                                            dtype_word(DTYPE_F8E4M3), dtype_word(DTYPE_F8E5M2))
+               : size == 2 ? failure_append(parser->failure, "{dtype %s}", dtype_word(DTYPE_BF16))
+                           : failure_append(parser->failure, "{dtype}");
+    }
     parser->dtype = parser->stated;
     return axf_dtype_size(parser->stated) == size ||
-           failure_set(parser->failure, "--dtype %s contradicts the size of its header's type '%s'",
-                       axf_dtype_name(parser->stated), descr);
+           failure_set(parser->failure, "{dtype %s} contradicts the size of its header's type '%s'",
+                       dtype_word((enum dtype)parser->stated), descr);
 }
 
 static bool descr_parse(struct parser *parser)

@@ -17,7 +17,7 @@ enum {
     HEADER_LIMIT = 1 << 24
 };
 
-static bool npy_recognise(const unsigned char *head, size_t size)
+static bool npy_has_magic(const unsigned char *head, size_t size)
 {
     return size >= MAGIC_BYTES && memcmp(head, magic, MAGIC_BYTES) == 0;
 }
@@ -28,7 +28,7 @@ static bool header_locate(int64_t *offset, size_t *size, npy_read_function *read
     unsigned char prefix[LENGTH_OFFSET + 4];
     if (!read(prefix, context, 0, MAGIC_BYTES, failure))
         return false;
-    if (!npy_recognise(prefix, MAGIC_BYTES))
+    if (!npy_has_magic(prefix, MAGIC_BYTES))
         return failure_set(failure, "it is not a .npy file: it does not begin with \\x93NUMPY");
     if (!read(prefix + MAGIC_BYTES, context, MAGIC_BYTES, 2, failure))
         return false;
@@ -95,7 +95,7 @@ static bool array_follows(struct input_file *file, const struct npy_layout *layo
     return file_is_whole(file) && layout->bytes < file->size &&
            file_read_some(head, file, layout->view.offset + layout->bytes, sizeof head, &ignored) ==
                sizeof head &&
-           npy_recognise(head, sizeof head);
+           npy_has_magic(head, sizeof head);
 }
 
 // NumPy passes over padding. But whole rows were appended by a writer that died before it could
@@ -137,10 +137,14 @@ static bool npy_read(struct input *input, struct input_file *file, struct failur
         return false;
     file->passed_over = file_is_whole(file) && file->used < file->size;
     return several ? remarks_add(&input->remarks, REMARK_OMISSION, failure,
-                                 "%s: only the first of its arrays is read; --match 'arr_*' takes "
+                                 "%s: only the first of its arrays is read; {match 'arr_*'} takes "
                                  "them all",
                                  file->path)
                    : tail_check(input, file, &layout.view, failure);
 }
 
-const struct format npy_format = {"a .npy file", npy_recognise, npy_read};
+const struct format npy_format = {.name = "a .npy file",
+                                  .extensions = {".npy"},
+                                  .has_magic = npy_has_magic,
+                                  .read = npy_read,
+                                  .writer = &npy_writer};

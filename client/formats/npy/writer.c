@@ -23,7 +23,7 @@ bool npy_accept(const struct output_tensor *tensor, struct failure *failure)
            failure_set(failure,
                        "'%s' is %s, which NumPy has no type for; write .safetensors, or widen it "
                        "to f32 with reduce max --axis '()'",
-                       tensor->key, axf_dtype_name(dtype));
+                       tensor->key, dtype_word((enum dtype)dtype));
 }
 
 size_t npy_preamble(char preamble[NPY_PREAMBLE_BYTES], const struct output_tensor *tensor)

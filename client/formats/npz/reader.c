@@ -1,27 +1,10 @@
-// Reads NumPy's .npz: a zip archive of .npy files. minizip finds and walks the directory. A stored
-// member is then a view into the archive, and a deflated one is decoded.
-#include "client/formats/codecs/inflater.h"
+// Reads NumPy's .npz: a zip archive of .npy files. A stored member is a view into the archive, and
+// a deflated one is decoded.
+#include "client/formats/containers/zip.h"
 #include "client/formats/foreign.h"
 #include "client/formats/npy/layout.h"
 
-#include <minizip/unzip.h>
-#include <stdlib.h>
 #include <string.h>
-
-enum {
-    WINDOW_BYTES = 4096,
-    DIRECTORY_ENTRY_BYTES = 46, // before its name
-    MEMBER_HEADER_BYTES = 30,
-    FLAG_ENCRYPTED = 1,
-    FIELD_ZIP64 = 1
-};
-
-enum {
-    PLACE_SIZE,
-    PLACE_STORED_SIZE,
-    PLACE_HEADER,
-    PLACE_COUNT
-};
 
 // Other programs' files that are zip archives, by the end of a member's name.
 static const char *const foreigners[][2] = {
@@ -31,168 +14,8 @@ static const char *const foreigners[][2] = {
     {"META-INF/manifest.xml", "an Office document; export it as CSV"},
 };
 
-// minizip reads a byte at a time, and the directory and the members take turns: a window for each.
-struct archive {
-    struct input_file *file;
-    unzFile zip;
-    int64_t position;
-    struct window {
-        int64_t offset;
-        int64_t size;
-        char bytes[WINDOW_BYTES];
-    } windows[2];
-    int recent;
-    char name[NAME_LIMIT + 1];
-    unsigned char extra[UINT16_MAX];
-};
-
-static const struct window *window_find(struct archive *archive)
-{
-    for (int i = 0; i < 2; i++) {
-        const struct window *window = &archive->windows[i];
-        if (archive->position >= window->offset &&
-            archive->position - window->offset < window->size) {
-            archive->recent = i;
-            return window;
-        }
-    }
-    archive->recent = !archive->recent;
-    struct window *window = &archive->windows[archive->recent];
-    struct failure failure;
-    window->offset = archive->position;
-    window->size =
-        file_read_some(window->bytes, archive->file, window->offset, WINDOW_BYTES, &failure);
-    return window->size > 0 ? window : NULL;
-}
-
-static uLong archive_read(void *context, void *stream, void *bytes, uLong size)
-{
-    (void)stream;
-    struct archive *archive = context;
-    uLong done = 0;
-    for (const struct window *window; done < size && (window = window_find(archive));) {
-        int64_t skipped = archive->position - window->offset;
-        uLong count = (uLong)(window->size - skipped);
-        count = count < size - done ? count : size - done;
-        memcpy((char *)bytes + done, window->bytes + skipped, count);
-        done += count;
-        archive->position += (int64_t)count;
-    }
-    return done;
-}
-
-static long archive_seek(void *context, void *stream, ZPOS64_T offset, int origin)
-{
-    (void)stream;
-    struct archive *archive = context;
-    uint64_t position = offset + (uint64_t)(origin == ZLIB_FILEFUNC_SEEK_CUR   ? archive->position
-                                            : origin == ZLIB_FILEFUNC_SEEK_END ? archive->file->size
-                                                                               : 0);
-    if (position > (uint64_t)archive->file->size)
-        return -1;
-    archive->position = (int64_t)position;
-    return 0;
-}
-
-static ZPOS64_T archive_tell(void *context, void *stream)
-{
-    (void)stream;
-    return (ZPOS64_T)((struct archive *)context)->position;
-}
-
-static void *archive_open(void *context, const void *path, int mode)
-{
-    (void)path;
-    (void)mode;
-    return context;
-}
-
-static int archive_close(void *context, void *stream)
-{
-    (void)context;
-    (void)stream;
-    return 0;
-}
-
-// minizip takes a short read for a zero unless this says that it was an error.
-static int archive_failed(void *context, void *stream)
-{
-    (void)context;
-    (void)stream;
-    return 1;
-}
-
-static bool archive_read_at(void *bytes, struct archive *archive, uint64_t offset, size_t size)
-{
-    return archive_seek(archive, NULL, offset, ZLIB_FILEFUNC_SEEK_SET) == 0 &&
-           archive_read(archive, NULL, bytes, size) == size;
-}
-
-// Debian 12's minizip 1.1 ignores a member's zip64 field on 64-bit machines, so it can neither size
-// nor open one past 4 GiB. This reads the three numbers that the field may replace, in its order.
-static bool places_read(uint64_t places[PLACE_COUNT], struct archive *archive,
-                        const unz_file_info64 *info)
-{
-    uint64_t entry = unzGetOffset64(archive->zip);
-    unsigned char fixed[DIRECTORY_ENTRY_BYTES];
-    unsigned char *extra = archive->extra;
-    if (!archive_read_at(fixed, archive, entry, sizeof fixed) ||
-        !archive_read_at(extra, archive, entry + sizeof fixed + info->size_filename,
-                         info->size_file_extra))
-        return false;
-    places[PLACE_SIZE] = little_endian_get(fixed + 24, 4);
-    places[PLACE_STORED_SIZE] = little_endian_get(fixed + 20, 4);
-    places[PLACE_HEADER] = little_endian_get(fixed + 42, 4);
-    for (size_t at = 0, end; at + 4 <= info->size_file_extra; at = end) {
-        end = at + 4 + little_endian_get(extra + at + 2, 2);
-        if (little_endian_get(extra + at, 2) != FIELD_ZIP64 || end > info->size_file_extra)
-            continue;
-        at += 4;
-        for (int i = 0; i < PLACE_COUNT && at + 8 <= end; i++) {
-            if (places[i] == UINT32_MAX) {
-                places[i] = little_endian_get(extra + at, 8);
-                at += 8;
-            }
-        }
-    }
-    return true;
-}
-
-static bool member_locate(struct member *member, struct archive *archive,
-                          const unz_file_info64 *info, struct failure *failure)
-{
-    if (info->flag & FLAG_ENCRYPTED)
-        return failure_set(failure, "it is encrypted; unpack the archive first");
-    if (info->compression_method != 0 && info->compression_method != Z_DEFLATED)
-        return failure_set(
-            failure,
-            "it is compressed by zip method %lu, not stored or deflated; unpack the archive first",
-            info->compression_method);
-    uint64_t places[PLACE_COUNT];
-    unsigned char header[MEMBER_HEADER_BYTES];
-    if (!places_read(places, archive, info) ||
-        !archive_read_at(header, archive, places[PLACE_HEADER], sizeof header) ||
-        memcmp(header, "PK\3\4", 4) != 0 ||
-        little_endian_get(header + 26, 2) != info->size_filename)
-        return failure_set(
-            failure, "the archive is damaged: the member's header is not as the directory says");
-
-    // The name and an extra field lie between the header and the bytes.
-    uint64_t offset = places[PLACE_HEADER] + sizeof header + info->size_filename +
-                      little_endian_get(header + 28, 2);
-    uint64_t size = places[PLACE_SIZE];
-    uint64_t stored_size = places[PLACE_STORED_SIZE];
-    uint64_t end = (uint64_t)archive->file->size;
-    if (offset > end || stored_size > end - offset || size > INT64_MAX ||
-        (info->compression_method == 0 && stored_size != size))
-        return failure_set(failure, "the archive is damaged: the member's size is impossible");
-    *member = (struct member){archive->file, (int64_t)offset, (int64_t)stored_size, (int64_t)size,
-                              (uint32_t)info->crc};
-    return true;
-}
-
 struct header_source {
-    struct archive *archive;
+    struct zip *archive;
     const struct member *member;
     struct decoder *decoder; // NULL if the member is stored
 };
@@ -204,19 +27,19 @@ static bool header_read(void *bytes, void *context, int64_t offset, size_t size,
     if ((int64_t)size > source->member->size - offset)
         return failure_set(failure, "the member is too short for a .npy header");
     if (!source->decoder)
-        return archive_read_at(bytes, source->archive, (uint64_t)(source->member->offset + offset),
-                               size) ||
+        return zip_read_at(bytes, source->archive, (uint64_t)(source->member->offset + offset),
+                           size) ||
                failure_set(failure, "cannot read its header");
     // An inflater gives all that is asked for within the member's size, or fails.
     return size == 0 || source->decoder->read(bytes, source->decoder, size, failure) > 0;
 }
 
-static bool layout_read(struct npy_layout *layout, struct archive *archive,
-                        const struct member *member, bool deflated, axf_dtype stated,
-                        struct failure *failure)
+static bool layout_read(struct npy_layout *layout, struct zip *archive, const struct member *member,
+                        axf_dtype stated, struct failure *failure)
 {
-    struct header_source source = {archive, member, deflated ? inflater_create(member, 0) : NULL};
-    if (deflated && !source.decoder)
+    struct header_source source = {archive, member,
+                                   member->deflated ? inflater_create(member, 0) : NULL};
+    if (member->deflated && !source.decoder)
         return failure_set(failure, "out of memory");
     bool known = npy_layout_read(layout, header_read, &source, stated, failure);
     if (source.decoder)
@@ -247,108 +70,41 @@ static bool member_is_document(const char *name)
     return false;
 }
 
-static bool member_add(struct input *input, struct archive *archive, const unz_file_info64 *info,
-                       struct failure *failure)
+static bool member_add(void *context, struct zip *archive, char *name, struct failure *failure)
 {
-    char *name = archive->name;
+    struct input *input = context;
+    for (size_t i = 0; i < sizeof foreigners / sizeof foreigners[0]; i++)
+        if (text_ends_with(name, foreigners[i][0]))
+            return failure_set(failure, "it is %s", foreigners[i][1]);
     if (text_ends_with(name, "/") || strncmp(name, "__MACOSX/", strlen("__MACOSX/")) == 0)
         return true;
     bool document = member_is_document(name);
     if (text_ends_with(name, ".npy"))
         name[strlen(name) - strlen(".npy")] = '\0';
-    bool deflated = info->compression_method == Z_DEFLATED;
     struct member member = {0};
     struct npy_layout layout = {0};
-    if (!member_locate(&member, archive, info, failure) ||
-        !layout_read(&layout, archive, &member, deflated, input->options.dtype, failure))
+    if (!zip_locate(&member, archive, failure) ||
+        !layout_read(&layout, archive, &member, input->options.dtype, failure))
         return document || layout.numberless
-                   ? input_add_numberless(input, archive->file, name, failure)
-                   : input_add_unreadable(input, archive->file, name, failure);
-    if (!deflated)
+                   ? input_add_numberless(input, member.file, name, failure)
+                   : input_add_unreadable(input, member.file, name, failure);
+    if (!member.deflated)
         return stored_add(input, &member, name, &layout, failure);
     struct decoder *decoder = inflater_create(&member, layout.view.offset);
     return decoder
-               ? input_add_decoded(input, archive->file, name, &layout.view, decoder, NULL, failure)
+               ? input_add_decoded(input, member.file, name, &layout.view, decoder, NULL, failure)
                : failure_set(failure, "out of memory");
-}
-
-static bool directory_refuse(struct failure *failure)
-{
-    return failure_set(failure, "the zip archive's directory is damaged");
-}
-
-// A writer without zip64 lets its count of members wrap, which must not hide the rest.
-static bool directory_goes_on(struct archive *archive, const unz_file_info64 *last)
-{
-    char signature[4];
-    ZPOS64_T end = unzGetOffset64(archive->zip) + DIRECTORY_ENTRY_BYTES + last->size_filename +
-                   last->size_file_extra + last->size_file_comment;
-    return archive_read_at(signature, archive, end, sizeof signature) &&
-           memcmp(signature, "PK\1\2", sizeof signature) == 0;
-}
-
-static bool members_add(struct input *input, struct archive *archive, struct failure *failure)
-{
-    unz_global_info64 whole;
-    if (unzGetGlobalInfo64(archive->zip, &whole) != UNZ_OK)
-        return directory_refuse(failure);
-    if (whole.number_entry > TENSOR_LIMIT)
-        return tensor_count_refuse(failure);
-    unz_file_info64 info = {0};
-    for (uint64_t i = 0; i < whole.number_entry; i++) {
-        if ((i == 0 ? unzGoToFirstFile(archive->zip) : unzGoToNextFile(archive->zip)) != UNZ_OK ||
-            unzGetCurrentFileInfo64(archive->zip, &info, archive->name, sizeof archive->name, NULL,
-                                    0, NULL, 0) != UNZ_OK)
-            return directory_refuse(failure);
-        for (size_t j = 0; j < sizeof foreigners / sizeof foreigners[0]; j++)
-            if (text_ends_with(archive->name, foreigners[j][0]))
-                return failure_set(failure, "it is %s", foreigners[j][1]);
-        if (!member_add(input, archive, &info, failure))
-            return false;
-    }
-    return whole.number_entry == 0 || !directory_goes_on(archive, &info) ||
-           directory_refuse(failure);
-}
-
-static bool npz_recognise(const unsigned char *head, size_t size)
-{
-    return size >= 4 && (memcmp(head, "PK\3\4", 4) == 0 || memcmp(head, "PK\5\6", 4) == 0);
 }
 
 static bool npz_read(struct input *input, struct input_file *file, struct failure *failure)
 {
     input->many = true;
-    // The directory is at the archive's end.
-    if (!file_make_seekable(file, INT64_MAX, failure))
-        return false;
-    file->used = file->size;
-    // minizip does not open an archive of no members, which begins with its end.
-    char head[4];
-    if (file_peek(head, file, sizeof head, failure) == sizeof head &&
-        memcmp(head, "PK\5\6", sizeof head) == 0)
-        return true;
-    struct archive *archive = calloc(1, sizeof *archive);
-    if (!archive)
-        return failure_set(failure, "out of memory");
-    archive->file = file;
-    zlib_filefunc64_def functions = {.zopen64_file = archive_open,
-                                     .zread_file = archive_read,
-                                     .ztell64_file = archive_tell,
-                                     .zseek64_file = archive_seek,
-                                     .zclose_file = archive_close,
-                                     .zerror_file = archive_failed,
-                                     .opaque = archive};
-    archive->zip = unzOpen2_64(file->path, &functions);
-    bool added =
-        archive->zip
-            ? members_add(input, archive, failure)
-            : failure_set(
-                  failure,
-                  "it has no zip directory at its end: it is truncated, or not a .npz file");
-    if (archive->zip)
-        unzClose(archive->zip);
-    free(archive);
-    return added;
+    return zip_walk(file, member_add, input, failure);
 }
 
-const struct format npz_format = {"a .npz file", npz_recognise, npz_read};
+const struct format npz_format = {.name = "a .npz file",
+                                  .extensions = {".npz"},
+                                  .has_magic = zip_has_magic,
+                                  .in_container = true,
+                                  .read = npz_read,
+                                  .writer = &npz_writer};

@@ -154,7 +154,7 @@ static bool promises_keep(struct input *input, const struct input_file *index,
     return added;
 }
 
-static bool index_recognise(const unsigned char *head, size_t size)
+bool index_recognise(const unsigned char *head, size_t size)
 {
     return size > 0 && head[0] == '{';
 }
@@ -181,4 +181,5 @@ static bool index_read(struct input *input, struct input_file *file, struct fail
     return added;
 }
 
-const struct format index_format = {"a sharded checkpoint", index_recognise, index_read};
+const struct format index_format = {
+    .name = "a sharded checkpoint", .extensions = {".json"}, .read = index_read};

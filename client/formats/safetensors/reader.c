@@ -267,7 +267,7 @@ static bool entry_add(struct input *input, struct input_file *file, struct entry
 }
 
 // The format has no magic string: a length under 4 GiB is followed by the start of an object.
-static bool safetensors_recognise(const unsigned char *head, size_t size)
+static bool safetensors_has_magic(const unsigned char *head, size_t size)
 {
     return size >= HEAD_BYTES && memcmp(head + 4, "\0\0\0\0{", 5) == 0 && head[9] &&
            strchr("\"} \t\r\n", head[9]);
@@ -303,5 +303,9 @@ static bool safetensors_read(struct input *input, struct input_file *file, struc
     return added && input_remark_tail(input, file, failure);
 }
 
-const struct format safetensors_format = {"a safetensors file", safetensors_recognise,
-                                          safetensors_read};
+const struct format safetensors_format = {.name = "a safetensors file",
+                                          .extensions = {".safetensors"},
+                                          .has_magic = safetensors_has_magic,
+                                          .checkpoint = true,
+                                          .read = safetensors_read,
+                                          .writer = &safetensors_writer};

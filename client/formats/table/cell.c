@@ -272,8 +272,8 @@ static bool mark_settle(struct decimal_mark *decimal, struct span cell, char sep
     // Such as 1.234 or 1,234. Semicolons are the habit where commas are decimal.
     if (mark != (separator == ';' ? ',' : '.'))
         return failure_set(failure,
-                           "is ambiguous: its %s may mark decimals or thousands; give --decimal "
-                           "point or --decimal comma",
+                           "is ambiguous: its %s may mark decimals or thousands; give "
+                           "{decimal point} or {decimal comma}",
                            mark == '.' ? "point" : "comma");
     decimal->mark = mark;
     return true;
@@ -287,7 +287,7 @@ bool cell_read(void *element, axf_dtype dtype, struct span cell, struct decimal_
     if (verdict == NUMBER_STORED)
         return true;
 
-    const char *name = dtype_name((enum dtype)dtype);
+    const char *name = dtype_word((enum dtype)dtype);
     double value;
     if (word_read(&value, cell)) {
         const char *digit = value == 1 ? "1" : "0";

@@ -131,8 +131,10 @@ void layout_advise(const struct layout *layout, int64_t line, struct failure *fa
         return;
     int64_t start = line < body->names_line ? body->names_line : body->line;
     failure_append(failure,
-                   "; if the table begins at line %" PRId64 ", give --skip-rows %" PRId64 "%s%s",
-                   start, start - 1, *body->nodata ? " --missing " : "", body->nodata);
+                   "; if the table begins at line %" PRId64 ", give {skip-rows %" PRId64 "}", start,
+                   start - 1);
+    if (*body->nodata)
+        failure_append(failure, " {missing %s}", body->nodata);
 }
 
 // ---- Names --------------------------------------------------------------------------------------
@@ -221,7 +223,7 @@ static bool split_check(struct sample *sample, size_t first, bool titled, struct
                        "line %" PRId64 ": '%s' is ambiguous: it may be one number or several; %s",
                        record->line, cell_show(shown, record_span(record)),
                        sample->dialect->separator == ','
-                           ? "give --decimal comma for one, or --decimal point for several"
+                           ? SPELLED("give {decimal comma} for one, or {decimal point} for several")
                            : "remove the spaces, or name every column in a header");
 }
 
@@ -239,8 +241,8 @@ static bool first_row_refuse(const struct row *row, struct failure *failure)
 {
     return failure_set(failure,
                        "line %" PRId64
-                       " is ambiguous: give --header yes if it names the columns, or "
-                       "--header no if it is data",
+                       " is ambiguous: give {header yes} if it names the columns, or "
+                       "{header no} if it is data",
                        row_line(row));
 }
 
@@ -249,9 +251,10 @@ static bool above_refuse(const struct row *row, bool one_short, struct failure *
     return failure_set(
         failure,
         "line %" PRId64 ": %zu cells, but line %" PRId64 " names %zu columns%s; if that is a "
-        "title, give --skip-rows %" PRId64,
+        "title, give {skip-rows %" PRId64 "}",
         row_line(row), row->count, row_line(row - 1), row[-1].filled,
-        one_short ? "; if the first cell names its row, give --header yes" : "", row_line(row - 1));
+        one_short ? SPELLED("; if the first cell names its row, give {header yes}") : "",
+        row_line(row - 1));
 }
 
 // ---- The layout ---------------------------------------------------------------------------------

@@ -20,7 +20,7 @@ bool missing_parse(struct missing *missing, const char *list, axf_dtype dtype,
     *missing = (struct missing){.element_bytes = axf_dtype_size(dtype)};
     for (const char *next = list, *end; next; next = *end ? end + 1 : NULL) {
         if (missing->word_count == MISSING_LIMIT)
-            return failure_set(failure, "--missing takes at most %d values", MISSING_LIMIT);
+            return failure_set(failure, "{missing} takes at most %d values", MISSING_LIMIT);
         next += strspn(next, " ");
         end = strchrnul(next, ',');
         missing->words[missing->word_count].text = next;

@@ -61,4 +61,7 @@ static bool text_read(struct input *input, struct input_file *file, struct failu
     return true;
 }
 
-const struct format table_format = {"a text table", table_recognise, text_read};
+const struct format table_format = {.name = "a text table",
+                                    .extensions = {".csv", ".tsv", ".txt"},
+                                    .read = text_read,
+                                    .writer = &table_writer};

@@ -107,7 +107,7 @@ static bool tail_check(const struct summary *summary, int64_t footer, struct fai
     return failure_set(
         failure,
         "line %" PRId64 ": '%s' heads a summary of the rows above, which would "
-        "count as data; give --skip-footer %" PRId64 ", or --skip-footer 0 if it is data",
+        "count as data; give {skip-footer %" PRId64 "}, or {skip-footer 0} if it is data",
         first->line, words[first->word].word, footer + summary->records - first->record + 1);
 }
 
@@ -115,7 +115,7 @@ static bool middle_refuse(int64_t line, const char *kind, struct failure *failur
 {
     return failure_set(failure,
                        "line %" PRId64 ": the row is headed as a %s, which would count as data; "
-                       "begin it with '# ', or give --skip-footer 0 if it is data",
+                       "begin it with '# ', or give {skip-footer 0} if it is data",
                        line, kind);
 }
 

@@ -46,8 +46,9 @@ static bool doubt_note(struct table *table, int64_t line, const char *doubt)
 {
     bool first = !table->doubted;
     table->doubted = true;
-    return !first || remarks_add(table->source.remarks, REMARK_DOUBT, &table->failure,
-                                 "%s: line %" PRId64 ": %s", table->source.path, line, doubt);
+    return !first ||
+           remarks_add(table->source.remarks, REMARK_DOUBT, &table->failure,
+                       "%s: line %" PRId64 ": %s", table->source.path, line, SPELLED(doubt));
 }
 
 // ---- Opening ------------------------------------------------------------------------------------
@@ -142,10 +143,10 @@ static bool doubts_note(struct table *table)
     return (!layout->open_line || table->options.columns ||
             doubt_note(table, layout->open_line,
                        "its last column is empty: that may be NaNs, or a separator too many; "
-                       "--columns picks those to read")) &&
+                       "{columns} picks those to read")) &&
            (!layout->rule_line ||
             doubt_note(table, layout->rule_line,
-                       "dashes alone may be a rule or missing values; give --missing - if they "
+                       "dashes alone may be a rule or missing values; give {missing -} if they "
                        "are, or else delete the line"));
 }
 
@@ -206,6 +207,8 @@ bool table_open(struct table **table, const struct table_source *source,
 
 enum table_use table_use_of(const axf_reduce_options *options)
 {
+    if (options->mask || options->other) // which count the columns
+        return TABLE_WHOLE;
     if (options->axes && options->axis_count == 0)
         return TABLE_WHOLE;
     return options->axes && options->axis_count == 1 && options->axes[0] == 0 ? TABLE_BY_COLUMN
@@ -256,7 +259,7 @@ static bool width_refuse(struct table *table)
                        "line %" PRId64 ": %zu cell%s, from '%s', but the table has %zu column%s%s",
                        record->line, count, count == 1 ? "" : "s",
                        cell_show(shown, record->cells[0]), width, width == 1 ? "" : "s",
-                       commas ? "; if its commas are decimal, give --decimal comma" : "");
+                       commas ? SPELLED("; if its commas are decimal, give {decimal comma}") : "");
 }
 
 // Puts the cell and its place before the failure's cause.
@@ -280,18 +283,18 @@ static bool word_refuse(struct table *table, size_t column)
     if (record_classify(&table->record, column) <= CELL_WORD)
         return false;
     if (kinds_are_text(table->kinds[column]) && table->layout.width > 1)
-        return failure_append(&table->failure, "; --columns picks the columns to read");
+        return failure_append(&table->failure, "; {columns} picks the columns to read");
     if (!table->layout.names && table->record.line < table->layout.body.line &&
         table->record.count != table->layout.body.width)
         return false; // it is above the table
     if (table->rows == 0 && !table->layout.names && !table->options.header)
-        failure_append(&table->failure, "; if the line names the columns, give --header yes");
+        failure_append(&table->failure, "; if the line names the columns, give {header yes}");
     else if (table->rows == 0 && table->picked_count > 1 && !table->options.columns)
-        failure_append(&table->failure, "; --columns picks the columns to read");
+        failure_append(&table->failure, "; {columns} picks the columns to read");
     // With digits it is rather a value in another form, which must not be left out.
     if (*cell_show(shown, cell) && cell.end - cell.begin < CELL_SHOWN_BYTES / 2 &&
         !strpbrk(shown, ",'123456789"))
-        failure_append(&table->failure, "; if it stands for a missing value, give --missing '%s'",
+        failure_append(&table->failure, "; if it stands for a missing value, give {missing '%s'}",
                        shown);
     return false;
 }
@@ -300,7 +303,7 @@ static bool missing_store(char *element, struct table *table)
 {
     return number_store_special(element, table->view.dtype, NAN) == NUMBER_STORED ||
            failure_set(&table->failure, "stands for NaN, which %s cannot hold",
-                       dtype_name((enum dtype)table->view.dtype));
+                       dtype_word((enum dtype)table->view.dtype));
 }
 
 // Two such numbers that differ could compare as equal, and a copy would change them.
@@ -310,9 +313,10 @@ static bool rounding_check(const char *element, struct span cell, struct table *
     memcpy(&value, element, sizeof value);
     return !(fabs(value) >= 0x1p53) || !cell_is_rounded(cell, value, table->decimal.mark) ||
            failure_set(&table->failure,
-                       "has more digits than f64 holds; give --dtype %s to keep them, or --dtype "
-                       "f64 to round",
-                       value < 0x1p63 ? "i64" : "u64");
+                       "has more digits than %s holds; give {dtype %s} to keep them, or {dtype %s} "
+                       "to round",
+                       dtype_word(DTYPE_F64), dtype_word(value < 0x1p63 ? DTYPE_I64 : DTYPE_U64),
+                       dtype_word(DTYPE_F64));
 }
 
 static bool cell_convert(char *element, struct span cell, struct table *table)
@@ -336,7 +340,7 @@ static bool text_check(struct table *table)
         double ignored;
         if (cell_number(&ignored, table->record.cells[column])) {
             failure_set(&table->failure,
-                        "is a number in a column of text; --columns picks the columns to read");
+                        "is a number in a column of text; {columns} picks the columns to read");
             return cell_refuse(table, column);
         }
     }
@@ -458,7 +462,7 @@ static bool hollow_convert(char *elements, struct table *table)
             return failure_set(&table->failure,
                                "line %" PRId64 ": a row of empty cells stands for NaN, which %s "
                                "cannot hold",
-                               table->hollow_line, dtype_name((enum dtype)table->view.dtype));
+                               table->hollow_line, dtype_word((enum dtype)table->view.dtype));
     return true;
 }
 

@@ -47,7 +47,7 @@ struct table_source {
     const char *missing; // as in struct input_options
 };
 
-// For a reduction of these axes, without a mask or a second input.
+// For a reduction with these options.
 enum table_use table_use_of(const axf_reduce_options *options);
 
 // Whether a file's first bytes, however few, could begin a text.

@@ -2,7 +2,7 @@
 // has been read too: so a slice leaves a pipe after its tensor, and damage beyond it is still an
 // error.
 #include "client/common/shape.h"
-#include "client/formats/format.h"
+#include "client/jobs/inputs/inputs.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -43,7 +43,7 @@ static bool pipe_finish(struct input_file *file, struct failure *failure)
             failure_set(
                 failure,
                 "the stream goes on past the %" PRId64
-                " bytes that --shape and --dtype describe; give --offset 0 to take only those",
+                " bytes that {shape} and {dtype} describe; give {offset 0} to take only those",
                 file->used));
 }
 
@@ -58,7 +58,7 @@ static ssize_t stored_read(void *bytes, struct input_tensor *tensor, size_t size
     if (count == 0 && tensor->bytes >= 0)
         truncation_refuse(file_kind(tensor->file), tensor->bytes, tensor->position, failure);
     else if (count == 0 && tensor->file->position < tensor->place)
-        failure_set(failure, "--offset is past its end, at %" PRId64 " bytes",
+        failure_set(failure, "{offset} is past its end, at %" PRId64 " bytes",
                     tensor->file->position);
     else
         return count;

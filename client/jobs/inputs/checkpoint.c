@@ -1,7 +1,7 @@
 // What a checkpoint's name says, and which of several a command that takes one is to take.
 #include "client/common/name_list.h"
-#include "client/formats/format.h"
 #include "client/jobs/inputs/folder.h"
+#include "client/jobs/inputs/inputs.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -103,7 +103,7 @@ bool rivals_refuse(const char *first, const char *second, struct failure *failur
 {
     return failure_set(failure,
                        "it holds more than one checkpoint, such as %.200s and %.200s; name one, or "
-                       "leave the others out with --exclude",
+                       "leave the others out with {exclude}",
                        first, second);
 }
 

@@ -16,12 +16,11 @@ static bool weights_read(struct input *input, struct input_file *file, enum weig
     const struct format *format = file->format;
     if (!format)
         return false;
-    bool known = format == &safetensors_format || format == &npy_format || format == &npz_format ||
-                 kind == WEIGHT_INDEX;
+    bool known = format->has_magic || kind == WEIGHT_INDEX;
     if (known && !format->read(input, file, failure))
         return false;
     // Many formats are zip archives, whose members would only be passed over.
-    return (known && !(kind == WEIGHT_FOREIGN && format == &npz_format)) ||
+    return (known && !(kind == WEIGHT_FOREIGN && format->in_container)) ||
            failure_set(failure, "it may hold weights, in a format that axfold does not read");
 }
 
@@ -47,7 +46,7 @@ static bool weights_add(struct input *input, struct weight_file *weights, struct
         return remarks_add(&input->remarks, REMARK_OMISSION, failure, "%s: left out, since %s",
                            file->path, cause.text);
     if (weights->kind == WEIGHT_FOREIGN)
-        failure_set(failure, "%.300s, or leave it out with --exclude '%.150s'", cause.text,
+        failure_set(failure, "%.300s, or leave it out with {exclude '%.150s'}", cause.text,
                     file->name);
     return input_add_unreadable(input, file, NULL, failure);
 }
@@ -60,8 +59,7 @@ static bool label_is_held(const struct weight_files *files, const char *label)
     bool held = false;
     for (size_t i = 0; !held && i < files->count; i++) {
         const struct weight_file *file = &files->items[i];
-        char *own =
-            file->kind == WEIGHT_SAFETENSORS && !file->taken ? label_make(file->name) : NULL;
+        char *own = file->kind == WEIGHT_CHECKPOINT && !file->taken ? label_make(file->name) : NULL;
         held = own && strcmp(own, label) == 0;
         free(own);
     }
@@ -169,13 +167,13 @@ static bool files_add(struct input *input, struct weight_files *files, struct fa
 // How plainly a file is the folder's checkpoint, or a part of it; 0 for not at all.
 static int file_standing(const struct weight_file *file)
 {
-    if (file->taken || file->hidden || file->kind > WEIGHT_NUMPY)
+    if (file->taken || file->hidden || file->kind > WEIGHT_ARRAYS)
         return 0;
-    return (file->kind == WEIGHT_NUMPY ? 1 : 3) + !strchr(file->name, '/');
+    return (file->kind == WEIGHT_ARRAYS ? 1 : 3) + !strchr(file->name, '/');
 }
 
 // Leaves only the files that may be the one checkpoint: the safetensors of the folder itself, else
-// those of one folder under it, else a lone NumPy file.
+// those of one folder under it, else a lone file of arrays.
 static bool candidates_keep(struct input *input, struct weight_files *files,
                             struct failure *failure)
 {
@@ -193,7 +191,7 @@ static bool candidates_keep(struct input *input, struct weight_files *files,
                 name_list_add(&others, file->name);
             file->taken = true;
         } else if (file != best &&
-                   (file->kind == WEIGHT_NUMPY || label_folder_length(file->path) != folder ||
+                   (file->kind == WEIGHT_ARRAYS || label_folder_length(file->path) != folder ||
                     strncmp(file->path, best->path, folder) != 0)) {
             return rivals_refuse(best->name, file->name, failure);
         }

@@ -47,8 +47,8 @@ void checkpoints_free(struct checkpoint *checkpoints);
 enum weight_kind {
     WEIGHT_NONE,
     WEIGHT_INDEX,
-    WEIGHT_SAFETENSORS,
-    WEIGHT_NUMPY,
+    WEIGHT_CHECKPOINT,
+    WEIGHT_ARRAYS,
     WEIGHT_FOREIGN, // of a format that axfold does not read
     WEIGHT_FOLDER   // one that cannot be listed, and so may hold any
 };

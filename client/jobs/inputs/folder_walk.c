@@ -3,8 +3,9 @@
 #include "client/common/array.h"
 #include "client/common/name_list.h"
 #include "client/formats/foreign.h"
-#include "client/formats/format.h"
 #include "client/jobs/inputs/folder.h"
+#include "client/jobs/inputs/inputs.h"
+#include "client/jobs/inputs/selection.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -45,6 +46,11 @@ static bool text_ends_with_any(const char *text, const char *const *suffixes)
     return *suffixes;
 }
 
+static enum weight_kind weight_kind_of_format(const struct format *format)
+{
+    return format->checkpoint ? WEIGHT_CHECKPOINT : WEIGHT_ARRAYS;
+}
+
 enum weight_kind weight_kind_of_name(const char *name)
 {
     // An unfinished download is as unreadable as an archive.
@@ -53,10 +59,9 @@ enum weight_kind weight_kind_of_name(const char *name)
                                            ".partial", ".crdownload", NULL};
     if (text_ends_with(name, ".json"))
         return strcasestr(name, ".safetensors.index.") ? WEIGHT_INDEX : WEIGHT_NONE;
-    if (text_ends_with(name, ".safetensors"))
-        return WEIGHT_SAFETENSORS;
-    if (text_ends_with(name, ".npy") || text_ends_with(name, ".npz"))
-        return WEIGHT_NUMPY;
+    const struct format *format = format_of_name(name);
+    if (format && format->has_magic)
+        return weight_kind_of_format(format);
     if (!text_ends_with_any(name, archives))
         return foreign_is_named_as_weights(name) ? WEIGHT_FOREIGN : WEIGHT_NONE;
     char inner[NAME_MAX + 1];
@@ -74,11 +79,12 @@ static enum weight_kind weight_kind_of_content(const char *path)
         return WEIGHT_NONE;
     ssize_t size = pread(descriptor, head, sizeof head, 0);
     close(descriptor);
-    return size <= 0                                          ? WEIGHT_NONE
-           : safetensors_format.recognise(head, (size_t)size) ? WEIGHT_SAFETENSORS
-           : npy_format.recognise(head, (size_t)size)         ? WEIGHT_NUMPY
-           : foreign_begins_as_weights(head, (size_t)size)    ? WEIGHT_FOREIGN
-                                                              : WEIGHT_NONE;
+    if (size <= 0)
+        return WEIGHT_NONE;
+    const struct format *format = format_of_magic(head, (size_t)size);
+    if (format && !format->in_container)
+        return weight_kind_of_format(format);
+    return foreign_begins_as_weights(head, (size_t)size) ? WEIGHT_FOREIGN : WEIGHT_NONE;
 }
 
 // Git's store, macOS's notes on a file, and the settings that Hugging Face's Trainer pickles.

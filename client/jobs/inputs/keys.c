@@ -1,5 +1,5 @@
 // Tells apart the tensors of an input that have the same name.
-#include "client/formats/format.h"
+#include "client/jobs/inputs/inputs.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -3,8 +3,7 @@
 #include "client/formats/table/missing.h"
 #include "client/common/number.h"
 #include "client/common/shape.h"
-#include "client/formats/format.h"
-#include "client/jobs/reduce_args.h"
+#include "client/jobs/inputs/inputs.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -57,11 +56,11 @@ static bool element_mark(void *marked, unsigned char *stored, const struct marke
     } else if (dtype_is_float(dtype)) {
         memcpy(marked, stored, missing->element_bytes);
     } else {
-        long double exact = outcome_number(dtype, stored);
+        long double exact = number_load(dtype, stored);
         *(double *)marked = (double)exact;
         if (*(double *)marked != exact)
             return failure_set(failure,
-                               "--missing makes integers f64, which cannot hold %.0Lf; leave the "
+                               "{missing} makes integers f64, which cannot hold %.0Lf; leave the "
                                "missing values out with a mask",
                                exact);
     }

@@ -43,8 +43,11 @@ bool selection_refuse(const struct selection *selection, struct failure *failure
 {
     const char *const *match = selection->match;
     if (match && !match[1] && !selection->exclude && !selection->floats && !selection->has_rank)
-        return failure_set(failure, "no tensor matches '%s'; describe lists their names", *match);
-    return failure_set(failure, "no tensor matches%s%s%s%s; describe lists their names",
-                       match ? " --match" : "", selection->exclude ? " --exclude" : "",
-                       selection->floats ? " --floats" : "", selection->has_rank ? " --rank" : "");
+        return failure_set(failure, "no tensor matches '%s'; %s lists their names", *match,
+                           wording.lister);
+    return failure_set(failure, "no tensor matches%s%s%s%s; %s lists their names",
+                       match ? SPELLED(" {match}") : "",
+                       selection->exclude ? SPELLED(" {exclude}") : "",
+                       selection->floats ? SPELLED(" {floats}") : "",
+                       selection->has_rank ? SPELLED(" {rank}") : "", wording.lister);
 }

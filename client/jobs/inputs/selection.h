@@ -1,16 +1,7 @@
 // Which of an input's tensors are wanted: --match, --exclude, --floats and --rank.
 #pragma once
 
-#include "client/common/failure.h"
-
-// All zeros takes everything.
-struct selection {
-    const char *const *match; // globs, which end with a NULL; or NULL
-    const char *const *exclude;
-    bool floats;
-    bool has_rank;
-    int rank;
-};
+#include "client/formats/input.h"
 
 // `key` is as in struct input_tensor. A view of no dtype is unknown, and may be of any.
 bool selection_takes(const struct selection *selection, const char *name, const char *key,

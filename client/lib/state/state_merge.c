@@ -85,8 +85,8 @@ static bool fit_check(int64_t *rows, const axf_state *state, const struct state_
     const struct spec *own = &state->spec;
     const struct spec *saved = &header->spec;
     if (saved->input.dtype != own->input.dtype)
-        return MISFIT(error, "its dtype is %s, not %s", dtype_name(saved->input.dtype),
-                      dtype_name(own->input.dtype));
+        return MISFIT(error, "its dtype is %s, not %s", dtype_word(saved->input.dtype),
+                      dtype_word(own->input.dtype));
     bool flat = state_is_flat(state) && reduces_all(saved);
     if ((!flat && !shapes_check(own, saved, error)) || !ops_check(own, saved, error) ||
         !options_check(own, saved, error))

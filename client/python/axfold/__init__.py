@@ -9,6 +9,8 @@ function releases the GIL, stops on Ctrl-C, and works from any thread and after 
 """
 
 from axfold._connection import connect, devices, disconnect
+from axfold._describe import Description, describe, describe_all
+from axfold._diff import Difference, diff, diff_all
 from axfold._errors import (
     DeviceLostError,
     DisconnectedError,
@@ -59,6 +61,8 @@ from axfold._inputs import Concat, Input, Layout, contents, is_shared
 from axfold._library import lib as _lib
 from axfold._memory import empty
 from axfold._names import get, names, put, remove, resident
+from axfold._reduce import reduce
+from axfold._resident import Resident
 from axfold._spec import (
     Axis,
     HistogramOptions,
@@ -70,10 +74,7 @@ from axfold._spec import (
     VarianceOptions,
     result_dtype,
 )
-from axfold._reduce import reduce
-from axfold._resident import Resident
 from axfold._state import State
-from axfold._describe import Description, Difference, describe, describe_all, diff, diff_all
 
 __version__: str = _lib.axf_version().decode()
 

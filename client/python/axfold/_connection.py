@@ -151,15 +151,13 @@ class Connection:
 
     def check(self, status: int) -> None:
         if status:
-            self._raise_cause()
-            raise _failures.of_status(status, lib.axf_message(self.client))
+            for witness in self.witnesses:
+                witness()
+            self.fail(status, lib.axf_message(self.client))
 
-    def fail(self, failure: Failure, kind: type[_errors.Error], subject: str = "") -> NoReturn:
-        """Raises a failure of the formats: as `kind`, unless it was the library's."""
-        self._raise_cause()
-        if failure.status:
-            raise _failures.of_status(failure.status, failure.text, subject)
-        raise kind(subject + _failures.reword(failure.text))
+    def fail(self, status: int, message: bytes) -> NoReturn:
+        self._raise_interruption()
+        raise _failures.of_status(status, message)
 
     def is_alive(self) -> bool:
         """Whether its client is connected, and to the daemon that is wanted now."""
@@ -181,11 +179,6 @@ class Connection:
             self.client = None
             self.busy = False
         self.close()
-
-    def _raise_cause(self) -> None:
-        self._raise_interruption()
-        for witness in self.witnesses:
-            witness()
 
     def _raise_interruption(self) -> None:
         if self.exception[0]:

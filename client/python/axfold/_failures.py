@@ -1,8 +1,6 @@
-"""The C code's failures as exceptions, in this package's words where it has the command's."""
+"""The C code's failures as exceptions."""
 
-import re
-
-from axfold import _constants, _dtypes, _errors
+from axfold import _constants, _errors
 
 _KINDS: dict[int, type[_errors.Error]] = {
     _constants.AXF_ERROR_INVALID: _errors.InvalidError,
@@ -21,33 +19,9 @@ _KINDS: dict[int, type[_errors.Error]] = {
     _constants.AXF_ERROR_STALE: _errors.StaleError,
 }
 
-_KEYWORDS = "columns dtype endian exclude keepdims match missing offset range rank shape".split()
-# A phrase stands before any that begins it. The command's "i8" would mean 8 bytes to NumPy.
-_PHRASES = {
-    "describe lists": "axfold.contents lists",
-    "--approx": "approximate=True",
-    "--decimal comma": "decimal=','",
-    "--decimal point": "decimal='.'",
-    "--floats": "floats=True",
-    "--header yes": "header=True",
-    "--header no": "header=False",
-    "--skip-rows": "skip_rows=",
-    "--skip-footer": "skip_footer=",
-    "--offset 0": "offset=0",
-    **{f"--dtype {own}": f"dtype={name!r}" for name, own, _ in _dtypes.TABLE},
-    **{f"--{keyword}": f"{keyword}=" for keyword in _KEYWORDS},
-    **{own: name for name, own, _ in _dtypes.TABLE},
-}
-_PHRASE = f"(?<![^ (])({'|'.join(_PHRASES)})(?![^ ,;:)])"
 
-
-def reword(message: bytes) -> str:
-    text = re.sub(_PHRASE, lambda found: _PHRASES[found[0]], message.decode(errors="replace"))
-    return re.sub(r"(?<=[a-z]=) (?=[-'0-9])", "", text)  # a value follows its keyword
-
-
-def of_status(status: int, message: bytes, subject: str = "") -> _errors.Error:
-    # Only these speak of dtypes and options. Others quote names and paths, which must stay.
-    of_arguments = status == _constants.AXF_ERROR_INVALID
-    cause = reword(message) if of_arguments else message.decode(errors="replace")
-    return _KINDS.get(status, _errors.Error)(subject + cause)
+def of_status(status: int, message: bytes) -> _errors.Error:
+    """A failure that has no status is one of the arguments."""
+    return _KINDS.get(status or _constants.AXF_ERROR_INVALID, _errors.Error)(
+        message.decode(errors="replace")
+    )

@@ -2,35 +2,27 @@
 
 import ctypes
 import dataclasses
-import itertools
-import math
 import os
-from collections.abc import Iterator, Sequence
-from ctypes import POINTER, byref, c_char_p, c_int, c_void_p, cast
-from typing import Literal, NamedTuple, TypedDict
+from collections.abc import Sequence
+from ctypes import c_char_p
+from typing import Literal, TypedDict
 
 from numpy.typing import DTypeLike
 
 from axfold import _dtypes, _library
 from axfold._arguments import int64_array, integer, integers, several, text, text_optional
-from axfold._connection import Connection
 from axfold._constants import (
     AXF_BIG_ENDIAN,
     AXF_LITTLE_ENDIAN,
     AXF_MAX_RANK,
     AXF_NATIVE_ENDIAN,
-    AXF_UNKNOWN_EXTENT,
-    REMARK_DOUBT,
-    REMARK_OMISSION,
     TABLE_HEADER_AUTO,
     TABLE_HEADER_NO,
     TABLE_HEADER_YES,
     TABLE_MAX_FOOTER,
-    TABLE_WHOLE,
 )
-from axfold._errors import InputError, InvalidError
-from axfold._failures import reword
-from axfold._library import Failure, InputOptions, View, lib
+from axfold._errors import InvalidError
+from axfold._library import InputOptions
 
 _ENDIANS = {None: AXF_NATIVE_ENDIAN, "little": AXF_LITTLE_ENDIAN, "big": AXF_BIG_ENDIAN}
 _DECIMALS = {None: b"\0", ".": b".", ",": b","}
@@ -95,16 +87,6 @@ def select(path: str | os.PathLike[str] | File, selection: Selection) -> File:
     return dataclasses.replace(path if isinstance(path, File) else File(path), **selection)
 
 
-class Reading(NamedTuple):
-    """What a call asks of a file, as in the C code's `struct input_options`."""
-
-    every: bool = False
-    may_be_empty: bool = False
-    pairing: bool = False
-    use: int = TABLE_WHOLE
-    rounded: bool = False
-
-
 def _globs(globs: str | Sequence[str] | None, subject: str) -> "ctypes.Array[c_char_p] | None":
     if globs is None:
         return None
@@ -122,7 +104,7 @@ def _selection_encode(file: File) -> _library.Selection:
     )
 
 
-def _table_encode(file: File, reading: Reading) -> _library.TableOptions:
+def _table_encode(file: File) -> _library.TableOptions:
     if file.decimal not in _DECIMALS:
         raise InvalidError(f"decimal is '.' or ',', not {file.decimal!r}")
     header = _HEADER_WORDS.get(file.header, 0) if isinstance(file.header, str) else file.header
@@ -137,10 +119,8 @@ def _table_encode(file: File, reading: Reading) -> _library.TableOptions:
         skip_rows=rows,
         skip_footer=footer,
         header=_HEADERS[header],
-        use=reading.use,
         decimal=_DECIMALS[file.decimal],
         summary_kept=file.skip_footer == 0,
-        rounded=reading.rounded,
     )
 
 
@@ -148,16 +128,13 @@ def missing_is_declared(*inputs: object) -> bool:
     return any(isinstance(one, File) and one.missing is not None for one in inputs)
 
 
-def _options_encode(file: File, reading: Reading) -> InputOptions:
+def options_encode(file: File) -> InputOptions:
     if file.endian not in _ENDIANS:
         raise InvalidError(f"endian is 'little' or 'big', not {file.endian!r}")
     missing = ",".join(map(str, several(() if file.missing is None else file.missing)))
     options = InputOptions(
         selection=_selection_encode(file),
-        every=reading.every,
-        may_be_empty=reading.may_be_empty,
-        pairing=reading.pairing,
-        table=_table_encode(file, reading),
+        table=_table_encode(file),
         missing=text_optional(missing or None, "missing"),
         endian=_ENDIANS[file.endian],
     )
@@ -175,111 +152,6 @@ def _options_encode(file: File, reading: Reading) -> InputOptions:
         shape = _raw_shape(file.shape)
         options.shape, options.rank = int64_array(shape), len(shape)
     return options
-
-
-def _remarks(address: int | None, wanted: int) -> Iterator[str]:
-    kind = c_int()
-    for index in itertools.count():
-        if not (remark := lib.axp_file_remark(byref(kind), address, index)):
-            return
-        if kind.value == wanted:
-            yield reword(remark)
-
-
-class OpenFile:
-    """A file's headers. Its tensors are numbered, and it lasts until the work unwinds."""
-
-    def __init__(self, file: File, connection: Connection, reading: Reading) -> None:
-        self.path = os.fsdecode(file.path)
-        os.stat(self.path)  # for Python's own FileNotFoundError
-        path = os.fsencode(os.path.join(os.curdir, self.path) if self.path == "-" else self.path)
-        options = _options_encode(file, reading)
-        options.progress_context = ctypes.addressof(connection.exception)
-
-        # The C side goes on pointing into the arguments, so they last as long as this function.
-        def close(address: int, kept: object = (path, options)) -> None:
-            connection.omissions += _remarks(address, REMARK_OMISSION)
-            lib.axp_file_close(address)
-
-        made, failure = c_void_p(), Failure()
-        try:
-            opened = lib.axp_file_open(byref(made), path, byref(options), failure)
-        finally:
-            connection.defer(close, made.value)
-        if not opened:
-            connection.fail(failure, InputError, f"{self.path}: ")
-        self.address = made.value
-        self.count: int = lib.axp_file_count(made)
-        self._connection = connection
-
-    def name(self, index: int) -> str:
-        """No other tensor of the file has it."""
-        return os.fsdecode(lib.axp_file_key(self.address, index))
-
-    def source(self, index: int) -> str:
-        """The path of the file that holds a tensor, which in a folder is a shard."""
-        return os.fsdecode(lib.axp_file_path(self.address, index))
-
-    def check_doubts(self) -> None:
-        """Once it has been read: raises if what was left out may be missing values."""
-        for doubt in _remarks(self.address, REMARK_DOUBT):
-            raise InputError(doubt)
-
-    def columns(self, index: int) -> tuple[str, ...] | None:
-        labels = cast(lib.axp_file_labels(self.address, index), POINTER(c_char_p))
-        if not labels:
-            return None
-        count = math.prod(self.view(index).extents[1:])
-        return tuple(map(os.fsdecode, labels[:count]))
-
-    def subject(self, index: int) -> str:
-        """How a message about a tensor begins."""
-        source, name = self.source(index), self.name(index)
-        return (
-            f"{source}: {name}: "
-            if self.count > 1 and not source.endswith(f"/{name}")
-            else f"{source}: "
-        )
-
-    def check(self, index: int) -> None:
-        if cause := lib.axp_file_cause(self.address, index):
-            raise InputError(self.subject(index) + reword(cause))
-
-    def check_single(self) -> None:
-        if self.count == 0:
-            raise InvalidError(f"{self.path}: it holds no tensor")
-        if self.count > 1:
-            raise InvalidError(
-                f"{self.path}: it holds {self.count} tensors; pick one, as in "
-                f"axfold.File({self.path!r}, {self.name(0)!r}), or join them with axfold.Concat"
-            )
-
-    def view(self, index: int) -> View:
-        self.check(index)
-        return View.from_buffer_copy(View.from_address(lib.axp_file_view(self.address, index)))
-
-    def spool(self, index: int) -> None:
-        """Lets a tensor that is decoded or piped be read more than once."""
-        failure = Failure()
-        if not lib.axp_file_spool(self.address, index, failure):
-            self._connection.fail(failure, InputError, self.subject(index))
-
-    def measure(self, index: int) -> View:
-        """The view, with a first extent that is known."""
-        if AXF_UNKNOWN_EXTENT in self.view(index).extents:
-            self.spool(index)
-        return self.view(index)
-
-    def attach(self, index: int) -> int:
-        connection, made, failure = self._connection, c_void_p(), Failure()
-        try:
-            done = lib.axp_file_attach(byref(made), self.address, index, connection.client, failure)
-        finally:
-            connection.defer(lib.axf_tensor_release, made.value)
-        if not done:
-            connection.fail(failure, InputError, self.subject(index))
-        connection.witnesses.append(lambda: self.check(index))  # a decoder knows why it failed
-        return made.value or 0
 
 
 def _raw_shape(shape: int | Sequence[int]) -> tuple[int, ...]:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from axfold._constants import AXF_QUANTILE, QUANTILES_MAX
+from axfold._constants import AXF_QUANTILE, SPEC_MAX_QUANTILES
 from axfold._errors import InvalidError
 from axfold._inputs import Concat, Input
+from axfold._reduce import ask
 from axfold._spec import (
     Axis,
     HistogramOptions,
@@ -20,7 +21,6 @@ from axfold._spec import (
     Term,
     VarianceOptions,
 )
-from axfold._reduce import ask
 from axfold._typing import Unpack
 
 
@@ -138,8 +138,8 @@ def _quantiles(x: Input | Concat, q: ArrayLike, whole: int, axis: Axis, options:
     # An empty q gives an empty result, but its other axes and its dtype must still be learnt.
     terms = [Term(repr(f), AXF_QUANTILE, f) for f in fractions.tolist() or [0.0]]
     values: list[Any] = []
-    for first in range(0, len(terms), QUANTILES_MAX):
-        values += ask(x, terms[first : first + QUANTILES_MAX], axis, dict(options)).values()
+    for first in range(0, len(terms), SPEC_MAX_QUANTILES):
+        values += ask(x, terms[first : first + SPEC_MAX_QUANTILES], axis, dict(options)).values()
     return np.stack(values)[places.reshape(asked.shape)]
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -13,11 +13,12 @@ from axfold._annotated import Annotated
 from axfold._connection import HOME, Connection, idle
 from axfold._constants import AXF_UNKNOWN_EXTENT
 from axfold._errors import InvalidError
-from axfold._files import File, OpenFile, Reading, Selection, select
-from axfold._library import View, view_of
+from axfold._files import File, Selection, select
+from axfold._jobs import Job, Operand, Source
+from axfold._library import Reading
 from axfold._memory import Memory, borrow
 from axfold._objects import unwrap
-from axfold._resident import Resident, name_attach
+from axfold._resident import Resident
 from axfold._typing import Unpack
 
 
@@ -28,10 +29,6 @@ class SupportsDLPack(Protocol):
 
 Input: TypeAlias = ArrayLike | SupportsDLPack | os.PathLike[str] | File | Resident
 """An array, a CPU tensor that speaks DLPack, a path, a `File`, a `Resident` or "@NAME"."""
-
-# An input that is ready, so that no code of the caller's runs while a connection is held. A string
-# is a resident tensor's name.
-Operand: TypeAlias = Memory | File | Resident | str
 
 
 class Concat:
@@ -94,6 +91,13 @@ def operand_of(x: Annotated) -> Operand:
     return borrow(x.values) if is_in_memory(x) else x.values
 
 
+def operand_select(path: str | os.PathLike[str] | File, selection: Selection) -> Operand:
+    given = examine(path)
+    if given.valid is not None or given.names or given.labels or given.unit is not None:
+        raise TypeError("expected a path; for an array, call describe or diff")
+    return select(given.values, selection) if isinstance(given.values, File) else operand_of(given)
+
+
 def need_home(*operands: Operand | None) -> bool:
     for operand in operands:
         if isinstance(operand, Resident) or (isinstance(operand, Memory) and operand.region()):
@@ -116,72 +120,10 @@ def is_shared(x: Input, /) -> bool:
     return HOME.run(Connection.is_alive, connected=False)
 
 
-class Source:
-    """An operand's tensors, by number. All but a file have just one."""
-
-    def __init__(
-        self, operand: Operand, connection: Connection, reading: Reading | None = None
-    ) -> None:
-        self.file: OpenFile | None = None
-        self._name = ""
-        if isinstance(operand, File):
-            self.file = OpenFile(operand, connection, reading or Reading())
-        elif isinstance(operand, Memory):
-            self._tensor = operand.attach(connection)
-        elif isinstance(operand, Resident):
-            self._tensor, self._name = operand._attach(connection), operand.name
-        else:
-            self._tensor, self._name = name_attach(connection, operand), operand
-        self.count = self.file.count if self.file else 1
-        self._connection = connection
-
-    def __iter__(self) -> Iterator[int]:
-        """What is made for one tensor is released before the next."""
-        for index in range(self.count):
-            mark = self._connection.mark()
-            yield index
-            self._connection.unwind(mark)
-
-    def single(self) -> "Source":
-        if self.file:
-            self.file.check_single()
-        return self
-
-    def name(self, index: int = 0) -> str:
-        return self.file.name(index) if self.file else self._name
-
-    def view(self, index: int = 0, *, measured: bool = False) -> View:
-        if not self.file:
-            return view_of(self._tensor)
-        return self.file.measure(index) if measured else self.file.view(index)
-
-    def attach(self, index: int = 0, *, rereadable: bool = False) -> int:
-        if not self.file:
-            return self._tensor
-        if rereadable:
-            self.file.spool(index)
-        return self.file.attach(index)
-
-
-def attach(
-    operand: Operand | None,
-    connection: Connection,
-    *,
-    rereadable: bool = False,
-    reading: Reading | None = None,
-) -> int | None:
-    """The operand's one tensor."""
-    if operand is None:
-        return None
-    if isinstance(operand, Memory):
-        return operand.attach(connection)
-    return Source(operand, connection, reading).single().attach(rereadable=rereadable)
-
-
-def _layout(file: OpenFile, index: int) -> Layout:
-    view = file.view(index)
+def _layout(source: Source) -> Layout:
+    view = source.view
     shape = tuple(None if extent == AXF_UNKNOWN_EXTENT else extent for extent in view.extents)
-    return Layout(shape, _dtypes.NAMES[view.dtype], file.columns(index))
+    return Layout(shape, _dtypes.NAMES[view.dtype], source.columns)
 
 
 def contents(
@@ -190,7 +132,7 @@ def contents(
     """The tensors of a file, by name. It reads only headers, and needs no daemon."""
 
     def work(connection: Connection) -> dict[str, Layout]:
-        file = OpenFile(select(path, selection), connection, Reading(every=True))
-        return {file.name(index): _layout(file, index) for index in range(file.count)}
+        source = Job(connection).open(select(path, selection), Reading(every=True))
+        return {name: _layout(source) for name in source}
 
     return Connection().run(work, connected=False)

@@ -1,4 +1,4 @@
-"""The private C library, as ctypes sees it: axfold.h and the shim's shim.h, declared again."""
+"""The private C library, as ctypes sees it: axfold.h, the shim and client/jobs, declared again."""
 
 import ctypes
 import os
@@ -6,7 +6,13 @@ from ctypes import POINTER, c_bool, c_char, c_char_p, c_double, c_int, c_int64, 
 from ctypes import c_void_p as pointer
 from typing import Any, ClassVar
 
-from axfold._constants import AXF_MAX_RANK, DIFF_MEASURES, OP_NAME_BYTES
+from axfold._constants import (
+    AXF_MAX_RANK,
+    DEVICE_NAME_BYTES,
+    DIFF_MEASURES,
+    OP_NAME_BYTES,
+    SPEC_MAX_OPS,
+)
 
 
 class View(ctypes.Structure):
@@ -154,9 +160,57 @@ class InputOptions(ctypes.Structure):
         ("has_offset", c_bool),
         ("offset", c_int64),
         ("endian", c_int),
+        ("slice", c_char_p),
+        ("reshape", pointer),
+        ("reshape_rank", c_int),
         ("progress", pointer),
         ("progress_context", pointer),
     ]
+
+
+class Locator(ctypes.Structure):
+    _fields_ = [
+        ("name", c_char_p),
+        ("resident", c_bool),
+        ("tensor", pointer),
+        ("options", POINTER(InputOptions)),
+    ]
+
+
+class Reading(ctypes.Structure):
+    _fields_ = [
+        ("every", c_bool),
+        ("may_be_empty", c_bool),
+        ("pairing", c_bool),
+        ("use", c_int),
+        ("rounded", c_bool),
+    ]
+
+
+class Source(ctypes.Structure):
+    _fields_ = [
+        ("count", c_size_t),
+        ("path", c_char_p),
+        ("key", c_char_p),
+        ("tabular", c_bool),
+        ("counter", c_bool),
+        ("view", View),
+        ("labels", POINTER(c_char_p)),
+        ("tensor", pointer),
+    ]
+
+
+class Outcome(ctypes.Structure):
+    _fields_ = [
+        ("input", View),
+        ("device", c_char_p),
+        ("views", View * SPEC_MAX_OPS),
+        ("data", pointer * SPEC_MAX_OPS),
+    ]
+
+
+class Side(ctypes.Structure):
+    _fields_ = [("path", c_char_p), ("name", c_char_p), ("key", c_char_p), ("view", View)]
 
 
 class Findings(ctypes.Structure):
@@ -164,6 +218,15 @@ class Findings(ctypes.Structure):
         ("measures", c_double * DIFF_MEASURES),
         ("mismatches", c_int64),
         ("first", c_int64 * AXF_MAX_RANK),
+    ]
+
+
+class Comparison(ctypes.Structure):
+    _fields_ = [
+        ("sides", Side * 2),
+        ("verdict", c_int),
+        ("device", c_char * DEVICE_NAME_BYTES),
+        ("findings", Findings),
     ]
 
 
@@ -209,23 +272,18 @@ _SLOW = {
     "axf_export_get": "i ppp",
     "axf_export_release": "- p",
     "axf_info_get": "i ppp",
-    "axp_range_find": "i pp",
+    "axp_range_find": "b pppf",
     "axp_edges_fill": "- pp",
-    "axp_describe": "i ppppp",
-    "axp_diff": "i ppppp",
     "axp_resident_create": "i pppsp",
-    "axp_file_open": "b pspf",
-    "axp_file_close": "- p",
-    "axp_file_spool": "b pzf",
-    "axp_file_attach": "b ppzpf",
-    "axp_file_takes_every": "b ss",
-    "axp_files_check_labels": "b pzpzf",
-    "axp_files_pair": "b ppppf",
-    "axp_join_open": "b pppzpbbf",
-    "axp_join_close": "- p",
-    "axp_join_admit": "b ppppf",
-    "axp_join_add": "b ppf",
-    "axp_join_finish": "b ppf",
+    "axp_call_release": "- p",
+    "axp_source_open": "p ppp",
+    "axp_join": "p ppipzpbb",
+    "axp_diff": "b ppppb",
+    "source_make_seekable": "b p",
+    "source_measure": "b p",
+    "source_attach": "b p",
+    "describe_start": "i pppp",
+    "diff_takes_every": "b ss",
     "axp_cuda_find": "b ppf",
     "axp_cuda_synchronize": "b f",
     "axp_dlpack_create": "b ppubbf",
@@ -254,21 +312,20 @@ _QUICK = {
     "axp_interpreter_set": "- p",
     "axp_client_create": "p",
     "axp_client_is_alive": "b p",
-    "axp_op_parse": "i ps",
-    "axp_op_format": "- pid",
-    "axp_file_count": "z p",
-    "axp_file_key": "s pz",
-    "axp_file_path": "s pz",
-    "axp_file_remark": "s ppz",
-    "axp_file_view": "p pz",
-    "axp_file_cause": "s pz",
+    "axp_op_traits": "i i",
     "axp_table_use": "i p",
-    "axp_file_is_table": "b pz",
-    "axp_file_labels": "p pz",
-    "axp_join_widen_for": "- pi",
-    "axp_join_view": "p pz",
-    "axp_join_data": "p pz",
-    "axp_join_device": "s p",
+    "axp_call_create": "i ppp",
+    "axp_call_failure": "s pp",
+    "axp_call_omission": "s pz",
+    "axp_source_single": "b p",
+    "op_parse": "b ppsf",
+    "op_format": "- pid",
+    "option_check_used": "b sipzf",
+    "source_select": "b pz",
+    "source_column": "s p",
+    "source_check": "b pi",
+    "describe_ops_of": "p pp",
+    "verdict_name": "s i",
     "axp_dlpack_name": "p b",
 }
 # In the order of the shim's `struct interpreter`.

@@ -9,7 +9,8 @@ from axfold._arguments import milliseconds, text, text_optional
 from axfold._connection import HOME, Connection, idle
 from axfold._constants import AXF_NAME_SHARE
 from axfold._errors import InvalidError
-from axfold._inputs import Input, Source, examine, operand_of
+from axfold._inputs import Input, examine, operand_of
+from axfold._jobs import Job
 from axfold._library import NameList, NameOptions, lib
 from axfold._resident import Resident, download, duplicate, name_attach
 
@@ -46,9 +47,8 @@ def put(
     options = NameOptions(ttl_ms=milliseconds(ttl, "the ttl"), flags=AXF_NAME_SHARE if share else 0)
 
     def work(connection: Connection) -> Resident:
-        source = Source(operand, connection).single()
-        view = source.view(measured=True)
-        tensor = duplicate(connection, source.attach(), view, wanted)
+        source = Job(connection).open(operand).single().measure()
+        tensor = duplicate(connection, source.attach(), source.view, wanted)
         connection.check(lib.axf_name_set(tensor, text(name, "the name"), byref(options), None))
         return Resident(name, connection.keep())
 

@@ -14,13 +14,12 @@ from axfold._files import File, select
 from axfold._inputs import (
     Concat,
     Input,
-    Operand,
-    Source,
     connection_for,
     examine,
     is_in_memory,
     operand_of,
 )
+from axfold._jobs import Job, Operand
 from axfold._resident import download
 
 
@@ -35,8 +34,7 @@ def _load(x: Annotated) -> NDArray[Any]:
         return np.asarray(x.values)
 
     def work(connection: Connection) -> NDArray[Any]:
-        source = Source(x.values, connection).single()
-        source.view(measured=True)
+        source = Job(connection).open(x.values).single().measure()
         return download(connection, source.attach())
 
     return connection_for(x.values).run(work)

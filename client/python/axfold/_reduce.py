@@ -1,80 +1,21 @@
 """Reducing one tensor, or several as one."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
-from ctypes import addressof, byref, c_bool, c_int64, c_void_p
+from collections.abc import Iterable
+from ctypes import addressof, byref, c_int64
 from typing import Any, overload
 
-from axfold import _dtypes, _library
+from axfold import _dtypes
 from axfold._connection import Connection, offline
 from axfold._errors import DisconnectedError, InvalidError
-from axfold._files import File, Reading, missing_is_declared
-from axfold._inputs import Concat, Input, Operand, Source, attach, connection_for, examine
-from axfold._library import Failure, View, lib
+from axfold._files import File, missing_is_declared
+from axfold._inputs import Concat, Input, connection_for, examine
+from axfold._jobs import Job, attach
+from axfold._library import Failure, Locator, Outcome, Reading, lib
 from axfold._memory import Memory, array_read
 from axfold._operands import operands_prepare, parts_prepare
-from axfold._spec import Axis, Spec, ReduceOptions, Results, Term, range_check
+from axfold._spec import Axis, ReduceOptions, Results, Spec, Term
 from axfold._typing import Unpack
-
-
-def _reading(options: _library.ReduceOptions) -> Reading:
-    """A mask or a second input counts a table's columns, so then none may be left out."""
-    return (
-        Reading()
-        if options.mask or options.other
-        else Reading(use=lib.axp_table_use(byref(options)))
-    )
-
-
-def _sources(connection: Connection, parts: list[Operand], reading: Reading) -> Iterator[Source]:
-    """One is open at a time. Each file must hold what `match` asks for, but may hold no floats."""
-    for part in parts:
-        mark = connection.mark()
-        optional = isinstance(part, File) and part.match is None and len(parts) > 1
-        yield Source(part, connection, reading._replace(may_be_empty=optional))
-        connection.unwind(mark)
-
-
-def _join(
-    connection: Connection,
-    parts: list[Operand],
-    spec: Spec,
-    options: _library.ReduceOptions,
-    *,
-    ranging: bool,
-    floats: bool,
-) -> int:
-    made, failure, takes_streams = c_void_p(), Failure(), c_bool()
-
-    def check(done: bool, subject: str = "") -> None:
-        if not done:
-            connection.fail(failure, InvalidError, subject)
-
-    ops, _ = spec.encode()
-    in_memory = not any(isinstance(part, File) for part in parts)
-    try:
-        arguments = (connection.client, ops, len(ops), byref(options), ranging, in_memory)
-        opened = lib.axp_join_open(byref(made), *arguments, failure)
-    finally:
-        connection.defer(lib.axp_join_close, made.value)
-    check(opened)
-    for source in _sources(connection, parts if floats else [], _reading(options)):
-        for index in source:
-            lib.axp_join_widen_for(made, source.view(index).dtype)
-    count = 0
-    for number, source in enumerate(_sources(connection, parts, _reading(options))):
-        for index in source:
-            subject = source.file.subject(index) if source.file else f"input {number}: "
-            labels = lib.axp_file_labels(source.file.address, index) if source.file else None
-            view = byref(source.view(index))
-            check(lib.axp_join_admit(byref(takes_streams), made, view, labels, failure), subject)
-            tensor = source.attach(index, rereadable=not takes_streams)
-            check(lib.axp_join_add(made, tensor, failure), subject)
-            count += 1
-    if count == 0:
-        raise InvalidError("there is nothing to join")
-    check(lib.axp_join_finish(made, byref(options), failure))
-    return made.value or 0
 
 
 def _reduce_joined(concat: Concat, spec: Spec, where: Input | None) -> Any:
@@ -84,16 +25,16 @@ def _reduce_joined(concat: Concat, spec: Spec, where: Input | None) -> Any:
     )
 
     def work(connection: Connection) -> Any:
-        _, options = spec.encode()
+        ops, options = spec.encode()
         options.mask = attach(mask, connection, rereadable=True)
-        if spec.needs_range:
-            _join(connection, parts, spec, options, ranging=True, floats=floats)
-        join = _join(connection, parts, spec, options, ranging=False, floats=floats)
-        values = [
-            array_read(View.from_address(lib.axp_join_view(join, i)), lib.axp_join_data(join, i))
-            for i in range(len(spec.terms))
-        ]
-        return spec.results(values, lib.axp_join_device(join), options)
+        job = Job(connection)
+        inputs = (Locator * len(parts))(
+            *(job.locate(part, f"input {n}") for n, part in enumerate(parts))
+        )
+        arguments = (inputs, len(inputs), ops, len(ops), byref(options), spec.needs_range, floats)
+        outcome = Outcome.from_address(job.check(lib.axp_join(job.address, *arguments)))
+        values = [array_read(outcome.views[i], outcome.data[i]) for i in range(len(ops))]
+        return spec.results(values, outcome.device, options)
 
     return connection_for(mask, *parts).run(work)
 
@@ -115,11 +56,14 @@ def ask(x: Input | Concat, ops: str | Iterable[str | Term], axis: Axis, options:
         ops, options = spec.encode()
         options.mask = attach(mask, connection, rereadable=spec.needs_range)
         options.other = attach(other, connection)
-        reading = _reading(options) if isinstance(operand, File) else None
+        reading = (
+            Reading(use=lib.axp_table_use(byref(options))) if isinstance(operand, File) else None
+        )
         tensor = attach(operand, connection, rereadable=spec.needs_range, reading=reading)
         if spec.needs_range:
-            connection.check(lib.axp_range_find(byref(options), tensor))
-            range_check(options)
+            failure = Failure()
+            if not lib.axp_range_find(byref(options), tensor, connection.client, failure):
+                connection.fail(failure.status, failure.text)
         arguments = (tensor, ops, len(ops), byref(options), None)
         result = connection.make(lib.axf_result_release, lib.axf_reduce, *arguments)
         return spec.read(result, options)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 import sys
 from collections.abc import Iterable, Sequence
 from ctypes import Array, byref, c_double, c_int
@@ -14,26 +13,27 @@ from numpy.typing import DTypeLike, NDArray
 from axfold import _dtypes, _library
 from axfold._arguments import integer, integers, text, text_optional
 from axfold._constants import (
-    AXF_COUNT_BEYOND,
-    AXF_FIRST_BEYOND,
-    AXF_HISTOGRAM,
     AXF_MAX_RANK,
-    AXF_QUANTILE,
     AXF_REDUCE_APPROXIMATE,
     AXF_REDUCE_KEEPDIMS,
     AXF_REDUCE_MAGNITUDES,
     AXF_REDUCE_OMIT_NAN,
+    OP_BINNED,
+    OP_COMPARES,
+    OP_DDOF,
+    OP_LIMIT,
+    OP_RANKED,
+    OP_TOLERANT,
     SPEC_MAX_OPS,
 )
 from axfold._errors import InvalidError
 from axfold._inputs import Input
-from axfold._library import OpName, lib, view_of
+from axfold._library import Failure, OpName, lib, view_of
 from axfold._memory import array_read
 
 Axis: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
 NanPolicy: TypeAlias = Literal["propagate", "omit"]
 
-_BEYOND = (AXF_COUNT_BEYOND, AXF_FIRST_BEYOND)
 _IMMUTABLE = frozenset((type(None), bool, int, float, str))
 
 
@@ -120,38 +120,25 @@ class Term(NamedTuple):
     op: int
     parameter: float
 
+    def has(self, trait: int) -> bool:
+        return bool(lib.axp_op_traits(self.op) & trait)
+
 
 def term_of(op: int, parameter: float) -> Term:
     """Under its usual name."""
     name = OpName()
-    lib.axp_op_format(name, op, parameter)
+    lib.op_format(name, op, parameter)
     return Term(name.value.decode(), op, parameter)
 
 
 @functools.lru_cache(maxsize=256)
 def _term_parse(name: str) -> Term:
-    fraction = c_double()
-    op = lib.axp_op_parse(byref(fraction), text(name, "an operation"))
-    if not op:
-        import difflib
-
-        known = ["median"]
-        while known_name := lib.axf_op_name(len(known)):
-            known.append("p50" if len(known) == AXF_QUANTILE else known_name.decode())
-        if "," in name:
-            advice = "give several as a list"
-        elif name in ("quantile", "percentile"):
-            advice = "write one as 'median' or 'p99.9'"
-        elif name.startswith("nan") and name[3:] in known:
-            advice = f"use {name[3:]!r} with nan_policy='omit'"
-        elif near := difflib.get_close_matches(name, known, n=1):
-            advice = f"did you mean {near[0]!r}?"
-        else:
-            advice = f"there are {', '.join(known)}"
-        raise InvalidError(f"there is no operation {name!r}; {advice}")
-    if fraction.value > 1:
-        raise InvalidError(f"{name} is out of range: percentiles go from p0 to p100")
-    return Term(name, op, fraction.value)
+    op, fraction, failure = c_int(), c_double(), Failure()
+    if lib.op_parse(byref(op), byref(fraction), text(name, "an operation"), failure):
+        return Term(name, op.value, fraction.value)
+    if "," in name:
+        raise InvalidError(f"unknown operation {name!r}; give several as a list")
+    raise InvalidError(failure.text.decode(errors="replace"))
 
 
 def result_dtype(op: str, dtype: DTypeLike, /) -> np.dtype[Any]:
@@ -161,15 +148,15 @@ def result_dtype(op: str, dtype: DTypeLike, /) -> np.dtype[Any]:
 
 # An option that would change nothing is a mistake.
 _USES = {
-    "ddof": ("var", "std"),
-    "correction": ("var", "std"),
-    "magnitudes": ("quantile", "histogram"),
-    "approximate": ("quantile",),
-    "bins": ("histogram",),
-    "range": ("histogram",),
-    "limit": ("count_beyond", "first_beyond"),
-    "atol": ("count_mismatch", "first_mismatch"),
-    "rtol": ("count_mismatch", "first_mismatch"),
+    "ddof": OP_DDOF,
+    "correction": OP_DDOF,
+    "magnitudes": OP_RANKED | OP_BINNED,
+    "approximate": OP_RANKED,
+    "bins": OP_BINNED,
+    "range": OP_BINNED,
+    "limit": OP_LIMIT,
+    "atol": OP_TOLERANT,
+    "rtol": OP_TOLERANT,
 }
 
 
@@ -179,8 +166,9 @@ def _options_check(terms: tuple[Term, ...], options: dict[str, Any]) -> None:
             raise TypeError(f"unexpected keyword argument {key!r}")
         if key not in _USES or value is None or (np.isscalar(value) and not value):
             continue
-        if not any(lib.axf_op_name(term.op).decode() in _USES[key] for term in terms):
-            raise InvalidError(f"{key} is only for {' and '.join(_USES[key])}")
+        ops, failure = (c_int * len(terms))(*[term.op for term in terms]), Failure()
+        if not lib.option_check_used(key.encode(), _USES[key], ops, len(ops), failure):
+            raise InvalidError(failure.text.decode())
     if "ddof" in options and "correction" in options:
         raise InvalidError("ddof and correction are one option; give only one")
     if options.get("nan_policy", "omit") not in ("propagate", "omit"):
@@ -247,13 +235,13 @@ class Spec:
         limit = float(options.get("limit", sys.float_info.max))
         if axes and len(axes) > AXF_MAX_RANK:
             raise InvalidError(f"there are more than {AXF_MAX_RANK} axes")
-        counted = any(term.op == AXF_HISTOGRAM for term in terms)
+        counted = any(term.has(OP_BINNED) for term in terms)
         edges = options.get("range")
         if edges is not None:
             low, high = edges
             edges = float(low), float(high)
         return cls(
-            terms=tuple(t._replace(parameter=limit) if t.op in _BEYOND else t for t in terms),
+            terms=tuple(t._replace(parameter=limit) if t.has(OP_LIMIT) else t for t in terms),
             single=single,
             axes=axes,
             flags=(AXF_REDUCE_KEEPDIMS if options.get("keepdims") else 0)
@@ -296,7 +284,7 @@ class Spec:
     @property
     def compares(self) -> bool:
         """Whether two inputs must have one unit, as they need not for a product."""
-        return any(term.name.endswith(("_diff", "_error", "_mismatch")) for term in self.terms)
+        return any(term.has(OP_COMPARES) for term in self.terms)
 
     def encode(self) -> tuple["Array[c_int]", _library.ReduceOptions]:
         """The options are the caller's to change, and point into the spec."""
@@ -323,8 +311,3 @@ _spec_recall = functools.lru_cache(maxsize=256, typed=True)(Spec._make)
 def result_read(result: int, index: int) -> Any:
     view = view_of(lib.axf_result_tensor(result, index))
     return array_read(view, lib.axf_result_data(result, index))
-
-
-def range_check(options: _library.ReduceOptions) -> None:
-    if not math.isfinite(options.range_high - options.range_low):
-        raise InvalidError("the values have no finite range for the histogram; give range=")

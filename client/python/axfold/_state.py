@@ -16,12 +16,13 @@ from axfold._arguments import int64_array, integer, integers, several
 from axfold._connection import HOME, Connection, Handle, idle, offline
 from axfold._constants import AXF_BATCH_FLAT, AXF_UNKNOWN_EXTENT
 from axfold._errors import InvalidError
-from axfold._inputs import Input, Operand, attach, examine, need_home
+from axfold._inputs import Input, examine, need_home
+from axfold._jobs import Operand, attach
 from axfold._library import BatchOptions, MergeOptions, SavedState, StateInfo, lib
 from axfold._names import resident
 from axfold._operands import operands_prepare
-from axfold._spec import Axis, Spec, StateOptions
 from axfold._resident import Resident
+from axfold._spec import Axis, Spec, StateOptions
 from axfold._typing import Self, Unpack
 
 T = TypeVar("T")

@@ -11,6 +11,7 @@ struct interpreter interpreter;
 void axp_interpreter_set(const struct interpreter *functions)
 {
     interpreter = *functions;
+    wording = python_wording;
 }
 
 int axp_signals_check(void *context, const axf_progress *progress)

@@ -195,7 +195,8 @@ Test(cli_survey, reduces_each_tensor_of_a_file)
     EXPECT_REFUSAL("'a' is not a slice", "reduce", "sum", "m.safetensors", "x.npy", "--slice", "a");
     EXPECT_REFUSAL("as in 'mean,std'", "reduce", "mean", "std", "x.npy");
     EXPECT_OUTPUT("-1\n", "reduce", "first_beyond", "x.npy");
-    EXPECT_REFUSAL("--max-abs is the limit of", "reduce", "sum", "x.npy", "--max-abs", "4");
+    EXPECT_REFUSAL("--max-abs is only for count_beyond", "reduce", "sum", "x.npy", "--max-abs",
+                   "4");
 }
 
 Test(cli_survey, keeps_order_through_a_full_window)

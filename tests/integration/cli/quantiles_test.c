@@ -103,8 +103,8 @@ Test(cli_questions, a_mask_comes_from_anywhere)
     SHELL_REFUSAL("cannot both be standard input", "seq 3 | axfold reduce sum - --where -");
     SHELL_REFUSAL("cannot both be standard input", "axfold diff x.npy - --where - < x.npy");
     EXPECT_REFUSAL("absent.npy", "reduce", "sum", "x.npy", "--where", "absent.npy");
-    SHELL_REFUSAL("two.npz: a mask is one tensor", "axfold reduce min,max x.npy -o two.npz &&"
-                                                   "axfold reduce sum x.npy --where two.npz");
+    SHELL_REFUSAL("two.npz: the mask is one tensor", "axfold reduce min,max x.npy -o two.npz &&"
+                                                     "axfold reduce sum x.npy --where two.npz");
 }
 
 // At 4,096 bins a tile has 512 rows, and the ramp's row r holds 2r and 2r + 1.
@@ -135,12 +135,12 @@ Test(cli_questions, mistakes_are_refused_with_the_remedy)
     EXPECT_REFUSAL("'axfold reduce p99 INPUT'", "p99", "x.npy");
     EXPECT_REFUSAL("as in 'p1,p99'", "reduce", "p1", "p99", "x.npy");
     EXPECT_REFUSAL("use 'axfold diff A B'", "reduce", "cosine", "x.npy", "x.npy");
-    EXPECT_REFUSAL("the library has it", "reduce", "dot", "x.npy", "x.npy");
+    EXPECT_REFUSAL("give the second with --other", "reduce", "dot", "x.npy", "x.npy");
     EXPECT_REFUSAL("absmax and norm1", "reduce", "max", "x.npy", "--abs");
     EXPECT_REFUSAL("absmax", "reduce", "median,max", "x.npy", "--abs");
-    EXPECT_REFUSAL("--approx is for median", "reduce", "sum", "x.npy", "--approx");
-    EXPECT_REFUSAL("--bins is for histogram", "reduce", "sum", "x.npy", "--bins", "3");
-    EXPECT_REFUSAL("--range is for histogram", "reduce", "sum", "x.npy", "--range", "0,1");
+    EXPECT_REFUSAL("--approx is only for median", "reduce", "sum", "x.npy", "--approx");
+    EXPECT_REFUSAL("--bins is only for histogram", "reduce", "sum", "x.npy", "--bins", "3");
+    EXPECT_REFUSAL("--range is only for histogram", "reduce", "sum", "x.npy", "--range", "0,1");
     EXPECT_REFUSAL("from 1 to 16777216", "reduce", "histogram", "x.npy", "--bins", "0");
     const char *const ranges[] = {"1", "1,", ",1", "2,1", "0,inf", "nan,1", "0,1,2"};
     for (size_t i = 0; i < sizeof ranges / sizeof ranges[0]; i++)

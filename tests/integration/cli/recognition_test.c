@@ -1,5 +1,5 @@
 // Raw bytes, --dtype against a header, telling formats apart, and where a pipe is left.
-#include "client/formats/input.h"
+#include "client/jobs/inputs/inputs.h"
 #include "tests/integration/cli_support.h"
 
 #include <stdio.h>

@@ -105,5 +105,5 @@ Test(cli_selection, one_cause_is_printed_once)
         "head -c -22 m.safetensors >cut.safetensors; axfold check cut.safetensors 2>errors; "
         "wc -l <errors; tail -n 1 errors");
     SHELL_OUTPUT("2\n", "axfold diff m.safetensors cut.safetensors 2>&1 | wc -l");
-    SHELL_OUTPUT("2\n", "axfold reduce sum,median m.safetensors --abs 2>&1 | wc -l");
+    SHELL_OUTPUT("1\n", "axfold reduce sum,median m.safetensors --abs 2>&1 | wc -l");
 }

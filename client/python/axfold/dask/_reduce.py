@@ -17,8 +17,8 @@ import axfold
 from axfold._arguments import integer
 from axfold._constants import AXF_QUANTILE
 from axfold._files import missing_is_declared
-from axfold._spec import Axis, Spec
 from axfold._reduce import rehearse
+from axfold._spec import Axis, Spec
 from axfold._typing import Unpack
 from axfold.dask._graph import blocks_reduce, layer_add
 from axfold.dask._inputs import Files, axes_settle, extents, files_join, operand_align

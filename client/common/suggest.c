@@ -1,13 +1,11 @@
-#include "client/cli/options/suggest.h"
+#include "client/common/suggest.h"
 
-#include "client/cli/terminal/text.h"
-#include "client/jobs/reduce_args.h"
 #include "proto/dtype.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
 // Words that users bring from NumPy, PyTorch and other programs, and ours for them.
 static const char *const synonyms[][2] = {
@@ -85,42 +83,6 @@ static void list_append(char *list, size_t size, const char *before, const char 
 {
     size_t used = strlen(list);
     snprintf(list + used, size - used, "%s%s", before, name);
-}
-
-const char *op_word(axf_op op)
-{
-    return op_is_of_two(op) ? NULL : op == AXF_QUANTILE ? "median" : axf_op_name(op);
-}
-
-bool op_refuse(const char *name, size_t length)
-{
-    char word[SUGGEST_WORD_BYTES + 1], known[512] = "";
-    snprintf(word, sizeof word, "%.*s", (int)length, name);
-    if (op_is_of_two(axf_op_from_name(word)))
-        return complain("%s takes two inputs; %s", word,
-                        axf_op_from_name(word) == AXF_DOT
-                            ? "the library has it, and 'axfold diff A B' gives their cosine"
-                            : "use 'axfold diff A B', or the library");
-    if (strstr(word, "quantile") || strstr(word, "percentile") || strcmp(word, "pN") == 0)
-        return complain("'%s' does not say which; use median, or a percentile such as p99.9", word);
-    double fraction;
-    if (strncmp(word, "nan", 3) == 0 &&
-        (axf_op_from_name(word + 3) || quantile_parse(&fraction, word + 3)))
-        return complain("unknown operation '%s'; use %s with --nan omit", word, word + 3);
-    if (strpbrk(word, "/@") || access(word, F_OK) == 0)
-        return complain(
-            "'%.*s' is an input; the operation comes first, as in 'axfold reduce sum x.npy'",
-            (int)length, name);
-    struct suggestion suggestion = {.word = word};
-    for (axf_op op = 1; axf_op_name(op); op++) {
-        if (!op_word(op))
-            continue;
-        suggestion_offer(&suggestion, op_word(op));
-        list_append(known, sizeof known, op > 1 ? ", " : "", op_word(op));
-    }
-    if (suggestion.best)
-        return complain("unknown operation '%s'; did you mean %s?", word, suggestion.best);
-    return complain("unknown operation '%.*s'; use %s or pN", (int)length, name, known);
 }
 
 // Our name for one of NumPy's codes, such as "f4" or "<i8", or NULL.

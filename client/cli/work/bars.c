@@ -1,4 +1,4 @@
-#include "client/cli/terminal/bars.h"
+#include "client/cli/work/bars.h"
 
 #include "client/cli/terminal/text.h"
 #include "client/common/number.h"

@@ -1,12 +1,9 @@
-// The window empties at the end of each operand. That costs nothing, since attaching the next file
+// The window empties at the end of each input. That costs nothing, since attaching the next file
 // waits for earlier requests anyway, and results show before a pipe that follows can block.
-#include "client/cli/work/walk.h"
+#include "client/jobs/walk.h"
 
-#include "client/cli/terminal/progress.h"
-#include "client/cli/terminal/text.h"
-#include "client/jobs/reduce_args.h"
+#include "client/common/shape.h"
 
-#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -18,21 +15,20 @@ enum {
 };
 
 struct walk {
-    struct work *work;
+    struct job *job;
     const struct walker *walker;
-    struct reading reading;
     size_t tensors;                     // that the selection has taken
     struct visit window[WINDOW_VISITS]; // a ring
     size_t oldest, count;
     uint64_t elements;     // in the window
-    axf_progress progress; // through the operand
+    axf_progress progress; // through the input
     bool whole;            // nothing has failed
     bool astray;           // standard input stands at no input's start
 };
 
 static bool walk_is_over(const struct walk *walk)
 {
-    return walk->work->abandoned || ferror(stdout) || (walk->walker->strict && !walk->whole);
+    return job_is_over(walk->job) || (walk->walker->strict && !walk->whole);
 }
 
 struct visit visit_make(const struct source *source)
@@ -58,14 +54,14 @@ static void progress_pass(struct walk *walk, const axf_tensor *tensor)
 {
     walk->progress.done += packed_bytes(axf_tensor_view(tensor));
     if (walk->progress.total > 0)
-        progress_advance(walk->progress.done, walk->progress.total);
+        walk->job->front_end->advance(walk->progress.done, walk->progress.total);
 }
 
 static void oldest_finish(struct walk *walk)
 {
     struct visit *visit = &walk->window[walk->oldest];
-    work_blame(walk->work, visit->path, visit->source->many ? visit->name : NULL);
-    if (walk_is_over(walk) || !work_check(walk->work, axf_wait(visit->request, -1)) ||
+    job_blame(walk->job, visit->path, visit->source->many ? visit->name : NULL);
+    if (walk_is_over(walk) || !job_check(walk->job, axf_wait(visit->request, -1)) ||
         !walk->walker->finish(walk->walker->context, visit))
         walk->whole = false;
     progress_pass(walk, visit->tensor);
@@ -77,12 +73,12 @@ static void oldest_finish(struct walk *walk)
 
 static bool visit_start(struct walk *walk, struct source *source)
 {
-    if (!source_attach(source, walk->work))
+    if (!source_attach(source))
         return false;
     struct visit *visit = &walk->window[(walk->oldest + walk->count) % WINDOW_VISITS];
     *visit = visit_make(source);
     source->tensor = NULL;
-    if (!source_check(source, walk->work, walk->walker->start(walk->walker->context, visit))) {
+    if (!source_check(source, walk->walker->start(walk->walker->context, visit))) {
         visit_release(visit);
         return false;
     }
@@ -94,12 +90,9 @@ static bool visit_start(struct walk *walk, struct source *source)
 static void source_walk(struct walk *walk, struct source *source)
 {
     const struct walker *walker = walk->walker;
-    walk->progress =
-        (axf_progress){.total = source->count > 1 && !walker->handle && progress_is_wanted()
-                                    ? source_bytes(source, walk->work->options)
-                                    : 0};
+    walk->progress = (axf_progress){.total = walker->handle ? 0 : source_bytes(source)};
     for (size_t i = 0; i < source->count && !walk_is_over(walk); i++) {
-        if (!source_select(source, walk->work, i) ||
+        if (!source_select(source, i) ||
             (walker->admit && !walker->admit(walker->context, source)) ||
             !(walker->handle ? walker->handle(walker->context, source) : visit_start(walk, source)))
             walk->whole = false;
@@ -111,47 +104,50 @@ static void source_walk(struct walk *walk, struct source *source)
         oldest_finish(walk);
     if (walker->leave && !walker->leave(walker->context, source))
         walk->whole = false;
-    if (!walker->quiet && !source_report(source, walk->work, walker->refused))
+    if (!walker->quiet && !source_report(source, walker->refused))
         walk->whole = false;
     walk->tensors += source->count;
 }
 
-static bool is_standard_input(const char *operand)
+static bool is_standard_input(const struct locator *input)
 {
-    return strcmp(operand, "-") == 0;
+    return !input->tensor && strcmp(input->name, "-") == 0;
 }
 
-// `followed`: a later operand is standard input.
-static void operand_walk(struct walk *walk, const char *operand, bool followed)
+// `followed`: a later input is standard input.
+static void input_walk(struct walk *walk, const struct locator *input, bool among_others,
+                       bool followed)
 {
-    if (is_standard_input(operand) && walk->astray) {
-        walk->whole = complain("-: nothing can follow on standard input, since the input before it "
-                               "does not tell where it ends");
+    if (is_standard_input(input) && walk->astray) {
+        job_blame(walk->job, input->name, NULL);
+        walk->whole =
+            job_refuse(walk->job, "nothing can follow on standard input, since the input before it "
+                                  "does not tell where it ends");
         return;
     }
+    // Each input must hold what `match` asks for, but the other options may leave nothing of one.
+    struct reading reading = walk->walker->reading;
+    reading.may_be_empty = among_others && !(input->options && input->options->selection.match);
     struct source source;
-    if (source_open(&source, walk->work, operand, walk->reading))
+    if (source_open(&source, walk->job, input, reading))
         source_walk(walk, &source);
     else
         walk->whole = false;
     // Only for a follower, so that a refusal otherwise waits for no pipe.
-    if (is_standard_input(operand) && followed && !walk_is_over(walk))
+    if (is_standard_input(input) && followed && !walk_is_over(walk))
         walk->astray = !input_pass(&source.input);
     source_close(&source);
 }
 
-bool walk_run(struct work *work, const char *const *operands, int count,
-              const struct walker *walker)
+bool walk_run(struct job *job, const struct locator *inputs, int count, const struct walker *walker)
 {
-    struct walk walk = {.work = work, .walker = walker, .reading = walker->reading, .whole = true};
-    // Each input must hold what --match asks for, but the other options may leave nothing of one.
-    walk.reading.may_be_empty = count > 1 && !(work->options->given & OPTION_BIT(MATCH));
+    struct walk walk = {.job = job, .walker = walker, .whole = true};
     int last_piped = count - 1;
-    while (last_piped > 0 && !is_standard_input(operands[last_piped]))
+    while (last_piped > 0 && !is_standard_input(&inputs[last_piped]))
         last_piped--;
     for (int i = 0; i < count && !walk_is_over(&walk); i++)
-        operand_walk(&walk, operands[i], i < last_piped);
-    work_begin(work, NULL);
+        input_walk(&walk, &inputs[i], count > 1, i < last_piped);
+    job_begin(job, NULL);
     return walk.whole && !walk_is_over(&walk) &&
-           (walk.tensors > 0 || complain("no tensor of any input is left by the options"));
+           (walk.tensors > 0 || job_refuse(job, "no tensor of any input is left by the options"));
 }

@@ -1,11 +1,11 @@
 // Text is never abridged, and one operation on one tensor prints nothing but its numbers and their
 // labels, so that scripts can read it. All the results of a report but a histogram have one shape.
-#include "client/cli/terminal/report.h"
+#include "client/cli/work/report.h"
 
-#include "client/cli/terminal/bars.h"
 #include "client/cli/terminal/progress.h"
 #include "client/cli/terminal/streams.h"
 #include "client/cli/terminal/text.h"
+#include "client/cli/work/bars.h"
 #include "client/common/number.h"
 
 #include <string.h>

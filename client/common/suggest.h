@@ -19,9 +19,5 @@ struct suggestion {
 // Near is a slip or two of the fingers, an abbreviation, or another tool's word for the same.
 void suggestion_offer(struct suggestion *suggestion, const char *name);
 
-// What to type after `reduce` for an operation, or NULL for one of two inputs.
-const char *op_word(axf_op op);
-// Complains of an operation that `reduce` does not take. Returns false.
-bool op_refuse(const char *name, size_t length);
 // What to use for an unknown dtype. The text lasts until the next call.
 const char *dtype_advise(const char *word);

@@ -1,8 +1,8 @@
-// Visits every tensor of every operand, in order, with a window of requests in flight so that the
-// daemon never waits for this process. A tensor that fails is complained of, and the walk goes on.
+// Visits every tensor of every input, in order, with a window of requests in flight so that the
+// daemon never waits for this process. After a tensor that fails, the walk goes on.
 #pragma once
 
-#include "client/cli/work/source.h"
+#include "client/jobs/source.h"
 
 // One tensor, from when its work is sent until its result has been used.
 struct visit {
@@ -20,7 +20,7 @@ struct visit {
 // Of the source's selected tensor, which is attached and stays the source's.
 struct visit visit_make(const struct source *source);
 
-// Each function complains before it returns false.
+// Each function tells of a failure before it returns false.
 struct walker {
     // May be NULL. Refuses the selected tensor before anything is sent or read.
     bool (*admit)(void *context, const struct source *source);
@@ -30,7 +30,7 @@ struct walker {
     bool (*finish)(void *context, const struct visit *visit);
     // In place of those two: does all the work for the selected tensor, which is not attached.
     bool (*handle)(void *context, struct source *source);
-    // May be NULL. Comes after the last tensor of each operand that could be opened.
+    // May be NULL. Comes after the last tensor of each input that could be opened.
     bool (*leave)(void *context, const struct source *source);
     void *context;
     bool strict;            // the first failure ends the walk
@@ -39,6 +39,6 @@ struct walker {
     unsigned refused;       // the kinds of remark that are failures
 };
 
-// Returns whether every tensor was done. Setting work->abandoned ends the walk.
-bool walk_run(struct work *work, const char *const *operands, int count,
+// Returns whether every tensor was done. Setting job->abandoned ends the walk.
+bool walk_run(struct job *job, const struct locator *inputs, int count,
               const struct walker *walker);

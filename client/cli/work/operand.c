@@ -1,0 +1,61 @@
+#include "client/cli/work/operand.h"
+
+#include "client/cli/terminal/text.h"
+#include "client/common/labels.h"
+
+#include <string.h>
+
+// The result lies where the tensor does, if that is on a device.
+static bool truths_make(axf_tensor **truths, axf_tensor *tensor, struct job *job)
+{
+    const axf_view *view = axf_tensor_view(tensor);
+    axf_tensor_options create = {.size = sizeof create, .device = axf_tensor_device(tensor)};
+    axf_reduce_options options = {.size = sizeof options, .axes = &(int){0}, .outputs = truths};
+    return job_check(job, axf_tensor_create(truths, job->client, AXF_BOOL, (int)view->rank,
+                                            view->shape, &create, NULL)) &&
+           job_check(job, axf_reduce(NULL, tensor, &(axf_op){AXF_ANY}, 1, &options, NULL));
+}
+
+static bool operand_read(axf_tensor **tensor, char ***labels, enum role role, struct source *source)
+{
+    struct failure failure;
+    failure_set(&failure,
+                "%s is one tensor, and this holds several; take one out with 'axfold cp FILE @name "
+                "--match NAME'",
+                role_name(role));
+    if (source->count > 1)
+        return job_fail(source->job, &failure);
+    if (!source_select(source, 0) || !source_make_seekable(source) || !source_attach(source))
+        return false;
+    if (labels && source->labels &&
+        !(*labels = labels_copy(source->labels, source->view.shape[source->view.rank - 1])))
+        return complain("out of memory");
+    axf_dtype dtype = source->view.dtype;
+    if (role == ROLE_MASK && dtype != AXF_BOOL && dtype != AXF_I8 && dtype != AXF_U8)
+        return truths_make(tensor, source->tensor, source->job);
+    *tensor = source->tensor;
+    source->tensor = NULL;
+    return true;
+}
+
+bool operand_open(axf_tensor **tensor, char ***labels, enum role role, struct work *work)
+{
+    *tensor = NULL;
+    const struct options *options = work->options;
+    const char *name = role == ROLE_MASK ? options->where : options->other;
+    if (!name)
+        return true;
+    if (strcmp(name, "-") == 0 &&
+        (options->dash_count > 0 ||
+         (role == ROLE_OTHER && options->where && strcmp(options->where, "-") == 0)))
+        return complain("%s and an input cannot both be standard input; put one in a file",
+                        role_name(role));
+    struct input_options plain = {.missing = role == ROLE_OTHER ? options->input.missing : NULL};
+    struct locator locator = locator_of(name, &plain);
+    struct source source;
+    bool done = source_open(&source, &work->job, &locator, (struct reading){0}) &&
+                operand_read(tensor, labels, role, &source) && source_report(&source, REMARK_DOUBT);
+    job_begin(&work->job, NULL);
+    source_close(&source);
+    return done;
+}

@@ -1,0 +1,19 @@
+// Finds NaNs, infinities and values past a limit, in one pass, so that a pipe will do.
+#pragma once
+
+#include "client/include/axfold.h"
+
+#include <stdbool.h>
+
+struct check_findings {
+    int64_t nans, infinities;
+    int64_t beyond; // finite, and of a magnitude above the limit
+    bool clean;
+    int64_t first[AXF_MAX_RANK]; // unless clean: the coordinates of the first of them, in C order
+};
+
+// As axf_reduce. A limit of DBL_MAX lets every finite element pass.
+axf_status check_start(axf_result **result, axf_tensor *tensor, double limit, const char *device,
+                       axf_request **request);
+void check_findings_read(struct check_findings *findings, const axf_tensor *tensor,
+                         const axf_result *result);

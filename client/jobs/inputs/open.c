@@ -1,0 +1,177 @@
+// Opens an input: its format lists all the tensors, and the options then choose among them.
+#include "client/common/name_list.h"
+#include "client/common/shape.h"
+#include "client/jobs/inputs/folder.h"
+#include "client/jobs/inputs/inputs.h"
+#include "client/jobs/inputs/selection.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+// ---- Choosing among them ------------------------------------------------------------------------
+
+static bool tensor_is_in_wanted_file(const struct input_tensor *tensor, const void *selection)
+{
+    return !tensor->checkpoint ||
+           !selection_excludes_file(selection, tensor->file->name, tensor->nameless);
+}
+
+static bool tensor_is_chosen(const struct input_tensor *tensor, const void *unused)
+{
+    (void)unused;
+    return tensor->chosen;
+}
+
+static bool tensor_has_numbers(const struct input_tensor *tensor, const void *unused)
+{
+    (void)unused;
+    return !tensor->numberless;
+}
+
+// If nothing else is chosen they stay, and their causes are the error.
+static bool numberless_drop(struct input *input, struct failure *failure)
+{
+    struct name_list names = {0};
+    bool others = false;
+    for (const struct input_tensor *tensor = input->tensors;
+         tensor < input->tensors + input->tensor_count; tensor++) {
+        others |= tensor->chosen && !tensor->numberless;
+        if (tensor->chosen && tensor->numberless)
+            name_list_add(&names, tensor->key);
+        tensor->file->passed_over |= tensor->chosen && tensor->numberless;
+    }
+    if (names.count > 0 && !others)
+        return true;
+    input_drop(input, 0, tensor_has_numbers, NULL);
+    return names.count == 0 || remarks_add(&input->remarks, REMARK_OMISSION, failure,
+                                           "%s: left out, for holding no numbers: %s", input->path,
+                                           name_list_text(&names));
+}
+
+// Beside floats, the integers of a checkpoint are a model's counters, indices or packed codes.
+// Other formats hold data of all kinds, so there only a lone integer is taken for one.
+static void counters_mark(struct input *input)
+{
+    bool weights = false;
+    for (size_t i = 0; i < input->tensor_count; i++)
+        weights |= input->tensors[i].view.dtype && dtype_is_float(input->tensors[i].view.dtype);
+    for (size_t i = 0; weights && i < input->tensor_count; i++) {
+        struct input_tensor *tensor = &input->tensors[i];
+        tensor->counter =
+            tensor->view.dtype && !dtype_is_float(tensor->view.dtype) &&
+            (tensor->file->format->checkpoint || view_count_elements(&tensor->view) == 1);
+    }
+}
+
+static bool dtypes_check(struct input *input, struct failure *failure)
+{
+    axf_dtype stated = input->options.dtype;
+    for (size_t i = 0; stated && i < input->tensor_count; i++) {
+        struct input_tensor *tensor = &input->tensors[i];
+        if (tensor->cause || tensor->view.dtype == stated)
+            continue;
+        failure_set(failure, "{dtype %s} contradicts its header, which says %s",
+                    dtype_word((enum dtype)stated), dtype_word((enum dtype)tensor->view.dtype));
+        tensor->misfit = true;
+        if (!input->many || !input_tensor_refuse(tensor, failure))
+            return false;
+    }
+    return true;
+}
+
+static bool tensors_choose(struct input *input, struct failure *failure)
+{
+    const struct input_options *options = &input->options;
+    if (input->tensor_count == 0)
+        return failure_set(failure, "it holds no tensors");
+    input_drop(input, 0, tensor_is_in_wanted_file, &options->selection);
+    if (!keys_assign(input, failure))
+        return false;
+    for (size_t i = 0; i < input->tensor_count; i++) {
+        struct input_tensor *tensor = &input->tensors[i];
+        tensor->chosen = tensor->nameless || selection_takes(&options->selection, tensor->name,
+                                                             tensor->key, &tensor->view);
+    }
+    if (!options->pairing)
+        input_drop(input, 0, tensor_is_chosen, NULL);
+    if (!numberless_drop(input, failure) ||
+        (input->checkpoints && !options->every && !checkpoint_choose(input, failure)))
+        return false;
+    counters_mark(input);
+    return dtypes_check(input, failure) && (input->tensor_count > 0 || options->may_be_empty ||
+                                            selection_refuse(&options->selection, failure));
+}
+
+// ---- Opening ------------------------------------------------------------------------------------
+
+static bool single_read(struct input *input, const char *path, struct failure *failure)
+{
+    if (!file_open(&input->files, path, true, failure))
+        return false;
+    struct input_file *file = input->origin = input->files;
+    file->progress = input->options.progress;
+    file->progress_context = input->options.progress_context;
+    file->format = format_choose(file, &input->options, failure);
+    bool added = file->format && file->format->read(input, file, failure);
+    // The next reader of standard input finds what follows the tensors, as it would in a pipe.
+    if (!file->piped && strcmp(path, "-") == 0)
+        lseek(file->descriptor, file->start + (file->used < file->size ? file->used : file->size),
+              SEEK_SET);
+    return added;
+}
+
+static void pipe_mark_end(struct input *input)
+{
+    for (size_t i = input->tensor_count; input->origin && input->origin->piped && i-- > 0;) {
+        input->tensors[i].last = input->tensors[i].file == input->origin;
+        if (input->tensors[i].bytes != 0)
+            break;
+    }
+}
+
+bool path_is_folder(const char *path)
+{
+    struct stat status;
+    return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool input_open(struct input *input, const char *path, const struct input_options *options,
+                struct failure *failure)
+{
+    static const struct input_options defaults;
+    *input = (struct input){.path = path, .options = options ? *options : defaults};
+    if (!(path_is_folder(path) ? folder_read(input, failure) : single_read(input, path, failure)) ||
+        !tensors_choose(input, failure))
+        return false;
+    pipe_mark_end(input);
+    for (size_t i = 0; input->options.missing && i < input->tensor_count; i++)
+        if (!input_mark_missing(&input->tensors[i], input, failure))
+            return false;
+    return true;
+}
+
+bool input_open_spool(struct input *input, const char *name, const axf_view *view,
+                      struct failure *failure)
+{
+    axf_view packed;
+    axf_view_init(&packed, view->dtype, (int)view->rank, view->shape);
+    if (!input_add(input, input->files, name, &packed, input->files->size, failure))
+        return false;
+    input->tensors->path = input->path;
+    input->tensors->chosen = true;
+    return input_mark_missing(input->tensors, input, failure);
+}
+
+void input_close(struct input *input)
+{
+    input_drop(input, 0, NULL, NULL);
+    free(input->tensors);
+    remarks_free(&input->remarks);
+    free(input->metadata);
+    checkpoints_free(input->checkpoints);
+    axf_tensor_release(input->attached);
+    files_close(input->files);
+    *input = (struct input){0};
+}

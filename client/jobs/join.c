@@ -1,0 +1,137 @@
+#include "client/jobs/join.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static bool names_keep(struct join *join, const struct source *source)
+{
+    join->path = strdup(source->path);
+    join->name = strdup(source->name);
+    join->many = source->many;
+    return (join->path && join->name) || job_refuse(join->job, "out of memory");
+}
+
+static bool dtypes_note(void *context, const struct source *source)
+{
+    struct join *join = context;
+    if (!join->floats)
+        return true;
+    if (source->resident && source->count > 0)
+        concat_widen_for(&join->concat, axf_tensor_view(source->resident)->dtype);
+    for (size_t i = 0; i < source->input.tensor_count; i++)
+        concat_widen_for(&join->concat, source->input.tensors[i].view.dtype);
+    return true;
+}
+
+static bool tensor_add(void *context, struct source *source)
+{
+    struct join *join = context;
+    struct job *job = join->job;
+    struct concat *concat = &join->concat;
+    if (source->count > 1 && concat->alone) {
+        job_blame(job, source->operand, NULL);
+        return job_refuse(job, "one state of several tensors needs {concat}; {match} picks one");
+    }
+    if ((join->admit && !join->admit(join->context, source)) || !job_connect(job) ||
+        !(join->path || names_keep(join, source)))
+        return false;
+    if (source->home && !join->home[0])
+        snprintf(join->home, sizeof join->home, "%s", source->home);
+    concat->client = job->client;
+    if (!concat->begun)
+        dtypes_note(join, source);
+    struct failure failure;
+    if (!concat_admit(concat, &source->view, source->labels, &failure))
+        return job_fail(job, &failure);
+    if (!(concat_takes_stream(concat, source->view.dtype) || source_make_seekable(source)) ||
+        !source_attach(source))
+        return false;
+    // A decoder knows best why it failed.
+    return concat_add(concat, source->tensor, &failure) ||
+           (source_check(source, AXF_OK) && job_fail(job, &failure));
+}
+
+static bool pass_run(struct join *join, const struct locator *inputs, int count)
+{
+    struct walker walker = {.handle = tensor_add,
+                            .context = join,
+                            .strict = true,
+                            .reading.use = join->use,
+                            .quiet = join->concat.way == CONCAT_RANGE};
+    struct failure failure;
+    return walk_run(join->job, inputs, count, &walker) &&
+           (concat_settle(&join->concat, &failure) || job_fail(join->job, &failure));
+}
+
+static bool inputs_can_be_reread(const struct locator *inputs, int count)
+{
+    for (int i = 0; i < count; i++) {
+        struct stat status;
+        if (!inputs[i].tensor && (strcmp(inputs[i].name, "-") == 0 ||
+                                  (stat(inputs[i].name, &status) == 0 && !S_ISREG(status.st_mode) &&
+                                   !S_ISDIR(status.st_mode))))
+            return false;
+    }
+    return true;
+}
+
+static bool inputs_are_in_memory(const struct locator *inputs, int count)
+{
+    while (count > 0 && (inputs[count - 1].resident || inputs[count - 1].tensor))
+        count--;
+    return count == 0;
+}
+
+static bool tensor_pass(void *context, struct source *source)
+{
+    (void)context;
+    (void)source;
+    return true;
+}
+
+// The first input's own dtypes are noted when it comes. Those of later pipes cannot be.
+static bool dtypes_find(struct join *join, const struct locator *inputs, int count)
+{
+    struct walker walker = {.handle = tensor_pass,
+                            .leave = dtypes_note,
+                            .context = join,
+                            .strict = true,
+                            .reading.use = join->use,
+                            .quiet = true};
+    return count == 1 || !join->floats || !inputs_can_be_reread(inputs, count) ||
+           walk_run(join->job, inputs, count, &walker);
+}
+
+static bool range_pass(struct join *join, const struct locator *inputs, int count)
+{
+    if (!inputs_can_be_reread(inputs, count)) {
+        join->concat.way = CONCAT_COPY;
+        return true;
+    }
+    struct concat fresh = join->concat;
+    struct failure failure;
+    join->concat.way = CONCAT_RANGE;
+    join->ranging = false;
+    bool found = pass_run(join, inputs, count) &&
+                 (range_apply(join->concat.args, &join->concat.range, &failure) ||
+                  job_fail(join->job, &failure));
+    concat_close(&join->concat);
+    join->concat = fresh;
+    return found;
+}
+
+bool join_run(struct join *join, const struct locator *inputs, int count)
+{
+    join->concat.in_memory = inputs_are_in_memory(inputs, count);
+    return dtypes_find(join, inputs, count) &&
+           (!join->ranging || range_pass(join, inputs, count)) && pass_run(join, inputs, count);
+}
+
+void join_close(struct join *join)
+{
+    concat_close(&join->concat);
+    free(join->path);
+    free(join->name);
+}
