@@ -46,7 +46,7 @@ tensor is worked on by itself, and one that fails does not stop the others.
 	Compare two tensors, or two checkpoints by name, in any dtypes. Print a row
 	for each tensor that is not equal, with its max_abs_diff, max_rel_diff,
 	rel_l2_error, cosine, count_mismatch and first_mismatch, and a line for each
-	missing tensor or different shape. The library has these operations over any
+	missing tensor or different shape. *reduce --other* has these over any
 	axes, and dot too.
 
 *axfold put* _NAME_ _INPUT_
@@ -117,6 +117,9 @@ tensor is worked on by itself, and one that fails does not stop the others.
 
 *histogram*
 	The counts in equal bins, with NumPy's edges. A terminal gets bars.
+
+*dot*, *cosine*, *max_abs_diff*, *max_rel_diff*, *rel_l2_error*, *count_mismatch*, *first_mismatch*
+	Of the input and *--other*, in f64. They do not mix with the rest.
 
 # OPTIONS
 
