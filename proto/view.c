@@ -108,10 +108,12 @@ int64_t view_bytes(const struct view *view)
     return view_elements(view) * dtype_size(view->dtype);
 }
 
-void view_span(int64_t *begin, int64_t *end, const struct view *view)
+struct byte_range view_span(const struct view *view)
 {
-    if (view_elements(view) == 0 || !span_find(begin, end, view))
-        *begin = *end = 0;
+    struct byte_range span;
+    return view_elements(view) > 0 && span_find(&span.begin, &span.end, view)
+               ? span
+               : (struct byte_range){0};
 }
 
 bool view_is_contiguous(const struct view *view)

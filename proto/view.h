@@ -19,6 +19,10 @@ struct view {
     int64_t strides[VIEW_MAX_RANK]; // in bytes; any sign, any alignment
 };
 
+struct byte_range {
+    int64_t begin, end;
+};
+
 // Makes a view in C order at offset 0. It checks the dtype, the rank and the shape: the product of
 // the extents other than 0, in bytes, fits in 63 bits.
 bool view_init(struct view *view, long long dtype, int64_t rank, const int64_t *shape,
@@ -36,8 +40,8 @@ bool view_axes_mask(uint32_t *mask, int rank, const int64_t *axes, int64_t count
 int64_t view_elements(const struct view *view);
 // Of the elements laid end to end.
 int64_t view_bytes(const struct view *view);
-// The bytes [begin, end) that hold the elements; both are 0 for an empty view.
-void view_span(int64_t *begin, int64_t *end, const struct view *view);
+// The bytes that hold the elements; from 0 to 0 for an empty view.
+struct byte_range view_span(const struct view *view);
 // Whether the elements lie end to end in C order.
 bool view_is_contiguous(const struct view *view);
 // Whether every byte of the span belongs to an element, in any order of the axes.

@@ -1,7 +1,6 @@
 #include "proto/wording.h"
 
 #include <stdio.h>
-#include <string.h>
 
 static int flag_write(char *text, size_t size, const char *option)
 {

@@ -103,22 +103,6 @@ int number_format(char text[NUMBER_BYTES], axf_dtype dtype, const void *values, 
     switch (dtype) {
     case AXF_BOOL:
         return snprintf(text, NUMBER_BYTES, ((const uint8_t *)values)[index] ? "true" : "false");
-    case AXF_I8:
-        return snprintf(text, NUMBER_BYTES, "%d", ((const int8_t *)values)[index]);
-    case AXF_I16:
-        return snprintf(text, NUMBER_BYTES, "%d", ((const int16_t *)values)[index]);
-    case AXF_I32:
-        return snprintf(text, NUMBER_BYTES, "%" PRId32, ((const int32_t *)values)[index]);
-    case AXF_I64:
-        return snprintf(text, NUMBER_BYTES, "%" PRId64, ((const int64_t *)values)[index]);
-    case AXF_U8:
-        return snprintf(text, NUMBER_BYTES, "%d", ((const uint8_t *)values)[index]);
-    case AXF_U16:
-        return snprintf(text, NUMBER_BYTES, "%d", ((const uint16_t *)values)[index]);
-    case AXF_U32:
-        return snprintf(text, NUMBER_BYTES, "%" PRIu32, ((const uint32_t *)values)[index]);
-    case AXF_U64:
-        return snprintf(text, NUMBER_BYTES, "%" PRIu64, ((const uint64_t *)values)[index]);
     case AXF_F8E4M3:
     case AXF_F8E5M2:
         return narrow_format(text, dtype, ((const uint8_t *)values)[index]);
@@ -130,8 +114,12 @@ int number_format(char text[NUMBER_BYTES], axf_dtype dtype, const void *values, 
     case AXF_F64:
         return float_format(text, ((const double *)values)[index], false);
     default:
-        return snprintf(text, NUMBER_BYTES, "?");
+        break;
     }
+    long double whole =
+        number_load(dtype, (const char *)values + (size_t)index * axf_dtype_size(dtype));
+    return whole < 0 ? snprintf(text, NUMBER_BYTES, "%" PRId64, (int64_t)whole)
+                     : snprintf(text, NUMBER_BYTES, "%" PRIu64, (uint64_t)whole);
 }
 
 long double number_load(axf_dtype dtype, const void *data)

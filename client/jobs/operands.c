@@ -1,6 +1,6 @@
 #include "client/jobs/operands.h"
 
-#include "client/jobs/view_edit.h"
+#include "client/lib/spec.h"
 
 #include <inttypes.h>
 
@@ -35,7 +35,9 @@ bool operands_fit(struct operands *fitted, const axf_reduce_options *options, co
     for (enum role role = ROLE_INPUT; role < ROLE_COUNT; role++) {
         if (!whole.of[role])
             continue;
-        axf_view view = *axf_tensor_view(whole.of[role]);
+        struct view view, model;
+        view_import(&view, axf_tensor_view(whole.of[role]));
+        view_import(&model, input);
         if (first_row >= 0 && operand_count_rows(whole.of[role], input->rank) != 1) {
             if (input->shape[0] > view.shape[0] - first_row)
                 return failure_set(failure, "%s has %" PRId64 " rows, and the tensors have more",
@@ -43,9 +45,13 @@ bool operands_fit(struct operands *fitted, const axf_reduce_options *options, co
             view.offset += input->shape[0] > 0 ? first_row * view.strides[0] : 0;
             view.shape[0] = input->shape[0];
         }
-        if (!view_edit_broadcast(&view, input, role_name(role), failure) ||
-            !failure_check(failure, client,
-                           axf_tensor_from_view(&fitted->of[role], whole.of[role], &view)))
+        struct error error;
+        if (!view_broadcast(&view, &model, role_name(role), &error))
+            return failure_set(failure, "%s", error.message);
+        axf_view wide;
+        view_export(&wide, &view);
+        if (!failure_check(failure, client,
+                           axf_tensor_from_view(&fitted->of[role], whole.of[role], &wide)))
             return false;
     }
     return true;

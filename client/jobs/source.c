@@ -3,6 +3,7 @@
 #include "client/jobs/inputs/selection.h"
 #include "client/jobs/tiling.h"
 #include "client/jobs/view_edit.h"
+#include "client/lib/spec.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -131,11 +132,6 @@ void source_close(struct source *source)
     selection_clear(source);
     axf_tensor_release(source->resident);
     input_close(&source->input);
-}
-
-static bool view_is_endless(const axf_view *view)
-{
-    return view->rank > 0 && view->shape[0] == AXF_UNKNOWN_EXTENT;
 }
 
 static bool view_apply(axf_view *view, const struct input_options *options, struct failure *failure)

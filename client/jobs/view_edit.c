@@ -219,25 +219,3 @@ bool view_edit_columns(int64_t *first, int64_t *step, const axf_view *view, cons
     int64_t end = *first + (view->shape[last] - 1) * *step;
     return view->shape[last] > 0 && end >= 0 && end < columns;
 }
-
-bool view_edit_broadcast(axf_view *view, const axf_view *input, const char *name,
-                         struct failure *failure)
-{
-    axf_view wide = *view;
-    wide.rank = input->rank;
-    bool fits = view->rank <= input->rank;
-    for (int64_t axis = 0; fits && axis < input->rank; axis++) {
-        int64_t own = axis - (input->rank - view->rank);
-        bool repeats = own < 0 || view->shape[own] == 1;
-        fits = repeats || view->shape[own] == input->shape[axis];
-        wide.shape[axis] = input->shape[axis];
-        wide.strides[axis] = repeats ? 0 : view->strides[own];
-    }
-    char shapes[2][SHAPE_TEXT_BYTES];
-    if (!fits)
-        return failure_set(failure, "%s's shape %s does not broadcast to %s", name,
-                           shape_format(shapes[0], view->shape, view->rank),
-                           shape_format(shapes[1], input->shape, input->rank));
-    *view = wide;
-    return true;
-}

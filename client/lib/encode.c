@@ -47,30 +47,28 @@ bool tensor_is_private(const axf_tensor *tensor)
     return tensor->buffer->kind == BUFFER_LOCAL || tensor->buffer->kind == BUFFER_STREAM;
 }
 
-// Returns a buffer that holds the view's span, from *begin in it to *end, and moves *offset along.
-static struct buffer *span_stage(int64_t *begin, int64_t *end, int64_t *offset,
-                                 const axf_tensor *tensor)
+// Returns a buffer that holds the view's span, at *span in it, and moves *offset along.
+static struct buffer *span_stage(struct byte_range *span, int64_t *offset, const axf_tensor *tensor)
 {
     struct view view;
     view_import(&view, &tensor->view);
-    view_span(begin, end, &view);
-    int64_t size = *end - *begin;
+    *span = view_span(&view);
+    int64_t size = span->end - span->begin;
     *offset = size > 0 ? view.offset : 0;
 
     struct buffer *from = tensor->buffer;
     struct buffer *staged;
     if (from->kind == BUFFER_STREAM) {
-        staged = stream_take_all(from, *begin, *end);
+        staged = stream_take_all(from, span->begin, span->end);
     } else if (size <= PACKET_MAX_INLINE_BYTES) {
         return buffer_reference(from);
     } else {
         staged = staging_borrow(from->client, size);
         if (staged)
-            bulk_copy(staged->data, from->data + *begin, (size_t)size);
+            bulk_copy(staged->data, from->data + span->begin, (size_t)size);
     }
-    *offset -= *begin;
-    *begin = 0;
-    *end = size;
+    *offset -= span->begin;
+    *span = (struct byte_range){0, size};
     return staged;
 }
 
@@ -78,10 +76,9 @@ bool tensor_stage(axf_tensor *staged, const axf_tensor *tensor)
 {
     if (tensor_is_sparse(tensor))
         return tensor_gather(staged, tensor);
-    int64_t begin;
-    int64_t end;
+    struct byte_range span;
     staged->view = tensor->view;
-    staged->buffer = span_stage(&begin, &end, &staged->view.offset, tensor);
+    staged->buffer = span_stage(&span, &staged->view.offset, tensor);
     return staged->buffer != NULL;
 }
 
@@ -119,17 +116,16 @@ bool tensor_encode_source(Axfold__Tensor *message, struct buffer **staged, axf_c
         return handle_encode(message, tensor->buffer);
     }
 
-    int64_t begin;
-    int64_t end;
-    *staged = span_stage(&begin, &end, &message->offset, tensor);
+    struct byte_range span;
+    *staged = span_stage(&span, &message->offset, tensor);
     if (!*staged)
         return false;
     if ((*staged)->kind != BUFFER_LOCAL)
         return handle_encode(message, *staged);
     message->buffer_case = AXFOLD__TENSOR__BUFFER_DATA;
-    message->offset -= begin;
-    message->data.len = (size_t)(end - begin);
-    message->data.data = end > begin ? (*staged)->data + begin : (uint8_t *)"";
+    message->offset -= span.begin;
+    message->data.len = (size_t)(span.end - span.begin);
+    message->data.data = span.end > span.begin ? (*staged)->data + span.begin : (uint8_t *)"";
     return true;
 }
 

@@ -33,9 +33,7 @@ axf_status axf_export_get(axf_export **exported, axf_tensor *tensor, axf_request
     Axfold__Tensor source;
     Axfold__Export export_tensor = AXFOLD__EXPORT__INIT;
     export_tensor.tensor = &source;
-    Axfold__Request message = AXFOLD__REQUEST__INIT;
-    message.kind_case = AXFOLD__REQUEST__KIND_EXPORT_TENSOR;
-    message.export_tensor = &export_tensor;
+    Axfold__Request message = REQUEST_OF(EXPORT_TENSOR, export_tensor, &export_tensor);
     axf_export empty = {.descriptor = -1};
     return call_end(client,
                     call_begin_making((void *)exported, client, request) &&

@@ -47,10 +47,8 @@ static bool feed_plan(struct pieces *pieces, struct inputs *inputs)
     }
     FOR_EACH (i, inputs) {
         axf_tensor *tensor = &inputs->tensors[i];
-        if (tensor->buffer->kind == BUFFER_STREAM && !view_is_endless(&tensor->view)) {
-            int64_t begin;
-            view_known_span(&begin, &stream_of(tensor->buffer)->expected, &tensor->view);
-        }
+        if (tensor->buffer->kind == BUFFER_STREAM && !view_is_endless(&tensor->view))
+            stream_of(tensor->buffer)->expected = view_known_span(&tensor->view).end;
         if (i != lead && tensor->buffer->kind == BUFFER_LOCAL &&
             inputs_span(inputs, i) <= PIECE_BYTES && !inputs_stage(inputs, i))
             return false;
@@ -77,11 +75,9 @@ static bool endless_take(axf_tensor *piece, const struct pieces *pieces, axf_ten
                          const axf_tensor *tensor)
 {
     *piece = pieces_cut(pieces, tensor);
-    int64_t begin;
-    int64_t end;
-    view_known_span(&begin, &end, &piece->view);
-    piece->buffer = stream_take(tensor->buffer, begin, end);
-    piece->view.offset -= begin;
+    struct byte_range span = view_known_span(&piece->view);
+    piece->buffer = stream_take(tensor->buffer, span.begin, span.end);
+    piece->view.offset -= span.begin;
     return piece->buffer && (!stream_of(tensor->buffer)->ended || stream_settle_extent(given));
 }
 
@@ -149,9 +145,7 @@ static bool piece_submit(const struct feed *feed, struct inputs *piece, const st
     batch.n_origin = rank;
     batch.origin = origin;
     batch.frame = feed->flat ? &frame : NULL;
-    Axfold__Request message = AXFOLD__REQUEST__INIT;
-    message.kind_case = AXFOLD__REQUEST__KIND_FEED;
-    message.feed = &batch;
+    Axfold__Request message = REQUEST_OF(FEED, feed, &batch);
     return request_submit(piece->client, &message, -1, completion, request);
 }
 

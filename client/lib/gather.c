@@ -30,11 +30,9 @@ bool tensor_is_sparse(const axf_tensor *tensor)
 {
     if (tensor->buffer->kind != BUFFER_LOCAL)
         return false;
-    int64_t begin;
-    int64_t end;
-    view_known_span(&begin, &end, &tensor->view);
-    return end - begin > PACKET_MAX_INLINE_BYTES &&
-           (end - begin) / LARGEST_SPREAD > tensor_gathered_bytes(tensor);
+    struct byte_range span = view_known_span(&tensor->view);
+    return span.end - span.begin > PACKET_MAX_INLINE_BYTES &&
+           (span.end - span.begin) / LARGEST_SPREAD > tensor_gathered_bytes(tensor);
 }
 
 // Each caller's `size` is a constant, so that an element is one load and one store.

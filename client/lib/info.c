@@ -151,9 +151,7 @@ static bool report_apply(const struct completion *completion, const Axfold__Repl
 axf_status axf_info_get(axf_info **info, axf_client *client, axf_request **request)
 {
     Axfold__Status status = AXFOLD__STATUS__INIT;
-    Axfold__Request message = AXFOLD__REQUEST__INIT;
-    message.kind_case = AXFOLD__REQUEST__KIND_STATUS;
-    message.status = &status;
+    Axfold__Request message = REQUEST_OF(STATUS, status, &status);
     axf_info empty = {0};
     return call_end(client,
                     call_begin_making((void *)info, client, request) &&

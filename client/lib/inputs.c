@@ -56,15 +56,13 @@ static bool stream_take_shared(struct inputs *inputs, struct buffer *stream)
         if (inputs->tensors[i].buffer != stream)
             continue;
         const axf_view *view = &inputs->tensors[i].view;
-        int64_t own_begin;
-        int64_t own_end;
-        view_known_span(&own_begin, &own_end, view);
-        if (own_begin < own_end && own_begin < begin)
-            begin = own_begin;
+        struct byte_range own = view_known_span(view);
+        if (own.begin < own.end && own.begin < begin)
+            begin = own.begin;
         if (view_is_endless(view))
             end = ENDLESS;
-        else if (own_end > needed)
-            needed = own_end;
+        else if (own.end > needed)
+            needed = own.end;
     }
     begin = begin == ENDLESS ? 0 : begin;
     struct buffer *taken = stream_take(stream, begin, end > needed ? end : needed);
@@ -157,10 +155,8 @@ int64_t inputs_span(const struct inputs *inputs, enum role which)
     const axf_view *view = &inputs->tensors[which].view;
     if (view_is_endless(view))
         return view->strides[0];
-    int64_t begin;
-    int64_t end;
-    view_known_span(&begin, &end, view);
-    return end - begin;
+    struct byte_range span = view_known_span(view);
+    return span.end - span.begin;
 }
 
 bool inputs_stage(struct inputs *inputs, enum role which)
@@ -186,14 +182,12 @@ bool inputs_fail_rows(const struct inputs *inputs, enum role which, const char *
 static bool input_share(struct inputs *inputs, enum role which)
 {
     axf_tensor *tensor = &inputs->tensors[which];
-    int64_t begin;
-    int64_t end;
-    view_known_span(&begin, &end, &tensor->view);
-    struct buffer *region = staging_borrow(inputs->client, end - begin);
+    struct byte_range span = view_known_span(&tensor->view);
+    struct buffer *region = staging_borrow(inputs->client, span.end - span.begin);
     if (!region)
         return false;
-    memcpy(region->data, tensor->buffer->data + begin, (size_t)(end - begin));
-    tensor_move(tensor, region, begin);
+    memcpy(region->data, tensor->buffer->data + span.begin, (size_t)(span.end - span.begin));
+    tensor_move(tensor, region, span.begin);
     return true;
 }
 

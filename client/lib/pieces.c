@@ -59,11 +59,9 @@ void pieces_plan(struct pieces *pieces, const axf_view *view)
 {
     pieces_plan_whole(pieces, view);
     const struct view *whole = &pieces->whole;
-    int64_t begin;
-    int64_t end;
-    view_span(&begin, &end, whole);
+    struct byte_range bytes = view_span(whole);
     axes_sort(pieces->cuts, whole);
-    for (int64_t span = end - begin; span > PIECE_BYTES;) {
+    for (int64_t span = bytes.end - bytes.begin; span > PIECE_BYTES;) {
         int axis = pieces->cuts[pieces->cut_count++];
         int64_t pitch = axis_pitch(whole, axis);
         span -= (whole->shape[axis] - 1) * pitch;
@@ -82,10 +80,8 @@ bool pieces_suit_stream(const struct pieces *pieces, const axf_view *view)
     view_import(&row, view);
     for (int cut = 0; cut < pieces->cut_count; cut++)
         row.shape[pieces->cuts[cut]] = 1;
-    int64_t begin;
-    int64_t end;
-    view_span(&begin, &end, &row);
-    int64_t span = end - begin;
+    struct byte_range bytes = view_span(&row);
+    int64_t span = bytes.end - bytes.begin;
     for (int cut = pieces->cut_count - 1; cut >= 0; cut--) {
         int axis = pieces->cuts[cut];
         int64_t pitch =
@@ -118,10 +114,8 @@ void pieces_begin_view(struct pieces *pieces, const axf_view *view, axf_client *
 void pieces_begin(struct pieces *pieces, const axf_tensor *tensor)
 {
     pieces_begin_view(pieces, &tensor->view, tensor_client(tensor));
-    if (tensor->buffer->kind == BUFFER_STREAM && !view_is_endless(&tensor->view)) {
-        int64_t begin;
-        view_span(&begin, &stream_of(tensor->buffer)->expected, &pieces->whole);
-    }
+    if (tensor->buffer->kind == BUFFER_STREAM && !view_is_endless(&tensor->view))
+        stream_of(tensor->buffer)->expected = view_span(&pieces->whole).end;
 }
 
 axf_tensor pieces_cut(const struct pieces *pieces, const axf_tensor *tensor)

@@ -27,9 +27,7 @@ static bool reduce_whole(axf_result **result, struct spec *spec, struct inputs *
     reduce.mask = sources.pointers[ROLE_MASK];
     reduce.other = sources.pointers[ROLE_OTHER];
     reduce.question = &operations.question;
-    Axfold__Request message = AXFOLD__REQUEST__INIT;
-    message.kind_case = AXFOLD__REQUEST__KIND_REDUCE;
-    message.reduce = &reduce;
+    Axfold__Request message = REQUEST_OF(REDUCE, reduce, &reduce);
     return result_submit(result, inputs->client, spec, options->outputs, &message, &operations,
                          completion, request);
 }

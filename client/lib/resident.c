@@ -31,7 +31,7 @@ axf_status axf_tensor_from_name(axf_tensor **tensor, axf_client *client, const c
         return call_end(client, false);
     axf_tensor *made = calloc(1, sizeof *made);
     if (!made)
-        return call_end(client, error_set(&client->error, STATUS_NO_MEMORY, "out of memory"));
+        return CALL_REFUSE(client, STATUS_NO_MEMORY, "out of memory");
     made->buffer = buffer_create(client, BUFFER_DEVICE, 0, 0);
     if (!made->buffer) {
         free(made);
@@ -41,9 +41,7 @@ axf_status axf_tensor_from_name(axf_tensor **tensor, axf_client *client, const c
 
     Axfold__Lookup lookup = AXFOLD__LOOKUP__INIT;
     lookup.key = &key;
-    Axfold__Request message = AXFOLD__REQUEST__INIT;
-    message.kind_case = AXFOLD__REQUEST__KIND_LOOKUP;
-    message.lookup = &lookup;
+    Axfold__Request message = REQUEST_OF(LOOKUP, lookup, &lookup);
     // The second reference outlasts a failure, after which a late reply must not find the view.
     if (buffer_announce(buffer_reference(made->buffer), &message, -1, request))
         *tensor = made;
@@ -68,17 +66,14 @@ axf_status axf_name_set(axf_tensor *tensor, const char *name, const axf_name_opt
         !tensor_encode_resident(&source, tensor, "named"))
         return call_end(client, false);
     if (chosen.ttl_ms < 0)
-        return call_end(client,
-                        error_set(&client->error, STATUS_INVALID, "the time to live is negative"));
+        return CALL_REFUSE(client, STATUS_INVALID, "the time to live is negative");
 
     Axfold__Put put = AXFOLD__PUT__INIT;
     put.name = (char *)name;
     put.tensor = &source;
     put.ttl_ms = (uint64_t)chosen.ttl_ms;
     put.shared = (chosen.flags & AXF_NAME_SHARE) != 0;
-    Axfold__Request message = AXFOLD__REQUEST__INIT;
-    message.kind_case = AXFOLD__REQUEST__KIND_PUT;
-    message.put = &put;
+    Axfold__Request message = REQUEST_OF(PUT, put, &put);
     return call_end(client, request_submit(client, &message, -1, &(struct completion){0}, request));
 }
 
@@ -88,13 +83,10 @@ axf_status axf_name_remove(axf_client *client, const char *name, axf_request **r
     if (!call_begin(client, request) || !key_parse(&key, name, &client->error))
         return call_end(client, false);
     if (key.owner_case == AXFOLD__KEY__OWNER_USER && key.user != geteuid())
-        return call_end(client, error_set(&client->error, STATUS_PERMISSION,
-                                          "only its owner may remove a name"));
+        return CALL_REFUSE(client, STATUS_PERMISSION, "only its owner may remove a name");
     Axfold__Remove remove = AXFOLD__REMOVE__INIT;
     remove.name = key.name;
-    Axfold__Request message = AXFOLD__REQUEST__INIT;
-    message.kind_case = AXFOLD__REQUEST__KIND_REMOVE;
-    message.remove = &remove;
+    Axfold__Request message = REQUEST_OF(REMOVE, remove, &remove);
     return call_end(client, request_submit(client, &message, -1, &(struct completion){0}, request));
 }
 
@@ -177,9 +169,7 @@ static void listing_turn_page(const struct completion *completion, Axfold__Reque
 axf_status axf_name_list_get(axf_name_list **list, axf_client *client, axf_request **request)
 {
     struct listing empty = {.page = AXFOLD__LIST__INIT, .last = AXFOLD__KEY__INIT};
-    Axfold__Request message = AXFOLD__REQUEST__INIT;
-    message.kind_case = AXFOLD__REQUEST__KIND_LIST;
-    message.list = &empty.page;
+    Axfold__Request message = REQUEST_OF(LIST, list, &empty.page);
     return call_end(client,
                     call_begin_making((void *)list, client, request) &&
                         snapshot_submit((void *)list, &empty, sizeof empty, client, &message,

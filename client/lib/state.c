@@ -18,9 +18,7 @@ struct buffer *state_open(axf_client *client, const struct spec *spec, const cha
     open.n_shape = (size_t)spec->input.rank;
     open.shape = (int64_t *)spec->input.shape;
     open.question = &operations.question;
-    Axfold__Request message = AXFOLD__REQUEST__INIT;
-    message.kind_case = AXFOLD__REQUEST__KIND_OPEN_STATE;
-    message.open_state = &open;
+    Axfold__Request message = REQUEST_OF(OPEN_STATE, open_state, &open);
     return buffer_announce(buffer_create(client, BUFFER_STATE, 0, 0), &message, -1, request);
 }
 
@@ -33,9 +31,7 @@ bool state_finish(axf_result **result, struct buffer *state, const struct spec *
     finish.state = state->handle;
     finish.n_operations = spec->op_count;
     finish.operations = operations.pointers;
-    Axfold__Request message = AXFOLD__REQUEST__INIT;
-    message.kind_case = AXFOLD__REQUEST__KIND_FINISH;
-    message.finish = &finish;
+    Axfold__Request message = REQUEST_OF(FINISH, finish, &finish);
     return result_submit(result, state->client, spec, outputs, &message, &operations,
                          (struct completion){.state = state}, request);
 }
@@ -80,15 +76,13 @@ axf_status axf_state_create(axf_state **state, axf_client *client, axf_dtype dty
                             ? "the extent of axis 0 may be unknown only if that axis is reduced"
                             : NULL;
     if (fault)
-        return call_end(client, error_set(&client->error, STATUS_INVALID, "%s", fault));
+        return CALL_REFUSE(client, STATUS_INVALID, "%s", fault);
     if (!spec_is_mergeable(&spec))
-        return call_end(
-            client,
-            error_set(
-                &client->error, STATUS_INVALID,
-                SPELLED("a state keeps exact quantiles only of 8- and 16-bit dtypes: for %s, ask "
-                        "for approximate ones ({approx}), or reduce the whole in one request"),
-                dtype_word(spec.input.dtype)));
+        return CALL_REFUSE(
+            client, STATUS_INVALID,
+            SPELLED("a state keeps exact quantiles only of 8- and 16-bit dtypes: for %s, ask "
+                    "for approximate ones ({approx}), or reduce the whole in one request"),
+            dtype_word(spec.input.dtype));
     *state = state_create(client, &spec, chosen.device, request);
     return call_end(client, *state != NULL);
 }

@@ -34,12 +34,11 @@ axf_status axf_tensor_from_stream(axf_tensor **tensor, axf_client *client, int d
         return call_end(client, false);
     int mode = chosen.read ? O_RDONLY : fcntl(descriptor, F_GETFL);
     if (mode < 0 || (mode & O_ACCMODE) == O_WRONLY || (mode & O_PATH))
-        return call_end(client, error_set(&client->error, STATUS_INVALID,
-                                          "descriptor %d is not open for reading", descriptor));
+        return CALL_REFUSE(client, STATUS_INVALID, "descriptor %d is not open for reading",
+                           descriptor);
     if ((!chosen.head && chosen.head_size > 0) || chosen.head_size >= ENDLESS)
-        return call_end(client, error_set(&client->error, STATUS_INVALID,
-                                          "there cannot be %zu bytes at the head's address",
-                                          chosen.head_size));
+        return CALL_REFUSE(client, STATUS_INVALID,
+                           "there cannot be %zu bytes at the head's address", chosen.head_size);
 
     int capacity = chosen.read ? 0 : fcntl(descriptor, F_GETPIPE_SZ);
     if (capacity > 0 && capacity < TRANSIT_BYTES)
@@ -238,21 +237,19 @@ struct buffer *stream_take_all(struct buffer *buffer, int64_t begin, int64_t end
 
 bool stream_settle_extent(axf_tensor *tensor)
 {
-    int64_t begin;
-    int64_t end;
-    view_known_span(&begin, &end, &tensor->view);
+    struct byte_range span = view_known_span(&tensor->view);
     int64_t length = stream_of(tensor->buffer)->position;
-    if (length < begin)
-        return stream_fail_early(tensor->buffer, begin);
+    if (length < span.begin)
+        return stream_fail_early(tensor->buffer, span.begin);
     int64_t pitch = tensor->view.strides[0];
-    int64_t rows = length < end ? 0 : (length - end) / pitch + 1;
-    int64_t left_over = length - begin - rows * pitch;
+    int64_t rows = length < span.end ? 0 : (length - span.end) / pitch + 1;
+    int64_t left_over = length - span.begin - rows * pitch;
     struct error *error = &tensor_client(tensor)->error;
     if (left_over > 0)
         return error_set(error, STATUS_IO,
                          "the stream ended early, after %" PRId64
                          " bytes: its last row has %" PRId64 " of %" PRId64,
-                         length, left_over, end - begin);
+                         length, left_over, span.end - span.begin);
     axf_view settled = tensor->view;
     settled.shape[0] = rows;
     if (!view_check_given(&settled, length, error))
@@ -280,17 +277,16 @@ bool tensor_copy_whole(axf_tensor *tensor)
     int file = memfd_create("axfold-input", MFD_CLOEXEC);
     if (file < 0)
         return error_set_errno(&client->error, errno, "cannot copy the input");
-    int64_t begin;
-    int64_t end;
-    view_known_span(&begin, &end, &tensor->view);
-    struct buffer *copy = memory_write(file, tensor->buffer->data + begin, end - begin, client)
-                              ? buffer_create_over_file(client, end - begin, file, NULL)
-                              : NULL;
+    struct byte_range span = view_known_span(&tensor->view);
+    struct buffer *copy =
+        memory_write(file, tensor->buffer->data + span.begin, span.end - span.begin, client)
+            ? buffer_create_over_file(client, span.end - span.begin, file, NULL)
+            : NULL;
     close(file);
     if (!copy)
         return false;
     buffer_unreference(tensor->buffer);
     tensor->buffer = copy;
-    tensor->view.offset -= begin;
+    tensor->view.offset -= span.begin;
     return true;
 }

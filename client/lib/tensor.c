@@ -64,13 +64,13 @@ bool view_init_whole(axf_view *whole, axf_dtype dtype, int rank, const int64_t *
     return true;
 }
 
-void view_known_span(int64_t *begin, int64_t *end, const axf_view *view)
+struct byte_range view_known_span(const axf_view *view)
 {
     struct view known;
     view_import(&known, view);
     if (view_is_endless(view))
         known.shape[0] = 1;
-    view_span(begin, end, &known);
+    return view_span(&known);
 }
 
 // Checks the first row, and that later ones follow it.
@@ -79,10 +79,9 @@ static bool view_check_endless(struct view row, struct error *error)
     row.shape[0] = 1;
     if (!view_check(&row, ENDLESS, error))
         return false;
-    int64_t begin;
-    int64_t end;
-    view_span(&begin, &end, &row);
-    if (begin == end || row.strides[0] < end - begin || row.strides[0] > ENDLESS)
+    struct byte_range span = view_span(&row);
+    if (span.begin == span.end || row.strides[0] < span.end - span.begin ||
+        row.strides[0] > ENDLESS)
         return error_set(error, STATUS_INVALID,
                          "an unknown extent needs rows that have elements and follow one another");
     return true;
@@ -119,7 +118,7 @@ axf_status tensor_call_end(axf_tensor **tensor, axf_client *client, struct buffe
         axf_request_release(*request);
         *request = NULL;
     }
-    return call_end(client, error_set(&client->error, STATUS_NO_MEMORY, "out of memory"));
+    return CALL_REFUSE(client, STATUS_NO_MEMORY, "out of memory");
 }
 
 axf_status axf_tensor_create(axf_tensor **tensor, axf_client *client, axf_dtype dtype, int rank,
@@ -135,9 +134,8 @@ axf_status axf_tensor_create(axf_tensor **tensor, axf_client *client, axf_dtype 
         return call_end(client, false);
     bool exportable = chosen.flags & AXF_TENSOR_EXPORTABLE;
     if (exportable && !chosen.device)
-        return call_end(client,
-                        error_set(&client->error, STATUS_INVALID,
-                                  "an exportable tensor must be on a GPU; name one as its device"));
+        return CALL_REFUSE(client, STATUS_INVALID,
+                           "an exportable tensor must be on a GPU; name one as its device");
 
     axf_view view;
     view_export(&view, &packed);
@@ -177,8 +175,8 @@ axf_status axf_tensor_from_memory(axf_tensor **tensor, axf_client *client, const
     if (!call_begin_making((void *)tensor, client, NULL))
         return call_end(client, false);
     if ((!data && size > 0) || size >= ENDLESS)
-        return call_end(client, error_set(&client->error, STATUS_INVALID,
-                                          "there cannot be %zu bytes at that address", size));
+        return CALL_REFUSE(client, STATUS_INVALID, "there cannot be %zu bytes at that address",
+                           size);
     if (!view_check_given(view, (int64_t)size, &client->error))
         return call_end(client, false);
     return tensor_call_end(tensor, client, buffer_borrow(client, data, (int64_t)size), view, NULL);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/lib/connection/buffer.h"
+#include "client/lib/spec.h"
 #include "proto/axfold.pb-c.h"
 #include "proto/view.h"
 
@@ -21,23 +22,16 @@ axf_client *tensor_client(const axf_tensor *tensor);
 axf_status tensor_call_end(axf_tensor **tensor, axf_client *client, struct buffer *buffer,
                            const axf_view *view, axf_request **request);
 
-void view_import(struct view *view, const axf_view *from);
-void view_export(axf_view *view, const struct view *from);
 // A dtype from a newer daemon is STATUS_UNSUPPORTED.
 bool view_decode(axf_view *view, const Axfold__Tensor *message, struct error *error);
 // For a caller's view, over a buffer of `size` bytes or, if that is ENDLESS, over a stream.
 bool view_check_given(const axf_view *given, int64_t size, struct error *error);
 
-static inline bool view_is_endless(const axf_view *view)
-{
-    return view->rank > 0 && view->shape[0] == AXF_UNKNOWN_EXTENT;
-}
-
 // Packed, in C order. The first extent may be unknown.
 bool view_init_whole(axf_view *whole, axf_dtype dtype, int rank, const int64_t *shape,
                      struct error *error);
 // As view_span; of the first row, if the extent is unknown.
-void view_known_span(int64_t *begin, int64_t *end, const axf_view *view);
+struct byte_range view_known_span(const axf_view *view);
 
 // The rest leave a failure in the client's error.
 

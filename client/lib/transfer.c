@@ -15,15 +15,13 @@ axf_status axf_fill(axf_tensor *tensor, const void *element, axf_request **reque
     if (!call_begin(client, request) || !tensor_encode_destination(&destination, client, tensor))
         return call_end(client, false);
     if (!element)
-        return call_end(client, error_set(&client->error, STATUS_INVALID, "the element is NULL"));
+        return CALL_REFUSE(client, STATUS_INVALID, "the element is NULL");
     staging_withdraw(tensor->buffer);
 
     Axfold__Fill fill = AXFOLD__FILL__INIT;
     fill.destination = &destination;
     fill.value = (ProtobufCBinaryData){axf_dtype_size(tensor->view.dtype), (uint8_t *)element};
-    Axfold__Request message = AXFOLD__REQUEST__INIT;
-    message.kind_case = AXFOLD__REQUEST__KIND_FILL;
-    message.fill = &fill;
+    Axfold__Request message = REQUEST_OF(FILL, fill, &fill);
     return call_end(client, request_submit(client, &message, -1, &(struct completion){0}, request));
 }
 
@@ -36,9 +34,7 @@ static bool copy_submit(axf_client *client, const axf_tensor *to, const axf_tens
     Axfold__Copy copy = AXFOLD__COPY__INIT;
     copy.destination = to ? &destination : NULL;
     copy.source = &source;
-    Axfold__Request message = AXFOLD__REQUEST__INIT;
-    message.kind_case = AXFOLD__REQUEST__KIND_COPY;
-    message.copy = &copy;
+    Axfold__Request message = REQUEST_OF(COPY, copy, &copy);
 
     axf_tensor gathered = {0};
     bool submitted = (!to || tensor_encode_destination(&destination, client, to)) &&

@@ -50,9 +50,7 @@ axf_status axf_event_list_get(axf_event_list **list, axf_client *client,
         cursor.sequence = after->sequence;
         watch.after = &cursor;
     }
-    Axfold__Request message = AXFOLD__REQUEST__INIT;
-    message.kind_case = AXFOLD__REQUEST__KIND_WATCH;
-    message.watch = &watch;
+    Axfold__Request message = REQUEST_OF(WATCH, watch, &watch);
     axf_event_list empty = {0};
     return call_end(client,
                     call_begin_making((void *)list, client, request) &&

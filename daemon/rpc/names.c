@@ -52,11 +52,10 @@ static bool put_read(struct job *job, const struct request *request)
         return error_set(&job->error, STATUS_INVALID,
                          "a tensor with gaps between its elements cannot be shared: share a copy");
 
-    int64_t begin;
-    int64_t end;
-    view_span(&begin, &end, &tensor->view);
-    tensor->grant = (struct grant){.buffer = job->buffer, .begin = begin, .bytes = end - begin};
-    tensor->view.offset -= begin;
+    struct byte_range span = view_span(&tensor->view);
+    tensor->grant =
+        (struct grant){.buffer = job->buffer, .begin = span.begin, .bytes = span.end - span.begin};
+    tensor->view.offset -= span.begin;
     tensor->shared = put->shared;
     tensor->ttl_ms = put->ttl_ms;
     return true;

@@ -138,25 +138,24 @@ bool owned_read(struct view *view, struct job *job, const Axfold__Tensor *messag
 }
 
 static bool output_is_apart(const struct output *output, const struct storage *storage,
-                            int64_t begin, int64_t end)
+                            struct byte_range span)
 {
-    return output->storage != storage || end <= output->offset ||
-           output->offset + output->bytes <= begin;
+    return output->storage != storage || span.end <= output->offset ||
+           output->offset + output->bytes <= span.begin;
 }
 
 static bool output_check_apart(const struct pipeline *pipeline, const struct output *output)
 {
     for (enum role role = 0; role < ROLE_COUNT; role++) {
         const struct operand *operand = &pipeline->operands[role];
-        int64_t begin = 0, end = 0;
-        if (operand->storage)
-            view_span(&begin, &end, &operand->view);
-        if (!output_is_apart(output, operand->storage, begin, end))
+        if (operand->storage &&
+            !output_is_apart(output, operand->storage, view_span(&operand->view)))
             return error_set(pipeline->error, STATUS_INVALID, "the destination overlaps %s",
                              role_name(role));
     }
     for (const struct output *other = pipeline->outputs; other < output; other++)
-        if (!output_is_apart(output, other->storage, other->offset, other->offset + other->bytes))
+        if (!output_is_apart(output, other->storage,
+                             (struct byte_range){other->offset, other->offset + other->bytes}))
             return error_set(pipeline->error, STATUS_INVALID, "two destinations overlap");
     return true;
 }
@@ -178,15 +177,13 @@ bool output_read(struct view *view, struct job *job, const Axfold__Tensor *messa
     if (!view_read(view, job, &grant, message))
         return false;
 
-    int64_t begin;
-    int64_t end;
-    view_span(&begin, &end, view);
-    if (view_bytes(view) > end - begin)
+    struct byte_range span = view_span(view);
+    if (view_bytes(view) > span.end - span.begin)
         return error_set(&job->error, STATUS_INVALID,
                          "the destination's elements overlap each other");
     struct pipeline *pipeline = &job->work->pipeline;
-    int index =
-        pipeline_add_output(pipeline, &buffer_hold(grant.buffer)->storage, begin, end - begin);
+    int index = pipeline_add_output(pipeline, &buffer_hold(grant.buffer)->storage, span.begin,
+                                    span.end - span.begin);
     return output_check_apart(pipeline, &pipeline->outputs[index]);
 }
 

@@ -15,7 +15,7 @@ enum {
     // Rows that lie far apart are taken in bands. Memory serves fewer streams faster, and no more
     // rows than this fit one set of a cache.
     CPU_BAND_ROWS = 8,
-    CPU_MAX_RUN_BYTES = 448, // for each column, over all accumulators
+    CPU_MAX_RUN_BYTES = 512, // for each column, over all accumulators, with room for more
 };
 
 // The rows and columns of an operand other than the input, which lie as a block's own do.

@@ -70,11 +70,6 @@ void cuda_reducer_destroy(struct cuda_reducer *reducer)
     free(reducer);
 }
 
-void cuda_reducer_assume_size(struct cuda_reducer *reducer, int multiprocessors)
-{
-    reducer->card.multiprocessors = multiprocessors;
-}
-
 int part_state_bytes(const struct part *part)
 {
     return part->pass->state_words * (int)sizeof(int64_t);

@@ -12,10 +12,6 @@ struct cuda_reducer;
 cudaError_t cuda_reducer_create(struct cuda_reducer **created, cudaStream_t stream);
 void cuda_reducer_destroy(struct cuda_reducer *reducer);
 
-// Before the first chunk: shapes the work as for a card of this size. With 1, small tensors take
-// the ways that otherwise only large ones do.
-void cuda_reducer_assume_size(struct cuda_reducer *reducer, int multiprocessors);
-
 // How to cut a plan into chunks for any launch but a copy. Smaller limits serve too.
 extern const struct tiling_limits cuda_chunk_limits;
 

@@ -91,11 +91,10 @@ static bool pipeline_is_within(const struct pipeline *pipeline, int64_t bytes)
 {
     for (enum role role = 0; role < ROLE_COUNT; role++) {
         const struct operand *operand = &pipeline->operands[role];
-        int64_t begin, end;
         if (!operand->storage)
             continue;
-        view_span(&begin, &end, &operand->view);
-        if (view_bytes(&operand->view) > bytes || end - begin > bytes)
+        struct byte_range span = view_span(&operand->view);
+        if (view_bytes(&operand->view) > bytes || span.end - span.begin > bytes)
             return false;
     }
     int64_t room = bytes;

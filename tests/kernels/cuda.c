@@ -1,6 +1,7 @@
 // Runners for the first GPU. Each buffer is allocated at its exact size, so that compute-sanitizer
 // sees any access beyond it.
 #include "kernels/cuda/reduce.h"
+#include "tests/kernels/cuda_card.h"
 #include "tests/kernels/devices.h"
 #include "tests/support/memory.h"
 
@@ -90,7 +91,7 @@ void cuda_open(struct harness *harness)
         error = cuda_reducer_create(&gpu.smallest, gpu.stream);
     cr_assert_eq(error, cudaSuccess, "cuda_reducer_create: %s", cudaGetErrorName(error));
 
-    cuda_reducer_assume_size(gpu.smallest, 1);
+    reducer_shrink(gpu.smallest);
 
     harness_start(harness);
     harness->native = true;

@@ -16,8 +16,8 @@ enum {
     TEXT_COLUMNS = 4
 };
 
-static const char *const headings[] = {"source", "tensor", "dtype", "shape", "min", "max",
-                                       "mean",   "std",    "zeros", "nans",  "infs"};
+static const char *const headings[] = {"source", "tensor", "dtype", "shape", "min",  "max",
+                                       "mean",   "std",    "zeros", "nans",  "infs", NULL};
 
 struct description {
     const struct options *options;
@@ -129,11 +129,8 @@ static void headings_add(struct description *description, const struct input *fi
 {
     bool sourced = description->sourced =
         description->options->operand_count > 1 || (first->checkpoints && first->checkpoints->next);
-    struct grid *grid = &description->grid;
-    grid->columns = sizeof headings / sizeof headings[0] - !sourced;
-    grid->left_columns = TEXT_COLUMNS - !sourced;
-    for (size_t i = 0; i < grid->columns; i++)
-        grid_add(grid, COLOUR_HEADING, headings[i + !sourced]);
+    description->grid.left_columns = TEXT_COLUMNS - !sourced;
+    grid_add_headings(&description->grid, headings + !sourced);
 }
 
 static bool row_add(struct description *description, const struct row *row)

@@ -3,7 +3,6 @@
 #include "client/cli/terminal/progress.h"
 #include "client/cli/terminal/text.h"
 #include "client/cli/work/report.h"
-#include "client/common/number.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -15,7 +14,7 @@ enum {
 };
 
 static const char *const headings[] = {"tensor", "dtype",  "shape",      "max_abs", "max_rel",
-                                       "rel_l2", "cosine", "mismatches", "first"};
+                                       "rel_l2", "cosine", "mismatches", "first",   NULL};
 
 static const struct diff_side *side_present(const struct comparison *comparison)
 {
@@ -53,11 +52,9 @@ static void json_print(const struct comparison *comparison)
 
 static void measured_add(struct grid *grid, const struct comparison *comparison)
 {
-    if (grid->count == 0) {
-        *grid = (struct grid){.columns = sizeof headings / sizeof headings[0], .left_columns = 3};
-        for (size_t i = 0; i < grid->columns; i++)
-            grid_add(grid, COLOUR_HEADING, headings[i]);
-    }
+    grid->left_columns = 3;
+    if (grid->count == 0)
+        grid_add_headings(grid, headings);
     const struct diff_findings *findings = &comparison->findings;
     const axf_view *a = &comparison->sides[0].view, *b = &comparison->sides[1].view;
     char text[SHAPE_TEXT_BYTES];

@@ -46,16 +46,15 @@ static void row_add(struct grid *grid, const axf_name_info *entry)
 
 static bool list_print_text(const axf_name_list *list, const char *device)
 {
-    static const char *const headings[] = {"name", "dtype", "shape", "device",
-                                           "size", "ttl",   "shared"};
-    struct grid grid = {.columns = sizeof headings / sizeof headings[0], .left_columns = 4};
+    static const char *const headings[] = {"name", "dtype", "shape",  "device",
+                                           "size", "ttl",   "shared", NULL};
+    struct grid grid = {.columns = 1, .left_columns = 4};
     size_t rows = 0;
     for (size_t i = 0; i < list->count; i++) {
         if (!entry_is_listed(list->names[i], device))
             continue;
         if (rows++ == 0)
-            for (size_t column = 0; column < grid.columns; column++)
-                grid_add(&grid, COLOUR_HEADING, headings[column]);
+            grid_add_headings(&grid, headings);
         row_add(&grid, list->names[i]);
     }
     return grid_print(&grid, "");

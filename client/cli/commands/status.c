@@ -12,10 +12,7 @@ enum {
 
 static void headings_add(struct grid *grid, const char *const *headings)
 {
-    for (; headings[grid->columns]; grid->columns++) {
-    }
-    for (size_t i = 0; i < grid->columns; i++)
-        grid_add(grid, COLOUR_HEADING, headings[i]);
+    grid_add_headings(grid, headings);
     putchar('\n');
 }
 

@@ -2,6 +2,7 @@
 #include "client/cli/options/options.h"
 
 #include "client/common/suggest.h"
+#include "proto/spec.h"
 
 #include <errno.h>
 #include <float.h>
@@ -28,6 +29,22 @@ static int integers_parse(int64_t values[AXF_MAX_RANK], const char *text)
     }
     return count > 0 || tuple ? count : -1;
 }
+
+// `if_empty` is what an empty value should have been, or NULL if that will do.
+#define TEXT_READER(name, field, if_empty)                                     \
+    static const char *name##_read(struct options *options, const char *value) \
+    {                                                                          \
+        options->field = value;                                                \
+        return *value ? NULL : (if_empty);                                     \
+    }
+
+TEXT_READER(slice, input.slice, NULL)
+TEXT_READER(output, output, "use a file, @NAME, or - for standard output")
+TEXT_READER(socket, socket, NULL)
+TEXT_READER(where, where, NULL)
+TEXT_READER(other, other, NULL)
+TEXT_READER(columns, input.table.columns, NULL)
+TEXT_READER(missing, input.missing, "use words or numbers, such as -999,OVER")
 
 static const char *axis_read(struct options *options, const char *value)
 {
@@ -59,12 +76,6 @@ static const char *nan_read(struct options *options, const char *value)
     return options->omit_nan || strcmp(value, "propagate") == 0 ? NULL : "use propagate or omit";
 }
 
-static const char *slice_read(struct options *options, const char *value)
-{
-    options->input.slice = value;
-    return NULL;
-}
-
 static bool shape_parse(int *rank, int64_t shape[AXF_MAX_RANK], const char *text)
 {
     *rank = integers_parse(shape, text);
@@ -83,12 +94,6 @@ static const char *reshape_read(struct options *options, const char *value)
                : "use up to 16 extents, of which one may be -1, such as -1,128";
 }
 
-static const char *output_read(struct options *options, const char *value)
-{
-    options->output = value;
-    return *value ? NULL : "use a file, @NAME, or - for standard output";
-}
-
 static const char *device_read(struct options *options, const char *value)
 {
     options->device = strcmp(value, "auto") == 0 ? NULL : value;
@@ -97,12 +102,6 @@ static const char *device_read(struct options *options, const char *value)
     bool known = !options->device || strcmp(value, "cpu") == 0 || strcmp(value, "cuda") == 0 ||
                  (*number && !number[strspn(number, "0123456789")]);
     return known ? NULL : "use auto, cpu, cuda or cuda:N";
-}
-
-static const char *socket_read(struct options *options, const char *value)
-{
-    options->socket = value;
-    return NULL;
 }
 
 static const char *time_read(int64_t *time_ms, const char *value)
@@ -134,42 +133,39 @@ static const char *timeout_read(struct options *options, const char *value)
     return time_read(&options->timeout_ms, value);
 }
 
-static bool magnitude_parse(double *number, const char *text)
+static const char *magnitude_read(double *number, const char *value)
 {
     char *end;
-    *number = strtod(text, &end);
-    return end != text && !*end && *number >= 0 && *number <= DBL_MAX;
+    *number = strtod(value, &end);
+    bool valid = end != value && !*end && *number >= 0 && *number <= DBL_MAX;
+    return valid ? NULL : "use a finite number that is not negative, such as 1e-3 or 65504";
 }
 
 static const char *max_abs_read(struct options *options, const char *value)
 {
-    return magnitude_parse(&options->max_abs, value)
-               ? NULL
-               : "use a finite number that is not negative, such as 65504";
-}
-
-static const char *tolerance_read(double *tolerance, const char *value)
-{
-    return magnitude_parse(tolerance, value)
-               ? NULL
-               : "use a finite number that is not negative, such as 1e-3";
+    return magnitude_read(&options->max_abs, value);
 }
 
 static const char *atol_read(struct options *options, const char *value)
 {
-    return tolerance_read(&options->atol, value);
+    return magnitude_read(&options->atol, value);
 }
 
 static const char *rtol_read(struct options *options, const char *value)
 {
-    return tolerance_read(&options->rtol, value);
+    return magnitude_read(&options->rtol, value);
+}
+
+static bool count_parse(int64_t *count, const char *text, int64_t most)
+{
+    char *end;
+    *count = strtoll(text, &end, 10);
+    return end != text && !*end && *count >= 0 && *count <= most;
 }
 
 static const char *bins_read(struct options *options, const char *value)
 {
-    char *end;
-    options->bin_count = strtoll(value, &end, 10);
-    bool valid = !*end && options->bin_count >= 1 && options->bin_count <= 1 << 24;
+    bool valid = count_parse(&options->bin_count, value, SPEC_MAX_BINS) && options->bin_count > 0;
     return valid ? NULL : "use a whole number from 1 to 16777216";
 }
 
@@ -182,18 +178,6 @@ static const char *range_read(struct options *options, const char *value)
     double width = options->range[1] - options->range[0];
     bool valid = end && end != comma + 1 && !*end && width >= 0 && width <= DBL_MAX;
     return valid ? NULL : "use two finite numbers, the lower first, such as -1,1";
-}
-
-static const char *where_read(struct options *options, const char *value)
-{
-    options->where = value;
-    return NULL;
-}
-
-static const char *other_read(struct options *options, const char *value)
-{
-    options->other = value;
-    return NULL;
 }
 
 static const char *state_read(struct options *options, const char *value)
@@ -226,19 +210,10 @@ static const char *exclude_read(struct options *options, const char *value)
 
 static const char *rank_read(struct options *options, const char *value)
 {
-    char *end;
-    long rank = strtol(value, &end, 10);
+    int64_t rank;
+    options->input.selection.has_rank = count_parse(&rank, value, AXF_MAX_RANK);
     options->input.selection.rank = (int)rank;
-    options->input.selection.has_rank = true;
-    return end != value && !*end && rank >= 0 && rank <= AXF_MAX_RANK
-               ? NULL
-               : "use a number of axes from 0 to 16";
-}
-
-static const char *columns_read(struct options *options, const char *value)
-{
-    options->input.table.columns = value;
-    return NULL;
+    return options->input.selection.has_rank ? NULL : "use a number of axes from 0 to 16";
 }
 
 static const char *decimal_read(struct options *options, const char *value)
@@ -256,13 +231,6 @@ static const char *header_read(struct options *options, const char *value)
     return yes || strcmp(value, "no") == 0 ? NULL : "use yes or no";
 }
 
-static bool count_parse(int64_t *count, const char *text, int64_t most)
-{
-    char *end;
-    *count = strtoll(text, &end, 10);
-    return end != text && !*end && *count >= 0 && *count <= most;
-}
-
 static const char *skip_rows_read(struct options *options, const char *value)
 {
     return count_parse(&options->input.table.skip_rows, value, INT64_MAX) ? NULL
@@ -274,12 +242,6 @@ static const char *skip_footer_read(struct options *options, const char *value)
     bool valid = count_parse(&options->input.table.skip_footer, value, TABLE_MAX_FOOTER);
     options->input.table.summary_kept = options->input.table.skip_footer == 0;
     return valid ? NULL : "use a number of lines, up to 10000";
-}
-
-static const char *missing_read(struct options *options, const char *value)
-{
-    options->input.missing = value;
-    return *value ? NULL : "use words or numbers, such as -999,OVER";
 }
 
 static const char *dtype_read(struct options *options, const char *value)
@@ -316,7 +278,7 @@ static const char *endian_read(struct options *options, const char *value)
 #define switch_read NULL
 
 const struct option_entry option_table[OPTION_COUNT] = {
-#define X(constant, name, letter, value, format, help) {name, value, help, format##_read, letter},
+#define X(constant, name, letter, value, reader, help) {name, value, help, reader##_read, letter},
     OPTION_LIST(X)
 #undef X
 };

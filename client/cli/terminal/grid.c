@@ -35,6 +35,14 @@ void grid_add(struct grid *grid, enum colour colour, const char *text)
         *widest = width;
 }
 
+void grid_add_headings(struct grid *grid, const char *const *headings)
+{
+    for (grid->columns = 0; headings[grid->columns];)
+        grid->columns++;
+    while (*headings)
+        grid_add(grid, COLOUR_HEADING, *headings++);
+}
+
 void grid_add_count(struct grid *grid, enum colour colour, int64_t count)
 {
     char text[NUMBER_BYTES];

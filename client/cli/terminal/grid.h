@@ -22,6 +22,8 @@ struct grid {
     bool exhausted; // memory ran out
 };
 
+// Sets the columns. The headings end with a NULL.
+void grid_add_headings(struct grid *grid, const char *const *headings);
 void grid_add(struct grid *grid, enum colour colour, const char *text);
 void grid_add_count(struct grid *grid, enum colour colour, int64_t count);
 

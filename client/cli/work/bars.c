@@ -2,7 +2,6 @@
 
 #include "client/cli/terminal/text.h"
 #include "client/common/number.h"
-#include "client/jobs/view_edit.h"
 
 #include <inttypes.h>
 #include <math.h>

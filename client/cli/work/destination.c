@@ -15,15 +15,6 @@ static bool is_name(const char *operand)
     return operand && operand[0] == '@';
 }
 
-char *name_operand(const char *name)
-{
-    char *operand;
-    if (asprintf(&operand, "@%s", name + is_name(name)) >= 0)
-        return operand;
-    complain("out of memory");
-    return NULL;
-}
-
 static bool count_check(const char *to, size_t count)
 {
     struct failure failure;

@@ -32,7 +32,3 @@ bool destination_close(struct destination *destination, bool complete);
 
 // All that cp, put and get do.
 bool destination_copy(struct work *work, const char *to, const char *from);
-
-// For an operand that is a name, with or without its @: returns it with one, for the caller to
-// free, or complains and returns NULL.
-char *name_operand(const char *name);

@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <libdeflate.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {

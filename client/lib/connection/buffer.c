@@ -64,9 +64,7 @@ static struct buffer *buffer_attach(struct buffer *buffer, int descriptor, axf_r
 {
     Axfold__Attach attach = AXFOLD__ATTACH__INIT;
     attach.shared = buffer && buffer->kind == BUFFER_SHARED;
-    Axfold__Request message = AXFOLD__REQUEST__INIT;
-    message.kind_case = AXFOLD__REQUEST__KIND_ATTACH;
-    message.attach = &attach;
+    Axfold__Request message = REQUEST_OF(ATTACH, attach, &attach);
     return buffer_announce(buffer, &message, descriptor, request);
 }
 
@@ -124,9 +122,7 @@ struct buffer *buffer_create_on_device(axf_client *client, int64_t size, const c
     allocate.device = (char *)device;
     allocate.exportable = exportable;
     allocate.bytes = (uint64_t)size;
-    Axfold__Request message = AXFOLD__REQUEST__INIT;
-    message.kind_case = AXFOLD__REQUEST__KIND_ALLOCATE;
-    message.allocate = &allocate;
+    Axfold__Request message = REQUEST_OF(ALLOCATE, allocate, &allocate);
     return buffer_announce(buffer_create(client, BUFFER_DEVICE, size, 0), &message, -1, request);
 }
 
@@ -234,9 +230,7 @@ static bool release_post(axf_client *client, uint64_t handle)
 {
     Axfold__Release release = AXFOLD__RELEASE__INIT;
     release.handle = handle;
-    Axfold__Request message = AXFOLD__REQUEST__INIT;
-    message.kind_case = AXFOLD__REQUEST__KIND_RELEASE;
-    message.release = &release;
+    Axfold__Request message = REQUEST_OF(RELEASE, release, &release);
 
     struct error kept = client->error;
     bool posted = request_post(client, &message, &(struct completion){0});

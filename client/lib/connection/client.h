@@ -108,3 +108,6 @@ bool flags_check(uint64_t flags, uint64_t known, const char *subject, struct err
 int64_t deadline_after(int64_t timeout_ms);
 // As poll takes it: rounded up, and -1 for NEVER.
 int deadline_remaining_ms(int64_t deadline);
+
+// Ends a public call with a status and a message.
+#define CALL_REFUSE(client, ...) call_end(client, error_set(&(client)->error, __VA_ARGS__))

@@ -13,7 +13,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -90,9 +89,7 @@ static bool connection_open(axf_client *client)
         return false;
     Axfold__Hello hello = AXFOLD__HELLO__INIT;
     hello.version = PROTOCOL_VERSION;
-    Axfold__Request message = AXFOLD__REQUEST__INIT;
-    message.kind_case = AXFOLD__REQUEST__KIND_HELLO;
-    message.hello = &hello;
+    Axfold__Request message = REQUEST_OF(HELLO, hello, &hello);
     if (request_submit(client, &message, -1, &(struct completion){.apply = welcome_apply}, NULL))
         return true;
     error_prefix(&client->error, client->address.sun_path);
@@ -226,8 +223,8 @@ axf_status axf_reconnect(axf_client *client)
     if (!call_begin(client, NULL))
         return call_end(client, false);
     if (!client->has_options)
-        return call_end(client, error_set(&client->error, STATUS_INVALID,
-                                          "axf_connect did not take this client's options"));
+        return CALL_REFUSE(client, STATUS_INVALID,
+                           "axf_connect did not take this client's options");
     struct error cause;
     error_format(&cause, STATUS_STALE, "the client reconnected before the request had ended");
     connection_end(client, &cause);

@@ -98,7 +98,7 @@ axf_status axf_progress_get(axf_progress *progress, axf_request *request)
     if (!call_begin(client, NULL))
         return call_end(client, false);
     if (!progress)
-        return call_end(client, error_set(&client->error, STATUS_INVALID, "the result is NULL"));
+        return CALL_REFUSE(client, STATUS_INVALID, "the result is NULL");
     if (request->pending && !request_inquire(request))
         return call_end(client, false);
 

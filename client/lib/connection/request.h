@@ -73,3 +73,9 @@ void request_drop_target(axf_request *request);
 // Ends the request that the reply answers. Returns false if there is none.
 bool requests_answer(axf_client *client, const Axfold__Reply *reply);
 void requests_fail(axf_client *client, const struct error *cause);
+
+#define REQUEST_OF(KIND, member, body)                                 \
+    {                                                                  \
+        .base = PROTOBUF_C_MESSAGE_INIT(&axfold__request__descriptor), \
+        .kind_case = AXFOLD__REQUEST__KIND_##KIND, .member = (body)    \
+    }

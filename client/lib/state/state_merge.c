@@ -139,9 +139,7 @@ static bool piece_merge(const axf_state *state, struct state_reader *reader,
     merge.first_word = window->first + (reduced ? 0 : passed * window->part_words[window->part]);
     merge.words = &source;
     merge.index_shift = reduced && !counters ? passed : 0;
-    Axfold__Request message = AXFOLD__REQUEST__INIT;
-    message.kind_case = AXFOLD__REQUEST__KIND_MERGE;
-    message.merge = &merge;
+    Axfold__Request message = REQUEST_OF(MERGE, merge, &merge);
     bool submitted = tensor_encode_source(&source, &completion.staged_inputs[0], client, &words) &&
                      request_submit(client, &message, -1, &completion, request);
     buffer_unreference(completion.staged_inputs[0]);
@@ -212,7 +210,7 @@ axf_status axf_state_info_get(axf_state_info **info, axf_client *client, const v
         return call_end(client, false);
     struct description *made = malloc(sizeof *made);
     if (!made)
-        return call_end(client, error_set(&client->error, STATUS_NO_MEMORY, "out of memory"));
+        return CALL_REFUSE(client, STATUS_NO_MEMORY, "out of memory");
     made->spec = reader.header.spec;
     const struct spec *spec = &made->spec;
     made->options = spec_export(made->axes, spec);

@@ -41,9 +41,7 @@ static bool piece_save(struct saving *saving, const axf_state *state, const stru
     save.part = (Axfold__StatePart)window->part;
     save.first_word = window->first;
     save.word_count = window->count;
-    Axfold__Request message = AXFOLD__REQUEST__INIT;
-    message.kind_case = AXFOLD__REQUEST__KIND_SAVE;
-    message.save = &save;
+    Axfold__Request message = REQUEST_OF(SAVE, save, &save);
     struct completion completion = {.apply = words_apply, .target = saving, .state = state->buffer};
     if (!window_prepare(&completion, window, client))
         return false;
@@ -97,7 +95,7 @@ axf_status axf_state_save(axf_saved_state **saved, axf_state *state, axf_request
         return call_end(client, false);
     struct saving *saving = malloc(sizeof *saving);
     if (!saving)
-        return call_end(client, error_set(&client->error, STATUS_NO_MEMORY, "out of memory"));
+        return CALL_REFUSE(client, STATUS_NO_MEMORY, "out of memory");
     *saving = (struct saving){.client = client};
     if (!state_save(saving, state, request)) {
         saving_free(saving);

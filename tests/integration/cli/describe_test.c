@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-TestSuite(cli_survey, .init = cli_open, .fini = sandbox_close, .timeout = 120);
+TestSuite(cli_describe, .init = cli_open, .fini = sandbox_close, .timeout = 120);
 
 static void model_write(void)
 {
@@ -20,7 +20,7 @@ static void model_write(void)
 #define TOTAL_EXPECT(cells, operands) \
     SHELL_OUTPUT("total " cells "\n", "axfold describe " operands " | tail -n 1 | tr -s ' '")
 
-Test(cli_survey, describes_each_tensor_and_the_total)
+Test(cli_describe, describes_each_tensor_and_the_total)
 {
     model_write();
     EXPECT_OUTPUT("tensor    dtype   shape   min  max  mean     std  zeros  nans  infs\n"
@@ -41,7 +41,7 @@ Test(cli_survey, describes_each_tensor_and_the_total)
     EXPECT_REFUSAL("needs an input", "describe");
 }
 
-Test(cli_survey, totals_across_dtypes_and_magnitudes)
+Test(cli_describe, totals_across_dtypes_and_magnitudes)
 {
     npy_write("low.npy", "<f8", "2,", ELEMENTS(double, 1e9 - 3, 1e9 - 1));
     npy_write("high.npy", "<i8", "2,", ELEMENTS(int64_t, 1000000001, 1000000003));
@@ -71,7 +71,7 @@ Test(cli_survey, totals_across_dtypes_and_magnitudes)
     TOTAL_EXPECT("4 1e+09 1e+09 1e+09 4e+03 0 0 0", "a.npy b.npy");
 }
 
-Test(cli_survey, describes_as_json)
+Test(cli_describe, describes_as_json)
 {
     model_write();
     SHELL_OUTPUT("", "axfold describe m.safetensors --match '[wl]*' --json >described && "
@@ -89,7 +89,7 @@ Test(cli_survey, describes_as_json)
         "describe", "m.safetensors", "--match", "none", "--json");
 }
 
-SERVICE_TEST(cli_surveys_every_kind_of_input)
+SERVICE_TEST(cli_describes_every_kind_of_input)
 {
     cli_prepare(service.device);
     npy_write("bad.npy", "<f4", "2, 3", ELEMENTS(float, 1, 2, -3, 4, NAN, 8));
@@ -113,7 +113,7 @@ SERVICE_TEST(cli_surveys_every_kind_of_input)
     EXPECT_REFUSAL("describe a file", "check", "@bad", "--offset", "4");
 }
 
-Test(cli_survey, names_what_check_finds)
+Test(cli_describe, names_what_check_finds)
 {
     model_write();
     EXPECT_OUTPUT("", "check", "x.npy", "--max-abs", "6");
@@ -146,7 +146,7 @@ Test(cli_survey, names_what_check_finds)
     EXPECT_REFUSAL("needs an input", "check");
 }
 
-Test(cli_survey, never_counts_the_unreadable_as_clean)
+Test(cli_describe, never_counts_the_unreadable_as_clean)
 {
     model_write();
     shell_expect(2, "missing.npy: ", "", "axfold check missing.npy x.npy");
@@ -163,7 +163,7 @@ Test(cli_survey, never_counts_the_unreadable_as_clean)
     EXPECT_REFUSAL("cuda", "check", "m.safetensors", "x.npy", "--device", "cuda");
 }
 
-Test(cli_survey, gives_a_verdict_on_a_terminal)
+Test(cli_describe, gives_a_verdict_on_a_terminal)
 {
     model_write();
     const char *path;
@@ -176,7 +176,7 @@ Test(cli_survey, gives_a_verdict_on_a_terminal)
     close(terminal);
 }
 
-Test(cli_survey, reduces_each_tensor_of_a_file)
+Test(cli_describe, reduces_each_tensor_of_a_file)
 {
     CHECKPOINT("m.safetensors", {"first", "I8", "2,2", ELEMENTS(int8_t, 1, 2, 3, 40)},
                {"b", "F32", "2", ELEMENTS(float, 0.5f, 1)});
@@ -199,7 +199,7 @@ Test(cli_survey, reduces_each_tensor_of_a_file)
                    "4");
 }
 
-Test(cli_survey, keeps_order_through_a_full_window)
+Test(cli_describe, keeps_order_through_a_full_window)
 {
     enum {
         COUNT = 1000,
@@ -227,7 +227,7 @@ Test(cli_survey, keeps_order_through_a_full_window)
     SHELL_OUTPUT("", "cat m.safetensors | axfold reduce sum - | tr -s ' ' | cmp - expected");
 }
 
-Test(cli_survey, labels_results_with_column_names)
+Test(cli_describe, labels_results_with_column_names)
 {
     const char text[] = "time,温度,x\n1,20,3\n2,30,5\n";
     file_write("t.csv", text, strlen(text));

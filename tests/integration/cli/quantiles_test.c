@@ -7,14 +7,14 @@
 #include <string.h>
 #include <unistd.h>
 
-TestSuite(cli_questions, .init = cli_open, .fini = sandbox_close, .timeout = 120);
+TestSuite(cli_quantiles, .init = cli_open, .fini = sandbox_close, .timeout = 120);
 
 static void signed_write(void)
 {
     npy_write("s.npy", "<f4", "6,", (float[]){-8, 1, NAN, -2, 4, 0}, 6 * sizeof(float));
 }
 
-Test(cli_questions, quantiles_keep_their_names)
+Test(cli_quantiles, quantiles_keep_their_names)
 {
     EXPECT_OUTPUT("3.5\n", "reduce", "median", "x.npy");
     EXPECT_OUTPUT("p0     1\np12.5  1.625\np100   6\nsum    21\n", "reduce", "p0,p12.5,p100,sum",
@@ -33,7 +33,7 @@ Test(cli_questions, quantiles_keep_their_names)
     EXPECT_OUTPUT("3.5\n", "reduce", "median", "x.npy", "--approx");
 }
 
-Test(cli_questions, histograms_come_with_their_edges)
+Test(cli_quantiles, histograms_come_with_their_edges)
 {
     EXPECT_OUTPUT("  1  3.5  3\n3.5    6  3\n", "reduce", "histogram", "x.npy", "--bins", "2");
     EXPECT_OUTPUT("max  6\nhistogram:\n  0  2  1\n  2  4  3\n", "reduce", "histogram,max", "x.npy",
@@ -50,7 +50,7 @@ Test(cli_questions, histograms_come_with_their_edges)
                             "axfold reduce histogram x.npy -o @h && axfold reduce sum @h");
 }
 
-Test(cli_questions, the_range_is_that_of_what_is_counted)
+Test(cli_quantiles, the_range_is_that_of_what_is_counted)
 {
     signed_write();
     EXPECT_OUTPUT("-8  -2  1\n-2   4  4\n", "reduce", "histogram", "s.npy", "--bins", "2");
@@ -63,7 +63,7 @@ Test(cli_questions, the_range_is_that_of_what_is_counted)
     SHELL_REFUSAL("give --range", "printf '1\\ninf\\n' | axfold reduce histogram -");
 }
 
-Test(cli_questions, a_terminal_gets_bars)
+Test(cli_quantiles, a_terminal_gets_bars)
 {
     const char *path;
     int terminal = terminal_open(&path);
@@ -83,7 +83,7 @@ Test(cli_questions, a_terminal_gets_bars)
                              "  2  4  1  ################################################\r\n");
 }
 
-Test(cli_questions, a_mask_comes_from_anywhere)
+Test(cli_quantiles, a_mask_comes_from_anywhere)
 {
     npy_write("m.npy", "|b1", "3,", "\1\0\2", 3);
     npy_write("f.npy", "<f8", "2, 1", (double[]){0, 0.5}, 2 * sizeof(double));
@@ -98,8 +98,8 @@ Test(cli_questions, a_mask_comes_from_anywhere)
     SHELL_OUTPUT("14\n", "axfold reduce sum x.npy --axis 1 --where m.npy -o @rows &&"
                          "axfold reduce sum @rows");
 
-    EXPECT_REFUSAL("x.npy: the mask's shape [3] does not broadcast to [3,2]", "reduce", "sum",
-                   "x.npy", "--reshape", "3,2", "--where", "m.npy");
+    EXPECT_REFUSAL("x.npy: the mask cannot be broadcast: it has 3 places where the input has 2",
+                   "reduce", "sum", "x.npy", "--reshape", "3,2", "--where", "m.npy");
     SHELL_REFUSAL("cannot both be standard input", "seq 3 | axfold reduce sum - --where -");
     SHELL_REFUSAL("cannot both be standard input", "axfold diff x.npy - --where - < x.npy");
     EXPECT_REFUSAL("absent.npy", "reduce", "sum", "x.npy", "--where", "absent.npy");
@@ -107,8 +107,35 @@ Test(cli_questions, a_mask_comes_from_anywhere)
                                                      "axfold reduce sum x.npy --where two.npz");
 }
 
+// x.npy is [[1, 2, 3], [4, 5, 6]].
+Test(cli_quantiles, a_second_input_is_broadcast_and_cut_as_a_mask_is)
+{
+    npy_write("w.npy", "<f8", "3,", (double[]){1, 0, 2}, 3 * sizeof(double));
+    npy_write("m.npy", "|b1", "3,", "\1\1\0", 3);
+    EXPECT_OUTPUT("91\n", "reduce", "dot", "x.npy", "--other", "x.npy");
+    EXPECT_OUTPUT("7\n16\n", "reduce", "dot", "x.npy", "--other", "w.npy", "--axis", "1");
+    EXPECT_OUTPUT("5\n", "reduce", "dot", "x.npy", "--other", "w.npy", "--where", "m.npy");
+    EXPECT_OUTPUT("3\n", "reduce", "count_mismatch", "x.npy", "--other", "w.npy", "--atol", "2");
+    SHELL_OUTPUT(
+        "23\n",
+        "axfold reduce dot x.npy --other w.npy --axis 1 -o r.npy && axfold reduce sum r.npy");
+    SHELL_OUTPUT("46\n", "axfold reduce dot x.npy --other w.npy --save-state a.state && cp a.state "
+                         "b.state && axfold merge a.state b.state");
+    SHELL_OUTPUT("66\n",
+                 "printf '1\\n2\\n3\\n4\\n' >rows.txt && axfold cp rows.txt rows.npy --reshape 4,1 "
+                 "&& axfold reduce dot x.npy x.npy --concat --other rows.npy --slice :,:2");
+
+    EXPECT_REFUSAL("the second input cannot be broadcast", "reduce", "dot", "x.npy", "--reshape",
+                   "3,2", "--other", "w.npy");
+    EXPECT_REFUSAL("--other is only for dot", "reduce", "sum", "x.npy", "--other", "w.npy");
+    EXPECT_REFUSAL("cannot be mixed", "reduce", "sum,dot", "x.npy", "--other", "w.npy");
+    SHELL_REFUSAL("the column 'a' stands elsewhere",
+                  "printf 'a,b\\n1,2\\n' >ab.csv; printf 'b,a\\n2,1\\n' >ba.csv; axfold reduce dot "
+                  "ab.csv --other ba.csv");
+}
+
 // At 4,096 bins a tile has 512 rows, and the ramp's row r holds 2r and 2r + 1.
-Test(cli_questions, large_results_are_tiled_with_their_mask)
+Test(cli_quantiles, large_results_are_tiled_with_their_mask)
 {
     enum {
         ROWS = 600
@@ -125,7 +152,7 @@ Test(cli_questions, large_results_are_tiled_with_their_mask)
     }
 }
 
-Test(cli_questions, mistakes_are_refused_with_the_remedy)
+Test(cli_quantiles, mistakes_are_refused_with_the_remedy)
 {
     EXPECT_REFUSAL("from p0 to p100", "reduce", "p100.5", "x.npy");
     EXPECT_REFUSAL("p50 repeats median", "reduce", "median,p50", "x.npy");

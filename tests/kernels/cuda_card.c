@@ -1,0 +1,8 @@
+#include "tests/kernels/cuda_card.h"
+
+#include "kernels/cuda/reducer.h"
+
+void reducer_shrink(struct cuda_reducer *reducer)
+{
+    reducer->card.multiprocessors = 1;
+}
