@@ -9,7 +9,9 @@ from axfold import _constants, _library
 
 ROOT = Path(__file__).parents[2]
 HEADERS = ["client/include/axfold.h", "client/python/shim/shim.h"]
-HEADERS += [f"client/jobs/{name}.h" for name in ("describe", "diff", "op_names", "source")]
+HEADERS += [
+    f"client/jobs/{name}.h" for name in ("describe", "diff", "op_names", "resident", "source")
+]
 
 STRUCTURES = {
     "BatchOptions": "axf_batch_options",

@@ -106,10 +106,11 @@ static bool columns_admit(void *context, const struct source *source)
 
 static bool tensor_admit(void *context, const struct source *source)
 {
-    struct results *results = context;
-    struct output_spec spec;
+    const struct reduce_args *args = &((struct results *)context)->args;
+    struct failure failure;
     return columns_admit(context, source) &&
-           output_spec_reduce(&spec, &source->view, &results->args, results->work);
+           (args_kept(&(unsigned){0}, args, (int)source->view.rank, &failure) ||
+            job_fail_misfit(source->job, &failure));
 }
 
 static axf_status tensor_start(void *context, struct visit *visit)

@@ -129,7 +129,7 @@ bool results_flush(struct results *results, const struct source *source)
     return grid_print(&results->scalars, results->among_inputs ? "  " : "");
 }
 
-static bool results_is_printed(const struct options *options)
+static bool results_are_printed(const struct options *options)
 {
     return (options->given & OPTION_BIT(JSON)) || (!options->output && !options->state);
 }
@@ -139,7 +139,7 @@ static bool outcome_give(struct results *results, const struct source *source,
 {
     const struct options *options = results->work->options;
     struct visit visit = visit_make(source);
-    if (results_is_printed(options))
+    if (results_are_printed(options))
         results_print(results, &visit, outcome);
     // A command that cannot print fails, and must then have replaced nothing.
     if (options->output || options->state)
@@ -154,7 +154,7 @@ static bool outcome_give(struct results *results, const struct source *source,
 static bool tensor_reduce(struct results *results, struct source *source)
 {
     const struct reduce_args *args = &results->args;
-    if (!results_is_printed(results->work->options))
+    if (!results_are_printed(results->work->options))
         return destination_reduce(&results->destination, source, args);
     axf_result *result = NULL;
     bool done = source_attach(source) &&
@@ -234,7 +234,7 @@ bool results_concat(struct results *results, struct concat *concat, const struct
     }
     // The state comes last, since it may replace one that was merged: a command that failed can
     // then be run again without counting anything twice.
-    if (options->output || results_is_printed(options)) {
+    if (options->output || results_are_printed(options)) {
         struct outcome outcome;
         if (!concat_finish(&outcome, concat, &failure))
             return job_fail(&work->job, &failure);

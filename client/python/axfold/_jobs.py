@@ -40,7 +40,7 @@ class Job:
         self.connection.fail(status.value, message)
 
     def locate(self, operand: Operand, label: str = "") -> Locator:
-        """Messages call a tensor that is no file's by the label."""
+        """Messages call an array by the label."""
         if isinstance(operand, File):
             path = os.fsdecode(operand.path)
             os.stat(path)  # for Python's own FileNotFoundError
@@ -53,9 +53,7 @@ class Job:
             self.connection.synchronize()
             locator = Locator(text(f"@{operand}", "the name"), resident=True)
         elif isinstance(operand, Resident):
-            locator = Locator(
-                (label or operand.name).encode(), tensor=operand._attach(self.connection)
-            )
+            locator = Locator(operand.name.encode(), tensor=operand._attach(self.connection))
         else:
             locator = Locator(label.encode(), tensor=operand.attach(self.connection))
         self._locators.append(locator)

@@ -274,7 +274,7 @@ _SLOW = {
     "axf_info_get": "i ppp",
     "axp_range_find": "b pppf",
     "axp_edges_fill": "- pp",
-    "axp_resident_create": "i pppsp",
+    "resident_create": "i pppsp",
     "axp_call_release": "- p",
     "axp_source_open": "p ppp",
     "axp_join": "p ppipzpbb",

@@ -35,7 +35,7 @@ def download(connection: Connection, tensor: int, dtype: str | None = None) -> N
 def duplicate(connection: Connection, tensor: int, view: View, device: bytes | None = None) -> int:
     """A nameless copy in the daemon's memory, by default on the device of `tensor`."""
     arguments = (connection.client, byref(view), device, tensor)
-    copy = connection.make(lib.axf_tensor_release, lib.axp_resident_create, *arguments)
+    copy = connection.make(lib.axf_tensor_release, lib.resident_create, *arguments)
     connection.check(lib.axf_copy(copy, tensor, None))
     return copy
 

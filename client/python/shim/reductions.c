@@ -1,6 +1,5 @@
 // Parts of client/jobs, without the structures that ctypes should not mirror.
 #include "client/jobs/range.h"
-#include "client/jobs/resident.h"
 #include "client/python/shim/shim.h"
 
 int axp_op_traits(axf_op op)
@@ -30,10 +29,4 @@ void axp_edges_fill(double *edges, const axf_reduce_options *options)
 int axp_table_use(const axf_reduce_options *options)
 {
     return table_use_of(options);
-}
-
-axf_status axp_resident_create(axf_tensor **tensor, axf_client *client, const axf_view *view,
-                               const char *device, const axf_tensor *source)
-{
-    return resident_create(tensor, client, view, device, source);
 }

@@ -43,9 +43,6 @@ AXF_API bool axp_range_find(axf_reduce_options *options, axf_tensor *tensor, axf
                             struct failure *failure);
 AXF_API void axp_edges_fill(double *edges, const axf_reduce_options *options);
 AXF_API int axp_table_use(const axf_reduce_options *options);
-AXF_API axf_status axp_resident_create(axf_tensor **tensor, axf_client *client,
-                                       const axf_view *view, const char *device,
-                                       const axf_tensor *source);
 
 // ---- call.c
 
