@@ -282,8 +282,7 @@ Test(cli_writers, npz_places_members_past_4_gib)
     output.tensors[0].filled = large.shape[0] - 1;
     cr_assert(output_fill(&output, 0, "\7", 1, &failure) &&
                   output_fill(&output, 1, "\12\24\36", 3, &failure) &&
-                  output_complete(&output, &failure) &&
-                  atomic_file_publish(&output.file, &failure),
+                  output_complete(&output, &failure) && atomic_file_publish(&output.file, &failure),
               "%s", failure.text);
     output_close(&output);
     EXPECT_OUTPUT("7\n", "reduce", "sum", "out.npz", "--match", "a", "--slice", "4294967300:");
