@@ -13,7 +13,7 @@ struct input_file {
     char *path;                  // NULL for a spool
     const char *name;            // the end of the path, from within the input's folder
     char *stem;                  // the name without its folder and extension
-    const struct format *format; // of its format, once that is known
+    const struct format *format; // once that is known
     int descriptor;              // -1 while it is put aside
     bool piped;
     bool in_memory; // of a spool

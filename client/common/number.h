@@ -3,9 +3,16 @@
 
 #include "client/include/axfold.h"
 
+#include <stdbool.h>
+
 enum {
     NUMBER_BYTES = 32
 };
+
+static inline bool is_digit(char character)
+{
+    return character >= '0' && character <= '9';
+}
 
 // Writes the index-th of `values`. A float narrower than f32 is written as the f32 of its value.
 // Gives true, false, nan, inf and -inf in those words. Returns the length.

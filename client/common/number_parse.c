@@ -36,11 +36,6 @@ struct binary {
     int exponent;
 };
 
-static bool is_digit(char character)
-{
-    return character >= '0' && character <= '9';
-}
-
 static const char *digits_scan(uint64_t *value, const char *next, const char *end)
 {
     uint64_t sum = *value;

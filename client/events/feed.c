@@ -3,6 +3,7 @@
 #include "client/events/feed.h"
 
 #include "client/cli/terminal/text.h"
+#include "proto/spin.h"
 
 #include <errno.h>
 #include <nanomsg/nn.h>
@@ -10,7 +11,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/un.h>
-#include <time.h>
 
 enum {
     SOCKET_BUFFER_BYTES = 4 << 20 // a message that finds no room is dropped
@@ -88,7 +88,5 @@ int feed_connect(const char *url)
 
 int64_t feed_clock_ms(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
+    return monotonic_ns() / 1000000;
 }

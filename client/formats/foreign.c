@@ -148,11 +148,8 @@ bool foreign_is_named_as_weights(const char *name)
         ".h5",        ".hdf5",       ".joblib",    ".keras",   ".mlmodel", ".msgpack", ".nemo",
         ".ocdbt",     ".onnx",       ".onnx_data", ".ort",     ".ot",      ".params",  ".pb",
         ".pdiparams", ".pdparams",   ".pickle",    ".pkl",     ".pt",      ".pt2",     ".pte",
-        ".pth",       ".ptl",        ".tflite",    ".weights", ".zarray"};
-    for (size_t i = 0; i < sizeof extensions / sizeof *extensions; i++)
-        if (text_ends_with(name, extensions[i]))
-            return true;
-    return strstr(name, ".data-0") != NULL; // TensorFlow's
+        ".pth",       ".ptl",        ".tflite",    ".weights", ".zarray",  NULL};
+    return text_ends_with_any(name, extensions) || strstr(name, ".data-0"); // TensorFlow's
 }
 
 bool foreign_begins_as_weights(const unsigned char *head, size_t size)

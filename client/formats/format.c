@@ -26,17 +26,23 @@ const struct format *format_of_magic(const unsigned char *head, size_t size)
 
 const struct format *format_of_name(const char *path)
 {
-    for (const struct format *const *format = formats; *format; format++)
-        for (size_t i = 0; i < sizeof(*format)->extensions / sizeof(char *); i++)
-            if ((*format)->extensions[i] && text_ends_with(path, (*format)->extensions[i]))
-                return *format;
-    return NULL;
+    const struct format *const *format = formats;
+    while (*format && !text_ends_with_any(path, (*format)->extensions))
+        format++;
+    return *format;
 }
 
 bool text_ends_with(const char *text, const char *suffix)
 {
     size_t length = strlen(text);
     return length >= strlen(suffix) && strcasecmp(text + length - strlen(suffix), suffix) == 0;
+}
+
+bool text_ends_with_any(const char *text, const char *const *suffixes)
+{
+    while (*suffixes && !text_ends_with(text, *suffixes))
+        suffixes++;
+    return *suffixes;
 }
 
 static const struct format *
@@ -60,7 +66,7 @@ format_find(struct input_file *file, const struct input_options *options, struct
         return format;
     if (options->shape || options->endian || !table_recognise(head, (size_t)size))
         return &raw_format;
-    return index_recognise(head, (size_t)size) ? &index_format : &table_format;
+    return head[0] == '{' ? &index_format : &table_format; // an index is the only JSON that is read
 }
 
 const struct format *format_choose(struct input_file *file, const struct input_options *options,

@@ -14,7 +14,7 @@ enum {
 
 struct format {
     const char *name;          // as in "it is NAME"
-    const char *extensions[3]; // for a file whose first bytes do not tell
+    const char *extensions[4]; // for a file whose first bytes do not tell. The last is NULL
     // Whether the first HEAD_BYTES are of this format; or NULL. The files of a folder are those of
     // the formats that have this.
     bool (*has_magic)(const unsigned char *head, size_t size);
@@ -38,8 +38,6 @@ extern const struct format *const formats[]; // ends with NULL
 // These two give NULL if there is none.
 const struct format *format_of_magic(const unsigned char *head, size_t size);
 const struct format *format_of_name(const char *path);
-// Whether a text is the JSON of a sharded checkpoint's index.
-bool index_recognise(const unsigned char *head, size_t size);
 // Picks by the options, the content and the name, in that order. NULL with the reason if none fits.
 const struct format *format_choose(struct input_file *file, const struct input_options *options,
                                    struct failure *failure);
@@ -50,7 +48,9 @@ bool format_check_options(const struct format *format, const struct input_option
 struct input_file *shard_open(struct input *input, const char *path, size_t name_start,
                               struct failure *failure);
 
-bool text_ends_with(const char *text, const char *suffix); // in either case
+// Case does not count. `suffixes` ends with NULL.
+bool text_ends_with(const char *text, const char *suffix);
+bool text_ends_with_any(const char *text, const char *const *suffixes);
 
 static inline uint64_t little_endian_get(const unsigned char *bytes, size_t size)
 {

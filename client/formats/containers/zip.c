@@ -253,8 +253,7 @@ bool zip_walk(struct input_file *file, zip_visit_function *visit, void *context,
             : failure_set(
                   failure,
                   "it has no zip directory at its end: it is truncated, or not a .npz file");
-    if (archive->handle)
-        unzClose(archive->handle);
+    unzClose(archive->handle);
     free(archive);
     return walked;
 }

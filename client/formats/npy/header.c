@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const type_codes[] = {
+const char *const npy_type_codes[DTYPE_END] = {
     [AXF_BOOL] = "b1",   [AXF_I8] = "i1",  [AXF_I16] = "i2", [AXF_I32] = "i4",
     [AXF_I64] = "i8",    [AXF_U8] = "u1",  [AXF_U16] = "u2", [AXF_U32] = "u4",
     [AXF_U64] = "u8",    [AXF_F16] = "f2", [AXF_F32] = "f4", [AXF_F64] = "f8",
@@ -25,16 +25,14 @@ static const struct {
 
 enum {
     WORD_BYTES = 32, // above any key or type code
-    KEY_DESCR = 1,
-    KEY_ORDER = 2,
-    KEY_SHAPE = 4
+    KEY_COUNT = 3
 };
 
 struct parser {
     const char *next;
     const char *end;
     struct failure *failure;
-    unsigned keys; // KEY_* of those seen
+    bool seen[KEY_COUNT];
     axf_dtype stated;
     axf_dtype dtype;
     axf_byte_order byte_order;
@@ -43,11 +41,6 @@ struct parser {
     int rank;
     int64_t shape[AXF_MAX_RANK];
 };
-
-const char *npy_type_code(axf_dtype dtype)
-{
-    return (size_t)dtype < sizeof type_codes / sizeof type_codes[0] ? type_codes[dtype] : NULL;
-}
 
 static bool parser_fail(struct parser *parser, const char *cause)
 {
@@ -139,9 +132,9 @@ static bool descr_parse(struct parser *parser)
     if (code[0] == 'V')
         return void_settle(parser, descr, code + 1);
     if (strcmp(code, "?") == 0)
-        code = type_codes[AXF_BOOL];
-    for (size_t dtype = 0; dtype < sizeof type_codes / sizeof type_codes[0]; dtype++) {
-        if (type_codes[dtype] && strcmp(code, type_codes[dtype]) == 0) {
+        code = npy_type_codes[AXF_BOOL];
+    for (size_t dtype = 0; dtype < DTYPE_END; dtype++) {
+        if (npy_type_codes[dtype] && strcmp(code, npy_type_codes[dtype]) == 0) {
             parser->dtype = (axf_dtype)dtype;
             return true;
         }
@@ -179,19 +172,15 @@ static bool entry_parse(struct parser *parser)
 {
     static const struct {
         const char *name;
-        unsigned bit;
         bool (*parse)(struct parser *parser);
-    } keys[] = {
-        {"descr", KEY_DESCR, descr_parse},
-        {"fortran_order", KEY_ORDER, order_parse},
-        {"shape", KEY_SHAPE, shape_parse},
-    };
+    } keys[KEY_COUNT] = {
+        {"descr", descr_parse}, {"fortran_order", order_parse}, {"shape", shape_parse}};
     char name[WORD_BYTES];
     if (!string_take(name, parser) || !token_take(parser, ":"))
         return parser_fail(parser, "a key or the closing brace is missing");
-    for (size_t i = 0; i < sizeof keys / sizeof keys[0]; i++) {
-        if (strcmp(name, keys[i].name) == 0 && !(parser->keys & keys[i].bit)) {
-            parser->keys |= keys[i].bit;
+    for (size_t i = 0; i < KEY_COUNT; i++) {
+        if (strcmp(name, keys[i].name) == 0 && !parser->seen[i]) {
+            parser->seen[i] = true;
             return keys[i].parse(parser);
         }
     }
@@ -212,7 +201,7 @@ static bool dictionary_parse(struct parser *parser)
     space_skip(parser);
     if (parser->next != parser->end)
         return parser_fail(parser, "something follows the dictionary");
-    return parser->keys == (KEY_DESCR | KEY_ORDER | KEY_SHAPE) ||
+    return !memchr(parser->seen, false, sizeof parser->seen) ||
            parser_fail(parser, "it lacks 'descr', 'fortran_order' or 'shape'");
 }
 

@@ -15,4 +15,4 @@ bool npy_header_parse(struct npy_layout *layout, const char *text, size_t size, 
                       struct failure *failure);
 
 // NumPy's code for a dtype, such as "f4", without the byte order. NULL if it has none.
-const char *npy_type_code(axf_dtype dtype);
+extern const char *const npy_type_codes[DTYPE_END];

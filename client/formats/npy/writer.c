@@ -31,7 +31,7 @@ size_t npy_preamble(char preamble[NPY_PREAMBLE_BYTES], const struct output_tenso
     size_t used = HEADER_OFFSET;
     used += snprintf(preamble + used, NPY_PREAMBLE_BYTES - used,
                      "{'descr': '%s%s', 'fortran_order': False, 'shape': (",
-                     axf_dtype_size(tensor->dtype) == 1 ? "|" : "<", npy_type_code(tensor->dtype));
+                     axf_dtype_size(tensor->dtype) == 1 ? "|" : "<", npy_type_codes[tensor->dtype]);
     for (int axis = 0; axis < tensor->rank; axis++)
         used += snprintf(preamble + used, NPY_PREAMBLE_BYTES - used, "%s%" PRId64, axis ? ", " : "",
                          tensor->shape[axis]);

@@ -14,6 +14,9 @@ static const char *const foreigners[][2] = {
     {"META-INF/manifest.xml", "an Office document; export it as CSV"},
 };
 
+// Text that people put beside their arrays.
+static const char *const documents[] = {".txt", ".md", ".json", ".yaml", ".yml", ".xml", NULL};
+
 struct header_source {
     struct zip *archive;
     const struct member *member;
@@ -60,16 +63,6 @@ static bool stored_add(struct input *input, const struct member *member, const c
     return true;
 }
 
-// Text that people put beside their arrays.
-static bool member_is_document(const char *name)
-{
-    static const char *const extensions[] = {".txt", ".md", ".json", ".yaml", ".yml", ".xml"};
-    for (size_t i = 0; i < sizeof extensions / sizeof *extensions; i++)
-        if (text_ends_with(name, extensions[i]))
-            return true;
-    return false;
-}
-
 static bool member_add(void *context, struct zip *archive, char *name, struct failure *failure)
 {
     struct input *input = context;
@@ -78,7 +71,7 @@ static bool member_add(void *context, struct zip *archive, char *name, struct fa
             return failure_set(failure, "it is %s", foreigners[i][1]);
     if (text_ends_with(name, "/") || strncmp(name, "__MACOSX/", strlen("__MACOSX/")) == 0)
         return true;
-    bool document = member_is_document(name);
+    bool document = text_ends_with_any(name, documents);
     if (text_ends_with(name, ".npy"))
         name[strlen(name) - strlen(".npy")] = '\0';
     struct member member = {0};

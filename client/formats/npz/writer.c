@@ -31,15 +31,6 @@ struct record {
     unsigned char bytes[RECORD_BYTES];
 };
 
-struct member {
-    const struct output_tensor *tensor;
-    char preamble[NPY_PREAMBLE_BYTES];
-    size_t preamble_size;
-    uint64_t size;
-    uint64_t offset; // of its local header
-    uint32_t crc;
-};
-
 static void number_put(struct record *record, uint64_t number, int size)
 {
     for (int i = 0; i < size; i++)
@@ -58,25 +49,25 @@ static void bytes_put(struct record *record, const void *bytes, size_t size)
     record->size += size;
 }
 
-static void member_init(struct member *member, const struct output_tensor *tensor, int64_t offset)
+// Where the members before this one end.
+static int64_t member_offset(const struct output *output, size_t index)
 {
-    member->tensor = tensor;
-    member->preamble_size = npy_preamble(member->preamble, tensor);
-    member->size = member->preamble_size + (uint64_t)tensor->bytes;
-    member->offset = (uint64_t)offset;
-    member->crc = (uint32_t)crc32_combine64(
-        crc32_z(0, (const Bytef *)member->preamble, member->preamble_size), tensor->crc,
-        tensor->bytes);
+    return index ? output->tensors[index - 1].offset + output->tensors[index - 1].bytes : 0;
 }
 
-// The local header and the directory's entry differ only in what `central` adds.
-static void header_make(struct record *record, const struct member *member, bool central)
+// A member's local header and its entry in the directory differ only in what `central` adds.
+static void header_make(struct record *record, const struct output_tensor *tensor, uint64_t offset,
+                        bool central)
 {
-    bool large = member->size >= UINT32_MAX;
-    bool far = member->offset >= UINT32_MAX;
+    char preamble[NPY_PREAMBLE_BYTES];
+    size_t preamble_size = npy_preamble(preamble, tensor);
+    uint64_t size = preamble_size + (uint64_t)tensor->bytes;
+    uLong crc = crc32_z(0, (const Bytef *)preamble, preamble_size);
+    bool large = size >= UINT32_MAX;
+    bool far = offset >= UINT32_MAX;
     int extra = (large ? 16 : 0) + (far && central ? 8 : 0);
     int version = large || far ? VERSION_ZIP64 : VERSION_PLAIN;
-    size_t length = strlen(member->tensor->key);
+    size_t length = strlen(tensor->key);
 
     record->size = 0;
     number_put(record, central ? CENTRAL_SIGNATURE : LOCAL_SIGNATURE, 4);
@@ -86,30 +77,30 @@ static void header_make(struct record *record, const struct member *member, bool
     number_put(record, FLAG_UTF8, 2);
     number_put(record, 0, 4); // stored, at midnight
     number_put(record, FIRST_OF_1980, 2);
-    number_put(record, member->crc, 4);
-    capped_put(record, member->size, 4); // in the archive
-    capped_put(record, member->size, 4); // extracted
+    number_put(record, crc32_combine64(crc, tensor->crc, tensor->bytes), 4);
+    capped_put(record, size, 4); // in the archive
+    capped_put(record, size, 4); // extracted
     number_put(record, length + SUFFIX_BYTES, 2);
     number_put(record, extra ? 4 + extra : 0, 2);
     if (central) {
         number_put(record, 0, 6); // no comment, the first disk, not text
         number_put(record, (uint64_t)MEMBER_MODE << 16, 4);
-        capped_put(record, member->offset, 4);
+        capped_put(record, offset, 4);
     }
-    bytes_put(record, member->tensor->key, length);
+    bytes_put(record, tensor->key, length);
     bytes_put(record, suffix, SUFFIX_BYTES);
     if (extra) {
         number_put(record, EXTRA_ZIP64, 2);
         number_put(record, extra, 2);
     }
     if (large) {
-        number_put(record, member->size, 8);
-        number_put(record, member->size, 8);
+        number_put(record, size, 8);
+        number_put(record, size, 8);
     }
     if (far && central)
-        number_put(record, member->offset, 8);
+        number_put(record, offset, 8);
     if (!central)
-        bytes_put(record, member->preamble, member->preamble_size);
+        bytes_put(record, preamble, preamble_size);
 }
 
 // The directory lies in [begin, end).
@@ -154,37 +145,25 @@ static bool npz_lay_out(struct output *output, struct failure *failure)
 {
     (void)failure;
     struct record record;
-    struct member member;
-    int64_t offset = 0;
     for (size_t i = 0; i < output->count; i++) {
-        struct output_tensor *tensor = &output->tensors[i];
-        member_init(&member, tensor, offset);
-        header_make(&record, &member, false);
-        tensor->offset = offset + (int64_t)record.size;
-        offset = tensor->offset + tensor->bytes;
+        int64_t offset = member_offset(output, i);
+        header_make(&record, &output->tensors[i], offset, false);
+        output->tensors[i].offset = offset + (int64_t)record.size;
     }
     return true;
-}
-
-// Where the members before this one end.
-static int64_t member_offset(const struct output *output, size_t index)
-{
-    return index ? output->tensors[index - 1].offset + output->tensors[index - 1].bytes : 0;
 }
 
 static bool npz_complete(struct output *output, struct failure *failure)
 {
     struct record record;
-    struct member member;
     int64_t begin = member_offset(output, output->count);
     int64_t end = begin;
     for (size_t i = 0; i < output->count; i++) {
         int64_t offset = member_offset(output, i);
-        member_init(&member, &output->tensors[i], offset);
-        header_make(&record, &member, false);
+        header_make(&record, &output->tensors[i], offset, false);
         if (!atomic_file_write(&output->file, record.bytes, record.size, offset, failure))
             return false;
-        header_make(&record, &member, true);
+        header_make(&record, &output->tensors[i], offset, true);
         if (!atomic_file_write(&output->file, record.bytes, record.size, end, failure))
             return false;
         end += (int64_t)record.size;

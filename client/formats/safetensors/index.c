@@ -154,11 +154,6 @@ static bool promises_keep(struct input *input, const struct input_file *index,
     return added;
 }
 
-bool index_recognise(const unsigned char *head, size_t size)
-{
-    return size > 0 && head[0] == '{';
-}
-
 static bool index_read(struct input *input, struct input_file *file, struct failure *failure)
 {
     input->many = true;

@@ -79,8 +79,7 @@ static bool member_walk(struct json_walk *walk, json_member_function *visit, voi
         !name ? failure_set(walk->failure, "%s has a key with a NUL, or past the limit of %d bytes",
                             walk->subject, NAME_LIMIT)
         : !walk_take(walk, ':') ? walk_fail(walk, "a colon is missing")
-        : visit                 ? visit(walk, name, context)
-                                : json_walk_skip(walk);
+                                : visit(walk, name, context);
     json_object_put(key);
     return walked;
 }

@@ -28,7 +28,7 @@ typedef bool json_member_function(struct json_walk *walk, const char *key, void 
 bool json_walk_text(const char *text, size_t size, const char *subject, json_member_function *visit,
                     void *context, struct failure *failure);
 
-// Takes an object, or null for one without members. `visit` may be NULL.
+// Takes an object, or null for one without members.
 bool json_walk_object(struct json_walk *walk, json_member_function *visit, void *context);
 // The caller releases the value with json_object_put. JSON's null is NULL.
 bool json_walk_value(json_object **value, struct json_walk *walk);

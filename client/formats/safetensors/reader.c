@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const type_names[] = {
+const char *const safetensors_types[DTYPE_END] = {
     [AXF_BOOL] = "BOOL", [AXF_I8] = "I8",          [AXF_I16] = "I16",        [AXF_I32] = "I32",
     [AXF_I64] = "I64",   [AXF_U8] = "U8",          [AXF_U16] = "U16",        [AXF_U32] = "U32",
     [AXF_U64] = "U64",   [AXF_F16] = "F16",        [AXF_BF16] = "BF16",      [AXF_F32] = "F32",
@@ -33,18 +33,13 @@ struct entry {
 };
 
 struct entries {
-    struct entry **items;
+    struct entry *items;
     size_t count;
     size_t capacity;
     json_object *metadata; // its values as strings; or NULL
     bool has_metadata;
     struct failure flaw; // the first, or an empty text
 };
-
-const char *safetensors_type_name(axf_dtype dtype)
-{
-    return type_names[dtype];
-}
 
 // Returns how many there are, or -1 unless it is a list of sizes. It stores at most `capacity`.
 static int sizes_get(int64_t *sizes, int capacity, json_object *fields, const char *key)
@@ -74,8 +69,8 @@ static bool entry_describe(struct entry *entry, json_object *fields, struct fail
     const char *type = json_name_get(json_object_object_get(fields, "dtype"));
     if (!type)
         return failure_set(failure, "it has no dtype");
-    size_t dtype = sizeof type_names / sizeof type_names[0] - 1;
-    while (dtype > 0 && strcmp(type, type_names[dtype]) != 0)
+    size_t dtype = DTYPE_END - 1;
+    while (dtype > 0 && strcmp(type, safetensors_types[dtype]) != 0)
         dtype--;
     if (dtype == 0)
         return failure_set(failure, "%stype %.32s is not supported",
@@ -97,17 +92,18 @@ static bool entry_describe(struct entry *entry, json_object *fields, struct fail
                        bytes, entry->end - entry->begin);
 }
 
-static struct entry *entry_append(struct entries *entries)
+static bool entry_append(struct entries *entries, const char *name, json_object *fields)
 {
-    struct entry **items =
-        array_reserve(entries->items, &entries->capacity, entries->count, sizeof(struct entry *));
+    struct entry *items =
+        array_reserve(entries->items, &entries->capacity, entries->count, sizeof *items);
     if (!items)
-        return NULL;
+        return false;
     entries->items = items;
-    struct entry *entry = calloc(1, sizeof *entry);
-    if (entry)
-        entries->items[entries->count++] = entry;
-    return entry;
+    struct entry *entry = &items[entries->count++];
+    *entry = (struct entry){.name = strdup(name)};
+    struct failure fault;
+    return entry->name &&
+           (entry_describe(entry, fields, &fault) || (entry->cause = strdup(fault.text)));
 }
 
 static void flaw_note(struct entries *entries, const char *format, const char *name)
@@ -156,19 +152,15 @@ static bool header_is_text(const char *header, size_t size)
     return true;
 }
 
-static bool metadata_take(struct entries *entries, struct json_walk *walk)
-{
-    if (entries->has_metadata)
-        flaw_note(entries, "it has %s twice", "__metadata__");
-    entries->has_metadata = true;
-    return json_walk_object(walk, metadata_visit, entries);
-}
-
 static bool member_visit(struct json_walk *walk, const char *key, void *context)
 {
     struct entries *entries = context;
-    if (strcmp(key, "__metadata__") == 0)
-        return metadata_take(entries, walk);
+    if (strcmp(key, "__metadata__") == 0) {
+        if (entries->has_metadata)
+            flaw_note(entries, "it has %s twice", key);
+        entries->has_metadata = true;
+        return json_walk_object(walk, metadata_visit, entries);
+    }
     if (entries->count == TENSOR_LIMIT)
         return tensor_count_refuse(walk->failure);
     if (walk->half_surrogate || !utf8_is_valid(key))
@@ -176,23 +168,20 @@ static bool member_visit(struct json_walk *walk, const char *key, void *context)
     json_object *fields;
     if (!json_walk_value(&fields, walk))
         return false;
-    struct failure fault;
-    struct entry *entry = entry_append(entries);
-    bool kept = entry && (entry->name = strdup(key)) &&
-                (entry_describe(entry, fields, &fault) || (entry->cause = strdup(fault.text)));
+    bool kept = entry_append(entries, key, fields);
     json_object_put(fields);
     return kept || failure_set(walk->failure, "out of memory");
 }
 
 static int name_compare(const void *first, const void *second)
 {
-    return strcmp((*(struct entry *const *)first)->name, (*(struct entry *const *)second)->name);
+    return strcmp(((const struct entry *)first)->name, ((const struct entry *)second)->name);
 }
 
 static int place_compare(const void *first, const void *second)
 {
-    const struct entry *a = *(struct entry *const *)first;
-    const struct entry *b = *(struct entry *const *)second;
+    const struct entry *a = first;
+    const struct entry *b = second;
     if (a->begin != b->begin)
         return a->begin < b->begin ? -1 : 1;
     return a->end != b->end ? (a->end < b->end ? -1 : 1) : name_compare(first, second);
@@ -201,27 +190,27 @@ static int place_compare(const void *first, const void *second)
 // Puts them in the order of their bytes, in which a pipe brings them.
 static bool entries_order(struct entries *entries, struct failure *failure)
 {
-    struct entry **items = entries->items;
+    struct entry *items = entries->items;
     if (entries->count == 0)
         return true;
-    qsort(items, entries->count, sizeof(struct entry *), name_compare);
+    qsort(items, entries->count, sizeof *items, name_compare);
     for (size_t i = 1; i < entries->count; i++)
         if (name_compare(&items[i - 1], &items[i]) == 0)
             return failure_set(failure, "the safetensors header names '%.200s' twice",
-                               items[i]->name);
-    qsort(items, entries->count, sizeof(struct entry *), place_compare);
+                               items[i].name);
+    qsort(items, entries->count, sizeof *items, place_compare);
     const struct entry *previous = NULL;
     int64_t covered = 0;
     for (size_t i = 0; i < entries->count; i++) {
-        if (items[i]->begin != covered && !items[i]->cause)
-            flaw_note(entries, "a gap lies before '%.200s'", items[i]->name);
-        covered = items[i]->end > covered ? items[i]->end : covered;
-        if (items[i]->cause || items[i]->begin == items[i]->end)
+        if (items[i].begin != covered && !items[i].cause)
+            flaw_note(entries, "a gap lies before '%.200s'", items[i].name);
+        covered = items[i].end > covered ? items[i].end : covered;
+        if (items[i].cause || items[i].begin == items[i].end)
             continue;
-        if (previous && items[i]->begin < previous->end)
+        if (previous && items[i].begin < previous->end)
             return failure_set(failure, "the data_offsets of '%.200s' and '%.200s' overlap",
-                               previous->name, items[i]->name);
-        previous = items[i];
+                               previous->name, items[i].name);
+        previous = &items[i];
     }
     return true;
 }
@@ -286,10 +275,9 @@ static bool safetensors_read(struct input *input, struct input_file *file, struc
     int64_t data_offset = 0;
     bool added = entries_read(&entries, &data_offset, file, failure);
     for (size_t i = 0; i < entries.count; i++) {
-        added = added && entry_add(input, file, entries.items[i], data_offset, failure);
-        free(entries.items[i]->name);
-        free(entries.items[i]->cause);
-        free(entries.items[i]);
+        added = added && entry_add(input, file, &entries.items[i], data_offset, failure);
+        free(entries.items[i].name);
+        free(entries.items[i].cause);
     }
     free(entries.items);
     if (added && entries.metadata && !input->metadata)

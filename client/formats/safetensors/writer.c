@@ -28,7 +28,7 @@ static void entry_print(FILE *stream, const struct output_tensor *tensor)
         else
             putc(*next, stream);
     }
-    fprintf(stream, "\":{\"dtype\":\"%s\",\"shape\":[", safetensors_type_name(tensor->dtype));
+    fprintf(stream, "\":{\"dtype\":\"%s\",\"shape\":[", safetensors_types[tensor->dtype]);
     for (int axis = 0; axis < tensor->rank; axis++)
         fprintf(stream, "%s%" PRId64, axis ? "," : "", tensor->shape[axis]);
     fprintf(stream, "],\"data_offsets\":[%" PRId64 ",%" PRId64 "]}", tensor->offset,

@@ -15,11 +15,8 @@ enum {
 #define EN_DASH "\xe2\x80\x93"
 #define INFINITY_SIGN "\xe2\x88\x9e"
 #define NO_BREAK_SPACE "\xc2\xa0"
-
-static bool is_digit(char character)
-{
-    return character >= '0' && character <= '9';
-}
+#define POUND_SIGN "\xc2\xa3"
+#define EURO_SIGN "\xe2\x82\xac"
 
 // Moves past the first of `prefixes` that begins the text.
 static bool span_skip(struct span *text, const char *const *prefixes)
@@ -174,21 +171,9 @@ bool hash_begins_comment(const char *hash, const char *end)
 
 enum cell_kind cell_classify(struct span cell)
 {
-    static const char *const leads[] = {"-",
-                                        "+",
-                                        MINUS_SIGN,
-                                        EN_DASH,
-                                        ".",
-                                        "(",
-                                        "<",
-                                        ">",
-                                        "~",
-                                        "'",
-                                        " ",
-                                        "$",
-                                        "\xc2\xa3" /* pound */,
-                                        "\xe2\x82\xac" /* euro */,
-                                        NULL};
+    static const char *const leads[] = {"-", "+", MINUS_SIGN, EN_DASH,   ".",
+                                        "(", "<", ">",        "~",       "'",
+                                        " ", "$", POUND_SIGN, EURO_SIGN, NULL};
     double ignored;
     if (cell.begin == cell.end)
         return CELL_EMPTY;
@@ -313,10 +298,4 @@ bool cell_read(void *element, axf_dtype dtype, struct span cell, struct decimal_
         return failure_set(failure, "is not a number in a table whose decimal mark is a %s",
                            decimal->mark == ',' ? "comma" : "point");
     }
-}
-
-bool cells_are_equal(struct span a, struct span b)
-{
-    return a.end - a.begin == b.end - b.begin &&
-           memcmp(a.begin, b.begin, (size_t)(a.end - a.begin)) == 0;
 }

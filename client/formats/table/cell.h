@@ -4,6 +4,8 @@
 #include "client/common/number.h"
 #include "client/formats/table/lines.h"
 
+#include <string.h>
+
 enum cell_kind {
     CELL_EMPTY,
     CELL_NUMBER,  // with either decimal mark
@@ -46,4 +48,9 @@ bool cell_read(void *element, axf_dtype dtype, struct span cell, struct decimal_
 
 // Whether the # begins a comment, and not a spreadsheet's error such as #N/A or #DIV/0!.
 bool hash_begins_comment(const char *hash, const char *end);
-bool cells_are_equal(struct span a, struct span b);
+
+static inline bool cells_are_equal(struct span a, struct span b)
+{
+    return a.end - a.begin == b.end - b.begin &&
+           memcmp(a.begin, b.begin, (size_t)(a.end - a.begin)) == 0;
+}

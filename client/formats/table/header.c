@@ -21,8 +21,7 @@ static bool cells_are_alike(struct span a, struct span b)
     if (a.end - a.begin != b.end - b.begin)
         return false;
     for (; a.begin < a.end; a.begin++, b.begin++)
-        if (*a.begin != *b.begin &&
-            !(*a.begin >= '0' && *a.begin <= '9' && *b.begin >= '0' && *b.begin <= '9'))
+        if (*a.begin != *b.begin && !(is_digit(*a.begin) && is_digit(*b.begin)))
             return false;
     return true;
 }

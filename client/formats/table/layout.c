@@ -139,28 +139,23 @@ void layout_advise(const struct layout *layout, int64_t line, struct failure *fa
 
 // ---- Names --------------------------------------------------------------------------------------
 
-static bool names_take(struct layout *layout, const struct record *record, struct failure *failure)
+bool layout_name_columns(struct layout *layout, const struct record *header,
+                         struct failure *failure)
 {
     layout->names = calloc(layout->width, sizeof *layout->names);
     for (size_t i = 0; layout->names && i < layout->width; i++) {
-        struct span name =
-            i < layout->row_names ? (struct span){0} : record->cells[i - layout->row_names];
-        if (name.begin == name.end)
-            layout->names[i] = column_name_make(i);
-        else
+        struct span name = header && i >= layout->row_names ? header->cells[i - layout->row_names]
+                                                            : (struct span){0};
+        if (name.begin != name.end)
             layout->names[i] = strndup(name.begin, (size_t)(name.end - name.begin));
+        else if (asprintf(&layout->names[i], "column %zu", i) < 0)
+            layout->names[i] = NULL;
         if (!layout->names[i])
             return failure_set(failure, "out of memory");
     }
-    layout->indexed = layout->width > 1 && (record->cells[0].begin == record->cells[0].end ||
-                                            cell_is(record->cells[0], "Unnamed: 0"));
+    layout->indexed = header && layout->width > 1 &&
+                      (cell_is(header->cells[0], "") || cell_is(header->cells[0], "Unnamed: 0"));
     return layout->names || failure_set(failure, "out of memory");
-}
-
-char *column_name_make(size_t column)
-{
-    char *name;
-    return asprintf(&name, "column %zu", column) < 0 ? NULL : name;
 }
 
 // numpy.savetxt writes its header as a comment. If this is one, it is left in the sample's record.
@@ -213,7 +208,7 @@ static bool split_check(struct sample *sample, size_t first, bool titled, struct
         for (const char *next = record->cells[0].begin; next < record->cells[0].end; next++)
             doubtful |= *next == ' ' || *next == '\xc2';
         doubtful |= record->filled > 1 && last.end - last.begin > 1 && last.begin[0] == '0' &&
-                    last.begin[1] >= '0' && last.begin[1] <= '9';
+                    is_digit(last.begin[1]);
     }
     if (!doubtful)
         return true;
@@ -288,7 +283,7 @@ static bool header_take(struct layout *layout, struct sample *sample, size_t hea
             !sample->rows[i].kinds[CELL_NUMERAL] && *record->cells[0].begin == '-')
             layout->rule_line = record->line;
     }
-    return names_take(layout, row_load(&sample->record, sample, header), failure);
+    return layout_name_columns(layout, row_load(&sample->record, sample, header), failure);
 }
 
 // With no header of words as wide as the data, there may be one a cell short, one in a comment, or
@@ -305,7 +300,7 @@ static bool headless_judge(struct layout *layout, struct sample *sample, size_t 
     if (short_header == ROLE_NAMES || (short_header == ROLE_UNCLEAR && yes)) {
         layout->row_names = true;
         layout->width = row->count;
-        return names_take(layout, row_load(&sample->record, sample, first - 1), failure);
+        return layout_name_columns(layout, row_load(&sample->record, sample, first - 1), failure);
     }
 
     enum row_role role = no ? ROLE_DATA : numbers_judge(sample, values);
@@ -313,7 +308,7 @@ static bool headless_judge(struct layout *layout, struct sample *sample, size_t 
     if (commented &&
         (role == ROLE_DATA || (role == ROLE_UNCLEAR && !yes && !row->kinds[CELL_TEXT]))) {
         layout->commented = true;
-        return names_take(layout, &sample->record, failure);
+        return layout_name_columns(layout, &sample->record, failure);
     }
     if (role == ROLE_NAMES || yes) {
         size_t header = role != ROLE_DATA || row->filled == 1 ? values : first;
@@ -393,5 +388,4 @@ void layout_free(struct layout *layout)
     for (size_t i = 0; layout->names && i < layout->width; i++)
         free(layout->names[i]);
     free(layout->names);
-    *layout = (struct layout){0};
 }

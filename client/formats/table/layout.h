@@ -31,8 +31,9 @@ bool layout_find(struct layout *layout, struct lines *lines, const struct missin
 void layout_free(struct layout *layout);
 // Adds the way round to a failure at this line, if it may lie above the data.
 void layout_advise(const struct layout *layout, int64_t line, struct failure *failure);
-// For a column without one. It is the caller's to free, or NULL if there is no memory.
-char *column_name_make(size_t column);
+// Sets the names. A column that has none in `header`, which may be NULL, goes by its number.
+bool layout_name_columns(struct layout *layout, const struct record *header,
+                         struct failure *failure);
 
 // The columns that `choice` picks, in its order. `picked` has room for all.
 bool columns_pick(size_t *picked, size_t *count, const struct layout *layout, const char *choice,

@@ -168,7 +168,6 @@ void lines_close(struct lines *lines)
         iconv_close(lines->converter);
     free(lines->encoded);
     free(lines->window);
-    *lines = (struct lines){0};
 }
 
 bool lines_hold(struct lines *lines, size_t size, struct failure *failure)

@@ -23,8 +23,7 @@ bool missing_parse(struct missing *missing, const char *list, axf_dtype dtype,
             return failure_set(failure, "{missing} takes at most %d values", MISSING_LIMIT);
         next += strspn(next, " ");
         end = strchrnul(next, ',');
-        missing->words[missing->word_count].text = next;
-        missing->words[missing->word_count++].length = (size_t)(end - next);
+        missing->words[missing->word_count++] = (struct span){next, end};
         uint8_t zero = 1;
         if (number_parse(&zero, AXF_U8, next, end, '.') == NUMBER_STORED && zero == 0) {
             element_add(missing, dtype, "0", 1);
@@ -36,10 +35,10 @@ bool missing_parse(struct missing *missing, const char *list, axf_dtype dtype,
     return true;
 }
 
-bool missing_has_word(const struct missing *missing, const char *text, size_t length)
+bool missing_has_word(const struct missing *missing, struct span word)
 {
     for (size_t i = 0; i < missing->word_count; i++)
-        if (missing->words[i].length == length && memcmp(missing->words[i].text, text, length) == 0)
+        if (cells_are_equal(missing->words[i], word))
             return true;
     return false;
 }

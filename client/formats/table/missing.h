@@ -1,7 +1,7 @@
 // The words and numbers that --missing declares to be missing values.
 #pragma once
 
-#include "client/common/failure.h"
+#include "client/formats/table/lines.h"
 
 enum {
     MISSING_LIMIT = 64
@@ -10,10 +10,7 @@ enum {
 // All zeros has none.
 struct missing {
     size_t word_count;
-    struct {
-        const char *text; // in the list, and without a terminator
-        size_t length;
-    } words[MISSING_LIMIT];
+    struct span words[MISSING_LIMIT]; // in the list
     size_t element_bytes;
     size_t element_count;
     uint64_t elements[2 * MISSING_LIMIT]; // of the words that the dtype can hold; 0 has two signs
@@ -22,6 +19,6 @@ struct missing {
 // `list` has commas between its words, or is NULL. It must outlast `missing`.
 bool missing_parse(struct missing *missing, const char *list, axf_dtype dtype,
                    struct failure *failure);
-bool missing_has_word(const struct missing *missing, const char *text, size_t length);
+bool missing_has_word(const struct missing *missing, struct span word);
 // Of an element in this machine's byte order.
 bool missing_has_element(const struct missing *missing, const void *element);

@@ -39,7 +39,7 @@ static const char *comment_find(struct span line)
         const char *before = hash;
         while (before > line.begin && is_blank(before[-1]))
             before--;
-        if (before < hash && before > line.begin && before[-1] >= '0' && before[-1] <= '9' &&
+        if (before < hash && before > line.begin && is_digit(before[-1]) &&
             hash_begins_comment(hash, line.end))
             return before;
     }
@@ -211,10 +211,7 @@ enum cell_kind record_classify(const struct record *record, size_t column)
         return CELL_EMPTY;
     struct span cell = record->cells[column];
     enum cell_kind kind = cell_classify(cell);
-    return kind > CELL_WORD && missing_has_word(record->dialect->missing, cell.begin,
-                                                (size_t)(cell.end - cell.begin))
-               ? CELL_WORD
-               : kind;
+    return kind > CELL_WORD && missing_has_word(record->dialect->missing, cell) ? CELL_WORD : kind;
 }
 
 // Leaves the record split if the line, which begins with #, is a row.
@@ -263,5 +260,4 @@ void record_free(struct record *record)
 {
     free(record->cells);
     free(record->unquoted);
-    *record = (struct record){0};
 }

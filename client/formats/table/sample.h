@@ -36,14 +36,14 @@ bool row_has_values(const struct row *row);
 // Whether the two are as wide, but for empty cells at the end.
 bool row_fits(const struct row *row, const struct row *other);
 
-// ---- table_separator.c
+// ---- separator.c
 
 // Sets the separator that makes the most of the held text into numbers, or that a first line of
 // Excel's "sep=;" names. Leaves the lines at the start, or past that line.
 void separator_find(struct dialect *dialect, struct lines *lines, struct record *record,
                     char decimal);
 
-// ---- table_header.c
+// ---- header.c
 
 enum row_role {
     ROLE_DATA,

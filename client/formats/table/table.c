@@ -87,15 +87,6 @@ static bool kinds_are_text(unsigned kinds)
     return !(kinds & 1 << CELL_NUMBER) && kinds & (1 << CELL_NUMERAL | 1 << CELL_TEXT);
 }
 
-static bool names_make_up(struct layout *layout, struct failure *failure)
-{
-    layout->names = calloc(layout->width + 1, sizeof *layout->names);
-    for (size_t i = 0; layout->names && i < layout->width; i++)
-        if (!(layout->names[i] = column_name_make(i)))
-            return failure_set(failure, "out of memory");
-    return layout->names || failure_set(failure, "out of memory");
-}
-
 static bool omissions_remark(struct table *table, bool index, struct failure *failure)
 {
     struct layout *layout = &table->layout;
@@ -107,7 +98,7 @@ static bool omissions_remark(struct table *table, bool index, struct failure *fa
     if (table->text_count == 0)
         return true;
     // Without names, nothing would say which columns are left.
-    if (!layout->names && !names_make_up(layout, failure))
+    if (!layout->names && !layout_name_columns(layout, NULL, failure))
         return false;
     struct name_list names = {0};
     for (size_t i = 0; i < table->text_count; i++)
@@ -322,8 +313,7 @@ static bool rounding_check(const char *element, struct span cell, struct table *
 static bool cell_convert(char *element, struct span cell, struct table *table)
 {
     const struct missing *missing = &table->missing;
-    if (missing->word_count &&
-        missing_has_word(missing, cell.begin, (size_t)(cell.end - cell.begin)))
+    if (missing->word_count && missing_has_word(missing, cell))
         return missing_store(element, table);
     if (!cell_read(element, table->view.dtype, cell, &table->decimal,
                    table->layout.dialect.separator, &table->failure))

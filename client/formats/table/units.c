@@ -4,26 +4,13 @@
 
 #include <string.h>
 
+#define OMEGA "\xce\xa9"
+
 // These take a prefix, and their case counts.
-static const char *const symbols[] = {"m",    "s",
-                                      "g",    "A",
-                                      "K",    "mol",
-                                      "Hz",   "N",
-                                      "Pa",   "J",
-                                      "W",    "C",
-                                      "V",    "F",
-                                      "S",    "T",
-                                      "H",    "L",
-                                      "l",    "M",
-                                      "eV",   "rad",
-                                      "bar",  "Wh",
-                                      "Ah",   "Nm",
-                                      "Gy",   "Sv",
-                                      "Bq",   "B",
-                                      "VA",   "ohm",
-                                      "Ohm",  "\xce\xa9" /* omega */,
-                                      "Torr", "Da",
-                                      NULL};
+static const char *const symbols[] = {
+    "m",  "s",  "g",  "A", "K",  "mol", "Hz",  "N",   "Pa",   "J",   "W",  "C",  "V",
+    "F",  "S",  "T",  "H", "L",  "l",   "M",   "eV",  "rad",  "bar", "Wh", "Ah", "Nm",
+    "Gy", "Sv", "Bq", "B", "VA", "ohm", "Ohm", OMEGA, "Torr", "Da",  NULL};
 static const char *const prefixes[] = {"",  "f", "p", "n", "u", "\xc2\xb5", "\xce\xbc" /* mu */,
                                        "m", "c", "d", "h", "k", "M",        "G",
                                        NULL};

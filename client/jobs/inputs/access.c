@@ -188,16 +188,11 @@ static bool extent_settle(axf_view *view, int64_t size, struct failure *failure)
     return true;
 }
 
-static void spool_forget(struct input *input)
+static void file_detach(struct input *input)
 {
-    if (input->spool && input->attached_file == input->spool) {
-        axf_tensor_release(input->attached);
-        input->attached = NULL;
-        input->attached_file = NULL;
-    }
-    if (input->spool)
-        file_put_aside(input->spool);
-    input->spool = NULL;
+    axf_tensor_release(input->attached);
+    input->attached = NULL;
+    input->attached_file = NULL;
 }
 
 bool input_spool(struct input *input, size_t index, axf_progress_function *progress, void *context,
@@ -208,7 +203,11 @@ bool input_spool(struct input *input, size_t index, axf_progress_function *progr
         return false;
     if (!tensor->streamed)
         return true;
-    spool_forget(input);
+    if (input->spool) {
+        if (input->attached_file == input->spool)
+            file_detach(input);
+        file_put_aside(input->spool);
+    }
     if (!file_open_spool(&input->files, false, failure))
         return false;
     struct input_file *spool = input->spool = input->files;
@@ -235,9 +234,7 @@ static bool file_attach(struct input *input, struct input_file *file, axf_client
 {
     if (input->attached_file == file)
         return true;
-    axf_tensor_release(input->attached);
-    input->attached = NULL;
-    input->attached_file = NULL;
+    file_detach(input);
     axf_view nothing = {.dtype = AXF_U8, .rank = 1, .strides = {1}};
     bool attached = failure_check(
         failure, client,

@@ -39,13 +39,6 @@ struct place {
 
 // ---- What a file is -----------------------------------------------------------------------------
 
-static bool text_ends_with_any(const char *text, const char *const *suffixes)
-{
-    while (*suffixes && !text_ends_with(text, *suffixes))
-        suffixes++;
-    return *suffixes;
-}
-
 static enum weight_kind weight_kind_of_format(const struct format *format)
 {
     return format->checkpoint ? WEIGHT_CHECKPOINT : WEIGHT_ARRAYS;
