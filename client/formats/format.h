@@ -38,6 +38,8 @@ extern const struct format *const formats[]; // ends with NULL
 // These two give NULL if there is none.
 const struct format *format_of_magic(const unsigned char *head, size_t size);
 const struct format *format_of_name(const char *path);
+// Whether a file's first bytes, however few, could begin a text.
+bool table_recognise(const unsigned char *head, size_t size);
 // Picks by the options, the content and the name, in that order. NULL with the reason if none fits.
 const struct format *format_choose(struct input_file *file, const struct input_options *options,
                                    struct failure *failure);

@@ -6,7 +6,36 @@
 // with a `cause`, or a remark.
 #pragma once
 
-#include "client/formats/table/table.h"
+#include "client/formats/remark.h"
+
+enum {
+    TABLE_MAX_FOOTER = 10000
+};
+
+enum table_header {
+    TABLE_HEADER_AUTO,
+    TABLE_HEADER_YES,
+    TABLE_HEADER_NO
+};
+
+// What the table is read for, which says what may be left out unless `columns` is given.
+enum table_use {
+    TABLE_WHOLE,     // nothing
+    TABLE_BY_COLUMN, // columns of text
+    TABLE_POOLED     // an index; and columns of text, if that leaves just one
+};
+
+// What the user says of a table. Zero is every field's default.
+struct table_options {
+    const char *columns; // names, numbers from 0 and ranges such as 2:5, with commas; NULL for all
+    int64_t skip_rows;   // lines at the start
+    int64_t skip_footer; // lines at the end, apart from blank ones
+    enum table_header header;
+    enum table_use use;
+    char decimal;      // '.' or ','; 0 to tell from the text
+    bool summary_kept; // rows that are headed as a total or a mean is are data
+    bool rounded;      // even without a dtype, a whole number may be rounded to f64
+};
 
 // Which tensors are wanted. All zeros takes everything.
 struct selection {

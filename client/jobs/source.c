@@ -8,6 +8,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum table_use table_use_of(const axf_reduce_options *options)
+{
+    if (options->mask || options->other) // which count the columns
+        return TABLE_WHOLE;
+    if (options->axes && options->axis_count == 0)
+        return TABLE_WHOLE;
+    return options->axes && options->axis_count == 1 && options->axes[0] == 0 ? TABLE_BY_COLUMN
+                                                                              : TABLE_POOLED;
+}
+
 static bool cause_tell(const struct source *source, const char *cause, bool misfit)
 {
     source->job->front_end->fail(source->job, AXF_ERROR_IO, cause, misfit);

@@ -42,6 +42,9 @@ struct source {
     const char *home;     // the device of that, or of the first that was joined; or NULL
 };
 
+// What a reduction with these options may leave out of a table.
+AXF_API enum table_use table_use_of(const axf_reduce_options *options);
+
 // The source must not move, and must be closed even if this fails.
 bool source_open(struct source *source, struct job *job, const struct locator *locator,
                  struct reading reading);

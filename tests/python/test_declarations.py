@@ -39,7 +39,9 @@ STRUCTURES = {
 # A structure that Python allocates, or indexes, must not be shorter than C takes it to be.
 ALLOCATED = ["Comparison", "Failure", "InputOptions", "Locator", "Reading", "View"]
 SCALARS = {"void": "-", "bool": "b", "char": "c", "double": "d", "size_t": "z", "uint8_t": "u"}
-SCALARS |= dict.fromkeys(["int", "axf_status", "axf_op", "axf_dtype", "axf_byte_order"], "i")
+SCALARS |= dict.fromkeys(
+    ["int", "enum", "axf_status", "axf_op", "axf_dtype", "axf_byte_order"], "i"
+)
 
 
 def test_numbers_and_structures():

@@ -208,7 +208,7 @@ const struct command reduce_command = {
     .summary = "Reduce files, pipes and resident tensors over any of their axes",
     .details = "  pN (an exact quantile, such as p1 or p99.9)\n"
                "count_beyond and first_beyond find elements past --max-abs, or not finite.\n"
-               "dot and the operations that follow it take a second input, --other.\n\n"
+               "dot, cosine and the differences take a second input, --other.\n\n"
                "Examples:\n"
                "  axfold reduce max x.npy\n"
                "  axfold reduce mean,std images.npy --axis 0,1,2 --json\n"

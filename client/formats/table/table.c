@@ -196,16 +196,6 @@ bool table_open(struct table **table, const struct table_source *source,
     return false;
 }
 
-enum table_use table_use_of(const axf_reduce_options *options)
-{
-    if (options->mask || options->other) // which count the columns
-        return TABLE_WHOLE;
-    if (options->axes && options->axis_count == 0)
-        return TABLE_WHOLE;
-    return options->axes && options->axis_count == 1 && options->axes[0] == 0 ? TABLE_BY_COLUMN
-                                                                              : TABLE_POOLED;
-}
-
 void table_close(struct table *table)
 {
     if (!table)

@@ -3,40 +3,14 @@
 // line: nothing is skipped or guessed in silence.
 #pragma once
 
-#include "client/formats/remark.h"
+#include "client/formats/format.h"
 
 enum {
     TABLE_MAX_LINE_BYTES = 64 << 20,
-    TABLE_MAX_COLUMNS = 1 << 22,
-    TABLE_MAX_FOOTER = 10000
+    TABLE_MAX_COLUMNS = 1 << 22
 };
 
 struct table;
-
-enum table_header {
-    TABLE_HEADER_AUTO,
-    TABLE_HEADER_YES,
-    TABLE_HEADER_NO
-};
-
-// What the table is read for, which says what may be left out unless `columns` is given.
-enum table_use {
-    TABLE_WHOLE,     // nothing
-    TABLE_BY_COLUMN, // columns of text
-    TABLE_POOLED     // an index; and columns of text, if that leaves just one
-};
-
-// What the user says of a table. Zero is every field's default.
-struct table_options {
-    const char *columns; // names, numbers from 0 and ranges such as 2:5, with commas; NULL for all
-    int64_t skip_rows;   // lines at the start
-    int64_t skip_footer; // lines at the end, apart from blank ones
-    enum table_header header;
-    enum table_use use;
-    char decimal;      // '.' or ','; 0 to tell from the text
-    bool summary_kept; // rows that are headed as a total or a mean is are data
-    bool rounded;      // even without a dtype, a whole number may be rounded to f64
-};
 
 struct table_source {
     axf_read_function *read; // gives the text from its first byte, until the table is closed
@@ -46,12 +20,6 @@ struct table_source {
     axf_dtype dtype;     // 0 for f64
     const char *missing; // as in struct input_options
 };
-
-// For a reduction with these options.
-enum table_use table_use_of(const axf_reduce_options *options);
-
-// Whether a file's first bytes, however few, could begin a text.
-bool table_recognise(const unsigned char *head, size_t size);
 
 // Reads as far as the first rows. `*table` is NULL if this fails.
 bool table_open(struct table **table, const struct table_source *source,

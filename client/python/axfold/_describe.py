@@ -96,7 +96,7 @@ def describe(x: Input, /, *, device: str | None = None) -> Description:
 
     def work(connection: Connection) -> Description:
         options.mask = attach(mask, connection)
-        reading = Reading(use=lib.axp_table_use(byref(options)), rounded=True)
+        reading = Reading(use=lib.table_use_of(byref(options)), rounded=True)
         return _describe(connection, attach(operand, connection, reading=reading) or 0, options)[0]
 
     return connection_for(operand).run(work)

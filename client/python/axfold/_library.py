@@ -313,7 +313,7 @@ _QUICK = {
     "axp_client_create": "p",
     "axp_client_is_alive": "b p",
     "axp_op_traits": "i i",
-    "axp_table_use": "i p",
+    "table_use_of": "i p",
     "axp_call_create": "i ppp",
     "axp_call_failure": "s pp",
     "axp_call_omission": "s pz",

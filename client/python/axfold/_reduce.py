@@ -57,7 +57,7 @@ def ask(x: Input | Concat, ops: str | Iterable[str | Term], axis: Axis, options:
         options.mask = attach(mask, connection, rereadable=spec.needs_range)
         options.other = attach(other, connection)
         reading = (
-            Reading(use=lib.axp_table_use(byref(options))) if isinstance(operand, File) else None
+            Reading(use=lib.table_use_of(byref(options))) if isinstance(operand, File) else None
         )
         tensor = attach(operand, connection, rereadable=spec.needs_range, reading=reading)
         if spec.needs_range:

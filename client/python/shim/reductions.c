@@ -25,8 +25,3 @@ void axp_edges_fill(double *edges, const axf_reduce_options *options)
     for (int64_t i = 0; i <= options->bin_count; i++)
         edges[i] = args_edge(&args, i);
 }
-
-int axp_table_use(const axf_reduce_options *options)
-{
-    return table_use_of(options);
-}

@@ -42,7 +42,6 @@ AXF_API int axp_op_traits(axf_op op);
 AXF_API bool axp_range_find(axf_reduce_options *options, axf_tensor *tensor, axf_client *client,
                             struct failure *failure);
 AXF_API void axp_edges_fill(double *edges, const axf_reduce_options *options);
-AXF_API int axp_table_use(const axf_reduce_options *options);
 
 // ---- call.c
 

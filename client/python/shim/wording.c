@@ -21,6 +21,8 @@ static int keyword_write(char *text, size_t size, const char *option)
         if (strcmp(option, phrases[i][0]) == 0)
             return snprintf(text, size, "%s", phrases[i][1]);
     int name = (int)strcspn(option, " ");
+    if (strncmp(option, "shape ", strlen("shape ")) == 0)
+        return snprintf(text, size, "shape=(%s)", option + name + 1);
     int length =
         snprintf(text, size, "%.*s=%s", name, option, option + name + (option[name] != '\0'));
     for (char *dash = text; (dash = strchr(dash, '-')) && dash < text + name;)
