@@ -11,6 +11,6 @@ add_custom_command(
           ${CMAKE_CURRENT_SOURCE_DIR}/axfold.proto
   DEPENDS axfold.proto
   VERBATIM)
-add_library(axfold_proto STATIC address.c packet.c ${messages}.c ${messages}.h)
+add_library(axfold_proto STATIC address.c arena.c packet.c ${messages}.c ${messages}.h)
 target_include_directories(axfold_proto SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
 target_link_libraries(axfold_proto PUBLIC axfold_types PkgConfig::AXFOLD_PROTOBUF_C)

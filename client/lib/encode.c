@@ -47,39 +47,39 @@ bool tensor_is_private(const axf_tensor *tensor)
     return tensor->buffer->kind == BUFFER_LOCAL || tensor->buffer->kind == BUFFER_STREAM;
 }
 
-// Returns a buffer that holds the view's span, at *span in it, and moves *offset along.
-static struct buffer *span_stage(struct byte_range *span, int64_t *offset, const axf_tensor *tensor)
+static bool stream_stage(axf_tensor *tensor, struct byte_range span)
 {
-    struct view view;
-    view_import(&view, &tensor->view);
-    *span = view_span(&view);
-    int64_t size = span->end - span->begin;
-    *offset = size > 0 ? view.offset : 0;
-
-    struct buffer *from = tensor->buffer;
-    struct buffer *staged;
-    if (from->kind == BUFFER_STREAM) {
-        staged = stream_take_all(from, span->begin, span->end);
-    } else if (size <= PACKET_MAX_INLINE_BYTES) {
-        return buffer_reference(from);
-    } else {
-        staged = staging_borrow(from->client, size);
-        if (staged)
-            bulk_copy(staged->data, from->data + span->begin, (size_t)size);
-    }
-    *offset -= span->begin;
-    *span = (struct byte_range){0, size};
-    return staged;
+    struct buffer *taken = stream_take(tensor->buffer, span.begin, span.end);
+    if (!taken)
+        return false;
+    bool complete = stream_check_reached(tensor->buffer, span.end);
+    tensor_move(tensor, taken, span.begin);
+    return complete;
 }
 
-bool tensor_stage(axf_tensor *staged, const axf_tensor *tensor)
+bool tensor_stage(axf_tensor *tensor, int64_t room)
 {
+    if (!tensor_is_private(tensor))
+        return true;
     if (tensor_is_sparse(tensor))
-        return tensor_gather(staged, tensor);
-    struct byte_range span;
-    staged->view = tensor->view;
-    staged->buffer = span_stage(&span, &staged->view.offset, tensor);
-    return staged->buffer != NULL;
+        return tensor_gather(tensor);
+
+    struct byte_range span = view_known_span(&tensor->view);
+    int64_t size = span.end - span.begin;
+    if (size == 0)
+        tensor->view.offset = 0;
+    // What is read of a stream may be in local memory, and still too large for the room.
+    if (tensor->buffer->kind == BUFFER_STREAM)
+        return stream_stage(tensor, span) && tensor_stage(tensor, room);
+    if (size <= room)
+        return true;
+
+    struct buffer *region = staging_borrow(tensor_client(tensor), size);
+    if (!region)
+        return false;
+    bulk_copy(region->data, tensor->buffer->data + span.begin, (size_t)size);
+    tensor_move(tensor, region, span.begin);
+    return true;
 }
 
 static bool layout_encode(Axfold__Tensor *message, axf_client *client, const axf_tensor *tensor)
@@ -106,26 +106,21 @@ static bool handle_encode(Axfold__Tensor *message, struct buffer *buffer)
     return true;
 }
 
-bool tensor_encode_source(Axfold__Tensor *message, struct buffer **staged, axf_client *client,
+bool tensor_encode_source(Axfold__Tensor *message, struct buffer **region, axf_client *client,
                           const axf_tensor *tensor)
 {
     if (!layout_encode(message, client, tensor))
         return false;
-    if (!tensor_is_private(tensor)) {
-        *staged = tensor->buffer->is_staging ? buffer_reference(tensor->buffer) : NULL;
-        return handle_encode(message, tensor->buffer);
-    }
+    struct buffer *buffer = tensor->buffer;
+    *region = buffer->is_staging ? buffer : NULL;
+    if (buffer->kind != BUFFER_LOCAL)
+        return handle_encode(message, buffer);
 
-    struct byte_range span;
-    *staged = span_stage(&span, &message->offset, tensor);
-    if (!*staged)
-        return false;
-    if ((*staged)->kind != BUFFER_LOCAL)
-        return handle_encode(message, *staged);
+    struct byte_range span = view_known_span(&tensor->view);
     message->buffer_case = AXFOLD__TENSOR__BUFFER_DATA;
     message->offset -= span.begin;
     message->data.len = (size_t)(span.end - span.begin);
-    message->data.data = span.end > span.begin ? (*staged)->data + span.begin : (uint8_t *)"";
+    message->data.data = span.end > span.begin ? buffer->data + span.begin : (uint8_t *)"";
     return true;
 }
 

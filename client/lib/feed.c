@@ -50,7 +50,7 @@ static bool feed_plan(struct pieces *pieces, struct inputs *inputs)
         if (tensor->buffer->kind == BUFFER_STREAM && !view_is_endless(&tensor->view))
             stream_of(tensor->buffer)->expected = view_known_span(&tensor->view).end;
         if (i != lead && tensor->buffer->kind == BUFFER_LOCAL &&
-            inputs_span(inputs, i) <= PIECE_BYTES && !inputs_stage(inputs, i))
+            inputs_span(inputs, i) <= PIECE_BYTES && !tensor_stage(tensor, PACKET_MAX_INLINE_BYTES))
             return false;
     }
     pieces_announce(pieces, inputs_view(inputs), inputs->client);

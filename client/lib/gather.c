@@ -69,24 +69,22 @@ static unsigned char *axes_gather(unsigned char *to, const unsigned char *from,
     }
 }
 
-bool tensor_gather(axf_tensor *gathered, const axf_tensor *tensor)
+bool tensor_gather(axf_tensor *tensor)
 {
     const struct view distinct = view_without_repeats(&tensor->view);
-    *gathered =
-        (axf_tensor){staging_borrow(tensor_client(tensor), view_bytes(&distinct)), tensor->view};
-    if (!gathered->buffer)
+    struct buffer *region = staging_borrow(tensor_client(tensor), view_bytes(&distinct));
+    if (!region)
         return false;
     // A sparse view has an axis that is longer than 1.
     int axes[VIEW_MAX_RANK];
     const int count = axes_sort(axes, &distinct);
-    axes_gather(gathered->buffer->data, tensor->buffer->data + distinct.offset, &distinct, axes,
-                count);
+    axes_gather(region->data, tensor->buffer->data + distinct.offset, &distinct, axes, count);
 
-    gathered->view.offset = 0;
-    memset(gathered->view.strides, 0, sizeof gathered->view.strides);
+    tensor_move(tensor, region, distinct.offset);
+    memset(tensor->view.strides, 0, sizeof tensor->view.strides);
     int64_t stride = dtype_size(distinct.dtype);
     for (int place = count - 1; place >= 0; place--) {
-        gathered->view.strides[axes[place]] = stride;
+        tensor->view.strides[axes[place]] = stride;
         stride *= distinct.shape[axes[place]];
     }
     return true;

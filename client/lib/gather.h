@@ -7,5 +7,5 @@
 bool tensor_is_sparse(const axf_tensor *tensor);
 // The bytes that gathering leaves. A broadcast axis takes none.
 int64_t tensor_gathered_bytes(const axf_tensor *tensor);
-// As tensor_stage. The axes keep their order in memory.
-bool tensor_gather(axf_tensor *gathered, const axf_tensor *tensor);
+// Moves it to a staging region. The axes keep their order in memory.
+bool tensor_gather(axf_tensor *tensor);

@@ -7,14 +7,6 @@
 
 static_assert((int)ROLE_COUNT == (int)COMPLETION_INPUTS, "a request holds all its inputs");
 
-// Takes the reference to `buffer`, which starts at the place `begin` of the present one.
-static void tensor_move(axf_tensor *tensor, struct buffer *buffer, int64_t begin)
-{
-    buffer_unreference(tensor->buffer);
-    tensor->buffer = buffer;
-    tensor->view.offset -= begin;
-}
-
 static bool input_broadcast(struct inputs *inputs, enum role which)
 {
     axf_view *given = &inputs->tensors[which].view;
@@ -159,36 +151,10 @@ int64_t inputs_span(const struct inputs *inputs, enum role which)
     return span.end - span.begin;
 }
 
-bool inputs_stage(struct inputs *inputs, enum role which)
-{
-    axf_tensor *tensor = &inputs->tensors[which];
-    axf_tensor staged;
-    if (!tensor_is_private(tensor))
-        return true;
-    if (!tensor_stage(&staged, tensor))
-        return false;
-    buffer_unreference(tensor->buffer);
-    *tensor = staged;
-    return true;
-}
-
 bool inputs_fail_rows(const struct inputs *inputs, enum role which, const char *comparison)
 {
     return error_set(&inputs->client->error, STATUS_INVALID, "%s has %s rows than the input",
                      role_name(which), comparison);
-}
-
-// For a local input that the message has no room left for.
-static bool input_share(struct inputs *inputs, enum role which)
-{
-    axf_tensor *tensor = &inputs->tensors[which];
-    struct byte_range span = view_known_span(&tensor->view);
-    struct buffer *region = staging_borrow(inputs->client, span.end - span.begin);
-    if (!region)
-        return false;
-    memcpy(region->data, tensor->buffer->data + span.begin, (size_t)(span.end - span.begin));
-    tensor_move(tensor, region, span.begin);
-    return true;
 }
 
 bool inputs_encode(struct sources *sources, struct completion *completion, struct inputs *inputs)
@@ -196,20 +162,14 @@ bool inputs_encode(struct sources *sources, struct completion *completion, struc
     int64_t room = PACKET_MAX_INLINE_BYTES;
     memset(sources->pointers, 0, sizeof sources->pointers);
     FOR_EACH (i, inputs) {
-        const axf_tensor *tensor = &inputs->tensors[i];
-        if (!inputs_stage(inputs, i))
-            return false;
-        int64_t size = tensor_is_private(tensor) ? inputs_span(inputs, i) : 0;
-        if (size <= room)
-            room -= size;
-        else if (!input_share(inputs, i))
-            return false;
+        axf_tensor *tensor = &inputs->tensors[i];
         sources->pointers[i] = &sources->items[i];
-        bool encoded = tensor_encode_source(sources->pointers[i], &completion->staged_inputs[i],
-                                            inputs->client, tensor);
-        buffer_unreference(completion->staged_inputs[i]); // it is the tensor's own, or NULL
-        if (!encoded)
+        if (!tensor_stage(tensor, room) ||
+            !tensor_encode_source(sources->pointers[i], &completion->staged_inputs[i],
+                                  inputs->client, tensor))
             return false;
+        if (tensor_is_private(tensor))
+            room -= inputs_span(inputs, i);
     }
     return true;
 }

@@ -40,8 +40,6 @@ static inline const axf_view *inputs_view(const struct inputs *inputs)
 int64_t inputs_span(const struct inputs *inputs, enum role which);
 // Reads all that the inputs need of one's stream, and sets any extent that was unknown.
 bool inputs_take_stream(struct inputs *inputs, enum role which);
-// Puts a private input where the daemon can read it, unless it is small enough for a message.
-bool inputs_stage(struct inputs *inputs, enum role which);
 // Refuses an input for having another number of rows than the main one.
 bool inputs_fail_rows(const struct inputs *inputs, enum role which, const char *comparison);
 

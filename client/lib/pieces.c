@@ -1,7 +1,6 @@
 #include "client/lib/pieces.h"
 
 #include "client/lib/connection/progress.h"
-#include "client/lib/stream.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -105,17 +104,10 @@ void pieces_announce(struct pieces *pieces, const axf_view *view, axf_client *cl
     client->call.progress = (axf_progress){.total = total};
 }
 
-void pieces_begin_view(struct pieces *pieces, const axf_view *view, axf_client *client)
+void pieces_begin(struct pieces *pieces, const axf_view *view, axf_client *client)
 {
     pieces_plan(pieces, view);
     pieces_announce(pieces, view, client);
-}
-
-void pieces_begin(struct pieces *pieces, const axf_tensor *tensor)
-{
-    pieces_begin_view(pieces, &tensor->view, tensor_client(tensor));
-    if (tensor->buffer->kind == BUFFER_STREAM && !view_is_endless(&tensor->view))
-        stream_of(tensor->buffer)->expected = view_span(&pieces->whole).end;
 }
 
 axf_tensor pieces_cut(const struct pieces *pieces, const axf_tensor *tensor)

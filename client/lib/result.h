@@ -18,7 +18,7 @@ struct operations {
 bool outputs_check(axf_client *client, const struct spec *spec, axf_tensor *const *outputs,
                    bool result_wanted);
 
-// Without destinations. It points into `reduction`, and to `device`, which may be NULL.
+// Without destinations. It points to `device`, which may be NULL.
 void operations_encode(struct operations *operations, const struct spec *spec, const char *device);
 
 // Makes room for the results, adds their destinations to the operations, to which `message` points,

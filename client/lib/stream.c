@@ -15,7 +15,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -133,12 +132,8 @@ static int spool_open(void)
 // Leaves a failure in errno.
 static bool file_write(int file, const unsigned char *bytes, int64_t size, int64_t place)
 {
-    // Passing the limit would raise SIGXFSZ.
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)(place + size) > limit.rlim_cur) {
-        errno = EFBIG;
+    if (!file_size_is_allowed(place + size))
         return false;
-    }
     for (int64_t done = 0; done < size;) {
         ssize_t written = pwrite(file, bytes + done, (size_t)(size - done), place + done);
         if (written < 0 && errno != EINTR)
@@ -226,15 +221,6 @@ bool stream_check_reached(struct buffer *buffer, int64_t end)
            stream_fail_early(buffer, stream->expected > end ? stream->expected : end);
 }
 
-struct buffer *stream_take_all(struct buffer *buffer, int64_t begin, int64_t end)
-{
-    struct buffer *taken = stream_take(buffer, begin, end);
-    if (!taken || stream_check_reached(buffer, end))
-        return taken;
-    buffer_unreference(taken);
-    return NULL;
-}
-
 bool stream_settle_extent(axf_tensor *tensor)
 {
     struct byte_range span = view_known_span(&tensor->view);
@@ -283,10 +269,7 @@ bool tensor_copy_whole(axf_tensor *tensor)
             ? buffer_create_over_file(client, span.end - span.begin, file, NULL)
             : NULL;
     close(file);
-    if (!copy)
-        return false;
-    buffer_unreference(tensor->buffer);
-    tensor->buffer = copy;
-    tensor->view.offset -= span.begin;
-    return true;
+    if (copy)
+        tensor_move(tensor, copy, span.begin);
+    return copy != NULL;
 }

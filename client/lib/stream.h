@@ -23,8 +23,6 @@ static inline struct stream *stream_of(struct buffer *buffer)
 // Returns a buffer that starts with the stream's bytes [begin, end), or with as many as there are:
 // local memory if they fit in a message, a staging region if in a piece, and otherwise a file.
 struct buffer *stream_take(struct buffer *buffer, int64_t begin, int64_t end);
-// The same, but a stream that ends early is an error.
-struct buffer *stream_take_all(struct buffer *buffer, int64_t begin, int64_t end);
 
 // Sets a tensor's unknown extent, once its stream has ended.
 bool stream_settle_extent(axf_tensor *tensor);

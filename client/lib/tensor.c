@@ -11,6 +11,13 @@ axf_client *tensor_client(const axf_tensor *tensor)
     return tensor ? tensor->buffer->client : NULL;
 }
 
+void tensor_move(axf_tensor *tensor, struct buffer *buffer, int64_t begin)
+{
+    buffer_unreference(tensor->buffer);
+    tensor->buffer = buffer;
+    tensor->view.offset -= begin;
+}
+
 void view_import(struct view *view, const axf_view *from)
 {
     view->dtype = (enum dtype)from->dtype;

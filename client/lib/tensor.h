@@ -22,6 +22,9 @@ axf_client *tensor_client(const axf_tensor *tensor);
 axf_status tensor_call_end(axf_tensor **tensor, axf_client *client, struct buffer *buffer,
                            const axf_view *view, axf_request **request);
 
+// Takes the reference to `buffer`, which starts at the place `begin` of the present one.
+void tensor_move(axf_tensor *tensor, struct buffer *buffer, int64_t begin);
+
 // A dtype from a newer daemon is STATUS_UNSUPPORTED.
 bool view_decode(axf_view *view, const Axfold__Tensor *message, struct error *error);
 // For a caller's view, over a buffer of `size` bytes or, if that is ENDLESS, over a stream.
@@ -41,13 +44,13 @@ bool tensor_await(axf_client *client, const axf_tensor *tensor);
 bool tensor_await_source(axf_client *client, const axf_tensor *tensor);
 // Whether only this process can read it, so that its bytes must be passed on.
 bool tensor_is_private(const axf_tensor *tensor);
-// Gives a tensor with the same elements that is not private, or else is small enough to go in a
-// message. The caller must unreference its buffer.
-bool tensor_stage(axf_tensor *staged, const axf_tensor *tensor);
+// Moves a private tensor to where the daemon can read it, unless it is in local memory and fits in
+// `room` bytes of a message.
+bool tensor_stage(axf_tensor *tensor, int64_t room);
 
 // These fill a message that points into the tensor.
-// *staged is what must last as long as the request, or NULL. The caller must unreference it.
-bool tensor_encode_source(Axfold__Tensor *message, struct buffer **staged, axf_client *client,
+// For a tensor that has been staged. *region is what the request must hold, or NULL.
+bool tensor_encode_source(Axfold__Tensor *message, struct buffer **region, axf_client *client,
                           const axf_tensor *tensor);
 bool tensor_encode_destination(Axfold__Tensor *message, axf_client *client,
                                const axf_tensor *tensor);

@@ -1,9 +1,8 @@
 // Filling and copying. An upload is a copy from the caller's memory, and a download a copy into the
 // reply or into a staging region. Both go in pieces if they are large.
 #include "client/lib/connection/request.h"
-#include "client/lib/gather.h"
 #include "client/lib/pieces.h"
-#include "client/lib/tensor.h"
+#include "client/lib/stream.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -36,14 +35,12 @@ static bool copy_submit(axf_client *client, const axf_tensor *to, const axf_tens
     copy.source = &source;
     Axfold__Request message = REQUEST_OF(COPY, copy, &copy);
 
-    axf_tensor gathered = {0};
+    axf_tensor staged = {buffer_reference(from->buffer), from->view};
     bool submitted = (!to || tensor_encode_destination(&destination, client, to)) &&
-                     (!tensor_is_sparse(from) || tensor_gather(&gathered, from)) &&
-                     tensor_encode_source(&source, &completion.staged_inputs[0], client,
-                                          gathered.buffer ? &gathered : from) &&
+                     tensor_stage(&staged, PACKET_MAX_INLINE_BYTES) &&
+                     tensor_encode_source(&source, &completion.staged_inputs[0], client, &staged) &&
                      request_submit(client, &message, -1, &completion, request);
-    buffer_unreference(completion.staged_inputs[0]);
-    buffer_unreference(gathered.buffer);
+    buffer_unreference(staged.buffer);
     return submitted;
 }
 
@@ -65,8 +62,10 @@ static bool tensor_copy(axf_client *client, const axf_tensor *to, const axf_tens
         return error_set(&client->error, STATUS_INVALID,
                          "the two tensors of a copy differ in dtype or shape");
 
+    if (from->buffer->kind == BUFFER_STREAM)
+        stream_of(from->buffer)->expected = view_known_span(&from->view).end;
     struct pieces pieces;
-    for (pieces_begin(&pieces, from);; pieces_advance(&pieces)) {
+    for (pieces_begin(&pieces, &from->view, client);; pieces_advance(&pieces)) {
         axf_tensor target = pieces_cut(&pieces, to);
         axf_tensor source = pieces_cut(&pieces, from);
         struct completion completion = {0};
@@ -135,7 +134,7 @@ static bool download_pieces(unsigned char *data, const axf_view *packed, const a
     axf_client *client = tensor_client(from);
     axf_tensor whole = {from->buffer, *packed};
     struct pieces pieces;
-    for (pieces_begin_view(&pieces, packed, client);; pieces_advance(&pieces)) {
+    for (pieces_begin(&pieces, packed, client);; pieces_advance(&pieces)) {
         axf_tensor source = pieces_cut(&pieces, from);
         axf_tensor target = pieces_cut(&pieces, &whole);
         struct completion completion = {.apply = download_apply,
@@ -167,14 +166,11 @@ axf_status axf_download(void *data, size_t size, axf_tensor *from, axf_request *
     }
     struct view source;
     view_import(&source, &from->view);
-    if (!tensor_is_private(from) || view_is_contiguous(&source))
-        return call_end(client, download_pieces(data, &packed, from, request));
-
-    // Each piece might need bytes from all over the source.
-    axf_tensor staged;
-    if (!tensor_stage(&staged, from))
-        return call_end(client, false);
-    bool submitted = download_pieces(data, &packed, &staged, request);
+    axf_tensor staged = {buffer_reference(from->buffer), from->view};
+    // Unless the source is contiguous, each piece might need bytes from all over it.
+    bool submitted =
+        (view_is_contiguous(&source) || tensor_stage(&staged, PACKET_MAX_INLINE_BYTES)) &&
+        download_pieces(data, &packed, &staged, request);
     buffer_unreference(staged.buffer);
     return call_end(client, submitted);
 }

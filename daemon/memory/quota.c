@@ -113,12 +113,19 @@ void quotas_configure(struct quotas *quotas, const struct limits *limits,
         account_configure(account);
 }
 
-struct account *account_open(struct quotas *quotas, uid_t user)
+struct account *account_find(const struct quotas *quotas, uid_t user)
 {
     struct account *account = LIST_FIRST(&quotas->accounts);
-    for (; account; account = LIST_NEXT(account, link))
-        if (account->user == user)
-            return account_hold(account);
+    while (account && account->user != user)
+        account = LIST_NEXT(account, link);
+    return account;
+}
+
+struct account *account_open(struct quotas *quotas, uid_t user)
+{
+    struct account *account = account_find(quotas, user);
+    if (account)
+        return account_hold(account);
 
     account = calloc(1, sizeof *account);
     if (!account)

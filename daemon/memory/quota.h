@@ -84,6 +84,8 @@ struct quotas {
 void quotas_configure(struct quotas *quotas, const struct limits *limits,
                       const struct devices *devices);
 
+// NULL for a user who holds nothing.
+struct account *account_find(const struct quotas *quotas, uid_t user);
 // Finds or makes the user's account, and holds it. NULL when out of memory.
 struct account *account_open(struct quotas *quotas, uid_t user);
 struct account *account_hold(struct account *account);

@@ -2,8 +2,8 @@
 // is trusted beyond this folder unless it was checked here, and protobuf's types go no further.
 #pragma once
 
-#include "daemon/rpc/arena.h"
 #include "daemon/schedule/session.h"
+#include "proto/arena.h"
 #include "proto/packet.h"
 
 // Does at once what needs no device and no turn. A failure is left in the job, as is `refusal`

@@ -119,15 +119,6 @@ static void sessions_describe(struct report *parts)
     }
 }
 
-// NULL for a user who holds nothing.
-static const struct account *account_find(const struct quotas *quotas, uid_t user)
-{
-    const struct account *account = LIST_FIRST(&quotas->accounts);
-    while (account && account->user != user)
-        account = LIST_NEXT(account, link);
-    return account;
-}
-
 // All accounts have the same meters.
 static void resources_describe(struct report *parts, const struct account *account)
 {

@@ -25,7 +25,7 @@ struct executor {
     struct device *device;
     executor_callback *callback;
     void *context;
-    pthread_t thread;
+    uv_thread_t thread;
 
     // What other threads hand over.
     pthread_mutex_t lock;
@@ -125,7 +125,7 @@ static bool step_retire(struct executor *executor)
     return true;
 }
 
-static void *executor_run(void *argument)
+static void executor_run(void *argument)
 {
     struct executor *executor = argument;
     if (executor->device->discrete)
@@ -145,7 +145,7 @@ static void *executor_run(void *argument)
         else if (executor->step_count > 0)
             nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
         else if (!mail_await(executor))
-            return NULL;
+            return;
     }
 }
 
@@ -172,14 +172,12 @@ bool executor_create(struct executor **executor, struct device *device, executor
     STAILQ_INIT(&made->dropped_buffers);
     scheduler_init(&made->scheduler);
 
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, PIPELINE_STACK_BYTES);
-    int failure = pthread_create(&made->thread, &attributes, executor_run, made);
-    pthread_attr_destroy(&attributes);
+    uv_thread_options_t options = {.flags = UV_THREAD_HAS_STACK_SIZE,
+                                   .stack_size = PIPELINE_STACK_BYTES};
+    int failure = uv_thread_create_ex(&made->thread, &options, executor_run, made);
     if (failure) {
         executor_free(made);
-        return error_set_errno(error, failure, "cannot start a thread for %s", device->name);
+        return error_set_errno(error, -failure, "cannot start a thread for %s", device->name);
     }
     *executor = made;
     return true;
@@ -193,7 +191,7 @@ void executor_destroy(struct executor *executor)
     executor->stopping = true;
     pthread_mutex_unlock(&executor->lock);
     pthread_cond_signal(&executor->arrival);
-    pthread_join(executor->thread, NULL);
+    uv_thread_join(&executor->thread);
     executor_free(executor);
 }
 

@@ -84,7 +84,7 @@ static void server_end(struct server *server, const struct error *ending, const 
                 cause);
     server->ending = *ending;
     uv_timer_stop(&server->deadline);
-    shutdown_timer_start(&server->shutdown_timer, EXIT_FAILED);
+    shutdown_timer_start(&server->shutdown_timer);
     uv_async_send(&server->wake);
 }
 
@@ -105,7 +105,7 @@ static void drain_turn(uv_timer_t *timer)
          session = LIST_NEXT(session, link))
         if (connection_is_idle(session))
             connection_end(session, &stopped);
-    if (server->connection_count == 0)
+    if (LIST_EMPTY(&server->service.sessions))
         server_stop(&server->service, "no work is left");
     else if (uv_now(timer->loop) >= server->grace_end_ms)
         server_stop(&server->service, "stop_grace has passed, so the remaining work is cancelled");
@@ -120,7 +120,8 @@ static void server_drain(struct server *server)
 
 static bool server_is_idle(const struct server *server)
 {
-    return server->connection_count == 0 && server->service.names.count == 0 && !server->draining;
+    return LIST_EMPTY(&server->service.sessions) && server->service.names.count == 0 &&
+           !server->draining;
 }
 
 static void idle_expired(uv_timer_t *timer)
@@ -186,14 +187,13 @@ static void name_expired(uv_loop_t *loop)
 void server_add(struct server *server, struct session *session)
 {
     LIST_INSERT_HEAD(&server->service.sessions, session, link);
-    server->connection_count++;
     uv_timer_stop(&server->deadline);
 }
 
 void server_remove(struct server *server, struct session *session)
 {
     LIST_REMOVE(session, link);
-    if (--server->connection_count > 0)
+    if (!LIST_EMPTY(&server->service.sessions))
         return;
     if (server_is_stopping(server))
         uv_async_send(&server->wake);
@@ -235,7 +235,7 @@ static void server_woken(uv_async_t *wake)
     for (struct session *session = LIST_FIRST(&server->service.sessions); session;
          session = LIST_NEXT(session, link))
         connection_end(session, &server->ending);
-    if (server->connection_count == 0)
+    if (LIST_EMPTY(&server->service.sessions))
         uv_stop(&server->service.loop);
 }
 
@@ -348,6 +348,8 @@ enum exit_status server_run(struct config *config)
         return EXIT_NOT_STARTED;
     }
     server->config = config;
+    server->arena =
+        (struct arena){.bytes = server->arena_bytes, .capacity = sizeof server->arena_bytes};
     server->service.stop = server_stop;
     server->service.wake = connection_wake;
     server->service.answer = connection_answer;

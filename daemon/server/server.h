@@ -2,15 +2,16 @@
 // Nothing on this thread blocks while it serves.
 #pragma once
 
-#include "daemon/rpc/arena.h"
 #include "daemon/schedule/session.h"
 #include "daemon/server/config.h"
 #include "daemon/server/listener.h"
 #include "daemon/server/shutdown_timer.h"
 #include "daemon/server/supervisor.h"
+#include "proto/arena.h"
 #include "proto/packet.h"
 
 #include <pthread.h>
+#include <stdalign.h>
 
 enum exit_status {
     EXIT_STOPPED = 0,
@@ -40,8 +41,6 @@ struct server {
     uv_idle_t spin;
     int64_t spinning_since;
 
-    uint32_t connection_count;
-
     // Stopping has two stages. While it drains, work in flight goes on and nobody new comes in.
     bool draining;
     uint64_t grace_end_ms;
@@ -52,6 +51,7 @@ struct server {
     uint8_t request_bytes[PACKET_BATCH][PACKET_MAX_BYTES];
     uint8_t reply_bytes[PACKET_MAX_BYTES];
     struct arena arena;
+    alignas(max_align_t) char arena_bytes[256 * 1024]; // a valid request takes little over 64 KiB
 };
 
 // Serves until it is stopped, and logs whatever goes wrong. The calling thread runs tiny

@@ -2,18 +2,16 @@
 // may be the loop thread, in a driver that is being closed.
 #pragma once
 
+#include <semaphore.h>
 #include <stdbool.h>
 #include <uv.h>
 
 // All zeros is a timer that has not started.
 struct shutdown_timer {
     bool started;
-    int exit_status;
     uv_thread_t thread;
-    uv_mutex_t lock;
-    uv_cond_t changed;
-    bool stopped;
+    sem_t stopped;
 };
 
-void shutdown_timer_start(struct shutdown_timer *timer, int exit_status);
+void shutdown_timer_start(struct shutdown_timer *timer);
 void shutdown_timer_stop(struct shutdown_timer *timer);

@@ -1,8 +1,6 @@
 // Shares a chunk out as tasks. A task sweeps either all levels of some groups, or some levels of
 // one group; the latter leaves partial states, which are then merged in order.
 #include "kernels/cpu/launch.h"
-
-#include "kernels/cpu/launch.h"
 #include "kernels/cpu/sweep.h"
 #include "kernels/plan/arithmetic.h"
 

@@ -35,18 +35,13 @@ void slices_init(struct slices *slices, const struct launch *launch, int64_t out
     tiling_fill(&slices->tiling, &slices->plan, outputs, length);
 }
 
-static int64_t axis_stride(const struct plan_axis *axis, bool of_mask)
-{
-    return of_mask ? axis->strides[ROLE_MASK] : axis->stride;
-}
-
-static void operand_lay_out(struct operand *operand, const struct plan *tile, bool of_mask)
+static void operand_lay_out(struct operand *operand, const struct plan *tile, enum role role)
 {
     int64_t count = 1;
     operand->in_place = true;
     for (const struct plan_axis *axis = tile->axes; axis < tile->axes + tile->rank; axis++) {
         if (axis->reduced && axis->extent > 1) {
-            operand->in_place &= axis_stride(axis, of_mask) == count * operand->size;
+            operand->in_place &= axis->strides[role] == count * operand->size;
             count *= axis->extent;
         }
     }
@@ -57,7 +52,7 @@ static void operand_lay_out(struct operand *operand, const struct plan *tile, bo
     for (const struct plan_axis *axis = tile->axes; axis < tile->axes + tile->rank; axis++) {
         if (!axis->reduced)
             continue;
-        const int64_t stride = axis_stride(axis, of_mask);
+        const int64_t stride = axis->strides[role];
         for (int64_t i = count; i < count * axis->extent; i++)
             operand->offsets[i] = operand->offsets[i - count] + stride;
         count *= axis->extent;
@@ -176,9 +171,9 @@ void slices_read(const struct slices *slices, int64_t first_group, int64_t end_g
             // At most one reduced axis is taken in part, so tiles of one length lie alike.
             if (plan_length(tile) != reader.length) {
                 reader.length = (int)plan_length(tile);
-                operand_lay_out(&reader.input, tile, false);
+                operand_lay_out(&reader.input, tile, ROLE_INPUT);
                 if (reader.mask.data)
-                    operand_lay_out(&reader.mask, tile, true);
+                    operand_lay_out(&reader.mask, tile, ROLE_MASK);
             }
             reader.slice.number = 0;
             reader_read_lines(&reader, tile->rank, tile->offset, tile->offsets[ROLE_MASK],

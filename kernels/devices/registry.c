@@ -149,8 +149,7 @@ void devices_close(struct devices *devices)
         device->class->destroy(device->queues[QUEUE_EXPRESS]);
         device->class->destroy(device);
     }
-    if (devices->pool)
-        pool_destroy(devices->pool);
+    pool_destroy(devices->pool);
     *devices = (struct devices){0};
 }
 

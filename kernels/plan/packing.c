@@ -36,7 +36,9 @@ void packing_plan(struct packing *packing, const struct plan *plan, int64_t gap)
         packing->bytes = 0;
 }
 
-int64_t packing_run_offset(const struct packing *packing, const struct plan *plan, int64_t run)
+// Where run number `run` begins in the source.
+static int64_t packing_run_offset(const struct packing *packing, const struct plan *plan,
+                                  int64_t run)
 {
     int64_t offset = plan->offset;
     for (int i = packing->run_rank; i < plan->rank && run > 0; i++) {

@@ -20,9 +20,6 @@ struct packing {
 // A run spans gaps of up to `gap` bytes, and no stride that would misalign an element.
 void packing_plan(struct packing *packing, const struct plan *plan, int64_t gap);
 
-// Where run number `run` begins in the source.
-int64_t packing_run_offset(const struct packing *packing, const struct plan *plan, int64_t run);
-
 // Fills bytes [begin, end) of the packed buffer into `into`, which takes end - begin bytes. Threads
 // may fill ranges side by side. Returns 0 or an errno, ENODATA for a file that ends early.
 int packing_read(void *into, const struct packing *packing, const struct plan *plan,

@@ -74,21 +74,20 @@ static size_t mapping_size(const struct buffer *buffer)
     return buffer->size > 0 ? (size_t)buffer->size : 1;
 }
 
-// A memfd counts as a file, so passing the limit on file size would raise SIGXFSZ.
-static bool memfd_resize(int descriptor, int64_t size)
+bool file_size_is_allowed(int64_t size)
 {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)size > limit.rlim_cur) {
-        errno = EFBIG;
-        return false;
-    }
-    return ftruncate(descriptor, size) == 0;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || (rlim_t)size <= limit.rlim_cur)
+        return true;
+    errno = EFBIG;
+    return false;
 }
 
 static bool buffer_map(struct buffer *buffer, int descriptor)
 {
     void *data = MAP_FAILED;
-    if (descriptor >= 0 && memfd_resize(descriptor, buffer->size) &&
+    if (descriptor >= 0 && file_size_is_allowed(buffer->size) &&
+        ftruncate(descriptor, buffer->size) == 0 &&
         fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
         data = mmap(NULL, mapping_size(buffer), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     if (data == MAP_FAILED)

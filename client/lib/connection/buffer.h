@@ -58,6 +58,9 @@ struct buffer *buffer_create_on_device(axf_client *client, int64_t size, const c
 struct buffer *buffer_create_over_file(axf_client *client, int64_t size, int descriptor,
                                        axf_request **request);
 
+// Sets errno if not. Growing a file, a memfd too, past the process's limit would raise SIGXFSZ.
+bool file_size_is_allowed(int64_t size);
+
 // Both take NULL. The caller of buffer_unreference must hold a reference to the client.
 struct buffer *buffer_reference(struct buffer *buffer);
 void buffer_unreference(struct buffer *buffer);

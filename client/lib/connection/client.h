@@ -77,8 +77,7 @@ struct axf_client {
     struct buffer *staging[STAGING_SLOTS];
 
     // These are large and never cleared, so that only the pages in use are touched.
-    size_t arena_used;
-    alignas(max_align_t) unsigned char arena[ARENA_BYTES];
+    alignas(max_align_t) char arena[ARENA_BYTES];
     unsigned char outgoing[PACKET_MAX_BYTES];
     unsigned char incoming[PACKET_MAX_BYTES];
 };

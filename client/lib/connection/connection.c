@@ -4,6 +4,7 @@
 
 #include "client/lib/connection/progress.h"
 #include "client/lib/connection/request.h"
+#include "proto/arena.h"
 #include "proto/spin.h"
 
 #include <errno.h>
@@ -60,28 +61,13 @@ static bool connection_poll(struct pollfd *watches, int count, axf_client *clien
     }
 }
 
-static void *arena_allocate(void *context, size_t size)
-{
-    axf_client *client = context;
-    size = (size + alignof(max_align_t) - 1) & -alignof(max_align_t);
-    if (size > ARENA_BYTES - client->arena_used)
-        return NULL;
-    client->arena_used += size;
-    return client->arena + client->arena_used - size;
-}
-
-static void arena_free(void *context, void *pointer)
-{
-    (void)context;
-    (void)pointer;
-}
-
 static bool reply_handle(axf_client *client, const struct packet *packet)
 {
-    ProtobufCAllocator arena = {arena_allocate, arena_free, client};
-    client->arena_used = 0;
+    struct arena arena = {.bytes = client->arena, .capacity = sizeof client->arena};
+    ProtobufCAllocator allocator = arena_reset(&arena);
     const Axfold__Reply *reply =
-        packet->truncated ? NULL : axfold__reply__unpack(&arena, packet->size, client->incoming);
+        packet->truncated ? NULL
+                          : axfold__reply__unpack(&allocator, packet->size, client->incoming);
     if (!reply)
         return connection_fail(client, STATUS_PROTOCOL, "the daemon's reply cannot be read");
     if (reply->id == 0 && reply->status != STATUS_OK)

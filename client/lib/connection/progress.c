@@ -9,15 +9,6 @@ enum {
     ANSWER_WAIT_MS = 5
 };
 
-static void inquiry_init(Axfold__Request *message, Axfold__Inquire *inquire, uint64_t id)
-{
-    axfold__inquire__init(inquire);
-    inquire->id = id;
-    axfold__request__init(message);
-    message->kind_case = AXFOLD__REQUEST__KIND_INQUIRE;
-    message->inquire = inquire;
-}
-
 static bool progress_apply(const struct completion *completion, const Axfold__Reply *reply,
                            struct error *error)
 {
@@ -56,9 +47,9 @@ bool progress_report(axf_client *client)
     if (!call->awaited || call->counts_progress || call->inquired || client->inquiry)
         return progress_report_now(client);
 
-    Axfold__Request message;
-    Axfold__Inquire inquire;
-    inquiry_init(&message, &inquire, call->awaited);
+    Axfold__Inquire inquire = AXFOLD__INQUIRE__INIT;
+    inquire.id = call->awaited;
+    Axfold__Request message = REQUEST_OF(INQUIRE, inquire, &inquire);
     request_try_post(client, &message,
                      &(struct completion){.apply = report_apply,
                                           .target = call,
@@ -73,9 +64,9 @@ bool progress_report(axf_client *client)
 static bool request_inquire(axf_request *request)
 {
     axf_client *client = request->client;
-    Axfold__Request message;
-    Axfold__Inquire inquire;
-    inquiry_init(&message, &inquire, request->id);
+    Axfold__Inquire inquire = AXFOLD__INQUIRE__INIT;
+    inquire.id = request->id;
+    Axfold__Request message = REQUEST_OF(INQUIRE, inquire, &inquire);
     axf_request *pending = NULL;
     struct completion completion = {.apply = request->has_pieces ? NULL : progress_apply,
                                     .target = &request->progress,
@@ -123,9 +114,7 @@ void cancels_flush(axf_client *client)
             continue;
         Axfold__Cancel cancel = AXFOLD__CANCEL__INIT;
         cancel.id = request->id;
-        Axfold__Request message = AXFOLD__REQUEST__INIT;
-        message.kind_case = AXFOLD__REQUEST__KIND_CANCEL;
-        message.cancel = &cancel;
+        Axfold__Request message = REQUEST_OF(CANCEL, cancel, &cancel);
         if (!request_try_post(client, &message, &(struct completion){0}))
             return;
         request->cancel = CANCEL_SENT;

@@ -142,7 +142,6 @@ static bool piece_merge(const axf_state *state, struct state_reader *reader,
     Axfold__Request message = REQUEST_OF(MERGE, merge, &merge);
     bool submitted = tensor_encode_source(&source, &completion.staged_inputs[0], client, &words) &&
                      request_submit(client, &message, -1, &completion, request);
-    buffer_unreference(completion.staged_inputs[0]);
     buffer_unreference(words.buffer);
     return submitted;
 }

@@ -1,9 +1,11 @@
-#include "daemon/rpc/arena.h"
+#include "proto/arena.h"
+
+#include <stdalign.h>
 
 static void *arena_allocate(void *context, size_t size)
 {
     struct arena *arena = context;
-    if (size > sizeof arena->bytes - arena->used) {
+    if (size > arena->capacity - arena->used) {
         arena->exhausted = true;
         return NULL;
     }
