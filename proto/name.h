@@ -1,5 +1,4 @@
-// The names of resident tensors. They hold nothing that a shell, a terminal or "USER/NAME" would
-// read as anything else.
+// The names of resident tensors and of devices.
 #pragma once
 
 #include "proto/status.h"
@@ -8,4 +7,30 @@ enum {
     NAME_MAX_BYTES = 255 // without the terminator
 };
 
+// A tensor's name holds nothing that a shell, a terminal or "USER/NAME" would read as anything
+// else.
 bool name_check(const char *name, struct error *error);
+
+// X(name), in the order in which "auto" prefers them. The folder kernels/NAME defines NAME_backend,
+// and its devices go by NAME:N.
+#define GPU_BACKEND_LIST(X) X(cuda)
+
+enum backend_id {
+    BACKEND_AUTO = -1,
+    BACKEND_cpu,
+#define X(name) BACKEND_##name,
+    GPU_BACKEND_LIST(X)
+#undef X
+    BACKEND_COUNT
+};
+
+#define BACKEND_NAMES(name) ", " #name " or " #name ":N"
+#define DEVICE_NAMES "auto, cpu" GPU_BACKEND_LIST(BACKEND_NAMES)
+
+// What a device's name asks for.
+struct device_name {
+    enum backend_id backend;
+    int ordinal; // -1 for any
+};
+
+bool device_name_parse(struct device_name *name, const char *text, struct error *error);

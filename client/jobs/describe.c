@@ -32,11 +32,7 @@ static axf_dtype result_dtype(const axf_result *result, size_t index)
 // A stream of unknown length does not count as empty until it has been read.
 static bool tensor_is_empty(const axf_tensor *tensor)
 {
-    const axf_view *view = axf_tensor_view(tensor);
-    for (int axis = 0; axis < view->rank; axis++)
-        if (view->shape[axis] == 0)
-            return true;
-    return false;
+    return view_count_elements(axf_tensor_view(tensor)) == 0;
 }
 
 const axf_op *describe_ops_of(size_t *count, const axf_tensor *tensor)

@@ -84,18 +84,10 @@ static bool inputs_are_in_memory(const struct locator *inputs, int count)
     return count == 0;
 }
 
-static bool tensor_pass(void *context, struct source *source)
-{
-    (void)context;
-    (void)source;
-    return true;
-}
-
 // The first input's own dtypes are noted when it comes. Those of later pipes cannot be.
 static bool dtypes_find(struct join *join, const struct locator *inputs, int count)
 {
-    struct walker walker = {.handle = tensor_pass,
-                            .leave = dtypes_note,
+    struct walker walker = {.leave = dtypes_note,
                             .context = join,
                             .strict = true,
                             .reading.use = join->use,

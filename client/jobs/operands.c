@@ -1,6 +1,6 @@
 #include "client/jobs/operands.h"
 
-#include "client/lib/spec.h"
+#include "client/lib/connection/view.h"
 
 #include <inttypes.h>
 

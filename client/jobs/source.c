@@ -3,7 +3,7 @@
 #include "client/jobs/inputs/selection.h"
 #include "client/jobs/tiling.h"
 #include "client/jobs/view_edit.h"
-#include "client/lib/spec.h"
+#include "client/lib/connection/view.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -91,7 +91,8 @@ static void source_walk(struct walk *walk, struct source *source)
 {
     const struct walker *walker = walk->walker;
     walk->progress = (axf_progress){.total = walker->handle ? 0 : source_bytes(source)};
-    for (size_t i = 0; i < source->count && !walk_is_over(walk); i++) {
+    for (size_t i = 0;
+         (walker->handle || walker->start) && i < source->count && !walk_is_over(walk); i++) {
         if (!source_select(source, i) ||
             (walker->admit && !walker->admit(walker->context, source)) ||
             !(walker->handle ? walker->handle(walker->context, source) : visit_start(walk, source)))

@@ -28,7 +28,8 @@ struct walker {
     axf_status (*start)(void *context, struct visit *visit);
     // Uses the result.
     bool (*finish)(void *context, const struct visit *visit);
-    // In place of those two: does all the work for the selected tensor, which is not attached.
+    // In place of those two: does all the work for the selected tensor, which is not attached. With
+    // none of the three, only the inputs are visited.
     bool (*handle)(void *context, struct source *source);
     // May be NULL. Comes after the last tensor of each input that could be opened.
     bool (*leave)(void *context, const struct source *source);

@@ -5,26 +5,6 @@
 #include "client/lib/stream.h"
 #include "client/lib/tensor.h"
 
-#include <inttypes.h>
-
-bool view_decode(axf_view *view, const Axfold__Tensor *message, struct error *error)
-{
-    if (message && message->dtype >= DTYPE_END)
-        return error_set(error, STATUS_UNSUPPORTED,
-                         "the tensor has dtype %" PRIu32 ", which libaxfold %s does not know",
-                         message->dtype, axf_version());
-    struct view decoded;
-    if (!message || (message->n_strides > 0 && message->n_strides != message->n_shape) ||
-        !view_init(&decoded, message->dtype, (int64_t)message->n_shape, message->shape, error))
-        return error_set(error, STATUS_PROTOCOL, "the daemon sent a view that cannot be read");
-    decoded.swapped = message->big_endian;
-    decoded.offset = message->offset;
-    for (size_t axis = 0; axis < message->n_strides; axis++)
-        decoded.strides[axis] = message->strides[axis];
-    view_export(view, &decoded);
-    return true;
-}
-
 bool tensor_await(axf_client *client, const axf_tensor *tensor)
 {
     if (tensor_client(tensor) != client)

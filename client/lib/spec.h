@@ -1,17 +1,9 @@
-// Between the public calls' arguments and proto/'s views and specs.
+// Between the public calls' arguments and a spec.
 #pragma once
 
-#include "client/include/axfold.h"
+#include "client/lib/connection/view.h"
 #include "proto/spec.h"
 #include "proto/wording.h"
-
-void view_import(struct view *view, const axf_view *from);
-void view_export(axf_view *view, const struct view *from);
-
-static inline bool view_is_endless(const axf_view *view)
-{
-    return view->rank > 0 && view->shape[0] == AXF_UNKNOWN_EXTENT;
-}
 
 // Checks it too. It reads neither the device nor any tensor of the options.
 bool spec_import(struct spec *spec, const axf_view *input, const axf_op *ops, size_t op_count,

@@ -18,26 +18,6 @@ void tensor_move(axf_tensor *tensor, struct buffer *buffer, int64_t begin)
     tensor->view.offset -= begin;
 }
 
-void view_import(struct view *view, const axf_view *from)
-{
-    view->dtype = (enum dtype)from->dtype;
-    view->swapped = from->byte_order == AXF_BIG_ENDIAN;
-    view->rank = (int)from->rank;
-    view->offset = from->offset;
-    memcpy(view->shape, from->shape, sizeof view->shape);
-    memcpy(view->strides, from->strides, sizeof view->strides);
-}
-
-void view_export(axf_view *view, const struct view *from)
-{
-    *view = (axf_view){.dtype = (axf_dtype)from->dtype,
-                       .byte_order = from->swapped ? AXF_BIG_ENDIAN : AXF_NATIVE_ENDIAN,
-                       .rank = from->rank,
-                       .offset = from->offset};
-    memcpy(view->shape, from->shape, from->rank * sizeof view->shape[0]);
-    memcpy(view->strides, from->strides, from->rank * sizeof view->strides[0]);
-}
-
 static bool view_init_given(struct view *view, axf_dtype dtype, int rank, const int64_t *shape,
                             struct error *error)
 {

@@ -25,8 +25,6 @@ axf_status tensor_call_end(axf_tensor **tensor, axf_client *client, struct buffe
 // Takes the reference to `buffer`, which starts at the place `begin` of the present one.
 void tensor_move(axf_tensor *tensor, struct buffer *buffer, int64_t begin);
 
-// A dtype from a newer daemon is STATUS_UNSUPPORTED.
-bool view_decode(axf_view *view, const Axfold__Tensor *message, struct error *error);
 // For a caller's view, over a buffer of `size` bytes or, if that is ENDLESS, over a stream.
 bool view_check_given(const axf_view *given, int64_t size, struct error *error);
 

@@ -27,7 +27,7 @@ enum {
 static void buffer_note(const struct buffer *buffer, const char *action)
 {
     const struct device *device = buffer->storage.device;
-    if (buffer->store)
+    if (buffer->store && buffer->account)
         events_note(buffer->store->events,
                     (struct event){.kind = "buffer",
                                    .action = action,

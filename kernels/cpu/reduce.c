@@ -80,6 +80,7 @@ static void places_find(struct places *places, const struct job *job, const stru
 
 static inline int64_t places_at(const struct places *places, int output)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): all of a tile's are listed
     return places->first + (places->consecutive ? output : places->offsets[output]);
 }
 

@@ -20,41 +20,6 @@ static const struct {
 #undef X
 };
 
-// Text from a client goes into a message only if it is short and plain.
-static const char *text_shown(const char *text)
-{
-    for (size_t i = 0; text[i]; i++)
-        if (i == 32 || !isprint((unsigned char)text[i]))
-            return "...";
-    return text;
-}
-
-static bool ordinal_parse(int *ordinal, const char *text)
-{
-    if (text[0] != ':' || !isdigit((unsigned char)text[1]))
-        return false;
-    char *end;
-    long number = strtol(text + 1, &end, 10);
-    *ordinal = (int)number;
-    return *end == '\0' && number <= INT32_MAX;
-}
-
-bool device_name_parse(struct device_name *name, const char *text, struct error *error)
-{
-    *name = (struct device_name){BACKEND_AUTO, -1};
-    if (text[0] == '\0' || strcmp(text, "auto") == 0)
-        return true;
-    for (name->backend = 0; name->backend < BACKEND_COUNT; name->backend++) {
-        size_t length = strlen(backends[name->backend].name);
-        if (strncmp(text, backends[name->backend].name, length) == 0 &&
-            (text[length] == '\0' ||
-             (name->backend != BACKEND_cpu && ordinal_parse(&name->ordinal, text + length))))
-            return true;
-    }
-    return error_set(error, STATUS_INVALID, "'%s' is not a device: use " DEVICE_NAMES,
-                     text_shown(text));
-}
-
 bool device_choice_add(struct device_choice *choice, const char *name, struct error *error)
 {
     struct device_name device;

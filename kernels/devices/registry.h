@@ -1,33 +1,12 @@
-// The kinds of device, their names, and the set of devices that a process has open.
+// The set of devices that a process has open.
 #pragma once
 
 #include "kernels/devices/device.h"
-
-// X(name), in the order in which "auto" prefers them. The folder kernels/NAME defines NAME_backend,
-// and its devices go by NAME:N.
-#define GPU_BACKEND_LIST(X) X(cuda)
-
-enum backend_id {
-    BACKEND_AUTO = -1,
-    BACKEND_cpu,
-#define X(name) BACKEND_##name,
-    GPU_BACKEND_LIST(X)
-#undef X
-    BACKEND_COUNT
-};
+#include "proto/name.h"
 
 enum {
     BACKEND_MAX_DEVICES = 64,
     DEVICES_MAX = 1 + (BACKEND_COUNT - 1) * BACKEND_MAX_DEVICES
-};
-
-#define BACKEND_NAMES(name) ", " #name " or " #name ":N"
-#define DEVICE_NAMES "auto, cpu" GPU_BACKEND_LIST(BACKEND_NAMES)
-
-// What a device's name asks for.
-struct device_name {
-    enum backend_id backend;
-    int ordinal; // -1 for any
 };
 
 // The GPUs to open. The CPU is always a device.
@@ -43,7 +22,6 @@ struct devices {
     struct error absences[BACKEND_COUNT]; // why a GPU is missing
 };
 
-bool device_name_parse(struct device_name *name, const char *text, struct error *error);
 bool device_choice_add(struct device_choice *choice, const char *name, struct error *error);
 
 // `devices` is zeroed. `note` gets a line for each device that is opened or left out. Whether or

@@ -81,7 +81,7 @@ static void digits_add(struct pipeline *pipeline)
     static const struct stage stage = {
         .every_pass = true, .reserve = digits_reserve, .chunk = digits_chunk};
     struct binning binning = {.shift = 1};
-    int64_t row_words = 0;
+    int64_t row_words = 1;
     for (pipeline->passes = 0; binning.shift > 0; pipeline->passes++) {
         binning_choose(&binning, pipeline, pipeline->passes);
         row_words = greater(row_words, binning.row_words);
@@ -116,15 +116,16 @@ static bool quantiles_are_rounded(const struct spec *spec, const struct plan *pl
 void quantiles_add(struct pipeline *pipeline, const struct spec *spec, int64_t state_word)
 {
     static const struct stage slices = {.chunk = slices_chunk}, state = {.chunk = state_chunk};
-    if (!(spec_traits(spec) & OP_RANKED))
-        return;
     const struct plan *plan = &pipeline->plan;
     struct quantiles *wanted = &pipeline->quantiles.wanted;
-    *wanted = (struct quantiles){.omit_nan = spec->flags & SPEC_OMIT_NAN,
-                                 .magnitudes = spec->flags & SPEC_MAGNITUDES};
+    wanted->count = 0;
     for (size_t i = 0; i < spec->op_count; i++)
         if (op_traits(spec->ops[i]) & OP_RANKED)
             wanted->fractions[wanted->count++] = spec->parameters[i];
+    if (wanted->count == 0)
+        return;
+    wanted->omit_nan = spec->flags & SPEC_OMIT_NAN;
+    wanted->magnitudes = spec->flags & SPEC_MAGNITUDES;
     pipeline->quantiles.state_word = state_word;
     pipeline->quantiles.one_pass = pipeline->state || quantiles_are_rounded(spec, plan);
 

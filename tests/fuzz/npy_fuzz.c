@@ -1,5 +1,5 @@
 // The header of a .npy file, without what precedes it.
-#include "client/formats/npy/header.h"
+#include "client/formats/npy/npy.h"
 #include "tests/fuzz/files.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

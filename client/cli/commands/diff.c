@@ -1,8 +1,143 @@
-// axfold diff
+// axfold diff. Text leaves out the tensors that are equal, and JSON has them all.
+#include "client/jobs/diff.h"
 #include "client/cli/commands/command.h"
-#include "client/cli/commands/diff_report.h"
+#include "client/cli/terminal/grid.h"
+#include "client/cli/terminal/progress.h"
 #include "client/cli/terminal/text.h"
 #include "client/cli/work/operand.h"
+#include "client/cli/work/report.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <math.h>
+
+enum {
+    DIGITS = 5,
+    COSINE_DIGITS = 9 // what matters lies after a run of nines
+};
+
+struct diff_report {
+    const char *const *operands;
+    bool json;
+    // These start as zeros.
+    struct grid measured, unmatched;
+    size_t counts[VERDICT_COUNT];
+};
+
+static const char *const headings[] = {"tensor", "dtype",  "shape",      "max_abs", "max_rel",
+                                       "rel_l2", "cosine", "mismatches", "first",   NULL};
+
+static const struct diff_side *side_present(const struct comparison *comparison)
+{
+    return &comparison->sides[!comparison->sides[0].path];
+}
+
+static void json_print(const struct comparison *comparison)
+{
+    progress_erase();
+    fputs("{\"tensor\":", stdout);
+    text_print_json(stdout, side_present(comparison)->name);
+    printf(",\"verdict\":\"%s\"", verdict_name(comparison->verdict));
+    for (int i = 0; i < 2; i++) {
+        const struct diff_side *side = &comparison->sides[i];
+        printf(",\"%c\":", "ab"[i]);
+        if (side->path)
+            report_print_head(side->path, side->name, &side->view, NULL);
+        fputs(side->path ? "}" : "null", stdout);
+    }
+    if (comparison->device[0]) {
+        const struct diff_findings *findings = &comparison->findings;
+        fputs(",\"device\":", stdout);
+        text_print_json(stdout, comparison->device);
+        for (int i = 0; i < DIFF_MEASURES; i++) {
+            printf(",\"%s\":", axf_op_name(diff_ops[i]));
+            report_print_number(AXF_F64, findings->measures, i);
+        }
+        char first[SHAPE_TEXT_BYTES];
+        shape_format(first, findings->first, comparison->sides[0].view.rank);
+        printf(",\"count_mismatch\":%" PRId64 ",\"first_mismatch\":%s", findings->mismatches,
+               findings->mismatches ? first : "null");
+    }
+    puts("}");
+}
+
+static void measured_add(struct grid *grid, const struct comparison *comparison)
+{
+    grid->left_columns = 3;
+    if (grid->count == 0)
+        grid_add_headings(grid, headings);
+    const struct diff_findings *findings = &comparison->findings;
+    const axf_view *a = &comparison->sides[0].view, *b = &comparison->sides[1].view;
+    char text[SHAPE_TEXT_BYTES];
+    grid_add(grid, COLOUR_PLAIN, comparison->sides[0].key);
+    snprintf(text, sizeof text, a->dtype == b->dtype ? "%s" : "%s/%s", axf_dtype_name(a->dtype),
+             axf_dtype_name(b->dtype));
+    grid_add(grid, COLOUR_PLAIN, text);
+    grid_add(grid, COLOUR_PLAIN, shape_format(text, a->shape, a->rank));
+    for (int i = 0; i < DIFF_MEASURES; i++) {
+        double measure = findings->measures[i];
+        snprintf(text, sizeof text, "%.*g", i == DIFF_COSINE ? COSINE_DIGITS : DIGITS, measure);
+        grid_add(grid, COLOUR_PLAIN, isnan(measure) ? "nan" : text);
+    }
+    grid_add_count(grid, findings->mismatches ? COLOUR_BAD : COLOUR_PLAIN, findings->mismatches);
+    grid_add(grid, findings->mismatches ? COLOUR_PLAIN : COLOUR_FAINT,
+             findings->mismatches ? shape_format(text, findings->first, a->rank) : "-");
+}
+
+static void unmatched_add(struct grid *grid, const struct comparison *comparison,
+                          const char *const operands[2])
+{
+    const axf_view *a = &comparison->sides[0].view, *b = &comparison->sides[1].view;
+    char text[PATH_MAX], shapes[2][SHAPE_TEXT_BYTES];
+    if (comparison->verdict == VERDICT_SHAPE)
+        snprintf(text, sizeof text, "shapes differ: %s and %s",
+                 shape_format(shapes[0], a->shape, a->rank),
+                 shape_format(shapes[1], b->shape, b->rank));
+    else
+        snprintf(text, sizeof text, "only in %s", operands[comparison->verdict == VERDICT_ONLY_B]);
+    grid->columns = grid->left_columns = 2;
+    grid_add(grid, COLOUR_PLAIN, side_present(comparison)->key);
+    grid_add(grid, COLOUR_BAD, text);
+}
+
+static bool diff_report_add(void *context, const struct comparison *comparison)
+{
+    struct diff_report *report = context;
+    report->counts[comparison->verdict]++;
+    if (report->json)
+        json_print(comparison);
+    else if (!comparison->device[0])
+        unmatched_add(&report->unmatched, comparison, report->operands);
+    else if (comparison->verdict != VERDICT_EQUAL)
+        measured_add(&report->measured, comparison);
+    return true;
+}
+
+static size_t verdicts_count(const struct diff_report *report, int first)
+{
+    size_t count = 0;
+    for (int verdict = first; verdict < VERDICT_COUNT; verdict++)
+        count += report->counts[verdict];
+    return count;
+}
+
+// Tensors that are close are no finding.
+static bool diff_report_differs(const struct diff_report *report)
+{
+    return verdicts_count(report, VERDICT_DIFFERENT) > 0;
+}
+
+static bool diff_report_close(struct diff_report *report, bool whole)
+{
+    bool printed = !report->measured.columns || grid_print(&report->measured, "");
+    printed = (!report->unmatched.columns || grid_print(&report->unmatched, "")) && printed;
+    size_t close = report->counts[VERDICT_CLOSE];
+    if (!report->json)
+        report_print_tally(report->counts[VERDICT_EQUAL] + close,
+                           verdicts_count(report, VERDICT_EQUAL),
+                           close ? "within the tolerance" : "equal", whole);
+    return printed;
+}
 
 static bool inputs_compare(struct source sources[2], struct diff *diff, struct work *work)
 {

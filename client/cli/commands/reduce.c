@@ -128,16 +128,6 @@ static bool tensor_print(void *context, const struct visit *visit)
     return true;
 }
 
-static bool tensor_handle(void *context, struct source *source)
-{
-    return results_tensor(context, source);
-}
-
-static bool source_leave(void *context, const struct source *source)
-{
-    return results_flush(context, source);
-}
-
 static bool inputs_join(struct results *results, const struct locator *inputs, int count)
 {
     const struct options *options = results->work->options;
@@ -188,8 +178,8 @@ static bool inputs_reduce(struct results *results)
     struct walker walker = {.admit = tensor_admit,
                             .start = tensor_start,
                             .finish = tensor_print,
-                            .handle = stepwise ? tensor_handle : NULL,
-                            .leave = source_leave,
+                            .handle = stepwise ? results_tensor : NULL,
+                            .leave = results_flush,
                             .context = results,
                             .reading.use = results_table_use(results)};
     return walk_run(&results->work->job, inputs, count, &walker);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/jobs/source.h"
+#include "proto/name.h"
 
 #include <stdbool.h>
 
@@ -48,7 +49,7 @@
       "write the unfinished state, for 'axfold merge'")                                            \
     X(TTL, "ttl", 0, "TIME", ttl, "remove the name after this time: 90, 5m, 1h, 7d")               \
     X(SHARE, "share", 0, NULL, switch, "let other users read it, as @USER/NAME")                   \
-    X(DEVICE, "device", 0, "DEVICE", device, "auto (default), cpu, cuda or cuda:N")                \
+    X(DEVICE, "device", 0, "DEVICE", device, DEVICE_NAMES " (default: auto)")                      \
     X(JSON, "json", 0, NULL, switch, "print JSON, one object a line")                              \
     X(SOCKET, "socket", 0, "PATH", socket, "the daemon's socket (default: $AXFOLD_SOCKET)")        \
     X(TIMEOUT, "timeout", 0, "TIME", timeout, "cancel and fail after this time: 30, 500ms, 5m")    \

@@ -97,11 +97,8 @@ static const char *reshape_read(struct options *options, const char *value)
 static const char *device_read(struct options *options, const char *value)
 {
     options->device = strcmp(value, "auto") == 0 ? NULL : value;
-    const char *number =
-        strncmp(value, "cuda:", strlen("cuda:")) == 0 ? strchr(value, ':') + 1 : "";
-    bool known = !options->device || strcmp(value, "cpu") == 0 || strcmp(value, "cuda") == 0 ||
-                 (*number && !number[strspn(number, "0123456789")]);
-    return known ? NULL : "use auto, cpu, cuda or cuda:N";
+    bool known = *value && device_name_parse(&(struct device_name){0}, value, &(struct error){0});
+    return known ? NULL : "use " DEVICE_NAMES;
 }
 
 static const char *time_read(int64_t *time_ms, const char *value)

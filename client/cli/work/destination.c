@@ -75,7 +75,7 @@ bool destination_close(struct destination *destination, bool complete)
 }
 
 // Looking the name up finds a bad one before the work is done, not after.
-static bool name_check(struct work *work, const char *to)
+static bool name_probe(struct work *work, const char *to)
 {
     axf_tensor *old = NULL;
     axf_status status = axf_tensor_from_name(&old, work->job.client, to + 1, NULL);
@@ -101,7 +101,7 @@ static bool name_store(char device[DEVICE_NAME_BYTES], struct work *work, const 
     axf_tensor *tensor = NULL;
     const char *subject = work->job.subject, *member = work->job.tensor;
     job_blame(&work->job, to, NULL);
-    bool done = name_check(work, to) &&
+    bool done = name_probe(work, to) &&
                 job_check(&work->job,
                           resident_create(&tensor, work->job.client, &view,
                                           options->device ? options->device : source->home, NULL));

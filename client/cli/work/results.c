@@ -122,8 +122,9 @@ void results_print(struct results *results, const struct visit *visit,
     }
 }
 
-bool results_flush(struct results *results, const struct source *source)
+bool results_flush(void *context, const struct source *source)
 {
+    struct results *results = context;
     if (results->among_inputs && results->scalars.count > 0)
         report_print_title(source->operand, NULL);
     return grid_print(&results->scalars, results->among_inputs ? "  " : "");
@@ -177,8 +178,9 @@ static bool source_find_range(struct source *source, struct reduce_args *args)
             job_fail(source->job, &failure));
 }
 
-bool results_tensor(struct results *results, struct source *source)
+bool results_tensor(void *context, struct source *source)
 {
+    struct results *results = context;
     axf_reduce_options *options = &results->args.options;
     if (operands_are_given(options) && !source_measure(source))
         return false;

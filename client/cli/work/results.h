@@ -29,10 +29,11 @@ enum table_use results_table_use(const struct results *results);
 // Prints a visit's results. Scalars of a file's tensors wait for results_flush.
 void results_print(struct results *results, const struct visit *visit,
                    const struct outcome *outcome);
-bool results_flush(struct results *results, const struct source *source);
+bool results_flush(void *context, const struct source *source);
 
-// Does all that is asked for the source's selected tensor.
-bool results_tensor(struct results *results, struct source *source);
+// This and results_flush are a walker's, with the results as its context. It does all that is asked
+// for the source's selected tensor.
+bool results_tensor(void *context, struct source *source);
 // The same for all that a settled concat has taken. `first` lends the whole its `path`, `name`
 // and `many`.
 bool results_concat(struct results *results, struct concat *concat, const struct source *first);

@@ -1,6 +1,6 @@
 // Takes what real writers produce: either kind of quote, keys in any order, any spacing, trailing
 // commas, and Python 2's u'text' and 3L. Nothing is evaluated, and nothing nests.
-#include "client/formats/npy/header.h"
+#include "client/formats/npy/npy.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 // Reads NumPy's .npy: a magic string, a version, the header's length, the header, then the
 // elements.
-#include "client/formats/npy/layout.h"
+#include "client/formats/npy/npy.h"
 
 #include "client/formats/format.h"
 

@@ -1,7 +1,7 @@
 // Writes NumPy's .npy, version 1.
-#include "client/formats/npy/writer.h"
+#include "client/formats/npy/npy.h"
 
-#include "client/formats/npy/header.h"
+#include "client/formats/npy/npy.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 // a deflated one is decoded.
 #include "client/formats/containers/zip.h"
 #include "client/formats/foreign.h"
-#include "client/formats/npy/layout.h"
+#include "client/formats/npy/npy.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 // Writes NumPy's .npz: a zip archive with a stored .npy member for each tensor, and zip64 records
 // only where a size, an offset or the count needs them. Zip libraries take one member at a time,
 // whereas these fill side by side. Every member has one date, so equal tensors give equal files.
-#include "client/formats/npy/writer.h"
+#include "client/formats/npy/npy.h"
 
 #include <string.h>
 #include <zlib.h>

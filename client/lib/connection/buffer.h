@@ -84,3 +84,6 @@ struct buffer *staging_borrow(axf_client *client, int64_t size);
 // other buffer is left alone.
 void staging_withdraw(struct buffer *buffer);
 void staging_clear(axf_client *client);
+
+// A dtype from a newer daemon is STATUS_UNSUPPORTED.
+bool view_decode(axf_view *view, const Axfold__Tensor *message, struct error *error);
