@@ -1,5 +1,6 @@
 #include "client/jobs/operands.h"
 
+#include "client/common/shape.h"
 #include "client/lib/connection/view.h"
 
 #include <inttypes.h>
@@ -45,9 +46,11 @@ bool operands_fit(struct operands *fitted, const axf_reduce_options *options, co
             view.offset += input->shape[0] > 0 ? first_row * view.strides[0] : 0;
             view.shape[0] = input->shape[0];
         }
-        struct error error;
-        if (!view_broadcast(&view, &model, role_name(role), &error))
-            return failure_set(failure, "%s", error.message);
+        char shapes[2][SHAPE_TEXT_BYTES];
+        if (!view_broadcast(&view, &model, role_name(role), &(struct error){0}))
+            return failure_set(failure, "%s's shape %s does not broadcast to %s", role_name(role),
+                               shape_format(shapes[0], view.shape, view.rank),
+                               shape_format(shapes[1], input->shape, input->rank));
         axf_view wide;
         view_export(&wide, &view);
         if (!failure_check(failure, client,

@@ -35,8 +35,7 @@ static const struct diff_side *side_present(const struct comparison *comparison)
 static void json_print(const struct comparison *comparison)
 {
     progress_erase();
-    fputs("{\"tensor\":", stdout);
-    text_print_json(stdout, side_present(comparison)->name);
+    json_print_text("{\"tensor\":", side_present(comparison)->name);
     printf(",\"verdict\":\"%s\"", verdict_name(comparison->verdict));
     for (int i = 0; i < 2; i++) {
         const struct diff_side *side = &comparison->sides[i];
@@ -47,8 +46,7 @@ static void json_print(const struct comparison *comparison)
     }
     if (comparison->device[0]) {
         const struct diff_findings *findings = &comparison->findings;
-        fputs(",\"device\":", stdout);
-        text_print_json(stdout, comparison->device);
+        json_print_text(",\"device\":", comparison->device);
         for (int i = 0; i < DIFF_MEASURES; i++) {
             printf(",\"%s\":", axf_op_name(diff_ops[i]));
             report_print_number(AXF_F64, findings->measures, i);

@@ -62,10 +62,8 @@ static bool list_print_text(const axf_name_list *list, const char *device)
 
 static void entry_print_json(const axf_name_info *entry)
 {
-    fputs("{\"name\":", stdout);
-    text_print_json(stdout, entry->name);
-    fputs(",\"user\":", stdout);
-    text_print_json(stdout, entry->user);
+    json_print_text("{\"name\":", entry->name);
+    json_print_text(",\"user\":", entry->user);
     putchar(',');
     report_print_layout(&entry->view);
     printf(",\"bytes\":%" PRIu64 ",\"device\":", entry->size);

@@ -141,20 +141,10 @@ static bool info_print_text(const axf_info *info)
     return devices_print(info) && users_print(info) && quotas_print(info) && queue_print(info);
 }
 
-// `opening` ends with the member's name and colon.
-static void member_print(const char *opening, const char *text)
-{
-    fputs(opening, stdout);
-    if (text)
-        text_print_json(stdout, text);
-    else
-        fputs("null", stdout);
-}
-
 static void device_print_json(const axf_device_info *device)
 {
-    member_print("{\"name\":", device->name);
-    member_print(",\"description\":", device->description);
+    json_print_text("{\"name\":", device->name);
+    json_print_text(",\"description\":", device->description);
     printf(",\"memory_total\":%" PRIu64 ",\"memory_used\":%" PRIu64 ",\"buffers\":%" PRIu64
            ",\"jobs\":%" PRIu64 ",\"jobs_ended\":%" PRIu64 ",\"jobs_failed\":%" PRIu64
            ",\"job_bytes\":%" PRIu64 "}",
@@ -164,15 +154,15 @@ static void device_print_json(const axf_device_info *device)
 
 static void user_print_json(const axf_user_info *user)
 {
-    member_print("{\"user\":", user->user);
+    json_print_text("{\"user\":", user->user);
     printf(",\"uid\":%" PRId64 ",\"requests\":%" PRIu64 ",\"refusals\":%" PRIu64
            ",\"jobs_ended\":%" PRIu64 ",\"job_bytes\":%" PRIu64 ",\"quotas\":[",
            user->uid, user->request_count, user->refusal_count, user->ended_count,
            user->ended_bytes);
     for (size_t i = 0; i < user->quota_count; i++) {
         const axf_quota_info *quota = user->quotas[i];
-        member_print(i ? ",{\"name\":" : "{\"name\":", quota->name);
-        member_print(",\"device\":", quota->device);
+        json_print_text(i ? ",{\"name\":" : "{\"name\":", quota->name);
+        json_print_text(",\"device\":", quota->device);
         printf(",\"used\":%" PRIu64, quota->used);
         if (quota->limit == AXF_NO_LIMIT)
             fputs(",\"limit\":null}", stdout);
@@ -184,10 +174,10 @@ static void user_print_json(const axf_user_info *user)
 
 static void job_print_json(const axf_job_info *job)
 {
-    member_print("{\"action\":", job->action);
-    member_print(",\"state\":", job_state(job));
-    member_print(",\"device\":", job->device);
-    member_print(",\"user\":", job->user);
+    json_print_text("{\"action\":", job->action);
+    json_print_text(",\"state\":", job_state(job));
+    json_print_text(",\"device\":", job->device);
+    json_print_text(",\"user\":", job->user);
     printf(",\"uid\":%" PRId64 ",\"pid\":%" PRId64 ",\"done_bytes\":%" PRIu64 ",\"bytes\":%" PRIu64
            ",\"age_ns\":%" PRIu64 "}",
            job->uid, job->pid, job->progress.done, job->progress.total, job->age_ns);
@@ -195,8 +185,8 @@ static void job_print_json(const axf_job_info *job)
 
 static void info_print_json(const axf_info *info)
 {
-    member_print("{\"version\":", info->version);
-    member_print(",\"socket\":", info->socket);
+    json_print_text("{\"version\":", info->version);
+    json_print_text(",\"socket\":", info->socket);
     printf(",\"pid\":%" PRId64 ",\"instance\":\"%016" PRIx64 "\",\"uptime_ms\":%" PRIu64
            ",\"all_users\":%s,\"clients\":%" PRIu64 ",\"requests\":%" PRIu64 ",\"devices\":[",
            info->pid, info->instance, info->uptime_ms,

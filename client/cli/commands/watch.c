@@ -15,7 +15,7 @@ static void list_print(const axf_event_list *list, bool json)
 static int watch_run(struct work *work)
 {
     bool json = work->options->given & OPTION_BIT(JSON);
-    // Not work_connect: waiting is all that this does, so it shows no progress.
+    // Not job_connect: waiting is all that this does, so it shows no progress.
     axf_connect_options options = {
         .size = sizeof options, .socket = work->options->socket, .flags = AXF_CONNECT_START};
     axf_status status = axf_connect(&work->job.client, &options);

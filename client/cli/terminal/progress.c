@@ -1,12 +1,12 @@
 #include "client/cli/terminal/progress.h"
 
 #include "client/cli/terminal/text.h"
+#include "proto/spin.h"
 
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -28,9 +28,7 @@ static struct {
 
 static int64_t clock_ms(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
+    return monotonic_ns() / 1000000;
 }
 
 bool progress_is_wanted(void)

@@ -119,6 +119,15 @@ void text_print_json(FILE *stream, const char *text)
     putc('"', stream);
 }
 
+void json_print_text(const char *opening, const char *text)
+{
+    fputs(opening, stdout);
+    if (text)
+        text_print_json(stdout, text);
+    else
+        fputs("null", stdout);
+}
+
 const char *text_size(char text[TEXT_SIZE_BYTES], uint64_t bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};

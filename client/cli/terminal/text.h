@@ -18,6 +18,8 @@ int text_width(const char *text);
 size_t text_escape(char *escaped, size_t size, const char *text);
 // As a JSON string, with the same characters escaped. Bytes that are not UTF-8 become U+FFFD.
 void text_print_json(FILE *stream, const char *text);
+// The same on standard output, or null for NULL, after an opening such as ",\"name\":".
+void json_print_text(const char *opening, const char *text);
 
 // Writes "12 B" or "1.5 GiB", and returns `text`.
 const char *text_size(char text[TEXT_SIZE_BYTES], uint64_t bytes);

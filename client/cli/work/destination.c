@@ -289,13 +289,9 @@ static bool tensors_copy(char device[DEVICE_NAME_BYTES], struct destination *des
 static void copy_print_json(const char *to, const struct source *source, const char *device)
 {
     report_print_head(source->path, source->name, &source->view, NULL);
-    fputs(",\"destination\":", stdout);
-    text_print_json(stdout, to);
-    printf(",\"bytes\":%" PRIu64 ",\"device\":", packed_bytes(&source->view));
-    if (*device)
-        text_print_json(stdout, device);
-    else
-        fputs("null", stdout);
+    json_print_text(",\"destination\":", to);
+    printf(",\"bytes\":%" PRIu64, packed_bytes(&source->view));
+    json_print_text(",\"device\":", *device ? device : NULL);
     puts("}");
 }
 

@@ -230,16 +230,12 @@ void report_print_number(axf_dtype dtype, const void *values, int64_t index)
 void report_print_head(const char *path, const char *name, const axf_view *view, const char *device)
 {
     progress_erase();
-    fputs("{\"source\":", stdout);
-    text_print_json(stdout, path);
-    fputs(",\"tensor\":", stdout);
-    text_print_json(stdout, name);
+    json_print_text("{\"source\":", path);
+    json_print_text(",\"tensor\":", name);
     putchar(',');
     report_print_layout(view);
-    if (device) {
-        fputs(",\"device\":", stdout);
-        text_print_json(stdout, device);
-    }
+    if (device)
+        json_print_text(",\"device\":", device);
 }
 
 static void edges_print_json(const struct reduce_args *args)
@@ -255,17 +251,13 @@ void report_print_json(const struct report *report)
 {
     const axf_view *input = &report->outcome->input;
     report_print_head(report->path, report->name, input, report->outcome->device);
-    if (report->column) {
-        fputs(",\"column\":", stdout);
-        text_print_json(stdout, report->column);
-    }
+    if (report->column)
+        json_print_text(",\"column\":", report->column);
     if (report->joined)
         printf(",\"joined\":%zu", report->joined);
     if (report->labels) {
-        for (int64_t i = 0; i < input->shape[input->rank - 1]; i++) {
-            fputs(i ? "," : ",\"columns\":[", stdout);
-            text_print_json(stdout, report->labels[i]);
-        }
+        for (int64_t i = 0; i < input->shape[input->rank - 1]; i++)
+            json_print_text(i ? "," : ",\"columns\":[", report->labels[i]);
         putchar(']');
     }
     fputs(",\"results\":{", stdout);

@@ -98,8 +98,8 @@ Test(cli_quantiles, a_mask_comes_from_anywhere)
     SHELL_OUTPUT("14\n", "axfold reduce sum x.npy --axis 1 --where m.npy -o @rows &&"
                          "axfold reduce sum @rows");
 
-    EXPECT_REFUSAL("x.npy: the mask cannot be broadcast: it has 3 places where the input has 2",
-                   "reduce", "sum", "x.npy", "--reshape", "3,2", "--where", "m.npy");
+    EXPECT_REFUSAL("x.npy: the mask's shape [3] does not broadcast to [3,2]", "reduce", "sum",
+                   "x.npy", "--reshape", "3,2", "--where", "m.npy");
     SHELL_REFUSAL("cannot both be standard input", "seq 3 | axfold reduce sum - --where -");
     SHELL_REFUSAL("cannot both be standard input", "axfold diff x.npy - --where - < x.npy");
     EXPECT_REFUSAL("absent.npy", "reduce", "sum", "x.npy", "--where", "absent.npy");
@@ -125,8 +125,8 @@ Test(cli_quantiles, a_second_input_is_broadcast_and_cut_as_a_mask_is)
                  "printf '1\\n2\\n3\\n4\\n' >rows.txt && axfold cp rows.txt rows.npy --reshape 4,1 "
                  "&& axfold reduce dot x.npy x.npy --concat --other rows.npy --slice :,:2");
 
-    EXPECT_REFUSAL("the second input cannot be broadcast", "reduce", "dot", "x.npy", "--reshape",
-                   "3,2", "--other", "w.npy");
+    EXPECT_REFUSAL("the second input's shape [3] does not broadcast", "reduce", "dot", "x.npy",
+                   "--reshape", "3,2", "--other", "w.npy");
     EXPECT_REFUSAL("--other is only for dot", "reduce", "sum", "x.npy", "--other", "w.npy");
     EXPECT_REFUSAL("cannot be mixed", "reduce", "sum,dot", "x.npy", "--other", "w.npy");
     SHELL_REFUSAL("the column 'a' stands elsewhere",
