@@ -24,6 +24,11 @@ const char *dtype_name(enum dtype dtype)
     return dtypes[dtype].name;
 }
 
+const char *dtype_long_name(enum dtype dtype)
+{
+    return dtypes[dtype].long_name;
+}
+
 int dtype_size(enum dtype dtype)
 {
     return dtypes[dtype].size;

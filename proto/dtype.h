@@ -39,6 +39,7 @@ enum dtype {
 // The functions below this one take valid dtypes only.
 bool dtype_is_valid(long long number);
 const char *dtype_name(enum dtype dtype);
+const char *dtype_long_name(enum dtype dtype);
 int dtype_size(enum dtype dtype);
 enum dtype_kind dtype_kind(enum dtype dtype);
 

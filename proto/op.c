@@ -64,16 +64,6 @@ bool op_gives_index(enum op op)
     return op_result(op) == RESULT_INDEX || op_result(op) == RESULT_FIND;
 }
 
-bool op_takes_parameter(enum op op)
-{
-    return op_traits(op) & (OP_LIMIT | OP_RANKED);
-}
-
-bool op_takes_other(enum op op)
-{
-    return op_traits(op) & OP_PAIR;
-}
-
 enum op op_from_name(const char *name)
 {
     for (enum op op = OP_NONE + 1; op < OP_END; op++)

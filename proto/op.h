@@ -28,6 +28,7 @@ enum op_trait {
     OP_RANKED = 1 << 5,
     OP_BINNED = 1 << 6, // bins and a range; its result has a last axis of bins
     OP_EVEN = 1 << 7,   // it gives the same for x and |x|
+    OP_PARAMETER = OP_LIMIT | OP_RANKED,
 };
 
 // X(constant, number, name, result, the accumulator in kernels/ops that computes it or none,
@@ -83,8 +84,6 @@ enum dtype op_result_dtype(enum op op, enum dtype input);
 // Whether the operation has no value for an empty set.
 bool op_needs_elements(enum op op);
 bool op_gives_index(enum op op);
-bool op_takes_parameter(enum op op);
-bool op_takes_other(enum op op); // a second input
 
 // Returns OP_NONE for an unknown name.
 enum op op_from_name(const char *name);

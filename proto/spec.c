@@ -39,8 +39,8 @@ static bool parameter_check(enum op op, double parameter, struct error *error)
 static bool company_check(const struct spec *spec, size_t index, struct error *error)
 {
     enum op op = spec->ops[index], first = spec->ops[0];
-    bool paired = op_takes_other(op);
-    if (paired != op_takes_other(first))
+    bool paired = op_traits(op) & OP_PAIR;
+    if ((op_traits(op) ^ op_traits(first)) & OP_PAIR)
         return error_set(
             error, STATUS_INVALID,
             "%s takes two inputs and %s one, so they cannot be mixed: ask for them apart",
@@ -136,7 +136,7 @@ bool spec_check_operand(const struct spec *spec, enum role role, enum dtype dtyp
     if (role == ROLE_MASK && dtype && dtype != DTYPE_BOOL && dtype != DTYPE_I8 && dtype != DTYPE_U8)
         return error_set(error, STATUS_INVALID, "a mask is bool, %s or %s, not %s",
                          dtype_word(DTYPE_I8), dtype_word(DTYPE_U8), dtype_word(dtype));
-    if (role == ROLE_OTHER && op_takes_other(spec->ops[0]) != (dtype != DTYPE_NONE))
+    if (role == ROLE_OTHER && !(spec_traits(spec) & OP_PAIR) != !dtype)
         return error_set(error, STATUS_INVALID, "%s %s second input", op_name(spec->ops[0]),
                          dtype ? "takes no" : "needs a");
     return true;

@@ -24,7 +24,7 @@ const char *status_message(long long status)
     return status >= 0 && status < STATUS_END ? statuses[status].message : "unknown status";
 }
 
-enum status status_from_errno(int number)
+static enum status status_from_errno(int number)
 {
     switch (number) {
     case ENOMEM:

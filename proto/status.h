@@ -33,8 +33,6 @@ enum status {
 const char *status_name(long long status);
 const char *status_message(long long status);
 
-enum status status_from_errno(int number);
-
 // A status and one line that names its cause. All zeros is success.
 struct error {
     enum status status;

@@ -11,12 +11,7 @@ struct wording wording = {.lister = "describe", .option_write = flag_write};
 
 const char *dtype_word(enum dtype dtype)
 {
-    static const char *const long_names[DTYPE_END] = {
-#define X(constant, number, name, long_name, ...) [number] = (long_name),
-        DTYPE_LIST(X)
-#undef X
-    };
-    return wording.long_dtypes ? long_names[dtype] : dtype_name(dtype);
+    return wording.long_dtypes ? dtype_long_name(dtype) : dtype_name(dtype);
 }
 
 const char *phrase_spell(char text[PHRASE_BYTES], const char *phrase)

@@ -42,8 +42,8 @@ bool spec_import(struct spec *spec, const axf_view *input, const axf_op *ops, si
         return error_set(error, STATUS_INVALID, "a reduction takes 1 to %d operations",
                          SPEC_MAX_OPS);
     for (size_t i = 0; ops && i < op_count; i++) {
-        bool taken =
-            options->parameters && op_is_valid(ops[i]) && op_takes_parameter((enum op)ops[i]);
+        bool taken = options->parameters && op_is_valid(ops[i]) &&
+                     (op_traits((enum op)ops[i]) & OP_PARAMETER);
         if (!spec_add_op(spec, ops[i], taken ? options->parameters[i] : 0, error))
             return false;
     }

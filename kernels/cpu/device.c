@@ -184,7 +184,7 @@ static bool cpu_open(struct device **device, struct pool *pool, int ordinal, enu
     };
     int threads = pool_threads(pool);
     snprintf(cpu->base.description, sizeof cpu->base.description, "%d thread%s, %s", threads,
-             threads == 1 ? "" : "s", cpu_path_name(path));
+             threads == 1 ? "" : "s", path->name);
     *device = &cpu->base;
     return true;
 }

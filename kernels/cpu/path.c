@@ -64,11 +64,6 @@ const struct cpu_path *cpu_path_find(const char *name)
     return path_is_named(&portable, name) ? &portable : NULL;
 }
 
-const char *cpu_path_name(const struct cpu_path *path)
-{
-    return path->name;
-}
-
 const struct cpu_class *cpu_path_class(const struct cpu_path *path,
                                        const struct reduction *reduction, enum dtype dtype)
 {

@@ -131,4 +131,3 @@ static inline __attribute__((always_inline)) void cpu_prefetch(const char *near,
 // `name` is "avx512", "avx2" or "portable", or NULL for the best that this processor has. Returns
 // NULL for a path that is unknown or that the processor lacks.
 const struct cpu_path *cpu_path_find(const char *name);
-const char *cpu_path_name(const struct cpu_path *path);

@@ -55,7 +55,7 @@ void reduction_init(struct reduction *reduction, const struct reduction_options 
         if (options->ops & OP_BIT(op)) {
             ops[op_accumulators[op]] |= OP_BIT(op);
             reduction->indexed |= op_gives_index(op);
-            reduction->paired |= op_takes_other(op);
+            reduction->paired |= (op_traits(op) & OP_PAIR) != 0;
         }
     }
     summary_absorb(ops);

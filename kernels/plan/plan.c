@@ -127,17 +127,12 @@ int64_t plan_bytes(const struct plan *plan)
     return plan_outputs(plan) * plan_length(plan) * dtype_size(plan->dtype);
 }
 
-int64_t plan_span(const struct plan *plan)
-{
-    int64_t span = 0;
-    for (int i = 0; i < plan->rank; i++)
-        span += (plan->axes[i].extent - 1) * plan->axes[i].stride;
-    return span;
-}
-
 int64_t plan_end(const struct plan *plan)
 {
-    return plan->offset + plan_span(plan) + dtype_size(plan->dtype);
+    int64_t end = plan->offset + dtype_size(plan->dtype);
+    for (int i = 0; i < plan->rank; i++)
+        end += (plan->axes[i].extent - 1) * plan->axes[i].stride;
+    return end;
 }
 
 int64_t plan_output_place(const struct plan *plan, int64_t number)

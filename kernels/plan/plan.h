@@ -60,8 +60,6 @@ int64_t plan_outputs(const struct plan *plan);
 int64_t plan_length(const struct plan *plan);
 // Of the input's elements laid end to end.
 int64_t plan_bytes(const struct plan *plan);
-// The bytes from its lowest element to its highest.
-int64_t plan_span(const struct plan *plan);
 // The offset just past the last byte of a plan that has elements.
 int64_t plan_end(const struct plan *plan);
 // The place in the result of output `number`, counted in the order of the plan's own axes.

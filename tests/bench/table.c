@@ -17,7 +17,7 @@ static uint64_t ops_timed(void)
 {
     uint64_t ops = 0;
     OPS_EACH (op, OPS_PLAIN)
-        ops |= op_takes_parameter(op) ? 0 : OP_BIT(op);
+        ops |= (op_traits(op) & OP_PARAMETER) ? 0 : OP_BIT(op);
     return ops;
 }
 

@@ -60,7 +60,7 @@ static struct runner *way_add(struct harness *harness, const char *name, int thr
     *kept = way;
     struct runner *runner =
         harness_add(harness, &(struct runner){.run = cpu_trial_run, .context = kept});
-    snprintf(runner->name, sizeof runner->name, "%s%s", cpu_path_name(way.path), name);
+    snprintf(runner->name, sizeof runner->name, "%s%s", way.path->name, name);
     return runner;
 }
 

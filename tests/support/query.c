@@ -122,7 +122,7 @@ static void value_check(struct attempt *attempts, int count, const struct taken 
 {
     const struct query *query = taken->query;
     enum op op = query->ops[number];
-    bool plain = op != OP_QUANTILE && !op_takes_other(op);
+    bool plain = op != OP_QUANTILE && !(op_traits(op) & OP_PAIR);
     struct expectation expected =
         plain ? reference_expect(op, &taken->input)
         : op == OP_QUANTILE

@@ -120,7 +120,7 @@ void query_draw_plain(struct query *query, struct random *random)
     struct reduction_options *options = &query->input.options;
     trial_draw_options(&query->input, random, elements_count(&query->input));
     OPS_EACH (op, options->ops)
-        query_add(query, op, op_takes_parameter(op) ? options->limit.real : 0);
+        query_add(query, op, (op_traits(op) & OP_PARAMETER) ? options->limit.real : 0);
 }
 
 // Makes the second input a conversion of the first, with some last places changed.

@@ -9,7 +9,7 @@ uint64_t ops_paired(void)
 {
     uint64_t ops = 0;
     OPS_EACH (op, OPS_ALL)
-        ops |= op_takes_other(op) ? OP_BIT(op) : 0;
+        ops |= (op_traits(op) & OP_PAIR) ? OP_BIT(op) : 0;
     return ops;
 }
 
