@@ -32,7 +32,7 @@ struct job {
 
     const char *subject;      // the input or the shard that a failure concerns; may be NULL
     const char *tensor;       // which of its tensors; may be NULL
-    bool abandoned;           // the daemon or the device is missing, so all else would fail alike
+    bool abandoned;           // the daemon, device or output is lost, so all else would fail
     struct audience audience; // of the files that have been opened
 };
 
@@ -48,5 +48,5 @@ bool job_check(struct job *job, axf_status status);
 // These return false.
 bool job_fail(struct job *job, const struct failure *failure);
 bool job_fail_misfit(struct job *job, const struct failure *failure);
-bool job_refuse(struct job *job,
-                const char *cause); // which marks options as a failure's format does
+// The cause marks options as a failure's format does.
+bool job_refuse(struct job *job, const char *cause);

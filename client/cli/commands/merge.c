@@ -131,7 +131,7 @@ static int merge_run(struct work *work)
         done = state_take(i == 0 ? stem : NULL, &concat, work, options->operands[i]);
     done = done && states_settle(&concat, work) &&
            results_concat(&results, &concat,
-                          &(struct source){.path = options->operands[0], .name = stem});
+                          (struct source){.path = options->operands[0], .name = stem});
     concat_close(&concat);
     return results_close(&results, done);
 }

@@ -143,10 +143,10 @@ static bool inputs_join(struct results *results, const struct locator *inputs, i
     bool done = join_run(&join, inputs, count);
     results->ranging = join.ranging;
     done = done && results_concat(results, &join.concat,
-                                  &(struct source){.path = join.path,
-                                                   .name = join.name,
-                                                   .home = join.home[0] ? join.home : NULL,
-                                                   .many = join.many && join.concat.alone});
+                                  (struct source){.path = join.path,
+                                                  .name = join.name,
+                                                  .home = join.home[0] ? join.home : NULL,
+                                                  .many = join.many && join.concat.alone});
     job_begin(join.job, NULL);
     join_close(&join);
     return done;

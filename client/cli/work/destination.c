@@ -47,27 +47,18 @@ static bool destination_admit(struct destination *destination, const struct sour
                               size_t count)
 {
     const char *to = destination->to;
-    destination->spoilt = destination->spoilt || !count_check(to, source->count * count);
-    if (!destination->spoilt && !is_name(to) && !destination->save) {
-        destination->save = save_open(destination->work, to);
-        destination->spoilt = !destination->save;
+    bool admitted = count_check(to, source->count * count);
+    if (admitted && !is_name(to)) {
+        if (!destination->save)
+            destination->save = save_open(destination->work, to);
+        admitted = destination->save && save_narrow(destination->save);
     }
-    if (!destination->spoilt && destination->save)
-        destination->spoilt = !save_narrow(destination->save);
-    return !destination->spoilt;
-}
-
-// Takes the outcome of storing some results.
-static bool destination_note(struct destination *destination, bool done)
-{
-    destination->spoilt =
-        destination->spoilt || (destination->save && save_is_spoilt(destination->save));
-    return done;
+    destination->work->job.abandoned |= !admitted;
+    return admitted;
 }
 
 bool destination_close(struct destination *destination, bool complete)
 {
-    complete = complete && !destination->spoilt;
     if (destination->save)
         complete = save_close(destination->save, complete);
     destination->save = NULL;
@@ -83,14 +74,14 @@ static bool name_probe(struct work *work, const char *to)
     return status == AXF_ERROR_NOT_FOUND || job_check(&work->job, status);
 }
 
-// Leaves the device that holds it in `device`.
-static bool name_store(char device[DEVICE_NAME_BYTES], struct work *work, const char *to,
-                       const struct source *source, axf_tensor *from,
-                       const struct output_spec *spec)
+static bool name_store(struct destination *destination, const struct source *source,
+                       axf_tensor *from, const struct output_spec *spec)
 {
+    struct work *work = destination->work;
+    const char *to = destination->to;
     const struct options *options = work->options;
     axf_view view;
-    if (!output_spec_view(&view, spec, 0, axf_tensor_view(from), work))
+    if (!output_spec_view(&view, spec, 0, axf_tensor_view(from), &work->job))
         return false;
     axf_name_options naming = {.size = sizeof naming,
                                .ttl_ms = options->ttl_ms,
@@ -112,7 +103,7 @@ static bool name_store(char device[DEVICE_NAME_BYTES], struct work *work, const 
     done = done && job_check(&work->job, axf_name_set(tensor, to + 1, &naming, NULL));
     job_blame(&work->job, subject, member);
     if (done)
-        snprintf(device, DEVICE_NAME_BYTES, "%s", axf_tensor_device(tensor));
+        snprintf(destination->device, sizeof destination->device, "%s", axf_tensor_device(tensor));
     axf_tensor_release(tensor);
     return done;
 }
@@ -163,7 +154,7 @@ static bool results_declare(struct destination *destination, const struct source
         axf_view view;
         if (outcome)
             view = outcome->views[i];
-        else if (!output_spec_view(&view, spec, i, &source->view, destination->work))
+        else if (!output_spec_view(&view, spec, i, &source->view, source->job))
             return false;
         if (!result_declare(destination, source, args->names[i], &view,
                             args->ops[i] == AXF_HISTOGRAM ? NULL : labels))
@@ -177,67 +168,50 @@ static bool results_declare(struct destination *destination, const struct source
     return true;
 }
 
-static bool results_make(struct destination *destination, struct source *source,
-                         const struct output_spec *spec)
-{
-    struct work *work = destination->work;
-    char device[DEVICE_NAME_BYTES];
-    if (is_name(destination->to))
-        return source_attach(source) &&
-               name_store(device, work, destination->to, source, source->tensor, spec);
-    if (!results_declare(destination, source, spec, NULL))
-        return false;
-    // The edges take their turn even after a failure, so that later tensors keep their numbers.
-    bool made = save_made(destination->save, source, spec);
-    return !save_is_spoilt(destination->save) && edges_store(destination, spec->args) && made;
-}
-
 bool destination_reduce(struct destination *destination, struct source *source,
                         const struct reduce_args *args)
 {
-    struct work *work = destination->work;
     struct output_spec spec;
-    return output_spec_reduce(&spec, &source->view, args, work) &&
-           destination_admit(destination, source, args->count) && source_measure(source) &&
-           destination_note(destination, results_make(destination, source, &spec));
+    if (!output_spec_reduce(&spec, &source->view, args, source->job) ||
+        !destination_admit(destination, source, args->count) || !source_measure(source))
+        return false;
+    if (is_name(destination->to))
+        return source_attach(source) && name_store(destination, source, source->tensor, &spec);
+    if (!results_declare(destination, source, &spec, NULL))
+        return false;
+    // The edges take their turn even after a failure, so that later tensors keep their numbers.
+    bool made = save_made(destination->save, source, &spec);
+    return !source->job->abandoned && edges_store(destination, args) && made;
 }
 
 static bool result_name(struct destination *destination, const struct source *source,
                         const axf_view *view, const void *data)
 {
-    struct work *work = destination->work;
     struct output_spec copy = output_spec_copy(view);
-    char device[DEVICE_NAME_BYTES];
     axf_view packed = *view;
     packed.offset = 0;
     axf_tensor *tensor = NULL;
-    bool done = job_check(&work->job, axf_tensor_from_memory(&tensor, work->job.client, data,
-                                                             packed_bytes(view), &packed)) &&
-                name_store(device, work, destination->to, source, tensor, &copy);
+    bool done = job_check(source->job, axf_tensor_from_memory(&tensor, source->job->client, data,
+                                                              packed_bytes(view), &packed)) &&
+                name_store(destination, source, tensor, &copy);
     axf_tensor_release(tensor);
     return done;
-}
-
-static bool results_keep(struct destination *destination, const struct source *source,
-                         const struct reduce_args *args, const struct outcome *outcome)
-{
-    if (is_name(destination->to))
-        return result_name(destination, source, &outcome->views[0], outcome->data[0]);
-    // Only labels need the axes, and a source that has any has the rank that was asked about.
-    struct output_spec spec = {.args = args, .count = args->count};
-    bool done =
-        (!source->labels || output_spec_reduce(&spec, &source->view, args, destination->work)) &&
-        results_declare(destination, source, &spec, outcome);
-    for (size_t i = 0; done && i < args->count; i++)
-        done = save_held(destination->save, outcome->data[i], packed_bytes(&outcome->views[i]));
-    return done && edges_store(destination, args);
 }
 
 bool destination_store(struct destination *destination, const struct source *source,
                        const struct reduce_args *args, const struct outcome *outcome)
 {
-    return destination_admit(destination, source, args->count) &&
-           destination_note(destination, results_keep(destination, source, args, outcome));
+    if (!destination_admit(destination, source, args->count))
+        return false;
+    if (is_name(destination->to))
+        return result_name(destination, source, &outcome->views[0], outcome->data[0]);
+    // Only labels need the axes, and a source that has any has the rank that was asked about.
+    struct output_spec spec = {.args = args, .count = args->count};
+    bool done = (!source->labels || output_spec_reduce(&spec, &source->view, args, source->job)) &&
+                results_declare(destination, source, &spec, outcome);
+    for (size_t i = 0; done && i < args->count; i++)
+        done = save_held(destination->save, outcome->data[i], packed_bytes(&outcome->views[i]));
+    return done && edges_store(destination, args);
 }
 
 static bool tensor_select(struct source *source, size_t index)
@@ -273,17 +247,14 @@ static bool tensors_save(struct save *save, struct source *source)
     return true;
 }
 
-// `device` is left alone for a file.
-static bool tensors_copy(char device[DEVICE_NAME_BYTES], struct destination *destination,
-                         struct source *source)
+static bool tensors_copy(struct destination *destination, struct source *source)
 {
-    struct work *work = destination->work;
     if (!is_name(destination->to))
         return tensors_save(destination->save, source);
     if (!tensor_select(source, 0) || !source_attach(source))
         return false;
     struct output_spec spec = output_spec_copy(&source->view);
-    return name_store(device, work, destination->to, source, source->tensor, &spec);
+    return name_store(destination, source, source->tensor, &spec);
 }
 
 static void copy_print_json(const char *to, const struct source *source, const char *device)
@@ -304,15 +275,14 @@ bool destination_copy(struct work *work, const char *to, const char *from)
         return complain("--device says where @NAME is kept, and %s is a file", to);
     struct locator locator = locator_of(from, &work->options->input);
     struct source source;
-    char device[DEVICE_NAME_BYTES] = "";
     bool done = source_open(&source, &work->job, &locator, (struct reading){0}) &&
                 destination_admit(&destination, &source, 1) &&
-                tensors_copy(device, &destination, &source) && source_report(&source, 0);
+                tensors_copy(&destination, &source) && source_report(&source, 0);
     done = destination_close(&destination, done);
     for (size_t i = 0; done && (work->options->given & OPTION_BIT(JSON)) && i < source.count; i++) {
         done = tensor_select(&source, i);
         if (done)
-            copy_print_json(to, &source, device);
+            copy_print_json(to, &source, destination.device);
     }
     job_begin(&work->job, NULL);
     source_close(&source);

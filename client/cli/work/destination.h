@@ -1,5 +1,6 @@
 // Where tensors go: a file, "-" or @NAME. A file or a name changes in one step, once all that it is
-// to hold is complete, so a failure or an interruption leaves what was there.
+// to hold is complete, so a failure or an interruption leaves what was there. Once the
+// destination itself refuses something, the job is abandoned.
 #pragma once
 
 #include "client/cli/work/output_spec.h"
@@ -9,8 +10,8 @@ struct destination {
     struct work *work;
     const char *to; // NULL if results are only printed
     size_t input_count;
-    struct save *save; // for a file, from the first tensor on
-    bool spoilt;       // it has refused something, and will not be written
+    struct save *save;              // for a file, from the first tensor on
+    char device[DEVICE_NAME_BYTES]; // that holds the name, once it is stored
 };
 
 // Checks, before any work is done, that `to` suits the options and can take op_count results of

@@ -18,13 +18,10 @@ static bool truths_make(axf_tensor **truths, axf_tensor *tensor, struct job *job
 
 static bool operand_read(axf_tensor **tensor, char ***labels, enum role role, struct source *source)
 {
-    struct failure failure;
-    failure_set(&failure,
-                "%s is one tensor, and this holds several; take one out with 'axfold cp FILE @name "
-                "--match NAME'",
-                role_name(role));
     if (source->count > 1)
-        return job_fail(source->job, &failure);
+        return complain("%s: %s is one tensor, and this holds several; take one out with 'axfold "
+                        "cp FILE @name --match NAME'",
+                        source->operand, role_name(role));
     if (!source_select(source, 0) || !source_make_seekable(source) || !source_attach(source))
         return false;
     if (labels && source->labels &&

@@ -1,6 +1,5 @@
 // --where and --other: a tensor beside each input. It is read as its file says: of the options,
-// only
-// --missing applies, and only to --other.
+// only --missing applies, and only to --other.
 #pragma once
 
 #include "client/cli/work/work.h"

@@ -6,28 +6,23 @@ struct output_spec output_spec_copy(const axf_view *input)
 }
 
 bool output_spec_reduce(struct output_spec *spec, const axf_view *input,
-                        const struct reduce_args *args, struct work *work)
+                        const struct reduce_args *args, struct job *job)
 {
     *spec = (struct output_spec){args, args->count, args->options.device, 0};
     struct failure failure;
     return args_kept(&spec->kept, args, (int)input->rank, &failure) ||
-           job_fail_misfit(&work->job, &failure);
+           job_fail_misfit(job, &failure);
 }
 
 bool output_spec_view(axf_view *view, const struct output_spec *spec, size_t index,
-                      const axf_view *tile, struct work *work)
+                      const axf_view *tile, struct job *job)
 {
     if (!spec->args)
         return axf_view_init(view, tile->dtype, (int)tile->rank, tile->shape) == AXF_OK ||
-               job_refuse(&work->job, "the result would have more than 2^63 bytes");
+               job_refuse(job, "the result would have more than 2^63 bytes");
     struct failure failure;
     return args_view(view, spec->args, index, tile, spec->kept, &failure) ||
-           job_fail(&work->job, &failure);
-}
-
-int64_t output_spec_width(const struct output_spec *spec, axf_dtype input)
-{
-    return spec->args ? args_width(spec->args, input) : (int64_t)axf_dtype_size(input);
+           job_fail(job, &failure);
 }
 
 struct operands output_spec_operands(const struct output_spec *spec, axf_tensor *input)

@@ -2,7 +2,7 @@
 // that is cut along its kept axes, which is how large results are written in bounded memory.
 #pragma once
 
-#include "client/cli/work/work.h"
+#include "client/jobs/job.h"
 #include "client/jobs/reduce_args.h"
 
 struct output_spec {
@@ -14,13 +14,11 @@ struct output_spec {
 
 struct output_spec output_spec_copy(const axf_view *input);
 bool output_spec_reduce(struct output_spec *spec, const axf_view *input,
-                        const struct reduce_args *args, struct work *work);
+                        const struct reduce_args *args, struct job *job);
 
 // The packed view of the index-th result that a tile of the input, or all of it, gives.
 bool output_spec_view(axf_view *view, const struct output_spec *spec, size_t index,
-                      const axf_view *tile, struct work *work);
-// As args_width.
-int64_t output_spec_width(const struct output_spec *spec, axf_dtype input);
+                      const axf_view *tile, struct job *job);
 // Over the whole input.
 struct operands output_spec_operands(const struct output_spec *spec, axf_tensor *input);
 // `to` has a tensor for each result. `result` may be NULL; a copy leaves it alone.

@@ -173,7 +173,7 @@ void report_print_text(const struct report *report, bool indented)
         matrices_print(&histogram, NULL, indent);
 }
 
-void report_add_row(struct grid *grid, const struct report *report)
+void report_add_row(struct grid *grid, const char *key, const struct report *report)
 {
     const struct reduce_args *args = report->args;
     if (grid->count == 0 && args->count > 1) {
@@ -181,7 +181,7 @@ void report_add_row(struct grid *grid, const struct report *report)
         for (size_t i = 0; i < args->count; i++)
             grid_add(grid, COLOUR_HEADING, args->names[i]);
     }
-    grid_add(grid, COLOUR_PLAIN, report->key);
+    grid_add(grid, COLOUR_PLAIN, key);
     for (size_t i = 0; i < args->count; i++) {
         char text[NUMBER_BYTES];
         struct values values = values_get(report, i);

@@ -8,7 +8,7 @@
 _Static_assert((int)SPEC_MAX_OPS < (int)GRID_MAX_COLUMNS, "a row has a name and every result");
 
 struct report {
-    const char *path, *name, *key;
+    const char *path, *name;
     const struct reduce_args *args;
     const struct outcome *outcome;
     const char *const *labels; // along the last axis of the input, if that is kept; or NULL
@@ -20,7 +20,7 @@ struct report {
 void report_print_title(const char *path, const char *name);
 void report_print_text(const struct report *report, bool indented);
 // For scalars: the tensor's name and its results.
-void report_add_row(struct grid *grid, const struct report *report);
+void report_add_row(struct grid *grid, const char *key, const struct report *report);
 void report_print_json(const struct report *report);
 
 // "2 of 3 tensors clean", on standard error if that is a terminal: to a person, silence would not

@@ -54,7 +54,6 @@ static bool state_write(const struct work *work, const axf_saved_state *saved, u
 bool results_open(struct results *results, size_t input_count)
 {
     const struct options *options = results->work->options;
-    results->among_inputs = input_count > 1;
     results->scalars = (struct grid){.columns = 1 + results->args.count, .left_columns = 1};
     // A merge learns its operations later, and has at least one.
     if (!destination_open(&results->destination, results->work, options->output, input_count,
@@ -76,8 +75,8 @@ bool results_open(struct results *results, size_t input_count)
 
 int results_close(struct results *results, bool complete)
 {
-    struct operands operands = operands_of(NULL, &results->args.options);
-    operands_release(&operands);
+    axf_tensor_release(results->args.options.mask);
+    axf_tensor_release(results->args.options.other);
     labels_free(results->other_labels);
     return destination_close(&results->destination, complete) ? EXIT_DONE : EXIT_TROUBLE;
 }
@@ -103,19 +102,18 @@ void results_print(struct results *results, const struct visit *visit,
     bool labelled = last_axis_is_kept(args, &outcome->input);
     struct report report = {.path = visit->path,
                             .name = visit->name,
-                            .key = visit->key,
                             .args = args,
                             .outcome = outcome,
                             .labels = labelled ? visit->labels : NULL,
                             .joined = results->joined};
-    bool among_inputs = results->among_inputs;
+    bool among_inputs = results->destination.input_count > 1;
     bool among_tensors = visit->source->count > 1 || (among_inputs && visit->source->many);
     bool scalar = !args->options.axes && !(args->options.flags & AXF_REDUCE_KEEPDIMS) &&
                   !(args_traits(args) & OP_BINNED);
     if (results->work->options->given & OPTION_BIT(JSON)) {
         report_print_json(&report);
     } else if (among_tensors && scalar) {
-        report_add_row(&results->scalars, &report);
+        report_add_row(&results->scalars, visit->key, &report);
     } else {
         report_print_title(among_inputs ? visit->path : NULL, among_tensors ? visit->key : NULL);
         report_print_text(&report, among_inputs || among_tensors);
@@ -125,9 +123,10 @@ void results_print(struct results *results, const struct visit *visit,
 bool results_flush(void *context, const struct source *source)
 {
     struct results *results = context;
-    if (results->among_inputs && results->scalars.count > 0)
+    bool among_inputs = results->destination.input_count > 1;
+    if (among_inputs && results->scalars.count > 0)
         report_print_title(source->operand, NULL);
-    return grid_print(&results->scalars, results->among_inputs ? "  " : "");
+    return grid_print(&results->scalars, among_inputs ? "  " : "");
 }
 
 static bool results_are_printed(const struct options *options)
@@ -193,7 +192,6 @@ bool results_tensor(void *context, struct source *source)
            tensor_reduce(results, source);
     operands_give(options, &whole);
     operands_release(&fitted);
-    results->work->job.abandoned |= results->destination.spoilt;
     return done;
 }
 
@@ -209,21 +207,15 @@ static bool concat_keep(struct results *results, struct concat *concat)
     return done;
 }
 
-bool results_concat(struct results *results, struct concat *concat, const struct source *first)
+bool results_concat(struct results *results, struct concat *concat, struct source source)
 {
     struct work *work = results->work;
     const struct options *options = work->options;
-    struct source source = {
-        .job = &work->job,
-        .operand = first->path,
-        .count = 1,
-        .many = first->many,
-        .home = first->home,
-        .path = first->path,
-        .name = first->name,
-        .key = first->name,
-        .view = concat->whole,
-        .labels = concat->ragged || !concat->kept ? NULL : (const char **)concat->labels};
+    source.job = &work->job;
+    source.count = 1;
+    source.key = source.name;
+    source.view = concat->whole;
+    source.labels = concat->ragged || !concat->kept ? NULL : (const char **)concat->labels;
     struct failure failure;
     results->joined = concat->count;
     if (concat->way == CONCAT_COPY) {

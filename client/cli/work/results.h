@@ -12,7 +12,6 @@ struct results {
     char **other_labels; // of the second input, if that is a table
     bool ranging;        // the histogram's range is to be found from the elements
     struct destination destination;
-    bool among_inputs;
     size_t joined;       // as in a report
     uint64_t columns;    // of the states that are merged, as in their provenance
     struct grid scalars; // a row for each tensor of the operand in hand
@@ -34,6 +33,6 @@ bool results_flush(void *context, const struct source *source);
 // This and results_flush are a walker's, with the results as its context. It does all that is asked
 // for the source's selected tensor.
 bool results_tensor(void *context, struct source *source);
-// The same for all that a settled concat has taken. `first` lends the whole its `path`, `name`
-// and `many`.
-bool results_concat(struct results *results, struct concat *concat, const struct source *first);
+// The same for all that a settled concat has taken. `source` stands for the whole, and need
+// have only its `path`, `name`, `many` and `home`.
+bool results_concat(struct results *results, struct concat *concat, struct source source);

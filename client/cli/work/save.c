@@ -31,7 +31,6 @@ struct save {
     size_t filled; // tensors
     struct slot slots[SLOTS];
     struct failure failure;
-    bool spoilt;
 };
 
 struct tile_writer {
@@ -47,7 +46,7 @@ struct tile_writer {
 // Takes the outcome of a call on the output. A closed pipe is no news.
 static bool save_check(struct save *save, bool done)
 {
-    save->spoilt = save->spoilt || !done;
+    save->work->job.abandoned |= !done;
     if (!done && !save->output.file.deserted)
         complain("%s: %s", save->path, save->failure.text);
     return done;
@@ -104,11 +103,6 @@ void save_annotate(struct save *save, const struct source *source)
     save->output.metadata = source->input.metadata;
 }
 
-bool save_is_spoilt(const struct save *save)
-{
-    return save->spoilt;
-}
-
 static bool save_fill(struct save *save, size_t index, const void *data, size_t size)
 {
     return save_check(save, output_fill(&save->output, index, data, size, &save->failure));
@@ -154,28 +148,28 @@ static axf_status slot_run(struct slot *slot, const struct output_spec *spec,
 }
 
 static bool slot_lay_out(struct slot *slot, const struct output_spec *spec, const axf_view *tile,
-                         struct work *work)
+                         struct job *job)
 {
     slot->input_bytes = packed_bytes(tile);
     int64_t size = 0;
     for (size_t i = 0; i < spec->count; i++) {
-        if (!output_spec_view(&slot->views[i], spec, i, tile, work))
+        if (!output_spec_view(&slot->views[i], spec, i, tile, job))
             return false;
         slot->views[i].offset = size;
         size += ((int64_t)packed_bytes(&slot->views[i]) + RESULT_ALIGNMENT - 1) & -RESULT_ALIGNMENT;
     }
-    return job_check(&work->job, slot_reserve(slot, work->job.client, size));
+    return job_check(job, slot_reserve(slot, job->client, size));
 }
 
 static bool tile_send(struct tile_writer *writer)
 {
-    struct work *work = writer->save->work;
+    struct job *job = writer->source->job;
     const struct output_spec *spec = &writer->spec;
     struct slot *slot = &writer->save->slots[writer->sent++ % SLOTS];
     slot_clear(slot);
     struct operands tile, whole = output_spec_operands(spec, writer->source->tensor);
-    bool sent = job_check(&work->job, tiling_take(&tile, &writer->tiling, &whole)) &&
-                slot_lay_out(slot, spec, axf_tensor_view(tile.of[ROLE_INPUT]), work) &&
+    bool sent = job_check(job, tiling_take(&tile, &writer->tiling, &whole)) &&
+                slot_lay_out(slot, spec, axf_tensor_view(tile.of[ROLE_INPUT]), job) &&
                 source_check(writer->source, slot_run(slot, spec, &tile));
     operands_release(&tile);
     return sent;
@@ -212,8 +206,9 @@ bool save_made(struct save *save, struct source *source, const struct output_spe
     size_t first = save->filled;
     save->filled += spec->count;
     struct tile_writer writer = {.save = save, .source = source, .spec = *spec};
+    axf_dtype dtype = source->view.dtype;
     tiling_init(&writer.tiling, &source->view, spec->kept,
-                output_spec_width(spec, source->view.dtype));
+                spec->args ? args_width(spec->args, dtype) : (int64_t)axf_dtype_size(dtype));
     if (!(tiling_ascends(&writer.tiling) || source_make_seekable(source)) || !source_attach(source))
         return false;
 
@@ -230,8 +225,7 @@ bool save_close(struct save *save, bool complete)
         slot_clear(&save->slots[i]);
         axf_tensor_release(save->slots[i].region);
     }
-    complete = complete && !save->spoilt &&
-               save_check(save, output_complete(&save->output, &save->failure)) &&
+    complete = complete && save_check(save, output_complete(&save->output, &save->failure)) &&
                overwrite_approve(save->work, save->path, &save->output.file, 0);
     interrupt_hold();
     complete =

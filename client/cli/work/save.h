@@ -1,9 +1,10 @@
 // Writes tensors to a file, or one to standard output for "-". An interruption leaves no file
-// behind. Tensors are numbered as they are declared, and filled in that order.
+// behind. Tensors are numbered as they are declared, and filled in that order. A failure of the
+// file itself abandons the job.
 #pragma once
 
 #include "client/cli/work/output_spec.h"
-#include "client/jobs/source.h"
+#include "client/cli/work/work.h"
 
 struct save;
 
@@ -27,8 +28,6 @@ void save_annotate(struct save *save, const struct source *source);
 bool save_made(struct save *save, struct source *source, const struct output_spec *spec);
 // Fills the next tensor with packed elements.
 bool save_held(struct save *save, const void *data, size_t size);
-// Whether the file itself has refused something, so that no more should be offered.
-bool save_is_spoilt(const struct save *save);
 
 // If `complete`, puts the file in place. Returns whether that was done.
 bool save_close(struct save *save, bool complete);
