@@ -64,8 +64,7 @@ struct diff_side {
 struct comparison {
     struct diff_side sides[2];
     enum verdict verdict;
-    char
-        device[DEVICE_NAME_BYTES]; // empty unless the elements were compared, and `findings` is set
+    char device[DEVICE_NAME_BYTES]; // empty unless the elements were compared, for `findings`
     struct diff_findings findings;
 };
 

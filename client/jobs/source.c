@@ -10,7 +10,7 @@
 
 enum table_use table_use_of(const axf_reduce_options *options)
 {
-    if (options->mask || options->other) // which count the columns
+    if (operands_are_given(options)) // which count the columns
         return TABLE_WHOLE;
     if (options->axes && options->axis_count == 0)
         return TABLE_WHOLE;

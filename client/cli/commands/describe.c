@@ -133,7 +133,7 @@ static void headings_add(struct description *description, const struct input *fi
     grid_add_headings(&description->grid, headings + !sourced);
 }
 
-static bool row_add(struct description *description, const struct row *row)
+static void row_add(struct description *description, const struct row *row)
 {
     const struct visit *visit = row->visit;
     struct grid *grid = &description->grid;
@@ -157,13 +157,14 @@ static bool row_add(struct description *description, const struct row *row)
     if (!visit->counter)
         statistics_add(&description->total, &statistics);
     figures_add(grid, &statistics, 0);
-    return true;
 }
 
 static bool row_give(struct description *description, const struct row *row)
 {
-    return description->options->given & OPTION_BIT(JSON) ? json_print(row)
-                                                          : row_add(description, row);
+    if (description->options->given & OPTION_BIT(JSON))
+        return json_print(row);
+    row_add(description, row);
+    return true;
 }
 
 static bool tensor_finish(void *context, const struct visit *visit)
@@ -205,7 +206,7 @@ static int describe_run(struct work *work)
         complain("describe needs an input, as in 'axfold describe model.safetensors'");
         return EXIT_TROUBLE;
     }
-    struct description description = {.options = options, .grid.columns = 1};
+    struct description description = {.options = options};
     struct walker walker = {
         .start = tensor_start,
         .finish = tensor_finish,

@@ -119,16 +119,10 @@ static size_t verdicts_count(const struct diff_report *report, int first)
     return count;
 }
 
-// Tensors that are close are no finding.
-static bool diff_report_differs(const struct diff_report *report)
-{
-    return verdicts_count(report, VERDICT_DIFFERENT) > 0;
-}
-
 static bool diff_report_close(struct diff_report *report, bool whole)
 {
-    bool printed = !report->measured.columns || grid_print(&report->measured, "");
-    printed = (!report->unmatched.columns || grid_print(&report->unmatched, "")) && printed;
+    bool printed = grid_print(&report->measured, "");
+    printed = grid_print(&report->unmatched, "") && printed;
     size_t close = report->counts[VERDICT_CLOSE];
     if (!report->json)
         report_print_tally(report->counts[VERDICT_EQUAL] + close,
@@ -180,9 +174,10 @@ static int diff_command_run(struct work *work)
     source_close(&sources[0]);
     source_close(&sources[1]);
     axf_tensor_release(diff.options.mask);
-    return !printed || !whole             ? EXIT_TROUBLE
-           : diff_report_differs(&report) ? EXIT_FOUND
-                                          : EXIT_DONE;
+    if (!printed || !whole)
+        return EXIT_TROUBLE;
+    // Tensors that are close are no finding.
+    return verdicts_count(&report, VERDICT_DIFFERENT) > 0 ? EXIT_FOUND : EXIT_DONE;
 }
 
 const struct command diff_command = {

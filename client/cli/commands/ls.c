@@ -48,12 +48,11 @@ static bool list_print_text(const axf_name_list *list, const char *device)
 {
     static const char *const headings[] = {"name", "dtype", "shape",  "device",
                                            "size", "ttl",   "shared", NULL};
-    struct grid grid = {.columns = 1, .left_columns = 4};
-    size_t rows = 0;
+    struct grid grid = {.left_columns = 4};
     for (size_t i = 0; i < list->count; i++) {
         if (!entry_is_listed(list->names[i], device))
             continue;
-        if (rows++ == 0)
+        if (grid.count == 0)
             grid_add_headings(&grid, headings);
         row_add(&grid, list->names[i]);
     }
@@ -66,8 +65,8 @@ static void entry_print_json(const axf_name_info *entry)
     json_print_text(",\"user\":", entry->user);
     putchar(',');
     report_print_layout(&entry->view);
-    printf(",\"bytes\":%" PRIu64 ",\"device\":", entry->size);
-    text_print_json(stdout, entry->device);
+    printf(",\"bytes\":%" PRIu64, entry->size);
+    json_print_text(",\"device\":", entry->device);
     if (entry->ttl_ms > 0)
         printf(",\"ttl_ms\":%" PRId64, entry->ttl_ms);
     else

@@ -154,8 +154,7 @@ bool options_check_taken(const struct options *options, option_set taken)
 
 bool options_count_columns(const struct options *options)
 {
-    return (options->input.slice && strchr(options->input.slice, ',')) ||
-           options->given & (OPTION_BIT(RESHAPE) | OPTION_BIT(WHERE) | OPTION_BIT(OTHER));
+    return (options->input.slice && strchr(options->input.slice, ',')) || options->input.reshape;
 }
 
 void options_free(struct options *options)

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 // Parsing, help, suggestions and completion all come from this list. A reader NAME is NAME_read in
-// option_values.c, and `switch` takes no value. The placeholder says how a value is completed: see
+// values.c, and `switch` takes no value. The placeholder says how a value is completed: see
 // complete.c.
 // X(constant, name, letter or 0, placeholder or NULL, reader, help)
 #define OPTION_LIST(X)                                                                             \
@@ -132,7 +132,6 @@ bool options_parse(struct options *options, int argc, char **argv);
 // `command` is NULL if none is known, and `taken` then has all that any command takes.
 bool options_check_known(const struct options *options, const char *command, option_set taken);
 bool options_check_taken(const struct options *options, option_set taken);
-// Whether a slice, a shape or another operand counts a table's columns, so that none may be left
-// out.
+// Whether a slice or a new shape counts a table's columns, so that none may be left out.
 bool options_count_columns(const struct options *options);
 void options_free(struct options *options);

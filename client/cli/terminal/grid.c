@@ -87,7 +87,7 @@ bool grid_print(struct grid *grid, const char *indent)
     bool whole = !grid->exhausted || complain("out of memory for the table; --json needs none");
     const char *cell = grid->cells;
     progress_erase();
-    for (size_t row = 0; whole && row < grid->count / grid->columns && !ferror(stdout); row++) {
+    for (size_t i = 0; whole && i < grid->count && !ferror(stdout); i += grid->columns) {
         fputs(indent, stdout);
         cell = row_print(grid, cell);
     }

@@ -11,7 +11,7 @@ enum {
     GRID_MAX_COLUMNS = 80
 };
 
-// Set the first two fields and leave the rest zero.
+// Set the first two fields, or let the headings set `columns`, and leave the rest zero.
 struct grid {
     size_t columns;
     size_t left_columns; // so many of the first are flush left, and the rest flush right
