@@ -3,8 +3,13 @@
 #include "client/common/array.h"
 #include "client/jobs/join.h"
 #include "client/python/shim/shim.h"
+#include "proto/spin.h"
 
 #include <stdio.h>
+
+enum {
+    SIGNALS_INTERVAL_NS = 100 * 1000 * 1000
+};
 
 struct call {
     struct job job; // comes first
@@ -13,6 +18,7 @@ struct call {
     struct remarks omissions;
     struct source sources[2];
     size_t source_count;
+    int64_t signals_checked_at;
 
     struct reduce_args args;
     struct join join;
@@ -45,6 +51,17 @@ static void omission_keep(struct job *job, const char *omission)
         job_fail(job, &failure);
 }
 
+// The library looks for signals only during a long request, and a job may be many short ones.
+static bool signals_check(struct call *call)
+{
+    int64_t now = monotonic_ns();
+    if (now - call->signals_checked_at < SIGNALS_INTERVAL_NS)
+        return true;
+    call->signals_checked_at = now;
+    return !axp_signals_check(call->job.progress_context, NULL) ||
+           job_refuse(&call->job, "cancelled");
+}
+
 axf_status axp_call_create(struct call **call, axf_client *client, void *exception)
 {
     static const struct front_end python = {.fail = failure_keep, .mention = omission_keep};
@@ -55,6 +72,7 @@ axf_status axp_call_create(struct call **call, axf_client *client, void *excepti
                                 .client = client,
                                 .progress = axp_signals_check,
                                 .progress_context = exception};
+    (*call)->signals_checked_at = monotonic_ns();
     return AXF_OK;
 }
 
@@ -104,6 +122,12 @@ bool axp_source_single(struct source *source)
     return job_fail(source->job, &failure);
 }
 
+static bool tensor_admit(void *context, const struct source *source)
+{
+    (void)source;
+    return signals_check(context);
+}
+
 static bool copy_reduce(struct call *call, struct failure *failure)
 {
     struct reduce_args *args = &call->args;
@@ -129,6 +153,8 @@ const struct outcome *axp_join(struct call *call, const struct locator *inputs, 
                           .concat.args = &call->args,
                           .use = table_use_of(options),
                           .floats = floats,
+                          .admit = tensor_admit,
+                          .context = call,
                           .ranging = ranging};
     struct failure failure;
     args_init(&call->args, options);
@@ -155,7 +181,7 @@ static bool comparison_keep(void *context, const struct comparison *comparison)
         return job_refuse(&call->job, "out of memory");
     call->comparisons = kept;
     kept[call->count++] = *comparison;
-    return true;
+    return signals_check(call);
 }
 
 bool axp_diff(const struct comparison **comparisons, size_t *count, struct call *call,
