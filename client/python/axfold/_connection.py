@@ -127,13 +127,10 @@ class Connection:
         try:
             status = function(byref(made), *args)
         finally:
-            self.defer(release, made.value)
+            if made.value:
+                self._cleanups.append((release, made.value))
         self.check(status)
         return made.value or 0
-
-    def defer(self, release: Callable[[int], None], address: int | None) -> None:
-        if address:
-            self._cleanups.append((release, address))
 
     def keep(self) -> "Handle":
         """Lets what was made last outlast the work."""

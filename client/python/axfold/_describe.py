@@ -74,7 +74,7 @@ def _columns_describe(
     connection: Connection, table: Source, stem: str, options: ReduceOptions
 ) -> dict[str, Description]:
     names = table.columns
-    if table.view.rank == 2:
+    if table.fields.view.rank == 2:
         options.axes, options.axis_count = (c_int * 1)(0), 1
     elif not names:
         names = (stem,)
@@ -121,7 +121,7 @@ def describe_all(
         source = Job(connection).open(operand, reading)
         described: dict[str, Description] = {}
         for name in source:
-            if source.is_table:
+            if source.fields.tabular:
                 described |= _columns_describe(connection, source, name, options)
             else:
                 described[name] = _describe(connection, source.attach(), options)[0]

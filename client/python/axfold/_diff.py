@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from ctypes import POINTER, byref, c_size_t
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from axfold._files import File, Selection
 from axfold._inputs import Input, connection_for, examine, is_in_memory, operand_of, operand_select
 from axfold._jobs import Job, Operand, attach
 from axfold._library import Comparison, Reading, ReduceOptions, lib
-from axfold._operands import examine_beside, mask_combine, mask_load, operand_optional
+from axfold._operands import examine_beside, mask_combine, mask_load
 from axfold._typing import Unpack
 
 Verdict: TypeAlias = Literal["equal", "close", "different", "shape", "only_a", "only_b"]
@@ -71,18 +71,9 @@ def _difference(comparison: Comparison) -> Difference:
     if not comparison.device:
         return Difference(verdict)
     found = comparison.findings
-    max_abs_diff, max_rel_diff, rel_l2_error, cosine = found.measures
     first = tuple(found.first[: comparison.sides[0].view.rank]) if found.mismatches else None
-    return Difference(
-        verdict,
-        max_abs_diff,
-        max_rel_diff,
-        rel_l2_error,
-        cosine,
-        found.mismatches,
-        first,
-        comparison.device.decode(),
-    )
+    details: list[Any] = [*found.measures, found.mismatches, first, comparison.device.decode()]
+    return Difference(verdict, *details)
 
 
 def _gaps_count(
@@ -131,7 +122,7 @@ def diff(
     shapes = {tuple(one.values.shape) for one in (x, y) if is_in_memory(one)}
     if len(shapes) > 1:
         return Difference("shape")
-    mask = operand_optional(mask_combine(wanted, x, y))
+    mask = mask_combine(wanted, x, y)
 
     def work(connection: Connection) -> Difference:
         options.mask = attach(mask, connection, rereadable=True)

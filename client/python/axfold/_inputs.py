@@ -121,7 +121,7 @@ def is_shared(x: Input, /) -> bool:
 
 
 def _layout(source: Source) -> Layout:
-    view = source.view
+    view = source.fields.view
     shape = tuple(None if extent == AXF_UNKNOWN_EXTENT else extent for extent in view.extents)
     return Layout(shape, _dtypes.NAMES[view.dtype], source.columns)
 

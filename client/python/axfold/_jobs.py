@@ -11,7 +11,7 @@ from axfold import _library
 from axfold._arguments import text
 from axfold._connection import Connection
 from axfold._files import File, options_encode
-from axfold._library import Locator, Reading, View, lib
+from axfold._library import Locator, Reading, lib
 from axfold._memory import Memory
 from axfold._resident import Resident
 
@@ -76,14 +76,14 @@ class Source:
 
     def __init__(self, job: Job, address: int) -> None:
         self._job, self._address = job, address
-        self._fields = _library.Source.from_address(address)
+        self.fields = _library.Source.from_address(address)  # they change with the selection
 
     def __iter__(self) -> Iterator[str]:
         """Selects each in turn, by name. What is made for one is released before the next."""
-        for index in range(self._fields.count):
+        for index in range(self.fields.count):
             mark = self._job.connection.mark()
             self._job.check(lib.source_select(self._address, index))
-            yield os.fsdecode(self._fields.key)
+            yield os.fsdecode(self.fields.key)
             self._job.connection.unwind(mark)
 
     def single(self) -> "Source":
@@ -96,17 +96,9 @@ class Source:
         return self
 
     @property
-    def view(self) -> View:
-        return View.from_buffer_copy(self._fields.view)
-
-    @property
-    def is_table(self) -> bool:
-        return bool(self._fields.tabular)
-
-    @property
     def columns(self) -> tuple[str, ...] | None:
-        if self._fields.labels:
-            return tuple(map(os.fsdecode, self._fields.labels[: self.view.extents[-1]]))
+        if self.fields.labels:
+            return tuple(map(os.fsdecode, self.fields.labels[: self.fields.view.extents[-1]]))
         column = lib.source_column(self._address)
         return None if column is None else (os.fsdecode(column),)
 
@@ -115,7 +107,7 @@ class Source:
         job.check(not rereadable or lib.source_make_seekable(address))
         job.check(lib.source_attach(address))
         job.connection.witnesses.append(lambda: job.check(lib.source_check(address, 0)))
-        return int(self._fields.tensor)
+        return int(self.fields.tensor)
 
 
 def attach(

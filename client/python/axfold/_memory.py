@@ -116,14 +116,6 @@ class Memory:
         return connection.make(view_release, lib.axf_tensor_from_memory, *arguments)
 
 
-def _from_array(array: NDArray[Any]) -> Memory:
-    dtype = _dtypes.of_numpy(array.dtype)
-    memory = Memory(array, array.ctypes.data, dtype, array.shape, array.strides)
-    if not array.dtype.isnative:
-        memory.view.byte_order = AXF_BIG_ENDIAN
-    return memory
-
-
 def capsule_take(tensor: Any, max_version: tuple[int, int] | None) -> Any:
     try:
         return tensor.__dlpack__(max_version=max_version)
@@ -193,9 +185,14 @@ def _from_dlpack(tensor: Any) -> Memory:
 
 def borrow(x: Any) -> Memory:
     """`x` is a NumPy array or scalar, or speaks DLPack."""
-    if isinstance(x, np.ndarray):
-        return _from_array(x)
-    return _from_array(np.asarray(x)) if isinstance(x, np.generic) else _from_dlpack(x)
+    if not isinstance(x, (np.ndarray, np.generic)):
+        return _from_dlpack(x)
+    array = np.asarray(x)
+    dtype = _dtypes.of_numpy(array.dtype)
+    memory = Memory(array, array.ctypes.data, dtype, array.shape, array.strides)
+    if not array.dtype.isnative:
+        memory.view.byte_order = AXF_BIG_ENDIAN
+    return memory
 
 
 def array_read(view: View, data: int) -> Any:

@@ -48,7 +48,7 @@ def put(
 
     def work(connection: Connection) -> Resident:
         source = Job(connection).open(operand).single().measure()
-        tensor = duplicate(connection, source.attach(), source.view, wanted)
+        tensor = duplicate(connection, source.attach(), wanted)
         connection.check(lib.axf_name_set(tensor, text(name, "the name"), byref(options), None))
         return Resident(name, connection.keep())
 

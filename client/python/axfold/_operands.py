@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,72 +11,51 @@ from axfold._annotated import Annotated, align, unit_find
 from axfold._connection import Connection
 from axfold._errors import InvalidError
 from axfold._files import File, select
-from axfold._inputs import (
-    Concat,
-    Input,
-    connection_for,
-    examine,
-    is_in_memory,
-    operand_of,
-)
+from axfold._inputs import Concat, Input, connection_for, examine, is_in_memory, operand_of
 from axfold._jobs import Job, Operand
+from axfold._memory import borrow
 from axfold._resident import download
 
 
-class Operands(NamedTuple):
-    x: Operand
-    mask: Operand | None
-    other: Operand | None
-
-
-def _load(x: Annotated) -> NDArray[Any]:
-    if is_in_memory(x):
-        return np.asarray(x.values)
-
+def mask_load(where: Annotated) -> NDArray[np.bool_]:
     def work(connection: Connection) -> NDArray[Any]:
-        source = Job(connection).open(x.values).single().measure()
+        source = Job(connection).open(where.values).single().measure()
         return download(connection, source.attach())
 
-    return connection_for(x.values).run(work)
-
-
-def mask_load(where: Annotated) -> NDArray[np.bool_]:
-    taken = _load(where).astype(np.bool_, copy=False)
+    values = where.values if is_in_memory(where) else connection_for(where.values).run(work)
+    taken = np.asarray(values).astype(np.bool_, copy=False)
     return taken if where.valid is None else taken & where.valid
 
 
-def mask_combine(where: Annotated | None, *inputs: Annotated | None) -> Annotated | None:
+def mask_combine(where: Annotated | None, *inputs: Annotated | None) -> Operand | None:
     masks = [one.valid for one in inputs if one is not None and one.valid is not None]
     if not masks and (where is None or where.valid is None):
-        return where
+        return None if where is None else operand_of(where)
     if where is not None:
         masks.append(mask_load(where))
     try:
-        return Annotated(functools.reduce(np.logical_and, masks))
+        combined = functools.reduce(np.logical_and, masks)
     except ValueError:
         shapes = " and ".join(str(mask.shape) for mask in masks)
         raise InvalidError(f"the shapes {shapes} do not broadcast") from None
+    return borrow(combined)
 
 
 def examine_beside(x: Input | None, model: Annotated, subject: str) -> Annotated | None:
     return None if x is None else align(examine(x), model, subject)
 
 
-def operand_optional(x: Annotated | None) -> Operand | None:
-    return None if x is None else operand_of(x)
-
-
 def operands_prepare(
     x: Annotated, where: Input | None, other: Input | None = None, *, comparing: bool = False
-) -> Operands:
-    """If `comparing`, the two inputs' units must agree."""
+) -> tuple[Operand, Operand | None, Operand | None]:
+    """The input, the mask and the second input. If `comparing`, the inputs' units must agree."""
     if where is None and other is None and x.valid is None:
-        return Operands(operand_of(x), None, None)
+        return operand_of(x), None, None
     second = examine_beside(other, x, "the second input")
     if comparing and second is not None:
         unit_find([x, second])
     mask = mask_combine(examine_beside(where, x, "the mask"), x, second)
-    return Operands(operand_of(x), operand_optional(mask), operand_optional(second))
+    return operand_of(x), mask, None if second is None else operand_of(second)
 
 
 def _flatten(x: Annotated) -> Annotated:
@@ -109,14 +88,14 @@ def parts_prepare(
     if not flat:
         model = next((one for one in parts if one.names or one.labels), parts[0]).unlabelled(0)
         parts = [align(part, model, f"input {number}") for number, part in enumerate(parts)]
-    mask = None if where is None else align(examine(where), _whole_label(parts), "the mask")
+    wanted = None if where is None else align(examine(where), _whole_label(parts), "the mask")
     if any(part.valid is not None for part in parts):
         if not all(map(is_in_memory, parts)):
             raise InvalidError("an array with missing values joins only arrays; use a State")
         parts = [_flatten(part) for part in parts] if flat else parts
-        mask = mask_combine(mask, _validity_join(parts))
+        mask = mask_combine(wanted, _validity_join(parts))
     else:
-        mask = mask_combine(mask)
+        mask = mask_combine(wanted)
     operands = map(operand_of, parts)
     chosen = [select(one, concat._selection) if isinstance(one, File) else one for one in operands]
-    return chosen, operand_optional(mask)
+    return chosen, mask

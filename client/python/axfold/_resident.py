@@ -13,7 +13,7 @@ from axfold import _dtypes
 from axfold._arguments import text
 from axfold._connection import HOME, Connection, Handle
 from axfold._errors import InvalidError, PermissionDeniedError, UnsupportedError
-from axfold._library import Failure, View, lib, python_function, view_of
+from axfold._library import Failure, lib, python_function, view_of
 from axfold._memory import DL_CPU, DL_CUDA, capsule_mark_copied, capsule_take, capsule_tensor
 
 _capsule_create = python_function("PyCapsule_New", py_object, c_void_p, c_void_p, c_void_p)
@@ -32,9 +32,9 @@ def download(connection: Connection, tensor: int, dtype: str | None = None) -> N
     return array
 
 
-def duplicate(connection: Connection, tensor: int, view: View, device: bytes | None = None) -> int:
+def duplicate(connection: Connection, tensor: int, device: bytes | None = None) -> int:
     """A nameless copy in the daemon's memory, by default on the device of `tensor`."""
-    arguments = (connection.client, byref(view), device, tensor)
+    arguments = (connection.client, lib.axf_tensor_view(tensor), device, tensor)
     copy = connection.make(lib.axf_tensor_release, lib.resident_create, *arguments)
     connection.check(lib.axf_copy(copy, tensor, None))
     return copy
@@ -135,7 +135,7 @@ class Resident:
             # What was written through an earlier mapping must show on this consumer's stream too.
             tensor = self._attach(connection)
             if copy:
-                tensor = duplicate(connection, tensor, view_of(tensor))
+                tensor = duplicate(connection, tensor)
             code = _dtypes.DLPACK_CODES[view_of(tensor).dtype]
             export, managed, failure = self._export(connection, tensor), c_void_p(), Failure()
             arguments = (export, code, versioned, bool(copy), failure)
