@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import pickle
 import subprocess
 
@@ -152,6 +153,11 @@ def test_resident_tensors(resident):
     for x in resident, "@x", axfold.resident("x"), pickle.loads(pickle.dumps(resident)):
         assert_array_equal(axfold.sum(x, axis=0), X.sum(axis=0))
     assert_array_equal(np.asarray(resident), X, strict=True)
+
+
+def test_a_resident_is_described_under_the_name_that_was_given(resident):
+    for name in "x", f"{os.geteuid()}/x":
+        assert list(axfold.describe_all(f"@{name}")) == [name]
 
 
 def test_the_command_shares_the_names(resident, folder):

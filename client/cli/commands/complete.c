@@ -106,7 +106,9 @@ static void names_offer(const struct line *line)
 
 static void devices_offer(const struct line *line)
 {
-    choices_offer(line, "auto|cpu|cuda");
+#define X(name) "|" #name
+    choices_offer(line, "auto|cpu" GPU_BACKEND_LIST(X));
+#undef X
     axf_client *client = daemon_reach(line);
     axf_info *info = NULL;
     if (client && axf_info_get(&info, client, NULL) == AXF_OK)

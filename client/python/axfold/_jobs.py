@@ -8,12 +8,11 @@ from ctypes import addressof, byref, c_int, c_void_p
 from typing import TypeAlias, TypeVar
 
 from axfold import _library
-from axfold._arguments import text
 from axfold._connection import Connection
 from axfold._files import File, options_encode
 from axfold._library import Locator, Reading, lib
 from axfold._memory import Memory
-from axfold._resident import Resident
+from axfold._resident import Resident, name_attach
 
 T = TypeVar("T")
 
@@ -50,8 +49,7 @@ class Job:
             name = os.fsencode(os.path.join(os.curdir, path) if path == "-" else path)
             locator = Locator(name, options=ctypes.pointer(options))
         elif isinstance(operand, str):
-            self.connection.synchronize()
-            locator = Locator(text(f"@{operand}", "the name"), resident=True)
+            locator = Locator(os.fsencode(operand), tensor=name_attach(self.connection, operand))
         elif isinstance(operand, Resident):
             locator = Locator(operand.name.encode(), tensor=operand._attach(self.connection))
         else:
