@@ -20,9 +20,9 @@ bool job_connect(struct job *job)
     return !job->abandoned;
 }
 
-bool job_is_over(const struct job *job)
+bool job_is_over(struct job *job)
 {
-    return job->abandoned || (job->front_end->is_deserted && job->front_end->is_deserted());
+    return job->abandoned || (job->front_end->is_deserted && job->front_end->is_deserted(job));
 }
 
 bool job_check(struct job *job, axf_status status)

@@ -21,7 +21,7 @@ struct front_end {
     // Of the bytes of an input that has many tensors.
     void (*advance)(uint64_t done, uint64_t total);
     // Whether nobody is left to take results.
-    bool (*is_deserted)(void);
+    bool (*is_deserted)(struct job *job);
 };
 
 struct job {
@@ -41,7 +41,7 @@ void job_begin(struct job *job, const char *name);
 void job_blame(struct job *job, const char *subject, const char *tensor);
 // Connects once.
 bool job_connect(struct job *job);
-bool job_is_over(const struct job *job);
+bool job_is_over(struct job *job);
 
 // Takes the status of a call on the client.
 bool job_check(struct job *job, axf_status status);

@@ -51,8 +51,9 @@ static bool input_approve(struct job *job, const struct input *input)
     return overwrite_check_input((struct work *)job, input);
 }
 
-static bool reader_has_left(void)
+static bool reader_has_left(struct job *job)
 {
+    (void)job;
     return ferror(stdout);
 }
 

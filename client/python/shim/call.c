@@ -52,19 +52,20 @@ static void omission_keep(struct job *job, const char *omission)
 }
 
 // The library looks for signals only during a long request, and a job may be many short ones.
-static bool signals_check(struct call *call)
+static bool is_interrupted(struct job *job)
 {
+    struct call *call = (struct call *)job;
     int64_t now = monotonic_ns();
     if (now - call->signals_checked_at < SIGNALS_INTERVAL_NS)
-        return true;
+        return false;
     call->signals_checked_at = now;
-    return !axp_signals_check(call->job.progress_context, NULL) ||
-           job_refuse(&call->job, "cancelled");
+    return axp_signals_check(job->progress_context, NULL) && !job_refuse(job, "cancelled");
 }
 
 axf_status axp_call_create(struct call **call, axf_client *client, void *exception)
 {
-    static const struct front_end python = {.fail = failure_keep, .mention = omission_keep};
+    static const struct front_end python = {
+        .fail = failure_keep, .mention = omission_keep, .is_deserted = is_interrupted};
     *call = calloc(1, sizeof **call);
     if (!*call)
         return AXF_ERROR_NO_MEMORY;
@@ -122,12 +123,6 @@ bool axp_source_single(struct source *source)
     return job_fail(source->job, &failure);
 }
 
-static bool tensor_admit(void *context, const struct source *source)
-{
-    (void)source;
-    return signals_check(context);
-}
-
 static bool copy_reduce(struct call *call, struct failure *failure)
 {
     struct reduce_args *args = &call->args;
@@ -153,8 +148,6 @@ const struct outcome *axp_join(struct call *call, const struct locator *inputs, 
                           .concat.args = &call->args,
                           .use = table_use_of(options),
                           .floats = floats,
-                          .admit = tensor_admit,
-                          .context = call,
                           .ranging = ranging};
     struct failure failure;
     args_init(&call->args, options);
@@ -181,7 +174,7 @@ static bool comparison_keep(void *context, const struct comparison *comparison)
         return job_refuse(&call->job, "out of memory");
     call->comparisons = kept;
     kept[call->count++] = *comparison;
-    return signals_check(call);
+    return true;
 }
 
 bool axp_diff(const struct comparison **comparisons, size_t *count, struct call *call,
