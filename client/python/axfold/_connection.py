@@ -18,7 +18,7 @@ from collections.abc import Callable
 from ctypes import byref, c_void_p
 from typing import NamedTuple, NoReturn, TypeVar
 
-from axfold import _errors, _failures
+from axfold import _errors
 from axfold._arguments import milliseconds, text
 from axfold._constants import AXF_CONNECT_START, AXF_ERROR_NO_DAEMON
 from axfold._library import ConnectOptions, Failure, Info, lib, python_function
@@ -154,7 +154,7 @@ class Connection:
 
     def fail(self, status: int, message: bytes) -> NoReturn:
         self._raise_interruption()
-        raise _failures.of_status(status, message)
+        raise _errors.of_status(status, message)
 
     def is_alive(self) -> bool:
         """Whether its client is connected, and to the daemon that is wanted now."""

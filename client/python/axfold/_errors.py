@@ -1,5 +1,7 @@
 """The exceptions. Each is an `Error`, and most are also the built-in one that a caller expects."""
 
+from axfold._library import lib
+
 
 class Error(Exception):
     """Any failure of axfold's."""
@@ -63,3 +65,28 @@ class TimedOutError(Error, TimeoutError):
 
 class OmissionWarning(UserWarning):
     """A part of a file or a folder was left out, such as a column of text."""
+
+
+_KINDS: dict[bytes, type[Error]] = {
+    b"invalid": InvalidError,
+    b"not_found": NotFoundError,
+    b"no_memory": OutOfMemoryError,
+    b"limit": LimitError,
+    b"permission": PermissionDeniedError,
+    b"io": InputError,
+    b"unsupported": UnsupportedError,
+    b"no_daemon": NoDaemonError,
+    b"disconnected": DisconnectedError,
+    b"no_device": NoDeviceError,
+    b"device_lost": DeviceLostError,
+    b"timeout": TimedOutError,
+    b"forked": StaleError,
+    b"stale": StaleError,
+}
+
+
+def of_status(status: int, message: bytes) -> Error:
+    """A failure that has no status is one of the arguments."""
+    return _KINDS.get(lib.axf_status_name(status) if status else b"invalid", Error)(
+        message.decode(errors="replace")
+    )

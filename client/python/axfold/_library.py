@@ -295,6 +295,7 @@ _QUICK = {
     "axf_dtype_size": "z i",
     "axf_op_name": "s i",
     "axf_op_result_dtype": "i ii",
+    "axf_status_name": "s i",
     "axf_message": "s p",
     "axf_tensor_from_memory": "i pppzp",
     "axf_tensor_from_view": "i ppp",
