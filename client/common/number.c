@@ -3,6 +3,7 @@
 #include "client/common/number.h"
 
 #include "client/common/number_floats.h"
+#include "proto/dtype.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -10,6 +11,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 // Python's and NumPy's range for writing a number without an exponent.
 enum {
@@ -124,27 +126,12 @@ int number_format(char text[NUMBER_BYTES], axf_dtype dtype, const void *values, 
 
 long double number_load(axf_dtype dtype, const void *data)
 {
-    switch (dtype) {
-    case AXF_BOOL:
-    case AXF_U8:
-        return *(const uint8_t *)data;
-    case AXF_U16:
-        return *(const uint16_t *)data;
-    case AXF_U32:
-        return *(const uint32_t *)data;
-    case AXF_U64:
-        return *(const uint64_t *)data;
-    case AXF_I8:
-        return *(const int8_t *)data;
-    case AXF_I16:
-        return *(const int16_t *)data;
-    case AXF_I32:
-        return *(const int32_t *)data;
-    case AXF_I64:
-        return *(const int64_t *)data;
-    case AXF_F32:
-        return *(const float *)data;
-    default:
-        return *(const double *)data;
-    }
+    if (dtype == AXF_F32 || dtype == AXF_F64)
+        return dtype == AXF_F32 ? *(const float *)data : *(const double *)data;
+    // The integer goes into the top bytes of a word, from which a shift extends its sign.
+    size_t size = axf_dtype_size(dtype), spare = sizeof(uint64_t) - size;
+    uint64_t word = 0;
+    memcpy((char *)&word + spare, data, size);
+    return dtype_kind((enum dtype)dtype) == KIND_SIGNED ? (long double)((int64_t)word >> 8 * spare)
+                                                        : (long double)(word >> 8 * spare);
 }

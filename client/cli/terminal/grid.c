@@ -14,21 +14,9 @@ enum {
 
 void grid_add(struct grid *grid, enum colour colour, const char *text)
 {
-    size_t size = strlen(text) + 2;
-    if (size > grid->capacity - grid->used) {
-        size_t capacity = 2 * grid->capacity + size + BUFSIZ;
-        char *cells = realloc(grid->cells, capacity);
-        if (!cells) {
-            grid->exhausted = true;
-            return;
-        }
-        grid->cells = cells;
-        grid->capacity = capacity;
-    }
-    grid->cells[grid->used] = (char)colour;
-    memcpy(grid->cells + grid->used + 1, text, size - 1);
-    grid->used += size;
-
+    if (grid->count == 0)
+        grid->stream = open_memstream(&grid->cells, &grid->size);
+    grid->exhausted |= !grid->stream || fprintf(grid->stream, "%c%s%c", colour, text, '\0') < 0;
     size_t width = (size_t)text_width(text);
     size_t *widest = &grid->widths[grid->count++ % grid->columns];
     if (width > *widest && width <= WIDEST)
@@ -84,6 +72,7 @@ static const char *row_print(const struct grid *grid, const char *cell)
 
 bool grid_print(struct grid *grid, const char *indent)
 {
+    grid->exhausted |= grid->stream && fclose(grid->stream) != 0;
     bool whole = !grid->exhausted || complain("out of memory for the table; --json needs none");
     const char *cell = grid->cells;
     progress_erase();

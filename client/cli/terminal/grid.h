@@ -17,8 +17,9 @@ struct grid {
     size_t left_columns; // so many of the first are flush left, and the rest flush right
     size_t widths[GRID_MAX_COLUMNS];
     size_t count; // of cells
+    FILE *stream; // into `cells`, so a grid that has any must not move
     char *cells;  // each is its colour, its text and a zero
-    size_t used, capacity;
+    size_t size;
     bool exhausted; // memory ran out
 };
 
