@@ -443,11 +443,6 @@ bool concat_settle(struct concat *concat, struct failure *failure)
     return concat->way != CONCAT_PARTS || parts_merge(concat, failure);
 }
 
-bool concat_save(axf_saved_state **saved, struct concat *concat, struct failure *failure)
-{
-    return status_check(concat, axf_state_save(saved, concat->state, NULL), failure);
-}
-
 bool concat_finish(struct outcome *outcome, struct concat *concat, struct failure *failure)
 {
     if (concat->state &&

@@ -35,12 +35,12 @@ struct concat {
     // A name for each index of the last axis, from the first table that has them; or NULL.
     char **labels;
     struct range range;
-    size_t culprit; // after concat_settle has failed: the part that did not fit, or else `count`
+    axf_state *state; // if `saving`, it has all the tensors once the concat is settled
+    size_t culprit;   // after concat_settle has failed: the part that did not fit, or else `count`
 
     // Private.
     bool begun, merging;
     bool flat; // any shapes join, and a state has one axis
-    axf_state *state;
     axf_result *result;
     char device[DEVICE_NAME_BYTES]; // of the last rows, or the GPU that the state has moved to
     struct input_file *files;
@@ -64,8 +64,6 @@ bool concat_merge(struct concat *concat, const void *data, size_t size, struct f
 
 // Comes after the last tensor or state, and before any of the rest.
 bool concat_settle(struct concat *concat, struct failure *failure);
-// If `saving`.
-bool concat_save(axf_saved_state **saved, struct concat *concat, struct failure *failure);
 // The outcome lasts until the concat is closed. Not for CONCAT_COPY or CONCAT_RANGE.
 bool concat_finish(struct outcome *outcome, struct concat *concat, struct failure *failure);
 // For CONCAT_COPY: the joined tensor, which can now be reduced.

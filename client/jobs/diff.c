@@ -1,6 +1,8 @@
 // A window of pairs is in flight, so that the daemon never waits for this process.
 #include "client/jobs/diff.h"
 
+#include "client/lib/connection/view.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,12 +33,6 @@ const axf_op diff_ops[DIFF_MEASURES + 2] = {AXF_MAX_ABS_DIFF,   AXF_MAX_REL_DIFF
 bool diff_takes_every(const char *path, const char *other)
 {
     return !path_is_folder(path) || (other && path_is_folder(other));
-}
-
-static bool shapes_agree(const axf_view *a, const axf_view *b)
-{
-    return a->rank == b->rank &&
-           memcmp(a->shape, b->shape, (size_t)a->rank * sizeof a->shape[0]) == 0;
 }
 
 static int text_compare(const void *first, const void *second)

@@ -36,9 +36,7 @@ bool operands_fit(struct operands *fitted, const axf_reduce_options *options, co
     for (enum role role = ROLE_INPUT; role < ROLE_COUNT; role++) {
         if (!whole.of[role])
             continue;
-        struct view view, model;
-        view_import(&view, axf_tensor_view(whole.of[role]));
-        view_import(&model, input);
+        struct view view = view_import(axf_tensor_view(whole.of[role])), model = view_import(input);
         if (first_row >= 0 && operand_count_rows(whole.of[role], input->rank) != 1) {
             if (input->shape[0] > view.shape[0] - first_row)
                 return failure_set(failure, "%s has %" PRId64 " rows, and the tensors have more",

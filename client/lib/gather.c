@@ -12,8 +12,7 @@ enum {
 
 static struct view view_without_repeats(const axf_view *given)
 {
-    struct view view;
-    view_import(&view, given);
+    struct view view = view_import(given);
     for (int axis = 0; axis < view.rank; axis++)
         if (view.strides[axis] == 0 && view.shape[axis] > 1)
             view.shape[axis] = 1;

@@ -10,10 +10,7 @@ static_assert((int)ROLE_COUNT == (int)COMPLETION_INPUTS, "a request holds all it
 static bool input_broadcast(struct inputs *inputs, enum role which)
 {
     axf_view *given = &inputs->tensors[which].view;
-    struct view view;
-    struct view whole;
-    view_import(&view, given);
-    view_import(&whole, inputs_view(inputs));
+    struct view view = view_import(given), whole = view_import(inputs_view(inputs));
     // An unknown extent is compared once it is known.
     bool deferred = view_is_endless(inputs_view(inputs)) && view.rank == whole.rank;
     if (view_is_endless(inputs_view(inputs)))

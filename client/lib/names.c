@@ -66,17 +66,14 @@ axf_dtype axf_op_result_dtype(axf_op op, axf_dtype input)
 
 const char *axf_status_text(axf_status status)
 {
-    if (status == AXF_ERROR_FORKED)
-        return "the client belongs to the parent process";
-    return status == AXF_ERROR_STALE ? "it dates from before the client reconnected"
-                                     : status_message(status);
+    return status == AXF_ERROR_FORKED  ? "the client belongs to the parent process"
+           : status == AXF_ERROR_STALE ? "it dates from before the client reconnected"
+                                       : status_message(status);
 }
 
 const char *axf_status_name(axf_status status)
 {
-    if (status == AXF_ERROR_FORKED)
-        return "forked";
-    if (status == AXF_ERROR_STALE)
-        return "stale";
+    if (status == AXF_ERROR_FORKED || status == AXF_ERROR_STALE)
+        return status == AXF_ERROR_FORKED ? "forked" : "stale";
     return (unsigned)status < STATUS_END ? status_name(status) : NULL;
 }

@@ -46,9 +46,8 @@ static void piece_locate(struct pieces *pieces)
 
 void pieces_plan_whole(struct pieces *pieces, const axf_view *view)
 {
-    *pieces = (struct pieces){0};
+    *pieces = (struct pieces){.whole = view_import(view)};
     struct view *whole = &pieces->whole;
-    view_import(whole, view);
     if (view_is_endless(view))
         whole->shape[0] = endless_extent(*whole);
     memcpy(pieces->shape, whole->shape, sizeof pieces->shape);
@@ -75,8 +74,7 @@ void pieces_plan(struct pieces *pieces, const axf_view *view)
 
 bool pieces_suit_stream(const struct pieces *pieces, const axf_view *view)
 {
-    struct view row;
-    view_import(&row, view);
+    struct view row = view_import(view);
     for (int cut = 0; cut < pieces->cut_count; cut++)
         row.shape[pieces->cuts[cut]] = 1;
     struct byte_range bytes = view_span(&row);
@@ -102,12 +100,6 @@ void pieces_announce(struct pieces *pieces, const axf_view *view, axf_client *cl
     client->call.counts_progress = pieces->cut_count > 0;
     uint64_t total = view_is_endless(view) ? 0 : (uint64_t)view_bytes(&pieces->whole);
     client->call.progress = (axf_progress){.total = total};
-}
-
-void pieces_begin(struct pieces *pieces, const axf_view *view, axf_client *client)
-{
-    pieces_plan(pieces, view);
-    pieces_announce(pieces, view, client);
 }
 
 axf_tensor pieces_cut(const struct pieces *pieces, const axf_tensor *tensor)

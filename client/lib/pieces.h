@@ -35,8 +35,6 @@ void pieces_plan_whole(struct pieces *pieces, const axf_view *view);
 bool pieces_suit_stream(const struct pieces *pieces, const axf_view *view);
 // Tells the call how much is to come, in bytes of `view`, which has the whole's shape.
 void pieces_announce(struct pieces *pieces, const axf_view *view, axf_client *client);
-// Plans and announces.
-void pieces_begin(struct pieces *pieces, const axf_view *view, axf_client *client);
 
 // The present piece of any tensor of the whole's shape. It borrows the buffer.
 axf_tensor pieces_cut(const struct pieces *pieces, const axf_tensor *tensor);

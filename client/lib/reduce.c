@@ -19,7 +19,7 @@ static bool reduce_whole(axf_result **result, struct spec *spec, struct inputs *
     struct completion completion = {0};
     if (!inputs_encode(&sources, &completion, inputs))
         return false;
-    view_import(&spec->input, inputs_view(inputs));
+    spec->input = view_import(inputs_view(inputs));
     struct operations operations;
     operations_encode(&operations, spec, options->device);
     Axfold__Reduce reduce = AXFOLD__REDUCE__INIT;
@@ -55,27 +55,19 @@ static bool inputs_need_state(const struct inputs *inputs, const struct spec *sp
     return pieces.cut_count > 0;
 }
 
-// Of two places, a GPU comes before the CPU, and that before none.
-static const char *device_prefer(const char *device, const char *other)
-{
-    return other && (!device || strcmp(device, "cpu") == 0) ? other : device;
-}
-
 // The daemon learns of the tensors only after it has placed the state.
 static const char *state_device(const struct spec *spec, const struct inputs *inputs,
                                 const axf_reduce_options *options)
 {
     if (options->device && options->device[0] && strcmp(options->device, "auto") != 0)
         return options->device;
-    const char *device = NULL;
-    FOR_EACH (i, inputs)
-        device = device_prefer(device, axf_tensor_device(&inputs->tensors[i]));
-    for (size_t i = 0; options->outputs && i < spec->op_count; i++) {
-        const char *output = axf_tensor_device(options->outputs[i]);
-        if (output && strcmp(output, "cpu") != 0)
-            device = device_prefer(device, output);
+    for (size_t i = 0; i < ROLE_COUNT + (options->outputs ? spec->op_count : 0); i++) {
+        const char *device =
+            axf_tensor_device(i < ROLE_COUNT ? inputs->given[i] : options->outputs[i - ROLE_COUNT]);
+        if (device && strcmp(device, "cpu") != 0)
+            return device;
     }
-    return device;
+    return NULL;
 }
 
 static bool reduce_through_state(axf_result **result, struct spec *spec, struct buffer *state,
@@ -86,7 +78,7 @@ static bool reduce_through_state(axf_result **result, struct spec *spec, struct 
     struct feed feed = {.state = state, .origin = origin, .finish_follows = true};
     if (!feed_send(&feed, inputs, NULL))
         return false;
-    view_import(&spec->input, inputs_view(inputs));
+    spec->input = view_import(inputs_view(inputs));
     // A stream of no rows is an empty tensor, whose extremes are errors.
     if (view_elements(&spec->input) == 0)
         return reduce_whole(result, spec, inputs, options, request);

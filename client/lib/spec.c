@@ -21,7 +21,7 @@ bool axes_import(uint32_t *reduced, int rank, const axf_reduce_options *options,
 void spec_import_options(struct spec *spec, const axf_view *input,
                          const axf_reduce_options *options)
 {
-    view_import(&spec->input, input);
+    spec->input = view_import(input);
     spec->flags = (uint32_t)options->flags;
     spec->ddof = options->ddof;
     spec->bin_count = options->bin_count;

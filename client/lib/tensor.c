@@ -53,8 +53,7 @@ bool view_init_whole(axf_view *whole, axf_dtype dtype, int rank, const int64_t *
 
 struct byte_range view_known_span(const axf_view *view)
 {
-    struct view known;
-    view_import(&known, view);
+    struct view known = view_import(view);
     if (view_is_endless(view))
         known.shape[0] = 1;
     return view_span(&known);
@@ -83,8 +82,7 @@ bool view_check_given(const axf_view *given, int64_t size, struct error *error)
                          (long long)given->rank, AXF_MAX_RANK);
     if ((unsigned)given->byte_order > AXF_BIG_ENDIAN)
         return error_set(error, STATUS_INVALID, "%d is not a byte order", (int)given->byte_order);
-    struct view view;
-    view_import(&view, given);
+    struct view view = view_import(given);
     if (size == ENDLESS && view_is_endless(given))
         return view_check_endless(view, error);
     return view_check(&view, size, error);
@@ -201,8 +199,7 @@ int64_t axf_tensor_count(const axf_tensor *tensor)
 {
     if (!tensor || !tensor->view.dtype || view_is_endless(&tensor->view))
         return 0;
-    struct view view;
-    view_import(&view, &tensor->view);
+    struct view view = view_import(&tensor->view);
     return view_elements(&view);
 }
 

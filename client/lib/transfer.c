@@ -44,12 +44,6 @@ static bool copy_submit(axf_client *client, const axf_tensor *to, const axf_tens
     return submitted;
 }
 
-static bool views_agree(const axf_view *first, const axf_view *second)
-{
-    return first->dtype == second->dtype && first->rank == second->rank &&
-           memcmp(first->shape, second->shape, (size_t)first->rank * sizeof first->shape[0]) == 0;
-}
-
 static bool tensor_copy(axf_client *client, const axf_tensor *to, const axf_tensor *from,
                         axf_request **request)
 {
@@ -58,14 +52,15 @@ static bool tensor_copy(axf_client *client, const axf_tensor *to, const axf_tens
     staging_withdraw(to->buffer);
     if (!tensor_is_private(from))
         return copy_submit(client, to, from, (struct completion){0}, request);
-    if (!views_agree(&to->view, &from->view))
+    if (to->view.dtype != from->view.dtype || !shapes_agree(&to->view, &from->view))
         return error_set(&client->error, STATUS_INVALID,
                          "the two tensors of a copy differ in dtype or shape");
 
     if (from->buffer->kind == BUFFER_STREAM)
         stream_of(from->buffer)->expected = view_known_span(&from->view).end;
     struct pieces pieces;
-    for (pieces_begin(&pieces, &from->view, client);; pieces_advance(&pieces)) {
+    pieces_plan(&pieces, &from->view);
+    for (pieces_announce(&pieces, &from->view, client);; pieces_advance(&pieces)) {
         axf_tensor target = pieces_cut(&pieces, to);
         axf_tensor source = pieces_cut(&pieces, from);
         struct completion completion = {0};
@@ -134,7 +129,8 @@ static bool download_pieces(unsigned char *data, const axf_view *packed, const a
     axf_client *client = tensor_client(from);
     axf_tensor whole = {from->buffer, *packed};
     struct pieces pieces;
-    for (pieces_begin(&pieces, packed, client);; pieces_advance(&pieces)) {
+    pieces_plan(&pieces, packed);
+    for (pieces_announce(&pieces, packed, client);; pieces_advance(&pieces)) {
         axf_tensor source = pieces_cut(&pieces, from);
         axf_tensor target = pieces_cut(&pieces, &whole);
         struct completion completion = {.apply = download_apply,
@@ -164,8 +160,7 @@ axf_status axf_download(void *data, size_t size, axf_tensor *from, axf_request *
             .apply = download_apply, .target = data, .target_size = size};
         return call_end(client, copy_submit(client, NULL, from, completion, request));
     }
-    struct view source;
-    view_import(&source, &from->view);
+    struct view source = view_import(&from->view);
     axf_tensor staged = {buffer_reference(from->buffer), from->view};
     // Unless the source is contiguous, each piece might need bytes from all over it.
     bool submitted =

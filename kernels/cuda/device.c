@@ -183,8 +183,7 @@ static void cuda_destroy(struct device *device)
     if (cuda->stream) {
         cudaSetDevice(cuda->ordinal);
         cudaStreamSynchronize(cuda->stream);
-        if (cuda->reducer)
-            cuda_reducer_destroy(cuda->reducer);
+        cuda_reducer_destroy(cuda->reducer);
         for (int i = 0; i < DEVICE_MAX_DEPTH; i++) {
             if (cuda->slots[i].uploaded)
                 cudaEventDestroy(cuda->slots[i].uploaded);
@@ -193,10 +192,8 @@ static void cuda_destroy(struct device *device)
         }
         if (cuda->upload_stream)
             cudaStreamDestroy(cuda->upload_stream);
-        if (cuda->ring)
-            cudaFreeHost(cuda->ring);
-        if (cuda->stages)
-            cudaFree(cuda->stages);
+        cudaFreeHost(cuda->ring);
+        cudaFree(cuda->stages);
         if (cuda->scratch_pool)
             cudaMemPoolDestroy(cuda->scratch_pool);
         cudaStreamDestroy(cuda->stream);

@@ -199,9 +199,8 @@ static bool concat_keep(struct results *results, struct concat *concat)
 {
     struct work *work = results->work;
     axf_saved_state *saved = NULL;
-    struct failure failure;
     bool done =
-        (concat_save(&saved, concat, &failure) || job_fail(&work->job, &failure)) &&
+        job_check(&work->job, axf_state_save(&saved, concat->state, NULL)) &&
         state_write(work, saved, concat->labels ? columns_hash(concat->labels) : results->columns);
     axf_saved_state_release(saved);
     return done;

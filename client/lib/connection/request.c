@@ -279,9 +279,7 @@ bool request_submit(axf_client *client, Axfold__Request *message, int descriptor
 
 axf_status axf_wait(axf_request *request, int64_t timeout_ms)
 {
-    if (!request)
-        return AXF_ERROR_INVALID;
-    axf_client *client = request->client;
+    axf_client *client = request ? request->client : NULL;
     if (!call_begin(client, NULL))
         return call_end(client, false);
     client->call.deadline = deadline_after(timeout_ms);

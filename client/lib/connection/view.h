@@ -6,14 +6,20 @@
 
 #include <string.h>
 
-static inline void view_import(struct view *view, const axf_view *from)
+static inline struct view view_import(const axf_view *from)
 {
-    view->dtype = (enum dtype)from->dtype;
-    view->swapped = from->byte_order == AXF_BIG_ENDIAN;
-    view->rank = (int)from->rank;
-    view->offset = from->offset;
-    memcpy(view->shape, from->shape, sizeof view->shape);
-    memcpy(view->strides, from->strides, sizeof view->strides);
+    struct view view = {.dtype = (enum dtype)from->dtype,
+                        .swapped = from->byte_order == AXF_BIG_ENDIAN,
+                        .rank = (int)from->rank,
+                        .offset = from->offset};
+    memcpy(view.shape, from->shape, sizeof view.shape);
+    memcpy(view.strides, from->strides, sizeof view.strides);
+    return view;
+}
+
+static inline bool shapes_agree(const axf_view *a, const axf_view *b)
+{
+    return a->rank == b->rank && memcmp(a->shape, b->shape, a->rank * sizeof a->shape[0]) == 0;
 }
 
 static inline void view_export(axf_view *view, const struct view *from)
