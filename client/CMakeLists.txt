@@ -1,5 +1,6 @@
 add_subdirectory(lib)
 if(AXFOLD_PROGRAMS)
+  add_subdirectory(embedded)
   add_subdirectory(common)
   add_subdirectory(formats)
   add_subdirectory(jobs)

@@ -3,6 +3,7 @@
 #include "proto/wording.h"
 
 #include <float.h>
+#include <inttypes.h>
 #include <math.h>
 
 enum {
@@ -71,12 +72,42 @@ static bool magnitudes_check(enum op op, struct error *error)
 
 void spec_edges(double *low, double *high, const struct spec *spec)
 {
-    double margin = spec->range_low == spec->range_high ? 0.5 : 0;
+    double margin = !spec->edges && spec->range_low == spec->range_high ? 0.5 : 0;
     *low = spec->range_low - margin;
     *high = spec->range_high + margin;
 }
 
-static bool bins_check(const struct spec *spec, struct error *error)
+bool op_can_widen(enum op op)
+{
+    return (op_result(op) == RESULT_TOTAL || op_result(op) == RESULT_REAL) &&
+           !(op_traits(op) & OP_RANKED);
+}
+
+static bool f64_check(enum op op, struct error *error)
+{
+    return op_can_widen(op) ||
+           error_set(error, STATUS_INVALID,
+                     "only sums, products, moments and norms can be asked for in %s, and not %s",
+                     dtype_word(DTYPE_F64), op_name(op));
+}
+
+// It sets the range from them.
+static bool edges_check(struct spec *spec, struct error *error)
+{
+    if (spec->bin_count < 1 || spec->bin_count > SPEC_MAX_LISTED_BINS)
+        return error_set(error, STATUS_INVALID, "a histogram with listed edges has 1 to %d bins",
+                         SPEC_MAX_LISTED_BINS);
+    for (int64_t i = 0; i < spec->bin_count; i++)
+        if (!(spec->edges[i] <= spec->edges[i + 1]))
+            return error_set(error, STATUS_INVALID,
+                             "a histogram's edges must rise, but %g follows %g", spec->edges[i + 1],
+                             spec->edges[i]);
+    spec->range_low = spec->edges[0];
+    spec->range_high = spec->edges[spec->bin_count];
+    return true;
+}
+
+static bool range_check(const struct spec *spec, struct error *error)
 {
     double low, high;
     spec_edges(&low, &high, spec);
@@ -89,9 +120,15 @@ static bool bins_check(const struct spec *spec, struct error *error)
                          "a histogram's range, and its width, must be finite");
     if (low > high)
         return error_set(error, STATUS_INVALID, "a histogram's range must not end below its start");
-    if (step < MIN_ULPS_PER_BIN * ulp || step < DBL_MIN)
-        return error_set(error, STATUS_INVALID,
-                         "the histogram has too many bins for so narrow a range");
+    return (step >= MIN_ULPS_PER_BIN * ulp && step >= DBL_MIN) ||
+           error_set(error, STATUS_INVALID,
+                     "the histogram has too many bins for so narrow a range");
+}
+
+static bool bins_check(struct spec *spec, struct error *error)
+{
+    if (!(spec->edges ? edges_check(spec, error) : range_check(spec, error)))
+        return false;
     return spec->input.rank < VIEW_MAX_RANK || (spec->axes && !(spec->flags & SPEC_KEEPDIMS)) ||
            error_set(error, STATUS_INVALID,
                      "a histogram adds an axis of bins, but its result has %d axes already",
@@ -117,7 +154,8 @@ bool spec_check(struct spec *spec, struct error *error)
     for (size_t i = 0; i < spec->op_count; i++)
         if (!parameter_check(spec->ops[i], spec->parameters[i], error) ||
             !company_check(spec, i, error) ||
-            (spec->flags & SPEC_MAGNITUDES && !magnitudes_check(spec->ops[i], error)))
+            (spec->flags & SPEC_MAGNITUDES && !magnitudes_check(spec->ops[i], error)) ||
+            (spec->flags & SPEC_F64 && !f64_check(spec->ops[i], error)))
             return false;
 
     unsigned traits = spec_traits(spec);
@@ -126,6 +164,7 @@ bool spec_check(struct spec *spec, struct error *error)
     if (!(traits & OP_BINNED)) {
         spec->bin_count = 0;
         spec->range_low = spec->range_high = 0;
+        spec->edges = NULL;
     }
     return tolerances_check(spec, error) && (!(traits & OP_BINNED) || bins_check(spec, error));
 }
@@ -142,10 +181,55 @@ bool spec_check_operand(const struct spec *spec, enum role role, enum dtype dtyp
     return true;
 }
 
+bool spec_check_output(const struct spec *spec, enum op op, const struct view *output,
+                       struct error *error)
+{
+    struct view result;
+    if (!spec_result_view(&result, spec, op, error))
+        return false;
+    if (op_needs_elements(op) && view_elements(&result) > 0 && view_elements(&spec->input) == 0)
+        return error_set(error, STATUS_INVALID,
+                         "%s of no elements has no value: a reduced axis is empty", op_name(op));
+    if (!output)
+        return true;
+    if (output->dtype != result.dtype)
+        return error_set(error, STATUS_INVALID,
+                         "%s of %s gives %s, but its destination's dtype is %s", op_name(op),
+                         dtype_word(spec->input.dtype), dtype_word(result.dtype),
+                         dtype_word(output->dtype));
+    if (view_elements(output) != view_elements(&result))
+        return error_set(error, STATUS_INVALID,
+                         "%s gives %" PRId64 " elements, but its destination's shape has %" PRId64,
+                         op_name(op), view_elements(&result), view_elements(output));
+    return (view_is_contiguous(output) && !output->swapped &&
+            output->offset % dtype_size(output->dtype) == 0) ||
+           error_set(
+               error, STATUS_INVALID,
+               "the destination of %s must be contiguous in C order, aligned and little-endian",
+               op_name(op));
+}
+
 bool spec_is_mergeable(const struct spec *spec)
 {
-    return !(spec_traits(spec) & OP_RANKED) || dtype_size(spec->input.dtype) <= 2 ||
-           spec->flags & SPEC_APPROXIMATE;
+    return !spec->edges && (!(spec_traits(spec) & OP_RANKED) ||
+                            dtype_size(spec->input.dtype) <= 2 || spec->flags & SPEC_APPROXIMATE);
+}
+
+bool spec_check_state(const struct spec *spec, bool open_ended, struct error *error)
+{
+    if (open_ended && !(spec->axes & 1))
+        return error_set(error, STATUS_INVALID,
+                         "the extent of axis 0 may be unknown only if that axis is reduced");
+    if (spec->edges)
+        return error_set(
+            error, STATUS_INVALID,
+            "a state's histogram has bins of equal width: give their number and a range");
+    return spec_is_mergeable(spec) ||
+           error_set(
+               error, STATUS_INVALID,
+               SPELLED("a state keeps exact quantiles only of 8- and 16-bit dtypes: for %s, ask "
+                       "for approximate ones ({approx}), or reduce the whole in one request"),
+               dtype_word(spec->input.dtype));
 }
 
 unsigned spec_traits(const struct spec *spec)
@@ -164,9 +248,15 @@ const double *spec_find(const struct spec *spec, enum op op)
     return NULL;
 }
 
+enum dtype spec_result_dtype(const struct spec *spec, enum op op)
+{
+    enum dtype dtype = op_result_dtype(op, spec->input.dtype);
+    return (dtype == DTYPE_F32 || op == OP_SUM) && spec->flags & SPEC_F64 ? DTYPE_F64 : dtype;
+}
+
 bool spec_result_view(struct view *view, const struct spec *spec, enum op op, struct error *error)
 {
-    if (!view_init_result(view, op_result_dtype(op, spec->input.dtype), &spec->input, spec->axes,
+    if (!view_init_result(view, spec_result_dtype(spec, op), &spec->input, spec->axes,
                           spec->flags & SPEC_KEEPDIMS, error))
         return false;
     if (!(op_traits(op) & OP_BINNED))

@@ -12,6 +12,7 @@ enum {
     SPEC_MAX_OPS = 64,
     SPEC_MAX_QUANTILES = 32,
     SPEC_MAX_BINS = 1 << 24,
+    SPEC_MAX_LISTED_BINS = 4096, // whose edges fill half a packet
 };
 
 // Saved states hold these numbers.
@@ -20,7 +21,8 @@ enum spec_flag {
     SPEC_OMIT_NAN = 2,
     SPEC_MAGNITUDES = 4,
     SPEC_APPROXIMATE = 8,
-    SPEC_ALL_FLAGS = 15
+    SPEC_F64 = 16,
+    SPEC_ALL_FLAGS = 31
 };
 
 // The tensors that a reduction reads. All but the input are broadcast to its shape.
@@ -39,6 +41,7 @@ struct spec {
     int64_t bin_count;
     double range_low;
     double range_high;
+    const double *edges; // bin_count + 1 of them, which its maker keeps; NULL for equal bins
     double atol;
     double rtol;
     size_t op_count;
@@ -49,19 +52,28 @@ struct spec {
 // Takes any number, and refuses one that is no operation.
 bool spec_add_op(struct spec *spec, long long op, double parameter, struct error *error);
 
+// Whether it takes SPEC_F64.
+bool op_can_widen(enum op op);
+
 // Whether the operations and options make sense, and go together. It zeroes the options that no
 // operation takes, so that equal specs have equal fields.
 bool spec_check(struct spec *spec, struct error *error);
 // The same for a tensor in one of the roles; DTYPE_NONE stands for none.
 bool spec_check_operand(const struct spec *spec, enum role role, enum dtype dtype,
                         struct error *error);
+// The same for where an operation's result goes, which is NULL if that is made to fit.
+bool spec_check_output(const struct spec *spec, enum op op, const struct view *output,
+                       struct error *error);
 // Whether a state can hold the reduction unfinished.
 bool spec_is_mergeable(const struct spec *spec);
+// The same with the reason, for a spec whose first extent may be unknown.
+bool spec_check_state(const struct spec *spec, bool open_ended, struct error *error);
 
 // Those of any of its operations.
 unsigned spec_traits(const struct spec *spec);
 // The parameter of the operation's first use, or NULL if it has none.
 const double *spec_find(const struct spec *spec, enum op op);
+enum dtype spec_result_dtype(const struct spec *spec, enum op op);
 // The C-order view of an operation's result. It fails if that is too large.
 bool spec_result_view(struct view *view, const struct spec *spec, enum op op, struct error *error);
 // The histogram's outer edges, which as in NumPy are half a unit out if the range has no width.

@@ -44,11 +44,20 @@ add_test_program(integration integration/*.c integration/cli/*.c integration/sup
 add_dependencies(axfold-integration-tests axfold-bench)
 target_link_libraries(axfold-integration-tests PRIVATE
   axfold_client_static axfold_jobs axfold_proto PkgConfig::TESTS_JSON_C)
-if(AXFOLD_CUDA)
-  target_sources(axfold-integration-tests PRIVATE support/import_cuda.c)
-  target_link_libraries(axfold-integration-tests PRIVATE CUDA::cudart_static)
-else()
-  target_sources(axfold-integration-tests PRIVATE support/import_absent.c)
-endif()
+
+# The property tests again, and some of its own, with the engine inside the test.
+add_test_program(embedded embedded/*.c integration/drawn_test.c integration/queries_test.c
+  integration/shards.c integration/support/routes.c integration/support/service.c)
+target_sources(axfold-embedded-tests PRIVATE $<TARGET_OBJECTS:axfold_client_objects>)
+target_link_libraries(axfold-embedded-tests PRIVATE axfold_embedded_objects)
+
+foreach(program axfold-integration-tests axfold-embedded-tests)
+  if(AXFOLD_CUDA)
+    target_sources(${program} PRIVATE support/import_cuda.c)
+    target_link_libraries(${program} PRIVATE CUDA::cudart_static)
+  else()
+    target_sources(${program} PRIVATE support/import_absent.c)
+  endif()
+endforeach()
 
 add_subdirectory(faults)

@@ -14,6 +14,13 @@ bool failure_set(struct failure *failure, const char *format, ...)
     return false;
 }
 
+bool failure_no_memory(struct failure *failure)
+{
+    failure_set(failure, "out of memory");
+    failure->status = AXF_ERROR_NO_MEMORY;
+    return false;
+}
+
 bool failure_append(struct failure *failure, const char *format, ...)
 {
     size_t length = strlen(failure->text);

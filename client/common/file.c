@@ -55,7 +55,7 @@ bool file_open(struct input_file **list, const char *path, bool pipe_allowed,
 {
     struct input_file *file = file_add(list);
     if (!file || !(file->path = strdup(path)) || !(file->stem = stem_copy(path)))
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     file->name = basename(file->path);
     file->descriptor = path_open(path, pipe_allowed);
     struct stat status;
@@ -99,7 +99,7 @@ bool file_open_spool(struct input_file **list, bool in_memory, struct failure *f
     struct input_file *spool = file_add(list);
     char *path;
     if (!spool || asprintf(&path, "%s/axfold-XXXXXX", spool_folder()) < 0)
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     spool->in_memory = in_memory;
     spool->descriptor =
         in_memory ? memfd_create("axfold-spool", MFD_CLOEXEC) : mkostemp(path, O_CLOEXEC);
@@ -250,7 +250,7 @@ ssize_t file_peek(void *bytes, struct input_file *file, size_t size, struct fail
         return count;
     char *kept = realloc(file->kept, (size_t)count);
     if (!kept) {
-        failure_set(failure, "out of memory");
+        failure_no_memory(failure);
         return -1;
     }
     file->kept = memcpy(kept, bytes, (size_t)count);

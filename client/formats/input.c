@@ -30,7 +30,7 @@ static struct input_tensor *tensor_append(struct input *input, struct input_file
     input->tensors = tensors ? tensors : input->tensors;
     char *copy = tensors ? strdup(name ? name : file->name) : NULL;
     if (!copy) {
-        failure_set(failure, "out of memory");
+        failure_no_memory(failure);
         return NULL;
     }
     struct input_tensor *tensor = &input->tensors[input->tensor_count++];
@@ -46,7 +46,7 @@ static struct input_tensor *tensor_append(struct input *input, struct input_file
 bool input_tensor_refuse(struct input_tensor *tensor, struct failure *failure)
 {
     tensor->view = (axf_view){0};
-    return (tensor->cause = strdup(failure->text)) || failure_set(failure, "out of memory");
+    return (tensor->cause = strdup(failure->text)) || failure_no_memory(failure);
 }
 
 bool input_add_unreadable(struct input *input, struct input_file *file, const char *name,

@@ -114,6 +114,7 @@ struct input_tensor {
     // Private.
     bool numberless;                // it holds text or the like, so it becomes a remark
     const struct checkpoint *rival; // an earlier one that has a tensor of this name; or NULL
+    axf_tensor *held;               // the caller's own, which has no file
     struct input_file *file;
     struct decoder *decoder;
     struct checksum checksum; // of elements that are read in place; of size 0 once it has passed

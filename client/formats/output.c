@@ -116,7 +116,7 @@ bool output_declare(struct output *output, const char *key, const axf_view *view
                            writer->extension);
     struct output_tensor *tensor = tensor_append(output, key, view, labels);
     if (!tensor || !tsearch(tensor->key, &output->keys, key_compare))
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     if (tensor->bytes > size_limit - output->size)
         return failure_set(failure, "cannot write: %s", strerror(EFBIG));
     output->size += (tensor->bytes + SPOOL_ALIGNMENT - 1) & -SPOOL_ALIGNMENT;
@@ -172,7 +172,7 @@ static bool tensor_unspool(struct output *output, const struct output_tensor *te
 static bool output_unspool(struct output *output, struct failure *failure)
 {
     char *buffer = malloc(COPY_BYTES);
-    bool done = buffer || failure_set(failure, "out of memory");
+    bool done = buffer || failure_no_memory(failure);
     int64_t size = output->size;
     for (size_t i = output->count; done && i-- > 0;) {
         const struct output_tensor *tensor = &output->tensors[i];

@@ -11,7 +11,7 @@ bool remarks_add(struct remarks *remarks, enum remark_kind kind, struct failure 
     struct remark *items =
         array_reserve(remarks->items, &remarks->capacity, remarks->count, sizeof *items);
     if (!items)
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     remarks->items = items;
     items[remarks->count].kind = kind;
     va_list arguments;
@@ -19,7 +19,7 @@ bool remarks_add(struct remarks *remarks, enum remark_kind kind, struct failure 
     bool made = vasprintf(&items[remarks->count].text, SPELLED(format), arguments) >= 0;
     va_end(arguments);
     remarks->count += made;
-    return made || failure_set(failure, "out of memory");
+    return made || failure_no_memory(failure);
 }
 
 void remarks_free(struct remarks *remarks)

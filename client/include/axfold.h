@@ -1,12 +1,15 @@
 // libaxfold: reduce tensors through the axfold daemon. This header is the reference.
 //
+// Two libraries have these calls. libaxfold-embedded also holds the daemon's engine, and runs it in
+// the calling process for tensors in that process's own memory: see "The embedded engine".
+//
 // Errors. A call that can fail returns AXF_OK or the kind of failure, and leaves a sentence in
 // axf_message(). On failure its result parameter is NULL, unless it says otherwise. If the object
 // that leads a call to its client is NULL, the call gives INVALID and leaves no sentence. Besides
 // the errors that it lists, a call may give INVALID, UNSUPPORTED, NO_MEMORY or FORKED, and one that
 // reaches the daemon also DISCONNECTED, DEVICE_LOST, TIMEOUT, CANCELLED, LIMIT, STALE, PROTOCOL or
-// INTERNAL. The library never prints, aborts, raises a signal or starts a thread, and it has no
-// global state.
+// INTERNAL. The library never prints, aborts or raises a signal. libaxfold starts no thread, and
+// has no global state.
 //
 // Faults. When a device fails, the requests in flight end with DEVICE_LOST and the daemon exits.
 // Once a daemon has gone, for any reason, calls give DISCONNECTED until axf_reconnect succeeds. The
@@ -191,6 +194,8 @@ AXF_API const char *axf_status_text(axf_status status);
 // processes to do so at once. That daemon leaves after ten idle minutes if it holds no named
 // tensor. It is started through a brief child, which the library waits for.
 #define AXF_CONNECT_START 1u
+// Do not connect yet. The first call that needs a daemon does, and may give axf_connect's errors.
+#define AXF_CONNECT_LAZY 2u
 
 // How far some work has come, in bytes of input. It never changes its size.
 typedef struct axf_progress {
@@ -408,6 +413,9 @@ AXF_API axf_status axf_download(void *data, size_t size, axf_tensor *from, axf_r
 // significant bits, and are then within 2^-8 of the larger neighbour's magnitude, or of the
 // smallest normal number if that is more. A state needs it.
 #define AXF_REDUCE_APPROXIMATE 8u
+// Results that would be f32 are f64, and so are sums of integers. It is for sums, products, means,
+// variances, norms and AXF_LOGSUMEXP.
+#define AXF_REDUCE_F64 16u
 
 typedef struct axf_reduce_options {
     size_t size;
@@ -437,6 +445,9 @@ typedef struct axf_reduce_options {
     // The tolerances of AXF_COUNT_MISMATCH and AXF_FIRST_MISMATCH, which are not negative.
     double atol;
     double rtol;
+    // In place of the range: bin_count + 1 edges that do not fall, for up to 4096 bins. A state
+    // takes none.
+    const double *edges;
 } axf_reduce_options;
 
 // Applies 1 to 64 different operations to `input`; only AXF_QUANTILE may come again, with another
@@ -466,8 +477,8 @@ AXF_API void axf_result_release(axf_result *result);
 // 0, and the rows so far end with the furthest that was added or merged.
 
 // `shape` is the whole tensor's; shape[0] may be AXF_UNKNOWN_EXTENT if axis 0 is reduced. The
-// options are those of axf_reduce, without outputs, mask and other. The state is on the CPU unless
-// they name a GPU, and only a state on a GPU takes tensors that lie there, as inputs or outputs.
+// options are those of axf_reduce, without outputs, mask and other. A state stays on a device
+// that they name. Otherwise it begins on the CPU, and moves to the GPU of any input or output.
 // Errors: as axf_reduce; LIMIT if the results have too many elements for a state; INVALID for
 // quantiles of a dtype wider than 16 bits without AXF_REDUCE_APPROXIMATE.
 AXF_API axf_status axf_state_create(axf_state **state, axf_client *client, axf_dtype dtype,
@@ -478,6 +489,10 @@ AXF_API axf_status axf_state_create(axf_state **state, axf_client *client, axf_d
 // For a state of one axis, which is reduced: the batch has any shape, and stands for the run of its
 // elements in C order. Its origin is one number.
 #define AXF_BATCH_FLAT 1u
+// More batches follow at once. The embedded engine may hold this one back, to launch many small
+// ones together, until a call on the state lacks the flag. Its memory must stay as it is until
+// then.
+#define AXF_BATCH_MORE 2u
 
 typedef struct axf_batch_options {
     size_t size;
@@ -494,8 +509,8 @@ typedef struct axf_batch_options {
 // in any order; an element that is added twice counts twice. If a batch fails or is cancelled
 // midway, the state is spoilt, and every later request on it fails: release it. A batch counts
 // among the rows so far once this call has succeeded, also if its request then fails.
-// Errors: INVALID for a batch that does not lie within the whole, or a tensor on a GPU that is not
-// the state's, which change nothing; IO.
+// Errors: INVALID for a batch that does not lie within the whole, or a tensor on another GPU
+// than the one named, which change nothing; IO.
 AXF_API axf_status axf_state_add(axf_state *state, axf_tensor *batch,
                                  const axf_batch_options *options, axf_request **request);
 
@@ -563,6 +578,44 @@ typedef struct axf_state_info {
 AXF_API axf_status axf_state_info_get(axf_state_info **info, axf_client *client, const void *data,
                                       size_t size);
 AXF_API void axf_state_info_release(axf_state_info *info);
+
+// ---- The embedded engine ------------------------------------------------------------------------
+// In libaxfold-embedded, work goes to the data. A reduction or a copy whose tensors are all in the
+// process's own memory runs there, in place, and needs no daemon. So does a state that names no
+// GPU, until a batch comes that only the daemon can read. All else goes to the daemon, as does host
+// memory for which a GPU is named.
+//
+// Host memory is reduced on the calling thread and, if there is much, on a pool of threads that all
+// clients share. It starts when first needed, and again in a forked child. The work has ended when
+// the call returns, even an asynchronous one.
+//
+// Work on CUDA memory is queued on the stream of its first such tensor, in the GPU's primary
+// context. It follows what is queued on the streams of all its tensors, and precedes what is queued
+// on them later, so their memory may be freed in stream order at once. A call waits for the work
+// only if it writes to host memory. The CUDA driver is loaded by the first such work, and no
+// sooner.
+
+#define AXF_WRAP_WRITABLE 1u // the embedded engine may write results and copies to it
+#define AXF_WRAP_CUDA 2u     // it is a GPU's memory
+
+typedef struct axf_wrap_options {
+    size_t size;
+    uint64_t flags; // AXF_WRAP_*
+    int ordinal;    // of the GPU, as this process counts
+    // A cudaStream_t, which must last while the tensor is used. NULL is the legacy stream.
+    void *stream;
+} axf_wrap_options;
+
+// As axf_tensor_from_memory, for memory that may be written or that lies on a GPU.
+// Errors: also UNSUPPORTED for any flag in libaxfold. Of the call that first uses a GPU: NO_DEVICE.
+AXF_API axf_status axf_tensor_wrap(axf_tensor **tensor, axf_client *client, void *data, size_t size,
+                                   const axf_view *view, const axf_wrap_options *options);
+
+// The most threads that one call uses, the caller's included. Any thread may call these. The
+// default, which 0 restores, is $AXFOLD_NUM_THREADS, or else $OMP_NUM_THREADS. It never passes the
+// CPUs of the process's affinity, or its control group's quota. In libaxfold it is always 1.
+AXF_API int axf_threads_get(void);
+AXF_API void axf_threads_set(int count);
 
 // ---- Named tensors ------------------------------------------------------------------------------
 // A name belongs to a user, and keeps a tensor in the daemon's memory after its client has gone:
@@ -659,6 +712,7 @@ typedef struct axf_device_info {
     uint64_t ended_time_ns;
     size_t bucket_count;
     const axf_time_bucket *buckets; // by rising bound
+    unsigned char uuid[16];         // a GPU's, as in axf_export; all zeros if it is not known
 } axf_device_info;
 
 #define AXF_NO_LIMIT UINT64_MAX

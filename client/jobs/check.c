@@ -2,18 +2,10 @@
 
 #include "client/jobs/reduce_args.h"
 
-enum {
-    CHECK_NAN,
-    CHECK_INF,
-    CHECK_BEYOND,
-    CHECK_FIRST,
-    CHECK_OPS
-};
-
-static const axf_op check_ops[CHECK_OPS] = {[CHECK_NAN] = AXF_COUNT_NAN,
-                                            [CHECK_INF] = AXF_COUNT_INF,
-                                            [CHECK_BEYOND] = AXF_COUNT_BEYOND,
-                                            [CHECK_FIRST] = AXF_FIRST_BEYOND};
+const axf_op check_ops[CHECK_OPS] = {[CHECK_NAN] = AXF_COUNT_NAN,
+                                     [CHECK_INF] = AXF_COUNT_INF,
+                                     [CHECK_BEYOND] = AXF_COUNT_BEYOND,
+                                     [CHECK_FIRST] = AXF_FIRST_BEYOND};
 
 axf_status check_start(axf_result **result, axf_tensor *tensor, double limit, const char *device,
                        axf_request **request)

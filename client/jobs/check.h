@@ -5,6 +5,17 @@
 
 #include <stdbool.h>
 
+// The operations of a result. The last two take the limit.
+enum {
+    CHECK_NAN,
+    CHECK_INF,
+    CHECK_BEYOND,
+    CHECK_FIRST,
+    CHECK_OPS
+};
+
+extern const axf_op check_ops[CHECK_OPS];
+
 struct check_findings {
     int64_t nans, infinities;
     int64_t beyond; // finite, and of a magnitude above the limit

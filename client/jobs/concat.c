@@ -3,6 +3,7 @@
 #include "client/common/labels.h"
 #include "client/jobs/tiling.h"
 #include "client/jobs/widen.h"
+#include "client/lib/embedded.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -64,27 +65,10 @@ static bool whole_extend(struct concat *concat, const axf_view *view, struct fai
            failure_set(failure, "joined, they have more than 2^63 bytes");
 }
 
-// The GPU that holds any of the operands, unless the options name a device; or NULL.
-static const char *gpu_find(const struct concat *concat, const struct operands *batch)
-{
-    const char *named = concat->args->options.device;
-    if (named && strcmp(named, "auto") != 0)
-        return NULL;
-    for (enum role role = ROLE_INPUT; role < ROLE_COUNT; role++) {
-        const char *device = batch->of[role] ? axf_tensor_device(batch->of[role]) : NULL;
-        if (device && strcmp(device, "cpu") != 0)
-            return device;
-    }
-    return NULL;
-}
-
-// `gpu` may be NULL.
-static axf_status state_make(axf_state **state, const struct concat *concat, const axf_view *view,
-                             const char *gpu)
+static axf_status state_make(axf_state **state, const struct concat *concat, const axf_view *view)
 {
     const struct reduce_args *args = concat->args;
     axf_reduce_options options = args->options;
-    options.device = gpu ? gpu : options.device;
     operands_give(&options, &(struct operands){0});
     options.axes = concat->flat ? NULL : options.axes;
     options.axis_count = concat->flat ? 0 : options.axis_count;
@@ -94,14 +78,14 @@ static axf_status state_make(axf_state **state, const struct concat *concat, con
                             whole.shape, args->ops, args->count, &options, NULL);
 }
 
-// Puts what has been taken so far into a new state. `gpu` may be NULL.
-static axf_status state_remake(struct concat *concat, const char *gpu)
+// Puts what has been taken so far into a new state.
+static axf_status state_remake(struct concat *concat)
 {
     axf_saved_state *saved = NULL;
     axf_status status = concat->count > 0 ? axf_state_save(&saved, concat->state, NULL) : AXF_OK;
     if (status == AXF_OK) {
         axf_state_release(concat->state);
-        status = state_make(&concat->state, concat, &concat->whole, gpu);
+        status = state_make(&concat->state, concat, &concat->whole);
     }
     if (status == AXF_OK && saved)
         status = axf_state_merge(concat->state, saved->data, saved->size, NULL, NULL);
@@ -138,8 +122,7 @@ static bool way_choose(struct concat *concat, const axf_view *view, struct failu
         concat->way = needs_state ? CONCAT_PARTS : CONCAT_ROWS;
         return spools_open(concat, needs_state ? 1 : args->count, failure);
     }
-    axf_status status =
-        stateless ? AXF_ERROR_LIMIT : state_make(&concat->state, concat, view, NULL);
+    axf_status status = stateless ? AXF_ERROR_LIMIT : state_make(&concat->state, concat, view);
     if (status != AXF_ERROR_LIMIT || needs_state)
         return status_check(concat, status, failure);
     concat->way = CONCAT_COPY;
@@ -169,8 +152,7 @@ static bool scalar_flatten(struct concat *concat, struct failure *failure)
     if (concat->whole.rank > 0 || concat->flat)
         return true;
     concat->flat = true;
-    const char *gpu = *concat->device ? concat->device : NULL;
-    return !concat->state || status_check(concat, state_remake(concat, gpu), failure);
+    return !concat->state || status_check(concat, state_remake(concat), failure);
 }
 
 // Tables whose columns stand in different orders would be mixed up in silence. Names count only
@@ -182,8 +164,7 @@ static bool labels_admit(struct concat *concat, const axf_view *view, const char
         return true;
     int64_t count = view->shape[view->rank - 1];
     if (!concat->labels)
-        return (concat->labels = labels_copy(labels, count)) ||
-               failure_set(failure, "out of memory");
+        return (concat->labels = labels_copy(labels, count)) || failure_no_memory(failure);
     for (int64_t i = 0; i < count; i++)
         if (strcmp(labels[i], concat->labels[i]) != 0)
             return failure_set(failure,
@@ -232,7 +213,8 @@ static axf_status state_feed(axf_state *state, const struct concat *concat,
                              const struct operands *batch)
 {
     axf_batch_options options = {.size = sizeof options,
-                                 .flags = concat->flat ? AXF_BATCH_FLAT : 0,
+                                 .flags = (concat->flat ? AXF_BATCH_FLAT : 0) |
+                                          (concat->in_memory ? AXF_BATCH_MORE : 0),
                                  .mask = batch->of[ROLE_MASK],
                                  .other = batch->of[ROLE_OTHER]};
     return axf_state_add(state, batch->of[ROLE_INPUT], &options, NULL);
@@ -249,13 +231,12 @@ static bool part_add(struct concat *concat, const struct operands *batch, struct
 {
     axf_state *state = NULL;
     axf_saved_state *saved = NULL;
-    bool done = status_check(concat,
-                             state_make(&state, concat, axf_tensor_view(batch->of[ROLE_INPUT]),
-                                        gpu_find(concat, batch)),
-                             failure) &&
-                status_check(concat, state_feed(state, concat, batch), failure) &&
-                status_check(concat, axf_state_save(&saved, state, NULL), failure) &&
-                part_spool(concat, saved->data, saved->size, failure);
+    bool done =
+        status_check(concat, state_make(&state, concat, axf_tensor_view(batch->of[ROLE_INPUT])),
+                     failure) &&
+        status_check(concat, state_feed(state, concat, batch), failure) &&
+        status_check(concat, axf_state_save(&saved, state, NULL), failure) &&
+        part_spool(concat, saved->data, saved->size, failure);
     axf_saved_state_release(saved);
     axf_state_release(state);
     return done;
@@ -295,23 +276,12 @@ static bool rows_add(struct concat *concat, const struct operands *batch, struct
     return done;
 }
 
-// The state was made before any tensor was known, and follows those that lie on a GPU.
-static axf_status state_place(struct concat *concat, const struct operands *batch)
-{
-    const char *gpu = gpu_find(concat, batch);
-    if (!gpu || strcmp(gpu, concat->device) == 0)
-        return AXF_OK;
-    snprintf(concat->device, sizeof concat->device, "%s", gpu);
-    return state_remake(concat, gpu);
-}
-
 static bool tensor_take(struct concat *concat, const struct operands *batch,
                         struct failure *failure)
 {
     switch (concat->way) {
     case CONCAT_STATE:
-        return status_check(concat, state_place(concat, batch), failure) &&
-               status_check(concat, state_feed(concat->state, concat, batch), failure);
+        return status_check(concat, state_feed(concat->state, concat, batch), failure);
     case CONCAT_RANGE:
         return status_check(
             concat,
@@ -415,7 +385,7 @@ bool concat_merge(struct concat *concat, const void *data, size_t size, struct f
 static bool parts_merge(struct concat *concat, struct failure *failure)
 {
     const char *next;
-    if (!status_check(concat, state_make(&concat->state, concat, &concat->whole, NULL), failure) ||
+    if (!status_check(concat, state_make(&concat->state, concat, &concat->whole), failure) ||
         !(next = file_map(concat->spools[0], failure)))
         return false;
     const char *end = next + concat->spools[0]->size;
@@ -468,10 +438,17 @@ bool concat_attach(axf_tensor **tensor, struct concat *concat, struct failure *f
         concat->args->options.axes = NULL;
         concat->args->options.axis_count = 0;
     }
-    return status_check(concat,
-                        axf_tensor_from_file(tensor, concat->client, concat->spools[0]->descriptor,
-                                             &concat->whole, NULL),
-                        failure);
+    struct input_file *spool = concat->spools[0];
+    if (!embedded || !concat->in_memory)
+        return status_check(
+            concat,
+            axf_tensor_from_file(tensor, concat->client, spool->descriptor, &concat->whole, NULL),
+            failure);
+    const void *data = file_map(spool, failure);
+    return data && status_check(concat,
+                                axf_tensor_from_memory(tensor, concat->client, data,
+                                                       (size_t)spool->size, &concat->whole),
+                                failure);
 }
 
 void concat_close(struct concat *concat)

@@ -42,7 +42,7 @@ struct concat {
     bool begun, merging;
     bool flat; // any shapes join, and a state has one axis
     axf_result *result;
-    char device[DEVICE_NAME_BYTES]; // of the last rows, or the GPU that the state has moved to
+    char device[DEVICE_NAME_BYTES]; // of the last rows
     struct input_file *files;
     struct input_file *spools[SPEC_MAX_OPS]; // one for each result, or else just one
 };

@@ -5,20 +5,7 @@
 #include <float.h>
 #include <math.h>
 
-// The extremes come last, so that an empty tensor can do without them.
-enum {
-    DESCRIBE_MEAN,
-    DESCRIBE_STD,
-    DESCRIBE_COUNT,
-    DESCRIBE_NONZERO,
-    DESCRIBE_NAN,
-    DESCRIBE_INF,
-    DESCRIBE_MIN,
-    DESCRIBE_MAX,
-    DESCRIBE_OPS
-};
-
-static const axf_op describe_ops[DESCRIBE_OPS] = {
+const axf_op describe_ops[DESCRIBE_OPS] = {
     [DESCRIBE_MEAN] = AXF_MEAN,     [DESCRIBE_STD] = AXF_STD,
     [DESCRIBE_COUNT] = AXF_COUNT,   [DESCRIBE_NONZERO] = AXF_COUNT_NONZERO,
     [DESCRIBE_NAN] = AXF_COUNT_NAN, [DESCRIBE_INF] = AXF_COUNT_INF,
@@ -33,12 +20,6 @@ static axf_dtype result_dtype(const axf_result *result, size_t index)
 static bool tensor_is_empty(const axf_tensor *tensor)
 {
     return view_count_elements(axf_tensor_view(tensor)) == 0;
-}
-
-const axf_op *describe_ops_of(size_t *count, const axf_tensor *tensor)
-{
-    *count = tensor_is_empty(tensor) ? DESCRIBE_MIN : DESCRIBE_OPS;
-    return describe_ops;
 }
 
 axf_status describe_start(axf_result **result, axf_tensor *tensor, const axf_reduce_options *given,

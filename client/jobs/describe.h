@@ -1,9 +1,24 @@
-// A tensor's statistics, from one pass, so that a pipe will do. AXF_API marks what Python calls.
+// A tensor's statistics, from one pass, so that a pipe will do.
 #pragma once
 
 #include "client/include/axfold.h"
 
 #include <stdbool.h>
+
+// The operations of a result. The extremes come last, so that an empty tensor can do without them.
+enum {
+    DESCRIBE_MEAN,
+    DESCRIBE_STD,
+    DESCRIBE_COUNT,
+    DESCRIBE_NONZERO,
+    DESCRIBE_NAN,
+    DESCRIBE_INF,
+    DESCRIBE_MIN,
+    DESCRIBE_MAX,
+    DESCRIBE_OPS
+};
+
+extern const axf_op describe_ops[DESCRIBE_OPS];
 
 // The statistics of one tensor, or of several together. All zeros is that of no elements. A long
 // double holds any element exactly, and the square of any.
@@ -19,10 +34,8 @@ struct statistics {
 
 // As axf_reduce. Of the options it takes the device, the axes and the mask. A matrix may be
 // described column by column, by reducing its axis 0.
-AXF_API axf_status describe_start(axf_result **result, axf_tensor *tensor,
-                                  const axf_reduce_options *given, axf_request **request);
-// The operations of that result, in its order. An empty tensor has no extremes.
-AXF_API const axf_op *describe_ops_of(size_t *count, const axf_tensor *tensor);
+axf_status describe_start(axf_result **result, axf_tensor *tensor, const axf_reduce_options *given,
+                          axf_request **request);
 // Of one column, or with 0 of a whole tensor that had no mask.
 void statistics_read(struct statistics *statistics, const axf_result *result, int64_t column);
 void statistics_add(struct statistics *total, const struct statistics *part);

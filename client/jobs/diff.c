@@ -1,7 +1,7 @@
 // A window of pairs is in flight, so that the daemon never waits for this process.
 #include "client/jobs/diff.h"
 
-#include "client/lib/connection/view.h"
+#include "client/lib/embedded.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,17 +13,20 @@ enum {
 
 struct pending {
     struct comparison comparison;
+    bool sent;     // the verdict needs the elements
+    size_t number; // among those that were sent
     axf_result *result;
-    axf_request *request; // NULL if the verdict needs no elements
+    axf_request *request;
 };
 
 struct window {
     const struct diff *diff;
     struct job *job;
-    struct pending pairs[WINDOW_PAIRS]; // a ring
-    size_t oldest, count;
-    axf_progress progress; // through a
-    bool whole;            // nothing has failed
+    struct pending *pairs; // a ring
+    size_t capacity, oldest, count, sent;
+    struct foreach *foreach; // if they go together, and the ring then holds them all
+    axf_progress progress;   // through a
+    bool whole;              // nothing has failed
 };
 
 const axf_op diff_ops[DIFF_MEASURES + 2] = {AXF_MAX_ABS_DIFF,   AXF_MAX_REL_DIFF,
@@ -47,7 +50,7 @@ bool diff_labels_check(const char *const *a, const char *const *b, int64_t count
         return true;
     const char **sorted = calloc((size_t)count, sizeof *sorted);
     if (!sorted)
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     qsort(memcpy(sorted, b, (size_t)count * sizeof *b), (size_t)count, sizeof *b, text_compare);
     int64_t i = 0;
     while (i < count && (strcmp(a[i], b[i]) == 0 ||
@@ -77,7 +80,7 @@ static bool both_fail(struct job *job, const char *a, const char *b, const char 
 {
     char *both;
     if (asprintf(&both, "%s and %s", a, b) < 0)
-        return job_refuse(job, "out of memory");
+        return job_no_memory(job);
     job_blame(job, both, tensor);
     if (failure->status)
         job_check(job, failure->status);
@@ -97,20 +100,30 @@ static bool pair_check(struct window *window, const struct comparison *compariso
                                          &(struct failure){.status = status});
 }
 
+static axf_status pending_wait(struct window *window, struct pending *pending)
+{
+    if (!window->foreach)
+        return axf_wait(pending->request, -1);
+    return call_end(window->job->client,
+                    pending->number > 0 || embedded->foreach_wait(window->foreach));
+}
+
 static bool pending_judge(struct window *window, struct pending *pending)
 {
     struct comparison *comparison = &pending->comparison;
-    if (!pair_check(window, comparison, axf_wait(pending->request, -1)))
+    if (!pair_check(window, comparison, pending_wait(window, pending)))
         return false;
+    const axf_result *result = window->foreach
+                                   ? embedded->foreach_result(window->foreach, pending->number)
+                                   : pending->result;
     struct diff_findings *findings = &comparison->findings;
     for (size_t i = 0; i < DIFF_MEASURES; i++)
-        findings->measures[i] = *(const double *)axf_result_data(pending->result, i);
-    findings->mismatches = (int64_t)result_number(pending->result, DIFF_MEASURES, 0);
+        findings->measures[i] = *(const double *)axf_result_data(result, i);
+    findings->mismatches = (int64_t)result_number(result, DIFF_MEASURES, 0);
     if (findings->mismatches > 0)
         view_locate(findings->first, &comparison->sides[0].view,
-                    (int64_t)result_number(pending->result, DIFF_MEASURES + 1, 0));
-    snprintf(comparison->device, sizeof comparison->device, "%s",
-             axf_result_device(pending->result));
+                    (int64_t)result_number(result, DIFF_MEASURES + 1, 0));
+    snprintf(comparison->device, sizeof comparison->device, "%s", axf_result_device(result));
     comparison->verdict = findings->mismatches > 0                ? VERDICT_DIFFERENT
                           : findings->measures[DIFF_MAX_ABS] == 0 ? VERDICT_EQUAL
                                                                   : VERDICT_CLOSE;
@@ -120,7 +133,7 @@ static bool pending_judge(struct window *window, struct pending *pending)
 static void oldest_finish(struct window *window)
 {
     struct pending *pending = &window->pairs[window->oldest];
-    if (job_is_over(window->job) || (pending->request && !pending_judge(window, pending)) ||
+    if (job_is_over(window->job) || (pending->sent && !pending_judge(window, pending)) ||
         !window->diff->report(window->diff->context, &pending->comparison))
         window->whole = false;
     window->progress.done += packed_bytes(&pending->comparison.sides[0].view);
@@ -128,7 +141,7 @@ static void oldest_finish(struct window *window)
         window->job->front_end->advance(window->progress.done, window->progress.total);
     axf_request_release(pending->request);
     axf_result_release(pending->result);
-    window->oldest = (window->oldest + 1) % WINDOW_PAIRS;
+    window->oldest = (window->oldest + 1) % window->capacity;
     window->count--;
 }
 
@@ -157,6 +170,13 @@ static bool pair_send(struct window *window, struct pending *pending)
         if (!source_attach(sources[i]))
             return false;
     }
+    pending->sent = true;
+    pending->number = window->sent++;
+    if (window->foreach)
+        return pair_check(
+            window, &pending->comparison,
+            call_end(window->job->client, embedded->foreach_add(window->foreach, sources[0]->tensor,
+                                                                sources[1]->tensor)));
     axf_reduce_options options = window->diff->options;
     struct operands fitted;
     if (!operands_fit(&fitted, &options, view, -1, window->job->client, &failure))
@@ -178,7 +198,7 @@ static bool pair_send(struct window *window, struct pending *pending)
 
 static bool pair_start(struct window *window, const struct diff_pair *pair)
 {
-    struct pending *pending = &window->pairs[(window->oldest + window->count) % WINDOW_PAIRS];
+    struct pending *pending = &window->pairs[(window->oldest + window->count) % window->capacity];
     *pending = (struct pending){0};
     struct comparison *comparison = &pending->comparison;
     struct diff_side *sides = comparison->sides;
@@ -195,19 +215,39 @@ static bool pair_start(struct window *window, const struct diff_pair *pair)
     return true;
 }
 
+static bool window_open(struct window *window, size_t count)
+{
+    const struct diff *diff = window->diff;
+    struct job *job = window->job;
+    window->capacity = diff->together && count > 0 ? count : WINDOW_PAIRS;
+    if (!(window->pairs = calloc(window->capacity, sizeof *window->pairs)))
+        return job_no_memory(job);
+    if (!diff->together ||
+        (window->foreach = embedded->foreach_begin(
+             job->client, diff_ops, sizeof diff_ops / sizeof diff_ops[0], &diff->options, count)))
+        return true;
+    free(window->pairs);
+    return job_check(job, call_end(job->client, false));
+}
+
 bool diff_compare(const struct diff *diff, const struct diff_pair *pairs, size_t count)
 {
     struct job *job = diff->sources[0]->job;
     struct window window = {
         .diff = diff, .job = job, .progress.total = source_bytes(diff->sources[0]), .whole = true};
     job_begin(job, diff->sources[0]->operand);
+    if (!window_open(&window, count))
+        return false;
     for (size_t i = 0; i < count && !job_is_over(job); i++) {
         window.whole = pair_start(&window, &pairs[i]) && window.whole;
-        if (window.count == WINDOW_PAIRS)
+        if (window.count == window.capacity)
             oldest_finish(&window);
     }
     while (window.count > 0)
         oldest_finish(&window);
+    if (window.foreach)
+        embedded->foreach_end(window.foreach);
+    free(window.pairs);
     for (int i = 0; i < 2; i++)
         window.whole = source_report(diff->sources[i], REMARK_DOUBT) && window.whole;
     return window.whole && !job_is_over(job);

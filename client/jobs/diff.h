@@ -13,7 +13,7 @@ struct diff_pair {
 
 // The option `every` for one side. Beside anything but a folder, a folder stands for its one
 // checkpoint. `other` is NULL if it is no path.
-AXF_API bool diff_takes_every(const char *path, const char *other);
+bool diff_takes_every(const char *path, const char *other);
 
 // Pairs tensors by name, in an order in which they can be read: a's, unless only b is a pipe. Those
 // that the other has alone come last. An input that is not `many`, which may be a zeroed one, holds
@@ -74,9 +74,11 @@ struct diff {
     // Takes each pair that has a verdict, in order.
     bool (*report)(void *context, const struct comparison *comparison);
     void *context;
+    // All the tensors are the process's own and there is no mask, so one wait will do for them all.
+    bool together;
 };
 
-AXF_API const char *verdict_name(int verdict);
+const char *verdict_name(int verdict);
 // Fails if two tables of `count` columns have a name in different places. Either may be NULL.
 bool diff_labels_check(const char *const *a, const char *const *b, int64_t count,
                        struct failure *failure);

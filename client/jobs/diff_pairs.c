@@ -205,9 +205,8 @@ static bool many_pair_up(struct diff_pair *pairs, size_t *count, struct input *a
                          struct failure *failure)
 {
     struct side sides[2] = {0};
-    bool done = side_open(&sides[0], a) && side_open(&sides[1], b)
-                    ? sides_match(sides, failure)
-                    : failure_set(failure, "out of memory");
+    bool done = side_open(&sides[0], a) && side_open(&sides[1], b) ? sides_match(sides, failure)
+                                                                   : failure_no_memory(failure);
     if (done)
         *count = pairs_list(pairs, sides, input_is_piped(b) && !input_is_piped(a));
     for (int i = 0; i < 2; i++) {
@@ -222,7 +221,7 @@ bool diff_pair_up(struct diff_pair **pairs, size_t *count, struct input *a, stru
 {
     *pairs = calloc(a->tensor_count + b->tensor_count + 1, sizeof **pairs);
     if (!*pairs)
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     const struct input *many = b->many ? b : a;
     *count = !many->many;
     if (a->many && b->many) {

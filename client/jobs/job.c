@@ -47,6 +47,12 @@ bool job_fail_misfit(struct job *job, const struct failure *failure)
     return false;
 }
 
+bool job_no_memory(struct job *job)
+{
+    job->front_end->fail(job, AXF_ERROR_NO_MEMORY, "out of memory", false);
+    return false;
+}
+
 bool job_refuse(struct job *job, const char *cause)
 {
     job->front_end->fail(job, AXF_ERROR_INVALID, SPELLED(cause), false);

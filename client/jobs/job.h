@@ -48,5 +48,6 @@ bool job_check(struct job *job, axf_status status);
 // These return false.
 bool job_fail(struct job *job, const struct failure *failure);
 bool job_fail_misfit(struct job *job, const struct failure *failure);
+bool job_no_memory(struct job *job);
 // The cause marks options as a failure's format does.
 bool job_refuse(struct job *job, const char *cause);

@@ -10,7 +10,7 @@ static bool names_keep(struct join *join, const struct source *source)
     join->path = strdup(source->path);
     join->name = strdup(source->name);
     join->many = source->many;
-    return (join->path && join->name) || job_refuse(join->job, "out of memory");
+    return (join->path && join->name) || job_no_memory(join->job);
 }
 
 static bool dtypes_note(void *context, const struct source *source)

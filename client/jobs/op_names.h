@@ -9,11 +9,11 @@ enum {
 };
 
 // A failure says which may have been meant.
-AXF_API bool op_parse(axf_op *op, double *fraction, const char *name, struct failure *failure);
-AXF_API void op_format(char name[OP_NAME_BYTES], axf_op op, double parameter);
+bool op_parse(axf_op *op, double *fraction, const char *name, struct failure *failure);
+void op_format(char name[OP_NAME_BYTES], axf_op op, double parameter);
 // One that op_parse takes for it.
 const char *op_word(axf_op op);
 // Fails unless one of the operations has one of the traits, without which the option would change
 // nothing.
-AXF_API bool option_check_used(const char *option, int traits, const axf_op *ops, size_t count,
-                               struct failure *failure);
+bool option_check_used(const char *option, int traits, const axf_op *ops, size_t count,
+                       struct failure *failure);

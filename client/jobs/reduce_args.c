@@ -94,9 +94,10 @@ bool args_view(axf_view *view, const struct reduce_args *args, size_t index, con
 
 int64_t args_width(const struct reduce_args *args, axf_dtype input)
 {
+    const struct spec spec = args_spec(args, &(axf_view){.dtype = input}, 0);
     int64_t width = 0;
     for (size_t i = 0; i < args->count; i++)
-        width += (int64_t)axf_dtype_size(axf_op_result_dtype(args->ops[i], input)) *
+        width += (int64_t)dtype_size(spec_result_dtype(&spec, spec.ops[i])) *
                  (op_traits((enum op)args->ops[i]) & OP_BINNED ? args->options.bin_count : 1);
     return width;
 }
@@ -105,6 +106,8 @@ int64_t args_width(const struct reduce_args *args, axf_dtype input)
 double args_edge(const struct reduce_args *args, int64_t index)
 {
     const axf_reduce_options *options = &args->options;
+    if (options->edges)
+        return options->edges[index];
     double margin = options->range_low == options->range_high ? 0.5 : 0;
     double low = options->range_low - margin, high = options->range_high + margin;
     double distance = (double)index * ((high - low) / (double)options->bin_count);

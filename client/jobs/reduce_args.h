@@ -5,10 +5,7 @@
 #include "client/common/shape.h"
 #include "client/jobs/op_names.h"
 #include "client/jobs/operands.h"
-
-enum {
-    DEVICE_NAME_BYTES = 32
-};
+#include "client/lib/tensor.h"
 
 // It must not move, since its options point into it.
 struct reduce_args {

@@ -83,10 +83,12 @@ static bool resident_open(struct source *source, axf_tensor *own)
     return job_fail(job, &failure);
 }
 
-static bool path_open(struct source *source)
+static bool tensors_open(struct source *source, const struct collection *collection)
 {
     struct failure failure;
-    if (!input_open(&source->input, source->operand, &source->options, &failure))
+    if (!(collection ? input_open_collection(&source->input, source->operand, collection,
+                                             &source->options, &failure)
+                     : input_open(&source->input, source->operand, &source->options, &failure)))
         return input_fail(source, &failure);
     for (const struct input_file *file = source->input.files; file; file = file->next)
         audience_limit(&source->job->audience, &file->audience);
@@ -109,7 +111,7 @@ bool source_open(struct source *source, struct job *job, const struct locator *l
     options->table.rounded = reading.rounded;
     job_begin(job, locator->name);
     return locator->resident || locator->tensor ? resident_open(source, locator->tensor)
-                                                : path_open(source);
+                                                : tensors_open(source, locator->collection);
 }
 
 bool source_report(const struct source *source, unsigned refused)
@@ -177,7 +179,7 @@ static bool labels_select(struct source *source)
     int64_t count = source->view.shape[source->view.rank - 1];
     source->labels = calloc((size_t)count, sizeof *source->labels);
     if (!source->labels)
-        return job_refuse(source->job, "out of memory");
+        return job_no_memory(source->job);
     for (int64_t i = 0; i < count; i++)
         source->labels[i] = table->labels[first + i * step];
     return true;

@@ -1,5 +1,5 @@
 // An input that is open: a file, a folder of shards, a pipe, a resident tensor or the caller's own.
-// It holds some tensors, of which one at a time is selected. AXF_API marks what Python calls.
+// It holds some tensors, of which one at a time is selected.
 #pragma once
 
 #include "client/jobs/inputs/inputs.h"
@@ -11,6 +11,7 @@ struct locator {
     bool resident;      // the name begins with an @ that is no part of a path
     axf_tensor *tensor; // the caller's own, or NULL
     const struct input_options *options; // may be NULL
+    const struct collection *collection; // several of the caller's own, or NULL
 };
 
 // What a job asks of its inputs, beside their options.
@@ -43,7 +44,7 @@ struct source {
 };
 
 // What a reduction with these options may leave out of a table.
-AXF_API enum table_use table_use_of(const axf_reduce_options *options);
+enum table_use table_use_of(const axf_reduce_options *options);
 
 // The source must not move, and must be closed even if this fails.
 bool source_open(struct source *source, struct job *job, const struct locator *locator,
@@ -56,17 +57,17 @@ void source_close(struct source *source);
 uint64_t source_bytes(const struct source *source);
 
 // The view's first extent is AXF_UNKNOWN_EXTENT for a stream that does not tell its length.
-AXF_API bool source_select(struct source *source, size_t index);
+bool source_select(struct source *source, size_t index);
 // The name of the table's column that the view runs down, or NULL.
-AXF_API const char *source_column(const struct source *source);
+const char *source_column(const struct source *source);
 // Makes messages name the selected tensor.
 void source_blame(const struct source *source);
 // Lets the selected tensor be read in any order, which a stream does not, and settles its extent.
 // It comes before attaching.
-AXF_API bool source_make_seekable(struct source *source);
+bool source_make_seekable(struct source *source);
 // The same only if the extent is unknown.
-AXF_API bool source_measure(struct source *source);
+bool source_measure(struct source *source);
 // Connects, and makes `tensor` if there is none.
-AXF_API bool source_attach(struct source *source);
+bool source_attach(struct source *source);
 // As job_check, for a call that read the selected tensor: a decoder knows best why it failed.
-AXF_API bool source_check(const struct source *source, axf_status status);
+bool source_check(const struct source *source, axf_status status);

@@ -105,7 +105,7 @@ static bool tile_spool(struct input_file *spool, axf_tensor *tile, axf_client *c
     void *bytes = malloc(size);
     bool done = bytes ? failure_check(failure, client, axf_download(bytes, size, tile, NULL)) &&
                             file_append(spool, bytes, size, failure)
-                      : failure_set(failure, "out of memory");
+                      : failure_no_memory(failure);
     free(bytes);
     return done;
 }

@@ -9,7 +9,6 @@ axf_dtype dtype_common(axf_dtype first, axf_dtype second);
 // A packed copy in host memory. It must be zeroed first, and released even if making it fails.
 struct widened {
     axf_tensor *tensor;
-    axf_result *singles;
     double *doubles;
 };
 

@@ -6,7 +6,9 @@ target_link_libraries(axfold_client_objects PRIVATE axfold_proto)
 set_property(SOURCE names.c PROPERTY COMPILE_DEFINITIONS
   AXFOLD_VERSION="${PROJECT_VERSION}" AXFOLD_MAJOR=${PROJECT_VERSION_MAJOR}
   AXFOLD_MINOR=${PROJECT_VERSION_MINOR} AXFOLD_PATCH=${PROJECT_VERSION_PATCH})
-set(objects $<TARGET_OBJECTS:axfold_client_objects>)
+add_library(axfold_no_engine OBJECT package/no_engine.c)
+target_link_libraries(axfold_no_engine PRIVATE axfold_proto)
+set(objects $<TARGET_OBJECTS:axfold_client_objects> $<TARGET_OBJECTS:axfold_no_engine>)
 
 # For this project's own programs, which share the code of proto/ with it.
 add_library(axfold_client_static STATIC ${objects})
@@ -24,7 +26,7 @@ add_library(axfold::axfold ALIAS axfold_client)
 
 # libaxfold.a. Visibility means nothing in an archive, so its parts are joined into one object, in
 # which every name but the public ones becomes local. That needs machine code, and so no LTO.
-foreach(part axfold_client_objects axfold_proto axfold_types)
+foreach(part axfold_client_objects axfold_no_engine axfold_proto axfold_types)
   target_compile_options(${part} PRIVATE -fno-lto)
   set_target_properties(${part} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
 endforeach()
@@ -32,7 +34,7 @@ add_custom_command(OUTPUT axfold.o
   COMMAND ${CMAKE_LINKER} -r -o joined.o ${objects}
           $<TARGET_FILE:axfold_proto> $<TARGET_FILE:axfold_types>
   COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=axf_* joined.o axfold.o
-  DEPENDS axfold_client_objects ${objects} axfold_proto axfold_types
+  DEPENDS axfold_client_objects axfold_no_engine ${objects} axfold_proto axfold_types
   BYPRODUCTS joined.o
   COMMAND_EXPAND_LISTS VERBATIM)
 add_library(axfold_client_archive STATIC axfold.o)

@@ -24,7 +24,7 @@ bool tensor_await_source(axf_client *client, const axf_tensor *tensor)
 
 bool tensor_is_private(const axf_tensor *tensor)
 {
-    return tensor->buffer->kind == BUFFER_LOCAL || tensor->buffer->kind == BUFFER_STREAM;
+    return tensor_is_own(tensor) || tensor->buffer->kind == BUFFER_STREAM;
 }
 
 static bool stream_stage(axf_tensor *tensor, struct byte_range span)
@@ -109,6 +109,9 @@ bool tensor_encode_destination(Axfold__Tensor *message, axf_client *client,
 {
     if (!layout_encode(message, client, tensor))
         return false;
+    if (tensor->buffer->writable)
+        return error_set(&client->error, STATUS_INVALID,
+                         "the daemon has this work, and cannot write to the caller's memory");
     if (tensor->buffer->kind != BUFFER_SHARED && tensor->buffer->kind != BUFFER_DEVICE)
         return error_set(&client->error, STATUS_INVALID,
                          "the tensor is read-only; write to shared memory or to a device");

@@ -123,7 +123,7 @@ static bool piece_submit(const struct feed *feed, struct inputs *piece, const st
                          struct completion *completion, axf_request **request)
 {
     struct sources sources;
-    if (!inputs_encode(&sources, completion, piece))
+    if (!inputs_encode(&sources, completion, piece, PACKET_MAX_INLINE_BYTES))
         return false;
     size_t rank = (size_t)pieces->whole.rank;
     int64_t origin[AXF_MAX_RANK];

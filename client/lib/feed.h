@@ -8,6 +8,7 @@ struct feed {
     struct buffer *state;
     const int64_t *origin;
     bool flat;           // as AXF_BATCH_FLAT
+    bool more;           // as AXF_BATCH_MORE
     bool finish_follows; // so that even the last piece is not the call's last request
 };
 

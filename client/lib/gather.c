@@ -1,6 +1,6 @@
 #include "client/lib/gather.h"
 
-#include "client/lib/pieces.h"
+#include "client/lib/embedded.h"
 #include "proto/packet.h"
 
 #include <string.h>
@@ -28,7 +28,7 @@ int64_t tensor_gathered_bytes(const axf_tensor *tensor)
 bool tensor_is_sparse(const axf_tensor *tensor)
 {
     if (tensor->buffer->kind != BUFFER_LOCAL)
-        return false;
+        return tensor->buffer->kind == BUFFER_GPU;
     struct byte_range span = view_known_span(&tensor->view);
     return span.end - span.begin > PACKET_MAX_INLINE_BYTES &&
            (span.end - span.begin) / LARGEST_SPREAD > tensor_gathered_bytes(tensor);
@@ -74,17 +74,25 @@ bool tensor_gather(axf_tensor *tensor)
     struct buffer *region = staging_borrow(tensor_client(tensor), view_bytes(&distinct));
     if (!region)
         return false;
-    // A sparse view has an axis that is longer than 1.
     int axes[VIEW_MAX_RANK];
     const int count = axes_sort(axes, &distinct);
-    axes_gather(region->data, tensor->buffer->data + distinct.offset, &distinct, axes, count);
-
-    tensor_move(tensor, region, distinct.offset);
-    memset(tensor->view.strides, 0, sizeof tensor->view.strides);
+    axf_tensor from = {.buffer = tensor->buffer}, to = {.buffer = region};
+    view_export(&from.view, &distinct);
+    to.view = from.view;
+    to.view.offset = 0;
+    memset(to.view.strides, 0, sizeof to.view.strides);
     int64_t stride = dtype_size(distinct.dtype);
     for (int place = count - 1; place >= 0; place--) {
-        tensor->view.strides[axes[place]] = stride;
+        to.view.strides[axes[place]] = stride;
         stride *= distinct.shape[axes[place]];
     }
-    return true;
+
+    bool gathered = true;
+    if (from.buffer->kind == BUFFER_GPU)
+        gathered = embedded->copy(&to, &from);
+    else // it is sparse, so it has an axis that is longer than 1
+        axes_gather(region->data, from.buffer->data + distinct.offset, &distinct, axes, count);
+    tensor_move(tensor, region, distinct.offset);
+    memcpy(tensor->view.strides, to.view.strides, sizeof to.view.strides);
+    return gathered;
 }

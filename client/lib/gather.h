@@ -3,7 +3,7 @@
 
 #include "client/lib/tensor.h"
 
-// Whether gathering is quicker than copying the span.
+// Whether gathering is quicker than copying the span, as it always is for a GPU's memory.
 bool tensor_is_sparse(const axf_tensor *tensor);
 // The bytes that gathering leaves. A broadcast axis takes none.
 int64_t tensor_gathered_bytes(const axf_tensor *tensor);

@@ -2,6 +2,7 @@
 #include "client/lib/snapshot.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static void device_read(axf_device_info *device, struct snapshot *snapshot,
                         const Axfold__DeviceReport *given, const Axfold__Report *report)
@@ -22,6 +23,8 @@ static void device_read(axf_device_info *device, struct snapshot *snapshot,
                                 .ended_time_ns = given->job_time_ns,
                                 .bucket_count = count,
                                 .buckets = buckets};
+    if (given->uuid.len == sizeof device->uuid)
+        memcpy(device->uuid, given->uuid.data, sizeof device->uuid);
 }
 
 static void devices_read(axf_info *info, struct snapshot *snapshot, const Axfold__Report *report)

@@ -154,9 +154,9 @@ bool inputs_fail_rows(const struct inputs *inputs, enum role which, const char *
                      role_name(which), comparison);
 }
 
-bool inputs_encode(struct sources *sources, struct completion *completion, struct inputs *inputs)
+bool inputs_encode(struct sources *sources, struct completion *completion, struct inputs *inputs,
+                   int64_t room)
 {
-    int64_t room = PACKET_MAX_INLINE_BYTES;
     memset(sources->pointers, 0, sizeof sources->pointers);
     FOR_EACH (i, inputs) {
         axf_tensor *tensor = &inputs->tensors[i];

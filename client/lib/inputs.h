@@ -49,5 +49,7 @@ struct sources {
     Axfold__Tensor items[ROLE_COUNT];
 };
 
-// Stages the inputs, which must outlast the message. The completion borrows their buffers.
-bool inputs_encode(struct sources *sources, struct completion *completion, struct inputs *inputs);
+// Stages the inputs but for `room` bytes of them. They must outlast the message. The completion
+// borrows their buffers.
+bool inputs_encode(struct sources *sources, struct completion *completion, struct inputs *inputs,
+                   int64_t room);

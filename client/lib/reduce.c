@@ -1,6 +1,6 @@
 // A reduction is one request wherever the daemon can see all the inputs at once. A stream, or much
 // of the caller's memory, goes through a running state instead, unless no state can serve.
-#include "client/lib/feed.h"
+#include "client/lib/embedded.h"
 #include "client/lib/gather.h"
 #include "client/lib/state.h"
 #include "client/lib/stream.h"
@@ -17,7 +17,8 @@ static bool reduce_whole(axf_result **result, struct spec *spec, struct inputs *
 {
     struct sources sources;
     struct completion completion = {0};
-    if (!inputs_encode(&sources, &completion, inputs))
+    int64_t edge_bytes = spec->edges ? (spec->bin_count + 1) * (int64_t)sizeof *spec->edges : 0;
+    if (!inputs_encode(&sources, &completion, inputs, PACKET_MAX_INLINE_BYTES - edge_bytes))
         return false;
     spec->input = view_import(inputs_view(inputs));
     struct operations operations;
@@ -116,6 +117,30 @@ static bool reduce_submit(axf_result **result, struct spec *spec, struct inputs 
     return reduce_whole(result, spec, inputs, options, request);
 }
 
+// Host memory for which a GPU is named goes to the daemon, so that this process needs no context.
+static bool reduce_is_embedded(const struct spec *spec, const struct inputs *inputs,
+                               const axf_reduce_options *options)
+{
+    bool on_gpu = false;
+    for (size_t i = 0; i < ROLE_COUNT + (options->outputs ? spec->op_count : 0); i++) {
+        const axf_tensor *tensor =
+            i < ROLE_COUNT ? inputs->given[i] : options->outputs[i - ROLE_COUNT];
+        if (tensor && !tensor_is_own(tensor))
+            return false;
+        on_gpu |= tensor && tensor->buffer->kind == BUFFER_GPU;
+    }
+    return embedded && (on_gpu || device_is_host(options->device));
+}
+
+static bool reduce_embedded(axf_result **result, const struct spec *spec,
+                            const struct inputs *inputs, const axf_reduce_options *options,
+                            axf_request **request)
+{
+    axf_result *made = result_begin_embedded(inputs->client, spec, options->outputs);
+    return result_end_embedded(
+        result, made, made && embedded->reduce(made, spec, inputs, options->device), request);
+}
+
 axf_status axf_reduce(axf_result **result, axf_tensor *input, const axf_op *ops, size_t op_count,
                       const axf_reduce_options *options, axf_request **request)
 {
@@ -132,7 +157,9 @@ axf_status axf_reduce(axf_result **result, axf_tensor *input, const axf_op *ops,
         return call_end(client, false);
     struct inputs inputs;
     bool submitted = inputs_init(&inputs, &spec, input, chosen.mask, chosen.other) &&
-                     reduce_submit(result, &spec, &inputs, &chosen, request);
+                     (reduce_is_embedded(&spec, &inputs, &chosen)
+                          ? reduce_embedded(result, &spec, &inputs, &chosen, request)
+                          : reduce_submit(result, &spec, &inputs, &chosen, request));
     inputs_clear(&inputs);
     return call_end(client, submitted);
 }

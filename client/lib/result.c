@@ -10,15 +10,6 @@ enum {
     RESULT_ALIGNMENT = 64
 };
 
-struct axf_result {
-    axf_request *request; // while it is pending
-    bool in_reply;        // the elements come back in the reply
-    bool ready;
-    char device[DEVICE_NAME_BYTES];
-    size_t count;
-    axf_tensor tensors[];
-};
-
 bool outputs_check(axf_client *client, const struct spec *spec, axf_tensor *const *outputs,
                    bool result_wanted)
 {
@@ -30,7 +21,8 @@ bool outputs_check(axf_client *client, const struct spec *spec, axf_tensor *cons
                              "the output for %s is NULL or another client's",
                              op_name(spec->ops[i]));
         Axfold__Tensor destination;
-        if (!tensor_encode_destination(&destination, client, outputs[i]))
+        if (!outputs[i]->buffer->writable &&
+            !tensor_encode_destination(&destination, client, outputs[i]))
             return false;
         staging_withdraw(outputs[i]->buffer);
     }
@@ -55,6 +47,9 @@ void operations_encode(struct operations *operations, const struct spec *spec, c
                                : AXFOLD__NAN_POLICY__NAN_POLICY_PROPAGATE;
     question->magnitudes = (spec->flags & AXF_REDUCE_MAGNITUDES) != 0;
     question->approximate = (spec->flags & AXF_REDUCE_APPROXIMATE) != 0;
+    question->f64 = (spec->flags & AXF_REDUCE_F64) != 0;
+    question->n_edges = spec->edges ? (size_t)spec->bin_count + 1 : 0;
+    question->edges = (double *)spec->edges;
     question->bin_count = spec->bin_count;
     question->range_low = spec->range_low;
     question->range_high = spec->range_high;
@@ -71,7 +66,8 @@ void operations_encode(struct operations *operations, const struct spec *spec, c
 }
 
 // Lays the results out one after another in a new buffer.
-static bool result_place(axf_result *result, axf_client *client, const struct spec *spec)
+static bool result_place(axf_result *result, axf_client *client, const struct spec *spec,
+                         bool local)
 {
     const struct view *input = &spec->input;
     int64_t size = 0;
@@ -88,8 +84,8 @@ static bool result_place(axf_result *result, axf_client *client, const struct sp
     // In a reply each result also carries its shape.
     int64_t shape_bytes = (int64_t)(result->count * (input->rank + 1) * sizeof(int64_t));
     result->in_reply = size + shape_bytes <= PACKET_MAX_INLINE_BYTES;
-    struct buffer *buffer = result->in_reply ? buffer_create_local(client, (size_t)size)
-                                             : staging_acquire(client, size);
+    struct buffer *buffer = result->in_reply || local ? buffer_create_local(client, (size_t)size)
+                                                      : staging_acquire(client, size);
     for (size_t i = 0; i < result->count; i++)
         result->tensors[i].buffer = buffer_reference(buffer);
     buffer_unreference(buffer);
@@ -97,7 +93,7 @@ static bool result_place(axf_result *result, axf_client *client, const struct sp
 }
 
 static axf_result *result_create(axf_client *client, const struct spec *spec,
-                                 axf_tensor *const *outputs)
+                                 axf_tensor *const *outputs, bool local)
 {
     axf_result *result = malloc(sizeof *result + spec->op_count * sizeof result->tensors[0]);
     if (!result) {
@@ -110,7 +106,7 @@ static axf_result *result_create(axf_client *client, const struct spec *spec,
             result->tensors[i] = *outputs[i];
             buffer_reference(result->tensors[i].buffer);
         }
-    } else if (!result_place(result, client, spec)) {
+    } else if (!result_place(result, client, spec, local)) {
         free(result);
         return NULL;
     }
@@ -151,7 +147,7 @@ bool result_submit(axf_result **result, axf_client *client, const struct spec *s
                    struct operations *operations, struct completion completion,
                    axf_request **request)
 {
-    axf_result *made = result_create(client, spec, outputs);
+    axf_result *made = result_create(client, spec, outputs, false);
     if (!made)
         return false;
     bool submitted = true;
@@ -171,6 +167,25 @@ bool result_submit(axf_result **result, axf_client *client, const struct spec *s
     else
         result_free(made);
     return submitted;
+}
+
+axf_result *result_begin_embedded(axf_client *client, const struct spec *spec,
+                                  axf_tensor *const *outputs)
+{
+    return result_create(client, spec, outputs, true);
+}
+
+bool result_end_embedded(axf_result **result, axf_result *made, bool done, axf_request **request)
+{
+    if (!made)
+        return false;
+    made->ready = done && request_hand_over_ended(tensor_client(made->tensors), request);
+    done = made->ready;
+    if (done && result)
+        *result = made;
+    else
+        result_free(made);
+    return done;
 }
 
 axf_tensor *axf_result_tensor(const axf_result *result, size_t index)

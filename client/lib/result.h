@@ -6,6 +6,15 @@
 #include "client/lib/spec.h"
 #include "client/lib/tensor.h"
 
+struct axf_result {
+    axf_request *request; // while it is pending
+    bool in_reply;        // the elements come back in the reply
+    bool ready;
+    char device[DEVICE_NAME_BYTES];
+    size_t count;
+    axf_tensor tensors[];
+};
+
 // A message's question, and room for its operations.
 struct operations {
     Axfold__Question question;
@@ -28,3 +37,9 @@ bool result_submit(axf_result **result, axf_client *client, const struct spec *s
                    axf_tensor *const *outputs, Axfold__Request *message,
                    struct operations *operations, struct completion completion,
                    axf_request **request);
+
+// For the embedded engine, in two halves around its work. The first makes room for the results, and
+// gives NULL if it cannot. The second takes that, and hands it over if the work was `done`.
+axf_result *result_begin_embedded(axf_client *client, const struct spec *spec,
+                                  axf_tensor *const *outputs);
+bool result_end_embedded(axf_result **result, axf_result *made, bool done, axf_request **request);

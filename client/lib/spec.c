@@ -27,6 +27,7 @@ void spec_import_options(struct spec *spec, const axf_view *input,
     spec->bin_count = options->bin_count;
     spec->range_low = options->range_low;
     spec->range_high = options->range_high;
+    spec->edges = options->edges;
     spec->atol = options->atol;
     spec->rtol = options->rtol;
     spec->op_count = 0;

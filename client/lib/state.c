@@ -2,9 +2,10 @@
 // far itself, so that a batch can follow one that is still on its way.
 #include "client/lib/state.h"
 
-#include "client/lib/feed.h"
+#include "client/lib/embedded.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,6 +26,11 @@ struct buffer *state_open(axf_client *client, const struct spec *spec, const cha
 bool state_finish(axf_result **result, struct buffer *state, const struct spec *spec,
                   axf_tensor *const *outputs, axf_request **request)
 {
+    if (state->is_embedded) {
+        axf_result *made = result_begin_embedded(state->client, spec, outputs);
+        return result_end_embedded(result, made, made && embedded->state_finish(made, state),
+                                   request);
+    }
     struct operations operations;
     operations_encode(&operations, spec, NULL);
     Axfold__Finish finish = AXFOLD__FINISH__INIT;
@@ -44,10 +50,15 @@ axf_state *state_create(axf_client *client, const struct spec *spec, const char 
         error_format(&client->error, STATUS_NO_MEMORY, "out of memory");
         return NULL;
     }
-    *state = (axf_state){.buffer = state_open(client, spec, device, request), .spec = *spec};
-    if (state->buffer)
+    *state = (axf_state){.spec = *spec};
+    if (device && strcmp(device, "auto") != 0)
+        snprintf(state->device, sizeof state->device, "%s", device);
+    bool here = embedded && device_is_host(device);
+    state->buffer =
+        here ? embedded->state_open(client, spec, NULL) : state_open(client, spec, device, request);
+    if (state->buffer && (!here || request_hand_over_ended(client, request)))
         return state;
-    free(state);
+    state_free(state);
     return NULL;
 }
 
@@ -69,20 +80,12 @@ axf_status axf_state_create(axf_state **state, axf_client *client, axf_dtype dty
         !view_init_whole(&whole, dtype, rank, shape, &client->error) ||
         !spec_import(&spec, &whole, ops, op_count, &chosen, &client->error))
         return call_end(client, false);
-    const char *fault = chosen.outputs ? "a state takes its outputs when it is finished"
-                        : chosen.mask || chosen.other
-                            ? "a state takes a mask or a second input with each batch"
-                        : view_is_endless(&whole) && !(spec.axes & 1)
-                            ? "the extent of axis 0 may be unknown only if that axis is reduced"
-                            : NULL;
-    if (fault)
-        return CALL_REFUSE(client, STATUS_INVALID, "%s", fault);
-    if (!spec_is_mergeable(&spec))
-        return CALL_REFUSE(
-            client, STATUS_INVALID,
-            SPELLED("a state keeps exact quantiles only of 8- and 16-bit dtypes: for %s, ask "
-                    "for approximate ones ({approx}), or reduce the whole in one request"),
-            dtype_word(spec.input.dtype));
+    if (chosen.outputs || chosen.mask || chosen.other)
+        return CALL_REFUSE(client, STATUS_INVALID, "a state takes %s",
+                           chosen.outputs ? "its outputs when it is finished"
+                                          : "a mask or a second input with each batch");
+    if (!spec_check_state(&spec, view_is_endless(&whole), &client->error))
+        return call_end(client, false);
     *state = state_create(client, &spec, chosen.device, request);
     return call_end(client, *state != NULL);
 }
@@ -123,6 +126,7 @@ bool state_check_rows(const axf_state *state, int64_t origin, int64_t rows, cons
 axf_status state_call_end(axf_state *state, bool submitted, int64_t end)
 {
     axf_client *client = state_client(state);
+    state->used |= submitted;
     if (submitted && end > state->row_count)
         state->row_count = end;
     if (!submitted && (client->call.has_pieces || client->error.status == STATUS_TIMEOUT ||
@@ -161,22 +165,6 @@ static bool batch_check(const axf_state *state, const axf_tensor *batch, const s
            state_check_rows(state, feed->origin[0], batch_rows(batch, feed->flat), "the batch");
 }
 
-// For the same reason. Only its own GPU can read a GPU's memory.
-static bool operand_check(const axf_state *state, const axf_tensor *tensor, const char *subject)
-{
-    axf_client *client = state_client(state);
-    if (!tensor)
-        return true;
-    if (!tensor_await_source(client, tensor) ||
-        (!tensor_is_private(tensor) && !buffer_await(tensor->buffer)))
-        return false;
-    const char *device = axf_tensor_device(tensor);
-    return !device || strcmp(device, "cpu") == 0 || strcmp(device, state->buffer->device) == 0 ||
-           error_set(&client->error, STATUS_INVALID,
-                     "%s is on %s, but the state is on %s: make the state on %s", subject, device,
-                     state->buffer->device, device);
-}
-
 axf_status axf_state_add(axf_state *state, axf_tensor *batch, const axf_batch_options *options,
                          axf_request **request)
 {
@@ -184,22 +172,24 @@ axf_status axf_state_add(axf_state *state, axf_tensor *batch, const axf_batch_op
     axf_batch_options chosen;
     if (!call_begin(client, request) ||
         !options_read(&chosen, sizeof chosen, options, &client->error) ||
-        !flags_check(chosen.flags, AXF_BATCH_FLAT, "the batch", &client->error) ||
+        !flags_check(chosen.flags, AXF_BATCH_FLAT | AXF_BATCH_MORE, "the batch", &client->error) ||
         !state_await(state) || !tensor_await_source(client, batch))
         return call_end(client, false);
     int64_t next[AXF_MAX_RANK] = {state->row_count};
-    struct feed feed = {.state = state->buffer,
-                        .origin =
+    struct feed feed = {.origin =
                             chosen.origin && state->spec.input.rank > 0 ? chosen.origin : next,
-                        .flat = chosen.flags & AXF_BATCH_FLAT};
-    if (!batch_check(state, batch, &feed) || !operand_check(state, batch, "the batch") ||
-        !operand_check(state, chosen.mask, "the mask") ||
-        !operand_check(state, chosen.other, "the second input"))
+                        .flat = chosen.flags & AXF_BATCH_FLAT,
+                        .more = chosen.flags & AXF_BATCH_MORE};
+    axf_tensor *const operands[ROLE_COUNT] = {batch, chosen.mask, chosen.other};
+    if (!batch_check(state, batch, &feed) || !state_follow(state, operands, ROLE_COUNT))
         return call_end(client, false);
+    feed.state = state->buffer;
 
     struct inputs inputs;
     bool submitted = inputs_init(&inputs, &state->spec, batch, chosen.mask, chosen.other) &&
-                     feed_send(&feed, &inputs, request);
+                     (feed.state->is_embedded ? embedded->state_add(&feed, &inputs) &&
+                                                    request_hand_over_ended(client, request)
+                                              : feed_send(&feed, &inputs, request));
     inputs_clear(&inputs);
     int64_t rows = batch_rows(batch, feed.flat);
     // The daemon refuses the pieces of a stream that overruns the whole.
@@ -216,6 +206,7 @@ axf_status axf_state_finish(axf_result **result, axf_state *state, axf_tensor *c
     return call_end(client,
                     call_begin(client, request) && state_await(state) &&
                         outputs_check(client, &state->spec, outputs, result != NULL) &&
+                        (!outputs || state_follow(state, outputs, state->spec.op_count)) &&
                         state_finish(result, state->buffer, &state->spec, outputs, request));
 }
 

@@ -7,7 +7,9 @@
 struct axf_state {
     struct buffer *buffer;
     struct spec spec;
-    int64_t row_count; // up to the end of the furthest batch
+    int64_t row_count;              // up to the end of the furthest batch
+    bool used;                      // something has been added or merged
+    char device[DEVICE_NAME_BYTES]; // as it was named; empty if it follows its batches
 };
 
 // Returns a buffer that holds the state's handle. `device` may be NULL.
@@ -24,6 +26,13 @@ void state_free(axf_state *state);
 axf_client *state_client(const axf_state *state);
 // Waits until the state has a handle, and refuses one that is spoilt.
 bool state_await(const axf_state *state);
+// Moves the state to where it can read these tensors, of which some may be NULL; or refuses them.
+bool state_follow(axf_state *state, axf_tensor *const *tensors, size_t count);
+static inline bool state_is_on_own_gpu(const axf_state *state)
+{
+    return state->buffer->is_embedded && state->buffer->gpu.ordinal >= 0;
+}
+
 // Whether it has one axis, which is reduced, and so takes elements in any shape.
 bool state_is_flat(const axf_state *state);
 // Checks that `rows` rows from `origin` lie within the whole. `subject` is as in "the batch".

@@ -157,14 +157,7 @@ axf_status axf_tensor_from_file(axf_tensor **tensor, axf_client *client, int des
 axf_status axf_tensor_from_memory(axf_tensor **tensor, axf_client *client, const void *data,
                                   size_t size, const axf_view *view)
 {
-    if (!call_begin_making((void *)tensor, client, NULL))
-        return call_end(client, false);
-    if ((!data && size > 0) || size >= ENDLESS)
-        return CALL_REFUSE(client, STATUS_INVALID, "there cannot be %zu bytes at that address",
-                           size);
-    if (!view_check_given(view, (int64_t)size, &client->error))
-        return call_end(client, false);
-    return tensor_call_end(tensor, client, buffer_borrow(client, data, (int64_t)size), view, NULL);
+    return axf_tensor_wrap(tensor, client, (void *)data, size, view, NULL);
 }
 
 axf_status axf_tensor_from_view(axf_tensor **tensor, axf_tensor *base, const axf_view *view)
@@ -199,8 +192,10 @@ int64_t axf_tensor_count(const axf_tensor *tensor)
 {
     if (!tensor || !tensor->view.dtype || view_is_endless(&tensor->view))
         return 0;
-    struct view view = view_import(&tensor->view);
-    return view_elements(&view);
+    int64_t count = 1;
+    for (int axis = 0; axis < tensor->view.rank; axis++)
+        count *= tensor->view.shape[axis];
+    return count;
 }
 
 void *axf_tensor_data(const axf_tensor *tensor)

@@ -40,6 +40,12 @@ struct byte_range view_known_span(const axf_view *view);
 bool tensor_await(axf_client *client, const axf_tensor *tensor);
 // The same, but it takes a stream of unknown length too.
 bool tensor_await_source(axf_client *client, const axf_tensor *tensor);
+// Whether it is in this process's own memory, on the host or on a GPU.
+static inline bool tensor_is_own(const axf_tensor *tensor)
+{
+    return tensor->buffer->kind == BUFFER_LOCAL || tensor->buffer->kind == BUFFER_GPU;
+}
+
 // Whether only this process can read it, so that its bytes must be passed on.
 bool tensor_is_private(const axf_tensor *tensor);
 // Moves a private tensor to where the daemon can read it, unless it is in local memory and fits in

@@ -1,7 +1,6 @@
 // Filling and copying. An upload is a copy from the caller's memory, and a download a copy into the
 // reply or into a staging region. Both go in pieces if they are large.
-#include "client/lib/connection/request.h"
-#include "client/lib/pieces.h"
+#include "client/lib/embedded.h"
 #include "client/lib/stream.h"
 
 #include <inttypes.h>
@@ -56,6 +55,8 @@ static bool tensor_copy(axf_client *client, const axf_tensor *to, const axf_tens
         return error_set(&client->error, STATUS_INVALID,
                          "the two tensors of a copy differ in dtype or shape");
 
+    if (to->buffer->writable && tensor_is_own(from))
+        return embedded->copy(to, from) && request_hand_over_ended(client, request);
     if (from->buffer->kind == BUFFER_STREAM)
         stream_of(from->buffer)->expected = view_known_span(&from->view).end;
     struct pieces pieces;
@@ -155,6 +156,12 @@ axf_status axf_download(void *data, size_t size, axf_tensor *from, axf_request *
     axf_view packed;
     if (!call_begin(client, request) || !view_init_packed(&packed, from, data, size))
         return call_end(client, false);
+    if (embedded && tensor_is_own(from)) {
+        axf_tensor to = {buffer_borrow(client, data, (int64_t)size), packed};
+        bool copied = to.buffer && embedded->copy(&to, from);
+        buffer_unreference(to.buffer);
+        return call_end(client, copied && request_hand_over_ended(client, request));
+    }
     if (size <= PACKET_MAX_INLINE_BYTES) {
         struct completion completion = {
             .apply = download_apply, .target = data, .target_size = size};

@@ -88,6 +88,7 @@ bool spec_read(struct spec *spec, struct job *job, const Axfold__Question *messa
 struct reduce_job {
     struct job job;
     struct spec spec;
+    double *edges; // the spec's, or NULL
 };
 
 // Gives each operation its result: in its destination, or else in the reply. `operations` may be

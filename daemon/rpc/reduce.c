@@ -2,34 +2,12 @@
 #include "daemon/rpc/kinds.h"
 #include "kernels/plan/arithmetic.h"
 
-#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum {
     IN_REPLY = -1 // a result's output, until the reply's has been added
 };
-
-static bool destination_read(struct job *job, const struct spec *spec, enum op op,
-                             const struct view *result, const Axfold__Tensor *message)
-{
-    struct view view;
-    if (!output_read(&view, job, message))
-        return false;
-    if (view.dtype != result->dtype)
-        return error_set(&job->error, STATUS_INVALID,
-                         "%s of %s gives %s, but its destination's dtype is %s", op_name(op),
-                         dtype_name(spec->input.dtype), dtype_name(result->dtype),
-                         dtype_name(view.dtype));
-    if (view_bytes(&view) != view_bytes(result))
-        return error_set(&job->error, STATUS_INVALID,
-                         "%s gives %" PRId64 " elements, but its destination's shape has %" PRId64,
-                         op_name(op), view_elements(result), view_elements(&view));
-    return (view_is_contiguous(&view) && !view.swapped &&
-            view.offset % dtype_size(view.dtype) == 0) ||
-           error_set(
-               &job->error, STATUS_INVALID,
-               "the destination of %s must be contiguous in C order, aligned and little-endian",
-               op_name(op));
-}
 
 // The results for the reply share one output, so that they leave a GPU in one copy.
 bool results_read(struct reduce_job *reduce, Axfold__Operation *const *operations)
@@ -40,17 +18,14 @@ bool results_read(struct reduce_job *reduce, Axfold__Operation *const *operation
     int64_t reply_bytes = 0, padded_bytes = 0;
     for (size_t i = 0; i < spec->op_count; i++) {
         enum op op = spec->ops[i];
+        const Axfold__Tensor *destination = operations ? operations[i]->destination : NULL;
         struct view view;
-        if (!spec_result_view(&view, spec, op, &job->error))
+        if (!(destination ? output_read(&view, job, destination)
+                          : spec_result_view(&view, spec, op, &job->error)) ||
+            !spec_check_output(spec, op, destination ? &view : NULL, &job->error))
             return false;
         int64_t bytes = view_bytes(&view), offset = round_up(padded_bytes, RESULT_ALIGNMENT);
-        if (op_needs_elements(op) && bytes > 0 && view_elements(&spec->input) == 0)
-            return error_set(&job->error, STATUS_INVALID,
-                             "%s of no elements has no value: a reduced axis is empty",
-                             op_name(op));
-        if (operations && operations[i]->destination) {
-            if (!destination_read(job, spec, op, &view, operations[i]->destination))
-                return false;
+        if (destination) {
             pipeline_add_result(pipeline, op, pipeline->output_count - 1, 0, bytes);
             continue;
         }
@@ -93,6 +68,19 @@ size_t results_pack(uint8_t *bytes, Axfold__Reply reply, const struct job *job)
     return axfold__reply__pack(&reply, bytes);
 }
 
+// They lie in the message, which the job outlasts.
+static bool edges_keep(struct reduce_job *reduce)
+{
+    struct spec *spec = &reduce->spec;
+    if (!spec->edges)
+        return true;
+    size_t bytes = (size_t)(spec->bin_count + 1) * sizeof *spec->edges;
+    if (!(reduce->edges = malloc(bytes)))
+        return host_memory_refuse(&reduce->job.error);
+    spec->edges = memcpy(reduce->edges, spec->edges, bytes);
+    return true;
+}
+
 static bool reduce_read(struct job *job, const struct request *request)
 {
     const Axfold__Reduce *message = request->message->reduce;
@@ -103,7 +91,7 @@ static bool reduce_read(struct job *job, const struct request *request)
     reduce->spec.input = pipeline->operands[ROLE_INPUT].view;
     Axfold__Tensor *const operands[ROLE_COUNT] = {
         [ROLE_MASK] = message->mask, [ROLE_OTHER] = message->other};
-    if (!spec_read(&reduce->spec, job, message->question) ||
+    if (!spec_read(&reduce->spec, job, message->question) || !edges_keep(reduce) ||
         !operands_read(job, request->packet, &reduce->spec, operands) ||
         !results_read(reduce, message->question->operations))
         return false;
@@ -111,9 +99,15 @@ static bool reduce_read(struct job *job, const struct request *request)
     return pipeline_place(job, message->question->device);
 }
 
+static void reduce_destroy(struct job *job)
+{
+    free(((struct reduce_job *)job)->edges);
+}
+
 const struct request_kind reduce_request = {.class = {.action = "reduce",
                                                       .size = sizeof(struct reduce_job),
                                                       .venue = JOB_PIPELINE,
-                                                      .is_work = true},
+                                                      .is_work = true,
+                                                      .destroy = reduce_destroy},
                                             .read = reduce_read,
                                             .pack = results_pack};

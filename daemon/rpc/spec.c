@@ -12,11 +12,15 @@ bool spec_read(struct spec *spec, struct job *job, const Axfold__Question *messa
         return error_set(error, STATUS_INVALID, "%d is not a NaN policy", (int)message->nan_policy);
     spec->flags = (message->keepdims ? SPEC_KEEPDIMS : 0) | (omit_nan ? SPEC_OMIT_NAN : 0) |
                   (message->magnitudes ? SPEC_MAGNITUDES : 0) |
-                  (message->approximate ? SPEC_APPROXIMATE : 0);
+                  (message->approximate ? SPEC_APPROXIMATE : 0) | (message->f64 ? SPEC_F64 : 0);
     spec->ddof = message->ddof;
     spec->bin_count = message->bin_count;
     spec->range_low = message->range_low;
     spec->range_high = message->range_high;
+    spec->edges = message->n_edges > 0 ? message->edges : NULL;
+    if (spec->edges && message->bin_count != (int64_t)message->n_edges - 1)
+        return error_set(error, STATUS_INVALID, "%zu edges make %zu bins, which is not bin_count",
+                         message->n_edges, message->n_edges - 1);
     spec->atol = message->atol;
     spec->rtol = message->rtol;
     spec->axes = view_all_axes(&spec->input);

@@ -51,6 +51,8 @@ static void devices_describe(struct report *parts)
         axfold__device_report__init(message);
         message->name = device->name;
         message->description = device->description;
+        message->uuid =
+            (ProtobufCBinaryData){device->discrete ? sizeof device->uuid : 0, device->uuid};
         message->total_bytes = (uint64_t)device->total_bytes;
         message->used_bytes = (uint64_t)parts->service->store.usage[i].bytes;
         message->buffers = (uint64_t)parts->service->store.usage[i].buffer_count;

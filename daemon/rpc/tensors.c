@@ -137,29 +137,6 @@ bool owned_read(struct view *view, struct job *job, const Axfold__Tensor *messag
     return view_read(view, job, &grant, message);
 }
 
-static bool output_is_apart(const struct output *output, const struct storage *storage,
-                            struct byte_range span)
-{
-    return output->storage != storage || span.end <= output->offset ||
-           output->offset + output->bytes <= span.begin;
-}
-
-static bool output_check_apart(const struct pipeline *pipeline, const struct output *output)
-{
-    for (enum role role = 0; role < ROLE_COUNT; role++) {
-        const struct operand *operand = &pipeline->operands[role];
-        if (operand->storage &&
-            !output_is_apart(output, operand->storage, view_span(&operand->view)))
-            return error_set(pipeline->error, STATUS_INVALID, "the destination overlaps %s",
-                             role_name(role));
-    }
-    for (const struct output *other = pipeline->outputs; other < output; other++)
-        if (!output_is_apart(output, other->storage,
-                             (struct byte_range){other->offset, other->offset + other->bytes}))
-            return error_set(pipeline->error, STATUS_INVALID, "two destinations overlap");
-    return true;
-}
-
 bool output_read(struct view *view, struct job *job, const Axfold__Tensor *message)
 {
     if (!message)
@@ -174,17 +151,9 @@ bool output_read(struct view *view, struct job *job, const Axfold__Tensor *messa
     if (!grant.buffer || !grant.buffer->writable)
         return error_set(&job->error, STATUS_INVALID,
                          "a destination must be in device memory or in writable shared memory");
-    if (!view_read(view, job, &grant, message))
-        return false;
-
-    struct byte_range span = view_span(view);
-    if (view_bytes(view) > span.end - span.begin)
-        return error_set(&job->error, STATUS_INVALID,
-                         "the destination's elements overlap each other");
-    struct pipeline *pipeline = &job->work->pipeline;
-    int index = pipeline_add_output(pipeline, &buffer_hold(grant.buffer)->storage, span.begin,
-                                    span.end - span.begin);
-    return output_check_apart(pipeline, &pipeline->outputs[index]);
+    return view_read(view, job, &grant, message) &&
+           pipeline_add_destination(&job->work->pipeline, &buffer_hold(grant.buffer)->storage,
+                                    view);
 }
 
 bool output_add_inline(struct job *job, int64_t bytes)

@@ -19,6 +19,7 @@ enum {
 
 struct count {
     const struct launch *launch;
+    struct binning binning; // with its edges
     const struct cpu_key_kernels *key_kernels;
     struct slices slices;
     int64_t task_groups;
@@ -118,7 +119,7 @@ static void count_run_task(void *context, int64_t number)
 {
     struct count *count = context;
     const struct tiling *tiling = &count->slices.tiling;
-    const struct binning *binning = count->launch->table.binning;
+    const struct binning *binning = &count->binning;
     const enum dtype dtype = count->slices.plan.dtype;
     const int64_t first = number / count->splits * count->task_groups;
     const int64_t end = lesser(first + count->task_groups, tiling->groups);
@@ -193,6 +194,7 @@ int cpu_count(const struct cpu_path *path, struct pool *pool, const struct launc
     if (plan_outputs(launch->plan) == 0 || plan_length(launch->plan) == 0)
         return 0;
     struct count count = {.launch = launch,
+                          .binning = table_binning(&launch->table),
                           .key_kernels = cpu_path_key_kernels(path, launch->plan->dtype)};
     count_cut(&count);
     count_share_out(&count, pool_threads(pool));

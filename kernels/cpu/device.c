@@ -82,9 +82,11 @@ static void cpu_release(struct device *device, void *data, int64_t bytes, enum a
         munmap(data, (size_t)bytes);
 }
 
-static struct tiling_limits cpu_limits(const struct plan *plan, const struct memory *source,
+static struct tiling_limits cpu_limits(const struct device *device, const struct plan *plan,
+                                       const struct memory *source,
                                        const struct memory *destination)
 {
+    (void)device;
     (void)plan;
     (void)source;
     return destination ? (struct tiling_limits){.bytes = COPY_CHUNK_BYTES, .outputs = 1}
@@ -153,7 +155,6 @@ static const struct device_class cpu_class = {
     .allocate = cpu_allocate,
     .release = cpu_release,
     .limits = cpu_limits,
-    .staging_bytes = STAGING_BYTES,
     .cost = cpu_cost,
     .launch = cpu_device_launch,
 };
@@ -178,7 +179,8 @@ static bool cpu_open(struct device **device, struct pool *pool, int ordinal, enu
         .base = {.class = &cpu_class,
                  .name = "cpu",
                  .total_bytes = host_memory_read("MemTotal:"),
-                 .depth = 1},
+                 .depth = 1,
+                 .staging_bytes = STAGING_BYTES},
         .pool = pool,
         .path = path,
     };

@@ -31,20 +31,23 @@ SCALAR_FUNCTION double real_at(const void *elements, int i, enum dtype dtype)
                                                                          << (32 - form.bits);
     float narrow;
     memcpy(&narrow, &fields, sizeof narrow);
-    // No histogram counts an infinity, so NaN may stand for that too.
-    narrow = magnitude >= largest + form.finite ? NAN : narrow;
+    narrow = magnitude > largest                    ? NAN
+             : magnitude == largest && !form.finite ? copysignf(INFINITY, narrow)
+                                                    : narrow;
     return narrow * real_from_bits((uint64_t)(1023 + 127 - bias) << 52);
 }
 
 SCALAR_FUNCTION void slots_of_edges(uint32_t *restrict slots, const void *elements, int count,
-                                    enum dtype dtype, struct binning binning)
+                                    enum dtype dtype, struct binning binning, bool listed)
 {
     const uint64_t kept = binning.magnitudes ? INT64_MAX : UINT64_MAX;
     for (int i = 0; i < count; i++) {
         double real = real_at(elements, i, dtype);
         uint64_t bits;
         memcpy(&bits, &real, sizeof bits);
-        uint32_t bin = (uint32_t)binning_find(&binning, real_from_bits(bits & kept));
+        real = real_from_bits(bits & kept);
+        uint32_t bin =
+            (uint32_t)(listed ? binning_search(&binning, real) : binning_find(&binning, real));
         slots[i] = bin < (uint32_t)binning.bins ? bin : (uint32_t)binning.bins;
     }
 }
@@ -162,12 +165,14 @@ static void slots_find(uint32_t *restrict slots, const void *elements, int count
         return;
     }
     switch (counting->dtype) {
-#define X(constant, number, name, long_name, size, its_kind)            \
-    case number:                                                        \
-        if (DTYPE_IS_OURS(size) && binning->kind == BINNING_EDGES)      \
-            slots_of_edges(slots, elements, count, number, *binning);   \
-        else if (DTYPE_IS_OURS(size))                                   \
-            slots_of_rounded(slots, elements, count, number, *binning); \
+#define X(constant, number, name, long_name, size, its_kind)                 \
+    case number:                                                             \
+        if (DTYPE_IS_OURS(size) && binning->kind == BINNING_EDGES)           \
+            slots_of_edges(slots, elements, count, number, *binning, false); \
+        else if (DTYPE_IS_OURS(size) && binning->kind == BINNING_LISTED)     \
+            slots_of_edges(slots, elements, count, number, *binning, true);  \
+        else if (DTYPE_IS_OURS(size))                                        \
+            slots_of_rounded(slots, elements, count, number, *binning);      \
         return;
         DTYPE_LIST(X)
 #undef X

@@ -88,6 +88,38 @@ static void words_clear(void *context, int64_t task)
            lesser(TASK_WORDS, words->count - first) * sizeof(int64_t));
 }
 
+static int cpu_reduce_segments(const struct cpu_path *path, struct pool *pool,
+                               const struct segment_arguments *all)
+{
+    struct target target = *all->target;
+    int64_t index = all->first_index;
+    int error = 0;
+    for (int i = 0; i < all->count && !error; i++) {
+        const struct segment *segment = &all->segments[i];
+        struct plan plan = {.dtype = all->dtype,
+                            .rank = 1,
+                            .offset = segment->data.offset,
+                            .first_output = all->joined ? 0 : i,
+                            .first_index = index,
+                            .axes = {{.extent = segment->length,
+                                      .stride = dtype_size(all->dtype),
+                                      .step = all->reduction->indexed,
+                                      .reduced = true}}};
+        if (all->joined) {
+            target.first = all->target->first && i == 0;
+            target.last = all->target->last && i == all->count - 1;
+            index += segment->length;
+        }
+        error =
+            cpu_reduce(path, pool,
+                       &(struct launch){.kind = LAUNCH_REDUCE,
+                                        .plan = &plan,
+                                        .operands = {{{.data = segment->data.buffer}, all->dtype}},
+                                        .reduce = {all->reduction, &target}});
+    }
+    return error;
+}
+
 int cpu_launch(const struct cpu_path *path, struct pool *pool, const struct launch *launch)
 {
     const struct memory *input = &launch->operands[ROLE_INPUT].memory;
@@ -97,6 +129,8 @@ int cpu_launch(const struct cpu_path *path, struct pool *pool, const struct laun
                             launch->destination.data);
     case LAUNCH_REDUCE:
         return cpu_reduce(path, pool, launch);
+    case LAUNCH_SEGMENTS:
+        return cpu_reduce_segments(path, pool, &launch->segments);
     case LAUNCH_COUNT:
         return cpu_count(path, pool, launch);
     case LAUNCH_RANK:

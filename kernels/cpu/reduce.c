@@ -108,13 +108,14 @@ static void job_finish(const struct job *job, int64_t group, struct states state
     places_find(&places, job, &job->plan.chunk, group);
     for (int i = 0; i < reduction->pass_count; i++) {
         const struct pass *pass = &reduction->passes[i];
+        const enum dtype dtype = finishing_dtype(&pass->options, job->plan.chunk.dtype);
         for (uint64_t ops = pass->options.ops; ops; ops &= ops - 1) {
             enum op op = __builtin_ctzll(ops);
             int64_t bits[STATES_PITCH];
-            job->plan.mergers[pass->accumulator].finish(
+            job->plan.finishers[pass->accumulator].finish(
                 bits, states_of_pass(states, pass), outputs,
-                (struct wanted){op, job->plan.chunk.dtype, pass->options.ddof});
-            int size = dtype_size(op_result_dtype(op, job->plan.chunk.dtype));
+                (struct wanted){op, dtype, pass->options.ddof, pass->options.widened});
+            int size = dtype_size(op_result_dtype(op, dtype));
             result_store(ref_address(job->target->results[op]), size, &places, bits, outputs);
         }
     }

@@ -34,6 +34,7 @@ struct sweep_operand {
 struct sweep_plan {
     const struct cpu_accumulator *accumulators;
     const struct cpu_merger *mergers;
+    const struct cpu_merger *finishers;
     int lanes;
     const struct reduction *reduction;
     struct source source;

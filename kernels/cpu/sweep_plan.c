@@ -164,6 +164,9 @@ void sweep_plan_init(struct sweep_plan *plan, const struct cpu_path *path,
     *plan = (struct sweep_plan){
         .accumulators = class->accumulators,
         .mergers = class->mergers,
+        .finishers = cpu_path_class(path, reduction,
+                                    finishing_dtype(&reduction->passes->options, chunk->dtype))
+                         ->mergers,
         .lanes = class->accumulators->lanes,
         .reduction = reduction,
         .source = {input->data, input->descriptor},

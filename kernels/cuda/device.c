@@ -1,8 +1,10 @@
 #include "kernels/cuda/device.h"
 
+#include "kernels/devices/registry.h"
 #include "kernels/devices/transfer.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,8 +13,10 @@ enum {
     PADDING = 256, // what cudaMalloc aligns to; kernels read whole 16-byte units
     // Scratch up to this size comes from a pool that keeps as much, at a microsecond a call.
     POOLED_BYTES = 256 << 20,
+    GUEST_POOLED_BYTES = 64 << 20, // that the guests' pool keeps of a program's GPU
+    GUEST_SLOT_BYTES = 2 << 20,
     POLLS_PER_QUERY = 4096,
-    SIGNAL_BYTES = 4096, // so that each slot begins on a page
+    SIGNAL_BYTES = 4096, // a page
 };
 
 static bool cuda_lose(struct cuda_device *cuda, cudaError_t result, struct error *error)
@@ -56,7 +60,8 @@ static size_t bytes_padded(int64_t bytes)
 static bool allocation_is_pooled(const struct cuda_device *cuda, int64_t bytes,
                                  enum allocation kind)
 {
-    return kind == ALLOCATION_SCRATCH && cuda->scratch_pool && bytes <= POOLED_BYTES;
+    return cuda->guest ||
+           (kind == ALLOCATION_SCRATCH && cuda->scratch_pool && bytes <= POOLED_BYTES);
 }
 
 static bool cuda_allocate(void **data, struct device *device, int64_t bytes, enum allocation kind,
@@ -112,20 +117,29 @@ static void cuda_enter(struct device *device)
     cuda->fault = cudaSetDevice(cuda->ordinal);
 }
 
+static void cuda_adopt(struct device *device, void *stream)
+{
+    ((struct cuda_device *)device)->stream = stream;
+}
+
 static char *cuda_step_map_results(struct ref *ref, struct device *device)
 {
     struct cuda_device *cuda = (struct cuda_device *)device;
+    cuda->slots[cuda->open_slot].used = true;
     *ref = (struct ref){cuda->slots[cuda->open_slot].results, 0};
     return ref->buffer;
 }
 
-static void cuda_step_end(struct device *device)
+static bool cuda_step_end(struct device *device)
 {
     struct cuda_device *cuda = (struct cuda_device *)device;
     struct cuda_slot *slot = &cuda->slots[cuda->open_slot];
+    if (cuda->guest && !slot->used)
+        return false;
     if (cuda->fault == cudaSuccess && !slot->signals)
         cuda->fault = cudaEventRecord(slot->ended, cuda->stream);
     cuda->open_slot = (cuda->open_slot + 1) % DEVICE_MAX_DEPTH;
+    return true;
 }
 
 static cudaError_t slot_query(struct cuda_device *cuda, const struct cuda_slot *slot)
@@ -153,11 +167,11 @@ static bool cuda_step_poll(struct device *device, struct error *error)
         cuda_lose(cuda, result, error);
     else if (*slot->changed)
         transfer_check(INPUT_CHANGED, error);
-    else if (slot->destination) // reading memory cannot fail
+    else if (slot->destination && error->status == STATUS_OK) // reading memory cannot fail
         transfer_run(cuda->pool, &slot->delivery, &(struct source){.data = slot->bytes},
                      slot->destination);
     slot->destination = NULL;
-    slot->signals = false;
+    slot->signals = slot->used = false;
     *slot->changed = 0;
     cuda->oldest_slot = (cuda->oldest_slot + 1) % DEVICE_MAX_DEPTH;
     return true;
@@ -180,24 +194,25 @@ static void cuda_unpin(struct device *device, void *data)
 static void cuda_destroy(struct device *device)
 {
     struct cuda_device *cuda = (struct cuda_device *)device;
-    if (cuda->stream) {
-        cudaSetDevice(cuda->ordinal);
+    cudaSetDevice(cuda->ordinal);
+    if (!cuda->guest && cuda->stream) {
         cudaStreamSynchronize(cuda->stream);
-        cuda_reducer_destroy(cuda->reducer);
-        for (int i = 0; i < DEVICE_MAX_DEPTH; i++) {
-            if (cuda->slots[i].uploaded)
-                cudaEventDestroy(cuda->slots[i].uploaded);
-            if (cuda->slots[i].ended)
-                cudaEventDestroy(cuda->slots[i].ended);
-        }
         if (cuda->upload_stream)
             cudaStreamDestroy(cuda->upload_stream);
-        cudaFreeHost(cuda->ring);
-        cudaFree(cuda->stages);
         if (cuda->scratch_pool)
             cudaMemPoolDestroy(cuda->scratch_pool);
         cudaStreamDestroy(cuda->stream);
     }
+    cuda_reducer_destroy(cuda->reducer);
+    for (int i = 0; i < DEVICE_MAX_DEPTH; i++) {
+        if (cuda->slots[i].uploaded)
+            cudaEventDestroy(cuda->slots[i].uploaded);
+        if (cuda->slots[i].ended)
+            cudaEventDestroy(cuda->slots[i].ended);
+    }
+    cudaFreeHost(cuda->pages);
+    cudaFreeHost(cuda->ring);
+    cudaFree(cuda->stages);
     free(cuda);
 }
 
@@ -207,10 +222,10 @@ static const struct device_class cuda_class = {
     .release = cuda_release,
     .export = cuda_device_export,
     .limits = cuda_device_limits,
-    .staging_bytes = CUDA_SLOT_BYTES,
     .cost = cuda_cost,
     .launch = cuda_device_launch,
     .enter = cuda_enter,
+    .adopt = cuda_adopt,
     .step_map_results = cuda_step_map_results,
     .step_end = cuda_step_end,
     .step_poll = cuda_step_poll,
@@ -218,13 +233,12 @@ static const struct device_class cuda_class = {
     .unpin = cuda_unpin,
 };
 
-static cudaError_t scratch_pool_create(struct cuda_device *cuda)
+static cudaError_t scratch_pool_create(struct cuda_device *cuda, uint64_t kept)
 {
     struct cudaMemPoolProps properties = {
         .allocType = cudaMemAllocationTypePinned,
         .location = {.type = cudaMemLocationTypeDevice, .id = cuda->ordinal},
     };
-    uint64_t kept = POOLED_BYTES;
     cudaError_t result = cudaMemPoolCreate(&cuda->scratch_pool, &properties);
     if (result != cudaSuccess)
         return result;
@@ -233,16 +247,11 @@ static cudaError_t scratch_pool_create(struct cuda_device *cuda)
 
 static cudaError_t slots_create(struct cuda_device *cuda)
 {
-    const size_t bytes = (size_t)cuda->slot_bytes;
-    const size_t pinned_bytes = bytes + DEVICE_MAPPED_RESULT_BYTES + SIGNAL_BYTES;
-    cudaError_t result = cudaMalloc((void **)&cuda->stages, DEVICE_MAX_DEPTH * bytes);
-    if (result == cudaSuccess)
-        result = cudaMallocHost((void **)&cuda->ring, DEVICE_MAX_DEPTH * pinned_bytes);
+    const size_t bytes = DEVICE_MAPPED_RESULT_BYTES + SIGNAL_BYTES;
+    cudaError_t result = cudaMallocHost((void **)&cuda->pages, DEVICE_MAX_DEPTH * bytes);
     for (int i = 0; i < DEVICE_MAX_DEPTH && result == cudaSuccess; i++) {
         struct cuda_slot *slot = &cuda->slots[i];
-        slot->stage = cuda->stages + (size_t)i * bytes;
-        slot->bytes = cuda->ring + (size_t)i * pinned_bytes;
-        slot->results = slot->bytes + bytes;
+        slot->results = cuda->pages + (size_t)i * bytes;
         slot->signal = (void *)(slot->results + DEVICE_MAPPED_RESULT_BYTES);
         slot->changed = (uint32_t *)(slot->results + DEVICE_MAPPED_RESULT_BYTES) + 1;
         *slot->changed = 0;
@@ -253,35 +262,80 @@ static cudaError_t slots_create(struct cuda_device *cuda)
     return result;
 }
 
-static cudaError_t cuda_prepare(struct cuda_device *cuda, enum queue queue)
+cudaError_t cuda_device_furnish(struct cuda_device *cuda)
 {
-    struct cudaDeviceProp properties;
-    cudaError_t result = cudaSetDevice(cuda->ordinal);
+    if (cuda->slots->bytes)
+        return cudaSuccess;
+    const size_t bytes = (size_t)cuda->base.staging_bytes;
+    cudaError_t result =
+        cuda->stages ? cudaSuccess : cudaMalloc((void **)&cuda->stages, DEVICE_MAX_DEPTH * bytes);
     if (result == cudaSuccess)
-        result = cudaGetDeviceProperties(&properties, cuda->ordinal);
-    if (result != cudaSuccess)
-        return result;
-    snprintf(cuda->base.description, sizeof cuda->base.description, "%.95s", properties.name);
-    cuda->base.total_bytes = (int64_t)properties.totalGlobalMem;
-    memcpy(cuda->base.uuid, properties.uuid.bytes, sizeof cuda->base.uuid);
+        result = cudaMallocHost((void **)&cuda->ring, DEVICE_MAX_DEPTH * bytes);
+    for (int i = 0; i < DEVICE_MAX_DEPTH && result == cudaSuccess; i++) {
+        cuda->slots[i].stage = cuda->stages + (size_t)i * bytes;
+        cuda->slots[i].bytes = cuda->ring + (size_t)i * bytes;
+    }
+    return result;
+}
 
+static cudaError_t owner_prepare(struct cuda_device *cuda, enum queue queue, bool has_pools)
+{
     // The express queue's blocks take the first places that a running kernel's blocks leave.
     int priorities[2];
-    result = cudaDeviceGetStreamPriorityRange(&priorities[QUEUE_MAIN], &priorities[QUEUE_EXPRESS]);
+    cudaError_t result =
+        cudaDeviceGetStreamPriorityRange(&priorities[QUEUE_MAIN], &priorities[QUEUE_EXPRESS]);
     if (result == cudaSuccess)
         result =
             cudaStreamCreateWithPriority(&cuda->stream, cudaStreamNonBlocking, priorities[queue]);
     if (result == cudaSuccess)
         result = cudaStreamCreateWithPriority(&cuda->upload_stream, cudaStreamNonBlocking,
                                               priorities[queue]);
-    if (result == cudaSuccess && properties.memoryPoolsSupported)
-        result = scratch_pool_create(cuda);
+    if (result == cudaSuccess && has_pools)
+        result = scratch_pool_create(cuda, POOLED_BYTES);
     if (result == cudaSuccess)
-        result = slots_create(cuda);
+        result = cuda_device_furnish(cuda);
     if (result == cudaSuccess)
-        result = cuda_reducer_create(&cuda->reducer, cuda->stream);
+        result = cuda_reducer_create(&cuda->reducer, NULL);
     // The stream does not wait for work on the default one, so let all setting up end here.
     return result == cudaSuccess ? cudaDeviceSynchronize() : result;
+}
+
+// A GPU's guests share one pool, which lasts as long as the process.
+static cudaError_t guest_prepare(struct cuda_device *cuda)
+{
+    static _Atomic(cudaMemPool_t) pools[BACKEND_MAX_DEVICES];
+    cudaMemPool_t shared = pools[cuda->ordinal];
+    if (!shared) {
+        cudaError_t result = scratch_pool_create(cuda, GUEST_POOLED_BYTES);
+        // To reuse memory, the pool would otherwise make one of the program's streams wait for
+        // another.
+        if (result == cudaSuccess)
+            result = cudaMemPoolSetAttribute(cuda->scratch_pool,
+                                             cudaMemPoolReuseAllowInternalDependencies, &(int){0});
+        if (result != cudaSuccess)
+            return result;
+        if (!atomic_compare_exchange_strong(&pools[cuda->ordinal], &shared, cuda->scratch_pool))
+            cudaMemPoolDestroy(cuda->scratch_pool);
+    }
+    cuda->scratch_pool = pools[cuda->ordinal];
+    return cuda_reducer_create(&cuda->reducer, cuda->scratch_pool);
+}
+
+static cudaError_t cuda_prepare(struct cuda_device *cuda, enum queue queue)
+{
+    struct cudaDeviceProp properties;
+    cudaError_t result = cudaSetDevice(cuda->ordinal);
+    if (result == cudaSuccess)
+        result = cudaGetDeviceProperties(&properties, cuda->ordinal);
+    if (result == cudaSuccess)
+        result = slots_create(cuda);
+    if (result != cudaSuccess)
+        return result;
+    snprintf(cuda->base.description, sizeof cuda->base.description, "%.95s", properties.name);
+    cuda->base.total_bytes = (int64_t)properties.totalGlobalMem;
+    memcpy(cuda->base.uuid, properties.uuid.bytes, sizeof cuda->base.uuid);
+    return cuda->guest ? guest_prepare(cuda)
+                       : owner_prepare(cuda, queue, properties.memoryPoolsSupported);
 }
 
 static bool cuda_count(int *count, struct error *error)
@@ -304,11 +358,16 @@ static bool cuda_open(struct device **device, struct pool *pool, int ordinal, en
     struct cuda_device *cuda = calloc(1, sizeof *cuda);
     if (!cuda)
         return host_memory_refuse(error);
-    cuda->base = (struct device){.class = &cuda_class, .discrete = true, .depth = DEVICE_MAX_DEPTH};
+    cuda->base = (struct device){.class = &cuda_class,
+                                 .discrete = true,
+                                 .depth = DEVICE_MAX_DEPTH,
+                                 .staging_bytes = queue == QUEUE_MAIN      ? CUDA_SLOT_BYTES
+                                                  : queue == QUEUE_EXPRESS ? DEVICE_EXPRESS_BYTES
+                                                                           : GUEST_SLOT_BYTES};
     snprintf(cuda->base.name, sizeof cuda->base.name, "cuda:%d", ordinal);
     cuda->ordinal = ordinal;
     cuda->pool = pool;
-    cuda->slot_bytes = queue == QUEUE_MAIN ? CUDA_SLOT_BYTES : DEVICE_EXPRESS_BYTES;
+    cuda->guest = queue == QUEUE_GUEST;
     LIST_INIT(&cuda->exportables);
 
     cudaError_t result = cuda_prepare(cuda, queue);

@@ -18,9 +18,10 @@ enum {
 };
 
 struct cuda_slot {
-    char *bytes;   // pinned
+    char *bytes;   // pinned; a guest has these two only once it has needed them
     char *stage;   // as many bytes of device memory
     char *results; // pinned
+    bool used;     // by the step that has it
     cudaEvent_t uploaded;
     // A step whose last work is a reduction in place ends with a signal, and any other with an
     // event.
@@ -36,14 +37,15 @@ struct cuda_slot {
 struct cuda_device {
     struct device base;
     int ordinal;
+    bool guest;
     struct pool *pool;
     cudaStream_t stream;
-    cudaStream_t upload_stream;
+    cudaStream_t upload_stream; // NULL for a guest
     cudaMemPool_t scratch_pool; // NULL where the card has no pools
     struct cuda_reducer *reducer;
-    int64_t slot_bytes;
     char *stages;
-    char *ring; // the slots' pinned memory
+    char *ring;  // the slots' bytes
+    char *pages; // their results and flags
     struct cuda_slot slots[DEVICE_MAX_DEPTH];
     int open_slot;   // of the step that is being queued
     int oldest_slot; // of the step that step_poll asks about
@@ -60,6 +62,9 @@ bool cuda_device_check(struct cuda_device *cuda, cudaError_t result, const char 
 bool cuda_device_check_allocation(struct cuda_device *cuda, cudaError_t result, int64_t bytes,
                                   struct error *error);
 
+// Gives the slots their bytes and stages, unless they have them.
+cudaError_t cuda_device_furnish(struct cuda_device *cuda);
+
 void cuda_device_release_exportable(struct cuda_device *cuda, void *data);
 
 bool cuda_device_allocate_exportable(void **data, struct device *device, int64_t bytes,
@@ -68,6 +73,7 @@ bool cuda_device_allocate_exportable(void **data, struct device *device, int64_t
 // These are members of the device's class.
 bool cuda_device_export(int *descriptor, uint64_t *mapped_bytes, struct device *device, void *data,
                         struct error *error);
-struct tiling_limits cuda_device_limits(const struct plan *plan, const struct memory *source,
+struct tiling_limits cuda_device_limits(const struct device *device, const struct plan *plan,
+                                        const struct memory *source,
                                         const struct memory *destination);
 bool cuda_device_launch(struct device *device, const struct launch *launch, struct error *error);

@@ -4,7 +4,7 @@
 static bool cuda_count(int *count, struct error *error)
 {
     *count = 0;
-    return error_set(error, STATUS_NO_DEVICE, "this axfoldd was built without CUDA");
+    return error_set(error, STATUS_NO_DEVICE, "axfold was built without CUDA");
 }
 
 const struct backend cuda_backend = {.count = cuda_count};

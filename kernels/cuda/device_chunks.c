@@ -19,17 +19,26 @@ static struct cuda_slot *slot_open(struct cuda_device *cuda)
     return &cuda->slots[cuda->open_slot];
 }
 
+// Comes before a step's first use of its slot's bytes or stage.
+static bool slot_use(struct cuda_device *cuda, struct error *error)
+{
+    slot_open(cuda)->used = true;
+    return cuda_device_check(cuda, cuda_device_furnish(cuda), "allocate memory for transfers",
+                             error);
+}
+
 // The GPU gathers single elements at little cost, so it takes no gaps along.
 static int64_t memory_gap(const struct memory *memory)
 {
     return memory->resident ? 0 : DEVICE_HOST_GAP;
 }
 
-static struct tiling_limits copy_limits(const struct plan *plan, const struct memory *source,
+static struct tiling_limits copy_limits(const struct device *device, const struct plan *plan,
+                                        const struct memory *source,
                                         const struct memory *destination)
 {
     struct tiling_limits limits = {
-        .bytes = CUDA_SLOT_BYTES, .gap = memory_gap(source), .outputs = 1};
+        .bytes = device->staging_bytes, .gap = memory_gap(source), .outputs = 1};
     if (source->resident && !source->peer && destination->resident)
         limits.bytes = RESIDENT_COPY_BYTES;
     else if ((source->pinned || destination->pinned) && transfer_is_dense(plan))
@@ -37,14 +46,15 @@ static struct tiling_limits copy_limits(const struct plan *plan, const struct me
     return limits;
 }
 
-struct tiling_limits cuda_device_limits(const struct plan *plan, const struct memory *source,
+struct tiling_limits cuda_device_limits(const struct device *device, const struct plan *plan,
+                                        const struct memory *source,
                                         const struct memory *destination)
 {
     if (destination)
-        return copy_limits(plan, source, destination);
+        return copy_limits(device, plan, source, destination);
     struct tiling_limits limits = cuda_chunk_limits;
     if (source && (!source->resident || !plan_is_native(plan))) {
-        limits.bytes = lesser(limits.bytes, CUDA_SLOT_BYTES);
+        limits.bytes = lesser(limits.bytes, device->staging_bytes);
         limits.gap = memory_gap(source);
     }
     return limits;
@@ -55,7 +65,7 @@ static void packing_prepare(struct packing *packing, const struct cuda_device *c
                             const struct plan *chunk, const struct memory *source)
 {
     packing_plan(packing, chunk, memory_gap(source));
-    if (packing->bytes > cuda->slot_bytes)
+    if (packing->bytes > cuda->base.staging_bytes)
         packing_plan(packing, chunk, 0);
 }
 
@@ -141,7 +151,7 @@ static bool stage_upload(struct cuda_device *cuda, const struct packing *packing
                          const struct plan *chunk, const struct memory *source, struct error *error)
 {
     struct cuda_slot *slot = slot_open(cuda);
-    if (packing->bytes < EARLY_UPLOAD_BYTES)
+    if (packing->bytes < EARLY_UPLOAD_BYTES || cuda->guest)
         return chunk_upload(cuda, slot->stage, packing, chunk, source, cuda->stream, error);
     if (!chunk_upload(cuda, slot->stage, packing, chunk, source, cuda->upload_stream, error))
         return false;
@@ -221,17 +231,17 @@ static bool chunk_reduce(struct cuda_device *cuda, const struct launch *launch, 
     cudaError_t result;
     if (source->resident && plan_is_native(launch->plan)) {
         *slot->signal = 0;
-        result = cuda_launch(cuda->reducer, launch,
-                             (struct cuda_flags){.ended = (uint32_t *)slot->signal});
-        slot->signals = result == cudaSuccess;
+        struct cuda_flags flags = {.ended = cuda->guest ? NULL : (uint32_t *)slot->signal};
+        result = cuda_launch(cuda->reducer, cuda->stream, launch, flags);
+        slot->signals = flags.ended && result == cudaSuccess;
     } else {
         struct plan plan;
         struct launch staged = *launch;
         staged.plan = &plan;
         staged.operands[ROLE_INPUT].memory = (struct memory){.data = slot->stage, .resident = true};
-        if (!chunk_stage(&plan, cuda, launch->plan, source, error))
+        if (!slot_use(cuda, error) || !chunk_stage(&plan, cuda, launch->plan, source, error))
             return false;
-        result = cuda_launch(cuda->reducer, &staged, (struct cuda_flags){0});
+        result = cuda_launch(cuda->reducer, cuda->stream, &staged, (struct cuda_flags){0});
     }
     return cuda_device_check(cuda, result, "reduce", error);
 }
@@ -295,13 +305,16 @@ bool cuda_device_launch(struct device *device, const struct launch *launch, stru
     slot->signals = false; // an earlier reduction's signal would come before this work's end
     if (launch->kind == LAUNCH_REDUCE && launch_is_plain(launch))
         return chunk_reduce(cuda, launch, error);
-    if (launch->kind != LAUNCH_COPY)
-        return cuda_device_check(
-            cuda, cuda_launch(cuda->reducer, launch, (struct cuda_flags){.changed = slot->changed}),
-            "reduce", error);
+    if (launch->kind != LAUNCH_COPY) {
+        struct cuda_flags flags = {.changed = cuda->guest ? NULL : slot->changed};
+        return cuda_device_check(cuda, cuda_launch(cuda->reducer, cuda->stream, launch, flags),
+                                 "reduce", error);
+    }
     if (!source->resident || source->peer)
-        return copy_in(cuda, launch->plan, source, &launch->destination, error);
+        return slot_use(cuda, error) &&
+               copy_in(cuda, launch->plan, source, &launch->destination, error);
     if (!launch->destination.resident)
-        return copy_out(cuda, launch->plan, source, &launch->destination, error);
+        return slot_use(cuda, error) &&
+               copy_out(cuda, launch->plan, source, &launch->destination, error);
     return copy_within(cuda, launch->plan, source, &launch->destination, error);
 }

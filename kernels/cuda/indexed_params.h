@@ -33,6 +33,7 @@ struct operands_params {
 
 enum count_kind {
     COUNT_EDGES,
+    COUNT_LISTED,
     COUNT_FIRST_DIGIT,
     COUNT_LATER_DIGIT,
     COUNT_ROUNDED,
@@ -68,7 +69,7 @@ struct rank_params {
     void *results[QUANTILES_MAX];
     struct cursor *cursors;
     const int64_t *table;
-    uint32_t *changed;
+    uint32_t *changed; // or NULL
     int64_t first_output;
     enum dtype dtype;
 };

@@ -62,11 +62,12 @@ static cudaError_t operands_read(struct part *part)
     indexer_init(&params.indexer, &part->plan, launch, &limits);
 
     const int64_t splits = params.indexer.splits;
-    const bool partial = splits > 1 || !part->target->first || !part->target->last;
+    const bool partial = splits > 1 || !target_is_direct(part->target, part->pass);
     struct plan plan = part->plan;
     if (partial) {
-        if (splits * split_bytes > SCRATCH_BYTES)
-            return cudaErrorInvalidValue; // the chunk is beyond cuda_chunk_limits
+        cudaError_t error = scratch_take(part->reducer, splits * split_bytes);
+        if (error)
+            return error;
         plan_number_outputs(&plan, &part->plan);
         indexer_init(&params.indexer, &plan, launch, &limits);
     }
@@ -83,8 +84,8 @@ static cudaError_t operands_run(struct cuda_reducer *reducer, const struct launc
     const struct plan *plan = launch->plan;
     // Short reductions are never split, and so need no scratch however many they are.
     const int64_t length = greater(plan_length(plan), 1);
-    const bool direct =
-        launch->reduce.target->first && launch->reduce.target->last && length <= UNSPLIT_LENGTH;
+    const bool direct = target_is_direct(launch->reduce.target, launch->reduce.reduction->passes) &&
+                        length <= UNSPLIT_LENGTH;
     int64_t outputs = direct ? INT32_MAX : PART_OUTPUTS;
     if (launch->reduce.reduction->paired && !direct)
         outputs = clamp(PAIR_PART_ELEMENTS / length, PAIR_PART_MIN_OUTPUTS, PART_OUTPUTS);
@@ -97,7 +98,9 @@ static enum count_kind binning_count_kind(const struct binning *binning)
 {
     if (binning->kind == BINNING_DIGIT)
         return binning->first ? COUNT_FIRST_DIGIT : COUNT_LATER_DIGIT;
-    return binning->kind == BINNING_EDGES ? COUNT_EDGES : COUNT_ROUNDED;
+    return binning->kind == BINNING_EDGES    ? COUNT_EDGES
+           : binning->kind == BINNING_LISTED ? COUNT_LISTED
+                                             : COUNT_ROUNDED;
 }
 
 static cudaError_t count_run(struct cuda_reducer *reducer, const struct launch *launch,
@@ -118,7 +121,7 @@ static cudaError_t count_run(struct cuda_reducer *reducer, const struct launch *
         .max_splits = INT32_MAX,
         .max_lane_elements = INT32_MAX,
     };
-    struct count_params params = {.binning = *binning,
+    struct count_params params = {.binning = table_binning(&launch->table),
                                   .cursors = ref_address(launch->table.cursors),
                                   .table = ref_address(launch->table.counters),
                                   .first_output = plan->first_output,
@@ -195,6 +198,10 @@ static cudaError_t rank_run(struct cuda_reducer *reducer, const struct launch *l
 static cudaError_t merge_read(struct part *part)
 {
     const struct word_arguments *words = &part->launch->words;
+    cudaError_t error =
+        scratch_take(part->reducer, plan_outputs(&part->plan) * part_state_bytes(part));
+    if (error)
+        return error;
     struct stage_params params = {
         .partials = part->reducer->scratch,
         .saved = (const int64_t *)ref_address(words->from) +
@@ -205,9 +212,8 @@ static cudaError_t merge_read(struct part *part)
         .index_word = part->pass->index_word,
         .index_shift = words->index_shift,
     };
-    cudaError_t error =
-        reducer_launch(part->reducer, cuda_stage_kernel, divide_up(params.outputs, BLOCK_THREADS),
-                       BLOCK_THREADS, 0, &params);
+    error = reducer_launch(part->reducer, cuda_stage_kernel,
+                           divide_up(params.outputs, BLOCK_THREADS), BLOCK_THREADS, 0, &params);
     return error ? error : part_merge(part, 1);
 }
 
@@ -243,13 +249,15 @@ static cudaError_t table_run(struct cuda_reducer *reducer, const struct launch *
                                          : select_run(reducer, launch, &plan);
 }
 
-cudaError_t cuda_launch(struct cuda_reducer *reducer, const struct launch *launch,
-                        struct cuda_flags flags)
+static cudaError_t launch_run(struct cuda_reducer *reducer, const struct launch *launch,
+                              struct cuda_flags flags)
 {
     switch (launch->kind) {
     case LAUNCH_REDUCE:
         return launch_is_plain(launch) ? tuned_run(reducer, launch, flags.ended)
                                        : operands_run(reducer, launch);
+    case LAUNCH_SEGMENTS:
+        return segments_run(reducer, &launch->segments);
     case LAUNCH_MERGE:
         return merge_run(reducer, launch);
     case LAUNCH_ADD:
@@ -260,4 +268,13 @@ cudaError_t cuda_launch(struct cuda_reducer *reducer, const struct launch *launc
     default:
         return table_run(reducer, launch, flags.changed);
     }
+}
+
+cudaError_t cuda_launch(struct cuda_reducer *reducer, cudaStream_t stream,
+                        const struct launch *launch, struct cuda_flags flags)
+{
+    reducer->stream = stream;
+    cudaError_t error = launch_run(reducer, launch, flags);
+    scratch_give_back(reducer);
+    return error;
 }

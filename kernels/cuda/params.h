@@ -15,6 +15,7 @@ enum {
     BLOCK_THREADS = 256, // that reduce; the tiles kernel has one more warp, which copies
     UNIT_BYTES = 16,     // every read of the input is one of these, aligned
     ROWS_UNITS = 4,      // in flight for each thread
+    PIECE_STEP_BYTES = BLOCK_THREADS * ROWS_UNITS * UNIT_BYTES,
     TILE_BATCH = 16,     // elements
     TILE_MIN_STAGES = 2, // one is reduced while the next arrives
     TILE_MAX_STAGES = 4, // for small tiles
@@ -95,6 +96,13 @@ struct sink {
     struct sink_result results[SINK_MAX_RESULTS];
 };
 
+// One block's share of a segment (launch.h).
+struct piece {
+    const char *data;
+    uint32_t length;
+    uint32_t index; // of its first element
+};
+
 // A block takes BLOCK_THREADS / lanes outputs. In one step the lanes of each read ROWS_UNITS units
 // apiece, which make a segment of a line.
 struct rows_params {
@@ -102,6 +110,8 @@ struct rows_params {
     bool settled; // no kernel that may still run writes the data
     struct sink sink;
     uint32_t *flag; // if set, the grid is one block, which raises it last of all
+    // If set, each block takes its own as the one line of one output.
+    const struct piece *pieces;
     uint32_t lane_bits;
     uint32_t length; // of a line
     int32_t index_step;
@@ -177,8 +187,13 @@ struct tiles_params {
 
 // A block takes `block_outputs` outputs, each with as many lanes as there are threads for.
 struct merge_params {
+    // Word w of split s of output o is partials[s × split_pitch + w × word_pitch + o].
     const int64_t *partials;
     uint32_t splits;
+    uint32_t split_pitch;
+    uint32_t word_pitch;
+    // If set, output o has starts[o] in the place of o, and its splits end at starts[o + 1].
+    const uint32_t *starts;
     uint32_t lanes;
     struct divider block_outputs;
     struct sink sink;

@@ -26,7 +26,7 @@ static const struct cuda_kernels *const kernel_tables[DTYPE_END] = {
 #undef X
 };
 
-cudaError_t cuda_reducer_create(struct cuda_reducer **created, cudaStream_t stream)
+cudaError_t cuda_reducer_create(struct cuda_reducer **created, cudaMemPool_t pool)
 {
     int device = 0;
     struct cudaDeviceProp properties;
@@ -46,7 +46,7 @@ cudaError_t cuda_reducer_create(struct cuda_reducer **created, cudaStream_t stre
     int64_t block_bytes = (int64_t)(properties.sharedMemPerMultiprocessor / TILE_BLOCKS -
                                     properties.reservedSharedMemPerBlock) -
                           STATIC_SHARED_BYTES;
-    reducer->stream = stream;
+    reducer->pool = pool;
     // Code for an older card runs on a newer one too, but lacks the instruction that waits.
     reducer->overlaps_launches = compiled.ptxVersion >= 90;
     reducer->card = (struct card){
@@ -55,7 +55,10 @@ cudaError_t cuda_reducer_create(struct cuda_reducer **created, cudaStream_t stre
                                   MAX_STAGE_BYTES),
         .scratch_bytes = SCRATCH_BYTES,
     };
-    error = cudaMalloc((void **)&reducer->scratch, SCRATCH_BYTES);
+    if (!pool) {
+        reducer->scratch_bytes = SCRATCH_BYTES;
+        error = cudaMalloc((void **)&reducer->scratch, SCRATCH_BYTES);
+    }
     if (error)
         free(reducer);
     else
@@ -68,6 +71,29 @@ void cuda_reducer_destroy(struct cuda_reducer *reducer)
     if (reducer)
         cudaFree(reducer->scratch);
     free(reducer);
+}
+
+cudaError_t scratch_take(struct cuda_reducer *reducer, int64_t bytes)
+{
+    if (bytes <= reducer->scratch_bytes)
+        return cudaSuccess;
+    if (bytes > SCRATCH_BYTES)
+        return cudaErrorInvalidValue;
+    scratch_give_back(reducer);
+    cudaError_t error = cudaMallocFromPoolAsync((void **)&reducer->scratch, (size_t)bytes,
+                                                reducer->pool, reducer->stream);
+    reducer->scratch_bytes = error ? 0 : bytes;
+    return error;
+}
+
+void scratch_give_back(struct cuda_reducer *reducer)
+{
+    if (!reducer->pool)
+        return;
+    if (reducer->scratch_bytes > 0)
+        cudaFreeAsync(reducer->scratch, reducer->stream);
+    reducer->scratch = NULL;
+    reducer->scratch_bytes = 0;
 }
 
 int part_state_bytes(const struct part *part)
@@ -102,7 +128,7 @@ static const struct shape *part_shape(const struct part *part)
         .plan = plan,
         .state_bytes = part_state_bytes(part),
         .careful = part->pass->options.omit_nan && dtype_kind(plan->dtype) == KIND_FLOAT,
-        .direct = part->target->first && part->target->last &&
+        .direct = target_is_direct(part->target, part->pass) &&
                   part->pass->accumulator != ACCUMULATOR_summary,
     };
     for (int i = 0; i < plan->rank; i++) {
@@ -123,7 +149,7 @@ static const struct shape *part_shape(const struct part *part)
     return &fresh->shape;
 }
 
-static const struct cuda_kernels *part_kernels(const struct part *part)
+const struct cuda_kernels *part_kernels(const struct part *part)
 {
     return &kernel_tables[part->plan.dtype][part->pass->accumulator];
 }
@@ -161,7 +187,8 @@ void sink_init(struct sink *sink, const struct part *part, const struct plan *pl
         int i = sink->result_count++;
         sink->results[i].data = ref_address(part->target->results[op]);
         sink->results[i].op = op;
-        sink->results[i].size = dtype_size(op_result_dtype(op, plan->dtype));
+        sink->results[i].size =
+            dtype_size(op_result_dtype(op, finishing_dtype(&sink->options, plan->dtype)));
     }
 }
 
@@ -217,7 +244,9 @@ static cudaError_t part_read(struct part *part, const struct shape *shape, bool 
                           shape->shared_bytes, &params);
 }
 
-cudaError_t part_merge(const struct part *part, int64_t splits)
+// `params` says where the partial states are. An output has about `splits` of them.
+static cudaError_t merge_launch(const struct part *part, struct merge_params *params,
+                                int64_t splits)
 {
     // Until the card is full, lanes shorten the chain of loads that is most of this kernel's time.
     int64_t outputs = plan_outputs(&part->plan);
@@ -225,30 +254,49 @@ cudaError_t part_merge(const struct part *part, int64_t splits)
     int64_t lanes = clamp(lesser(divide_up(splits, 2), threads / outputs), 1, BLOCK_THREADS);
     int64_t block_outputs = lesser(BLOCK_THREADS / lanes, outputs);
 
-    struct merge_params params;
-    params.partials = part->reducer->scratch;
-    params.splits = (uint32_t)splits;
-    params.lanes = (uint32_t)lanes;
-    params.block_outputs = divider_make((uint32_t)block_outputs);
-    sink_init(&params.sink, part, &part->plan, false);
-    params.states = ref_address(
+    params->partials = part->reducer->scratch;
+    params->splits = (uint32_t)splits;
+    params->lanes = (uint32_t)lanes;
+    params->block_outputs = divider_make((uint32_t)block_outputs);
+    sink_init(&params->sink, part, &part->plan, false);
+    params->states = ref_address(
         ref_add(part->target->states, part->pass->first_word * (int64_t)sizeof(int64_t)));
-    params.first_slot = part->slots.first_output;
-    params.slot_words = part->slot_words;
-    params.first = part->target->first;
-    params.last = part->target->last;
+    params->first_slot = part->slots.first_output;
+    params->slot_words = part->slot_words;
+    params->first = part->target->first;
+    params->last = part->target->last;
 
-    struct walk_builder builder = {.pool = params.pool};
-    walk_begin(&builder, &params.outputs);
+    struct walk_builder builder = {.pool = params->pool};
+    walk_begin(&builder, &params->outputs);
     for (int i = 0; i < part->plan.rank; i++) {
         const struct plan_axis *axis = &part->plan.axes[i];
         if (!axis->reduced)
             walk_add(&builder, axis->extent, part->slots.axes[i].step, axis->step);
     }
     const struct pair_kernels *pairs = pair_kernels_of(part->pass->accumulator);
-    return reducer_launch(part->reducer, pairs ? pairs->merge : part_kernels(part)->merge,
-                          divide_up(outputs, block_outputs), BLOCK_THREADS,
-                          (int64_t)BLOCK_THREADS * part_state_bytes(part), &params);
+    const enum dtype dtype = finishing_dtype(&part->pass->options, part->plan.dtype);
+    return reducer_launch(
+        part->reducer, pairs ? pairs->merge : kernel_tables[dtype][part->pass->accumulator].merge,
+        divide_up(outputs, block_outputs), BLOCK_THREADS,
+        (int64_t)BLOCK_THREADS * part_state_bytes(part), params);
+}
+
+cudaError_t part_merge(const struct part *part, int64_t splits)
+{
+    struct merge_params params;
+    params.word_pitch = (uint32_t)plan_outputs(&part->plan);
+    params.split_pitch = params.word_pitch * (uint32_t)part->pass->state_words;
+    params.starts = NULL;
+    return merge_launch(part, &params, splits);
+}
+
+cudaError_t part_merge_ragged(const struct part *part, const uint32_t *starts, int64_t total)
+{
+    struct merge_params params;
+    params.word_pitch = (uint32_t)total;
+    params.split_pitch = 1;
+    params.starts = starts;
+    return merge_launch(part, &params, divide_up(total, plan_outputs(&part->plan)));
 }
 
 static cudaError_t part_run(struct part *part)
@@ -256,11 +304,12 @@ static cudaError_t part_run(struct part *part)
     if (plan_length(&part->plan) == 0)
         return part_merge(part, 0);
     const struct shape *shape = part_shape(part);
-    if (shape->splits == 1 && part->target->first && part->target->last)
+    if (shape->splits == 1 && target_is_direct(part->target, part->pass))
         return part_read(part, shape, false);
-    if (shape->splits * plan_outputs(&part->plan) * part_state_bytes(part) > SCRATCH_BYTES)
-        return cudaErrorInvalidValue; // the chunk is beyond cuda_chunk_limits
-    cudaError_t error = part_read(part, shape, true);
+    cudaError_t error = scratch_take(part->reducer, shape->splits * plan_outputs(&part->plan) *
+                                                        part_state_bytes(part));
+    if (!error)
+        error = part_read(part, shape, true);
     return error ? error : part_merge(part, shape->splits);
 }
 
@@ -303,7 +352,8 @@ cudaError_t tuned_run(struct cuda_reducer *reducer, const struct launch *launch,
 {
     const struct target *target = launch->reduce.target;
     struct part part = {.reducer = reducer, .target = target, .launch = launch};
-    int64_t outputs = target->first && target->last ? INT32_MAX : PART_OUTPUTS;
+    int64_t outputs =
+        target_is_direct(target, launch->reduce.reduction->passes) ? INT32_MAX : PART_OUTPUTS;
     cudaError_t error =
         parts_run(&part, launch->reduce.reduction, launch->plan, outputs, part_run, &flag);
     return error || !flag ? error : reducer_launch(reducer, cuda_signal_kernel, 1, 1, 0, &flag);

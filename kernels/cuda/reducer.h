@@ -20,10 +20,12 @@ struct remembered_shape {
 };
 
 struct cuda_reducer {
-    cudaStream_t stream;
+    cudaStream_t stream; // of the launch that is being queued
+    cudaMemPool_t pool;
     struct card card;
     bool overlaps_launches;
     int64_t *scratch;
+    int64_t scratch_bytes;
     bool tiles_prepared[DTYPE_END][ACCUMULATOR_COUNT];
     struct remembered_shape remembered[REMEMBERED_SHAPES];
     int next_remembered;
@@ -41,6 +43,11 @@ struct part {
     int slot_words;
 };
 
+// Makes the scratch at least so large. What it held is lost. It fails beyond SCRATCH_BYTES, which a
+// chunk within cuda_chunk_limits never needs.
+cudaError_t scratch_take(struct cuda_reducer *reducer, int64_t bytes);
+void scratch_give_back(struct cuda_reducer *reducer);
+
 cudaError_t reducer_launch(const struct cuda_reducer *reducer, const void *kernel, int64_t blocks,
                            unsigned threads, int64_t shared_bytes, void *params);
 
@@ -53,7 +60,18 @@ cudaError_t parts_run(struct part *part, const struct reduction *reduction,
 // A plain reduction, on the tuned kernels.
 cudaError_t tuned_run(struct cuda_reducer *reducer, const struct launch *launch, uint32_t *flag);
 
+cudaError_t segments_run(struct cuda_reducer *reducer, const struct segment_arguments *segments);
+
+// Whether the kernel that reads a whole reduction may finish it too.
+static inline bool target_is_direct(const struct target *target, const struct pass *pass)
+{
+    return target->first && target->last && !pass->options.widened;
+}
+
+const struct cuda_kernels *part_kernels(const struct part *part);
 int part_state_bytes(const struct part *part);
 void sink_init(struct sink *sink, const struct part *part, const struct plan *plan, bool partial);
 // Merges so many partial states of each output, from the scratch.
 cudaError_t part_merge(const struct part *part, int64_t splits);
+// The same where the outputs have unequal runs of `total` states: see merge_params.
+cudaError_t part_merge_ragged(const struct part *part, const uint32_t *starts, int64_t total);

@@ -93,6 +93,7 @@ void rows_params_init(struct rows_params *params, const struct shape *shape,
                       const struct plan *plan)
 {
     const struct rows_shape *rows = &shape->rows;
+    params->pieces = NULL;
     params->lane_bits = __builtin_ctz(rows->lanes);
     params->length = (uint32_t)plan->axes[0].extent;
     params->index_step = (int32_t)plan->axes[0].step;

@@ -8,6 +8,9 @@
 // Each device is opened twice, as two queues over the same memory. The main queue stands for the
 // device. The express queue takes only small work, which so never waits for the steps of large
 // work.
+//
+// Inside another program a GPU has guest queues instead. They put their work on that program's own
+// streams, and keep little memory.
 #pragma once
 
 #include "kernels/devices/launch.h"
@@ -25,13 +28,13 @@ enum {
 };
 
 // The failure that follows a failed malloc.
-#define host_memory_refuse(error) \
-    error_set(error, STATUS_NO_MEMORY, "the daemon is out of host memory")
+#define host_memory_refuse(error) error_set(error, STATUS_NO_MEMORY, "out of host memory")
 
 enum queue {
     QUEUE_MAIN,
     QUEUE_EXPRESS,
-    QUEUE_COUNT
+    QUEUE_COUNT, // of a device in the registry
+    QUEUE_GUEST,
 };
 
 // All are aligned and padded to 16 bytes or more.
@@ -58,6 +61,7 @@ struct device {
     int64_t total_bytes;
     bool discrete; // its memory is not the host's
     int depth;
+    int64_t staging_bytes; // the most that one copy brings of an operand
 
     // Set by the registry.
     int index; // among the open devices
@@ -78,9 +82,8 @@ struct device_class {
     // For any thread: how to cut a copy if there is a `destination`, else a reduction of `source`,
     // or without either any work in place. Only a copy's limits depend on what is pinned, so that
     // results repeat.
-    struct tiling_limits (*limits)(const struct plan *plan, const struct memory *source,
-                                   const struct memory *destination);
-    int64_t staging_bytes; // the most that one copy brings of an operand
+    struct tiling_limits (*limits)(const struct device *device, const struct plan *plan,
+                                   const struct memory *source, const struct memory *destination);
     // For any thread: nanoseconds, reckoned from the machine alone and never from its load.
     double (*cost)(const struct device *device, const struct workload *workload);
 
@@ -90,11 +93,15 @@ struct device_class {
 
     // Prepares the calling thread to drive the queue.
     void (*enter)(struct device *device);
+    // In place of that for a guest: later work goes on this stream of the program's.
+    void (*adopt)(struct device *device, void *stream);
     // Host memory that this step's kernels can write, at `*ref`, aligned to 16 bytes. It keeps
     // their results from the step's end until the next step is queued.
     char *(*step_map_results)(struct ref *ref, struct device *device);
-    void (*step_end)(struct device *device);
-    // Returns whether the oldest unfinished step has ended, and sets `error` if it failed.
+    // Returns whether the step counts as unfinished. A guest's does only if it involves the host.
+    bool (*step_end)(struct device *device);
+    // Returns whether the oldest unfinished step has ended, and sets `error` if it failed. If that
+    // is set already, the step writes nothing more to host memory that is not pinned.
     bool (*step_poll)(struct device *device, struct error *error);
     // Slow, and for any thread. Memory that cannot be pinned still works, through a copy.
     bool (*pin)(struct device *device, void *data, int64_t bytes);

@@ -62,10 +62,37 @@ struct reduce_arguments {
 
 struct table_arguments {
     const struct binning *binning;
+    struct ref edges;    // of a binning that lists them
     struct ref counters; // a row for each output
     struct ref cursors;  // two for each quantile, for each output; none for a lone digit
     const struct quantiles *quantiles;
     const struct ref *results; // for each quantile the whole result, in C order
+};
+
+// For the devices whose buffers are addresses.
+static inline struct binning table_binning(const struct table_arguments *table)
+{
+    struct binning binning = *table->binning;
+    binning.edges = (const double *)ref_address(table->edges);
+    return binning;
+}
+
+// A tensor that lies in one run, in the order of its indices, and has elements.
+struct segment {
+    struct ref data;
+    int64_t length;
+};
+
+// Segments of one dtype, with fewer than 2^31 elements in all.
+struct segment_arguments {
+    const struct reduction *reduction;
+    const struct target *target;
+    enum dtype dtype;
+    const struct segment *segments;
+    int count;
+    // They follow one another in one output, from `first_index` on. Otherwise each is an output.
+    bool joined;
+    int64_t first_index;
 };
 
 struct word_arguments {
@@ -83,6 +110,8 @@ enum launch_kind {
     LAUNCH_COPY,
     // Runs accumulators, with `reduce`.
     LAUNCH_REDUCE,
+    // Runs them over many small tensors at once, with `segments` and no plan.
+    LAUNCH_SEGMENTS,
 
     // These three have `table`.
     // Adds elements to the counters. An output's row, and its cursors, are at its place as the plan
@@ -112,6 +141,7 @@ struct launch {
     union {
         struct memory destination;
         struct reduce_arguments reduce;
+        struct segment_arguments segments;
         struct table_arguments table;
         struct word_arguments words;
     };

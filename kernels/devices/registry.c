@@ -1,7 +1,6 @@
 #include "kernels/devices/registry.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -96,7 +95,7 @@ bool devices_open(struct devices *devices, const struct device_choice *choice,
 {
     devices->pool = pool_create(0);
     if (!devices->pool)
-        return error_set_errno(error, errno, "cannot start threads");
+        return host_memory_refuse(error);
     if (!device_open(devices, BACKEND_cpu, 0, error))
         return false;
     for (enum backend_id id = BACKEND_cpu + 1; id < BACKEND_COUNT; id++)

@@ -5,6 +5,7 @@
 void accumulators_choose(struct reduction *reduction, const struct spec *spec)
 {
     struct reduction_options options = {.omit_nan = spec->flags & SPEC_OMIT_NAN,
+                                        .widened = spec->flags & SPEC_F64,
                                         .ddof = spec->ddof,
                                         .atol = spec->atol,
                                         .rtol = spec->rtol};

@@ -42,6 +42,41 @@ int pipeline_add_output(struct pipeline *pipeline, struct storage *storage, int6
     return pipeline->output_count++;
 }
 
+// Each tensor over a program's own memory has storage of its own, so addresses are compared.
+static bool output_overlaps(const struct output *output, const struct storage *storage,
+                            struct byte_range span)
+{
+    const int64_t shift = (int64_t)((uintptr_t)storage->data - (uintptr_t)output->storage->data);
+    bool comparable =
+        storage == output->storage || (storage->borrowed && output->storage->borrowed);
+    return comparable && span.begin < span.end && output->bytes > 0 &&
+           shift + span.end > output->offset && output->offset + output->bytes > shift + span.begin;
+}
+
+bool pipeline_add_destination(struct pipeline *pipeline, struct storage *storage,
+                              const struct view *view)
+{
+    const struct byte_range span = view_span(view);
+    const struct output *output =
+        &pipeline
+             ->outputs[pipeline_add_output(pipeline, storage, span.begin, span.end - span.begin)];
+    if (view_bytes(view) > output->bytes)
+        return error_set(pipeline->error, STATUS_INVALID,
+                         "the destination's elements overlap each other");
+    for (enum role role = 0; role < ROLE_COUNT; role++) {
+        const struct operand *operand = &pipeline->operands[role];
+        if (operand->storage &&
+            output_overlaps(output, operand->storage, view_span(&operand->view)))
+            return error_set(pipeline->error, STATUS_INVALID, "the destination overlaps %s",
+                             role_name(role));
+    }
+    for (const struct output *other = pipeline->outputs; other < output; other++)
+        if (output_overlaps(output, other->storage,
+                            (struct byte_range){other->offset, other->offset + other->bytes}))
+            return error_set(pipeline->error, STATUS_INVALID, "two destinations overlap");
+    return true;
+}
+
 void pipeline_add_result(struct pipeline *pipeline, enum op op, int output, int64_t offset,
                          int64_t bytes)
 {
@@ -107,15 +142,16 @@ static struct tiling_limits streaming_limits(const struct pipeline *pipeline)
     struct memory destination;
     if (pipeline->copies)
         destination = storage_memory(pipeline->outputs[0].storage, device);
-    return limits_narrow(
-        device->class->limits(&pipeline->plan, &source, pipeline->copies ? &destination : NULL),
-        pipeline);
+    return limits_narrow(device->class->limits(device, &pipeline->plan, &source,
+                                               pipeline->copies ? &destination : NULL),
+                         pipeline);
 }
 
 // It chooses each operand's staging too.
 static struct tiling_limits in_place_limits(struct pipeline *pipeline)
 {
-    struct tiling_limits limits = pipeline->device->class->limits(&pipeline->plan, NULL, NULL);
+    struct tiling_limits limits =
+        pipeline->device->class->limits(pipeline->device, &pipeline->plan, NULL, NULL);
     if (pipeline->whole_slices)
         limits.bytes /= SLICE_SLOWNESS;
     int64_t elements = IN_PLACE_MAX_ELEMENTS;

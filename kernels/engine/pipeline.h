@@ -7,13 +7,13 @@
 //   pipeline_compile                                                cuts it, and sizes its scratch
 //   pipeline_step, until that returns false; then pipeline_end
 //
-// It points to no spec, and allocates nothing but its device's scratch memory.
+// It points to no spec but for its edges, and allocates nothing but its device's scratch memory.
 #pragma once
 
 #include "kernels/engine/storage.h"
 
 enum {
-    PIPELINE_MAX_STAGES = 4,
+    PIPELINE_MAX_STAGES = 5,
     RESULT_ALIGNMENT = 16,
     WORD_BYTES = sizeof(int64_t),
     // Of the thread that steps a pipeline. The CPU takes over 2 MiB, which `ulimit -s` need not
@@ -113,6 +113,8 @@ struct pipeline {
     } accumulators;
     struct {
         struct binning binning;
+        const double *edges;  // listed ones, on the host
+        int64_t edges_offset; // of their copy in scratch memory
         int result;
         int64_t state_word; // where a state's table begins
     } histogram;
@@ -136,6 +138,10 @@ void pipeline_set_operand(struct pipeline *pipeline, enum role role, struct stor
 // Returns the output's index.
 int pipeline_add_output(struct pipeline *pipeline, struct storage *storage, int64_t offset,
                         int64_t bytes);
+// Adds a view's span as the last output, even if it fails for overlapping itself, an operand or
+// another output.
+bool pipeline_add_destination(struct pipeline *pipeline, struct storage *storage,
+                              const struct view *view);
 void pipeline_add_result(struct pipeline *pipeline, enum op op, int output, int64_t offset,
                          int64_t bytes);
 

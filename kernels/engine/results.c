@@ -63,7 +63,8 @@ static enum stage_outcome results_download(struct pipeline *pipeline)
     transfer_build_bytes(&chunk, output->scratch_offset + done, output->offset + done,
                          output->bytes - done);
     int64_t limit =
-        device->class->limits(&chunk, &copy.operands[ROLE_INPUT].memory, &copy.destination).bytes;
+        device->class->limits(device, &chunk, &copy.operands[ROLE_INPUT].memory, &copy.destination)
+            .bytes;
     chunk.axes[0].extent = lesser(output->bytes - done, limit);
     pipeline->at.moved += chunk.axes[0].extent;
     if (!device->class->launch(device, &copy, pipeline->error))

@@ -23,14 +23,8 @@ int64_t state_bytes(const struct state *state)
 bool state_measure(struct state *state, struct error *error)
 {
     const struct spec *spec = &state->spec;
-    if (state->open_ended && !(spec->axes & 1))
-        return error_set(error, STATUS_INVALID,
-                         "the extent of axis 0 may be unknown only if that axis is reduced");
-    if (!spec_is_mergeable(spec))
-        return error_set(error, STATUS_INVALID,
-                         "a state keeps exact quantiles only of 8- and 16-bit dtypes: for %s, ask "
-                         "for approximate ones, or reduce the whole in one request",
-                         dtype_name(spec->input.dtype));
+    if (!spec_check_state(spec, state->open_ended, error))
+        return false;
     state->outputs = 1;
     for (int axis = 0; axis < spec->input.rank; axis++)
         if (!(spec->axes >> axis & 1))

@@ -13,7 +13,7 @@ struct memory storage_memory(const struct storage *storage, const struct device 
                            .descriptor = storage->descriptor,
                            .resident = holder != NULL,
                            .pinned = storage->pinned,
-                           .settled = holder && storage->writers == 0,
+                           .settled = holder && !storage->borrowed && storage->writers == 0,
                            .peer = holder && holder->index != device->index ? holder : NULL};
 }
 

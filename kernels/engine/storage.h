@@ -13,8 +13,9 @@ struct storage {
     bool is_file;
     int descriptor;        // of a file
     struct device *device; // that has allocated it, or NULL
-    bool suits_dma;        // host memory that could be pinned
-    atomic_bool pinned;    // any thread may set it
+    bool borrowed;      // from the program that embeds the engine, whose kernels may be writing it
+    bool suits_dma;     // host memory that could be pinned
+    atomic_bool pinned; // any thread may set it
 
     _Atomic int writers; // pipelines that have begun to write it, if it is on a discrete device
 

@@ -16,7 +16,7 @@ void binning_of_edges(struct binning *binning, const struct spec *spec)
     double low, high;
     spec_edges(&low, &high, spec);
     const double step = (high - low) / (double)bins;
-    *binning = (struct binning){.kind = BINNING_EDGES,
+    *binning = (struct binning){.kind = spec->edges ? BINNING_LISTED : BINNING_EDGES,
                                 .magnitudes = spec->flags & SPEC_MAGNITUDES,
                                 .bins = (int32_t)bins,
                                 .parts = 1,

@@ -8,6 +8,7 @@
 
 enum binning_kind {
     BINNING_EDGES,   // a histogram's. NaNs, and elements outside its range, are not counted
+    BINNING_LISTED,  // the same, with edges of any spacing
     BINNING_DIGIT,   // some bits of the key, or all of them
     BINNING_ROUNDED, // the key in form_rounded, of bits_round
 };
@@ -29,7 +30,8 @@ struct binning {
     double low;
     double high;
     double step;
-    double reciprocal; // of the step
+    double reciprocal;   // of the step
+    const double *edges; // listed ones, where the device reaches them
 };
 
 // The spec has been checked.
@@ -63,4 +65,13 @@ SCALAR_FUNCTION int32_t binning_find(const struct binning *binning, double real)
     if (!(real >= binning->low && real <= binning->high))
         return -1;
     return nearest - (real < edge || nearest == binning->bins);
+}
+
+// The same for listed edges, by bisection.
+SCALAR_FUNCTION int32_t binning_search(const struct binning *binning, double real)
+{
+    int32_t bin = 0;
+    for (int32_t left = binning->bins; left > 1; left -= left / 2)
+        bin += binning->edges[bin + left / 2] <= real ? left / 2 : 0;
+    return real >= binning->low && real <= binning->high ? bin : -1;
 }

@@ -58,7 +58,8 @@ void reduction_init(struct reduction *reduction, const struct reduction_options 
             reduction->paired |= (op_traits(op) & OP_PAIR) != 0;
         }
     }
-    summary_absorb(ops);
+    if (!options->widened) // a summary holds extremes too, in their own dtype
+        summary_absorb(ops);
 
     int words = 0;
     for (enum accumulator accumulator = 0; accumulator < ACCUMULATOR_COUNT; accumulator++) {

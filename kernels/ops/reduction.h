@@ -21,6 +21,8 @@ struct limit limit_of(double real);
 struct reduction_options {
     uint64_t ops; // OP_BIT of each
     bool omit_nan;
+    // Results are f64. States of narrower floats are finished as f64's, which have the same words.
+    bool widened;
     double ddof;
     struct limit limit; // of count_beyond and first_beyond
     double atol;        // a pair mismatches where |a - b| > atol + rtol × |b|
@@ -34,6 +36,7 @@ struct wanted {
     enum op op;
     enum dtype input;
     double ddof;
+    bool widened;
 };
 
 struct pass {
@@ -51,6 +54,12 @@ struct reduction {
     bool indexed;       // for plan_build
     size_t state_bytes; // for each output, over all passes
 };
+
+// The dtype whose accumulators finish the states of `input`.
+static inline enum dtype finishing_dtype(const struct reduction_options *options, enum dtype input)
+{
+    return options->widened && dtype_kind(input) == KIND_FLOAT ? DTYPE_F64 : input;
+}
 
 // Operations that have no accumulator get no pass.
 void reduction_init(struct reduction *reduction, const struct reduction_options *options);

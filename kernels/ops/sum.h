@@ -115,7 +115,7 @@ LANE_FUNCTION void sum_merge(sum_state *state, const sum_state *other)
 LANE_FUNCTION i64x sum_finish(const sum_state *state, struct wanted wanted)
 {
     i64x low = (i64x)state->low;
-    if (wanted.op == OP_SUM)
+    if (wanted.op == OP_SUM && !wanted.widened)
         return low;
     // With a signed low word, a small negative total is not the difference of two huge numbers.
     i64x high = state->high - (low >> 63);

@@ -14,7 +14,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 string(CONCAT CPACK_DEBIAN_PACKAGE_DESCRIPTION
   "One daemon owns a machine's GPUs and reduces tensors (sums, means, variances,\n"
   "extremes and more) for every process on it. This package holds the daemon with\n"
-  "its systemd units, the axfold command, and the C library with its header.")
+  "its systemd units, the axfold command, and the C libraries with their header.")
 
 # CUDA's runtime is linked statically, and the driver is loaded if there is one.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

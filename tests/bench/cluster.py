@@ -73,7 +73,7 @@ def chunks_measure(options: argparse.Namespace, chunk_mebibytes: int) -> bool:
 def main() -> int:
     cores = len(os.sched_getaffinity(0))
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", default="cuda", help="cpu, cuda (the default) or cuda:N")
+    parser.add_argument("--device", default="cpu", help="cpu (the default), cuda or cuda:N")
     parser.add_argument("--dtype", default="float32", choices=("float32", "float64"))
     parser.add_argument("--mib", type=int, default=512, help="the size of the array (512)")
     parser.add_argument("--chunk-mib", type=int, nargs="+", default=[32, 128], help="(32, 128)")

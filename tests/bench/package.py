@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks the Python package on a GPU, and times its variance against NumPy's.
+"""Checks the Python package with a daemon that has a GPU.
 
 axfold and axfoldd come from PATH. Each part has a daemon of its own, on a private socket.
 Exit status: 0 all is right, 1 something is wrong, 2 could not do all of it.
@@ -7,12 +7,10 @@ Exit status: 0 all is right, 1 something is wrong, 2 could not do all of it.
 
 import argparse
 import multiprocessing
-import os
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from functools import partial
 from multiprocessing.queues import Queue
 from multiprocessing.synchronize import Event
 from pathlib import Path
@@ -20,7 +18,6 @@ from typing import Any
 
 import numpy as np
 from agree import STD_BOUND, daemon_run, program_run
-from files import medians
 
 import axfold
 
@@ -31,19 +28,6 @@ PATIENCE = 60  # seconds
 def verdict(label: str, right: object) -> bool:
     print(f"{label}: {'right' if right else 'WRONG'}", flush=True)
     return bool(right)
-
-
-def variance_time(device: str) -> bool:
-    """On the CPU, whatever the device."""
-    x = axfold.empty(1 << 28, np.float32)
-    period = np.random.default_rng(1).normal(5, 2, 1 << 20).astype(np.float32)
-    x.reshape(-1, period.size)[:] = period
-    ours, numpys = medians(5, partial(axfold.var, x), x.var)
-    print(
-        f"var of 1 GiB of shared f32 on {len(os.sched_getaffinity(0))} cores: {ours * 1e3:.1f} ms, "
-        f"NumPy {numpys * 1e3:.1f} ms, {numpys / ours:.1f} times quicker"
-    )
-    return verdict("var", abs(axfold.var(x) / period.var(dtype=np.float64) - 1) <= STD_BOUND)
 
 
 def worker_run(index: int, device: str, answers: "Queue[bool]", release: Event) -> None:
@@ -126,14 +110,10 @@ def cupy_check(device: str) -> bool:
 
 
 # The workers come before this process has a context of its own.
-PARTS = {"var": variance_time, "workers": workers_check, "torch": torch_check, "cupy": cupy_check}
+PARTS = {"workers": workers_check, "torch": torch_check, "cupy": cupy_check}
 
 
 def part_run(name: str, device: str) -> int:
-    cores = os.sched_getaffinity(0)
-    if name == "var":
-        os.sched_setaffinity(0, sorted(cores)[:2])  # the daemon inherits it
-        device = "cpu"
     try:
         with (
             tempfile.TemporaryDirectory(prefix="axfold-") as folder,
@@ -145,7 +125,6 @@ def part_run(name: str, device: str) -> int:
         return 2
     finally:
         axfold.disconnect()
-        os.sched_setaffinity(0, cores)
 
 
 def main() -> int:

@@ -52,11 +52,12 @@ Test(gpu_faults, a_batch_on_another_device_leaves_the_state_as_it_was)
     axf_state *state;
     axf_request *request;
     axf_result *result;
-    MUST(axf_state_create(&state, service.client, AXF_I32, SHAPE(AXF_UNKNOWN_EXTENT),
-                          (axf_op[]){AXF_ARGMAX}, 1, NULL, NULL));
+    MUST(axf_state_create(
+        &state, service.client, AXF_I32, SHAPE(AXF_UNKNOWN_EXTENT), (axf_op[]){AXF_ARGMAX}, 1,
+        &(axf_reduce_options){.size = sizeof(axf_reduce_options), .device = "cpu"}, NULL));
     REFUSED(axf_state_add(state, resident, NULL, &request), AXF_ERROR_INVALID,
-            "the batch is on cuda:0, but the state is on cpu");
-    REFUSED(axf_state_add(state, host, &masked, NULL), AXF_ERROR_INVALID, "the mask is on cuda:0");
+            "a tensor is on cuda:0, but the state is on cpu");
+    REFUSED(axf_state_add(state, host, &masked, NULL), AXF_ERROR_INVALID, "a tensor is on cuda:0");
     MUST(axf_state_add(state, host, NULL, NULL));
     MUST(axf_state_finish(&result, state, NULL, NULL));
     cr_expect_eq(result_element(result, 0, 0), 5);

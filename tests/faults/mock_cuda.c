@@ -227,7 +227,7 @@ cudaError_t cuda_copy(void *destination, const void *source, const struct plan *
     return cudaSuccess;
 }
 
-cudaError_t cuda_reducer_create(struct cuda_reducer **created, cudaStream_t stream)
+cudaError_t cuda_reducer_create(struct cuda_reducer **created, cudaMemPool_t pool)
 {
     *created = (void *)&any_handle;
     return context_state();
@@ -237,16 +237,16 @@ void cuda_reducer_destroy(struct cuda_reducer *reducer)
 {
 }
 
-cudaError_t cuda_launch(struct cuda_reducer *reducer, const struct launch *launch,
-                        struct cuda_flags flags)
+cudaError_t cuda_launch(struct cuda_reducer *reducer, cudaStream_t stream,
+                        const struct launch *launch, struct cuda_flags flags)
 {
     cudaError_t result;
     if (!work_runs(&result))
         return result;
     int failure = cpu_launch(cpu_path_find(NULL), NULL, launch);
-    if (failure == INPUT_CHANGED)
+    if (failure == INPUT_CHANGED && flags.changed)
         *flags.changed = 1;
-    else if (failure)
+    if (failure > 0)
         return cudaErrorMemoryAllocation;
     if (flags.ended)
         *flags.ended = 1;

@@ -22,7 +22,7 @@ Test(manual, the_commands_page)
 
 Test(manual, each_job_has_a_test_here)
 {
-    cr_expect_eq(manual_count_sections(jobs), 8);
+    cr_expect_eq(manual_count_sections(jobs), 9); // the training loop's is in test_torch.py
 }
 
 // `key` is a tensor's name in the file. Its max over no axis is its elements as they are.

@@ -18,7 +18,7 @@ static struct {
 static int chunk_run(void *data, struct launch *launch)
 {
     launch->operands[ROLE_INPUT].memory.data = data;
-    return (int)cuda_launch(gpu.reducer, launch, (struct cuda_flags){0});
+    return (int)cuda_launch(gpu.reducer, gpu.stream, launch, (struct cuda_flags){0});
 }
 
 static cudaError_t slab_compute(void *host_slab, const struct run *run)
@@ -86,9 +86,9 @@ void cuda_open(struct harness *harness)
     if (cudaGetDeviceCount(&count) != cudaSuccess || count == 0)
         cuda_missing("no GPU was found");
     cr_assert_eq(cudaStreamCreateWithFlags(&gpu.stream, cudaStreamNonBlocking), cudaSuccess);
-    cudaError_t error = cuda_reducer_create(&gpu.own_size, gpu.stream);
+    cudaError_t error = cuda_reducer_create(&gpu.own_size, NULL);
     if (!error)
-        error = cuda_reducer_create(&gpu.smallest, gpu.stream);
+        error = cuda_reducer_create(&gpu.smallest, NULL);
     cr_assert_eq(error, cudaSuccess, "cuda_reducer_create: %s", cudaGetErrorName(error));
 
     reducer_shrink(gpu.smallest);

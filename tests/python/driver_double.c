@@ -60,6 +60,19 @@ int cuCtxSynchronize(void)
     return depth == 0;
 }
 
+// Mapping needs none of these.
+#define REFUSE(name) \
+    int name(void)   \
+    {                \
+        return 1;    \
+    }
+
+REFUSE(cuStreamSynchronize)
+REFUSE(cuStreamWaitEvent)
+REFUSE(cuEventCreate)
+REFUSE(cuEventRecord)
+REFUSE(cuEventDestroy_v2)
+
 int cuMemImportFromShareableHandle(uint64_t *handle, void *descriptor, int type)
 {
     handles++;

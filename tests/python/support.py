@@ -1,9 +1,12 @@
 """What the tests share: daemons of their own, and ways to wait that need no stopwatch."""
 
 import json
+import os
 import subprocess
 import time
 from contextlib import contextmanager
+
+import pytest
 
 PATIENCE = 60  # seconds, after which a test that hangs fails
 
@@ -49,3 +52,10 @@ def quota_used(name):
 
 def job_count():
     return sum(device["jobs"] for device in command_json("status")[0]["devices"])
+
+
+def gpu_require(present):
+    """Skips a test that needs a GPU, unless AXFOLD_REQUIRE_CUDA says that there is one."""
+    assert present or os.environ.get("AXFOLD_REQUIRE_CUDA", "0") == "0", "there is no GPU"
+    if not present:
+        pytest.skip("there is no GPU")

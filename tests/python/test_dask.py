@@ -285,7 +285,7 @@ def test_bad_files_are_named(folder):
         ("sum", {"axis": (0, -3)}, "repeated"),
         ("sum", {"split_every": 1}, "split_every"),
         ("sum", {"where": np.ones(4, bool)}, "does not broadcast"),
-        ("sum", {"where": np.ones(1)}, "a mask is bool, int8 or uint8, not float64"),
+        ("sum", {"where": np.ones(1, complex)}, "no dtype complex128"),
         ("dot", {}, "dot needs a second input"),
         ("sum", {"other": np.ones(1)}, "sum takes no second input"),
         (["sum", "dot"], {"other": np.ones(1)}, "cannot be mixed"),
@@ -343,7 +343,7 @@ class TestCluster:
                 client.run(lambda s: os.environ.update(AXFOLD_SOCKET=s), socket, workers=[worker])
             yield client, sockets
 
-    def test_each_worker_uses_its_own_daemon(self, machines):
+    def test_workers_reduce_chunks_in_place_and_files_in_their_own_daemons(self, machines, folder):
         client, sockets = machines
         x = sample((90, 64, 8))
         blocks = [
@@ -359,7 +359,13 @@ class TestCluster:
         before = requests()
         for axis in (None, 0, (1, 2)):
             check(chunked, x, OPS, axis)
-        assert all(after - count > 9 for count, after in zip(before, requests(), strict=True))
+        idle = requests()
+        assert all(after - count < 3 for count, after in zip(before, idle, strict=True))
+        paths = shards_save(folder, np.split(x, 9))
+        for worker in sockets:
+            files = axfold.dask.reduce(paths, "max")
+            assert client.compute(files, workers=[worker]).result() == x.max()
+        assert all(after - count > 9 for count, after in zip(idle, requests(), strict=True))
 
     def test_files_and_their_errors(self, machines, folder):
         x = sample()

@@ -41,17 +41,6 @@ def test_dlpack():
     assert_array_equal(axfold.sum(Foreign(X.T[::2]), axis=1), X.T[::2].sum(axis=1))
 
 
-def test_a_tensor_that_is_negated_lazily_keeps_its_sign():
-    lazy = Foreign(X)
-    lazy.resolve_neg = lambda: Foreign(-X)  # as PyTorch's x.conj().imag
-    assert axfold.sum(lazy) == -X.sum()
-
-
-def test_pytorchs_dtypes_are_refused_with_the_name_to_use():
-    with pytest.raises(axfold.DTypeError, match="write 'bfloat16'"):
-        axfold.empty(3, "torch.bfloat16")
-
-
 @pytest.mark.parametrize("dtype", ["bool", "int64", ml_dtypes.bfloat16, ml_dtypes.float8_e5m2])
 def test_a_resident_of_any_dtype_lends_a_copy(resident, dtype):
     x = X.astype(dtype)

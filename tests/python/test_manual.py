@@ -15,7 +15,7 @@ def test_examples(folder, monkeypatch):
     assert blocks
     try:
         for block in blocks:
-            if not re.search(r"\b(torch|cupy)\b", block[1]):  # tests/bench/package.py has those
+            if not re.search(r"\b(torch|cupy)\b", block[1]):  # test_torch.py has those
                 lines_before = "\n" * text.count("\n", 0, block.start(1))
                 exec(compile(lines_before + block[1], PAGE, "exec"), names)
     finally:

@@ -5,6 +5,7 @@ It checks the capsules and the calls to the driver. tests/bench/package.py tries
 
 import ctypes
 import os
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -13,35 +14,27 @@ import numpy as np
 import pytest
 
 import axfold
-from axfold._library import View
-from axfold._memory import _capsule_name, _capsule_pointer, _DLTensor, _DLVersioned
-from axfold._resident import download
+from axfold import _core
 
-
-class Export(ctypes.Structure):
-    _fields_ = [
-        ("descriptor", ctypes.c_int),
-        ("size", ctypes.c_uint64),
-        ("device", ctypes.c_char_p),
-        ("uuid", ctypes.c_char * 16),
-        ("view", View),
-    ]
+capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
+    ("PyCapsule_GetName", ctypes.pythonapi)
+)
+capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+FLAGS_OFFSET, TENSOR_OFFSET = 24, 32  # in DLManagedTensorVersioned
+DEVICE_OFFSET = 8  # in DLTensor
 
 
 class AsHost:
     """Relabels a capsule, so that NumPy is its consumer."""
 
     def __init__(self, capsule):
-        self.capsule, name = capsule, _capsule_name(capsule)
-        address = _capsule_pointer(capsule, name)
-        versioned = name == b"dltensor_versioned"
-        lent = (
-            _DLVersioned.from_address(address).tensor
-            if versioned
-            else _DLTensor.from_address(address)
-        )
-        assert (lent.device_type, lent.device_id) == (2, 1)
-        lent.device_type, lent.device_id = 1, 0
+        self.capsule, name = capsule, capsule_name(capsule)
+        tensor = capsule_pointer(capsule, name) + TENSOR_OFFSET * (name == b"dltensor_versioned")
+        device = (ctypes.c_int32 * 2).from_address(tensor + DEVICE_OFFSET)
+        assert device[:] == [2, 1]
+        device[:] = 1, 0
 
     def __dlpack__(self, **options):
         return self.capsule
@@ -60,14 +53,19 @@ def exercise(library):
     tensor = axfold.put("lent", x, device="cpu")
     descriptor = os.memfd_create("gpu")
     os.write(descriptor, bytes(256) + x.tobytes())
-    view = View(12, 0, 2, 256, x.shape, x.strides)
-    export = Export(descriptor, 4096, b"cuda:0", b"b" * 16, view)
-    tensor.device, tensor._export = "cuda:0", lambda *_: ctypes.addressof(export)
+    view = struct.pack("iiqq16q16q", 12, 0, 2, 256, *x.shape, *[0] * 14, *x.strides, *[0] * 14)
+    uuid, copies = b"b" * 16, []
+
+    def export(handle, copy):
+        copies.append(copy)
+        return os.dup(descriptor), 4096, b"cuda:0", uuid, view
+
+    tensor.device, _core.export = "cuda:0", export
     assert tensor.__dlpack_device__() == (2, 1)
 
     for version, name in (None, b"dltensor"), ((1, 0), b"dltensor_versioned"):
         capsule = tensor.__dlpack__(stream=1, max_version=version, dl_device=(2, 1))
-        assert _capsule_name(capsule) == name and held() == {1}
+        assert capsule_name(capsule) == name and held() == {1}
         del capsule
         assert held() == {0}
 
@@ -86,19 +84,10 @@ def exercise(library):
     axfold.sum(tensor)
     assert counter("synchronizations").value == 4 and held() == {0}
 
-    exported = []
-
-    def export_noting(connection, address):
-        exported.append((address, download(connection, address).tolist()))
-        return ctypes.addressof(export)
-
-    tensor._export = export_noting
     for copy, flags in (None, 0), (False, 0), (True, 2):
         capsule = tensor.__dlpack__(max_version=(1, 0), copy=copy)
-        lent = _DLVersioned.from_address(_capsule_pointer(capsule, b"dltensor_versioned"))
-        address, values = exported.pop()
-        assert lent.flags == flags and values == x.tolist()
-        assert (address != tensor._handle.address) == bool(copy)
+        address = capsule_pointer(capsule, b"dltensor_versioned") + FLAGS_OFFSET
+        assert (ctypes.c_uint64.from_address(address).value, copies[-1]) == (flags, bool(copy))
         del capsule
 
     for options in {"dl_device": (2, 0)}, {"dl_device": (1, 0), "copy": False}:
@@ -110,7 +99,7 @@ def exercise(library):
     assert held() == {0} and counter("depth").value == 0
     counter("refuse_access").value = 0
     kept = tensor.__dlpack__(), np.from_dlpack(AsHost(tensor.__dlpack__()))
-    export.uuid = b"c" * 16
+    uuid = b"c" * 16
     with pytest.raises(BufferError, match="CUDA_VISIBLE_DEVICES"):
         tensor.__dlpack_device__()
     axfold.remove("lent")

@@ -1,6 +1,7 @@
 """Every operation against NumPy in f64, over drawn shapes, strides and dtypes.
 
-The tolerances are the documented bounds, with a little for the reference's own rounding.
+An array is private or shared, so that both the embedded engine and the daemon reduce them. The
+tolerances are the documented bounds, with a little for the reference's own rounding.
 """
 
 import math
@@ -193,6 +194,42 @@ def test_histogram(x, bins, span):
     expected = np.histogram(x.astype(np.float64), bins, span)
     for found, wanted in zip(axfold.histogram(x, bins, span), expected, strict=True):
         assert_same(found, wanted)
+
+
+@given(
+    arrays(dtypes=FLOATS + INTEGERS[1:4], specials=[np.nan, np.inf]),
+    st.lists(st.floats(-9, 110) | st.integers(-9, 110) | st.just(np.inf), min_size=2),
+)
+def test_histogram_with_edges(x, edges):
+    wide = x.astype(np.float64)
+    expected = np.histogram(wide[~np.isnan(wide)], np.sort(np.float64(edges)))
+    for found, wanted in zip(axfold.histogram(x, sorted(edges)), expected, strict=True):
+        assert_same(found, wanted)
+
+
+@given(cases(dtypes=FLOATS, specials=[np.nan]))
+def test_the_nan_functions(case):
+    x, axis = case
+    wide = rows(x.astype(np.float64), axis)
+    for name in "nanmin", "nanmax", "nanmedian":
+        assert_same(
+            getattr(axfold, name)(x, axis), getattr(np, name)(wide, -1).astype(float_result(x))
+        )
+    error = np.nansum(np.abs(wide), -1) * 2**-19
+    assert_within(axfold.nansum(x, axis), np.nansum(wide, -1), float_result(x), error)
+    assert_within(axfold.nanmean(x, axis), np.nanmean(wide, -1), float_result(x), error)
+
+
+@given(cases(dtypes=FLOATS), st.sampled_from(["sum", "mean", "var", "std", "max"]))
+def test_results_in_float64(case, op):
+    x, axis = case
+    wide = rows(x.astype(np.float64), axis)
+    expected = getattr(np, op)(wide - wide[..., :1] * (op in ("var", "std")), -1)
+    scale = np.abs(wide).sum(-1) if op in ("sum", "mean") else np.abs(expected)
+    error = scale * (
+        bound(x, 2e-6, 2e-7, 1e-12) if op in ("var", "std") else bound(x, 2**-20, 2**-38, 2**-47)
+    )
+    assert_within(getattr(axfold, op)(x, axis, dtype=np.float64), expected, np.float64, error)
 
 
 @given(cases(specials=[np.nan]), st.sampled_from(["propagate", "omit"]), st.data())

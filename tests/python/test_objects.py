@@ -94,7 +94,7 @@ def test_a_files_fill_value_and_packing_are_honoured(folder):
         file["ranged"].valid_min = 0
     with netCDF4.Dataset(folder / "x.nc") as file:
         assert axfold.mean(file["t"]) == 2
-        assert axfold.sum(GRID, where=file["t"][:] > 2, axis=0).tolist() == [0, 12, 0]
+        assert axfold.sum(GRID, where=file["t"][:] > 2, axis=0).values.tolist() == [0, 12, 0]
         assert axfold.dot(GRID, file["t"]) == 1 * 3 + 3 * 12
         file.set_auto_maskandscale(False)
         assert axfold.mean(file["t"]) == 2
@@ -149,7 +149,7 @@ def test_axes_are_aligned_by_name():
     assert axfold.dot(GRID, GRID.lat) == pytest.approx((GRID * GRID.lat).sum().item())
     assert axfold.sum(GRID, where=(GRID > 5).T) == 6 + 7 + 8
     assert axfold.diff(GRID, GRID.T).verdict == "equal"
-    assert axfold.sum(axfold.Concat([GRID, GRID.T]), axis=0).tolist() == [18, 24, 30]
+    assert axfold.sum(axfold.Concat([GRID, GRID.T]), axis=0).values.tolist() == [18, 24, 30]
     assert axfold.sum(axfold.Concat([GRID[:1], GRID[1:]]), where=NORTH[::-1]) == 6 + 7 + 8
     state = axfold.State("sum", "float64", (None, 3), axis=0).add(GRID)
     assert state.add(GRID[:, ::-1].T, where=NORTH).result().tolist() == [15, 19, 23]
@@ -197,38 +197,6 @@ def test_numbers_in_different_units_are_not_mixed(quantity):
             mix()
     assert axfold.diff(km, quantity(STORED, "km")).verdict == "equal"
     assert axfold.dot(km, m) == STORED @ STORED
-
-
-def test_a_tensor_is_read_only_within_its_storage():
-    class Storage:
-        def __init__(self, address, size):
-            self.data_ptr, self.nbytes = lambda: address, lambda: size
-
-    class Tensor:
-        def __init__(self, *storage):
-            self.untyped_storage = lambda: Storage(*storage)
-            self.__dlpack__, self.__dlpack_device__ = STORED.__dlpack__, STORED.__dlpack_device__
-
-    assert axfold.max(Tensor(STORED.ctypes.data, 24)) == 3
-    for storage in (0, 24), (STORED.ctypes.data, 0), (STORED.ctypes.data, 16):
-        with pytest.raises(axfold.UnsupportedError, match="does not hold its elements"):
-            axfold.max(Tensor(*storage))
-
-
-def test_pytorchs_wrappers(folder):
-    torch = pytest.importorskip("torch")
-    from torch.distributed.tensor import Replicate, Shard, distribute_tensor, init_device_mesh
-
-    x = torch.from_numpy(STORED)
-    assert axfold.mean(torch.masked.masked_tensor(x, x > 0)) == 2
-    torch.distributed.init_process_group("gloo", f"file://{folder}/group", rank=0, world_size=1)
-    try:
-        mesh = init_device_mesh("cpu", (1,))
-        assert axfold.max(distribute_tensor(x, mesh, [Replicate()])[1:]) == 3
-        with pytest.raises(axfold.UnsupportedError, match="full_tensor"):
-            axfold.max(distribute_tensor(x, mesh, [Shard(0)]))
-    finally:
-        torch.distributed.destroy_process_group()
 
 
 def test_a_copy_for_dlpack_is_writable_and_says_that_it_is_one():

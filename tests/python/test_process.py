@@ -89,16 +89,6 @@ def test_ctrl_c_stops_the_wait_for_a_silent_pipe(start):
         os.close(writer)
 
 
-@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
-def test_ctrl_c_while_an_object_is_made_leaves_no_second_error(monkeypatch):
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(
-            "axfold._connection.Handle.__init__", lambda *_: signal.default_int_handler(0, None)
-        )
-        axfold.empty(1)
-    gc.collect()
-
-
 def test_another_thread_runs_and_reduces_during_a_call(endless):
     assert interrupted(lambda: axfold.sum(endless), lambda: axfold.sum([1, 2])) == 3
 
@@ -173,14 +163,14 @@ def test_a_child_that_drops_what_it_inherited_takes_nothing_from_the_parent():
 
 def test_a_named_socket_with_no_daemon_is_an_error(elsewhere):
     with pytest.raises(axfold.NoDaemonError, match=str(elsewhere)):
-        axfold.sum([1])
+        axfold.sum("@x")
 
 
 def test_a_daemon_dies_during_a_call_and_another_takes_over(elsewhere, endless):
     with daemon_run(elsewhere) as daemon, ThreadPoolExecutor(1) as pool:
         x = axfold.empty(5000)
         x[:] = 2
-        state = axfold.State("sum", x.dtype, (None,)).add(x)
+        state = axfold.State("sum", x.dtype, (None,)).add(axfold.put("x", x))
         saved = state.to_bytes()
         call = pool.submit(axfold.sum, endless)
         try:
@@ -190,7 +180,7 @@ def test_a_daemon_dies_during_a_call_and_another_takes_over(elsewhere, endless):
         assert isinstance(call.exception(PATIENCE), axfold.DisconnectedError)
     assert not axfold.is_shared(x)
     with daemon_run(elsewhere):
-        assert axfold.sum(x) == 10000
+        assert axfold.sum(x) == axfold.sum(axfold.put("x", x)) == 10000
         with pytest.raises(axfold.StaleError):
             state.result()
         assert axfold.State.from_bytes(saved).result()["sum"] == 10000

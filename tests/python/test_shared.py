@@ -24,10 +24,10 @@ def test_the_client_never_reads_a_shared_array():
     libc, pages = CDLL(None), (c_void_p(x.ctypes.data), c_size_t(x.nbytes))
     assert libc.mprotect(*pages, 0) == 0  # a copy would now crash
     try:
-        found = axfold.sum(x), axfold.sum(x[::-4]), axfold.State("sum", x.dtype, x.shape).add(x)
+        found = axfold.sum(x), axfold.sum(x[::-4])
     finally:
         assert libc.mprotect(*pages, mmap.PROT_READ | mmap.PROT_WRITE) == 0
-    assert (found[0], found[1], found[2].result()) == (2 << 20, 2 << 18, 2 << 20)
+    assert found == (2 << 20, 2 << 18)
     x[5] = 9
     assert axfold.argmax(x) == 5
 
@@ -40,7 +40,7 @@ def test_a_view_keeps_the_memory_and_the_last_one_frees_it():
     assert axfold.sum(view) == 300
     assert quota_used("shared_memory") >= size
     del view
-    wait_until(lambda: axfold.sum([1]) == 1 and quota_used("shared_memory") < size)
+    wait_until(lambda: axfold.devices() and quota_used("shared_memory") < size)
 
 
 def test_arrays_outlive_their_connection():
@@ -68,7 +68,7 @@ def test_calls_leak_no_descriptors_or_handles(folder):
             axfold.State("sum", np.float64, (9,)).add(folder / "x.npy").result()
             axfold.sum(np.ones((2, 20000)), axis=0)
         gc.collect()
-        axfold.sum([1])
+        axfold.devices()
         return len(os.listdir("/proc/self/fd")), quota_used("handles")
 
     before, after = calls_run(), calls_run()

@@ -1,4 +1,5 @@
-// An export, mapped as a client that uses CUDA would map it. A call that fails ends the test.
+// What a client that uses CUDA does: it maps an export, or has memory and streams of its own. A
+// call that fails ends the test.
 #pragma once
 
 #include "client/include/axfold.h"
@@ -13,3 +14,7 @@ void import_close(struct import import);
 // Both have finished on the GPU when they return.
 void import_read(void *bytes, struct import import, size_t offset, size_t size);
 void import_write(struct import import, size_t offset, const void *bytes, size_t size);
+
+void *gpu_allocate(size_t size);
+void gpu_free(void *data); // once the GPU is idle
+void *gpu_stream_create(void);

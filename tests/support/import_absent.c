@@ -26,3 +26,20 @@ void import_write(struct import import, size_t offset, const void *bytes, size_t
     (void)import, (void)offset, (void)bytes, (void)size;
     abort();
 }
+
+void *gpu_allocate(size_t size)
+{
+    (void)size;
+    abort();
+}
+
+void gpu_free(void *data)
+{
+    (void)data;
+    abort();
+}
+
+void *gpu_stream_create(void)
+{
+    abort();
+}

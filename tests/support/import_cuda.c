@@ -55,3 +55,22 @@ void import_write(struct import import, size_t offset, const void *bytes, size_t
         cudaMemcpy((void *)(import.address + offset), bytes, size, cudaMemcpyHostToDevice));
     runtime_must(cudaDeviceSynchronize());
 }
+
+void *gpu_allocate(size_t size)
+{
+    void *data;
+    runtime_must(cudaMalloc(&data, size));
+    return data;
+}
+
+void gpu_free(void *data)
+{
+    runtime_must(cudaFree(data));
+}
+
+void *gpu_stream_create(void)
+{
+    cudaStream_t stream;
+    runtime_must(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    return stream;
+}

@@ -103,15 +103,14 @@ static axf_status tensor_start(void *context, struct visit *visit)
 
 static bool json_print(const struct row *row)
 {
-    size_t count;
-    const axf_op *ops = describe_ops_of(&count, row->visit->tensor);
+    const size_t count = axf_tensor_count(row->visit->tensor) ? DESCRIBE_OPS : DESCRIBE_MIN;
     struct reduce_args args;
     struct failure failure;
     args_init(&args, NULL);
     struct outcome outcome;
     outcome_read(&outcome, row->visit->result, &row->view);
     for (size_t i = 0; i < count; i++) {
-        if (!args_add(&args, ops[i], 0, NULL, &failure))
+        if (!args_add(&args, describe_ops[i], 0, NULL, &failure))
             return complain("%s", failure.text);
         outcome.views[i].rank = 0;
         outcome.data[i] = (const char *)outcome.data[i] +

@@ -2,19 +2,9 @@
 
 #include "client/cli/terminal/text.h"
 #include "client/common/labels.h"
+#include "client/jobs/elementwise.h"
 
 #include <string.h>
-
-// The result lies where the tensor does, if that is on a device.
-static bool truths_make(axf_tensor **truths, axf_tensor *tensor, struct job *job)
-{
-    const axf_view *view = axf_tensor_view(tensor);
-    axf_tensor_options create = {.size = sizeof create, .device = axf_tensor_device(tensor)};
-    axf_reduce_options options = {.size = sizeof options, .axes = &(int){0}, .outputs = truths};
-    return job_check(job, axf_tensor_create(truths, job->client, AXF_BOOL, (int)view->rank,
-                                            view->shape, &create, NULL)) &&
-           job_check(job, axf_reduce(NULL, tensor, &(axf_op){AXF_ANY}, 1, &options, NULL));
-}
 
 static bool operand_read(axf_tensor **tensor, char ***labels, enum role role, struct source *source)
 {
@@ -27,12 +17,9 @@ static bool operand_read(axf_tensor **tensor, char ***labels, enum role role, st
     if (labels && source->labels &&
         !(*labels = labels_copy(source->labels, source->view.shape[source->view.rank - 1])))
         return complain("out of memory");
-    axf_dtype dtype = source->view.dtype;
-    if (role == ROLE_MASK && dtype != AXF_BOOL && dtype != AXF_I8 && dtype != AXF_U8)
-        return truths_make(tensor, source->tensor, source->job);
     *tensor = source->tensor;
     source->tensor = NULL;
-    return true;
+    return role != ROLE_MASK || job_check(source->job, mask_narrow(tensor));
 }
 
 bool operand_open(axf_tensor **tensor, char ***labels, enum role role, struct work *work)

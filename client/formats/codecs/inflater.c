@@ -37,7 +37,7 @@ static bool inflation_begin(struct inflater *inflater, struct failure *failure)
         }
     }
     free(inflation);
-    failure_set(failure, "out of memory");
+    failure_no_memory(failure);
     return false;
 }
 

@@ -237,7 +237,7 @@ bool zip_walk(struct input_file *file, zip_visit_function *visit, void *context,
         return true;
     struct zip *archive = calloc(1, sizeof *archive);
     if (!archive)
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     archive->file = file;
     zlib_filefunc64_def functions = {.zopen64_file = archive_open,
                                      .zread_file = archive_read,

@@ -58,7 +58,7 @@ bool npy_layout_read(struct npy_layout *layout, npy_read_function *read, void *c
         return false;
     char *header = malloc(size + 1);
     if (!header)
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     bool parsed = read(header, context, offset, size, failure) &&
                   npy_header_parse(layout, header, size, stated, failure);
     free(header);

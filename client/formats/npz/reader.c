@@ -43,7 +43,7 @@ static bool layout_read(struct npy_layout *layout, struct zip *archive, const st
     struct header_source source = {archive, member,
                                    member->deflated ? inflater_create(member, 0) : NULL};
     if (member->deflated && !source.decoder)
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     bool known = npy_layout_read(layout, header_read, &source, stated, failure);
     if (source.decoder)
         source.decoder->close(source.decoder);
@@ -86,7 +86,7 @@ static bool member_add(void *context, struct zip *archive, char *name, struct fa
     struct decoder *decoder = inflater_create(&member, layout.view.offset);
     return decoder
                ? input_add_decoded(input, member.file, name, &layout.view, decoder, NULL, failure)
-               : failure_set(failure, "out of memory");
+               : failure_no_memory(failure);
 }
 
 static bool npz_read(struct input *input, struct input_file *file, struct failure *failure)

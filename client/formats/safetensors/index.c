@@ -28,7 +28,7 @@ static bool shard_read(struct input_file **shard, struct input *input,
     char *path;
     if (asprintf(&path, "%.*s%s", (int)(basename(index->path) - index->path), index->path, name) <
         0)
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     struct input_file *file = shard_open(input, path, (size_t)(index->name - index->path), failure);
     free(path);
     if (!file)
@@ -63,11 +63,11 @@ static bool promise_append(struct promises *promises, const char *tensor, const 
     struct promise *items =
         array_reserve(promises->items, &promises->capacity, promises->count, sizeof *items);
     if (!items)
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     promises->items = items;
     struct promise *promise = &promises->items[promises->count++];
     *promise = (struct promise){strdup(tensor), strdup(shard)};
-    return (promise->tensor && promise->shard) || failure_set(failure, "out of memory");
+    return (promise->tensor && promise->shard) || failure_no_memory(failure);
 }
 
 static bool weight_visit(struct json_walk *walk, const char *key, void *promises)
@@ -96,7 +96,7 @@ static bool promises_read(struct promises *promises, struct input_file *file,
         char *larger = array_reserve(text, &capacity, size, 1);
         if (!larger) {
             free(text);
-            return failure_set(failure, "out of memory");
+            return failure_no_memory(failure);
         }
         text = larger;
         count = file_read_some(text + size, file, (int64_t)size, capacity - size, failure);
@@ -142,7 +142,7 @@ static bool promises_keep(struct input *input, const struct input_file *index,
     size_t found_count = input->tensor_count - first;
     const char **found = calloc(found_count + 1, sizeof *found);
     if (!found)
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     for (size_t i = 0; i < found_count; i++)
         found[i] = input->tensors[first + i].name;
     qsort(found, found_count, sizeof *found, text_compare);

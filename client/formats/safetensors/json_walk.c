@@ -107,7 +107,7 @@ bool json_walk_text(const char *text, size_t size, const char *subject, json_mem
         size--;
     struct json_walk walk = {subject, text, size, 0, json_tokener_new(), failure, false};
     if (!walk.tokener)
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     json_tokener_set_flags(walk.tokener, JSON_TOKENER_STRICT | JSON_TOKENER_ALLOW_TRAILING_CHARS);
     bool walked = json_walk_object(&walk, visit, context) &&
                   (walk_peek(&walk) < 0 || walk_fail(&walk, "something follows the object"));

@@ -230,7 +230,7 @@ static bool entries_read(struct entries *entries, int64_t *data_offset, struct i
     *data_offset = LENGTH_BYTES + (int64_t)size;
     char *header = malloc(size + 1);
     if (!header)
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     bool parsed =
         file_read_header(header, file, LENGTH_BYTES, size, failure) &&
         json_walk_text(header, size, "the safetensors header", member_visit, entries, failure);
@@ -265,7 +265,7 @@ static bool safetensors_has_magic(const unsigned char *head, size_t size)
 static bool metadata_keep(struct input *input, json_object *metadata, struct failure *failure)
 {
     const char *text = json_object_to_json_string_ext(metadata, JSON_C_TO_STRING_NOSLASHESCAPE);
-    return (text && (input->metadata = strdup(text))) || failure_set(failure, "out of memory");
+    return (text && (input->metadata = strdup(text))) || failure_no_memory(failure);
 }
 
 static bool safetensors_read(struct input *input, struct input_file *file, struct failure *failure)

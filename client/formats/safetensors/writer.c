@@ -87,7 +87,7 @@ static bool safetensors_lay_out(struct output *output, struct failure *failure)
     char *header = NULL;
     size_t size = 0;
     bool written = header_make(&header, &size, output) ? header_write(output, header, size, failure)
-                                                       : failure_set(failure, "out of memory");
+                                                       : failure_no_memory(failure);
     free(header);
     return written;
 }

@@ -125,7 +125,7 @@ bool columns_pick(size_t *picked, size_t *count, const struct layout *layout, co
     bool *taken = calloc(layout->width, sizeof *taken);
     bool valid = taken && names_sort(&names, layout);
     if (!valid)
-        failure_set(failure, "out of memory");
+        failure_no_memory(failure);
     const char *choice_end = strchr(choice, '\0');
     for (const char *next = choice; valid && next;) {
         size_t begin = 0, end = 0;

@@ -151,11 +151,11 @@ bool layout_name_columns(struct layout *layout, const struct record *header,
         else if (asprintf(&layout->names[i], "column %zu", i) < 0)
             layout->names[i] = NULL;
         if (!layout->names[i])
-            return failure_set(failure, "out of memory");
+            return failure_no_memory(failure);
     }
     layout->indexed = header && layout->width > 1 &&
                       (cell_is(header->cells[0], "") || cell_is(header->cells[0], "Unnamed: 0"));
-    return layout->names || failure_set(failure, "out of memory");
+    return layout->names || failure_no_memory(failure);
 }
 
 // numpy.savetxt writes its header as a comment. If this is one, it is left in the sample's record.

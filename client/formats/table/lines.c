@@ -76,7 +76,7 @@ static bool window_reserve(struct lines *lines, struct failure *failure)
         return true;
     char *window = realloc(lines->window, needed + needed / 2);
     if (!window)
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     lines->window = window;
     lines->capacity = needed + needed / 2;
     return true;

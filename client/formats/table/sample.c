@@ -72,7 +72,7 @@ static bool rows_take(struct sample *sample, struct failure *failure)
 bool sample_take(struct sample *sample, char decimal, struct failure *failure)
 {
     if (!sample->rows && !(sample->rows = malloc(SAMPLE_MOST_ROWS * sizeof *sample->rows)))
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     sample->record.dialect = sample->other.dialect = sample->dialect;
     for (size_t size = SAMPLE_BYTES;; size *= 4) {
         if (!lines_hold(sample->lines, size, failure))

@@ -153,7 +153,7 @@ static bool table_prepare(struct table *table, struct failure *failure)
     table->picked = calloc(table->layout.width, sizeof *table->picked);
     table->kinds = calloc(table->layout.width, sizeof *table->kinds);
     if (!table->picked || !table->kinds || !doubts_note(table))
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     kinds_find(table);
     if (!(options->columns ? columns_pick(table->picked, &table->picked_count, &table->layout,
                                           options->columns, failure)
@@ -175,7 +175,7 @@ static bool table_prepare(struct table *table, struct failure *failure)
     if (table->layout.names)
         table->labels = malloc(table->picked_count * sizeof *table->labels);
     if (!table->row || (table->layout.names && !table->labels))
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     for (size_t i = 0; table->layout.names && i < table->picked_count; i++)
         table->labels[i] = table->layout.names[table->picked[i]];
     return true;
@@ -186,7 +186,7 @@ bool table_open(struct table **table, const struct table_source *source,
 {
     *table = calloc(1, sizeof **table);
     if (!*table)
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     (*table)->source = *source;
     (*table)->options = *options;
     if (table_prepare(*table, failure))

@@ -199,7 +199,7 @@ bool input_spool(struct input *input, size_t index, axf_progress_function *progr
                  struct failure *failure)
 {
     struct input_tensor *tensor = &input->tensors[index];
-    if (!tensor_prepare(input, tensor, failure))
+    if (!tensor->held && !tensor_prepare(input, tensor, failure))
         return false;
     if (!tensor->streamed)
         return true;
@@ -248,6 +248,8 @@ bool input_attach(axf_tensor **tensor, struct input *input, size_t index, const 
 {
     *tensor = NULL;
     struct input_tensor *source = &input->tensors[index];
+    if (source->held)
+        return failure_check(failure, client, axf_tensor_from_view(tensor, source->held, view));
     if (!tensor_prepare(input, source, failure) ||
         (checksum_is_due(source, view) && !checksum_verify(source, &input->options, failure)))
         return false;

@@ -76,7 +76,7 @@ bool checkpoint_begin(struct input *input, const char *name, bool indexed, struc
 {
     struct checkpoint *checkpoint = malloc(sizeof *checkpoint);
     if (!checkpoint)
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     *checkpoint = (struct checkpoint){input->checkpoints, NULL, label_make(name), indexed};
     input->checkpoints = checkpoint;
     struct series series;
@@ -85,7 +85,7 @@ bool checkpoint_begin(struct input *input, const char *name, bool indexed, struc
     else if (asprintf(&checkpoint->name, "%.*s*%s", series.start, name,
                       name + series.start + series.width) < 0)
         checkpoint->name = NULL;
-    return (checkpoint->name && checkpoint->label) || failure_set(failure, "out of memory");
+    return (checkpoint->name && checkpoint->label) || failure_no_memory(failure);
 }
 
 void checkpoints_free(struct checkpoint *checkpoints)

@@ -100,7 +100,7 @@ static bool absence_add(struct input *input, const struct weight_file *member,
     size_t name_start = (size_t)(member->name - member->path);
     if (asprintf(&path, "%.*s%0*ld%s", (int)name_start + series->start, member->path, series->width,
                  number, member->name + series->start + series->width) < 0)
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     struct input_file *file = shard_open(input, path, name_start, failure);
     free(path);
     if (!file)

@@ -258,7 +258,7 @@ bool weight_files_find(struct weight_files *files, struct input *input, struct f
     *files = (struct weight_files){0};
     char *path;
     if (asprintf(&path, "%s%s", input->path, text_ends_with(input->path, "/") ? "" : "/") < 0)
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     bool found = folder_walk(&(struct walk){input, files, failure, 0},
                              &(struct place){.path = path, .name_start = strlen(path)});
     free(path);

@@ -3,6 +3,13 @@
 
 #include "client/formats/format.h"
 
+// Tensors that the caller has, under names that differ.
+struct collection {
+    size_t count;
+    const char **names;
+    axf_tensor **tensors;
+};
+
 bool path_is_folder(const char *path);
 
 // "-" is standard input, and `options` may be NULL. The path must outlast the input. The input
@@ -13,6 +20,11 @@ bool input_open(struct input *input, const char *path, const struct input_option
 // elements.
 bool input_open_spool(struct input *input, const char *name, const axf_view *view,
                       struct failure *failure);
+// The same for a collection, which must outlast the input too. Of the options it takes the
+// selection.
+bool input_open_collection(struct input *input, const char *label,
+                           const struct collection *collection, const struct input_options *options,
+                           struct failure *failure);
 void input_close(struct input *input);
 // Leaves a pipe after the input, however little of it was used, and even if opening it failed.
 // Returns false if the input does not tell where it ends.

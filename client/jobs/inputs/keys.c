@@ -66,7 +66,7 @@ bool keys_assign(struct input *input, struct failure *failure)
     struct by_name all = {calloc(input->tensor_count + 1, sizeof(struct input_tensor *)),
                           input->tensor_count};
     if (!all.tensors)
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     for (size_t i = 0; i < all.count; i++)
         all.tensors[i] = &input->tensors[i];
     qsort(all.tensors, all.count, sizeof(struct input_tensor *), name_compare);
@@ -77,5 +77,5 @@ bool keys_assign(struct input *input, struct failure *failure)
         made = namesakes_tell_apart(all.tensors + begin, end - begin, &all);
     }
     free(all.tensors);
-    return made || failure_set(failure, "out of memory");
+    return made || failure_no_memory(failure);
 }

@@ -93,7 +93,7 @@ static bool marker_begin(struct marker *marker, struct failure *failure)
 {
     marker->blocks = malloc(sizeof *marker->blocks);
     if (!marker->blocks)
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     return missing_parse(&marker->blocks->missing, marker->options->missing,
                          marker->source.view.dtype, failure) &&
            checksum_verify(&marker->source, marker->options, failure);
@@ -142,7 +142,7 @@ bool input_mark_missing(struct input_tensor *tensor, const struct input *input,
             return failure_set(failure, "its shape is too large");
     struct marker *marker = malloc(sizeof *marker);
     if (!marker)
-        return failure_set(failure, "out of memory");
+        return failure_no_memory(failure);
     *marker = (struct marker){
         .decoder = {marker_read, marker_close}, .source = *tensor, .options = &input->options};
     tensor->view = view;

@@ -164,6 +164,32 @@ bool input_open_spool(struct input *input, const char *name, const axf_view *vie
     return input_mark_missing(input->tensors, input, failure);
 }
 
+bool input_open_collection(struct input *input, const char *label,
+                           const struct collection *collection, const struct input_options *options,
+                           struct failure *failure)
+{
+    *input = (struct input){.path = label, .many = true, .options = *options};
+    if (!(input->tensors = calloc(collection->count + 1, sizeof *input->tensors)))
+        return failure_no_memory(failure);
+    for (size_t i = 0; i < collection->count; i++) {
+        char *name = strdup(collection->names[i]);
+        if (!name)
+            return failure_no_memory(failure);
+        const axf_view *view = axf_tensor_view(collection->tensors[i]);
+        input->tensors[input->tensor_count++] =
+            (struct input_tensor){.name = name,
+                                  .key = name,
+                                  .path = label,
+                                  .chosen = selection_takes(&options->selection, name, name, view),
+                                  .view = *view,
+                                  .held = collection->tensors[i]};
+    }
+    if (!options->pairing)
+        input_drop(input, 0, tensor_is_chosen, NULL);
+    return input->tensor_count > 0 || options->may_be_empty ||
+           selection_refuse(&options->selection, failure);
+}
+
 void input_close(struct input *input)
 {
     input_drop(input, 0, NULL, NULL);

@@ -143,6 +143,8 @@ void buffer_unreference(struct buffer *buffer)
     if (!buffer || --buffer->references > 0)
         return;
     axf_client *client = buffer->client;
+    if (buffer->dispose)
+        buffer->dispose(buffer);
     client->references--;
     if (buffer->kind == BUFFER_SHARED && buffer->data)
         munmap(buffer->data, mapping_size(buffer));
@@ -227,7 +229,7 @@ void buffer_settle(struct buffer *buffer, const Axfold__Reply *reply, struct err
 bool buffer_await(struct buffer *buffer)
 {
     axf_client *client = buffer->client;
-    if (buffer->generation != client->generation)
+    if (buffer->generation != client->generation && !buffer->is_embedded)
         return error_set(&client->error, STATUS_STALE,
                          "the %s was made before the client reconnected, and went with that "
                          "connection; make it again",

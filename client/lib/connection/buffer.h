@@ -12,11 +12,19 @@ enum {
 
 enum buffer_kind {
     BUFFER_LOCAL, // this process's own memory, which the daemon cannot see
+    BUFFER_GPU,   // the same on a GPU
     BUFFER_SHARED,
     BUFFER_DEVICE,
     BUFFER_FILE,
     BUFFER_STREAM, // its storage is a struct stream
-    BUFFER_STATE   // no bytes: only the handle of a running state
+    BUFFER_STATE   // no bytes: only the handle of a running state, or the embedded engine's own
+};
+
+// Memory on one of this process's GPUs.
+struct own_gpu {
+    void *data;
+    int ordinal; // -1 for a state on the CPU
+    void *stream;
 };
 
 struct buffer {
@@ -27,11 +35,17 @@ struct buffer {
     unsigned char *data; // LOCAL and SHARED
     bool is_staging;     // its bytes are overwritten once only the pool holds it
 
+    // For the embedded engine.
+    bool writable;                          // LOCAL and GPU
+    bool is_embedded;                       // STATE
+    struct own_gpu gpu;                     // GPU, and an embedded STATE
+    void (*dispose)(struct buffer *buffer); // or NULL
+
     // STATE only.
     int64_t part_words[STATE_PARTS]; // for each output
     uint64_t spoilt_by; // the first call of which it is not known how much went in, or 0
 
-    // All but LOCAL and STREAM: the daemon's name for it, or why it has none.
+    // What the daemon holds: the daemon's name for it, or why it has none.
     bool pending;
     uint64_t handle;
     uint64_t generation; // the client's, when it was made

@@ -67,6 +67,7 @@ void axf_disconnect(axf_client *client)
     struct error cause;
     error_format(&cause, STATUS_DISCONNECTED, "the client was disconnected");
     connection_end(client, &cause);
+    client->deferred = false;
     staging_clear(client);
     call_end_release(client);
 }

@@ -52,6 +52,7 @@ struct axf_client {
     bool has_address; // a daemon has answered there
     bool is_users;    // and it is the user's own socket
     bool may_start;
+    bool deferred;      // the first call that needs a daemon is to connect
     char *named_socket; // these two may be NULL
     char *program;
 
@@ -91,6 +92,8 @@ bool call_begin(axf_client *client, axf_request **request);
 // The same for a call that makes an object. `result` is the address of the caller's pointer, which
 // is cleared.
 bool call_begin_making(void *result, axf_client *client, axf_request **request);
+// Connects, if that was deferred.
+bool client_reach(axf_client *client);
 // Fails if a piece of this call's work has.
 bool call_check_pieces(axf_client *client);
 // Ends a public call, and gives its status. One that fails cancels what it has sent.

@@ -187,11 +187,21 @@ static bool client_connect(axf_client *client)
     return true;
 }
 
+bool client_reach(axf_client *client)
+{
+    if (!client->deferred)
+        return true;
+    client->deferred = false; // for the greeting, which comes this way too
+    client->deferred = !client_connect(client);
+    return !client->deferred;
+}
+
 static bool options_keep(axf_client *client, const axf_connect_options *given)
 {
     axf_connect_options options;
     if (!options_read(&options, sizeof options, given, &client->error) ||
-        !flags_check(options.flags, AXF_CONNECT_START, "the connection", &client->error))
+        !flags_check(options.flags, AXF_CONNECT_START | AXF_CONNECT_LAZY, "the connection",
+                     &client->error))
         return false;
     const char *path = options.socket ? options.socket : address_configured();
     client->named_socket = path ? strdup(path) : NULL;
@@ -199,6 +209,7 @@ static bool options_keep(axf_client *client, const axf_connect_options *given)
     if ((path && !client->named_socket) || (options.daemon && !client->program))
         return error_set(&client->error, STATUS_NO_MEMORY, "out of memory");
     client->may_start = options.flags & AXF_CONNECT_START;
+    client->deferred = options.flags & AXF_CONNECT_LAZY;
     client->timeout_ms = options.timeout_ms;
     client->spin_ns = spin_allowance(SPIN_BRIEFLY_NS);
     client->progress = options.progress;
@@ -214,8 +225,8 @@ axf_status axf_connect(axf_client **client, const axf_connect_options *options)
     axf_client *made = *client = client_create();
     if (!made)
         return AXF_ERROR_NO_MEMORY;
-    return call_end(made,
-                    options_keep(made, options) && call_begin(made, NULL) && client_connect(made));
+    return call_end(made, options_keep(made, options) && call_begin(made, NULL) &&
+                              (made->deferred || client_connect(made)));
 }
 
 axf_status axf_reconnect(axf_client *client)
@@ -231,5 +242,6 @@ axf_status axf_reconnect(axf_client *client)
     error_format(&client->ended, STATUS_DISCONNECTED, "the client could not reconnect");
     staging_clear(client);
     client->generation++;
+    client->deferred = false;
     return call_end(client, client_connect(client));
 }

@@ -130,6 +130,8 @@ bool connection_receive(axf_client *client)
 
 bool connection_await_input(axf_client *client, int descriptor)
 {
+    if (!client_reach(client))
+        return false;
     for (;;) {
         struct pollfd watches[] = {{.fd = descriptor, .events = POLLIN},
                                    {.fd = client->socket, .events = POLLIN}};

@@ -137,6 +137,8 @@ static bool message_is_prompt(const Axfold__Request *message)
 
 static bool message_send(axf_client *client, Axfold__Request *message, int descriptor)
 {
+    if (!client_reach(client))
+        return false;
     while (client->queued >= MOST_QUEUED && !message_is_prompt(message))
         if (!connection_receive(client))
             return false;
@@ -275,6 +277,21 @@ bool request_submit(axf_client *client, Axfold__Request *message, int descriptor
     bool succeeded = request_await(sent);
     request_disown(sent);
     return succeeded;
+}
+
+bool request_hand_over_ended(axf_client *client, axf_request **request)
+{
+    if (!request)
+        return true;
+    if (!(*request = malloc(sizeof **request)))
+        return error_set(&client->error, STATUS_NO_MEMORY, "out of memory");
+    **request = (axf_request){.client = client,
+                              .id = client->last_id,
+                              .generation = client->generation,
+                              .call = client->call.number,
+                              .owned = true};
+    client->references++;
+    return true;
 }
 
 axf_status axf_wait(axf_request *request, int64_t timeout_ms)

@@ -61,6 +61,8 @@ struct axf_request {
 // outcome, or, given `request`, hands the request over.
 bool request_submit(axf_client *client, Axfold__Request *message, int descriptor,
                     const struct completion *completion, axf_request **request);
+// For work that the embedded engine has done. `request` may be NULL.
+bool request_hand_over_ended(axf_client *client, axf_request **request);
 // Sends a message and does not wait. The request is freed when it ends.
 bool request_post(axf_client *client, Axfold__Request *message,
                   const struct completion *completion);

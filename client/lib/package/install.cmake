@@ -17,8 +17,11 @@ install(EXPORT axfold NAMESPACE axfold:: FILE axfold-targets.cmake
 install(FILES package/axfold-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/axfold-config-version.cmake
   DESTINATION ${cmake_folder} COMPONENT development)
 
-file(RELATIVE_PATH headers_from_libraries
-  ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(package/axfold.pc.in axfold.pc @ONLY)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/axfold.pc
-  DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT development)
+function(pkg_config_install library)
+  file(RELATIVE_PATH headers_from_libraries
+    ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/axfold.pc.in ${library}.pc @ONLY)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${library}.pc
+    DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT development)
+endfunction()
+pkg_config_install(axfold)

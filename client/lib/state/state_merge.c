@@ -1,5 +1,6 @@
 // Describing, merging and loading saved states. All is checked before the first word is sent, so a
 // refusal changes nothing. To load is to merge into a new state.
+#include "client/lib/embedded.h"
 #include "client/lib/state.h"
 #include "client/lib/state/state_file.h"
 #include "client/lib/state/window.h"
@@ -59,6 +60,8 @@ static bool options_check(const struct spec *own, const struct spec *saved, stru
         return MISFIT(error, "only one of the two omits NaNs");
     if (differing & AXF_REDUCE_MAGNITUDES)
         return MISFIT(error, "only one of the two is of magnitudes");
+    if (differing & AXF_REDUCE_F64)
+        return MISFIT(error, "only one of the two gives its results in %s", dtype_word(DTYPE_F64));
     if (saved->bin_count != own->bin_count)
         return MISFIT(error, "its histogram has %" PRId64 " bins, not %" PRId64, saved->bin_count,
                       own->bin_count);
@@ -122,7 +125,8 @@ static bool piece_merge(const axf_state *state, struct state_reader *reader,
         return true;
     }
 
-    axf_tensor words = {.buffer = completion.piece_bytes <= PACKET_MAX_INLINE_BYTES
+    bool here = state->buffer->is_embedded;
+    axf_tensor words = {.buffer = here || completion.piece_bytes <= PACKET_MAX_INLINE_BYTES
                                       ? buffer_create_local(client, completion.piece_bytes)
                                       : staging_borrow(client, (int64_t)completion.piece_bytes)};
     if (!words.buffer)
@@ -140,8 +144,16 @@ static bool piece_merge(const axf_state *state, struct state_reader *reader,
     merge.words = &source;
     merge.index_shift = reduced && !counters ? passed : 0;
     Axfold__Request message = REQUEST_OF(MERGE, merge, &merge);
-    bool submitted = tensor_encode_source(&source, &completion.staged_inputs[0], client, &words) &&
-                     request_submit(client, &message, -1, &completion, request);
+    bool submitted;
+    if (here) {
+        submitted = embedded->state_merge(state->buffer, window->part, merge.first_word, &words,
+                                          merge.index_shift) &&
+                    (completion.pieces_follow || request_hand_over_ended(client, request));
+        client->call.has_pieces |= completion.pieces_follow;
+    } else {
+        submitted = tensor_encode_source(&source, &completion.staged_inputs[0], client, &words) &&
+                    request_submit(client, &message, -1, &completion, request);
+    }
     buffer_unreference(words.buffer);
     return submitted;
 }
@@ -186,10 +198,12 @@ axf_status axf_state_load(axf_state **state, axf_client *client, const void *dat
         return call_end(client, false);
     axf_state *made = state_create(client, &reader.header.spec, device, NULL);
     if (made && fit_check(&made->row_count, made, &reader.header) &&
-        words_merge(made, &reader, 0, request))
+        words_merge(made, &reader, 0, request)) {
+        made->used = true;
         *state = made;
-    else if (made)
+    } else if (made) {
         state_free(made);
+    }
     return call_end(client, *state != NULL);
 }
 

@@ -1,4 +1,5 @@
 // Saving fetches a state's words a piece at a time, and packs each piece as its reply comes.
+#include "client/lib/embedded.h"
 #include "client/lib/state.h"
 #include "client/lib/state/state_file.h"
 #include "client/lib/state/window.h"
@@ -12,16 +13,9 @@ struct saving {
     int64_t words_left;
 };
 
-static bool words_apply(const struct completion *completion, const Axfold__Reply *reply,
-                        struct error *error)
+static bool words_take(struct saving *saving, const unsigned char *words, size_t count,
+                       struct error *error)
 {
-    struct saving *saving = completion->target;
-    if (!completion->staged_output &&
-        (reply->n_results != 1 || reply->results[0]->data.len != completion->piece_bytes))
-        return error_set(error, STATUS_PROTOCOL, "the daemon sent the wrong number of words");
-    const unsigned char *words =
-        completion->staged_output ? completion->staged_output->data : reply->results[0]->data.data;
-    size_t count = completion->piece_bytes / WORD_BYTES;
     if (!state_writer_add(&saving->writer, words, count, error))
         return false;
     saving->words_left -= (int64_t)count;
@@ -30,6 +24,30 @@ static bool words_apply(const struct completion *completion, const Axfold__Reply
         saving->saved = (axf_saved_state){saving->writer.bytes, saving->writer.size};
     }
     return true;
+}
+
+static bool words_apply(const struct completion *completion, const Axfold__Reply *reply,
+                        struct error *error)
+{
+    if (!completion->staged_output &&
+        (reply->n_results != 1 || reply->results[0]->data.len != completion->piece_bytes))
+        return error_set(error, STATUS_PROTOCOL, "the daemon sent the wrong number of words");
+    const unsigned char *words =
+        completion->staged_output ? completion->staged_output->data : reply->results[0]->data.data;
+    return words_take(completion->target, words, completion->piece_bytes / WORD_BYTES, error);
+}
+
+static bool piece_save_embedded(struct saving *saving, const axf_state *state,
+                                const struct window *window, axf_request **request)
+{
+    axf_client *client = saving->client;
+    axf_tensor room = {.buffer = buffer_create_local(client, (size_t)window->count * WORD_BYTES)};
+    axf_view_init(&room.view, AXF_I64, 1, &window->count);
+    bool saved = room.buffer &&
+                 embedded->state_save(&room, state->buffer, window->part, window->first) &&
+                 words_take(saving, room.buffer->data, (size_t)window->count, &client->error);
+    buffer_unreference(room.buffer);
+    return saved && (window->later > 0 || request_hand_over_ended(client, request));
 }
 
 static bool piece_save(struct saving *saving, const axf_state *state, const struct window *window,
@@ -45,6 +63,8 @@ static bool piece_save(struct saving *saving, const axf_state *state, const stru
     struct completion completion = {.apply = words_apply, .target = saving, .state = state->buffer};
     if (!window_prepare(&completion, window, client))
         return false;
+    if (state->buffer->is_embedded)
+        return piece_save_embedded(saving, state, window, request);
     // A reply's result also carries its shape.
     if (completion.piece_bytes + WORD_BYTES <= PACKET_MAX_INLINE_BYTES)
         return request_submit(client, &message, -1, &completion, request);

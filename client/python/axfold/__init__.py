@@ -1,16 +1,28 @@
-"""Tensor reductions on shared GPUs and CPUs, through the axfold daemon.
+"""Tensor reductions at the speed of memory, on the CPU or the GPU where the data is.
 
 >>> import axfold
 >>> axfold.mean([[1, 2], [3, 4]], axis=0)
 array([2., 3.])
 
-An input is a NumPy array, a CPU tensor that speaks DLPack, a path or a resident tensor. Every
-function releases the GIL, stops on Ctrl-C, and works from any thread and after fork.
+An input is a NumPy array, a tensor that speaks DLPack, a path or a resident tensor. The first two
+are reduced in this process, and the others by the daemon. Every function releases the GIL, stops on
+Ctrl-C, and works from any thread and after fork.
 """
 
-from axfold._connection import connect, devices, disconnect
+from axfold import _core
+from axfold._check import Finding, check
+from axfold._concat import Concat
+from axfold._connection import (
+    connect,
+    devices,
+    disconnect,
+    get_num_threads,
+    set_num_threads,
+    set_timeout,
+)
 from axfold._describe import Description, describe, describe_all
 from axfold._diff import Difference, diff, diff_all
+from axfold._distributions import histogram, percentile, quantile
 from axfold._errors import (
     DeviceLostError,
     DisconnectedError,
@@ -41,7 +53,6 @@ from axfold._functions import (
     count_nan,
     count_nonzero,
     dot,
-    histogram,
     logsumexp,
     max,
     mean,
@@ -49,20 +60,31 @@ from axfold._functions import (
     min,
     norm1,
     norm2,
-    percentile,
     prod,
-    quantile,
     std,
     sum,
     sumsq,
     var,
 )
-from axfold._inputs import Concat, Input, Layout, contents, is_shared
-from axfold._library import lib as _lib
-from axfold._memory import empty
+from axfold._inputs import Input, Layout, contents
 from axfold._names import get, names, put, remove, resident
+from axfold._nan import (
+    nanargmax,
+    nanargmin,
+    nanmax,
+    nanmean,
+    nanmedian,
+    nanmin,
+    nanpercentile,
+    nanprod,
+    nanquantile,
+    nanstd,
+    nansum,
+    nanvar,
+)
 from axfold._reduce import reduce
 from axfold._resident import Resident
+from axfold._shared import empty, is_shared
 from axfold._spec import (
     Axis,
     HistogramOptions,
@@ -76,7 +98,7 @@ from axfold._spec import (
 )
 from axfold._state import State
 
-__version__: str = _lib.axf_version().decode()
+__version__: str = _core.VERSION
 
 __all__ = [
     "Axis",
@@ -88,6 +110,7 @@ __all__ = [
     "DisconnectedError",
     "Error",
     "File",
+    "Finding",
     "HistogramOptions",
     "Input",
     "InputError",
@@ -117,6 +140,7 @@ __all__ = [
     "any",
     "argmax",
     "argmin",
+    "check",
     "connect",
     "contents",
     "count",
@@ -132,6 +156,7 @@ __all__ = [
     "dot",
     "empty",
     "get",
+    "get_num_threads",
     "histogram",
     "is_shared",
     "logsumexp",
@@ -140,6 +165,18 @@ __all__ = [
     "median",
     "min",
     "names",
+    "nanargmax",
+    "nanargmin",
+    "nanmax",
+    "nanmean",
+    "nanmedian",
+    "nanmin",
+    "nanpercentile",
+    "nanprod",
+    "nanquantile",
+    "nanstd",
+    "nansum",
+    "nanvar",
     "norm1",
     "norm2",
     "percentile",
@@ -150,6 +187,8 @@ __all__ = [
     "remove",
     "resident",
     "result_dtype",
+    "set_num_threads",
+    "set_timeout",
     "std",
     "sum",
     "sumsq",

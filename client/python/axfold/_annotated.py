@@ -1,6 +1,6 @@
 """Values with what their object says of them, and lining one such input up with another."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,11 @@ class Annotated(NamedTuple):
     names: tuple[Hashable, ...] = ()  # of every axis, or of none
     labels: tuple[Any, ...] = ()  # the same; each a sequence or None
     unit: Any = None
+    labeller: "Callable[[Annotated], Any] | None" = None  # makes an object of its kind
+
+    @property
+    def is_bare(self) -> bool:
+        return self.valid is None and not self.names and not self.labels and self.unit is None
 
     def without(self, missing: Any) -> "Annotated":
         if not np.any(missing):
@@ -119,4 +124,5 @@ def align(x: Annotated, model: Annotated, subject: str) -> Annotated:
         tuple(x.names[axis] for axis in turn if x.names),
         tuple(labels[axis] for axis in turn if labels),
         x.unit,
+        x.labeller,
     )

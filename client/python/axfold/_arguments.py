@@ -1,6 +1,5 @@
-"""The caller's strings and numbers, checked for what C and ctypes would take amiss in silence."""
+"""The caller's strings and numbers, checked for what C would take amiss in silence."""
 
-import ctypes
 import operator
 import os
 from typing import Any, SupportsIndex
@@ -41,10 +40,6 @@ def several(values: Any) -> tuple[Any, ...]:
 
 def integers(values: Any, subject: str, bits: int = 64) -> tuple[int, ...]:
     return tuple([integer(value, subject, bits) for value in several(values)])
-
-
-def int64_array(values: tuple[int, ...]) -> "ctypes.Array[ctypes.c_int64]":
-    return (ctypes.c_int64 * len(values))(*values)
 
 
 def milliseconds(seconds: float | None, subject: str) -> int:

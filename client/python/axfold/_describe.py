@@ -2,24 +2,15 @@
 
 import collections
 import dataclasses
-import math
-import os
-from ctypes import byref, c_int, c_size_t
 from typing import Any
 
-from axfold import _dtypes
+from axfold import _core, _dtypes
 from axfold._arguments import text_optional
-from axfold._connection import Connection
-from axfold._constants import TABLE_BY_COLUMN
-from axfold._files import File, Selection
-from axfold._inputs import Input, connection_for, examine, operand_select
-from axfold._jobs import Job, Source, attach
-from axfold._library import Reading, ReduceOptions, lib, view_of
+from axfold._collections import Tensors, each_answer, is_collection, members_select, whole_operand
+from axfold._files import Selection
+from axfold._inputs import Input, examine
 from axfold._operands import operands_prepare
-from axfold._spec import result_read
 from axfold._typing import Unpack
-
-_NO_EXTREMES: dict[str, Any] = {"min": None, "max": None}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,39 +40,21 @@ class Description:
         return self.count - self.count_nonzero
 
 
-def _describe(connection: Connection, tensor: int, options: ReduceOptions) -> list[Description]:
-    """One for the tensor, or if the options have an axis one for each of its columns."""
-    result = connection.make(
-        lib.axf_result_release, lib.describe_start, tensor, byref(options), None
-    )
-    count = c_size_t()
-    ops = lib.describe_ops_of(byref(count), tensor)
-    names = [lib.axf_op_name(op).decode() for op in (c_int * count.value).from_address(ops)]
-    values = [result_read(result, index).ravel().tolist() for index in range(count.value)]
-    view = view_of(tensor)
-    shape = view.extents[:1] if options.axes else view.extents
-    common = {
-        "dtype": _dtypes.NAMES[view.dtype],
-        "shape": shape,
-        "size": math.prod(shape),
-        "device": lib.axf_result_device(result).decode(),
-    }
-    rows = (dict(zip(names, row, strict=True)) for row in zip(*values, strict=True))
-    return [Description(**row | common | ({} if row["count"] else _NO_EXTREMES)) for row in rows]
+# The extension fills in the fields itself, which for hundreds of tensors is far quicker.
+_BLUEPRINT = (
+    Description,
+    dict.fromkeys(Description.__annotations__, 0) | {"min": None, "max": None},
+    tuple(map(_dtypes.NAMES.get, range(max(_dtypes.NAMES) + 1))),
+)
 
 
-def _columns_describe(
-    connection: Connection, table: Source, stem: str, options: ReduceOptions
+def _columns_name(
+    names: tuple[str, ...] | None, columns: list[Description], stem: str
 ) -> dict[str, Description]:
-    names = table.columns
-    if table.fields.view.rank == 2:
-        options.axes, options.axis_count = (c_int * 1)(0), 1
-    elif not names:
-        names = (stem,)
     described: dict[str, Description] = {}
     counts: collections.Counter[str] = collections.Counter()
-    for place, description in enumerate(_describe(connection, table.attach(), options)):
-        name = key = names[place] if names else f"column {place}"
+    for place, description in enumerate(columns):
+        name = key = names[place] if names else stem if len(columns) == 1 else f"column {place}"
         while key in described:
             counts[name] += 1
             key = f"{name}#{counts[name] + 1}"
@@ -92,39 +65,31 @@ def _columns_describe(
 def describe(x: Input, /, *, device: str | None = None) -> Description:
     """The statistics of one tensor, from one pass over it."""
     operand, mask, _ = operands_prepare(examine(x), None)
-    options = ReduceOptions(device=text_optional(device, "the device"))
-
-    def work(connection: Connection) -> Description:
-        options.mask = attach(mask, connection)
-        reading = Reading(use=lib.table_use_of(byref(options)), rounded=True)
-        return _describe(connection, attach(operand, connection, reading=reading) or 0, options)[0]
-
-    return connection_for(operand).run(work)
+    wanted = text_optional(device, "the device")
+    description: Description = _core.describe(_BLUEPRINT, operand, mask, wanted)
+    return description
 
 
 def describe_all(
-    path: str | os.PathLike[str] | File,
-    /,
-    *,
-    device: str | None = None,
-    **selection: Unpack[Selection],
-) -> dict[str, Description]:
-    """As `describe`, for each tensor of a file or of the weight files under a folder, by name.
+    tensors: Tensors, /, *, device: str | None = None, **selection: Unpack[Selection]
+) -> dict[Any, Description]:
+    """As `describe`, for each tensor of a mapping, a list, a file or a folder of weight files.
 
-    A text table gives one for each of its columns of numbers.
+    It waits for a GPU only once. A list's tensors go by their places, and a text table gives one
+    description for each of its columns of numbers.
     """
-    operand = operand_select(path, selection)
-    options = ReduceOptions(device=text_optional(device, "the device"))
-
-    def work(connection: Connection) -> dict[str, Description]:
-        reading = Reading(every=True, use=TABLE_BY_COLUMN, rounded=True)
-        source = Job(connection).open(operand, reading)
-        described: dict[str, Description] = {}
-        for name in source:
-            if source.fields.tabular:
-                described |= _columns_describe(connection, source, name, options)
-            else:
-                described[name] = _describe(connection, source.attach(), options)[0]
-        return described
-
-    return connection_for(operand).run(work)
+    wanted = text_optional(device, "the device")
+    if is_collection(tensors):
+        return each_answer(
+            members_select(tensors, selection),
+            device,
+            together=lambda values: _core.describe_all(_BLUEPRINT, values, None),
+            alone=lambda value: describe(value, device=device),
+        )
+    described: dict[str, Description] = {}
+    operand = whole_operand(tensors, selection, "describe")
+    for name, found in _core.describe_all(_BLUEPRINT, operand, wanted):
+        described |= (
+            _columns_name(found[0], found[1], name) if type(found) is tuple else {name: found}
+        )
+    return described

@@ -2,18 +2,25 @@
 
 import dataclasses
 import os
-from ctypes import POINTER, byref, c_size_t
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from axfold import _core
 from axfold._annotated import Annotated, align, unit_find
 from axfold._arguments import text_optional
-from axfold._connection import Connection
-from axfold._files import File, Selection
-from axfold._inputs import Input, connection_for, examine, is_in_memory, operand_of, operand_select
-from axfold._jobs import Job, Operand, attach
-from axfold._library import Comparison, Reading, ReduceOptions, lib
+from axfold._collections import (
+    Tensors,
+    is_collection,
+    members,
+    name_of,
+    selection_encode,
+    whole_operand,
+)
+from axfold._errors import InvalidError
+from axfold._files import Selection
+from axfold._inputs import Input, Operand, examine, is_in_memory, operand_of
+from axfold._libraries import is_plain
 from axfold._operands import examine_beside, mask_combine, mask_load
 from axfold._typing import Unpack
 
@@ -44,36 +51,6 @@ class Difference:
     def differs(self) -> bool:
         """Whether the two are neither equal nor close."""
         return self.verdict not in ("equal", "close")
-
-
-def _compare(
-    connection: Connection,
-    operands: tuple[Operand, Operand],
-    options: ReduceOptions,
-    *,
-    by_name: bool,
-    pairing: bool = False,
-) -> list[Comparison]:
-    job = Job(connection)
-    paths = [os.fsencode(one.path) if isinstance(one, File) else None for one in operands]
-    for operand, label, path, other in zip(operands, "ab", paths, reversed(paths), strict=True):
-        every = bool(path) and lib.diff_takes_every(path, other)
-        source = job.open(operand, Reading(every=every, pairing=pairing), label)
-        if not by_name:
-            source.single()
-    found, count = POINTER(Comparison)(), c_size_t()
-    job.check(lib.axp_diff(byref(found), byref(count), job.address, byref(options), by_name))
-    return found[: count.value]
-
-
-def _difference(comparison: Comparison) -> Difference:
-    verdict = lib.verdict_name(comparison.verdict).decode()
-    if not comparison.device:
-        return Difference(verdict)
-    found = comparison.findings
-    first = tuple(found.first[: comparison.sides[0].view.rank]) if found.mismatches else None
-    details: list[Any] = [*found.measures, found.mismatches, first, comparison.device.decode()]
-    return Difference(verdict, *details)
 
 
 def _gaps_count(
@@ -112,7 +89,7 @@ def diff(
 
     NaN matches NaN, and a missing value only another.
     """
-    options = ReduceOptions(atol=atol, rtol=rtol, device=text_optional(device, "the device"))
+    place = text_optional(device, "the device")
     x, y = examine(a), examine(b)
     if not (x.labels and y.labels) or x.values.size == y.values.size:
         y = align(y, x, "b")
@@ -123,36 +100,69 @@ def diff(
     if len(shapes) > 1:
         return Difference("shape")
     mask = mask_combine(wanted, x, y)
+    [(_, _, fields)] = _core.diff(*operands, mask, atol, rtol, place, False, False)
+    return _gaps_count(Difference(*fields), x, y, wanted)
 
-    def work(connection: Connection) -> Difference:
-        options.mask = attach(mask, connection, rereadable=True)
-        return _difference(_compare(connection, operands, options, by_name=False)[0])
 
-    return _gaps_count(connection_for(mask, *operands).run(work), x, y, wanted)
+class _Side:
+    """One input of `diff_all`.
+
+    Attributes:
+        tensors: A collection's, by their names as the extension gives them back.
+        keys: The same, as the caller has them.
+    """
+
+    def __init__(self, x: Tensors, selection: Selection) -> None:
+        self.is_file = not is_collection(x)
+        found = {} if self.is_file else members(x, selection)
+        self.keys = {name_of(key): key for key in found}
+        self.tensors = dict(zip(self.keys, found.values(), strict=False))
+        if len(self.keys) < len(found):
+            raise InvalidError("two tensors have keys that read alike, as 1 and '1' do")
+        self.annotated: dict[bytes, Annotated] = {}
+        if self.is_file:
+            self.operand = whole_operand(x, selection, "diff")
+        else:
+            values = [self._operand_of(name, one) for name, one in self.tensors.items()]
+            self.operand = list(self.keys), selection_encode(selection), values
+
+    def _operand_of(self, name: bytes, tensor: Any) -> Operand:
+        if is_plain(tensor):
+            return tensor
+        given = examine(tensor)
+        if not given.is_bare:
+            self.annotated[name] = given
+        return operand_of(given)
 
 
 def diff_all(
-    a: str | os.PathLike[str] | File,
-    b: str | os.PathLike[str] | File,
+    a: Tensors,
+    b: Tensors,
     /,
     *,
     atol: float = 0,
     rtol: float = 0,
     device: str | None = None,
     **selection: Unpack[Selection],
-) -> dict[str, Difference]:
-    """As `diff`, for the tensors of two files or folders, which are paired by name."""
-    options = ReduceOptions(atol=atol, rtol=rtol, device=text_optional(device, "the device"))
-    operands = operand_select(a, selection), operand_select(b, selection)
+) -> dict[Any, Difference]:
+    """As `diff`, for the tensors of two mappings, lists, files or folders, paired by name.
 
-    def work(connection: Connection) -> dict[str, Difference]:
-        differences = {}
-        for pair in _compare(connection, operands, options, by_name=True, pairing=bool(selection)):
-            side = pair.sides[0 if pair.sides[0].path else 1]
-            name = os.fsdecode(side.key)
-            while name in differences:  # b's, from another folder than a's
-                name = f"{os.fsdecode(side.path)}:{name}"
-            differences[name] = _difference(pair)
-        return differences
-
-    return connection_for(*operands).run(work)
+    Between two that are in memory, it waits for a GPU only once.
+    """
+    wanted = text_optional(device, "the device")
+    x, y = _Side(a, selection), _Side(b, selection)
+    for side, other in ((x, y), (y, x)):
+        if other.is_file and any(one.valid is not None for one in side.annotated.values()):
+            raise InvalidError("a tensor with missing values is compared with a file only by diff")
+    pairs = _core.diff(x.operand, y.operand, None, atol, rtol, wanted, True, bool(selection))
+    differences: dict[Any, Difference] = {}
+    for name, path, fields in pairs:
+        key = x.keys.get(name, y.keys.get(name, os.fsdecode(name)))
+        while key in differences:  # b's, from another folder than a's
+            key = f"{os.fsdecode(path)}:{key}"
+        if (name in x.annotated or name in y.annotated) and name in x.keys and name in y.keys:
+            found = diff(x.tensors[name], y.tensors[name], atol=atol, rtol=rtol, device=device)
+        else:
+            found = Difference(*fields)
+        differences[key] = found
+    return differences

@@ -1,51 +1,57 @@
-"""The library's dtypes, by their numbers, beside NumPy's and DLPack's."""
+"""The library's dtypes, by their numbers, beside NumPy's."""
 
 import functools
 import importlib
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NoReturn
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from axfold._arguments import text
+from axfold import _core
 from axfold._errors import DTypeError
-from axfold._library import lib
 
-# NumPy's or ml_dtypes' name, the library's name, and DLPack's code.
-TABLE = (
-    ("bool", "bool", 6),
-    *((f"int{bits}", f"i{bits}", 0) for bits in (8, 16, 32, 64)),
-    *((f"uint{bits}", f"u{bits}", 1) for bits in (8, 16, 32, 64)),
-    *((f"float{bits}", f"f{bits}", 2) for bits in (16, 32, 64)),
-    ("bfloat16", "bf16", 4),
-    ("float8_e4m3fn", "f8e4m3", 10),
-    ("float8_e5m2", "f8e5m2", 12),
-)
-_NUMBERS: dict[str, int] = {name: lib.axf_dtype_from_name(own.encode()) for name, own, _ in TABLE}
-NAMES = {number: name for name, number in _NUMBERS.items()}
-DLPACK_CODES = {_NUMBERS[name]: code for name, _, code in TABLE}
-FROM_DLPACK = {(code, 8 * lib.axf_dtype_size(n)): n for n, code in DLPACK_CODES.items()}
+# NumPy's or ml_dtypes' names, which are also PyTorch's.
+NAMES = {number: name for number, _, name, _ in _core.dtypes()}
+NUMBERS = {name: number for number, name in NAMES.items()}
+_BY_COMMANDS_NAME = {own: name for _, own, name, _ in _core.dtypes()}
 
 
-@functools.lru_cache(maxsize=128)
+def is_float(number: int) -> bool:
+    return "float" in NAMES[number]
+
+
 def of_numpy(dtype: np.dtype[Any]) -> int:
-    if dtype.name not in _NUMBERS:
-        raise DTypeError(f"axfold has no dtype {dtype}; it takes {', '.join(_NUMBERS)}")
-    return _NUMBERS[dtype.name]
+    if dtype.name not in NUMBERS:
+        raise DTypeError(f"axfold has no dtype {dtype}; it takes {', '.join(NUMBERS)}")
+    return NUMBERS[dtype.name]
 
 
-def parse(dtype: DTypeLike) -> int:
-    """Takes what NumPy does, and the names of ml_dtypes whether or not that is installed."""
-    if isinstance(dtype, str) and dtype in _NUMBERS:
-        return _NUMBERS[dtype]
+def dlpack_refuse(code: int, lanes: int, bits: int) -> NoReturn:
+    raise DTypeError(f"axfold has no dtype for DLPack's code {code} of {lanes} x {bits} bits")
+
+
+def _name_of(dtype: object) -> str | None:
+    """Of a string or one of PyTorch's dtypes, if it is in `NUMBERS`."""
+    name = str(dtype).removeprefix("torch.") if type(dtype).__module__ == "torch" else dtype
+    return name if isinstance(name, str) and name in NUMBERS else None
+
+
+def parse(dtype: Any) -> int:
+    """Takes what NumPy does, PyTorch's dtypes, and ml_dtypes' names even without that package."""
+    if name := _name_of(dtype):
+        return NUMBERS[name]
     try:
-        return of_numpy(np.dtype(dtype))
+        found = np.dtype(dtype)
     except TypeError as error:
         # NumPy's reading comes first: its "i8" has 8 bytes, and the command's 8 bits.
-        own = lib.axf_dtype_from_name(text(dtype, "dtype")) if isinstance(dtype, str) else 0
-        own = own or _NUMBERS.get(str(dtype).removeprefix("torch."), 0)
-        advice = f"; write {NAMES[own]!r}" if own else ""
-        raise DTypeError(f"{error}{advice}") from None
+        meant = _BY_COMMANDS_NAME.get(dtype) if isinstance(dtype, str) else None
+        raise DTypeError(f"{error}; write {meant!r}" if meant else str(error)) from None
+    return of_numpy(found)
+
+
+def is_swapped(dtype: Any) -> bool:
+    """Of a dtype that `parse` takes."""
+    return not _name_of(dtype) and not np.dtype(dtype).isnative
 
 
 @functools.cache
@@ -60,6 +66,7 @@ def to_numpy(number: int) -> np.dtype[Any]:
     return dtype
 
 
-def is_swapped(dtype: DTypeLike) -> bool:
-    """Of a dtype that `parse` takes."""
-    return not (isinstance(dtype, str) and dtype in _NUMBERS) and not np.dtype(dtype).isnative
+def makers(number: int) -> tuple[Callable[..., Any], np.dtype[Any], type]:
+    """With which the extension makes arrays and scalars."""
+    dtype = to_numpy(number)
+    return np.empty, dtype, dtype.type

@@ -1,6 +1,7 @@
 """The exceptions. Each is an `Error`, and most are also the built-in one that a caller expects."""
 
-from axfold._library import lib
+import sys
+import warnings
 
 
 class Error(Exception):
@@ -52,7 +53,7 @@ class StaleError(DisconnectedError):
 
 
 class NoDeviceError(Error):
-    """The daemon does not have the device that was named."""
+    """The device that was named, or that a tensor is on, cannot be used."""
 
 
 class DeviceLostError(Error):
@@ -60,33 +61,41 @@ class DeviceLostError(Error):
 
 
 class TimedOutError(Error, TimeoutError):
-    """A request took longer than the timeout given to `connect`, and was cancelled."""
+    """A request took longer than the timeout, and was cancelled."""
 
 
 class OmissionWarning(UserWarning):
-    """A part of a file or a folder was left out, such as a column of text."""
+    """A part of a file, a folder or a mapping was left out, such as a column of text."""
 
 
-_KINDS: dict[bytes, type[Error]] = {
-    b"invalid": InvalidError,
-    b"not_found": NotFoundError,
-    b"no_memory": OutOfMemoryError,
-    b"limit": LimitError,
-    b"permission": PermissionDeniedError,
-    b"io": InputError,
-    b"unsupported": UnsupportedError,
-    b"no_daemon": NoDaemonError,
-    b"disconnected": DisconnectedError,
-    b"no_device": NoDeviceError,
-    b"device_lost": DeviceLostError,
-    b"timeout": TimedOutError,
-    b"forked": StaleError,
-    b"stale": StaleError,
+_KINDS: dict[str, type[Error]] = {
+    "invalid": InvalidError,
+    "not_found": NotFoundError,
+    "no_memory": OutOfMemoryError,
+    "limit": LimitError,
+    "permission": PermissionDeniedError,
+    "io": InputError,
+    "unsupported": UnsupportedError,
+    "no_daemon": NoDaemonError,
+    "disconnected": DisconnectedError,
+    "no_device": NoDeviceError,
+    "device_lost": DeviceLostError,
+    "timeout": TimedOutError,
+    "forked": StaleError,
+    "stale": StaleError,
 }
 
 
-def of_status(status: int, message: bytes) -> Error:
-    """A failure that has no status is one of the arguments."""
-    return _KINDS.get(lib.axf_status_name(status) if status else b"invalid", Error)(
-        message.decode(errors="replace")
-    )
+def of_status(status: str, message: bytes) -> Error:
+    return _KINDS.get(status, Error)(message.decode(errors="replace"))
+
+
+def omissions_warn(omissions: list[bytes]) -> None:
+    """The warnings name the line that called the package."""
+    if not omissions:
+        return
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__package__", "") == __package__:
+        frame, level = frame.f_back, level + 1
+    for omission in dict.fromkeys(omissions):
+        warnings.warn(omission.decode(errors="replace"), OmissionWarning, stacklevel=level)

@@ -1,17 +1,15 @@
 """Files, which are parsed in this process by the code that the command uses."""
 
-import ctypes
 import dataclasses
 import os
 from collections.abc import Sequence
-from ctypes import c_char_p
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 from numpy.typing import DTypeLike
 
-from axfold import _dtypes, _library
-from axfold._arguments import int64_array, integer, integers, several, text, text_optional
-from axfold._constants import (
+from axfold import _dtypes
+from axfold._arguments import integer, integers, several, text, text_optional
+from axfold._core import (
     AXF_BIG_ENDIAN,
     AXF_LITTLE_ENDIAN,
     AXF_MAX_RANK,
@@ -22,7 +20,6 @@ from axfold._constants import (
     TABLE_MAX_FOOTER,
 )
 from axfold._errors import InvalidError
-from axfold._library import InputOptions
 
 _ENDIANS = {None: AXF_NATIVE_ENDIAN, "little": AXF_LITTLE_ENDIAN, "big": AXF_BIG_ENDIAN}
 _DECIMALS = {None: b"\0", ".": b".", ",": b","}
@@ -87,24 +84,16 @@ def select(path: str | os.PathLike[str] | File, selection: Selection) -> File:
     return dataclasses.replace(path if isinstance(path, File) else File(path), **selection)
 
 
-def _globs(globs: str | Sequence[str] | None, subject: str) -> "ctypes.Array[c_char_p] | None":
-    if globs is None:
-        return None
-    encoded = [text(glob, subject) for glob in several(globs)]
-    return (c_char_p * (len(encoded) + 1))(*encoded)
+def _globs(globs: str | Sequence[str] | None, subject: str) -> tuple[bytes, ...] | None:
+    return None if globs is None else tuple(text(glob, subject) for glob in several(globs))
 
 
-def _selection_encode(file: File) -> _library.Selection:
-    return _library.Selection(
-        match=_globs(file.match, "match"),
-        exclude=_globs(file.exclude, "exclude"),
-        floats=bool(file.floats),
-        has_rank=file.rank is not None,
-        rank=0 if file.rank is None else integer(file.rank, "the rank", bits=32),
-    )
+def _selection_encode(file: File) -> tuple[Any, ...]:
+    rank = None if file.rank is None else integer(file.rank, "the rank", bits=32)
+    return _globs(file.match, "match"), _globs(file.exclude, "exclude"), file.floats, rank
 
 
-def _table_encode(file: File) -> _library.TableOptions:
+def _table_encode(file: File) -> tuple[Any, ...]:
     if file.decimal not in _DECIMALS:
         raise InvalidError(f"decimal is '.' or ',', not {file.decimal!r}")
     header = _HEADER_WORDS.get(file.header, 0) if isinstance(file.header, str) else file.header
@@ -114,44 +103,40 @@ def _table_encode(file: File) -> _library.TableOptions:
     footer = 0 if file.skip_footer is None else integer(file.skip_footer, "skip_footer")
     if rows < 0 or not 0 <= footer <= TABLE_MAX_FOOTER:
         raise InvalidError(f"skip_rows goes from 0, and skip_footer from 0 to {TABLE_MAX_FOOTER}")
-    return _library.TableOptions(
-        columns=text_optional(file.columns, "columns"),
-        skip_rows=rows,
-        skip_footer=footer,
-        header=_HEADERS[header],
-        decimal=_DECIMALS[file.decimal],
-        summary_kept=file.skip_footer == 0,
-    )
+    columns, decimal = text_optional(file.columns, "columns"), _DECIMALS[file.decimal]
+    return columns, rows, footer, _HEADERS[header], decimal, file.skip_footer == 0
 
 
 def missing_is_declared(*inputs: object) -> bool:
     return any(isinstance(one, File) and one.missing is not None for one in inputs)
 
 
-def options_encode(file: File) -> InputOptions:
+def _raw_encode(file: File) -> tuple[Any, ...]:
     if file.endian not in _ENDIANS:
         raise InvalidError(f"endian is 'little' or 'big', not {file.endian!r}")
-    missing = ",".join(map(str, several(() if file.missing is None else file.missing)))
-    options = InputOptions(
-        selection=_selection_encode(file),
-        table=_table_encode(file),
-        missing=text_optional(missing or None, "missing"),
-        endian=_ENDIANS[file.endian],
-    )
-    if file.offset is not None:
-        options.has_offset, options.offset = True, integer(file.offset, "the offset")
-        if options.offset < 0:
-            raise InvalidError(f"the offset {options.offset} is negative")
-    if file.dtype is not None:
-        options.dtype = _dtypes.parse(file.dtype)
-        if _dtypes.is_swapped(file.dtype):
-            if options.endian == AXF_LITTLE_ENDIAN:
-                raise InvalidError(f"endian is 'little', and the dtype {file.dtype} is not")
-            options.endian = AXF_BIG_ENDIAN
-    if file.shape is not None:
-        shape = _raw_shape(file.shape)
-        options.shape, options.rank = int64_array(shape), len(shape)
-    return options
+    endian = _ENDIANS[file.endian]
+    offset = None if file.offset is None else integer(file.offset, "the offset")
+    if offset is not None and offset < 0:
+        raise InvalidError(f"the offset {offset} is negative")
+    dtype = 0 if file.dtype is None else _dtypes.parse(file.dtype)
+    if dtype and _dtypes.is_swapped(file.dtype):
+        if endian == AXF_LITTLE_ENDIAN:
+            raise InvalidError(f"endian is 'little', and the dtype {file.dtype} is not")
+        endian = AXF_BIG_ENDIAN
+    return dtype, None if file.shape is None else _raw_shape(file.shape), offset, endian
+
+
+def options_encode(file: File) -> tuple[Any, ...]:
+    """As core/file.c reads them."""
+    words = ",".join(map(str, several(() if file.missing is None else file.missing)))
+    missing = text_optional(words or None, "missing")
+    return _selection_encode(file), _table_encode(file), missing, *_raw_encode(file)
+
+
+def file_encode(file: File) -> tuple[bytes, tuple[Any, ...]]:
+    path = os.fsdecode(file.path)
+    os.stat(path)  # for Python's own FileNotFoundError
+    return os.fsencode(os.path.join(os.curdir, path) if path == "-" else path), options_encode(file)
 
 
 def _raw_shape(shape: int | Sequence[int]) -> tuple[int, ...]:

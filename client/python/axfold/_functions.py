@@ -1,26 +1,16 @@
 """The reductions, one function each, with NumPy's names and arguments.
 
-Each returns a new array, or a NumPy scalar if the result has no axes. Floats narrower than float64
-give float32. `axis` is one axis or several, and by default all.
+Each returns a new array, or a NumPy scalar if the result has no axes. A tensor on a GPU gives a
+tensor there, and an object of pandas or xarray keeps its labels. Floats narrower than float64 give
+float32. `axis` is one axis or several, and by default all.
 """
 
 from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
-
-from axfold._constants import AXF_QUANTILE, SPEC_MAX_QUANTILES
-from axfold._errors import InvalidError
-from axfold._inputs import Concat, Input
+from axfold._concat import Concat
+from axfold._inputs import Input
 from axfold._reduce import ask
-from axfold._spec import (
-    Axis,
-    HistogramOptions,
-    Options,
-    QuantileOptions,
-    Term,
-    VarianceOptions,
-)
+from axfold._spec import Axis, Options, QuantileOptions, VarianceOptions
 from axfold._typing import Unpack
 
 
@@ -127,52 +117,6 @@ def count_inf(x: Input | Concat, /, axis: Axis = None, **options: Unpack[Options
 def median(x: Input | Concat, /, axis: Axis = None, **options: Unpack[QuantileOptions]) -> Any:
     """The median. It is exact, and makes no sorted copy."""
     return ask(x, "median", axis, options)
-
-
-def _quantiles(x: Input | Concat, q: ArrayLike, whole: int, axis: Axis, options: Any) -> Any:
-    asked = np.asarray(q, np.float64)
-    for number in asked.flat:
-        if not 0 <= number <= whole:
-            raise InvalidError(f"q goes from 0 to {whole}, and {number} is out of range")
-    fractions, places = np.unique(asked.ravel() / whole, return_inverse=True)
-    # An empty q gives an empty result, but its other axes and its dtype must still be learnt.
-    terms = [Term(repr(f), AXF_QUANTILE, f) for f in fractions.tolist() or [0.0]]
-    values: list[Any] = []
-    for first in range(0, len(terms), SPEC_MAX_QUANTILES):
-        values += ask(x, terms[first : first + SPEC_MAX_QUANTILES], axis, dict(options)).values()
-    return np.stack(values)[places.reshape(asked.shape)]
-
-
-def quantile(
-    x: Input | Concat, /, q: ArrayLike, axis: Axis = None, **options: Unpack[QuantileOptions]
-) -> Any:
-    """Exact quantiles, with NumPy's linear interpolation. The axes of `q` come first."""
-    return _quantiles(x, q, 1, axis, options)
-
-
-def percentile(
-    x: Input | Concat, /, q: ArrayLike, axis: Axis = None, **options: Unpack[QuantileOptions]
-) -> Any:
-    """As `quantile`, with `q` from 0 to 100."""
-    return _quantiles(x, q, 100, axis, options)
-
-
-def histogram(
-    x: Input | Concat,
-    /,
-    bins: int = 10,
-    range: tuple[float, float] | None = None,
-    *,
-    axis: Axis = None,
-    **options: Unpack[HistogramOptions],
-) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """The counts and the edges of equal bins. The counts' last axis is the bins.
-
-    NaNs and elements outside `range` are not counted. Without it, one more pass finds the least
-    and the greatest element.
-    """
-    results = ask(x, ["histogram"], axis, {**options, "bins": bins, "range": range})
-    return results["histogram"], results.edges
 
 
 def dot(a: Input, b: Input, /, axis: Axis = None, **options: Unpack[Options]) -> Any:

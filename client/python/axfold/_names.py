@@ -1,23 +1,18 @@
 """Keeping tensors in the daemon's memory under names."""
 
-from ctypes import byref
 from typing import Any
 
 from numpy.typing import NDArray
 
+from axfold import _core
 from axfold._arguments import milliseconds, text, text_optional
-from axfold._connection import HOME, Connection, idle
-from axfold._constants import AXF_NAME_SHARE
 from axfold._errors import InvalidError
 from axfold._inputs import Input, examine, operand_of
-from axfold._jobs import Job
-from axfold._library import NameList, NameOptions, lib
-from axfold._resident import Resident, download, duplicate, name_attach
+from axfold._resident import Resident
 
 
-def _bare(name: str) -> str:
-    text(name, "the name")
-    return name.removeprefix("@")
+def _encode(name: str) -> bytes:
+    return text(name, "the name").removeprefix(b"@")
 
 
 def put(
@@ -34,58 +29,35 @@ def put(
     A tensor that had the name is replaced in one step, once the copy is complete.
 
     Args:
-        device: "cpu", "cuda" or "cuda:N". By default that of a resident `x`, or else a GPU if the
-            daemon has one.
+        device: "cpu", "cuda" or "cuda:N". By default the one that holds a resident or CUDA `x`,
+            or else a GPU if the daemon has one.
         ttl: The seconds after which the name is removed.
         share: Whether other users may read it, as "USER/NAME".
     """
-    name, given = _bare(name), examine(x)
+    encoded, given = _encode(name), examine(x)
     if given.valid is not None:
         raise InvalidError("a resident tensor has no mask; fill the missing values, as with NaN")
-    operand = operand_of(given)
-    wanted = text_optional(device, "the device")
-    options = NameOptions(ttl_ms=milliseconds(ttl, "the ttl"), flags=AXF_NAME_SHARE if share else 0)
-
-    def work(connection: Connection) -> Resident:
-        source = Job(connection).open(operand).single().measure()
-        tensor = duplicate(connection, source.attach(), wanted)
-        connection.check(lib.axf_name_set(tensor, text(name, "the name"), byref(options), None))
-        return Resident(name, connection.keep())
-
-    return HOME.run(work)
+    wanted, ttl_ms = text_optional(device, "the device"), milliseconds(ttl, "the ttl")
+    handle = _core.put(encoded, operand_of(given), wanted, ttl_ms, share)
+    return Resident(name.removeprefix("@"), handle)
 
 
 def get(name: str | Resident, /) -> NDArray[Any]:
     """A copy of a resident tensor, as a NumPy array."""
-    if isinstance(name, Resident):
-        return name.__array__()
-    bare = _bare(name)
-    return idle().run(lambda connection: download(connection, name_attach(connection, bare)))
+    return _core.download(name._operand() if isinstance(name, Resident) else _encode(name), False)
 
 
 def resident(name: str, /) -> Resident:
     """Open this user's tensor "NAME", or "USER/NAME" that another shares. Nothing is copied."""
-    name = _bare(name)
-
-    def work(connection: Connection) -> Resident:
-        name_attach(connection, name)
-        return Resident(name, connection.keep())
-
-    return HOME.run(work)
+    handle = _core.lookup(_encode(name))
+    return Resident(name.removeprefix("@"), handle)
 
 
 def remove(name: str, /) -> None:
     """Remove a name. Its memory is freed once no `Resident` holds it."""
-    encoded = text(_bare(name), "the name")
-    idle().run(lambda to: to.check(lib.axf_name_remove(to.client, encoded, None)))
+    _core.remove(_encode(name))
 
 
 def names() -> list[str]:
     """This user's names, and those that others share."""
-
-    def work(connection: Connection) -> list[str]:
-        arguments = (lib.axf_name_list_get, connection.client, None)
-        found = NameList.from_address(connection.make(lib.axf_name_list_release, *arguments))
-        return [found.names[index][0].decode() for index in range(found.count)]
-
-    return idle().run(work)
+    return _core.names()

@@ -12,13 +12,16 @@ from typing import Any
 import numpy as np
 
 from axfold._annotated import Annotated, align, unit_find
-from axfold._constants import AXF_MAX_RANK
 from axfold._conventions import unpack
+from axfold._core import AXF_MAX_RANK, layout
 from axfold._errors import InvalidError, UnsupportedError
+from axfold._labels import pandas_label, xarray_labeller
 
 
 def _stack(parts: Sequence[Annotated]) -> Annotated:
     first = parts[0]
+    if not isinstance(first.values, np.ndarray | np.generic | bool) and layout(first.values)[2]:
+        raise TypeError("a list of tensors on a GPU is not an input; join them with axfold.Concat")
     parts = [align(part, first, f"item {number}") for number, part in enumerate(parts)]
     values = np.asarray([part.values for part in parts])
     masked = any(part.valid is not None for part in parts)
@@ -31,7 +34,7 @@ def _stack(parts: Sequence[Annotated]) -> Annotated:
     )
 
 
-def _is_plain(items: Sequence[Any]) -> bool:
+def is_numbers(items: Sequence[Any]) -> bool:
     """Whether nested lists hold numbers alone, which is found a level at a time, at C's speed."""
     for _ in range(AXF_MAX_RANK + 1):
         kinds = set(map(type, items))
@@ -42,7 +45,7 @@ def _is_plain(items: Sequence[Any]) -> bool:
 
 
 def _sequence(x: Sequence[Any]) -> Annotated:
-    if _is_plain(x):
+    if is_numbers(x):
         return Annotated(np.asarray(x))
     # False is promoted to any dtype, so a null does not change that of the rest.
     null = Annotated(False, np.zeros((), np.bool_))
@@ -68,6 +71,11 @@ def _frame(columns: Sequence[Any], rows: Any, names: Any) -> Annotated:
 
 
 def _pandas(x: Any) -> Annotated:
+    found = _pandas_values(x)
+    return found._replace(labeller=pandas_label) if found.labels else found
+
+
+def _pandas_values(x: Any) -> Annotated:
     """A NaN in a column of NumPy's floats stays one, as everywhere."""
     if hasattr(x, "columns"):
         if all(isinstance(dtype, np.dtype) for dtype in x.dtypes):
@@ -99,7 +107,7 @@ def _pyarrow(x: Any) -> Annotated:
 
 def _torch(x: Any) -> Annotated:
     if hasattr(x, "get_mask"):
-        return unwrap(x.get_data()).without(~np.asarray(x.get_mask()))
+        return unwrap(x.get_data()).without(~x.get_mask().numpy(force=True))
     if hasattr(x, "placements"):
         # To gather its shards, every rank would have to call.
         if not all(placement.is_replicate() for placement in x.placements):
@@ -131,7 +139,8 @@ def _xarray(x: Any) -> Annotated:
     if "scale_factor" in encoding or "add_offset" in encoding:  # its range is of the packed values
         attributes = {key: value for key, value in attributes.items() if "valid_" not in key}
     found = unpack(unwrap(x.data), attributes, derived="source" not in encoding)
-    return found._replace(names=x.dims, labels=tuple(indexes.get(name) for name in x.dims))
+    labels = tuple(indexes.get(name) for name in x.dims)
+    return found._replace(names=x.dims, labels=labels, labeller=xarray_labeller(x))
 
 
 def _array(x: Any) -> Annotated:

@@ -1,93 +1,103 @@
 """Reducing one tensor, or several as one."""
 
-import contextlib
+import functools
 from collections.abc import Iterable
-from ctypes import addressof, byref, c_int64
 from typing import Any, overload
 
-from axfold import _dtypes
-from axfold._connection import Connection, offline
-from axfold._errors import DisconnectedError, InvalidError
-from axfold._files import File, missing_is_declared
-from axfold._inputs import Concat, Input, connection_for, examine
-from axfold._jobs import Job, attach
-from axfold._library import Failure, Locator, Outcome, Reading, lib
-from axfold._memory import Memory, array_read
-from axfold._operands import operands_prepare, parts_prepare
+from axfold import _core, _dtypes
+from axfold._annotated import Annotated
+from axfold._arguments import integers
+from axfold._concat import Concat, Parts
+from axfold._errors import InvalidError, UnsupportedError
+from axfold._files import missing_is_declared
+from axfold._inputs import Input, examine
+from axfold._labels import NewAxis, axes_find, result_label
+from axfold._libraries import kind_is_plain, library_of
+from axfold._operands import operands_prepare
+from axfold._outputs import (
+    FLOAT64,
+    factors_convert,
+    is_integer,
+    result_cast,
+    result_store,
+    target_find,
+)
+from axfold._resident import Resident
 from axfold._spec import Axis, ReduceOptions, Results, Spec, Term
 from axfold._typing import Unpack
 
-
-def _reduce_joined(concat: Concat, spec: Spec, where: Input | None) -> Any:
-    parts, mask = parts_prepare(concat, where, flat=spec.is_flat and where is None)
-    floats = concat._selection.get("floats", False) or any(
-        isinstance(part, File) and part.floats for part in parts
-    )
-
-    def work(connection: Connection) -> Any:
-        ops, options = spec.encode()
-        options.mask = attach(mask, connection, rereadable=True)
-        job = Job(connection)
-        inputs = (Locator * len(parts))(
-            *(job.locate(part, f"input {n}") for n, part in enumerate(parts))
-        )
-        arguments = (inputs, len(inputs), ops, len(ops), byref(options), spec.needs_range, floats)
-        outcome = Outcome.from_address(job.check(lib.axp_join(job.address, *arguments)))
-        values = [array_read(outcome.views[i], outcome.data[i]) for i in range(len(ops))]
-        return spec.results(values, outcome.device, options)
-
-    return connection_for(mask, *parts).run(work)
+BINS = (NewAxis("bin"),)
 
 
-def ask(x: Input | Concat, ops: str | Iterable[str | Term], axis: Axis, options: Any) -> Any:
-    """As `reduce`, with its keywords in a dictionary that this may change."""
-    where, second = options.pop("where", None), options.pop("other", None)
-    if missing_is_declared(*x.inputs if isinstance(x, Concat) else (x, second)):
-        options.setdefault("nan_policy", "omit")
-    spec = Spec.parse(ops, axis, options)
-    if isinstance(x, Concat):
-        if second is not None:
-            raise InvalidError("a Concat cannot have a second input")
-        return _reduce_joined(x, spec, where)
-    comparing = second is not None and spec.compares
-    operand, mask, other = operands_prepare(examine(x), where, second, comparing=comparing)
+class Reduction:
+    """The inputs of one call, examined once however many requests it takes."""
 
-    def work(connection: Connection) -> Any:
-        ops, options = spec.encode()
-        options.mask = attach(mask, connection, rereadable=spec.needs_range)
-        options.other = attach(other, connection)
-        reading = (
-            Reading(use=lib.table_use_of(byref(options))) if isinstance(operand, File) else None
-        )
-        tensor = attach(operand, connection, rereadable=spec.needs_range, reading=reading)
-        if spec.needs_range:
-            failure = Failure()
-            if not lib.axp_range_find(byref(options), tensor, connection.client, failure):
-                connection.fail(failure.status, failure.text)
-        arguments = (tensor, ops, len(ops), byref(options), None)
-        result = connection.make(lib.axf_result_release, lib.axf_reduce, *arguments)
-        return spec.read(result, options)
+    def __init__(self, x: Input | Concat, axis: Axis, options: Any) -> None:
+        """It takes the dictionary of keywords for its own."""
+        self._where, self._other = options.pop("where", None), options.pop("other", None)
+        self._out = options.pop("out", None)
+        self._dtype = options.pop("dtype", None)
+        self._target = target_find(self._dtype, self._out)
+        self._keepdims = bool(options.get("keepdims"))
+        self._options = options
+        self._parts = None
+        if isinstance(x, Concat):
+            if self._other is not None:
+                raise InvalidError("a Concat cannot have a second input")
+            flat = axis is None and not self._keepdims and self._where is None
+            self._parts = Parts(x, self._where, flat=flat)
+        if missing_is_declared(*x.inputs if isinstance(x, Concat) else (x, self._other)):
+            options.setdefault("nan_policy", "omit")
+        self._x = self._parts.whole if self._parts else examine(x)
+        axis = axes_find(self._x, axis)
+        self._axes = None if axis is None else integers(axis, "an axis", bits=32)
 
-    return connection_for(operand, mask, other).run(work)
+    def request(self, ops: str | Iterable[str | Term], **more: Any) -> Any:
+        """The plain result of one operation, or the `Results` of a list."""
+        spec = Spec.parse(ops, self._axes, self._options | more)
+        if not self._target or not _dtypes.is_float(self._target):
+            return self._send(spec, self._x)
+        x = factors_convert(self._x) if ops == "prod" else self._x
+        found = self._send(spec.widened() if self._target == FLOAT64 else spec, x)
+        if ops == "prod" and is_integer(found):
+            raise UnsupportedError("only one array's integers can be multiplied as floats")
+        return self._send(spec.widened(), x) if ops == "sum" and is_integer(found) else found
+
+    def _send(self, spec: Spec, x: Annotated) -> Any:
+        if self._parts:
+            return spec.results(self._parts.reduce(spec.core))
+        out = self._out
+        if out is not None and not (spec.single and library_of(out).is_writable(out)):
+            out = None
+        comparing = self._other is not None and spec.compares
+        operands = operands_prepare(x, self._where, self._other, comparing=comparing)
+        return spec.results(_core.reduce(spec.core, *operands, out))
+
+    def deliver(
+        self, value: Any, first: tuple[NewAxis, ...] = (), last: tuple[NewAxis, ...] = ()
+    ) -> Any:
+        """A plain result as the caller wants it. The operation may have added axes."""
+        if self._dtype is not None:
+            value = result_cast(value, self._target)
+        if self._out is not None:
+            return result_store(self._out, value)
+        return result_label(value, self._x, self._axes, self._keepdims, first, last)
 
 
-def rehearse(spec: Spec, dtype: str, where: str | None = None, other: str | None = None) -> None:
-    """Raises what the library would for inputs of these dtypes, before it turns to a daemon."""
-    zero = c_int64()
-    scalars = [
-        Memory(zero, addressof(zero), _dtypes.parse(name), (), ()) if name else None
-        for name in (dtype, where, other)
-    ]
+@functools.lru_cache(maxsize=256)
+def _plain_spec(kind: type, op: str, axis: int | None) -> _core.Spec | None:
+    return Spec.parse(op, axis, {}).core if kind is Resident or kind_is_plain(kind) else None
 
-    def work(connection: Connection) -> None:
-        ops, options = spec.encode()
-        options.axes, options.axis_count = None, 0
-        tensor, options.mask, options.other = (attach(one, connection) for one in scalars)
-        arguments = (tensor, ops, len(ops), byref(options), None)
-        connection.make(lib.axf_result_release, lib.axf_reduce, *arguments)
 
-    with contextlib.suppress(DisconnectedError):
-        offline(work)
+def ask(x: Input | Concat, op: str, axis: Axis, options: Any) -> Any:
+    """As `reduce` for one operation, with its keywords in a dictionary that this may change."""
+    # To examine the arguments takes longer than a small reduction does.
+    if not options and (axis is None or type(axis) is int):
+        kind: Any = type(x)
+        if spec := _plain_spec(kind, op, axis):
+            return _core.reduce(spec, x._operand() if kind is Resident else x)  # type: ignore[union-attr]
+    reduction = Reduction(x, axis, options)
+    return reduction.deliver(reduction.request(op), last=BINS if op == "histogram" else ())
 
 
 # A string is an iterable of strings too, but never means one.
@@ -111,13 +121,21 @@ def reduce(
     >>> axfold.reduce(x, ["min", "max", "p99"], axis=0)["p99"]
 
     Args:
-        x: An array, a CPU tensor, a path, a `File`, a `Resident`, "@NAME" or a `Concat`.
+        x: An array, a tensor, a path, a `File`, a `Resident`, "@NAME" or a `Concat`.
         ops: Names such as "sum", "argmax", "median", "p99.9" and "histogram".
         axis: The axis or axes to reduce. By default all, and none for ``()``.
         options: See `ReduceOptions`.
 
     Returns:
-        `Results`, or the value alone if `ops` is one string. A value is a new array, or a NumPy
-        scalar if it has no axes.
+        `Results`, or the value alone if `ops` is one string. A value is as the function of
+        that name gives it.
     """
-    return ask(x, ops, axis, options)
+    if isinstance(ops, str):
+        return ask(x, ops, axis, options)
+    if options.get("out") is not None or options.get("dtype") is not None:
+        raise InvalidError("out and dtype are for one operation, and not for a list")
+    reduction = Reduction(x, axis, options)
+    results = reduction.request(ops)
+    for name, value in results.items():
+        results[name] = reduction.deliver(value, last=BINS if name == "histogram" else ())
+    return results

@@ -4,17 +4,17 @@ import dataclasses
 import functools
 import sys
 from collections.abc import Iterable, Sequence
-from ctypes import Array, byref, c_double, c_int
 from typing import Any, Literal, NamedTuple, SupportsIndex, TypeAlias, TypedDict
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from axfold import _dtypes, _library
+from axfold import _core, _dtypes
 from axfold._arguments import integer, integers, text, text_optional
-from axfold._constants import (
+from axfold._core import (
     AXF_MAX_RANK,
     AXF_REDUCE_APPROXIMATE,
+    AXF_REDUCE_F64,
     AXF_REDUCE_KEEPDIMS,
     AXF_REDUCE_MAGNITUDES,
     AXF_REDUCE_OMIT_NAN,
@@ -28,10 +28,8 @@ from axfold._constants import (
 )
 from axfold._errors import InvalidError
 from axfold._inputs import Input
-from axfold._library import Failure, OpName, lib, view_of
-from axfold._memory import array_read
 
-Axis: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
+Axis: TypeAlias = SupportsIndex | str | Sequence[SupportsIndex | str] | None
 NanPolicy: TypeAlias = Literal["propagate", "omit"]
 
 _IMMUTABLE = frozenset((type(None), bool, int, float, str))
@@ -50,10 +48,15 @@ class Options(_CommonOptions, total=False):
         keepdims: Whether the reduced axes stay, with extent 1.
         where: A mask that is broadcast to the input. Elements are left out where it is false.
         nan_policy: With "omit", NaNs are left out. By default they propagate.
-        device: "cpu", "cuda" or "cuda:N", which is never replaced. By default the daemon chooses.
+        device: "cpu", "cuda" or "cuda:N", which is never replaced. By default the work goes to
+            the data.
+        dtype: The result's. It is never computed less accurately for that.
+        out: An array or a tensor of the result's shape, which takes it and is returned.
     """
 
     where: Input | None
+    dtype: Any
+    out: Any
 
 
 class VarianceOptions(Options, total=False):
@@ -73,13 +76,14 @@ class QuantileOptions(HistogramOptions, total=False):
     """Beside `HistogramOptions`: `approximate` allows an error of 0.4%, for one pass."""
 
     approximate: bool
+    method: Literal["linear"]
 
 
 class StateOptions(_CommonOptions, total=False):
     """The keywords of all operations, apart from the tensors.
 
     Attributes:
-        bins: How many the histogram has; 10 by default.
+        bins: How many the histogram has, which is 10 by default, or their edges.
         range: Its outer edges. By default the least and the greatest element.
         limit: The largest magnitude that count_beyond and first_beyond pass.
         atol, rtol: The tolerances of count_mismatch and first_mismatch.
@@ -89,7 +93,8 @@ class StateOptions(_CommonOptions, total=False):
     correction: float
     magnitudes: bool
     approximate: bool
-    bins: int
+    method: Literal["linear"]
+    bins: int | ArrayLike
     range: tuple[float, float] | None
     limit: float
     atol: float
@@ -97,9 +102,11 @@ class StateOptions(_CommonOptions, total=False):
 
 
 class ReduceOptions(StateOptions, total=False):
-    """Beside `StateOptions`: the mask, and the second input of operations such as "dot"."""
+    """Beside `StateOptions`: those of `Options`, and the second input of "dot" and its kin."""
 
     where: Input | None
+    dtype: Any
+    out: Any
     other: Input | None
 
 
@@ -121,29 +128,25 @@ class Term(NamedTuple):
     parameter: float
 
     def has(self, trait: int) -> bool:
-        return bool(lib.axp_op_traits(self.op) & trait)
+        return bool(_core.op_describe(self.op, self.parameter)[1] & trait)
 
 
 def term_of(op: int, parameter: float) -> Term:
     """Under its usual name."""
-    name = OpName()
-    lib.op_format(name, op, parameter)
-    return Term(name.value.decode(), op, parameter)
+    return Term(_core.op_describe(op, parameter)[0], op, parameter)
 
 
 @functools.lru_cache(maxsize=256)
 def _term_parse(name: str) -> Term:
-    op, fraction, failure = c_int(), c_double(), Failure()
-    if lib.op_parse(byref(op), byref(fraction), text(name, "an operation"), failure):
-        return Term(name, op.value, fraction.value)
+    encoded = text(name, "an operation")
     if "," in name:
         raise InvalidError(f"unknown operation {name!r}; give several as a list")
-    raise InvalidError(failure.text.decode(errors="replace"))
+    return Term(name, *_core.op_parse(encoded))
 
 
 def result_dtype(op: str, dtype: DTypeLike, /) -> np.dtype[Any]:
     """The dtype that an operation gives for elements of `dtype`. It needs no daemon."""
-    return _dtypes.to_numpy(lib.axf_op_result_dtype(_term_parse(op).op, _dtypes.parse(dtype)))
+    return _dtypes.to_numpy(_core.result_dtype(_term_parse(op).op, _dtypes.parse(dtype)))
 
 
 # An option that would change nothing is a mistake.
@@ -152,6 +155,7 @@ _USES = {
     "correction": OP_DDOF,
     "magnitudes": OP_RANKED | OP_BINNED,
     "approximate": OP_RANKED,
+    "method": OP_RANKED,
     "bins": OP_BINNED,
     "range": OP_BINNED,
     "limit": OP_LIMIT,
@@ -166,15 +170,47 @@ def _options_check(terms: tuple[Term, ...], options: dict[str, Any]) -> None:
             raise TypeError(f"unexpected keyword argument {key!r}")
         if key not in _USES or value is None or (np.isscalar(value) and not value):
             continue
-        ops, failure = (c_int * len(terms))(*[term.op for term in terms]), Failure()
-        if not lib.option_check_used(key.encode(), _USES[key], ops, len(ops), failure):
-            raise InvalidError(failure.text.decode())
+        _core.option_check(key, _USES[key], terms)
     if "ddof" in options and "correction" in options:
         raise InvalidError("ddof and correction are one option; give only one")
     if options.get("nan_policy", "omit") not in ("propagate", "omit"):
         raise InvalidError(f"nan_policy is 'propagate' or 'omit', not {options['nan_policy']!r}")
-    if isinstance(bins := options.get("bins", 0), str) or not np.isscalar(bins):
-        raise InvalidError("bins is a number: they are of equal width, over `range`")
+    if options.get("method", "linear") != "linear":
+        raise InvalidError(f"the only method is 'linear', and not {options['method']!r}")
+
+
+def edges_read(bins: Any) -> NDArray[np.float64] | None:
+    """None if `bins` is a number."""
+    if isinstance(bins, str):
+        raise InvalidError("bins is a number of equal bins, or their edges")
+    if not np.ndim(bins):
+        return None
+    edges = np.array(bins, np.float64)
+    if edges.ndim > 1 or edges.size < 2:
+        raise InvalidError(f"bins is a number or a row of edges, and has the shape {edges.shape}")
+    return edges
+
+
+def edges_are_even(edges: NDArray[np.float64]) -> bool:
+    low, high = edges[[0, -1]].tolist()
+    finite = 0 < high - low < np.inf
+    return finite and np.array_equal(edges, np.linspace(low, high, edges.size))
+
+
+def _bins_read(options: dict[str, Any]) -> tuple[int, tuple[float, float] | None, bytes | None]:
+    """Their number, and the range or the edges."""
+    bins, span = options.get("bins", 10), options.get("range")
+    edges = edges_read(bins)
+    if edges is None:
+        if span is not None:
+            low, high = span
+            span = float(low), float(high)
+        return integer(bins, "bins"), span, None
+    if span is not None:
+        raise InvalidError("range has no use where bins gives the edges")
+    if edges_are_even(edges):  # which is quicker, and which a state can keep
+        return edges.size - 1, (edges[0], edges[-1]), None
+    return edges.size - 1, None, edges.tobytes()
 
 
 @dataclasses.dataclass
@@ -189,27 +225,24 @@ class Spec:
     device: str | None
     bins: int  # 0 without a histogram
     range: tuple[float, float] | None
+    edges: bytes | None  # in its place
     atol: float
     rtol: float
 
     def __post_init__(self) -> None:
-        count = len(self.terms)
-        options = _library.ReduceOptions(
-            flags=self.flags,
-            ddof=self.ddof,
-            device=text_optional(self.device, "the device"),
-            parameters=(c_double * count)(*[term.parameter for term in self.terms]),
-            bin_count=self.bins,
-            atol=self.atol,
-            rtol=self.rtol,
+        self.core = _core.Spec(
+            self.terms,
+            self.single,
+            self.axes,
+            self.flags,
+            self.ddof,
+            text_optional(self.device, "the device"),
+            self.bins,
+            self.range,
+            self.edges,
+            self.atol,
+            self.rtol,
         )
-        if self.axes is not None:
-            options.axes = (c_int * AXF_MAX_RANK)(*self.axes)
-            options.axis_count = len(self.axes)
-        if self.range is not None:
-            options.range_low, options.range_high = self.range
-        self._ops = (c_int * count)(*[term.op for term in self.terms])
-        self._options = options
 
     @classmethod
     def parse(cls, ops: str | Iterable[str | Term], axis: Axis, options: dict[str, Any]) -> "Spec":
@@ -236,10 +269,7 @@ class Spec:
         if axes and len(axes) > AXF_MAX_RANK:
             raise InvalidError(f"there are more than {AXF_MAX_RANK} axes")
         counted = any(term.has(OP_BINNED) for term in terms)
-        edges = options.get("range")
-        if edges is not None:
-            low, high = edges
-            edges = float(low), float(high)
+        bins, span, edges = _bins_read(options) if counted else (0, None, None)
         return cls(
             terms=tuple(t._replace(parameter=limit) if t.has(OP_LIMIT) else t for t in terms),
             single=single,
@@ -250,64 +280,48 @@ class Spec:
             | (AXF_REDUCE_APPROXIMATE if options.get("approximate") else 0),
             ddof=float(options.get("ddof", options.get("correction", 0))),
             device=options.get("device"),
-            bins=integer(options.get("bins", 10), "bins") if counted else 0,
-            range=edges,
+            bins=bins,
+            range=span,
+            edges=edges,
             atol=float(options.get("atol", 0)),
             rtol=float(options.get("rtol", 0)),
         )
 
     @classmethod
-    def decode(cls, info: _library.StateInfo, device: str | None) -> "Spec":
-        options = info.options[0]
-        return cls(
-            terms=tuple(term_of(info.ops[i], options.parameters[i]) for i in range(info.op_count)),
-            single=False,
-            axes=tuple(options.axes[: options.axis_count]) if options.axes else None,
-            flags=options.flags,
-            ddof=options.ddof,
-            device=device,
-            bins=options.bin_count,
-            range=(options.range_low, options.range_high) if options.bin_count else None,
-            atol=options.atol,
-            rtol=options.rtol,
+    def of_state(cls, saved: bytes, device: str | None) -> tuple["Spec", int, tuple[int, ...]]:
+        """A saved state's spec, dtype and shape."""
+        dtype, shape, ops, axes, flags, ddof, bins, span, atol, rtol = _core.state_describe(saved)
+        terms = tuple(term_of(*op) for op in ops)
+        span = span if bins else None
+        return (
+            cls(terms, False, axes, flags, ddof, device, bins, span, None, atol, rtol),
+            dtype,
+            shape,
         )
+
+    def widened(self) -> "Spec":
+        """With results in float64, where they would be rounded to float32."""
+        if not all(_core.op_describe(op, parameter)[2] for _, op, parameter in self.terms):
+            return self
+        return dataclasses.replace(self, flags=self.flags | AXF_REDUCE_F64)
 
     @property
     def needs_range(self) -> bool:
-        return self.bins != 0 and self.range is None
+        return self.bins != 0 and self.range is None and self.edges is None
 
-    @property
-    def is_flat(self) -> bool:
-        """Whether the answer is the same for any shape of the same elements."""
-        return self.axes is None and not self.flags & AXF_REDUCE_KEEPDIMS
-
-    @property
+    @functools.cached_property
     def compares(self) -> bool:
         """Whether two inputs must have one unit, as they need not for a product."""
         return any(term.has(OP_COMPARES) for term in self.terms)
 
-    def encode(self) -> tuple["Array[c_int]", _library.ReduceOptions]:
-        """The options are the caller's to change, and point into the spec."""
-        return self._ops, _library.ReduceOptions.from_buffer_copy(self._options)
-
-    def results(self, values: list[Any], device: bytes, options: _library.ReduceOptions) -> Any:
+    def results(self, answer: Any) -> Any:
+        """From what the extension gives."""
         if self.single:
-            return values[0]
+            return answer
+        values, device, edges = answer
         results = Results(zip([term.name for term in self.terms], values, strict=True))
-        results.device = device.decode()
-        if self.bins:
-            results.edges = np.empty(self.bins + 1)
-            lib.axp_edges_fill(results.edges.ctypes.data, byref(options))
+        results.device, results.edges = device, edges
         return results
-
-    def read(self, result: int, options: _library.ReduceOptions) -> Any:
-        values = [result_read(result, index) for index in range(len(self.terms))]
-        return self.results(values, lib.axf_result_device(result), options)
 
 
 _spec_recall = functools.lru_cache(maxsize=256, typed=True)(Spec._make)
-
-
-def result_read(result: int, index: int) -> Any:
-    view = view_of(lib.axf_result_tensor(result, index))
-    return array_read(view, lib.axf_result_data(result, index))

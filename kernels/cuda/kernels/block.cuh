@@ -10,32 +10,32 @@
 namespace
 {
 
-#define X(name, state_words)                                           \
-    struct name##_accumulator {                                        \
-        using run = name##_run;                                        \
-        using state = name##_state;                                    \
-        static constexpr int words = state_words;                      \
-        static constexpr accumulator id = ACCUMULATOR_##name;          \
-        LANE_FUNCTION void init(run *r)                                \
-        {                                                              \
-            name##_init(r);                                            \
-        }                                                              \
-        LANE_FUNCTION void step(run *r, const batch *b)                \
-        {                                                              \
-            name##_step(r, b);                                         \
-        }                                                              \
-        LANE_FUNCTION void seal(state *s, const run *r, tally t)       \
-        {                                                              \
-            name##_seal(s, r, t);                                      \
-        }                                                              \
-        LANE_FUNCTION void merge(state *s, const state *o)             \
-        {                                                              \
-            name##_merge(s, o);                                        \
-        }                                                              \
-        LANE_FUNCTION i64x finish(const state *s, op o, double ddof)   \
-        {                                                              \
-            return name##_finish(s, {o, JOIN(DTYPE_, ELEMENT), ddof}); \
-        }                                                              \
+#define X(name, state_words)                                                              \
+    struct name##_accumulator {                                                           \
+        using run = name##_run;                                                           \
+        using state = name##_state;                                                       \
+        static constexpr int words = state_words;                                         \
+        static constexpr accumulator id = ACCUMULATOR_##name;                             \
+        LANE_FUNCTION void init(run *r)                                                   \
+        {                                                                                 \
+            name##_init(r);                                                               \
+        }                                                                                 \
+        LANE_FUNCTION void step(run *r, const batch *b)                                   \
+        {                                                                                 \
+            name##_step(r, b);                                                            \
+        }                                                                                 \
+        LANE_FUNCTION void seal(state *s, const run *r, tally t)                          \
+        {                                                                                 \
+            name##_seal(s, r, t);                                                         \
+        }                                                                                 \
+        LANE_FUNCTION void merge(state *s, const state *o)                                \
+        {                                                                                 \
+            name##_merge(s, o);                                                           \
+        }                                                                                 \
+        LANE_FUNCTION i64x finish(const state *s, op o, const reduction_options &with)    \
+        {                                                                                 \
+            return name##_finish(s, {o, JOIN(DTYPE_, ELEMENT), with.ddof, with.widened}); \
+        }                                                                                 \
     };
 CLASS_ACCUMULATOR_LIST(X)
 #undef X
@@ -220,7 +220,7 @@ template <typename A>
 LANE_FUNCTION void sink_finish(const sink &sink, const typename A::state &state, int64_t output)
 {
     FOR_ROLLED (int i = 0; i < sink.result_count; i++) {
-        int64_t bits = A::finish(&state, sink.results[i].op, sink.options.ddof);
+        int64_t bits = A::finish(&state, sink.results[i].op, sink.options);
         result_visit(sink.results[i], [&](auto *elements) { elements[output] = bits; });
     }
 }

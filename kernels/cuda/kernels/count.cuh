@@ -21,13 +21,16 @@ LANE_FUNCTION element_key element_to_key(element_key bits, bool magnitudes)
     return key_of(form_of(ELEMENT_DTYPE), bits, magnitudes);
 }
 
+template <count_kind KIND>
 LANE_FUNCTION int32_t element_find_bin(const binning &binning, const uint32_t *words, int i)
 {
     auto value = loader::unpack(words, i);
+    double real;
     if constexpr (VALUE_IS_FLOAT)
-        return binning_find(&binning, binning.magnitudes ? fabs(value) : value);
+        real = binning.magnitudes ? fabs(value) : value;
     else
-        return binning_find(&binning, binning.magnitudes ? fabs((double)value) : (double)value);
+        real = binning.magnitudes ? fabs((double)value) : (double)value;
+    return KIND == COUNT_LISTED ? binning_search(&binning, real) : binning_find(&binning, real);
 }
 
 struct shared_counter {
@@ -140,8 +143,8 @@ LANE_FUNCTION uint32_t element_find_slot(const count_params &params, const uint3
     const element_key bits = words_element<ELEMENT_BYTES>(words, i);
     if constexpr (COUNTS_PATTERNS<KIND, SHARED>) {
         return bits;
-    } else if constexpr (KIND == COUNT_EDGES) {
-        return min((uint32_t)element_find_bin(binning, words, i), params.spare);
+    } else if constexpr (KIND == COUNT_EDGES || KIND == COUNT_LISTED) {
+        return min((uint32_t)element_find_bin<KIND>(binning, words, i), params.spare);
     } else {
         uint32_t slot = key_of(form_rounded(ELEMENT_DTYPE), bits_round(ELEMENT_DTYPE, bits),
                                binning.magnitudes);
@@ -206,7 +209,7 @@ LANE_FUNCTION void count_flush(const count_params &params, const thread_index &s
         int32_t slot = i % slots;
         if constexpr (COUNTS_PATTERNS<KIND, true>) {
             const uint32_t pattern = slot;
-            slot = element_find_bin(params.binning, &pattern, 0);
+            slot = element_find_bin<KIND>(params.binning, &pattern, 0);
         }
         int64_t row = count_output(params, self, i / slots) * params.binning.row_words;
         if (slot >= 0)

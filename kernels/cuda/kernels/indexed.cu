@@ -9,8 +9,8 @@
         count_kernel_if_needed<kind, false>(), count_kernel_if_needed<kind, true>() \
     }
 
-const indexed_kernels JOIN(indexed_kernels_,
-                           ELEMENT) = {{ACCUMULATOR_LIST(MASKED)},
-                                       {COUNTS(COUNT_EDGES), COUNTS(COUNT_FIRST_DIGIT),
-                                        COUNTS(COUNT_LATER_DIGIT), COUNTS(COUNT_ROUNDED)},
-                                       (const void *)select_kernel};
+const indexed_kernels JOIN(indexed_kernels_, ELEMENT) = {
+    {ACCUMULATOR_LIST(MASKED)},
+    {COUNTS(COUNT_EDGES), COUNTS(COUNT_LISTED), COUNTS(COUNT_FIRST_DIGIT),
+     COUNTS(COUNT_LATER_DIGIT), COUNTS(COUNT_ROUNDED)},
+    (const void *)select_kernel};

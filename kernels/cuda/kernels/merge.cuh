@@ -23,11 +23,13 @@ __launch_bounds__(BLOCK_THREADS) void merge_kernel(const __grid_constant__ merge
     if (output < outputs && own_lane < params.lanes) {
         // Several loads in flight, since this loop is all latency.
         constexpr int together = A::words <= 6 ? 4 : 1;
-        _Pragma("unroll together") for (size_t split = own_lane; split < params.splits;
+        const uint32_t first = params.starts ? params.starts[output] : output;
+        const uint32_t splits = params.starts ? params.starts[output + 1] - first : params.splits;
+        _Pragma("unroll together") for (size_t split = own_lane; split < splits;
                                         split += params.lanes)
         {
-            State other =
-                state_load<State>(params.partials + split * A::words * outputs + output, outputs);
+            State other = state_load<State>(params.partials + split * params.split_pitch + first,
+                                            params.word_pitch);
             A::merge(&state, &other);
         }
     }

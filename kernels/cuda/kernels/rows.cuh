@@ -14,14 +14,21 @@ struct portion {
     int32_t line_index;
 };
 
+// Read where it is needed, since a register is dearer.
+LANE_FUNCTION uint32_t line_length(const rows_params &params)
+{
+    return params.pieces ? __ldcg(&params.pieces[blockIdx.x].length) : params.length;
+}
+
 // Any portion: one at the end of its line, or with NaNs to omit, or with indices that descend.
 template <typename A>
 LANE_FUNCTION void rows_take_carefully(lane<A> &lane, const rows_params &params, portion portion)
 {
     const uint32_t lanes = 1U << params.lane_bits;
     const uint32_t gap = lanes * UNIT_ELEMENTS;
+    const uint32_t length = line_length(params);
     auto reaches_line = [&](uint32_t position) {
-        return position + UNIT_ELEMENTS < params.length + UNIT_ELEMENTS;
+        return position + UNIT_ELEMENTS < length + UNIT_ELEMENTS;
     };
     uint32_t words[ROWS_UNITS * UNIT_WORDS] = {};
     FOR_UNROLLED (int i = 0; i < ROWS_UNITS; i++)
@@ -40,7 +47,7 @@ LANE_FUNCTION void rows_take_carefully(lane<A> &lane, const rows_params &params,
         batch.count = 0;
         FOR_UNROLLED (int i = 0; i < UNIT_ELEMENTS; i++) {
             values[i] = loader::unpack(words, i);
-            bool within = portion.position + i < params.length;
+            bool within = portion.position + i < length;
             bool omitted = within && value_is_omitted(values[i], params.sink);
             taken[i] = within && !omitted;
             batch.count += taken[i];
@@ -67,9 +74,9 @@ LANE_FUNCTION void rows_take(lane<A> &lane, const rows_params &params, portion p
     const uint32_t gap = lanes * UNIT_ELEMENTS;
     const uint32_t span = (ROWS_UNITS - 1) * gap + UNIT_ELEMENTS;
     // A portion that starts before this position lies wholly within the line.
-    const uint32_t inside = params.length < span || order_needs_care<A>(params.index_step)
-                                ? 0
-                                : params.length - span + 1;
+    const uint32_t length = line_length(params);
+    const uint32_t inside =
+        length < span || order_needs_care<A>(params.index_step) ? 0 : length - span + 1;
     auto advance = [&] {
         portion.units += ROWS_UNITS * lanes;
         portion.position += ROWS_UNITS * gap;
@@ -121,6 +128,14 @@ __global__ __launch_bounds__(BLOCK_THREADS, rows_blocks(A::words)) void rows_ker
         uint32_t line = split * params.split_steps;
         uint32_t left = min(params.split_steps, params.steps - line);
         uint32_t segment = divide(line, params.segments);
+        if (params.pieces) {
+            const piece own = params.pieces[blockIdx.x];
+            data = own.data;
+            line = own.index; // the walk of lines has a step of 1, and no stride
+            left =
+                ((uintptr_t)data % UNIT_BYTES + own.length * ELEMENT_BYTES - 1) / PIECE_STEP_BYTES +
+                1;
+        }
         FOR_ROLLED (; left > 0; line++, segment = 0) {
             place place = walk_to(params.lines, params.pool, line);
             const char *start = data + place.offset;

@@ -49,7 +49,7 @@ LANE_FUNCTION void short_take(const tiles_params &params, const tile &tile,
         FOR_UNROLLED (int i = 0; i < together; i++) {
             typename A::state state;
             A::seal(&state, &runs[i], tally{length, 0, params.sink.first_index});
-            bits[i] = A::finish(&state, OP, params.sink.options.ddof);
+            bits[i] = A::finish(&state, OP, params.sink.options);
         }
         result_visit(result, [&](auto *elements) {
             elements += tile.first_output;

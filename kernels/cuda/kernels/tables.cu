@@ -94,7 +94,7 @@ __launch_bounds__(BLOCK_THREADS) void rank_kernel(const __grid_constant__ rank_p
         if (part != summed)
             stretch = stretch_sum(row + part * binning.bins, binning.bins);
         summed = part;
-        if (own == 0 && !binning.first && cursors[i].rank >= 0 &&
+        if (own == 0 && params.changed && !binning.first && cursors[i].rank >= 0 &&
             stretch.sums.total != cursors[i].count)
             *params.changed = 1;
         stretch_seek(moved[i], stretch, cursors[i], binning.width);

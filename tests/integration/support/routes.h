@@ -1,4 +1,5 @@
-// The ways by which a trial's data reaches the daemon, and its results come back.
+// The ways by which a trial's data reaches the engine, and its results come back. The first three
+// functions are routes_daemon.c's, or in the embedded engine's tests embedded/routes.c's.
 #pragma once
 
 #include "tests/integration/support/service.h"
@@ -14,6 +15,8 @@ enum route {
 const char *route_name(enum route route);
 // NULL for a trial that has no data.
 axf_tensor *route_open(enum route route, const struct trial *trial);
+// On the service's device. It starts out dirty, since a result must not depend on what it replaces.
+axf_tensor *route_output(axf_dtype dtype, int rank, const int64_t *shape);
 
 // Copies a trial's results for the harness, and checks their form and device.
 void results_take(struct outcome *outcome, const axf_result *result,

@@ -1,4 +1,4 @@
-"""Reductions of Dask arrays and of lists of files, by the daemon of each worker's machine.
+"""Reductions of Dask arrays and of lists of files, each chunk in its worker's own memory.
 
 A chunk becomes a saved state where it lies, and a tree of tasks merges the states. Building a graph
 needs no daemon.

@@ -78,7 +78,7 @@ def files_join(
 
 
 def operand_align(name: str, value: Any, array: da.Array) -> da.Array:
-    """Cuts it as the array is cut. An extent of 1 stays so, for the daemon to broadcast."""
+    """Cuts it as the array is cut. An extent of 1 stays so, to be broadcast later."""
     operand = None if isinstance(value, axfold.Resident) else da.asanyarray(value)
     if operand is None or operand.dtype.kind in "OSU":
         raise TypeError(f"{name} must be a Dask or NumPy array of numbers")

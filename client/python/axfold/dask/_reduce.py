@@ -14,10 +14,9 @@ from dask.base import compute, tokenize
 from dask.task_spec import Task, TaskRef
 
 import axfold
+from axfold import _core, _dtypes
 from axfold._arguments import integer
-from axfold._constants import AXF_QUANTILE
 from axfold._files import missing_is_declared
-from axfold._reduce import rehearse
 from axfold._spec import Axis, Spec
 from axfold._typing import Unpack
 from axfold.dask._graph import blocks_reduce, layer_add
@@ -42,8 +41,8 @@ def _spec_check(spec: Spec) -> None:
 def _merging_check(
     array: da.Array, spec: Spec, dtype: str, axes: tuple[int, ...], approximate: bool
 ) -> None:
-    """Refuses what one daemon could answer, and merged states cannot."""
-    exact = not approximate and any(term.op == AXF_QUANTILE for term in spec.terms)
+    """Refuses what one request could answer, and merged states cannot."""
+    exact = not approximate and any(term.op == _core.AXF_QUANTILE for term in spec.terms)
     if exact and dtype.endswith(("32", "64")):
         raise axfold.InvalidError(
             f"exact quantiles of {dtype} cannot be merged from chunks; give approximate=True for "
@@ -128,7 +127,8 @@ def reduce(
     axes = axes_settle(spec.axes, array.ndim)
     arrays = [array, *(operand_align(name, one, array) for name, one in operands.items())]
     given = zip(operands, arrays[1:], strict=True)
-    rehearse(spec, dtype, **{name: one.dtype.name for name, one in given})
+    numbers = {name: _dtypes.parse(one.dtype) for name, one in given}
+    _core.rehearse(spec.core, _dtypes.parse(dtype), numbers.get("other", 0))
     restored = axes if keepdims else ()
     chunks = tuple(
         (1,) if place in axes else sizes

@@ -1,0 +1,52 @@
+#include "client/jobs/elementwise.h"
+
+#include "client/common/shape.h"
+#include "client/lib/embedded.h"
+
+// Packed, and on the GPU of `beside`. It is NULL if that is on none.
+static axf_status tensor_create_beside(axf_tensor **tensor, const axf_tensor *beside,
+                                       axf_dtype dtype)
+{
+    axf_client *client = tensor_client(beside);
+    const char *device = axf_tensor_device(beside);
+    axf_view view;
+    *tensor = NULL;
+    if (axf_view_init(&view, dtype, (int)beside->view.rank, beside->view.shape) != AXF_OK)
+        return AXF_OK; // for the reduction to refuse
+    if (beside->buffer->kind == BUFFER_GPU)
+        return tensor_call_end(tensor, client,
+                               embedded->allocate(beside->buffer, (int64_t)packed_bytes(&view)),
+                               &view, NULL);
+    axf_tensor_options options = {.size = sizeof options, .device = device};
+    return device ? axf_tensor_create(tensor, client, dtype, (int)view.rank, view.shape, &options,
+                                      NULL)
+                  : AXF_OK;
+}
+
+axf_status tensor_map(axf_tensor **mapped, axf_tensor *tensor, axf_op op)
+{
+    axf_tensor *output;
+    axf_result *result = NULL;
+    *mapped = NULL;
+    axf_status status =
+        tensor_create_beside(&output, tensor, axf_op_result_dtype(op, tensor->view.dtype));
+    axf_reduce_options options = {
+        .size = sizeof options, .axes = &(int){0}, .outputs = output ? &output : NULL};
+    if (status == AXF_OK)
+        status = axf_reduce(&result, tensor, &op, 1, &options, NULL);
+    if (status == AXF_OK)
+        status = axf_tensor_from_view(mapped, result->tensors, &result->tensors->view);
+    axf_result_release(result);
+    axf_tensor_release(output);
+    return status;
+}
+
+axf_status mask_narrow(axf_tensor **mask)
+{
+    axf_tensor *given = *mask;
+    if (axf_dtype_size(given->view.dtype) == 1 && !dtype_is_float(given->view.dtype))
+        return AXF_OK;
+    axf_status status = tensor_map(mask, given, AXF_ANY);
+    axf_tensor_release(given);
+    return status;
+}

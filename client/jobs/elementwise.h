@@ -1,0 +1,11 @@
+// Conversions, as reductions over no axes.
+#pragma once
+
+#include "client/include/axfold.h"
+
+// Applies the operation to each element by itself. The result lies on the tensor's GPU, if that is
+// on one, and otherwise on the host.
+axf_status tensor_map(axf_tensor **mapped, axf_tensor *tensor, axf_op op);
+
+// Replaces a mask of a dtype that the library does not take with one that it does.
+axf_status mask_narrow(axf_tensor **mask);

@@ -1,0 +1,160 @@
+"""Mappings and lists of tensors, such as a state_dict() or a model's gradients."""
+
+import os
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from axfold import _core, _dtypes
+from axfold._arguments import text
+from axfold._errors import InvalidError, omissions_warn
+from axfold._files import File, Selection, file_encode, options_encode, select
+from axfold._inputs import Input, Operand, examine, operand_of
+from axfold._libraries import is_plain, kind_is_plain
+from axfold._objects import is_numbers
+from axfold._resident import Resident
+
+T = TypeVar("T")
+
+Tensors: TypeAlias = Input | Mapping[Any, Any] | Iterable[Any]
+"""A path or a `File`; or a mapping of tensors, a list of them, or pairs of a name and a tensor."""
+
+
+def _is_pair(item: object) -> bool:
+    return type(item) is tuple and len(item) == 2 and isinstance(item[0], str)
+
+
+def is_collection(x: object) -> bool:
+    if isinstance(x, Mapping):
+        return True
+    if isinstance(x, str | bytes) or hasattr(x, "shape") or hasattr(x, "__array__"):
+        return False
+    return isinstance(x, Iterable) and not (isinstance(x, list | tuple) and x and is_numbers(x))
+
+
+def _keyed(x: Any) -> tuple[list[Hashable], list[Any]]:
+    if isinstance(x, Mapping):
+        return list(x), list(x.values())
+    items = list(x)
+    if items and all(map(_is_pair, items)):
+        return [key for key, _ in items], [value for _, value in items]
+    return list(range(len(items))), items
+
+
+def has_names(x: Mapping[Any, Any] | tuple[Any, ...]) -> bool:
+    return isinstance(x, Mapping) or bool(x and _is_pair(x[0]) and not isinstance(x[0][1], str))
+
+
+def _is_tensor(value: object) -> bool:
+    kinds = (int, float, np.generic, list, tuple, Resident)
+    return not isinstance(value, str | bytes) and (
+        isinstance(value, kinds) or hasattr(value, "__array__") or hasattr(value, "__dlpack__")
+    )
+
+
+def _leaves(
+    keys: Iterable[Hashable], values: Iterable[Any], omitted: list[Hashable]
+) -> Iterator[tuple[Hashable, Any]]:
+    for key, value in zip(keys, values, strict=True):
+        if isinstance(value, Mapping | list | tuple) and is_collection(value):
+            inner, nested = _keyed(value)
+            yield from _leaves([f"{key}.{one}" for one in inner], nested, omitted)
+        elif _is_tensor(value):
+            yield key, value
+        elif isinstance(value, os.PathLike | File):
+            raise TypeError(f"{key} is a file, and not a tensor; give each file by itself")
+        elif value is not None:
+            omitted.append(key)
+
+
+def are_plain(values: Iterable[object]) -> bool:
+    return all(map(kind_is_plain, set(map(type, values))))
+
+
+def name_of(key: Hashable) -> bytes:
+    return text(str(key), "a tensor's name")
+
+
+def selection_encode(selection: Selection) -> tuple[Any, ...]:
+    return options_encode(select("", selection))
+
+
+def members(x: Any, selection: Selection) -> dict[Any, Any]:
+    """Its tensors that the selection's names take. Nested ones have their keys joined by dots.
+
+    None is passed over in silence, as the gradient of a frozen parameter.
+    """
+    keys, values = _keyed(x)
+    omitted: list[Hashable] = []
+    nested = not are_plain(values)
+    pairs = list(_leaves(keys, values, omitted) if nested else zip(keys, values, strict=True))
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        names = [key for key, _ in pairs]
+        twice = next(key for key in found if names.count(key) > 1)
+        raise InvalidError(f"two tensors have the name {twice!r}")
+    if selection:
+        options = selection_encode(selection)
+
+        def takes(key: Hashable) -> bool:
+            return _core.selection_takes(options, name_of(key), 0, 0)
+
+        found = {key: value for key, value in found.items() if takes(key)}
+        omitted = [] if selection.get("floats") else list(filter(takes, omitted))
+    omissions_warn([name_of(key) + b": it is no tensor, and is left out" for key in omitted])
+    return found
+
+
+def _layout_of(value: Any) -> tuple[int, int]:
+    """The dtype and the rank."""
+    if isinstance(value, Resident):
+        return _dtypes.NUMBERS[value.dtype], value.ndim
+    shape, dtype, _ = _core.layout(value if is_plain(value) else operand_of(examine(value)))
+    return dtype, len(shape)
+
+
+def is_float(value: Any) -> bool:
+    return _dtypes.is_float(_layout_of(value)[0])
+
+
+def members_select(x: Any, selection: Selection) -> dict[Any, Any]:
+    """Those of the `members` that the whole selection takes. If there is one, it must take some."""
+    found = members(x, selection)
+    if selection.get("floats") or selection.get("rank") is not None:
+        options = selection_encode(selection)
+        found = {
+            key: value
+            for key, value in found.items()
+            if _core.selection_takes(options, name_of(key), *_layout_of(value))
+        }
+    if not found and any(value not in (None, False) for value in selection.values()):
+        chosen = ", ".join(f"{key}={value!r}" for key, value in selection.items())
+        raise InvalidError(f"no tensor matches {chosen}")
+    return found
+
+
+def whole_operand(x: Any, selection: Selection, advice: str) -> Operand:
+    """For what is no collection: a file with all its tensors, or a plain array."""
+    given = examine(x)
+    if not given.is_bare:
+        raise TypeError(f"expected a path, a mapping or a list; for one array, call {advice}")
+    if isinstance(given.values, File):
+        return file_encode(select(given.values, selection))
+    return operand_of(given)
+
+
+def each_answer(
+    tensors: dict[Any, Any],
+    device: str | None,
+    *,
+    together: Callable[[list[Any]], list[T]],
+    alone: Callable[[Any], T],
+) -> dict[Any, T]:
+    """Plain tensors that may be read where they lie go together, for one wait."""
+    values = list(tensors.values())
+    if device is None and are_plain(values):
+        return dict(zip(tensors, together(values), strict=True))
+    plain = {} if device else {k: one for k, one in tensors.items() if is_plain(one)}
+    answers = dict(zip(plain, together(list(plain.values())), strict=True))
+    return {key: answers[key] if key in plain else alone(one) for key, one in tensors.items()}
