@@ -60,6 +60,11 @@ include_directories(BEFORE ${PROJECT_SOURCE_DIR})
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wstrict-prototypes;-Wmissing-prototypes;-Wvla>"
   "$<$<AND:$<COMPILE_LANGUAGE:C>,$<BOOL:${AXFOLD_WERROR}>>:-Werror>")
+# A request copies and clears dozens of views and plans. For those gcc would use string instructions,
+# which take longer to start than the C library takes to finish.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  add_compile_options($<$<COMPILE_LANGUAGE:C>:-mstringop-strategy=libcall>)
+endif()
 if(AXFOLD_SANITIZE)
   set(sanitize -fsanitize=${AXFOLD_SANITIZE} -fno-sanitize-recover=all)
   add_compile_options("$<$<COMPILE_LANGUAGE:C>:${sanitize};-g1;-fno-omit-frame-pointer>")

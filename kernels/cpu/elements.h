@@ -133,7 +133,8 @@ LANE_FUNCTION i64x u32_load(const char *elements)
 
 // CLASS_LOADERS is a list of X(dtype, loader), and the class's last dtype takes OTHER_LOADER.
 #if VALUE_CLASS == CLASS_NARROW
-#define CLASS_LOADERS(X) X(BF16, bf16_load) X(F16, f16_load) X(F8E5M2, e5m2_load)
+#define CLASS_LOADERS(X) \
+    X(BF16, bf16_load) X(F16, f16_load) X(F8E5M2, e5m2_load) X(F32, values_load)
 #define OTHER_LOADER e4m3_load
 #elif VALUE_CLASS == CLASS_SMALL
 #define CLASS_LOADERS(X) \

@@ -67,6 +67,11 @@ const struct cpu_path *cpu_path_find(const char *name)
 const struct cpu_class *cpu_path_class(const struct cpu_path *path,
                                        const struct reduction *reduction, enum dtype dtype)
 {
+    // The narrow floats' vectors have twice the lanes, and these need no f64 that would outgrow
+    // them.
+    if (dtype == DTYPE_F32 && reduction->pass_count == 1 &&
+        reduction->passes->accumulator == ACCUMULATOR_extremes)
+        return &path->classes[CLASS_NARROW];
     const int size = dtype_size(dtype);
     const enum dtype_kind kind = dtype_kind(dtype);
     return &path->classes[reduction->paired ? CLASS_F64 : CLASS_OF(kind, size)];

@@ -70,6 +70,8 @@ static int64_t sweep_prefetch_distance(const struct sweep *sweep, const struct b
                                        int rows, int columns)
 {
     const struct sweep_plan *plan = sweep->plan;
+    if (!plan->prefetches)
+        return 0;
     int64_t row_bytes = (int64_t)columns * sweep->size;
     if (line->row_stride <= row_bytes)
         return greater(PREFETCH_BYTES, lesser(line->rows, rows) * line->row_stride);

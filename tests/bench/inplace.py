@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from agree import daemon_run, program_run
-from idioms import Array, Torch
+from idioms import Array, Torch, torch_reduce
 from peers import case_time
 from tables import Case, cases_read
 
@@ -29,6 +29,7 @@ CASES = Path(__file__).with_name("cases.tsv")
 ROUNDS = 5
 BATCH_SECONDS = 0.01
 REST_SECONDS = 0.02  # for the threads of the library before to stop spinning
+RESIDENT_CALLS = 20000
 GIB = 1 << 30
 
 Row = tuple[str, float, float]
@@ -127,12 +128,12 @@ class OnTorch(Torch):
 
 def cases_time() -> Iterator[Row]:
     """Against the floor."""
-    limits, ours, theirs = floors(), OnTorch("cuda"), Torch("cuda")
+    limits, ours = floors(), OnTorch("cuda")
     for case in cases_read(str(CASES)):
         yield case.name, case_time(ours, case, warm_only=False) * 1e6, limits[case.name]
         x = ours.data(case)
         wide = x.float() if x.is_floating_point() and x.itemsize < 4 else x
-        expected = theirs.reduce(case.ops[0], wide, case.axes)
+        expected = torch_reduce(torch, case.ops[0], wide, case.axes)
         agreement_check(case.name, ours.function(case)(x)[0], expected)
 
 
@@ -167,13 +168,14 @@ def many_time() -> Iterator[Row]:
 
 
 def resident_time() -> Iterator[Row]:
-    """Against the same call from C. Each round has new daemons."""
+    """Against the same call from C, whose figure is also a median of single calls."""
     ours, theirs = [], []
     for _ in range(3):
         row = program_run("axfold-bench-paths", "gpu-latency").splitlines()[-1]
         theirs.append(float(row.split("\t")[1]))
         with tempfile.TemporaryDirectory() as folder, daemon_run(Path(folder), "cuda"):
-            ours += times(partial(axfold.sum, axfold.put("x", host_draw(4 << 10))))
+            call = partial(axfold.sum, axfold.put("x", host_draw(4 << 10)))
+            ours.append(1e6 * statistics.median(batch_time(call, 1) for _ in range(RESIDENT_CALLS)))
     yield "sum-4K", statistics.median(ours), statistics.median(theirs)
 
 
