@@ -1,43 +1,44 @@
 #include "client/embedded/backlog.h"
 
 enum {
-    FIRST_LAUNCH_COUNT = 32
+    FIRST_LAUNCH_COUNT = 24
 };
 
-bool tensor_is_segment(const axf_tensor *tensor, const struct spec *spec)
+static int64_t elements_count(const axf_view *view)
 {
-    if (tensor->buffer->kind != BUFFER_GPU)
-        return false;
-    struct view view = view_import(&tensor->view);
-    view.offset +=
-        (int64_t)((uintptr_t)tensor->buffer->gpu.data % (unsigned)dtype_size(view.dtype));
-    return view_is_segment(&view, spec);
+    int64_t count = 1;
+    for (int axis = 0; axis < view->rank; axis++)
+        count *= view->shape[axis];
+    return count;
 }
 
-bool backlog_is_full(const struct backlog *backlog, const axf_tensor *next)
+bool backlog_can_hold(const struct own_gpu *memory, const axf_view *view, const struct spec *spec)
 {
-    const struct own_gpu *place = &next->buffer->gpu;
+    struct view placed = view_import(view);
+    placed.offset += (int64_t)((uintptr_t)memory->data % sizeof(int64_t));
+    return view_is_segment(&placed, spec);
+}
+
+bool backlog_is_full(const struct backlog *backlog, const struct own_gpu *memory,
+                     const axf_view *view)
+{
     return backlog->count > 0 &&
            (backlog->count == BACKLOG_MAX_COUNT ||
-            backlog->count >= FIRST_LAUNCH_COUNT + 2 * backlog->launched ||
-            backlog->elements + axf_tensor_count(next) > SEGMENTS_MAX_ELEMENTS ||
-            place->ordinal != backlog->place.ordinal || place->stream != backlog->place.stream);
+            backlog->count >= FIRST_LAUNCH_COUNT + backlog->launched ||
+            backlog->elements + elements_count(view) > SEGMENTS_MAX_ELEMENTS ||
+            memory->ordinal != backlog->place.ordinal || memory->stream != backlog->place.stream);
 }
 
-void backlog_add(struct backlog *backlog, const axf_tensor *tensor)
+void backlog_add(struct backlog *backlog, const struct own_gpu *memory, const axf_view *view)
 {
-    const int64_t length = axf_tensor_count(tensor);
-    backlog->place = tensor->buffer->gpu;
-    backlog->segments[backlog->count] =
-        (struct segment){{tensor->buffer->gpu.data, tensor->view.offset}, length};
-    backlog->buffers[backlog->count++] = buffer_reference(tensor->buffer);
+    const int64_t length = elements_count(view);
+    backlog->place = *memory;
+    backlog->segments[backlog->count++] = (struct segment){{memory->data, view->offset}, length};
     backlog->elements += length;
 }
 
 void backlog_clear(struct backlog *backlog)
 {
-    for (int i = 0; i < backlog->count; i++)
-        buffer_unreference(backlog->buffers[i]);
     backlog->launched += backlog->launched < BACKLOG_MAX_COUNT ? backlog->count : 0;
     backlog->count = 0;
     backlog->elements = 0;

@@ -5,22 +5,24 @@
 #include "kernels/engine/segments.h"
 
 enum {
-    BACKLOG_MAX_COUNT = 256
+    BACKLOG_MAX_COUNT = 128
 };
 
-// All zeros is an empty one.
+// All zeros is an empty one. It does not keep the tensors' memory.
 struct backlog {
     int count;
-    int launched; // so far. Each launch takes more, so that the GPU starts soon and then stays busy
+    int launched; // so far. Later launches take more, so the GPU starts soon and then stays busy
     int64_t elements;
     struct own_gpu place;
     struct segment segments[BACKLOG_MAX_COUNT];
-    struct buffer *buffers[BACKLOG_MAX_COUNT]; // a reference to each
 };
 
-// Whether a backlog can hold the tensor.
-bool tensor_is_segment(const axf_tensor *tensor, const struct spec *spec);
+// Each of these takes a view of some memory on a GPU.
+
+bool backlog_can_hold(const struct own_gpu *memory, const axf_view *view, const struct spec *spec);
 // Whether what it holds must be launched before it takes this one.
-bool backlog_is_full(const struct backlog *backlog, const axf_tensor *next);
-void backlog_add(struct backlog *backlog, const axf_tensor *tensor);
+bool backlog_is_full(const struct backlog *backlog, const struct own_gpu *memory,
+                     const axf_view *view);
+void backlog_add(struct backlog *backlog, const struct own_gpu *memory, const axf_view *view);
+
 void backlog_clear(struct backlog *backlog);

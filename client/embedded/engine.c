@@ -14,6 +14,7 @@ const struct embedded_engine *const embedded = &(const struct embedded_engine){
     .state_save = embedded_state_save,
     .state_merge = embedded_state_merge,
     .foreach_begin = foreach_begin,
+    .foreach_hold = foreach_hold,
     .foreach_add = foreach_add,
     .foreach_launch = foreach_launch,
     .foreach_wait = foreach_wait,

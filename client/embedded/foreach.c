@@ -27,6 +27,7 @@ struct foreach {
     axf_client *client;
     struct spec spec;
     axf_result *result;
+    int result_sizes[SPEC_MAX_OPS];
     struct table tables[1 + MAX_GPUS]; // the CPU's comes first
     struct backlog backlog;
     struct entry *held[BACKLOG_MAX_COUNT]; // the backlog's
@@ -73,18 +74,18 @@ static axf_tensor table_tensor(struct buffer *buffer)
                         {.dtype = AXF_U8, .rank = 1, .shape = {buffer->size}, .strides = {1}}};
 }
 
-// For the GPU of `gpu`, or for NULL the CPU.
+// With a NULL `gpu` it is on the CPU.
 static bool run_begin_table(struct run *run, struct table **found, struct foreach *foreach,
-                            const struct buffer *gpu)
+                            const struct own_gpu *gpu)
 {
-    if (!run_begin(run, foreach->client, gpu ? &gpu->gpu : NULL))
+    if (!run_begin(run, foreach->client, gpu))
         return false;
-    struct table *table = *found = &foreach->tables[gpu ? 1 + gpu->gpu.ordinal : 0];
+    struct table *table = *found = &foreach->tables[gpu ? 1 + gpu->ordinal : 0];
     const int64_t bytes = row_bytes(foreach) * (int64_t)foreach->spec.op_count;
     if (!table->host)
         table->host = buffer_create_local(foreach->client, (size_t)bytes);
     if (gpu && !table->gpu)
-        table->gpu = embedded_allocate(gpu, bytes);
+        table->gpu = embedded_allocate(foreach->client, gpu, bytes);
     if (table->host && (!gpu || table->gpu)) {
         strcpy(table->device, run->device->name);
         return true;
@@ -131,7 +132,8 @@ bool foreach_launch(struct foreach *foreach)
         return true;
     struct run run;
     struct table *table;
-    if (!run_begin_table(&run, &table, foreach, backlog->buffers[0]))
+    if (!call_begin(foreach->client, NULL) ||
+        !run_begin_table(&run, &table, foreach, &backlog->place))
         return false;
     int64_t offset;
     const struct storage *words = table_bind(&offset, &run, table);
@@ -171,26 +173,32 @@ static bool entry_plan(struct run *run, const struct foreach *foreach, const str
     return true;
 }
 
+enum holding foreach_hold(struct foreach *foreach, const struct own_gpu *memory,
+                          const axf_view *view)
+{
+    struct backlog *backlog = &foreach->backlog;
+    if (!backlog_can_hold(memory, view, &foreach->spec))
+        return HOLDING_DECLINED;
+    if (backlog_is_full(backlog, memory, view) && !foreach_launch(foreach))
+        return HOLDING_FAILED;
+    struct entry *entry = foreach->held[backlog->count] = &foreach->entries[foreach->count++];
+    entry->dtype = (enum dtype)view->dtype;
+    backlog_add(backlog, memory, view);
+    return HOLDING_DONE;
+}
+
 bool foreach_add(struct foreach *foreach, const axf_tensor *input, const axf_tensor *other)
 {
     struct entry *entry = &foreach->entries[foreach->count++];
     entry->dtype = (enum dtype)input->view.dtype;
-    if (!call_begin(foreach->client, NULL))
-        return false;
-    if (!other && tensor_is_segment(input, &foreach->spec)) {
-        if (backlog_is_full(&foreach->backlog, input) && !foreach_launch(foreach))
-            return false;
-        foreach->held[foreach->backlog.count] = entry;
-        backlog_add(&foreach->backlog, input);
-        return true;
-    }
-
     axf_tensor operands[ROLE_COUNT] = {[ROLE_INPUT] = *input};
     if (other)
         operands[ROLE_OTHER] = *other;
+    const struct buffer *gpu = gpu_find(operands, ROLE_COUNT);
     struct run run;
     struct table *table;
-    if (!run_begin_table(&run, &table, foreach, gpu_find(operands, ROLE_COUNT)))
+    if (!call_begin(foreach->client, NULL) ||
+        !run_begin_table(&run, &table, foreach, gpu ? &gpu->gpu : NULL))
         return false;
     entry->table = table;
     entry->slot = foreach->slot_count++;
@@ -218,14 +226,18 @@ const axf_result *foreach_result(struct foreach *foreach, size_t index)
 {
     const struct entry *entry = &foreach->entries[index];
     axf_result *result = foreach->result;
+    const bool alike = result->tensors->buffer && foreach->spec.input.dtype == entry->dtype;
     foreach->spec.input.dtype = entry->dtype;
     for (size_t i = 0; i < result->count; i++) {
-        const enum dtype dtype = spec_result_dtype(&foreach->spec, foreach->spec.ops[i]);
         axf_tensor *tensor = &result->tensors[i];
+        if (!alike) {
+            const enum dtype dtype = spec_result_dtype(&foreach->spec, foreach->spec.ops[i]);
+            tensor->view.dtype = (axf_dtype)dtype;
+            foreach->result_sizes[i] = dtype_size(dtype);
+        }
         tensor->buffer = entry->table->host;
-        tensor->view.dtype = (axf_dtype)dtype;
         tensor->view.offset = (int64_t)i * row_bytes(foreach) + (int64_t)entry->slot * WORD_BYTES +
-                              (int64_t)entry->place * dtype_size(dtype);
+                              (int64_t)entry->place * foreach->result_sizes[i];
     }
     memcpy(result->device, entry->table->device, sizeof result->device);
     return result;
@@ -235,7 +247,6 @@ void foreach_end(struct foreach *foreach)
 {
     if (!foreach)
         return;
-    backlog_clear(&foreach->backlog);
     for (struct table *table = foreach->tables; table <= foreach->tables + MAX_GPUS; table++) {
         buffer_unreference(table->host);
         buffer_unreference(table->gpu);

@@ -42,15 +42,14 @@ static void allocation_dispose(struct buffer *buffer)
     guest_give_back(guest);
 }
 
-struct buffer *embedded_allocate(const struct buffer *beside, int64_t bytes)
+struct buffer *embedded_allocate(axf_client *client, const struct own_gpu *place, int64_t bytes)
 {
-    struct error *error = &beside->client->error;
-    struct buffer *buffer = buffer_create(beside->client, BUFFER_GPU, bytes, 0);
-    struct guest *guest =
-        buffer ? guest_take(beside->gpu.ordinal, beside->gpu.stream, error) : NULL;
+    struct error *error = &client->error;
+    struct buffer *buffer = buffer_create(client, BUFFER_GPU, bytes, 0);
+    struct guest *guest = buffer ? guest_take(place->ordinal, place->stream, error) : NULL;
     if (guest) {
         buffer->writable = true;
-        buffer->gpu = beside->gpu;
+        buffer->gpu = *place;
         if (guest->device->class->allocate(&buffer->gpu.data, guest->device, bytes,
                                            ALLOCATION_SCRATCH, error))
             buffer->dispose = allocation_dispose;

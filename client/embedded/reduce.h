@@ -6,4 +6,4 @@
 bool embedded_reduce(axf_result *result, const struct spec *spec, const struct inputs *inputs,
                      const char *device);
 bool embedded_copy(const axf_tensor *to, const axf_tensor *from);
-struct buffer *embedded_allocate(const struct buffer *beside, int64_t bytes);
+struct buffer *embedded_allocate(axf_client *client, const struct own_gpu *place, int64_t bytes);

@@ -9,13 +9,18 @@
 
 #include <stdlib.h>
 
+struct held_batches {
+    struct backlog backlog;
+    int64_t start;                             // the place of its first element
+    struct buffer *buffers[BACKLOG_MAX_COUNT]; // a reference to each
+};
+
 // It lies in its buffer's storage.
 struct own_state {
     struct state state;
     struct storage words;
-    void *event;             // NULL on the CPU
-    struct backlog *backlog; // NULL until a batch is held back
-    int64_t backlog_start;   // the place of its first element
+    void *event;               // NULL on the CPU
+    struct held_batches *held; // NULL until a batch is held back
 };
 
 static struct own_state *state_of(struct buffer *buffer)
@@ -44,28 +49,35 @@ static bool state_begin(struct run *run, struct buffer *buffer, const struct buf
            run_end(run, false);
 }
 
+static void batches_drop(struct held_batches *held)
+{
+    for (int i = 0; i < held->backlog.count; i++)
+        buffer_unreference(held->buffers[i]);
+    backlog_clear(&held->backlog);
+}
+
 static bool backlog_launch(struct buffer *buffer)
 {
     struct own_state *own = state_of(buffer);
-    struct backlog *backlog = own->backlog;
-    if (!backlog || backlog->count == 0)
+    struct held_batches *held = own->held;
+    if (!held || held->backlog.count == 0)
         return true;
     struct run run;
-    bool launched = state_begin(&run, buffer, backlog->buffers[0]) &&
+    bool launched = state_begin(&run, buffer, held->buffers[0]) &&
                     state_end(&run, buffer,
-                              segments_add(run.device, &own->state, backlog->segments,
-                                           backlog->count, own->backlog_start, &run.error));
+                              segments_add(run.device, &own->state, held->backlog.segments,
+                                           held->backlog.count, held->start, &run.error));
     own->words.spoiled |= !launched;
-    backlog_clear(backlog);
+    batches_drop(held);
     return launched;
 }
 
 static void state_dispose(struct buffer *buffer)
 {
     struct own_state *own = state_of(buffer);
-    if (own->backlog)
-        backlog_clear(own->backlog);
-    free(own->backlog);
+    if (own->held)
+        batches_drop(own->held);
+    free(own->held);
     // It fails only where the context is gone, and the memory with it.
     struct error kept = buffer->client->error;
     struct run run;
@@ -125,21 +137,23 @@ static bool batch_can_wait(const struct feed *feed, const struct inputs *inputs)
     struct own_state *own = state_of(feed->state);
     const axf_tensor *batch = &inputs->tensors[ROLE_INPUT];
     return feed->more && feed->flat && !own->words.spoiled &&
-           inputs_find(inputs, ROLE_INPUT + 1) == ROLE_COUNT &&
-           tensor_is_segment(batch, &own->state.spec) &&
-           (own->backlog || (own->backlog = calloc(1, sizeof *own->backlog)));
+           inputs_find(inputs, ROLE_INPUT + 1) == ROLE_COUNT && batch->buffer->kind == BUFFER_GPU &&
+           backlog_can_hold(&batch->buffer->gpu, &batch->view, &own->state.spec) &&
+           (own->held || (own->held = calloc(1, sizeof *own->held)));
 }
 
 static bool batch_hold_back(struct buffer *buffer, const axf_tensor *batch, int64_t start)
 {
-    struct own_state *own = state_of(buffer);
-    struct backlog *backlog = own->backlog;
-    bool follows = start == own->backlog_start + backlog->elements;
-    if ((!follows || backlog_is_full(backlog, batch)) && !backlog_launch(buffer))
+    struct held_batches *held = state_of(buffer)->held;
+    struct backlog *backlog = &held->backlog;
+    const struct own_gpu *memory = &batch->buffer->gpu;
+    bool follows = start == held->start + backlog->elements;
+    if ((!follows || backlog_is_full(backlog, memory, &batch->view)) && !backlog_launch(buffer))
         return false;
     if (backlog->count == 0)
-        own->backlog_start = start;
-    backlog_add(backlog, batch);
+        held->start = start;
+    held->buffers[backlog->count] = buffer_reference(batch->buffer);
+    backlog_add(backlog, memory, &batch->view);
     return true;
 }
 

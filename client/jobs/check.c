@@ -15,7 +15,7 @@ axf_status check_start(axf_result **result, axf_tensor *tensor, double limit, co
     return axf_reduce(result, tensor, check_ops, CHECK_OPS, &options, request);
 }
 
-void check_findings_read(struct check_findings *findings, const axf_tensor *tensor,
+void check_findings_read(struct check_findings *findings, const axf_view *view,
                          const axf_result *result)
 {
     int64_t bad = (int64_t)result_number(result, CHECK_BEYOND, 0);
@@ -24,6 +24,5 @@ void check_findings_read(struct check_findings *findings, const axf_tensor *tens
                                         .clean = bad == 0};
     findings->beyond = bad - findings->nans - findings->infinities;
     if (!findings->clean)
-        view_locate(findings->first, axf_tensor_view(tensor),
-                    (int64_t)result_number(result, CHECK_FIRST, 0));
+        view_locate(findings->first, view, (int64_t)result_number(result, CHECK_FIRST, 0));
 }

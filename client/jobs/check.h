@@ -26,5 +26,5 @@ struct check_findings {
 // As axf_reduce. A limit of DBL_MAX lets every finite element pass.
 axf_status check_start(axf_result **result, axf_tensor *tensor, double limit, const char *device,
                        axf_request **request);
-void check_findings_read(struct check_findings *findings, const axf_tensor *tensor,
+void check_findings_read(struct check_findings *findings, const axf_view *view,
                          const axf_result *result);

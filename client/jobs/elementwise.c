@@ -15,7 +15,8 @@ static axf_status tensor_create_beside(axf_tensor **tensor, const axf_tensor *be
         return AXF_OK; // for the reduction to refuse
     if (beside->buffer->kind == BUFFER_GPU)
         return tensor_call_end(tensor, client,
-                               embedded->allocate(beside->buffer, (int64_t)packed_bytes(&view)),
+                               embedded->allocate(beside->buffer->client, &beside->buffer->gpu,
+                                                  (int64_t)packed_bytes(&view)),
                                &view, NULL);
     axf_tensor_options options = {.size = sizeof options, .device = device};
     return device ? axf_tensor_create(tensor, client, dtype, (int)view.rank, view.shape, &options,

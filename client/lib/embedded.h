@@ -7,14 +7,20 @@
 // Reductions of many whole tensors, for which the host waits only once.
 struct foreach;
 
+enum holding {
+    HOLDING_FAILED,
+    HOLDING_DECLINED,
+    HOLDING_DONE
+};
+
 struct embedded_engine {
     // Into the result's tensors, whose device it sets. `device` is as the caller named it.
     bool (*reduce)(axf_result *result, const struct spec *spec, const struct inputs *inputs,
                    const char *device);
     // They have one dtype and shape.
     bool (*copy)(const axf_tensor *to, const axf_tensor *from);
-    // Writable memory on the GPU and the stream of `beside`. It is not cleared.
-    struct buffer *(*allocate)(const struct buffer *beside, int64_t bytes);
+    // Writable memory on the GPU and the stream of `place`. It is not cleared.
+    struct buffer *(*allocate)(axf_client *client, const struct own_gpu *place, int64_t bytes);
 
     // On the GPU of `beside`, or for NULL on the CPU.
     struct buffer *(*state_open)(axf_client *client, const struct spec *spec,
@@ -31,6 +37,10 @@ struct embedded_engine {
                                      const axf_reduce_options *options, size_t capacity);
     // `other` has the input's shape, or is NULL. The memory must stay as it is until the wait.
     bool (*foreach_add)(struct foreach *foreach, const axf_tensor *input, const axf_tensor *other);
+    // In its place for a sound view of a GPU's memory, which is held back to be launched with
+    // others.
+    enum holding (*foreach_hold)(struct foreach *foreach, const struct own_gpu *memory,
+                                 const axf_view *view);
     // Sends off what has been held back, for a caller that has work to do before it waits.
     bool (*foreach_launch)(struct foreach *foreach);
     bool (*foreach_wait)(struct foreach *foreach);

@@ -189,6 +189,18 @@ LANE_FUNCTION i32x mask_count(maskx mask)
 DEFINE_FLOAT(f32, i32x, INT32_MAX, 0x1p23F)
 DEFINE_FLOAT(f64, i64x, INT64_MAX, 0x1p52)
 
+#if CPU_LANES == 16
+// One instruction takes the OR of the magnitudes and the AND of the signs, which spares the
+// negations.
+#define f32_max f32_max_of_orders
+LANE_FUNCTION f32x f32_max_of_orders(f32x a, f32x b)
+{
+    return (f32x)_mm512_ternarylogic_epi32((half_register)f32_if_greater(a, b),
+                                           (half_register)f32_if_greater(b, a),
+                                           _mm512_set1_epi32(INT32_MIN), 0xd4);
+}
+#endif
+
 #ifdef HALF
 #define i32_min(a, b) ((i32x)HALF(min_epi32)((half_register)(a), (half_register)(b)))
 #define i32_max(a, b) ((i32x)HALF(max_epi32)((half_register)(a), (half_register)(b)))

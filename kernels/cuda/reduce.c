@@ -68,9 +68,31 @@ cudaError_t cuda_reducer_create(struct cuda_reducer **created, cudaMemPool_t poo
 
 void cuda_reducer_destroy(struct cuda_reducer *reducer)
 {
-    if (reducer)
-        cudaFree(reducer->scratch);
+    if (!reducer)
+        return;
+    cudaFree(reducer->scratch);
+    for (int i = 0; i < KEPT_STREAMS; i++)
+        cudaFree(reducer->kept[i].data);
     free(reducer);
+}
+
+// NULL if the stream has none. A graph that is being captured may be replayed on any stream.
+static int64_t *kept_scratch_find(struct cuda_reducer *reducer)
+{
+    enum cudaStreamCaptureStatus capture;
+    unsigned long long id;
+    if (cudaStreamIsCapturing(reducer->stream, &capture) ||
+        capture != cudaStreamCaptureStatusNone || cudaStreamGetId(reducer->stream, &id))
+        return NULL;
+    for (struct kept_scratch *kept = reducer->kept; kept < reducer->kept + KEPT_STREAMS; kept++) {
+        void *data;
+        if (!kept->data &&
+            !cudaMallocFromPoolAsync(&data, KEPT_SCRATCH_BYTES, reducer->pool, reducer->stream))
+            *kept = (struct kept_scratch){id, data};
+        if (kept->stream == id)
+            return kept->data;
+    }
+    return NULL;
 }
 
 cudaError_t scratch_take(struct cuda_reducer *reducer, int64_t bytes)
@@ -80,6 +102,11 @@ cudaError_t scratch_take(struct cuda_reducer *reducer, int64_t bytes)
     if (bytes > SCRATCH_BYTES)
         return cudaErrorInvalidValue;
     scratch_give_back(reducer);
+    reducer->scratch = bytes <= KEPT_SCRATCH_BYTES ? kept_scratch_find(reducer) : NULL;
+    if ((reducer->scratch_is_kept = reducer->scratch != NULL)) {
+        reducer->scratch_bytes = KEPT_SCRATCH_BYTES;
+        return cudaSuccess;
+    }
     cudaError_t error = cudaMallocFromPoolAsync((void **)&reducer->scratch, (size_t)bytes,
                                                 reducer->pool, reducer->stream);
     reducer->scratch_bytes = error ? 0 : bytes;
@@ -90,7 +117,7 @@ void scratch_give_back(struct cuda_reducer *reducer)
 {
     if (!reducer->pool)
         return;
-    if (reducer->scratch_bytes > 0)
+    if (reducer->scratch_bytes > 0 && !reducer->scratch_is_kept)
         cudaFreeAsync(reducer->scratch, reducer->stream);
     reducer->scratch = NULL;
     reducer->scratch_bytes = 0;

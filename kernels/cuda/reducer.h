@@ -19,6 +19,18 @@ struct remembered_shape {
     struct shape shape;
 };
 
+enum {
+    KEPT_STREAMS = 4,
+    KEPT_SCRATCH_BYTES = 2 << 20
+};
+
+// To allocate for each launch costs microseconds, and keeps the next kernel from starting early. So
+// a reducer with a pool keeps some scratch for a few streams, whose order then guards it.
+struct kept_scratch {
+    unsigned long long stream; // its id, which unlike its handle is never reused
+    int64_t *data;
+};
+
 struct cuda_reducer {
     cudaStream_t stream; // of the launch that is being queued
     cudaMemPool_t pool;
@@ -26,6 +38,8 @@ struct cuda_reducer {
     bool overlaps_launches;
     int64_t *scratch;
     int64_t scratch_bytes;
+    bool scratch_is_kept;
+    struct kept_scratch kept[KEPT_STREAMS];
     bool tiles_prepared[DTYPE_END][ACCUMULATOR_COUNT];
     struct remembered_shape remembered[REMEMBERED_SHAPES];
     int next_remembered;

@@ -8,6 +8,7 @@ in microseconds. The programs come from PATH. Exit status: 0 done, 1 a result wa
 import argparse
 import math
 import resource
+import shutil
 import statistics
 import sys
 import tempfile
@@ -26,9 +27,9 @@ from tables import Case, cases_read
 import axfold
 
 CASES = Path(__file__).with_name("cases.tsv")
-ROUNDS = 5
-BATCH_SECONDS = 0.01
-REST_SECONDS = 0.02  # for the threads of the library before to stop spinning
+ROUNDS = 11
+BATCH_SECONDS = 0.004
+REST_SECONDS = 0.01  # for the threads of the library before to stop spinning
 RESIDENT_CALLS = 20000
 GIB = 1 << 30
 
@@ -42,13 +43,13 @@ def batch_time(call: Callable[[], object], count: int) -> float:
     return (time.perf_counter() - start) / count
 
 
-def times(*calls: Callable[[], object]) -> list[float]:
+def times(*calls: Callable[[], object], rest: float = 0) -> list[float]:
     """The median microseconds of each. They take turns, in batches that follow one warm call."""
     counts = [math.ceil(BATCH_SECONDS / min(batch_time(call, 1) for _ in "ab")) for call in calls]
     seconds: list[list[float]] = [[] for _ in calls]
     for _ in range(ROUNDS):
         for call, count, own in zip(calls, counts, seconds, strict=True):
-            time.sleep(REST_SECONDS)
+            time.sleep(rest)
             if count > 1:
                 call()
             own.append(batch_time(call, count))
@@ -79,7 +80,7 @@ def host_time() -> Iterator[Row]:
         for op in "sum", "max", "var":
             ours = partial(getattr(axfold, op), x)
             agreement_check(op, ours(), getattr(tensor, op)())
-            own, *peers = times(ours, getattr(x, op), getattr(tensor, op))
+            own, *peers = times(ours, getattr(x, op), getattr(tensor, op), rest=REST_SECONDS)
             yield f"{op}-{size_name(size)}", own, min(peers)
 
 
@@ -170,8 +171,11 @@ def many_time() -> Iterator[Row]:
 def resident_time() -> Iterator[Row]:
     """Against the same call from C, whose figure is also a median of single calls."""
     ours, theirs = [], []
-    for _ in range(3):
-        row = program_run("axfold-bench-paths", "gpu-latency").splitlines()[-1]
+    for _ in range(5):
+        # Without a PATH it does not go on to time PyTorch.
+        row = program_run(
+            "env", "PATH=", shutil.which("axfold-bench-paths"), "gpu-latency"
+        ).splitlines()[-1]
         theirs.append(float(row.split("\t")[1]))
         with tempfile.TemporaryDirectory() as folder, daemon_run(Path(folder), "cuda"):
             call = partial(axfold.sum, axfold.put("x", host_draw(4 << 10)))

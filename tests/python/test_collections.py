@@ -1,5 +1,7 @@
 """Mappings and lists of tensors, as a training loop has them."""
 
+import pickle
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -119,3 +121,8 @@ def test_a_state_takes_batches_with_any_leading_axes(arrange):
     found = state.result()
     np.testing.assert_allclose(found["mean"], rows.mean(0, where=taken), rtol=1e-13)
     assert (found["argmax"] == np.where(taken, rows, -np.inf).argmax(0)).all()
+
+
+def test_a_description_pickles():
+    described = axfold.describe([1, 2])
+    assert pickle.loads(pickle.dumps(described)) == described

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -61,13 +62,13 @@ def test_a_list_is_described_as_on_the_host(drawn):
     tensors = list(map(upload, arrays))
     assert axfold.check(tensors, max_abs=101) == axfold.check(arrays, max_abs=101)
     for key, found in axfold.describe_all(tensors).items():
-        expected = vars(axfold.describe(arrays[key])) | {"device": "cuda:0"}
+        expected = asdict(axfold.describe(arrays[key])) | {"device": "cuda:0"}
         for name in "mean", "std":
             scale = np.nan_to_num(
                 abs(float(expected["max"] or 0) - float(expected["min"] or 0)), posinf=0
             )
             expected[name] = pytest.approx(expected[name], 1e-5, 1e-6 * scale, nan_ok=True)
-        assert vars(found) == expected
+        assert asdict(found) == expected
 
 
 def test_hundreds_of_tensors_of_all_sizes():
@@ -147,6 +148,16 @@ def test_threads_with_streams_of_their_own_and_one_state():
 
     with ThreadPoolExecutor(8) as pool:
         assert sum(pool.map(work, range(8))) == state.result()
+
+
+def test_a_captured_graph_replays_on_any_stream():
+    x, graph = torch.ones(SIZE, device="cuda"), torch.cuda.CUDAGraph()
+    axfold.sum(x)
+    with torch.cuda.graph(graph):
+        found = axfold.sum(x)
+    x.fill_(2)
+    graph.replay()
+    assert found == 2 * SIZE
 
 
 def test_expandable_segments():

@@ -77,7 +77,7 @@ static bool tensor_finish(void *context, const struct visit *visit)
 {
     struct inspection *inspection = context;
     struct check_findings findings;
-    check_findings_read(&findings, visit->tensor, visit->result);
+    check_findings_read(&findings, axf_tensor_view(visit->tensor), visit->result);
     inspection->read++;
     inspection->clean += findings.clean;
     if (inspection->options->given & OPTION_BIT(JSON))

@@ -73,7 +73,7 @@ def check(
             together=lambda values: _core.check(limit, values, None),
             alone=lambda value: _check_alone(value, limit, wanted),
         )
-        failed = {key: Finding(*one) for key, one in found.items() if one}
+        failed = {key: Finding(*found[key]) for key in filter(found.get, found)}
         counters = {key for key in failed if not is_float(chosen[key])}
         if counters and any(map(is_float, chosen.values())):
             return {key: one for key, one in failed.items() if key not in counters}

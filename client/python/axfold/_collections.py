@@ -1,5 +1,6 @@
 """Mappings and lists of tensors, such as a state_dict() or a model's gradients."""
 
+import collections
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias, TypeVar
@@ -57,7 +58,9 @@ def _leaves(
     keys: Iterable[Hashable], values: Iterable[Any], omitted: list[Hashable]
 ) -> Iterator[tuple[Hashable, Any]]:
     for key, value in zip(keys, values, strict=True):
-        if isinstance(value, Mapping | list | tuple) and is_collection(value):
+        if is_plain(value):
+            yield key, value
+        elif isinstance(value, Mapping | list | tuple) and is_collection(value):
             inner, nested = _keyed(value)
             yield from _leaves([f"{key}.{one}" for one in inner], nested, omitted)
         elif _is_tensor(value):
@@ -66,6 +69,14 @@ def _leaves(
             raise TypeError(f"{key} is a file, and not a tensor; give each file by itself")
         elif value is not None:
             omitted.append(key)
+
+
+def _unique(pairs: list[tuple[Hashable, Any]]) -> dict[Any, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        [(twice, _)] = collections.Counter(key for key, _ in pairs).most_common(1)
+        raise InvalidError(f"two tensors have the name {twice!r}")
+    return found
 
 
 def are_plain(values: Iterable[object]) -> bool:
@@ -85,15 +96,11 @@ def members(x: Any, selection: Selection) -> dict[Any, Any]:
 
     None is passed over in silence, as the gradient of a frozen parameter.
     """
-    keys, values = _keyed(x)
     omitted: list[Hashable] = []
-    nested = not are_plain(values)
-    pairs = list(_leaves(keys, values, omitted) if nested else zip(keys, values, strict=True))
-    found = dict(pairs)
-    if len(found) < len(pairs):
-        names = [key for key, _ in pairs]
-        twice = next(key for key in found if names.count(key) > 1)
-        raise InvalidError(f"two tensors have the name {twice!r}")
+    if isinstance(x, dict) and are_plain(x.values()):  # a state_dict(), at every step
+        found = x
+    else:
+        found = _unique(list(_leaves(*_keyed(x), omitted)))
     if selection:
         options = selection_encode(selection)
 

@@ -37,7 +37,7 @@ _Shape: TypeAlias = tuple[int, ...]
 _Terms: TypeAlias = Sequence[tuple[str, int, float]]
 _Operand: TypeAlias = Any
 _Export: TypeAlias = tuple[int, int, bytes, bytes, bytes]
-_Blueprint: TypeAlias = tuple[type, dict[str, Any], tuple[str | None, ...]]
+_Describer: TypeAlias = tuple[type, tuple[str | None, ...], tuple[object, ...]]
 
 @final
 class Spec:
@@ -89,9 +89,9 @@ def concat(
     spec: Spec, parts: list[_Operand], names: list[bytes] | None, where: _Operand, floats: bool, /
 ) -> Any: ...
 def describe(
-    blueprint: _Blueprint, x: _Operand, mask: _Operand, device: bytes | None, /
+    describer: _Describer, x: _Operand, mask: _Operand, device: bytes | None, /
 ) -> Any: ...
-def describe_all(blueprint: _Blueprint, x: _Operand, device: bytes | None, /) -> list[Any]: ...
+def describe_all(describer: _Describer, x: _Operand, device: bytes | None, /) -> list[Any]: ...
 def check(limit: float, x: _Operand, device: bytes | None, /) -> list[Any]: ...
 def diff(
     a: _Operand,

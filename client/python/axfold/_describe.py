@@ -12,6 +12,12 @@ from axfold._inputs import Input, examine
 from axfold._operands import operands_prepare
 from axfold._typing import Unpack
 
+# In the order of core/description.h.
+_FIELDS = (
+    *("mean", "std", "count", "count_nonzero", "count_nan", "count_inf", "min", "max"),
+    *("dtype", "shape", "size", "device"),
+)
+
 
 @dataclasses.dataclass(frozen=True)
 class Description:
@@ -20,6 +26,8 @@ class Description:
     Missing values count in `size` alone. With no other elements, `min` and `max` are None and
     `mean` and `std` are NaN.
     """
+
+    __slots__ = _FIELDS
 
     dtype: str
     shape: tuple[int, ...]
@@ -39,12 +47,17 @@ class Description:
         """How many elements are 0."""
         return self.count - self.count_nonzero
 
+    def __getstate__(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
 
-# The extension fills in the fields itself, which for hundreds of tensors is far quicker.
-_BLUEPRINT = (
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        Description.__init__(self, **fields)
+
+
+_DESCRIBER = (
     Description,
-    dict.fromkeys(Description.__annotations__, 0) | {"min": None, "max": None},
     tuple(map(_dtypes.NAMES.get, range(max(_dtypes.NAMES) + 1))),
+    tuple(getattr(Description, name) for name in _FIELDS),
 )
 
 
@@ -66,7 +79,7 @@ def describe(x: Input, /, *, device: str | None = None) -> Description:
     """The statistics of one tensor, from one pass over it."""
     operand, mask, _ = operands_prepare(examine(x), None)
     wanted = text_optional(device, "the device")
-    description: Description = _core.describe(_BLUEPRINT, operand, mask, wanted)
+    description: Description = _core.describe(_DESCRIBER, operand, mask, wanted)
     return description
 
 
@@ -83,12 +96,12 @@ def describe_all(
         return each_answer(
             members_select(tensors, selection),
             device,
-            together=lambda values: _core.describe_all(_BLUEPRINT, values, None),
+            together=lambda values: _core.describe_all(_DESCRIBER, values, None),
             alone=lambda value: describe(value, device=device),
         )
     described: dict[str, Description] = {}
     operand = whole_operand(tensors, selection, "describe")
-    for name, found in _core.describe_all(_BLUEPRINT, operand, wanted):
+    for name, found in _core.describe_all(_DESCRIBER, operand, wanted):
         described |= (
             _columns_name(found[0], found[1], name) if type(found) is tuple else {name: found}
         )

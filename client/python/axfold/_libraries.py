@@ -102,7 +102,7 @@ class _Torch(Library):
         return Loan(capsule, self.stream(plain) if plain.is_cuda else 0, plain)
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: int) -> Any:
-        return self._module.empty(shape, dtype=self._dtypes[dtype], device=like.device)
+        return like.new_empty(shape, dtype=self._dtypes[dtype])
 
     def adopt(self, like: Any, value: Any) -> Any:
         return self._module.tensor(np.asarray(value), device=like.device)

@@ -119,6 +119,8 @@ PyObject *call_finish(struct py_call *call, PyObject *outcome)
 {
     if (call->connection) {
         operands_detach(call);
+        if (outcome && call->connection->reach != REACH_PROCESS)
+            call->connection->served_at = monotonic_ns();
         connection_give_back(call->connection);
     }
     // A finalizer may run now, and a warning may raise.

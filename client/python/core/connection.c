@@ -2,6 +2,7 @@
 
 #include "client/lib/connection/client.h"
 #include "proto/address.h"
+#include "proto/spin.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -11,6 +12,8 @@ enum {
     // user's quota of connections must serve dozens of workers.
     DAEMON_CONNECTIONS = 4,
     LASTING_CONNECTIONS = 64,
+    // A daemon that has just answered is taken to be there still, which spares a system call.
+    TRUSTED_NS = 20 * 1000,
     SIGNALS_INTERVAL_NS = 100 * 1000 * 1000,
 };
 
@@ -138,7 +141,7 @@ bool connection_is_alive(const struct connection *connection)
     const char *wanted = socket_wanted(), *socket = connection->socket;
     struct pollfd end = {.fd = axf_descriptor(connection->client), .events = POLLRDHUP};
     return (wanted && socket ? strcmp(wanted, socket) == 0 : wanted == socket) && end.fd >= 0 &&
-           poll(&end, 1, 0) <= 0;
+           (monotonic_ns() - connection->served_at < TRUSTED_NS || poll(&end, 1, 0) <= 0);
 }
 
 static void connection_close(struct connection *connection)

@@ -39,6 +39,7 @@ struct connection {
     uint64_t abandoned; // nothing of an earlier generation may be touched
     char *socket;       // that was named when it connected, or NULL
     bool interrupted;   // a signal's handler has raised the exception that is set
+    int64_t served_at;  // when a call on it last ended well
     size_t kept_count;
     struct kept *dropped; // to be released when it is next free
     struct connection *next;

@@ -1,6 +1,7 @@
 // Describing and checking: of one tensor, of each in a file, and of each in a list. A training loop
 // gives hundreds at every step, so a list's are launched while the later ones are still being read,
 // and their objects are made while the GPU works.
+#include "client/python/core/description.h"
 #include "client/python/core/values.h"
 
 #include "client/common/shape.h"
@@ -12,102 +13,25 @@
 
 #include <float.h>
 
-// What Descriptions are made from: their class, a dictionary of all their fields in order, and the
-// dtypes' names by number.
-struct blueprint {
-    PyTypeObject *type;
-    PyObject *fields, *dtype_names;
-    PyObject *device; // the last one's name, which the next is likely to share
-};
-
-static int blueprint_read(PyObject *tuple, void *address)
-{
-    struct blueprint *blueprint = address;
-    blueprint->device = NULL;
-    return PyArg_ParseTuple(tuple, "O!O!O!", &PyType_Type, &blueprint->type, &PyDict_Type,
-                            &blueprint->fields, &PyTuple_Type, &blueprint->dtype_names);
-}
-
-// Takes the value, which is NULL for a failure.
-static bool field_set(PyObject *fields, PyObject *name, PyObject *value)
-{
-    bool set = value && PyDict_SetItem(fields, name, value) == 0;
-    Py_XDECREF(value);
-    return set;
-}
-
-// The first half needs only the view. It gives the description, and its fields, which that owns.
-static PyObject *description_begin(PyObject **fields, const struct blueprint *blueprint,
-                                   const axf_view *view)
-{
-    PyObject *description = PyType_GenericAlloc(blueprint->type, 0);
-    *fields = description ? PyDict_Copy(blueprint->fields) : NULL;
-    if (!*fields || PyObject_GenericSetDict(description, *fields, NULL) != 0 ||
-        PyDict_SetItem(*fields, words.dtype,
-                       PyTuple_GetItem(blueprint->dtype_names, view->dtype)) != 0 ||
-        !field_set(*fields, words.shape, shape_tuple(view->shape, view->rank)) ||
-        !field_set(*fields, words.size, PyLong_FromLongLong(view_count_elements(view))))
-        Py_CLEAR(description);
-    Py_XDECREF(*fields);
-    return description;
-}
-
-static bool description_end(PyObject *fields, struct blueprint *blueprint, const axf_result *result,
-                            int64_t column)
-{
-    PyObject *const names[DESCRIBE_OPS] = {
-        [DESCRIBE_MEAN] = words.mean,     [DESCRIBE_STD] = words.std,
-        [DESCRIBE_COUNT] = words.count,   [DESCRIBE_NONZERO] = words.count_nonzero,
-        [DESCRIBE_NAN] = words.count_nan, [DESCRIBE_INF] = words.count_inf,
-        [DESCRIBE_MIN] = words.min,       [DESCRIBE_MAX] = words.max};
-    // Counts begin as 0, and extremes as None, which they stay without elements.
-    size_t end = DESCRIBE_OPS;
-    for (size_t i = 0; i < end; i++) {
-        const axf_tensor *tensor = &result->tensors[i];
-        const axf_dtype dtype = tensor->view.dtype;
-        const void *data =
-            tensor->buffer->data + tensor->view.offset + column * (int64_t)axf_dtype_size(dtype);
-        if (i >= DESCRIBE_COUNT && i <= DESCRIBE_INF && *(const int64_t *)data == 0)
-            end = i == DESCRIBE_COUNT ? DESCRIBE_MIN : end;
-        else if (!field_set(fields, names[i], number_create(dtype, data)))
-            return false;
-    }
-    if (!blueprint->device ||
-        PyUnicode_CompareWithASCIIString(blueprint->device, result->device) != 0) {
-        Py_XDECREF(blueprint->device);
-        blueprint->device = PyUnicode_FromString(result->device);
-    }
-    return blueprint->device && PyDict_SetItem(fields, words.device, blueprint->device) == 0;
-}
-
-static PyObject *description_create(struct blueprint *blueprint, const axf_view *view,
-                                    const axf_result *result, int64_t column)
-{
-    PyObject *fields, *description = description_begin(&fields, blueprint, view);
-    if (description && !description_end(fields, blueprint, result, column))
-        Py_CLEAR(description);
-    return description;
-}
-
 // (nan, inf, beyond, first), or None if it is clean.
-static PyObject *findings_create(const axf_tensor *tensor, const axf_result *result)
+static PyObject *findings_create(const axf_view *view, const axf_result *result)
 {
     struct check_findings found;
-    check_findings_read(&found, tensor, result);
+    check_findings_read(&found, view, result);
     if (found.clean)
         Py_RETURN_NONE;
     return Py_BuildValue("LLLN", (long long)found.nans, (long long)found.infinities,
-                         (long long)found.beyond, shape_tuple(found.first, tensor->view.rank));
+                         (long long)found.beyond, shape_tuple(found.first, view->rank));
 }
 
-// (blueprint, x, mask, device)
+// (describer, x, mask, device)
 static PyObject *describe(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
-    struct blueprint blueprint;
+    struct describer describer;
     PyObject *x, *where;
     axf_reduce_options options = {.size = sizeof options};
     Py_ssize_t length;
-    if (!PyArg_ParseTuple(arguments, "O&OOz#", blueprint_read, &blueprint, &x, &where,
+    if (!PyArg_ParseTuple(arguments, "O&OOz#", describer_read, &describer, &x, &where,
                           &options.device, &length))
         return NULL;
     struct py_call call;
@@ -121,9 +45,9 @@ static PyObject *describe(PyObject *Py_UNUSED(module), PyObject *arguments)
         operand_attach(&tensor, &call, input,
                        (struct reading){.use = table_use_of(&options), .rounded = true}, false) &&
         UNLOCKED(&call, operands_check(&call, describe_start(&result, tensor, &options, NULL)));
-    PyObject *description = done ? description_create(&blueprint, &tensor->view, result, 0) : NULL;
+    PyObject *description = done ? description_create(&describer, &tensor->view, result, 0) : NULL;
     axf_result_release(result);
-    Py_XDECREF(blueprint.device);
+    describer_clear(&describer);
     return call_finish(&call, description);
 }
 
@@ -131,7 +55,7 @@ static PyObject *describe(PyObject *Py_UNUSED(module), PyObject *arguments)
 
 struct survey {
     struct py_call call;
-    struct blueprint blueprint;
+    struct describer describer;
     bool checking;
     double limit;
     const char *device;
@@ -160,11 +84,11 @@ static PyObject *visit_describe(struct survey *survey, const struct visit *visit
 {
     axf_view view = visit->tensor->view;
     if (!visit->tabular)
-        return description_create(&survey->blueprint, &view, visit->result, 0);
+        return description_create(&survey->describer, &view, visit->result, 0);
     const int64_t count = visit_has_columns(visit) ? view.shape[--view.rank] : 1;
     PyObject *columns = PyList_New(0);
     for (int64_t i = 0; columns && i < count; i++)
-        if (!list_append(columns, description_create(&survey->blueprint, &view, visit->result, i)))
+        if (!list_append(columns, description_create(&survey->describer, &view, visit->result, i)))
             Py_CLEAR(columns);
     return columns ? Py_BuildValue("NN", columns_tuple(visit->source), columns) : NULL;
 }
@@ -174,7 +98,7 @@ static bool visit_finish(void *context, const struct visit *visit)
     struct survey *survey = context;
     PyObject *found = NULL;
     if (gil_regain(&survey->call, true))
-        found = survey->checking ? findings_create(visit->tensor, visit->result)
+        found = survey->checking ? findings_create(&visit->tensor->view, visit->result)
                                  : visit_describe(survey, visit);
     bool kept =
         found && list_append(survey->found,
@@ -203,50 +127,50 @@ static PyObject *survey_walk(struct survey *survey, PyObject *object)
         !call_connect(call, &survey->device) || !operand_locate(&locator, call, input) ||
         !UNLOCKED(call, walk_run(&call->job, &locator, 1, &walker)))
         Py_CLEAR(survey->found);
-    Py_XDECREF(survey->blueprint.device);
+    describer_clear(&survey->describer);
     return call_finish(call, survey->found);
 }
 
 // ---- Each tensor of a list ----------------------------------------------------------------------
 
-struct entry {
-    struct operand *operand;
-    PyObject *fields; // of its description
-};
-
-static bool entry_add(struct py_call *call, struct foreach *foreach, struct entry *entry,
+// It leaves the loan a keeper, or NULL.
+static bool entry_add(struct py_call *call, struct foreach *foreach, struct loan *loan,
                       PyObject *object)
 {
-    axf_tensor *tensor;
-    if (!operand_read(&entry->operand, call, object, "") ||
-        !operand_attach(&tensor, call, entry->operand, (struct reading){0}, false))
+    axf_client *client = call->job.client;
+    if (!loan_take(loan, object))
         return false;
     // To queue a GPU's work takes less time than to get the GIL back may.
-    bool added = entry->operand->loan.on_gpu
-                     ? embedded->foreach_add(foreach, tensor, NULL)
-                     : UNLOCKED(call, embedded->foreach_add(foreach, tensor, NULL) &&
-                                          !job_is_over(&call->job));
-    return added || job_check(&call->job, call_end(call->job.client, false));
+    const struct own_gpu memory = {loan->data, loan->ordinal, loan->stream};
+    const enum holding holding =
+        loan->on_gpu ? embedded->foreach_hold(foreach, &memory, &loan->view) : HOLDING_DECLINED;
+    if (holding != HOLDING_DECLINED)
+        return holding == HOLDING_DONE || job_check(&call->job, call_end(client, false));
+    axf_tensor *tensor;
+    if (!job_check(&call->job, loan_wrap(&tensor, client, loan, false)))
+        return false;
+    bool added = LIBRARY(call, call_end(client, embedded->foreach_add(foreach, tensor, NULL)));
+    axf_tensor_release(tensor);
+    return added && !job_is_over(&call->job);
 }
 
-static bool entries_answer(struct survey *survey, struct foreach *foreach, struct entry *entries,
+static bool entries_answer(struct survey *survey, struct foreach *foreach, const struct loan *loans,
                            Py_ssize_t count)
 {
     struct py_call *call = &survey->call;
     axf_client *client = call->job.client;
-    if (!LIBRARY(call, call_end(client, embedded->foreach_launch(foreach))))
+    if (!job_check(&call->job, call_end(client, embedded->foreach_launch(foreach))))
         return false;
     for (Py_ssize_t i = 0; i < count && !survey->checking; i++)
-        if (!list_append(survey->found, description_begin(&entries[i].fields, &survey->blueprint,
-                                                          &entries[i].operand->loan.view)))
+        if (!list_append(survey->found, description_begin(&survey->describer, &loans[i].view)))
             return false;
     if (!LIBRARY(call, call_end(client, embedded->foreach_wait(foreach))))
         return false;
     for (Py_ssize_t i = 0; i < count; i++) {
         const axf_result *result = embedded->foreach_result(foreach, (size_t)i);
         if (survey->checking
-                ? !list_append(survey->found, findings_create(entries[i].operand->tensor, result))
-                : !description_end(entries[i].fields, &survey->blueprint, result, 0))
+                ? !list_append(survey->found, findings_create(&loans[i].view, result))
+                : !description_end(PyList_GetItem(survey->found, i), &survey->describer, result, 0))
             return false;
     }
     return true;
@@ -261,24 +185,28 @@ static PyObject *survey_each(struct survey *survey, PyObject *objects)
         [CHECK_BEYOND] = survey->limit, [CHECK_FIRST] = survey->limit};
     const axf_reduce_options options = {.flags = survey->checking ? 0 : AXF_REDUCE_OMIT_NAN,
                                         .parameters = survey->checking ? limits : NULL};
-    struct entry *entries = PyMem_Calloc((size_t)count + 1, sizeof *entries);
+    struct loan *loans = PyMem_New(struct loan, (size_t)count + 1);
+    Py_ssize_t taken = 0;
     struct foreach *foreach = NULL;
     call_init(call);
-    survey->found = entries ? PyList_New(0) : PyErr_NoMemory();
+    survey->found = loans ? PyList_New(0) : PyErr_NoMemory();
     bool done = survey->found && call_take(call, connection_choose(REACH_PROCESS, false));
     if (done)
         foreach = embedded->foreach_begin(
             call->job.client, survey->checking ? check_ops : describe_ops,
             survey->checking ? CHECK_OPS : DESCRIBE_OPS, &options, (size_t)count);
     done = done && job_check(&call->job, call_end(call->job.client, foreach != NULL));
-    for (Py_ssize_t i = 0; done && i < count; i++)
-        done = entry_add(call, foreach, &entries[i], PyList_GetItem(objects, i));
-    if (!done || !entries_answer(survey, foreach, entries, count))
+    for (; done && taken < count; taken++)
+        done = entry_add(call, foreach, &loans[taken], PyList_GetItem(objects, taken));
+    if (!done || !entries_answer(survey, foreach, loans, count))
         Py_CLEAR(survey->found);
     embedded->foreach_end(foreach);
-    PyMem_Free(entries);
-    Py_XDECREF(survey->blueprint.device);
-    return call_finish(call, survey->found);
+    describer_clear(&survey->describer);
+    PyObject *found = call_finish(call, survey->found);
+    while (taken > 0)
+        Py_XDECREF(loans[--taken].keeper);
+    PyMem_Free(loans);
+    return found;
 }
 
 static PyObject *survey_run(struct survey *survey, PyObject *input)
@@ -286,13 +214,13 @@ static PyObject *survey_run(struct survey *survey, PyObject *input)
     return PyList_CheckExact(input) ? survey_each(survey, input) : survey_walk(survey, input);
 }
 
-// (blueprint, an operand or a list, device)
+// (describer, an operand or a list, device)
 static PyObject *describe_all(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     struct survey survey = {0};
     PyObject *input;
     Py_ssize_t length;
-    return PyArg_ParseTuple(arguments, "O&Oz#", blueprint_read, &survey.blueprint, &input,
+    return PyArg_ParseTuple(arguments, "O&Oz#", describer_read, &survey.describer, &input,
                             &survey.device, &length)
                ? survey_run(&survey, input)
                : NULL;

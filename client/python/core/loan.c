@@ -92,9 +92,12 @@ static bool array_borrow(struct loan *loan, PyObject *array)
 
 static bool dtype_find(axf_dtype *dtype, const struct dl_tensor *tensor)
 {
-    for (*dtype = DTYPE_END - 1; *dtype && tensor->lanes == 1; --*dtype)
-        if (tensor->bits == 8 * axf_dtype_size(*dtype) && tensor->code == dl_code(*dtype))
-            return true;
+    static axf_dtype last = AXF_F32; // which the next tensor is likely to share
+    for (int tried = 1; tried < DTYPE_END && tensor->lanes == 1; tried++) {
+        if (tensor->bits == 8 * axf_dtype_size(last) && tensor->code == dl_code(last))
+            return (*dtype = last);
+        last = (axf_dtype)(last % (DTYPE_END - 1) + 1);
+    }
     Py_XDECREF(package_call("axfold._dtypes", "dlpack_refuse", "(iii)", tensor->code, tensor->lanes,
                             tensor->bits));
     return false;
@@ -126,9 +129,37 @@ static bool tensor_describe(struct loan *loan, const struct dl_tensor *tensor)
     return true;
 }
 
-static size_t size_ask(PyObject *object, PyObject *method)
+// A method without arguments. One that is written in C is called directly from the second time on,
+// since to look it up takes longer than it runs.
+struct method {
+    PyObject *const *name;
+    PyTypeObject *type; // for which `function` was found
+    PyCFunction function;
+};
+
+static PyObject *method_call(struct method *method, PyObject *object)
 {
-    PyObject *answer = PyObject_CallMethodObjArgs(object, method, NULL);
+    if (Py_TYPE(object) == method->type)
+        return method->function(object, NULL);
+    PyObject *bound = PyObject_GetAttr(object, *method->name);
+    if (bound && PyCFunction_Check(bound) && PyCFunction_GetFlags(bound) == METH_NOARGS &&
+        PyCFunction_GetSelf(bound) == object) {
+        Py_XDECREF((PyObject *)method->type);
+        method->type = (PyTypeObject *)Py_NewRef((PyObject *)Py_TYPE(object));
+        method->function = PyCFunction_GetFunction(bound);
+    }
+    PyObject *outcome = bound ? PyObject_CallNoArgs(bound) : NULL;
+    Py_XDECREF(bound);
+    return outcome;
+}
+
+static struct method is_neg = {.name = &words.is_neg},
+                     untyped_storage = {.name = &words.untyped_storage},
+                     data_ptr = {.name = &words.data_ptr}, nbytes = {.name = &words.nbytes};
+
+static size_t size_ask(struct method *method, PyObject *object)
+{
+    PyObject *answer = method_call(method, object);
     size_t size = answer ? PyLong_AsSize_t(answer) : 0;
     Py_XDECREF(answer);
     return size;
@@ -138,11 +169,11 @@ static size_t size_ask(PyObject *object, PyObject *method)
 // The storage becomes the keeper, since the tensor may be given another.
 static bool storage_check(struct loan *loan, PyObject *tensor)
 {
-    PyObject *storage = PyObject_CallMethodObjArgs(tensor, words.untyped_storage, NULL);
-    const uintptr_t begin = storage ? size_ask(storage, words.data_ptr) : 0,
+    PyObject *storage = method_call(&untyped_storage, tensor);
+    const uintptr_t begin = storage ? size_ask(&data_ptr, storage) : 0,
                     data = (uintptr_t)loan->data;
     const bool held =
-        begin > 0 && begin <= data && data + loan->size <= begin + size_ask(storage, words.nbytes);
+        begin > 0 && begin <= data && data + loan->size <= begin + size_ask(&nbytes, storage);
     if (loan->keeper)
         Py_XDECREF(storage);
     else
@@ -158,7 +189,7 @@ static bool tensor_borrow_directly(struct loan *loan, PyObject *object,
                                    const struct dl_exchange *exchange)
 {
     struct dl_tensor tensor;
-    PyObject *negated = PyObject_CallMethodObjArgs(object, words.is_neg, NULL);
+    PyObject *negated = method_call(&is_neg, object);
     Py_XDECREF(negated);
     bool lent =
         negated == Py_False && exchange->major == DL_MAJOR && exchange->describe &&

@@ -15,16 +15,9 @@
 #include <stdbool.h>
 
 // Strings that are looked up often, made once.
-#define WORD_LIST(X)                                                                             \
-    X(__array_struct__)                                                                          \
-    X(adopt)                                                                                     \
-    X(count)                                                                                     \
-    X(count_inf)                                                                                 \
-    X(count_nan)                                                                                 \
-    X(count_nonzero)                                                                             \
-    X(device)                                                                                    \
-    X(dtype) X(empty) X(is_neg) X(lend) X(max) X(mean) X(min) X(nbytes) X(seal) X(shape) X(size) \
-        X(std) X(data_ptr) X(untyped_storage)
+#define WORD_LIST(X)    \
+    X(__array_struct__) \
+    X(adopt) X(data_ptr) X(dtype) X(empty) X(is_neg) X(lend) X(nbytes) X(seal) X(untyped_storage)
 
 extern struct words {
 #define X(name) PyObject *name;

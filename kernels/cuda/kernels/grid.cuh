@@ -22,6 +22,12 @@ LANE_FUNCTION void grid_begin(bool input_settled)
         grid_wait();
 }
 
+// A kernel that must wait can still bring its input nearer: that cache sees all later writes.
+LANE_FUNCTION void l2_prefetch(const void *address)
+{
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 // Tells the host, once this thread's writes have reached it.
 LANE_FUNCTION void flag_raise(uint32_t *flag)
 {

@@ -91,9 +91,8 @@ LANE_FUNCTION void rows_take(lane<A> &lane, const rows_params &params, portion p
             // With few blocks there are too few warps to hide the memory's latency.
             if (rows_blocks(A::words) <= 2 && count > 2 &&
                 portion.position + 3 * ROWS_UNITS * gap < inside)
-                asm volatile("prefetch.global.L2 [%0];" ::"l"(
-                    portion.units + 2 * ROWS_UNITS * lanes +
-                    (ROWS_UNITS - 1) * (threadIdx.x & (lanes - 1))));
+                l2_prefetch(portion.units + 2 * ROWS_UNITS * lanes +
+                            (ROWS_UNITS - 1) * (threadIdx.x & (lanes - 1)));
             if (units_need_omitting<ROWS_UNITS>(words, params.sink))
                 break;
             FOR_UNROLLED (int i = 0; i < ROWS_UNITS; i += batch_units)
@@ -112,7 +111,7 @@ template <typename A>
 __global__ __launch_bounds__(BLOCK_THREADS, rows_blocks(A::words)) void rows_kernel(
     const __grid_constant__ rows_params params)
 {
-    grid_begin(params.settled);
+    grid_begin(true);
     const uint32_t lanes = 1U << params.lane_bits;
     const uint32_t block_outputs = BLOCK_THREADS >> params.lane_bits;
     const uint32_t own_lane = threadIdx.x & (lanes - 1);
@@ -135,6 +134,13 @@ __global__ __launch_bounds__(BLOCK_THREADS, rows_blocks(A::words)) void rows_ker
             left =
                 ((uintptr_t)data % UNIT_BYTES + own.length * ELEMENT_BYTES - 1) / PIECE_STEP_BYTES +
                 1;
+        }
+        if (!params.settled) {
+            const uint32_t first = (segment * lanes + own_lane) * ROWS_UNITS * UNIT_ELEMENTS;
+            if (first < line_length(params))
+                l2_prefetch(data + walk_to(params.lines, params.pool, line).offset +
+                            (size_t)first * ELEMENT_BYTES);
+            grid_wait();
         }
         FOR_ROLLED (; left > 0; line++, segment = 0) {
             place place = walk_to(params.lines, params.pool, line);

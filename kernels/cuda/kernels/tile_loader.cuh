@@ -189,6 +189,22 @@ LANE_FUNCTION void tile_copy(char *stage, const char *tile, const tiles_params &
     filled.arrive();
 }
 
+LANE_FUNCTION void tile_prefetch(const char *tile, const tiles_params &params)
+{
+#if __CUDA_ARCH__ >= 900
+    const int64_t room = params.data_end - tile;
+    FOR_ROLLED (uint32_t run = threadIdx.x - BLOCK_THREADS; run < params.runs;
+                run += WARP_THREADS) {
+        const int64_t offset = walk_to(params.run_walk, params.pool, run).offset;
+        const int64_t bytes = min((int64_t)params.run_bytes, room - offset);
+        if (bytes >= UNIT_BYTES)
+            asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(
+                             (uintptr_t)(tile + offset) / UNIT_BYTES * UNIT_BYTES),
+                         "r"(unit_start((uint32_t)bytes)));
+    }
+#endif
+}
+
 // The stage that a tile goes to, and how often it has been filled before.
 struct turn {
     uint32_t stage;
@@ -210,6 +226,13 @@ LANE_FUNCTION const uint32_t *edge_counts(const tile_edge &edge, uint32_t number
 LANE_FUNCTION void tile_loader_run(const tiles_params &params)
 {
     const tile_range tile_range = tile_range_find(params);
+    if (!params.settled) {
+        tile_prefetch(params.data +
+                          walk_to(params.group_walk, params.pool, tile_range.first_group).offset +
+                          walk_to(params.level_walk, params.pool, tile_range.first_level).offset,
+                      params);
+        grid_wait();
+    }
     turn turn{0, 0};
     FOR_ROLLED (uint32_t g = 0; g < tile_range.groups; g++) {
         const place group = walk_to(params.group_walk, params.pool, tile_range.first_group + g);

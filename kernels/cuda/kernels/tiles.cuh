@@ -171,7 +171,7 @@ __global__ __launch_bounds__(
     tiles_blocks(A::words)) void tiles_kernel(const __grid_constant__ tiles_params params)
 {
     tile_loader_init();
-    grid_begin(params.settled);
+    grid_begin(true); // only the loader reads the input
     // The shuffle tells the compiler that a warp stays together.
     if (__shfl_sync(~0U, threadIdx.x, 0) == BLOCK_THREADS)
         tile_loader_run(params);
