@@ -12,6 +12,10 @@ enum {
     BLOCK_BYTES = 4096,    // its vectors go down in turn, so it must stay in the first-level cache
     PREFETCH_BYTES = 4096, // covers the latency of a busy memory
     FAR_STRIDE = 1024,     // from here on, rows go in bands
+    // So little is likely in a cache, where prefetching only costs time. From an outer one the
+    // processor keeps up by itself only if the rows adjoin.
+    INNER_CACHE_BYTES = 1 << 20,
+    OUTER_CACHE_BYTES = 32 << 20,
 };
 
 struct sweep {
@@ -70,9 +74,9 @@ static int64_t sweep_prefetch_distance(const struct sweep *sweep, const struct b
                                        int rows, int columns)
 {
     const struct sweep_plan *plan = sweep->plan;
-    if (!plan->prefetches)
-        return 0;
     int64_t row_bytes = (int64_t)columns * sweep->size;
+    if (plan->bytes <= (line->row_stride <= row_bytes ? OUTER_CACHE_BYTES : INNER_CACHE_BYTES))
+        return 0;
     if (line->row_stride <= row_bytes)
         return greater(PREFETCH_BYTES, lesser(line->rows, rows) * line->row_stride);
     // After a line of rows with gaps between them, the columns beside it come next.

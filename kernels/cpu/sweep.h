@@ -43,9 +43,9 @@ struct sweep_plan {
     int line;           // the axis
     int line_steps;     // in one row
     uint32_t row_axes;  // a bit for each; the reduced ones lie whole in every tile
+    int64_t bytes;      // of the chunk's elements
     int64_t max_levels; // for one sweep, so that no run grows too long
-    bool prefetches;
-    bool has_operands; // a mask or a second input
+    bool has_operands;  // a mask or a second input
     struct sweep_operand operands[ROLE_COUNT];
     enum dtype other_dtype;
 };

@@ -9,7 +9,6 @@ enum {
     // A fold costs as much to merge as this much of it costs to transpose.
     FOLD_BYTES = 32,
     FOLD_ROWS_PER_WORD = 2, // of its state, on top of the bytes
-    CACHED_BYTES = 1 << 20, // so little is likely in a cache, where prefetching only costs time
 };
 
 // The first axes of a chunk, which lie in memory without a gap.
@@ -171,8 +170,7 @@ void sweep_plan_init(struct sweep_plan *plan, const struct cpu_path *path,
         .lanes = class->accumulators->lanes,
         .reduction = reduction,
         .source = {input->data, input->descriptor},
-        .prefetches =
-            plan_outputs(chunk) * plan_length(chunk) * dtype_size(chunk->dtype) > CACHED_BYTES,
+        .bytes = plan_outputs(chunk) * plan_length(chunk) * dtype_size(chunk->dtype),
     };
     plan_trim(&plan->chunk, chunk);
     sweep_plan_lay_out(plan);

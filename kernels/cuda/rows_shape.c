@@ -5,7 +5,8 @@
 enum {
     STEP_BYTES = ROWS_UNITS * UNIT_BYTES, // for each lane
     MIN_LANES = 4,                        // fewer would read less than two sectors at a time
-    SPLIT_STEPS = 16, // for each word of the state, so that merging a block's lanes costs little
+    SPLIT_STEPS = 16,  // for each word of the state, so that merging a block's lanes costs little
+    UNSPLIT_STEPS = 4, // take less time than the launch of a kernel that merges them
 };
 
 // In the time of one step: a step whose batch is masked, and merging one word of a state.
@@ -78,6 +79,8 @@ bool shape_by_rows(struct shape *shape, const struct task *task)
     best.split_steps = split_length(task, best.steps, groups,
                                     (int64_t)task->card->multiprocessors * rows_blocks(words),
                                     SPLIT_STEPS * words, LANE_MAX_BYTES / STEP_BYTES);
+    if (best.steps <= UNSPLIT_STEPS)
+        best.split_steps = best.steps;
     int64_t splits = divide_up(best.steps, best.split_steps);
     *shape = (struct shape){
         .by_rows = true,
