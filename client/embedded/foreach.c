@@ -87,7 +87,7 @@ static bool run_begin_table(struct run *run, struct table **found, struct foreac
     if (gpu && !table->gpu)
         table->gpu = embedded_allocate(foreach->client, gpu, bytes);
     if (table->host && (!gpu || table->gpu)) {
-        strcpy(table->device, run->device->name);
+        memcpy(table->device, run->device->name, sizeof run->device->name);
         return true;
     }
     run->error = foreach->client->error;

@@ -128,7 +128,7 @@ bool run_write_results(struct run *run, const struct spec *spec, axf_result *res
         pipeline_add_result(&run->pipeline, spec->ops[i], run->pipeline.output_count - 1, 0,
                             view_bytes(&view));
     }
-    strcpy(result->device, run->device->name);
+    memcpy(result->device, run->device->name, sizeof run->device->name);
     return true;
 }
 

@@ -227,7 +227,8 @@ static bool window_open(struct window *window, size_t count)
              job->client, diff_ops, sizeof diff_ops / sizeof diff_ops[0], &diff->options, count)))
         return true;
     free(window->pairs);
-    return job_check(job, call_end(job->client, false));
+    job_check(job, call_end(job->client, false));
+    return false;
 }
 
 bool diff_compare(const struct diff *diff, const struct diff_pair *pairs, size_t count)

@@ -79,7 +79,7 @@ static axf_status block_add(struct feeding *feeding, int64_t number)
     if (status == AXF_OK)
         status = axf_state_add(feeding->state, block.of[ROLE_INPUT], &options, NULL);
     if (status == AXF_OK)
-        feeding->origin[0] += block.of[ROLE_INPUT]->view.shape[0];
+        feeding->origin[0] += axf_tensor_view(block.of[ROLE_INPUT])->shape[0];
     // The earlier blocks have been taken.
     if (status != AXF_OK && number > 0)
         buffer_spoil(feeding->state->buffer, state_client(feeding->state)->call.number);

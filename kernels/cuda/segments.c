@@ -38,6 +38,8 @@ static bool table_build(struct table *table, const struct segment_arguments *all
     int64_t count = 0;
     for (int i = 0; i < all->count; i++)
         count += divide_up(all->segments[i].length, length);
+    if (count == 0)
+        __builtin_unreachable(); // no segment is empty
     table->piece_count = count;
     table->bytes =
         count * (int64_t)sizeof(struct piece) + (all->count + 1) * (int64_t)sizeof(uint32_t);

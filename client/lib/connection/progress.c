@@ -83,7 +83,9 @@ axf_status axf_progress_get(axf_progress *progress, axf_request *request)
 {
     if (progress)
         *progress = (axf_progress){0};
-    axf_client *client = request ? request->client : NULL;
+    if (!request)
+        return AXF_ERROR_INVALID;
+    axf_client *client = request->client;
     if (!call_begin(client, NULL))
         return call_end(client, false);
     if (!progress)
@@ -136,7 +138,9 @@ void call_cancel(axf_client *client, uint64_t call)
 
 axf_status axf_cancel(axf_request *request)
 {
-    axf_client *client = request ? request->client : NULL;
+    if (!request)
+        return AXF_ERROR_INVALID;
+    axf_client *client = request->client;
     if (!call_begin(client, NULL))
         return call_end(client, false);
     call_cancel(client, request->call);

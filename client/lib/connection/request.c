@@ -296,7 +296,9 @@ bool request_hand_over_ended(axf_client *client, axf_request **request)
 
 axf_status axf_wait(axf_request *request, int64_t timeout_ms)
 {
-    axf_client *client = request ? request->client : NULL;
+    if (!request)
+        return AXF_ERROR_INVALID;
+    axf_client *client = request->client;
     if (!call_begin(client, NULL))
         return call_end(client, false);
     client->call.deadline = deadline_after(timeout_ms);

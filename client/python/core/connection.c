@@ -201,7 +201,7 @@ bool connection_take(struct connection *connection)
         return false;
     bool works = connection->reach == REACH_PROCESS ? connection->client != NULL
                                                     : connection_is_alive(connection);
-    if (!works && !connection_connect(connection)) {
+    if ((!works && !connection_connect(connection)) || !connection->client) {
         connection_give_back(connection);
         return false;
     }

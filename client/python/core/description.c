@@ -68,7 +68,8 @@ bool description_end(PyObject *description, struct describer *describer, const a
     }
     if (!describer->device || strcmp(describer->device_text, result->device) != 0) {
         Py_XDECREF(describer->device);
-        describer->device = PyUnicode_FromString(strcpy(describer->device_text, result->device));
+        describer->device = PyUnicode_FromString(result->device);
+        memcpy(describer->device_text, result->device, sizeof describer->device_text);
     }
     return field_set(description, describer, FIELD_DEVICE, Py_XNewRef(describer->device));
 }

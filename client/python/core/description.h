@@ -27,7 +27,7 @@ struct describer {
 };
 
 // A converter for PyArg_ParseTuple, of (the class, the dtypes' names, the slots).
-int describer_read(PyObject *tuple, void *describer);
+int describer_read(PyObject *tuple, void *address);
 void describer_clear(struct describer *describer);
 
 // The first half needs only the view.

@@ -165,7 +165,7 @@ static PyObject *export_map(PyObject *Py_UNUSED(module), PyObject *arguments)
                             : PyCapsule_New(&lent->managed, DL_CAPSULE, capsule_destroy);
     if (!capsule)
         lent_free(lent);
-    return capsule;
+    return capsule; // NOLINT(clang-analyzer-unix.Malloc): the capsule has it
 }
 
 // (capsule, dtype). For NumPy's capsule of a copy, whose elements are of a dtype that it may lack.

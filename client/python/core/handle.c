@@ -18,12 +18,11 @@ static struct handle *handle_create(struct connection *connection, void *object,
                                     void (*release)(void *))
 {
     struct kept *kept = malloc(sizeof *kept);
-    struct handle *handle =
-        (struct handle *)(kept ? PyType_GenericAlloc(handle_type, 0) : PyErr_NoMemory());
+    struct handle *handle = kept ? (struct handle *)PyType_GenericAlloc(handle_type, 0) : NULL;
     if (!handle) {
         free(kept);
         release(object);
-        return NULL;
+        return (struct handle *)PyErr_NoMemory();
     }
     *kept = (struct kept){object, release, connection->generation, NULL};
     connection->kept_count++;

@@ -74,7 +74,7 @@ bool operand_read(struct operand **made, struct py_call *call, PyObject *object,
 
 static struct handle *operand_find_shared(const struct operand *operand)
 {
-    bool on_host = operand->kind == OPERAND_MEMORY && !operand->loan.on_gpu;
+    bool on_host = operand && operand->kind == OPERAND_MEMORY && !operand->loan.on_gpu;
     return on_host ? shared_find(operand->loan.data, operand->loan.size) : NULL;
 }
 
