@@ -33,39 +33,41 @@ enum op_trait {
 
 // X(constant, number, name, result, the accumulator in kernels/ops that computes it or none,
 // traits)
-#define OP_LIST(X)                                                                 \
-    X(SUM, 1, "sum", TOTAL, sum, 0)                                                \
-    X(PROD, 2, "prod", TOTAL, product, 0)                                          \
-    X(MEAN, 3, "mean", REAL, sum, 0)                                               \
-    X(VAR, 4, "var", REAL, moments, OP_DDOF)                                       \
-    X(STD, 5, "std", REAL, moments, OP_DDOF)                                       \
-    X(NORM1, 6, "norm1", REAL, magnitudes, OP_EVEN)                                \
-    X(NORM2, 7, "norm2", REAL, squares, OP_EVEN)                                   \
-    X(SUMSQ, 8, "sumsq", REAL, squares, OP_EVEN)                                   \
-    X(LOGSUMEXP, 9, "logsumexp", REAL, logsumexp, 0)                               \
-    X(MIN, 10, "min", ELEMENT, extremes, 0)                                        \
-    X(MAX, 11, "max", ELEMENT, extremes, 0)                                        \
-    X(ABSMAX, 12, "absmax", MAGNITUDE, extremes, OP_EVEN)                          \
-    X(ARGMIN, 13, "argmin", INDEX, argmin, 0)                                      \
-    X(ARGMAX, 14, "argmax", INDEX, argmax, 0)                                      \
-    X(ANY, 15, "any", TRUTH, nonzero, OP_EVEN)                                     \
-    X(ALL, 16, "all", TRUTH, nonzero, OP_EVEN)                                     \
-    X(COUNT, 17, "count", COUNT, counts, OP_EVEN)                                  \
-    X(COUNT_NONZERO, 18, "count_nonzero", COUNT, nonzero, OP_EVEN)                 \
-    X(COUNT_NAN, 19, "count_nan", COUNT, counts, OP_EVEN)                          \
-    X(COUNT_INF, 20, "count_inf", COUNT, counts, OP_EVEN)                          \
-    X(COUNT_BEYOND, 21, "count_beyond", COUNT, beyond, OP_EVEN | OP_LIMIT)         \
-    X(FIRST_BEYOND, 22, "first_beyond", FIND, beyond, OP_EVEN | OP_LIMIT)          \
-    X(QUANTILE, 23, "quantile", REAL, none, OP_RANKED)                             \
-    X(HISTOGRAM, 24, "histogram", COUNT, none, OP_BINNED)                          \
-    X(DOT, 25, "dot", DOUBLE, dot, OP_PAIR)                                        \
-    X(MAX_ABS_DIFF, 26, "max_abs_diff", DOUBLE, difference, OP_PAIR | OP_COMPARES) \
-    X(MAX_REL_DIFF, 27, "max_rel_diff", DOUBLE, difference, OP_PAIR | OP_COMPARES) \
-    X(REL_L2_ERROR, 28, "rel_l2_error", DOUBLE, difference, OP_PAIR | OP_COMPARES) \
-    X(COSINE, 29, "cosine", DOUBLE, difference, OP_PAIR)                           \
-    X(COUNT_MISMATCH, 30, "count_mismatch", COUNT, difference,                     \
-      OP_PAIR | OP_COMPARES | OP_TOLERANT)                                         \
-    X(FIRST_MISMATCH, 31, "first_mismatch", FIND, difference, OP_PAIR | OP_COMPARES | OP_TOLERANT)
+#define OP_LIST(X)                                                                                 \
+    X(SUM, 1, "sum", TOTAL, sum, 0)                                                                \
+    X(PROD, 2, "prod", TOTAL, product, 0)                                                          \
+    X(MEAN, 3, "mean", REAL, sum, 0)                                                               \
+    X(VAR, 4, "var", REAL, moments, OP_DDOF)                                                       \
+    X(STD, 5, "std", REAL, moments, OP_DDOF)                                                       \
+    X(NORM1, 6, "norm1", REAL, magnitudes, OP_EVEN)                                                \
+    X(NORM2, 7, "norm2", REAL, squares, OP_EVEN)                                                   \
+    X(SUMSQ, 8, "sumsq", REAL, squares, OP_EVEN)                                                   \
+    X(LOGSUMEXP, 9, "logsumexp", REAL, logsumexp, 0)                                               \
+    X(MIN, 10, "min", ELEMENT, extremes, 0)                                                        \
+    X(MAX, 11, "max", ELEMENT, extremes, 0)                                                        \
+    X(ABSMAX, 12, "absmax", MAGNITUDE, extremes, OP_EVEN)                                          \
+    X(ARGMIN, 13, "argmin", INDEX, argmin, 0)                                                      \
+    X(ARGMAX, 14, "argmax", INDEX, argmax, 0)                                                      \
+    X(ANY, 15, "any", TRUTH, nonzero, OP_EVEN)                                                     \
+    X(ALL, 16, "all", TRUTH, nonzero, OP_EVEN)                                                     \
+    X(COUNT, 17, "count", COUNT, counts, OP_EVEN)                                                  \
+    X(COUNT_NONZERO, 18, "count_nonzero", COUNT, nonzero, OP_EVEN)                                 \
+    X(COUNT_NAN, 19, "count_nan", COUNT, counts, OP_EVEN)                                          \
+    X(COUNT_INF, 20, "count_inf", COUNT, counts, OP_EVEN)                                          \
+    X(COUNT_BEYOND, 21, "count_beyond", COUNT, beyond, OP_EVEN | OP_LIMIT)                         \
+    X(FIRST_BEYOND, 22, "first_beyond", FIND, beyond, OP_EVEN | OP_LIMIT)                          \
+    X(QUANTILE, 23, "quantile", REAL, none, OP_RANKED)                                             \
+    X(HISTOGRAM, 24, "histogram", COUNT, none, OP_BINNED)                                          \
+    X(DOT, 25, "dot", DOUBLE, dot, OP_PAIR)                                                        \
+    X(MAX_ABS_DIFF, 26, "max_abs_diff", DOUBLE, difference, OP_PAIR | OP_COMPARES)                 \
+    X(MAX_REL_DIFF, 27, "max_rel_diff", DOUBLE, difference, OP_PAIR | OP_COMPARES)                 \
+    X(REL_L2_ERROR, 28, "rel_l2_error", DOUBLE, difference, OP_PAIR | OP_COMPARES)                 \
+    X(COSINE, 29, "cosine", DOUBLE, difference, OP_PAIR)                                           \
+    X(COUNT_MISMATCH, 30, "count_mismatch", COUNT, difference,                                     \
+      OP_PAIR | OP_COMPARES | OP_TOLERANT)                                                         \
+    X(FIRST_MISMATCH, 31, "first_mismatch", FIND, difference, OP_PAIR | OP_COMPARES | OP_TOLERANT) \
+    X(L2_ERROR, 32, "l2_error", DOUBLE, difference, OP_PAIR | OP_COMPARES)                         \
+    X(OTHER_NORM2, 33, "other_norm2", DOUBLE, difference, OP_PAIR)
 
 enum op {
     OP_NONE,

@@ -165,14 +165,16 @@ typedef enum axf_op AXF_ENUM_TYPE {
     AXF_QUANTILE = 23,  // f64
     AXF_HISTOGRAM = 24, // i64, with one more axis, of bins, at the end
     // These take the input as a and the options' `other` as b, and cannot be mixed with the rest.
-    // All but the last two give f64, for floats too.
+    // All but the two for mismatches give f64, for floats too.
     AXF_DOT = 25,
     AXF_MAX_ABS_DIFF = 26,   // the largest |a - b|
     AXF_MAX_REL_DIFF = 27,   // the largest |a - b| / |b|
     AXF_REL_L2_ERROR = 28,   // norm2(a - b) / norm2(b)
     AXF_COSINE = 29,         // dot(a, b) / (norm2(a) * norm2(b))
     AXF_COUNT_MISMATCH = 30, // i64: of the pairs with |a - b| > atol + rtol * |b|; NaN matches NaN
-    AXF_FIRST_MISMATCH = 31  // i64: an index like AXF_ARGMIN's, or -1 if there is none
+    AXF_FIRST_MISMATCH = 31, // i64: an index like AXF_ARGMIN's, or -1 if there is none
+    AXF_L2_ERROR = 32,       // norm2(a - b)
+    AXF_OTHER_NORM2 = 33     // norm2(b), over the pairs that are finite
 } axf_op;
 
 // These may be called from any thread, and the text that they return is static. An unknown number

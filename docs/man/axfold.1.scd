@@ -118,7 +118,7 @@ tensor is worked on by itself, and one that fails does not stop the others.
 *histogram*
 	The counts in equal bins, with NumPy's edges. A terminal gets bars.
 
-*dot*, *cosine*, *max_abs_diff*, *max_rel_diff*, *rel_l2_error*, *count_mismatch*, *first_mismatch*
+*dot*, *cosine*, *max_abs_diff*, *max_rel_diff*, *rel_l2_error*, *count_mismatch*, *first_mismatch*, *l2_error*, *other_norm2*
 	Of the input and *--other*, in f64. They do not mix with the rest.
 
 # OPTIONS

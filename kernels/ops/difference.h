@@ -193,9 +193,13 @@ LANE_FUNCTION i64x difference_finish(const difference_state *state, struct wante
         return real_result(state->widest_relative + state->unbounded);
 
     f64x others = f64_root(compensated_value(state->others));
-    if (wanted.op == OP_REL_L2_ERROR) {
-        f64x gaps = f64_root(compensated_value(state->gaps));
-        return real_result(PICK(gaps == 0.0, gaps, gaps / others) + state->unbounded);
+    if (wanted.op == OP_OTHER_NORM2)
+        return real_result(others);
+    if (wanted.op != OP_COSINE) {
+        f64x error = f64_root(compensated_value(state->gaps));
+        if (wanted.op == OP_REL_L2_ERROR)
+            error = PICK(error == 0.0, error, error / others);
+        return real_result(error + state->unbounded);
     }
     f64x inputs = f64_root(compensated_value(state->inputs));
     f64x cosine = compensated_value(state->products) / inputs / others;

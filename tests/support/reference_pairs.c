@@ -88,6 +88,14 @@ static struct expectation maximum_expect(long double value, int places)
         .dtype = DTYPE_F64, .value = value, .tolerance = places * last_place(DTYPE_F64, value)};
 }
 
+static struct expectation norm_expect(long double squares, long double unbounded)
+{
+    return (struct expectation){.dtype = DTYPE_F64,
+                                .value = sqrtl(squares) + unbounded,
+                                .tolerance = 1e-12L * sqrtl(squares),
+                                .lapsed = range_left(squares)};
+}
+
 void reference_pairs(struct expectation *expectations, const struct pairs *pairs)
 {
     struct comparison sums = {.certain.first = -1, .possible.first = -1};
@@ -106,6 +114,8 @@ void reference_pairs(struct expectation *expectations, const struct pairs *pairs
                              .value = error,
                              .tolerance = 1e-12L * error,
                              .lapsed = range_left(gaps) || range_left(others)};
+    expectations[OP_L2_ERROR] = norm_expect(gaps, unbounded);
+    expectations[OP_OTHER_NORM2] = norm_expect(others, 0);
     expectations[OP_COSINE] = (struct expectation){
         .dtype = DTYPE_F64,
         .value = sums.infinite ? NAN : total_value(sums.products) / sqrtl(inputs * others),

@@ -95,7 +95,8 @@ Test(op, results_have_the_documented_dtypes)
              OP_BIT(OP_FIRST_MISMATCH),
          {DTYPE_I64, DTYPE_I64, DTYPE_I64, DTYPE_I64, DTYPE_I64, DTYPE_I64}},
         {OP_BIT(OP_DOT) | OP_BIT(OP_MAX_ABS_DIFF) | OP_BIT(OP_MAX_REL_DIFF) |
-             OP_BIT(OP_REL_L2_ERROR) | OP_BIT(OP_COSINE),
+             OP_BIT(OP_REL_L2_ERROR) | OP_BIT(OP_COSINE) | OP_BIT(OP_L2_ERROR) |
+             OP_BIT(OP_OTHER_NORM2),
          {DTYPE_F64, DTYPE_F64, DTYPE_F64, DTYPE_F64, DTYPE_F64, DTYPE_F64}},
     };
     uint64_t seen = 0;
