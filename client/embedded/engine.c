@@ -1,8 +1,8 @@
 // Linking this in the place of libaxfold's no_engine.c is what embeds the engine.
 #include "client/embedded/foreach.h"
-#include "client/embedded/host.h"
 #include "client/embedded/reduce.h"
 #include "client/embedded/state.h"
+#include "kernels/devices/process_pool.h"
 
 const struct embedded_engine *const embedded = &(const struct embedded_engine){
     .reduce = embedded_reduce,
@@ -20,6 +20,6 @@ const struct embedded_engine *const embedded = &(const struct embedded_engine){
     .foreach_wait = foreach_wait,
     .foreach_result = foreach_result,
     .foreach_end = foreach_end,
-    .threads_get = host_threads_get,
-    .threads_set = host_threads_set,
+    .threads_get = process_threads_get,
+    .threads_set = process_threads_set,
 };

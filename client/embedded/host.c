@@ -1,11 +1,8 @@
 #include "client/embedded/host.h"
 
-#include "kernels/devices/cpus.h"
-#include "kernels/plan/arithmetic.h"
+#include "kernels/devices/process_pool.h"
 
-#include <limits.h>
 #include <pthread.h>
-#include <stdlib.h>
 
 extern const struct backend cpu_backend;
 
@@ -13,17 +10,13 @@ extern const struct backend cpu_backend;
 static struct {
     pthread_mutex_t lock;
     struct device *_Atomic devices[2]; // by whether it is pooled
-    struct pool *pool;
-    int threads; // as they were set; 0 for the default
 } host = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-// A child has none of the pool's threads, and may have been forked in the middle of a round. It
-// leaves that pool behind, and counts its own CPUs.
+// A child has a pool of its own.
 static void host_forget_parent(void)
 {
     pthread_mutex_init(&host.lock, NULL);
     host.devices[true] = NULL;
-    host.pool = NULL;
 }
 
 __attribute__((constructor)) static void host_watch_forks(void)
@@ -31,26 +24,13 @@ __attribute__((constructor)) static void host_watch_forks(void)
     pthread_atfork(NULL, NULL, host_forget_parent);
 }
 
-static int threads_wanted(void)
-{
-    static const char *const variables[] = {"AXFOLD_NUM_THREADS", "OMP_NUM_THREADS"};
-    long wanted = host.threads;
-    for (size_t i = 0; i < sizeof variables / sizeof *variables && wanted <= 0; i++) {
-        const char *text = getenv(variables[i]);
-        wanted = text ? strtol(text, NULL, 10) : 0; // of OpenMP's list, the first
-    }
-    return wanted > 0 && wanted < INT_MAX ? (int)wanted : INT_MAX;
-}
-
 static bool device_create(bool pooled, struct error *error)
 {
-    if (pooled && !host.pool) {
-        if (!(host.pool = pool_create(0)))
-            return host_memory_refuse(error);
-        pool_limit(host.pool, threads_wanted());
-    }
+    struct pool *pool = pooled ? process_pool() : NULL;
+    if (pooled && !pool)
+        return host_memory_refuse(error);
     struct device *device;
-    if (!cpu_backend.open(&device, pooled ? host.pool : NULL, 0, QUEUE_GUEST, error))
+    if (!cpu_backend.open(&device, pool, 0, QUEUE_GUEST, error))
         return false;
     host.devices[pooled] = device;
     return true;
@@ -65,24 +45,6 @@ bool host_open(struct device **device, bool pooled, struct error *error)
     pthread_mutex_unlock(&host.lock);
     *device = host.devices[pooled];
     return open;
-}
-
-int host_threads_get(void)
-{
-    pthread_mutex_lock(&host.lock);
-    int threads =
-        host.pool ? pool_threads(host.pool) : (int)lesser(threads_wanted(), cpus_available());
-    pthread_mutex_unlock(&host.lock);
-    return threads;
-}
-
-void host_threads_set(int count)
-{
-    pthread_mutex_lock(&host.lock);
-    host.threads = count;
-    if (host.pool)
-        pool_limit(host.pool, threads_wanted());
-    pthread_mutex_unlock(&host.lock);
 }
 
 // ---- The caller's stack -------------------------------------------------------------------------

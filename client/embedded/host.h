@@ -6,8 +6,5 @@
 // A `pooled` one works on the pool's threads too, and the other only on the caller's.
 bool host_open(struct device **device, bool pooled, struct error *error);
 
-int host_threads_get(void);
-void host_threads_set(int count);
-
 // As pipeline_step, whatever room the caller's stack has left.
 bool host_step(struct pipeline *pipeline);
