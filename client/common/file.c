@@ -115,8 +115,7 @@ void files_close(struct input_file *list)
         struct input_file *file = list;
         list = file->next;
         file_put_aside(file);
-        if (file->mapping)
-            munmap(file->mapping, (size_t)(file->start + file->size));
+        file_unmap(file);
         free(file->path);
         free(file->stem);
         free(file->kept);
@@ -186,7 +185,8 @@ static ssize_t descriptor_read(void *bytes, struct input_file *file, int64_t off
         ssize_t count = file->piped ? read(file->descriptor, bytes, size)
                                     : pread(file->descriptor, bytes, size, file->start + offset);
         if (count >= 0) {
-            file->position += file->piped ? count : 0;
+            if (file->piped)
+                file->position += count;
             return count;
         }
         if (errno != EAGAIN && errno != EINTR) {
@@ -241,6 +241,14 @@ bool file_read_header(void *bytes, struct input_file *file, int64_t offset, size
     return count >= 0 && ((size_t)count == size ||
                           failure_set(failure, "the %s is truncated: it ends inside its header",
                                       file_kind(file)));
+}
+
+bool file_read_data(void *bytes, struct input_file *file, int64_t offset, size_t size,
+                    struct failure *failure)
+{
+    ssize_t count = file_read_fully(bytes, file, offset, size, failure);
+    return count >= 0 && ((size_t)count == size ||
+                          failure_set(failure, "the file has shrunk since its header was read"));
 }
 
 ssize_t file_peek(void *bytes, struct input_file *file, size_t size, struct failure *failure)
@@ -300,4 +308,26 @@ const char *file_map(struct input_file *file, struct failure *failure)
     }
     file->mapping = mapping;
     return (const char *)mapping + file->start;
+}
+
+void file_unmap(struct input_file *file)
+{
+    if (file->mapping)
+        munmap(file->mapping, (size_t)(file->start + file->size));
+    file->mapping = NULL;
+}
+
+bool path_stays_inside(const char *path)
+{
+    for (const char *dots = path; (dots = strstr(dots, "..")); dots++)
+        if ((dots == path || dots[-1] == '/') && (dots[2] == '\0' || dots[2] == '/'))
+            return false;
+    return path[0] && path[0] != '/';
+}
+
+const char *path_less_dots(const char *path)
+{
+    while (strncmp(path, "./", strlen("./")) == 0)
+        path += strlen("./");
+    return path;
 }

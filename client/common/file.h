@@ -60,6 +60,9 @@ ssize_t file_read_some(void *bytes, struct input_file *file, int64_t offset, siz
 // Exactly `size` bytes of a header.
 bool file_read_header(void *bytes, struct input_file *file, int64_t offset, size_t size,
                       struct failure *failure);
+// The same for elements. Several threads may read a file that is no pipe at once.
+bool file_read_data(void *bytes, struct input_file *file, int64_t offset, size_t size,
+                    struct failure *failure);
 // The file's first `size` bytes, or all of a shorter one, or -1. A pipe keeps them to be read
 // again.
 ssize_t file_peek(void *bytes, struct input_file *file, size_t size, struct failure *failure);
@@ -70,3 +73,9 @@ bool file_append(struct input_file *spool, const void *bytes, size_t size, struc
 bool file_make_seekable(struct input_file *file, int64_t limit, struct failure *failure);
 // All the bytes of a file that is not a pipe, until it is closed; or NULL. It must grow no more.
 const char *file_map(struct input_file *file, struct failure *failure);
+void file_unmap(struct input_file *file);
+
+// Whether a path that a file gives is relative, and has no "..".
+bool path_stays_inside(const char *path);
+// The path without any "./" at its start.
+const char *path_less_dots(const char *path);

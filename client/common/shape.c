@@ -24,6 +24,18 @@ uint64_t packed_bytes(const axf_view *view)
     return (uint64_t)view_count_elements(view) * axf_dtype_size(view->dtype);
 }
 
+struct byte_range view_reach(const axf_view *view)
+{
+    struct byte_range reach = {view->offset, view->offset + (int64_t)axf_dtype_size(view->dtype)};
+    for (int axis = 0; axis < view->rank; axis++)
+        if (view->shape[axis] <= 0)
+            return (struct byte_range){0, view->shape[axis] == 0 ? 0 : INT64_MAX};
+    for (int axis = 0; axis < view->rank; axis++)
+        *(view->strides[axis] > 0 ? &reach.end : &reach.begin) +=
+            (view->shape[axis] - 1) * view->strides[axis];
+    return reach;
+}
+
 void view_locate(int64_t coordinates[AXF_MAX_RANK], const axf_view *view, int64_t index)
 {
     for (int64_t axis = view->rank - 1; axis >= 0; axis--) {

@@ -3,4 +3,8 @@ pkg_check_modules(FORMATS REQUIRED IMPORTED_TARGET json-c>=0.15 libdeflate miniz
 find_library(CSV_LIBRARY csv REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(axfold_formats STATIC ${sources})
-target_link_libraries(axfold_formats PUBLIC axfold_common PkgConfig::FORMATS PRIVATE ${CSV_LIBRARY})
+target_link_libraries(axfold_formats PUBLIC axfold_common PkgConfig::FORMATS
+  PRIVATE axfold_threads ${CSV_LIBRARY} ${CMAKE_DL_LIBS})
+# Decoders are vectorised by the compiler, and round as their formats' own libraries do.
+set_property(SOURCE codecs/narrow.c codecs/scaled.c gguf/types.c
+  PROPERTY COMPILE_OPTIONS -O3 -fno-trapping-math -ffp-contract=off)

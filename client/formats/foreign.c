@@ -14,7 +14,6 @@ enum {
 #define AT(offset, text) offset, text, sizeof(text) - 1
 #define MAGIC(text) AT(0, text)
 #define NO_MAGIC 0, NULL, 0
-#define AS_SAFETENSORS "; convert it to safetensors"
 #define AS_NPY "; save its arrays as .npy or .npz"
 #define AS_CSV "; export it as CSV"
 #define IMAGE " image; save its pixels as .npy"
@@ -31,14 +30,10 @@ static const struct foreign {
     const char *what;
     bool weights; // the magic string is that of a model's file
 } foreigners[] = {
-    {MAGIC("\x80\x02\x8a\x0a\x6c\xfc\x9c\x46"), ".pt", PYTORCH_PICKLE, true},
-    {NO_MAGIC, ".pth", PYTORCH_PICKLE, false},
     {MAGIC("\x80\x04\x95"), ".pkl", PICKLE, false},
     {MAGIC("\x80\x05\x95"), NULL, PICKLE, false},
     {MAGIC("\x80\x02"), NULL, PICKLE, false},
     {MAGIC("\x80\x03"), NULL, PICKLE, false},
-    {MAGIC("GGUF"), ".gguf", "a GGUF model" AS_SAFETENSORS, true},
-    {NO_MAGIC, ".onnx", "an ONNX model" AS_SAFETENSORS, false},
     {MAGIC("\x89HDF\r\n\x1a\n"), ".h5", "an HDF5 file" AS_NPY, true},
     {AT(512, "\x89HDF\r\n\x1a\n"), ".hdf5", "an HDF5 file" AS_NPY, false},
     {MAGIC("MATLAB 7.3"), NULL, "an HDF5 file" AS_NPY, false},
@@ -144,11 +139,11 @@ bool foreign_check(const struct input_file *file, const unsigned char *head, siz
 bool foreign_is_named_as_weights(const char *name)
 {
     static const char *const extensions[] = {
-        ".bin",       ".caffemodel", ".ckpt",      ".distcp",  ".engine",  ".ggml",    ".gguf",
-        ".h5",        ".hdf5",       ".joblib",    ".keras",   ".mlmodel", ".msgpack", ".nemo",
-        ".ocdbt",     ".onnx",       ".onnx_data", ".ort",     ".ot",      ".params",  ".pb",
-        ".pdiparams", ".pdparams",   ".pickle",    ".pkl",     ".pt",      ".pt2",     ".pte",
-        ".pth",       ".ptl",        ".tflite",    ".weights", ".zarray",  NULL};
+        ".bin",       ".caffemodel", ".distcp",  ".engine",  ".ggml",    ".h5",
+        ".hdf5",      ".joblib",     ".keras",   ".mlmodel", ".msgpack", ".nemo",
+        ".ocdbt",     ".onnx_data",  ".ort",     ".ot",      ".params",  ".pb",
+        ".pdiparams", ".pdparams",   ".pickle",  ".pkl",     ".pt2",     ".pte",
+        ".ptl",       ".tflite",     ".weights", ".zarray",  NULL};
     return text_ends_with_any(name, extensions) || strstr(name, ".data-0"); // TensorFlow's
 }
 

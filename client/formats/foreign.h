@@ -4,8 +4,6 @@
 
 #include "client/common/file.h"
 
-#define PYTORCH_PICKLE "a PyTorch pickle, which can run code; convert it to safetensors"
-
 // Fails if the file's first bytes, or its name, are of such a format. `typed`: a dtype was given.
 bool foreign_check(const struct input_file *file, const unsigned char *head, size_t size,
                    bool typed, struct failure *failure);

@@ -1,6 +1,7 @@
 // Tells what a file is. Content decides before the name does, so a renamed file still reads, and
 // one that cannot be read is called what it is.
 #include "client/formats/format.h"
+#include "client/formats/containers/zip.h"
 #include "client/formats/foreign.h"
 
 #include <string.h>
@@ -45,6 +46,26 @@ bool text_ends_with_any(const char *text, const char *const *suffixes)
     return *suffixes;
 }
 
+static bool member_recognise(void *found, struct zip *archive, char *name, struct failure *failure)
+{
+    (void)archive;
+    (void)failure;
+    const struct format *const *format = formats;
+    while (*format && !((*format)->has_member && (*format)->has_member(name)))
+        format++;
+    return !(*(const struct format **)found = *format);
+}
+
+// By the first member that tells. Without one, the reader says what is wrong with the archive.
+static const struct format *archive_recognise(struct input_file *file, struct failure *failure)
+{
+    if (!file_make_seekable(file, INT64_MAX, failure))
+        return NULL;
+    const struct format *found = NULL, *named = format_of_name(file->path);
+    const bool sound = zip_walk(file, member_recognise, (void *)&found, &(struct failure){0});
+    return found ? found : !sound && named && named->has_member ? named : &npz_format;
+}
+
 static const struct format *
 format_find(struct input_file *file, const struct input_options *options, struct failure *failure)
 {
@@ -56,7 +77,7 @@ format_find(struct input_file *file, const struct input_options *options, struct
         return NULL;
     const struct format *format = format_of_magic(head, (size_t)size);
     if (format)
-        return format;
+        return format->in_container ? archive_recognise(file, failure) : format;
     // The other formats take all of a pipe, so more of it may be looked at.
     size = file_peek(head, file, sizeof head, failure);
     if (size < 0 || !foreign_check(file, head, (size_t)size, options->dtype, failure))

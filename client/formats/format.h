@@ -2,7 +2,7 @@
 // defines a `struct format`, and its name in FORMAT_LIST.
 #pragma once
 
-#include "client/common/file.h"
+#include "client/formats/codecs/encoding.h"
 #include "client/formats/input.h"
 
 enum {
@@ -16,8 +16,10 @@ struct format {
     const char *name;          // as in "it is NAME"
     const char *extensions[4]; // for a file whose first bytes do not tell. The last is NULL
     // Whether the first HEAD_BYTES are of this format; or NULL. The files of a folder are those of
-    // the formats that have this.
+    // the formats that have this, or are checkpoints.
     bool (*has_magic)(const unsigned char *head, size_t size);
+    // Whether a member of this name shows that a zip archive is of this format; or NULL.
+    bool (*has_member)(const char *name);
     bool in_container; // so other formats have the same magic
     bool checkpoint;   // it holds a model's weights, and not data of all kinds
     // Adds each tensor.
@@ -25,7 +27,8 @@ struct format {
     const struct writer *writer; // as in output.h; or NULL
 };
 
-#define FORMAT_LIST(X) X(npy) X(npz) X(safetensors) X(index) X(table) X(raw)
+#define FORMAT_LIST(X) \
+    X(npy) X(npz) X(safetensors) X(pytorch) X(gguf) X(onnx) X(index) X(table) X(raw)
 
 #define X(name)                               \
     extern const struct format name##_format; \
@@ -68,6 +71,8 @@ struct decoder {
     // Returns how many bytes it stored, of any `size` above 0: none only at the end, -1 on failure.
     ssize_t (*read)(void *bytes, struct decoder *decoder, size_t size, struct failure *failure);
     void (*close)(struct decoder *decoder);
+    // NULL unless it can go on from any byte, at no cost.
+    void (*seek)(struct decoder *decoder, int64_t position);
 };
 
 // What is wrong with one of `many` tensors becomes its cause, so the functions that add one fail
@@ -75,8 +80,13 @@ struct decoder {
 // The elements are the `bytes` from the view's offset in the file; -1 for all that a pipe holds.
 bool input_add(struct input *input, struct input_file *file, const char *name, const axf_view *view,
                int64_t bytes, struct failure *failure);
+// The same for a view of any strides that are not negative. With an `encoding`, which may be NULL,
+// they are those of the decoded elements, and the offset and the byte order those of the blocks.
+bool input_add_stored(struct input *input, struct input_file *file, const char *name,
+                      const axf_view *view, const struct encoding *encoding,
+                      struct failure *failure);
 // The input closes the decoder, even if this fails. `labels` is NULL or lasts as long as the
-// decoder. The view is packed, and its shape[0] may be AXF_UNKNOWN_EXTENT.
+// decoder. The view's shape[0] may be AXF_UNKNOWN_EXTENT.
 bool input_add_decoded(struct input *input, struct input_file *file, const char *name,
                        const axf_view *view, struct decoder *decoder, const char *const *labels,
                        struct failure *failure);
@@ -95,6 +105,10 @@ bool input_remark_tail(struct input *input, struct input_file *file, struct fail
 void input_drop(struct input *input, size_t first,
                 bool (*keep)(const struct input_tensor *tensor, const void *context),
                 const void *context);
-// These return false. The first is for data that ends early, the second for too many tensors.
+// A packed little-endian view, of a rank and extents that may be anything.
+bool view_from_header(axf_view *view, axf_dtype dtype, uint64_t rank, const int64_t *shape,
+                      struct failure *failure);
+// These return false. They are for data that ends early, too many tensors and too long a name.
 bool truncation_refuse(const char *kind, int64_t needed, int64_t present, struct failure *failure);
 bool tensor_count_refuse(struct failure *failure);
+bool name_length_refuse(struct failure *failure);

@@ -1,6 +1,7 @@
 // The list of an input's tensors, as a format's reader makes it.
 #include "client/common/array.h"
-#include "client/formats/format.h"
+#include "client/common/shape.h"
+#include "client/formats/codecs/parallel.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -16,6 +17,25 @@ bool truncation_refuse(const char *kind, int64_t needed, int64_t present, struct
 bool tensor_count_refuse(struct failure *failure)
 {
     return failure_set(failure, "it has more tensors than the limit of %d", TENSOR_LIMIT);
+}
+
+bool name_length_refuse(struct failure *failure)
+{
+    return failure_set(failure, "a tensor's name is past the limit of %d bytes", NAME_LIMIT);
+}
+
+bool view_from_header(axf_view *view, axf_dtype dtype, uint64_t rank, const int64_t *shape,
+                      struct failure *failure)
+{
+    if (rank > AXF_MAX_RANK)
+        return failure_set(failure, "it has more than %d axes", AXF_MAX_RANK);
+    for (uint64_t axis = 0; axis < rank; axis++)
+        if (shape[axis] < 0)
+            return failure_set(failure, "its shape is not a list of sizes");
+    if (axf_view_init(view, dtype, (int)rank, shape) != AXF_OK)
+        return failure_set(failure, "its shape is too large for any file");
+    view->byte_order = AXF_LITTLE_ENDIAN;
+    return true;
 }
 
 static struct input_tensor *tensor_append(struct input *input, struct input_file *file,
@@ -92,6 +112,31 @@ bool input_add(struct input *input, struct input_file *file, const char *name, c
     return true;
 }
 
+bool input_add_stored(struct input *input, struct input_file *file, const char *name,
+                      const axf_view *view, const struct encoding *encoding,
+                      struct failure *failure)
+{
+    axf_view decoded = *view;
+    decoded.offset = 0;
+    decoded.byte_order = AXF_NATIVE_ENDIAN;
+    const int64_t span = view_reach(&decoded).end;
+    if (!encoding)
+        return input_add(input, file, name, view, span, failure);
+    const int64_t count = span / (int64_t)axf_dtype_size(view->dtype);
+    if (!input_add(input, file, name, view, encoding_bytes(encoding, count), failure))
+        return false;
+    struct input_tensor *tensor = &input->tensors[input->tensor_count - 1];
+    if (tensor->cause)
+        return true;
+    const struct encoded encoded = {file, view->offset, encoding,
+                                    view->byte_order == AXF_BIG_ENDIAN};
+    tensor->view = decoded;
+    tensor->encoding = encoding;
+    tensor->streamed = true;
+    return (tensor->decoder = encoded_decoder_create(&encoded, count)) ||
+           failure_no_memory(failure);
+}
+
 bool input_add_decoded(struct input *input, struct input_file *file, const char *name,
                        const axf_view *view, struct decoder *decoder, const char *const *labels,
                        struct failure *failure)
@@ -124,6 +169,7 @@ void input_drop(struct input *input, size_t first,
             free(tensor->key);
         free(tensor->name);
         free(tensor->cause);
+        free(tensor->conversion.source);
         if (tensor->decoder)
             tensor->decoder->close(tensor->decoder);
     }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "client/formats/remark.h"
+#include "proto/view.h"
 
 enum {
     TABLE_MAX_FOOTER = 10000
@@ -55,6 +56,7 @@ struct input_options {
     bool may_be_empty; // the selection may take nothing
     // It is one of a pair, so the selection only marks tensors: the other side may want the rest.
     bool pairing;
+    bool dequantize; // narrow weights are multiplied by their scales, which are then left out
     struct table_options table;
     // Words and numbers, with commas between them, that are to be read as NaN; or NULL. Integers
     // that are no table's become f64 for it.
@@ -87,6 +89,14 @@ struct checksum {
     uint32_t crc;
 };
 
+// What a converter did to a tensor of another checkpoint, to make this one. All zeros is unknown.
+struct conversion {
+    char *source; // its name there
+    // If not 0, the rows make up so many heads, and in each the two halves take turns.
+    int64_t interleaved_heads;
+    bool computed; // from the model's settings, so it has no source
+};
+
 struct input_tensor {
     char *name; // inside its file
     // No other tensor of the input has it. It is `name` itself, unless that repeats: then it is
@@ -104,24 +114,30 @@ struct input_tensor {
     bool counter;
     // shape[0] is AXF_UNKNOWN_EXTENT for a table, or raw bytes in a pipe, until it is spooled.
     axf_view view;
+    const struct encoding *encoding; // how its file packs it, if that is not as the dtype does
+    const char *tied;                // the key of an earlier tensor of the very same bytes; or NULL
+    struct conversion conversion;
     bool tabular; // it is a text table
     // NULL, or a name for each column of a table: shape[1] of them, or one if the rank is 1.
     const char *const *labels;
     // It comes from a pipe or a decoder, so it can be read once, in the order of its bytes, and
-    // not after a later tensor of the input has been read.
+    // not after a later tensor of the input has been read. A decoder that seeks can start again.
     bool streamed;
 
     // Private.
     bool numberless;                // it holds text or the like, so it becomes a remark
+    bool absorbed;                  // it holds scales, which a weight has been multiplied by
+    size_t product_length;          // of the start of its name, by which it goes once it is scaled
     const struct checkpoint *rival; // an earlier one that has a tensor of this name; or NULL
     axf_tensor *held;               // the caller's own, which has no file
     struct input_file *file;
+    struct input_file *scale_file; // that the decoder reads too; or NULL
     struct decoder *decoder;
     struct checksum checksum; // of elements that are read in place; of size 0 once it has passed
     int64_t place;            // of its first byte in its file
     int64_t bytes;            // there; -1 if it goes on to a pipe's end
     int64_t position;         // of the next byte in its stream
-    int64_t wanted;           // where the attached view ends in its stream
+    struct byte_range wanted; // of its stream, by the attached view
     bool last;                // no later tensor will be read from its pipe
 };
 
@@ -139,7 +155,7 @@ struct input {
     size_t tensor_capacity;
     struct input_file *files;
     struct input_file *origin;        // the one that was named, unless that is a folder
-    struct input_file *borrowed;      // the one that is open again, after it was put aside
+    struct input_file *borrowed[2];   // open again after they were put aside, the latest first
     struct input_file *spool;         // of the tensor that was spooled last
     struct input_file *attached_file; // the one that the daemon has
     axf_tensor *attached;             // of that file, for views to be cut from

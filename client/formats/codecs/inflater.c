@@ -135,7 +135,8 @@ struct decoder *inflater_create(const struct member *member, int64_t skipped)
     struct inflater *inflater = malloc(sizeof *inflater);
     if (!inflater)
         return NULL;
-    *inflater = (struct inflater){
-        .decoder = {inflater_read, inflater_close}, .member = *member, .skipped = skipped};
+    *inflater = (struct inflater){.decoder = {.read = inflater_read, .close = inflater_close},
+                                  .member = *member,
+                                  .skipped = skipped};
     return &inflater->decoder;
 }

@@ -188,14 +188,19 @@ static bool directory_refuse(struct failure *failure)
     return failure_set(failure, "the zip archive's directory is damaged");
 }
 
+// Of the member in hand, in the directory.
+static uint64_t entry_end(const struct zip *archive)
+{
+    const unz_file_info64 *info = &archive->info;
+    return unzGetOffset64(archive->handle) + DIRECTORY_ENTRY_BYTES + info->size_filename +
+           info->size_file_extra + info->size_file_comment;
+}
+
 // A writer without zip64 lets its count of members wrap, which must not hide the rest.
 static bool directory_goes_on(struct zip *archive)
 {
-    const unz_file_info64 *last = &archive->info;
     char signature[4];
-    ZPOS64_T end = unzGetOffset64(archive->handle) + DIRECTORY_ENTRY_BYTES + last->size_filename +
-                   last->size_file_extra + last->size_file_comment;
-    return zip_read_at(signature, archive, end, sizeof signature) &&
+    return zip_read_at(signature, archive, entry_end(archive), sizeof signature) &&
            memcmp(signature, "PK\1\2", sizeof signature) == 0;
 }
 
@@ -213,6 +218,11 @@ static bool members_visit(struct zip *archive, zip_visit_function *visit, void *
             unzGetCurrentFileInfo64(archive->handle, &archive->info, archive->name,
                                     sizeof archive->name, NULL, 0, NULL, 0) != UNZ_OK)
             return directory_refuse(failure);
+        // minizip finds the last archive in a file, and counts its places from where that begins.
+        if (i == 0 && (uint64_t)archive->position > entry_end(archive))
+            return failure_set(failure,
+                               "it is several zip archives end to end, as a .distcp file is; join "
+                               "those with torch.distributed.checkpoint.format_utils");
         if (!visit(context, archive, archive->name, failure))
             return false;
     }
@@ -250,9 +260,8 @@ bool zip_walk(struct input_file *file, zip_visit_function *visit, void *context,
     bool walked =
         archive->handle
             ? members_visit(archive, visit, context, failure)
-            : failure_set(
-                  failure,
-                  "it has no zip directory at its end: it is truncated, or not a .npz file");
+            : failure_set(failure,
+                          "it has no zip directory at its end: it is truncated, or no zip archive");
     unzClose(archive->handle);
     free(archive);
     return walked;

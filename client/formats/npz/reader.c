@@ -1,14 +1,12 @@
 // Reads NumPy's .npz: a zip archive of .npy files. A stored member is a view into the archive, and
 // a deflated one is decoded.
 #include "client/formats/containers/zip.h"
-#include "client/formats/foreign.h"
 #include "client/formats/npy/npy.h"
 
 #include <string.h>
 
 // Other programs' files that are zip archives, by the end of a member's name.
 static const char *const foreigners[][2] = {
-    {"/data.pkl", PYTORCH_PICKLE},
     {"model.weights.h5", "a Keras model, whose weights are HDF5; convert it to safetensors"},
     {"[Content_Types].xml", "an Office document; export it as CSV"},
     {"META-INF/manifest.xml", "an Office document; export it as CSV"},
@@ -89,6 +87,11 @@ static bool member_add(void *context, struct zip *archive, char *name, struct fa
                : failure_no_memory(failure);
 }
 
+static bool npz_has_member(const char *name)
+{
+    return text_ends_with(name, ".npy");
+}
+
 static bool npz_read(struct input *input, struct input_file *file, struct failure *failure)
 {
     input->many = true;
@@ -98,6 +101,7 @@ static bool npz_read(struct input *input, struct input_file *file, struct failur
 const struct format npz_format = {.name = "a .npz file",
                                   .extensions = {".npz"},
                                   .has_magic = zip_has_magic,
+                                  .has_member = npz_has_member,
                                   .in_container = true,
                                   .read = npz_read,
                                   .writer = &npz_writer};

@@ -1,4 +1,4 @@
-// Reads a checkpoint that is split over safetensors files, by its index. The shards' own headers
+// Reads a checkpoint that is split over several files, by its index. The shards' own headers
 // say what they hold; the index says what must be there. Whatever is missing becomes a tensor that
 // cannot be read, so that a part never passes for the whole.
 #include "client/common/array.h"
@@ -33,19 +33,13 @@ static bool shard_read(struct input_file **shard, struct input *input,
     free(path);
     if (!file)
         return false;
-    bool added =
-        file->format && (file->format == &safetensors_format
-                             ? file->format->read(input, file, failure)
-                             : failure_set(failure, "the shard is not a safetensors file"));
+    bool added = file->format &&
+                 (file->format == &safetensors_format || file->format == &pytorch_format
+                      ? file->format->read(input, file, failure)
+                      : failure_set(failure, "the shard is not a safetensors or PyTorch file"));
     file_put_aside(file);
     *shard = added || input->tensor_count < TENSOR_LIMIT ? file : NULL;
     return added;
-}
-
-static bool name_stays_inside(const char *name)
-{
-    return name[0] && name[0] != '/' && strcmp(name, "..") != 0 && strncmp(name, "../", 3) != 0 &&
-           !strstr(name, "/../") && !text_ends_with(name, "/..");
 }
 
 static bool promise_append(struct promises *promises, const char *tensor, const char *shard,
@@ -55,18 +49,16 @@ static bool promise_append(struct promises *promises, const char *tensor, const 
         return tensor_count_refuse(failure);
     if (!shard)
         return failure_set(failure, "the index gives no file for '%.200s'", tensor);
-    if (!name_stays_inside(shard))
+    if (!path_stays_inside(shard))
         return failure_set(failure, "the index names '%.200s', which is not inside its folder",
                            shard);
-    while (strncmp(shard, "./", strlen("./")) == 0)
-        shard += strlen("./");
     struct promise *items =
         array_reserve(promises->items, &promises->capacity, promises->count, sizeof *items);
     if (!items)
         return failure_no_memory(failure);
     promises->items = items;
     struct promise *promise = &promises->items[promises->count++];
-    *promise = (struct promise){strdup(tensor), strdup(shard)};
+    *promise = (struct promise){strdup(tensor), strdup(path_less_dots(shard))};
     return (promise->tensor && promise->shard) || failure_no_memory(failure);
 }
 

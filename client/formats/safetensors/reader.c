@@ -6,6 +6,7 @@
 #include "client/common/array.h"
 #include "client/common/shape.h"
 #include "client/common/utf8.h"
+#include "client/formats/codecs/narrow.h"
 #include "client/formats/format.h"
 #include "client/formats/safetensors/json_walk.h"
 
@@ -20,6 +21,15 @@ const char *const safetensors_types[DTYPE_END] = {
     [AXF_F64] = "F64",   [AXF_F8E4M3] = "F8_E4M3", [AXF_F8E5M2] = "F8_E5M2",
 };
 
+// Those that are no dtype.
+static const struct encoded_type {
+    const char *name;
+    const struct encoding *encoding;
+} encoded_types[] = {{"F8_E4M3FNUZ", &f8e4m3fnuz_encoding},
+                     {"F8_E5M2FNUZ", &f8e5m2fnuz_encoding},
+                     {"F8_E8M0", &f8e8m0_encoding},
+                     {"F4", &f4_encoding}};
+
 enum {
     LENGTH_BYTES = 8
 };
@@ -30,6 +40,7 @@ struct entry {
     int64_t begin;
     int64_t end;
     axf_view view;
+    const struct encoding *encoding;
 };
 
 struct entries {
@@ -37,7 +48,7 @@ struct entries {
     size_t count;
     size_t capacity;
     json_object *metadata; // its values as strings; or NULL
-    bool has_metadata;
+    bool has_metadata, has_encoded;
     struct failure flaw; // the first, or an empty text
 };
 
@@ -72,6 +83,9 @@ static bool entry_describe(struct entry *entry, json_object *fields, struct fail
     size_t dtype = DTYPE_END - 1;
     while (dtype > 0 && strcmp(type, safetensors_types[dtype]) != 0)
         dtype--;
+    for (size_t i = 0; i < sizeof encoded_types / sizeof *encoded_types; i++)
+        if (strcmp(type, encoded_types[i].name) == 0)
+            dtype = (entry->encoding = encoded_types[i].encoding)->dtype;
     if (dtype == 0)
         return failure_set(failure, "%stype %.32s is not supported",
                            type[0] == 'C' ? "the complex " : "", type);
@@ -80,12 +94,11 @@ static bool entry_describe(struct entry *entry, json_object *fields, struct fail
     int rank = sizes_get(shape, AXF_MAX_RANK, fields, "shape");
     if (rank < 0)
         return failure_set(failure, "its shape is not a list of sizes");
-    if (rank > AXF_MAX_RANK)
-        return failure_set(failure, "it has more than %d axes", AXF_MAX_RANK);
-    if (axf_view_init(&entry->view, (axf_dtype)dtype, rank, shape) != AXF_OK)
-        return failure_set(failure, "its shape is too large for any file");
-    entry->view.byte_order = AXF_LITTLE_ENDIAN;
-    int64_t bytes = (int64_t)packed_bytes(&entry->view);
+    if (!view_from_header(&entry->view, (axf_dtype)dtype, (uint64_t)rank, shape, failure))
+        return false;
+    int64_t bytes = entry->encoding
+                        ? encoding_bytes(entry->encoding, view_count_elements(&entry->view))
+                        : (int64_t)packed_bytes(&entry->view);
     return bytes == entry->end - entry->begin ||
            failure_set(failure,
                        "its shape needs %" PRId64 " bytes, and its data_offsets span %" PRId64,
@@ -102,8 +115,10 @@ static bool entry_append(struct entries *entries, const char *name, json_object 
     struct entry *entry = &items[entries->count++];
     *entry = (struct entry){.name = strdup(name)};
     struct failure fault;
-    return entry->name &&
-           (entry_describe(entry, fields, &fault) || (entry->cause = strdup(fault.text)));
+    bool kept = entry->name &&
+                (entry_describe(entry, fields, &fault) || (entry->cause = strdup(fault.text)));
+    entries->has_encoded |= entry->encoding != NULL;
+    return kept;
 }
 
 static void flaw_note(struct entries *entries, const char *format, const char *name)
@@ -228,18 +243,22 @@ static bool entries_read(struct entries *entries, int64_t *data_offset, struct i
                            " bytes is past the limit of %d",
                            size, JSON_TEXT_LIMIT);
     *data_offset = LENGTH_BYTES + (int64_t)size;
-    char *header = malloc(size + 1);
-    if (!header)
+    char *bytes = malloc(LENGTH_BYTES + size);
+    if (!bytes)
         return failure_no_memory(failure);
+    // A pipe keeps what is peeked at, so that it can still be spooled.
+    char *header = bytes + LENGTH_BYTES;
     bool parsed =
+        (!file->piped || file_peek(bytes, file, LENGTH_BYTES + size, failure) >= 0) &&
         file_read_header(header, file, LENGTH_BYTES, size, failure) &&
         json_walk_text(header, size, "the safetensors header", member_visit, entries, failure);
     if (parsed && header[size - 1] == '\0')
         flaw_note(entries, "its header is padded with %s", "NULs, and not spaces");
     else if (parsed && !header_is_text(header, size))
         flaw_note(entries, "its header has %s", "a control code in a string, or is not UTF-8");
-    free(header);
-    return parsed && entries_order(entries, failure);
+    free(bytes);
+    return parsed && entries_order(entries, failure) &&
+           (!entries->has_encoded || file_make_seekable(file, INT64_MAX, failure));
 }
 
 static bool entry_add(struct input *input, struct input_file *file, struct entry *entry,
@@ -252,7 +271,7 @@ static bool entry_add(struct input *input, struct input_file *file, struct entry
         return input_add_unreadable(input, file, entry->name, failure);
     }
     entry->view.offset = data_offset + entry->begin;
-    return input_add(input, file, entry->name, &entry->view, entry->end - entry->begin, failure);
+    return input_add_stored(input, file, entry->name, &entry->view, entry->encoding, failure);
 }
 
 // The format has no magic string: a length under 4 GiB is followed by the start of an object.

@@ -7,11 +7,13 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <libdeflate.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
     BLOCK_BYTES = 1 << 16,
     DECODE_BYTES = 1 << 20, // at a time, after which the library can notice a cancellation
+    PARALLEL_DECODE_BYTES = 8 << 20,
     // The checksum of so few bytes is worth its time, however few of them are wanted.
     ALWAYS_CHECKED_BYTES = 16 << 20
 };
@@ -64,12 +66,17 @@ static ssize_t stored_read(void *bytes, struct input_tensor *tensor, size_t size
     return -1;
 }
 
+bool tensor_can_seek(const struct input_tensor *tensor)
+{
+    return tensor->streamed && tensor->decoder && tensor->decoder->seek;
+}
+
 ssize_t input_read(void *bytes, struct input_tensor *tensor, size_t size, struct failure *failure)
 {
-    ssize_t count = tensor->decoder
-                        ? tensor->decoder->read(bytes, tensor->decoder,
-                                                size < DECODE_BYTES ? size : DECODE_BYTES, failure)
-                        : stored_read(bytes, tensor, size, failure);
+    const size_t most = tensor_can_seek(tensor) ? PARALLEL_DECODE_BYTES : DECODE_BYTES;
+    ssize_t count = tensor->decoder ? tensor->decoder->read(bytes, tensor->decoder,
+                                                            size < most ? size : most, failure)
+                                    : stored_read(bytes, tensor, size, failure);
     if (count >= 0)
         tensor->position += count;
     else if (!tensor->cause)
@@ -80,8 +87,9 @@ ssize_t input_read(void *bytes, struct input_tensor *tensor, size_t size, struct
 static bool elements_finish(struct input_tensor *tensor, struct failure *failure)
 {
     char block[BLOCK_BYTES];
-    ssize_t count;
-    while ((count = input_read(block, tensor, sizeof block, failure)) > 0) {
+    ssize_t count = 0;
+    while (!tensor_can_seek(tensor) &&
+           (count = input_read(block, tensor, sizeof block, failure)) > 0) {
     }
     return count == 0;
 }
@@ -100,47 +108,47 @@ static ptrdiff_t stream_read(void *context, void *data, size_t size)
         errno = EAGAIN;
         return -1;
     }
+    // The library drops what comes before the view, so that need not be decoded.
+    const int64_t gap = tensor->wanted.begin - tensor->position;
+    if (gap > 0 && tensor_can_seek(tensor)) {
+        const int64_t skipped = gap < (int64_t)size ? gap : (int64_t)size;
+        tensor->decoder->seek(tensor->decoder, tensor->position += skipped);
+        return skipped;
+    }
     struct failure failure;
     ssize_t count = tensor->cause ? -1 : input_read(data, tensor, size, &failure);
-    if (count < 0 || (tensor->position >= tensor->wanted && !elements_finish(tensor, &failure))) {
+    if (count < 0 ||
+        (tensor->position >= tensor->wanted.end && !elements_finish(tensor, &failure))) {
         errno = EIO;
         return -1;
     }
     return count;
 }
 
-// Past the view's last byte: 0 for an empty view, and INT64_MAX for an unknown extent.
-static int64_t view_end(const axf_view *view)
-{
-    int64_t end = view->offset + (int64_t)axf_dtype_size(view->dtype);
-    for (int axis = 0; axis < view->rank; axis++) {
-        if (view->shape[axis] <= 0)
-            return view->shape[axis] == 0 ? 0 : INT64_MAX;
-        if (view->strides[axis] > 0)
-            end += (view->shape[axis] - 1) * view->strides[axis];
-    }
-    return end;
-}
-
-// Of the files that were put aside, one at a time is open again.
+// Of the files that were put aside, only those of one tensor are open again at a time.
 static bool file_borrow(struct input *input, struct input_file *file, struct failure *failure)
 {
-    if (file->descriptor >= 0)
+    struct input_file **borrowed = input->borrowed;
+    if (file->descriptor >= 0 && file != borrowed[1])
         return true;
-    if (input->borrowed)
-        file_put_aside(input->borrowed);
-    input->borrowed = file;
+    if (borrowed[1] && borrowed[1] != file)
+        file_put_aside(borrowed[1]);
+    borrowed[1] = borrowed[0] == file ? NULL : borrowed[0];
+    borrowed[0] = file;
     return file_take_up(file, failure);
 }
 
-static bool tensor_prepare(struct input *input, const struct input_tensor *tensor,
+static bool tensor_prepare(struct input *input, struct input_tensor *tensor,
                            struct failure *failure)
 {
     if (tensor->cause)
         return failure_set(failure, "%s", tensor->cause);
+    if (tensor_can_seek(tensor))
+        tensor->decoder->seek(tensor->decoder, tensor->position = 0);
     if (tensor->streamed && tensor->position > 0)
         return failure_set(failure, "it is a stream that has been read already");
-    return file_borrow(input, tensor->file, failure);
+    return file_borrow(input, tensor->file, failure) &&
+           (!tensor->scale_file || file_borrow(input, tensor->scale_file, failure));
 }
 
 // The daemon reads such bytes in place, and so cannot check them on the way.
@@ -212,17 +220,18 @@ bool input_spool(struct input *input, size_t index, axf_progress_function *progr
         return false;
     struct input_file *spool = input->spool = input->files;
 
-    int64_t end = view_end(&tensor->view);
-    for (ssize_t count = 1; count > 0;) {
-        char block[BLOCK_BYTES];
-        count = input_read(block, tensor, sizeof block, failure);
-        if (count < 0 || !file_append(spool, block, (size_t)count, failure))
-            return false;
+    int64_t end = view_reach(&tensor->view).end;
+    char *block = malloc(DECODE_BYTES);
+    bool moved = block || failure_no_memory(failure);
+    for (ssize_t count = 1; moved && count > 0;) {
+        count = input_read(block, tensor, DECODE_BYTES, failure);
+        moved = count >= 0 && file_append(spool, block, (size_t)count, failure);
         axf_progress done = {(uint64_t)spool->size, end == INT64_MAX ? 0 : (uint64_t)end};
-        if (progress && progress(context, &done) != 0)
-            return failure_set(failure, "cancelled");
+        if (moved && progress && progress(context, &done) != 0)
+            moved = failure_set(failure, "cancelled");
     }
-    if (!extent_settle(&tensor->view, spool->size, failure))
+    free(block);
+    if (!moved || !extent_settle(&tensor->view, spool->size, failure))
         return false;
     tensor->file = spool;
     tensor->streamed = false;
@@ -256,10 +265,10 @@ bool input_attach(axf_tensor **tensor, struct input *input, size_t index, const 
     if (!source->streamed)
         return file_attach(input, source->file, client, failure) &&
                failure_check(failure, client, axf_tensor_from_view(tensor, input->attached, view));
-    source->wanted = view_end(view);
+    source->wanted = view_reach(view);
     axf_stream_options options = {
         .size = sizeof options, .read = stream_read, .read_context = source};
-    return (source->wanted > 0 || elements_finish(source, failure)) &&
+    return (source->wanted.end > 0 || elements_finish(source, failure)) &&
            failure_check(failure, client,
                          axf_tensor_from_stream(tensor, client, -1, view, &options));
 }

@@ -40,7 +40,7 @@ static void text_cut(char *begin, const char *end)
 
 char *label_make(const char *name)
 {
-    static const char *const parts[] = {".safetensors.index", ".safetensors", ".json"};
+    static const char *const parts[] = {".index", ".safetensors", ".json"};
     char *label = strdup(name);
     struct series series;
     if (label && series_parse(&series, label))
@@ -72,12 +72,14 @@ static bool labels_are_akin(const char *first, const char *second)
     return length == label_base_length(second) && memcmp(first, second, length) == 0;
 }
 
-bool checkpoint_begin(struct input *input, const char *name, bool indexed, struct failure *failure)
+bool checkpoint_begin(struct input *input, const struct weight_file *file, struct failure *failure)
 {
+    const char *name = file->name;
     struct checkpoint *checkpoint = malloc(sizeof *checkpoint);
     if (!checkpoint)
         return failure_no_memory(failure);
-    *checkpoint = (struct checkpoint){input->checkpoints, NULL, label_make(name), indexed};
+    *checkpoint = (struct checkpoint){input->checkpoints, NULL, label_make(name), file->is_index,
+                                      file->kind == WEIGHT_MODEL};
     input->checkpoints = checkpoint;
     struct series series;
     if (!series_parse(&series, name))
@@ -118,12 +120,13 @@ static bool namesakes_check(const struct input *input, struct failure *failure)
     return true;
 }
 
-// A series is a whole checkpoint, and so is a file that has a library's name for one.
+// A series is a whole checkpoint, and so is a file that has a library's name for one, or is of a
+// format whose shards are always a series.
 static bool checkpoint_is_whole(const struct checkpoint *checkpoint)
 {
     const char *stem = checkpoint->label + label_folder_length(checkpoint->label);
-    return strchr(checkpoint->name, '*') || text_ends_with(stem, "model") ||
-           strcmp(stem, "consolidated") == 0;
+    return checkpoint->secondary || strchr(checkpoint->name, '*') ||
+           text_ends_with(stem, "model") || strcmp(stem, "consolidated") == 0;
 }
 
 static bool tensor_is_of(const struct input_tensor *tensor, const void *checkpoint)

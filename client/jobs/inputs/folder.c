@@ -10,21 +10,33 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool weights_read(struct input *input, struct input_file *file, enum weight_kind kind,
-                         struct failure *failure)
+static bool weights_read(struct input *input, struct input_file *file,
+                         const struct weight_file *weights, struct failure *failure)
 {
     const struct format *format = file->format;
     if (!format)
         return false;
-    bool known = format->has_magic || kind == WEIGHT_INDEX;
+    bool known = format->has_magic || format->checkpoint || weights->is_index;
     if (known && !format->read(input, file, failure))
         return false;
     // Many formats are zip archives, whose members would only be passed over.
-    return (known && !(kind == WEIGHT_FOREIGN && format->in_container)) ||
+    return (known && !(weights->kind >= WEIGHT_MODEL && format->in_container)) ||
            failure_set(failure, "it may hold weights, in a format that axfold does not read");
 }
 
-static bool weights_add(struct input *input, struct weight_file *weights, struct failure *failure)
+// A reader may lead to other files of the folder: shards, or a model's external data.
+static void opened_take(struct weight_files *files, const struct input *input,
+                        const struct input_file *first)
+{
+    for (const struct input_file *file = input->files; file != first; file = file->next) {
+        struct weight_file *opened = weight_file_find(files, file->path);
+        if (opened)
+            opened->taken = true;
+    }
+}
+
+static bool weights_add(struct input *input, struct weight_files *files,
+                        struct weight_file *weights, struct failure *failure)
 {
     weights->taken = true;
     size_t first = input->tensor_count;
@@ -32,20 +44,24 @@ static bool weights_add(struct input *input, struct weight_file *weights, struct
         shard_open(input, weights->path, (size_t)(weights->name - weights->path), failure);
     if (!file)
         return false;
-    bool added = weights_read(input, file, weights->kind, failure);
+    bool added = weights_read(input, file, weights, failure);
     file_put_aside(file);
+    opened_take(files, input, file);
     if (added || input->tensor_count == TENSOR_LIMIT)
         return added;
     input_drop(input, first, NULL, NULL);
     struct failure cause = *failure;
-    if (weights->kind == WEIGHT_INDEX && !input->options.every) // it was to say what to read
+    if (weights->is_index && !input->options.every) // it was to say what to read
         return failure_set(failure, "%.200s: %.300s", file->name, cause.text);
     if (weights->kind == WEIGHT_FOLDER)
         failure_set(failure, "the folder cannot be listed");
-    if (weights->kind == WEIGHT_FOREIGN && input->options.pairing)
+    const bool foreign =
+        weights->kind == WEIGHT_FOREIGN || (weights->kind == WEIGHT_MODEL && !weights->is_index &&
+                                            !(file->format && file->format->checkpoint));
+    if (foreign && input->options.pairing && input->options.every)
         return remarks_add(&input->remarks, REMARK_OMISSION, failure, "%s: left out, since %s",
                            file->path, cause.text);
-    if (weights->kind == WEIGHT_FOREIGN)
+    if (foreign)
         failure_set(failure, "%.300s, or leave it out with {exclude '%.150s'}", cause.text,
                     file->name);
     return input_add_unreadable(input, file, NULL, failure);
@@ -53,14 +69,17 @@ static bool weights_add(struct input *input, struct weight_file *weights, struct
 
 // ---- Indexes ------------------------------------------------------------------------------------
 
-// Whether a file that no index has taken holds the checkpoint of this label.
-static bool label_is_held(const struct weight_files *files, const char *label)
+// Whether a file that no index has taken holds the checkpoint of this label. PyTorch's index often
+// comes with a download of only the safetensors, whatever their label.
+static bool label_is_held(const struct weight_files *files, const struct checkpoint *checkpoint)
 {
     bool held = false;
     for (size_t i = 0; !held && i < files->count; i++) {
         const struct weight_file *file = &files->items[i];
-        char *own = file->kind == WEIGHT_CHECKPOINT && !file->taken ? label_make(file->name) : NULL;
-        held = own && strcmp(own, label) == 0;
+        if (file->kind != WEIGHT_SAFETENSORS || file->is_index)
+            continue;
+        char *own = file->taken ? NULL : label_make(file->name);
+        held = checkpoint->secondary || (own && strcmp(own, checkpoint->label) == 0);
         free(own);
     }
     return held;
@@ -72,17 +91,14 @@ static bool index_add(struct input *input, struct weight_files *files, struct we
 {
     size_t first = input->tensor_count;
     const struct input_file *before = input->files;
-    if (!checkpoint_begin(input, index->name, true, failure) || !weights_add(input, index, failure))
+    if (!checkpoint_begin(input, index, failure) || !weights_add(input, files, index, failure))
         return false;
     size_t named = 0, found = 0;
     for (const struct input_file *file = input->files; file->next != before; file = file->next) {
-        struct weight_file *shard = weight_file_find(files, file->path);
         named++;
         found += access(file->path, F_OK) == 0;
-        if (shard)
-            shard->taken = true;
     }
-    if (named == 0 || found > 0 || !label_is_held(files, input->checkpoints->label))
+    if (named == 0 || found > 0 || !label_is_held(files, input->checkpoints))
         return true;
     input_drop(input, first, NULL, NULL);
     return remarks_add(&input->remarks, REMARK_OMISSION, failure,
@@ -133,8 +149,11 @@ static bool series_add(struct input *input, struct weight_files *files, struct w
             strcmp(file->name + own.start + own.width,
                    first->name + series->start + series->width) != 0)
             continue;
-        if (!file->taken && !weights_add(input, file, failure))
+        const struct input_file *before = input->files;
+        if (!file->taken && !weights_add(input, files, file, failure))
             return false;
+        if (file == first && input->files->next != before && text_ends_with(file->name, ".gguf"))
+            return true; // its reader has gone on to the other shards
         first_absent = absent ? first_absent : next;
         absent += own.number > next ? own.number - next : 0;
         last -= own.number == 0;
@@ -147,19 +166,27 @@ static bool series_add(struct input *input, struct weight_files *files, struct w
 
 // ---- The folder ---------------------------------------------------------------------------------
 
+static bool checkpoint_add(struct input *input, struct weight_files *files,
+                           struct weight_file *file, struct failure *failure)
+{
+    if (file->is_index)
+        return index_add(input, files, file, failure);
+    struct series series;
+    bool serial = file->kind != WEIGHT_FOREIGN && series_parse(&series, file->name);
+    return checkpoint_begin(input, file, failure) &&
+           (serial ? series_add(input, files, file, &series, failure)
+                   : weights_add(input, files, file, failure));
+}
+
+// Those that name other files come first.
 static bool files_add(struct input *input, struct weight_files *files, struct failure *failure)
 {
-    struct weight_file *end = files->items + files->count;
-    for (struct weight_file *file = files->items; file < end; file++)
-        if (file->kind == WEIGHT_INDEX && !file->taken && !index_add(input, files, file, failure))
-            return false;
-    for (struct weight_file *file = files->items; file < end; file++) {
-        struct series series;
-        bool serial = file->kind != WEIGHT_FOREIGN && series_parse(&series, file->name);
-        if (!file->taken && !(checkpoint_begin(input, file->name, false, failure) &&
-                              (serial ? series_add(input, files, file, &series, failure)
-                                      : weights_add(input, file, failure))))
-            return false;
+    for (int turn = 0; turn < 3; turn++) {
+        for (struct weight_file *file = files->items; file < files->items + files->count; file++) {
+            const int due = file->is_index ? 0 : format_of_name(file->name) == &onnx_format ? 1 : 2;
+            if (due == turn && !file->taken && !checkpoint_add(input, files, file, failure))
+                return false;
+        }
     }
     return true;
 }
@@ -167,13 +194,17 @@ static bool files_add(struct input *input, struct weight_files *files, struct fa
 // How plainly a file is the folder's checkpoint, or a part of it; 0 for not at all.
 static int file_standing(const struct weight_file *file)
 {
-    if (file->taken || file->hidden || file->kind > WEIGHT_ARRAYS)
+    if (file->taken || file->hidden || file->kind > WEIGHT_MODEL)
         return 0;
-    return (file->kind == WEIGHT_ARRAYS ? 1 : 3) + !strchr(file->name, '/');
+    const int rank = file->kind == WEIGHT_SAFETENSORS                ? 4
+                     : file->kind == WEIGHT_ARRAYS                   ? 3
+                     : strstr(basename(file->name), "pytorch_model") ? 2
+                                                                     : 1;
+    return 2 * rank + !strchr(file->name, '/');
 }
 
 // Leaves only the files that may be the one checkpoint: the safetensors of the folder itself, else
-// those of one folder under it, else a lone file of arrays.
+// those of one folder under it, else a lone file of arrays, else likewise another model's files.
 static bool candidates_keep(struct input *input, struct weight_files *files,
                             struct failure *failure)
 {
@@ -187,7 +218,7 @@ static bool candidates_keep(struct input *input, struct weight_files *files,
     struct name_list others = {0};
     for (struct weight_file *file = files->items; file < end; file++) {
         if (file_standing(file) < standing) {
-            if (!file->taken && !file->hidden && file->kind != WEIGHT_INDEX)
+            if (!file->taken && !file->hidden && !file->is_index)
                 name_list_add(&others, file->name);
             file->taken = true;
         } else if (file != best &&

@@ -12,12 +12,15 @@ struct checkpoint {
     // unet/model-00001-of-00002.fp16.safetensors and unet/model.safetensors.index.fp16.json alike.
     char *label;
     bool indexed;
+    bool secondary; // of a model's format that is not safetensors, and so often a copy of that
 };
 
 // Adds the tensors under `input->path`.
 bool folder_read(struct input *input, struct failure *failure);
 
 // ---- checkpoint.c
+
+struct weight_file;
 
 // Where "00002-of-00006" stands in a name, and what it says.
 struct series {
@@ -35,7 +38,7 @@ size_t label_folder_length(const char *label);
 size_t label_base_length(const char *label);
 
 // The tensors that are added from now on belong to it.
-bool checkpoint_begin(struct input *input, const char *name, bool indexed, struct failure *failure);
+bool checkpoint_begin(struct input *input, const struct weight_file *file, struct failure *failure);
 // Keeps the tensors of one checkpoint, or fails if it is unclear which.
 bool checkpoint_choose(struct input *input, struct failure *failure);
 // Says that it is unclear between these two. Returns false.
@@ -46,9 +49,9 @@ void checkpoints_free(struct checkpoint *checkpoints);
 
 enum weight_kind {
     WEIGHT_NONE,
-    WEIGHT_INDEX,
-    WEIGHT_CHECKPOINT,
+    WEIGHT_SAFETENSORS,
     WEIGHT_ARRAYS,
+    WEIGHT_MODEL,   // of any other format that axfold reads
     WEIGHT_FOREIGN, // of a format that axfold does not read
     WEIGHT_FOLDER   // one that cannot be listed, and so may hold any
 };
@@ -57,8 +60,9 @@ struct weight_file {
     char *path;
     const char *name; // the end of the path, from within the input's folder or its snapshot
     enum weight_kind kind;
-    bool hidden; // it, or a folder on the way to it
-    bool taken;  // it has been read, or is not to be
+    bool is_index; // of shards of that kind
+    bool hidden;   // it, or a folder on the way to it
+    bool taken;    // it has been read, or is not to be
 };
 
 // Sorted by path, in natural order.

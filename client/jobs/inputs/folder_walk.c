@@ -41,7 +41,9 @@ struct place {
 
 static enum weight_kind weight_kind_of_format(const struct format *format)
 {
-    return format->checkpoint ? WEIGHT_CHECKPOINT : WEIGHT_ARRAYS;
+    return format == &safetensors_format ? WEIGHT_SAFETENSORS
+           : format->checkpoint          ? WEIGHT_MODEL
+                                         : WEIGHT_ARRAYS;
 }
 
 enum weight_kind weight_kind_of_name(const char *name)
@@ -51,9 +53,11 @@ enum weight_kind weight_kind_of_name(const char *name)
                                            ".lz4",     ".tar",        ".zip", ".part",
                                            ".partial", ".crdownload", NULL};
     if (text_ends_with(name, ".json"))
-        return strcasestr(name, ".safetensors.index.") ? WEIGHT_INDEX : WEIGHT_NONE;
+        return strcasestr(name, ".safetensors.index.") ? WEIGHT_SAFETENSORS
+               : strcasestr(name, ".bin.index.")       ? WEIGHT_MODEL
+                                                       : WEIGHT_NONE;
     const struct format *format = format_of_name(name);
-    if (format && format->has_magic)
+    if (format && (format->has_magic || format->checkpoint))
         return weight_kind_of_format(format);
     if (!text_ends_with_any(name, archives))
         return foreign_is_named_as_weights(name) ? WEIGHT_FOREIGN : WEIGHT_NONE;
@@ -77,6 +81,8 @@ static enum weight_kind weight_kind_of_content(const char *path)
     const struct format *format = format_of_magic(head, (size_t)size);
     if (format && !format->in_container)
         return weight_kind_of_format(format);
+    if (format && text_ends_with(path, ".bin"))
+        return WEIGHT_MODEL;
     return foreign_begins_as_weights(head, (size_t)size) ? WEIGHT_FOREIGN : WEIGHT_NONE;
 }
 
@@ -106,6 +112,8 @@ static bool file_note(struct walk *walk, const struct place *place, const char *
         .path = copy,
         .name = name,
         .kind = kind,
+        .is_index =
+            kind < WEIGHT_FOREIGN && text_ends_with(name, ".json") && weight_kind_of_name(name),
         .hidden = place->hidden || basename(path)[0] == '.',
         .taken = selection_excludes_file(&walk->input->options.selection, name, false)};
     return true;
@@ -197,6 +205,8 @@ static bool entry_walk(struct walk *walk, const struct place *place, const struc
             kind = strchr(entry->d_name, '.') ? WEIGHT_NONE : WEIGHT_FOLDER;
         else if (!kind && options->every && S_ISREG(status.st_mode))
             kind = weight_kind_of_content(path);
+        else if (kind == WEIGHT_FOREIGN && weight_kind_of_content(path) == WEIGHT_MODEL)
+            kind = WEIGHT_MODEL;
         walked = !kind || file_note(walk, place, path, kind);
     }
     free(path);

@@ -36,6 +36,9 @@ bool input_pass(struct input *input);
 bool input_spool(struct input *input, size_t index, axf_progress_function *progress, void *context,
                  struct failure *failure);
 
+// Whether a streamed tensor can be attached again, and read from any byte at no cost.
+bool tensor_can_seek(const struct input_tensor *tensor);
+
 // Makes a tensor, the caller's to release, of `view`: the input tensor's own or a part of it. All
 // calls on an input name one client. Going through the tensors in order attaches each file once.
 // A streamed tensor must be used before the next is attached and before the input is closed;
@@ -47,6 +50,10 @@ bool input_attach(axf_tensor **tensor, struct input *input, size_t index, const 
 
 // Gives the tensors their keys, once all are there.
 bool keys_assign(struct input *input, struct failure *failure);
+// Marks those that have the very bytes of an earlier one.
+bool ties_mark(struct input *input, struct failure *failure);
+// Multiplies narrow weights by their scales if the options say so, and else may remark on them.
+bool scales_apply(struct input *input, struct failure *failure);
 // Has a tensor read as the input's `missing` says.
 bool input_mark_missing(struct input_tensor *tensor, const struct input *input,
                         struct failure *failure);

@@ -49,9 +49,9 @@ static bool key_make(struct input_tensor *tensor, size_t *number, bool among_fil
 static bool namesakes_tell_apart(struct input_tensor **tensors, size_t count,
                                  const struct by_name *all)
 {
-    bool among_files = tensors[0]->file != tensors[count - 1]->file;
+    bool among_files = tensors[0]->path != tensors[count - 1]->path;
     for (size_t i = 0, number = 0; i < count; i++) {
-        if (i > 0 && tensors[i]->file != tensors[i - 1]->file)
+        if (i > 0 && tensors[i]->path != tensors[i - 1]->path)
             number = 0;
         if (tensors[i]->checkpoint != tensors[0]->checkpoint)
             tensors[i]->rival = tensors[0]->checkpoint;

@@ -143,8 +143,9 @@ bool input_mark_missing(struct input_tensor *tensor, const struct input *input,
     struct marker *marker = malloc(sizeof *marker);
     if (!marker)
         return failure_no_memory(failure);
-    *marker = (struct marker){
-        .decoder = {marker_read, marker_close}, .source = *tensor, .options = &input->options};
+    *marker = (struct marker){.decoder = {.read = marker_read, .close = marker_close},
+                              .source = *tensor,
+                              .options = &input->options};
     tensor->view = view;
     tensor->decoder = &marker->decoder;
     tensor->streamed = true;

@@ -87,7 +87,7 @@ static bool tensors_choose(struct input *input, struct failure *failure)
     if (input->tensor_count == 0)
         return failure_set(failure, "it holds no tensors");
     input_drop(input, 0, tensor_is_in_wanted_file, &options->selection);
-    if (!keys_assign(input, failure))
+    if (!scales_apply(input, failure) || !keys_assign(input, failure))
         return false;
     for (size_t i = 0; i < input->tensor_count; i++) {
         struct input_tensor *tensor = &input->tensors[i];
@@ -100,8 +100,9 @@ static bool tensors_choose(struct input *input, struct failure *failure)
         (input->checkpoints && !options->every && !checkpoint_choose(input, failure)))
         return false;
     counters_mark(input);
-    return dtypes_check(input, failure) && (input->tensor_count > 0 || options->may_be_empty ||
-                                            selection_refuse(&options->selection, failure));
+    return dtypes_check(input, failure) && ties_mark(input, failure) &&
+           (input->tensor_count > 0 || options->may_be_empty ||
+            selection_refuse(&options->selection, failure));
 }
 
 // ---- Opening ------------------------------------------------------------------------------------
@@ -114,7 +115,11 @@ static bool single_read(struct input *input, const char *path, struct failure *f
     file->progress = input->options.progress;
     file->progress_context = input->options.progress_context;
     file->format = format_choose(file, &input->options, failure);
-    bool added = file->format && file->format->read(input, file, failure);
+    // Scales may lie anywhere in a checkpoint.
+    bool added = file->format &&
+                 (!input->options.dequantize || !file->format->checkpoint ||
+                  file_make_seekable(file, INT64_MAX, failure)) &&
+                 file->format->read(input, file, failure);
     // The next reader of standard input finds what follows the tensors, as it would in a pipe.
     if (!file->piped && strcmp(path, "-") == 0)
         lseek(file->descriptor, file->start + (file->used < file->size ? file->used : file->size),
