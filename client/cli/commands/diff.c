@@ -1,5 +1,5 @@
 // axfold diff. Text leaves out the tensors that are equal, and JSON has them all.
-#include "client/jobs/diff.h"
+#include "client/jobs/diff/diff.h"
 #include "client/cli/commands/command.h"
 #include "client/cli/terminal/grid.h"
 #include "client/cli/terminal/progress.h"

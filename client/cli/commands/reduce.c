@@ -4,7 +4,7 @@
 #include "client/cli/terminal/text.h"
 #include "client/cli/work/operand.h"
 #include "client/cli/work/results.h"
-#include "client/jobs/diff.h"
+#include "client/jobs/diff/diff.h"
 #include "client/jobs/join.h"
 
 #include <limits.h>

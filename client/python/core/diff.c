@@ -2,7 +2,7 @@
 #include "client/python/core/values.h"
 
 #include "client/common/array.h"
-#include "client/jobs/diff.h"
+#include "client/jobs/diff/diff.h"
 
 struct comparing {
     struct py_call call;

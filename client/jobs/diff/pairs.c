@@ -1,7 +1,7 @@
 // Pairs the tensors of two inputs, like with like: first within checkpoints of the same label, then
 // within the same folder. An input that is one file has neither, so there only names count.
 #include "client/common/name_list.h"
-#include "client/jobs/diff.h"
+#include "client/jobs/diff/diff.h"
 #include "client/jobs/inputs/folder.h"
 #include "client/jobs/inputs/selection.h"
 

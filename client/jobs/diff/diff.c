@@ -1,5 +1,5 @@
 // A window of pairs is in flight, so that the daemon never waits for this process.
-#include "client/jobs/diff.h"
+#include "client/jobs/diff/diff.h"
 
 #include "client/lib/embedded.h"
 
