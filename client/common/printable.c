@@ -3,6 +3,7 @@
 #include "client/common/utf8.h"
 
 #include <locale.h>
+#include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
 
@@ -87,6 +88,18 @@ size_t text_escape(char *escaped, size_t size, const char *text)
     }
     escaped[used] = '\0';
     return used;
+}
+
+char *text_make_printable(char *text)
+{
+    if (!text[plain_span(text)])
+        return text;
+    const size_t size = strlen(text) * strlen("\\xNN") + 1;
+    char *escaped = malloc(size);
+    if (escaped)
+        text_escape(escaped, size, text);
+    free(text);
+    return escaped;
 }
 
 void text_print_json(FILE *stream, const char *text)

@@ -16,6 +16,9 @@ void text_print(FILE *stream, const char *text);
 int text_width(const char *text);
 // As text_print, into `size` bytes, cut short if need be. Returns the length.
 size_t text_escape(char *escaped, size_t size, const char *text);
+// The same for a text from malloc, which it takes. The caller frees the result, which is NULL if
+// there is no memory.
+char *text_make_printable(char *text);
 // As a JSON string, with the same characters escaped. Bytes that are not UTF-8 become U+FFFD.
 void text_print_json(FILE *stream, const char *text);
 

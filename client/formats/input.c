@@ -59,6 +59,7 @@ static struct input_tensor *tensor_append(struct input *input, struct input_file
                                     .path = file->path,
                                     .checkpoint = input->checkpoints,
                                     .nameless = !name,
+                                    .of_model = file->format && file->format->checkpoint,
                                     .file = file};
     return tensor;
 }

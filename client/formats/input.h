@@ -110,6 +110,7 @@ struct input_tensor {
     bool misfit;   // the cause is only that the options' dtype is not its own
     bool nameless; // it stands for whatever a file holds that cannot be read
     bool chosen;   // by the selection. Only the input of a pair holds others
+    bool of_model; // its format holds a model's weights
     // It has integers that only keep a model's books, such as a count of steps, beside weights.
     bool counter;
     // shape[0] is AXF_UNKNOWN_EXTENT for a table, or raw bytes in a pipe, until it is spooled.

@@ -1,5 +1,7 @@
 #include "client/jobs/job.h"
 
+#include "client/jobs/sheets/sheet.h"
+
 void job_begin(struct job *job, const char *name)
 {
     if (job->front_end->begin)
@@ -11,6 +13,13 @@ void job_blame(struct job *job, const char *subject, const char *tensor)
 {
     job->subject = subject;
     job->tensor = tensor;
+}
+
+void job_mention(struct job *job, const char *text)
+{
+    job->front_end->mention(job, text);
+    if (job->sheet)
+        sheet_note(job->sheet, text);
 }
 
 bool job_connect(struct job *job)

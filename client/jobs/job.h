@@ -7,6 +7,7 @@
 #include "client/formats/input.h"
 
 struct job;
+struct sheet;
 
 // Only `fail` and `mention` are needed.
 struct front_end {
@@ -34,11 +35,14 @@ struct job {
     const char *tensor;       // which of its tensors; may be NULL
     bool abandoned;           // the daemon, device or output is lost, so all else would fail
     struct audience audience; // of the files that have been opened
+    struct sheet *sheet;      // that it fills, and that keeps what it mentions; or NULL
 };
 
 void job_begin(struct job *job, const char *name);
 // Says what failures concern from now on.
 void job_blame(struct job *job, const char *subject, const char *tensor);
+// Tells the user of something that was left out or taken for granted.
+void job_mention(struct job *job, const char *text);
 // Connects once.
 bool job_connect(struct job *job);
 bool job_is_over(struct job *job);

@@ -126,7 +126,7 @@ bool source_report(const struct source *source, unsigned refused)
         if (remark->kind & refused)
             sound = cause_tell(source, remark->text, false);
         else if (remark->kind == REMARK_OMISSION)
-            job->front_end->mention(job, remark->text);
+            job_mention(job, remark->text);
     }
     return sound;
 }
@@ -217,6 +217,11 @@ static bool tensor_select(struct source *source)
     source->key = tensor->key;
     source->counter = tensor->counter;
     source->tabular = tensor->tabular;
+    source->tied = tensor->tied;
+    source->encoding = tensor->encoding ? tensor->encoding->name : NULL;
+    source->model = tensor->of_model
+                        ? (tensor->checkpoint ? (const void *)tensor->checkpoint : source->operand)
+                        : NULL;
     source->view = tensor->view;
     source_blame(source);
     if (tensor->cause)
@@ -257,18 +262,30 @@ bool source_measure(struct source *source)
     return !view_is_endless(&source->view) || source_make_seekable(source);
 }
 
+bool source_is_rereadable(const struct source *source)
+{
+    const struct input_tensor *tensor =
+        source->resident ? NULL : &source->input.tensors[source->index];
+    return !tensor || !tensor->streamed || tensor_can_seek(tensor);
+}
+
 bool source_attach(struct source *source)
 {
-    if (source->tensor)
-        return true;
+    return source->tensor || source_attach_view(source, &source->view);
+}
+
+bool source_attach_view(struct source *source, const axf_view *view)
+{
+    axf_tensor_release(source->tensor);
+    source->tensor = NULL;
     if (!job_connect(source->job))
         return false;
     if (source->resident)
         return job_check(source->job,
-                         axf_tensor_from_view(&source->tensor, source->resident, &source->view));
+                         axf_tensor_from_view(&source->tensor, source->resident, view));
     struct failure failure;
-    if (input_attach(&source->tensor, &source->input, source->index, &source->view,
-                     source->job->client, &failure))
+    if (input_attach(&source->tensor, &source->input, source->index, view, source->job->client,
+                     &failure))
         return true;
     source->job->abandoned = axf_descriptor(source->job->client) < 0;
     return input_fail(source, &failure);

@@ -24,13 +24,16 @@ struct reading {
 struct source {
     size_t count;
     // Of the selected tensor. The texts last until the source is closed.
-    const char *path;    // the locator's name, or a shard
-    const char *key;     // as in struct input_tensor
-    bool tabular;        // likewise
-    bool counter;        // likewise
-    axf_view view;       // after the options' slice and reshape
-    const char **labels; // a table's column names along that view's last axis, or NULL
-    axf_tensor *tensor;  // of that view, once it is attached
+    const char *path;     // the locator's name, or a shard
+    const char *key;      // as in struct input_tensor
+    bool tabular;         // likewise
+    bool counter;         // likewise
+    const char *tied;     // likewise
+    const char *encoding; // its name, if the file does not hold the view's dtype; or NULL
+    const void *model;    // the same for neighbours in a model's checkpoint; NULL for other data
+    axf_view view;        // after the options' slice and reshape
+    const char **labels;  // a table's column names along that view's last axis, or NULL
+    axf_tensor *tensor;   // of that view, once it is attached
     const char *name;
     size_t index;
 
@@ -42,6 +45,12 @@ struct source {
     axf_tensor *resident; // for any other, or for tensors that were joined in a file
     const char *home;     // the device of that, or of the first that was joined; or NULL
 };
+
+// The dtype as people see it.
+static inline const char *type_name(const axf_view *view, const char *encoding)
+{
+    return encoding ? encoding : axf_dtype_name(view->dtype);
+}
 
 // What a reduction with these options may leave out of a table.
 enum table_use table_use_of(const axf_reduce_options *options);
@@ -67,7 +76,11 @@ void source_blame(const struct source *source);
 bool source_make_seekable(struct source *source);
 // The same only if the extent is unknown.
 bool source_measure(struct source *source);
+// Whether the selected tensor can be attached more than once.
+bool source_is_rereadable(const struct source *source);
 // Connects, and makes `tensor` if there is none.
 bool source_attach(struct source *source);
+// Makes it anew, of any view within the selected tensor.
+bool source_attach_view(struct source *source, const axf_view *view);
 // As job_check, for a call that read the selected tensor: a decoder knows best why it failed.
 bool source_check(const struct source *source, axf_status status);

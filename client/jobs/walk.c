@@ -31,12 +31,15 @@ static bool walk_is_over(const struct walk *walk)
     return job_is_over(walk->job) || (walk->walker->strict && !walk->whole);
 }
 
-struct visit visit_make(const struct source *source)
+struct visit visit_make(struct source *source)
 {
     return (struct visit){.source = source,
                           .path = source->path,
                           .name = source->name,
                           .key = source->key,
+                          .tied = source->tied,
+                          .encoding = source->encoding,
+                          .model = source->model,
                           .counter = source->counter,
                           .tabular = source->tabular,
                           .labels = source->labels,
@@ -97,7 +100,7 @@ static void source_walk(struct walk *walk, struct source *source)
             (walker->admit && !walker->admit(walker->context, source)) ||
             !(walker->handle ? walker->handle(walker->context, source) : visit_start(walk, source)))
             walk->whole = false;
-        while (walk->count == WINDOW_VISITS ||
+        while (walk->count == (walker->serial ? 1 : WINDOW_VISITS) ||
                (walk->count > 1 && walk->elements > WINDOW_ELEMENTS))
             oldest_finish(walk);
     }

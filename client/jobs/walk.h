@@ -6,10 +6,12 @@
 
 // One tensor, from when its work is sent until its result has been used.
 struct visit {
-    const struct source *source; // by the end it may have selected a later tensor
+    struct source *source; // by the end it may have selected a later tensor
     const char *path;
     const char *name;
     const char *key;
+    const char *tied, *encoding;
+    const void *model;
     bool counter, tabular;
     const char *const *labels; // the source's own: a table has no later tensor to replace them
     axf_tensor *tensor;
@@ -18,12 +20,12 @@ struct visit {
 };
 
 // Of the source's selected tensor, which is attached and stays the source's.
-struct visit visit_make(const struct source *source);
+struct visit visit_make(struct source *source);
 
 // Each function tells of a failure before it returns false.
 struct walker {
-    // May be NULL. Refuses the selected tensor before anything is sent or read.
-    bool (*admit)(void *context, const struct source *source);
+    // May be NULL. Refuses or prepares the selected tensor, before anything is sent or read.
+    bool (*admit)(void *context, struct source *source);
     // Sends the work for visit->tensor, as a call that sets visit->result and visit->request.
     axf_status (*start)(void *context, struct visit *visit);
     // Uses the result.
@@ -35,6 +37,7 @@ struct walker {
     bool (*leave)(void *context, const struct source *source);
     void *context;
     bool strict;            // the first failure ends the walk
+    bool serial;            // a tensor is still selected when it is finished
     bool quiet;             // a later walk will tell what is left out
     struct reading reading; // but for may_be_empty, which follows from the options
     unsigned refused;       // the kinds of remark that are failures

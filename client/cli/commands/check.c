@@ -8,7 +8,6 @@
 #include "client/common/number.h"
 #include "client/jobs/walk.h"
 
-#include <float.h>
 #include <inttypes.h>
 
 struct inspection {
@@ -16,11 +15,17 @@ struct inspection {
     size_t read, clean; // tensors
 };
 
+static struct check_rules rules_of(const struct options *options, const struct visit *visit)
+{
+    const struct check_rules given = {options->max_abs, options->given & OPTION_BIT(ZEROS)};
+    return check_rules_for(given, visit->name, visit->counter);
+}
+
 static axf_status tensor_start(void *context, struct visit *visit)
 {
     const struct options *options = ((const struct inspection *)context)->options;
-    return check_start(&visit->result, visit->tensor, visit->counter ? DBL_MAX : options->max_abs,
-                       options->device, &visit->request);
+    return check_start(&visit->result, visit->tensor, rules_of(options, visit), options->device,
+                       &visit->request);
 }
 
 static void findings_print_json(const struct visit *visit, const struct check_findings *findings)
@@ -30,9 +35,10 @@ static void findings_print_json(const struct visit *visit, const struct check_fi
     report_print_head(visit->path, visit->name, axf_tensor_view(visit->tensor),
                       axf_result_device(visit->result));
     printf(",\"clean\":%s,\"nan\":%" PRId64 ",\"inf\":%" PRId64 ",\"beyond\":%" PRId64
-           ",\"first\":%s}\n",
+           ",\"first\":%s%s}\n",
            findings->clean ? "true" : "false", findings->nans, findings->infinities,
-           findings->beyond, findings->clean ? "null" : first);
+           findings->beyond, findings->clean ? "null" : first,
+           findings->zeros ? ",\"zeros\":true" : "");
 }
 
 static void findings_print_text(const struct visit *visit, const struct check_findings *findings,
@@ -54,6 +60,10 @@ static void findings_print_text(const struct visit *visit, const struct check_fi
         text_print(stdout, visit->name);
     }
     printf(": %s", colour_code(stdout, COLOUR_BAD));
+    if (findings->zeros) {
+        printf("all zeros%s\n", colour_code(stdout, COLOUR_PLAIN));
+        return;
+    }
     const char *separator = "";
     for (size_t i = 0; i < sizeof kinds / sizeof kinds[0]; i++) {
         if (kinds[i].count > 0) {
@@ -77,7 +87,8 @@ static bool tensor_finish(void *context, const struct visit *visit)
 {
     struct inspection *inspection = context;
     struct check_findings findings;
-    check_findings_read(&findings, axf_tensor_view(visit->tensor), visit->result);
+    check_findings_read(&findings, axf_tensor_view(visit->tensor), visit->result,
+                        rules_of(inspection->options, visit));
     inspection->read++;
     inspection->clean += findings.clean;
     if (inspection->options->given & OPTION_BIT(JSON))
@@ -113,12 +124,13 @@ const struct command check_command = {
     .details = "It names each tensor that has any, with the counts and the first coordinates.\n"
                "Exit status: 0 all is clean, 1 something was found, 2 something could not be\n"
                "read, whatever was found in the rest. Every weight file under a folder counts.\n"
-               "--max-abs spares the integers that a checkpoint holds beside its floats.\n\n"
+               "--max-abs spares the integers that a checkpoint holds beside its floats, and\n"
+               "--zeros spares those, biases and single numbers.\n\n"
                "Examples:\n"
                "  axfold check model.safetensors\n"
-               "  axfold check checkpoint/ --max-abs 65504\n"
+               "  axfold check checkpoint/ --max-abs 65504 --zeros\n"
                "  axfold check shards/*.npz --json\n",
     .options = OPTIONS_COMMON | OPTIONS_INPUT | OPTIONS_VIEW | OPTION_BIT(MAX_ABS) |
-               OPTION_BIT(DEVICE) | OPTION_BIT(JSON),
+               OPTION_BIT(ZEROS) | OPTION_BIT(DEVICE) | OPTION_BIT(JSON),
     .run = check_run,
 };

@@ -164,8 +164,8 @@ static const char *operand_placeholder(const char *usage, int index)
 {
     for (; *usage && *usage != '-'; index--) {
         size_t length = strcspn(usage, " ");
-        if (index == 0 || (length > 3 && strncmp(usage + length - 3, "...", 3) == 0))
-            return usage;
+        if (index == 0 || memmem(usage, length, "...", strlen("...")))
+            return usage + (*usage == '[');
         usage += length + (usage[length] == ' ');
     }
     return NULL;

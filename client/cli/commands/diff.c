@@ -4,44 +4,25 @@
 #include "client/cli/terminal/grid.h"
 #include "client/cli/terminal/progress.h"
 #include "client/cli/terminal/text.h"
+#include "client/cli/work/listing.h"
 #include "client/cli/work/operand.h"
 #include "client/cli/work/report.h"
 
 #include <inttypes.h>
-#include <limits.h>
-#include <math.h>
 
-enum {
-    DIGITS = 5,
-    COSINE_DIGITS = 9 // what matters lies after a run of nines
-};
-
-struct diff_report {
-    const char *const *operands;
-    bool json;
-    // These start as zeros.
-    struct grid measured, unmatched;
-    size_t counts[VERDICT_COUNT];
-};
-
-static const char *const headings[] = {"tensor", "dtype",  "shape",      "max_abs", "max_rel",
-                                       "rel_l2", "cosine", "mismatches", "first",   NULL};
-
-static const struct diff_side *side_present(const struct comparison *comparison)
+static void json_print(const void *item)
 {
-    return &comparison->sides[!comparison->sides[0].path];
-}
-
-static void json_print(const struct comparison *comparison)
-{
+    const struct comparison *comparison = item;
     progress_erase();
-    json_print_text("{\"tensor\":", side_present(comparison)->name);
+    json_print_text("{\"tensor\":", comparison->sides[!comparison->sides[0].path].name);
     printf(",\"verdict\":\"%s\"", verdict_name(comparison->verdict));
     for (int i = 0; i < 2; i++) {
         const struct diff_side *side = &comparison->sides[i];
         printf(",\"%c\":", "ab"[i]);
         if (side->path)
             report_print_head(side->path, side->name, &side->view, NULL);
+        if (side->encoding)
+            json_print_text(",\"encoding\":", side->encoding);
         fputs(side->path ? "}" : "null", stdout);
     }
     if (comparison->device[0]) {
@@ -56,79 +37,44 @@ static void json_print(const struct comparison *comparison)
         printf(",\"count_mismatch\":%" PRId64 ",\"first_mismatch\":%s", findings->mismatches,
                findings->mismatches ? first : "null");
     }
-    puts("}");
+    puts(comparison->transposed ? ",\"transposed\":true}" : "}");
 }
 
-static void measured_add(struct grid *grid, const struct comparison *comparison)
+static bool json_add(void *listing, const struct comparison *comparison)
 {
-    grid->left_columns = 3;
-    if (grid->count == 0)
-        grid_add_headings(grid, headings);
-    const struct diff_findings *findings = &comparison->findings;
-    const axf_view *a = &comparison->sides[0].view, *b = &comparison->sides[1].view;
-    char text[SHAPE_TEXT_BYTES];
-    grid_add(grid, COLOUR_PLAIN, comparison->sides[0].key);
-    snprintf(text, sizeof text, a->dtype == b->dtype ? "%s" : "%s/%s", axf_dtype_name(a->dtype),
-             axf_dtype_name(b->dtype));
-    grid_add(grid, COLOUR_PLAIN, text);
-    grid_add(grid, COLOUR_PLAIN, shape_format(text, a->shape, a->rank));
-    for (int i = 0; i < DIFF_MEASURES; i++) {
-        double measure = findings->measures[i];
-        snprintf(text, sizeof text, "%.*g", i == DIFF_COSINE ? COSINE_DIGITS : DIGITS, measure);
-        grid_add(grid, COLOUR_PLAIN, isnan(measure) ? "nan" : text);
+    return listing_add_json(listing, json_print, comparison);
+}
+
+static bool row_is_measured(const struct row *row)
+{
+    return row->cells[COLUMN_MISMATCHES].kind != CELL_EMPTY;
+}
+
+// The pairs that were compared make a table, and a list of the others follows.
+static bool rows_print(const struct listing *listing)
+{
+    const struct sheet *sheet = &listing->sheet;
+    struct grid others = {.columns = 2, .left_columns = 2};
+    uint32_t hidden = 1U << COLUMN_ELEMENTS | 1U << COLUMN_VERDICT | 1U << COLUMN_NOTE;
+    for (size_t i = 0; i < sheet->row_count; i++) {
+        const struct cell *cells = sheet->rows[i]->cells;
+        if (!row_is_measured(sheet->rows[i])) {
+            grid_add(&others, COLOUR_PLAIN, cells[COLUMN_TENSOR].text);
+            grid_add(&others, COLOUR_BAD, cells[COLUMN_NOTE].text);
+        } else if (cells[COLUMN_NOTE].kind != CELL_EMPTY) {
+            hidden &= ~(1U << COLUMN_NOTE);
+        }
     }
-    grid_add_count(grid, findings->mismatches ? COLOUR_BAD : COLOUR_PLAIN, findings->mismatches);
-    grid_add(grid, findings->mismatches ? COLOUR_PLAIN : COLOUR_FAINT,
-             findings->mismatches ? shape_format(text, findings->first, a->rank) : "-");
+    const bool printed = listing_print(listing, ~hidden, row_is_measured);
+    return grid_print(&others, "") && printed;
 }
 
-static void unmatched_add(struct grid *grid, const struct comparison *comparison,
-                          const char *const operands[2])
+static void tally_print(const struct diff_total *total, bool whole)
 {
-    const axf_view *a = &comparison->sides[0].view, *b = &comparison->sides[1].view;
-    char text[PATH_MAX], shapes[2][SHAPE_TEXT_BYTES];
-    if (comparison->verdict == VERDICT_SHAPE)
-        snprintf(text, sizeof text, "shapes differ: %s and %s",
-                 shape_format(shapes[0], a->shape, a->rank),
-                 shape_format(shapes[1], b->shape, b->rank));
-    else
-        snprintf(text, sizeof text, "only in %s", operands[comparison->verdict == VERDICT_ONLY_B]);
-    grid->columns = grid->left_columns = 2;
-    grid_add(grid, COLOUR_PLAIN, side_present(comparison)->key);
-    grid_add(grid, COLOUR_BAD, text);
-}
-
-static bool diff_report_add(void *context, const struct comparison *comparison)
-{
-    struct diff_report *report = context;
-    report->counts[comparison->verdict]++;
-    if (report->json)
-        json_print(comparison);
-    else if (!comparison->device[0])
-        unmatched_add(&report->unmatched, comparison, report->operands);
-    else if (comparison->verdict != VERDICT_EQUAL)
-        measured_add(&report->measured, comparison);
-    return true;
-}
-
-static size_t verdicts_count(const struct diff_report *report, int first)
-{
-    size_t count = 0;
-    for (int verdict = first; verdict < VERDICT_COUNT; verdict++)
-        count += report->counts[verdict];
-    return count;
-}
-
-static bool diff_report_close(struct diff_report *report, bool whole)
-{
-    bool printed = grid_print(&report->measured, "");
-    printed = grid_print(&report->unmatched, "") && printed;
-    size_t close = report->counts[VERDICT_CLOSE];
-    if (!report->json)
-        report_print_tally(report->counts[VERDICT_EQUAL] + close,
-                           verdicts_count(report, VERDICT_EQUAL),
-                           close ? "within the tolerance" : "equal", whole);
-    return printed;
+    const size_t close = total->verdicts[VERDICT_CLOSE];
+    const size_t passed = total->verdicts[VERDICT_EQUAL] + close;
+    report_print_tally(passed, passed + diff_total_failures(total),
+                       close ? "within the tolerance" : "equal", whole);
 }
 
 static bool inputs_compare(struct source sources[2], struct diff *diff, struct work *work)
@@ -153,31 +99,47 @@ static bool operands_check(const struct options *options)
     return options->dash_count < 2 || complain("only one of the two can be standard input");
 }
 
-static int diff_command_run(struct work *work)
+static int listing_fill(struct listing *listing, struct work *work)
 {
     const struct options *options = work->options;
-    if (!operands_check(options))
-        return EXIT_TROUBLE;
     struct source sources[2] = {0};
-    struct diff_report report = {.operands = options->operands,
-                                 .json = options->given & OPTION_BIT(JSON)};
+    if (listing->printed) // the table is wide enough
+        listing->picturing.bins = 0;
     struct diff diff = {.sources = {&sources[0], &sources[1]},
                         .options = {.size = sizeof diff.options,
                                     .device = options->device,
                                     .atol = options->atol,
                                     .rtol = options->rtol},
-                        .report = diff_report_add,
-                        .context = &report};
-    bool whole = inputs_compare(sources, &diff, work);
+                        .pairing = {*options->renames ? options->renames : NULL,
+                                    options->given & OPTION_BIT(COMMON)},
+                        .transposes = options->given & OPTION_BIT(TRANSPOSE),
+                        .only_failures = options->given & OPTION_BIT(FAILURES),
+                        .only_unequal = listing->printed,
+                        .picturing = listing->picturing,
+                        .report = listing->json ? json_add : NULL,
+                        .context = listing};
+    const bool whole = inputs_compare(sources, &diff, work);
     job_begin(&work->job, NULL);
-    bool printed = diff_report_close(&report, whole);
+    const bool shown = listing_finish(listing, whole) && (!listing->printed || rows_print(listing));
+    if (!listing->json)
+        tally_print(&diff.total, whole);
     source_close(&sources[0]);
     source_close(&sources[1]);
     axf_tensor_release(diff.options.mask);
-    if (!printed || !whole)
+    return !shown || !whole                       ? EXIT_TROUBLE
+           : diff_total_failures(&diff.total) > 0 ? EXIT_FOUND
+                                                  : EXIT_DONE;
+}
+
+static int diff_command_run(struct work *work)
+{
+    if (!operands_check(work->options))
         return EXIT_TROUBLE;
-    // Tensors that are close are no finding.
-    return verdicts_count(&report, VERDICT_DIFFERENT) > 0 ? EXIT_FOUND : EXIT_DONE;
+    struct listing listing;
+    const int status =
+        listing_open(&listing, &diff_sheet, work) ? listing_fill(&listing, work) : EXIT_TROUBLE;
+    listing_close(&listing);
+    return status;
 }
 
 const struct command diff_command = {
@@ -187,14 +149,19 @@ const struct command diff_command = {
     .details = "Elements mismatch where |a - b| > atol + rtol * |b|; NaN matches NaN. Each\n"
                "tensor that is not equal gets a row, with its max_abs_diff, max_rel_diff,\n"
                "rel_l2_error, cosine, count_mismatch and first_mismatch. reduce --other has\n"
-               "these over any axes, and dot too.\n"
+               "these over any axes, and dot too. A Llama-family GGUF pairs with its Hugging\n"
+               "Face source by itself. -o writes a .csv, .md or .html report.\n"
                "Exit status: 0 all match, 1 there is a mismatch, a missing tensor or another\n"
                "shape, 2 something could not be read, whatever was found in the rest.\n\n"
                "Examples:\n"
                "  axfold diff output.npy reference.npy --atol 1e-6 --rtol 1e-3\n"
                "  axfold diff bf16.safetensors checkpoint/ --rtol 0.004\n"
+               "  axfold diff model.gguf source/ --sort rel_l2 --top 10\n"
+               "  axfold diff ddp.pt model.safetensors --rename module.= -o report.html\n"
                "  axfold diff @weight model.safetensors --match lm_head.weight --json\n",
-    .options = OPTIONS_COMMON | OPTION_BIT(ATOL) | OPTION_BIT(RTOL) | OPTION_BIT(WHERE) |
-               OPTIONS_INPUT | OPTIONS_VIEW | OPTION_BIT(DEVICE) | OPTION_BIT(JSON),
+    .options = OPTIONS_COMMON | OPTION_BIT(ATOL) | OPTION_BIT(RTOL) | OPTION_BIT(RENAME) |
+               OPTION_BIT(COMMON) | OPTION_BIT(TRANSPOSE) | OPTION_BIT(FAILURES) |
+               OPTION_BIT(WHERE) | OPTIONS_SHEET | OPTIONS_INPUT | OPTIONS_VIEW |
+               OPTION_BIT(DEVICE) | OPTION_BIT(JSON),
     .run = diff_command_run,
 };

@@ -3,6 +3,7 @@
 #include "client/cli/terminal/grid.h"
 #include "client/cli/terminal/progress.h"
 #include "client/cli/terminal/text.h"
+#include "client/cli/work/contents.h"
 #include "client/cli/work/report.h"
 
 #include <inttypes.h>
@@ -11,6 +12,8 @@
 enum {
     CELL_BYTES = 640 // holds @USER/NAME
 };
+
+#define RESIDENT_OPTIONS (OPTIONS_COMMON | OPTION_BIT(DEVICE) | OPTION_BIT(JSON))
 
 // "cuda" stands for every GPU.
 static bool entry_is_listed(const axf_name_info *entry, const char *device)
@@ -77,6 +80,13 @@ static void entry_print_json(const axf_name_info *entry)
 static int ls_run(struct work *work)
 {
     const struct options *options = work->options;
+    if (options->operand_count > 0)
+        return contents_list(work) ? EXIT_DONE : EXIT_TROUBLE;
+    if (options->given & ~RESIDENT_OPTIONS) {
+        complain("ls takes --%s only with an input",
+                 option_table[__builtin_ctzll(options->given & ~RESIDENT_OPTIONS)].name);
+        return EXIT_TROUBLE;
+    }
     axf_name_list *list = NULL;
     if (!job_connect(&work->job) ||
         !job_check(&work->job, axf_name_list_get(&list, work->job.client, NULL)))
@@ -96,12 +106,15 @@ static int ls_run(struct work *work)
 
 const struct command ls_command = {
     .name = "ls",
-    .operands = "",
-    .summary = "List resident tensors: yours, and those that others share",
-    .details = "With --device, it lists only those on that device.\n\n"
+    .operands = "[INPUT...]",
+    .summary = "List the tensors in files, or the resident ones",
+    .details = "Of files it reads only headers, and needs no daemon. Without an input it lists\n"
+               "your resident tensors and those that others share; with --device, only those\n"
+               "on that device.\n\n"
                "Examples:\n"
+               "  axfold ls model.gguf --sort size --top 5\n"
                "  axfold ls\n"
                "  axfold ls --device cuda --json\n",
-    .options = OPTIONS_COMMON | OPTION_BIT(DEVICE) | OPTION_BIT(JSON),
+    .options = RESIDENT_OPTIONS | OPTIONS_INPUT | OPTION_BIT(SORT) | OPTION_BIT(TOP),
     .run = ls_run,
 };

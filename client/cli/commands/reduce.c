@@ -104,7 +104,7 @@ static bool columns_admit(void *context, const struct source *source)
            job_fail(source->job, &failure);
 }
 
-static bool tensor_admit(void *context, const struct source *source)
+static bool tensor_admit(void *context, struct source *source)
 {
     const struct reduce_args *args = &((struct results *)context)->args;
     struct failure failure;

@@ -107,8 +107,10 @@ bool options_parse(struct options *options, int argc, char **argv)
                                 .locators = calloc(argc + 1, sizeof(struct locator)),
                                 .operands = calloc(argc + 1, sizeof(char *)),
                                 .match = calloc(argc + 1, sizeof(char *)),
-                                .exclude = calloc(argc + 1, sizeof(char *))};
-    if (!options->operands || !options->locators || !options->match || !options->exclude)
+                                .exclude = calloc(argc + 1, sizeof(char *)),
+                                .renames = calloc(argc + 1, sizeof(char *))};
+    if (!options->operands || !options->locators || !options->match || !options->exclude ||
+        !options->renames)
         return complain("out of memory");
 
     // "-" keeps operands in their places, even under POSIXLY_CORRECT; ":" silences getopt.
@@ -138,6 +140,7 @@ bool options_parse(struct options *options, int argc, char **argv)
     while (optind < argc)
         operand_take(options, argv[optind++]);
     options->input.selection.floats = options->given & OPTION_BIT(FLOATS);
+    options->input.dequantize = options->given & OPTION_BIT(DEQUANTIZE);
     struct failure failure;
     return !options->input.slice || view_edit_check_slice(options->input.slice, &failure) ||
            complain("%s", failure.text);
@@ -163,4 +166,5 @@ void options_free(struct options *options)
     free(options->locators);
     free(options->match);
     free(options->exclude);
+    free(options->renames);
 }

@@ -16,12 +16,18 @@
     X(DDOF, "ddof", 0, "N", ddof, "var and std divide by n - N (default 0)")                       \
     X(NAN, "nan", 0, "propagate|omit", nan, "what a NaN does (default: propagate)")                \
     X(MAX_ABS, "max-abs", 0, "X", max_abs, "the largest magnitude that passes")                    \
+    X(ZEROS, "zeros", 0, NULL, switch, "a weight that is all zeros fails too")                     \
     X(ABS, "abs", 0, NULL, switch, "quantiles and histogram are of magnitudes")                    \
     X(APPROX, "approx", 0, NULL, switch, "allow quantiles within 0.4%, from one pass")             \
     X(BINS, "bins", 0, "N", bins, "the histogram's bins (default 10)")                             \
     X(RANGE, "range", 0, "LOW,HIGH", range, "its outer edges (default: the min and the max)")      \
     X(ATOL, "atol", 0, "X", atol, "the absolute tolerance (default 0)")                            \
     X(RTOL, "rtol", 0, "X", rtol, "the tolerance relative to the second (default 0)")              \
+    X(RENAME, "rename", 0, "OLD=NEW", rename, "replace OLD by NEW in A's names, before pairing")   \
+    X(COMMON, "common", 0, NULL, switch, "compare only the tensors that both sides have")          \
+    X(TRANSPOSE, "transpose", 0, NULL, switch,                                                     \
+      "compare with B's transpose where that fits better")                                         \
+    X(FAILURES, "failures", 0, NULL, switch, "show only the tensors that fail")                    \
     X(WHERE, "where", 0, "MASK", where, "take only the elements where MASK is not 0")              \
     X(OTHER, "other", 0, "INPUT", other, "the second input of dot, cosine and the like")           \
     X(CONCAT, "concat", 0, NULL, switch, "reduce all the tensors as one, joined along axis 0")     \
@@ -30,6 +36,7 @@
       "leave out tensors, or a folder's files, that match")                                        \
     X(FLOATS, "floats", 0, NULL, switch, "take only floating-point tensors")                       \
     X(RANK, "rank", 0, "N", rank, "take only tensors of N axes")                                   \
+    X(DEQUANTIZE, "dequantize", 0, NULL, switch, "multiply fp8 and FP4 weights by their scales")   \
     X(COLUMNS, "columns", 0, "C[,C...]", columns,                                                  \
       "a table's columns, by name, number or range (2:5)")                                         \
     X(DECIMAL, "decimal", 0, "point|comma", decimal, "a table's decimal mark, if it is ambiguous") \
@@ -44,6 +51,8 @@
     X(ENDIAN, "endian", 0, "little|big", endian, "byte order of raw bytes (default: little)")      \
     X(SLICE, "slice", 0, "SLICES", slice, "take a part of each tensor, such as '10:20,::2'")       \
     X(RESHAPE, "reshape", 0, "SHAPE", reshape, "then give it a shape, such as -1,128")             \
+    X(SORT, "sort", 0, "COLUMN", sort, "order the rows by this column, largest first")             \
+    X(TOP, "top", 0, "N", top, "show only the first N rows")                                       \
     X(OUTPUT, "output", 'o', "TO", output, "write to a file, @NAME, or - (standard output)")       \
     X(SAVE_STATE, "save-state", 0, "FILE", state,                                                  \
       "write the unfinished state, for 'axfold merge'")                                            \
@@ -69,12 +78,15 @@ _Static_assert(OPTION_COUNT <= 64, "an option_set has a bit for each option");
 #define OPTION_BIT(name) ((option_set)1 << OPTION_##name)
 #define OPTIONS_RAW \
     (OPTION_BIT(DTYPE) | OPTION_BIT(SHAPE) | OPTION_BIT(OFFSET) | OPTION_BIT(ENDIAN))
-#define OPTIONS_REPEATABLE (OPTION_BIT(MATCH) | OPTION_BIT(EXCLUDE))
-#define OPTIONS_SELECTION (OPTIONS_REPEATABLE | OPTION_BIT(FLOATS) | OPTION_BIT(RANK))
+#define OPTIONS_REPEATABLE (OPTION_BIT(MATCH) | OPTION_BIT(EXCLUDE) | OPTION_BIT(RENAME))
+#define OPTIONS_SELECTION \
+    (OPTION_BIT(MATCH) | OPTION_BIT(EXCLUDE) | OPTION_BIT(FLOATS) | OPTION_BIT(RANK))
 #define OPTIONS_TABLE                                                                         \
     (OPTION_BIT(COLUMNS) | OPTION_BIT(DECIMAL) | OPTION_BIT(HEADER) | OPTION_BIT(SKIP_ROWS) | \
      OPTION_BIT(SKIP_FOOTER))
-#define OPTIONS_INPUT (OPTIONS_SELECTION | OPTIONS_TABLE | OPTIONS_RAW | OPTION_BIT(MISSING))
+#define OPTIONS_INPUT \
+    (OPTIONS_SELECTION | OPTIONS_TABLE | OPTIONS_RAW | OPTION_BIT(MISSING) | OPTION_BIT(DEQUANTIZE))
+#define OPTIONS_SHEET (OPTION_BIT(SORT) | OPTION_BIT(TOP) | OPTION_BIT(OUTPUT))
 #define OPTIONS_VIEW (OPTION_BIT(SLICE) | OPTION_BIT(RESHAPE))
 #define OPTIONS_NAMING (OPTION_BIT(TTL) | OPTION_BIT(SHARE))
 #define OPTIONS_COMMON (OPTION_BIT(SOCKET) | OPTION_BIT(TIMEOUT) | OPTION_BIT(HELP))
@@ -102,6 +114,9 @@ struct options {
     const char **exclude;
     struct input_options input; // which points to those, and to these
     int64_t shape[AXF_MAX_RANK], reshape[AXF_MAX_RANK];
+    const char **renames; // which end with a NULL too
+    const char *sort;
+    int64_t top;
     const char *output;
     // The operands that directly follow the values of -o and --save-state, as the further words of
     // a wildcard would; or NULL.

@@ -41,6 +41,7 @@ static int integers_parse(int64_t values[AXF_MAX_RANK], const char *text)
 TEXT_READER(slice, input.slice, NULL)
 TEXT_READER(output, output, "use a file, @NAME, or - for standard output")
 TEXT_READER(socket, socket, NULL)
+TEXT_READER(sort, sort, NULL)
 TEXT_READER(where, where, NULL)
 TEXT_READER(other, other, NULL)
 TEXT_READER(columns, input.table.columns, NULL)
@@ -185,24 +186,37 @@ static const char *state_read(struct options *options, const char *value)
     return *value && *value != '@' && !option ? NULL : "name a file, or - for standard output";
 }
 
-static const char *glob_append(const char **globs, const char *value)
+static const char *text_append(const char **texts, const char *value)
 {
-    while (*globs)
-        globs++;
-    *globs = value;
+    while (*texts)
+        texts++;
+    *texts = value;
     return NULL;
 }
 
 static const char *match_read(struct options *options, const char *value)
 {
     options->input.selection.match = options->match;
-    return glob_append(options->match, value);
+    return text_append(options->match, value);
 }
 
 static const char *exclude_read(struct options *options, const char *value)
 {
     options->input.selection.exclude = options->exclude;
-    return glob_append(options->exclude, value);
+    return text_append(options->exclude, value);
+}
+
+static const char *rename_read(struct options *options, const char *value)
+{
+    return strchr(value, '=') ? text_append(options->renames, value)
+                              : "use OLD=NEW, such as 'module.=' to drop a prefix";
+}
+
+static const char *top_read(struct options *options, const char *value)
+{
+    return count_parse(&options->top, value, INT64_MAX) && options->top > 0
+               ? NULL
+               : "use a number of rows, from 1";
 }
 
 static const char *rank_read(struct options *options, const char *value)

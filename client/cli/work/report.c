@@ -251,6 +251,8 @@ void report_print_json(const struct report *report)
 {
     const axf_view *input = &report->outcome->input;
     report_print_head(report->path, report->name, input, report->outcome->device);
+    if (report->encoding)
+        json_print_text(",\"encoding\":", report->encoding);
     if (report->column)
         json_print_text(",\"column\":", report->column);
     if (report->joined)

@@ -9,6 +9,7 @@ _Static_assert((int)SPEC_MAX_OPS < (int)GRID_MAX_COLUMNS, "a row has a name and 
 
 struct report {
     const char *path, *name;
+    const char *encoding; // as in struct source
     const struct reduce_args *args;
     const struct outcome *outcome;
     const char *const *labels; // along the last axis of the input, if that is kept; or NULL

@@ -134,7 +134,7 @@ static bool results_are_printed(const struct options *options)
     return (options->given & OPTION_BIT(JSON)) || (!options->output && !options->state);
 }
 
-static bool outcome_give(struct results *results, const struct source *source,
+static bool outcome_give(struct results *results, struct source *source,
                          const struct outcome *outcome)
 {
     const struct options *options = results->work->options;

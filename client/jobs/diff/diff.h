@@ -2,25 +2,13 @@
 // apart. b is the reference, to which relative figures and tolerances refer.
 #pragma once
 
+#include "client/jobs/diff/pairs.h"
 #include "client/jobs/reduce_args.h"
-#include "client/jobs/source.h"
-
-#define DIFF_ABSENT SIZE_MAX
-
-struct diff_pair {
-    size_t indices[2]; // in a and in b; one may be DIFF_ABSENT
-};
+#include "client/jobs/sheets/sheet.h"
 
 // The option `every` for one side. Beside anything but a folder, a folder stands for its one
 // checkpoint. `other` is NULL if it is no path.
 bool diff_takes_every(const char *path, const char *other);
-
-// Pairs tensors by name, in an order in which they can be read: a's, unless only b is a pipe. Those
-// that the other has alone come last. An input that is not `many`, which may be a zeroed one, holds
-// one tensor, and that is paired with any other single tensor. What is left out becomes a remark.
-// The caller frees *pairs.
-bool diff_pair_up(struct diff_pair **pairs, size_t *count, struct input *a, struct input *b,
-                  struct failure *failure);
 
 enum diff_measure {
     DIFF_MAX_ABS,
@@ -30,20 +18,23 @@ enum diff_measure {
     DIFF_MEASURES
 };
 
-// Those of the measures, and then two for the mismatches.
-extern const axf_op diff_ops[DIFF_MEASURES + 2];
+// Those of the measures come first.
+extern const axf_op diff_ops[];
 
 struct diff_findings {
     double measures[DIFF_MEASURES];
+    double error, reference; // the L2 norms of a - b and of b
     int64_t mismatches;
     int64_t first[AXF_MAX_RANK]; // if there are any: the coordinates of the first, in C order
 };
 
-// X(constant, its name in JSON)
+// X(constant, its name in JSON). From DIFFERENT on they are failures. RENAMED would be EQUAL or
+// CLOSE, but for a prefix that nobody has owned up to.
 #define VERDICT_LIST(X)       \
     X(EQUAL, "equal")         \
     X(CLOSE, "close")         \
     X(DIFFERENT, "different") \
+    X(RENAMED, "renamed")     \
     X(SHAPE, "shape")         \
     X(ONLY_A, "only_a")       \
     X(ONLY_B, "only_b")
@@ -57,7 +48,7 @@ enum verdict {
 
 struct diff_side {
     const char *path; // NULL if this side lacks the tensor
-    const char *name, *key;
+    const char *name, *key, *encoding;
     axf_view view;
 };
 
@@ -66,16 +57,34 @@ struct comparison {
     enum verdict verdict;
     char device[DEVICE_NAME_BYTES]; // empty unless the elements were compared, for `findings`
     struct diff_findings findings;
+    bool transposed; // b's last two axes were swapped
+};
+
+// Of all the pairs. All zeros is that of none.
+struct diff_total {
+    size_t verdicts[VERDICT_COUNT];
+    size_t compared;
+    int64_t elements, mismatches;
+    bool counters; // there are some, which count only in the mismatches
+    double max_abs, max_rel;
+    long double errors, references; // sums of squares
 };
 
 struct diff {
     struct source *sources[2];  // of one job
     axf_reduce_options options; // of which it takes the device, the mask and the tolerances
-    // Takes each pair that has a verdict, in order.
+    struct pairing pairing;
+    bool transposes; // where that fits better
+    // These keep pairs from `report` and the sheet, though not from the total.
+    bool only_failures, only_unequal;
+    struct picturing picturing;
+    // May be NULL. Takes each pair that has a verdict, in the order of the rows that the job's
+    // sheet gets, if it has one.
     bool (*report)(void *context, const struct comparison *comparison);
     void *context;
     // All the tensors are the process's own and there is no mask, so one wait will do for them all.
     bool together;
+    struct diff_total total; // starts as zeros
 };
 
 const char *verdict_name(int verdict);
@@ -83,6 +92,34 @@ const char *verdict_name(int verdict);
 bool diff_labels_check(const char *const *a, const char *const *b, int64_t count,
                        struct failure *failure);
 // A pair that cannot be read has no verdict, and the rest go on. Returns whether all have one.
-bool diff_compare(const struct diff *diff, const struct diff_pair *pairs, size_t count);
+bool diff_compare(struct diff *diff, const struct diff_pair *pairs, size_t count);
 // The same for the pairs that diff_pair_up finds.
-bool diff_run(const struct diff *diff);
+bool diff_run(struct diff *diff);
+
+// ---- total.c
+
+enum diff_column {
+    COLUMN_MEASURES = COLUMN_OWN, // DIFF_MEASURES of them
+    COLUMN_MISMATCHES = COLUMN_MEASURES + DIFF_MEASURES,
+    COLUMN_FIRST,
+    COLUMN_VERDICT,
+    COLUMN_NOTE,
+    DIFF_COLUMNS
+};
+
+extern const struct sheet_kind diff_sheet;
+
+// What a pair's tensors are to their checkpoints.
+struct pair_roles {
+    const void *model; // as in struct source
+    bool counter, tied;
+};
+
+void diff_total_add(struct diff_total *total, const struct comparison *comparison,
+                    struct pair_roles roles);
+double diff_total_error(const struct diff_total *total);
+size_t diff_total_failures(const struct diff_total *total);
+// These give the job's sheet a row. The first takes the distribution, even if it fails.
+bool diff_row_add(const struct diff *diff, const struct comparison *comparison,
+                  struct pair_roles roles, struct distribution *distribution);
+bool diff_row_add_total(const struct diff *diff, bool whole);

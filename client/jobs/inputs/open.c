@@ -59,9 +59,8 @@ static void counters_mark(struct input *input)
         weights |= input->tensors[i].view.dtype && dtype_is_float(input->tensors[i].view.dtype);
     for (size_t i = 0; weights && i < input->tensor_count; i++) {
         struct input_tensor *tensor = &input->tensors[i];
-        tensor->counter =
-            tensor->view.dtype && !dtype_is_float(tensor->view.dtype) &&
-            (tensor->file->format->checkpoint || view_count_elements(&tensor->view) == 1);
+        tensor->counter = tensor->view.dtype && !dtype_is_float(tensor->view.dtype) &&
+                          (tensor->of_model || view_count_elements(&tensor->view) == 1);
     }
 }
 

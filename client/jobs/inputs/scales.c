@@ -239,7 +239,7 @@ static bool tensor_is_whole(const struct input_tensor *tensor, const void *unuse
 
 static bool tensor_may_be_scaled(const struct input_tensor *tensor)
 {
-    return !tensor->cause && tensor->file->format->checkpoint &&
+    return !tensor->cause && tensor->of_model &&
            (tensor_is_narrow_float(tensor) || !dtype_is_float(tensor->view.dtype));
 }
 

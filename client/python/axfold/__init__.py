@@ -21,7 +21,7 @@ from axfold._connection import (
     set_timeout,
 )
 from axfold._describe import Description, describe, describe_all
-from axfold._diff import Difference, diff, diff_all
+from axfold._diff import Difference, Differences, DifferenceTotal, diff, diff_all
 from axfold._distributions import histogram, percentile, quantile
 from axfold._errors import (
     DeviceLostError,
@@ -107,6 +107,8 @@ __all__ = [
     "Description",
     "DeviceLostError",
     "Difference",
+    "DifferenceTotal",
+    "Differences",
     "DisconnectedError",
     "Error",
     "File",

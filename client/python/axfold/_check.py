@@ -32,20 +32,22 @@ class Finding:
         nan, inf: How many elements are NaN, and how many infinite.
         beyond: How many are finite, and of a magnitude above the limit.
         first: The coordinates of the first of all these, in C order.
+        zeros: Whether its fault is to be all zeros.
     """
 
     nan: int
     inf: int
     beyond: int
     first: tuple[int, ...]
+    zeros: bool = False
 
 
-def _check_alone(x: Any, limit: float, device: bytes | None) -> Any:
+def _check_alone(x: Any, limit: float, zeros: bool, device: bytes | None) -> Any:
     given = examine(x)
     if given.valid is not None:  # a missing value is no fault, whatever stands in its place
         values = library_of(given.values).download(given.values)
         given = given._replace(values=np.where(given.valid, values, np.zeros_like(values)))
-    return _core.check(limit, operand_of(given), device)[0][1]
+    return _core.check(limit, zeros, operand_of(given), device)[0][1]
 
 
 def check(
@@ -53,13 +55,15 @@ def check(
     /,
     *,
     max_abs: float | None = None,
+    zeros: bool = False,
     device: str | None = None,
     **selection: Unpack[Selection],
 ) -> dict[Any, Finding]:
     """The tensors that hold a NaN, an infinity or a magnitude above `max_abs`. Empty if none does.
 
     It takes what `describe_all` does, and waits for a GPU only once. One array has the name "".
-    Where there are floats, the limit spares a model's counters, which are integers.
+    Where there are floats, the limit spares a model's counters, which are integers. With `zeros`, a
+    tensor that has nothing else fails too, unless it is a counter, a bias or a single number.
     """
     limit = sys.float_info.max if max_abs is None else min(float(max_abs), sys.float_info.max)
     if not limit >= 0:
@@ -70,16 +74,19 @@ def check(
         found = each_answer(
             chosen,
             device,
-            together=lambda values: _core.check(limit, values, None),
-            alone=lambda value: _check_alone(value, limit, wanted),
+            together=lambda values: _core.check(limit, zeros, values, None),
+            alone=lambda value: _check_alone(value, limit, zeros, wanted),
         )
         failed = {key: Finding(*found[key]) for key in filter(found.get, found)}
+        failed = {
+            k: one for k, one in failed.items() if not (one.zeros and str(k).endswith("bias"))
+        }
         counters = {key for key in failed if not is_float(chosen[key])}
         if counters and any(map(is_float, chosen.values())):
             return {key: one for key, one in failed.items() if key not in counters}
         return failed
     if isinstance(tensors, str | os.PathLike | File):
-        found = dict(_core.check(limit, whole_operand(tensors, selection, "check"), wanted))
+        found = dict(_core.check(limit, zeros, whole_operand(tensors, selection, "check"), wanted))
     else:
-        found = {"": _check_alone(tensors, limit, wanted)}
+        found = {"": _check_alone(tensors, limit, zeros, wanted)}
     return {key: Finding(*one) for key, one in found.items() if one}

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from axfold import _core, _dtypes
+from axfold._annotated import Annotated
 from axfold._arguments import text
 from axfold._errors import InvalidError, omissions_warn
 from axfold._files import File, Selection, file_encode, options_encode, select
@@ -149,6 +150,42 @@ def whole_operand(x: Any, selection: Selection, advice: str) -> Operand:
     if isinstance(given.values, File):
         return file_encode(select(given.values, selection))
     return operand_of(given)
+
+
+class Named:
+    """A file's tensors or a collection's, as the one operand of a job that goes by names.
+
+    Attributes:
+        tensors: A collection's, by their names as the extension gives them back.
+        keys: The same, as the caller has them.
+        annotated: Those that are more than their values.
+    """
+
+    def __init__(self, x: Tensors, selection: Selection, advice: str) -> None:
+        self.is_file = not is_collection(x)
+        found = {} if self.is_file else members(x, selection)
+        self.keys = {name_of(key): key for key in found}
+        self.tensors = dict(zip(self.keys, found.values(), strict=False))
+        if len(self.keys) < len(found):
+            raise InvalidError("two tensors have keys that read alike, as 1 and '1' do")
+        self.annotated: dict[bytes, Annotated] = {}
+        if self.is_file:
+            self.operand = whole_operand(x, selection, advice)
+        else:
+            values = [self._operand_of(name, one) for name, one in self.tensors.items()]
+            self.operand = list(self.keys), selection_encode(selection), values
+
+    def _operand_of(self, name: bytes, tensor: Any) -> Operand:
+        if is_plain(tensor):
+            return tensor
+        given = examine(tensor)
+        if not given.is_bare:
+            self.annotated[name] = given
+        return operand_of(given)
+
+    @property
+    def has_gaps(self) -> bool:
+        return any(one.valid is not None for one in self.annotated.values())
 
 
 def each_answer(

@@ -2,12 +2,14 @@
 
 import collections
 import dataclasses
+import os
 from typing import Any
 
 from axfold import _core, _dtypes
 from axfold._arguments import text_optional
-from axfold._collections import Tensors, each_answer, is_collection, members_select, whole_operand
-from axfold._files import Selection
+from axfold._collections import Named, Tensors, each_answer, is_collection, members_select
+from axfold._errors import InvalidError
+from axfold._files import Selection, sheet_encode
 from axfold._inputs import Input, examine
 from axfold._operands import operands_prepare
 from axfold._typing import Unpack
@@ -61,13 +63,12 @@ _DESCRIBER = (
 )
 
 
-def _columns_name(
-    names: tuple[str, ...] | None, columns: list[Description], stem: str
-) -> dict[str, Description]:
+def _names_tell_apart(found: list[tuple[str, Description]]) -> dict[str, Description]:
+    """A table's columns may have one name."""
     described: dict[str, Description] = {}
     counts: collections.Counter[str] = collections.Counter()
-    for place, description in enumerate(columns):
-        name = key = names[place] if names else stem if len(columns) == 1 else f"column {place}"
+    for name, description in found:
+        key = name
         while key in described:
             counts[name] += 1
             key = f"{name}#{counts[name] + 1}"
@@ -84,25 +85,35 @@ def describe(x: Input, /, *, device: str | None = None) -> Description:
 
 
 def describe_all(
-    tensors: Tensors, /, *, device: str | None = None, **selection: Unpack[Selection]
+    tensors: Tensors,
+    /,
+    *,
+    sort: str | None = None,
+    top: int | None = None,
+    output: str | os.PathLike[str] | None = None,
+    device: str | None = None,
+    **selection: Unpack[Selection],
 ) -> dict[Any, Description]:
     """As `describe`, for each tensor of a mapping, a list, a file or a folder of weight files.
 
-    It waits for a GPU only once. A list's tensors go by their places, and a text table gives one
-    description for each of its columns of numbers.
+    A list's tensors go by their places, and a text table gives one description for each of its
+    columns of numbers. Without the first three keywords it waits for a GPU only once.
+
+    Args:
+        sort: A column of the command's table, such as "absmax", to order them by, largest first.
+        top: How many of the first to keep.
+        output: A .csv, .md or .html file to write them to as well.
     """
-    wanted = text_optional(device, "the device")
-    if is_collection(tensors):
+    wanted, sheet = text_optional(device, "the device"), sheet_encode(sort, top, output)
+    if is_collection(tensors) and not any(sheet):
         return each_answer(
             members_select(tensors, selection),
             device,
             together=lambda values: _core.describe_all(_DESCRIBER, values, None),
             alone=lambda value: describe(value, device=device),
         )
-    described: dict[str, Description] = {}
-    operand = whole_operand(tensors, selection, "describe")
-    for name, found in _core.describe_all(_DESCRIBER, operand, wanted):
-        described |= (
-            _columns_name(found[0], found[1], name) if type(found) is tuple else {name: found}
-        )
-    return described
+    named = Named(tensors, selection, "describe")
+    if named.has_gaps:
+        raise InvalidError("sort, top and output take no tensor with missing values")
+    described = _names_tell_apart(_core.describe_all(_DESCRIBER, named.operand, wanted, sheet))
+    return {named.keys.get(os.fsencode(name), name): one for name, one in described.items()}

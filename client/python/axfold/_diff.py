@@ -2,29 +2,23 @@
 
 import dataclasses
 import os
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from axfold import _core
 from axfold._annotated import Annotated, align, unit_find
-from axfold._arguments import text_optional
-from axfold._collections import (
-    Tensors,
-    is_collection,
-    members,
-    name_of,
-    selection_encode,
-    whole_operand,
-)
+from axfold._arguments import several, text, text_optional
+from axfold._collections import Named, Tensors
 from axfold._errors import InvalidError
-from axfold._files import Selection
-from axfold._inputs import Input, Operand, examine, is_in_memory, operand_of
-from axfold._libraries import is_plain
+from axfold._files import Selection, sheet_encode
+from axfold._inputs import Input, examine, is_in_memory, operand_of
 from axfold._operands import examine_beside, mask_combine, mask_load
 from axfold._typing import Unpack
 
-Verdict: TypeAlias = Literal["equal", "close", "different", "shape", "only_a", "only_b"]
+Renames: TypeAlias = str | Sequence[str] | Mapping[str, str]
+Verdict: TypeAlias = Literal["equal", "close", "different", "renamed", "shape", "only_a", "only_b"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,10 +26,12 @@ class Difference:
     """How far a tensor is from its reference, b.
 
     Attributes:
-        verdict: "equal", "close" (within the tolerances) or "different". The elements are not
-            compared, and the rest is None, for "shape", "only_a" and "only_b".
+        verdict: "equal", "close" (within the tolerances) or "different". It is "renamed" in
+            place of the first two if the names differ by a prefix. The elements are not compared,
+            and the rest is None, for "shape", "only_a" and "only_b".
         count_mismatch: How many elements have ``abs(a - b) > atol + rtol * abs(b)``.
         first_mismatch: The coordinates of the first of them, in C order.
+        transposed: Whether b's last two axes were swapped.
     """
 
     verdict: Verdict
@@ -46,11 +42,37 @@ class Difference:
     count_mismatch: int | None = None
     first_mismatch: tuple[int, ...] | None = None
     device: str | None = None
+    transposed: bool = False
 
     @property
     def differs(self) -> bool:
         """Whether the two are neither equal nor close."""
         return self.verdict not in ("equal", "close")
+
+
+@dataclasses.dataclass(frozen=True)
+class DifferenceTotal:
+    """Of all the tensors that were compared, as if they were one of `size` elements.
+
+    A file's tied tensors count once, and its integers beside floats only in `count_mismatch`.
+    """
+
+    max_abs_diff: float
+    max_rel_diff: float
+    rel_l2_error: float
+    count_mismatch: int
+    size: int
+
+
+class Differences(dict[Any, Difference]):
+    """A `Difference` for each name.
+
+    Attributes:
+        total: Of all the pairs, also those that keywords have left out. It is None if any tensor
+            has labels, units or missing values.
+    """
+
+    total: DifferenceTotal | None = None
 
 
 def _gaps_count(
@@ -83,11 +105,13 @@ def diff(
     atol: float = 0,
     rtol: float = 0,
     where: Input | None = None,
+    transpose: bool = False,
     device: str | None = None,
 ) -> Difference:
     """Compare a tensor with the reference `b`, of any dtype, in one pass.
 
-    NaN matches NaN, and a missing value only another.
+    NaN matches NaN, and a missing value only another. With `transpose`, b's last two axes are
+    swapped where that fits better.
     """
     place = text_optional(device, "the device")
     x, y = examine(a), examine(b)
@@ -97,42 +121,26 @@ def diff(
     wanted = examine_beside(where, x if x.names or x.labels else y, "the mask")
     operands = operand_of(x), operand_of(y)
     shapes = {tuple(one.values.shape) for one in (x, y) if is_in_memory(one)}
-    if len(shapes) > 1:
+    if transpose and (x.valid is not None or y.valid is not None):
+        raise InvalidError("transpose takes no tensor with missing values")
+    if len(shapes) > 1 and not transpose:
         return Difference("shape")
     mask = mask_combine(wanted, x, y)
-    [(_, _, fields)] = _core.diff(*operands, mask, atol, rtol, place, False, False)
+    [(_, _, fields)], _ = _core.diff(*operands, mask, atol, rtol, place, transpose)
     return _gaps_count(Difference(*fields), x, y, wanted)
 
 
-class _Side:
-    """One input of `diff_all`.
-
-    Attributes:
-        tensors: A collection's, by their names as the extension gives them back.
-        keys: The same, as the caller has them.
-    """
-
-    def __init__(self, x: Tensors, selection: Selection) -> None:
-        self.is_file = not is_collection(x)
-        found = {} if self.is_file else members(x, selection)
-        self.keys = {name_of(key): key for key in found}
-        self.tensors = dict(zip(self.keys, found.values(), strict=False))
-        if len(self.keys) < len(found):
-            raise InvalidError("two tensors have keys that read alike, as 1 and '1' do")
-        self.annotated: dict[bytes, Annotated] = {}
-        if self.is_file:
-            self.operand = whole_operand(x, selection, "diff")
-        else:
-            values = [self._operand_of(name, one) for name, one in self.tensors.items()]
-            self.operand = list(self.keys), selection_encode(selection), values
-
-    def _operand_of(self, name: bytes, tensor: Any) -> Operand:
-        if is_plain(tensor):
-            return tensor
-        given = examine(tensor)
-        if not given.is_bare:
-            self.annotated[name] = given
-        return operand_of(given)
+def _renames_encode(rename: Renames | None) -> tuple[bytes, ...]:
+    if isinstance(rename, Mapping):
+        if any("=" in old for old in rename):
+            raise InvalidError("what is renamed cannot have an '=' in it")
+        rename = [f"{old}={new}" for old, new in rename.items()]
+    renames = tuple(text(one, "rename") for one in several(() if rename is None else rename))
+    if not all(b"=" in one for one in renames):
+        raise InvalidError(
+            f"rename is a mapping, or 'OLD=NEW' or a list of such, and not {rename!r}"
+        )
+    return renames
 
 
 def diff_all(
@@ -142,26 +150,51 @@ def diff_all(
     *,
     atol: float = 0,
     rtol: float = 0,
+    rename: Renames | None = None,
+    common: bool = False,
+    transpose: bool = False,
+    failures: bool = False,
+    sort: str | None = None,
+    top: int | None = None,
+    output: str | os.PathLike[str] | None = None,
     device: str | None = None,
     **selection: Unpack[Selection],
-) -> dict[Any, Difference]:
+) -> Differences:
     """As `diff`, for the tensors of two mappings, lists, files or folders, paired by name.
 
     Between two that are in memory, it waits for a GPU only once.
+
+    Args:
+        rename: What to replace in a's names before pairing, as ``{"module.": ""}``.
+        common: Whether to leave out the tensors that only one side has.
+        failures: Whether to leave out those that are equal or close.
+        sort: A column of the command's table, such as "rel_l2", to order them by, largest first.
+        top: How many of the first to keep.
+        output: A .csv, .md or .html file to write them to as well.
     """
-    wanted = text_optional(device, "the device")
-    x, y = _Side(a, selection), _Side(b, selection)
-    for side, other in ((x, y), (y, x)):
-        if other.is_file and any(one.valid is not None for one in side.annotated.values()):
-            raise InvalidError("a tensor with missing values is compared with a file only by diff")
-    pairs = _core.diff(x.operand, y.operand, None, atol, rtol, wanted, True, bool(selection))
-    differences: dict[Any, Difference] = {}
+    wanted, sheet = text_optional(device, "the device"), sheet_encode(sort, top, output)
+    x, y = Named(a, selection, "diff"), Named(b, selection, "diff")
+    annotated = x.annotated.keys() | y.annotated.keys()
+    has_gaps = x.has_gaps or y.has_gaps
+    if has_gaps and (x.is_file or y.is_file):
+        raise InvalidError("a tensor with missing values is compared with a file only by diff")
+    if annotated and not (x.is_file or y.is_file) and (rename or failures or any(sheet)):
+        raise InvalidError("rename, failures, sort, top and output take only plain tensors")
+    pairing = bool(selection), _renames_encode(rename), common, failures
+    pairs, total = _core.diff(
+        x.operand, y.operand, None, atol, rtol, wanted, transpose, pairing, sheet
+    )
+    differences = Differences()
+    differences.total = None if annotated else DifferenceTotal(*total)
     for name, path, fields in pairs:
         key = x.keys.get(name, y.keys.get(name, os.fsdecode(name)))
         while key in differences:  # b's, from another folder than a's
             key = f"{os.fsdecode(path)}:{key}"
-        if (name in x.annotated or name in y.annotated) and name in x.keys and name in y.keys:
-            found = diff(x.tensors[name], y.tensors[name], atol=atol, rtol=rtol, device=device)
+        if name in annotated and name in x.keys and name in y.keys:
+            both = x.tensors[name], y.tensors[name]
+            found = diff(*both, atol=atol, rtol=rtol, transpose=transpose, device=device)
+        elif has_gaps and len(fields) > 1 and name not in y.keys:
+            raise InvalidError("tensors with missing values are paired only under the same name")
         else:
             found = Difference(*fields)
         differences[key] = found

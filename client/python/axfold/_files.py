@@ -34,6 +34,7 @@ class Selection(TypedDict, total=False):
     exclude: str | Sequence[str] | None
     floats: bool
     rank: int | None
+    dequantize: bool
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,11 +42,12 @@ class File:
     """A file or a folder of shards, with how to read it. A bare path stands for ``File(path)``.
 
     Attributes:
-        path: A .npy, .npz or safetensors file, a text table, or raw bytes.
+        path: A .npy, .npz, safetensors, PyTorch, GGUF or ONNX file, a text table, or raw bytes.
         match: The name of a tensor in the file, or a glob that picks several, or a list of them.
         exclude: The same, for tensors to leave out, or files of a folder.
         floats: Whether to take only floating-point tensors.
         rank: Take only tensors of so many axes.
+        dequantize: Whether to multiply fp8 and FP4 weights by their scales.
         dtype: Of raw bytes or a table, or of a .npy whose header says void.
         shape: Of raw bytes. One extent may be -1.
         offset: Where raw elements begin. Given one, any file is taken as raw bytes.
@@ -64,6 +66,7 @@ class File:
     exclude: str | Sequence[str] | None = None
     floats: bool = False
     rank: int | None = None
+    dequantize: bool = False
     dtype: DTypeLike | None = None
     shape: int | Sequence[int] | None = None
     offset: int | None = None
@@ -84,13 +87,24 @@ def select(path: str | os.PathLike[str] | File, selection: Selection) -> File:
     return dataclasses.replace(path if isinstance(path, File) else File(path), **selection)
 
 
+def sheet_encode(
+    sort: str | None, top: int | None, output: str | os.PathLike[str] | None
+) -> tuple[bytes | None, int, bytes | None]:
+    """As core/sheet.c reads them."""
+    if top is not None and integer(top, "top") < 1:
+        raise InvalidError(f"top is a number of tensors from 1, and not {top}")
+    path = None if output is None else text(os.fsdecode(output), "the output")
+    return text_optional(sort, "sort"), top or 0, path
+
+
 def _globs(globs: str | Sequence[str] | None, subject: str) -> tuple[bytes, ...] | None:
     return None if globs is None else tuple(text(glob, subject) for glob in several(globs))
 
 
 def _selection_encode(file: File) -> tuple[Any, ...]:
     rank = None if file.rank is None else integer(file.rank, "the rank", bits=32)
-    return _globs(file.match, "match"), _globs(file.exclude, "exclude"), file.floats, rank
+    globs = _globs(file.match, "match"), _globs(file.exclude, "exclude")
+    return *globs, file.floats, rank, file.dequantize
 
 
 def _table_encode(file: File) -> tuple[Any, ...]:

@@ -36,11 +36,15 @@ class Layout:
         shape: The first extent of a text table is None.
         dtype: NumPy's name, such as "float32".
         columns: The names of a text table's columns, if it has any.
+        encoding: How the file packs the elements, such as "q4_k", if that is not as `dtype`.
+        tied_to: The name of an earlier tensor that has the very same bytes.
     """
 
     shape: tuple[int | None, ...]
     dtype: str
     columns: tuple[str, ...] | None = None
+    encoding: str | None = None
+    tied_to: str | None = None
 
 
 def examine(x: Input) -> Annotated:
@@ -78,7 +82,7 @@ def contents(
 ) -> dict[str, Layout]:
     """The tensors of a file, by name. It reads only headers, and needs no daemon."""
     layouts = {}
-    for name, shape, dtype, columns in _core.contents(file_encode(select(path, selection))):
+    for name, shape, dtype, *rest in _core.contents(file_encode(select(path, selection))):
         extents = tuple(None if n == _core.AXF_UNKNOWN_EXTENT else n for n in shape)
-        layouts[name] = Layout(extents, _dtypes.NAMES[dtype], columns)
+        layouts[name] = Layout(extents, _dtypes.NAMES[dtype], *rest)
     return layouts

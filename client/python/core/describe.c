@@ -2,26 +2,27 @@
 // gives hundreds at every step, so a list's are launched while the later ones are still being read,
 // and their objects are made while the GPU works.
 #include "client/python/core/description.h"
+#include "client/python/core/sheet.h"
 #include "client/python/core/values.h"
 
 #include "client/common/shape.h"
 #include "client/jobs/check.h"
-#include "client/jobs/describe.h"
+#include "client/jobs/describe_all.h"
 #include "client/jobs/reduce_args.h"
 #include "client/jobs/walk.h"
 #include "client/lib/embedded.h"
 
-#include <float.h>
-
-// (nan, inf, beyond, first), or None if it is clean.
-static PyObject *findings_create(const axf_view *view, const axf_result *result)
+// (nan, inf, beyond, first, zeros), or None if it is clean.
+static PyObject *findings_create(const axf_view *view, const axf_result *result,
+                                 struct check_rules rules)
 {
     struct check_findings found;
-    check_findings_read(&found, view, result);
+    check_findings_read(&found, view, result, rules);
     if (found.clean)
         Py_RETURN_NONE;
-    return Py_BuildValue("LLLN", (long long)found.nans, (long long)found.infinities,
-                         (long long)found.beyond, shape_tuple(found.first, view->rank));
+    return Py_BuildValue("LLLNO", (long long)found.nans, (long long)found.infinities,
+                         (long long)found.beyond, shape_tuple(found.first, view->rank),
+                         found.zeros ? Py_True : Py_False);
 }
 
 // (describer, x, mask, device)
@@ -57,78 +58,81 @@ struct survey {
     struct py_call call;
     struct describer describer;
     bool checking;
-    double limit;
+    struct check_rules rules;
+    struct py_sheet sheet;
     const char *device;
     PyObject *found; // a list
 };
 
-static bool visit_has_columns(const struct visit *visit)
+// Takes what was found, which is NULL for a failure, and gives the GIL back.
+static bool survey_keep(struct survey *survey, const char *name, PyObject *found)
 {
-    return visit->tabular && visit->tensor->view.rank == 2;
-}
-
-static axf_status visit_start(void *context, struct visit *visit)
-{
-    const struct survey *survey = context;
-    if (survey->checking)
-        return check_start(&visit->result, visit->tensor, visit->counter ? DBL_MAX : survey->limit,
-                           survey->device, &visit->request);
-    const bool by_column = visit_has_columns(visit);
-    axf_reduce_options options = {
-        .device = survey->device, .axes = by_column ? &(int){0} : NULL, .axis_count = by_column};
-    return describe_start(&visit->result, visit->tensor, &options, &visit->request);
-}
-
-// A Description, or for a table (its columns' names, a Description of each).
-static PyObject *visit_describe(struct survey *survey, const struct visit *visit)
-{
-    axf_view view = visit->tensor->view;
-    if (!visit->tabular)
-        return description_create(&survey->describer, &view, visit->result, 0);
-    const int64_t count = visit_has_columns(visit) ? view.shape[--view.rank] : 1;
-    PyObject *columns = PyList_New(0);
-    for (int64_t i = 0; columns && i < count; i++)
-        if (!list_append(columns, description_create(&survey->describer, &view, visit->result, i)))
-            Py_CLEAR(columns);
-    return columns ? Py_BuildValue("NN", columns_tuple(visit->source), columns) : NULL;
-}
-
-static bool visit_finish(void *context, const struct visit *visit)
-{
-    struct survey *survey = context;
-    PyObject *found = NULL;
-    if (gil_regain(&survey->call, true))
-        found = survey->checking ? findings_create(&visit->tensor->view, visit->result)
-                                 : visit_describe(survey, visit);
-    bool kept =
-        found && list_append(survey->found,
-                             Py_BuildValue("NN", PyUnicode_DecodeFSDefault(visit->key), found));
+    bool kept = found && list_append(survey->found,
+                                     Py_BuildValue("NN", PyUnicode_DecodeFSDefault(name), found));
     gil_release(&survey->call);
     return kept;
+}
+
+static bool described_keep(void *context, const struct described *described)
+{
+    struct survey *survey = context;
+    const struct visit *visit = described->visit;
+    gil_regain(&survey->call, true);
+    return survey_keep(
+        survey, described->column ? described->column : visit->key,
+        description_create(&survey->describer, &described->view, visit->result, described->place));
+}
+
+static axf_status visit_check(void *context, struct visit *visit)
+{
+    const struct survey *survey = context;
+    return check_start(&visit->result, visit->tensor,
+                       check_rules_for(survey->rules, visit->name, visit->counter), survey->device,
+                       &visit->request);
+}
+
+static bool findings_keep(void *context, const struct visit *visit)
+{
+    struct survey *survey = context;
+    const struct check_rules rules = check_rules_for(survey->rules, visit->name, visit->counter);
+    gil_regain(&survey->call, true);
+    return survey_keep(survey, visit->key,
+                       findings_create(&visit->tensor->view, visit->result, rules));
+}
+
+static bool input_survey(struct survey *survey, const struct locator *locator)
+{
+    const struct walker checker = {.start = visit_check,
+                                   .finish = findings_keep,
+                                   .context = survey,
+                                   .strict = true,
+                                   .reading = {.every = true, .rounded = true},
+                                   .refused = REMARK_DOUBT | REMARK_FLAW};
+    const struct describing describing = {.device = survey->device,
+                                          .use = TABLE_BY_COLUMN,
+                                          .strict = true,
+                                          .picturing = survey->sheet.picturing,
+                                          .report = described_keep,
+                                          .context = survey};
+    struct job *job = &survey->call.job;
+    return survey->checking ? walk_run(job, locator, 1, &checker)
+                            : describe_all_run(job, locator, 1, &describing);
 }
 
 // Gives a list of (name, what was found).
 static PyObject *survey_walk(struct survey *survey, PyObject *object)
 {
     struct py_call *call = &survey->call;
-    const struct walker walker = {
-        .start = visit_start,
-        .finish = visit_finish,
-        .context = survey,
-        .strict = true,
-        .reading = {.every = true,
-                    .use = survey->checking ? TABLE_WHOLE : TABLE_BY_COLUMN,
-                    .rounded = true},
-        .refused = survey->checking ? REMARK_DOUBT | REMARK_FLAW : 0};
     struct operand *input;
     struct locator locator;
     call_init(call);
     if (!(survey->found = PyList_New(0)) || !input_read_first(&input, call, object, "") ||
+        !py_sheet_begin(&survey->sheet, call, &describe_sheet, input, NULL) ||
         !call_connect(call, &survey->device) || !operand_locate(&locator, call, input) ||
-        !UNLOCKED(call, walk_run(&call->job, &locator, 1, &walker)))
+        !UNLOCKED(call, input_survey(survey, &locator)))
         Py_CLEAR(survey->found);
     describer_clear(&survey->describer);
-    return call_finish(call, survey->found);
+    return call_finish(call, py_sheet_end(&survey->sheet, call, survey->found));
 }
 
 // ---- Each tensor of a list ----------------------------------------------------------------------
@@ -169,7 +173,8 @@ static bool entries_answer(struct survey *survey, struct foreach *foreach, const
     for (Py_ssize_t i = 0; i < count; i++) {
         const axf_result *result = embedded->foreach_result(foreach, (size_t)i);
         if (survey->checking
-                ? !list_append(survey->found, findings_create(&loans[i].view, result))
+                ? !list_append(survey->found,
+                               findings_create(&loans[i].view, result, survey->rules))
                 : !description_end(PyList_GetItem(survey->found, i), &survey->describer, result, 0))
             return false;
     }
@@ -182,7 +187,7 @@ static PyObject *survey_each(struct survey *survey, PyObject *objects)
     struct py_call *call = &survey->call;
     const Py_ssize_t count = PyList_Size(objects);
     const double limits[CHECK_OPS] = {
-        [CHECK_BEYOND] = survey->limit, [CHECK_FIRST] = survey->limit};
+        [CHECK_BEYOND] = survey->rules.limit, [CHECK_FIRST] = survey->rules.limit};
     const axf_reduce_options options = {.flags = survey->checking ? 0 : AXF_REDUCE_OMIT_NAN,
                                         .parameters = survey->checking ? limits : NULL};
     struct loan *loans = PyMem_New(struct loan, (size_t)count + 1);
@@ -194,7 +199,8 @@ static PyObject *survey_each(struct survey *survey, PyObject *objects)
     if (done)
         foreach = embedded->foreach_begin(
             call->job.client, survey->checking ? check_ops : describe_ops,
-            survey->checking ? CHECK_OPS : DESCRIBE_OPS, &options, (size_t)count);
+            survey->checking ? CHECK_ANY + survey->rules.zeros : DESCRIBE_OPS, &options,
+            (size_t)count);
     done = done && job_check(&call->job, call_end(call->job.client, foreach != NULL));
     for (; done && taken < count; taken++)
         done = entry_add(call, foreach, &loans[taken], PyList_GetItem(objects, taken));
@@ -214,27 +220,30 @@ static PyObject *survey_run(struct survey *survey, PyObject *input)
     return PyList_CheckExact(input) ? survey_each(survey, input) : survey_walk(survey, input);
 }
 
-// (describer, an operand or a list, device)
+// (describer, an operand or a list, device, the sheet's keywords). A list takes no keywords.
 static PyObject *describe_all(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     struct survey survey = {0};
     PyObject *input;
     Py_ssize_t length;
-    return PyArg_ParseTuple(arguments, "O&Oz#", describer_read, &survey.describer, &input,
-                            &survey.device, &length)
+    return PyArg_ParseTuple(arguments, "O&Oz#|O&", describer_read, &survey.describer, &input,
+                            &survey.device, &length, py_sheet_read, &survey.sheet)
                ? survey_run(&survey, input)
                : NULL;
 }
 
-// (limit, an operand or a list, device)
+// (limit, whether zeros fail, an operand or a list, device)
 static PyObject *check(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     struct survey survey = {.checking = true};
     PyObject *input;
     Py_ssize_t length;
-    return PyArg_ParseTuple(arguments, "dOz#", &survey.limit, &input, &survey.device, &length)
-               ? survey_run(&survey, input)
-               : NULL;
+    int zeros;
+    if (!PyArg_ParseTuple(arguments, "dpOz#", &survey.rules.limit, &zeros, &input, &survey.device,
+                          &length))
+        return NULL;
+    survey.rules.zeros = zeros;
+    return survey_run(&survey, input);
 }
 
 PyMethodDef describe_methods[] = {{"describe", describe, METH_VARARGS, NULL},

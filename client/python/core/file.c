@@ -21,12 +21,13 @@ struct file *file_read(PyObject *tuple)
     struct input_options options = {0};
     struct table_options *table = &options.table;
     PyObject *match, *exclude, *rank, *shape, *offset;
-    int floats, summary_kept;
+    int floats, dequantize, summary_kept;
     Py_ssize_t length;
-    if (!PyArg_ParseTuple(tuple, "(OOpO)(z#LLicp)z#iOOi", &match, &exclude, &floats, &rank,
-                          &table->columns, &length, &table->skip_rows, &table->skip_footer,
-                          &table->header, &table->decimal, &summary_kept, &options.missing, &length,
-                          &options.dtype, &shape, &offset, &options.endian))
+    if (!PyArg_ParseTuple(tuple, "(OOpOp)(z#LLicp)z#iOOi", &match, &exclude, &floats, &rank,
+                          &dequantize, &table->columns, &length, &table->skip_rows,
+                          &table->skip_footer, &table->header, &table->decimal, &summary_kept,
+                          &options.missing, &length, &options.dtype, &shape, &offset,
+                          &options.endian))
         return NULL;
     const Py_ssize_t globs = (match == Py_None ? 0 : PyTuple_Size(match)) +
                              (exclude == Py_None ? 0 : PyTuple_Size(exclude));
@@ -39,6 +40,7 @@ struct file *file_read(PyObject *tuple)
     options.selection.floats = floats;
     if ((options.selection.has_rank = rank != Py_None))
         options.selection.rank = (int)PyLong_AsLong(rank);
+    options.dequantize = dequantize;
     table->summary_kept = summary_kept;
     if ((options.has_offset = offset != Py_None))
         options.offset = PyLong_AsLongLong(offset);
@@ -61,9 +63,12 @@ static PyObject *layouts_list(struct source *source)
     for (size_t i = 0; layouts && i < source->count; i++) {
         const axf_view *view = &source->view;
         if (!source_select(source, i) ||
-            !list_append(layouts, Py_BuildValue("NNiN", PyUnicode_DecodeFSDefault(source->key),
-                                                shape_tuple(view->shape, view->rank), view->dtype,
-                                                columns_tuple(source))))
+            !list_append(layouts,
+                         Py_BuildValue("NNiNzN", PyUnicode_DecodeFSDefault(source->key),
+                                       shape_tuple(view->shape, view->rank), view->dtype,
+                                       columns_tuple(source), source->encoding,
+                                       source->tied ? PyUnicode_DecodeFSDefault(source->tied)
+                                                    : Py_NewRef(Py_None))))
             Py_CLEAR(layouts);
     }
     return layouts;

@@ -6,13 +6,13 @@
 
 // Those that are no keyword of the same name, followed by the same value.
 static const char *const phrases[][2] = {
-    {"approx", "approximate=True"},   {"concat", "axfold.Concat"},
-    {"decimal comma", "decimal=','"}, {"decimal point", "decimal='.'"},
-    {"dtype %s", "dtype='%s'"},       {"floats", "floats=True"},
-    {"header yes", "header=True"},    {"header no", "header=False"},
-    {"missing -", "missing='-'"},     {"nan omit", "nan_policy='omit'"},
-    {"reshape", "NumPy's reshape"},   {"reshape 1", "reshape(1)"},
-    {"slice", "NumPy's slicing"},
+    {"approx", "approximate=True"},    {"concat", "axfold.Concat"},
+    {"decimal comma", "decimal=','"},  {"decimal point", "decimal='.'"},
+    {"dequantize", "dequantize=True"}, {"dtype %s", "dtype='%s'"},
+    {"floats", "floats=True"},         {"header yes", "header=True"},
+    {"header no", "header=False"},     {"missing -", "missing='-'"},
+    {"nan omit", "nan_policy='omit'"}, {"reshape", "NumPy's reshape"},
+    {"reshape 1", "reshape(1)"},       {"slice", "NumPy's slicing"},
 };
 
 static int keyword_write(char *text, size_t size, const char *option)
