@@ -25,7 +25,7 @@ static bool raw_read(struct input *input, struct input_file *file, struct failur
         return options->shape || options->endian || options->has_offset
                    ? failure_set(failure, "raw bytes need {dtype}")
                    : failure_set(failure,
-                                 "it is not .npy, .npz, safetensors or text; for raw bytes give "
+                                 "it is not .npy, .npz, a model's file or text; for raw bytes give "
                                  "{dtype}, and {offset} to pass any header");
     int rank = options->shape ? options->rank : 1;
     int64_t shape[AXF_MAX_RANK];

@@ -20,7 +20,7 @@ function(add_fuzzer name)
   target_link_libraries(axfold-fuzz-${name} PRIVATE axfold_fuzz ${ARGN})
 endfunction()
 
-foreach(name columns index input npy npz safetensors table view)
+foreach(name columns gguf index input npy npz onnx pytorch safetensors table view)
   add_fuzzer(${name} axfold_fuzz_files)
 endforeach()
 

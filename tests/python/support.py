@@ -24,6 +24,13 @@ def command_json(*arguments):
     return [json.loads(line) for line in output.splitlines()]
 
 
+def command_run(*arguments, status=0, **keywords):
+    """Gives what the axfold command prints, and its errors."""
+    done = subprocess.run(["axfold", *map(str, arguments)], capture_output=True, **keywords)
+    assert done.returncode == status, done.stderr
+    return done.stdout.decode(), done.stderr.decode()
+
+
 @contextmanager
 def daemon_run(folder, *options, program="axfoldd"):
     """Runs a daemon at folder/socket, with none of the machine's configuration."""

@@ -66,7 +66,7 @@ def test_no_tensor_of_a_folder_is_dropped(folder):
     with pytest.raises(axfold.InputError, match="more than one checkpoint.* exclude="):
         axfold.sum(axfold.Concat(folder))
     (folder / "last.ckpt").write_text("x")
-    with pytest.raises(axfold.InputError, match="last.ckpt: it may hold weights"):
+    with pytest.raises(axfold.InputError, match="last.ckpt: it is not as torch.save writes"):
         axfold.describe_all(folder)
 
 

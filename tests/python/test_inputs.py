@@ -235,6 +235,7 @@ def test_fields_have_the_names_and_values_of_the_commands_json(folder):
     for op, result in described["results"].items():
         assert [getattr(axfold.describe(path), op)] == result["values"]
     fields = dataclasses.asdict(axfold.diff(path, path))
+    assert fields.pop("transposed") is compared.get("transposed", False)
     assert fields == {key: compared[key] for key in fields}
 
 

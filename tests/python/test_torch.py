@@ -104,3 +104,20 @@ def test_the_manuals_examples(page):
     assert examples
     for example in examples:
         exec(example, {"axfold": axfold, "np": np})
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_files_that_torch_saves(folder, zipped):
+    model = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.BatchNorm1d(4))
+    optimizer = torch.optim.AdamW(model.parameters())
+    model(torch.randn(5, 3)).square().sum().backward()
+    optimizer.step()
+    state = {"model": model.state_dict(), "optimizer": {"state": optimizer.state_dict()["state"]}}
+    base = torch.randn(4, 6)
+    state["views"] = [base.T, base[1:, ::2], base.bfloat16(), torch.complex(base, base).conj().imag]
+    path = folder / "a.pt"
+    torch.save({**state, "epoch": 3}, path, _use_new_zipfile_serialization=zipped)
+    state["views"][-1] = -base
+    assert {one.verdict for one in axfold.diff_all(path, state).values()} == {"equal"}
+    torch.save(model, path, _use_new_zipfile_serialization=zipped)
+    assert {one.verdict for one in axfold.diff_all(path, model.state_dict()).values()} == {"equal"}

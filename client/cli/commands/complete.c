@@ -164,8 +164,9 @@ static const char *operand_placeholder(const char *usage, int index)
 {
     for (; *usage && *usage != '-'; index--) {
         size_t length = strcspn(usage, " ");
-        if (index == 0 || memmem(usage, length, "...", strlen("...")))
-            return usage + (*usage == '[');
+        const bool optional = *usage == '[';
+        if (index == 0 || (length > 4 && strncmp(usage + length - optional - 3, "...", 3) == 0))
+            return usage + optional;
         usage += length + (usage[length] == ' ');
     }
     return NULL;

@@ -125,7 +125,7 @@ static bool gguf_read(struct input *input, struct input_file *file, struct failu
 
 static bool gguf_has_magic(const unsigned char *head, size_t size)
 {
-    return size >= 8 && memcmp(head, "GGUF", 4) == 0 && head[5] == 0 && head[6] == 0;
+    return size >= 4 && memcmp(head, "GGUF", 4) == 0;
 }
 
 const struct format gguf_format = {.name = "a GGUF file",

@@ -55,13 +55,13 @@ static bool weights_add(struct input *input, struct weight_files *files,
         return failure_set(failure, "%.200s: %.300s", file->name, cause.text);
     if (weights->kind == WEIGHT_FOLDER)
         failure_set(failure, "the folder cannot be listed");
-    const bool foreign =
-        weights->kind == WEIGHT_FOREIGN || (weights->kind == WEIGHT_MODEL && !weights->is_index &&
-                                            !(file->format && file->format->checkpoint));
-    if (foreign && input->options.pairing && input->options.every)
+    const bool optional =
+        !weights->is_index && (weights->kind == WEIGHT_FOREIGN || weights->kind == WEIGHT_MODEL);
+    const bool known = file->format && file->format->checkpoint;
+    if (optional && !known && input->options.pairing && input->options.every)
         return remarks_add(&input->remarks, REMARK_OMISSION, failure, "%s: left out, since %s",
                            file->path, cause.text);
-    if (foreign)
+    if (optional)
         failure_set(failure, "%.300s, or leave it out with {exclude '%.150s'}", cause.text,
                     file->name);
     return input_add_unreadable(input, file, NULL, failure);

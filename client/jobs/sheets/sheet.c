@@ -163,13 +163,44 @@ static int row_compare(const void *first, const void *second, void *sorted)
     return order ? order : (a->number > b->number) - (a->number < b->number);
 }
 
+// Whether the names agree up to a number, which is then the larger in the first.
+static bool number_falls(const char *before, const char *after)
+{
+    size_t length = 0;
+    while (before[length] && before[length] == after[length])
+        length++;
+    while (length > 0 && is_digit(before[length - 1]))
+        length--;
+    return is_digit(before[length]) && is_digit(after[length]) &&
+           strtoull(before + length, NULL, 10) > strtoull(after + length, NULL, 10);
+}
+
+// A run whose layers are in order stays as it is, since that is often the model's own order.
+static void runs_dissolve(struct sheet *sheet)
+{
+    for (size_t begin = 0, end; begin < sheet->row_count; begin = end) {
+        const char *numbered = "";
+        bool ordered = true;
+        for (end = begin; end < sheet->row_count && sheet->rows[end]->run == begin; end++) {
+            const char *name = sheet->rows[end]->cells[COLUMN_TENSOR].text;
+            ordered = ordered && !number_falls(numbered, name);
+            numbered = strpbrk(name, "0123456789") ? name : numbered;
+        }
+        for (size_t i = begin; ordered && i < end; i++)
+            sheet->rows[i]->run = i;
+    }
+}
+
 bool sheet_arrange(struct sheet *sheet, struct failure *failure)
 {
+    if (sheet->exhausted)
+        return failure_no_memory(failure);
+    runs_dissolve(sheet);
     if (sheet->row_count > 0)
         qsort_r(sheet->rows, sheet->row_count, sizeof(struct row *), row_compare, &sheet->sorted);
     if (sheet->options.top > 0)
         rows_cut(sheet, (size_t)sheet->options.top);
-    return !sheet->exhausted || failure_no_memory(failure);
+    return true;
 }
 
 // ---- Cells

@@ -100,8 +100,8 @@ void sheet_close(struct sheet *sheet);
 
 #define TIES_REMARK "the total counts tied tensors once; 'axfold ls' shows them"
 
-// These two give NULL if there is no memory. Neighbours of one `group` come in natural order,
-// unless it is NULL.
+// These two give NULL if there is no memory. Neighbours of one `group`, unless it is NULL, are put
+// in natural order if their layers are out of order.
 struct row *sheet_add(struct sheet *sheet, const void *group);
 // `whole`: every tensor was read. `floats`: it leaves out a model's integers.
 struct row *sheet_add_total(struct sheet *sheet, int64_t elements, bool whole, bool floats);

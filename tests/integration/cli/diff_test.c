@@ -76,12 +76,14 @@ Test(cli_diff, matches_checkpoints_by_name)
                      "axfold reduce max x.npy y.npy old.npy cut.npy --axis '()' -o a.npz &&"
                      "cd b && axfold reduce max new.npy cut.npy y.npy x.npy --axis '()' -o "
                      "../b.safetensors");
-    shell_expect_part(1, "",
-                      "1  [1,2]\n"
-                      "old/max  only in a.npz\n"
-                      "cut/max  shapes differ: [2,3] and [3]\n"
-                      "new/max  only in b.safetensors\n",
-                      "axfold diff a.npz b.safetensors");
+    shell_expect_part(
+        1, "",
+        "1  [1,2]\n"
+        "total            12           2  0.33333  0.14825            -           1      -\n"
+        "old/max  only in a.npz\n"
+        "cut/max  shapes differ: [2,3] and [3]\n"
+        "new/max  only in b.safetensors\n",
+        "axfold diff a.npz b.safetensors");
     EXPECT_OUTPUT("", "diff", "a.npz", "b.safetensors", "--match", "x/*");
     shell_expect_part(1, "", "1  [1,2]\n",
                       "cat b.safetensors | axfold diff a.npz - --match '[xy]/*'");

@@ -148,10 +148,9 @@ Test(cli_folders, diff_pairs_like_with_like)
                  "axfold diff a b");
     weight_write("b/unet/m.fp16.safetensors", "w", 6);
     shell_expect_part(1, "", "unet/m.fp16.safetensors:w", "axfold diff a b");
-    shell_expect(0, "b/m.onnx: left out, since", "",
-                 "rm ?/unet/*.fp16.*; echo x >b/m.onnx; axfold diff a b");
-    shell_expect(1, "", "vae/m.safetensors:w  only in a\n",
-                 "rm -r b/vae b/m.onnx; axfold diff a b");
+    shell_expect(0, "b/m.h5: left out, since", "",
+                 "rm ?/unet/*.fp16.*; echo x >b/m.h5; axfold diff a b");
+    shell_expect(1, "", "vae/m.safetensors:w  only in a\n", "rm -r b/vae b/m.h5; axfold diff a b");
     EXPECT_OUTPUT("", "diff", "a/unet", "b");
     EXPECT_OUTPUT("", "diff", "a/unet/m.safetensors", "b");
     EXPECT_REFUSAL("more than one checkpoint", "diff", "b/unet/m-1-of-1.safetensors", "a");

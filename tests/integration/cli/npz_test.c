@@ -245,7 +245,7 @@ Test(cli_npz, refuses_a_damaged_archive_and_other_programs_archives)
     EXPECT_REFUSAL("limit of 1000000", "reduce", "sum", "a.npz");
     SHELL_REFUSAL("truncated", "head -c 300 a.npz | axfold reduce sum -");
     ZIP_WRITE("model.bin", {.name = "archive/data.pkl", .path = "x.npy"});
-    EXPECT_REFUSAL("PyTorch pickle", "reduce", "sum", "model.bin");
+    EXPECT_REFUSAL("its pickle is damaged", "reduce", "sum", "model.bin");
     ZIP_WRITE("sheet", {.name = "[Content_Types].xml", .path = "x.npy"});
     EXPECT_REFUSAL("export it as CSV", "reduce", "sum", "sheet");
 }

@@ -104,9 +104,9 @@ Test(cli_recognition, lets_dtype_settle_only_what_a_header_leaves_open)
 Test(cli_recognition, names_what_it_cannot_read)
 {
     static const char *const cases[][2] = {
-        {"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20", "PyTorch pickle"},
+        {"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20", "may be truncated"},
         {"\x80\x04\x95", "Python pickle"},
-        {"GGUF\3", "GGUF"},
+        {"GGUF\3", "ends inside its header"},
         {"\x89HDF\r\n\x1a\n", "HDF5"},
         {"\x1f\x8b\x08", "zcat"},
         {"version https://example.org/spec/v1\n", "Git LFS"},
@@ -118,7 +118,7 @@ Test(cli_recognition, names_what_it_cannot_read)
         both_expect(cli_expect_refusal, cases[i][1], "--dtype u8");
     }
     file_write("a.onnx", six, sizeof six);
-    EXPECT_REFUSAL("by its name it is an ONNX model", "reduce", "sum", "a.onnx");
+    EXPECT_REFUSAL("or no ONNX model", "reduce", "sum", "a.onnx");
     SHELL_OUTPUT("21\n", "cp x.npy a.pt; axfold reduce sum a.pt");
 }
 

@@ -132,7 +132,7 @@ Test(cli_safetensors, carries_on_past_a_bad_entry)
         {"{'dtype':'F64','shape':[1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1],'data_offsets':[0,8]}",
          "16 axes"},
         {"{'dtype':'C64','shape':[1],'data_offsets':[0,8]}", "complex type C64"},
-        {"{'dtype':'F8_E8M0','shape':[8],'data_offsets':[0,8]}", "type F8_E8M0"},
+        {"{'dtype':'F6_E2M3','shape':[8],'data_offsets':[0,8]}", "type F6_E2M3"},
         {"{'shape':[1],'data_offsets':[0,8]}", "no dtype"},
         {"[]", "data_offsets"},
     };
@@ -241,8 +241,8 @@ Test(cli_safetensors, never_takes_a_part_of_a_checkpoint_for_the_whole)
                  "rm model/*-of-*; mkfifo model/fifo; printf GGUF > model/other; cp x.npy model");
     static const char *const cases[][2] = {
         {"'a': 'fifo'", "not a regular file"},
-        {"'a': 'other'", "GGUF"},
-        {"'a': 'x.npy'", "not a safetensors file"},
+        {"'a': 'other'", "not a safetensors or PyTorch file"},
+        {"'a': 'x.npy'", "not a safetensors or PyTorch file"},
         {"'a': '../first'", "not inside its folder"},
         {"'a': 'sub/../../first'", "not inside its folder"},
         {"'a': '/first'", "not inside its folder"},
