@@ -2,8 +2,8 @@
 """Times the axfold command on files, each against its peer in the same run.
 
 The daemon is this script's own, on a private socket, and the files are cached. Times are of whole
-processes, but for numpy.loadtxt. They are medians, but for the PyTorch script, whose second run is
-taken. Answers are checked before they are timed. Exit status: 0 all targets are met, 1 one is
+processes, but for numpy.loadtxt. They are medians, but for the slow scripts, which are timed
+once. Answers are checked before they are timed. Exit status: 0 all targets are met, 1 one is
 missed, 2 something could not be measured or an answer was wrong.
 """
 
@@ -12,6 +12,7 @@ import importlib.util
 import json
 import math
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -27,9 +28,14 @@ from agree import daemon_run, program_run
 
 CHECKPOINT_TENSORS = 128
 CHECKPOINT_SIDE = 4096  # bf16, so 4 GiB in all
+Q4_K_TENSORS = 130
+Q4_K_SHAPE = (14336, 4096)  # of 144 bytes for 256 elements, so 4 GiB in all
 TABLE_BLOCK_ROWS = 10_000
 TABLE_BLOCKS = 16
 TABLE_COLUMNS = 10
+
+
+Answers = dict[str, dict[str, float]]
 
 
 class MeasureError(Exception):
@@ -91,7 +97,7 @@ def medians(rounds: int, *calls: Callable[[], object]) -> list[float]:
     return [statistics.median(seconds) for seconds in times]
 
 
-def described(path: Path) -> dict[str, dict[str, float]]:
+def described(path: Path) -> Answers:
     rows = map(json.loads, program_run("axfold", "describe", path, "--json").splitlines())
     return {
         row["tensor"]: {op: got["values"][0] for op, got in row["results"].items()} for row in rows
@@ -134,7 +140,17 @@ def small_measure(folder: Path, shrink: int) -> Iterator[Line]:
     ours, cat = medians(
         max(1000 // shrink, 1), process("axfold", "reduce", "sum", path), process("cat", path)
     )
-    yield Line("reduce sum, 4 KiB", ours, "cat", cat, 3)
+    yield Line("reduce sum, 4 KiB", ours, "cat", cat, 2)
+
+
+def answers_compare(ours: Answers, theirs: Answers) -> None:
+    require(theirs.keys() == ours.keys(), "the peer found other tensors")
+    for name, results in theirs.items():
+        for op, value in results.items():
+            require(
+                math.isclose(ours[name][op], value, rel_tol=1e-5, abs_tol=1e-7),
+                f"{op} of {name} differs",
+            )
 
 
 def checkpoint_measure(folder: Path, shrink: int) -> Iterator[Line]:
@@ -156,14 +172,7 @@ def checkpoint_measure(folder: Path, shrink: int) -> Iterator[Line]:
     require(importlib.util.find_spec("torch") is not None, "PyTorch is not installed")
     script: list[str | Path] = [sys.executable, Path(__file__).with_name("torch_describe.py"), path]
     # This run also brings PyTorch's own files into the cache.
-    theirs = json.loads(program_run(*script))
-    require(theirs.keys() == answers.keys(), "PyTorch found other tensors")
-    for name, results in theirs.items():
-        for op, value in results.items():
-            require(
-                math.isclose(answers[name][op], value, rel_tol=1e-5, abs_tol=1e-7),
-                f"{op} of {name} differs",
-            )
+    answers_compare(answers, json.loads(program_run(*script)))
     yield Line(
         f"describe, {size_text}",
         describe,
@@ -171,6 +180,66 @@ def checkpoint_measure(folder: Path, shrink: int) -> Iterator[Line]:
         medians(1, process(*script))[0],
         1 / 30,
     )
+
+
+def pytorch_measure(folder: Path, shrink: int) -> Iterator[Line]:
+    require(importlib.util.find_spec("torch") is not None, "PyTorch is not installed")
+    import torch
+
+    shape = [max(CHECKPOINT_SIDE // shrink, 1), CHECKPOINT_SIDE]
+    elements = bf16_draw(math.prod(shape))
+    paths = folder / "model.pt", folder / "model.safetensors"
+    checkpoint_write(paths[1], shape, CHECKPOINT_TENSORS, [elements] * CHECKPOINT_TENSORS)
+    weight = torch.from_numpy(elements.view(np.int16)).view(torch.bfloat16).reshape(shape)
+    torch.save({f"layers.{i}.weight": weight.clone() for i in range(CHECKPOINT_TENSORS)}, paths[0])
+    require(described(paths[0]) == described(paths[1]), "the two formats give other answers")
+    ours, peer = medians(15, *(process("axfold", "describe", path) for path in paths))
+    size_text = f"{paths[0].stat().st_size / 2**30:.3g} GiB"
+    yield Line(f"describe, {size_text} .pt", ours, "safetensors", peer, 1.1)
+
+
+def q4_k_write(path: Path, rows: int) -> None:
+    """Random codes, under scales like a model's."""
+    import gguf
+
+    blocks = np.random.default_rng(1).integers(0, 256, (rows * Q4_K_SHAPE[1] // 256, 144), np.uint8)
+    blocks[:, :4] = np.array([1e-4, 7.5e-4], "<f2").view(np.uint8)
+    writer = gguf.GGUFWriter(path, "benchmark")
+    for i in range(Q4_K_TENSORS):
+        writer.add_tensor(
+            f"blk.{i}.weight", blocks.reshape(rows, -1), raw_dtype=gguf.GGMLQuantizationType.Q4_K
+        )
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def peak_memory(*arguments: str | Path) -> float:
+    """In MiB. A child's own rusage would include this process's peak."""
+    peak = 0
+    with subprocess.Popen(arguments, stdout=subprocess.DEVNULL) as child:
+        while child.poll() is None:
+            found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())
+            peak = int(found[1]) if found else peak
+            time.sleep(0.005)
+    return peak / 1024
+
+
+def gguf_measure(folder: Path, shrink: int) -> Iterator[Line]:
+    require(importlib.util.find_spec("gguf") is not None, "the gguf package is not installed")
+    path = folder / "model.gguf"
+    q4_k_write(path, max(Q4_K_SHAPE[0] // shrink, 1))
+    answers = described(path)
+    [ours] = medians(3, process("axfold", "describe", path))
+    memory = peak_memory("axfold", "describe", path)
+    require(memory < 256, f"describe took {memory:.0f} MiB")
+    start = time.perf_counter()
+    theirs = program_run(sys.executable, Path(__file__).with_name("gguf_describe.py"), path)
+    seconds = time.perf_counter() - start
+    answers_compare(answers, json.loads(theirs))
+    size_text = f"{path.stat().st_size / 2**30:.3g} GiB"
+    yield Line(f"{size_text} Q4_K, in {memory:.0f} MiB", ours, "gguf script", seconds, 1 / 20)
 
 
 def many_measure(folder: Path, shrink: int) -> Iterator[Line]:
@@ -206,6 +275,8 @@ def table_measure(folder: Path, shrink: int) -> Iterator[Line]:
 CASES = {
     "small": small_measure,
     "checkpoint": checkpoint_measure,
+    "pytorch": pytorch_measure,
+    "gguf": gguf_measure,
     "many": many_measure,
     "table": table_measure,
 }
