@@ -1,4 +1,4 @@
-file(GLOB manual CONFIGURE_DEPENDS ../*.md ../*.svg)
+file(GLOB manual CONFIGURE_DEPENDS ../*.md ../*.png ../*.svg)
 install(FILES ${manual} TYPE DOC COMPONENT documentation)
 install(DIRECTORY ../examples TYPE DOC COMPONENT documentation PATTERN __pycache__ EXCLUDE)
 

@@ -16,8 +16,8 @@ after ten idle minutes unless it holds a resident tensor.
 
 An _INPUT_ is a file, a pipe, *-* for standard input, *@*_NAME_ for a resident
 tensor, or *@*_USER_/_NAME_ for one that another user shares. A file is a .npy,
-.npz or .safetensors file, a sharded checkpoint's index, a text table, or raw
-bytes. For *check*, *describe* and *diff* a folder stands for every weight file
+.npz, safetensors, PyTorch, GGUF or ONNX file, a sharded checkpoint's index, a
+text table, or raw bytes. Nothing in a PyTorch file is ever run. For *check*, *describe* and *diff* a folder stands for every weight file
 under it, and for other commands for its one checkpoint. Without *--concat* each
 tensor is worked on by itself, and one that fails does not stop the others.
 
@@ -46,8 +46,9 @@ tensor is worked on by itself, and one that fails does not stop the others.
 	Compare two tensors, or two checkpoints by name, in any dtypes. Print a row
 	for each tensor that is not equal, with its max_abs_diff, max_rel_diff,
 	rel_l2_error, cosine, count_mismatch and first_mismatch, and a line for each
-	missing tensor or different shape. *reduce --other* has these over any
-	axes, and dot too.
+	missing tensor or different shape, and a total. *reduce --other* has these
+	over any axes, and dot too. A prefix that keeps the names apart is found, and
+	a Llama-family GGUF pairs with its Hugging Face source.
 
 *axfold put* _NAME_ _INPUT_
 	Keep a tensor in the daemon's memory as *@*_NAME_, until it is removed or
@@ -59,8 +60,9 @@ tensor is worked on by itself, and one that fails does not stop the others.
 *axfold cp* _FROM_ _TO_
 	Copy an input, or a view of it, to a file, to *@*_NAME_ or to *-*.
 
-*axfold ls*
-	List your resident tensors, and those that others share.
+*axfold ls* [_INPUT_...]
+	List the tensors of files from their headers, with their sizes. Without an
+	input, list your resident tensors and those that others share.
 
 *axfold rm* _NAME_...
 	Remove resident tensors.
@@ -142,6 +144,10 @@ be abbreviated. A command refuses those that mean nothing to it.
 *--rank* _N_
 	Take only tensors of _N_ axes.
 
+*--dequantize*
+	Multiply a checkpoint's fp8 and FP4 weights by their scales, and leave the
+	scales out.
+
 *--columns* _C_[,_C_...]
 	Take only these columns of a text table: names, numbers from 0 (negative
 	from the end), or ranges such as 2:5.
@@ -200,6 +206,10 @@ be abbreviated. A command refuses those that mean nothing to it.
 	The largest magnitude that passes *check*, *count_beyond* and
 	*first_beyond*. By default every finite value does.
 
+*--zeros*
+	*check* also fails on a weight that is all zeros. It spares biases, counters
+	and single numbers.
+
 *--abs*
 	Quantiles and the histogram are of magnitudes. Operations that signs would
 	change, such as *sum* and *max*, are then refused.
@@ -234,11 +244,31 @@ be abbreviated. A command refuses those that mean nothing to it.
 	*auto* (the default), *cpu*, *cuda* or *cuda:*_N_: where to work, or to keep
 	a tensor. A device that is named is never replaced by another.
 
+## Pairing
+
+*--rename* _OLD_=_NEW_
+	Replace _OLD_ by _NEW_ in A's names before pairing them with B's. ^_OLD_
+	stands only at the start. It may be repeated.
+
+*--common*
+	Compare only the tensors that both sides have.
+
+*--transpose*
+	Swap B's last two axes where that fits better.
+
+*--failures*
+	Show only the tensors that fail.
+
 ## Writing
+
+*--sort* _COLUMN_, *--top* _N_
+	Order the rows of *describe*, *diff* or *ls* by a column, largest first; and
+	show only the first _N_.
 
 *-o*, *--output* _TO_
 	Write to a .npy, .npz, .safetensors or .csv file, to *@*_NAME_, or to *-* as
-	a .npy stream. The old file is replaced only once the new one is complete.
+	a .npy stream. *describe* and *diff* write a .csv, .md or .html report.
+	The old file is replaced only once the new one is complete.
 
 *--save-state* _FILE_
 	Write the unfinished state for *merge*, instead of printing the results. A
@@ -275,6 +305,12 @@ be abbreviated. A command refuses those that mean nothing to it.
 
 *AXFOLD_SYSTEM_SOCKET*
 	Replaces _/run/axfold/axfold.sock_, which is tried if no socket is named.
+
+*AXFOLD_GGML_LIBRARY*
+	The path of libggml-base.so, which decodes GGUF's types IQ1 to IQ3.
+
+*AXFOLD_NUM_THREADS*, *OMP_NUM_THREADS*
+	The most threads that decode quantised weights.
 
 *XDG_RUNTIME_DIR*
 	Holds the user's own socket, _axfold/axfold.sock_, which is tried last. If

@@ -22,7 +22,8 @@ Test(manual, the_commands_page)
 
 Test(manual, each_job_has_a_test_here)
 {
-    cr_expect_eq(manual_count_sections(jobs), 9); // the training loop's is in test_torch.py
+    // The training loop's is in test_torch.py, and those of published models in test_downloads.py.
+    cr_expect_eq(manual_count_sections(jobs), 12);
 }
 
 // `key` is a tensor's name in the file. Its max over no axis is its elements as they are.
