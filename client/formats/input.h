@@ -136,6 +136,7 @@ struct input_tensor {
     struct decoder *decoder;
     struct checksum checksum; // of elements that are read in place; of size 0 once it has passed
     int64_t place;            // of its first byte in its file
+    int64_t inner_place;      // of its scales, or of its first byte in a compressed member
     int64_t bytes;            // there; -1 if it goes on to a pipe's end
     int64_t position;         // of the next byte in its stream
     struct byte_range wanted; // of its stream, by the attached view

@@ -75,6 +75,7 @@ def test_views_of_shared_storages_in_nested_containers(folder, write):
 
 def test_a_lone_tensor_takes_the_name_of_its_file(folder):
     assert list(axfold.contents(torch_write(folder / "latents.pt", tensor(X)))) == ["latents"]
+    command_run("diff", folder / "latents.pt", torch_write(folder / "other.pt", tensor(X)))
 
 
 def test_dtypes_that_stand_apart_from_their_storages_and_negated_views(folder):
@@ -108,6 +109,33 @@ def test_objects_are_looked_into_and_a_module_has_the_names_of_its_state_dict(fo
     path = torch_write(folder / "a.pt", {"model": model, "old": old, "seed": np.arange(3)})
     with pytest.warns(axfold.OmissionWarning, match="NumPy's arrays and no tensors: seed"):
         assert list(axfold.contents(path)) == ["model.0.weight", "model.0.mean", "old.key"]
+
+
+def test_a_shared_module_has_each_of_its_names(folder):
+    block = argparse.Namespace(_parameters={"w": tensor(X)}, _flat_weights=[tensor(X)])
+    first = argparse.Namespace(peers=[block], again=[block], _modules={})
+    model = argparse.Namespace(_modules={"first": first, "enc": block, "dec": block})
+    path = torch_write(folder / "a.pt", {"model": model, "state": {Key(tensor(X)): 1}})
+    names = ["model.first.peers.0.w", "model.enc.w", "model.dec.w", "state.0.key.held"]
+    assert list(axfold.contents(path)) == names
+
+
+class Key:
+    def __init__(self, held):
+        self.held = held
+
+
+def test_an_archive_without_its_pickle_is_called_what_it_is(folder):
+    path = archive_write(folder / "a.pt", {"version": b"3", ".data/serialization_id": b"1"})
+    with pytest.raises(axfold.InputError, match="a torch.save that failed"):
+        axfold.check(path)
+
+
+def test_a_compressed_storage_is_not_inflated_without_end(folder):
+    base = Storage(X)
+    path = WRITERS["deflated"](folder / "a.pt", [view(base, i % 3, (2,), (1,)) for i in range(65)])
+    _, errors = command_run("check", path, status=2)
+    assert "64: it is compressed" in errors and "63: " not in errors
 
 
 @pytest.mark.parametrize(
@@ -162,9 +190,26 @@ def test_small_pickles_that_stand_for_very_much(folder):
             axfold.contents(archive_write(folder / "a.pt", {"data.pkl": data}))
 
 
-def test_totals_count_tied_weights_once(folder):
+def test_a_tied_pair_counts_under_whichever_name_is_compared(folder):
+    for side, shared in (("a", tensor(X)), ("b", tensor(X + 1))):
+        torch_write(folder / f"{side}.pt", {"enc.e": shared, "dec.e": shared, "dec.o": tensor(X)})
+    for glob in ("*", "dec.*"):
+        output, _ = command_run("diff", folder / "a.pt", folder / "b.pt", "--match", glob, status=1)
+        total = next(line for line in output.splitlines() if line.startswith("total")).split()
+        assert (total[1], total[-2]) == ("48", "24")
+
+
+def test_the_same_codes_under_other_scales_are_not_tied(folder):
+    codes = tensor(X.astype(ml_dtypes.float8_e4m3fn))
+    content = {"a": codes, "a_scale": tensor(X[0, 2]), "b": codes, "b_scale": tensor(X[0, 3])}
+    found = axfold.contents(torch_write(folder / "a.pt", content), dequantize=True)
+    assert [one.tied_to for one in found.values()] == [None, None]
+
+
+@pytest.mark.parametrize("write", WRITERS.values(), ids=WRITERS)
+def test_totals_count_tied_weights_once(folder, write):
     shared = tensor(X)
-    path = torch_write(folder / "a.pt", {"embed": shared, "other": tensor(X[0]), "head": shared})
+    path = write(folder / "a.pt", {"embed": shared, "other": tensor(X[0]), "head": shared})
     assert [one.tied_to for one in axfold.contents(path).values()] == [None, None, "embed"]
     output, errors = command_run("describe", path)
     assert output.splitlines()[-1].split()[:2] == ["total", "30"] and "tied" in errors

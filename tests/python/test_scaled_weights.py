@@ -102,7 +102,7 @@ def test_what_cannot_be_scaled_is_never_passed_in_silence(folder):
     for tensors, cause in [
         ({"w": weight, "w_scale": scale[:5]}, r"scales of the shape \[5\] do not fit"),
         ({"w": weight.view("i1"), "w_scale": scale}, "integer codes"),
-        ({"w": weight, "w_scale": scale, "w_zero_point": scale}, "integer codes"),
+        ({"w": weight, "w_scale": scale, "w_zero_point": scale}, "zero points"),
     ]:
         with pytest.raises(axfold.InputError, match=cause):
             axfold.check(safetensors_write(path, tensors), dequantize=True)
@@ -112,3 +112,23 @@ def test_what_cannot_be_scaled_is_never_passed_in_silence(folder):
     source = safetensors_write(folder / "b.safetensors", {"w": np.full((6, 4), 2, "f4")})
     assert "scales that --dequantize applies: w" in command_run("diff", path, source, status=1)[1]
     assert command_run("diff", "-", source, "--dequantize", input=path.read_bytes()) == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("extent", "scales", "block"), [(576, 3, 192), (3072, 2, 1536), (96, 2, 64)]
+)
+def test_blocks_that_fit_in_two_ways_are_told_of(folder, extent, scales, block):
+    scale = np.arange(1, scales + 1, dtype="f4")
+    tensors = {"w": np.ones((extent, 2), E4M3), "w_scale": scale}
+    path = safetensors_write(folder / "a.safetensors", tensors)
+    with pytest.warns(axfold.OmissionWarning, match="fit equal blocks and"):
+        found = axfold.max(axfold.File(path, dequantize=True), axis=1)
+    assert_array_equal(found, scale.repeat(block)[:extent])
+
+
+def test_scales_that_would_not_be_applied_are_an_error(folder):
+    tensors = {"w": np.ones(2, E4M3), "w_scale": np.full(1, 9, "f4")}
+    with pytest.raises(axfold.Error, match="only in files"):
+        axfold.diff_all(tensors, {"w": np.full(2, 9.0)}, dequantize=True)
+    with pytest.raises(axfold.InvalidError, match="only to files"):
+        axfold.check(tensors, dequantize=True)

@@ -538,6 +538,16 @@ struct pickled pickled_item(struct pickled value, uint32_t index)
     return index < pickled_count(value) ? value.object->items.values[index] : (struct pickled){0};
 }
 
+struct pickled_list pickled_pairs(struct pickled value)
+{
+    return value.kind == PICKLED_CONTAINER ? value.object->pairs : (struct pickled_list){0};
+}
+
+struct pickled pickled_text(const char *text)
+{
+    return (struct pickled){.kind = PICKLED_TEXT, .size = (uint32_t)strlen(text), .text = text};
+}
+
 bool pickled_begins(struct pickled value, const char *prefix)
 {
     return value.kind == PICKLED_TEXT && value.size >= strlen(prefix) &&

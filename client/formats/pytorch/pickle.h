@@ -61,5 +61,8 @@ void pickle_free(struct pickle *pickle);
 uint32_t pickled_count(struct pickled value);
 // None, if there is no such item.
 struct pickled pickled_item(struct pickled value, uint32_t index);
+// Of a dictionary; otherwise none.
+struct pickled_list pickled_pairs(struct pickled value);
+struct pickled pickled_text(const char *text);
 bool pickled_is(struct pickled value, const char *text);
 bool pickled_begins(struct pickled value, const char *prefix);

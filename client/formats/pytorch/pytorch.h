@@ -9,6 +9,7 @@ struct storage {
     char *name;
     char *cause; // why it cannot be read, or NULL
     struct member member;
+    int inflations; // by the tensors so far
 };
 
 struct torch_file {

@@ -13,8 +13,9 @@ enum {
     INFLATED_LIMIT = 256 << 20 // of a pickle that has been compressed
 };
 
-// A legacy file's first pickle is of a large number, which begins so.
+// A legacy file's first pickle is of a large number, which begins so; before protocol 2, in digits.
 #define LEGACY_MAGIC "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20"
+#define LEGACY_DIGITS "L1195470"
 
 static struct storage *storage_append(struct torch_file *torch, const char *name, size_t length,
                                       struct failure *failure)
@@ -31,18 +32,18 @@ static struct storage *storage_append(struct torch_file *torch, const char *name
     return &storages[torch->storage_count++];
 }
 
-static struct pickled text_of(const char *text)
-{
-    return (struct pickled){.kind = PICKLED_TEXT, .size = (uint32_t)strlen(text), .text = text};
-}
-
 // ---- Archives
 
 // Everything lies in one folder, of any name.
-static bool pytorch_has_member(const char *name)
+static bool member_is(const char *name, const char *inside)
 {
     const char *slash = strchr(name, '/');
-    return slash && strcmp(slash, "/data.pkl") == 0;
+    return slash && strcmp(slash + 1, inside) == 0;
+}
+
+static bool pytorch_has_member(const char *name)
+{
+    return member_is(name, "data.pkl") || member_is(name, ".data/serialization_id");
 }
 
 static bool member_note(void *context, struct zip *archive, char *name, struct failure *failure)
@@ -81,7 +82,7 @@ static bool member_load(struct cursor *cursor, void **inflated, const struct sto
 
 static bool byte_order_read(struct torch_file *torch, const char *mapping, struct failure *failure)
 {
-    const struct storage *member = storage_find(torch, text_of("byteorder"));
+    const struct storage *member = storage_find(torch, pickled_text("byteorder"));
     struct cursor text = {0};
     void *inflated = NULL;
     bool known = !member || member_load(&text, &inflated, member, mapping, failure);
@@ -96,7 +97,7 @@ static bool archived_pickle_add(struct torch_file *torch, const char *stem, cons
 {
     char member_name[sizeof "constants.pkl"], *prefix;
     snprintf(member_name, sizeof member_name, "%s.pkl", stem);
-    const struct storage *member = storage_find(torch, text_of(member_name));
+    const struct storage *member = storage_find(torch, pickled_text(member_name));
     if (!member)
         return true;
     if (asprintf(&prefix, "%s%s/", torch->prefix, stem) < 0)
@@ -123,11 +124,13 @@ static bool archive_read(struct torch_file *torch, const char *mapping, struct f
     const char *pickle = NULL;
     size_t pickles = 0;
     for (size_t i = 0; i < torch->storage_count; i++)
-        if (pytorch_has_member(torch->storages[i].name) && ++pickles == 1)
+        if (member_is(torch->storages[i].name, "data.pkl") && ++pickles == 1)
             pickle = torch->storages[i].name;
     if (pickles != 1)
-        return failure_set(failure, "it is a zip archive with %s data.pkl, so not PyTorch's",
-                           pickles ? "more than one" : "no");
+        return failure_set(failure, "it is a zip archive with %s",
+                           pickles
+                               ? "more than one data.pkl, so not PyTorch's"
+                               : "no data.pkl, as from torch.export or a torch.save that failed");
     char *folder = strndup(pickle, strlen(pickle) - strlen("data.pkl"));
     torch->prefix = folder;
     bool added = folder ? byte_order_read(torch, mapping, failure) &&
@@ -203,8 +206,9 @@ static bool legacy_read(struct torch_file *torch, const char *mapping, struct fa
         MAGIC_BYTES = 32
     };
     const int64_t size = torch->file->size;
-    if (!memmem(mapping, (size_t)(size < MAGIC_BYTES ? size : MAGIC_BYTES), LEGACY_MAGIC,
-                strlen(LEGACY_MAGIC)))
+    const size_t head = (size_t)(size < MAGIC_BYTES ? size : MAGIC_BYTES);
+    if (!memmem(mapping, head, LEGACY_MAGIC, strlen(LEGACY_MAGIC)) &&
+        !memmem(mapping, head, LEGACY_DIGITS, strlen(LEGACY_DIGITS)))
         return failure_set(failure, "it is not as torch.save writes a file");
     struct cursor cursor = {(const unsigned char *)mapping, (const unsigned char *)mapping + size};
     struct pickle pickles[PICKLES] = {0};
@@ -235,6 +239,7 @@ static bool pytorch_has_magic(const unsigned char *head, size_t size)
 
 static bool pytorch_read(struct input *input, struct input_file *file, struct failure *failure)
 {
+    const bool among_files = input->many;
     input->many = true;
     const char *mapping =
         file_make_seekable(file, INT64_MAX, failure) ? file_map(file, failure) : NULL;
@@ -247,6 +252,8 @@ static bool pytorch_read(struct input *input, struct input_file *file, struct fa
         free(torch.storages[i].cause);
     }
     free(torch.storages);
+    input->many = among_files || !added || input->tensor_count != 1 || input->tensors->cause ||
+                  strcmp(input->tensors->name, file->stem) != 0;
     file_unmap(file);
     file->used = file->size;
     file->passed_over = true;

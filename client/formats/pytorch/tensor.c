@@ -11,6 +11,10 @@
 // How many more elements a view may have than it spans. A few bytes could stand for any number.
 #define EXPANSION_LIMIT (INT64_C(1) << 32)
 
+enum {
+    INFLATION_LIMIT = 64 // each view of a compressed storage inflates all of it
+};
+
 static const struct torch_type {
     const char *name, *storage; // in the module torch; either may be NULL
     int bytes;
@@ -114,8 +118,7 @@ static const struct encoding *negation_find(axf_dtype dtype)
 
 static bool metadata_negates(struct pickled metadata)
 {
-    const struct pickled_list pairs =
-        metadata.kind == PICKLED_CONTAINER ? metadata.object->pairs : (struct pickled_list){0};
+    const struct pickled_list pairs = pickled_pairs(metadata);
     // It has two keys at most, and a longer one must not be searched for each of many tensors.
     for (uint32_t i = 0; i < pairs.count && i < 2 * AXF_MAX_RANK; i += 2)
         if (pickled_is(pairs.values[i], "neg"))
@@ -227,8 +230,7 @@ static bool view_place(struct placement *placement, const struct layout *layout,
 static bool layout_place(struct placement *placement, const struct layout *layout,
                          const struct torch_file *torch, struct failure *failure)
 {
-    const struct storage *storage =
-        storage_find(torch, pickled_item(layout->identifier, STORAGE_KEY));
+    struct storage *storage = storage_find(torch, pickled_item(layout->identifier, STORAGE_KEY));
     if (!storage || storage->cause)
         return failure_set(failure, "%s", storage ? storage->cause : "the file lacks its storage");
     placement->member = &storage->member;
@@ -237,7 +239,8 @@ static bool layout_place(struct placement *placement, const struct layout *layou
         !view_place(placement, layout, type, failure))
         return false;
     placement->view.byte_order = torch->big_endian ? AXF_BIG_ENDIAN : AXF_LITTLE_ENDIAN;
-    return !(placement->encoding && storage->member.deflated) ||
+    return !storage->member.deflated ||
+           (!placement->encoding && storage->inflations++ < INFLATION_LIMIT) ||
            failure_set(failure, "it is compressed, which torch.save never does; load and save it");
 }
 
@@ -253,9 +256,16 @@ static bool layout_add(struct torch_file *torch, const char *name, const struct 
         return input_add_stored(torch->input, torch->file, name, view, placement.encoding, failure);
     }
     struct decoder *decoder = inflater_create(placement.member, view->offset);
-    return decoder
-               ? input_add_decoded(torch->input, torch->file, name, view, decoder, NULL, failure)
-               : failure_no_memory(failure);
+    if (!decoder)
+        return failure_no_memory(failure);
+    if (!input_add_decoded(torch->input, torch->file, name, view, decoder, NULL, failure))
+        return false;
+    // For ties.
+    struct input_tensor *tensor = &torch->input->tensors[torch->input->tensor_count - 1];
+    tensor->place = placement.member->offset;
+    tensor->inner_place = view->offset;
+    tensor->bytes = view_reach(&tensor->view).end;
+    return true;
 }
 
 bool torch_tensor_add(struct torch_file *torch, const char *name, struct pickled arguments,

@@ -17,9 +17,9 @@ enum {
 };
 
 enum mark {
-    MARK_ENTERED = 1,     // it holds the value in hand
-    MARK_BARREN = 2,      // it has no tensors
-    MARK_STATE_WALKED = 4 // once only, since objects often refer to their owners
+    MARK_ENTERED = 1, // it holds the value in hand
+    MARK_BARREN = 2,  // it has no tensors
+    MARK_STATE_WALKED = 4
 };
 
 struct tree {
@@ -27,6 +27,8 @@ struct tree {
     struct failure *failure;
     struct name_list arrays; // NumPy's
     int64_t steps;
+    size_t passed; // modules that were not walked again, and may be elsewhere
+    bool aside;    // the way here leads through a module's plain attribute
     int depth;
     size_t length; // of the name; past NAME_LIMIT once a key has not fitted
     char name[NAME_LIMIT + 1];
@@ -40,11 +42,12 @@ static void key_append(struct tree *tree, struct pickled key, uint32_t place)
 {
     char number[NUMBER_BYTES];
     if (key.kind != PICKLED_TEXT) {
-        int length = key.kind == PICKLED_REAL
-                         ? number_format(number, AXF_F64, &key.real, 0)
-                         : snprintf(number, sizeof number, "%" PRId64,
-                                    key.kind == PICKLED_INTEGER ? key.integer : place);
-        key = (struct pickled){.kind = PICKLED_TEXT, .size = (uint32_t)length, .text = number};
+        if (key.kind == PICKLED_REAL)
+            number_format(number, AXF_F64, &key.real, 0);
+        else
+            snprintf(number, sizeof number, "%" PRId64,
+                     key.kind == PICKLED_INTEGER ? key.integer : place);
+        key = pickled_text(number);
     }
     const size_t start = tree->length + (tree->length > 0);
     if (start + key.size <= NAME_LIMIT) {
@@ -87,29 +90,72 @@ static bool items_walk(struct tree *tree, const struct pickled_list *items)
     return true;
 }
 
-// A module's own dictionaries add nothing to a name, so names are those of its state_dict().
-static bool pairs_walk(struct tree *tree, const struct pickled_list *pairs, bool attributes)
+static bool key_walk(struct tree *tree, struct pickled key, uint32_t place)
 {
-    for (uint32_t i = 0; i < pairs->count; i += 2) {
-        const struct pickled key = pairs->values[i], value = pairs->values[i + 1];
-        const bool silent =
-            attributes && (pickled_is(key, "_parameters") || pickled_is(key, "_buffers") ||
-                           pickled_is(key, "_modules"));
-        if (!(silent ? value_walk(tree, value) : child_walk(tree, key, i / 2, value)))
+    if (key.kind < PICKLED_CONTAINER)
+        return true;
+    const size_t length = tree->length;
+    key_append(tree, key, place);
+    bool walked = child_walk(tree, pickled_text("key"), 0, key);
+    tree->length = length;
+    return walked;
+}
+
+static bool pairs_walk(struct tree *tree, const struct pickled_list *pairs)
+{
+    for (uint32_t i = 0; i < pairs->count; i += 2)
+        if (!key_walk(tree, pairs->values[i], i / 2) ||
+            !child_walk(tree, pairs->values[i], i / 2, pairs->values[i + 1]))
             return false;
-    }
     return true;
 }
 
+// ---- Objects
+
+static bool attribute_is_registry(struct pickled key)
+{
+    return pickled_is(key, "_parameters") || pickled_is(key, "_buffers") ||
+           pickled_is(key, "_modules");
+}
+
+static bool attributes_are_a_modules(struct tree *tree, struct pickled attributes)
+{
+    const struct pickled_list pairs = pickled_pairs(attributes);
+    tree->steps += pairs.count;
+    for (uint32_t i = 0; i < pairs.count; i += 2)
+        if (attribute_is_registry(pairs.values[i]))
+            return true;
+    return false;
+}
+
+// A module's registries add nothing to a name, so names are those of its state_dict().
+static bool attributes_walk(struct tree *tree, struct pickled attributes, bool of_module)
+{
+    const struct pickled_list pairs = pickled_pairs(attributes);
+    const bool aside = tree->aside;
+    bool walked = pairs.count > 0 || value_walk(tree, attributes);
+    for (uint32_t i = 0; walked && i < pairs.count; i += 2) {
+        const struct pickled key = pairs.values[i], value = pairs.values[i + 1];
+        const bool registry = attribute_is_registry(key);
+        tree->aside = aside || (of_module && !registry);
+        if (!pickled_is(key, "_flat_weights")) // an RNN's second list of its parameters
+            walked = registry ? value_walk(tree, value) : child_walk(tree, key, i / 2, value);
+    }
+    tree->aside = aside;
+    return walked;
+}
+
+// Objects often refer to their owners and to each other, so each is walked once. But a module is
+// walked wherever it is registered.
 static bool state_walk(struct tree *tree, struct pickled_object *object)
 {
-    if (object->marks & MARK_STATE_WALKED)
+    const bool is_module = attributes_are_a_modules(tree, object->state);
+    if (object->marks & MARK_STATE_WALKED && (!is_module || tree->aside)) {
+        tree->passed += is_module;
         return true;
+    }
     object->marks |= MARK_STATE_WALKED;
-    const struct pickled state = object->state;
-    return state.kind == PICKLED_CONTAINER && state.object->pairs.count > 0
-               ? pairs_walk(tree, &state.object->pairs, true)
-               : value_walk(tree, state);
+    return attributes_walk(tree, object->state, is_module);
 }
 
 // ---- Calls
@@ -121,6 +167,8 @@ enum role {
     ROLE_WRAPPER,  // its arguments stand for it
     ROLE_SUBCLASS, // (a function, a class, the function's arguments, attributes)
     ROLE_PAIRS,    // Python 2 gave an OrderedDict a list of them
+    ROLE_MODULE,   // its first argument is its attributes
+    ROLE_COMPILED, // its first argument is a module
     ROLE_ARRAY,
     ROLE_UNREADABLE
 };
@@ -143,6 +191,8 @@ static const struct function {
     {"torch", "_rebuild_", ROLE_UNREADABLE, "only its class's own code knows its elements"},
     {"torch.nn.parameter", "", ROLE_WRAPPER, NULL},
     {"torch.jit._pickle", "", ROLE_WRAPPER, NULL},
+    {"torch.fx.graph_module", "reduce_", ROLE_MODULE, NULL},
+    {"torch._dynamo", "OptimizedModule", ROLE_COMPILED, NULL},
     {"collections", "OrderedDict", ROLE_PAIRS, NULL},
     {"numpy", "_reconstruct", ROLE_ARRAY, NULL},
     {"numpy", "_frombuffer", ROLE_ARRAY, NULL},
@@ -195,6 +245,10 @@ static bool call_walk(struct tree *tree, struct pickled callable, struct pickled
             walked = child_walk(tree, pickled_item(pickled_item(first, i), 0), i,
                                 pickled_item(pickled_item(first, i), 1));
         return walked;
+    case ROLE_COMPILED:
+        return child_walk(tree, pickled_text("_orig_mod"), 0, first);
+    case ROLE_MODULE:
+        return attributes_walk(tree, first, true);
     default:
         return leaf_add(tree, function, arguments);
     }
@@ -210,7 +264,7 @@ static bool object_walk(struct tree *tree, struct pickled value)
         return name && torch_storage_add(tree->torch, name, value, tree->failure);
     }
     return (value.kind != PICKLED_CALL || call_walk(tree, object->callable, object->arguments)) &&
-           items_walk(tree, &object->items) && pairs_walk(tree, &object->pairs, false) &&
+           items_walk(tree, &object->items) && pairs_walk(tree, &object->pairs) &&
            state_walk(tree, object);
 }
 
@@ -224,13 +278,13 @@ static bool value_walk(struct tree *tree, struct pickled value)
     if (tree->depth == DEPTH_LIMIT)
         return failure_set(tree->failure, "its pickle is nested past the limit of %d levels",
                            DEPTH_LIMIT);
-    const size_t before = tree->torch->input->tensor_count;
+    const size_t before = tree->torch->input->tensor_count + tree->passed;
     tree->depth++;
     value.object->marks |= MARK_ENTERED;
     bool walked = object_walk(tree, value);
     value.object->marks &= ~MARK_ENTERED;
     tree->depth--;
-    if (tree->torch->input->tensor_count == before)
+    if (tree->torch->input->tensor_count + tree->passed == before)
         value.object->marks |= MARK_BARREN;
     return walked;
 }

@@ -323,7 +323,7 @@ static bool pending_start(struct window *window, struct pending *pending,
     }
     pending->guessed = pair->guessed;
     pending->roles.counter = sources[0]->counter && sources[1]->counter;
-    pending->roles.tied = sources[0]->tied && sources[1]->tied;
+    pending->roles.tied = pair->tied;
     comparison->verdict = VERDICT_SHAPE;
     struct alignment alignments[2];
     const int count = alignments_list(alignments, sources, window->diff->transposes);

@@ -372,6 +372,41 @@ static bool many_pair_up(struct diff_pair *pairs, size_t *count, struct input *a
     return done;
 }
 
+// A pair, and the keys of the first names of its two tensors.
+struct tie {
+    struct diff_pair *pair;
+    uintptr_t keys[2];
+};
+
+static int tie_compare(const void *first, const void *second)
+{
+    const struct tie *a = first, *b = second;
+    const int order = memcmp(a->keys, b->keys, sizeof a->keys);
+    return order ? order : (a->pair > b->pair) - (a->pair < b->pair);
+}
+
+static bool pairs_tie(struct diff_pair *pairs, size_t count, const struct input *const inputs[2],
+                      struct failure *failure)
+{
+    struct tie *ties = calloc(count + 1, sizeof *ties);
+    if (!ties)
+        return failure_no_memory(failure);
+    for (size_t i = 0; i < count; i++) {
+        ties[i].pair = &pairs[i];
+        for (int side = 0; side < 2; side++) {
+            if (pairs[i].indices[side] == DIFF_ABSENT)
+                continue;
+            const struct input_tensor *tensor = &inputs[side]->tensors[pairs[i].indices[side]];
+            ties[i].keys[side] = (uintptr_t)(tensor->tied ? tensor->tied : tensor->key);
+        }
+    }
+    qsort(ties, count, sizeof *ties, tie_compare);
+    for (size_t i = 1; i < count; i++)
+        ties[i].pair->tied = memcmp(ties[i].keys, ties[i - 1].keys, sizeof ties->keys) == 0;
+    free(ties);
+    return true;
+}
+
 bool diff_pair_up(struct diff_pair **pairs, size_t *count, struct input *a, struct input *b,
                   struct pairing pairing, struct failure *failure)
 {
@@ -381,7 +416,8 @@ bool diff_pair_up(struct diff_pair **pairs, size_t *count, struct input *a, stru
     const struct input *many = b->many ? b : a;
     *count = !many->many;
     if (a->many && b->many) {
-        if (!many_pair_up(*pairs, count, a, b, pairing, failure))
+        if (!many_pair_up(*pairs, count, a, b, pairing, failure) ||
+            !pairs_tie(*pairs, *count, (const struct input *const[]){a, b}, failure))
             return false;
     } else if (many->many) {
         for (size_t i = 0; i < many->tensor_count; i++)

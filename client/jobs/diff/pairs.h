@@ -8,6 +8,7 @@
 struct diff_pair {
     size_t indices[2]; // in a and in b; one may be DIFF_ABSENT
     bool guessed;      // their names differ by a prefix that the user has not told of
+    bool tied;         // an earlier pair has the very same bytes on both sides
 };
 
 // All zeros pairs by name.

@@ -188,6 +188,8 @@ bool input_open_collection(struct input *input, const char *label,
                                   .view = *view,
                                   .held = collection->tensors[i]};
     }
+    if (options->dequantize && !scales_apply(input, failure))
+        return false;
     if (!options->pairing)
         input_drop(input, 0, tensor_is_chosen, NULL);
     return input->tensor_count > 0 || options->may_be_empty ||

@@ -11,6 +11,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    USUAL_BLOCK = 128
+};
+
 // The endings of the names of a weight, of its scales, and of the two together.
 static const struct convention {
     const char *weight, *scales, *product;
@@ -29,6 +33,7 @@ struct catalogue {
     struct input_tensor **tensors;
     size_t count;
     char name[NAME_LIMIT + sizeof "_global_scale"]; // that is being looked for
+    struct name_list guessed;                       // weights whose blocks fit in two ways
 };
 
 struct scaled_weight {
@@ -36,6 +41,7 @@ struct scaled_weight {
     struct input_tensor *factor, *divisor; // NVFP4 has one of them, for all its scales
     struct input_tensor *zeros;
     const struct convention *convention;
+    bool guessed;
 };
 
 static int name_compare(const void *first, const void *second)
@@ -134,15 +140,20 @@ static bool scalar_read(float *number, const struct input_tensor *tensor, struct
 
 // ---- How they fit
 
-// Blocks are a power of two long, and then the last may fall short. Returns 0 if none fits.
-static int64_t block_measure(int64_t extent, int64_t scales)
+// Blocks are equal, or else a power of two long with a last one that falls short. Where both fit,
+// short powers come first, and any but the usual one is a guess. Returns 0 if none fits.
+static int64_t block_measure(bool *guessed, int64_t extent, int64_t scales)
 {
     if (scales <= 1 || scales > extent)
         return scales == 1 || extent == 0 ? extent + (extent == 0) : 0;
     int64_t block = 1;
     while ((extent - 1) / block + 1 > scales)
         block *= 2;
-    return (extent - 1) / block + 1 == scales ? block : extent % scales == 0 ? extent / scales : 0;
+    const int64_t equal = extent % scales == 0 ? extent / scales : 0;
+    if ((extent - 1) / block + 1 != scales)
+        return equal;
+    *guessed |= equal != 0 && equal != block && block != USUAL_BLOCK;
+    return equal == 0 || block <= USUAL_BLOCK ? block : equal;
 }
 
 // Bytes hold two weights each. With one more axis than the scales, they are in blocks already.
@@ -162,16 +173,18 @@ static bool product_view(axf_view *product, const struct scaled_weight *found,
 }
 
 // The scales' axes are the weight's first ones.
-static bool blocks_fit(struct scaling *scaling, const axf_view *product, const axf_view *scales,
-                       struct failure *failure)
+static bool blocks_fit(struct scaling *scaling, const axf_view *product,
+                       struct scaled_weight *found, struct failure *failure)
 {
+    const axf_view *scales = &found->scales->view;
     const bool single = view_count_elements(scales) == 1;
     bool fit = single || scales->rank <= product->rank;
     scaling->rank = product->rank > 0 ? (int)product->rank : 1;
     for (int axis = 0; fit && axis < scaling->rank; axis++) {
         scaling->shape[axis] = product->rank > 0 ? product->shape[axis] : 1;
-        scaling->blocks[axis] = block_measure(
-            scaling->shape[axis], single || axis >= scales->rank ? 1 : scales->shape[axis]);
+        scaling->blocks[axis] =
+            block_measure(&found->guessed, scaling->shape[axis],
+                          single || axis >= scales->rank ? 1 : scales->shape[axis]);
         fit = scaling->blocks[axis] > 0;
     }
     char shapes[2][SHAPE_TEXT_BYTES];
@@ -187,12 +200,15 @@ static bool scheme_check(const struct scaled_weight *found, struct failure *fail
     const bool fp4 = tensor_is_bytes(found->weight) &&
                      (scales->cause || scales->encoding == &f8e8m0_encoding ||
                       scales->view.dtype == AXF_U8 || scales->view.dtype == AXF_F8E4M3);
-    return ((fp4 || tensor_is_narrow_float(found->weight)) && !found->zeros) ||
-           failure_set(failure, "it holds integer codes, and {dequantize} scales only fp8 and FP4");
+    if (!fp4 && !tensor_is_narrow_float(found->weight))
+        return failure_set(failure,
+                           "it holds integer codes, and {dequantize} scales only fp8 and FP4");
+    return !found->zeros ||
+           failure_set(failure, "it has zero points, which {dequantize} does not apply");
 }
 
-static bool scaling_make(struct scaling *scaling, axf_view *product,
-                         const struct scaled_weight *found, struct failure *failure)
+static bool scaling_make(struct scaling *scaling, axf_view *product, struct scaled_weight *found,
+                         struct failure *failure)
 {
     *scaling = (struct scaling){.factor = 1, .divisor = 1};
     return scheme_check(found, failure) &&
@@ -200,15 +216,17 @@ static bool scaling_make(struct scaling *scaling, axf_view *product,
            encoded_of(&scaling->scales, found->scales, &f8e8m0_encoding, failure) &&
            scalar_read(&scaling->factor, found->factor, failure) &&
            scalar_read(&scaling->divisor, found->divisor, failure) &&
-           product_view(product, found, failure) &&
-           blocks_fit(scaling, product, &found->scales->view, failure);
+           product_view(product, found, failure) && blocks_fit(scaling, product, found, failure);
 }
 
-static bool weight_scale(const struct scaled_weight *found, struct failure *failure)
+static bool weight_scale(struct scaled_weight *found, struct failure *failure)
 {
     struct input_tensor *weight = found->weight;
     struct scaling scaling;
     axf_view product;
+    if (weight->held)
+        return failure_set(failure, "%.200s has scales, which {dequantize} applies only in files",
+                           weight->name);
     if (!scaling_make(&scaling, &product, found, failure))
         return input_tensor_refuse(weight, failure);
     struct decoder *decoder = scaled_decoder_create(&scaling);
@@ -221,6 +239,7 @@ static bool weight_scale(const struct scaled_weight *found, struct failure *fail
     weight->view = product;
     weight->encoding = scaling.weights.encoding;
     weight->scale_file = found->scales->file;
+    weight->inner_place = found->scales->place;
     weight->product_length = (size_t)stem_length(found) + strlen(found->convention->product);
     struct input_tensor *const parts[] = {found->scales, found->factor, found->divisor};
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
@@ -239,7 +258,7 @@ static bool tensor_is_whole(const struct input_tensor *tensor, const void *unuse
 
 static bool tensor_may_be_scaled(const struct input_tensor *tensor)
 {
-    return !tensor->cause && tensor->of_model &&
+    return !tensor->cause && (tensor->of_model || tensor->held) &&
            (tensor_is_narrow_float(tensor) || !dtype_is_float(tensor->view.dtype));
 }
 
@@ -258,6 +277,8 @@ static bool weights_scale(struct input *input, struct catalogue *catalogue, stru
             name_list_add(&doubtful, tensor->name);
         if (wanted && !found.scales->scale_file && !weight_scale(&found, failure))
             return false;
+        if (found.guessed && !tensor->cause)
+            name_list_add(&catalogue->guessed, tensor->name);
     }
     for (struct input_tensor *tensor = input->tensors; wanted && tensor < end; tensor++) {
         if (tensor->scale_file)
@@ -278,7 +299,7 @@ bool scales_apply(struct input *input, struct failure *failure)
 {
     if (!input->options.dequantize && !input->options.pairing)
         return true;
-    struct catalogue *catalogue = malloc(sizeof *catalogue);
+    struct catalogue *catalogue = calloc(1, sizeof *catalogue);
     struct input_tensor **tensors = calloc(input->tensor_count + 1, sizeof(struct input_tensor *));
     bool applied = false;
     if (catalogue && tensors) {
@@ -287,7 +308,13 @@ bool scales_apply(struct input *input, struct failure *failure)
         for (size_t i = 0; i < input->tensor_count; i++)
             tensors[i] = &input->tensors[i];
         qsort(tensors, input->tensor_count, sizeof(struct input_tensor *), name_compare);
-        applied = weights_scale(input, catalogue, failure);
+        applied =
+            weights_scale(input, catalogue, failure) &&
+            (catalogue->guessed.count == 0 ||
+             remarks_add(&input->remarks, REMARK_OMISSION, failure,
+                         "%s: the scales fit equal blocks and blocks of a power of two, and the "
+                         "latter were taken only up to %d: %s",
+                         input->path, USUAL_BLOCK, name_list_text(&catalogue->guessed)));
     } else {
         failure_no_memory(failure);
     }

@@ -9,6 +9,8 @@ static int bytes_compare(const struct input_tensor *a, const struct input_tensor
 {
     const uintptr_t keys[][2] = {{(uintptr_t)a->file, (uintptr_t)b->file},
                                  {(uintptr_t)a->place, (uintptr_t)b->place},
+                                 {(uintptr_t)a->scale_file, (uintptr_t)b->scale_file},
+                                 {(uintptr_t)a->inner_place, (uintptr_t)b->inner_place},
                                  {(uintptr_t)a->encoding, (uintptr_t)b->encoding},
                                  {a->view.dtype, b->view.dtype},
                                  {(uintptr_t)a->view.rank, (uintptr_t)b->view.rank}};

@@ -128,6 +128,8 @@ def is_float(value: Any) -> bool:
 
 def members_select(x: Any, selection: Selection) -> dict[Any, Any]:
     """Those of the `members` that the whole selection takes. If there is one, it must take some."""
+    if selection.get("dequantize"):
+        raise InvalidError("dequantize=True applies only to files")
     found = members(x, selection)
     if selection.get("floats") or selection.get("rank") is not None:
         options = selection_encode(selection)
