@@ -162,7 +162,7 @@ static bool proto_add(struct model *model, struct tensor_proto *proto, const cha
 {
     struct input *input = model->input;
     struct failure *failure = model->failure;
-    axf_view view;
+    axf_view view = {0};
     if (proto->type == TYPE_STRING) {
         failure_set(failure, "it holds strings");
         return input_add_numberless(input, model->file, name, failure);

@@ -231,8 +231,10 @@ static bool layout_place(struct placement *placement, const struct layout *layou
                          const struct torch_file *torch, struct failure *failure)
 {
     struct storage *storage = storage_find(torch, pickled_item(layout->identifier, STORAGE_KEY));
-    if (!storage || storage->cause)
-        return failure_set(failure, "%s", storage ? storage->cause : "the file lacks its storage");
+    if (!storage || storage->cause) {
+        failure_set(failure, "%s", storage ? storage->cause : "the file lacks its storage");
+        return false;
+    }
     placement->member = &storage->member;
     const struct torch_type *type;
     if (!type_choose(placement, &type, layout, torch, failure) ||

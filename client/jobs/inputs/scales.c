@@ -241,10 +241,11 @@ static bool weight_scale(struct scaled_weight *found, struct failure *failure)
     weight->scale_file = found->scales->file;
     weight->inner_place = found->scales->place;
     weight->product_length = (size_t)stem_length(found) + strlen(found->convention->product);
-    struct input_tensor *const parts[] = {found->scales, found->factor, found->divisor};
-    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
-        if (parts[i])
-            parts[i]->absorbed = true;
+    found->scales->absorbed = true;
+    if (found->factor)
+        found->factor->absorbed = true;
+    if (found->divisor)
+        found->divisor->absorbed = true;
     return true;
 }
 

@@ -36,10 +36,10 @@ static bool output_may_be_input(const struct sheet *sheet)
 
 bool report_prepare(struct sheet *sheet, struct failure *failure)
 {
-    static const struct report_format *const known[] = {&csv_report, &markdown_report,
-                                                        &html_report};
+    static const struct report_format *const known[] = {&csv_report, &markdown_report, &html_report,
+                                                        NULL};
     const char *path = sheet->options.output;
-    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
+    for (size_t i = 0; known[i]; i++)
         if (text_ends_with_any(path, known[i]->extensions))
             sheet->format = known[i];
     if (!sheet->format)
