@@ -41,7 +41,7 @@ static bool text_read(struct input *input, struct input_file *file, struct failu
     struct text *text = malloc(sizeof *text);
     if (!text)
         return failure_no_memory(failure);
-    *text = (struct text){.decoder = {text_decode, text_close}, .file = file};
+    *text = (struct text){.decoder = {.read = text_decode, .close = text_close}, .file = file};
     struct table_source source = {.read = characters_read,
                                   .context = text,
                                   .path = file->path,
