@@ -70,11 +70,25 @@ static bool magnitudes_check(enum op op, struct error *error)
                      op_name(op));
 }
 
-void spec_edges(double *low, double *high, const struct spec *spec)
+// The least that the bins' width can be, at these edges.
+static double least_width(const struct spec *spec, struct outer_edges edges)
 {
-    double margin = !spec->edges && spec->range_low == spec->range_high ? 0.5 : 0;
-    *low = spec->range_low - margin;
-    *high = spec->range_high + margin;
+    const double size = fabs(edges.low) > fabs(edges.high) ? fabs(edges.low) : fabs(edges.high);
+    const double step = MIN_ULPS_PER_BIN * DBL_EPSILON * size;
+    return (step > DBL_MIN ? step : DBL_MIN) * (double)spec->bin_count;
+}
+
+struct outer_edges spec_edges(const struct spec *spec)
+{
+    const double low = spec->range_low, high = spec->range_high;
+    double margin = !spec->edges && low == high ? 0.5 : 0;
+    const struct outer_edges plain = {0, low - margin, high + margin};
+    if (spec->edges || plain.high - plain.low >= least_width(spec, plain))
+        return plain;
+    if (dtype_size(spec->input.dtype) == 8)
+        return (struct outer_edges){low, -margin, high - low + margin};
+    margin = margin > 0 ? least_width(spec, plain) : 0; // which still holds no other element
+    return (struct outer_edges){0, low - margin, high + margin};
 }
 
 bool op_can_widen(enum op op)
@@ -109,10 +123,8 @@ static bool edges_check(struct spec *spec, struct error *error)
 
 static bool range_check(const struct spec *spec, struct error *error)
 {
-    double low, high;
-    spec_edges(&low, &high, spec);
-    double step = (high - low) / (double)spec->bin_count;
-    double ulp = DBL_EPSILON * (fabs(low) > fabs(high) ? fabs(low) : fabs(high));
+    const struct outer_edges edges = spec_edges(spec);
+    const double low = edges.low, high = edges.high;
     if (spec->bin_count < 1 || spec->bin_count > SPEC_MAX_BINS)
         return error_set(error, STATUS_INVALID, "a histogram has 1 to %d bins", SPEC_MAX_BINS);
     if (!isfinite(high - low))
@@ -120,7 +132,7 @@ static bool range_check(const struct spec *spec, struct error *error)
                          "a histogram's range, and its width, must be finite");
     if (low > high)
         return error_set(error, STATUS_INVALID, "a histogram's range must not end below its start");
-    return (step >= MIN_ULPS_PER_BIN * ulp && step >= DBL_MIN) ||
+    return high - low >= least_width(spec, edges) ||
            error_set(error, STATUS_INVALID,
                      "the histogram has too many bins for so narrow a range");
 }
@@ -166,6 +178,9 @@ bool spec_check(struct spec *spec, struct error *error)
         spec->range_low = spec->range_high = 0;
         spec->edges = NULL;
     }
+    if (!(traits & OP_BINNED) || dtype_kind(spec->input.dtype) != KIND_FLOAT ||
+        spec->input.dtype == DTYPE_F64)
+        spec->flags &= ~(uint32_t)SPEC_F64_EDGES;
     return tolerances_check(spec, error) && (!(traits & OP_BINNED) || bins_check(spec, error));
 }
 

@@ -13,6 +13,7 @@ enum {
     SPEC_MAX_QUANTILES = 32,
     SPEC_MAX_BINS = 1 << 24,
     SPEC_MAX_LISTED_BINS = 4096, // whose edges fill half a packet
+    STATE_VERSION = 2,           // of the words that a state holds: see docs/states.md
 };
 
 // Saved states hold these numbers.
@@ -22,7 +23,8 @@ enum spec_flag {
     SPEC_MAGNITUDES = 4,
     SPEC_APPROXIMATE = 8,
     SPEC_F64 = 16,
-    SPEC_ALL_FLAGS = 31
+    SPEC_F64_EDGES = 32,
+    SPEC_ALL_FLAGS = 63
 };
 
 // The tensors that a reduction reads. All but the input are broadcast to its shape.
@@ -76,8 +78,15 @@ const double *spec_find(const struct spec *spec, enum op op);
 enum dtype spec_result_dtype(const struct spec *spec, enum op op);
 // The C-order view of an operation's result. It fails if that is too large.
 bool spec_result_view(struct view *view, const struct spec *spec, enum op op, struct error *error);
-// The histogram's outer edges, which as in NumPy are half a unit out if the range has no width.
-void spec_edges(double *low, double *high, const struct spec *spec);
+
+// A histogram's outer edges, as distances from an origin. That is 0, unless the bins are too narrow
+// for f64 to tell their edges apart, and the input has 64 bits.
+struct outer_edges {
+    double origin, low, high;
+};
+
+// As in NumPy, they are half a unit out if the range has no width.
+struct outer_edges spec_edges(const struct spec *spec);
 
 // As a message names it: "the mask".
 const char *role_name(enum role role);

@@ -32,6 +32,7 @@ struct access {
     X(cuCtxPopCurrent_v2, (void **))                                         \
     X(cuCtxSynchronize, (void))                                              \
     X(cuStreamSynchronize, (void *))                                         \
+    X(cuStreamIsCapturing, (void *, int *))                                  \
     X(cuStreamWaitEvent, (void *, void *, unsigned))                         \
     X(cuEventCreate, (void **, unsigned))                                    \
     X(cuEventRecord, (void *, void *))                                       \

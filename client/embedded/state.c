@@ -124,6 +124,7 @@ struct buffer *embedded_state_open(axf_client *client, const struct spec *spec,
                                    .stream = CU_STREAM_PER_THREAD};
     buffer->dispose = state_dispose;
     memcpy(buffer->part_words, state.part_words, sizeof buffer->part_words);
+    memcpy(buffer->field_words, state.field_words, sizeof buffer->field_words);
 
     struct run run;
     if (state_begin(&run, buffer, beside) && state_end(&run, buffer, words_open(&run, own)))

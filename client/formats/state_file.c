@@ -11,8 +11,9 @@ enum {
     SIZE_OFFSET = 2 * WORD_BYTES,
     SPEC_OFFSET = 3 * WORD_BYTES,
     HEADER_BYTES = 18 * WORD_BYTES,
-    SIZE_LIMIT = 1 << 30 // four times the most that a running state holds
 };
+
+#define SIZE_LIMIT (UINT64_C(1) << 40) // past any memory that could hold the state
 
 static bool header_peek(unsigned char header[HEADER_BYTES], struct input_file *file,
                         struct failure *failure)

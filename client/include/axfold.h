@@ -136,7 +136,7 @@ typedef enum axf_dtype AXF_ENUM_TYPE {
 // For float input a result is f64 if the input is, and otherwise f32, except that indices and
 // counts are i64 and truths are bool. The comments give the result for integers and bool.
 typedef enum axf_op AXF_ENUM_TYPE {
-    AXF_SUM = 1,            // i64, or u64 if unsigned; wraps
+    AXF_SUM = 1,            // i64, or u64 if unsigned; INVALID if it overflows
     AXF_PROD = 2,           // as AXF_SUM
     AXF_MEAN = 3,           // f64
     AXF_VAR = 4,            // f64
@@ -418,6 +418,9 @@ AXF_API axf_status axf_download(void *data, size_t size, axf_tensor *from, axf_r
 // Results that would be f32 are f64, and so are sums of integers. It is for sums, products, means,
 // variances, norms and AXF_LOGSUMEXP.
 #define AXF_REDUCE_F64 16u
+// A histogram's equal bins keep their f64 edges, as listed edges do. Otherwise they are rounded to
+// the dtype of a narrower float, so that the f32 nearest to 0.7 lies in a range from 0.7.
+#define AXF_REDUCE_F64_EDGES 32u
 
 typedef struct axf_reduce_options {
     size_t size;
@@ -481,7 +484,7 @@ AXF_API void axf_result_release(axf_result *result);
 // `shape` is the whole tensor's; shape[0] may be AXF_UNKNOWN_EXTENT if axis 0 is reduced. The
 // options are those of axf_reduce, without outputs, mask and other. A state stays on a device
 // that they name. Otherwise it begins on the CPU, and moves to the GPU of any input or output.
-// Errors: as axf_reduce; LIMIT if the results have too many elements for a state; INVALID for
+// Errors: as axf_reduce; LIMIT or NO_MEMORY if there is no room for it; INVALID for
 // quantiles of a dtype wider than 16 bits without AXF_REDUCE_APPROXIMATE.
 AXF_API axf_status axf_state_create(axf_state **state, axf_client *client, axf_dtype dtype,
                                     int rank, const int64_t *shape, const axf_op *ops,

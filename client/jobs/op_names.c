@@ -7,7 +7,22 @@
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+// The decimal that the percentage is written as, over 100. Dividing would round a second time.
+static double percent_fraction(double percent)
+{
+    char number[NUMBER_BYTES];
+    const int length = number_format(number, AXF_F64, &percent, 0);
+    char *exponent = strchr(number, 'e');
+    const long power = exponent ? strtol(exponent + 1, NULL, 10) : 0;
+    char *end = exponent ? exponent : number + length;
+    end += snprintf(end, (size_t)(number + sizeof number - end), "e%ld", power - 2);
+    double fraction;
+    return number_parse(&fraction, AXF_F64, number, end, '.') == NUMBER_STORED ? fraction
+                                                                               : percent / 100;
+}
 
 // With the fewest digits that give this fraction back.
 static void quantile_format(char name[OP_NAME_BYTES], double fraction)
@@ -15,7 +30,7 @@ static void quantile_format(char name[OP_NAME_BYTES], double fraction)
     double percent = fraction * 100;
     for (int digits = 0; digits < DBL_DIG; digits++) {
         double rounded = round(percent * pow(10, digits)) / pow(10, digits);
-        if (rounded / 100 == fraction) {
+        if (percent_fraction(rounded) == fraction || rounded / 100 == fraction) {
             percent = rounded;
             break;
         }
@@ -45,7 +60,7 @@ static bool quantile_parse(double *fraction, const char *name)
         (name[0] != 'p' || name[1] < '0' || name[1] > '9' ||
          number_parse(&percent, AXF_F64, name + 1, name + strlen(name), '.') != NUMBER_STORED))
         return false;
-    *fraction = percent / 100;
+    *fraction = percent_fraction(percent);
     return true;
 }
 

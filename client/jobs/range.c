@@ -1,5 +1,7 @@
 #include "client/jobs/range.h"
 
+#include "client/common/shape.h"
+
 #include <math.h>
 
 enum {
@@ -26,8 +28,15 @@ axf_status range_add(struct range *range, const struct reduce_args *args, axf_te
     axf_status status = axf_reduce(&result, tensor, magnitudes ? of_magnitudes : of_values,
                                    RANGE_OPS, &options, NULL);
     if (status == AXF_OK && result_number(result, RANGE_COUNT, 0) > 0) {
-        double low = (double)result_number(result, RANGE_LOW, 0);
-        double high = (double)result_number(result, RANGE_HIGH, 0);
+        // A 64-bit integer is rounded outward. A quantile of them has been rounded already.
+        const long double least = result_number(result, RANGE_LOW, 0);
+        const long double greatest = result_number(result, RANGE_HIGH, 0);
+        double low = (double)least, high = (double)greatest;
+        if (low > least ||
+            (magnitudes && low >= 0x1p53 && !dtype_is_float(axf_tensor_view(tensor)->dtype)))
+            low = nextafter(low, -INFINITY);
+        if (high < greatest)
+            high = nextafter(high, INFINITY);
         *range = (struct range){true, range->found ? fmin(low, range->low) : low,
                                 range->found ? fmax(high, range->high) : high};
     }

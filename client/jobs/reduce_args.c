@@ -108,10 +108,16 @@ double args_edge(const struct reduce_args *args, int64_t index)
     const axf_reduce_options *options = &args->options;
     if (options->edges)
         return options->edges[index];
-    double margin = options->range_low == options->range_high ? 0.5 : 0;
-    double low = options->range_low - margin, high = options->range_high + margin;
-    double distance = (double)index * ((high - low) / (double)options->bin_count);
-    return index == options->bin_count ? high : distance + low;
+    struct spec spec; // only these count, and there may be millions of edges
+    spec.input.dtype = DTYPE_F64;
+    spec.edges = NULL;
+    spec.bin_count = options->bin_count;
+    spec.range_low = options->range_low;
+    spec.range_high = options->range_high;
+    const struct outer_edges outer = spec_edges(&spec);
+    double distance = (double)index * ((outer.high - outer.low) / (double)options->bin_count);
+    double edge = index == options->bin_count ? outer.high : distance + outer.low;
+    return outer.origin == 0 ? edge : outer.origin + edge;
 }
 
 void outcome_read(struct outcome *outcome, const axf_result *result, const axf_view *input)

@@ -9,7 +9,9 @@
 
 enum {
     // Up to here the caller's memory is staged whole, which saves the state's two round trips.
-    LARGEST_WHOLE_BYTES = 4 * PIECE_BYTES
+    LARGEST_WHOLE_BYTES = 4 * PIECE_BYTES,
+    SMALL_STATE_BYTES = 256 << 20,
+    USUAL_SLOT_BYTES = 64, // of one output's accumulators
 };
 
 static bool reduce_whole(axf_result **result, struct spec *spec, struct inputs *inputs,
@@ -43,12 +45,27 @@ static bool input_is_large(const struct inputs *inputs, enum role which)
            (view_is_endless(&tensor->view) || inputs_span(inputs, which) > largest);
 }
 
+// A state has no limit of its own, so one that would dwarf its input is not asked for.
+static bool state_is_worthwhile(const struct inputs *inputs, const struct spec *spec)
+{
+    const int size = dtype_size(spec->input.dtype);
+    double each = USUAL_SLOT_BYTES + (double)spec->bin_count * sizeof(int64_t), outputs = 1,
+           length = 1;
+    if (spec_traits(spec) & OP_RANKED)
+        each += (size == 1 ? 1 << 8 : size == 8 ? 1 << 19 : 1 << 16) * (double)sizeof(int64_t);
+    const bool endless = view_is_endless(inputs_view(inputs));
+    for (int axis = endless; axis < spec->input.rank; axis++)
+        *(spec->axes >> axis & 1 ? &length : &outputs) *= (double)spec->input.shape[axis];
+    return outputs * each <= SMALL_STATE_BYTES || each <= length * size ||
+           (endless && each == USUAL_SLOT_BYTES);
+}
+
 static bool inputs_need_state(const struct inputs *inputs, const struct spec *spec)
 {
     bool large = false;
     FOR_EACH (i, inputs)
         large |= input_is_large(inputs, i);
-    if (!large || !spec_is_mergeable(spec) ||
+    if (!large || !spec_is_mergeable(spec) || !state_is_worthwhile(inputs, spec) ||
         (view_is_endless(inputs_view(inputs)) && !(spec->axes & 1)))
         return false;
     struct pieces pieces;

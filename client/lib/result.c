@@ -48,6 +48,7 @@ void operations_encode(struct operations *operations, const struct spec *spec, c
     question->magnitudes = (spec->flags & AXF_REDUCE_MAGNITUDES) != 0;
     question->approximate = (spec->flags & AXF_REDUCE_APPROXIMATE) != 0;
     question->f64 = (spec->flags & AXF_REDUCE_F64) != 0;
+    question->f64_edges = (spec->flags & AXF_REDUCE_F64_EDGES) != 0;
     question->n_edges = spec->edges ? (size_t)spec->bin_count + 1 : 0;
     question->edges = (double *)spec->edges;
     question->bin_count = spec->bin_count;

@@ -123,6 +123,16 @@ bool state_check_rows(const axf_state *state, int64_t origin, int64_t rows, cons
                         spec_most_rows(&state->spec));
 }
 
+bool state_check_fields(const axf_state *state)
+{
+    int64_t words = 0;
+    for (enum op tag = 0; tag < OP_END; tag++)
+        words += state->buffer->field_words[tag];
+    return words == state->buffer->part_words[AXFOLD__STATE_PART__STATE_PART_ACCUMULATORS] ||
+           error_set(&state_client(state)->error, STATUS_UNSUPPORTED,
+                     "the daemon is older than this client; restart it");
+}
+
 axf_status state_call_end(axf_state *state, bool submitted, int64_t end)
 {
     axf_client *client = state_client(state);

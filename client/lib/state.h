@@ -37,5 +37,7 @@ static inline bool state_is_on_own_gpu(const axf_state *state)
 bool state_is_flat(const axf_state *state);
 // Checks that `rows` rows from `origin` lie within the whole. `subject` is as in "the batch".
 bool state_check_rows(const axf_state *state, int64_t origin, int64_t rows, const char *subject);
+// Checks that the daemon has named the state's fields, without which its words cannot be saved.
+bool state_check_fields(const axf_state *state);
 // Ends a call that has sent rows up to `end`, or has failed to.
 axf_status state_call_end(axf_state *state, bool submitted, int64_t end);

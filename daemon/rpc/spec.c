@@ -12,7 +12,8 @@ bool spec_read(struct spec *spec, struct job *job, const Axfold__Question *messa
         return error_set(error, STATUS_INVALID, "%d is not a NaN policy", (int)message->nan_policy);
     spec->flags = (message->keepdims ? SPEC_KEEPDIMS : 0) | (omit_nan ? SPEC_OMIT_NAN : 0) |
                   (message->magnitudes ? SPEC_MAGNITUDES : 0) |
-                  (message->approximate ? SPEC_APPROXIMATE : 0) | (message->f64 ? SPEC_F64 : 0);
+                  (message->approximate ? SPEC_APPROXIMATE : 0) | (message->f64 ? SPEC_F64 : 0) |
+                  (message->f64_edges ? SPEC_F64_EDGES : 0);
     spec->ddof = message->ddof;
     spec->bin_count = message->bin_count;
     spec->range_low = message->range_low;

@@ -30,6 +30,7 @@ struct open_job {
     struct job job;
     struct state *state; // until its handle takes it
     int64_t part_words[PART_COUNT];
+    uint32_t field_words[OP_END];
 };
 
 static bool open_read(struct job *job, const struct request *request)
@@ -56,6 +57,8 @@ static bool open_read(struct job *job, const struct request *request)
                       *device && strcmp(device, "auto") != 0 ? device : "cpu", &job->error))
         return false;
     memcpy(open->part_words, state->part_words, sizeof open->part_words);
+    for (enum op tag = 0; tag < OP_END; tag++)
+        open->field_words[tag] = state->field_words[tag];
     allocation_choose_queue(job, (uint64_t)state_bytes(state));
     return true;
 }
@@ -89,6 +92,8 @@ static size_t open_pack(uint8_t *bytes, Axfold__Reply reply, const struct job *j
 {
     reply.n_part_words = PART_COUNT;
     reply.part_words = ((struct open_job *)job)->part_words;
+    reply.n_field_words = OP_END;
+    reply.field_words = ((struct open_job *)job)->field_words;
     return axfold__reply__pack(&reply, bytes);
 }
 
@@ -185,13 +190,22 @@ static bool view_holds_words(const struct view *view)
            view->offset % WORD_BYTES == 0;
 }
 
+static bool version_check(struct job *job, Axfold__StatePart part, uint32_t version)
+{
+    return part != AXFOLD__STATE_PART__STATE_PART_ACCUMULATORS || version == STATE_VERSION ||
+           error_set(&job->error, STATUS_UNSUPPORTED,
+                     "this daemon's states have version %d, and the client's have version %" PRIu32
+                     "; upgrade the older",
+                     STATE_VERSION, version ? version : 1);
+}
+
 static bool save_read(struct job *job, const struct request *request)
 {
     const Axfold__Save *save = request->message->save;
     struct copy_job *copy = (struct copy_job *)job;
     struct pipeline *pipeline = &job->work->pipeline;
     const struct state *state = state_find(job, save->state);
-    if (!state ||
+    if (!state || !version_check(job, save->part, save->version) ||
         !state_plan_save(pipeline, state, (int)save->part, save->first_word, save->word_count))
         return false;
     if (!save->destination)
@@ -217,7 +231,8 @@ static bool merge_read(struct job *job, const struct request *request)
     struct pipeline *pipeline = &job->work->pipeline;
     const struct view *saved = &pipeline->operands[ROLE_INPUT].view;
     const struct state *state = state_find(job, merge->state);
-    if (!state || !input_read(job, request->packet, merge->words))
+    if (!state || !version_check(job, merge->part, merge->version) ||
+        !input_read(job, request->packet, merge->words))
         return false;
     if (saved->rank != 1 || !view_holds_words(saved))
         return error_set(&job->error, STATUS_INVALID,

@@ -9,9 +9,9 @@
 
 #define DEFINE_INIT(name)                                     \
     struct name##_vector {                                    \
-        name##_run run;                                       \
         i32x taken;                                           \
         i32x omitted;                                         \
+        name##_run run;                                       \
     };                                                        \
     static void name##_init_columns(void *runs, int columns)  \
     {                                                         \
@@ -23,7 +23,10 @@
         }                                                     \
     }
 
-// It works on copies, which no store can alias, so that they stay in registers.
+// Most batches change only one of a float sum's many words.
+#define IN_PLACE(name) (VALUE_IS_FLOAT && ACCUMULATOR_##name <= ACCUMULATOR_magnitudes)
+
+// Otherwise it works on copies, which no store can alias, so that they stay in registers.
 #define DEFINE_STEP(name, function, loop_rows)                                    \
     static __attribute__((noinline)) void name##_##function(                      \
         void *runs, const struct block *shared_block,                             \
@@ -33,12 +36,13 @@
         const struct reduction_options options = *shared_options;                 \
         struct name##_vector *vector = runs;                                      \
         EACH_VECTOR (column, block.columns) {                                     \
-            name##_run run = vector->run;                                         \
+            name##_run copy = vector->run;                                        \
             struct column_loop loop;                                              \
             column_loop_begin(&loop, &block, &options, column,                    \
                               (struct tally){vector->taken, vector->omitted, 0}); \
-            loop_rows(&loop, name##_step, &run);                                  \
-            vector->run = run;                                                    \
+            loop_rows(&loop, name##_step, IN_PLACE(name) ? &vector->run : &copy); \
+            if (!IN_PLACE(name))                                                  \
+                vector->run = copy;                                               \
             vector->taken = loop.tally.taken;                                     \
             vector->omitted = loop.tally.omitted;                                 \
             vector++;                                                             \
@@ -80,6 +84,14 @@
 ACCUMULATOR_LIST(X)
 #undef X
 
+#if RESULT_IS_F32 && CPU_LANES > 2
+#include "kernels/cpu/plain_sum.h"
+#define STEP_COLUMNS(name) \
+    (ACCUMULATOR_##name == ACCUMULATOR_sum ? plain_step_columns : name##_step_columns)
+#else
+#define STEP_COLUMNS(name) name##_step_columns
+#endif
+
 #if VALUE_CLASS == CLASS_F64
 #define X(name, words) \
     DEFINE_INIT(name) DEFINE_STEP(name, step_columns, LOOP_PAIRS) DEFINE_SEAL(name)
@@ -92,9 +104,9 @@ _Static_assert((ACCUMULATOR_LIST(X)) / CPU_LANES <= CPU_MAX_RUN_BYTES, "the runs
 #undef X
 
 const struct cpu_accumulator CPU_SYMBOL(CPU_PATH, CLASS_NAME, accumulators)[ACCUMULATOR_COUNT] = {
-#define X(name, words)                                                         \
-    {CPU_LANES, sizeof(struct name##_vector) / CPU_LANES, name##_init_columns, \
-     name##_step_columns, name##_seal_columns},
+#define X(name, words)                                                                             \
+    {CPU_LANES, sizeof(struct name##_vector) / CPU_LANES, name##_init_columns, STEP_COLUMNS(name), \
+     name##_seal_columns},
     CLASS_ACCUMULATOR_LIST(X)
 #undef X
 };

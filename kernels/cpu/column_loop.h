@@ -60,6 +60,7 @@ LANE_FUNCTION struct batch column_loop_batch(const struct column_loop *loop, con
         .index = (i32x)loop->indices,
         .index_step = loop->block->row_index_step,
         .group = BATCH_MAX,
+        .dtype = loop->block->dtype,
     };
 }
 

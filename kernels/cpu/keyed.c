@@ -42,12 +42,13 @@ SCALAR_FUNCTION void slots_of_edges(uint32_t *restrict slots, const void *elemen
 {
     const uint64_t kept = binning.magnitudes ? INT64_MAX : UINT64_MAX;
     for (int i = 0; i < count; i++) {
-        double real = real_at(elements, i, dtype);
-        uint64_t bits;
-        memcpy(&bits, &real, sizeof bits);
-        real = real_from_bits(bits & kept);
-        uint32_t bin =
-            (uint32_t)(listed ? binning_search(&binning, real) : binning_find(&binning, real));
+        const double real =
+            dtype == DTYPE_I64 || dtype == DTYPE_U64
+                ? binning_distance(&binning, key_of(form_of(dtype), bits_at(elements, i, dtype),
+                                                    binning.magnitudes))
+                : real_from_bits(real_bits(real_at(elements, i, dtype)) & kept);
+        uint32_t bin = (uint32_t)(listed ? binning_search(&binning, real)
+                                         : binning_find(&binning, dtype, real));
         slots[i] = bin < (uint32_t)binning.bins ? bin : (uint32_t)binning.bins;
     }
 }

@@ -38,6 +38,8 @@ typedef __m256i full_register;
 #define FOR_UNROLLED _Pragma("GCC unroll 32") for
 #define FOR_ROLLED _Pragma("GCC unroll 1") for
 #define EACH_VECTOR(column, columns) for (int column = 0; column < (columns); column += CPU_LANES)
+#define LANE(vector, lane) (vector)[lane]
+#define EACH_LANE_ROLLED(lane) FOR_ROLLED (int lane = 0; lane < CPU_LANES; lane++)
 #define EACH_LANE(lane) FOR_UNROLLED (int lane = 0; lane < CPU_LANES; lane++)
 
 typedef float f32x __attribute__((vector_size(4 * CPU_LANES)));
@@ -124,19 +126,47 @@ DEFINE_PICK(u64, i64x, full_pick)
         __builtin_choose_expr(sizeof(type) == sizeof(i32x), MASK(condition), TO_I64(condition)), \
         SPLAT(type, chosen), SPLAT(type, otherwise))
 
-LANE_FUNCTION bool mask_any(maskx mask)
+// A bit for each lane.
+LANE_FUNCTION uint32_t mask_bits(maskx mask)
 {
 #if CPU_LANES == 16
-    return _mm512_movepi32_mask((half_register)mask) != 0;
+    return _mm512_movepi32_mask((half_register)mask);
 #elif defined(HALF)
-    return HALF(movemask_ps)((f32x)mask) != 0;
+    return (uint32_t)HALF(movemask_ps)((f32x)mask);
 #else
-    return (mask[0] | mask[1]) != 0;
+    return (uint32_t)(mask[0] & 1) | (uint32_t)(mask[1] & 2);
 #endif
 }
 
-#define any_lane(condition) mask_any(MASK(condition))
-#define all_lanes(condition) (!mask_any(~MASK(condition)))
+#define any_lane(condition) (mask_bits(MASK(condition)) != 0)
+#define all_lanes(condition) (mask_bits(~MASK(condition)) == 0)
+
+LANE_FUNCTION bool i64_any_nonzero(i64x number)
+{
+#if CPU_LANES == 4
+    return !FULL(testz_si256)((full_register)number, (full_register)number);
+#else
+    return any_lane(number != 0);
+#endif
+}
+
+// NaN may count either way.
+LANE_FUNCTION bool f64_any_nonzero(f64x number)
+{
+#if CPU_LANES == 4
+    return FULL(movemask_pd)((f64x)(number != 0.0)) != 0;
+#elif defined(FULL) || CPU_LANES == 2
+    return any_lane(number != 0.0);
+#else
+    // gcc would compare a vector of two registers one lane at a time.
+    const union {
+        f64x whole;
+        u32x halves[2];
+    } bits = {number};
+    typedef uint64_t words __attribute__((vector_size(sizeof(u32x))));
+    return any_lane((u32x)((words)(bits.halves[0] | bits.halves[1]) << 1) != 0);
+#endif
+}
 
 // 1 or 0.
 LANE_FUNCTION i32x mask_count(maskx mask)
@@ -152,6 +182,7 @@ LANE_FUNCTION i32x mask_count(maskx mask)
 #define f32_if_less(a, b) PICK((a) < (b), a, b)
 #define f32_if_greater(a, b) PICK((a) > (b), a, b)
 #endif
+#define f32_rough_max f32_if_greater // with NaN, either
 #ifdef FULL
 #define f64_if_less FULL(min_pd)
 #else
@@ -205,10 +236,14 @@ LANE_FUNCTION f32x f32_max_of_orders(f32x a, f32x b)
 #define i32_min(a, b) ((i32x)HALF(min_epi32)((half_register)(a), (half_register)(b)))
 #define i32_max(a, b) ((i32x)HALF(max_epi32)((half_register)(a), (half_register)(b)))
 #define i32_abs(a) ((i32x)HALF(abs_epi32)((half_register)(a)))
+#define u32_min(a, b) ((u32x)HALF(min_epu32)((half_register)(a), (half_register)(b)))
+#define u32_max(a, b) ((u32x)HALF(max_epu32)((half_register)(a), (half_register)(b)))
 #else
 #define i32_min(a, b) PICK((a) < (b), a, b)
 #define i32_max(a, b) PICK((a) > (b), a, b)
 #define i32_abs(a) PICK((a) < 0, -(a), a)
+#define u32_min(a, b) ((u32x)PICK((a) < (b), (i32x)(a), (i32x)(b)))
+#define u32_max(a, b) ((u32x)PICK((a) > (b), (i32x)(a), (i32x)(b)))
 #endif
 
 // Of a number within 16 bits.
@@ -250,6 +285,42 @@ LANE_FUNCTION i64x i32_wide_square(i32x number)
     return (i64x)FULL(mul_epi32)((full_register)wide, (full_register)wide);
 #else
     return CONVERT(i64x, (u32x)number * (u32x)number);
+#endif
+}
+
+// Of their low 32 bits.
+LANE_FUNCTION u64x u64_low_product(u64x a, u64x b)
+{
+#ifdef FULL
+    return (u64x)FULL(mul_epu32)((full_register)a, (full_register)b);
+#else
+    return (a & UINT32_MAX) * (b & UINT32_MAX);
+#endif
+}
+
+#define u64_high_word(number) CONVERT(u32x, (number) >> 32)
+// These are right in their high words only.
+#ifdef FULL
+#define u64_rough_min(a, b) ((u64x)FULL(min_epu32)((full_register)(a), (full_register)(b)))
+#define u64_rough_max(a, b) ((u64x)FULL(max_epu32)((full_register)(a), (full_register)(b)))
+#else
+#define u64_rough_min u64_min
+#define u64_rough_max u64_max
+#endif
+
+// The first gives a finite f32 as an f64 under some fixed scale. The second takes that off a sum of
+// them, and gives NaN where `mass` is.
+#define f32_widen_scaled TO_F64
+#define f64_unscale(sum, mass) ((void)(mass), sum)
+
+LANE_FUNCTION f64x f64_fma(f64x a, f64x b, f64x c)
+{
+#ifdef FULL
+    return FULL(fmadd_pd)(a, b, c);
+#else
+    EACH_LANE (lane)
+        c[lane] = __builtin_fma(a[lane], b[lane], c[lane]);
+    return c;
 #endif
 }
 

@@ -1,7 +1,7 @@
 // Chooses a launch's code, and runs those that work on words alone.
 #include "kernels/cpu/launch.h"
 
-#include "kernels/cpu/sweep.h"
+#include "kernels/cpu/delivery.h"
 #include "kernels/devices/transfer.h"
 #include "kernels/plan/arithmetic.h"
 
@@ -15,15 +15,8 @@ enum {
 struct merging {
     const struct word_arguments *words;
     const struct cpu_merger *mergers;
+    struct slot_layout layout;
 };
-
-static void states_read(struct states states, const int64_t *stored, int words, int outputs)
-{
-    for (int i = 0; i < outputs; i++)
-        for (int word = 0; word < words; word++)
-            states.words[word * states.pitch + i] = stored[i * words + word];
-    states_pad(states, words, outputs);
-}
 
 static void indices_shift(int64_t *indices, int count, int64_t shift)
 {
@@ -32,45 +25,53 @@ static void indices_shift(int64_t *indices, int count, int64_t shift)
             indices[i] = (int64_t)((uint64_t)indices[i] + (uint64_t)shift);
 }
 
+static void pass_merge(const struct merging *merging, int number, int64_t first, int outputs)
+{
+    const struct word_arguments *arguments = merging->words;
+    const struct pass *pass = &arguments->reduction->passes[number];
+    const struct slot_map *map = &merging->layout.maps[number];
+    const int words = pass->state_words, pitch = merging->layout.words;
+    int64_t *slots = (int64_t *)ref_address(arguments->to) + first * pitch;
+    const int64_t *saved = (const int64_t *)ref_address(arguments->from) + first * pitch;
+    int64_t columns[2][PASS_MAX_WORDS * MERGED_PITCH];
+    const struct states own = {columns[0], MERGED_PITCH}, others = {columns[1], MERGED_PITCH};
+
+    for (int i = 0; i < outputs; i++) {
+        slot_read(own, i, slots + i * pitch, map, words);
+        slot_read(others, i, saved + i * pitch, map, words);
+        if (map->total != NOT_KEPT)
+            total_merge(slots + i * pitch + map->total, map->format,
+                        saved + i * pitch + map->total);
+    }
+    states_pad(own, words, outputs);
+    states_pad(others, words, outputs);
+    if (pass->index_word >= 0)
+        indices_shift(others.words + pass->index_word * others.pitch, outputs,
+                      arguments->index_shift);
+    merging->mergers[pass->accumulator].merge(own, others, outputs);
+    for (int i = 0; i < outputs; i++)
+        slot_write(slots + i * pitch, map, words, own, i);
+}
+
 static void merging_run_task(void *context, int64_t task)
 {
     const struct merging *merging = context;
-    const struct word_arguments *arguments = merging->words;
-    const struct reduction *reduction = arguments->reduction;
-    const int words = reduction_words(reduction);
-    int64_t columns[2][STATES_MAX_WORDS * MERGED_PITCH];
-    const struct states own = {columns[0], MERGED_PITCH};
-    const struct states saved = {columns[1], MERGED_PITCH};
-
-    const int64_t end = lesser((task + 1) * TASK_OUTPUTS, arguments->count);
-    for (int64_t first = task * TASK_OUTPUTS; first < end; first += MERGED_OUTPUTS) {
-        const int outputs = (int)lesser(MERGED_OUTPUTS, end - first);
-        int64_t *stored = (int64_t *)ref_address(arguments->to) + first * words;
-        states_read(own, stored, words, outputs);
-        states_read(saved, (const int64_t *)ref_address(arguments->from) + first * words, words,
-                    outputs);
-        for (int i = 0; i < reduction->pass_count; i++) {
-            const struct pass *pass = &reduction->passes[i];
-            const struct states others = states_of_pass(saved, pass);
-            if (pass->index_word >= 0)
-                indices_shift(others.words + pass->index_word * others.pitch, outputs,
-                              arguments->index_shift);
-            merging->mergers[pass->accumulator].merge(states_of_pass(own, pass), others, outputs);
-        }
-        for (int i = 0; i < outputs; i++)
-            for (int word = 0; word < words; word++)
-                stored[i * words + word] = own.words[word * own.pitch + i];
-    }
+    const int64_t end = lesser((task + 1) * TASK_OUTPUTS, merging->words->count);
+    for (int64_t first = task * TASK_OUTPUTS; first < end; first += MERGED_OUTPUTS)
+        for (int pass = 0; pass < merging->words->reduction->pass_count; pass++)
+            pass_merge(merging, pass, first, (int)lesser(MERGED_OUTPUTS, end - first));
 }
 
 static void cpu_merge(const struct cpu_path *path, struct pool *pool,
                       const struct word_arguments *words)
 {
-    struct merging merging = {words, cpu_path_class(path, words->reduction, words->dtype)->mergers};
+    struct merging merging = {
+        .words = words, .mergers = cpu_path_class(path, words->reduction, words->dtype)->mergers};
+    slot_layout_init(&merging.layout, words->reduction, words->dtype);
     pool_run(pool, divide_up(words->count, TASK_OUTPUTS), merging_run_task, &merging);
 }
 
-static void words_add(void *context, int64_t task)
+static void counters_add(void *context, int64_t task)
 {
     const struct word_arguments *words = context;
     const int64_t end = lesser((task + 1) * TASK_WORDS, words->count);
@@ -144,7 +145,7 @@ int cpu_launch(const struct cpu_path *path, struct pool *pool, const struct laun
     case LAUNCH_ADD:
     case LAUNCH_CLEAR:
         pool_run(pool, divide_up(launch->words.count, TASK_WORDS),
-                 launch->kind == LAUNCH_ADD ? words_add : words_clear, (void *)&launch->words);
+                 launch->kind == LAUNCH_ADD ? counters_add : words_clear, (void *)&launch->words);
         break;
     }
     return 0;

@@ -135,6 +135,8 @@ LANE_FUNCTION void pairs_take(struct batch *batch, const struct pairs *pairs, in
                               struct column_loop *loop, int size)
 {
     *batch = column_loop_batch(loop, pairs->inputs + first, size);
+    if (loop->block->operands->other_dtype == DTYPE_F64)
+        batch->dtype = DTYPE_F64;
     batch->others = pairs->others + first;
     batch->remainders = pairs->rounded ? pairs->remainders + first : NULL;
     column_loop_advance(loop, batch);

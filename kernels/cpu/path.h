@@ -15,7 +15,7 @@ enum {
     // Rows that lie far apart are taken in bands. Memory serves fewer streams faster, and no more
     // rows than this fit one set of a cache.
     CPU_BAND_ROWS = 8,
-    CPU_MAX_RUN_BYTES = 512, // for each column, over all accumulators, with room for more
+    CPU_MAX_RUN_BYTES = 768, // for each column, over all accumulators, with room for more
 };
 
 // The rows and columns of an operand other than the input, which lie as a block's own do.
@@ -69,7 +69,8 @@ struct cpu_accumulator {
 // It works on whole vectors, so on up to CPU_MAX_LANES - 1 columns beyond the count.
 struct cpu_merger {
     void (*merge)(struct states states, struct states others, int columns);
-    void (*finish)(int64_t *results, struct states states, int columns, struct wanted wanted);
+    // Returns whether any of the results cannot stand: see trouble_report.
+    bool (*finish)(int64_t *results, struct states states, int columns, struct wanted wanted);
 };
 
 // Both by accumulator.

@@ -1,7 +1,7 @@
 // Shares a chunk out as tasks. A task sweeps either all levels of some groups, or some levels of
 // one group; the latter leaves partial states, which are then merged in order.
+#include "kernels/cpu/delivery.h"
 #include "kernels/cpu/launch.h"
-#include "kernels/cpu/sweep.h"
 #include "kernels/plan/arithmetic.h"
 
 #include <errno.h>
@@ -21,144 +21,34 @@ enum {
     FEW_TASKS = 8,
     LEAST_INPUT_PER_STATE = 16,
     SLICE_OUTPUTS = 128, // that one task merges, so that threads share the merging of a group
+    TROUBLED = -1,
 };
 
 struct job {
     struct sweep_plan plan;
-    const struct target *target;
-    struct plan slots; // the chunk, with the places of its states as its outputs
+    struct delivery delivery;
     int64_t task_groups;
     int64_t task_levels;
     int64_t splits;
     int64_t *partials;
     int64_t partial_pitch;
     int64_t slices;             // of a group
-    _Atomic int *merged_slices; // by group
+    _Atomic int *merged_slices; // by group; TROUBLED once it has been delivered so
     int words;                  // of one output's states
     _Atomic int error;
 };
 
-// Where a group's outputs go.
-struct places {
-    int64_t first;
-    bool consecutive;
-    int64_t offsets[CPU_MAX_COLUMNS]; // unless consecutive
-};
-
-static void outputs_list(int64_t *offsets, const struct plan *tile)
+static void job_note(struct job *job, int error)
 {
-    int64_t count = 1;
-    offsets[0] = 0;
-    for (int i = 0; i < tile->rank; i++) {
-        const struct plan_axis axis = tile->axes[i];
-        if (axis.reduced)
-            continue;
-        for (int64_t place = 1; place < axis.extent; place++)
-            for (int64_t j = 0; j < count; j++)
-                offsets[place * count + j] = offsets[j] + place * axis.step;
-        count *= axis.extent;
-    }
-}
-
-static void places_find(struct places *places, const struct job *job, const struct plan *numbered,
-                        int64_t group)
-{
-    struct plan tile;
-    tiling_tile(&tile, &job->plan.tiling, numbered, group, 0);
-    places->first = tile.first_output;
-    places->consecutive = true;
-    int64_t step = 1;
-    for (int i = 0; i < tile.rank; i++) {
-        if (!tile.axes[i].reduced && tile.axes[i].extent > 1) {
-            places->consecutive &= tile.axes[i].step == step;
-            step *= tile.axes[i].extent;
-        }
-    }
-    if (!places->consecutive)
-        outputs_list(places->offsets, &tile);
-}
-
-static inline int64_t places_at(const struct places *places, int output)
-{
-    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): all of a tile's are listed
-    return places->first + (places->consecutive ? output : places->offsets[output]);
-}
-
-#define STORE(type)                   \
-    for (int i = 0; i < outputs; i++) \
-    ((type *)result)[places_at(places, i)] = (type)bits[i]
-
-static void result_store(void *restrict result, int size, const struct places *places,
-                         const int64_t *bits, int outputs)
-{
-    if (size == 1)
-        STORE(uint8_t);
-    else if (size == 2)
-        STORE(uint16_t);
-    else if (size == 4)
-        STORE(uint32_t);
-    else
-        STORE(uint64_t);
-}
-
-static void job_finish(const struct job *job, int64_t group, struct states states, int outputs)
-{
-    const struct reduction *reduction = job->plan.reduction;
-    struct places places;
-    places_find(&places, job, &job->plan.chunk, group);
-    for (int i = 0; i < reduction->pass_count; i++) {
-        const struct pass *pass = &reduction->passes[i];
-        const enum dtype dtype = finishing_dtype(&pass->options, job->plan.chunk.dtype);
-        for (uint64_t ops = pass->options.ops; ops; ops &= ops - 1) {
-            enum op op = __builtin_ctzll(ops);
-            int64_t bits[STATES_PITCH];
-            job->plan.finishers[pass->accumulator].finish(
-                bits, states_of_pass(states, pass), outputs,
-                (struct wanted){op, dtype, pass->options.ddof, pass->options.widened});
-            int size = dtype_size(op_result_dtype(op, dtype));
-            result_store(ref_address(job->target->results[op]), size, &places, bits, outputs);
-        }
-    }
-}
-
-static void job_merge(const struct job *job, struct states states, struct states others,
-                      int outputs)
-{
-    for (int i = 0; i < job->plan.reduction->pass_count; i++) {
-        const struct pass *pass = &job->plan.reduction->passes[i];
-        job->plan.mergers[pass->accumulator].merge(states_of_pass(states, pass),
-                                                   states_of_pass(others, pass), outputs);
-    }
-}
-
-// Joins a group's states to those of the other chunks.
-static void job_carry(const struct job *job, int64_t group, struct states states, int outputs)
-{
-    int64_t *stored = ref_address(job->target->states);
-    struct places slots;
-    places_find(&slots, job, &job->slots, group);
-    if (!job->target->first) {
-        int64_t words[STATES_MAX_WORDS * STATES_PITCH];
-        struct states earlier = {words, STATES_PITCH};
-        for (int i = 0; i < outputs; i++)
-            for (int word = 0; word < job->words; word++)
-                words[word * STATES_PITCH + i] = stored[places_at(&slots, i) * job->words + word];
-        states_pad(earlier, job->words, outputs);
-        job_merge(job, states, earlier, outputs);
-    }
-    for (int i = 0; i < outputs && !job->target->last; i++)
-        for (int word = 0; word < job->words; word++)
-            stored[places_at(&slots, i) * job->words + word] =
-                states.words[word * states.pitch + i];
+    if (error)
+        job->error = error;
 }
 
 static void job_deliver(void *context, int64_t group, struct states states, int outputs)
 {
-    const struct job *job = context;
-    if (!job->target->first || !job->target->last)
-        job_carry(job, group, states, outputs);
-    if (job->target->last)
-        job_finish(job, group, states, outputs);
+    struct job *job = context;
+    if (delivery_take(&job->delivery, group, states, outputs))
+        job_note(job, delivery_mend(&job->delivery, group, NULL));
 }
 
 static void job_sweep_groups(void *context, int64_t task)
@@ -168,10 +58,8 @@ static void job_sweep_groups(void *context, int64_t task)
     int64_t first = task * job->task_groups;
     if (job->error)
         return;
-    int error = sweep_run(&job->plan, first, lesser(first + job->task_groups, tiling->groups), 0,
-                          tiling->depth, job_deliver, job);
-    if (error)
-        job->error = error;
+    job_note(job, sweep_run(&job->plan, first, lesser(first + job->task_groups, tiling->groups), 0,
+                            tiling->depth, job_deliver, job));
 }
 
 static struct states job_partial(const struct job *job, int64_t group, int64_t split)
@@ -192,7 +80,7 @@ static void partial_add(void *context, int64_t group, struct states states, int 
     struct partial *partial = context;
     (void)group;
     if (!partial->empty) {
-        job_merge(partial->job, partial->states, states, outputs);
+        states_merge(&partial->job->plan, partial->states, states, outputs);
         return;
     }
     for (int word = 0; word < partial->job->words; word++) {
@@ -213,10 +101,8 @@ static void job_sweep_split(void *context, int64_t task)
     struct partial partial = {job, job_partial(job, group, split), true};
     for (int64_t level = split * job->task_levels; level < end && !job->error;
          level += plan->max_levels) {
-        int error = sweep_run(plan, group, group + 1, level, lesser(level + plan->max_levels, end),
-                              partial_add, &partial);
-        if (error)
-            job->error = error;
+        job_note(job, sweep_run(plan, group, group + 1, level,
+                                lesser(level + plan->max_levels, end), partial_add, &partial));
     }
 }
 
@@ -228,14 +114,15 @@ static void job_merge_splits(void *context, int64_t task)
     int64_t first = task % job->slices * SLICE_OUTPUTS;
     struct states states = job_partial(job, group, 0);
     for (int64_t split = 1; split < job->splits; split++)
-        job_merge(job, (struct states){states.words + first, states.pitch},
-                  (struct states){job_partial(job, group, split).words + first, states.pitch},
-                  (int)lesser(SLICE_OUTPUTS, states.pitch - first));
+        states_merge(&job->plan, (struct states){states.words + first, states.pitch},
+                     (struct states){job_partial(job, group, split).words + first, states.pitch},
+                     (int)lesser(SLICE_OUTPUTS, states.pitch - first));
     if (atomic_fetch_add(&job->merged_slices[group], 1) < job->slices - 1)
         return;
     struct plan tile;
     tiling_tile(&tile, &job->plan.tiling, &job->plan.chunk, group, 0);
-    job_deliver(job, group, states, (int)plan_outputs(&tile));
+    if (delivery_take(&job->delivery, group, states, (int)plan_outputs(&tile)))
+        job->merged_slices[group] = TROUBLED;
 }
 
 static int job_run_split(struct job *job, struct pool *pool)
@@ -253,6 +140,9 @@ static int job_run_split(struct job *job, struct pool *pool)
         pool_run(pool, tiling->groups * job->splits, job_sweep_split, job);
     if (!job->error)
         pool_run(pool, tiling->groups * job->slices, job_merge_splits, job);
+    for (int64_t group = 0; group < tiling->groups && !job->error; group++)
+        if (job->merged_slices[group] == TROUBLED)
+            job->error = delivery_mend(&job->delivery, group, pool);
     free(job->partials);
     free(job->merged_slices);
     return job->error;
@@ -278,9 +168,6 @@ static void job_share_out(struct job *job)
 static int job_run(struct job *job, struct pool *pool)
 {
     job->words = reduction_words(job->plan.reduction);
-    job->slots = job->plan.chunk;
-    if (!job->target->states_span_result)
-        plan_number_outputs(&job->slots, &job->plan.chunk);
     job_share_out(job);
 
     if (job->splits > 1 || job->plan.tiling.depth > job->plan.max_levels)
@@ -293,7 +180,9 @@ int cpu_reduce(const struct cpu_path *path, struct pool *pool, const struct laun
 {
     if (plan_outputs(launch->plan) == 0)
         return 0;
-    struct job job = {.target = launch->reduce.target};
+    struct job job;
+    job.error = 0;
     sweep_plan_init(&job.plan, path, launch);
+    delivery_init(&job.delivery, &job.plan, launch->reduce.target);
     return job_run(&job, pool);
 }

@@ -16,14 +16,19 @@
     }
 
 #define DEFINE_FINISH(name)                                                                \
-    static void name##_finish_columns(int64_t *results, struct states states, int columns, \
+    static bool name##_finish_columns(int64_t *results, struct states states, int columns, \
                                       struct wanted wanted)                                \
     {                                                                                      \
+        bool any = false;                                                                  \
         EACH_VECTOR (column, columns) {                                                    \
             name##_state state;                                                            \
+            uint32_t troubled = 0;                                                         \
+            wanted.troubled = &troubled;                                                   \
             state_load(&state, sizeof state, states, column);                              \
             VECTOR_AT(i64x, results + column) = name##_finish(&state, wanted);             \
+            any |= troubled != 0 && __builtin_ctz(troubled) < columns - column;            \
         }                                                                                  \
+        return any;                                                                        \
     }
 
 #define X(name, words) DEFINE_MERGE(name) DEFINE_FINISH(name)

@@ -67,6 +67,16 @@ static inline struct states states_of_pass(struct states states, const struct pa
     return (struct states){states.words + pass->first_word * states.pitch, states.pitch};
 }
 
+static inline void states_merge(const struct sweep_plan *plan, struct states states,
+                                struct states others, int outputs)
+{
+    for (int i = 0; i < plan->reduction->pass_count; i++) {
+        const struct pass *pass = &plan->reduction->passes[i];
+        plan->mergers[pass->accumulator].merge(states_of_pass(states, pass),
+                                               states_of_pass(others, pass), outputs);
+    }
+}
+
 // Zeroes the columns that a vector may reach beyond the last, so that they hold valid states.
 static inline void states_pad(struct states states, int words, int columns)
 {

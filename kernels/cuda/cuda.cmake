@@ -3,8 +3,9 @@ target_sources(axfold_kernels PRIVATE
   cuda/rows_shape.c cuda/shape.c cuda/stage.c cuda/indexer.c cuda/tiles_params.c cuda/tiles_shape.c)
 
 if(AXFOLD_CUDA)
-  add_library(axfold_cuda STATIC cuda/launch.c cuda/reduce.c cuda/segments.c
-    cuda/kernels/pairs.cu cuda/kernels/signal.cu cuda/kernels/tables.cu cuda/kernels/copy.cu)
+  add_library(axfold_cuda STATIC cuda/launch.c cuda/reduce.c cuda/repair.c cuda/segments.c
+    cuda/kernels/pairs.cu cuda/kernels/repair.cu
+    cuda/kernels/signal.cu cuda/kernels/tables.cu cuda/kernels/copy.cu)
   set(cuda_options "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++17;-Xfatbin=-compress-all>")
   target_compile_options(axfold_cuda PRIVATE "${cuda_options}")
   target_link_libraries(axfold_cuda PUBLIC axfold_kernels CUDA::cudart_static)

@@ -167,12 +167,15 @@ static bool cuda_step_poll(struct device *device, struct error *error)
         cuda_lose(cuda, result, error);
     else if (*slot->changed)
         transfer_check(INPUT_CHANGED, error);
+    else if (slot->overflow->ticket)
+        transfer_check(RESULT_OVERFLOWED, error);
     else if (slot->destination && error->status == STATUS_OK) // reading memory cannot fail
         transfer_run(cuda->pool, &slot->delivery, &(struct source){.data = slot->bytes},
                      slot->destination);
     slot->destination = NULL;
     slot->signals = slot->used = false;
     *slot->changed = 0;
+    slot->overflow->ticket = 0;
     cuda->oldest_slot = (cuda->oldest_slot + 1) % DEVICE_MAX_DEPTH;
     return true;
 }
@@ -255,6 +258,8 @@ static cudaError_t slots_create(struct cuda_device *cuda)
         slot->signal = (void *)(slot->results + DEVICE_MAPPED_RESULT_BYTES);
         slot->changed = (uint32_t *)(slot->results + DEVICE_MAPPED_RESULT_BYTES) + 1;
         *slot->changed = 0;
+        slot->overflow = (struct alarm *)(slot->changed + 1);
+        slot->overflow->ticket = 0;
         result = cudaEventCreateWithFlags(&slot->uploaded, cudaEventDisableTiming);
         if (result == cudaSuccess)
             result = cudaEventCreateWithFlags(&slot->ended, cudaEventDisableTiming);

@@ -28,7 +28,8 @@ struct cuda_slot {
     bool signals;
     _Atomic uint32_t *signal; // in pinned memory
     cudaEvent_t ended;
-    uint32_t *changed; // for the step's launches, in pinned memory
+    uint32_t *changed;      // for the step's launches, in pinned memory
+    struct alarm *overflow; // likewise
     // Once the step has ended, the host runs `delivery` from the slot into `destination`, if set.
     void *destination;
     struct plan delivery;

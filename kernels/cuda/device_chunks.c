@@ -224,14 +224,15 @@ static bool chunk_stage(struct plan *staged, struct cuda_device *cuda, const str
 }
 
 // A plain reduction, whose input may be anywhere.
-static bool chunk_reduce(struct cuda_device *cuda, const struct launch *launch, struct error *error)
+static bool chunk_reduce(struct cuda_device *cuda, const struct launch *launch,
+                         struct cuda_flags flags, struct error *error)
 {
     struct cuda_slot *slot = slot_open(cuda);
     const struct memory *source = &launch->operands[ROLE_INPUT].memory;
     cudaError_t result;
     if (source->resident && plan_is_native(launch->plan)) {
         *slot->signal = 0;
-        struct cuda_flags flags = {.ended = cuda->guest ? NULL : (uint32_t *)slot->signal};
+        flags.ended = cuda->guest ? NULL : (uint32_t *)slot->signal;
         result = cuda_launch(cuda->reducer, cuda->stream, launch, flags);
         slot->signals = flags.ended && result == cudaSuccess;
     } else {
@@ -241,7 +242,7 @@ static bool chunk_reduce(struct cuda_device *cuda, const struct launch *launch, 
         staged.operands[ROLE_INPUT].memory = (struct memory){.data = slot->stage, .resident = true};
         if (!slot_use(cuda, error) || !chunk_stage(&plan, cuda, launch->plan, source, error))
             return false;
-        result = cuda_launch(cuda->reducer, cuda->stream, &staged, (struct cuda_flags){0});
+        result = cuda_launch(cuda->reducer, cuda->stream, &staged, flags);
     }
     return cuda_device_check(cuda, result, "reduce", error);
 }
@@ -303,10 +304,14 @@ bool cuda_device_launch(struct device *device, const struct launch *launch, stru
     struct cuda_slot *slot = slot_open(cuda);
     const struct memory *source = &launch->operands[ROLE_INPUT].memory;
     slot->signals = false; // an earlier reduction's signal would come before this work's end
+    struct cuda_flags flags = {.changed = cuda->guest ? NULL : slot->changed};
+    if (launch->kind == LAUNCH_REDUCE && launch->reduce.target->may_overflow) {
+        flags.overflow = slot->overflow;
+        slot->used = true;
+    }
     if (launch->kind == LAUNCH_REDUCE && launch_is_plain(launch))
-        return chunk_reduce(cuda, launch, error);
+        return chunk_reduce(cuda, launch, flags, error);
     if (launch->kind != LAUNCH_COPY) {
-        struct cuda_flags flags = {.changed = cuda->guest ? NULL : slot->changed};
         return cuda_device_check(cuda, cuda_launch(cuda->reducer, cuda->stream, launch, flags),
                                  "reduce", error);
     }

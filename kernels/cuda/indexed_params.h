@@ -80,10 +80,12 @@ struct add_params {
     int64_t count;
 };
 
-// Lays one pass's saved states out as the merge kernel's partials.
+// Lays one pass's saved states out as the merge kernel's partials, and merges their totals.
 struct stage_params {
     int64_t *partials;
-    const int64_t *saved; // the pass's first word
+    const int64_t *saved;
+    int64_t *slots;
+    struct slot_map map;
     uint32_t outputs;
     int words;
     int slot_words;

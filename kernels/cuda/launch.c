@@ -202,13 +202,15 @@ static cudaError_t merge_read(struct part *part)
         scratch_take(part->reducer, plan_outputs(&part->plan) * part_state_bytes(part));
     if (error)
         return error;
+    const int64_t first_word = part->plan.first_output * part->layout.words;
     struct stage_params params = {
         .partials = part->reducer->scratch,
-        .saved = (const int64_t *)ref_address(words->from) +
-                 part->plan.first_output * part->slot_words + part->pass->first_word,
+        .saved = (const int64_t *)ref_address(words->from) + first_word,
+        .slots = (int64_t *)ref_address(words->to) + first_word,
+        .map = *part->map,
         .outputs = (uint32_t)plan_outputs(&part->plan),
         .words = part->pass->state_words,
-        .slot_words = part->slot_words,
+        .slot_words = part->layout.words,
         .index_word = part->pass->index_word,
         .index_shift = words->index_shift,
     };
@@ -274,6 +276,7 @@ cudaError_t cuda_launch(struct cuda_reducer *reducer, cudaStream_t stream,
                         const struct launch *launch, struct cuda_flags flags)
 {
     reducer->stream = stream;
+    reducer->overflow = flags.overflow;
     cudaError_t error = launch_run(reducer, launch, flags);
     scratch_give_back(reducer);
     return error;

@@ -3,9 +3,12 @@
 // - rows:  long contiguous lines of reduced elements, read straight into registers
 // - tiles: any other shape, copied to shared memory as it lies and picked apart there
 // - merge: the partial states of blocks that shared an output, and of earlier chunks
+//
+// One more, repair, follows every pass whose float sums could be in doubt, and mostly ends at once.
 #pragma once
 
-#include "kernels/ops/reduction.h"
+#include "kernels/cuda/alarm.h"
+#include "kernels/ops/slot.h"
 #include "kernels/plan/divider.h"
 
 #include <stdint.h>
@@ -40,7 +43,7 @@ enum {
 // NOLINTEND(bugprone-macro-parentheses)
 
 // The blocks on one multiprocessor. Fewer leave more registers for larger states.
-#define rows_blocks(state_words) ((state_words) > 6 ? 2 : (state_words) > 3 ? 3 : 4)
+#define rows_blocks(state_words) ((state_words) > 6 ? 2 : (state_words) > 4 ? 3 : 4)
 #define tiles_blocks(state_words) ((state_words) > 6 ? 2 : TILE_BLOCKS)
 
 // The elements in a batch that the tiles kernel reads as whole units.
@@ -92,6 +95,8 @@ struct sink {
     int64_t first_output;
     int64_t first_index;
     struct reduction_options options;
+    struct alarm *alarm; // NULL if nothing can go wrong
+    uint64_t ticket;
     int result_count;
     struct sink_result results[SINK_MAX_RESULTS];
 };
@@ -109,7 +114,8 @@ struct rows_params {
     const char *data;
     bool settled; // no kernel that may still run writes the data
     struct sink sink;
-    uint32_t *flag; // if set, the grid is one block, which raises it last of all
+    // If set, the grid is one block, which raises it last of all, unless a repair must follow.
+    uint32_t *flag;
     // If set, each block takes its own as the one line of one output.
     const struct piece *pieces;
     uint32_t lane_bits;
@@ -198,12 +204,43 @@ struct merge_params {
     struct divider block_outputs;
     struct sink sink;
 
-    int64_t *states; // this pass's first word, or NULL
+    int64_t *states; // the slots
+    struct slot_map map;
     int64_t first_slot;
     int slot_words;
     bool first;
     bool last;
     struct walk outputs; // its strides count slots
+    struct walk_axis pool[WALK_POOL_AXES];
+};
+
+// The repair kernel's blocks take items in turn: a split of a group of outputs, or else a piece.
+struct repair_params {
+    const char *data;
+    const char *mask; // or NULL
+    enum dtype dtype;
+    struct sink sink;
+    uint32_t *flag;      // to raise at the end, or NULL
+    bool flag_is_shared; // with the kernel before, which has raised it if all was well
+
+    uint32_t items;
+    struct divider groups;
+    uint32_t length;
+    uint32_t split_length;
+    uint32_t lane_bits;
+    bool lanes_adjoin; // an output's threads are neighbours
+    const struct piece *pieces;
+    const uint32_t *starts; // of each output's pieces
+    // A total for each output, where several items add to one; or NULL.
+    int64_t *ledger;
+
+    int64_t *totals; // that of the first slot, or NULL if none are kept
+    int slot_words;
+    bool last;
+    // Strides are the input's and steps the mask's; but of `places`, slots' and results'.
+    struct walk outputs;
+    struct walk elements;
+    struct walk places;
     struct walk_axis pool[WALK_POOL_AXES];
 };
 
@@ -217,6 +254,7 @@ struct cuda_kernels {
 extern "C" {
 #endif
 extern const void *const cuda_signal_kernel;
+extern const void *const cuda_repair_kernel;
 // By accumulator.
 #define X(constant, ...) \
     extern const struct cuda_kernels cuda_kernels_##constant[ACCUMULATOR_COUNT];

@@ -57,7 +57,7 @@ cudaError_t cuda_reducer_create(struct cuda_reducer **created, cudaMemPool_t poo
     };
     if (!pool) {
         reducer->scratch_bytes = SCRATCH_BYTES;
-        error = cudaMalloc((void **)&reducer->scratch, SCRATCH_BYTES);
+        error = cudaMalloc((void **)&reducer->scratch, SCRATCH_BYTES + sizeof(struct alarm));
     }
     if (error)
         free(reducer);
@@ -87,7 +87,8 @@ static int64_t *kept_scratch_find(struct cuda_reducer *reducer)
     for (struct kept_scratch *kept = reducer->kept; kept < reducer->kept + KEPT_STREAMS; kept++) {
         void *data;
         if (!kept->data &&
-            !cudaMallocFromPoolAsync(&data, KEPT_SCRATCH_BYTES, reducer->pool, reducer->stream))
+            !cudaMallocFromPoolAsync(&data, KEPT_SCRATCH_BYTES + sizeof(struct alarm),
+                                     reducer->pool, reducer->stream))
             *kept = (struct kept_scratch){id, data};
         if (kept->stream == id)
             return kept->data;
@@ -107,8 +108,10 @@ cudaError_t scratch_take(struct cuda_reducer *reducer, int64_t bytes)
         reducer->scratch_bytes = KEPT_SCRATCH_BYTES;
         return cudaSuccess;
     }
-    cudaError_t error = cudaMallocFromPoolAsync((void **)&reducer->scratch, (size_t)bytes,
-                                                reducer->pool, reducer->stream);
+    bytes = round_up(bytes, sizeof(int64_t));
+    cudaError_t error =
+        cudaMallocFromPoolAsync((void **)&reducer->scratch, (size_t)bytes + sizeof(struct alarm),
+                                reducer->pool, reducer->stream);
     reducer->scratch_bytes = error ? 0 : bytes;
     return error;
 }
@@ -208,6 +211,11 @@ void sink_init(struct sink *sink, const struct part *part, const struct plan *pl
         .first_output = plan->first_output,
         .first_index = plan->first_index,
         .options = part->pass->options,
+        .alarm = part->repairs ? (struct alarm *)((char *)part->reducer->scratch +
+                                                  part->reducer->scratch_bytes)
+                 : dtype_kind(plan->dtype) == KIND_FLOAT ? NULL
+                                                         : part->reducer->overflow,
+        .ticket = part->ticket,
     };
     for (uint64_t ops = part->pass->options.ops; ops; ops &= ops - 1) {
         enum op op = __builtin_ctzll(ops);
@@ -286,10 +294,11 @@ static cudaError_t merge_launch(const struct part *part, struct merge_params *pa
     params->lanes = (uint32_t)lanes;
     params->block_outputs = divider_make((uint32_t)block_outputs);
     sink_init(&params->sink, part, &part->plan, false);
-    params->states = ref_address(
-        ref_add(part->target->states, part->pass->first_word * (int64_t)sizeof(int64_t)));
+    params->states = ref_address(part->target->states);
+    if (part->map)
+        params->map = *part->map;
     params->first_slot = part->slots.first_output;
-    params->slot_words = part->slot_words;
+    params->slot_words = part->layout.words;
     params->first = part->target->first;
     params->last = part->target->last;
 
@@ -340,6 +349,26 @@ static cudaError_t part_run(struct part *part)
     return error ? error : part_merge(part, shape->splits);
 }
 
+void part_lay_out(struct part *part, const struct reduction *reduction, enum dtype dtype)
+{
+    if (!part->target->first || !part->target->last)
+        slot_layout_init(&part->layout, reduction, dtype);
+}
+
+cudaError_t part_turn_to(struct part *part, const struct reduction *reduction, int pass)
+{
+    part->pass = &reduction->passes[pass];
+    part->map = part->layout.words > 0 ? &part->layout.maps[pass] : NULL;
+    return alarm_arm(part);
+}
+
+static cudaError_t pass_run(struct part *part, cudaError_t (*run)(struct part *))
+{
+    uint32_t *flag = part->flag;
+    const cudaError_t error = run(part);
+    return error || !part->repairs ? error : part_repair(part, flag);
+}
+
 cudaError_t parts_run(struct part *part, const struct reduction *reduction,
                       const struct plan *chunk, int64_t outputs, cudaError_t (*run)(struct part *),
                       uint32_t **flag)
@@ -349,7 +378,8 @@ cudaError_t parts_run(struct part *part, const struct reduction *reduction,
     plan_trim(&plan, chunk);
     tiling_fill(&parts, &plan, outputs, INT64_MAX);
 
-    part->slot_words = reduction_words(reduction);
+    part_lay_out(part, reduction, plan.dtype);
+    part->reads = part->launch->kind == LAUNCH_REDUCE && plan_length(&plan) > 0;
     cudaError_t error = cudaSuccess;
     for (int64_t group = 0; group < parts.groups && !error; group++) {
         struct plan block;
@@ -366,9 +396,9 @@ cudaError_t parts_run(struct part *part, const struct reduction *reduction,
         }
         for (int i = 0; i < reduction->pass_count && !error; i++) {
             bool last = group == parts.groups - 1 && i == reduction->pass_count - 1;
-            part->pass = &reduction->passes[i];
             part->flag = last ? *flag : NULL;
-            error = run(part);
+            error = part_turn_to(part, reduction, i);
+            error = error ? error : pass_run(part, run);
             *flag = last ? part->flag : *flag;
         }
     }

@@ -1,6 +1,7 @@
 // The kernels of a CUDA device. The calling thread has made that device current.
 #pragma once
 
+#include "kernels/cuda/alarm.h"
 #include "kernels/devices/launch.h"
 #include "kernels/plan/tiling.h"
 
@@ -22,7 +23,8 @@ struct cuda_flags {
     // Once a plain reduction has ended; or NULL. An event would do the same more slowly, and keep
     // the next chunk from starting early.
     uint32_t *ended;
-    uint32_t *changed; // if a rank finds that the input has changed; or NULL
+    uint32_t *changed;      // if a rank finds that the input has changed; or NULL
+    struct alarm *overflow; // whose ticket is set if an integer result overflows; or NULL
 };
 
 // Queues any launch but a copy on the stream, and returns at once. Its operands are native, in

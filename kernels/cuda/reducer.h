@@ -32,11 +32,12 @@ struct kept_scratch {
 };
 
 struct cuda_reducer {
-    cudaStream_t stream; // of the launch that is being queued
+    cudaStream_t stream;    // of the launch that is being queued
+    struct alarm *overflow; // likewise
     cudaMemPool_t pool;
     struct card card;
     bool overlaps_launches;
-    int64_t *scratch;
+    int64_t *scratch; // an alarm follows its bytes
     int64_t scratch_bytes;
     bool scratch_is_kept;
     struct kept_scratch kept[KEPT_STREAMS];
@@ -53,9 +54,17 @@ struct part {
     const struct launch *launch;
     uint32_t *flag; // of the last pass, until a launch has taken it
     struct plan plan;
-    struct plan slots; // the same, with the places of its states as its outputs
-    int slot_words;
+    struct plan slots;          // the same, with the places of its states as its outputs
+    struct slot_layout layout;  // unless the target is both first and last
+    const struct slot_map *map; // the pass's
+    bool reads;                 // it has elements
+    bool repairs;               // the repair kernel follows
+    uint64_t ticket;
 };
+
+// For a part that has its target.
+void part_lay_out(struct part *part, const struct reduction *reduction, enum dtype dtype);
+cudaError_t part_turn_to(struct part *part, const struct reduction *reduction, int pass);
 
 // Makes the scratch at least so large. What it held is lost. It fails beyond SCRATCH_BYTES, which a
 // chunk within cuda_chunk_limits never needs.
@@ -89,3 +98,14 @@ void sink_init(struct sink *sink, const struct part *part, const struct plan *pl
 cudaError_t part_merge(const struct part *part, int64_t splits);
 // The same where the outputs have unequal runs of `total` states: see merge_params.
 cudaError_t part_merge_ragged(const struct part *part, const uint32_t *starts, int64_t total);
+
+// ---- repair.c
+
+// Comes before a pass's first kernel, and takes the scratch that its repair needs.
+cudaError_t alarm_arm(struct part *part);
+int64_t ledger_bytes(int64_t outputs, enum dtype dtype);
+// `flag` is the pass's, whether or not a launch has taken it.
+cudaError_t part_repair(struct part *part, uint32_t *flag);
+// The scratch begins with room for the ledger.
+cudaError_t part_repair_pieces(const struct part *part, const struct piece *pieces,
+                               const uint32_t *starts, int64_t count);

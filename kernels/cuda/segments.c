@@ -79,12 +79,13 @@ static cudaError_t pieces_read(const struct part *part, const struct piece *piec
                           (int64_t)BLOCK_THREADS * part_state_bytes(part), &params);
 }
 
-// The scratch holds the partial states, and then the table.
+// The scratch holds the partial states or the ledger, and then the table.
 static cudaError_t table_run(struct cuda_reducer *reducer, const struct segment_arguments *all,
                              const struct table *table)
 {
     const struct reduction *reduction = all->reduction;
-    const int64_t words = table->piece_count * reduction_words(reduction);
+    const int64_t words = greater(table->piece_count * reduction_words(reduction),
+                                  ledger_bytes(all->count, all->dtype) / (int64_t)sizeof(int64_t));
     cudaError_t error = scratch_take(reducer, words * (int64_t)sizeof(int64_t) + table->bytes);
     if (error)
         return error;
@@ -99,14 +100,18 @@ static cudaError_t table_run(struct cuda_reducer *reducer, const struct segment_
                                  .rank = 1,
                                  .first_index = all->first_index,
                                  .axes = {{.extent = all->joined ? 1 : all->count, .step = 1}}},
-                        .slot_words = reduction_words(reduction)};
+                        .reads = true};
     part.slots = part.plan;
+    part_lay_out(&part, reduction, all->dtype);
+    const uint32_t *starts = (const uint32_t *)(pieces + table->piece_count);
     for (int i = 0; i < reduction->pass_count && !error; i++) {
-        part.pass = &reduction->passes[i];
-        error = pieces_read(&part, pieces, table->piece_count);
+        error = part_turn_to(&part, reduction, i);
         if (!error)
-            error = part_merge_ragged(&part, (const uint32_t *)(pieces + table->piece_count),
-                                      table->piece_count);
+            error = pieces_read(&part, pieces, table->piece_count);
+        if (!error)
+            error = part_merge_ragged(&part, starts, table->piece_count);
+        if (!error && part.repairs)
+            error = part_repair_pieces(&part, pieces, starts, table->piece_count);
     }
     return error;
 }

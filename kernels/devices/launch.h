@@ -46,13 +46,14 @@ struct memory {
 struct target {
     // By operation: the whole result, in C order, aligned for its dtype. Written if `last`.
     struct ref results[OP_END];
-    // state_bytes for each of the chunk's outputs, 8-byte aligned, and the same on every device.
-    // Merged into unless `first`, and written unless `last`.
+    // A slot (slot.h) for each of the chunk's outputs, 8-byte aligned. Merged into unless `first`.
+    // If `last`, they stay as they are only where the plan has no elements.
     struct ref states;
     // States are kept for the whole result, in its order, rather than for this chunk's outputs.
     bool states_span_result;
     bool first;
     bool last;
+    bool may_overflow; // so the host must learn whether a result has
 };
 
 struct reduce_arguments {

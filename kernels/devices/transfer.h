@@ -25,8 +25,10 @@ int transfer_run(struct pool *pool, const struct plan *transfer, const struct so
 int transfer_pack(void *into, struct pool *pool, const struct packing *packing,
                   const struct plan *plan, const struct source *source);
 
+// No errno has these numbers.
 enum {
-    INPUT_CHANGED = -1 // between two passes over it; no errno has this number
+    INPUT_CHANGED = -1, // between two passes over it
+    RESULT_OVERFLOWED = -2,
 };
 
 // Turns what these and the CPU's kernels return into the usual bool and error.

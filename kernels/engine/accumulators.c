@@ -1,6 +1,7 @@
 // The stage of every operation that has an accumulator. Of the input alone it streams, and runs on
 // the tuned kernels.
 #include "kernels/engine/stage.h"
+#include "kernels/ops/slot.h"
 
 void accumulators_choose(struct reduction *reduction, const struct spec *spec)
 {
@@ -19,10 +20,13 @@ void accumulators_choose(struct reduction *reduction, const struct spec *spec)
 
 static void accumulators_reserve(struct pipeline *pipeline)
 {
-    bool carries = !pipeline->state && pipeline->tiling.depth > 1;
-    int64_t each = (int64_t)pipeline->accumulators.reduction.state_bytes;
+    pipeline->accumulators.scratch_offset = -1;
+    if (pipeline->state || pipeline->tiling.depth == 1)
+        return;
+    struct slot_layout layout;
+    slot_layout_init(&layout, &pipeline->accumulators.reduction, pipeline->plan.dtype);
     pipeline->accumulators.scratch_offset =
-        carries ? scratch_reserve(pipeline, pipeline->tiling.outputs * each) : -1;
+        scratch_reserve(pipeline, pipeline->tiling.outputs * layout.words * WORD_BYTES);
 }
 
 // A state is opened, and finished, by a reduction of no elements.
@@ -37,6 +41,7 @@ static bool accumulators_chunk(struct pipeline *pipeline, const struct plan *chu
     } else if (pipeline->accumulators.scratch_offset >= 0) {
         target.states = scratch_ref(pipeline, pipeline->accumulators.scratch_offset);
     }
+    target.may_overflow = target.last && pipeline->may_overflow;
     for (int i = 0; i < pipeline->result_count && target.last; i++)
         target.results[pipeline->results[i].op] = result_ref(pipeline, i);
     return pipeline_launch(
@@ -54,6 +59,10 @@ void accumulators_add(struct pipeline *pipeline)
     bool alone = !pipeline->accumulators.reduction.paired;
     for (enum role role = ROLE_INPUT + 1; role < ROLE_COUNT; role++)
         alone &= !pipeline->operands[role].storage;
+    pipeline->may_overflow =
+        (!pipeline->state || pipeline->action == STATE_FINISH) &&
+        reduction_may_overflow(&pipeline->accumulators.reduction, pipeline->plan.dtype,
+                               pipeline->state ? INT64_MAX : plan_length(&pipeline->plan));
     if (pipeline->accumulators.reduction.pass_count > 0)
         pipeline_add_stage(pipeline, alone ? &plain : &in_place);
 }

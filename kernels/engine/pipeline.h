@@ -85,6 +85,7 @@ struct pipeline {
     struct storage *state; // the words of a running state, on which it does this:
     enum state_action action;
     bool copies;
+    bool may_overflow; // a result, which only the end of its last step shows
     int stage_count;
     const struct stage *stages[PIPELINE_MAX_STAGES];
     int output_count;

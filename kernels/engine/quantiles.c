@@ -5,7 +5,6 @@
 //   that may still hold a wanted rank. Approximate quantiles take just one, rounded, digit.
 // - A state counts every batch into one table, which is ranked at the finish.
 #include "kernels/engine/stage.h"
-#include "kernels/engine/state.h"
 #include "kernels/plan/arithmetic.h"
 
 enum {
@@ -13,6 +12,8 @@ enum {
     GROUP_TABLE_BYTES = 32 << 20,
     // In a chunk of whole slices. A short slice costs more for its quantiles than for its bytes.
     SELECT_MAX_QUANTILES = 4 << 20,
+    // Of all the outputs' rounded tables. Beyond that, exact quantiles are quicker.
+    ROUNDED_MAX_BYTES = 256 << 20,
 };
 
 static void binning_choose(struct binning *binning, const struct pipeline *pipeline, int digit)
@@ -104,13 +105,12 @@ static bool state_chunk(struct pipeline *pipeline, const struct plan *chunk)
         (struct table_arguments){.binning = &binning, .counters = state_ref(pipeline, word)});
 }
 
-// They are approximate only where a state could hold the tables of all the outputs.
 static bool quantiles_are_rounded(const struct spec *spec, const struct plan *plan)
 {
     struct binning table;
     binning_of_state(&table, plan->dtype, false);
     return spec->flags & SPEC_APPROXIMATE && table.kind == BINNING_ROUNDED &&
-           plan_outputs(plan) <= STATE_MAX_BYTES / WORD_BYTES / table.row_words;
+           plan_outputs(plan) <= ROUNDED_MAX_BYTES / WORD_BYTES / table.row_words;
 }
 
 void quantiles_add(struct pipeline *pipeline, const struct spec *spec, int64_t state_word)

@@ -2,6 +2,7 @@
 
 #include "kernels/engine/stage.h"
 #include "kernels/engine/staging.h"
+#include "kernels/ops/slot.h"
 #include "kernels/plan/arithmetic.h"
 
 #include <inttypes.h>
@@ -35,16 +36,19 @@ bool state_measure(struct state *state, struct error *error)
     accumulators_choose(&reduction, spec);
     if (spec_traits(spec) & OP_RANKED)
         binning_of_state(&table, spec->input.dtype, false);
-    state->part_words[PART_ACCUMULATORS] = reduction_words(&reduction);
+    struct slot_layout layout;
+    slot_layout_init(&layout, &reduction, spec->input.dtype);
+    memcpy(state->field_words, layout.field_words, sizeof state->field_words);
+    state->part_words[PART_ACCUMULATORS] = layout.words;
     state->part_words[PART_HISTOGRAM] = spec->bin_count;
     state->part_words[PART_QUANTILES] = table.row_words;
 
-    int64_t each = (reduction_words(&reduction) + spec->bin_count + table.row_words) * WORD_BYTES;
-    return state->outputs <= STATE_MAX_BYTES / each ||
+    int64_t each = (layout.words + spec->bin_count + table.row_words) * WORD_BYTES;
+    return state->outputs <= INT64_MAX / 2 / each ||
            error_set(error, STATUS_LIMIT,
                      "a state of %" PRId64 " outputs at %" PRId64
-                     " bytes each passes the limit of %d MiB",
-                     state->outputs, each, STATE_MAX_BYTES >> 20);
+                     " bytes each is too large for any memory",
+                     state->outputs, each);
 }
 
 static void action_begin(struct pipeline *pipeline, const struct state *state,

@@ -5,10 +5,6 @@
 
 #include "kernels/engine/pipeline.h"
 
-enum {
-    STATE_MAX_BYTES = 256 << 20 // a client with more outputs than fit can tile them, or seek
-};
-
 // The storage holds these one after another, each in the order of the outputs. Their numbers are
 // the wire protocol's.
 enum state_part {
@@ -26,6 +22,7 @@ struct state {
     // From state_measure.
     int64_t outputs;
     int64_t part_words[PART_COUNT]; // for each output
+    uint8_t field_words[OP_END];    // of the accumulators' part: see slot.h
 };
 
 // A tensor of any shape, which a state of one axis takes as its elements from `start` on.

@@ -48,6 +48,8 @@ struct batch {
     // For two inputs. A remainder is what rounding 64-bit integers took from their difference.
     const valuex *others;
     const valuex *remainders; // NULL if neither input has them
+
+    enum dtype dtype; // of the elements; for two inputs, f64 if either may be
 };
 
 #define FOR_EACH(i, batch) FOR_UNROLLED (int i = 0; i < (batch)->size; i++)
@@ -120,13 +122,17 @@ LANE_FUNCTION valuex batch_term(const struct batch *batch, int i, bool magnitude
     return magnitude ? value_abs(value) : value;
 }
 
-// In the values' own precision.
+// Roughly, in the values' own precision.
 LANE_FUNCTION valuex batch_sum(const struct batch *batch, bool magnitudes)
 {
     valuex terms[2 * BATCH_MAX];
     FOR_EACH (i, batch)
         terms[i] = batch_term(batch, i, magnitudes);
+#if VALUE_CLASS == CLASS_NARROW && defined(f32_add_up)
+    TREE(terms, batch->size, f32_add_up); // as the exact sum does, which then shares the work
+#else
     TREE(terms, batch->size, PLUS);
+#endif
     return terms[0];
 }
 
@@ -148,9 +154,15 @@ LANE_FUNCTION bool batch_adds_in_f32(const struct batch *batch)
     return VALUE_CLASS == CLASS_NARROW && batch->size >= 4;
 }
 
-// An accumulator's file ends with one of these lines, from which the build lists them all. Saved
-// states hold the states' 64-bit `words` in the order of the numbers, so a new accumulator takes
-// the next. `index_word` is the word that holds an index, which merging must shift, or NO_INDEX.
+// Tells the device of results that are in doubt (repair.h), or for integers have overflowed.
+LANE_FUNCTION void trouble_report(struct wanted wanted, maskx troubled)
+{
+    *wanted.troubled |= mask_bits(troubled);
+}
+
+// An accumulator's file ends with one of these lines, from which the build lists them all. Passes
+// run in the order of the numbers, and a state has so many 64-bit `words`.
+// `index_word` is the word that holds an index, which merging must shift, or NO_INDEX.
 // Those of two inputs are compiled for CLASS_F64 alone.
 #define ACCUMULATOR(number, name, words, index_word) \
     static_assert(sizeof(name##_state) == (words) * sizeof(i64x), "the size of a state");

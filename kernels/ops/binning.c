@@ -10,21 +10,61 @@ enum {
     WIDE_DIGIT_MAX_QUANTILES = 2,
 };
 
+// The origin becomes an element. A long double holds any of them.
+static void keys_bound(struct binning *binning, enum dtype dtype)
+{
+    const long double lowest = dtype == DTYPE_I64 && !binning->magnitudes ? -0x1p63L : 0;
+    const long double highest = lowest + (0x1p64L - 1);
+    const long double origin = fminl(fmaxl(floor(binning->origin), lowest), highest);
+    binning->least = binning->low += (double)(binning->origin - origin);
+    binning->greatest = binning->high += (double)(binning->origin - origin);
+    const long double least = fmaxl(origin + ceil(binning->low), lowest);
+    const long double greatest = fminl(origin + floor(binning->high), highest);
+    binning->origin_key = (uint64_t)(origin - lowest);
+    binning->least_key = least <= greatest ? (uint64_t)(least - lowest) : 1;
+    binning->greatest_key = least <= greatest ? (uint64_t)(greatest - lowest) : 0;
+}
+
+// As NumPy does for f32 and f16, while that keeps the edges apart.
+static void edges_round(struct binning *binning, enum dtype dtype)
+{
+    const struct form form = form_of(dtype);
+    const double size = fmax(fabs(binning->low), fabs(binning->high));
+    const double largest = key_real(form, form_largest(form) - !form.finite, true);
+    const double spacing = fmax(ldexp(size, -form.mantissa_bits), key_real(form, 1, true));
+    if (spacing > 0x1p24 * binning->step) // a bin's number could overflow
+        return;
+    if (fabs(binning->low) <= largest)
+        binning->least = fmin(binning->low, real_round(form, binning->low));
+    if (fabs(binning->high) <= largest)
+        binning->greatest = fmax(binning->high, real_round(form, binning->high));
+    binning->rounds = (dtype == DTYPE_F32 || dtype == DTYPE_F16) && size <= largest &&
+                      binning->step >= 2 * spacing;
+}
+
 void binning_of_edges(struct binning *binning, const struct spec *spec)
 {
+    const enum dtype dtype = spec->input.dtype;
     const int64_t bins = spec->bin_count;
-    double low, high;
-    spec_edges(&low, &high, spec);
-    const double step = (high - low) / (double)bins;
+    const struct outer_edges edges = spec_edges(spec);
+    const double step = (edges.high - edges.low) / (double)bins;
     *binning = (struct binning){.kind = spec->edges ? BINNING_LISTED : BINNING_EDGES,
                                 .magnitudes = spec->flags & SPEC_MAGNITUDES,
                                 .bins = (int32_t)bins,
                                 .parts = 1,
                                 .row_words = bins,
-                                .low = low,
-                                .high = high,
+                                .low = edges.low,
+                                .high = edges.high,
+                                .least = edges.low,
+                                .greatest = edges.high,
+                                .origin = edges.origin,
                                 .step = step,
                                 .reciprocal = 1 / step};
+    if (dtype == DTYPE_I64 || dtype == DTYPE_U64)
+        keys_bound(binning, dtype);
+    else if (dtype_kind(dtype) == KIND_FLOAT && dtype != DTYPE_F64 && !spec->edges &&
+             !(spec->flags & SPEC_F64_EDGES))
+        edges_round(binning, dtype);
 }
 
 static struct binning binning_of_keys(enum binning_kind kind, int shift, int width, int parts,

@@ -27,8 +27,17 @@ struct binning {
     int width; // of the digit, in bits
     bool first;
 
+    // Distances from the origin.
     double low;
     double high;
+    double least; // that is counted, and likewise; a narrow float may lie just outside the edges
+    double greatest;
+    bool rounds; // inner edges, to the input's f32 or f16
+    double origin;
+    // For 64-bit integers, the same three as keys.
+    uint64_t origin_key;
+    uint64_t least_key;
+    uint64_t greatest_key;
     double step;
     double reciprocal;   // of the step
     const double *edges; // listed ones, where the device reaches them
@@ -52,19 +61,49 @@ SCALAR_FUNCTION double product_apart(double a, double b)
 #endif
 }
 
+// To the nearest of a narrow float's values, but without an upper limit.
+SCALAR_FUNCTION double real_round(struct form form, double real)
+{
+    const uint64_t least = 1025 - (form_sign(form) >> form.mantissa_bits) / 2;
+    const uint64_t exponent = real_bits(real) >> 52 & 2047;
+    const double magic = real_from_bits(
+        ((exponent > least ? exponent : least) + 52 - (uint64_t)form.mantissa_bits) << 52 |
+        UINT64_C(1) << 51);
+    return real + magic - magic;
+}
+
+// A 64-bit integer's distance from the origin, rounded down, so that it lies on the same side of
+// every edge; or NaN if it is not counted.
+SCALAR_FUNCTION double binning_distance(const struct binning *binning, uint64_t key)
+{
+    const bool below = key < binning->origin_key;
+    const uint64_t size = below ? binning->origin_key - key : key - binning->origin_key;
+    // The upper part is exact, so this finds what rounding the whole has added.
+    const double upper = (double)(int64_t)(size >> 11) * 0x1p11, lower = (int32_t)(size & 2047);
+    const double nearest = upper + lower, added = nearest - upper - lower;
+    const uint64_t bits = real_bits(nearest);
+    const double distance =
+        below ? -real_from_bits(bits + (added < 0)) : real_from_bits(bits - (added > 0));
+    return key >= binning->least_key && key <= binning->greatest_key ? distance : NAN;
+}
+
 // The histogram's bin for a value, which is a magnitude already if need be, or -1. Edges are those
 // of numpy.linspace. The nearest is found roughly, and one exact comparison then settles the bin.
-SCALAR_FUNCTION int32_t binning_find(const struct binning *binning, double real)
+SCALAR_FUNCTION int32_t binning_find(const struct binning *binning, enum dtype dtype, double real)
 {
     const double magic = 0x1.8p52; // adding it leaves a whole number in the low bits
+    if (dtype == DTYPE_F64)
+        real -= binning->origin;
     const double shifted = (real - binning->low) * binning->reciprocal + magic;
-    int64_t bits;
-    memcpy(&bits, &shifted, sizeof bits);
-    const int32_t nearest = (int32_t)bits;
-    const double edge = product_apart(shifted - magic, binning->step) + binning->low;
-    if (!(real >= binning->low && real <= binning->high))
+    double edge = product_apart(shifted - magic, binning->step) + binning->low;
+    if (dtype == DTYPE_F32 && binning->rounds)
+        edge = (float)edge;
+    else if (dtype == DTYPE_F16 && binning->rounds)
+        edge = real_round(form_of(dtype), edge);
+    const int32_t bin = (int32_t)real_bits(shifted) - (real < edge);
+    if (!(real >= binning->least && real <= binning->greatest))
         return -1;
-    return nearest - (real < edge || nearest == binning->bins);
+    return bin < 0 ? 0 : bin < binning->bins ? bin : binning->bins - 1;
 }
 
 // The same for listed edges, by bisection.

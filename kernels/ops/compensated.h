@@ -1,6 +1,8 @@
 // A sum that keeps its own rounding error, so that its accuracy does not fall with its length.
 #pragma once
 
+#include "kernels/ops/expansion.h"
+
 struct compensated {
     f64x high;
     f64x low;
@@ -12,13 +14,9 @@ LANE_FUNCTION struct compensated compensated_of(f64x number)
     return sum;
 }
 
-// Knuth's two-sum: exact whichever of the two is larger.
 LANE_FUNCTION void compensated_add(struct compensated *sum, f64x term)
 {
-    f64x high = sum->high + term;
-    f64x added = high - sum->high;
-    sum->low += (sum->high - (high - added)) + (term - added);
-    sum->high = high;
+    sum->low += two_sum(&sum->high, term);
 }
 
 LANE_FUNCTION void compensated_merge(struct compensated *sum, struct compensated other)

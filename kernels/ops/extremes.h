@@ -87,14 +87,14 @@ LANE_FUNCTION i64x extremes_finish(const extremes_state *state, struct wanted wa
     return value_result(wanted.op == OP_MIN ? least : wanted.op == OP_MAX ? greatest : largest);
 #else
     // Of no elements, the operation's identity.
-    maskx empty = MASK((state->least == KEY_LOWEST) & (state->greatest == KEY_LOWEST));
     int64_t highest = dtype_highest_bits(wanted.input);
     if (wanted.op == OP_MIN)
-        return PICK(empty, wanted.input == DTYPE_BOOL ? 1 : highest, value_result(least));
+        return PICK(state->least == KEY_LOWEST, wanted.input == DTYPE_BOOL ? 1 : highest,
+                    value_result(least));
     if (wanted.op == OP_MAX)
-        return PICK(empty, ~highest, value_result(greatest));
+        return PICK(state->greatest == KEY_LOWEST, ~highest, value_result(greatest));
     u64x largest = u64_max((u64x)TO_I64(value_abs(least)), (u64x)TO_I64(value_abs(greatest)));
-    return PICK(empty, 0, (i64x)largest);
+    return PICK((state->least == KEY_LOWEST) & (state->greatest == KEY_LOWEST), 0, (i64x)largest);
 #endif
 }
 

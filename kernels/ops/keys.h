@@ -3,16 +3,9 @@
 #pragma once
 
 #include "proto/dtype.h"
+#include "proto/scalar.h"
 
 #include <math.h>
-#include <stdint.h>
-#include <string.h>
-
-#ifdef __CUDACC__
-#define SCALAR_FUNCTION static __host__ __device__ __forceinline__
-#else
-#define SCALAR_FUNCTION static inline __attribute__((always_inline))
-#endif
 
 // How elements are laid out.
 struct form {
@@ -70,13 +63,6 @@ SCALAR_FUNCTION uint64_t key_of(struct form form, uint64_t bits, bool magnitudes
     if (form.kind == KIND_SIGNED)
         return magnitudes ? ((bits ^ flips) - flips) & form_ones(form) : bits ^ sign;
     return form.kind == KIND_BOOL ? bits != 0 : bits;
-}
-
-SCALAR_FUNCTION double real_from_bits(uint64_t bits)
-{
-    double real;
-    memcpy(&real, &bits, sizeof real);
-    return real;
 }
 
 // The inverse, for a key that is not a NaN's. A 64-bit integer is rounded.

@@ -4,7 +4,7 @@
 
 #include "kernels/ops/accumulator_list.h"
 
-// Saved states hold the summary's words, so it gets no new parts.
+// The sum comes first, since a device looks for it there (repair.h).
 #define SUMMARY_PARTS(X) X(sum) X(moments) X(extremes) X(nonzero) X(counts)
 
 enum accumulator {

@@ -1,8 +1,9 @@
-// prod. Floats carry their exponent apart, so nothing overflows on the way. Integers wrap.
+// prod. Floats carry their exponent apart, so nothing overflows on the way.
 #pragma once
 
 #include "kernels/ops/batch.h"
 #include "kernels/ops/exponential.h"
+#include "kernels/ops/keys.h"
 
 #if VALUE_IS_FLOAT
 
@@ -83,45 +84,66 @@ LANE_FUNCTION i64x product_finish(const product_state *state, struct wanted want
 
 #else
 
+// Integers multiply modulo 2^64, and a rough product shows whether that is the true one.
+#if VALUE_CLASS == CLASS_SMALL
+typedef f32x roughx;
+#define TO_ROUGH TO_F32
+#else
+typedef f64x roughx;
+#define TO_ROUGH TO_F64
+#endif
+
 typedef struct {
     u64x product;
+    roughx rough;
 } product_run;
 
 typedef struct {
     u64x product;
-    u64x unused;
+    f64x rough; // NaN, from an infinity times 0, stands for 0
 } product_state;
 
 LANE_FUNCTION void product_init(product_run *run)
 {
     run->product = SPLAT(u64x, 1);
+    run->rough = SPLAT(roughx, 1);
 }
 
 LANE_FUNCTION void product_step(product_run *run, const struct batch *batch)
 {
     u64x factors[2 * BATCH_MAX];
-    FOR_EACH (i, batch)
-        factors[i] = (u64x)TO_I64(batch_value(batch, i, value_of(1)));
+    roughx roughs[2 * BATCH_MAX];
+    FOR_EACH (i, batch) {
+        const valuex value = batch_value(batch, i, value_of(1));
+        factors[i] = (u64x)TO_I64(value);
+        roughs[i] = TO_ROUGH(value);
+    }
     TREE(factors, batch->size, TIMES);
+    TREE(roughs, batch->size, TIMES);
     run->product *= factors[0];
+    run->rough *= roughs[0];
 }
 
 LANE_FUNCTION void product_seal(product_state *state, const product_run *run, struct tally tally)
 {
     (void)tally;
     state->product = run->product;
-    state->unused = SPLAT(u64x, 0);
+    state->rough = TO_F64(run->rough);
 }
 
 LANE_FUNCTION void product_merge(product_state *state, const product_state *other)
 {
     state->product *= other->product;
+    state->rough *= other->rough;
 }
 
 LANE_FUNCTION i64x product_finish(const product_state *state, struct wanted wanted)
 {
-    (void)wanted;
-    return (i64x)state->product;
+    const i64x product = (i64x)state->product;
+    const f64x found =
+        form_of(wanted.input).kind == KIND_UNSIGNED ? TO_F64(state->product) : TO_F64(product);
+    trouble_report(wanted, MASK(f64_abs(state->rough - found) > 0x1p62));
+    return product;
 }
 
 #endif

@@ -37,7 +37,12 @@ SCALAR_FUNCTION struct cursor cursor_begin(const struct quantiles *quantiles, in
     struct cursor cursor = {UINT64_MAX, -1, 0, 0};
     if (numbers <= 0 || (has_nan && !quantiles->omit_nan))
         return cursor;
-    double place = product_apart((double)(numbers - 1), quantiles->fractions[number / 2]);
+    const double last = (double)(numbers - 1), fraction = quantiles->fractions[number / 2];
+    double place = product_apart(last, fraction);
+    // A fraction such as 0.999 stands for every number that rounds to it.
+    const double whole = rint(place);
+    if (whole != place && fabs(whole - place) <= place * 0x1p-50 && whole / last == fraction)
+        place = whole;
     double below = floor(place);
     cursor.prefix = 0;
     cursor.weight = place - below;
@@ -58,6 +63,15 @@ SCALAR_FUNCTION double quantile_between(double lower, double upper, double weigh
                         : upper - product_apart(distance, 1 - weight);
 }
 
+// The same for 64-bit integers, which are split so that only the result is rounded.
+SCALAR_FUNCTION double integers_between(struct form form, uint64_t lower, uint64_t upper,
+                                        double weight, bool magnitudes)
+{
+    const uint64_t distance = upper - lower, low = 2047;
+    return fma((double)(distance & ~low), weight, key_real(form, lower & ~low, magnitudes)) +
+           fma((double)(distance & low), weight, (double)(lower & low));
+}
+
 // Stores an output's quantile, from its two cursors, whose prefixes are whole keys in `form`. The
 // result is of f32 or f64, as a mean is.
 SCALAR_FUNCTION void quantile_store(void *result, int64_t output, const struct quantiles *quantiles,
@@ -65,9 +79,15 @@ SCALAR_FUNCTION void quantile_store(void *result, int64_t output, const struct q
                                     struct cursor upper)
 {
     double real = NAN;
-    if (lower.rank >= 0)
-        real = quantile_between(key_real(form, lower.prefix, quantiles->magnitudes),
-                                key_real(form, upper.prefix, quantiles->magnitudes), lower.weight);
+    if (lower.rank >= 0) {
+        const double below = key_real(form, lower.prefix, quantiles->magnitudes);
+        const double above = key_real(form, upper.prefix, quantiles->magnitudes);
+        const bool rounded = form.kind != KIND_FLOAT && form.bits == 64 && lower.weight > 0 &&
+                             fmax(-below, above) >= 0x1p52;
+        real = rounded ? integers_between(form, lower.prefix, upper.prefix, lower.weight,
+                                          quantiles->magnitudes)
+                       : quantile_between(below, above, lower.weight);
+    }
     if (form_of(dtype).kind == KIND_FLOAT && dtype != DTYPE_F64)
         ((float *)result)[output] = real == real ? (float)real : NAN;
     else

@@ -18,6 +18,16 @@ static const struct {
 #undef X
 };
 
+enum accumulator op_accumulator(enum op op)
+{
+    return op_accumulators[op];
+}
+
+int accumulator_words(enum accumulator accumulator)
+{
+    return states[accumulator].words;
+}
+
 struct limit limit_of(double real)
 {
     float narrow = real > FLT_MAX ? INFINITY : (float)real;
@@ -58,8 +68,7 @@ void reduction_init(struct reduction *reduction, const struct reduction_options 
             reduction->paired |= (op_traits(op) & OP_PAIR) != 0;
         }
     }
-    if (!options->widened) // a summary holds extremes too, in their own dtype
-        summary_absorb(ops);
+    summary_absorb(ops);
 
     int words = 0;
     for (enum accumulator accumulator = 0; accumulator < ACCUMULATOR_COUNT; accumulator++) {
@@ -72,4 +81,16 @@ void reduction_init(struct reduction *reduction, const struct reduction_options 
         words += pass->state_words;
     }
     reduction->state_bytes = words * sizeof(int64_t);
+}
+
+bool reduction_may_overflow(const struct reduction *reduction, enum dtype dtype, int64_t length)
+{
+    const int spare_bits = 63 - 8 * dtype_size(dtype);
+    const bool sum_may = spare_bits < 0 ? length > 1 : length > INT64_C(1) << spare_bits;
+    bool may = false;
+    for (const struct pass *pass = reduction->passes;
+         pass < reduction->passes + reduction->pass_count; pass++)
+        may |= pass->options.ops & OP_BIT(OP_PROD) ||
+               (pass->options.ops & OP_BIT(OP_SUM) && !pass->options.widened && sum_may);
+    return may && dtype_kind(dtype) != KIND_FLOAT;
 }

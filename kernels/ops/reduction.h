@@ -37,6 +37,7 @@ struct wanted {
     enum dtype input;
     double ddof;
     bool widened;
+    uint32_t *troubled; // gains a bit for each lane whose result cannot stand
 };
 
 struct pass {
@@ -61,8 +62,14 @@ static inline enum dtype finishing_dtype(const struct reduction_options *options
     return options->widened && dtype_kind(input) == KIND_FLOAT ? DTYPE_F64 : input;
 }
 
+enum accumulator op_accumulator(enum op op);
+int accumulator_words(enum accumulator accumulator);
+
 // Operations that have no accumulator get no pass.
 void reduction_init(struct reduction *reduction, const struct reduction_options *options);
+
+// Whether an integer sum or product of so many elements could leave its dtype.
+bool reduction_may_overflow(const struct reduction *reduction, enum dtype dtype, int64_t length);
 
 // Of one output's states, over all passes.
 static inline int reduction_words(const struct reduction *reduction)

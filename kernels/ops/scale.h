@@ -30,6 +30,13 @@ LANE_FUNCTION f64x scale_ratio(f64x to, f64x from)
     return PICK(to == from, 1.0, lowered);
 }
 
+// The same scale, or a lower one if a magnitude needs it.
+LANE_FUNCTION f64x scale_fit(f64x scale, f64x size)
+{
+    return PICK(size * scale < SCALED_LIMIT, scale,
+                PICK(size < SCALED_LIMIT, SPLAT(f64x, 1.0), SCALE_FOR_HUGE));
+}
+
 // Lowers the scale if the batch needs it, and then says so and gives the ratio.
 LANE_FUNCTION bool scale_lower(f64x *scale, f64x *ratio, const struct batch *batch)
 {
@@ -37,10 +44,9 @@ LANE_FUNCTION bool scale_lower(f64x *scale, f64x *ratio, const struct batch *bat
         return false;
     // The sum of magnitudes stands in for their maximum, since it is cheaper and near enough.
     f64x size = TO_F64(batch_sum(batch, true));
-    maskx fits = MASK(size * *scale < SCALED_LIMIT);
-    if (all_lanes(fits))
+    if (all_lanes(size * *scale < SCALED_LIMIT))
         return false;
-    f64x lowered = PICK(fits, *scale, PICK(size < SCALED_LIMIT, SPLAT(f64x, 1.0), SCALE_FOR_HUGE));
+    f64x lowered = scale_fit(*scale, size);
     *ratio = scale_ratio(lowered, *scale);
     *scale = lowered;
     return true;

@@ -73,4 +73,4 @@ LANE_FUNCTION i64x summary_finish(const summary_state *state, struct wanted want
     return SPLAT(i64x, 0);
 }
 
-ACCUMULATOR(12, summary, 17, NO_INDEX)
+ACCUMULATOR(12, summary, 18, NO_INDEX)

@@ -1,5 +1,6 @@
 // axfold-bench: times a table of reductions through the daemon, beside the floor of the same run.
 #include "tests/bench/measure.h"
+#include "tests/bench/periodic.h"
 
 #include <err.h>
 #include <fnmatch.h>
@@ -10,6 +11,7 @@
 
 static const char usage[] =
     "usage: axfold-bench --cases FILE [--device D] [--match GLOB] [--socket PATH]\n"
+    "                    [--spread N [--cancel]]\n"
     "       axfold-bench --random N [--seed S] [--min-bytes B]\n"
     "\n"
     "  --cases FILE    time each row of a table ('-' is standard input), and print its name, its\n"
@@ -17,6 +19,8 @@ static const char usage[] =
     "  --device D      cpu, cuda or cuda:N; by default the first GPU, or else the CPU\n"
     "  --match GLOB    only the cases whose names match\n"
     "  --socket PATH   the daemon; by default it is found or started as for axfold\n"
+    "  --spread N      floats have exponents spread evenly over N, or over all that there are\n"
+    "  --cancel        and nearly all cancel, within every 4194301 elements\n"
     "  --random N      print a table of N drawn cases\n"
     "  --seed S        of the drawing (1)\n"
     "  --min-bytes B   inputs take B to 4 B bytes (268435456)\n"
@@ -27,7 +31,8 @@ static const char usage[] =
 
 struct settings {
     const char *cases, *device, *match, *socket;
-    int64_t random, seed, min_bytes;
+    int64_t random, seed, min_bytes, spread;
+    bool cancel;
 };
 
 static struct settings settings_parse(int argc, char **argv)
@@ -37,6 +42,8 @@ static struct settings settings_parse(int argc, char **argv)
         {"device", required_argument, NULL, 'd'},
         {"match", required_argument, NULL, 'm'},
         {"socket", required_argument, NULL, 'S'},
+        {"spread", required_argument, NULL, 'e'},
+        {"cancel", no_argument, NULL, 'C'},
         {"random", required_argument, NULL, 'r'},
         {"seed", required_argument, NULL, 's'},
         {"min-bytes", required_argument, NULL, 'b'},
@@ -57,6 +64,12 @@ static struct settings settings_parse(int argc, char **argv)
             break;
         case 'S':
             settings.socket = optarg;
+            break;
+        case 'e':
+            settings.spread = integer_parse("--spread", optarg, 1, INT32_MAX);
+            break;
+        case 'C':
+            settings.cancel = true;
             break;
         case 'r':
             settings.random = integer_parse("--random", optarg, 1, MAX_OPTION);
@@ -158,6 +171,7 @@ int main(int argc, char **argv)
     double rate = floor_rate(device->name);
     fprintf(stderr, "%s (%s) reads %.1f GB/s\n", device->name, device->description, rate / 1e9);
 
+    periodic_spread((int)settings.spread, settings.cancel);
     bench_reserve(&bench, largest);
     bool right = cases_run(&bench, cases, count, rate);
     axf_tensor_release(bench.input);

@@ -7,17 +7,32 @@
 
 #include <err.h>
 #include <inttypes.h>
+#include <math.h>
 
 enum {
     BLOCK_PARTS = 64
 };
 
 static unsigned char *blocks[DTYPE_END];
+static enum pattern_kind float_kind = PATTERN_NORMAL;
+static int float_spread;
+
+void periodic_spread(int exponents, bool cancelling)
+{
+    float_kind = cancelling ? PATTERN_CANCELLING : PATTERN_WIDE;
+    float_spread = exponents;
+}
 
 static void part_fill(void *context, int64_t part)
 {
     enum dtype dtype = *(enum dtype *)context;
-    struct pattern pattern = pattern_start(PATTERN_NORMAL, dtype, (uint64_t)part);
+    const bool spread = float_spread > 0 && dtype_kind(dtype) == KIND_FLOAT;
+    struct pattern pattern =
+        pattern_start(spread ? float_kind : PATTERN_NORMAL, dtype, (uint64_t)part);
+    if (spread) {
+        pattern.spread = fmin(float_spread / 2.0, float_format_of(dtype)->bias - 1);
+        pattern.salt = 1; // pairs span the parts
+    }
     pattern.dial = 1; // a bool is 0 or 1
     for (int64_t i = PERIOD * part / BLOCK_PARTS; i < PERIOD * (part + 1) / BLOCK_PARTS; i++)
         element_write(blocks[dtype] + i * dtype_size(dtype), dtype, false,
@@ -123,7 +138,7 @@ bool periodic_check(const char *name, const struct trial *trial, int64_t output,
         struct expectation expected = reference_expect(op, &slice);
         if (weights && op_gives_index(op))
             expected.value = index_find(trial, reduced, first, values[(int64_t)expected.value]);
-        if (reference_accepts(&expected, op, &slice, results[op]))
+        if (expectation_met(&expected, results[op]))
             continue;
         warnx("%s: %s[%" PRId64 "] is %.20Lg, not %.20Lg within %.2Lg", name, op_name(op), output,
               element_decode(expected.dtype, results[op]), expected.value, expected.tolerance);

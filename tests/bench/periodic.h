@@ -8,6 +8,9 @@ enum {
     PERIOD = 4194301
 };
 
+// Floats are normal, unless this spreads their exponents before the first block is made. If they
+// are `cancelling`, all but four of a block's elements meet their negatives.
+void periodic_spread(int exponents, bool cancelling);
 // PERIOD elements, which stay for the life of the process.
 const void *periodic_block(enum dtype dtype);
 

@@ -26,7 +26,7 @@ static bool quantile_check(const struct slice *slice, int64_t repeats, double fr
     enum dtype dtype = op_result_dtype(OP_QUANTILE, slice->dtype);
     if (slice->count == PERIOD)
         return long_quantile_check(slice, repeats, fraction, element_get(result, dtype, 0));
-    struct ranking ranking = {.numbers = memory_take(slice->count, sizeof(double))};
+    struct ranking ranking = {.numbers = memory_take(slice->count, sizeof(long double))};
     ranking_fill(&ranking, slice, false);
     struct expectation expected = reference_quantile(&ranking, fraction, false);
     free(ranking.numbers);

@@ -1,7 +1,8 @@
 // A saved state, as it is and with its size and checksum mended. One that is accepted must hold all
-// the words that it promises, and must come back the same through the writer.
+// the words that it promises, and must come back the same through the writer, or migrate.
 #include "client/lib/state/checksum.h"
 #include "client/lib/state/state_file.h"
+#include "client/lib/state/version_1.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <stdio.h>
@@ -40,6 +41,27 @@ static unsigned char *words_read(struct state_reader *reader, int64_t count)
     return words;
 }
 
+// Into every field that the state can fill.
+static void migration_run(struct state_reader reader)
+{
+    static const uint8_t sizes[] = {1, 2, 3, 4, 6, 8, 16, 36};
+    uint8_t fields[OP_END] = {0};
+    int64_t words = 0;
+    for (enum op tag = 0; tag < OP_END; tag++) {
+        for (size_t i = 0; i < sizeof sizes && !fields[tag]; i++) {
+            uint8_t tried[OP_END] = {0};
+            tried[tag] = sizes[i];
+            fields[tag] = version_1_fills(&reader.header.spec, tried) ? sizes[i] : 0;
+        }
+        words += fields[tag];
+    }
+    words *= state_header_outputs(&reader.header);
+    unsigned char *migrated = malloc((size_t)words * WORD_BYTES + 1);
+    FUZZ_REQUIRE(migrated);
+    version_1_take(migrated, &reader, words, fields);
+    free(migrated);
+}
+
 static void round_trip_check(axf_client *client, const uint8_t *data, size_t size)
 {
     struct state_reader reader, again;
@@ -49,6 +71,11 @@ static void round_trip_check(axf_client *client, const uint8_t *data, size_t siz
         count += reader.header.part_words[part] * state_header_outputs(&reader.header);
     if (count > MAX_WORDS)
         return;
+    if (reader.version == 1) {
+        if (reader.header.part_words[0] == version_1_words(&reader.header.spec))
+            migration_run(reader);
+        return;
+    }
     unsigned char *words = words_read(&reader, count);
 
     struct state_writer writer;

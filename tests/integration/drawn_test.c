@@ -18,7 +18,7 @@ static void route_run(struct outcome *outcome, const struct runner *runner,
     if (axf_reduce(&result, input, form.ops, form.op_count, &form.options, NULL) == AXF_OK)
         results_take(outcome, result, &form, trial);
     else
-        snprintf(outcome->error, sizeof outcome->error, "%s", axf_message(service.client));
+        failure_take(outcome);
     axf_result_release(result);
     for (size_t i = 0; i < form.op_count; i++)
         axf_tensor_release(outputs[i]);

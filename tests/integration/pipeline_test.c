@@ -1,4 +1,5 @@
 // Masks, pairs and quantiles over more data than one stage or one table holds, and their limits.
+#include "proto/spec.h"
 #include "tests/faults/faulty.h"
 #include "tests/integration/support/wire.h"
 
@@ -251,9 +252,6 @@ SERVICE_TEST(pipeline_tables_and_stages_are_charged)
     REFUSED(axf_state_create(&state, service.client, AXF_U8, SHAPE(9, 1), (axf_op[]){AXF_HISTOGRAM},
                              1, &options, NULL),
             AXF_ERROR_LIMIT, "device_memory");
-    REFUSED(axf_state_create(&state, service.client, AXF_U8, SHAPE(9, 33),
-                             (axf_op[]){AXF_HISTOGRAM}, 1, &options, NULL),
-            AXF_ERROR_LIMIT, "256 MiB");
 
     axf_tensor *endless = endless_make();
     axf_result *result;
@@ -277,6 +275,8 @@ CPU_TEST(pipeline_refuses_words_outside_a_state)
     save.state = state;
     save.word_count = 3;
     const Axfold__Request *saving = REQUEST(SAVE, save, &save);
+    EXPECT_REFUSAL(request_exchange(connection, saving, -1), UNSUPPORTED, "have version 1");
+    save.version = STATE_VERSION;
     cr_expect_eq(request_exchange(connection, saving, -1).status, STATUS_OK);
     save.first_word = 1;
     EXPECT_REFUSAL(request_exchange(connection, saving, -1), INVALID, "outside");
@@ -294,6 +294,8 @@ CPU_TEST(pipeline_refuses_words_outside_a_state)
     merge.state = state;
     merge.words = &sum.input;
     const Axfold__Request *merging = REQUEST(MERGE, merge, &merge);
+    EXPECT_REFUSAL(request_exchange(connection, merging, -1), UNSUPPORTED, "have version 1");
+    merge.version = STATE_VERSION;
     cr_expect_eq(request_exchange(connection, merging, -1).status, STATUS_OK);
     sum.shape[0] = 2;
     EXPECT_REFUSAL(request_exchange(connection, merging, -1), INVALID, "whole outputs");

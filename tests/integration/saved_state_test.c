@@ -1,4 +1,5 @@
-// Saved states: those of version 1 open for ever, and what is damaged or does not fit is refused.
+// Saved states: those of every version open for ever, and what is damaged or does not fit is
+// refused.
 #include "client/lib/state/checksum.h"
 #include "tests/integration/cli_support.h"
 #include "tests/integration/support/service.h"
@@ -18,14 +19,17 @@ enum {
     WORD_OP_COUNT = 14,
     WORD_PARTS = 15,
     WORD_SHAPE = 18,
+    WORD_FIELDS = WORD_SHAPE + 2 + 2 * 3, // of the usual recipe
 };
 
-// A line is a file's name and then all its results, in order.
-static void kept_state_check(char *line)
+// A line is a file's name, without its version, and then all its results, in order.
+static void kept_state_check(const char *line, int version)
 {
-    const char *name = strsep(&line, " ");
-    char path[128];
+    char name[64], path[128];
+    const int length = (int)strcspn(line, " ");
+    snprintf(name, sizeof name, "v%d-%.*s", version, length, line);
     snprintf(path, sizeof path, "tests/integration/states/%s", name);
+    line += length;
     size_t size;
     char *bytes = file_read(&size, project_path(path));
     axf_state *state;
@@ -50,13 +54,14 @@ static void kept_state_check(char *line)
 }
 
 // The files must never be made again. The expected values are NumPy's.
-SERVICE_TEST(saved_states_of_version_1_give_their_results)
+SERVICE_TEST(saved_states_of_every_version_give_their_results)
 {
     char *table = file_read(NULL, project_path("tests/integration/states/expected.txt"));
     int count = 0;
     for (char *rest = table, *line; (line = strsep(&rest, "\n"));) {
         if (line[0] && line[0] != '#') {
-            kept_state_check(line);
+            kept_state_check(line, 1);
+            kept_state_check(line, 2);
             count++;
         }
     }
@@ -139,7 +144,7 @@ CPU_TEST(saved_states_that_are_damaged_are_refused)
         axf_status status;
         const char *cause;
     } faults[] = {
-        {WORD_VERSION, 2, AXF_ERROR_UNSUPPORTED, "has version 2"},
+        {WORD_VERSION, 3, AXF_ERROR_UNSUPPORTED, "has version 3"},
         {WORD_VERSION, 0, AXF_ERROR_INVALID, "version 0"},
         {WORD_DTYPE, 99, AXF_ERROR_UNSUPPORTED, "dtype 99"},
         {WORD_RANK, 17, AXF_ERROR_INVALID, "rank"},
@@ -148,8 +153,11 @@ CPU_TEST(saved_states_that_are_damaged_are_refused)
         {WORD_ROWS, -1, AXF_ERROR_INVALID, "rows"},
         {WORD_OP_COUNT, 0, AXF_ERROR_INVALID, "number of operations"},
         {WORD_OP_COUNT, 64, AXF_ERROR_INVALID, "shorter than its header"},
-        {WORD_PARTS, 5, AXF_ERROR_INVALID, "words"},
-        {WORD_PARTS, -1, AXF_ERROR_INVALID, "words"},
+        {WORD_PARTS, 5, AXF_ERROR_INVALID, "fields"},
+        {WORD_PARTS + 1, 5, AXF_ERROR_INVALID, "words"},
+        {WORD_PARTS + 1, -1, AXF_ERROR_INVALID, "words"},
+        {WORD_FIELDS, 99, AXF_ERROR_INVALID, "fields"},
+        {WORD_FIELDS + 1, 0, AXF_ERROR_INVALID, "fields"},
         {WORD_SHAPE + 1, -2, AXF_ERROR_INVALID, "damaged"},
         {WORD_SHAPE + 2, 99, AXF_ERROR_UNSUPPORTED, "operation 99"},
     };

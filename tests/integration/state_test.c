@@ -72,7 +72,7 @@ static void state_run(struct outcome *outcome, const struct runner *runner,
     if (cutter.status == AXF_OK && axf_state_finish(&result, cutter.state, NULL, NULL) == AXF_OK)
         results_take(outcome, result, &form, trial);
     else
-        snprintf(outcome->error, sizeof outcome->error, "%s", axf_message(service.client));
+        failure_take(outcome);
     axf_result_release(result);
     axf_state_release(cutter.state);
     axf_tensor_release(cutter.base);
@@ -149,7 +149,8 @@ SERVICE_TEST(a_state_goes_on_after_a_finish_or_a_refused_batch)
 SERVICE_TEST(states_that_cannot_be_held_are_refused)
 {
     axf_state *state;
-    REFUSED(state_create(&state, AXF_F32, SHAPE(2, INT64_C(1) << 40), 0), AXF_ERROR_LIMIT, "state");
+    REFUSED(state_create(&state, AXF_F32, SHAPE(2, INT64_C(1) << 40), 0), AXF_ERROR_NO_MEMORY,
+            "memory");
     REFUSED(state_create(&state, AXF_F32, SHAPE(AXF_UNKNOWN_EXTENT, 4), 1), AXF_ERROR_INVALID,
             "only if that axis is reduced");
     cr_expect_null(state);

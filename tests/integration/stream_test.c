@@ -81,8 +81,8 @@ static void stream_run(struct outcome *outcome, const struct runner *runner,
     if (axf_reduce(&result, input, form.ops, form.op_count, &form.options, NULL) == AXF_OK)
         results_take(outcome, result, &form, trial);
     else
-        snprintf(outcome->error, sizeof outcome->error, "%s", axf_message(service.client));
-    if (!*outcome->error && axf_tensor_count(input) != trial_outputs(trial) * trial_length(trial))
+        failure_take(outcome);
+    if (result && axf_tensor_count(input) != trial_outputs(trial) * trial_length(trial))
         snprintf(outcome->error, sizeof outcome->error, "the input has the wrong extent");
     axf_result_release(result);
     stream_close(&writer, input);

@@ -1,5 +1,6 @@
 // Runners for each CPU path that this processor has, from memory and from a file.
 #include "kernels/cpu/launch.h"
+#include "kernels/devices/transfer.h"
 #include "tests/kernels/devices.h"
 #include "tests/support/memory.h"
 
@@ -44,7 +45,8 @@ static void cpu_trial_run(struct outcome *outcome, const struct runner *runner,
     int error = run_chunks(&run, outcome->memory, chunk_run, way);
     if (way->from_file)
         close(way->source.descriptor);
-    if (error)
+    outcome->overflowed = error == RESULT_OVERFLOWED;
+    if (error && !outcome->overflowed)
         snprintf(outcome->error, sizeof outcome->error, "cpu_launch: %s", strerror(error));
     run_collect(outcome, &run);
 }

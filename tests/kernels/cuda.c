@@ -12,13 +12,15 @@ static struct {
     struct cuda_reducer *own_size;
     struct cuda_reducer *smallest; // whose blocks take many tiles each
     struct cuda_reducer *reducer;  // one of those two
+    struct alarm *overflow;
     bool lost; // a fault has poisoned the context, so that later trials would say nothing new
 } gpu;
 
 static int chunk_run(void *data, struct launch *launch)
 {
     launch->operands[ROLE_INPUT].memory.data = data;
-    return (int)cuda_launch(gpu.reducer, gpu.stream, launch, (struct cuda_flags){0});
+    return (int)cuda_launch(gpu.reducer, gpu.stream, launch,
+                            (struct cuda_flags){.overflow = gpu.overflow});
 }
 
 static cudaError_t slab_compute(void *host_slab, const struct run *run)
@@ -59,7 +61,9 @@ static void reducer_run(struct outcome *outcome, const struct runner *runner,
     struct run run;
     run_prepare(&run, trial, &cuda_chunk_limits, chunking ? *chunking : CHUNKS_USUAL);
     outcome->memory = memory_take(run.slab_bytes, 1);
+    gpu.overflow->ticket = 0;
     cudaError_t error = slab_compute(outcome->memory, &run);
+    outcome->overflowed = gpu.overflow->ticket != 0;
     if (error)
         snprintf(outcome->error, sizeof outcome->error, "%s", cudaGetErrorName(error));
     run_collect(outcome, &run);
@@ -86,6 +90,7 @@ void cuda_open(struct harness *harness)
     if (cudaGetDeviceCount(&count) != cudaSuccess || count == 0)
         cuda_missing("no GPU was found");
     cr_assert_eq(cudaStreamCreateWithFlags(&gpu.stream, cudaStreamNonBlocking), cudaSuccess);
+    cr_assert_eq(cudaMallocHost((void **)&gpu.overflow, sizeof *gpu.overflow), cudaSuccess);
     cudaError_t error = cuda_reducer_create(&gpu.own_size, NULL);
     if (!error)
         error = cuda_reducer_create(&gpu.smallest, NULL);
@@ -106,6 +111,7 @@ void cuda_close(struct harness *harness)
 {
     cuda_reducer_destroy(gpu.smallest);
     cuda_reducer_destroy(gpu.own_size);
+    cudaFreeHost(gpu.overflow);
     cudaStreamDestroy(gpu.stream);
     harness_finish(harness);
 }

@@ -1,3 +1,4 @@
+#include "kernels/ops/slot.h"
 #include "tests/kernels/devices.h"
 
 #include <inttypes.h>
@@ -48,7 +49,9 @@ void run_prepare(struct run *run, const struct trial *trial, const struct tiling
     plan_build(&run->plan, &trial->view, trial->axes, run->reduction.indexed);
     tiling_cut(&run->tiling, &run->plan, &limits);
 
-    int64_t state_bytes = run->tiling.depth > 1 ? (int64_t)run->reduction.state_bytes : 0;
+    struct slot_layout layout;
+    slot_layout_init(&layout, &run->reduction, trial->view.dtype);
+    int64_t state_bytes = run->tiling.depth > 1 ? layout.words * (int64_t)sizeof(int64_t) : 0;
     run->spanning =
         chunking == CHUNKS_SPANNING && trial_outputs(trial) * state_bytes <= SPANNING_MAX_BYTES;
     run->states_bytes = state_bytes * (run->spanning ? trial_outputs(trial) : run->tiling.outputs);

@@ -68,6 +68,7 @@ int cuCtxSynchronize(void)
     }
 
 REFUSE(cuStreamSynchronize)
+REFUSE(cuStreamIsCapturing)
 REFUSE(cuStreamWaitEvent)
 REFUSE(cuEventCreate)
 REFUSE(cuEventRecord)

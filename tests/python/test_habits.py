@@ -62,8 +62,10 @@ def test_integers_as_floats_do_not_wrap(folder):
     np.save(folder / "large.npy", large)
     assert axfold.sum(folder / "large.npy", dtype=float) == 2.0**64
     assert axfold.sum(axfold.Concat([large, large]), dtype=np.float32) == 2.0**65
-    with pytest.raises(axfold.UnsupportedError, match="as floats"):
+    with pytest.raises(axfold.InvalidError, match="overflows"):
         axfold.prod(folder / "large.npy", dtype=float)
+    np.save(folder / "small.npy", [3, 5])
+    assert axfold.prod(folder / "small.npy", dtype=float) == 15.0
 
 
 def test_more_edges_than_one_request_takes():

@@ -66,7 +66,9 @@ static double magnitude_decode(const struct float_format *format, uint64_t bits)
 static uint64_t magnitude_encode(const struct float_format *format, double value)
 {
     if (isnan(value))
-        return format->largest | ((UINT64_C(2) << format->fraction_bits) - 1);
+        return format->has_infinity
+                   ? (format->largest + 1) | UINT64_C(1) << (format->fraction_bits - 1)
+                   : format->largest + 1;
     if (isinf(value))
         return format->largest + format->has_infinity;
 

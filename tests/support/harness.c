@@ -131,8 +131,8 @@ static void current_close(FILE *stream, const struct harness *harness)
 static bool known_apply(struct expectation *expected, const struct known *known, int64_t output)
 {
     long double value = known->values[output % known->count];
-    if (known->op == OP_SUM || known->op == OP_MEAN)
-        expected->tolerance = 0;
+    if ((known->op == OP_SUM || known->op == OP_MEAN) && dtype_kind(expected->dtype) == KIND_FLOAT)
+        value = expected->dtype == DTYPE_F32 ? (float)value : (double)value;
     if (isnan(value))
         return isnan(expected->value);
     if (value == 0 && expected->signed_zero && !signbit(value) != !signbit(expected->value))
@@ -141,11 +141,11 @@ static bool known_apply(struct expectation *expected, const struct known *known,
 }
 
 static void output_check(struct outcome *outcome, const struct expectation *expected, enum op op,
-                         const struct slice *slice, int64_t output)
+                         int64_t output)
 {
     const char *address = (const char *)outcome->results[op] + output * dtype_size(expected->dtype);
     uint64_t bits = element_read(address, expected->dtype, false);
-    if (!reference_accepts(expected, op, slice, bits))
+    if (!expectation_met(expected, bits))
         snprintf(outcome->error, sizeof outcome->error,
                  "%s[%" PRId64 "] is %.20Lg (0x%" PRIx64 "), not %.20Lg within %.2Lg", op_name(op),
                  output, element_decode(expected->dtype, bits), bits, expected->value,
@@ -180,7 +180,7 @@ static void outcomes_check(struct outcome *outcomes, int count, const struct tri
                 cr_expect_fail("the reference gives %.20Lg for %s", expected.value, current);
             for (struct outcome *outcome = outcomes; outcome < outcomes + count; outcome++)
                 if (!*outcome->error)
-                    output_check(outcome, &expected, op, &slice, output);
+                    output_check(outcome, &expected, op, output);
         }
     }
     free(values);
@@ -210,8 +210,8 @@ static void failure_print(const struct harness *harness, const struct outcome *o
             outcomes[first].error, current);
 }
 
-static void trial_check(struct harness *harness, const struct trial *trial,
-                        const struct known *known)
+static void trial_run(struct harness *harness, const struct trial *trial, const struct known *known,
+                      bool overflows)
 {
     struct outcome outcomes[HARNESS_MAX_RUNNERS] = {0};
     int count = harness->runner_count;
@@ -222,8 +222,13 @@ static void trial_check(struct harness *harness, const struct trial *trial,
     current_close(stream, harness);
     for (int i = 0; i < count; i++)
         harness->runners[i].run(&outcomes[i], &harness->runners[i], trial);
-    outcomes_check(outcomes, count, trial, known);
-    for (int i = 1; i < count; i++)
+    for (struct outcome *outcome = outcomes; outcome < outcomes + count; outcome++)
+        if (!*outcome->error && outcome->overflowed != overflows)
+            snprintf(outcome->error, sizeof outcome->error, "it %s",
+                     overflows ? "missed an overflow" : "overflowed");
+    if (!overflows)
+        outcomes_check(outcomes, count, trial, known);
+    for (int i = 1; i < count && !overflows; i++)
         if (harness->runners[i].repeats)
             repeat_check(&outcomes[i], &outcomes[i - 1], trial);
 
@@ -235,6 +240,24 @@ static void trial_check(struct harness *harness, const struct trial *trial,
         failure_print(harness, outcomes, first);
     for (int i = 0; i < count; i++)
         free(outcomes[i].memory);
+}
+
+// An operation that overflows must fail, and so is run by itself.
+static void trial_check(struct harness *harness, const struct trial *trial,
+                        const struct known *known)
+{
+    struct query query = {.input = *trial};
+    OPS_EACH (op, trial->options.ops)
+        query_add(&query, op, 0);
+    const uint64_t overflowing = query_overflowing_ops(&query);
+    struct trial part = *trial;
+    OPS_EACH (op, overflowing) {
+        part.options.ops = OP_BIT(op);
+        trial_run(harness, &part, NULL, true);
+    }
+    part.options.ops = trial->options.ops & ~overflowing;
+    if (part.options.ops)
+        trial_run(harness, &part, known, false);
 }
 
 void harness_check(struct harness *harness, const struct trial *trial)
@@ -267,8 +290,10 @@ void harness_check_drawn(struct harness *harness, enum dtype dtype, int count, i
     }
 }
 
-void harness_check_query(struct harness *harness, const struct query *query, query_runner *run)
+void harness_check_query(struct harness *harness, const struct query *given, query_runner *run)
 {
+    struct query fitting = *given, *const query = &fitting;
+    query_avoid_overflow(query);
     struct attempt attempts[HARNESS_MAX_RUNNERS] = {0};
     FILE *stream = current_open();
     query_print(stream, query);

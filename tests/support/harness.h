@@ -15,7 +15,8 @@ enum {
 
 struct outcome {
     void *results[OP_END];
-    void *memory;    // holds the results; freed by the harness
+    void *memory; // holds the results; freed by the harness
+    bool overflowed;
     char error[256]; // empty unless the run failed
 };
 
@@ -57,8 +58,7 @@ void harness_finish(struct harness *harness);
 bool harness_next(struct harness *harness);
 
 void harness_check(struct harness *harness, const struct trial *trial);
-// The same for one operation whose values are known: the reference must find them too, and a sum
-// or a mean must then be exact.
+// The same for one operation whose values are known: the reference must find them too.
 void harness_check_known(struct harness *harness, const struct trial *trial,
                          const struct known *known);
 // Draws and checks `count` trials, from one element up to `elements`.

@@ -17,8 +17,8 @@ const char *pattern_name(enum pattern_kind kind)
 static void floats_place(struct pattern *pattern)
 {
     const struct float_format *format = float_format_of(pattern->dtype);
-    // For f64 most of the draws stay where the bounds for squares hold.
-    int reach = pattern->dtype == DTYPE_F64 && pattern->dial < 0.75 ? 480 : format->bias;
+    // For f64 most of the draws stay where squares need no scale.
+    int reach = pattern->dtype == DTYPE_F64 && pattern->dial < 0.6 ? 200 : format->bias;
     long double sign = pattern->flipped ? -1 : 1;
     long double anywhere = ldexpl(1 + random_unit(&pattern->random),
                                   (int)random_between(&pattern->random, -reach, reach - 1));
@@ -34,6 +34,8 @@ static void floats_place(struct pattern *pattern)
         pattern->centre = sign * anywhere;
         break;
     case PATTERN_WIDE:
+    case PATTERN_CANCELLING:
+    case PATTERN_HALFWAY:
         pattern->spread = reach * (pattern->flipped ? 1 : pattern->dial);
         break;
     case PATTERN_TINY:
@@ -61,6 +63,7 @@ struct pattern pattern_start(enum pattern_kind kind, enum dtype dtype, uint64_t 
     struct pattern pattern = {.kind = kind, .dtype = dtype, .random = random_start(seed, kind)};
     pattern.dial = random_unit(&pattern.random);
     pattern.flipped = random_chance(&pattern.random, 0.5);
+    pattern.salt = seed;
     if (dtype_kind(dtype) == KIND_FLOAT)
         floats_place(&pattern);
     else
@@ -78,8 +81,36 @@ static double sign_next(struct pattern *pattern)
     return random_chance(&pattern->random, 0.5) ? -1 : 1;
 }
 
+static long double wide_draw(struct random *random, long double spread)
+{
+    return (random_chance(random, 0.5) ? -1 : 1) *
+           exp2((double)spread * (2 * random_unit(random) - 1));
+}
+
+// The first four are left over. The others come in pairs, from both ends.
+static long double cancelling_next(struct pattern *pattern, int64_t index, int64_t length)
+{
+    const int64_t mirror = length + 3 - index;
+    if (index >= 4) {
+        struct random shared =
+            random_start(pattern->salt, (uint64_t)(index < mirror ? index : mirror));
+        return ((index < mirror) - (index > mirror)) * wide_draw(&shared, pattern->spread);
+    }
+    if (pattern->kind == PATTERN_CANCELLING)
+        return wide_draw(&pattern->random, pattern->spread);
+    // A tie of the sum or of the mean, to either side, and then perhaps a little more or less.
+    const long double size = pattern->salt % 2 ? 1 : (long double)length;
+    const long double half = pattern->dtype == DTYPE_F64 ? 0x1p-53L : 0x1p-24L;
+    if (index == 3)
+        return random_between(&pattern->random, -1, 1) * half *
+               exp2(-(double)pattern->spread * random_unit(&pattern->random));
+    return index == 0   ? size
+           : index == 1 ? size * half
+                        : size * half * 2 * random_between(&pattern->random, 0, 1);
+}
+
 // Patterns that mean one thing for floats and another for integers.
-static long double float_next(struct pattern *pattern, int64_t length)
+static long double float_next(struct pattern *pattern, int64_t index, int64_t length)
 {
     struct random *random = &pattern->random;
     bool rare = random_chance(random, 1 / ((double)length + 1));
@@ -87,7 +118,10 @@ static long double float_next(struct pattern *pattern, int64_t length)
     case PATTERN_NEAR_ONE:
         return sign_next(pattern) * exp(random_normal(random) / sqrt((double)length));
     case PATTERN_WIDE:
-        return sign_next(pattern) * exp2((double)pattern->spread * (2 * random_unit(random) - 1));
+        return wide_draw(random, pattern->spread);
+    case PATTERN_CANCELLING:
+    case PATTERN_HALFWAY:
+        return cancelling_next(pattern, index, length);
     case PATTERN_EXTREME:
         return (pattern->flipped ? sign_next(pattern) : -1) * element_highest(pattern->dtype) *
                (random_chance(random, 0.5) ? 1 : random_unit(random));
@@ -108,12 +142,21 @@ static long double float_next(struct pattern *pattern, int64_t length)
     }
 }
 
-static long double integer_next(struct pattern *pattern)
+static long double integer_next(struct pattern *pattern, int64_t index, int64_t length)
 {
     struct random *random = &pattern->random;
     switch (pattern->kind) {
     case PATTERN_NEAR_ONE:
-        return floorl(noise_next(pattern) / 2) * 2 + 1;
+        return (element_lowest(pattern->dtype) < 0 ? sign_next(pattern) : 1) *
+               (random_chance(random, 24 * pattern->dial / (double)length)
+                    ? (double)random_between(random, 2, 9)
+                    : 1);
+    case PATTERN_CANCELLING: // partial sums overflow, and the whole does not
+        return index == 0 ? 1
+                          : (2 * index < length   ? 1
+                             : 2 * index > length ? -1
+                                                  : 0) *
+                                element_highest(pattern->dtype);
     case PATTERN_WIDE:
         return sign_next(pattern) * exp2(8 * dtype_size(pattern->dtype) * random_unit(random));
     case PATTERN_TINY:
@@ -153,8 +196,8 @@ static long double value_next(struct pattern *pattern, int64_t index, int64_t le
         return pattern->centre + pattern->spread * (pattern->flipped ? -8 : 8) *
                                      ((double)index / (double)length - 0.5);
     default:
-        return dtype_kind(pattern->dtype) == KIND_FLOAT ? float_next(pattern, length)
-                                                        : integer_next(pattern);
+        return dtype_kind(pattern->dtype) == KIND_FLOAT ? float_next(pattern, index, length)
+                                                        : integer_next(pattern, index, length);
     }
 }
 

@@ -137,8 +137,7 @@ static void value_check(struct attempt *attempts, int count, const struct taken 
             continue;
         uint64_t bits =
             element_read((char *)attempt->results[number] + offset, expected.dtype, false);
-        if (plain ? reference_accepts(&expected, op, &taken->input, bits)
-                  : expectation_met(&expected, bits))
+        if (expectation_met(&expected, bits))
             continue;
         snprintf(attempt->error, sizeof attempt->error,
                  "%s(%g)[%" PRId64 "] is %.20Lg, not %.20Lg within %.2Lg; %" PRId64 " taken",
@@ -148,8 +147,15 @@ static void value_check(struct attempt *attempts, int count, const struct taken 
     }
 }
 
-static void output_check(struct attempt *attempts, int count, struct taken *taken)
+struct attempts {
+    struct attempt *all;
+    int count;
+};
+
+static void output_check(struct taken *taken, void *context)
 {
+    struct attempt *attempts = ((struct attempts *)context)->all;
+    const int count = ((struct attempts *)context)->count;
     const struct query *query = taken->query;
     const struct reduction_options *options = &query->input.options;
     if (query->other.data)
@@ -168,7 +174,8 @@ static void output_check(struct attempt *attempts, int count, struct taken *take
     }
 }
 
-void query_check(struct attempt *attempts, int count, const struct query *query)
+static void outputs_visit(const struct query *query,
+                          void (*visit)(struct taken *taken, void *context), void *context)
 {
     const struct reduction_options *options = &query->input.options;
     int64_t outputs = trial_outputs(&query->input), length = trial_length(&query->input);
@@ -183,7 +190,7 @@ void query_check(struct attempt *attempts, int count, const struct query *query)
                   options->limit.real},
         .other = {.dtype = query->other.view.dtype, .values = others},
         .places = memory_take(length, sizeof(int64_t)),
-        .ranking.numbers = memory_take(length, sizeof(double)),
+        .ranking.numbers = memory_take(length, sizeof(long double)),
         .counts = memory_take(query->edges.bins, sizeof(int64_t)),
     };
 
@@ -197,7 +204,7 @@ void query_check(struct attempt *attempts, int count, const struct query *query)
             used += reader_next(&mask) != 0;
         }
         taken.input.count = taken.other.count = used;
-        output_check(attempts, count, &taken);
+        visit(&taken, context);
         walk_step(&input.kept);
         walk_step(&mask.kept);
         walk_step(&other.kept);
@@ -207,4 +214,43 @@ void query_check(struct attempt *attempts, int count, const struct query *query)
     free(taken.places);
     free(others);
     free(values);
+}
+
+void query_check(struct attempt *attempts, int count, const struct query *query)
+{
+    outputs_visit(query, output_check, &(struct attempts){attempts, count});
+}
+
+static void overflow_note(struct taken *taken, void *context)
+{
+    uint64_t *ops = context;
+    for (int i = 0; i < taken->query->op_count; i++) {
+        const enum op op = taken->query->ops[i];
+        if (!(*ops & OP_BIT(op)) && op_result(op) == RESULT_TOTAL &&
+            reference_expect(op, &taken->input).overflows)
+            *ops |= OP_BIT(op);
+    }
+}
+
+uint64_t query_overflowing_ops(const struct query *query)
+{
+    bool may = false;
+    for (int i = 0; i < query->op_count; i++)
+        may |= op_result(query->ops[i]) == RESULT_TOTAL;
+    uint64_t ops = 0;
+    if (may && dtype_kind(query->input.view.dtype) != KIND_FLOAT)
+        outputs_visit(query, overflow_note, &ops);
+    return ops;
+}
+
+void query_avoid_overflow(struct query *query)
+{
+    const uint64_t overflowing = query_overflowing_ops(query);
+    const int count = query->op_count;
+    query->op_count = 0;
+    for (int i = 0; i < count; i++)
+        if (!(overflowing & OP_BIT(query->ops[i])))
+            query_add(query, query->ops[i], query->parameters[i]);
+    if (query->op_count == 0)
+        query_add(query, OP_MEAN, 0);
 }

@@ -36,6 +36,10 @@ int64_t query_result_bytes(const struct query *query, int number);
 struct trial query_broadcast(const struct query *query, const struct trial *operand);
 // Gives each attempt that has no error yet its first wrong output as one.
 void query_check(struct attempt *attempts, int count, const struct query *query);
+// The sums and products of integers that do not fit, for some output.
+uint64_t query_overflowing_ops(const struct query *query);
+// Takes those out, since they would fail the whole request.
+void query_avoid_overflow(struct query *query);
 void attempt_destroy(struct attempt *attempt);
 
 // ---- query_draw.c. With `packed`, operands are aligned and in C order, as fast paths want them.

@@ -1,25 +1,23 @@
 #include "tests/support/reference.h"
 
 #include "tests/support/element.h"
-#include "tests/support/memory.h"
 
 #include <err.h>
 #include <math.h>
 
 // The documented bounds, for one kind of input.
 struct bounds {
-    long double sum;       // times the sum of magnitudes
-    long double relative;  // var, std, norm1, norm2 and sumsq
+    long double relative;  // var, std, norm2 and sumsq
     long double logsumexp; // times max(1, |result|)
 };
 
 static struct bounds bounds_of(enum dtype dtype)
 {
     if (dtype_kind(dtype) != KIND_FLOAT || dtype == DTYPE_F64)
-        return (struct bounds){0x1p-48L, 1e-12L, 1e-13L};
+        return (struct bounds){1e-12L, 1e-13L};
     if (dtype == DTYPE_F32)
-        return (struct bounds){0x1p-38L, 2e-7L, 1e-6L};
-    return (struct bounds){0x1p-20L, 2e-6L, 1e-6L};
+        return (struct bounds){2e-7L, 1e-6L};
+    return (struct bounds){2e-6L, 1e-6L};
 }
 
 static int64_t slice_weight(const struct slice *slice, int64_t i)
@@ -31,24 +29,21 @@ static int64_t slice_weight(const struct slice *slice, int64_t i)
 struct survey {
     int64_t taken; // all elements, less omitted NaNs
     int64_t nans, zeros, positive_infinities, negative_infinities;
-    bool poisoned;          // a NaN was taken
-    bool infinite;          // an infinity was
-    long double magnitudes; // of the finite elements; uncompensated, for bounds alone
-    long double squares;
+    bool poisoned; // a NaN was taken
+    bool infinite; // an infinity was
+    int64_t negative_zeros;
 };
 
 static struct survey survey_take(const struct slice *slice)
 {
     struct survey survey = {0};
-    long double magnitudes = 0, squares = 0;
     for (int64_t i = 0; i < slice->count; i++) {
         long double value = slice->values[i];
         int64_t weight = slice_weight(slice, i);
         survey.taken += weight;
         if (isfinite(value)) {
             survey.zeros += value == 0 ? weight : 0;
-            magnitudes += weight * fabsl(value);
-            squares += weight * value * value;
+            survey.negative_zeros += value == 0 && signbit(value) ? weight : 0;
         } else if (isnan(value)) {
             survey.nans += weight;
         } else if (value > 0) {
@@ -60,14 +55,11 @@ static struct survey survey_take(const struct slice *slice)
     survey.taken -= slice->omit_nan ? survey.nans : 0;
     survey.poisoned = survey.nans && !slice->omit_nan;
     survey.infinite = survey.positive_infinities || survey.negative_infinities;
-    survey.magnitudes = magnitudes;
-    survey.squares = squares;
     return survey;
 }
 
 enum term {
     TERM_PLAIN,
-    TERM_MAGNITUDE,
     TERM_SQUARE,
     TERM_EXPONENTIAL
 };
@@ -76,20 +68,18 @@ enum term {
 static inline long double terms_sum(const struct slice *slice, enum term term, long double pivot,
                                     long double offset)
 {
-    struct total total = {0};
+    struct long_sum total = {0};
     for (int64_t i = 0; i < slice->count; i++) {
         if (!isfinite(slice->values[i]))
             continue;
         long double value = (slice->values[i] - pivot) - offset;
-        if (term == TERM_MAGNITUDE)
-            value = fabsl(value);
-        else if (term == TERM_SQUARE)
+        if (term == TERM_SQUARE)
             value *= value;
         else if (term == TERM_EXPONENTIAL) // f64 errs by 2^-48 at most, far inside the bound
             value = value < -700 ? 0 : exp((double)value);
-        total_add(&total, slice_weight(slice, i) * value);
+        long_sum_add(&total, slice_weight(slice, i) * value);
     }
-    return total_value(total);
+    return long_sum_value(total);
 }
 
 static long double smallest_subnormal(enum dtype dtype)
@@ -105,40 +95,35 @@ long double last_place(enum dtype dtype, long double value)
     return unit > smallest_subnormal(dtype) ? unit : smallest_subnormal(dtype);
 }
 
-static bool range_left(const struct slice *slice, long double total)
+// A long double holds every result that fits, and shows by its size one that does not.
+static void integers_expect(struct expectation *expected, enum op op, const struct slice *slice)
 {
-    return slice->dtype == DTYPE_F64 && total != 0 && (total > DBL_MAX || total < DBL_MIN);
-}
-
-static long double integers_wrap(enum op op, const struct slice *slice, enum dtype result)
-{
-    uint64_t total = op == OP_PROD;
-    for (int64_t i = 0; i < slice->count; i++) {
-        long double value = slice->values[i];
-        uint64_t bits = value < 0 ? (uint64_t)(int64_t)value : (uint64_t)value;
-        uint64_t weight = (uint64_t)slice_weight(slice, i);
-        if (op == OP_SUM)
-            total += weight * bits;
-        else
-            for (; weight; weight >>= 1, bits *= bits)
-                total *= weight & 1 ? bits : 1;
+    expected->value = op == OP_SUM ? exact_quotient(slice, false, 1) : 1;
+    for (int64_t i = 0; op == OP_PROD && i < slice->count; i++) {
+        const int64_t weight = slice_weight(slice, i);
+        for (int64_t left = weight > 128 ? 128 + weight % 2 : weight; left > 0; left--)
+            expected->value = fmaxl(-0x1p65L, fminl(0x1p65L, expected->value * slice->values[i]));
     }
-    return element_decode(result, total);
+    expected->overflows = expected->value < element_lowest(expected->dtype) ||
+                          expected->value > element_highest(expected->dtype);
 }
 
 static void sum_expect(struct expectation *expected, enum op op, const struct slice *slice,
                        const struct survey *survey)
 {
-    long double divisor = op == OP_MEAN ? survey->taken : 1;
-    expected->lapsed = range_left(slice, survey->magnitudes);
-    if (divisor == 0 || (survey->positive_infinities && survey->negative_infinities)) {
+    const int64_t divisor = op == OP_MEAN ? survey->taken : 1;
+    expected->signed_zero = true;
+    if (op == OP_NORM1 && survey->infinite) {
+        expected->value = INFINITY;
+    } else if (divisor == 0 || (survey->positive_infinities && survey->negative_infinities)) {
         expected->value = NAN;
     } else if (survey->infinite) {
         expected->value = survey->positive_infinities ? INFINITY : -INFINITY;
+    } else if (op != OP_NORM1 && survey->taken > 0 && survey->negative_zeros == survey->taken) {
+        expected->value = -0.0;
     } else {
-        expected->value = terms_sum(slice, TERM_PLAIN, 0, 0) / divisor;
-        expected->tolerance = last_place(expected->dtype, expected->value) +
-                              bounds_of(slice->dtype).sum * survey->magnitudes / divisor;
+        const long double exact = exact_quotient(slice, op == OP_NORM1, divisor);
+        expected->value = expected->dtype == DTYPE_F32 ? (float)exact : (double)exact;
     }
 }
 
@@ -208,7 +193,6 @@ static void spread_expect(struct expectation *expected, enum op op, const struct
     long double variance = terms_sum(slice, TERM_SQUARE, pivot, offset) / divisor;
     expected->value = op == OP_STD ? sqrtl(variance) : variance;
     expected->tolerance = bounds_of(slice->dtype).relative * expected->value;
-    expected->lapsed = range_left(slice, survey->squares);
 }
 
 static void norm_expect(struct expectation *expected, enum op op, const struct slice *slice,
@@ -218,10 +202,9 @@ static void norm_expect(struct expectation *expected, enum op op, const struct s
         expected->value = INFINITY;
         return;
     }
-    long double total = terms_sum(slice, op == OP_NORM1 ? TERM_MAGNITUDE : TERM_SQUARE, 0, 0);
+    long double total = terms_sum(slice, TERM_SQUARE, 0, 0);
     expected->value = op == OP_NORM2 ? sqrtl(total) : total;
     expected->tolerance = bounds_of(slice->dtype).relative * expected->value;
-    expected->lapsed = op != OP_NORM2 && range_left(slice, total);
 }
 
 static void logsumexp_expect(struct expectation *expected, const struct slice *slice)
@@ -327,7 +310,7 @@ struct expectation reference_expect(enum op op, const struct slice *slice)
         return expected;
     }
     if (result == RESULT_TOTAL && dtype_kind(slice->dtype) != KIND_FLOAT) {
-        expected.value = integers_wrap(op, slice, expected.dtype);
+        integers_expect(&expected, op, slice);
         return expected;
     }
 
@@ -336,7 +319,7 @@ struct expectation reference_expect(enum op op, const struct slice *slice)
         expected.value = count_expect(op, &survey);
     else if (survey.poisoned)
         expected.value = NAN;
-    else if (op == OP_SUM || op == OP_MEAN)
+    else if (op == OP_SUM || op == OP_MEAN || op == OP_NORM1)
         sum_expect(&expected, op, slice, &survey);
     else if (op == OP_PROD)
         product_expect(&expected, slice, &survey);
@@ -344,7 +327,7 @@ struct expectation reference_expect(enum op op, const struct slice *slice)
         spread_expect(&expected, op, slice, &survey);
     else if (op == OP_LOGSUMEXP)
         logsumexp_expect(&expected, slice);
-    else if (op == OP_NORM1 || op == OP_NORM2 || op == OP_SUMSQ)
+    else if (op == OP_NORM2 || op == OP_SUMSQ)
         norm_expect(&expected, op, slice, &survey);
     else
         op_refuse(op);
@@ -358,12 +341,13 @@ struct expectation reference_expect(enum op op, const struct slice *slice)
 bool expectation_met(const struct expectation *expected, uint64_t bits)
 {
     long double result = element_decode(expected->dtype, bits);
-    if (expected->lapsed)
-        return true;
+    if (expected->open || expected->overflows)
+        return !expected->overflows;
     if (expected->dtype == DTYPE_BOOL && bits > 1)
         return false;
     if (isnan(expected->value) || isnan(result))
-        return isnan(expected->value) && isnan(result);
+        return isnan(expected->value) &&
+               bits == (expected->dtype == DTYPE_F32 ? 0x7fc00000 : UINT64_C(0x7ff8) << 48);
     if (isinf(expected->value))
         return result == expected->value;
     if (isinf(result)) {
@@ -373,22 +357,4 @@ bool expectation_met(const struct expectation *expected, uint64_t bits)
     if (expected->signed_zero && !signbit(result) != !signbit(expected->value))
         return false;
     return fabsl(result - expected->value) <= expected->tolerance;
-}
-
-bool reference_accepts(const struct expectation *expectation, enum op op, const struct slice *slice,
-                       uint64_t bits)
-{
-    if (expectation_met(expectation, bits))
-        return true;
-    if (expectation->dtype != DTYPE_F64 || (slice->dtype != DTYPE_I64 && slice->dtype != DTYPE_U64))
-        return false;
-
-    long double *values = memory_take(slice->count, sizeof *values);
-    for (int64_t i = 0; i < slice->count; i++)
-        values[i] = (double)slice->values[i];
-    struct slice rounded = *slice;
-    rounded.values = values;
-    struct expectation second = reference_expect(op, &rounded);
-    free(values);
-    return expectation_met(&second, bits);
 }

@@ -1,5 +1,5 @@
 // The right value of one output, and how far from it the documented accuracy lets a result lie.
-// It works in compensated long double, and shares no code with the operators.
+// It works in integers or in compensated long double, and shares no code with the operators.
 #pragma once
 
 #include "proto/op.h"
@@ -23,15 +23,16 @@ struct expectation {
     long double value;
     long double tolerance;
     bool signed_zero; // the sign of a zero matters
-    bool lapsed;      // f64 input has left the range in which a bound is promised
+    bool open;        // any result is right
+    bool overflows;   // none is: the request must fail
 };
 
 // A sum that keeps what each addition rounds away (Knuth's two-sum).
-struct total {
+struct long_sum {
     long double high, low;
 };
 
-static inline void total_add(struct total *total, long double value)
+static inline void long_sum_add(struct long_sum *total, long double value)
 {
     long double high = total->high + value;
     long double part = high - total->high;
@@ -39,7 +40,7 @@ static inline void total_add(struct total *total, long double value)
     total->high = high;
 }
 
-static inline long double total_value(struct total total)
+static inline long double long_sum_value(struct long_sum total)
 {
     return total.high + total.low;
 }
@@ -51,19 +52,20 @@ bool expectation_met(const struct expectation *expected, uint64_t bits);
 // For a plain operation.
 struct expectation reference_expect(enum op op, const struct slice *slice);
 
-// Whether a result, given as its bits, is right. 64-bit integers may be rounded to f64 for an f64
-// result, so where `expectation` is missed this tries the slice again in that form.
-bool reference_accepts(const struct expectation *expectation, enum op op, const struct slice *slice,
-                       uint64_t bits);
+// ---- reference_sum.c
+
+// The sum of the finite elements over the divisor, in 64 bits of which the last is set if it is
+// inexact. So converting it to f32 or f64 rounds correctly.
+long double exact_quotient(const struct slice *slice, bool magnitudes, int64_t divisor);
 
 // ---- reference_order.c
 
-// A slice's numbers, rounded to f64 and in ascending order.
+// A slice's numbers, in ascending order.
 struct ranking {
     enum dtype dtype;
     int64_t count;
-    double *numbers; // the caller's, with room for the slice
-    bool poisoned;   // a NaN was taken
+    long double *numbers; // the caller's, with room for the slice
+    bool poisoned;        // a NaN was taken
 };
 
 // The slice has no weights.

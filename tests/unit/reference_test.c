@@ -39,19 +39,22 @@ Test(reference, accepts_up_to_each_bound_and_no_further)
         enum dtype dtype;
         long double values[2], right, wrong;
     } rows[] = {
-        {OP_SUM, DTYPE_F16, {1024, -1024}, 0x1p-9L, 0x1.01p-9L},
-        {OP_SUM, DTYPE_F32, {1024, -1024}, 0x1p-27L, 0x1.01p-27L},
-        {OP_MEAN, DTYPE_F64, {1024, -1024}, 0x1p-38L, 0x1.01p-38L},
-        {OP_SUM, DTYPE_F32, {1, 0.5}, 1.5L + 0x1p-23L, 1.5L + 0x1p-22L},
+        {OP_SUM, DTYPE_F16, {1024, -1024}, 0.0, -0.0},
+        {OP_SUM, DTYPE_F16, {-0.0, -0.0}, -0.0, 0.0},
+        {OP_SUM, DTYPE_F32, {1, 0x1p-24L}, 1, 1 + 0x1p-23L},
+        {OP_SUM, DTYPE_F32, {-1, -0x1.000002p-24L}, -1 - 0x1p-23L, -1},
+        {OP_SUM, DTYPE_F64, {0x1p1000L, -0x1p-1074L}, 0x1p1000L, 0x1p1000L - 0x1p947L},
+        {OP_MEAN, DTYPE_F64, {0x3p-1074L, 0}, 0x2p-1074L, 0x1p-1074L},
+        {OP_MEAN, DTYPE_F64, {DBL_MAX, DBL_MAX}, DBL_MAX, INFINITY},
+        {OP_MEAN, DTYPE_I64, {0x1p54L, 3}, 0x1p53L + 2, 0x1p53L},
         {OP_SUM, DTYPE_F32, {FLT_MAX, FLT_MAX}, INFINITY, FLT_MAX},
         {OP_SUM, DTYPE_F32, {FLT_MAX, -FLT_MAX}, 0, INFINITY},
         {OP_SUM, DTYPE_F32, {INFINITY, -INFINITY}, NAN, INFINITY},
-        {OP_SUM, DTYPE_U64, {UINT64_MAX, 2}, 1, 2},
+        {OP_SUM, DTYPE_U64, {UINT64_MAX - 2, 2}, UINT64_MAX, UINT64_MAX - 1},
         {OP_PROD, DTYPE_F64, {1, 1}, 1 + 0x3p-52L, 1 + 0x4p-52L},
         {OP_VAR, DTYPE_F64, {1e9, 1e9 + 2}, 1 + 0.9e-12L, 1 + 1.1e-12L},
         {OP_VAR, DTYPE_F32, {3, 3}, 0, 0x1p-149L},
-        {OP_VAR, DTYPE_I64, {INT64_MAX, INT64_MAX - 2}, 1, 2},
-        {OP_VAR, DTYPE_I64, {INT64_MAX, INT64_MAX - 2}, 0, 0.5},
+        {OP_VAR, DTYPE_I64, {INT64_MAX, INT64_MAX - 2}, 1, 0},
         {OP_STD, DTYPE_F32, {-1, 1}, 1 + 0x1p-23L, 1 + 0x1p-22L},
         {OP_NORM2, DTYPE_BF16, {3, 4}, 5 + 0.9e-5L, 5 + 1.1e-5L},
         {OP_NORM2, DTYPE_F64, {0x3p600L, 0x4p600L}, 0x5p600L, INFINITY},
@@ -65,8 +68,8 @@ Test(reference, accepts_up_to_each_bound_and_no_further)
         struct expectation expected = reference_expect(rows[i].op, &slice);
         uint64_t right = element_encode(expected.dtype, rows[i].right);
         uint64_t wrong = element_encode(expected.dtype, rows[i].wrong);
-        cr_expect(reference_accepts(&expected, rows[i].op, &slice, right), "row %zu", i);
-        cr_expect_not(reference_accepts(&expected, rows[i].op, &slice, wrong), "row %zu", i);
+        cr_expect(expectation_met(&expected, right), "row %zu", i);
+        cr_expect_not(expectation_met(&expected, wrong), "row %zu", i);
     }
 }
 

@@ -277,7 +277,7 @@ static void card_check(const struct card *card)
         struct plan plan;
         plan_draw(&plan, &random);
         struct task task = {.card = card, .plan = &plan};
-        task.state_bytes = 8 * (int)random_between(&random, 2, 17);
+        task.state_bytes = 8 * (int)random_between(&random, 2, PASS_MAX_WORDS);
         task.careful = random_chance(&random, 0.2);
         task.indexed = random_chance(&random, 0.2);
         task.direct = random_chance(&random, 0.8);

@@ -194,6 +194,8 @@ static void part_words_read(struct buffer *state, const Axfold__Reply *reply, st
         if (part < STATE_PARTS)
             state->part_words[part] = words;
     }
+    for (size_t tag = 0; tag < reply->n_field_words && tag < OP_END; tag++)
+        state->field_words[tag] = (uint8_t)reply->field_words[tag];
     if (!sound)
         error_format(outcome, STATUS_PROTOCOL, "the daemon did not give the state's layout");
 }

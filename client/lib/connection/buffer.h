@@ -4,6 +4,7 @@
 
 #include "client/lib/connection/client.h"
 #include "proto/axfold.pb-c.h"
+#include "proto/op.h"
 
 enum {
     DEVICE_NAME_BYTES = 32,
@@ -43,6 +44,7 @@ struct buffer {
 
     // STATE only.
     int64_t part_words[STATE_PARTS]; // for each output
+    uint8_t field_words[OP_END];     // of the accumulators' part, by tag
     uint64_t spoilt_by; // the first call of which it is not known how much went in, or 0
 
     // What the daemon holds: the daemon's name for it, or why it has none.

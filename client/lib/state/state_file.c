@@ -7,13 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    VERSION = 1
-};
-
 static const unsigned char magic[WORD_BYTES] = {0x89, 'A', 'X', 'F', 'O', 'L', 'D', '\n'};
 
-// The shape follows, then the operations, the runs and the checksum.
+// The shape follows, then the operations, the fields, the runs and the checksum.
 struct preamble {
     unsigned char magic[WORD_BYTES];
     uint64_t version;
@@ -38,6 +34,12 @@ static_assert(sizeof(struct preamble) == (size_t)18 * WORD_BYTES, "the format ha
 struct saved_op {
     int64_t op;
     double parameter;
+};
+
+// A word that counts them comes first.
+struct saved_field {
+    uint32_t tag;
+    uint32_t words;
 };
 
 // Its literal words follow it.
@@ -85,7 +87,7 @@ bool state_writer_begin(struct state_writer *writer, const struct state_header *
                         struct error *error)
 {
     const struct spec *spec = &header->spec;
-    struct preamble preamble = {.version = VERSION,
+    struct preamble preamble = {.version = STATE_VERSION,
                                 .dtype = spec->input.dtype,
                                 .rank = spec->input.rank,
                                 .axes = spec->axes,
@@ -108,6 +110,13 @@ bool state_writer_begin(struct state_writer *writer, const struct state_header *
         struct saved_op op = {spec->ops[i], spec->parameters[i]};
         written = writer_put(writer, &op, sizeof op, error);
     }
+    struct saved_field fields[OP_END];
+    uint64_t count = 0;
+    for (uint32_t tag = 0; tag < OP_END; tag++)
+        if (header->field_words[tag] > 0)
+            fields[count++] = (struct saved_field){tag, header->field_words[tag]};
+    written = written && writer_put(writer, &count, sizeof count, error) &&
+              writer_put(writer, fields, count * sizeof *fields, error);
     return written;
 }
 
@@ -162,11 +171,11 @@ static bool frame_check(struct preamble *preamble, const unsigned char *bytes, s
                          "this is not a saved state: it does not begin as one does");
     *preamble = (struct preamble){0};
     memcpy(preamble, bytes, size < sizeof *preamble ? size : sizeof *preamble);
-    if (preamble->version > VERSION)
+    if (preamble->version > STATE_VERSION)
         return error_set(error, STATUS_UNSUPPORTED,
                          "the saved state has version %" PRIu64
                          ", and axfold %s reads up to version %d; use a newer one",
-                         preamble->version, axf_version(), VERSION);
+                         preamble->version, axf_version(), STATE_VERSION);
     if (size < sizeof *preamble + WORD_BYTES)
         return error_set(error, STATUS_INVALID,
                          "the saved state is truncated: its %zu bytes end within the header", size);
@@ -223,6 +232,26 @@ static bool header_spec_read(struct spec *spec, axf_client *client, const struct
            spec_import(spec, &whole, ops, (size_t)preamble->op_count, &options, &client->error);
 }
 
+// They are in the order of their tags, and make up the accumulators' words.
+static bool fields_read(struct state_reader *reader, const unsigned char *end)
+{
+    const size_t left = (size_t)(end - reader->next) / WORD_BYTES;
+    const uint64_t count = left > 0 ? word_at(reader->next, 0) : 0;
+    if (count >= left)
+        return false;
+    int64_t words = 0;
+    struct saved_field field = {0};
+    for (uint64_t i = 0; i < count; i++) {
+        const uint32_t earlier = field.tag;
+        memcpy(&field, reader->next + (1 + i) * WORD_BYTES, sizeof field);
+        if (field.tag <= earlier || field.tag >= OP_END || field.words > UINT8_MAX)
+            return false;
+        words += reader->header.field_words[field.tag] = (uint8_t)field.words;
+    }
+    reader->next += (1 + count) * WORD_BYTES;
+    return words == reader->header.part_words[AXFOLD__STATE_PART__STATE_PART_ACCUMULATORS];
+}
+
 static bool rows_are_sound(const struct state_header *header)
 {
     const struct view *whole = &header->spec.input;
@@ -274,8 +303,9 @@ bool state_reader_open(struct state_reader *reader, axf_client *client, const vo
     if (header_size > size - WORD_BYTES)
         return damage_report(error, "it is shorter than its header");
 
-    *reader =
-        (struct state_reader){.header.row_count = preamble.row_count, .next = bytes + header_size};
+    *reader = (struct state_reader){.header.row_count = preamble.row_count,
+                                    .version = preamble.version,
+                                    .next = bytes + header_size};
     struct state_header *header = &reader->header;
     memcpy(header->part_words, preamble.part_words, sizeof header->part_words);
     if (!header_spec_read(&header->spec, client, &preamble, bytes + sizeof preamble)) {
@@ -284,6 +314,8 @@ bool state_reader_open(struct state_reader *reader, axf_client *client, const vo
                                 : "the saved state is damaged");
         return false;
     }
+    if (reader->version > 1 && !fields_read(reader, bytes + size - WORD_BYTES))
+        return damage_report(error, "its fields are impossible");
     if (!rows_are_sound(header))
         return damage_report(error, "its rows do not fit its shape");
     return runs_are_sound(header, reader->next, bytes + size - WORD_BYTES) ||

@@ -1,4 +1,4 @@
-// The bytes of a saved state, which docs/states.md lays out. Version 1 must stay readable for ever.
+// The bytes of a saved state, which docs/states.md lays out. Every version stays readable for ever.
 #pragma once
 
 #include "client/lib/result.h"
@@ -11,6 +11,7 @@ struct state_header {
     struct spec spec; // the first extent is unknown if axis 0 is reduced
     int64_t row_count;
     int64_t part_words[STATE_PARTS]; // for each output
+    uint8_t field_words[OP_END];     // of the accumulators' part, by tag; none in version 1
 };
 
 // How many outputs' words are saved: where axis 0 is kept, only those of the rows so far.
@@ -32,6 +33,7 @@ void state_writer_end(struct state_writer *writer);
 // It points into the bytes.
 struct state_reader {
     struct state_header header;
+    uint64_t version;
     const unsigned char *next;
     int64_t zeros; // that are left of the present run, and then
     int64_t literals;

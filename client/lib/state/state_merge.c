@@ -3,6 +3,7 @@
 #include "client/lib/embedded.h"
 #include "client/lib/state.h"
 #include "client/lib/state/state_file.h"
+#include "client/lib/state/version_1.h"
 #include "client/lib/state/window.h"
 
 #include <inttypes.h>
@@ -62,6 +63,8 @@ static bool options_check(const struct spec *own, const struct spec *saved, stru
         return MISFIT(error, "only one of the two is of magnitudes");
     if (differing & AXF_REDUCE_F64)
         return MISFIT(error, "only one of the two gives its results in %s", dtype_word(DTYPE_F64));
+    if (differing & AXF_REDUCE_F64_EDGES)
+        return MISFIT(error, "only one of the two histograms was given by its edges");
     if (saved->bin_count != own->bin_count)
         return MISFIT(error, "its histogram has %" PRId64 " bins, not %" PRId64, saved->bin_count,
                       own->bin_count);
@@ -81,9 +84,26 @@ static int64_t elements_covered(const struct state_header *header)
     return view_elements(&covered);
 }
 
-// Also gives the rows that the saved state takes in this one.
-static bool fit_check(int64_t *rows, const axf_state *state, const struct state_header *header)
+static bool words_check(const struct buffer *state, const struct state_reader *reader)
 {
+    struct error *error = &state->client->error;
+    const struct state_header *header = &reader->header;
+    int64_t expected[STATE_PARTS];
+    memcpy(expected, state->part_words, sizeof expected);
+    if (reader->version == 1)
+        expected[0] = version_1_words(&header->spec);
+    return (memcmp(header->part_words, expected, sizeof expected) == 0 &&
+            (reader->version == 1 ? version_1_fills(&header->spec, state->field_words)
+                                  : memcmp(header->field_words, state->field_words,
+                                           sizeof header->field_words) == 0)) ||
+           error_set(error, STATUS_INVALID,
+                     "the saved state is damaged: its words are not those of its operations");
+}
+
+// Also gives the rows that the saved state takes in this one.
+static bool fit_check(int64_t *rows, const axf_state *state, const struct state_reader *reader)
+{
+    const struct state_header *header = &reader->header;
     struct error *error = &state_client(state)->error;
     const struct spec *own = &state->spec;
     const struct spec *saved = &header->spec;
@@ -92,11 +112,9 @@ static bool fit_check(int64_t *rows, const axf_state *state, const struct state_
                       dtype_word(own->input.dtype));
     bool flat = state_is_flat(state) && reduces_all(saved);
     if ((!flat && !shapes_check(own, saved, error)) || !ops_check(own, saved, error) ||
-        !options_check(own, saved, error))
+        !options_check(own, saved, error) || !state_check_fields(state) ||
+        !words_check(state->buffer, reader))
         return false;
-    if (memcmp(header->part_words, state->buffer->part_words, sizeof header->part_words) != 0)
-        return error_set(error, STATUS_INVALID,
-                         "the saved state is damaged: its words are not those of its operations");
     *rows = flat ? elements_covered(header) : header->row_count;
     return true;
 }
@@ -132,7 +150,10 @@ static bool piece_merge(const axf_state *state, struct state_reader *reader,
     if (!words.buffer)
         return false;
     axf_view_init(&words.view, AXF_I64, 1, &window->count);
-    state_reader_take(words.buffer->data, reader, window->count);
+    if (reader->version == 1 && !counters)
+        version_1_take(words.buffer->data, reader, window->count, state->buffer->field_words);
+    else
+        state_reader_take(words.buffer->data, reader, window->count);
 
     int64_t passed = origin * row_size(&state->spec);
     bool reduced = state->spec.axes & 1;
@@ -142,6 +163,7 @@ static bool piece_merge(const axf_state *state, struct state_reader *reader,
     merge.part = (Axfold__StatePart)window->part;
     merge.first_word = window->first + (reduced ? 0 : passed * window->part_words[window->part]);
     merge.words = &source;
+    merge.version = STATE_VERSION;
     merge.index_shift = reduced && !counters ? passed : 0;
     Axfold__Request message = REQUEST_OF(MERGE, merge, &merge);
     bool submitted;
@@ -165,7 +187,7 @@ static bool words_merge(const axf_state *state, struct state_reader *reader, int
     const struct state_header *header = &reader->header;
     int64_t outputs = elements_covered(header) > 0 ? state_header_outputs(header) : 0;
     struct window window;
-    window_begin(&window, header->part_words, outputs, state_client(state));
+    window_begin(&window, state->buffer->part_words, outputs, state_client(state));
     for (; piece_merge(state, reader, &window, origin, request); window_advance(&window))
         if (window.later == 0)
             return true;
@@ -181,7 +203,7 @@ axf_status axf_state_merge(axf_state *state, const void *data, size_t size,
     int64_t rows;
     if (!call_begin(client, request) ||
         !options_read(&chosen, sizeof chosen, options, &client->error) || !state_await(state) ||
-        !state_reader_open(&reader, client, data, size) || !fit_check(&rows, state, &reader.header))
+        !state_reader_open(&reader, client, data, size) || !fit_check(&rows, state, &reader))
         return call_end(client, false);
     int64_t origin = chosen.origin ? *chosen.origin : state->row_count;
     if (!state_check_rows(state, origin, rows, "the saved state"))
@@ -197,7 +219,7 @@ axf_status axf_state_load(axf_state **state, axf_client *client, const void *dat
         !state_reader_open(&reader, client, data, size))
         return call_end(client, false);
     axf_state *made = state_create(client, &reader.header.spec, device, NULL);
-    if (made && fit_check(&made->row_count, made, &reader.header) &&
+    if (made && fit_check(&made->row_count, made, &reader) &&
         words_merge(made, &reader, 0, request)) {
         made->used = true;
         *state = made;

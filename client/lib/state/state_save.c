@@ -5,6 +5,7 @@
 #include "client/lib/state/window.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct saving {
     axf_saved_state saved; // first, since the caller holds its address
@@ -59,6 +60,7 @@ static bool piece_save(struct saving *saving, const axf_state *state, const stru
     save.part = (Axfold__StatePart)window->part;
     save.first_word = window->first;
     save.word_count = window->count;
+    save.version = STATE_VERSION;
     Axfold__Request message = REQUEST_OF(SAVE, save, &save);
     struct completion completion = {.apply = words_apply, .target = saving, .state = state->buffer};
     if (!window_prepare(&completion, window, client))
@@ -87,7 +89,9 @@ static bool state_save(struct saving *saving, const axf_state *state, axf_reques
         header.spec.input.shape[0] = AXF_UNKNOWN_EXTENT;
     for (int part = 0; part < STATE_PARTS; part++)
         header.part_words[part] = state->buffer->part_words[part];
-    if (!state_writer_begin(&saving->writer, &header, &saving->client->error))
+    memcpy(header.field_words, state->buffer->field_words, sizeof header.field_words);
+    if (!state_check_fields(state) ||
+        !state_writer_begin(&saving->writer, &header, &saving->client->error))
         return false;
 
     struct window window;

@@ -1,6 +1,7 @@
 """Quantiles and histograms, which add an axis to the result, and may take several requests."""
 
 import builtins
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,8 @@ def _quantiles(reduction: Reduction, q: ArrayLike, name: str, whole: int) -> Any
     for number in asked.flat:
         if not 0 <= number <= whole:
             raise InvalidError(f"q goes from 0 to {whole}, and {number} is out of range")
-    fractions, places = np.unique(asked.ravel() / whole, return_inverse=True)
+    exact = [float(Fraction(repr(number)) / whole) for number in asked.ravel().tolist()]
+    fractions, places = np.unique(exact, return_inverse=True)
     # An empty q gives an empty result, but its other axes and its dtype must still be learnt.
     terms = [Term(repr(f), AXF_QUANTILE, f) for f in fractions.tolist() or [0.0]]
     values: list[Any] = []

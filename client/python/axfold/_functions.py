@@ -15,12 +15,12 @@ from axfold._typing import Unpack
 
 
 def sum(x: Input | Concat, /, axis: Axis = None, **options: Unpack[Options]) -> Any:
-    """The sum. Integers give int64, or uint64 if unsigned, and wrap."""
+    """The exact sum, rounded once. Integers give int64 or uint64, or raise if it overflows."""
     return ask(x, "sum", axis, options)
 
 
 def prod(x: Input | Concat, /, axis: Axis = None, **options: Unpack[Options]) -> Any:
-    """The product. Integers give int64, or uint64 if unsigned, and wrap."""
+    """The product. Integers give int64 or uint64, or raise if it overflows."""
     return ask(x, "prod", axis, options)
 
 

@@ -27,14 +27,10 @@ def target_find(dtype: Any, out: Any) -> int:
 
 
 def factors_convert(x: Annotated) -> Annotated:
-    """Integers that are asked for their product as a float must not wrap first."""
+    """Integers that are asked for their product as a float must not overflow first."""
     if x.values is None or not is_in_memory(x) or _dtypes.is_float(_dtype_of(x.values)):
         return x
     return x._replace(values=library_of(x.values).cast(x.values, FLOAT64))
-
-
-def is_integer(value: Any) -> bool:
-    return not _dtypes.is_float(_dtype_of(value))
 
 
 def _cast_check(value: Any, target: int) -> None:

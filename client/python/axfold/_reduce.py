@@ -1,5 +1,6 @@
 """Reducing one tensor, or several as one."""
 
+import contextlib
 import functools
 from collections.abc import Iterable
 from typing import Any, overload
@@ -8,20 +9,13 @@ from axfold import _core, _dtypes
 from axfold._annotated import Annotated
 from axfold._arguments import integers
 from axfold._concat import Concat, Parts
-from axfold._errors import InvalidError, UnsupportedError
+from axfold._errors import InvalidError
 from axfold._files import missing_is_declared
 from axfold._inputs import Input, examine
 from axfold._labels import NewAxis, axes_find, result_label
 from axfold._libraries import kind_is_plain, library_of
 from axfold._operands import operands_prepare
-from axfold._outputs import (
-    FLOAT64,
-    factors_convert,
-    is_integer,
-    result_cast,
-    result_store,
-    target_find,
-)
+from axfold._outputs import FLOAT64, factors_convert, result_cast, result_store, target_find
 from axfold._resident import Resident
 from axfold._spec import Axis, ReduceOptions, Results, Spec, Term
 from axfold._typing import Unpack
@@ -58,10 +52,11 @@ class Reduction:
         if not self._target or not _dtypes.is_float(self._target):
             return self._send(spec, self._x)
         x = factors_convert(self._x) if ops == "prod" else self._x
-        found = self._send(spec.widened() if self._target == FLOAT64 else spec, x)
-        if ops == "prod" and is_integer(found):
-            raise UnsupportedError("only one array's integers can be multiplied as floats")
-        return self._send(spec.widened(), x) if ops == "sum" and is_integer(found) else found
+        if ops == "sum" and self._target != FLOAT64:
+            # Widening would round twice, so it is only for integers that overflow.
+            with contextlib.suppress(InvalidError):
+                return self._send(spec, x)
+        return self._send(spec.widened() if ops == "sum" or self._target == FLOAT64 else spec, x)
 
     def _send(self, spec: Spec, x: Annotated) -> Any:
         if self._parts:

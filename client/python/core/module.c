@@ -91,6 +91,7 @@ static bool constants_add(PyObject *module)
                    NUMBER(AXF_REDUCE_MAGNITUDES),
                    NUMBER(AXF_REDUCE_APPROXIMATE),
                    NUMBER(AXF_REDUCE_F64),
+                   NUMBER(AXF_REDUCE_F64_EDGES),
                    NUMBER(OP_COMPARES),
                    NUMBER(OP_DDOF),
                    NUMBER(OP_TOLERANT),

@@ -5,37 +5,40 @@
 #include "kernels/cuda/kernels/grid.cuh"
 #include "kernels/cuda/params.h"
 #include "kernels/ops/all.h"
+#include "kernels/ops/repair.h"
 
 // Each dtype has its own definitions under the same names.
 namespace
 {
 
-#define X(name, state_words)                                                              \
-    struct name##_accumulator {                                                           \
-        using run = name##_run;                                                           \
-        using state = name##_state;                                                       \
-        static constexpr int words = state_words;                                         \
-        static constexpr accumulator id = ACCUMULATOR_##name;                             \
-        LANE_FUNCTION void init(run *r)                                                   \
-        {                                                                                 \
-            name##_init(r);                                                               \
-        }                                                                                 \
-        LANE_FUNCTION void step(run *r, const batch *b)                                   \
-        {                                                                                 \
-            name##_step(r, b);                                                            \
-        }                                                                                 \
-        LANE_FUNCTION void seal(state *s, const run *r, tally t)                          \
-        {                                                                                 \
-            name##_seal(s, r, t);                                                         \
-        }                                                                                 \
-        LANE_FUNCTION void merge(state *s, const state *o)                                \
-        {                                                                                 \
-            name##_merge(s, o);                                                           \
-        }                                                                                 \
-        LANE_FUNCTION i64x finish(const state *s, op o, const reduction_options &with)    \
-        {                                                                                 \
-            return name##_finish(s, {o, JOIN(DTYPE_, ELEMENT), with.ddof, with.widened}); \
-        }                                                                                 \
+#define X(name, state_words)                                                                      \
+    struct name##_accumulator {                                                                   \
+        using run = name##_run;                                                                   \
+        using state = name##_state;                                                               \
+        static constexpr int words = state_words;                                                 \
+        static constexpr accumulator id = ACCUMULATOR_##name;                                     \
+        LANE_FUNCTION void init(run *r)                                                           \
+        {                                                                                         \
+            name##_init(r);                                                                       \
+        }                                                                                         \
+        LANE_FUNCTION void step(run *r, const batch *b)                                           \
+        {                                                                                         \
+            name##_step(r, b);                                                                    \
+        }                                                                                         \
+        LANE_FUNCTION void seal(state *s, const run *r, tally t)                                  \
+        {                                                                                         \
+            name##_seal(s, r, t);                                                                 \
+        }                                                                                         \
+        LANE_FUNCTION void merge(state *s, const state *o)                                        \
+        {                                                                                         \
+            name##_merge(s, o);                                                                   \
+        }                                                                                         \
+        LANE_FUNCTION i64x finish(const state *s, op o, const reduction_options &with,            \
+                                  uint32_t &troubled)                                             \
+        {                                                                                         \
+            return name##_finish(s,                                                               \
+                                 {o, JOIN(DTYPE_, ELEMENT), with.ddof, with.widened, &troubled}); \
+        }                                                                                         \
     };
 CLASS_ACCUMULATOR_LIST(X)
 #undef X
@@ -73,8 +76,10 @@ template <typename A> struct lane {
 LANE_FUNCTION batch batch_of(const valuex *values, int size, const sink &sink, int32_t index,
                              int32_t index_step)
 {
-    return batch{size, true,          false, values,     nullptr,   size,
-                 0,    &sink.options, index, index_step, BATCH_MAX, 0};
+    batch whole{size, true,          false, values,     nullptr,   size,
+                0,    &sink.options, index, index_step, BATCH_MAX, 0};
+    whole.dtype = JOIN(DTYPE_, ELEMENT);
+    return whole;
 }
 
 constexpr int UNIT_ELEMENTS = UNIT_BYTES / ELEMENT_BYTES;
@@ -130,6 +135,8 @@ LANE_FUNCTION bool value_is_omitted(valuex value, const sink &sink)
 // For the threads that reduce, which in the tiles kernel are not all.
 LANE_FUNCTION void block_sync()
 {
+    // The compiler may leave a warp split up to here, and each part would then count as a whole.
+    __syncwarp();
     asm volatile("bar.sync 1, %0;" ::"n"((int)BLOCK_THREADS) : "memory");
 }
 
@@ -198,8 +205,7 @@ LANE_FUNCTION void block_merge(typename A::state &state, void *scratch, uint32_t
                 state_store(slots + threadIdx.x, pitch, state);
         }
         lanes = half;
-        if (lanes > 1)
-            block_sync();
+        block_sync();
     }
 }
 
@@ -216,24 +222,48 @@ template <typename Store> LANE_FUNCTION void result_visit(const sink_result &res
         store((uint16_t *)result.data);
 }
 
-template <typename A>
-LANE_FUNCTION void sink_finish(const sink &sink, const typename A::state &state, int64_t output)
+LANE_FUNCTION void alarm_raise(const sink &sink)
 {
+    if (sink.alarm)
+        *sink.alarm = {sink.ticket, 0, 0, 0};
+}
+
+// Returns whether any result is in trouble. It leaves out the operations in `skipped`.
+template <typename A>
+LANE_FUNCTION bool sink_finish(const sink &sink, const typename A::state &state, int64_t output,
+                               uint64_t skipped = 0)
+{
+    uint32_t troubled = 0;
     FOR_ROLLED (int i = 0; i < sink.result_count; i++) {
-        int64_t bits = A::finish(&state, sink.results[i].op, sink.options);
+        if (skipped & OP_BIT(sink.results[i].op))
+            continue;
+        int64_t bits = A::finish(&state, sink.results[i].op, sink.options, troubled);
         result_visit(sink.results[i], [&](auto *elements) { elements[output] = bits; });
     }
+    if (troubled)
+        alarm_raise(sink);
+    return troubled;
 }
 
 template <typename A>
-LANE_FUNCTION void sink_deliver(const sink &sink, const typename A::state &state, int64_t output,
+LANE_FUNCTION bool sink_deliver(const sink &sink, const typename A::state &state, int64_t output,
                                 uint32_t split)
 {
-    if (sink.partials)
-        state_store(sink.partials + (size_t)split * A::words * sink.outputs + output, sink.outputs,
-                    state);
-    else
-        sink_finish<A>(sink, state, output);
+    if (!sink.partials)
+        return sink_finish<A>(sink, state, output);
+    state_store(sink.partials + (size_t)split * A::words * sink.outputs + output, sink.outputs,
+                state);
+    return false;
+}
+
+LANE_FUNCTION void sink_finish_total(const sink &sink, const int64_t *total, total_format format,
+                                     int64_t output)
+{
+    FOR_ROLLED (int i = 0; i < sink.result_count; i++) {
+        const sink_result &result = sink.results[i];
+        if (TOTAL_OPS & OP_BIT(result.op))
+            total_store(result.data, output, result.size, result.op, total, format);
+    }
 }
 
 } // namespace

@@ -28,9 +28,12 @@ LANE_FUNCTION int32_t element_find_bin(const binning &binning, const uint32_t *w
     double real;
     if constexpr (VALUE_IS_FLOAT)
         real = binning.magnitudes ? fabs(value) : value;
+    else if constexpr (ELEMENT_BYTES == 8)
+        real = binning_distance(&binning, element_to_key(value, binning.magnitudes));
     else
         real = binning.magnitudes ? fabs((double)value) : (double)value;
-    return KIND == COUNT_LISTED ? binning_search(&binning, real) : binning_find(&binning, real);
+    return KIND == COUNT_LISTED ? binning_search(&binning, real)
+                                : binning_find(&binning, ELEMENT_DTYPE, real);
 }
 
 struct shared_counter {

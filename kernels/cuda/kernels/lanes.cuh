@@ -29,28 +29,46 @@ typedef bool maskx;
 #define any_lane(condition) (condition)
 #define all_lanes(condition) (condition)
 #define mask_count(mask) ((i32x)(mask))
+#define mask_bits(mask) ((uint32_t)(mask))
+#define LANE(number, lane) (number)
+#define EACH_LANE_ROLLED(lane)
+
+// Rounded up and down. A sum is exact if the two agree.
+#define f32_add_up __fadd_ru
+#define f32_add_down __fadd_rd
+#define f64_add_up __dadd_ru
+#define f64_add_down __dadd_rd
 
 // Arithmetic in f32 gives one NaN only, whose bits are INT32_MAX.
 #define F32_HAS_ONE_NAN 1
 
 #define f32_abs fabsf
+#define f32_rough_max fmaxf // with NaN, either
 #define f32_round rintf
 #define f32_bits __float_as_int
 #define f32_from_bits __int_as_float
 #define f64_abs fabs
 #define f64_round rint
 #define f64_root sqrt
+#define f64_fma fma
 #define f64_bits(number) ((i64x)__double_as_longlong(number))
 #define f64_from_bits __longlong_as_double
 #define i32_min min
 #define i32_max max
 #define i32_abs abs
 #define i32_count_bits __popc
+#define u32_min min
+#define u32_max max
+#define i64_any_nonzero(number) ((number) != 0)
 #define i64_min min
 #define i64_max max
 #define u64_min min
 #define u64_max max
 #define u64_abs(number) (number)
+#define u64_high_word(number) ((u32x)((number) >> 32))
+// These are right in their high words only.
+#define u64_rough_min(a, b) ((u64x)min(u64_high_word(a), u64_high_word(b)) << 32)
+#define u64_rough_max(a, b) ((u64x)max(u64_high_word(a), u64_high_word(b)) << 32)
 
 // A function evaluates both sides, which steers the compiler from a branch to a selection.
 template <typename Chosen, typename Otherwise>
@@ -67,6 +85,29 @@ LANE_FUNCTION i64x i64_abs(i64x number)
 LANE_FUNCTION i64x i32_wide_square(i32x number)
 {
     return (i64x)number * number;
+}
+
+LANE_FUNCTION u64x u64_low_product(u64x a, u64x b)
+{
+    return (u64x)(u32x)a * (u32x)b;
+}
+
+// Most cards have few f64 units, so these use the integer ones.
+LANE_FUNCTION bool f64_any_nonzero(f64x number)
+{
+    return ((__double2hiint(number) & INT32_MAX) | __double2loint(number)) != 0;
+}
+
+// In the fields of an f64, a finite f32 is off by the difference of the biases.
+LANE_FUNCTION f64x f32_widen_scaled(f32x number)
+{
+    const int64_t shifted = (int64_t)f32_bits(number) * (1 << 29);
+    return f64_from_bits(shifted & ~(INT64_C(7) << 60));
+}
+
+LANE_FUNCTION f64x f64_unscale(f64x sum, f32x mass)
+{
+    return sum * (mass == mass ? 0x1p896 : (double)NAN);
 }
 
 // Where neither is less, or-ing the two gives NaN or -0 if either is.

@@ -7,6 +7,44 @@ namespace
 {
 
 template <typename A>
+constexpr bool keeps_total = VALUE_IS_FLOAT &&
+                             (A::id == ACCUMULATOR_sum || A::id == ACCUMULATOR_magnitudes ||
+                              A::id == ACCUMULATOR_summary);
+
+template <typename State>
+LANE_FUNCTION void total_carry_state(int64_t *total, const merge_params &params, const State &state,
+                                     int64_t result)
+{
+    int64_t words[SUM_WORDS];
+    memcpy(words, &state, sizeof words);
+    if (params.first)
+        total_clear(total, params.map.format);
+    if (!total_add_state(total, params.map.format, words))
+        alarm_raise(params.sink);
+    else if (params.last)
+        sink_finish_total(params.sink, total, params.map.format, result);
+}
+
+template <typename A>
+LANE_FUNCTION typename A::state slot_read(const int64_t *slot, const slot_map &map)
+{
+    int64_t words[A::words];
+    FOR_UNROLLED (int word = 0; word < A::words; word++)
+        words[word] = map.places[word] == NOT_KEPT ? 0 : slot[map.places[word]];
+    return state_load<typename A::state>(words, 1);
+}
+
+template <typename A>
+LANE_FUNCTION void slot_write(int64_t *slot, const slot_map &map, typename A::state state)
+{
+    int64_t words[A::words];
+    state_store(words, 1, state);
+    FOR_UNROLLED (int word = 0; word < A::words; word++)
+        if (map.places[word] != NOT_KEPT)
+            slot[map.places[word]] = words[word];
+}
+
+template <typename A>
 __global__
 __launch_bounds__(BLOCK_THREADS) void merge_kernel(const __grid_constant__ merge_params params)
 {
@@ -37,16 +75,23 @@ __launch_bounds__(BLOCK_THREADS) void merge_kernel(const __grid_constant__ merge
     if (output >= outputs || own_lane > 0)
         return;
 
-    place place = walk_to(params.outputs, params.pool, output);
+    const place place = walk_to(params.outputs, params.pool, output);
+    const int64_t result = params.sink.first_output + place.steps;
     int64_t *slot = params.states + (params.first_slot + place.offset) * params.slot_words;
+    const bool has_total =
+        keeps_total<A> && !(params.first && params.last) && params.map.total != NOT_KEPT;
+    if constexpr (keeps_total<A>) {
+        if (has_total)
+            total_carry_state(slot + params.map.total, params, state, result);
+    }
     if (!params.first) {
-        State earlier = state_load<State>(slot, 1);
+        State earlier = slot_read<A>(slot, params.map);
         A::merge(&state, &earlier);
     }
     if (params.last)
-        sink_finish<A>(params.sink, state, params.sink.first_output + place.steps);
+        sink_finish<A>(params.sink, state, result, has_total ? TOTAL_OPS : 0);
     else
-        state_store(slot, 1, state);
+        slot_write<A>(slot, params.map, state);
 }
 
 } // namespace

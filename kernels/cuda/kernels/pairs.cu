@@ -110,6 +110,7 @@ LANE_FUNCTION void pairs_take(lane<A> &lane, const pair_words<SIZE, OTHER_SIZE> 
         batch.later = indexer.rank == indexer.kept_rank && (int32_t)step >= 0;
         batch.others = others;
         batch.remainders = SIZE == 8 || OTHER_SIZE == 8 ? remainders : nullptr;
+        batch.dtype = SIZE == 8 || OTHER_SIZE == 8 ? DTYPE_F64 : DTYPE_F32;
         lane.step(batch);
     }
     if constexpr (A::id == ACCUMULATOR_difference) {

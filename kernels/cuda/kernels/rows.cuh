@@ -160,17 +160,15 @@ __global__ __launch_bounds__(BLOCK_THREADS, rows_blocks(A::words)) void rows_ker
     block_merge<A>(state, shared_memory, own_lane * block_outputs + own_output, lanes,
                    block_outputs);
     uint32_t output = first_output + threadIdx.x;
+    bool troubled = false;
     if (threadIdx.x < block_outputs && output < params.sink.outputs) {
         grid_wait();
-        sink_deliver<A>(
+        troubled = sink_deliver<A>(
             params.sink, state,
             params.sink.first_output + walk_to(params.outputs, params.pool, output).steps, split);
     }
-    if (params.flag) {
-        block_sync();
-        if (threadIdx.x == 0)
-            flag_raise(params.flag);
-    }
+    if (params.flag && !__syncthreads_or(VALUE_IS_FLOAT && troubled) && threadIdx.x == 0)
+        flag_raise(params.flag);
 }
 
 } // namespace

@@ -12,7 +12,7 @@ template <typename A, op OP>
 LANE_FUNCTION void short_take(const tiles_params &params, const tile &tile,
                               const sink_result &result)
 {
-    constexpr int together = A::words > 3 ? SHORT_MAX_OUTPUTS / 2 : SHORT_MAX_OUTPUTS;
+    constexpr int together = A::words > 4 ? SHORT_MAX_OUTPUTS / 2 : SHORT_MAX_OUTPUTS;
     const uint32_t own_first =
         threadIdx.x / WARP_THREADS * WARP_THREADS * together + threadIdx.x % WARP_THREADS;
     FOR_ROLLED (uint32_t first = own_first; first < tile.outputs;
@@ -46,11 +46,14 @@ LANE_FUNCTION void short_take(const tiles_params &params, const tile &tile,
             step(position, false);
 
         int64_t bits[together];
+        uint32_t troubled = 0;
         FOR_UNROLLED (int i = 0; i < together; i++) {
             typename A::state state;
             A::seal(&state, &runs[i], tally{length, 0, params.sink.first_index});
-            bits[i] = A::finish(&state, OP, params.sink.options);
+            bits[i] = A::finish(&state, OP, params.sink.options, troubled);
         }
+        if (troubled)
+            alarm_raise(params.sink);
         result_visit(result, [&](auto *elements) {
             elements += tile.first_output;
             FOR_UNROLLED (int i = 0; i < together; i++)

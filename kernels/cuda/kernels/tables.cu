@@ -124,8 +124,14 @@ __global__ void stage_kernel(const stage_params params)
 {
     grid_begin(false);
     const uint32_t output = blockIdx.x * BLOCK_THREADS + threadIdx.x;
-    for (int word = 0; word < params.words && output < params.outputs; word++) {
-        int64_t saved = params.saved[(size_t)output * params.slot_words + word];
+    const size_t slot = (size_t)output * params.slot_words;
+    const slot_map &map = params.map;
+    if (output >= params.outputs)
+        return;
+    if (map.total != NOT_KEPT)
+        total_merge(params.slots + slot + map.total, map.format, params.saved + slot + map.total);
+    for (int word = 0; word < params.words; word++) {
+        int64_t saved = map.places[word] == NOT_KEPT ? 0 : params.saved[slot + map.places[word]];
         if (word == params.index_word && saved != INT64_MAX)
             saved = (int64_t)((uint64_t)saved + (uint64_t)params.index_shift);
         params.partials[(size_t)word * params.outputs + output] = saved;

@@ -129,7 +129,7 @@ Test(cli_states, saving_a_state_does_not_change_the_keys)
 }
 
 // Each u16 quantile takes 512 KiB of a state, so these are more than a state can hold.
-Test(cli_states, results_too_large_for_a_state_come_from_a_copy)
+Test(cli_states, medians_of_many_outputs_join_and_are_saved)
 {
     uint16_t frames[3][1024];
     for (int i = 0; i < 3 * 1024; i++)
@@ -141,8 +141,9 @@ Test(cli_states, results_too_large_for_a_state_come_from_a_copy)
     EXPECT_OUTPUT("", "reduce", "median", "1.npy", "2.npy", "--concat", "--axis", "0", "-o",
                   "joined.npy");
     files_expect_same("joined.npy", "whole.npy");
-    EXPECT_REFUSAL("passes the limit", "reduce", "median", "all.npy", "--axis", "0", "--save-state",
-                   "s");
+    EXPECT_OUTPUT("", "reduce", "median", "all.npy", "--axis", "0", "--save-state", "s");
+    EXPECT_OUTPUT("", "merge", "s", "-o", "merged.npy");
+    files_expect_same("merged.npy", "whole.npy");
 }
 
 Test(cli_states, shards_are_opened_one_at_a_time)

@@ -26,6 +26,13 @@ void results_take(struct outcome *outcome, const axf_result *result,
         snprintf(outcome->error, sizeof outcome->error, "ran on %s", axf_result_device(result));
 }
 
+void failure_take(struct outcome *outcome)
+{
+    outcome->overflowed = strstr(axf_message(service.client), "overflows its 64 bits");
+    if (!outcome->overflowed)
+        snprintf(outcome->error, sizeof outcome->error, "%s", axf_message(service.client));
+}
+
 bool attempt_note(struct attempt *attempt, const char *call, axf_status status)
 {
     if (status != AXF_OK && !*attempt->error)

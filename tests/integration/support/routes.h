@@ -21,6 +21,8 @@ axf_tensor *route_output(axf_dtype dtype, int rank, const int64_t *shape);
 // Copies a trial's results for the harness, and checks their form and device.
 void results_take(struct outcome *outcome, const axf_result *result,
                   const struct request_form *form, const struct trial *trial);
+// Takes the client's last failure instead.
+void failure_take(struct outcome *outcome);
 
 // Gives the attempt the failure of a call, unless it has one. Returns whether it still has none.
 bool attempt_note(struct attempt *attempt, const char *call, axf_status status);

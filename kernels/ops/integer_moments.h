@@ -1,0 +1,118 @@
+// The variance of integers, from the exact sums of the elements and of their squares. Nothing is
+// rounded before these have been subtracted.
+#pragma once
+
+#include "kernels/ops/integer_sum.h"
+#include "kernels/ops/squares.h"
+
+enum {
+    SQUARE_WORDS = 3,
+    SQUARE_COLUMNS = VALUE_CLASS == CLASS_SMALL ? 1 : 4 // each 32 bits above the last
+};
+
+typedef struct {
+    sum_run sum;
+    i64x squares[SQUARE_COLUMNS];
+} moments_run;
+
+typedef struct {
+    struct integer_sum sum;
+    u64x squares[SQUARE_WORDS];
+} moments_state;
+
+LANE_FUNCTION void moments_init(moments_run *run)
+{
+    sum_init(&run->sum);
+    FOR_UNROLLED (int column = 0; column < SQUARE_COLUMNS; column++)
+        run->squares[column] = SPLAT(i64x, 0);
+}
+
+LANE_FUNCTION void column_add(i64x *columns, u64x product, int doublings)
+{
+    columns[0] += (i64x)((product & UINT32_MAX) << doublings);
+    columns[1] += (i64x)(product >> 32 << doublings);
+}
+
+LANE_FUNCTION void moments_step(moments_run *run, const struct batch *batch)
+{
+    sum_add(&run->sum, batch, false);
+#if VALUE_CLASS == CLASS_SMALL
+    squares_add_small(run->squares, batch);
+#else
+    FOR_EACH (i, batch) {
+        const u64x low = (u64x)batch_term(batch, i, true);
+        column_add(run->squares, u64_low_product(low, low), 0);
+    }
+    if (batch->dtype == DTYPE_I32 || batch->dtype == DTYPE_U32)
+        return;
+    FOR_EACH (i, batch) {
+        const u64x low = (u64x)batch_term(batch, i, true), high = low >> 32;
+        column_add(run->squares + 1, u64_low_product(high, low), 1);
+        column_add(run->squares + 2, u64_low_product(high, high), 0);
+    }
+#endif
+}
+
+LANE_FUNCTION void moments_seal(moments_state *state, const moments_run *run, struct tally tally)
+{
+    state->sum = integer_sum_of(&run->sum, tally);
+    u64x *squares = state->squares;
+    squares[0] = (u64x)run->squares[0];
+    squares[1] = squares[2] = SPLAT(u64x, 0);
+#if VALUE_CLASS != CLASS_SMALL
+    const u64x second = (u64x)run->squares[1], fourth = (u64x)run->squares[3];
+    squares[1] = (u64x)run->squares[2] + (second >> 32) + word_add(squares, second << 32);
+    squares[2] = (fourth >> 32) + word_add(squares + 1, fourth << 32);
+#endif
+}
+
+LANE_FUNCTION void moments_merge(moments_state *state, const moments_state *other)
+{
+    integer_sum_merge(&state->sum, &other->sum);
+    u64x *squares = state->squares;
+    const u64x carry = word_add(squares, other->squares[0]);
+    squares[2] += other->squares[2] + word_add(squares + 1, other->squares[1]);
+    squares[2] += word_add(squares + 1, carry);
+}
+
+// count × squares - sum², in 256 bits.
+SCALAR_FUNCTION double spread_of(uint64_t count, int128 sum, const uint64_t squares[SQUARE_WORDS])
+{
+    const uint128 size = sum < 0 ? 0 - (uint128)sum : (uint128)sum;
+    const uint64_t parts[2] = {(uint64_t)size, (uint64_t)(size >> 64)};
+    // Adding to the complement subtracts.
+    uint64_t words[SQUARE_WORDS + 1] = {UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX};
+    uint128 carry = 0;
+    for (int i = 0; i <= SQUARE_WORDS; i++, carry >>= 64) {
+        carry += i < SQUARE_WORDS ? (uint128)count * squares[i] : 0;
+        words[i] ^= (uint64_t)carry;
+    }
+    for (int i = 0; i < 4; i++)
+        words_add(words, SQUARE_WORDS + 1, i / 2 + i % 2, (uint128)parts[i / 2] * parts[i % 2]);
+    double spread = 0;
+    for (int i = SQUARE_WORDS; i >= 0; i--)
+        spread = spread * 0x1p64 + (double)~words[i];
+    return spread;
+}
+
+LANE_FUNCTION i64x moments_finish(const moments_state *state, struct wanted wanted)
+{
+    const f64x count = TO_F64(state->sum.count), sum = TO_F64((i64x)state->sum.low);
+    const f64x squares = count * TO_F64((i64x)state->squares[0]);
+    f64x spread = squares - sum * sum;
+    const u64x beyond = state->squares[0] >> 53 | state->squares[1] | state->squares[2];
+    if (any_lane(MASK(beyond != 0) | MASK(squares >= 0x1p53))) {
+        EACH_LANE_ROLLED(lane)
+        {
+            const uint64_t words[] = {LANE(state->squares[0], lane), LANE(state->squares[1], lane),
+                                      LANE(state->squares[2], lane)};
+            const uint128 whole =
+                (uint128)LANE(state->sum.high, lane) << 64 | LANE(state->sum.low, lane);
+            LANE(spread, lane) =
+                spread_of((uint64_t)LANE(state->sum.count, lane), (int128)whole, words);
+        }
+    }
+    const f64x freedom = PICK(count > wanted.ddof, count - wanted.ddof, SPLAT(f64x, NAN));
+    const f64x variance = spread / (count * freedom);
+    return real_result(wanted.op == OP_STD ? f64_root(variance) : variance);
+}

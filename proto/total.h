@@ -1,0 +1,189 @@
+// A total is the exact sum of any number of floats: a count, flags, and a fixed-point number that
+// spans their dtype's whole range. It is what states hold, as docs/states.md describes.
+//
+// The number's digits are signed words, so that those above and below its value are 0 whatever its
+// sign. All zeros is the total of nothing. Any words are safe to work on.
+#pragma once
+
+#include "proto/dtype.h"
+#include "proto/scalar.h"
+
+#include <math.h>
+
+enum {
+    TOTAL_COUNT,
+    TOTAL_FLAGS,
+    TOTAL_DIGITS,
+    TOTAL_MAX_WORDS = TOTAL_DIGITS + 34
+};
+
+enum total_flag {
+    TOTAL_UNSIGNED_ZERO = 1, // some element is not -0
+    TOTAL_INFINITY = 2,
+    TOTAL_NEGATIVE_INFINITY = 4, // NaN sets both
+    TOTAL_STORED_FLAGS = 7,
+    TOTAL_PENDING = 8, // within a launch: a repair has yet to add its elements
+};
+
+struct total_format {
+    int words;
+    int lowest; // the exponent of the first digit's unit
+};
+
+// Each has room for 2^63 of the largest elements.
+SCALAR_FUNCTION struct total_format total_format_of(enum dtype dtype)
+{
+    const struct total_format wide = {TOTAL_MAX_WORDS, -1074}, single = {TOTAL_DIGITS + 6, -149},
+                              half = {TOTAL_DIGITS + 2, -24};
+    return dtype == DTYPE_F64 ? wide : dtype == DTYPE_F32 || dtype == DTYPE_BF16 ? single : half;
+}
+
+SCALAR_FUNCTION void total_clear(int64_t *total, struct total_format format)
+{
+    for (int word = 0; word < format.words; word++)
+        total[word] = 0;
+}
+
+// Returns the carry: -1, 0 or 1.
+SCALAR_FUNCTION int64_t digit_add(int64_t *digit, int64_t term)
+{
+    const int64_t before = *digit;
+    *digit = (int64_t)((uint64_t)before + (uint64_t)term);
+    return ((before ^ *digit) & (term ^ *digit)) >> 63 & (term >> 63 | 1);
+}
+
+SCALAR_FUNCTION void total_carry(int64_t *total, struct total_format format, int word,
+                                 int64_t carry)
+{
+    for (; carry != 0 && word < format.words; word++)
+        carry = digit_add(&total[word], carry);
+}
+
+// Adds a part of a sum of elements, and leaves the count alone.
+SCALAR_FUNCTION void total_add(int64_t *total, struct total_format format, double term)
+{
+    const uint64_t bits = real_bits(term), fraction = bits & ((UINT64_C(1) << 52) - 1);
+    const int exponent = (int)(bits >> 52 & 2047);
+    const bool negative = bits >> 63;
+    if (exponent == 2047) {
+        total[TOTAL_FLAGS] |= (fraction || !negative ? TOTAL_INFINITY : 0) |
+                              (fraction || negative ? TOTAL_NEGATIVE_INFINITY : 0);
+        return;
+    }
+    total[TOTAL_FLAGS] |= bits != UINT64_C(1) << 63 ? TOTAL_UNSIGNED_ZERO : 0;
+    int64_t significand = (int64_t)(fraction | (uint64_t)(exponent > 0) << 52);
+    int place = exponent + (exponent == 0) - 1075 - format.lowest;
+    if (place < 0) { // those bits are 0
+        significand >>= place > -63 ? -place : 63;
+        place = 0;
+    }
+    // Two digits take it without a branch, which random terms would mispredict.
+    const int word = TOTAL_DIGITS + place / 64, shift = place % 64;
+    if (word + 1 >= format.words) // no sum of elements is so large
+        return;
+    significand = (significand ^ -(int64_t)negative) + negative;
+    const int64_t low = (int64_t)((uint64_t)significand << shift);
+    const int64_t high = (significand >> 1 >> (63 - shift)) + (low < 0);
+    total_carry(total, format, word + 2,
+                digit_add(&total[word + 1], high + digit_add(&total[word], low)));
+}
+
+// Adds one word of another total. Its words may come in any order.
+SCALAR_FUNCTION void total_merge_word(int64_t *total, struct total_format format, int word,
+                                      int64_t other)
+{
+    if (word == TOTAL_COUNT)
+        total[word] = (int64_t)((uint64_t)total[word] + (uint64_t)other);
+    else if (word == TOTAL_FLAGS)
+        total[word] |= other & TOTAL_STORED_FLAGS;
+    else
+        total_carry(total, format, word, other);
+}
+
+SCALAR_FUNCTION void total_merge(int64_t *total, struct total_format format, const int64_t *other)
+{
+    for (int word = 0; word < format.words; word++)
+        total_merge_word(total, format, word, other[word]);
+}
+
+// A positive number's three leading words, the lowest first, and whether anything lies below them.
+struct leading_words {
+    uint64_t words[3];
+    bool sticky;
+};
+
+// Of the magnitude of a total whose highest digit that is not 0 is at `top`.
+SCALAR_FUNCTION struct leading_words total_lead(const int64_t *total, int top)
+{
+    const int sign = total[top] < 0 ? -1 : 1;
+    int below = top - 3;
+    while (below >= TOTAL_DIGITS && total[below] == 0)
+        below--;
+    struct leading_words lead = {{0, 0, 0}, below >= TOTAL_DIGITS};
+    int128 carry = lead.sticky && (total[below] < 0) != (sign < 0) ? -1 : 0;
+    for (int i = 0; i < 3; i++, carry >>= 64) {
+        carry += top - 2 + i >= TOTAL_DIGITS ? (int128)sign * total[top - 2 + i] : 0;
+        lead.words[i] = (uint64_t)carry;
+    }
+    return lead;
+}
+
+SCALAR_FUNCTION void leading_divide(struct leading_words *lead, uint64_t divisor)
+{
+    uint64_t rest = 0;
+    for (int i = 2; i >= 0; i--) {
+        const uint128 part = (uint128)rest << 64 | lead->words[i];
+        lead->words[i] = (uint64_t)(part / divisor);
+        rest = (uint64_t)part - lead->words[i] * divisor;
+    }
+    lead->sticky |= rest != 0;
+}
+
+// To the nearest f64, or f32 if `single`. The words are at least 2^63, in units of 2^exponent.
+SCALAR_FUNCTION double leading_round(struct leading_words lead, int exponent, bool single)
+{
+    for (; lead.words[2] == 0; exponent -= 64) {
+        lead.words[2] = lead.words[1];
+        lead.words[1] = lead.words[0];
+        lead.words[0] = 0;
+    }
+    const int zeros = leading_zeros(lead.words[2]);
+    const uint128 upper = ((uint128)lead.words[2] << 64 | lead.words[1]) << zeros;
+    const uint64_t top =
+        (uint64_t)(upper >> 64) | (lead.sticky || lead.words[0] || (uint64_t)upper);
+    exponent += 128 - zeros;
+
+    const int usual = 64 - (single ? 24 : 53), subnormal = (single ? -149 : -1074) - exponent;
+    const int dropped = usual > subnormal ? usual : subnormal;
+    if (dropped > 64)
+        return 0;
+    const uint128 bias = ((uint128)1 << (dropped - 1)) - 1 + ((uint128)top >> dropped & 1);
+    return ldexp((double)(uint64_t)((top + bias) >> dropped), exponent + dropped);
+}
+
+// The bits of the sum or the mean, rounded once to f64, or to f32 if `single`.
+SCALAR_FUNCTION uint64_t total_result(const int64_t *total, struct total_format format, bool mean,
+                                      bool single)
+{
+    const int64_t count = total[TOTAL_COUNT], flags = total[TOTAL_FLAGS];
+    int top = format.words - 1;
+    while (top >= TOTAL_DIGITS && total[top] == 0)
+        top--;
+
+    if ((flags & TOTAL_INFINITY && flags & TOTAL_NEGATIVE_INFINITY) || (mean && count <= 0))
+        return single ? 0x7fc00000 : UINT64_C(0x7ff8) << 48;
+    double real = count > 0 && !(flags & TOTAL_UNSIGNED_ZERO) ? -0.0 : 0.0;
+    if (flags & (TOTAL_INFINITY | TOTAL_NEGATIVE_INFINITY)) {
+        real = flags & TOTAL_INFINITY ? INFINITY : -INFINITY;
+    } else if (top >= TOTAL_DIGITS) {
+        struct leading_words lead = total_lead(total, top);
+        if (mean)
+            leading_divide(&lead, (uint64_t)count);
+        real = leading_round(lead, format.lowest + 64 * (top - 2 - TOTAL_DIGITS), single);
+        real = total[top] < 0 ? -real : real;
+    }
+    const float narrow = (float)real;
+    uint32_t narrow_bits;
+    memcpy(&narrow_bits, &narrow, sizeof narrow);
+    return single ? narrow_bits : real_bits(real);
+}
