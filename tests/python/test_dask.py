@@ -141,6 +141,39 @@ def test_quantiles():
     np.testing.assert_allclose(got, np.median(x, axis=0), rtol=2**-7)
 
 
+@pytest.mark.parametrize("axis", [None, 0, (1, 2)])
+def test_exact_quantiles_rechunk(axis):
+    x = sample() / 7
+    where = da.from_array(x[0] > 1, 2)
+    check(da.from_array(x, CHUNKS), x, ["median", "p99", "argmax"], axis, where=where)
+    empty = np.empty((4, 0, 2))
+    check(da.from_array(empty, 2), empty, ["median"], axis)
+
+
+def test_a_rechunk_keeps_chunks_small():
+    lazy = axfold.dask.reduce(da.ones((100_000, 10_000), chunks=(1000, -1)), "median", 0)
+    assert max(lazy.chunks[0]) * 100_000 * 8 <= 256 << 20
+
+
+def test_long_columns_of_bytes_merge_as_states():
+    x = sample((3000, 2), "uint8")
+    chunked = da.from_array(x, 1000)
+    check(chunked, x, ["median"], 0)
+    assert not any("rechunk" in name for name in axfold.dask.reduce(chunked, "p5", 0).dask.layers)
+
+
+def test_exact_quantiles_that_no_rechunk_serves(folder):
+    chunked = da.ones(9, chunks=3)
+    refused = {
+        "8 GiB": da.ones(1 << 31, chunks=1 << 26),
+        "compute_chunk_sizes": chunked[chunked > 0],
+        "Concat": shards_save(folder, [np.ones(2)] * 2),
+    }
+    for remedy, x in refused.items():
+        with pytest.raises(axfold.InvalidError, match=f"{remedy}.* approximate=True"):
+            axfold.dask.reduce(x, "median")
+
+
 def test_no_elements_and_no_axes():
     x = np.empty((0, 4))
     chunked = da.from_array(x, ((0, 0), (2, 2)))
@@ -275,8 +308,6 @@ def test_bad_files_are_named(folder):
 @pytest.mark.parametrize(
     ("ops", "options", "message"),
     [
-        ("p99", {}, "exact quantiles of float64 .* approximate=True"),
-        (["sum", "median"], {"axis": 1}, "exact quantiles"),
         ("histogram", {}, "needs range"),
         ("average", {}, "average"),
         ([], {}, "1 to 64 operations"),

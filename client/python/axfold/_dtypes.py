@@ -13,6 +13,7 @@ from axfold._errors import DTypeError
 # NumPy's or ml_dtypes' names, which are also PyTorch's.
 NAMES = {number: name for number, _, name, _ in _core.dtypes()}
 NUMBERS = {name: number for number, name in NAMES.items()}
+SIZES = {number: size for number, _, _, size in _core.dtypes()}
 _BY_COMMANDS_NAME = {own: name for _, own, name, _ in _core.dtypes()}
 
 

@@ -21,6 +21,7 @@ from axfold._spec import Axis, Spec
 from axfold._typing import Unpack
 from axfold.dask._graph import blocks_reduce, layer_add
 from axfold.dask._inputs import Files, axes_settle, extents, files_join, operand_align
+from axfold.dask._quantiles import quantiles_rechunk
 from axfold.dask._results import Results
 from axfold.dask._tasks import Plan, result_pick
 
@@ -38,16 +39,8 @@ def _spec_check(spec: Spec) -> None:
         )
 
 
-def _merging_check(
-    array: da.Array, spec: Spec, dtype: str, axes: tuple[int, ...], approximate: bool
-) -> None:
+def _merging_check(array: da.Array, spec: Spec, axes: tuple[int, ...]) -> None:
     """Refuses what one request could answer, and merged states cannot."""
-    exact = not approximate and any(term.op == _core.AXF_QUANTILE for term in spec.terms)
-    if exact and dtype.endswith(("32", "64")):
-        raise axfold.InvalidError(
-            f"exact quantiles of {dtype} cannot be merged from chunks; give approximate=True for "
-            "ones within 0.4%, or rechunk so that each reduced axis is one chunk"
-        )
     unknown = [axis for axis in axes if math.isnan(array.shape[axis])]
     remedy = "call compute_chunk_sizes() on the array first"
     if len(unknown) > 1:
@@ -125,6 +118,8 @@ def reduce(
         array, dtype = files_join(x, spec.axes, flat=flat, paired=bool(operands))
     dtypes = {op: axfold.result_dtype(op, dtype) for op in names}
     axes = axes_settle(spec.axes, array.ndim)
+    if not options.get("approximate") and any(t.op == _core.AXF_QUANTILE for t in spec.terms):
+        array = quantiles_rechunk(array, dtype, axes)
     arrays = [array, *(operand_align(name, one, array) for name, one in operands.items())]
     given = zip(operands, arrays[1:], strict=True)
     numbers = {name: _dtypes.parse(one.dtype) for name, one in given}
@@ -138,7 +133,7 @@ def reduce(
 
     merging = any(array.numblocks[place] > 1 for place in axes)
     if merging:
-        _merging_check(array, spec, dtype, axes, options.get("approximate", False))
+        _merging_check(array, spec, axes)
         # Only a state's first extent may be unknown. The kept axes stay in their order.
         lead = next((place for place in axes if math.isnan(array.shape[place])), 0)
         if lead:
