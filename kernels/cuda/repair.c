@@ -6,7 +6,6 @@
 #include <stdatomic.h>
 
 enum {
-    REPAIR_BLOCKS = 3,     // for each multiprocessor
     LEDGER_OUTPUTS = 4096, // more fill the card without being split
     LANE_ELEMENTS = 64,    // for which it pays to merge one more lane
     SPLIT_ELEMENTS = 64 << 10,
@@ -30,9 +29,10 @@ cudaError_t alarm_arm(struct part *part)
                : cudaSuccess;
 }
 
+// More would keep the next kernel from moving in, and repair no sooner.
 static int64_t card_blocks(const struct part *part)
 {
-    return (int64_t)part->reducer->card.multiprocessors * REPAIR_BLOCKS;
+    return part->reducer->card.multiprocessors;
 }
 
 static void params_init(struct repair_params *params, struct walk_builder *builder,
