@@ -88,7 +88,8 @@ tensor is worked on by itself, and one that fails does not stop the others.
 # OPERATIONS
 
 *sum*, *prod*
-	The sum and the product. Those of integers are 64 bits wide, and wrap.
+	The sum, which is exact and rounded once, and the product. Those of integers
+	are 64 bits wide, and one that overflows is an error.
 
 *mean*, *var*, *std*
 	The mean, the variance and the standard deviation.

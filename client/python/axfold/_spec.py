@@ -278,7 +278,7 @@ class Spec:
             flags=(AXF_REDUCE_KEEPDIMS if options.get("keepdims") else 0)
             | (AXF_REDUCE_OMIT_NAN if options.get("nan_policy") == "omit" else 0)
             | (AXF_REDUCE_MAGNITUDES if options.get("magnitudes") else 0)
-            | (AXF_REDUCE_F64_EDGES if span and np.ndim(options.get("bins")) else 0)
+            | (AXF_REDUCE_F64_EDGES if span and np.ndim(options.get("bins", 0)) else 0)
             | (AXF_REDUCE_APPROXIMATE if options.get("approximate") else 0),
             ddof=float(options.get("ddof", options.get("correction", 0))),
             device=options.get("device"),
