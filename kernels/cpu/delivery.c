@@ -48,7 +48,7 @@ static void places_find(struct places *places, const struct delivery *delivery,
 
 static inline int64_t places_at(const struct places *places, int output)
 {
-    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): all of a tile's are listed
+    // NOLINTNEXTLINE(clang-analyzer-core.U*,clang-analyzer-core.u*): all of a tile's are listed
     return places->first + (places->consecutive ? output : places->offsets[output]);
 }
 

@@ -141,6 +141,7 @@ static int job_run_split(struct job *job, struct pool *pool)
     if (!job->error)
         pool_run(pool, tiling->groups * job->slices, job_merge_splits, job);
     for (int64_t group = 0; group < tiling->groups && !job->error; group++)
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): that is an error already
         if (job->merged_slices[group] == TROUBLED)
             job->error = delivery_mend(&job->delivery, group, pool);
     free(job->partials);

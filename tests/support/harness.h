@@ -68,7 +68,7 @@ void harness_check_drawn(struct harness *harness, enum dtype dtype, int count, i
 typedef int query_runner(struct attempt *attempts, const struct query *query,
                          struct random *random);
 // Takes the place of harness_check and of the runners.
-void harness_check_query(struct harness *harness, const struct query *query, query_runner *run);
+void harness_check_query(struct harness *harness, const struct query *given, query_runner *run);
 
 // Skips the test, or fails it where CUDA is required.
 void cuda_missing(const char *reason);
