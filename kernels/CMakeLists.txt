@@ -4,12 +4,13 @@ include(ops/accumulators.cmake)
 include_directories(${PROJECT_BINARY_DIR})
 
 # The client's decoders have these too, without any kernel.
-add_library(axfold_threads STATIC devices/cpus.c devices/pool.c devices/process_pool.c)
+add_library(axfold_threads STATIC devices/cgroup.c devices/cpus.c devices/host_memory.c
+  devices/pool.c devices/process_pool.c)
 target_link_libraries(axfold_threads PUBLIC axfold_types Threads::Threads)
 
 file(GLOB sources CONFIGURE_DEPENDS plan/*.c ops/*.c devices/*.c cpu/*.c)
 list(FILTER sources EXCLUDE REGEX
-  "/(cpus|pool|process_pool|registry|device|cpu/accumulators|states|keyed)\\.c$")
+  "/(cgroup|cpus|host_memory|pool|process_pool|registry|device|cpu/accumulators|states|keyed)\\.c$")
 add_library(axfold_kernels STATIC ${sources})
 target_include_directories(axfold_kernels PUBLIC ${PROJECT_BINARY_DIR})
 target_link_libraries(axfold_kernels PUBLIC axfold_threads m)

@@ -1,6 +1,7 @@
 // The CPU as a device. It works in place on any host memory, on the pool's threads.
 #include "kernels/devices/device.h"
 #include "kernels/cpu/launch.h"
+#include "kernels/devices/host_memory.h"
 #include "kernels/devices/transfer.h"
 
 #include "kernels/plan/arithmetic.h"
@@ -32,19 +33,6 @@ static void cpu_destroy(struct device *device)
     free(device);
 }
 
-// The figure on the line of /proc/meminfo that begins with `label`, in bytes; or INT64_MAX.
-static int64_t host_memory_read(const char *label)
-{
-    int64_t bytes = INT64_MAX;
-    FILE *table = fopen("/proc/meminfo", "re");
-    for (char line[128]; table && fgets(line, sizeof line, table);)
-        if (strncmp(line, label, strlen(label)) == 0)
-            bytes = strtoll(line + strlen(label), NULL, 10) * 1024;
-    if (table)
-        fclose(table);
-    return bytes;
-}
-
 static bool cpu_allocate(void **data, struct device *device, int64_t bytes, enum allocation kind,
                          struct error *error)
 {
@@ -56,7 +44,7 @@ static bool cpu_allocate(void **data, struct device *device, int64_t bytes, enum
         *data = aligned_alloc(ALIGNMENT, padded);
         if (*data && kind != ALLOCATION_SCRATCH)
             memset(*data, 0, padded);
-    } else if (bytes >= CHECKED_BYTES && bytes > host_memory_read("MemAvailable:")) {
+    } else if (bytes >= CHECKED_BYTES && bytes > host_memory_available()) {
         // The kernel grants more than it has, and would end the process once the pages were
         // touched.
         *data = NULL;
@@ -178,7 +166,7 @@ static bool cpu_open(struct device **device, struct pool *pool, int ordinal, enu
     *cpu = (struct cpu_device){
         .base = {.class = &cpu_class,
                  .name = "cpu",
-                 .total_bytes = host_memory_read("MemTotal:"),
+                 .total_bytes = host_memory_total(),
                  .depth = 1,
                  .staging_bytes = STAGING_BYTES},
         .pool = pool,
