@@ -317,6 +317,12 @@ void file_unmap(struct input_file *file)
     file->mapping = NULL;
 }
 
+const char *file_descriptor_path(char path[DESCRIPTOR_PATH_BYTES], const struct input_file *file)
+{
+    snprintf(path, DESCRIPTOR_PATH_BYTES, "/proc/self/fd/%d", file->descriptor);
+    return path;
+}
+
 bool path_stays_inside(const char *path)
 {
     for (const char *dots = path; (dots = strstr(dots, "..")); dots++)

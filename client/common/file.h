@@ -75,6 +75,13 @@ bool file_make_seekable(struct input_file *file, int64_t limit, struct failure *
 const char *file_map(struct input_file *file, struct failure *failure);
 void file_unmap(struct input_file *file);
 
+enum {
+    DESCRIPTOR_PATH_BYTES = 32
+};
+
+// A path for a library to open an open file by, in which no name of the user's can be misread.
+const char *file_descriptor_path(char path[DESCRIPTOR_PATH_BYTES], const struct input_file *file);
+
 // Whether a path that a file gives is relative, and has no "..".
 bool path_stays_inside(const char *path);
 // The path without any "./" at its start.

@@ -3,12 +3,10 @@
 #include "client/formats/format.h"
 #include "client/formats/state_file.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 enum {
-    SURE_MAGIC_BYTES = 3, // raw numbers begin with a shorter one too often
-    MRC_HEADER_BYTES = 1024
+    SURE_MAGIC_BYTES = 3 // raw numbers begin with a shorter one too often
 };
 
 #define AT(offset, text) offset, text, sizeof(text) - 1
@@ -18,8 +16,6 @@ enum {
 #define AS_CSV "; export it as CSV"
 #define IMAGE " image; save its pixels as .npy"
 #define PICKLE "a Python pickle, which can run code" AS_NPY
-
-static const char mrc[] = "an MRC file" AS_NPY;
 
 // Each has a magic string, an extension, or both.
 static const struct foreign {
@@ -34,21 +30,10 @@ static const struct foreign {
     {MAGIC("\x80\x05\x95"), NULL, PICKLE, false},
     {MAGIC("\x80\x02"), NULL, PICKLE, false},
     {MAGIC("\x80\x03"), NULL, PICKLE, false},
-    {MAGIC("\x89HDF\r\n\x1a\n"), ".h5", "an HDF5 file" AS_NPY, true},
-    {AT(512, "\x89HDF\r\n\x1a\n"), ".hdf5", "an HDF5 file" AS_NPY, false},
-    {MAGIC("MATLAB 7.3"), NULL, "an HDF5 file" AS_NPY, false},
     {MAGIC("\x0e\x03\x13\x01"), NULL, "an HDF4 file" AS_NPY, false},
     {MAGIC("MATLAB 5.0"), NULL, "a MATLAB file" AS_NPY, false},
-    {MAGIC("CDF\x01"), NULL, "a NetCDF file" AS_NPY, false},
-    {MAGIC("CDF\x02"), NULL, "a NetCDF file" AS_NPY, false},
-    {MAGIC("CDF\x05"), NULL, "a NetCDF file" AS_NPY, false},
     {NO_MAGIC, ".grib", "a GRIB file" AS_NPY, false},
     {NO_MAGIC, ".grib2", "a GRIB file" AS_NPY, false},
-    {MAGIC("SIMPLE  = "), NULL, "a FITS file" AS_NPY, false},
-    {AT(208, "MAP \x44"), ".mrc", mrc, false}, // the stamp of the byte order follows the word
-    {AT(208, "MAP \x11"), ".mrcs", mrc, false},
-    {AT(208, "MAP \0"), NULL, mrc, false},
-    {AT(208, "MAP\0"), NULL, mrc, false},
     {AT(344, "n+1\0"), ".nii", "a NIfTI file" AS_NPY, false},
     {AT(4, "n+2\0"), NULL, "a NIfTI file" AS_NPY, false},
     {MAGIC("NRRD000"), NULL, "an NRRD file" AS_NPY, false},
@@ -67,10 +52,6 @@ static const struct foreign {
     {MAGIC("GIF89a"), NULL, "a GIF" IMAGE, false},
     {NO_MAGIC, ".bmp", "a BMP" IMAGE, false},
     {NO_MAGIC, ".pgm", "a PGM" IMAGE, false},
-    {MAGIC("II*\0"), NULL, "a TIFF" IMAGE, false},
-    {MAGIC("MM\0*"), NULL, "a TIFF" IMAGE, false},
-    {MAGIC("II+\0\x08\0"), NULL, "a TIFF" IMAGE, false},
-    {MAGIC("MM\0+\0\x08"), NULL, "a TIFF" IMAGE, false},
     {MAGIC("\x1f\x8b\x08"), NULL, "compressed with gzip; pipe it through zcat", false},
     {MAGIC("\x28\xb5\x2f\xfd"), NULL, "compressed with zstd; pipe it through zstdcat", false},
     {MAGIC("\xfd\x37zXZ"), NULL, "compressed with xz; pipe it through xzcat", false},
@@ -105,24 +86,6 @@ static const struct foreign *extension_find(const char *name)
     return NULL;
 }
 
-// Its elements are plain, so the message can say how to read them. Returns false if they are not.
-static bool mrc_advise(const unsigned char *head, size_t size, struct failure *failure)
-{
-    static const char *const modes[] = {"i8", "i16", "f32", [6] = "u16", [12] = "f16"};
-    if (size < MRC_HEADER_BYTES)
-        return false;
-    uint64_t mode = little_endian_get(head + 12, 4);
-    if (mode >= sizeof modes / sizeof *modes || !modes[mode] || head[212] == 0x11)
-        return false;
-    failure_set(failure,
-                "it is an MRC file; to read its elements as raw bytes, give {offset %" PRIu64
-                "} {dtype %s} {shape %" PRIu64 ",%" PRIu64 ",%" PRIu64 "}",
-                MRC_HEADER_BYTES + little_endian_get(head + 92, 4),
-                dtype_word(dtype_from_name(modes[mode])), little_endian_get(head + 8, 4),
-                little_endian_get(head + 4, 4), little_endian_get(head, 4));
-    return true;
-}
-
 bool foreign_check(const struct input_file *file, const unsigned char *head, size_t size,
                    bool typed, struct failure *failure)
 {
@@ -130,8 +93,6 @@ bool foreign_check(const struct input_file *file, const unsigned char *head, siz
     const struct foreign *foreign = found ? found : extension_find(file->path);
     if (!foreign)
         return true;
-    if (foreign->what == mrc && mrc_advise(head, size, failure))
-        return false;
     return failure_set(failure, "%s %s%s", found ? "it is" : "by its name it is", foreign->what,
                        typed ? SPELLED("; if it is not, {offset 0} reads it as raw bytes") : "");
 }
@@ -139,11 +100,10 @@ bool foreign_check(const struct input_file *file, const unsigned char *head, siz
 bool foreign_is_named_as_weights(const char *name)
 {
     static const char *const extensions[] = {
-        ".bin",       ".caffemodel", ".distcp",  ".engine",  ".ggml",    ".h5",
-        ".hdf5",      ".joblib",     ".keras",   ".mlmodel", ".msgpack", ".nemo",
-        ".ocdbt",     ".onnx_data",  ".ort",     ".ot",      ".params",  ".pb",
-        ".pdiparams", ".pdparams",   ".pickle",  ".pkl",     ".pt2",     ".pte",
-        ".ptl",       ".tflite",     ".weights", ".zarray",  NULL};
+        ".bin",     ".caffemodel", ".distcp",    ".engine",   ".ggml",      ".joblib", ".keras",
+        ".mlmodel", ".msgpack",    ".nemo",      ".ocdbt",    ".onnx_data", ".ort",    ".ot",
+        ".params",  ".pb",         ".pdiparams", ".pdparams", ".pickle",    ".pkl",    ".pt2",
+        ".pte",     ".ptl",        ".tflite",    ".weights",  NULL};
     return text_ends_with_any(name, extensions) || strstr(name, ".data-0"); // TensorFlow's
 }
 

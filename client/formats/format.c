@@ -80,6 +80,9 @@ format_find(struct input_file *file, const struct input_options *options, struct
         return format->in_container ? archive_recognise(file, failure) : format;
     // The other formats take all of a pipe, so more of it may be looked at.
     size = file_peek(head, file, sizeof head, failure);
+    for (const struct format *const *marked = formats; size > 0 && *marked; marked++)
+        if ((*marked)->has_mark && (*marked)->has_mark(file, head, (size_t)size))
+            return *marked;
     if (size < 0 || !foreign_check(file, head, (size_t)size, options->dtype, failure))
         return NULL;
     format = format_of_name(file->path);

@@ -5,6 +5,8 @@
 #include "client/formats/codecs/encoding.h"
 #include "client/formats/input.h"
 
+#include <limits.h>
+
 enum {
     // No header is shorter, so no byte is taken of what follows a tensor in a pipe.
     HEAD_BYTES = 10,
@@ -12,23 +14,33 @@ enum {
     NAME_LIMIT = 65535      // in bytes, as in a zip archive
 };
 
+struct grid;
+struct values;
+
 struct format {
     const char *name;          // as in "it is NAME"
-    const char *extensions[4]; // for a file whose first bytes do not tell. The last is NULL
+    const char *extensions[6]; // for a file whose first bytes do not tell. The last is NULL
     // Whether the first HEAD_BYTES are of this format; or NULL. The files of a folder are those of
     // the formats that have this, or are checkpoints.
     bool (*has_magic)(const unsigned char *head, size_t size);
+    // The same for a mark that lies further on; or NULL. `head` has up to 4 KiB.
+    bool (*has_mark)(struct input_file *file, const unsigned char *head, size_t size);
     // Whether a member of this name shows that a zip archive is of this format; or NULL.
     bool (*has_member)(const char *name);
     bool in_container; // so other formats have the same magic
     bool checkpoint;   // it holds a model's weights, and not data of all kinds
+    bool scientific;   // it is the last choice for a folder's checkpoint
     // Adds each tensor.
     bool (*read)(struct input *input, struct input_file *file, struct failure *failure);
     const struct writer *writer; // as in output.h; or NULL
 };
 
 #define FORMAT_LIST(X) \
-    X(npy) X(npz) X(safetensors) X(pytorch) X(gguf) X(onnx) X(index) X(table) X(raw)
+    X(npy)             \
+    X(npz)             \
+    X(safetensors)     \
+    X(pytorch)         \
+    X(gguf) X(onnx) X(hdf5) X(netcdf) X(zarr) X(tiff) X(fits) X(mrc) X(png) X(index) X(table) X(raw)
 
 #define X(name)                               \
     extern const struct format name##_format; \
@@ -53,6 +65,9 @@ bool format_check_options(const struct format *format, const struct input_option
 struct input_file *shard_open(struct input *input, const char *path, size_t name_start,
                               struct failure *failure);
 
+// Whether a folder is a Zarr store, which is then read as its document at `path`.
+bool zarr_document_find(char path[PATH_MAX], const char *folder);
+
 // Case does not count. `suffixes` ends with NULL.
 bool text_ends_with(const char *text, const char *suffix);
 bool text_ends_with_any(const char *text, const char *const *suffixes);
@@ -62,6 +77,14 @@ static inline uint64_t little_endian_get(const unsigned char *bytes, size_t size
     uint64_t number = 0;
     for (size_t i = 0; i < size; i++)
         number |= (uint64_t)bytes[i] << (8 * i);
+    return number;
+}
+
+static inline uint64_t big_endian_get(const unsigned char *bytes, size_t size)
+{
+    uint64_t number = 0;
+    for (size_t i = 0; i < size; i++)
+        number = number << 8 | bytes[i];
     return number;
 }
 
@@ -90,6 +113,25 @@ bool input_add_stored(struct input *input, struct input_file *file, const char *
 bool input_add_decoded(struct input *input, struct input_file *file, const char *name,
                        const axf_view *view, struct decoder *decoder, const char *const *labels,
                        struct failure *failure);
+// The same for an array, which may have failed to be made, or be NULL for that: `failure` then
+// holds the cause. `sound` says which.
+bool input_add_array(struct input *input, struct input_file *file, const char *name,
+                     struct array *array, bool sound, struct failure *failure);
+// Gives a format's values the user's missing ones, or with the option `raw` takes away all else.
+bool input_settle_values(struct values *values, const struct input *input, struct failure *failure);
+// Comes once the grid has its values. `sound` is as above.
+bool input_add_grid(struct input *input, struct input_file *file, const char *name,
+                    struct grid *grid, bool sound, struct failure *failure);
+// As input_add_stored, for elements that are read in place if they are their true values.
+bool input_add_declared(struct input *input, struct input_file *file, const char *name,
+                        const axf_view *view, const struct values *values, struct failure *failure);
+// Ends the reading of a format whose files usually hold one image, and are then of the kind that
+// holds no more. Until now `many` has been true; `among_others` is what it was before.
+bool input_settle_kind(struct input *input, bool among_others, struct failure *failure);
+// Makes the tensor that was added last another name for an earlier one, which only `match` takes.
+bool input_mark_alias(struct input *input, const char *original, struct failure *failure);
+// Names the axes of the tensor that was added last, unless that cannot be read.
+bool input_name_axes(struct input *input, const char *const *names, struct failure *failure);
 // `failure` holds the cause. A NULL name stands for whatever the file holds.
 bool input_add_unreadable(struct input *input, struct input_file *file, const char *name,
                           struct failure *failure);

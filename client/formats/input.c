@@ -1,6 +1,8 @@
 // The list of an input's tensors, as a format's reader makes it.
 #include "client/common/array.h"
+#include "client/common/labels.h"
 #include "client/common/shape.h"
+#include "client/formats/arrays/array.h"
 #include "client/formats/codecs/parallel.h"
 
 #include <inttypes.h>
@@ -170,9 +172,13 @@ void input_drop(struct input *input, size_t first,
             free(tensor->key);
         free(tensor->name);
         free(tensor->cause);
+        free(tensor->alias_of);
         free(tensor->conversion.source);
         if (tensor->decoder)
             tensor->decoder->close(tensor->decoder);
+        if (tensor->array)
+            tensor->array->close(tensor->array);
+        labels_free(tensor->axis_names);
     }
     input->tensor_count = count;
 }

@@ -45,6 +45,7 @@ struct selection {
     bool floats;
     bool has_rank;
     int rank;
+    const char *axes; // names, with commas between them, that a tensor must all have; or NULL
 };
 
 // Zero is every field's default. What it points to must last as long as the input.
@@ -57,9 +58,10 @@ struct input_options {
     // It is one of a pair, so the selection only marks tensors: the other side may want the rest.
     bool pairing;
     bool dequantize; // narrow weights are multiplied by their scales, which are then left out
+    bool raw;        // the stored numbers are wanted, whatever the file declares of them
     struct table_options table;
-    // Words and numbers, with commas between them, that are to be read as NaN; or NULL. Integers
-    // that are no table's become f64 for it.
+    // Words and numbers, with commas between them, that are missing values; or NULL. Where a format
+    // declares none of its own they are read as NaN, and integers that are no table's become f64.
     const char *missing;
     // Of raw bytes or a table, or of a header's void type. A header that says otherwise is an
     // error.
@@ -77,6 +79,7 @@ struct input_options {
     const char *slice;
     const int64_t *reshape;
     int reshape_rank;
+    bool stacked; // and then a first axis of one element
 
     // If not NULL, it is asked now and then during a long wait, and can make the read fail.
     axf_progress_function *progress;
@@ -124,9 +127,13 @@ struct input_tensor {
     // It comes from a pipe or a decoder, so it can be read once, in the order of its bytes, and
     // not after a later tensor of the input has been read. A decoder that seeks can start again.
     bool streamed;
+    struct array *array; // if its elements are made on demand, and its view is over that
+    char **axis_names;   // NULL, or one for each axis, which may be empty, and then a NULL
 
     // Private.
     bool numberless;                // it holds text or the like, so it becomes a remark
+    bool declarative;               // its format declares missing values, and takes the user's so
+    char *alias_of;                 // the name that it usually goes by; or NULL if this is that
     bool absorbed;                  // it holds scales, which a weight has been multiplied by
     size_t product_length;          // of the start of its name, by which it goes once it is scaled
     const struct checkpoint *rival; // an earlier one that has a tensor of this name; or NULL

@@ -13,7 +13,6 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -31,23 +30,35 @@ static bool count_check(const struct writer *writer, size_t count, struct failur
            failure_set(failure,
                        "a %s file holds exactly one result, not %zu; pick one, or write .npz or "
                        ".safetensors",
-                       writer->extension, count);
+                       *writer->extensions, count);
 }
 
 static const struct writer *writer_find(const char *path, struct failure *failure)
 {
-    const char *extension = strcmp(path, "-") == 0 ? npy_writer.extension : strrchr(path, '.');
+    if (strcmp(path, "-") == 0)
+        return &npy_writer;
     failure_set(failure, "the extension names no format that can be written; use");
     for (const struct format *const *format = formats; *format; format++) {
         const struct writer *writer = (*format)->writer;
-        if (writer && extension && strcasecmp(extension, writer->extension) == 0)
+        if (writer && text_ends_with_any(path, writer->extensions))
             return writer;
         if (writer)
-            failure_append(failure, "%s %s", format == formats ? "" : ",", writer->extension);
+            failure_append(failure, "%s %s", format == formats ? "" : ",", *writer->extensions);
     }
     if (text_ends_with(path, "/"))
         failure_set(failure, "it is a folder; name a file in it, whose extension picks the format");
     return NULL;
+}
+
+// ml_dtypes saves these as bytes of no type, or under a code that NumPy itself cannot load.
+bool output_accept_numpy(const struct output_tensor *tensor, struct failure *failure)
+{
+    axf_dtype dtype = tensor->dtype;
+    return (dtype != AXF_BF16 && dtype != AXF_F8E4M3 && dtype != AXF_F8E5M2) ||
+           failure_set(failure,
+                       "'%s' is %s, which NumPy has no type for; write .safetensors, or widen it "
+                       "to f32 with reduce max --axis '()'",
+                       tensor->key, dtype_word((enum dtype)dtype));
 }
 
 bool output_check(const char *path, size_t count, struct failure *failure)
@@ -113,7 +124,7 @@ bool output_declare(struct output *output, const char *key, const axf_view *view
                            key);
     if (writer->unicode && !utf8_is_valid(key))
         return failure_set(failure, "the key '%s' is not UTF-8, which a %s file needs", key,
-                           writer->extension);
+                           *writer->extensions);
     struct output_tensor *tensor = tensor_append(output, key, view, labels);
     if (!tensor || !tsearch(tensor->key, &output->keys, key_compare))
         return failure_no_memory(failure);

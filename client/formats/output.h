@@ -41,10 +41,11 @@ struct output {
 
 // How a format is written.
 struct writer {
-    const char *extension;
-    bool single;      // it holds exactly one tensor
-    bool checksummed; // it needs each tensor's `crc`
-    bool unicode;     // its keys must be UTF-8
+    const char *extensions[3]; // the last is NULL
+    bool tabular;              // it is a text table
+    bool single;               // it holds exactly one tensor
+    bool checksummed;          // it needs each tensor's `crc`
+    bool unicode;              // its keys must be UTF-8
     // Refuses a key or a dtype that the format cannot hold. May be NULL.
     bool (*accept)(const struct output_tensor *tensor, struct failure *failure);
 
@@ -57,6 +58,9 @@ struct writer {
     bool (*print)(FILE *stream, const struct output_tensor *tensors, size_t count,
                   struct failure *failure);
 };
+
+// For a writer's `accept`: refuses the dtypes that NumPy lacks.
+bool output_accept_numpy(const struct output_tensor *tensor, struct failure *failure);
 
 // Whether `path` names a format that can hold `count` tensors: for asking before the work is done.
 bool output_check(const char *path, size_t count, struct failure *failure);

@@ -1,9 +1,12 @@
 #include "client/jobs/concat.h"
 
 #include "client/common/labels.h"
+#include "client/jobs/elementwise.h"
+#include "client/jobs/lazy/lazy.h"
 #include "client/jobs/tiling.h"
 #include "client/jobs/widen.h"
 #include "client/lib/embedded.h"
+#include "client/lib/state.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -38,6 +41,12 @@ static bool whole_admit(struct concat *concat, const axf_view *view, struct fail
     unsigned kept;
     if (!args_kept(&kept, concat->args, (int)view->rank, failure))
         return false;
+    if (concat->stacked) {
+        char shapes[2][SHAPE_TEXT_BYTES];
+        return failure_set(failure, "its shape %s does not stack with the %s before it",
+                           shape_format(shapes[0], view->shape + 1, view->rank - 1),
+                           shape_format(shapes[1], whole->shape + 1, whole->rank - 1));
+    }
     if (!kept && concat->flat && !operands_are_given(&concat->args->options))
         return true;
     char shapes[2][SHAPE_TEXT_BYTES];
@@ -122,7 +131,11 @@ static bool way_choose(struct concat *concat, const axf_view *view, struct failu
         concat->way = needs_state ? CONCAT_PARTS : CONCAT_ROWS;
         return spools_open(concat, needs_state ? 1 : args->count, failure);
     }
-    axf_status status = stateless ? AXF_ERROR_LIMIT : state_make(&concat->state, concat, view);
+    if (spec.input.rank > 0)
+        spec.input.shape[0] = AXF_UNKNOWN_EXTENT;
+    axf_status status = !needs_state && !state_is_worthwhile(&spec)
+                            ? AXF_ERROR_LIMIT
+                            : state_make(&concat->state, concat, view);
     if (status != AXF_ERROR_LIMIT || needs_state)
         return status_check(concat, status, failure);
     concat->way = CONCAT_COPY;
@@ -264,8 +277,10 @@ static bool tile_reduce(struct concat *concat, const struct operands *batch,
 static bool rows_add(struct concat *concat, const struct operands *batch, struct failure *failure)
 {
     const axf_view *view = axf_tensor_view(batch->of[ROLE_INPUT]);
+    const int64_t width = args_width(concat->args, view->dtype);
     struct tiling tiling;
-    tiling_init(&tiling, view, concat->kept, args_width(concat->args, view->dtype));
+    tiling_init(&tiling, view, concat->kept, width);
+    tiling_fit_chunks(&tiling, batch->of[ROLE_INPUT], width);
     bool done = true;
     while (done && !tiling.ended) {
         struct operands tile;
@@ -274,6 +289,25 @@ static bool rows_add(struct concat *concat, const struct operands *batch, struct
         operands_release(&tile);
     }
     return done;
+}
+
+// Once a tensor may have missing values, a second spool says which elements are none.
+static bool copy_add(struct concat *concat, axf_tensor *tensor, struct failure *failure)
+{
+    struct input_file **spools = concat->spools;
+    if (tensor_has_gaps(tensor) && !spools[1]) {
+        if (!file_open_spool(&concat->files, concat->in_memory, failure))
+            return false;
+        spools[1] = concat->files;
+        char ones[1 << 16];
+        memset(ones, 1, sizeof ones);
+        for (int64_t left; (left = spools[0]->size / (int64_t)axf_dtype_size(concat->whole.dtype) -
+                                   spools[1]->size) > 0;)
+            if (!file_append(spools[1], ones,
+                             left < (int64_t)sizeof ones ? (size_t)left : sizeof ones, failure))
+                return false;
+    }
+    return tensor_spool(spools[0], spools[1], tensor, failure);
 }
 
 static bool tensor_take(struct concat *concat, const struct operands *batch,
@@ -290,7 +324,7 @@ static bool tensor_take(struct concat *concat, const struct operands *batch,
     case CONCAT_PARTS:
         return part_add(concat, batch, failure);
     case CONCAT_COPY:
-        return tensor_spool(concat->spools[0], batch->of[ROLE_INPUT], concat->client, failure);
+        return copy_add(concat, batch->of[ROLE_INPUT], failure);
     default:
         return rows_add(concat, batch, failure);
     }
@@ -340,6 +374,10 @@ bool concat_add(struct concat *concat, axf_tensor *tensor, struct failure *failu
         operands_fit(&fitted, &concat->args->options, view, first_row, concat->client, failure);
     struct operands batch = fitted;
     batch.of[ROLE_INPUT] = tensor;
+    if (done && dtype_is_widened(concat, view->dtype) && tensor_has_gaps(tensor))
+        done =
+            failure_set(failure, "it declares missing values, so it joins only its own dtype, %s",
+                        dtype_word((enum dtype)view->dtype));
     done = done &&
            (dtype_is_widened(concat, view->dtype) ? tensor_take_widened(concat, &batch, failure)
                                                   : tensor_take(concat, &batch, failure));
@@ -432,27 +470,44 @@ bool concat_finish(struct outcome *outcome, struct concat *concat, struct failur
     return true;
 }
 
-bool concat_attach(axf_tensor **tensor, struct concat *concat, struct failure *failure)
+static bool spool_attach(axf_tensor **tensor, const struct concat *concat, struct input_file *spool,
+                         axf_dtype dtype, struct failure *failure)
 {
-    if (concat->ragged) {
-        concat->args->options.axes = NULL;
-        concat->args->options.axis_count = 0;
-    }
-    struct input_file *spool = concat->spools[0];
+    axf_view view;
+    axf_view_init(&view, dtype, (int)concat->whole.rank, concat->whole.shape);
     if (!embedded || !concat->in_memory)
         return status_check(
-            concat,
-            axf_tensor_from_file(tensor, concat->client, spool->descriptor, &concat->whole, NULL),
+            concat, axf_tensor_from_file(tensor, concat->client, spool->descriptor, &view, NULL),
             failure);
     const void *data = file_map(spool, failure);
     return data && status_check(concat,
                                 axf_tensor_from_memory(tensor, concat->client, data,
-                                                       (size_t)spool->size, &concat->whole),
+                                                       (size_t)spool->size, &view),
                                 failure);
+}
+
+bool concat_attach(axf_tensor **tensor, struct concat *concat, struct failure *failure)
+{
+    axf_reduce_options *options = &concat->args->options;
+    if (concat->ragged) {
+        options->axes = NULL;
+        options->axis_count = 0;
+    }
+    if (concat->spools[1]) {
+        if (!spool_attach(&concat->validity, concat, concat->spools[1], AXF_BOOL, failure) ||
+            !status_check(concat, mask_restrict(&concat->validity, options->mask), failure))
+            return false;
+        concat->given_mask = options->mask;
+        options->mask = concat->validity;
+    }
+    return spool_attach(tensor, concat, concat->spools[0], concat->whole.dtype, failure);
 }
 
 void concat_close(struct concat *concat)
 {
+    if (concat->validity && concat->args->options.mask == concat->validity)
+        concat->args->options.mask = concat->given_mask;
+    axf_tensor_release(concat->validity);
     axf_result_release(concat->result);
     axf_state_release(concat->state);
     files_close(concat->files);

@@ -22,6 +22,7 @@ struct concat {
     struct reduce_args *args;
     bool saving;    // a state is wanted, and not only results
     bool alone;     // there will be just one tensor, or state
+    bool stacked;   // each has been given a first axis of 1, and all must have one shape
     bool in_memory; // all the tensors are, so none of their elements is to reach a disk
     // Floats of other dtypes are widened to this one, which concat_widen_for finds; or 0.
     axf_dtype floats;
@@ -42,7 +43,8 @@ struct concat {
     bool begun, merging;
     bool flat; // any shapes join, and a state has one axis
     axf_result *result;
-    char device[DEVICE_NAME_BYTES]; // of the last rows
+    axf_tensor *validity, *given_mask; // of a copy that has missing values, and what that replaces
+    char device[DEVICE_NAME_BYTES];    // of the last rows
     struct input_file *files;
     struct input_file *spools[SPEC_MAX_OPS]; // one for each result, or else just one
 };
@@ -66,7 +68,7 @@ bool concat_merge(struct concat *concat, const void *data, size_t size, struct f
 bool concat_settle(struct concat *concat, struct failure *failure);
 // The outcome lasts until the concat is closed. Not for CONCAT_COPY or CONCAT_RANGE.
 bool concat_finish(struct outcome *outcome, struct concat *concat, struct failure *failure);
-// For CONCAT_COPY: the joined tensor, which can now be reduced.
+// For CONCAT_COPY: the joined tensor, which can now be reduced with the arguments' mask.
 bool concat_attach(axf_tensor **tensor, struct concat *concat, struct failure *failure);
 
 void concat_close(struct concat *concat);

@@ -1,6 +1,7 @@
 #include "client/jobs/describe_all.h"
 
 #include "client/jobs/inputs/folder.h"
+#include "client/jobs/lazy/lazy.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -14,7 +15,8 @@ static const struct column columns[DESCRIBE_COLUMNS] = {SHEET_COLUMNS,
                                                         {.name = "std"},
                                                         {.name = "zeros"},
                                                         {"nans", "count_nan", false},
-                                                        {"infs", "count_inf", false}};
+                                                        {"infs", "count_inf", false},
+                                                        {"missing", "count_missing", false}};
 
 const struct sheet_kind describe_sheet = {"describe", columns, DESCRIBE_COLUMNS, COLUMN_STD};
 
@@ -22,6 +24,7 @@ struct survey {
     const struct describing *describing;
     struct job *job;
     struct statistics total;
+    int64_t missing;
     bool counters; // there are some, which the total leaves out
     bool ties;     // likewise
     bool unlike;   // some rows are named columns, whose total would mean nothing
@@ -88,6 +91,9 @@ static bool row_add(struct survey *survey, const struct described *described)
     struct statistics statistics;
     statistics_read(&statistics, visit->result, described->place);
     figures_fill(row->cells, &statistics, 0, dtype_is_float(view->dtype) && view->dtype != AXF_F64);
+    if (tensor_has_gaps(visit->tensor))
+        row->cells[COLUMN_MISSING] = cell_count(described->missing, false);
+    survey->missing += described->missing;
     survey->counters |= visit->counter;
     survey->ties |= visit->tied != NULL;
     if (!visit->counter && !visit->tied)
@@ -102,10 +108,13 @@ static bool total_add(struct survey *survey, bool whole)
 {
     struct sheet *sheet = survey->job->sheet;
     const struct statistics *total = &survey->total;
-    struct row *row = sheet_add_total(sheet, total->elements, whole, survey->counters);
+    struct row *row =
+        sheet_add_total(sheet, total->elements + survey->missing, whole, survey->counters);
     if (!row)
         return job_no_memory(survey->job);
     figures_fill(row->cells, total, total->taken > 0 ? statistics_uncertainty(total) : 0, false);
+    if (survey->missing > 0)
+        row->cells[COLUMN_MISSING] = cell_count(survey->missing, false);
     if (survey->ties)
         job_mention(survey->job, TIES_REMARK);
     return true;
@@ -147,6 +156,9 @@ static bool tensor_finish(void *context, const struct visit *visit)
     struct described one = {.visit = visit, .view = *axf_tensor_view(visit->tensor)};
     if (!visit_is_by_column(visit)) {
         one.column = visit->tabular ? source_column(visit->source) : NULL;
+        struct statistics statistics;
+        statistics_read(&statistics, visit->result, 0);
+        one.missing = axf_tensor_count(visit->tensor) - statistics.elements;
         return described_give(survey, &one);
     }
     survey->unlike |= visit->labels && one.view.shape[1] > 1;

@@ -14,6 +14,7 @@ enum describe_column {
     COLUMN_ZEROS,
     COLUMN_NANS,
     COLUMN_INFS,
+    COLUMN_MISSING,
     DESCRIBE_COLUMNS
 };
 
@@ -25,6 +26,7 @@ struct described {
     const char *column; // its name, or NULL
     int64_t place;      // in the visit's results
     axf_view view;
+    int64_t missing; // values, as its file declares them
 };
 
 struct describing {

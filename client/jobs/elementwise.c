@@ -1,7 +1,10 @@
 #include "client/jobs/elementwise.h"
 
 #include "client/common/shape.h"
+#include "client/jobs/lazy/lazy.h"
 #include "client/lib/embedded.h"
+
+#include <string.h>
 
 // Packed, and on the GPU of `beside`. It is NULL if that is on none.
 static axf_status tensor_create_beside(axf_tensor **tensor, const axf_tensor *beside,
@@ -24,15 +27,18 @@ static axf_status tensor_create_beside(axf_tensor **tensor, const axf_tensor *be
                   : AXF_OK;
 }
 
-axf_status tensor_map(axf_tensor **mapped, axf_tensor *tensor, axf_op op)
+static axf_status tensor_map_where(axf_tensor **mapped, axf_tensor *tensor, axf_op op,
+                                   axf_tensor *mask)
 {
     axf_tensor *output;
     axf_result *result = NULL;
     *mapped = NULL;
     axf_status status =
         tensor_create_beside(&output, tensor, axf_op_result_dtype(op, tensor->view.dtype));
-    axf_reduce_options options = {
-        .size = sizeof options, .axes = &(int){0}, .outputs = output ? &output : NULL};
+    axf_reduce_options options = {.size = sizeof options,
+                                  .axes = &(int){0},
+                                  .mask = mask,
+                                  .outputs = output ? &output : NULL};
     if (status == AXF_OK)
         status = axf_reduce(&result, tensor, &op, 1, &options, NULL);
     if (status == AXF_OK)
@@ -42,12 +48,43 @@ axf_status tensor_map(axf_tensor **mapped, axf_tensor *tensor, axf_op op)
     return status;
 }
 
-axf_status mask_narrow(axf_tensor **mask)
+axf_status tensor_map(axf_tensor **mapped, axf_tensor *tensor, axf_op op)
+{
+    return tensor_map_where(mapped, tensor, op, NULL);
+}
+
+static axf_status mask_replace(axf_tensor **mask, axf_op op, axf_tensor *other)
 {
     axf_tensor *given = *mask;
-    if (axf_dtype_size(given->view.dtype) == 1 && !dtype_is_float(given->view.dtype))
-        return AXF_OK;
-    axf_status status = tensor_map(mask, given, AXF_ANY);
+    axf_status status = tensor_map_where(mask, given, op, other);
     axf_tensor_release(given);
     return status;
+}
+
+axf_status mask_restrict(axf_tensor **mask, axf_tensor *other)
+{
+    return other ? mask_replace(mask, AXF_ANY, other) : AXF_OK;
+}
+
+// Of zeros, "all" is true only where the mask leaves none.
+axf_status mask_invert(axf_tensor **mask)
+{
+    axf_tensor *given = *mask, *zeros;
+    axf_view view = {.dtype = AXF_BOOL, .rank = given->view.rank};
+    memcpy(view.shape, given->view.shape, sizeof view.shape);
+    static const bool zero;
+    axf_status status =
+        axf_tensor_from_memory(&zeros, tensor_client(given), &zero, sizeof zero, &view);
+    *mask = zeros;
+    status = status == AXF_OK ? mask_replace(mask, AXF_ALL, given) : status;
+    axf_tensor_release(given);
+    return status;
+}
+
+axf_status mask_narrow(axf_tensor **mask)
+{
+    const axf_dtype dtype = (*mask)->view.dtype;
+    return axf_dtype_size(dtype) == 1 && !dtype_is_float(dtype) && !tensor_array(*mask)
+               ? AXF_OK
+               : mask_replace(mask, AXF_ANY, NULL);
 }

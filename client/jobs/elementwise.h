@@ -9,3 +9,7 @@ axf_status tensor_map(axf_tensor **mapped, axf_tensor *tensor, axf_op op);
 
 // Replaces a mask of a dtype that the library does not take with one that it does.
 axf_status mask_narrow(axf_tensor **mask);
+// These two replace a mask that is narrow: by its opposite, and by what it shares with another,
+// which may be NULL.
+axf_status mask_invert(axf_tensor **mask);
+axf_status mask_restrict(axf_tensor **mask, axf_tensor *other);

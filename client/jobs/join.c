@@ -40,6 +40,7 @@ static bool tensor_add(void *context, struct source *source)
     if (source->home && !join->home[0])
         snprintf(join->home, sizeof join->home, "%s", source->home);
     concat->client = job->client;
+    concat->stacked = source->options.stacked;
     if (!concat->begun)
         dtypes_note(join, source);
     struct failure failure;

@@ -1,10 +1,12 @@
 #include "client/jobs/source.h"
 
+#include "client/formats/arrays/array.h"
 #include "client/jobs/inputs/selection.h"
 #include "client/jobs/tiling.h"
 #include "client/jobs/view_edit.h"
 #include "client/lib/connection/view.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,7 +38,7 @@ static bool resident_mark(struct source *source, struct failure *failure)
     struct input *input = &source->input;
     *input = (struct input){.path = source->operand, .options.missing = source->options.missing};
     if (!file_open_spool(&input->files, true, failure) ||
-        !tensor_spool(input->files, source->resident, source->job->client, failure) ||
+        !tensor_spool(input->files, NULL, source->resident, failure) ||
         !input_open_spool(input, source->name, axf_tensor_view(source->resident), failure))
         return false;
     axf_tensor_release(source->resident);
@@ -104,7 +106,7 @@ bool source_open(struct source *source, struct job *job, const struct locator *l
     struct input_options *options = &source->options;
     if (locator->options)
         *options = *locator->options;
-    options->every = reading.every;
+    options->every = reading.every || options->stacked;
     options->may_be_empty = reading.may_be_empty;
     options->pairing = reading.pairing;
     options->table.use = reading.use;
@@ -112,6 +114,19 @@ bool source_open(struct source *source, struct job *job, const struct locator *l
     job_begin(job, locator->name);
     return locator->resident || locator->tensor ? resident_open(source, locator->tensor)
                                                 : tensors_open(source, locator->collection);
+}
+
+// A copy that lacks some chunks would otherwise pass for the whole.
+static void absences_mention(const struct source *source, const struct input_tensor *tensor)
+{
+    if (!tensor->array || tensor->array->absent_chunks == 0)
+        return;
+    struct failure text;
+    failure_set(&text,
+                "%.200s%s%.200s: chunks that are absent, and were read as its fill value: %" PRId64,
+                tensor->path, source->many ? ": " : "", source->many ? tensor->name : "",
+                tensor->array->absent_chunks);
+    job_mention(source->job, text.text);
 }
 
 bool source_report(const struct source *source, unsigned refused)
@@ -128,6 +143,8 @@ bool source_report(const struct source *source, unsigned refused)
         else if (remark->kind == REMARK_OMISSION)
             job_mention(job, remark->text);
     }
+    for (size_t i = 0; i < source->input.tensor_count; i++)
+        absences_mention(source, &source->input.tensors[i]);
     return sound;
 }
 
@@ -137,6 +154,7 @@ static void selection_clear(struct source *source)
     source->tensor = NULL;
     free(source->labels);
     source->labels = NULL;
+    memset((void *)source->axes, 0, sizeof source->axes);
 }
 
 void source_close(struct source *source)
@@ -150,7 +168,27 @@ static bool view_apply(axf_view *view, const struct input_options *options, stru
 {
     return (!options->slice || view_edit_slice(view, options->slice, failure)) &&
            (!options->reshape ||
-            view_edit_reshape(view, options->reshape_rank, options->reshape, failure));
+            view_edit_reshape(view, options->reshape_rank, options->reshape, failure)) &&
+           (!options->stacked || view_edit_stack(view, failure));
+}
+
+// A slice of a view whose strides are 0 but for one shows where that axis goes.
+static void axes_select(struct source *source)
+{
+    const struct input_tensor *tensor = &source->input.tensors[source->index];
+    const struct input_options *options = &source->options;
+    if (!tensor->axis_names || options->reshape)
+        return;
+    for (int axis = 0; axis < source->view.rank; axis++)
+        source->axes[axis] = "";
+    for (int own = 0; own < tensor->view.rank; own++) {
+        axf_view probe = tensor->view;
+        memset(probe.strides, 0, sizeof probe.strides);
+        probe.strides[own] = 1;
+        view_apply(&probe, options, &(struct failure){0});
+        for (int axis = 0; axis < probe.rank; axis++)
+            source->axes[axis] = probe.strides[axis] ? tensor->axis_names[own] : source->axes[axis];
+    }
 }
 
 uint64_t source_bytes(const struct source *source)
@@ -227,7 +265,8 @@ static bool tensor_select(struct source *source)
     if (tensor->cause)
         return cause_tell(source, tensor->cause, tensor->misfit);
     // A slice or a new shape may count from the end.
-    return !(source->options.slice || source->options.reshape) || source_measure(source);
+    return !(source->options.slice || source->options.reshape || source->options.stacked) ||
+           source_measure(source);
 }
 
 bool source_select(struct source *source, size_t index)
@@ -241,6 +280,8 @@ bool source_select(struct source *source, size_t index)
     struct failure failure;
     if (!view_apply(&source->view, &source->options, &failure))
         return job_fail_misfit(source->job, &failure);
+    if (!source->resident)
+        axes_select(source);
     return source->resident || labels_select(source);
 }
 

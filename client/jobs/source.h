@@ -33,7 +33,8 @@ struct source {
     const void *model;    // the same for neighbours in a model's checkpoint; NULL for other data
     axf_view view;        // after the options' slice and reshape
     const char **labels;  // a table's column names along that view's last axis, or NULL
-    axf_tensor *tensor;   // of that view, once it is attached
+    const char *axes[AXF_MAX_RANK + 1]; // the names of that view's axes, if it has any, and a NULL
+    axf_tensor *tensor;                 // of that view, once it is attached
     const char *name;
     size_t index;
 

@@ -2,6 +2,8 @@
 #include "client/jobs/tiling.h"
 
 #include "client/common/shape.h"
+#include "client/jobs/lazy/lazy.h"
+#include "client/lib/tensor.h"
 
 #include <stdlib.h>
 
@@ -10,9 +12,9 @@ static bool axis_is_kept(const struct tiling *tiling, int axis)
     return tiling->kept >> axis & 1;
 }
 
-void tiling_init(struct tiling *tiling, const axf_view *whole, unsigned kept, int64_t width)
+// `limit` counts elements over the kept axes.
+static void tiling_cut(struct tiling *tiling, const axf_view *whole, unsigned kept, int64_t limit)
 {
-    int64_t limit = width < TILE_BYTES ? TILE_BYTES / width : 1;
     *tiling = (struct tiling){.whole = *whole, .kept = kept, .cut = -1};
     for (int axis = 0; axis < whole->rank; axis++) {
         if (whole->shape[axis] > 0)
@@ -32,6 +34,31 @@ void tiling_init(struct tiling *tiling, const axf_view *whole, unsigned kept, in
         }
         limit /= whole->shape[axis];
     }
+}
+
+void tiling_init(struct tiling *tiling, const axf_view *whole, unsigned kept, int64_t width)
+{
+    tiling_cut(tiling, whole, kept, width < TILE_BYTES ? TILE_BYTES / width : 1);
+}
+
+void tiling_fit_chunks(struct tiling *tiling, const axf_tensor *tensor, int64_t width)
+{
+    enum {
+        USUAL_BYTES = 8 * TILE_BYTES, // which have chunks for every core
+        MOST_BYTES = 64 * TILE_BYTES
+    };
+    const axf_view whole = tiling->whole;
+    if (!tensor_array(tensor) || view_count_elements(&whole) == 0 || width >= TILE_BYTES)
+        return;
+    int64_t slab = 1; // the fewest elements in C order that are whole chunks
+    for (int axis = 0; axis < whole.rank; axis++)
+        if (axis_is_kept(tiling, axis))
+            slab *= slab > 1 ? whole.shape[axis] : tensor_grain(tensor, axis);
+    const int64_t usual = USUAL_BYTES / width, most = MOST_BYTES / width;
+    tiling_cut(tiling, &whole, tiling->kept,
+               slab < usual  ? usual / slab * slab
+               : slab < most ? slab
+                             : most);
 }
 
 static int64_t axis_step(const struct tiling *tiling, int axis)
@@ -96,32 +123,38 @@ bool tiling_ascends(const struct tiling *tiling)
     return true;
 }
 
-static bool tile_spool(struct input_file *spool, axf_tensor *tile, axf_client *client,
+static bool tile_spool(struct input_file *spool, struct input_file *validity, axf_tensor *tile,
                        struct failure *failure)
 {
-    size_t size = packed_bytes(axf_tensor_view(tile));
+    const size_t size = packed_bytes(axf_tensor_view(tile)),
+                 count = validity ? (size_t)axf_tensor_count(tile) : 0;
     if (size == 0)
         return true;
-    void *bytes = malloc(size);
-    bool done = bytes ? failure_check(failure, client, axf_download(bytes, size, tile, NULL)) &&
-                            file_append(spool, bytes, size, failure)
-                      : failure_no_memory(failure);
+    unsigned char *bytes = malloc(size + count);
+    bool done = (bytes || failure_no_memory(failure)) &&
+                failure_check(failure, tensor_client(tile),
+                              validity ? tensor_download_valid(bytes, bytes + size, tile)
+                                       : axf_download(bytes, size, tile, NULL)) &&
+                file_append(spool, bytes, size, failure) &&
+                (!validity || file_append(validity, bytes + size, count, failure));
     free(bytes);
     return done;
 }
 
-bool tensor_spool(struct input_file *spool, axf_tensor *tensor, axf_client *client,
+bool tensor_spool(struct input_file *spool, struct input_file *validity, axf_tensor *tensor,
                   struct failure *failure)
 {
     const axf_view *view = axf_tensor_view(tensor);
+    const int64_t width = (int64_t)axf_dtype_size(view->dtype);
     struct tiling tiling;
-    tiling_init(&tiling, view, (1u << view->rank) - 1, (int64_t)axf_dtype_size(view->dtype));
+    tiling_init(&tiling, view, (1u << view->rank) - 1, width);
+    tiling_fit_chunks(&tiling, tensor, width);
     bool done = true;
     while (done && !tiling.ended) {
         struct operands tile;
-        done = failure_check(failure, client,
+        done = failure_check(failure, tensor_client(tensor),
                              tiling_take(&tile, &tiling, &(struct operands){{tensor}})) &&
-               tile_spool(spool, tile.of[ROLE_INPUT], client, failure);
+               tile_spool(spool, validity, tile.of[ROLE_INPUT], failure);
         operands_release(&tile);
     }
     return done;

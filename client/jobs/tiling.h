@@ -23,12 +23,15 @@ struct tiling {
 // A tile gives about TILE_BYTES at most, at `width` bytes for each element over the kept axes.
 // There is always at least one tile.
 void tiling_init(struct tiling *tiling, const axf_view *whole, unsigned kept, int64_t width);
+// Before the first tile: makes them larger for a lazy tensor, so that no chunk is decoded for many.
+void tiling_fit_chunks(struct tiling *tiling, const axf_tensor *tensor, int64_t width);
 // Gives the next tile of each operand, which all have the tiling's shape. They must be released
 // even if it fails. Sets `ended` with the last.
 axf_status tiling_take(struct operands *tile, struct tiling *tiling, const struct operands *whole);
 // Whether each tile's bytes lie past those of the tile before, so that a pipe can supply them.
 bool tiling_ascends(const struct tiling *tiling);
 
-// Appends a tensor's elements to a spool, packed, a tile at a time.
-bool tensor_spool(struct input_file *spool, axf_tensor *tensor, axf_client *client,
+// Appends a tensor's elements to a spool, packed, a tile at a time. `validity`, which may be NULL,
+// gets a byte for each that is 0 if it is missing.
+bool tensor_spool(struct input_file *spool, struct input_file *validity, axf_tensor *tensor,
                   struct failure *failure);

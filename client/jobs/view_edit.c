@@ -200,6 +200,18 @@ bool view_edit_reshape(axf_view *view, int rank, const int64_t *shape, struct fa
     return true;
 }
 
+bool view_edit_stack(axf_view *view, struct failure *failure)
+{
+    if (view->rank == AXF_MAX_RANK)
+        return failure_set(failure, "a stack of it would have more than %d axes", AXF_MAX_RANK);
+    const axf_view one = *view;
+    view->rank = 0;
+    axis_append(view, 1, 0);
+    for (int axis = 0; axis < one.rank; axis++)
+        axis_append(view, one.shape[axis], one.strides[axis]);
+    return true;
+}
+
 bool view_edit_columns(int64_t *first, int64_t *step, const axf_view *view, const axf_view *table)
 {
     if (table->rank != 2 || view->rank == 0)

@@ -24,7 +24,8 @@ bool tensor_await_source(axf_client *client, const axf_tensor *tensor)
 
 bool tensor_is_private(const axf_tensor *tensor)
 {
-    return tensor_is_own(tensor) || tensor->buffer->kind == BUFFER_STREAM;
+    return tensor_is_own(tensor) || tensor->buffer->kind == BUFFER_STREAM ||
+           tensor->buffer->kind == BUFFER_LAZY;
 }
 
 static bool stream_stage(axf_tensor *tensor, struct byte_range span)

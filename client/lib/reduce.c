@@ -2,6 +2,7 @@
 // of the caller's memory, goes through a running state instead, unless no state can serve.
 #include "client/lib/embedded.h"
 #include "client/lib/gather.h"
+#include "client/lib/lazy.h"
 #include "client/lib/state.h"
 #include "client/lib/stream.h"
 
@@ -9,9 +10,7 @@
 
 enum {
     // Up to here the caller's memory is staged whole, which saves the state's two round trips.
-    LARGEST_WHOLE_BYTES = 4 * PIECE_BYTES,
-    SMALL_STATE_BYTES = 256 << 20,
-    USUAL_SLOT_BYTES = 64, // of one output's accumulators
+    LARGEST_WHOLE_BYTES = 4 * PIECE_BYTES
 };
 
 static bool reduce_whole(axf_result **result, struct spec *spec, struct inputs *inputs,
@@ -45,27 +44,12 @@ static bool input_is_large(const struct inputs *inputs, enum role which)
            (view_is_endless(&tensor->view) || inputs_span(inputs, which) > largest);
 }
 
-// A state has no limit of its own, so one that would dwarf its input is not asked for.
-static bool state_is_worthwhile(const struct inputs *inputs, const struct spec *spec)
-{
-    const int size = dtype_size(spec->input.dtype);
-    double each = USUAL_SLOT_BYTES + (double)spec->bin_count * sizeof(int64_t), outputs = 1,
-           length = 1;
-    if (spec_traits(spec) & OP_RANKED)
-        each += (size == 1 ? 1 << 8 : size == 8 ? 1 << 19 : 1 << 16) * (double)sizeof(int64_t);
-    const bool endless = view_is_endless(inputs_view(inputs));
-    for (int axis = endless; axis < spec->input.rank; axis++)
-        *(spec->axes >> axis & 1 ? &length : &outputs) *= (double)spec->input.shape[axis];
-    return outputs * each <= SMALL_STATE_BYTES || each <= length * size ||
-           (endless && each == USUAL_SLOT_BYTES);
-}
-
 static bool inputs_need_state(const struct inputs *inputs, const struct spec *spec)
 {
     bool large = false;
     FOR_EACH (i, inputs)
         large |= input_is_large(inputs, i);
-    if (!large || !spec_is_mergeable(spec) || !state_is_worthwhile(inputs, spec) ||
+    if (!large || !state_is_worthwhile(spec) ||
         (view_is_endless(inputs_view(inputs)) && !(spec->axes & 1)))
         return false;
     struct pieces pieces;
@@ -173,10 +157,15 @@ axf_status axf_reduce(axf_result **result, axf_tensor *input, const axf_op *ops,
         !outputs_check(client, &spec, chosen.outputs, result != NULL))
         return call_end(client, false);
     struct inputs inputs;
-    bool submitted = inputs_init(&inputs, &spec, input, chosen.mask, chosen.other) &&
-                     (reduce_is_embedded(&spec, &inputs, &chosen)
-                          ? reduce_embedded(result, &spec, &inputs, &chosen, request)
-                          : reduce_submit(result, &spec, &inputs, &chosen, request));
+    bool submitted = inputs_init(&inputs, &spec, input, chosen.mask, chosen.other);
+    const struct lazy_calls *lazy = lazy_calls_among(&inputs);
+    if (submitted && lazy)
+        submitted = lazy->reduce(result, &spec, &inputs, ops, &chosen) &&
+                    request_hand_over_ended(client, request);
+    else if (submitted && reduce_is_embedded(&spec, &inputs, &chosen))
+        submitted = reduce_embedded(result, &spec, &inputs, &chosen, request);
+    else if (submitted)
+        submitted = reduce_submit(result, &spec, &inputs, &chosen, request);
     inputs_clear(&inputs);
     return call_end(client, submitted);
 }

@@ -3,6 +3,7 @@
 #include "client/lib/state.h"
 
 #include "client/lib/embedded.h"
+#include "client/lib/lazy.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -123,6 +124,26 @@ bool state_check_rows(const axf_state *state, int64_t origin, int64_t rows, cons
                         spec_most_rows(&state->spec));
 }
 
+bool state_is_worthwhile(const struct spec *spec)
+{
+    enum {
+        SMALL_STATE_BYTES = 256 << 20,
+        USUAL_SLOT_BYTES = 64 // of one output's accumulators
+    };
+    const int size = dtype_size(spec->input.dtype);
+    double tables = (double)spec->bin_count * sizeof(int64_t), outputs = 1, length = 1;
+    if (spec_traits(spec) & OP_RANKED)
+        tables += (size == 1 ? 1 << 8 : size == 8 ? 1 << 19 : 1 << 16) * (double)sizeof(int64_t);
+    for (int axis = 0; axis < spec->input.rank; axis++)
+        if (spec->input.shape[axis] != AXF_UNKNOWN_EXTENT)
+            *(spec->axes >> axis & 1 ? &length : &outputs) *= (double)spec->input.shape[axis];
+    const bool endless = spec->input.rank > 0 && spec->input.shape[0] == AXF_UNKNOWN_EXTENT;
+    const double each = USUAL_SLOT_BYTES + tables;
+    return spec_is_mergeable(spec) &&
+           (outputs * each <= SMALL_STATE_BYTES || each <= length * size ||
+            (endless && !(spec_traits(spec) & OP_RANKED)));
+}
+
 bool state_check_fields(const axf_state *state)
 {
     int64_t words = 0;
@@ -196,10 +217,14 @@ axf_status axf_state_add(axf_state *state, axf_tensor *batch, const axf_batch_op
     feed.state = state->buffer;
 
     struct inputs inputs;
-    bool submitted = inputs_init(&inputs, &state->spec, batch, chosen.mask, chosen.other) &&
-                     (feed.state->is_embedded ? embedded->state_add(&feed, &inputs) &&
-                                                    request_hand_over_ended(client, request)
-                                              : feed_send(&feed, &inputs, request));
+    bool submitted = inputs_init(&inputs, &state->spec, batch, chosen.mask, chosen.other);
+    const struct lazy_calls *lazy = lazy_calls_among(&inputs);
+    if (submitted && (lazy || feed.state->is_embedded))
+        submitted =
+            (lazy ? lazy->state_add(state, &feed, &inputs) : embedded->state_add(&feed, &inputs)) &&
+            request_hand_over_ended(client, request);
+    else if (submitted)
+        submitted = feed_send(&feed, &inputs, request);
     inputs_clear(&inputs);
     int64_t rows = batch_rows(batch, feed.flat);
     // The daemon refuses the pieces of a stream that overruns the whole.

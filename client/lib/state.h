@@ -37,6 +37,8 @@ static inline bool state_is_on_own_gpu(const axf_state *state)
 bool state_is_flat(const axf_state *state);
 // Checks that `rows` rows from `origin` lie within the whole. `subject` is as in "the batch".
 bool state_check_rows(const axf_state *state, int64_t origin, int64_t rows, const char *subject);
+// Whether a state can serve, and would not dwarf its input. States have no limit of their own.
+bool state_is_worthwhile(const struct spec *spec);
 // Checks that the daemon has named the state's fields, without which its words cannot be saved.
 bool state_check_fields(const axf_state *state);
 // Ends a call that has sent rows up to `end`, or has failed to.

@@ -1,6 +1,7 @@
 // Filling and copying. An upload is a copy from the caller's memory, and a download a copy into the
 // reply or into a staging region. Both go in pieces if they are large.
 #include "client/lib/embedded.h"
+#include "client/lib/lazy.h"
 #include "client/lib/stream.h"
 
 #include <inttypes.h>
@@ -55,6 +56,8 @@ static bool tensor_copy(axf_client *client, const axf_tensor *to, const axf_tens
         return error_set(&client->error, STATUS_INVALID,
                          "the two tensors of a copy differ in dtype or shape");
 
+    if (lazy_calls_of(from))
+        return lazy_calls_of(from)->copy(to, from) && request_hand_over_ended(client, request);
     if (to->buffer->writable && tensor_is_own(from))
         return embedded->copy(to, from) && request_hand_over_ended(client, request);
     if (from->buffer->kind == BUFFER_STREAM)
@@ -156,9 +159,10 @@ axf_status axf_download(void *data, size_t size, axf_tensor *from, axf_request *
     axf_view packed;
     if (!call_begin(client, request) || !view_init_packed(&packed, from, data, size))
         return call_end(client, false);
-    if (embedded && tensor_is_own(from)) {
+    const struct lazy_calls *lazy = lazy_calls_of(from);
+    if (lazy || (embedded && tensor_is_own(from))) {
         axf_tensor to = {buffer_borrow(client, data, (int64_t)size), packed};
-        bool copied = to.buffer && embedded->copy(&to, from);
+        bool copied = to.buffer && (lazy ? lazy->copy(&to, from) : embedded->copy(&to, from));
         buffer_unreference(to.buffer);
         return call_end(client, copied && request_hand_over_ended(client, request));
     }

@@ -24,6 +24,7 @@ static void json_print(const void *item)
                                        .name = visit->name,
                                        .encoding = visit->encoding,
                                        .column = described->column,
+                                       .missing = described->missing,
                                        .args = &args,
                                        .outcome = &outcome});
 }
@@ -44,8 +45,10 @@ static bool inputs_describe(struct listing *listing, struct work *work)
                                           .context = listing};
     const bool whole =
         describe_all_run(&work->job, options->locators, options->operand_count, &describing);
-    return listing_finish(listing, whole) &&
-           listing_print(listing, ~(1U << COLUMN_ELEMENTS | 1U << COLUMN_ABSMAX), NULL) && whole;
+    const uint32_t hidden =
+        1U << COLUMN_ELEMENTS | 1U << COLUMN_ABSMAX |
+        (work->job.sheet ? ~sheet_columns_shown(work->job.sheet) & 1U << COLUMN_MISSING : 0);
+    return listing_finish(listing, whole) && listing_print(listing, ~hidden, NULL) && whole;
 }
 
 static int describe_run(struct work *work)

@@ -77,10 +77,11 @@ static void tally_print(const struct diff_total *total, bool whole)
                        close ? "within the tolerance" : "equal", whole);
 }
 
-static bool inputs_compare(struct source sources[2], struct diff *diff, struct work *work)
+static bool inputs_compare(struct source sources[2], struct source *mask, struct diff *diff,
+                           struct work *work)
 {
     const struct options *options = work->options;
-    if (!operand_open(&diff->options.mask, NULL, ROLE_MASK, work))
+    if (!operand_open(&diff->options.mask, mask, ROLE_MASK, work))
         return false;
     for (int i = 0; i < 2; i++) {
         struct reading reading = {.every =
@@ -102,7 +103,7 @@ static bool operands_check(const struct options *options)
 static int listing_fill(struct listing *listing, struct work *work)
 {
     const struct options *options = work->options;
-    struct source sources[2] = {0};
+    struct source sources[2] = {0}, mask = {0};
     if (listing->printed) // the table is wide enough
         listing->picturing.bins = 0;
     struct diff diff = {.sources = {&sources[0], &sources[1]},
@@ -118,7 +119,7 @@ static int listing_fill(struct listing *listing, struct work *work)
                         .picturing = listing->picturing,
                         .report = listing->json ? json_add : NULL,
                         .context = listing};
-    const bool whole = inputs_compare(sources, &diff, work);
+    const bool whole = inputs_compare(sources, &mask, &diff, work);
     job_begin(&work->job, NULL);
     const bool shown = listing_finish(listing, whole) && (!listing->printed || rows_print(listing));
     if (!listing->json)
@@ -126,6 +127,7 @@ static int listing_fill(struct listing *listing, struct work *work)
     source_close(&sources[0]);
     source_close(&sources[1]);
     axf_tensor_release(diff.options.mask);
+    source_close(&mask);
     return !shown || !whole                       ? EXIT_TROUBLE
            : diff_total_failures(&diff.total) > 0 ? EXIT_FOUND
                                                   : EXIT_DONE;
@@ -161,8 +163,7 @@ const struct command diff_command = {
                "  axfold diff ddp.pt model.safetensors --rename module.= -o report.html\n"
                "  axfold diff @weight model.safetensors --match lm_head.weight --json\n",
     .options = OPTIONS_COMMON | OPTION_BIT(ATOL) | OPTION_BIT(RTOL) | OPTION_BIT(RENAME) |
-               OPTION_BIT(COMMON) | OPTION_BIT(TRANSPOSE) | OPTION_BIT(FAILURES) |
-               OPTION_BIT(WHERE) | OPTIONS_SHEET | OPTIONS_INPUT | OPTIONS_VIEW |
-               OPTION_BIT(DEVICE) | OPTION_BIT(JSON),
+               OPTION_BIT(COMMON) | OPTION_BIT(TRANSPOSE) | OPTION_BIT(FAILURES) | OPTIONS_MASKS |
+               OPTIONS_SHEET | OPTIONS_INPUT | OPTIONS_VIEW | OPTION_BIT(DEVICE) | OPTION_BIT(JSON),
     .run = diff_command_run,
 };

@@ -4,6 +4,7 @@
 #include "client/cli/terminal/text.h"
 #include "client/cli/work/operand.h"
 #include "client/cli/work/results.h"
+#include "client/jobs/axes.h"
 #include "client/jobs/diff/diff.h"
 #include "client/jobs/join.h"
 
@@ -94,21 +95,45 @@ static bool args_prepare(struct reduce_args *args, const struct options *options
 // Two tables' columns pair by place.
 static bool columns_admit(void *context, const struct source *source)
 {
-    const char *const *other = (const char *const *)((struct results *)context)->other_labels;
-    int64_t count = 0;
-    while (other && other[count])
-        count++;
+    const struct source *second = &((struct results *)context)->other;
+    const char *const *other = second->labels;
+    const int64_t count = other ? second->view.shape[second->view.rank - 1] : 0;
     struct failure failure;
     return !source->labels || count != source->view.shape[source->view.rank - 1] ||
            diff_labels_check(source->labels, other, count, &failure) ||
            job_fail(source->job, &failure);
 }
 
+// Axes that are named may have other numbers in each tensor, unless those are joined.
+static bool axes_admit(struct results *results, const struct source *source, bool fixed)
+{
+    const char *names = results->work->options->input.selection.axes;
+    struct reduce_args *args = &results->args;
+    if (!names)
+        return true;
+    int axes[AXF_MAX_RANK];
+    struct failure failure;
+    const int count = axes_find(axes, names, source->axes, &failure);
+    if (count < 0)
+        return job_fail_misfit(source->job, &failure);
+    if (fixed && args->options.axis_count > 0 &&
+        memcmp(args->axes, axes, (size_t)count * sizeof *axes) != 0)
+        return job_refuse(source->job, "its axes are in another order than those before it");
+    memcpy(args->axes, axes, (size_t)count * sizeof *axes);
+    args->options.axis_count = (size_t)count;
+    return true;
+}
+
+static bool part_admit(void *context, const struct source *source)
+{
+    return columns_admit(context, source) && axes_admit(context, source, true);
+}
+
 static bool tensor_admit(void *context, struct source *source)
 {
     const struct reduce_args *args = &((struct results *)context)->args;
     struct failure failure;
-    return columns_admit(context, source) &&
+    return columns_admit(context, source) && axes_admit(context, source, false) &&
            (args_kept(&(unsigned){0}, args, (int)source->view.rank, &failure) ||
             job_fail_misfit(source->job, &failure));
 }
@@ -134,10 +159,10 @@ static bool inputs_join(struct results *results, const struct locator *inputs, i
     struct join join = {.job = &results->work->job,
                         .concat = {.args = &results->args,
                                    .saving = options->state,
-                                   .alone = !(options->given & OPTION_BIT(CONCAT))},
+                                   .alone = !(options->given & OPTIONS_JOINING)},
                         .use = results_table_use(results),
                         .floats = options->input.selection.floats,
-                        .admit = columns_admit,
+                        .admit = part_admit,
                         .context = results,
                         .ranging = results->ranging};
     bool done = join_run(&join, inputs, count);
@@ -158,7 +183,9 @@ static bool inputs_reduce(struct results *results)
     const struct locator *inputs = options->locators + 1;
     results->work->inputs = options->operands + 1;
     int count = results->work->input_count = options->operand_count - 1;
-    bool concat = options->given & OPTION_BIT(CONCAT);
+    bool concat = options->given & OPTIONS_JOINING;
+    if ((options->given & OPTIONS_JOINING) == OPTIONS_JOINING)
+        return complain("give either --concat or --stack");
     results->ranging =
         (args_traits(&results->args) & OP_BINNED) && !(options->given & OPTION_BIT(RANGE));
     if (options->state && count > 1 && !concat)
@@ -166,15 +193,14 @@ static bool inputs_reduce(struct results *results)
     if (options->state && results->ranging)
         return complain("a histogram's state needs --range, so that all states have the same bins");
     if (!results_open(results, concat ? 1 : (size_t)count) ||
-        !operand_open(&results->args.options.mask, NULL, ROLE_MASK, results->work) ||
-        !operand_open(&results->args.options.other, &results->other_labels, ROLE_OTHER,
-                      results->work))
+        !operand_open(&results->args.options.mask, &results->mask, ROLE_MASK, results->work) ||
+        !operand_open(&results->args.options.other, &results->other, ROLE_OTHER, results->work))
         return false;
     if (concat || options->state)
         return inputs_join(results, inputs, count);
 
-    bool stepwise =
-        options->output || operands_are_given(&results->args.options) || results->ranging;
+    bool stepwise = options->output || operands_are_given(&results->args.options) ||
+                    results->ranging || options->input.selection.axes;
     struct walker walker = {.admit = tensor_admit,
                             .start = tensor_start,
                             .finish = tensor_print,
@@ -207,14 +233,16 @@ const struct command reduce_command = {
                "  axfold reduce absmax model.safetensors --axis -1 -o scales.npz\n"
                "  axfold reduce mean,std readings.csv --axis 0\n"
                "  axfold reduce mean,std shards/*.npy --concat --axis 0\n"
+               "  axfold reduce median frames/*.tif --stack --axis 0 -o dark.tif\n"
+               "  axfold reduce mean era5.nc --match t2m --axis time -o t2m.png\n"
                "  axfold reduce p99.9 activations.npy --abs\n"
                "  axfold reduce histogram x.npy --bins 20 --range -1,1\n"
                "  axfold reduce cosine embeddings.npy --other query.npy --axis 1\n"
                "  zcat x.npy.gz | axfold reduce min,max -\n",
     .options = OPTIONS_COMMON | OPTION_BIT(AXIS) | OPTION_BIT(KEEPDIMS) | OPTION_BIT(DDOF) |
                OPTION_BIT(NAN) | OPTION_BIT(MAX_ABS) | OPTION_BIT(ABS) | OPTION_BIT(APPROX) |
-               OPTION_BIT(BINS) | OPTION_BIT(RANGE) | OPTION_BIT(WHERE) | OPTION_BIT(OTHER) |
-               OPTION_BIT(ATOL) | OPTION_BIT(RTOL) | OPTION_BIT(CONCAT) | OPTION_BIT(SAVE_STATE) |
+               OPTION_BIT(BINS) | OPTION_BIT(RANGE) | OPTIONS_MASKS | OPTION_BIT(OTHER) |
+               OPTION_BIT(ATOL) | OPTION_BIT(RTOL) | OPTIONS_JOINING | OPTION_BIT(SAVE_STATE) |
                OPTIONS_INPUT | OPTIONS_VIEW | OPTIONS_NAMING | OPTION_BIT(OUTPUT) |
                OPTION_BIT(DEVICE) | OPTION_BIT(JSON),
     .run = reduce_run,

@@ -141,6 +141,8 @@ bool options_parse(struct options *options, int argc, char **argv)
         operand_take(options, argv[optind++]);
     options->input.selection.floats = options->given & OPTION_BIT(FLOATS);
     options->input.dequantize = options->given & OPTION_BIT(DEQUANTIZE);
+    options->input.raw = options->given & OPTION_BIT(RAW);
+    options->input.stacked = options->given & OPTION_BIT(STACK);
     struct failure failure;
     return !options->input.slice || view_edit_check_slice(options->input.slice, &failure) ||
            complain("%s", failure.text);

@@ -11,7 +11,7 @@
 // complete.c.
 // X(constant, name, letter or 0, placeholder or NULL, reader, help)
 #define OPTION_LIST(X)                                                                             \
-    X(AXIS, "axis", 0, "A[,A...]", axis, "axes to reduce, -1 the last; all (default), or '()'")    \
+    X(AXIS, "axis", 0, "A[,A...]", axis, "axes to reduce: -1, time; all (default), or '()'")       \
     X(KEEPDIMS, "keepdims", 0, NULL, switch, "keep the reduced axes, with extent 1")               \
     X(DDOF, "ddof", 0, "N", ddof, "var and std divide by n - N (default 0)")                       \
     X(NAN, "nan", 0, "propagate|omit", nan, "what a NaN does (default: propagate)")                \
@@ -29,14 +29,17 @@
       "compare with B's transpose where that fits better")                                         \
     X(FAILURES, "failures", 0, NULL, switch, "show only the tensors that fail")                    \
     X(WHERE, "where", 0, "MASK", where, "take only the elements where MASK is not 0")              \
+    X(WHERE_NOT, "where-not", 0, "MASK", where, "take only the elements where MASK is 0")          \
     X(OTHER, "other", 0, "INPUT", other, "the second input of dot, cosine and the like")           \
     X(CONCAT, "concat", 0, NULL, switch, "reduce all the tensors as one, joined along axis 0")     \
+    X(STACK, "stack", 0, NULL, switch, "the same, along a new axis 0")                             \
     X(MATCH, "match", 0, "GLOB", match, "take only the tensors whose names match any")             \
     X(EXCLUDE, "exclude", 0, "GLOB", exclude,                                                      \
       "leave out tensors, or a folder's files, that match")                                        \
     X(FLOATS, "floats", 0, NULL, switch, "take only floating-point tensors")                       \
     X(RANK, "rank", 0, "N", rank, "take only tensors of N axes")                                   \
     X(DEQUANTIZE, "dequantize", 0, NULL, switch, "multiply fp8 and FP4 weights by their scales")   \
+    X(RAW, "raw", 0, NULL, switch, "the stored numbers: no scale or missing values")               \
     X(COLUMNS, "columns", 0, "C[,C...]", columns,                                                  \
       "a table's columns, by name, number or range (2:5)")                                         \
     X(DECIMAL, "decimal", 0, "point|comma", decimal, "a table's decimal mark, if it is ambiguous") \
@@ -84,8 +87,11 @@ _Static_assert(OPTION_COUNT <= 64, "an option_set has a bit for each option");
 #define OPTIONS_TABLE                                                                         \
     (OPTION_BIT(COLUMNS) | OPTION_BIT(DECIMAL) | OPTION_BIT(HEADER) | OPTION_BIT(SKIP_ROWS) | \
      OPTION_BIT(SKIP_FOOTER))
-#define OPTIONS_INPUT \
-    (OPTIONS_SELECTION | OPTIONS_TABLE | OPTIONS_RAW | OPTION_BIT(MISSING) | OPTION_BIT(DEQUANTIZE))
+#define OPTIONS_INPUT                                                        \
+    (OPTIONS_SELECTION | OPTIONS_TABLE | OPTIONS_RAW | OPTION_BIT(MISSING) | \
+     OPTION_BIT(DEQUANTIZE) | OPTION_BIT(RAW))
+#define OPTIONS_JOINING (OPTION_BIT(CONCAT) | OPTION_BIT(STACK))
+#define OPTIONS_MASKS (OPTION_BIT(WHERE) | OPTION_BIT(WHERE_NOT))
 #define OPTIONS_SHEET (OPTION_BIT(SORT) | OPTION_BIT(TOP) | OPTION_BIT(OUTPUT))
 #define OPTIONS_VIEW (OPTION_BIT(SLICE) | OPTION_BIT(RESHAPE))
 #define OPTIONS_NAMING (OPTION_BIT(TTL) | OPTION_BIT(SHARE))
@@ -100,7 +106,7 @@ struct options {
     int dash_count; // of the operands that are "-"
     option_set given;
 
-    int axis_count; // -1 for all
+    int axis_count; // -1 for all; 0 too if `input.selection.axes` names them
     int axes[AXF_MAX_RANK];
     double ddof;
     bool omit_nan;

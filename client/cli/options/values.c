@@ -55,6 +55,10 @@ static const char *axis_read(struct options *options, const char *value)
         return NULL;
     int64_t axes[AXF_MAX_RANK];
     options->axis_count = integers_parse(axes, value);
+    if (options->axis_count < 0 && value[strspn(value, "0123456789+-,.:;()[] ")]) {
+        options->input.selection.axes = value;
+        options->axis_count = 0;
+    }
     for (int i = 0; i < options->axis_count; i++) {
         if (axes[i] < INT_MIN || axes[i] > INT_MAX)
             return "that is out of range for any tensor";

@@ -1,10 +1,11 @@
-// --where and --other: a tensor beside each input. It is read as its file says: of the options,
-// only --missing applies, and only to --other.
+// --where, --where-not and --other: a tensor beside each input. It is read as its file says: of the
+// options, only --missing and --raw apply, and only to --other.
 #pragma once
 
 #include "client/cli/work/work.h"
+#include "client/jobs/source.h"
 #include "proto/spec.h"
 
-// *tensor is NULL if the role's option is not given, and must be released even if this fails. A
-// mask of any dtype becomes one of bytes. *labels, unless that is NULL, takes a copy of a table's.
-bool operand_open(axf_tensor **tensor, char ***labels, enum role role, struct work *work);
+// *tensor is NULL if the role's option is not given. Even if this fails it must be released, and
+// then the source closed, which starts as all zeros. A mask of any dtype becomes one of bytes.
+bool operand_open(axf_tensor **tensor, struct source *source, enum role role, struct work *work);

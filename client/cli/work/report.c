@@ -8,6 +8,7 @@
 #include "client/cli/work/bars.h"
 #include "client/common/number.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -255,6 +256,8 @@ void report_print_json(const struct report *report)
         json_print_text(",\"encoding\":", report->encoding);
     if (report->column)
         json_print_text(",\"column\":", report->column);
+    if (report->missing)
+        printf(",\"missing\":%" PRId64, report->missing);
     if (report->joined)
         printf(",\"joined\":%zu", report->joined);
     if (report->labels) {

@@ -14,6 +14,7 @@ struct report {
     const struct outcome *outcome;
     const char *const *labels; // along the last axis of the input, if that is kept; or NULL
     const char *column;        // of the tensor, if the results are of that alone; or NULL
+    int64_t missing;           // values that were left out, if they have been counted
     size_t joined;             // how many tensors or states made the input; 0 if it is just one
 };
 

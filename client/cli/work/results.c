@@ -6,7 +6,6 @@
 #include "client/cli/work/overwrite.h"
 #include "client/cli/work/provenance.h"
 #include "client/common/atomic_file.h"
-#include "client/common/labels.h"
 #include "client/formats/output.h"
 #include "client/formats/state_file.h"
 
@@ -77,7 +76,8 @@ int results_close(struct results *results, bool complete)
 {
     axf_tensor_release(results->args.options.mask);
     axf_tensor_release(results->args.options.other);
-    labels_free(results->other_labels);
+    source_close(&results->mask);
+    source_close(&results->other);
     return destination_close(&results->destination, complete) ? EXIT_DONE : EXIT_TROUBLE;
 }
 

@@ -9,8 +9,8 @@
 struct results {
     struct work *work;
     struct reduce_args args;
-    char **other_labels; // of the second input, if that is a table
-    bool ranging;        // the histogram's range is to be found from the elements
+    struct source mask, other; // of the arguments' operands
+    bool ranging;              // the histogram's range is to be found from the elements
     struct destination destination;
     size_t joined;       // as in a report
     uint64_t columns;    // of the states that are merged, as in their provenance

@@ -95,7 +95,7 @@ bool save_is_roomy(const struct save *save)
 
 bool save_is_table(const struct save *save)
 {
-    return save->output.writer->print != NULL;
+    return save->output.writer->tabular;
 }
 
 void save_annotate(struct save *save, const struct source *source)
@@ -207,10 +207,12 @@ bool save_made(struct save *save, struct source *source, const struct output_spe
     save->filled += spec->count;
     struct tile_writer writer = {.save = save, .source = source, .spec = *spec};
     axf_dtype dtype = source->view.dtype;
-    tiling_init(&writer.tiling, &source->view, spec->kept,
-                spec->args ? args_width(spec->args, dtype) : (int64_t)axf_dtype_size(dtype));
+    const int64_t width =
+        spec->args ? args_width(spec->args, dtype) : (int64_t)axf_dtype_size(dtype);
+    tiling_init(&writer.tiling, &source->view, spec->kept, width);
     if (!(tiling_ascends(&writer.tiling) || source_make_seekable(source)) || !source_attach(source))
         return false;
+    tiling_fit_chunks(&writer.tiling, source->tensor, width);
 
     progress_advance(0, packed_bytes(&source->view));
     bool done = tile_send(&writer);

@@ -30,6 +30,5 @@ bool npy_layout_read(struct npy_layout *layout, npy_read_function *read, void *c
                      axf_dtype stated, struct failure *failure);
 
 // Refuses the dtypes that NumPy lacks.
-bool npy_accept(const struct output_tensor *tensor, struct failure *failure);
 // All that precedes the elements in a version 1 file. Returns its size.
 size_t npy_preamble(char preamble[NPY_PREAMBLE_BYTES], const struct output_tensor *tensor);

@@ -1,8 +1,6 @@
 // Writes NumPy's .npy, version 1.
 #include "client/formats/npy/npy.h"
 
-#include "client/formats/npy/npy.h"
-
 #include <inttypes.h>
 #include <string.h>
 
@@ -14,17 +12,6 @@ enum {
     // NumPy pads its headers so that the elements start on such a boundary.
     DATA_ALIGNMENT = 64
 };
-
-// ml_dtypes saves these as bytes of no type, or under a code that NumPy itself cannot load.
-bool npy_accept(const struct output_tensor *tensor, struct failure *failure)
-{
-    axf_dtype dtype = tensor->dtype;
-    return (dtype != AXF_BF16 && dtype != AXF_F8E4M3 && dtype != AXF_F8E5M2) ||
-           failure_set(failure,
-                       "'%s' is %s, which NumPy has no type for; write .safetensors, or widen it "
-                       "to f32 with reduce max --axis '()'",
-                       tensor->key, dtype_word((enum dtype)dtype));
-}
 
 size_t npy_preamble(char preamble[NPY_PREAMBLE_BYTES], const struct output_tensor *tensor)
 {
@@ -56,4 +43,4 @@ static bool npy_lay_out(struct output *output, struct failure *failure)
 }
 
 const struct writer npy_writer = {
-    .extension = ".npy", .single = true, .accept = npy_accept, .lay_out = npy_lay_out};
+    .extensions = {".npy"}, .single = true, .accept = output_accept_numpy, .lay_out = npy_lay_out};

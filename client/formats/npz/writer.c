@@ -137,7 +137,7 @@ static bool npz_accept(const struct output_tensor *tensor, struct failure *failu
     if (strlen(tensor->key) > UINT16_MAX - SUFFIX_BYTES)
         return failure_set(failure, "a key is longer than %d bytes; write .safetensors",
                            UINT16_MAX - SUFFIX_BYTES);
-    return npy_accept(tensor, failure);
+    return output_accept_numpy(tensor, failure);
 }
 
 // The headers hold checksums, so here they are only measured.
@@ -172,7 +172,7 @@ static bool npz_complete(struct output *output, struct failure *failure)
     return atomic_file_write(&output->file, record.bytes, record.size, end, failure);
 }
 
-const struct writer npz_writer = {.extension = ".npz",
+const struct writer npz_writer = {.extensions = {".npz"},
                                   .checksummed = true,
                                   .unicode = true,
                                   .accept = npz_accept,

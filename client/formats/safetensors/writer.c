@@ -92,7 +92,7 @@ static bool safetensors_lay_out(struct output *output, struct failure *failure)
     return written;
 }
 
-const struct writer safetensors_writer = {.extension = ".safetensors",
+const struct writer safetensors_writer = {.extensions = {".safetensors"},
                                           .unicode = true,
                                           .accept = safetensors_accept,
                                           .lay_out = safetensors_lay_out};

@@ -104,4 +104,5 @@ static bool csv_print(FILE *stream, const struct output_tensor *tensors, size_t 
     return true;
 }
 
-const struct writer table_writer = {.extension = ".csv", .accept = csv_accept, .print = csv_print};
+const struct writer table_writer = {
+    .extensions = {".csv"}, .tabular = true, .accept = csv_accept, .print = csv_print};

@@ -3,6 +3,7 @@
 // error.
 #include "client/common/shape.h"
 #include "client/jobs/inputs/inputs.h"
+#include "client/jobs/lazy/lazy.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -262,6 +263,10 @@ bool input_attach(axf_tensor **tensor, struct input *input, size_t index, const 
     if (!tensor_prepare(input, source, failure) ||
         (checksum_is_due(source, view) && !checksum_verify(source, &input->options, failure)))
         return false;
+    if (source->array)
+        return failure_check(
+            failure, client,
+            lazy_tensor_create(tensor, client, source->array, view, &source->cause));
     if (!source->streamed)
         return file_attach(input, source->file, client, failure) &&
                failure_check(failure, client, axf_tensor_from_view(tensor, input->attached, view));

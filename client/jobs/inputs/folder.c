@@ -16,7 +16,7 @@ static bool weights_read(struct input *input, struct input_file *file,
     const struct format *format = file->format;
     if (!format)
         return false;
-    bool known = format->has_magic || format->checkpoint || weights->is_index;
+    bool known = format->has_magic || format->checkpoint || format->scientific || weights->is_index;
     if (known && !format->read(input, file, failure))
         return false;
     // Many formats are zip archives, whose members would only be passed over.
@@ -196,10 +196,12 @@ static int file_standing(const struct weight_file *file)
 {
     if (file->taken || file->hidden || file->kind > WEIGHT_MODEL)
         return 0;
-    const int rank = file->kind == WEIGHT_SAFETENSORS                ? 4
-                     : file->kind == WEIGHT_ARRAYS                   ? 3
-                     : strstr(basename(file->name), "pytorch_model") ? 2
-                                                                     : 1;
+    const struct format *format = format_of_name(file->name);
+    const int rank = file->kind == WEIGHT_SAFETENSORS                ? 5
+                     : file->kind == WEIGHT_ARRAYS                   ? 4
+                     : strstr(basename(file->name), "pytorch_model") ? 3
+                     : format && format->scientific                  ? 1
+                                                                     : 2;
     return 2 * rank + !strchr(file->name, '/');
 }
 

@@ -41,9 +41,9 @@ struct place {
 
 static enum weight_kind weight_kind_of_format(const struct format *format)
 {
-    return format == &safetensors_format ? WEIGHT_SAFETENSORS
-           : format->checkpoint          ? WEIGHT_MODEL
-                                         : WEIGHT_ARRAYS;
+    return format == &safetensors_format              ? WEIGHT_SAFETENSORS
+           : format->checkpoint || format->scientific ? WEIGHT_MODEL
+                                                      : WEIGHT_ARRAYS;
 }
 
 enum weight_kind weight_kind_of_name(const char *name)
@@ -57,7 +57,7 @@ enum weight_kind weight_kind_of_name(const char *name)
                : strcasestr(name, ".bin.index.")       ? WEIGHT_MODEL
                                                        : WEIGHT_NONE;
     const struct format *format = format_of_name(name);
-    if (format && (format->has_magic || format->checkpoint))
+    if (format && (format->has_magic || format->checkpoint || format->scientific))
         return weight_kind_of_format(format);
     if (!text_ends_with_any(name, archives))
         return foreign_is_named_as_weights(name) ? WEIGHT_FOREIGN : WEIGHT_NONE;
@@ -191,7 +191,12 @@ static bool entry_walk(struct walk *walk, const struct place *place, const struc
         return failure_set(walk->failure, "out of memory");
 
     bool walked = true;
-    if (entry->d_type == DT_DIR || (entry->d_type != DT_REG && path_is_folder(path))) {
+    char document[PATH_MAX];
+    const bool is_folder =
+        entry->d_type == DT_DIR || (entry->d_type != DT_REG && path_is_folder(path));
+    if (is_folder && zarr_document_find(document, path)) {
+        walked = file_note(walk, place, document, WEIGHT_MODEL);
+    } else if (is_folder) {
         walked =
             folder_walk(walk, &(struct place){.parent = place,
                                               .path = path,

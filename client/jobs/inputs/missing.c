@@ -130,7 +130,7 @@ static void marker_close(struct decoder *decoder)
 bool input_mark_missing(struct input_tensor *tensor, const struct input *input,
                         struct failure *failure)
 {
-    if (tensor->cause || tensor->tabular)
+    if (tensor->cause || tensor->tabular || tensor->declarative)
         return true;
     axf_view view = tensor->view;
     view.dtype = dtype_marked(view.dtype);

@@ -1,6 +1,7 @@
 // Opens an input: its format lists all the tensors, and the options then choose among them.
 #include "client/common/name_list.h"
 #include "client/common/shape.h"
+#include "client/jobs/axes.h"
 #include "client/jobs/inputs/folder.h"
 #include "client/jobs/inputs/inputs.h"
 #include "client/jobs/inputs/selection.h"
@@ -22,6 +23,39 @@ static bool tensor_is_chosen(const struct input_tensor *tensor, const void *unus
 {
     (void)unused;
     return tensor->chosen;
+}
+
+static bool tensor_is_no_idle_alias(const struct input_tensor *tensor, const void *unused)
+{
+    (void)unused;
+    return tensor->chosen || !tensor->alias_of;
+}
+
+static bool tensor_has_axes(const struct input_tensor *tensor, const void *names)
+{
+    return tensor->cause ||
+           axes_find((int[AXF_MAX_RANK]){0}, names, (const char *const *)tensor->axis_names,
+                     &(struct failure){0}) >= 0;
+}
+
+// A file's coordinates lack most of its axes. If no tensor has them, that is told for each.
+static bool axisless_drop(struct input *input, struct failure *failure)
+{
+    const char *axes = input->options.selection.axes;
+    struct name_list names = {0};
+    bool others = false;
+    for (size_t i = 0; axes && i < input->tensor_count; i++) {
+        const bool has = tensor_has_axes(&input->tensors[i], axes);
+        others |= has && !input->tensors[i].cause;
+        if (!has)
+            name_list_add(&names, input->tensors[i].key);
+    }
+    if (names.count == 0 || !others)
+        return true;
+    input_drop(input, 0, tensor_has_axes, axes);
+    return remarks_add(&input->remarks, REMARK_OMISSION, failure,
+                       "%s: left out, for lacking an axis of '%s': %s", input->path, axes,
+                       name_list_text(&names));
 }
 
 static bool tensor_has_numbers(const struct input_tensor *tensor, const void *unused)
@@ -59,8 +93,9 @@ static void counters_mark(struct input *input)
         weights |= input->tensors[i].view.dtype && dtype_is_float(input->tensors[i].view.dtype);
     for (size_t i = 0; weights && i < input->tensor_count; i++) {
         struct input_tensor *tensor = &input->tensors[i];
-        tensor->counter = tensor->view.dtype && !dtype_is_float(tensor->view.dtype) &&
-                          (tensor->of_model || view_count_elements(&tensor->view) == 1);
+        tensor->counter =
+            tensor->view.dtype && !dtype_is_float(tensor->view.dtype) &&
+            (tensor->of_model || (view_count_elements(&tensor->view) == 1 && !tensor->declarative));
     }
 }
 
@@ -92,10 +127,12 @@ static bool tensors_choose(struct input *input, struct failure *failure)
         struct input_tensor *tensor = &input->tensors[i];
         tensor->chosen = tensor->nameless || selection_takes(&options->selection, tensor->name,
                                                              tensor->key, &tensor->view);
+        if (tensor->alias_of &&
+            selection_takes(&options->selection, tensor->alias_of, tensor->alias_of, &tensor->view))
+            tensor->chosen = false;
     }
-    if (!options->pairing)
-        input_drop(input, 0, tensor_is_chosen, NULL);
-    if (!numberless_drop(input, failure) ||
+    input_drop(input, 0, options->pairing ? tensor_is_no_idle_alias : tensor_is_chosen, NULL);
+    if (!axisless_drop(input, failure) || !numberless_drop(input, failure) ||
         (input->checkpoints && !options->every && !checkpoint_choose(input, failure)))
         return false;
     counters_mark(input);
@@ -146,7 +183,10 @@ bool input_open(struct input *input, const char *path, const struct input_option
 {
     static const struct input_options defaults;
     *input = (struct input){.path = path, .options = options ? *options : defaults};
-    if (!(path_is_folder(path) ? folder_read(input, failure) : single_read(input, path, failure)) ||
+    char document[PATH_MAX];
+    if (!(!path_is_folder(path)                ? single_read(input, path, failure)
+          : zarr_document_find(document, path) ? single_read(input, document, failure)
+                                               : folder_read(input, failure)) ||
         !tensors_choose(input, failure))
         return false;
     pipe_mark_end(input);

@@ -18,6 +18,7 @@ enum buffer_kind {
     BUFFER_DEVICE,
     BUFFER_FILE,
     BUFFER_STREAM, // its storage is a struct stream
+    BUFFER_LAZY,   // see lazy.h
     BUFFER_STATE   // no bytes: only the handle of a running state, or the embedded engine's own
 };
 

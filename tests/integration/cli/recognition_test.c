@@ -47,11 +47,10 @@ Test(cli_recognition, a_header_is_not_read_as_pixels)
     uint32_t mrc[256 + 2 + 3] = {3, 1, 2, 6, [23] = 8, [258] = 0x10001, 0x10001, 0x10001};
     memcpy(&mrc[52], "MAP DD", sizeof "MAP DD");
     file_write("a", mrc, sizeof mrc);
-    static const char advice[] = "--offset 1032 --dtype u16 --shape 2,1,3";
-    both_expect(cli_expect_refusal, advice, "");
-    both_expect(cli_expect_refusal, "it is an MRC file", "--dtype u16");
+    both_expect(cli_expect_output, "6\n", "");
+    both_expect(cli_expect_output, "6\n", "--dtype u16");
     both_expect(cli_expect_refusal, "it is an MRC file", "--dtype u16 --shape -1,2");
-    both_expect(cli_expect_output, "6\n", advice);
+    both_expect(cli_expect_output, "6\n", "--offset 1032 --dtype u16 --shape 2,1,3");
 
     static const struct {
         size_t offset;
