@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from axfold._errors import InvalidError
+from axfold._lazy import Lazy
 
 _BY_PLACE = "to pair the elements by their places, give plain arrays"
 
@@ -28,6 +29,12 @@ class Annotated(NamedTuple):
             return self
         valid = np.broadcast_to(np.logical_not(missing), np.shape(self.values))
         return self._replace(valid=valid if self.valid is None else valid & self.valid)
+
+    def loaded(self) -> "Annotated":
+        if not isinstance(self.values, Lazy):
+            return self
+        whole = self.values.load()
+        return self._replace(values=whole.values).without(whole.valid is not None and ~whole.valid)
 
     def validity(self) -> NDArray[np.bool_]:
         return np.broadcast_to(True, np.shape(self.values)) if self.valid is None else self.valid
@@ -105,10 +112,14 @@ def align(x: Annotated, model: Annotated, subject: str) -> Annotated:
                 raise InvalidError(f"{subject} has other labels on axis {name!r}; {_BY_PLACE}")
             orders[axis] = order
 
+    shuffles = {axis: order for axis, order in orders.items() if not isinstance(order, slice)}
+    in_place = places == list(range(rank - len(places), rank))
+    x = x if in_place and not shuffles else x.loaded()
+
     def arrange(array: Any) -> Any:
-        for axis, order in orders.items():
+        for axis, order in shuffles.items():
             array = array[(slice(None),) * axis + (order,)]
-        if places == list(range(rank - len(places), rank)):
+        if in_place:
             return array
         absent = [axis for axis in range(rank) if axis not in places]
         return np.expand_dims(np.transpose(np.asarray(array), np.argsort(places)), absent)

@@ -13,6 +13,7 @@ from axfold._arguments import text
 from axfold._errors import InvalidError, omissions_warn
 from axfold._files import File, Selection, file_encode, options_encode, select
 from axfold._inputs import Input, Operand, examine, operand_of
+from axfold._lazy import Lazy
 from axfold._libraries import is_plain, kind_is_plain
 from axfold._objects import is_numbers
 from axfold._resident import Resident
@@ -50,6 +51,13 @@ def has_names(x: Mapping[Any, Any] | tuple[Any, ...]) -> bool:
 
 def _is_tensor(value: object) -> bool:
     kinds = (int, float, np.generic, list, tuple, Resident)
+    dtype = getattr(value, "dtype", None)
+    if (
+        hasattr(value, "attrs")
+        and isinstance(dtype, np.dtype)
+        and (dtype.kind in "OSTU" or dtype.names)
+    ):
+        return False  # text or records, beside a file's arrays
     return not isinstance(value, str | bytes) and (
         isinstance(value, kinds) or hasattr(value, "__array__") or hasattr(value, "__dlpack__")
     )
@@ -116,9 +124,10 @@ def members(x: Any, selection: Selection) -> dict[Any, Any]:
 
 def _layout_of(value: Any) -> tuple[int, int]:
     """The dtype and the rank."""
-    if isinstance(value, Resident):
-        return _dtypes.NUMBERS[value.dtype], value.ndim
-    shape, dtype, _ = _core.layout(value if is_plain(value) else operand_of(examine(value)))
+    given = Annotated(value) if is_plain(value) else examine(value)
+    if isinstance(given.values, Lazy | Resident):
+        return _dtypes.parse(given.values.dtype), given.values.ndim
+    shape, dtype, _ = _core.layout(operand_of(given))
     return dtype, len(shape)
 
 
@@ -128,8 +137,9 @@ def is_float(value: Any) -> bool:
 
 def members_select(x: Any, selection: Selection) -> dict[Any, Any]:
     """Those of the `members` that the whole selection takes. If there is one, it must take some."""
-    if selection.get("dequantize"):
-        raise InvalidError("dequantize=True applies only to files")
+    for keyword in ("dequantize", "raw"):
+        if selection.get(keyword):
+            raise InvalidError(f"{keyword}=True applies only to files")
     found = members(x, selection)
     if selection.get("floats") or selection.get("rank") is not None:
         options = selection_encode(selection)

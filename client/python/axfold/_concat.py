@@ -1,5 +1,6 @@
 """Several inputs as one tensor."""
 
+import dataclasses
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NoReturn
@@ -10,9 +11,10 @@ from axfold import _core
 from axfold._annotated import Annotated, align, unit_find
 from axfold._collections import are_plain, has_names, members_select, name_of
 from axfold._errors import InvalidError
-from axfold._files import File, Selection, file_encode, select
+from axfold._files import File, Selection, select
 from axfold._inputs import Input, Operand, examine, is_in_memory, operand_of
-from axfold._operands import mask_combine
+from axfold._lazy import Lazy
+from axfold._operands import Mask, mask_combine
 from axfold._typing import Unpack
 
 
@@ -22,16 +24,18 @@ class Concat:
     They have one dtype, and are joined along axis 0. If all axes are reduced, any shapes join. None
     is passed over. A file gives all of its tensors, and may stand in place of the list, as may a
     mapping. The keywords choose among the tensors of those; with ``floats=True``, floats of any
-    dtypes join.
+    dtypes join. With ``stack=True`` they have one shape, and are joined along a new axis 0.
     """
 
     def __init__(
         self,
         inputs: Iterable[Any] | Mapping[Any, Any] | str | os.PathLike[str] | File,
         /,
+        *,
+        stack: bool = False,
         **selection: Unpack[Selection],
     ) -> None:
-        self._selection = selection
+        self._selection, self._stack = selection, stack
         self._keys: list[Any] | None = None
         if isinstance(inputs, str | os.PathLike | File):
             inputs = [inputs]
@@ -51,9 +55,11 @@ def _flatten(x: Annotated) -> Annotated:
     return Annotated(x.values.reshape(-1), None if x.valid is None else x.valid.reshape(-1))
 
 
-def _validity_join(parts: Sequence[Annotated]) -> Annotated:
+def _validity_join(parts: Sequence[Annotated], stack: bool) -> Annotated:
     try:
-        return Annotated(None, np.concatenate([part.validity() for part in parts]))
+        return Annotated(
+            None, (np.stack if stack else np.concatenate)([part.validity() for part in parts])
+        )
     except ValueError:
         shapes = ", ".join(dict.fromkeys(str(tuple(part.values.shape)) for part in parts))
         raise InvalidError(f"the shapes {shapes} do not join along axis 0") from None
@@ -69,46 +75,67 @@ def _whole_label(parts: Sequence[Annotated]) -> Annotated:
     return first._replace(labels=(joined, *first.labels[1:]))
 
 
+def _stack_label(parts: Sequence[Annotated]) -> Annotated:
+    first = parts[0]
+    return first._replace(
+        names=("stack", *first.names) if first.names else (),
+        labels=(None, *first.labels) if first.labels else (),
+        labeller=first.labeller if first.names or len(first.labels) == 1 else None,
+    )
+
+
 class Parts:
     """A `Concat`, ready for the extension.
 
     Attributes:
         whole: The names and the labels of the joined tensor's axes.
+        inputs: The parts' values. A `File` among them has the concat's keywords.
     """
 
-    def __init__(self, concat: Concat, where: Input | None, *, flat: bool) -> None:
+    def __init__(self, concat: Concat, where: Mask, *, flat: bool) -> None:
         """If `flat`, an element's place in its part does not matter."""
-        self._selection = concat._selection
+        self._selection, self._stack = concat._selection, concat._stack
         self._names = None if concat._keys is None else list(map(name_of, concat._keys))
         self._floats = bool(self._selection.get("floats"))
-        self._operands: list[Operand] = list(concat.inputs)
+        self.inputs: list[Any] = list(concat.inputs)
+        self._operands: list[Operand] = self.inputs
         self._mask: Operand | None = None
         self.whole = Annotated(None)
         if where is not None or not are_plain(concat.inputs):
             self._examine([examine(one) for one in concat.inputs], where, flat)
 
     def reduce(self, spec: _core.Spec) -> Any:
-        return _core.concat(spec, self._operands, self._names, self._mask, self._floats)
+        return _core.concat(
+            spec, self._operands, self._names, self._mask, self._floats, self._stack
+        )
 
-    def _examine(self, parts: list[Annotated], where: Input | None, flat: bool) -> None:
+    def _examine(self, parts: list[Annotated], where: Mask, flat: bool) -> None:
         unit_find(parts)
-        if not flat:
-            model = next((one for one in parts if one.names or one.labels), parts[0]).unlabelled(0)
+        if not flat or self._stack:
+            model = next((one for one in parts if one.names or one.labels), parts[0])
+            model = model if self._stack else model.unlabelled(0)
             parts = [align(part, model, f"input {number}") for number, part in enumerate(parts)]
-            self.whole = _whole_label(parts)._replace(values=None)
+            self.whole = (_stack_label if self._stack else _whole_label)(parts)._replace(
+                values=None
+            )
+        lazy = {part.values.dtype for part in parts if isinstance(part.values, Lazy)}
+        if any(part.valid is not None for part in parts) or (self._floats and len(lazy) > 1):
+            parts = [part.loaded() for part in parts]
         wanted = None if where is None else align(examine(where), self.whole, "the mask")
         if any(part.valid is not None for part in parts):
             if not all(map(is_in_memory, parts)):
                 raise InvalidError("an array with missing values joins only arrays; use a State")
-            parts = [_flatten(part) for part in parts] if flat else parts
-            self._mask = mask_combine(wanted, _validity_join(parts))
+            parts = [_flatten(part) for part in parts] if flat and not self._stack else parts
+            self._mask = mask_combine(wanted, _validity_join(parts, self._stack))
         else:
             self._mask = mask_combine(wanted)
-        self._operands = [self._operand_of(part) for part in parts]
+        parts = [self._file_complete(part) for part in parts]
+        self.inputs = [part.values for part in parts]
+        self._operands = list(map(operand_of, parts))
 
-    def _operand_of(self, part: Annotated) -> Operand:
+    def _file_complete(self, part: Annotated) -> Annotated:
         if not isinstance(part.values, File):
-            return operand_of(part)
+            return part
         file = select(part.values, self._selection)
         self._floats |= file.floats
-        return file_encode(file)
+        return Annotated(dataclasses.replace(file, stack=file.stack or self._stack))

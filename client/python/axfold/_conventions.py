@@ -4,65 +4,72 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from axfold import _core
 from axfold._annotated import Annotated
 from axfold._errors import InvalidError
 
+_Attribute = tuple[list[Any], bool]  # its numbers, and whether they are float32
+
 _DEFAULT_FILL = 9.969209968386869e36  # of netCDF's floats, where nothing was written
 _DECODE = "decode them, as xarray.decode_cf does, or give a plain array"
+_FILLS = ("_FillValue", "missing_value", "nodata")
+_RANGES = ("valid_range", "valid_min", "valid_max")
+_PACKING = {"scale_factor": 1, "add_offset": 0}
 
 
-def _equal(values: NDArray[Any], fill: Any) -> Any:
-    """Floats are compared in the lesser of the two precisions."""
-    if isinstance(fill, np.str_ | np.bytes_):
-        fill = np.float64(fill)
-    if np.isnan(fill):
-        return np.isnan(values)
-    if values.dtype.kind == "f" and fill.dtype == np.float32:
-        with np.errstate(over="ignore"):
-            return values.astype(np.float32, copy=False) == fill
-    return values == fill.item()
+def _attribute_read(value: Any) -> _Attribute:
+    numbers = np.ravel(value)
+    if numbers.dtype.kind in "SUO":
+        try:
+            numbers = numbers.astype(np.float64)
+        except (TypeError, ValueError):
+            return [], False
+    return numbers.tolist(), numbers.dtype == np.float32
 
 
-def _invalid(values: NDArray[Any], attributes: Mapping[str, Any]) -> Any:
-    low, high = np.ravel(attributes.get("valid_range", (-np.inf, np.inf)))
-    return (values < attributes.get("valid_min", low)) | (
-        values > attributes.get("valid_max", high)
-    )
+def _conventions_read(attributes: Mapping[str, Any]) -> dict[str, _Attribute]:
+    names = (*_FILLS, *_RANGES, *_PACKING)
+    found = {n: _attribute_read(attributes[n]) for n in names if attributes.get(n) is not None}
+    fills = []
+    for numbers, single in [found.pop(name) for name in _FILLS if name in found]:
+        # Wider values hold the decimal that a float32 stands for, as often as its own digits.
+        fills += numbers + [float(str(np.float32(one))) for one in numbers if single]
+    if fills:
+        found["missing_value"] = list(dict.fromkeys(fills)), False
+    if str(attributes.get("_Unsigned")).lower() in ("true", "b'true'"):
+        found["_Unsigned"] = [1], False
+    return found
 
 
-def unpack(stored: Annotated, attributes: Mapping[str, Any], *, derived: bool = False) -> Annotated:
+def _apply(stored: Annotated, conventions: dict[str, _Attribute]) -> Annotated:
+    found = _core.unpack(np.asarray(stored.values), conventions) if conventions else None
+    return stored if found is None else stored._replace(values=found[0]).without(~found[1])
+
+
+def unpack(
+    stored: Annotated, attributes: Mapping[str, Any], *, netcdf: bool, derived: bool = False
+) -> Annotated:
     """If `derived`, the attributes may have outlived some arithmetic on the values."""
     if stored.unit is None:
         stored = stored._replace(unit=attributes.get("units"))
-    if derived and not attributes:
+    if not attributes and not netcdf:
         return stored
-    values = np.asarray(stored.values)
-    for name in ("_FillValue", "missing_value", "nodata"):
-        for fill in np.ravel(() if attributes.get(name) is None else attributes[name]):
-            stored = stored.without(_equal(values, fill))
-    if not derived and values.dtype in (np.float32, np.float64):
-        stored = stored.without(values == _DEFAULT_FILL)
-    if attributes.get("_Unsigned") in ("true", b"true") and values.dtype.kind == "i":
-        values = values.view(values.dtype.str.replace("i", "u"))
-        stored = stored._replace(values=values)
-    elif any(name in attributes for name in ("valid_range", "valid_min", "valid_max")):
-        invalid = _invalid(values, attributes) & stored.validity()
-        if derived and invalid.any():
+    conventions = _conventions_read(attributes)
+    floats = np.asarray(stored.values).dtype.kind == "f"
+    if netcdf and floats:
+        stored = stored.without(np.asarray(stored.values) == np.float64(_DEFAULT_FILL))
+    true = _apply(stored, conventions)
+    if derived and conventions.keys() & _RANGES:
+        unranged = _apply(stored, {k: v for k, v in conventions.items() if k not in _RANGES})
+        if not np.array_equal(unranged.validity(), true.validity()):
             raise InvalidError(
                 "some values lie outside the valid range in the attributes, which may be stale; "
                 "mask them, or give a plain array"
             )
-        stored = stored.without(invalid)
-    scale, offset = (
-        np.asarray(attributes.get(name, default), np.float64).item()
-        for name, default in (("scale_factor", 1), ("add_offset", 0))
-    )
-    if (scale, offset) == (1, 0):
-        return stored
-    if derived and values.dtype.kind == "f":
+    packed = any(conventions.get(k, ([v],))[0] != [v] for k, v in _PACKING.items())
+    if derived and floats and packed:
         raise InvalidError(
             f"these floats' scale and offset may have been applied already; {_DECODE}"
         )
-    return stored._replace(values=values.astype(np.float64) * scale + offset)
+    return true

@@ -49,6 +49,11 @@ class Description:
         """How many elements are 0."""
         return self.count - self.count_nonzero
 
+    @property
+    def count_missing(self) -> int:
+        """How many elements are missing values, as a mask or a file declares them."""
+        return self.size - self.count - self.count_nan
+
     def __getstate__(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 

@@ -14,7 +14,7 @@ from axfold._collections import Named, Tensors
 from axfold._errors import InvalidError
 from axfold._files import Selection, sheet_encode
 from axfold._inputs import Input, examine, is_in_memory, operand_of
-from axfold._operands import examine_beside, mask_combine, mask_load
+from axfold._operands import examine_beside, mask_choose, mask_combine, mask_load
 from axfold._typing import Unpack
 
 Renames: TypeAlias = str | Sequence[str] | Mapping[str, str]
@@ -105,6 +105,7 @@ def diff(
     atol: float = 0,
     rtol: float = 0,
     where: Input | None = None,
+    where_not: Input | None = None,
     transpose: bool = False,
     device: str | None = None,
 ) -> Difference:
@@ -115,10 +116,14 @@ def diff(
     """
     place = text_optional(device, "the device")
     x, y = examine(a), examine(b)
+    if x.valid is not None or y.valid is not None:  # whose gaps are compared here
+        x, y = x.loaded(), y.loaded()
     if not (x.labels and y.labels) or x.values.size == y.values.size:
         y = align(y, x, "b")
     unit_find([x, y])
-    wanted = examine_beside(where, x if x.names or x.labels else y, "the mask")
+    wanted = examine_beside(
+        mask_choose(where, where_not), x if x.names or x.labels else y, "the mask"
+    )
     operands = operand_of(x), operand_of(y)
     shapes = {tuple(one.values.shape) for one in (x, y) if is_in_memory(one)}
     if transpose and (x.valid is not None or y.valid is not None):

@@ -35,6 +35,7 @@ class Selection(TypedDict, total=False):
     floats: bool
     rank: int | None
     dequantize: bool
+    raw: bool
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,12 +43,14 @@ class File:
     """A file or a folder of shards, with how to read it. A bare path stands for ``File(path)``.
 
     Attributes:
-        path: A .npy, .npz, safetensors, PyTorch, GGUF or ONNX file, a text table, or raw bytes.
+        path: A file of any format that the command reads, or a Zarr store.
         match: The name of a tensor in the file, or a glob that picks several, or a list of them.
         exclude: The same, for tensors to leave out, or files of a folder.
         floats: Whether to take only floating-point tensors.
         rank: Take only tensors of so many axes.
         dequantize: Whether to multiply fp8 and FP4 weights by their scales.
+        raw: Whether to take the stored numbers, without a declared scale or missing values.
+        stack: Whether each tensor gains a first axis of 1, along which a `Concat` joins them.
         dtype: Of raw bytes or a table, or of a .npy whose header says void.
         shape: Of raw bytes. One extent may be -1.
         offset: Where raw elements begin. Given one, any file is taken as raw bytes.
@@ -57,7 +60,7 @@ class File:
         header: Whether a table's first row names its columns, where that is ambiguous.
         skip_rows: How many of a table's first lines to leave out.
         skip_footer: The same of its last. With 0, rows that are headed as a total is are data.
-        missing: Words and numbers that are read as NaN, which a reduction then omits by default.
+        missing: Words and numbers that are missing values, which a reduction omits by default.
     """
 
     path: str | os.PathLike[str]
@@ -67,6 +70,8 @@ class File:
     floats: bool = False
     rank: int | None = None
     dequantize: bool = False
+    raw: bool = False
+    stack: bool = False
     dtype: DTypeLike | None = None
     shape: int | Sequence[int] | None = None
     offset: int | None = None
@@ -104,7 +109,7 @@ def _globs(globs: str | Sequence[str] | None, subject: str) -> tuple[bytes, ...]
 def _selection_encode(file: File) -> tuple[Any, ...]:
     rank = None if file.rank is None else integer(file.rank, "the rank", bits=32)
     globs = _globs(file.match, "match"), _globs(file.exclude, "exclude")
-    return *globs, file.floats, rank, file.dequantize
+    return *globs, file.floats, rank, file.dequantize, file.raw, file.stack
 
 
 def _table_encode(file: File) -> tuple[Any, ...]:

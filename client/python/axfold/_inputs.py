@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from collections.abc import Iterable
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -10,7 +11,9 @@ from numpy.typing import ArrayLike
 from axfold import _core, _dtypes
 from axfold._annotated import Annotated
 from axfold._arguments import text
+from axfold._errors import InvalidError
 from axfold._files import File, Selection, file_encode, select
+from axfold._lazy import Lazy
 from axfold._objects import unwrap
 from axfold._resident import Resident
 from axfold._typing import Unpack
@@ -38,6 +41,7 @@ class Layout:
         columns: The names of a text table's columns, if it has any.
         encoding: How the file packs the elements, such as "q4_k", if that is not as `dtype`.
         tied_to: The name of an earlier tensor that has the very same bytes.
+        dimensions: The names of its axes, if any has one.
     """
 
     shape: tuple[int | None, ...]
@@ -45,12 +49,15 @@ class Layout:
     columns: tuple[str, ...] | None = None
     encoding: str | None = None
     tied_to: str | None = None
+    dimensions: tuple[str, ...] | None = None
 
 
-def examine(x: Input) -> Annotated:
-    """Its values are in memory, or are a `File`, a `Resident` or the name of one."""
+def examine(x: Input | Annotated) -> Annotated:
+    """Its values are in memory, or are a `Lazy`, a `File`, a `Resident` or the name of one."""
     if isinstance(x, np.ndarray):  # the commonest, and the checks below are slow
         return unwrap(x)
+    if isinstance(x, Annotated):
+        return x
     if isinstance(x, (File, Resident)):
         return Annotated(x)
     if isinstance(x, str) and x.startswith("@"):
@@ -63,13 +70,15 @@ def examine(x: Input) -> Annotated:
 
 
 def is_in_memory(x: Annotated) -> bool:
-    return not isinstance(x.values, (File, Resident, str))
+    return not isinstance(x.values, (File, Lazy, Resident, str))
 
 
 def operand_of(x: Annotated) -> Operand:
     values = x.values
     if isinstance(values, Resident):
         return values._operand()
+    if isinstance(values, Lazy):
+        return values.operand()
     if isinstance(values, File):
         return file_encode(values)
     if isinstance(values, str):
@@ -86,3 +95,13 @@ def contents(
         extents = tuple(None if n == _core.AXF_UNKNOWN_EXTENT else n for n in shape)
         layouts[name] = Layout(extents, _dtypes.NAMES[dtype], *rest)
     return layouts
+
+
+def dimensions_of(files: Iterable[File]) -> tuple[str, ...]:
+    """The names that all their tensors give their axes."""
+    found = {one.dimensions or () for file in files for one in contents(file).values()}
+    if len(found) > 1:
+        raise InvalidError(
+            f"the tensors' axes differ, as {min(found)} and {max(found)} do; pick some with match="
+        )
+    return found.pop() if found else ()

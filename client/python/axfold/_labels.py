@@ -49,6 +49,14 @@ def xarray_labeller(x: Any) -> Callable[[Annotated], Any]:
     return label
 
 
+def has_name(axis: Any) -> bool:
+    return (
+        axis is not None
+        and type(axis) is not int
+        and any(isinstance(one, str) for one in several(axis))
+    )
+
+
 def axes_find(x: Annotated, axis: Any) -> Any:
     """`axis`, with numbers in place of any names."""
     if axis is None or type(axis) is int:

@@ -3,6 +3,7 @@
 No library is imported: an object is known by the package of its class, or of a base class.
 """
 
+import base64
 import collections
 import functools
 import itertools
@@ -16,9 +17,11 @@ from axfold._conventions import unpack
 from axfold._core import AXF_MAX_RANK, layout
 from axfold._errors import InvalidError, UnsupportedError
 from axfold._labels import pandas_label, xarray_labeller
+from axfold._lazy import Block, Lazy
 
 
 def _stack(parts: Sequence[Annotated]) -> Annotated:
+    parts = [part.loaded() for part in parts]
     first = parts[0]
     if not isinstance(first.values, np.ndarray | np.generic | bool) and layout(first.values)[2]:
         raise TypeError("a list of tensors on a GPU is not an input; join them with axfold.Concat")
@@ -131,6 +134,58 @@ def _astropy(x: Any) -> Annotated:
     return _array(x)
 
 
+def _lazily(
+    read: Callable[[Block], Annotated], shape: Sequence[int], chunk: Any, names: Any = ()
+) -> Annotated:
+    """`read` takes no slices for the whole. A chunk or names that do not fit the axes are none."""
+
+    def fitting(items: Any) -> tuple[Any, ...]:
+        fits = isinstance(items, list | tuple) and len(items) == len(shape) and all(items)
+        return tuple(items) if fits else ()
+
+    if not shape or not all(shape):
+        return read(())._replace(names=fitting(names))
+    none = read((slice(0, 0),) * len(shape))
+    lazy = Lazy(read, np.asarray(none.values).dtype, shape, fitting(chunk))
+    return Annotated(lazy, names=fitting(names), unit=none.unit)
+
+
+def _stored(x: Any, attributes: Any, chunk: Any, names: Any, *, netcdf: bool) -> Annotated:
+    def read(block: Block) -> Annotated:
+        return unpack(unwrap(x[block or ...]), attributes, netcdf=netcdf)
+
+    return _lazily(read, x.shape, chunk, names)
+
+
+def _h5py(x: Any) -> Annotated:
+    if not hasattr(x, "dims"):
+        return _array(x)
+    names = [one.label or (one[0].name.rpartition("/")[2] if len(one) else "") for one in x.dims]
+    return _stored(x, x.attrs, x.chunks, names, netcdf="_NCProperties" in x.file.attrs)
+
+
+def _netcdf4(x: Any) -> Annotated:
+    if not hasattr(x, "chunking"):
+        return _array(x)
+    decodes = x.mask or x.scale
+    attributes = {"units": getattr(x, "units", None)} if decodes else x.__dict__
+    return _stored(x, attributes, x.chunking(), x.dimensions, netcdf=not decodes)
+
+
+def _zarr(x: Any) -> Annotated:
+    if not hasattr(x, "chunks"):
+        return _array(x)
+    attributes = dict(x.attrs)
+    names = getattr(getattr(x, "metadata", None), "dimension_names", None)
+    if "_ARRAY_DIMENSIONS" in attributes:  # xarray's, which keeps _FillValue as the fill value
+        names = attributes["_ARRAY_DIMENSIONS"]
+        meant = x.fill_value != 0 or "scale_factor" in attributes  # 0 is other writers' default
+        attributes.setdefault("_FillValue", x.fill_value if meant else None)
+    elif isinstance(fill := attributes.get("_FillValue"), str) and fill.endswith("="):
+        attributes["_FillValue"] = np.frombuffer(base64.b64decode(fill), "<f8")
+    return _stored(x, attributes, x.chunks, names, netcdf=False)
+
+
 def _xarray(x: Any) -> Annotated:
     if not hasattr(x, "dtype"):
         return _array(x)
@@ -138,7 +193,20 @@ def _xarray(x: Any) -> Annotated:
     attributes, encoding = x.attrs, getattr(x, "encoding", {})
     if "scale_factor" in encoding or "add_offset" in encoding:  # its range is of the packed values
         attributes = {key: value for key, value in attributes.items() if "valid_" not in key}
-    found = unpack(unwrap(x.data), attributes, derived="source" not in encoding)
+    opened, variable = "source" in encoding, getattr(x, "variable", x)
+
+    def read(block: Block) -> Annotated:
+        stored = unwrap((variable[block] if block else x).data).loaded()
+        return unpack(stored, attributes, netcdf=opened, derived=not opened)
+
+    # Its own wrappers hold what is still in a file.
+    wrapped = type(variable._data).__module__.startswith("xarray.") and not variable._in_memory
+    if not (wrapped or x.chunks):
+        found = read(())
+    else:
+        preferred = encoding.get("preferred_chunks", {})
+        chunk = [max(sizes) for sizes in x.chunks or ()] or list(map(preferred.get, x.dims))
+        found = _lazily(read, x.shape, chunk)
     labels = tuple(indexes.get(name) for name in x.dims)
     return found._replace(names=x.dims, labels=labels, labeller=xarray_labeller(x))
 
@@ -154,11 +222,9 @@ def _array(x: Any) -> Annotated:
         found = Annotated(np.asarray(array))
     if isinstance(x, np.ma.MaskedArray):
         found = unwrap(np.ma.getdata(x)).without(False if x.dtype.names else np.ma.getmask(x))
-    if isinstance(attributes := getattr(x, "attrs", None), Mapping):  # h5py, Zarr
-        found = unpack(found, attributes)
-    elif hasattr(x, "ncattrs") and not (x.mask or x.scale):  # netCDF4, told to decode nothing
-        found = unpack(found, x.__dict__)
-    names = getattr(x, "dimensions", None)  # netCDF4
+    if isinstance(attributes := getattr(x, "attrs", None), Mapping):
+        found = unpack(found, attributes, netcdf=False)
+    names = getattr(x, "dimensions", None)
     if isinstance(names, tuple) and len(names) == array.ndim:
         found = found._replace(names=names)
     for unit in (getattr(x, "unit", None), getattr(x, "units", None)):
@@ -169,12 +235,15 @@ def _array(x: Any) -> Annotated:
 _READERS: dict[str, Callable[[Any], Annotated]] = {
     "astropy": _astropy,
     "dask": lambda x: unwrap(x.compute()),
+    "h5py": _h5py,
+    "netCDF4": _netcdf4,
     "pandas": _pandas,
     "pint": lambda x: unwrap(x.magnitude)._replace(unit=x.units),
     "polars": _polars,
     "pyarrow": _pyarrow,
     "torch": _torch,
     "xarray": _xarray,
+    "zarr": _zarr,
 }
 
 
@@ -187,5 +256,5 @@ def _reader_find(kind: type) -> Callable[[Any], Annotated]:
 
 
 def unwrap(x: Any) -> Annotated:
-    """Its values are a NumPy array, or a tensor that speaks DLPack."""
+    """Its values are a NumPy array, a tensor that speaks DLPack, or a `Lazy`."""
     return Annotated(x) if type(x) is np.ndarray else _reader_find(type(x))(x)  # type: ignore[arg-type]

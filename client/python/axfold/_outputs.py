@@ -28,6 +28,7 @@ def target_find(dtype: Any, out: Any) -> int:
 
 def factors_convert(x: Annotated) -> Annotated:
     """Integers that are asked for their product as a float must not overflow first."""
+    x = x.loaded()
     if x.values is None or not is_in_memory(x) or _dtypes.is_float(_dtype_of(x.values)):
         return x
     return x._replace(values=library_of(x.values).cast(x.values, FLOAT64))

@@ -10,11 +10,11 @@ from axfold._annotated import Annotated
 from axfold._arguments import integers
 from axfold._concat import Concat, Parts
 from axfold._errors import InvalidError
-from axfold._files import missing_is_declared
-from axfold._inputs import Input, examine
-from axfold._labels import NewAxis, axes_find, result_label
+from axfold._files import File, missing_is_declared
+from axfold._inputs import Input, dimensions_of, examine
+from axfold._labels import NewAxis, axes_find, has_name, result_label
 from axfold._libraries import kind_is_plain, library_of
-from axfold._operands import operands_prepare
+from axfold._operands import mask_choose, operands_prepare
 from axfold._outputs import FLOAT64, factors_convert, result_cast, result_store, target_find
 from axfold._resident import Resident
 from axfold._spec import Axis, ReduceOptions, Results, Spec, Term
@@ -28,7 +28,8 @@ class Reduction:
 
     def __init__(self, x: Input | Concat, axis: Axis, options: Any) -> None:
         """It takes the dictionary of keywords for its own."""
-        self._where, self._other = options.pop("where", None), options.pop("other", None)
+        self._where = mask_choose(options.pop("where", None), options.pop("where_not", None))
+        self._other = options.pop("other", None)
         self._out = options.pop("out", None)
         self._dtype = options.pop("dtype", None)
         self._target = target_find(self._dtype, self._out)
@@ -43,7 +44,11 @@ class Reduction:
         if missing_is_declared(*x.inputs if isinstance(x, Concat) else (x, self._other)):
             options.setdefault("nan_policy", "omit")
         self._x = self._parts.whole if self._parts else examine(x)
-        axis = axes_find(self._x, axis)
+        files = self._parts.inputs if self._parts else [self._x.values]
+        named = self._x
+        if has_name(axis) and all(isinstance(one, File) for one in files):
+            named = Annotated(None, names=dimensions_of(files))
+        axis = axes_find(named, axis)
         self._axes = None if axis is None else integers(axis, "an axis", bits=32)
 
     def request(self, ops: str | Iterable[str | Term], **more: Any) -> Any:

@@ -48,6 +48,7 @@ class Options(_CommonOptions, total=False):
     Attributes:
         keepdims: Whether the reduced axes stay, with extent 1.
         where: A mask that is broadcast to the input. Elements are left out where it is false.
+        where_not: Its opposite, such as a map of bad pixels.
         nan_policy: With "omit", NaNs are left out. By default they propagate.
         device: "cpu", "cuda" or "cuda:N", which is never replaced. By default the work goes to
             the data.
@@ -56,6 +57,7 @@ class Options(_CommonOptions, total=False):
     """
 
     where: Input | None
+    where_not: Input | None
     dtype: Any
     out: Any
 
@@ -106,6 +108,7 @@ class ReduceOptions(StateOptions, total=False):
     """Beside `StateOptions`: those of `Options`, and the second input of "dot" and its kin."""
 
     where: Input | None
+    where_not: Input | None
     dtype: Any
     out: Any
     other: Input | None

@@ -14,7 +14,7 @@ from axfold._arguments import integer, integers, several
 from axfold._core import AXF_UNKNOWN_EXTENT, Handle
 from axfold._errors import InvalidError
 from axfold._inputs import Input, examine
-from axfold._operands import operands_prepare
+from axfold._operands import mask_choose, operands_prepare
 from axfold._spec import Axis, Spec, StateOptions
 from axfold._typing import Self, Unpack
 
@@ -81,6 +81,7 @@ class State:
         *,
         origin: SupportsIndex | Sequence[SupportsIndex] | None = None,
         where: Input | None = None,
+        where_not: Input | None = None,
         other: Input | None = None,
     ) -> Self:
         """Take in a block of the whole tensor. One that fails midway spoils the state.
@@ -89,6 +90,7 @@ class State:
             origin: The coordinates of its first element in the whole, or just its first row. By
                 default it follows the rows so far.
             where: A mask that is broadcast to the batch.
+            where_not: Its opposite.
             other: The same block of the second input, for operations such as "dot".
         """
         rank = len(self._shape)
@@ -97,7 +99,8 @@ class State:
         unit = unit_find([self._model, given])
         if not flat:
             given = align(given, self._model, "the batch")
-        operands = operands_prepare(given, where, other, comparing=self._spec.compares)
+        mask = mask_choose(where, where_not)
+        operands = operands_prepare(given, mask, other, comparing=self._spec.compares)
         place = None if origin is None else integers(origin, "the origin")
         if place is not None and len(place) != rank and np.ndim(origin):  # type: ignore[arg-type]
             raise InvalidError(f"the origin {place} does not have {rank} coordinates")

@@ -21,10 +21,10 @@ struct file *file_read(PyObject *tuple)
     struct input_options options = {0};
     struct table_options *table = &options.table;
     PyObject *match, *exclude, *rank, *shape, *offset;
-    int floats, dequantize, summary_kept;
+    int floats, dequantize, raw, stacked, summary_kept;
     Py_ssize_t length;
-    if (!PyArg_ParseTuple(tuple, "(OOpOp)(z#LLicp)z#iOOi", &match, &exclude, &floats, &rank,
-                          &dequantize, &table->columns, &length, &table->skip_rows,
+    if (!PyArg_ParseTuple(tuple, "(OOpOppp)(z#LLicp)z#iOOi", &match, &exclude, &floats, &rank,
+                          &dequantize, &raw, &stacked, &table->columns, &length, &table->skip_rows,
                           &table->skip_footer, &table->header, &table->decimal, &summary_kept,
                           &options.missing, &length, &options.dtype, &shape, &offset,
                           &options.endian))
@@ -41,6 +41,8 @@ struct file *file_read(PyObject *tuple)
     if ((options.selection.has_rank = rank != Py_None))
         options.selection.rank = (int)PyLong_AsLong(rank);
     options.dequantize = dequantize;
+    options.raw = raw;
+    options.stacked = stacked;
     table->summary_kept = summary_kept;
     if ((options.has_offset = offset != Py_None))
         options.offset = PyLong_AsLongLong(offset);
@@ -57,6 +59,19 @@ struct file *file_read(PyObject *tuple)
 
 // ---- The module's functions ---------------------------------------------------------------------
 
+static PyObject *axes_tuple(const struct source *source)
+{
+    if (!*source->axes)
+        Py_RETURN_NONE;
+    PyObject *names = PyTuple_New(source->view.rank);
+    for (int axis = 0; names && axis < source->view.rank; axis++) {
+        PyObject *name = PyUnicode_DecodeFSDefault(source->axes[axis]);
+        if (!name || PyTuple_SetItem(names, axis, name) != 0)
+            Py_CLEAR(names);
+    }
+    return names;
+}
+
 static PyObject *layouts_list(struct source *source)
 {
     PyObject *layouts = PyList_New(0);
@@ -64,11 +79,12 @@ static PyObject *layouts_list(struct source *source)
         const axf_view *view = &source->view;
         if (!source_select(source, i) ||
             !list_append(layouts,
-                         Py_BuildValue("NNiNzN", PyUnicode_DecodeFSDefault(source->key),
+                         Py_BuildValue("NNiNzNN", PyUnicode_DecodeFSDefault(source->key),
                                        shape_tuple(view->shape, view->rank), view->dtype,
                                        columns_tuple(source), source->encoding,
                                        source->tied ? PyUnicode_DecodeFSDefault(source->tied)
-                                                    : Py_NewRef(Py_None))))
+                                                    : Py_NewRef(Py_None),
+                                       axes_tuple(source))))
             Py_CLEAR(layouts);
     }
     return layouts;

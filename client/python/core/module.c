@@ -122,9 +122,9 @@ static bool type_add(PyTypeObject **type, PyObject *module, PyType_Spec *spec)
 
 static bool module_fill(PyObject *module)
 {
-    PyMethodDef *const parts[] = {connection_methods, describe_methods, diff_methods,
-                                  export_methods,     file_methods,     reduce_methods,
-                                  resident_methods,   spec_methods,     state_methods};
+    PyMethodDef *const parts[] = {
+        connection_methods, conventions_methods, describe_methods, diff_methods, export_methods,
+        file_methods,       reduce_methods,      resident_methods, spec_methods, state_methods};
     for (size_t i = 0; i < sizeof parts / sizeof parts[0]; i++)
         if (PyModule_AddFunctions(module, parts[i]) != 0)
             return false;

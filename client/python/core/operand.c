@@ -2,7 +2,9 @@
 
 #include "client/embedded/driver.h"
 #include "client/jobs/elementwise.h"
+#include "client/jobs/lazy/lazy.h"
 #include "client/python/core/file.h"
+#include "client/python/core/lazy.h"
 
 static void reach_extend(struct py_call *call, enum reach reach)
 {
@@ -30,6 +32,10 @@ static bool members_read(struct py_call *call, struct operand *operand, PyObject
 
 static bool tuple_read(struct py_call *call, struct operand *operand)
 {
+    if (PyTuple_Size(operand->object) == 4) {
+        operand->kind = OPERAND_LAZY;
+        return (operand->array = lazy_array_read(operand->object)) != NULL;
+    }
     PyObject *first, *options, *values = NULL;
     if (!PyArg_UnpackTuple(operand->object, "an operand", 2, 3, &first, &options, &values) ||
         !(operand->file = file_read(options)))
@@ -109,6 +115,10 @@ static bool tensor_attach(struct py_call *call, struct operand *operand)
         return true;
     if (operand->kind == OPERAND_MEMORY)
         return memory_attach(call, operand);
+    if (operand->kind == OPERAND_LAZY)
+        return job_check(&call->job,
+                         lazy_tensor_create(&operand->tensor, call->job.client, operand->array,
+                                            &operand->array->whole, NULL));
     if (operand->kind == OPERAND_NAME)
         return LIBRARY(
             call, axf_tensor_from_name(&operand->tensor, call->job.client, operand->name, NULL));
@@ -244,6 +254,7 @@ void operands_drop(struct py_call *call)
         Py_XDECREF(operand->loan.keeper);
         PyMem_Free(operand->source);
         PyMem_Free(operand->file);
+        PyMem_Free(operand->array);
         PyMem_Free((void *)operand->members);
         PyMem_Free((void *)operand->collection.names);
         PyMem_Free((void *)operand->collection.tensors);

@@ -10,14 +10,16 @@ enum operand_kind {
     OPERAND_NAME,       // of one, as a string
     OPERAND_FILE,       // (path, options)
     OPERAND_COLLECTION, // (names, options, operands)
+    OPERAND_LAZY,       // (reader, dtype, shape, chunk)
 };
 
 struct operand {
     struct operand *next;
     enum operand_kind kind;
     PyObject *object;
-    const char *name;  // for messages
-    struct file *file; // the options of the last two kinds
+    const char *name;    // for messages
+    struct file *file;   // the options of a file or a collection
+    struct array *array; // of a lazy one
     struct operand **members;
     struct collection collection;
 

@@ -37,5 +37,6 @@ PyObject *shape_tuple(const int64_t *extents, int64_t count);
 int shape_read(int64_t extents[AXF_MAX_RANK], PyObject *tuple);
 
 // Each file's part of the module.
-extern PyMethodDef connection_methods[], describe_methods[], diff_methods[], export_methods[],
-    file_methods[], reduce_methods[], resident_methods[], spec_methods[], state_methods[];
+extern PyMethodDef connection_methods[], conventions_methods[], describe_methods[], diff_methods[],
+    export_methods[], file_methods[], reduce_methods[], resident_methods[], spec_methods[],
+    state_methods[];

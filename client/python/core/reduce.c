@@ -108,13 +108,17 @@ static bool parts_read(struct joining *joining, PyObject *parts, PyObject *names
     return true;
 }
 
-static bool parts_join(struct joining *joining, bool floats)
+static bool parts_join(struct joining *joining, bool floats, bool stack)
 {
+    static const struct input_options stacked = {.stacked = true};
     struct py_call *call = &joining->call;
     const struct py_spec *spec = joining->answer.spec;
-    for (int i = 0; i < joining->count; i++)
+    for (int i = 0; i < joining->count; i++) {
         if (!operand_locate(&joining->locators[i], call, joining->parts[i].operand))
             return false;
+        if (stack && !joining->locators[i].options) // a file's own say so
+            joining->locators[i].options = &stacked;
+    }
     struct failure failure;
     args_init(&joining->args, &joining->answer.options);
     for (size_t i = 0; i < spec->args.count; i++)
@@ -169,14 +173,14 @@ static PyObject *joined_answer(struct joining *joining)
     return values;
 }
 
-// (spec, parts, their names or None, where, whether floats of any dtypes join)
+// (spec, parts, their names or None, where, whether floats of any dtypes join, whether they stack)
 static PyObject *concat(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     const struct py_spec *spec;
     PyObject *parts, *names, *where;
-    int floats;
-    if (!PyArg_ParseTuple(arguments, "O!O!OOp", spec_type, &spec, &PyList_Type, &parts, &names,
-                          &where, &floats))
+    int floats, stack;
+    if (!PyArg_ParseTuple(arguments, "O!O!OOpp", spec_type, &spec, &PyList_Type, &parts, &names,
+                          &where, &floats, &stack))
         return NULL;
     struct joining *joining = PyMem_Calloc(1, sizeof *joining);
     if (!joining)
@@ -188,7 +192,8 @@ static PyObject *concat(PyObject *Py_UNUSED(module), PyObject *arguments)
     answer_init(&joining->answer, spec);
     bool joined = parts_read(joining, parts, names) && operand_read(&mask, call, where, "") &&
                   call_connect(call, &options->device) &&
-                  mask_attach(&options->mask, call, mask, true) && parts_join(joining, floats);
+                  mask_attach(&options->mask, call, mask, true) &&
+                  parts_join(joining, floats, stack);
     PyObject *values = joined ? joined_answer(joining) : NULL;
     axf_result_release(joining->answer.result);
     join_close(&joining->join);

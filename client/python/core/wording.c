@@ -12,7 +12,8 @@ static const char *const phrases[][2] = {
     {"floats", "floats=True"},         {"header yes", "header=True"},
     {"header no", "header=False"},     {"missing -", "missing='-'"},
     {"nan omit", "nan_policy='omit'"}, {"reshape", "NumPy's reshape"},
-    {"reshape 1", "reshape(1)"},       {"slice", "NumPy's slicing"},
+    {"reshape 1", "reshape(1)"},       {"raw", "raw=True"},
+    {"slice", "NumPy's slicing"},
 };
 
 static int keyword_write(char *text, size_t size, const char *option)

@@ -41,17 +41,21 @@ def _columns_check(files: Sequence[axfold.File], layouts: Sequence[axfold.Layout
             )
 
 
+def files_read(paths: Files, *, stack: bool) -> list[axfold.File]:
+    """With absolute paths, for the workers."""
+    files = [path if isinstance(path, axfold.File) else axfold.File(path) for path in paths]
+    if not files:
+        raise axfold.InvalidError("the list of files is empty")
+    return [replace(one, path=os.path.abspath(one.path), stack=one.stack or stack) for one in files]
+
+
 def files_join(
-    paths: Files, axes: tuple[int, ...] | None, *, flat: bool, paired: bool
+    files: Sequence[axfold.File], axes: tuple[int, ...] | None, *, flat: bool, paired: bool
 ) -> tuple[da.Array, str]:
     """An array whose chunks are the files, and their dtype.
 
     If `flat`, any shapes join. If `paired`, a mask or a second input tells the columns apart.
     """
-    given = (path if isinstance(path, axfold.File) else axfold.File(path) for path in paths)
-    files = [replace(file, path=os.path.abspath(file.path)) for file in given]  # for the workers
-    if not files:
-        raise axfold.InvalidError("the list of files is empty")
     layouts = [file_layout(file) for file in files]
     first = layouts[0]
     ragged = False

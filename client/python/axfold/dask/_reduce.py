@@ -15,12 +15,15 @@ from dask.task_spec import Task, TaskRef
 
 import axfold
 from axfold import _core, _dtypes
+from axfold._annotated import Annotated
 from axfold._arguments import integer
 from axfold._files import missing_is_declared
+from axfold._inputs import dimensions_of
+from axfold._labels import axes_find, has_name
 from axfold._spec import Axis, Spec
 from axfold._typing import Unpack
 from axfold.dask._graph import blocks_reduce, layer_add
-from axfold.dask._inputs import Files, axes_settle, extents, files_join, operand_align
+from axfold.dask._inputs import Files, axes_settle, extents, files_join, files_read, operand_align
 from axfold.dask._quantiles import quantiles_rechunk
 from axfold.dask._results import Results
 from axfold.dask._tasks import Plan, result_pick
@@ -65,6 +68,7 @@ def reduce(  # type: ignore[overload-overlap]
     axis: Axis = None,
     *,
     split_every: int = 16,
+    stack: bool = False,
     **options: Unpack[axfold.ReduceOptions],
 ) -> da.Array: ...
 @overload
@@ -75,6 +79,7 @@ def reduce(
     axis: Axis = None,
     *,
     split_every: int = 16,
+    stack: bool = False,
     **options: Unpack[axfold.ReduceOptions],
 ) -> Results: ...
 def reduce(
@@ -84,13 +89,15 @@ def reduce(
     axis: Axis = None,
     *,
     split_every: int = 16,
+    stack: bool = False,
     **options: Any,
 ) -> da.Array | Results:
     """Reduces a Dask array, or files joined along axis 0, as `axfold.reduce` would the whole.
 
     One operation gives a Dask array, and a list of them gives `Results`. Nothing is read before
     they are computed, but for the files' headers. A task merges at most `split_every` states. The
-    options are those of `axfold.reduce`, and `where` and `other` are Dask or NumPy arrays.
+    options are those of `axfold.reduce` but for `dtype` and `out`. Masks and `other` are Dask or
+    NumPy arrays. With `stack`, files of one shape are joined along a new axis 0.
     """
     if da.Array is not dask.array.core.Array:
         raise axfold.UnsupportedError(
@@ -100,21 +107,33 @@ def reduce(
     if integer(split_every, "split_every") < 2:
         raise axfold.InvalidError(f"split_every must be at least 2, not {split_every}")
     keepdims = options.pop("keepdims", False)
+    if (unwanted := options.pop("where_not", None)) is not None:
+        if options.get("where") is not None:
+            raise axfold.InvalidError("give either where or where_not")
+        options["where"] = da.ma.filled(da.asanyarray(unwanted) == 0, True)
+    if options.pop("dtype", None) is not None or options.pop("out", None) is not None:
+        raise axfold.InvalidError(
+            "dtype and out are not for Dask arrays; call astype on the result"
+        )
     operands = {name: one for name in _OPERANDS if (one := options.pop(name, None)) is not None}
     # Lazy numbers, such as range=(x.min(), x.max()), would be computed again by every task.
     options = copy.deepcopy(compute(options)[0])
     if not isinstance(x, str | bytes) and not hasattr(x, "shape") and isinstance(x, Iterable):
-        x = list(x)
+        x = files_read(x, stack=stack)
         if missing_is_declared(*x):
             options.setdefault("nan_policy", "omit")
+        if has_name(axis):
+            axis = axes_find(Annotated(None, names=dimensions_of(x)), axis)
     elif not isinstance(x, da.Array):
         raise TypeError(f"expected a Dask array or a list of files, not {type(x).__name__}")
+    elif stack:
+        raise axfold.InvalidError("stack=True is for a list of files")
     spec = Spec.parse(names, axis, options)
     _spec_check(spec)
     if isinstance(x, da.Array):
         array, dtype = x, x.dtype.name
     else:
-        flat = axis is None and not keepdims and not operands
+        flat = axis is None and not keepdims and not operands and not stack
         array, dtype = files_join(x, spec.axes, flat=flat, paired=bool(operands))
     dtypes = {op: axfold.result_dtype(op, dtype) for op in names}
     axes = axes_settle(spec.axes, array.ndim)
