@@ -6,11 +6,14 @@
 function(wheel_add folder libraries relative)
   install(TARGETS ${ARGN} DESTINATION ${folder} COMPONENT wheel)
   set_target_properties(${ARGN} PROPERTIES INSTALL_RPATH $ORIGIN/${relative})
+  get_property(loaded GLOBAL PROPERTY AXFOLD_LOADED_FILES)
+  list(JOIN loaded " " loaded)
   foreach(target ${ARGN})
     # Unlike a RUNPATH, an RPATH also serves the libraries' own dependencies.
     target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
     install(CODE "
       set(binary \"$<TARGET_FILE:${target}>\")
+      set(loaded ${loaded})
       set(destination \"${libraries}\")
       include(\"${CMAKE_CURRENT_SOURCE_DIR}/bundle.cmake\")" COMPONENT wheel)
   endforeach()

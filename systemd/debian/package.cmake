@@ -18,7 +18,8 @@ string(CONCAT CPACK_DEBIAN_PACKAGE_DESCRIPTION
 
 # CUDA's runtime is linked statically, and the driver is loaded if there is one.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS
+get_property(loaded GLOBAL PROPERTY AXFOLD_LOADED_PACKAGES)
+string(JOIN ", " CPACK_DEBIAN_PACKAGE_DEPENDS ${loaded}
   "init-system-helpers (>= 1.52), procps, systemd | systemd-standalone-sysusers | systemd-sysusers")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS libprotobuf-c-dev)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
