@@ -20,7 +20,8 @@ function(add_fuzzer name)
   target_link_libraries(axfold-fuzz-${name} PRIVATE axfold_fuzz ${ARGN})
 endfunction()
 
-foreach(name columns gguf index input npy npz onnx pytorch safetensors table view)
+foreach(name columns filters gguf index input mrc netcdf npy npz onnx pytorch safetensors table
+    tiff view zarr)
   add_fuzzer(${name} axfold_fuzz_files)
 endforeach()
 

@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -66,3 +68,16 @@ def gpu_require(present):
     assert present or os.environ.get("AXFOLD_REQUIRE_CUDA", "0") == "0", "there is no GPU"
     if not present:
         pytest.skip("there is no GPU")
+
+
+def job_follow(title):
+    """Runs a section of docs/jobs.md in the working directory."""
+    jobs = (Path(__file__).parents[2] / "docs" / "jobs.md").read_text()
+    section = jobs.split(f"## {title}\n")[1].split("\n## ")[0]
+    for code in re.findall(r"```python\n(.*?)```", section, re.DOTALL):
+        exec(code, {})
+    steps = re.findall(r"^\$ (.*)\n((?:[^$`].*\n)*)", section, re.MULTILINE)
+    assert steps
+    for command, shown in steps:
+        done = subprocess.run(command, shell=True, capture_output=True, text=True)
+        assert done.stderr + done.stdout == shown

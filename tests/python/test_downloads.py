@@ -1,12 +1,11 @@
 """The manual's jobs on published models, in $AXFOLD_MODELS, and their figures by PyTorch in f64."""
 
 import os
-import re
-import subprocess
 from pathlib import Path
 
 import gguf
 import pytest
+from support import job_follow
 
 import axfold
 
@@ -17,8 +16,6 @@ torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 load_file = pytest.importorskip("safetensors.torch").load_file
 
-JOBS = (Path(__file__).parents[2] / "docs" / "jobs.md").read_text()
-
 
 @pytest.fixture
 def job_run(folder, monkeypatch):
@@ -27,17 +24,7 @@ def job_run(folder, monkeypatch):
             (folder / model.name).symlink_to(model)
     monkeypatch.chdir(folder)
 
-    def run(title):
-        section = JOBS.split(f"## {title}\n")[1].split("\n## ")[0]
-        for code in re.findall(r"```python\n(.*?)```", section, re.DOTALL):
-            exec(code, {})
-        steps = re.findall(r"^\$ (.*)\n((?:[^$`].*\n)*)", section, re.MULTILINE)
-        assert steps
-        for command, shown in steps:
-            done = subprocess.run(command, shell=True, capture_output=True, text=True)
-            assert done.stderr + done.stdout == shown
-
-    return run
+    return job_follow
 
 
 def differences_check(found, pairs):

@@ -1,4 +1,4 @@
-"""Other projects' model files, from $AXFOLD_PUBLIC_DATA, against their usual readers' values."""
+"""Other projects' files, from $AXFOLD_PUBLIC_DATA, against their usual readers' values."""
 
 import collections
 import csv
@@ -17,19 +17,26 @@ UNREAD = () if os.environ.get("AXFOLD_GGML_LIBRARY") else ("IQ1*", "IQ2*", "IQ3*
 pytestmark = pytest.mark.skipif(not PUBLIC.is_dir(), reason="AXFOLD_PUBLIC_DATA is not set")
 
 
-@pytest.mark.parametrize("kind", ["torch", "gguf", "onnx_models"])
+# What the usual readers do not list.
+LINKED = {"links_group/external_link"}
+
+
+@pytest.mark.filterwarnings("ignore::axfold.OmissionWarning")
+@pytest.mark.parametrize(
+    "kind", ["torch", "gguf", "onnx_models", "hdf5", "netcdf", "zarr", "tiff", "fits", "mrc"]
+)
 def test_every_tensor_has_the_expected_values(kind):
     files = collections.defaultdict(dict)
     with (PUBLIC / "expected.tsv").open() as stream:
         for row in csv.DictReader(stream, delimiter="\t"):
             if row["file"].startswith(f"{kind}/") and f"{row['tensor'][:3]}*" not in UNREAD:
                 files[row["file"]][row["tensor"]] = row
-    assert len(files) >= 5
+    assert len(files) >= (1 if kind == "mrc" else 5)
     for file, rows in files.items():
         found = axfold.describe_all(PUBLIC / file, exclude=UNREAD)
-        assert found.keys() == rows.keys()
-        for name, one in found.items():
-            row = rows[name]
+        assert found.keys() - LINKED == rows.keys()
+        for name, row in rows.items():
+            one = found[name]
             assert (",".join(map(str, one.shape)), one.count) == (row["shape"], int(row["count"]))
             if one.count:
                 assert [float(one.min), float(one.max)] == [float(row["min"]), float(row["max"])]
