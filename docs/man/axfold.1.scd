@@ -16,7 +16,8 @@ after ten idle minutes unless it holds a resident tensor.
 
 An _INPUT_ is a file, a pipe, *-* for standard input, *@*_NAME_ for a resident
 tensor, or *@*_USER_/_NAME_ for one that another user shares. A file is a .npy,
-.npz, safetensors, PyTorch, GGUF or ONNX file, a sharded checkpoint's index, a
+.npz, safetensors, PyTorch, GGUF, ONNX, HDF5, NetCDF, TIFF, FITS or MRC file, a
+Zarr store, a sharded checkpoint's index, a
 text table, or raw bytes. Nothing in a PyTorch file is ever run. For *check*, *describe* and *diff* a folder stands for every weight file
 under it, and for other commands for its one checkpoint. Without *--concat* each
 tensor is worked on by itself, and one that fails does not stop the others.
@@ -149,6 +150,10 @@ be abbreviated. A command refuses those that mean nothing to it.
 	Multiply a checkpoint's fp8 and FP4 weights by their scales, and leave the
 	scales out.
 
+*--raw*
+	Take the stored numbers, without the scale, offset and missing values that a
+	file declares.
+
 *--columns* _C_[,_C_...]
 	Take only these columns of a text table: names, numbers from 0 (negative
 	from the end), or ranges such as 2:5.
@@ -191,7 +196,8 @@ be abbreviated. A command refuses those that mean nothing to it.
 ## Reducing
 
 *--axis* _A_[,_A_...]
-	The axes to reduce; negative ones count from the end. *all* is the default,
+	The axes to reduce; negative ones count from the end, and those of a
+	scientific file may have names, such as time. *all* is the default,
 	and *'()'* reduces none.
 
 *--keepdims*
@@ -233,6 +239,13 @@ be abbreviated. A command refuses those that mean nothing to it.
 *--where* _MASK_
 	Take only the elements where this input, broadcast to their shape, is not 0.
 
+*--where-not* _MASK_
+	Take only those where it is 0.
+
+*--stack*
+	Reduce tensors of one shape as one, joined along a new axis 0. A folder
+	stands for all its files.
+
 *--concat*
 	Reduce all the tensors as one, joined along axis 0 in the order given. With
 	all axes reduced, any shapes join.
@@ -267,7 +280,8 @@ be abbreviated. A command refuses those that mean nothing to it.
 	show only the first _N_.
 
 *-o*, *--output* _TO_
-	Write to a .npy, .npz, .safetensors or .csv file, to *@*_NAME_, or to *-* as
+	Write to a .npy, .npz, .safetensors, .csv, .h5, .tif, .fits or .png file, to
+	*@*_NAME_, or to *-* as
 	a .npy stream. *describe* and *diff* write a .csv, .md or .html report.
 	The old file is replaced only once the new one is complete.
 
