@@ -33,14 +33,14 @@ struct survey {
 // ---- Cells
 
 // SHEET_DIGITS, or all those of the whole part if that is shorter than an exponent would be; but of
-// them only as many as are sure, and at least one.
+// them only as many as are sure, and at least one. What cannot be told from 0 is 0.
 static struct cell figure_cell(long double value, long double uncertainty, bool single)
 {
     long double magnitude = fabsl(value);
     int digits = magnitude >= 1e7 || magnitude < 1e5 ? SHEET_DIGITS : magnitude < 1e6 ? 6 : 7;
     while (digits > 1 && uncertainty > 0 && uncertainty * powl(10, digits) > magnitude)
         digits--;
-    struct cell cell = cell_real((double)value, digits);
+    struct cell cell = cell_real(magnitude < uncertainty ? 0 : (double)value, digits);
     cell.single = single;
     return cell;
 }

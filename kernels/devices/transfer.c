@@ -198,7 +198,9 @@ bool transfer_check(int number, struct error *error)
             error, STATUS_IO,
             "the input changed between the passes that an exact quantile takes over it");
     if (number == RESULT_OVERFLOWED)
-        return error_set(error, STATUS_INVALID, "an integer sum or product overflows its 64 bits");
+        return error_set(
+            error, STATUS_INVALID,
+            "an integer sum or product overflows its 64 bits; take the mean, or ask for a float");
     if (number == ENOMEM)
         return host_memory_refuse(error);
     return number == 0 || error_set_errno(error, number, "cannot read the file");

@@ -3,6 +3,7 @@
 import math
 import pickle
 from fractions import Fraction
+from pathlib import Path
 
 import dask.array as da
 import ml_dtypes
@@ -11,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
-from support import gpu_require
+from support import command_json, command_run, gpu_require
 from test_numpy import FLOATS, INTEGERS, cases, float_result, native, rows
 
 import axfold
@@ -207,6 +208,31 @@ def test_histograms_of_large_integers_and_narrow_floats(device):
     assert sorted(axfold.histogram([1e17] * 3, 10, device=device)[0])[-2:] == [0, 3]
     x = np.float32([0.7, 0.8, 0.9, 1, 1.1])
     assert_array_equal(axfold.histogram(x, 4, (0.7, 1.1), device=device)[0], [1, 1, 1, 2])
+
+
+def test_a_range_of_time_stamps_loses_none_of_them(folder):
+    x = T + np.arange(200, 300)
+    assert axfold.histogram(x, 1, (x[0], int(x[-1])))[0] == x.size
+    np.save(folder / "x.npy", x)
+    [found] = command_json(
+        "reduce", "histogram", folder / "x.npy", "--bins=1", f"--range={x[0]},{x[-1]}"
+    )
+    assert found["results"]["histogram"]["values"] == [x.size]
+
+
+def test_a_total_error_outlasts_a_norm_that_overflows():
+    b = {"w": np.full(16, 1e308)}
+    assert axfold.diff_all({"w": b["w"] * 0.875}, b).total.rel_l2_error == pytest.approx(0.125)
+
+
+def test_a_total_mean_shows_no_digit_that_rounding_made(folder):
+    np.savez(folder / "x.npz", a=np.float32([1, 0, 0]), b=np.float32([-1, 0, 0, 0, 0, 0, 0]))
+    assert command_run("describe", folder / "x.npz")[0].splitlines()[-1].split()[4] == "0"
+
+
+def test_a_version_1_variance_of_the_largest_integers_stays_small():
+    path = Path(__file__).parents[1] / "integration" / "states" / "v1-u64-largest.state"
+    assert axfold.State.from_bytes(path.read_bytes()).result()["var"] == 0  # of 2^64 - 1, thrice
 
 
 def test_a_cameras_running_moments_take_48_bytes_a_pixel(device):

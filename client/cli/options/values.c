@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <float.h>
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -171,12 +172,22 @@ static const char *bins_read(struct options *options, const char *value)
     return valid ? NULL : "use a whole number from 1 to 16777216";
 }
 
+// A whole number that f64 cannot hold, such as a time stamp, is rounded outward.
+static double bound_parse(const char *text, char **end, double outward)
+{
+    const double nearest = strtod(text, end);
+    const long double exact = strtold(text, NULL);
+    const bool whole = text + strspn(text, " +-0123456789") == *end;
+    return whole && (outward < 0 ? nearest > exact : nearest < exact) ? nextafter(nearest, outward)
+                                                                      : nearest;
+}
+
 static const char *range_read(struct options *options, const char *value)
 {
     char *comma, *end = NULL;
-    options->range[0] = strtod(value, &comma);
+    options->range[0] = bound_parse(value, &comma, -INFINITY);
     if (comma != value && *comma == ',')
-        options->range[1] = strtod(comma + 1, &end);
+        options->range[1] = bound_parse(comma + 1, &end, INFINITY);
     double width = options->range[1] - options->range[0];
     bool valid = end && end != comma + 1 && !*end && width >= 0 && width <= DBL_MAX;
     return valid ? NULL : "use two finite numbers, the lower first, such as -1,1";

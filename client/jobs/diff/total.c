@@ -42,8 +42,15 @@ void diff_total_add(struct diff_total *total, const struct comparison *compariso
     total->elements += view_count_elements(&comparison->sides[0].view);
     total->max_abs = larger_or_nan(total->max_abs, findings->measures[DIFF_MAX_ABS]);
     total->max_rel = larger_or_nan(total->max_rel, findings->measures[DIFF_MAX_REL]);
-    total->errors += (long double)findings->error * findings->error;
-    total->references += (long double)findings->reference * findings->reference;
+    // A norm that f64 cannot hold follows from the other and their ratio.
+    const long double ratio = findings->measures[DIFF_REL_L2];
+    const long double error = isinf(findings->error) && ratio > 0 && findings->reference > 0
+                                  ? ratio * findings->reference
+                                  : findings->error;
+    const long double reference =
+        isinf(findings->reference) && ratio > 0 ? findings->error / ratio : findings->reference;
+    total->errors += error * error;
+    total->references += reference * reference;
 }
 
 double diff_total_error(const struct diff_total *total)

@@ -131,7 +131,10 @@ static int128 integer_sum_find(const int64_t *words, const struct layout *layout
     const int128 pivot = whole_of(real_at(moments, 1));
     const long double rest =
         (real_at(moments, 1) - (long double)pivot) * count + real_at(moments, 2);
-    return (int128)((uint128)pivot * (uint128)count + (uint128)whole_of(rest));
+    const int128 sum = (int128)((uint128)pivot * (uint128)count + (uint128)whole_of(rest));
+    // Elements were rounded to f64, and so perhaps past the largest of their dtype.
+    const int128 most = (int128)count * (layout->dtype == DTYPE_U64 ? UINT64_MAX : INT64_MAX);
+    return sum < most ? sum : most;
 }
 
 // With Σx = a × count + b, the squares that keep the variance are a × (Σx + b) + b² / count + that.

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple, SupportsIndex, TypeAlias, TypedDict
@@ -201,6 +202,14 @@ def edges_are_even(edges: NDArray[np.float64]) -> bool:
     return finite and np.array_equal(edges, np.linspace(low, high, edges.size))
 
 
+def _bound_read(bound: Any, outward: float) -> float:
+    """An integer that float64 cannot hold, such as a time stamp, is rounded outward."""
+    nearest = float(bound)
+    exact = int(bound) if isinstance(bound, int | np.integer) else nearest
+    inside = nearest > exact if outward < 0 else nearest < exact
+    return math.nextafter(nearest, outward) if inside else nearest
+
+
 def _bins_read(options: dict[str, Any]) -> tuple[int, tuple[float, float] | None, bytes | None]:
     """Their number, and the range or the edges."""
     bins, span = options.get("bins", 10), options.get("range")
@@ -208,7 +217,7 @@ def _bins_read(options: dict[str, Any]) -> tuple[int, tuple[float, float] | None
     if edges is None:
         if span is not None:
             low, high = span
-            span = float(low), float(high)
+            span = _bound_read(low, -math.inf), _bound_read(high, math.inf)
         return integer(bins, "bins"), span, None
     if span is not None:
         raise InvalidError("range has no use where bins gives the edges")
