@@ -173,6 +173,7 @@ void input_drop(struct input *input, size_t first,
         free(tensor->name);
         free(tensor->cause);
         free(tensor->alias_of);
+        free(tensor->title);
         free(tensor->conversion.source);
         if (tensor->decoder)
             tensor->decoder->close(tensor->decoder);

@@ -127,6 +127,7 @@ struct input_tensor {
     // It comes from a pipe or a decoder, so it can be read once, in the order of its bytes, and
     // not after a later tensor of the input has been read. A decoder that seeks can start again.
     bool streamed;
+    char *title;         // another name that its file gives it, such as a FITS EXTNAME; or NULL
     struct array *array; // if its elements are made on demand, and its view is over that
     char **axis_names;   // NULL, or one for each axis, which may be empty, and then a NULL
 

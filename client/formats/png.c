@@ -79,8 +79,9 @@ static bool png_print(FILE *stream, const struct output_tensor *tensor, size_t c
     const int64_t pixels = tensor->shape[0] * tensor->shape[1];
     double *samples = malloc(MOST_SAMPLES * sizeof *samples);
     uint8_t(*greys)[2] = malloc((size_t)pixels * sizeof *greys); // with their opacity
-    bool done = ((samples && greys) || failure_no_memory(failure)) &&
-                library_load(&libpng_library, failure);
+    bool done = samples && greys && library_load(&libpng_library, failure);
+    if (!samples || !greys)
+        failure_no_memory(failure);
     const struct shades shades = done ? shades_find(tensor, pixels, samples) : (struct shades){0};
     for (int64_t place = 0; done && place < pixels; place++) {
         const double pixel = pixel_get(tensor, place);

@@ -2,6 +2,7 @@
 
 #include "client/common/name_list.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -48,4 +49,37 @@ int axes_find(int axes[AXF_MAX_RANK], const char *list, const char *const *names
         if (!*(list += length))
             return count;
     }
+}
+
+const char *axes_format(char text[AXES_TEXT_BYTES], const char *const *names)
+{
+    *text = '\0';
+    for (size_t i = 0; names[i]; i++)
+        snprintf(text + strlen(text), AXES_TEXT_BYTES - strlen(text), "%s%s", i ? "," : "",
+                 *names[i] ? names[i] : "-");
+    return text;
+}
+
+static int axes_count(const char *const *names)
+{
+    int count = 0;
+    while (names && names[count])
+        count++;
+    return count;
+}
+
+bool axes_check_pairing(const char *const *names, const char *const *model, const char *others,
+                        struct failure *failure)
+{
+    const int count = axes_count(names), shift = axes_count(model) - count;
+    char texts[2][AXES_TEXT_BYTES];
+    for (int own = 0; own < count; own++) {
+        const bool paired = own + shift >= 0 && strcmp(names[own], model[own + shift]) == 0;
+        for (int other = 0; !paired && *names[own] && other < count + shift; other++)
+            if (strcmp(names[own], model[other]) == 0)
+                return failure_set(
+                    failure, "its axes (%s) and %s (%s) have '%.60s' in different places",
+                    axes_format(texts[0], names), others, axes_format(texts[1], model), names[own]);
+    }
+    return true;
 }

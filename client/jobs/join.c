@@ -1,5 +1,8 @@
 #include "client/jobs/join.h"
 
+#include "client/common/labels.h"
+#include "client/jobs/axes.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +13,33 @@ static bool names_keep(struct join *join, const struct source *source)
     join->path = strdup(source->path);
     join->name = strdup(source->name);
     join->many = source->many;
-    return (join->path && join->name) || job_no_memory(join->job);
+    join->axes = *source->axes ? labels_copy(source->axes, source->view.rank) : NULL;
+    return (join->path && join->name && (join->axes || !*source->axes)) || job_no_memory(join->job);
+}
+
+// Where all the elements are pooled, their axes do not matter.
+static bool axes_admit(const struct join *join, const struct source *source,
+                       struct failure *failure)
+{
+    const axf_reduce_options *options = &join->concat.args->options;
+    return (!options->axes && !operands_are_given(options)) ||
+           axes_check_pairing(source->axes, (const char *const *)join->axes, "the first tensor's",
+                              failure);
+}
+
+// Frames come one to a file, or all in one. Otherwise they are likely of several kinds.
+static void mixture_mention(struct join *join, const struct source *source)
+{
+    const struct input_tensor *tensor =
+        source->index > 0 ? &source->input.tensors[source->index] : NULL;
+    if (join->mixed || !join->concat.stacked || !tensor || tensor->path != tensor[-1].path ||
+        strcmp(tensor->path, join->path) == 0)
+        return;
+    struct failure text;
+    failure_set(&text, "%.300s: several tensors of each file are stacked; {match} picks one",
+                tensor->path);
+    job_mention(join->job, text.text);
+    join->mixed = true;
 }
 
 static bool dtypes_note(void *context, const struct source *source)
@@ -44,7 +73,9 @@ static bool tensor_add(void *context, struct source *source)
     if (!concat->begun)
         dtypes_note(join, source);
     struct failure failure;
-    if (!concat_admit(concat, &source->view, source->labels, &failure))
+    mixture_mention(join, source);
+    if (!axes_admit(join, source, &failure) ||
+        !concat_admit(concat, &source->view, source->labels, &failure))
         return job_fail(job, &failure);
     if (!(concat_takes_stream(concat, source->view.dtype) || source_make_seekable(source)) ||
         !source_attach(source))
@@ -127,4 +158,5 @@ void join_close(struct join *join)
     concat_close(&join->concat);
     free(join->path);
     free(join->name);
+    labels_free(join->axes);
 }

@@ -21,7 +21,9 @@ struct join {
 
     // Of the first tensor, whose source is gone by the end.
     char *path, *name;
+    char **axes; // or NULL
     bool many;
+    bool mixed;                   // a file among others has given several frames of a stack
     char home[DEVICE_NAME_BYTES]; // of the first that is resident
 };
 

@@ -131,3 +131,16 @@ def test_a_formats_library_loads_only_when_it_is_met(folder, frames):
     (folder / name).touch()
     broken = {**os.environ, "LD_LIBRARY_PATH": str(folder)}
     assert "it needs the package libtiff" in command_run("ls", frames[0], env=broken, status=2)[1]
+
+
+def test_a_fits_frames_extensions_go_by_their_titles(folder):
+    for number in range(2):
+        units = [fits.ImageHDU(FRAMES[number], name="SCI"), fits.ImageHDU(FRAMES[4], name="ERR")]
+        fits.HDUList([fits.PrimaryHDU(), *units]).writeto(folder / f"{number}.fits")
+    for choice in ("--match=SCI", "--exclude=ERR"):
+        assert command_run("reduce", "sum", folder, "--stack", choice) == (
+            f"{FRAMES[:2].sum()}\n",
+            "",
+        )
+    assert "several tensors of each file" in command_run("reduce", "sum", folder, "--stack")[1]
+    assert command_run("ls", folder / "0.fits")[0].splitlines()[2].endswith("ERR")

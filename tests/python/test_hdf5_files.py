@@ -1,6 +1,8 @@
 """HDF5 files as h5py writes them."""
 
 import os
+import signal
+import threading
 
 import h5py
 import hdf5plugin
@@ -127,7 +129,7 @@ def test_each_dataset_counts_once_and_answers_to_all_its_names(folder):
         file["far"] = h5py.ExternalLink("data_1.h5", "x")
     master = folder / "master.h5"
     assert list(axfold.contents(master)) == ["a/first", "far"]
-    assert [axfold.sum(axfold.File(master, name)) for name in ("b/hard", "b/soft")] == [3, 3]
+    assert [axfold.sum(axfold.File(master, name)) for name in ("b/hard", "/b/soft")] == [3, 3]
     assert axfold.sum(axfold.Concat(master, match="?/*")) == 3
     file_check(axfold.File(master, "far"), FRAMES)
 
@@ -211,3 +213,67 @@ def test_more_than_a_block_gives_the_bits_of_the_whole(folder, chunks):
             np.testing.assert_array_equal(found[op], wanted[op], op)
     state = axfold.State(["argmax", "sum"], "f4").add(x[:1] * 0).add(folder / "x.h5").result()
     assert state == {"argmax": x[0].size + x.argmax(), "sum": axfold.sum(masked)}
+
+
+def test_a_reshape_may_split_and_merge_chunked_axes(folder):
+    x = np.arange(12 * 6 * 10, dtype="i4").reshape(12, 6, 10)
+    cases = [
+        ("...", x, (12, 60)),
+        ("...", x, (3, 4, 2, 30)),
+        ("...", x, (8, 90)),
+        ("2:10", x[2:10], (-1, 5)),
+        ("::-1,::-1,::-1", x[::-1, ::-1, ::-1], (16, 45)),
+        ("...,1::2", x[..., 1::2], (4, 90)),
+        (":,1:5,3", x[:, 1:5, 3], (2, 6, 2, 2)),
+    ]
+    for seed in SEEDS:
+        path = save(
+            folder / f"{seed}.h5", x, chunks=chunk_draw(np.random.default_rng(seed), x.shape)
+        )
+        for text, part, shape in cases:
+            view = f"--slice={text}", "--reshape=" + ",".join(map(str, shape))
+            command_run("cp", path, folder / "part.npy", *view)
+            np.testing.assert_array_equal(np.load(folder / "part.npy"), part.reshape(shape))
+
+
+@pytest.mark.parametrize("chunks", [(1, 512, 512), (80, 48, 64)])
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((80, -1), 0), ((-1, 10, 512, 512), 1), ((50, 2, -1), 2)]
+)
+def test_blocks_follow_a_reshape(folder, chunks, shape, axis):
+    x = np.random.default_rng(0).integers(0, 999, (100, 512, 512), "i4")
+    path = save(folder / "x.h5", x, chunks=chunks)
+    view = "--reshape=" + ",".join(map(str, shape)), f"--axis={axis}"
+    command_run("reduce", "sum", path, *view, "-o", folder / "sum.npy")
+    np.testing.assert_array_equal(np.load(folder / "sum.npy"), x.reshape(shape).sum(axis))
+
+
+def test_a_file_that_is_still_being_written(folder):
+    with h5py.File(folder / "x.h5", "w", libver=("v110", "v110")) as file:
+        file.create_dataset("x", data=FRAMES, maxshape=(None, 40, 50))
+        file.swmr_mode = True
+        assert int(command_run("reduce", "sum", folder / "x.h5")[0]) == FRAMES.sum()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_child_reads_though_its_parent_was_reading(folder):
+    path, ended = save(folder / "x.h5", chunks=(1, 2, 2)), threading.Event()
+
+    def keep_reading():
+        while not ended.is_set():
+            axfold.sum(path)
+
+    thread = threading.Thread(target=keep_reading)
+    thread.start()
+    try:
+        for _ in range(10):
+            if (child := os.fork()) == 0:
+                try:
+                    signal.alarm(60)
+                    os._exit(int(axfold.sum(path) != FRAMES.sum()))
+                finally:
+                    os._exit(2)
+            assert os.waitpid(child, 0)[1] == 0
+    finally:
+        ended.set()
+        thread.join()

@@ -2,13 +2,16 @@
 
 import os
 
+import h5py
 import netCDF4
 import numpy as np
 import pytest
+import xarray as xr
 from arrays import SEEDS, array_draw, file_check, read, refusal_check, values_check
 from support import command_json, command_run
 
 import axfold
+import axfold.dask
 
 VERSIONS = ["NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET", "NETCDF3_64BIT_DATA", "NETCDF4"]
 STORED = [-32767, -128, -2, -1, 0, 1, 2, 50, 100, 127]
@@ -26,6 +29,7 @@ DECLARATIONS = {
         "_FillValue": -1,
     },
     "packed in f64": {"scale_factor": 0.1, "add_offset": 273.15, "missing_value": np.int16(2)},
+    "only unsigned": {"_Unsigned": "true"},
     "unsigned": {"_Unsigned": "true", "_FillValue": -1, "scale_factor": np.float32(0.5)},
     "unsigned range": {"_Unsigned": "true", "_FillValue": -1, "valid_range": np.int16([1, -6])},
 }
@@ -139,3 +143,60 @@ def test_axes_go_by_name(folder, version):
     assert found["results"]["sum"]["values"] == [x[1].sum()]
     twice = axfold.Concat([folder / "x.nc"] * 2, match="v")
     np.testing.assert_array_equal(axfold.sum(twice, "time"), 2 * x.sum(0))
+
+
+def test_bytes_have_no_default_fill_value(folder):
+    file_check(variable_save(folder / "x.nc", np.uint8([0, 255])), np.uint8([0, 255]))
+
+
+@pytest.mark.parametrize("dtype", ["i2", "f4"])
+def test_a_default_fill_value_is_missing_by_every_route(folder, dtype):
+    stored = np.array([1, 3, netCDF4.default_fillvals[dtype]], dtype)
+    path = variable_save(folder / "x.nc", stored)
+    with h5py.File(path) as file, xr.open_dataset(path) as dataset:
+        assert axfold.mean(file["v"]) == axfold.mean(dataset["v"]) == 2
+    with h5py.File(path, "a") as file:  # as older versions wrote it
+        del file.attrs["_NCProperties"]
+    assert axfold.mean(path.rename(folder / "x.dat")) == 2
+
+
+@pytest.mark.parametrize("attributes", [{"nodata": -9999.9}, {"_FillValue": np.float32(-9999.9)}])
+def test_a_file_and_its_object_have_the_same_missing_values(folder, attributes):
+    with h5py.File(folder / "x.h5", "w") as file:
+        file["x"] = [1, 3, -9999.9]
+        file["x"].attrs.update(attributes)
+        assert axfold.mean(file["x"]) == 2
+    assert axfold.mean(folder / "x.h5") == 2
+
+
+def test_axes_of_one_name_are_never_crossed(folder):
+    x = np.arange(9.0).reshape(3, 3)
+    field = xr.DataArray(x, dims=("lat", "lon"), name="t")
+    a, turned, rows, columns = (folder / f"{name}.nc" for name in "abcd")
+    for one, path in ((field, a), (field.T, turned), (field[:, 0], rows), (field[0], columns)):
+        one.to_netcdf(path)
+    for arguments in (
+        ["reduce", "mean", a, turned, "--stack", "--axis=0"],
+        ["reduce", "mean", a, turned, "--concat", "--axis=lat"],
+        ["reduce", "sum", a, "--where", rows],
+        ["reduce", "dot", a, "--other", turned],
+        ["diff", a, turned],
+        ["diff", a, a, "--where-not", rows],
+    ):
+        assert "in different places" in command_run(*arguments, status=2)[1]
+    for call in (
+        lambda: axfold.sum(a, where=rows),
+        lambda: axfold.sum(a, where_not=rows),
+        lambda: axfold.sum(field, where=rows),
+        lambda: axfold.dot(a, field.T),
+        lambda: axfold.diff(field, turned),
+        lambda: axfold.sum(axfold.Concat([a, turned]), 0),
+        lambda: axfold.sum(axfold.Concat([a, a], stack=True), where=rows),
+        lambda: axfold.dask.reduce([a, turned], "sum", 0),
+    ):
+        with pytest.raises(axfold.InvalidError, match="place"):
+            call()
+    assert axfold.sum(a, where=columns) == x[:, 1:].sum()
+    assert axfold.sum(axfold.Concat([a, turned])) == 2 * x.sum()
+    assert axfold.diff(a, turned, transpose=True).verdict == "equal"
+    assert command_json("ls", turned)[0]["axes"] == ["lon", "lat"]

@@ -113,6 +113,7 @@ static int listing_fill(struct listing *listing, struct work *work)
                                     .rtol = options->rtol},
                         .pairing = {*options->renames ? options->renames : NULL,
                                     options->given & OPTION_BIT(COMMON)},
+                        .mask_axes = mask.axes,
                         .transposes = options->given & OPTION_BIT(TRANSPOSE),
                         .only_failures = options->given & OPTION_BIT(FAILURES),
                         .only_unequal = listing->printed,

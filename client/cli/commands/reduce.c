@@ -104,36 +104,32 @@ static bool columns_admit(void *context, const struct source *source)
            job_fail(source->job, &failure);
 }
 
-// Axes that are named may have other numbers in each tensor, unless those are joined.
-static bool axes_admit(struct results *results, const struct source *source, bool fixed)
+// Axes that are named may have other numbers in each tensor.
+static bool axes_admit(struct results *results, const struct source *source)
 {
     const char *names = results->work->options->input.selection.axes;
     struct reduce_args *args = &results->args;
-    if (!names)
-        return true;
-    int axes[AXF_MAX_RANK];
     struct failure failure;
-    const int count = axes_find(axes, names, source->axes, &failure);
-    if (count < 0)
-        return job_fail_misfit(source->job, &failure);
-    if (fixed && args->options.axis_count > 0 &&
-        memcmp(args->axes, axes, (size_t)count * sizeof *axes) != 0)
-        return job_refuse(source->job, "its axes are in another order than those before it");
-    memcpy(args->axes, axes, (size_t)count * sizeof *axes);
-    args->options.axis_count = (size_t)count;
-    return true;
+    const int count = names ? axes_find(args->axes, names, source->axes, &failure) : 0;
+    if (count > 0)
+        args->options.axis_count = (size_t)count;
+    return (count >= 0 &&
+            axes_check_pairing(source->axes, results->mask.axes, "the mask's", &failure) &&
+            axes_check_pairing(source->axes, results->other.axes, "the second input's",
+                               &failure)) ||
+           job_fail_misfit(source->job, &failure);
 }
 
 static bool part_admit(void *context, const struct source *source)
 {
-    return columns_admit(context, source) && axes_admit(context, source, true);
+    return columns_admit(context, source) && axes_admit(context, source);
 }
 
 static bool tensor_admit(void *context, struct source *source)
 {
     const struct reduce_args *args = &((struct results *)context)->args;
     struct failure failure;
-    return columns_admit(context, source) && axes_admit(context, source, false) &&
+    return part_admit(context, source) &&
            (args_kept(&(unsigned){0}, args, (int)source->view.rank, &failure) ||
             job_fail_misfit(source->job, &failure));
 }

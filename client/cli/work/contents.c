@@ -3,6 +3,7 @@
 #include "client/cli/terminal/text.h"
 #include "client/cli/work/listing.h"
 #include "client/cli/work/report.h"
+#include "client/jobs/axes.h"
 #include "client/jobs/inputs/folder.h"
 #include "client/jobs/walk.h"
 #include "client/lib/connection/view.h"
@@ -11,12 +12,17 @@
 
 enum {
     COLUMN_SIZE = COLUMN_OWN,
+    COLUMN_AXES,
+    COLUMN_TITLE,
     COLUMN_TIED,
     CONTENTS_COLUMNS
 };
 
-static const struct column columns[] = {
-    SHEET_COLUMNS, {"size", "bytes", false}, {"tied_to", NULL, true}};
+static const struct column columns[] = {SHEET_COLUMNS,
+                                        {"size", "bytes", false},
+                                        {"axes", NULL, true},
+                                        {"title", NULL, true},
+                                        {"tied_to", NULL, true}};
 static const struct sheet_kind contents_sheet = {"ls", columns, CONTENTS_COLUMNS, COLUMN_SIZE};
 
 struct contents {
@@ -31,6 +37,11 @@ static uint64_t stored_bytes(const struct source *source)
     return source->encoding && source->input.tensors[source->index].bytes > 0
                ? (uint64_t)source->input.tensors[source->index].bytes
                : packed_bytes(&source->view);
+}
+
+static const char *title_of(const struct source *source)
+{
+    return source->resident ? NULL : source->input.tensors[source->index].title;
 }
 
 static void json_print(const void *item)
@@ -54,6 +65,11 @@ static void json_print(const void *item)
                stored_bytes(source));
     if (source->encoding)
         json_print_text(",\"encoding\":", source->encoding);
+    for (int axis = 0; source->axes[axis]; axis++)
+        json_print_text(axis ? "," : ",\"axes\":[", source->axes[axis]);
+    fputs(*source->axes ? "]" : "", stdout);
+    if (title_of(source))
+        json_print_text(",\"title\":", title_of(source));
     if (source->tied)
         json_print_text(",\"tied_to\":", source->tied);
     puts("}");
@@ -69,6 +85,11 @@ static bool row_add(struct contents *contents, const struct source *source)
         return job_no_memory(source->job);
     row_label(sheet, row, source->path, sheet->sourced ? source->name : source->key,
               type_name(&source->view, source->encoding), &source->view);
+    if (*source->axes)
+        row->cells[COLUMN_AXES] =
+            cell_text(sheet, "%s", axes_format((char[AXES_TEXT_BYTES]){0}, source->axes));
+    if (title_of(source))
+        row->cells[COLUMN_TITLE] = cell_text(sheet, "%s", title_of(source));
     contents->unknown |= view_is_endless(&source->view);
     if (view_is_endless(&source->view))
         return true;

@@ -4,12 +4,14 @@
 #include "client/formats/arrays/values.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     BOUNDING_MAX_BYTES = 256 << 20
 };
 
-int array_find_axis(const struct array *array, const axf_view *view, int axis)
+// The array's axis that an axis of a view runs along, or -1.
+static int axis_find(const struct array *array, const axf_view *view, int axis)
 {
     const axf_view *whole = &array->whole;
     const int64_t pitch = llabs(view->strides[axis]);
@@ -36,7 +38,7 @@ static bool box_of_view(struct box *box, struct target *target, const struct arr
     for (int axis = 0; axis < view->rank; axis++) {
         if (view->shape[axis] == 1)
             continue;
-        const int own = array_find_axis(array, view, axis);
+        const int own = axis_find(array, view, axis);
         if (own < 0 || box->count[own] > 1)
             return false;
         box->count[own] = view->shape[axis];
@@ -50,46 +52,61 @@ static bool box_of_view(struct box *box, struct target *target, const struct arr
     return true;
 }
 
-// The least box that is a run in C order, and holds the view. Returns the bytes of that run.
-static struct byte_range box_around(struct box *box, const axf_view *whole, const axf_view *view)
+// A box that holds the view, and the view as it lies in a packed copy of that box. Where the view
+// runs on from one of the array's axes to the next, the box has the inner one whole.
+static void box_around(struct box *box, axf_view *within, const axf_view *whole,
+                       const axf_view *view)
 {
     const int64_t size = (int64_t)axf_dtype_size(whole->dtype);
-    const struct byte_range reach = view_reach(view);
-    int64_t last[AXF_MAX_RANK], begin = 0, count = 1;
-    view_locate(box->start, whole, reach.begin / size);
-    view_locate(last, whole, reach.end / size - 1);
-    for (int axis = 0; axis < whole->rank; axis++) {
-        box->start[axis] = count > 1 ? 0 : box->start[axis];
-        box->count[axis] = count > 1 ? whole->shape[axis] : last[axis] - box->start[axis] + 1;
-        box->step[axis] = 1;
-        begin += box->start[axis] * whole->strides[axis];
-        count *= box->count[axis];
+    int64_t first[AXF_MAX_RANK], last[AXF_MAX_RANK], steps[AXF_MAX_RANK][AXF_MAX_RANK];
+    view_locate(first, whole, view_reach(view).begin / size);
+    memcpy(last, first, sizeof last);
+    for (int axis = 0; axis < view->rank; axis++) {
+        view_locate(steps[axis], whole,
+                    view->shape[axis] > 1 ? llabs(view->strides[axis]) / size : 0);
+        for (int own = 0; own < whole->rank; own++)
+            last[own] += steps[axis][own] * (view->shape[axis] - 1);
     }
-    return (struct byte_range){begin, begin + count * size};
+    *within = (axf_view){.dtype = view->dtype, .rank = view->rank};
+    int64_t pitch = size, carry = 0;
+    for (int own = (int)whole->rank - 1; own >= 0; pitch *= box->count[own--]) {
+        const int64_t end = last[own] + carry;
+        carry = end / whole->shape[own];
+        box->start[own] = carry ? 0 : first[own];
+        box->count[own] = carry ? whole->shape[own] : end - first[own] + 1;
+        box->step[own] = 1;
+        within->offset += (first[own] - box->start[own]) * pitch;
+        for (int axis = 0; axis < view->rank; axis++)
+            within->strides[axis] += steps[axis][own] * pitch;
+    }
+    for (int axis = 0; axis < view->rank; axis++) {
+        within->shape[axis] = view->shape[axis];
+        if (view->strides[axis] < 0) {
+            within->offset += within->strides[axis] * (view->shape[axis] - 1);
+            within->strides[axis] = -within->strides[axis];
+        }
+    }
 }
 
-static bool view_pick(struct array *array, const axf_view *view, const struct target *target,
-                      const struct box *box, struct byte_range run, struct failure *failure)
+// `flags` is the box as packed bytes.
+static bool view_pick(struct array *array, axf_view within, const struct target *target,
+                      const struct box *box, const axf_view *flags, struct failure *failure)
 {
-    const int64_t size = (int64_t)axf_dtype_size(view->dtype), count = (run.end - run.begin) / size;
+    const int64_t size = (int64_t)axf_dtype_size(within.dtype), count = view_count_elements(flags);
     struct target around = {.elements = malloc((size_t)(count * (size + 1)))};
     if (!around.elements)
         return failure_no_memory(failure);
     around.valid = target->valid ? around.elements + count * size : NULL;
-    for (int axis = 0; axis < array->whole.rank; axis++)
-        around.strides[axis] = array->whole.strides[axis] / size;
+    memcpy(around.strides, flags->strides, sizeof around.strides);
     const bool done = array->read(array, box, &around, failure);
-
-    axf_view from = *view;
-    from.offset -= run.begin;
     if (done)
-        elements_copy(target->elements, target->strides, around.elements, &from);
-    from.dtype = AXF_U8;
-    from.offset /= size;
-    for (int axis = 0; axis < from.rank; axis++)
-        from.strides[axis] /= size;
+        elements_copy(target->elements, target->strides, around.elements, &within);
+    within.dtype = AXF_U8;
+    within.offset /= size;
+    for (int axis = 0; axis < within.rank; axis++)
+        within.strides[axis] /= size;
     if (done && target->valid)
-        elements_copy(target->valid, target->strides, around.valid, &from);
+        elements_copy(target->valid, target->strides, around.valid, &within);
     free(around.elements);
     return done;
 }
@@ -102,9 +119,11 @@ bool array_read_view(struct array *array, const axf_view *view, const struct tar
     struct target turned = *target;
     if (box_of_view(&box, &turned, array, view))
         return array->read(array, &box, &turned, failure);
-    const struct byte_range run = box_around(&box, &array->whole, view);
-    if (run.end - run.begin <= BOUNDING_MAX_BYTES)
-        return view_pick(array, view, target, &box, run, failure);
+    axf_view within, flags;
+    box_around(&box, &within, &array->whole, view);
+    axf_view_init(&flags, AXF_U8, (int)array->whole.rank, box.count);
+    if (view_count_elements(&flags) <= BOUNDING_MAX_BYTES / (int64_t)axf_dtype_size(view->dtype))
+        return view_pick(array, within, target, &box, &flags, failure);
 
     int widest = 0;
     for (int axis = 1; axis < view->rank; axis++)

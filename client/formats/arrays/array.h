@@ -39,8 +39,6 @@ static inline struct target target_advance(struct target target, int64_t element
     return target;
 }
 
-// The array's axis that an axis of a view over `whole` runs along, or -1.
-int array_find_axis(const struct array *array, const axf_view *view, int axis);
 // Reads any view over `whole` that has elements. The target's strides are for the view's axes.
 bool array_read_view(struct array *array, const axf_view *view, const struct target *target,
                      struct failure *failure);

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <strings.h>
 
-const char *const convention_names[CF_COUNT] = {"scale_factor",  "add_offset",  "_FillValue",
-                                                "missing_value", "valid_range", "valid_min",
-                                                "valid_max",     "_Unsigned"};
+const char *const convention_names[CF_COUNT] = {"scale_factor",  "add_offset", "_FillValue",
+                                                "missing_value", "nodata",     "valid_range",
+                                                "valid_min",     "valid_max",  "_Unsigned"};
 
 void attribute_parse(struct attribute *attribute, const char *text, size_t length)
 {
@@ -40,7 +40,7 @@ void attribute_parse(struct attribute *attribute, const char *text, size_t lengt
         attribute->count = 0;
 }
 
-static long double default_fill(axf_dtype dtype)
+long double netcdf_default_fill(axf_dtype dtype)
 {
     static const long double fills[] = {
         [AXF_I8] = -127,           [AXF_U8] = UINT8_MAX,      [AXF_I16] = -32767,
@@ -49,16 +49,29 @@ static long double default_fill(axf_dtype dtype)
     return dtype_is_float(dtype) ? 0x1.ep122L : fills[dtype];
 }
 
+// An f64 holds the decimal that an f32 attribute stands for as often as that f32's own digits.
+static void decimal_declare(struct values *values, float number)
+{
+    char text[NUMBER_BYTES];
+    struct attribute decimal;
+    attribute_parse(&decimal, text, (size_t)number_format(text, AXF_F32, &number, 0));
+    if (decimal.count > 0 && *decimal.numbers != number)
+        values_add_missing(values, *decimal.numbers);
+}
+
+// Bytes have no default, since all their values are in use.
 static void missing_declare(struct values *values, const struct conventions *conventions)
 {
     const struct attribute *fill = &conventions->of[CF_FILL_VALUE];
-    for (const struct attribute *list = fill; list <= &conventions->of[CF_MISSING_VALUE]; list++)
-        for (int i = 0; i < list->count; i++)
+    for (const struct attribute *list = fill; list <= &conventions->of[CF_NODATA]; list++) {
+        for (int i = 0; i < list->count; i++) {
             values_add_missing(values, list->numbers[i]);
-    if (conventions->is_netcdf && fill->count == 0 && values->number == values->stored &&
-        values->stored != AXF_BOOL &&
-        !(conventions->unfilled && axf_dtype_size(values->stored) == 1))
-        values_add_missing(values, default_fill(values->stored));
+            if (list->single && values->stored == AXF_F64)
+                decimal_declare(values, (float)list->numbers[i]);
+        }
+    }
+    if (conventions->is_netcdf && fill->count == 0 && axf_dtype_size(values->stored) > 1)
+        values_add_missing(values, netcdf_default_fill(values->stored));
 }
 
 // Leaves the bound as it is unless an element can be that number.

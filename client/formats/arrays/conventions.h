@@ -9,6 +9,7 @@ enum convention {
     CF_ADD_OFFSET,
     CF_FILL_VALUE,
     CF_MISSING_VALUE,
+    CF_NODATA, // GDAL's
     CF_VALID_RANGE,
     CF_VALID_MIN,
     CF_VALID_MAX,
@@ -29,9 +30,10 @@ struct attribute {
 struct conventions {
     struct attribute of[CF_COUNT];
     bool is_netcdf; // so what was never written has a default fill value
-    bool unfilled;  // the file says that no such value was written
 };
 
+// What NetCDF writes where there is nothing else.
+long double netcdf_default_fill(axf_dtype dtype);
 // Text is a number, or "true" for 1. Any other is passed over.
 void attribute_parse(struct attribute *attribute, const char *text, size_t length);
 bool conventions_apply(struct values *values, const struct conventions *conventions,

@@ -43,7 +43,7 @@ bool values_have_gaps(const struct values *values)
 
 bool values_are_plain(const struct values *values)
 {
-    return !values_have_gaps(values) && !values->biased && !values->scaled;
+    return !values_have_gaps(values) && values->number == values->stored && !values->scaled;
 }
 
 bool element_from_number(uint64_t *bits, axf_dtype dtype, long double number)

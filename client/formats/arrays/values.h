@@ -5,7 +5,7 @@
 #include "client/formats/arrays/array.h"
 
 enum {
-    VALUES_MAX_MISSING = 32
+    VALUES_MAX_MISSING = 64
 };
 
 struct bit_patterns {

@@ -235,7 +235,7 @@ static bool room_reserve(unsigned char **room, size_t *capacity, size_t size,
 {
     if (*room && size <= *capacity)
         return true;
-    free(*room);
+    free(*room); // NOLINT(clang-analyzer-unix.Malloc): a chunk's two rooms are never one
     *capacity = size + size / 8 + 1; // compressed chunks differ a little
     return (*room = malloc(*capacity)) || failure_no_memory(failure);
 }

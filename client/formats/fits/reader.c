@@ -1,5 +1,5 @@
 // FITS. cfitsio reads the headers, and the tiles of compressed images; plain images are read in
-// place. An image is named by the number of its unit, and its EXTNAME is an alias.
+// place. An image is named by the number of its unit, and its EXTNAME is its title.
 #include "client/formats/arrays/grid.h"
 #include "client/formats/format.h"
 #include "client/formats/library.h"
@@ -199,7 +199,7 @@ static bool image_add(struct input *input, struct input_file *file, const char *
 static bool unit_add(struct input *input, struct input_file *file, struct image *image, int kind,
                      struct failure *failure)
 {
-    char name[sizeof "-2147483648"], alias[FLEN_VALUE] = "";
+    char name[sizeof "-2147483648"], title[FLEN_VALUE] = "";
     snprintf(name, sizeof name, "%d", image->number - 1);
     LONGLONG start = 0, end = 0;
     cfitsio.fits_get_hduaddrll(image->fits, NULL, &start, &end, &(int){0});
@@ -212,11 +212,10 @@ static bool unit_add(struct input *input, struct input_file *file, struct image 
                input_add_numberless(input, file, name, failure);
     if (image->view.rank == 0)
         return true;
-    key_read(alias, image->fits, TSTRING, "EXTNAME");
+    key_read(title, image->fits, TSTRING, "EXTNAME");
     return image_add(input, file, name, image, start, failure) &&
-           (!*alias || !input->options.selection.match ||
-            (image_add(input, file, alias, image, start, failure) &&
-             input_mark_alias(input, name, failure)));
+           (!*title || (input->tensors[input->tensor_count - 1].title = strdup(title)) ||
+            failure_no_memory(failure));
 }
 
 static bool fits_has_magic(const unsigned char *head, size_t size)

@@ -1,6 +1,7 @@
 // What a dataset's labels, its dimension scales or its NeXus group say of its axes.
 #include "client/formats/hdf5/dataset.h"
 
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -40,37 +41,72 @@ static int64_t records_count(hid_t scale)
     return records;
 }
 
-static const struct scale *scale_find(hid_t dataset, hobj_ref_t reference, struct scales *known)
+struct scale {
+    unsigned long file;
+    haddr_t address;
+    int64_t records; // -1 until it is needed
+    char name[];
+};
+
+static int scale_compare(const void *first, const void *second)
 {
-    H5O_info_t info = {0};
-    h5.H5Oget_info2(dataset, &info, H5O_INFO_BASIC);
-    reference = reference ? reference : info.addr;
-    for (const struct scale *scale = known->items; scale < known->items + known->count; scale++)
-        if (scale->reference == reference && scale->file == info.fileno)
-            return scale;
-    const unsigned most = sizeof known->items / sizeof *known->items;
-    struct scale *scale =
-        &known->items[known->count < most ? known->count++ : reference / 8 % most];
-    char path[4 * AXIS_NAME_BYTES] = "";
-    SCOPED_ID id = h5.H5Rdereference2(dataset, H5P_DEFAULT, H5R_OBJECT, &reference);
-    h5.H5Iget_name(id, path, sizeof path);
-    *scale =
-        (struct scale){.file = info.fileno, .reference = reference, .records = records_count(id)};
-    snprintf(scale->name, AXIS_NAME_BYTES, "%.*s", AXIS_NAME_BYTES - 1, basename(path));
-    return scale;
+    return memcmp(first, second, offsetof(struct scale, records));
 }
 
-static void axis_take(struct axes *axes, int axis, const struct scale *scale)
+static herr_t scale_note(hid_t root, const char *path, const H5O_info_t *info, void *context)
 {
+    (void)root;
+    const size_t size = strlen(basename(path)) + 1;
+    struct scale *scale = malloc(sizeof *scale + size), **found = NULL;
+    if (scale) {
+        *scale = (struct scale){info->fileno, info->addr, -1};
+        memcpy(scale->name, basename(path), size);
+        found = (struct scale **)tsearch(scale, &((struct scales *)context)->tree, scale_compare);
+    }
+    if (!found || *found != scale)
+        free(scale);
+    return 0;
+}
+
+void scales_free(struct scales *scales)
+{
+    tdestroy(scales->tree, free);
+}
+
+static struct scale *scale_find(const struct scales *known, unsigned long file, haddr_t address)
+{
+    struct scale **found =
+        (struct scale **)tfind(&(struct scale){file, address, 0}, &known->tree, scale_compare);
+    return found ? *found : NULL;
+}
+
+// A reference of 0 is to the dataset itself.
+static void axis_take(struct axes *axes, int axis, hid_t dataset, hobj_ref_t reference,
+                      struct scales *known)
+{
+    H5O_info_t own = {0};
+    h5.H5Oget_info2(dataset, &own, H5O_INFO_BASIC);
+    if (!scale_find(known, own.fileno, own.addr))
+        h5.H5Ovisit_by_name2(dataset, "/", H5_INDEX_NAME, H5_ITER_INC, scale_note, known,
+                             H5O_INFO_BASIC, H5P_DEFAULT);
+    reference = reference ? reference : own.addr;
+    struct scale *scale = scale_find(known, own.fileno, reference);
+    if (!scale)
+        return;
+    if (scale->records < 0) {
+        SCOPED_ID id = h5.H5Rdereference2(dataset, H5P_DEFAULT, H5R_OBJECT, &reference);
+        scale->records = records_count(id);
+    }
     if (!*axes->names[axis])
-        memcpy(axes->names[axis], scale->name, AXIS_NAME_BYTES);
+        snprintf(axes->names[axis], AXIS_NAME_BYTES, "%s", scale->name);
     axes->records[axis] = scale->records;
+    axes->scaled = true;
 }
 
 static void scales_read(struct axes *axes, const struct dataset *dataset, struct scales *known)
 {
     if (dataset->view.rank > 0 && attribute_is(dataset->id, "CLASS", "DIMENSION_SCALE"))
-        axis_take(axes, 0, scale_find(dataset->id, 0, known));
+        axis_take(axes, 0, dataset->id, 0, known);
     SCOPED_ID attribute = attribute_open(dataset->id, "DIMENSION_LIST");
     if (attribute < 0 || attribute_count(attribute) != dataset->view.rank)
         return;
@@ -80,7 +116,7 @@ static void scales_read(struct axes *axes, const struct dataset *dataset, struct
         return;
     for (int axis = 0; axis < dataset->view.rank; axis++)
         if (lists[axis].len > 0)
-            axis_take(axes, axis, scale_find(dataset->id, *(hobj_ref_t *)lists[axis].p, known));
+            axis_take(axes, axis, dataset->id, *(hobj_ref_t *)lists[axis].p, known);
     attribute_reclaim(attribute, type, lists);
 }
 

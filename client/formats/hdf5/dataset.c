@@ -30,7 +30,7 @@ static bool type_read(axf_dtype *dtype, struct dataset *dataset, hid_t type,
         kind != H5T_INTEGER && kind != H5T_ENUM && kind != H5T_BITFIELD && kind != H5T_FLOAT;
     if (dataset->numberless)
         return failure_set(failure, "it holds %s",
-                           kind == H5T_STRING ? "text" : "records or references");
+                           kind == H5T_STRING ? "text" : "records, lists or references");
     const size_t bias = kind == H5T_FLOAT ? h5.H5Tget_ebias(type) : 0;
     *dtype =
         kind == H5T_FLOAT
@@ -77,9 +77,6 @@ bool dataset_describe(struct dataset *dataset, struct failure *failure)
     const bool big_endian = !dataset->converted && h5.H5Tget_order(type) == H5T_ORDER_BE;
     dataset->view.byte_order = big_endian ? AXF_BIG_ENDIAN : AXF_LITTLE_ENDIAN;
     dataset->fill = (big_endian ? big_endian_get : little_endian_get)(fill, axf_dtype_size(dtype));
-    H5D_fill_time_t time = H5D_FILL_TIME_IFSET;
-    h5.H5Pget_fill_time(creation, &time);
-    dataset->unfilled = time == H5D_FILL_TIME_NEVER;
     dataset->layout = h5.H5Pget_layout(creation);
     return h5.H5Pget_external_count(creation) <= 0 ||
            failure_set(

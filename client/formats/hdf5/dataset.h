@@ -23,7 +23,6 @@ struct dataset {
     bool converted;  // its elements are of no dtype until the library has converted them
     H5D_layout_t layout;
     uint64_t fill;
-    bool unfilled;
 };
 
 bool dataset_describe(struct dataset *dataset, struct failure *failure);
@@ -57,19 +56,17 @@ void conventions_read(struct conventions *conventions, hid_t dataset);
 
 // ---- axes.c
 
-// Dimension scales take long to find, so the last ones are kept. All zeros is empty.
+// The datasets that may be dimension scales, by their addresses: the library would search a whole
+// file for each one's name. All zeros is empty.
 struct scales {
-    unsigned count;
-    struct scale {
-        unsigned long file;
-        hobj_ref_t reference;
-        char name[AXIS_NAME_BYTES];
-        int64_t records;
-    } items[64];
+    void *tree;
 };
 
+void scales_free(struct scales *scales);
+
 struct axes {
-    bool named; // any of them
+    bool scaled; // any of them has a dimension scale
+    bool named;  // any of them
     char names[AXF_MAX_RANK][AXIS_NAME_BYTES];
     int64_t records[AXF_MAX_RANK]; // of a dimension that grows, over all its variables; or 0
 };

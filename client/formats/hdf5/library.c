@@ -1,6 +1,7 @@
 #include "client/formats/hdf5/library.h"
 
 #include <pthread.h>
+#include <string.h>
 
 LIBRARY_DEFINE(h5, HDF5, HDF5_SYMBOLS);
 
@@ -8,8 +9,31 @@ static pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static int depth;
 static unsigned plugins; // as they were: h5py may share the library
 
+static void fork_begin(void)
+{
+    pthread_mutex_lock(&mutex);
+}
+
+static void fork_end_in_parent(void)
+{
+    pthread_mutex_unlock(&mutex);
+}
+
+// Its thread is not the mutex's owner.
+static void fork_end_in_child(void)
+{
+    mutex = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+}
+
+static void forks_guard(void)
+{
+    pthread_atfork(fork_begin, fork_end_in_parent, fork_end_in_child);
+}
+
 bool hdf5_enter(struct failure *failure)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, forks_guard);
     if (!library_load(&h5_library, failure))
         return false;
     pthread_mutex_lock(&mutex);
@@ -54,7 +78,11 @@ hid_t hdf5_file_open(const char *path, struct failure *failure)
     SCOPED_ID access = h5.H5Pcreate(H5(H5P_CLS_FILE_ACCESS_ID));
     h5.H5Pset_file_locking(access, false, true);
     const hid_t file = h5.H5Fopen(path, H5F_ACC_RDONLY, access);
-    if (file < 0)
-        hdf5_fail(failure, "it cannot be opened as HDF5");
-    return file;
+    if (file >= 0)
+        return file;
+    hdf5_fail(failure, "it cannot be opened as HDF5");
+    // A detector may still be appending to it. Opened so, a file is not checked for truncation.
+    return strstr(failure->text, "already open for write")
+               ? h5.H5Fopen(path, H5F_ACC_RDONLY | H5F_ACC_SWMR_READ, access)
+               : file;
 }

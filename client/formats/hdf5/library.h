@@ -20,9 +20,9 @@
     X(H5Dget_storage_size) X(H5Dget_type) X(H5Dopen2) X(H5Dread) X(H5Dread_chunk) \
     X(H5Dvlen_reclaim) X(H5Eset_auto2) X(H5Ewalk2) X(H5Fclose) X(H5Fcreate) X(H5Fget_name) \
     X(H5Fopen) X(H5Idec_ref) X(H5Iget_name) X(H5Literate) X(H5Oget_info2) X(H5Oopen) \
-    X(H5Pcreate) X(H5Pget_chunk) X(H5Pget_chunk_opts) X(H5Pget_external_count) \
-    X(H5Pget_fill_time) X(H5Pget_fill_value) X(H5Pget_filter2) X(H5Pget_layout) \
-    X(H5Pget_nfilters) X(H5Pget_virtual_count) X(H5Pget_virtual_dsetname) \
+    X(H5Ovisit_by_name2) X(H5Pcreate) X(H5Pget_chunk) X(H5Pget_chunk_opts) \
+    X(H5Pget_external_count) X(H5Pget_fill_time) X(H5Pget_fill_value) X(H5Pget_filter2) \
+    X(H5Pget_layout) X(H5Pget_nfilters) X(H5Pget_virtual_count) X(H5Pget_virtual_dsetname) \
     X(H5Pget_virtual_filename) X(H5Pget_virtual_srcspace) X(H5Pget_virtual_vspace) \
     X(H5Pset_alloc_time) X(H5Pset_create_intermediate_group) X(H5Pset_elink_cb) \
     X(H5Pset_file_locking) X(H5Pset_fill_time) X(H5Pset_obj_track_times) \

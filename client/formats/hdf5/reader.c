@@ -1,6 +1,7 @@
 // HDF5, and so NeXus, NetCDF-4 and MATLAB 7.3. A first walk lists each dataset once, by the first
 // of its hard or external links. If the user matches names, a second adds the others as aliases.
 #include "client/common/name_list.h"
+#include "client/common/number.h"
 #include "client/formats/format.h"
 #include "client/formats/hdf5/dataset.h"
 
@@ -58,8 +59,7 @@ static struct seen *seen_note(struct walk *walk, const struct input_file *file, 
     struct seen *seen = calloc(1, sizeof *seen + strlen(walk->name) + 1), **found = NULL;
     if (seen) {
         *seen = (struct seen){file->status.st_dev, file->status.st_ino, address, false};
-        strcpy(seen->name,
-               walk->name); // NOLINT(clang-analyzer-security.insecureAPI.strcpy): it has room
+        memcpy(seen->name, walk->name, strlen(walk->name) + 1);
         found = (struct seen **)tsearch(seen, &walk->seen, seen_compare);
     }
     if (!(*fresh = found && *found == seen))
@@ -112,15 +112,19 @@ static bool elements_add(struct walk *walk, struct input_file *file, const char 
 {
     struct input *input = walk->input;
     struct failure *failure = walk->failure;
-    struct conventions conventions = {.is_netcdf = walk->is_netcdf, .unfilled = dataset->unfilled};
-    struct values values =
-        values_plain(dataset->view.dtype, dataset->view.byte_order == AXF_BIG_ENDIAN);
+    // Older writers of NetCDF leave no mark on a file but its dimensions and its fill values.
+    const axf_dtype dtype = dataset->view.dtype;
+    struct conventions conventions = {
+        .is_netcdf =
+            walk->is_netcdf || (axes->scaled && axf_dtype_size(dtype) > 1 &&
+                                number_load(dtype, &dataset->fill) == netcdf_default_fill(dtype))};
+    struct values values = values_plain(dtype, dataset->view.byte_order == AXF_BIG_ENDIAN);
     conventions_read(&conventions, dataset->id);
     if (!input->options.raw && !conventions_apply(&values, &conventions, failure))
         return input_add_unreadable(input, file, name, failure);
     axf_view whole = dataset->view;
     bool padded = false; // as NetCDF does a variable that lacks some records
-    for (int axis = 0; walk->is_netcdf && axis < whole.rank; axis++)
+    for (int axis = 0; conventions.is_netcdf && axis < whole.rank; axis++)
         if (axes->records[axis] > whole.shape[axis]) {
             whole.shape[axis] = axes->records[axis];
             padded = true;
@@ -253,11 +257,13 @@ static bool file_walk(struct walk *walk)
     if (file < 0 || h5.H5Pset_elink_cb(access, link_approve, NULL) < 0 ||
         h5.H5Oget_info2(file, &root, H5O_INFO_BASIC) < 0)
         return file >= 0 && hdf5_fail(walk->failure, "its root cannot be read");
-    walk->is_netcdf = attribute_exists(file, "_NCProperties") ||
-                      attribute_exists(file, "_nc3_strict") ||
-                      text_ends_with_any(walk->root->path, (const char *[]){".nc", ".nc4", NULL});
+    walk->is_netcdf =
+        attribute_exists(file, "_NCProperties") || attribute_exists(file, "_nc3_strict") ||
+        text_ends_with_any(walk->root->path, (const char *[]){".nc", ".nc4", ".cdf", NULL});
     struct seen *seen = seen_note(walk, walk->root, root.addr, &(bool){false});
-    if (!(seen || failure_no_memory(walk->failure)) || !group_walk(walk, file, seen))
+    if (!seen)
+        return failure_no_memory(walk->failure);
+    if (!group_walk(walk, file, seen))
         return false;
     walk->aliases = true;
     return (!walk->input->options.selection.match || group_walk(walk, file, seen)) &&
@@ -307,6 +313,7 @@ static bool hdf5_read(struct input *input, struct input_file *file, struct failu
         hdf5_leave();
     }
     tdestroy(walk->seen, free);
+    scales_free(&walk->scales);
     free(walk);
     return added;
 }

@@ -168,7 +168,8 @@ static bool mapping_read(struct mosaic *mosaic, const struct mapping *mapping,
     struct box from;
     int axes[AXF_MAX_RANK];
     if (!mapping_fit(&from, axes, mapping, &own->whole, &array->whole))
-        return failure_set(failure, "it does not have the shape that is mapped");
+        return failure_set(failure,
+                           "it is smaller than its mapping, or is mapped to another shape");
     const bool big_endian = source->grid->values.big_endian;
     source->grid->values = mosaic->grid.values;
     source->grid->values.big_endian = big_endian;
@@ -200,7 +201,7 @@ static bool virtual_read(struct array *array, const struct box *box, const struc
     struct mosaic *mosaic = (struct mosaic *)array;
     const struct mapping *end = mosaic->mappings + mosaic->mapping_count;
     const int rank = (int)array->whole.rank;
-    struct meeting meetings[AXF_MAX_RANK];
+    struct meeting meetings[AXF_MAX_RANK] = {0};
     int64_t elements = 1, largest = 0;
     for (int axis = 0; axis < rank; axis++)
         elements *= box->count[axis];
@@ -355,8 +356,9 @@ static bool mapping_add(struct mosaic *mosaic, hid_t creation, struct failure *f
     if (!selection_read(&to, own) || !selection_read(&from, other) || to.axis > 0 ||
         from.axis > 0 || (to.rank >= 0 && to.rank != mosaic->grid.array.whole.rank) ||
         (from.repeats > 1 && (to.repeats == 1 || from.box.count[0] != to.box.count[0])))
-        return failure_set(failure, "it maps %.200s in a way that axfold does not follow",
-                           source->path);
+        return failure_set(
+            failure, "it maps %.200s by a selection that is no slice, which axfold does not follow",
+            source->name);
     return mappings_add(mosaic, to, &from, failure);
 }
 
@@ -366,7 +368,7 @@ static void chunk_adopt(struct mosaic *mosaic)
     struct array *own = &mosaic->grid.array;
     const struct mapping *mapping = mosaic->mappings;
     struct source *source = mapping ? &mosaic->sources[mapping->source] : NULL;
-    int axes[AXF_MAX_RANK];
+    int axes[AXF_MAX_RANK] = {0};
     if (!source || !source_open(source, mosaic, &(struct failure){0}) ||
         !mapping_fit(&(struct box){0}, axes, mapping, &own->whole, &source->grid->array.whole))
         return;
@@ -383,8 +385,10 @@ static bool mosaic_create(struct grid **grid, const struct dataset *dataset, con
 {
     static const struct grid_calls calls = {.free = virtual_free};
     struct mosaic *mosaic = calloc(1, sizeof *mosaic);
-    if (!(*grid = (struct grid *)mosaic))
-        return failure_no_memory(failure);
+    if (!(*grid = (struct grid *)mosaic)) {
+        failure_no_memory(failure);
+        return false;
+    }
     int64_t chunk[AXF_MAX_RANK];
     chunk_of_rows(chunk, shape);
     grid_init(*grid, &calls, dataset->view.dtype, false, shape, chunk, failure);

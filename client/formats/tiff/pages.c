@@ -149,7 +149,7 @@ bool pages_grid_create(struct grid **grid, const struct tiff *tiff, const struct
     axf_view whole = {.rank = series->page_axes};
     memcpy(whole.shape, series->shape, sizeof whole.shape);
     whole.rank += page_shape(whole.shape + whole.rank, (const char *[3]){0}, layout);
-    int64_t chunk[AXF_MAX_RANK];
+    int64_t chunk[AXF_MAX_RANK] = {0};
     const int rows = series->page_axes + layout->planar;
     for (int axis = 0; axis < whole.rank; axis++)
         chunk[axis] = axis < rows        ? 1
@@ -158,9 +158,8 @@ bool pages_grid_create(struct grid **grid, const struct tiff *tiff, const struct
                                          : layout->samples;
     const double strip_bytes =
         (double)layout->tile_height * layout->width * layout->samples * layout->bits / 8;
+    const int64_t strips = (layout->height - 1) / layout->tile_height + 1;
     if (!layout->tiled && strip_bytes < STRIPS_BYTES)
-        chunk[rows] *=
-            (int64_t)fmin(STRIPS_BYTES / strip_bytes, (layout->height - 1) / layout->tile_height +
-                                                          1); // NOLINT(bugprone-integer-division)
+        chunk[rows] *= (int64_t)fmin(STRIPS_BYTES / strip_bytes, (double)strips);
     return grid_init(*grid, &calls, page_dtype(layout), false, &whole, chunk, failure);
 }

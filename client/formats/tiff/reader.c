@@ -51,6 +51,7 @@ static void layout_read(struct page_layout *layout, TIFF *handle)
     libtiff.TIFFGetFieldDefaulted(handle, TIFFTAG_BITSPERSAMPLE, &layout->bits);
     libtiff.TIFFGetFieldDefaulted(handle, TIFFTAG_SAMPLEFORMAT, &layout->sample_format);
     libtiff.TIFFGetFieldDefaulted(handle, TIFFTAG_PLANARCONFIG, &planar);
+    libtiff.TIFFGetField(handle, TIFFTAG_PHOTOMETRIC, &layout->photometric);
     layout->planar = planar == PLANARCONFIG_SEPARATE && layout->samples > 1;
     layout->tile_width = layout->width;
     if ((layout->tiled = libtiff.TIFFIsTiled(handle)))
@@ -73,8 +74,7 @@ static const char *defect_find(const struct page_layout *layout, TIFF *handle)
     const uint16_t compression = short_get(handle, TIFFTAG_COMPRESSION);
     uint16_t across = 1, down = 1;
     uint32_t depth = 1;
-    if (short_get(handle, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_YCBCR &&
-        compression != COMPRESSION_JPEG)
+    if (layout->photometric == PHOTOMETRIC_YCBCR && compression != COMPRESSION_JPEG)
         libtiff.TIFFGetFieldDefaulted(handle, TIFFTAG_YCBCRSUBSAMPLING, &across, &down);
     libtiff.TIFFGetField(handle, TIFFTAG_IMAGEDEPTH, &depth);
     return !layout->width || !layout->height || !layout->samples || !layout->tile_width ||
@@ -123,6 +123,9 @@ static bool page_add(struct tiff *tiff, size_t *capacity, TIFF *handle)
     const char *description = NULL;
     libtiff.TIFFGetField(handle, TIFFTAG_SUBFILETYPE, &kind);
     libtiff.TIFFGetField(handle, TIFFTAG_IMAGEDESCRIPTION, &description);
+    uint16_t children = 0;
+    libtiff.TIFFGetField(handle, TIFFTAG_SUBIFD, &children, &(uint64_t *){NULL});
+    tiff->child_count += children;
     *page = (struct page){.directory = libtiff.TIFFCurrentDirOffset(handle),
                           .auxiliary = kind & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)};
     layout_read(&page->layout, handle);

@@ -227,7 +227,7 @@ static bool alike_find(struct tiff *tiff, size_t first)
 // Those that no description has taken. If there is nothing else, they are what the file holds.
 static bool auxiliaries_pass(struct tiff *tiff, size_t first_tensor)
 {
-    size_t count = 0, others = tiff->input->tensor_count - first_tensor;
+    size_t count = tiff->child_count, others = tiff->input->tensor_count - first_tensor;
     for (const struct page *page = tiff->pages; page < tiff->pages + tiff->page_count; page++) {
         count += page->auxiliary && !page->taken;
         others += !page->auxiliary;

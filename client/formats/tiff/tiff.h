@@ -10,7 +10,7 @@
 struct page_layout {
     uint32_t width, height;
     uint32_t tile_width, tile_height; // a strip has the page's width
-    uint16_t samples, bits, sample_format;
+    uint16_t samples, bits, sample_format, photometric;
     bool planar, tiled;
 };
 
@@ -38,6 +38,7 @@ struct tiff {
     struct input_file *file;
     struct page *pages;
     size_t page_count;
+    size_t child_count; // of pages under others, which are not read
     bool big_endian;
     int64_t stack_planes; // that MetaMorph's tag gives, or 0
     struct attribute nodata;

@@ -1,6 +1,7 @@
 // A window of pairs is in flight, so that the daemon never waits for this process.
 #include "client/jobs/diff/diff.h"
 
+#include "client/jobs/axes.h"
 #include "client/jobs/diff/alignment.h"
 #include "client/lib/embedded.h"
 
@@ -280,6 +281,11 @@ static bool pair_send(struct window *window, struct pending *pending,
     if (view->rank > 0 && !alignments->transposed &&
         !diff_labels_check(sources[0]->labels, sources[1]->labels, view->shape[view->rank - 1],
                            &failure))
+        return job_fail(window->job, &failure);
+    if (!diff->transposes &&
+        !axes_check_pairing(sources[0]->axes, sources[1]->axes, "the other's", &failure))
+        return job_fail(window->job, &failure);
+    if (!axes_check_pairing(sources[0]->axes, diff->mask_axes, "the mask's", &failure))
         return job_fail(window->job, &failure);
     if (alignments->regrouped && (options->slice || options->reshape || diff->options.mask))
         return job_refuse(window->job, "the other side has its rows in another order, so it can be "

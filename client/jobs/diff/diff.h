@@ -74,7 +74,8 @@ struct diff {
     struct source *sources[2];  // of one job
     axf_reduce_options options; // of which it takes the device, the mask and the tolerances
     struct pairing pairing;
-    bool transposes; // where that fits better
+    const char *const *mask_axes; // their names, as in a source; or NULL
+    bool transposes;              // where that fits better
     // These keep pairs from `report` and the sheet, though not from the total.
     bool only_failures, only_unequal;
     struct picturing picturing;

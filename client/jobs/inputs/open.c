@@ -125,8 +125,7 @@ static bool tensors_choose(struct input *input, struct failure *failure)
         return false;
     for (size_t i = 0; i < input->tensor_count; i++) {
         struct input_tensor *tensor = &input->tensors[i];
-        tensor->chosen = tensor->nameless || selection_takes(&options->selection, tensor->name,
-                                                             tensor->key, &tensor->view);
+        tensor->chosen = tensor->nameless || selection_takes_tensor(&options->selection, tensor);
         if (tensor->alias_of &&
             selection_takes(&options->selection, tensor->alias_of, tensor->alias_of, &tensor->view))
             tensor->chosen = false;

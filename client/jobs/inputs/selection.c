@@ -6,9 +6,11 @@
 #include <fnmatch.h>
 #include <string.h>
 
-// A name such as "a[0]" matches itself, though as a glob it would not.
+// A name such as "a[0]" matches itself, though as a glob it would not. A path within a file is
+// named without its first slash, and may be given with it.
 static bool glob_fits(const char *glob, const char *name)
 {
+    glob += *glob == '/' && *name != '/';
     return strcmp(glob, name) == 0 || fnmatch(glob, name, 0) == 0;
 }
 
@@ -29,6 +31,15 @@ bool selection_takes(const struct selection *selection, const char *name, const 
         return false;
     return (!selection->match || globs_fit(selection->match, name, key)) &&
            !globs_fit(selection->exclude, name, key);
+}
+
+bool selection_takes_tensor(const struct selection *selection, const struct input_tensor *tensor)
+{
+    struct selection rest = *selection;
+    if (tensor->title && globs_fit(selection->match, tensor->title, tensor->title))
+        rest.match = NULL;
+    return !(tensor->title && globs_fit(selection->exclude, tensor->title, tensor->title)) &&
+           selection_takes(&rest, tensor->name, tensor->key, &tensor->view);
 }
 
 bool selection_excludes_file(const struct selection *selection, const char *name, bool any)

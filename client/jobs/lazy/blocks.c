@@ -16,6 +16,7 @@ enum {
 
 static int64_t axis_most(const struct block_axis *axis)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a step is at least 1
     const int64_t most = (axis->period - 1) / axis->step + 1;
     return most < axis->extent ? most : axis->extent;
 }
@@ -25,22 +26,28 @@ static void axis_make_whole(struct block_axis *axis)
     *axis = (struct block_axis){axis->extent, 0, 1, axis->extent};
 }
 
-// With the period of one chunk.
+// With the period of one chunk of the outermost axis of the array that it runs along. After a
+// reshape it may run through the inner ones too, and its period is then a slab of chunks.
 static struct block_axis axis_of(const axf_tensor *tensor, int axis)
 {
     const axf_view *view = &tensor->view;
     const struct array *array = tensor_array(tensor);
-    const int own = array && view->shape[axis] > 1 ? array_find_axis(array, view, axis) : -1;
-    if (own < 0)
-        return (struct block_axis){view->shape[axis], 0, 1, 1};
-    const int64_t chunk = array->chunk[own], pitch = array->whole.strides[own];
-    const int64_t inside = view->offset / pitch % array->whole.shape[own] % chunk;
-    const int64_t step = llabs(view->strides[axis]) / pitch;
-    return step >= chunk
-               ? (struct block_axis){view->shape[axis], 0, 1, 1}
-               : (struct block_axis){view->shape[axis],
-                                     view->strides[axis] < 0 ? chunk - 1 - inside : inside, step,
-                                     chunk};
+    const struct block_axis anywhere = {view->shape[axis], 0, 1, 1};
+    const int64_t step = llabs(view->strides[axis]);
+    if (!array || view->shape[axis] <= 1 || step == 0)
+        return anywhere;
+    const axf_view *whole = &array->whole;
+    int own = 0;
+    double outer = 1; // elements of a chunk, on the axes before that one
+    for (; whole->shape[own] == 1 || whole->strides[own] > step * (view->shape[axis] - 1); own++)
+        outer *= (double)array->chunk[own];
+    const int64_t pitch = whole->strides[own], extent = whole->shape[own];
+    const int64_t period = (array->chunk[own] < extent ? array->chunk[own] : extent) * pitch;
+    const int64_t inside = view->offset % (extent * pitch) % period;
+    if (step >= period || (step < pitch && outer * (double)period > BLOCK_MAX_BYTES))
+        return anywhere;
+    return (struct block_axis){
+        view->shape[axis], view->strides[axis] < 0 ? period - 1 - inside : inside, step, period};
 }
 
 int64_t tensor_grain(const axf_tensor *tensor, int axis)

@@ -12,7 +12,7 @@ from axfold._annotated import Annotated, align, unit_find
 from axfold._collections import are_plain, has_names, members_select, name_of
 from axfold._errors import InvalidError
 from axfold._files import File, Selection, select
-from axfold._inputs import Input, Operand, examine, is_in_memory, operand_of
+from axfold._inputs import Input, Operand, axes_check, examine, is_in_memory, operand_of
 from axfold._lazy import Lazy
 from axfold._operands import Mask, mask_combine
 from axfold._typing import Unpack
@@ -130,6 +130,8 @@ class Parts:
         else:
             self._mask = mask_combine(wanted)
         parts = [self._file_complete(part) for part in parts]
+        if wanted is not None:
+            axes_check(wanted, parts[0], "the mask")
         self.inputs = [part.values for part in parts]
         self._operands = list(map(operand_of, parts))
 

@@ -11,7 +11,6 @@ from axfold._errors import InvalidError
 
 _Attribute = tuple[list[Any], bool]  # its numbers, and whether they are float32
 
-_DEFAULT_FILL = 9.969209968386869e36  # of netCDF's floats, where nothing was written
 _DECODE = "decode them, as xarray.decode_cf does, or give a plain array"
 _FILLS = ("_FillValue", "missing_value", "nodata")
 _RANGES = ("valid_range", "valid_min", "valid_max")
@@ -31,37 +30,34 @@ def _attribute_read(value: Any) -> _Attribute:
 def _conventions_read(attributes: Mapping[str, Any]) -> dict[str, _Attribute]:
     names = (*_FILLS, *_RANGES, *_PACKING)
     found = {n: _attribute_read(attributes[n]) for n in names if attributes.get(n) is not None}
-    fills = []
-    for numbers, single in [found.pop(name) for name in _FILLS if name in found]:
-        # Wider values hold the decimal that a float32 stands for, as often as its own digits.
-        fills += numbers + [float(str(np.float32(one))) for one in numbers if single]
-    if fills:
-        found["missing_value"] = list(dict.fromkeys(fills)), False
     if str(attributes.get("_Unsigned")).lower() in ("true", "b'true'"):
         found["_Unsigned"] = [1], False
     return found
 
 
-def _apply(stored: Annotated, conventions: dict[str, _Attribute]) -> Annotated:
-    found = _core.unpack(np.asarray(stored.values), conventions) if conventions else None
+def _apply(stored: Annotated, conventions: dict[str, _Attribute], netcdf: bool) -> Annotated:
+    found = _core.unpack(np.asarray(stored.values), conventions, netcdf)
     return stored if found is None else stored._replace(values=found[0]).without(~found[1])
 
 
 def unpack(
     stored: Annotated, attributes: Mapping[str, Any], *, netcdf: bool, derived: bool = False
 ) -> Annotated:
-    """If `derived`, the attributes may have outlived some arithmetic on the values."""
+    """If `derived`, the attributes may have outlived some arithmetic on the values.
+
+    If `netcdf`, a default fill value stands where nothing was written.
+    """
     if stored.unit is None:
         stored = stored._replace(unit=attributes.get("units"))
-    if not attributes and not netcdf:
-        return stored
     conventions = _conventions_read(attributes)
+    if not conventions and not netcdf:
+        return stored
     floats = np.asarray(stored.values).dtype.kind == "f"
-    if netcdf and floats:
-        stored = stored.without(np.asarray(stored.values) == np.float64(_DEFAULT_FILL))
-    true = _apply(stored, conventions)
+    true = _apply(stored, conventions, netcdf)
     if derived and conventions.keys() & _RANGES:
-        unranged = _apply(stored, {k: v for k, v in conventions.items() if k not in _RANGES})
+        unranged = _apply(
+            stored, {k: v for k, v in conventions.items() if k not in _RANGES}, netcdf
+        )
         if not np.array_equal(unranged.validity(), true.validity()):
             raise InvalidError(
                 "some values lie outside the valid range in the attributes, which may be stale; "

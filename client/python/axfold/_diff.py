@@ -13,7 +13,7 @@ from axfold._arguments import several, text, text_optional
 from axfold._collections import Named, Tensors
 from axfold._errors import InvalidError
 from axfold._files import Selection, sheet_encode
-from axfold._inputs import Input, examine, is_in_memory, operand_of
+from axfold._inputs import Input, axes_check, examine, is_in_memory, operand_of
 from axfold._operands import examine_beside, mask_choose, mask_combine, mask_load
 from axfold._typing import Unpack
 
@@ -120,6 +120,8 @@ def diff(
         x, y = x.loaded(), y.loaded()
     if not (x.labels and y.labels) or x.values.size == y.values.size:
         y = align(y, x, "b")
+    if not transpose and (x.names or y.names):
+        axes_check(y, x, "b")  # the extension checks two files
     unit_find([x, y])
     wanted = examine_beside(
         mask_choose(where, where_not), x if x.names or x.labels else y, "the mask"

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -105,3 +105,25 @@ def dimensions_of(files: Iterable[File]) -> tuple[str, ...]:
             f"the tensors' axes differ, as {min(found)} and {max(found)} do; pick some with match="
         )
     return found.pop() if found else ()
+
+
+def axes_of(x: Annotated) -> tuple[Hashable, ...]:
+    """Their names. A pipe cannot be asked."""
+    file = x.values
+    if isinstance(file, File) and (os.path.isfile(file.path) or os.path.isdir(file.path)):
+        return dimensions_of([file])
+    return x.names
+
+
+def axes_check(x: Annotated, model: Annotated, subject: str) -> None:
+    """A file is paired by place, which must not cross axes of one name."""
+    if not (isinstance(x.values, File) or isinstance(model.values, File)):
+        return
+    own = axes_of(x)
+    others = axes_of(model) if own else ()
+    for place, name in enumerate(own, len(others) - len(own)):
+        if name and name in others and (place < 0 or others[place] != name):
+            raise InvalidError(
+                f"{subject} has the axes {own}, with {name!r} in another place than {others}; "
+                "open both with xarray or netCDF4, whose arrays are lined up"
+            )

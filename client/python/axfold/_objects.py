@@ -195,9 +195,13 @@ def _xarray(x: Any) -> Annotated:
         attributes = {key: value for key, value in attributes.items() if "valid_" not in key}
     opened, variable = "source" in encoding, getattr(x, "variable", x)
 
+    # What it has masked has no other fill value.
+    netcdf = "zlib" in encoding or str(encoding.get("source")).endswith((".nc", ".cdf"))
+    netcdf = netcdf and opened and "_FillValue" not in encoding
+
     def read(block: Block) -> Annotated:
         stored = unwrap((variable[block] if block else x).data).loaded()
-        return unpack(stored, attributes, netcdf=opened, derived=not opened)
+        return unpack(stored, attributes, netcdf=netcdf, derived=not opened)
 
     # Its own wrappers hold what is still in a file.
     wrapped = type(variable._data).__module__.startswith("xarray.") and not variable._in_memory

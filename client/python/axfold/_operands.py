@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from axfold import _core
 from axfold._annotated import Annotated, align, unit_find
 from axfold._errors import InvalidError
-from axfold._inputs import Input, Operand, examine, is_in_memory, operand_of
+from axfold._inputs import Input, Operand, axes_check, axes_of, examine, is_in_memory, operand_of
 from axfold._libraries import is_plain
 from axfold._spec import Spec
 
@@ -34,7 +34,8 @@ def mask_choose(where: Input | None, where_not: Input | None) -> Mask:
     given = examine(where_not)
     if given.valid is None and is_plain(given.values):  # so it stays on its device
         return given._replace(values=given.values == 0)
-    return given._replace(values=~mask_load(given), valid=None)
+    names = axes_of(given)
+    return given._replace(values=~mask_load(given), valid=None, names=names if all(names) else ())
 
 
 def mask_combine(where: Annotated | None, *inputs: Annotated | None) -> Operand | None:
@@ -51,7 +52,11 @@ def mask_combine(where: Annotated | None, *inputs: Annotated | None) -> Operand 
 
 
 def examine_beside(x: Mask, model: Annotated, subject: str) -> Annotated | None:
-    return None if x is None else align(examine(x), model, subject)
+    if x is None:
+        return None
+    given = examine(x)
+    axes_check(given, model, subject)
+    return align(given, model, subject)
 
 
 def operands_prepare(

@@ -45,26 +45,26 @@ static PyObject *values_make(const struct values *values, const struct loan *sto
     return Py_BuildValue("NN", elements, valid);
 }
 
-// (a NumPy array, attributes). It gives the values and which are valid, or None for the stored
-// ones.
+// (a NumPy array, attributes, whether it is NetCDF's). It gives the values and which are valid, or
+// None for the stored ones.
 static PyObject *unpack(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     PyObject *array, *attributes;
     struct conventions conventions = {0};
     struct loan stored;
-    if (!PyArg_ParseTuple(arguments, "OO!", &array, &PyDict_Type, &attributes) ||
+    int is_netcdf;
+    if (!PyArg_ParseTuple(arguments, "OO!p", &array, &PyDict_Type, &attributes, &is_netcdf) ||
         !conventions_read(&conventions, attributes) || !loan_take(&stored, array))
         return NULL;
     struct values values =
         values_plain(stored.view.dtype, stored.view.byte_order == AXF_BIG_ENDIAN);
+    conventions.is_netcdf = is_netcdf;
     struct failure failure;
     PyObject *made = NULL;
     if (!conventions_apply(&values, &conventions, &failure))
         status_raise(AXF_ERROR_INVALID, failure.text);
     else
-        made = values_are_plain(&values) && values.dtype == values.stored
-                   ? Py_NewRef(Py_None)
-                   : values_make(&values, &stored);
+        made = values_are_plain(&values) ? Py_NewRef(Py_None) : values_make(&values, &stored);
     Py_DECREF(stored.keeper);
     return made;
 }

@@ -13,6 +13,8 @@ import dask.array as da
 from dask.task_spec import DataNode
 
 import axfold
+from axfold._annotated import Annotated
+from axfold._inputs import axes_check
 
 Files = Iterable[str | os.PathLike[str] | axfold.File]
 
@@ -39,6 +41,13 @@ def _columns_check(files: Sequence[axfold.File], layouts: Sequence[axfold.Layout
             raise axfold.InvalidError(
                 f"{file.path}: its columns are not the first table's; pick them with columns="
             )
+
+
+def _dimensions_check(files: Sequence[axfold.File], layouts: Sequence[axfold.Layout]) -> None:
+    first = Annotated(files[0])
+    for file, layout in zip(files, layouts, strict=True):
+        if layout.dimensions != layouts[0].dimensions:
+            axes_check(Annotated(file), first, str(file.path))
 
 
 def files_read(paths: Files, *, stack: bool) -> list[axfold.File]:
@@ -72,6 +81,7 @@ def files_join(
             )
     if paired or (axes is not None and len(axes) < len(first.shape)):
         _columns_check(files, layouts)
+        _dimensions_check(files, layouts)
     shapes = [[math.nan if n is None else n for n in layout.shape] for layout in layouts]
     rows = tuple(math.prod(shape) if ragged else shape[0] for shape in shapes)
     rest = () if ragged else tuple((extent,) for extent in shapes[0][1:])
