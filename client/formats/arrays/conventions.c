@@ -46,7 +46,7 @@ long double netcdf_default_fill(axf_dtype dtype)
         [AXF_I8] = -127,           [AXF_U8] = UINT8_MAX,      [AXF_I16] = -32767,
         [AXF_U16] = UINT16_MAX,    [AXF_I32] = -INT32_MAX,    [AXF_U32] = UINT32_MAX,
         [AXF_I64] = 1 - INT64_MAX, [AXF_U64] = UINT64_MAX - 1};
-    return dtype_is_float(dtype) ? 0x1.ep122L : fills[dtype];
+    return dtype > AXF_U64 ? 0x1.ep122L : fills[dtype];
 }
 
 // An f64 holds the decimal that an f32 attribute stands for as often as that f32's own digits.

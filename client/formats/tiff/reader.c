@@ -44,7 +44,7 @@ static bool private_tags_read(struct tiff *tiff, TIFF *handle)
 static void layout_read(struct page_layout *layout, TIFF *handle)
 {
     uint16_t planar = 0;
-    memset(layout, 0, sizeof *layout); // since layouts are compared as bytes
+    *layout = (struct page_layout){0};
     libtiff.TIFFGetField(handle, TIFFTAG_IMAGEWIDTH, &layout->width);
     libtiff.TIFFGetField(handle, TIFFTAG_IMAGELENGTH, &layout->height);
     libtiff.TIFFGetFieldDefaulted(handle, TIFFTAG_SAMPLESPERPIXEL, &layout->samples);

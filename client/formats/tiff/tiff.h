@@ -11,7 +11,7 @@ struct page_layout {
     uint32_t width, height;
     uint32_t tile_width, tile_height; // a strip has the page's width
     uint16_t samples, bits, sample_format, photometric;
-    bool planar, tiled;
+    uint16_t planar, tiled; // true or false. It has no padding, so it is compared as bytes
 };
 
 struct page {
