@@ -50,7 +50,7 @@ if(AXFOLD_CUDA)
   endif()
 endif()
 
-find_package(PkgConfig REQUIRED)
+include(systemd/debian/needs.cmake)
 if(AXFOLD_PROGRAMS OR AXFOLD_INSTALL_LIBRARY)
   include(GNUInstallDirs)
 endif()

@@ -3,7 +3,6 @@ add_library(axfold_types STATIC wording.c dtype.c name.c op.c spec.c status.c vi
 
 # The wire: messages ("proto/axfold.pb-c.h"), packets and the socket's address.
 pkg_check_modules(AXFOLD_PROTOBUF_C REQUIRED IMPORTED_TARGET GLOBAL libprotobuf-c)
-find_program(AXFOLD_PROTOC_C protoc-c REQUIRED)
 set(messages ${CMAKE_CURRENT_BINARY_DIR}/axfold.pb-c)
 add_custom_command(
   OUTPUT ${messages}.c ${messages}.h
