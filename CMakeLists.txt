@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
 set(parent_version "${CMAKE_PROJECT_VERSION}")
-project(axfold VERSION 0.1.0 LANGUAGES C DESCRIPTION "Tensor reductions on shared GPUs and CPUs")
+project(axfold VERSION 0.2.0 LANGUAGES C DESCRIPTION "Tensor reductions on shared GPUs and CPUs")
 
 # CMake would hand this version to a parent project that has none.
 if(NOT PROJECT_IS_TOP_LEVEL AND NOT parent_version)

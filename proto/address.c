@@ -61,6 +61,19 @@ bool address_init_user(struct sockaddr_un *address, struct error *error)
     return address_init(address, path, error);
 }
 
+void address_set_tag(struct sockaddr_un *address, const char tag[TAG_BYTES])
+{
+    memcpy(strrchr(address->sun_path, '/') + 1, tag, TAG_BYTES - 1); // in place of "axfold"
+}
+
+struct lock_path address_lock(const struct sockaddr_un *address)
+{
+    struct lock_path path;
+    snprintf(path.text, sizeof path.text, "%.*s.lock", (int)sizeof address->sun_path,
+             address->sun_path);
+    return path;
+}
+
 bool address_check_user(const struct sockaddr_un *address, bool create, struct error *error)
 {
     struct sockaddr_un copy = *address;

@@ -62,9 +62,9 @@
 extern "C" {
 #endif
 
-// Of this header. axf_version gives the library's, as in "0.1.0".
+// Of this header. axf_version gives the library's, as in "0.2.0".
 #define AXF_VERSION_MAJOR 0
-#define AXF_VERSION_MINOR 1
+#define AXF_VERSION_MINOR 2
 #define AXF_VERSION_PATCH 0
 
 #define AXF_API __attribute__((visibility("default")))
@@ -271,6 +271,13 @@ AXF_API void axf_request_release(axf_request *request);
 // if there is no connection. It stays the library's. Any call on the client may take replies off
 // it, so sleep on it only after axf_wait(request, 0) has timed out for the oldest request.
 AXF_API int axf_descriptor(const axf_client *client);
+
+// Which daemon the client has reached and why, as in "the system's"; NULL if it has reached none.
+AXF_API const char *axf_daemon_reason(const axf_client *client);
+
+// What the user should be told of that daemon, such as that it is older than the library; or NULL.
+// Both texts last for ever.
+AXF_API const char *axf_daemon_warning(const axf_client *client);
 
 // ---- Tensors ------------------------------------------------------------------------------------
 

@@ -53,6 +53,7 @@ static void names_shift(struct names *names, size_t to, size_t from)
     size_t moved = names->count - from;
     memmove(names->entries + to, names->entries + from, moved * sizeof(struct name_entry *));
     names->count = to + moved;
+    names->changed(names->loop);
 }
 
 static void entry_closed(uv_handle_t *expiry)
@@ -80,7 +81,6 @@ static void entry_expired(uv_timer_t *expiry)
     size_t place;
     names_seek(&place, names, &entry->tensor.key);
     names_erase(names, place);
-    names->expired(names->loop);
 }
 
 bool names_put(struct names *names, const struct named_tensor *tensor, struct error *error)

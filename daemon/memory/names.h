@@ -23,10 +23,10 @@ struct named_tensor {
     uint64_t put_ms; // by the loop's clock
 };
 
-// All zeros is an empty table, which needs `loop` and `expired` before it takes a name.
+// All zeros is an empty table, which needs `loop` and `changed` before it takes a name.
 struct names {
     uv_loop_t *loop;
-    void (*expired)(uv_loop_t *loop); // called after a name's time has run out
+    void (*changed)(uv_loop_t *loop); // called after `count` has
     struct name_entry **entries;      // sorted by key
     size_t count;
     size_t capacity;

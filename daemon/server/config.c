@@ -4,6 +4,7 @@
 #include "daemon/server/setting.h"
 
 #include <getopt.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,6 +20,7 @@ const char config_usage[] =
     "                       with commas. The CPU always serves too.\n"
     "  --idle-exit SECONDS  leave after this long without a client or a named tensor\n"
     "  --no-export          refuse to let clients map GPU memory\n"
+    "  --tag TAG            given by a client that starts it, for its own limits and GPUs\n"
     "  --check              check the options and the file, and leave\n"
     "  --help               print this and leave\n"
     "  --version            print the version and leave\n"
@@ -29,17 +31,13 @@ const char config_usage[] =
 static bool options_apply(struct config *config, struct error *error)
 {
     static const struct option options[] = {
-        {"socket", required_argument, NULL, 's'},
-        {"config", required_argument, NULL, 'c'},
-        {"device", required_argument, NULL, 'd'},
-        {"idle-exit", required_argument, NULL, 'i'},
-        {"no-export", no_argument, NULL, 'x'},
-        {"check", no_argument, NULL, 'k'},
-        {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'v'},
-        {0},
+        {"socket", required_argument, NULL, 's'}, {"config", required_argument, NULL, 'c'},
+        {"device", required_argument, NULL, 'd'}, {"idle-exit", required_argument, NULL, 'i'},
+        {"tag", required_argument, NULL, 't'},    {"no-export", no_argument, NULL, 'x'},
+        {"check", no_argument, NULL, 'k'},        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'v'},      {0},
     };
-    struct device_choice devices = {0};
+    struct device_choice devices = {.threads = config->devices.threads};
 
     for (optind = 1; optind < config->argument_count;) {
         const char *word = config->arguments[optind];
@@ -63,6 +61,9 @@ static bool options_apply(struct config *config, struct error *error)
                 break;
             error_prefix(error, "--idle-exit");
             return false;
+        case 't':
+            snprintf(config->socket.tag, sizeof config->socket.tag, "%s", optarg);
+            break;
         case 'x':
             config->export_forbidden = true;
             break;
@@ -112,6 +113,7 @@ bool config_reload(struct config *config, bool *needs_restart, struct error *err
     *needs_restart = strcmp(fresh.socket.address.sun_path, config->socket.address.sun_path) != 0 ||
                      fresh.socket.mode != config->socket.mode ||
                      fresh.socket.group != config->socket.group ||
+                     fresh.devices.threads != config->devices.threads ||
                      fresh.devices.every_gpu != config->devices.every_gpu ||
                      memcmp(fresh.devices.required, config->devices.required,
                             sizeof fresh.devices.required) != 0;

@@ -11,6 +11,7 @@
     X(socket_mode, "")    \
     X(socket_group, "")   \
     X(device, "auto")     \
+    X(threads, "auto")    \
     X(export, "yes")      \
     X(idle_exit, "never") \
     X(stop_grace, "5")
@@ -19,6 +20,7 @@ struct socket_choice {
     struct sockaddr_un address; // an empty path for the user's own socket
     int mode;                   // -1 leaves it to the umask
     gid_t group;                // -1 for the daemon's
+    char tag[TAG_BYTES];        // as in struct lock_note
 };
 
 struct config {

@@ -1,8 +1,11 @@
 #include "daemon/server/listener.h"
 
+#include "proto/axfold.pb-c.h"
+#include "proto/packet.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
+#include <string.h>
 #include <sys/file.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
@@ -20,35 +23,39 @@ static bool refuse_taken(const struct listener *listener, struct error *error)
                      listener->address.sun_path);
 }
 
-// With its socket removed, the holder is out of every client's reach, so `axfold stop` is no help.
 static bool refuse_locked(const struct listener *listener, struct error *error)
 {
     if (access(listener->address.sun_path, F_OK) == 0)
         return refuse_taken(listener, error);
-    return error_set(error, STATUS_IO,
-                     "a daemon with no socket holds %s: end it, or remove that file",
-                     listener->lock_path);
+    return error_set(error, STATUS_IO, "a daemon with no socket holds %s, and is about to leave",
+                     address_lock(&listener->address).text);
+}
+
+static bool note_write(const struct listener *listener)
+{
+    return listener->lock < 0 || pwrite(listener->lock, &listener->note, sizeof listener->note,
+                                        0) == sizeof listener->note;
 }
 
 static bool lock_take(struct listener *listener, struct error *error)
 {
-    snprintf(listener->lock_path, sizeof listener->lock_path, "%s.lock",
-             listener->address.sun_path);
+    const struct lock_path path = address_lock(&listener->address);
     for (;;) {
-        int lock = open(listener->lock_path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+        int lock = open(path.text, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
         if (lock < 0)
-            return error_set_errno(error, errno, "cannot open %s", listener->lock_path);
+            return error_set_errno(error, errno, "cannot open %s", path.text);
         struct stat identity;
         if (flock(lock, LOCK_EX | LOCK_NB) != 0 || fstat(lock, &identity) != 0) {
             int cause = errno;
             close(lock);
             return cause == EWOULDBLOCK
                        ? refuse_locked(listener, error)
-                       : error_set_errno(error, cause, "cannot lock %s", listener->lock_path);
+                       : error_set_errno(error, cause, "cannot lock %s", path.text);
         }
-        if (path_names(listener->lock_path, &identity)) {
+        if (path_names(path.text, &identity)) {
             listener->lock = lock;
-            return true;
+            return note_write(listener) ||
+                   error_set_errno(error, errno, "cannot write %s", path.text);
         }
         close(lock); // a daemon that was leaving removed this file meanwhile
     }
@@ -104,6 +111,7 @@ static bool socket_make(struct listener *listener, const struct socket_choice *c
                         struct error *error)
 {
     listener->address = choice->address;
+    memcpy(listener->note.tag, choice->tag, TAG_BYTES);
     return (choice->address.sun_path[0] || (address_init_user(&listener->address, error) &&
                                             address_check_user(&listener->address, true, error))) &&
            lock_take(listener, error) && path_clear(listener, error) &&
@@ -127,7 +135,8 @@ static bool socket_inherit(struct listener *listener, int count, struct error *e
         fcntl(socket, F_SETFL, O_NONBLOCK) != 0)
         return error_set_errno(error, errno, "cannot use the socket that was passed in");
     listener->socket = socket;
-    return true;
+    listener->inherited = true;
+    return listener_check(listener);
 }
 
 bool listener_open(struct listener *listener, const struct socket_choice *choice,
@@ -141,17 +150,57 @@ bool listener_open(struct listener *listener, const struct socket_choice *choice
     return false;
 }
 
+void listener_note_names(struct listener *listener, bool holds_names)
+{
+    if (listener->note.holds_names == holds_names)
+        return;
+    listener->note.holds_names = holds_names;
+    note_write(listener); // over bytes that it has written before
+}
+
+// The lock of an inherited socket may still be held by the daemon that it has displaced.
+bool listener_check(struct listener *listener)
+{
+    if (listener->inherited && listener->lock < 0 && listener->address.sun_path[0])
+        lock_take(listener, &(struct error){0});
+    return listener->inherited || path_names(listener->address.sun_path, &listener->identity);
+}
+
+void listener_turn_away(const struct listener *listener, const struct error *cause)
+{
+    struct error told = *cause;
+    error_prefix(&told, "the daemon could not start");
+    Axfold__Reply reply = AXFOLD__REPLY__INIT;
+    reply.status = told.status;
+    reply.message = told.message;
+    uint8_t bytes[2 * sizeof told];
+    const size_t size = axfold__reply__pack(&reply, bytes);
+    for (int client; (client = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC)) >= 0;
+         close(client))
+        packet_send(client, bytes, size, NULL, 0, MSG_DONTWAIT);
+}
+
+void listener_turn_away_inherited(const struct error *cause)
+{
+    struct listener listener = {.socket = -1, .lock = -1};
+    const int passed = sd_listen_fds(0);
+    if (passed && socket_inherit(&listener, passed, &(struct error){0}))
+        listener_turn_away(&listener, cause);
+    listener_close(&listener);
+}
+
 void listener_close(struct listener *listener)
 {
     if (listener->socket >= 0) {
-        if (listener->lock >= 0 && path_names(listener->address.sun_path, &listener->identity))
+        if (!listener->inherited && path_names(listener->address.sun_path, &listener->identity))
             unlink(listener->address.sun_path);
         close(listener->socket);
     }
     if (listener->lock >= 0) {
+        const struct lock_path path = address_lock(&listener->address);
         struct stat identity;
-        if (fstat(listener->lock, &identity) == 0 && path_names(listener->lock_path, &identity))
-            unlink(listener->lock_path);
+        if (fstat(listener->lock, &identity) == 0 && path_names(path.text, &identity))
+            unlink(path.text);
         close(listener->lock);
     }
     listener->socket = listener->lock = -1;

@@ -50,6 +50,7 @@ int main(int argument_count, char **arguments)
     log_open();
     if (!config_parse(&config, argument_count, arguments, &error)) {
         log_error("%s", error.message);
+        listener_turn_away_inherited(&error);
         return EXIT_NOT_STARTED;
     }
     if (config.action == ACTION_CHECK)

@@ -16,6 +16,7 @@ enum {
     SPIN_FOR_GPU_NS = 400 * 1000,
     ACCEPT_PAUSE_MS = 50, // out of descriptors, the listener stays readable and would spin the loop
     DRAIN_POLL_MS = 10,
+    SOCKET_CHECK_MS = 1000,
 };
 
 static bool server_is_stopping(const struct server *server)
@@ -62,6 +63,14 @@ static void accept_ready(uv_poll_t *poll, int status, int events)
         accept_some(poll->loop->data);
 }
 
+static void listening_end(struct server *server)
+{
+    uv_poll_stop(&server->accepting);
+    uv_timer_stop(&server->accept_pause);
+    uv_timer_stop(&server->socket_check);
+    listener_close(&server->listener);
+}
+
 static void doors_close(struct server *server, enum status fault, const char *cause)
 {
     log_write(fault == STATUS_OK ? LOG_INFO : LOG_ERR, "stopping: %s", cause);
@@ -71,9 +80,7 @@ static void doors_close(struct server *server, enum status fault, const char *ca
         return;
     server->draining = true;
     supervisor_stopping(cause);
-    uv_poll_stop(&server->accepting);
-    uv_timer_stop(&server->accept_pause);
-    listener_close(&server->listener);
+    listening_end(server);
 }
 
 static void server_end(struct server *server, const struct error *ending, const char *cause)
@@ -134,8 +141,26 @@ static void idle_expired(uv_timer_t *timer)
 
 static void idle_begin(struct server *server)
 {
-    if (server->config->idle_exit_ms > 0 && server_is_idle(server))
+    if (server->unreachable && LIST_EMPTY(&server->service.sessions))
+        server_stop(&server->service, "no client can reach it");
+    else if (server->config->idle_exit_ms > 0 && server_is_idle(server))
         uv_timer_start(&server->deadline, idle_expired, server->config->idle_exit_ms, 0);
+}
+
+// A runtime folder goes at logout, and a socket unit takes its path from whoever has it.
+static void socket_check(uv_timer_t *timer)
+{
+    struct server *server = timer->loop->data;
+    if (listener_check(&server->listener))
+        return;
+    log_write(LOG_WARNING,
+              "%s was removed or replaced; the daemon ends with its last client, and so do its %zu "
+              "named tensors",
+              server->listener.address.sun_path, server->service.names.count);
+    accept_some(server);
+    listening_end(server);
+    server->unreachable = true;
+    idle_begin(server);
 }
 
 static void settings_apply(struct server *server)
@@ -179,9 +204,11 @@ static void signal_caught(uv_signal_t *handle, int number)
         server_reload(server);
 }
 
-static void name_expired(uv_loop_t *loop)
+static void names_changed(uv_loop_t *loop)
 {
-    idle_begin(loop->data);
+    struct server *server = loop->data;
+    listener_note_names(&server->listener, server->service.names.count > 0);
+    idle_begin(server);
 }
 
 void server_add(struct server *server, struct session *session)
@@ -286,6 +313,7 @@ static bool server_start(struct server *server, struct error *error)
     uv_loop_t *loop = &server->service.loop;
     uv_timer_init(loop, &server->accept_pause);
     uv_timer_init(loop, &server->deadline);
+    uv_timer_init(loop, &server->socket_check);
     uv_idle_init(loop, &server->spin);
     server->may_spin = spin_allowance(SPIN_BRIEFLY_NS) > 0;
     supervisor_starting();
@@ -299,7 +327,8 @@ static bool server_start(struct server *server, struct error *error)
         !loop_check(uv_poll_start(&server->accepting, UV_READABLE, accept_ready), error))
         return false;
 
-    server->service.names.expired = name_expired;
+    server->service.names.changed = names_changed;
+    uv_timer_start(&server->socket_check, socket_check, SOCKET_CHECK_MS, SOCKET_CHECK_MS);
     settings_apply(server);
     uv_update_time(loop);
     idle_begin(server);
@@ -365,6 +394,7 @@ enum exit_status server_run(struct config *config)
     } else {
         log_error("%s", error.message);
         supervisor_failed(&error);
+        listener_turn_away(&server->listener, &error);
     }
     server_finish(server);
     shutdown_timer_stop(&server->shutdown_timer);

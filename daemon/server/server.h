@@ -28,6 +28,8 @@ struct server {
     uv_poll_t accepting;
     uv_timer_t accept_pause;
     uv_timer_t deadline; // for being idle, and later for draining
+    uv_timer_t socket_check;
+    bool unreachable; // its socket has gone, so it serves only the clients that it has
     uv_signal_t signals[3];
 
     // Executors put ended jobs here, and wake the loop unless it is spinning.

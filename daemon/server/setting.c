@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <grp.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -79,8 +80,17 @@ bool setting_add_devices(struct device_choice *choice, const char *value, struct
 
 static bool device_set(struct config *config, const char *value, struct error *error)
 {
-    config->devices = (struct device_choice){0};
+    config->devices = (struct device_choice){.threads = config->devices.threads};
     return setting_add_devices(&config->devices, value, error);
+}
+
+static bool threads_set(struct config *config, const char *value, struct error *error)
+{
+    char *end;
+    const long count = strtol(value, &end, 10);
+    config->devices.threads = count > 0 && count <= INT_MAX && !*end ? (int)count : 0;
+    return config->devices.threads > 0 || strcmp(value, "auto") == 0 ||
+           value_refuse("auto or a number from 1", value, error);
 }
 
 static bool export_set(struct config *config, const char *value, struct error *error)

@@ -39,6 +39,10 @@ long as its workers make progress.
 *--idle-exit* _SECONDS_
 	Exit after this long with no client and no named tensor.
 
+*--tag* _TAG_
+	Given by a client that starts the daemon. Clients that have other limits or
+	GPUs then start another.
+
 *--no-export*
 	Refuse to let clients map GPU memory. A client's mapping keeps the memory
 	after the daemon has released it.
@@ -60,6 +64,10 @@ with # or ;. An error names its line. The keys of *[daemon]* are:
 *socket_mode*, *socket_group*
 	The socket's octal mode and its group; by default the umask's and the
 	daemon's. Whoever may write to the socket may connect.
+
+*threads*
+	The most threads that reduce on the CPU. *auto*, the default, is all that the
+	affinity and the CPU quota allow.
 
 *export*
 	*yes* (the default), or *no* as *--no-export*.

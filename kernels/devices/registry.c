@@ -1,5 +1,6 @@
 #include "kernels/devices/registry.h"
 
+#include "kernels/devices/cpus.h"
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -93,7 +94,7 @@ static bool gpus_open(struct devices *devices, enum backend_id id,
 bool devices_open(struct devices *devices, const struct device_choice *choice,
                   void (*note)(const char *subject, const char *text), struct error *error)
 {
-    devices->pool = pool_create(0);
+    devices->pool = pool_create(choice->threads < cpus_available() ? choice->threads : 0);
     if (!devices->pool)
         return host_memory_refuse(error);
     if (!device_open(devices, BACKEND_cpu, 0, error))

@@ -11,6 +11,7 @@ enum {
 
 // The GPUs to open. The CPU is always a device.
 struct device_choice {
+    int threads;                      // of the CPU, at most; 0 for all that are available
     bool every_gpu;                   // that works
     uint64_t required[BACKEND_COUNT]; // a bit for each ordinal
 };

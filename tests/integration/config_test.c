@@ -138,6 +138,14 @@ Test(config, the_device_option_takes_a_list_as_the_key_does)
     SHELL_REFUSAL("--device: expected auto, cpu", "axfoldd --device ''");
 }
 
+Test(config, threads_limits_the_cpus_pool)
+{
+    daemon_start_with(&(struct daemon_options){.config = "[daemon]\nthreads = 1\n"});
+    cr_expect(strstr(daemon_log(), "cpu: 1 thread,"), "%s", daemon_log());
+    cr_expect_not(daemon_reload("[daemon]\nthreads = 0\n"));
+    daemon_finish(true);
+}
+
 Test(config, a_reload_changes_everything_or_nothing)
 {
     service_open_with(&(struct daemon_options){.config = ""});

@@ -22,16 +22,22 @@ Test(lifetime, a_live_socket_is_never_taken)
     cr_expect(access("test.sock", F_OK) != 0 && access("test.sock.lock", F_OK) != 0);
 }
 
-Test(lifetime, a_daemon_whose_files_were_removed_leaves_its_successors_alone)
+Test(lifetime, a_daemon_whose_socket_has_gone_ends_with_its_last_client)
 {
-    daemon_start("cpu");
+    service_open("cpu");
+    SHELL_OUTPUT("", "seq 3 | axfold put x -");
     cr_assert_eq(unlink("test.sock"), 0);
-    SHELL_REFUSAL("test.sock.lock: end it, or remove that file", "axfoldd --device cpu");
-    cr_assert_eq(unlink("test.sock.lock"), 0);
+    log_await("was removed or replaced; the daemon ends with its last client, and so do its 1");
+    while (access("test.sock.lock", F_OK) == 0)
+        usleep(1000);
     pid_t successor = program_start(ARGUMENTS("axfoldd", "--device", "cpu"), "out", "errors");
     while (connection_try() != AXF_OK)
         usleep(1000);
-    daemon_finish(true);
+    axf_tensor *tensor;
+    cr_expect_eq(axf_tensor_from_name(&tensor, service.client, "x", NULL), AXF_OK);
+    axf_tensor_release(tensor);
+    axf_disconnect(service.client);
+    daemon_finish(false);
     cr_expect_eq(access("test.sock.lock", F_OK), 0);
     EXPECT_OUTPUT("", "stop");
     cr_expect_eq(program_wait(successor), 0);

@@ -69,6 +69,25 @@ Test(systemd, a_wrong_socket_unit_is_explained)
                               SOCK_SEQPACKET, "2 sockets");
 }
 
+static void failure_expect_told(const char *option, const char *cause)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s", getenv("AXFOLD_SYSTEM_SOCKET"));
+    const pid_t daemon = ACTIVATE("--seqpacket", "-l", path, "axfoldd", option);
+    EXPECT_REFUSAL(cause, "status");
+    cr_expect_eq(program_wait(daemon), 2);
+    cr_expect_neq(access("axfold/axfold.sock", F_OK), 0, "it started a daemon of its own");
+    unlink(path);
+}
+
+Test(systemd, a_service_that_cannot_start_tells_its_clients_why)
+{
+    unsetenv("AXFOLD_SOCKET");
+    failure_expect_told("--device=cuda:63", "the daemon could not start: cuda:63 is not available");
+    file_write("bad.conf", "nonsense\n", 9);
+    failure_expect_told("--config=bad.conf", "the daemon could not start: bad.conf:1");
+}
+
 Test(systemd, tells_each_change_of_state)
 {
     manager_open(NULL);
@@ -274,7 +293,7 @@ Test(systemd, the_sandbox_leaves_what_cuda_and_clients_need)
                                    "\nPrivateUsers", "\nDynamicUser"};
     for (size_t i = 0; i < sizeof harmful / sizeof *harmful; i++)
         cr_expect_null(strstr(unit, harmful[i]), "the unit has%s", harmful[i]);
-    cr_expect(strstr(unit, "\nDeviceAllow=char-nvidia* rw\n"));
+    cr_expect(strstr(unit, "\nDeviceAllow=char-nvidia* rwm\n"));
     cr_expect(strstr(unit, "\nCacheDirectory=axfold\n") &&
               strstr(unit, "CUDA_CACHE_PATH=%C/axfold\n"));
     free(unit);

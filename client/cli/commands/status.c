@@ -126,13 +126,14 @@ static bool queue_print(const axf_info *info)
     return grid_print(&grid, "") && omitted_print(info->jobs_omitted);
 }
 
-static bool info_print_text(const axf_info *info)
+static bool info_print_text(const axf_info *info, const char *reason)
 {
     uint64_t seconds = info->uptime_ms / 1000;
     fputs("axfoldd ", stdout);
     text_print(stdout, info->version);
     fputs(" at ", stdout);
     text_print(stdout, info->socket);
+    printf(" (%s)", reason);
     printf("\npid %" PRId64 ", up %" PRIu64 ":%02d:%02d, clients %" PRIu64 ", requests %" PRIu64
            "%s\n",
            info->pid, seconds / 3600, (int)(seconds / 60 % 60), (int)(seconds % 60),
@@ -183,10 +184,11 @@ static void job_print_json(const axf_job_info *job)
            job->uid, job->pid, job->progress.done, job->progress.total, job->age_ns);
 }
 
-static void info_print_json(const axf_info *info)
+static void info_print_json(const axf_info *info, const char *reason)
 {
     json_print_text("{\"version\":", info->version);
     json_print_text(",\"socket\":", info->socket);
+    json_print_text(",\"reason\":", reason);
     printf(",\"pid\":%" PRId64 ",\"instance\":\"%016" PRIx64 "\",\"uptime_ms\":%" PRIu64
            ",\"all_users\":%s,\"clients\":%" PRIu64 ",\"requests\":%" PRIu64 ",\"devices\":[",
            info->pid, info->instance, info->uptime_ms,
@@ -216,9 +218,9 @@ static int status_run(struct work *work)
                 job_check(&work->job, axf_info_get(&info, work->job.client, NULL));
     progress_erase();
     if (done && (work->options->given & OPTION_BIT(JSON)))
-        info_print_json(info);
+        info_print_json(info, axf_daemon_reason(work->job.client));
     else if (done)
-        done = info_print_text(info);
+        done = info_print_text(info, axf_daemon_reason(work->job.client));
     axf_info_release(info);
     return done ? EXIT_DONE : EXIT_TROUBLE;
 }

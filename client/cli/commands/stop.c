@@ -1,6 +1,8 @@
 // axfold stop. It returns once the daemon has hung up, so the next command cannot reach it.
 #include "client/cli/commands/command.h"
 #include "client/cli/terminal/text.h"
+#include "client/common/name_list.h"
+#include "client/lib/connection/client.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -24,6 +26,20 @@ static bool socket_is_named(const struct options *options)
     return options->socket || (configured && *configured);
 }
 
+// Gives the message for once it has stopped, or an empty one.
+static void losses_find(struct failure *losses, axf_client *client)
+{
+    axf_name_list *list = NULL;
+    struct name_list names = {0};
+    if (axf_name_list_get(&list, client, NULL) == AXF_OK)
+        for (size_t i = 0; i < list->count; i++)
+            name_list_add(&names, list->names[i]->name);
+    if (names.count > 0)
+        failure_set(losses, "these resident tensors have gone with the daemon: %s",
+                    name_list_text(&names));
+    axf_name_list_release(list);
+}
+
 static int stop_run(struct work *work)
 {
     const struct options *options = work->options;
@@ -32,6 +48,9 @@ static int stop_run(struct work *work)
     axf_client *client = work->job.client;
     // A daemon that is stopping already hangs up with no answer. The next attempt shows if it went.
     int attempt = 1;
+    struct failure losses = {0};
+    if (status == AXF_OK)
+        losses_find(&losses, client);
     for (;; attempt++) {
         if (status == AXF_OK)
             status = axf_stop(client, NULL);
@@ -46,6 +65,11 @@ static int stop_run(struct work *work)
         done = hangup_await(client);
     else if (!done)
         complain("%s", axf_message(client));
+    if (status == AXF_OK && *losses.text)
+        mention(losses.text);
+    if (done && status != AXF_OK && client->is_apart)
+        mention(
+            "a daemon of yours that has other limits or GPUs is left running; --socket names it");
     return done ? EXIT_DONE : EXIT_TROUBLE;
 }
 

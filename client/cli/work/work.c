@@ -20,8 +20,11 @@ static bool daemon_connect(struct job *job)
                                    .socket = ((struct work *)job)->options->socket,
                                    .flags = AXF_CONNECT_START,
                                    .progress = job->progress};
-    return axf_connect(&job->client, &options) == AXF_OK ||
-           complain("%s", axf_message(job->client));
+    if (axf_connect(&job->client, &options) != AXF_OK)
+        return complain("%s", axf_message(job->client));
+    if (axf_daemon_warning(job->client))
+        mention(axf_daemon_warning(job->client));
+    return true;
 }
 
 // Of a file's tensors that fail alike, and of an operand's misfits, it names only the first.

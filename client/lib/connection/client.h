@@ -6,6 +6,7 @@
 #pragma once
 
 #include "client/include/axfold.h"
+#include "proto/address.h"
 #include "proto/packet.h"
 #include "proto/status.h"
 
@@ -50,7 +51,17 @@ struct axf_client {
     uint64_t generation; // rises each time, and so tells the handles of earlier connections
     bool has_options;
     bool has_address; // a daemon has answered there
-    bool is_users;    // and it is the user's own socket
+    enum {
+        CHOICE_NAMED,
+        CHOICE_SYSTEM,
+        CHOICE_OWN, // from here on it is the user's own daemon
+        CHOICE_OWN_BARRED,
+        CHOICE_OWN_NAMES
+    } choice;
+    bool is_apart;       // its own daemon's socket has the tag
+    char tag[TAG_BYTES]; // of its confinement, once that has been needed
+    bool unanswered;     // nobody listens at the address, or this user may not connect
+    bool daemon_is_older;
     bool may_start;
     bool deferred;      // the first call that needs a daemon is to connect
     char *named_socket; // these two may be NULL

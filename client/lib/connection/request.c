@@ -78,6 +78,12 @@ static void outcome_settle(axf_request *request, const Axfold__Reply *reply,
                      reply->message[0] ? reply->message : status_message(reply->status));
     else if (request->completion.apply)
         request->completion.apply(&request->completion, reply, &request->outcome);
+    // The name may well be on another daemon.
+    const axf_client *client = request->client;
+    if (reply && reply->status == STATUS_NOT_FOUND && client->has_address &&
+        client->choice >= CHOICE_OWN)
+        error_format(&request->outcome, STATUS_NOT_FOUND, "%.120s; this daemon is %s",
+                     reply->message, axf_daemon_reason(client));
 }
 
 // Ends a dequeued request, with its reply or else with a failure.

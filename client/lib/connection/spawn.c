@@ -49,10 +49,10 @@ static bool program_find(char path[PATH_MAX], const char *given, struct error *e
                      "no daemon answers, and axfoldd is neither beside this program nor on PATH");
 }
 
-static int log_open(const char *socket)
+// Each batch job would otherwise leave a log behind.
+static int log_open(char path[PATH_MAX], const char *socket)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s.log", socket);
+    snprintf(path, PATH_MAX, "%.*saxfold.sock.log", (int)(basename(socket) - socket), socket);
     return open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR);
 }
 
@@ -127,15 +127,16 @@ static void descriptor_close(int descriptor)
         close(descriptor);
 }
 
-int spawn_daemon(const char *program, const char *socket, struct error *error)
+int spawn_daemon(const char *program, const char *socket, const char *tag, struct error *error)
 {
     char path[PATH_MAX];
     if (!program_find(path, program, error))
         return -1;
-    char *const arguments[] = {path, "--socket", (char *)socket, "--idle-exit", "600", NULL};
+    char *const arguments[] = {path,  "--socket", (char *)socket, "--idle-exit",
+                               "600", "--tag",    (char *)tag,    NULL};
 
     int alive[2] = {-1, -1};
-    int log = log_open(socket);
+    int log = log_open((char[PATH_MAX]){0}, socket);
     int null = log < 0 ? -1 : open("/dev/null", O_RDONLY | O_CLOEXEC);
     bool started = null >= 0 && (lseek(log, 0, SEEK_END) < LOG_LIMIT || ftruncate(log, 0) == 0) &&
                    pipe2(alive, O_CLOEXEC) == 0 &&
@@ -154,7 +155,8 @@ void spawn_explain(struct error *error, const char *socket)
 {
     char tail[sizeof error->message];
     ssize_t length = 0;
-    int log = log_open(socket);
+    char path[PATH_MAX];
+    int log = log_open(path, socket);
     if (log >= 0) {
         off_t start = lseek(log, 0, SEEK_END) - (off_t)(sizeof tail - 1);
         length = pread(log, tail, sizeof tail - 1, start > 0 ? start : 0);
@@ -164,6 +166,6 @@ void spawn_explain(struct error *error, const char *socket)
         length--;
     tail[length > 0 ? length : 0] = '\0';
     const char *line = strrchr(tail, '\n');
-    error_format(error, STATUS_NO_DAEMON, "the daemon did not start; %s.log ends: %s", socket,
+    error_format(error, STATUS_NO_DAEMON, "the daemon did not start; %s ends: %s", path,
                  line ? line + 1 : tail);
 }

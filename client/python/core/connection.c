@@ -192,7 +192,8 @@ static bool connection_connect(struct connection *connection)
                      axf_message(connection->client));
     if (status != AXF_OK)
         connection_close(connection);
-    return status == AXF_OK;
+    const char *warning = axf_daemon_warning(connection->client);
+    return status == AXF_OK && (!warning || PyErr_WarnEx(PyExc_RuntimeWarning, warning, 1) == 0);
 }
 
 bool connection_take(struct connection *connection)
