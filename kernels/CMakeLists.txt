@@ -49,6 +49,10 @@ endfunction()
 
 # Elements of 8 and 16 bits step in `narrow_lanes`, since their arithmetic is mostly in 32 bits.
 function(add_cpu_path path lanes narrow_lanes)
+  if(AXFOLD_CPU_PATHS STREQUAL native AND NOT path STREQUAL native_path)
+    return()
+  endif()
+  set_property(SOURCE cpu/path.c APPEND PROPERTY COMPILE_DEFINITIONS WITH_PATH_${path})
   foreach(class NARROW SMALL)
     add_cpu_variant(accumulators ${path} ${class} ${narrow_lanes} -ffp-contract=fast ${ARGN})
   endforeach()
@@ -64,6 +68,16 @@ function(add_cpu_path path lanes narrow_lanes)
       -DKEY_BITS=${bits} -O3 -ffp-contract=off ${ARGN})
   endforeach()
 endfunction()
+
+set(AXFOLD_CPU_PATHS all CACHE STRING
+  "The CPU kernels' instruction sets: all, or native for this processor's alone")
+file(STRINGS /proc/cpuinfo flags REGEX "^flags" LIMIT_COUNT 1)
+set(native_path portable)
+if(flags MATCHES " avx512bw" AND flags MATCHES " avx512dq" AND flags MATCHES " avx512vl")
+  set(native_path avx512)
+elseif(flags MATCHES " avx2" AND flags MATCHES " fma" AND flags MATCHES " f16c")
+  set(native_path avx2)
+endif()
 
 add_cpu_path(portable 2 2)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")

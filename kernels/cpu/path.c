@@ -24,13 +24,19 @@
                                          &CPU_SYMBOL(path, KEY32, key_kernels), \
                                          &CPU_SYMBOL(path, KEY64, key_kernels)}
 
+// A build for one machine has only that machine's path.
+#ifdef WITH_PATH_portable
 DEFINE_PATH(portable);
+#endif
+#ifdef WITH_PATH_avx2
+DEFINE_PATH(avx2);
+#endif
+#ifdef WITH_PATH_avx512
+DEFINE_PATH(avx512);
+#endif
 
 #ifdef __x86_64__
-DEFINE_PATH(avx2);
-DEFINE_PATH(avx512);
-
-static bool processor_has_avx2(void)
+__attribute__((unused)) static bool processor_has_avx2(void)
 {
     unsigned eax;
     unsigned ebx;
@@ -40,7 +46,7 @@ static bool processor_has_avx2(void)
            __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
 }
 
-static bool processor_has_avx512(void)
+__attribute__((unused)) static bool processor_has_avx512(void)
 {
     return processor_has_avx2() && __builtin_cpu_supports("avx512f") &&
            __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
@@ -55,13 +61,19 @@ static bool path_is_named(const struct cpu_path *path, const char *name)
 
 const struct cpu_path *cpu_path_find(const char *name)
 {
-#ifdef __x86_64__
+#ifdef WITH_PATH_avx512
     if (path_is_named(&avx512, name) && processor_has_avx512())
         return &avx512;
+#endif
+#ifdef WITH_PATH_avx2
     if (path_is_named(&avx2, name) && processor_has_avx2())
         return &avx2;
 #endif
-    return path_is_named(&portable, name) ? &portable : NULL;
+#ifdef WITH_PATH_portable
+    if (path_is_named(&portable, name))
+        return &portable;
+#endif
+    return NULL;
 }
 
 const struct cpu_class *cpu_path_class(const struct cpu_path *path,
