@@ -277,3 +277,12 @@ def test_a_child_reads_though_its_parent_was_reading(folder):
     finally:
         ended.set()
         thread.join()
+
+
+def test_the_latest_layout_is_read_or_its_version_is_blamed(folder):
+    with h5py.File(folder / "x.h5", "w", libver="latest") as file:
+        assert axfold.sum(file.create_dataset("x", data=FRAMES, compression="gzip")) == FRAMES.sum()
+    try:
+        assert axfold.sum(folder / "x.h5") == FRAMES.sum()
+    except axfold.InputError as error:
+        assert "a newer HDF5 than this 1." in str(error)

@@ -64,6 +64,11 @@ bool hdf5_fail(struct failure *failure, const char *what)
 {
     failure_set(failure, "%s", what);
     h5.H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, reason_append, failure);
+    if (strstr(failure->text, "bad version number"))
+        failure_append(failure,
+                       "; a newer HDF5 than this %d.%d may have written it: give axfold's Python "
+                       "package its h5py dataset, or write it without libver='latest'",
+                       H5_VERS_MAJOR, H5_VERS_MINOR);
     return false;
 }
 
