@@ -158,12 +158,26 @@ void listener_note_names(struct listener *listener, bool holds_names)
     note_write(listener); // over bytes that it has written before
 }
 
-// The lock of an inherited socket may still be held by the daemon that it has displaced.
+static bool lock_is_in_place(const struct listener *listener)
+{
+    struct stat identity;
+    return fstat(listener->lock, &identity) == 0 &&
+           path_names(address_lock(&listener->address).text, &identity);
+}
+
+// The lock may have been cleaned away, and that of an inherited socket may still be held by the
+// daemon that it has displaced.
 bool listener_check(struct listener *listener)
 {
-    if (listener->inherited && listener->lock < 0 && listener->address.sun_path[0])
+    if (!listener->inherited && !path_names(listener->address.sun_path, &listener->identity))
+        return false;
+    if (listener->lock >= 0 && !lock_is_in_place(listener)) {
+        close(listener->lock);
+        listener->lock = -1;
+    }
+    if (listener->lock < 0 && listener->address.sun_path[0])
         lock_take(listener, &(struct error){0});
-    return listener->inherited || path_names(listener->address.sun_path, &listener->identity);
+    return true;
 }
 
 void listener_turn_away(const struct listener *listener, const struct error *cause)
@@ -197,10 +211,8 @@ void listener_close(struct listener *listener)
         close(listener->socket);
     }
     if (listener->lock >= 0) {
-        const struct lock_path path = address_lock(&listener->address);
-        struct stat identity;
-        if (fstat(listener->lock, &identity) == 0 && path_names(path.text, &identity))
-            unlink(path.text);
+        if (lock_is_in_place(listener))
+            unlink(address_lock(&listener->address).text);
         close(listener->lock);
     }
     listener->socket = listener->lock = -1;

@@ -185,7 +185,7 @@ static void server_reload(struct server *server)
     uv_timer_stop(&server->deadline);
     idle_begin(server);
     if (needs_restart)
-        log_write(LOG_WARNING, "the socket and the devices change only at a restart");
+        log_write(LOG_WARNING, "the socket, the devices and the threads change only at a restart");
     log_line("reloaded %s", server->config->path);
     events_note_daemon(&server->service.events, "reload", STATUS_OK, "the settings were reloaded");
     supervisor_reloaded(&server->supervisor, NULL);

@@ -83,7 +83,7 @@ their defaults.
 
 *SIGHUP*
 	Read the file again. After an error the old settings stay. The socket and
-	the devices change only at a restart.
+	the devices, and *threads*, change only at a restart.
 
 *SIGTERM*
 	Take no more clients, let requests in flight finish within *stop_grace*,

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from textwrap import dedent
 
 import pytest
 from support import command_json, command_run, daemon_run, wait_until
@@ -58,7 +59,7 @@ def test_jobs_with_other_limits_neither_borrow_nor_kill(home, prefix):
     assert shell(f"{prefix}axfold put x x.txt").returncode == 0
     assert "other limits or GPUs" in command_run("reduce", "sum", "@x", status=2)[1]
     command_run("stop")
-    assert "is left running" in command_run("stop")[1]
+    assert f"can name: {confined['socket']}" in command_run("stop")[1]
     assert shell(f"{prefix}axfold reduce sum @x").stdout == "3\n"
 
     free = status()
@@ -108,6 +109,63 @@ def test_names_keep_their_meaning_when_the_systems_daemon_appears(home):
         command_run("rm", "x")
         [found] = command_json("status")
         assert (found["pid"], found["reason"]) == (system.pid, "the system's")
+
+
+def python(program):
+    done = subprocess.run([sys.executable, "-c", dedent(program)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_a_process_and_its_children_keep_to_one_daemon(home):
+    python("""
+        import concurrent.futures, multiprocessing, os, axfold, numpy
+        axfold.put("x", numpy.ones(1 << 22))
+        os.nice(1)
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            assert pool.map(axfold.sum, ["@x"] * 4) == [1 << 22] * 4
+        with concurrent.futures.ThreadPoolExecutor(4) as pool:
+            assert set(pool.map(axfold.sum, ["@x"] * 100)) == {1 << 22}
+    """)
+    assert len(list(home.glob("axfold/*.sock"))) == 1
+
+
+def test_a_child_with_other_gpus_leaves_its_parents_daemon(home):
+    output = python("""
+        import os, axfold
+        axfold.put("x", [1])
+        if os.fork() == 0:
+            os.environ["CUDA_VISIBLE_DEVICES"] = "7"
+        else:
+            os.wait()
+        print(axfold.names())
+    """)
+    assert output == "[]\n['x']\n"
+
+
+def test_a_suspended_daemons_names_are_not_given_up(home):
+    command_run("put", "x", "x.txt")
+    pid = status()["pid"]
+    with daemon_run(home):
+        os.kill(pid, signal.SIGSTOP)
+        try:
+            assert "stopped by a signal" in command_run("stop", status=2)[1]
+        finally:
+            os.kill(pid, signal.SIGCONT)
+
+
+def test_a_stale_system_socket_is_no_rival(home):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as stale:
+        stale.bind(str(home / "socket"))
+    command_run("put", "x", "x.txt")
+    assert command_run("reduce", "sum", "@x") == ("3\n", "")
+
+
+def test_a_lock_that_is_cleaned_away_is_taken_again(home):
+    pid, lock = status()["pid"], home / "axfold" / "axfold.sock.lock"
+    lock.unlink()
+    wait_until(lambda: lock.exists() and lock.stat().st_size > 0)
+    assert status("nice ")["pid"] != pid
 
 
 def test_a_daemon_ends_when_its_folder_is_removed(home):

@@ -3,6 +3,7 @@
 #include "client/cli/terminal/grid.h"
 #include "client/cli/terminal/progress.h"
 #include "client/cli/terminal/text.h"
+#include "client/cli/work/daemons.h"
 
 #include <inttypes.h>
 
@@ -222,6 +223,7 @@ static int status_run(struct work *work)
     else if (done)
         done = info_print_text(info, axf_daemon_reason(work->job.client));
     axf_info_release(info);
+    other_daemons_mention(work->job.client);
     return done ? EXIT_DONE : EXIT_TROUBLE;
 }
 

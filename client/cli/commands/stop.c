@@ -1,8 +1,8 @@
 // axfold stop. It returns once the daemon has hung up, so the next command cannot reach it.
 #include "client/cli/commands/command.h"
 #include "client/cli/terminal/text.h"
+#include "client/cli/work/daemons.h"
 #include "client/common/name_list.h"
-#include "client/lib/connection/client.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -67,9 +67,7 @@ static int stop_run(struct work *work)
         complain("%s", axf_message(client));
     if (status == AXF_OK && *losses.text)
         mention(losses.text);
-    if (done && status != AXF_OK && client->is_apart)
-        mention(
-            "a daemon of yours that has other limits or GPUs is left running; --socket names it");
+    other_daemons_mention(client);
     return done ? EXIT_DONE : EXIT_TROUBLE;
 }
 

@@ -51,7 +51,7 @@ struct axf_client {
     uint64_t generation; // rises each time, and so tells the handles of earlier connections
     bool has_options;
     bool has_address; // a daemon has answered there
-    enum {
+    enum choice {
         CHOICE_NAMED,
         CHOICE_SYSTEM,
         CHOICE_OWN, // from here on it is the user's own daemon

@@ -76,12 +76,17 @@ static bool welcome_apply(const struct completion *completion, const Axfold__Rep
     return true;
 }
 
-static bool daemon_is_suspended(pid_t *pid, int socket)
+pid_t dial_peer(const axf_client *client)
 {
     struct ucred peer = {0};
-    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    getsockopt(client->socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return peer.pid;
+}
+
+static bool process_is_suspended(pid_t pid)
+{
     char path[sizeof "/proc/2147483647/stat"], line[256] = "";
-    snprintf(path, sizeof path, "/proc/%d/stat", *pid = peer.pid);
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
     FILE *file = fopen(path, "re");
     const char *name_end = file && fgets(line, sizeof line, file) ? strrchr(line, ')') : NULL;
     if (file)
@@ -96,15 +101,14 @@ static bool welcome_await(axf_client *client, const axf_request *request)
         client->call.deadline = patience < deadline ? patience : deadline;
         const bool received = connection_receive(client);
         client->call.deadline = deadline;
-        pid_t pid;
         if (received || !request->pending)
             continue;
         if (client->error.status != STATUS_TIMEOUT || deadline <= patience)
             return false;
-        if (daemon_is_suspended(&pid, client->socket))
+        if (process_is_suspended(dial_peer(client)))
             return error_set(&client->error, STATUS_TIMEOUT,
                              "the daemon is stopped by a signal; `kill -CONT %d` lets it go on",
-                             pid);
+                             dial_peer(client));
     }
     client->error = request->outcome;
     return request->outcome.status == STATUS_OK;

@@ -68,14 +68,14 @@ static bool daemon_start(axf_client *client)
 // The first to be started has the user's socket. While that one is another confinement's, a client
 // has one with its own tag.
 
-// All zeros where no daemon has left one.
+// All zeros where there is no lock. An empty one is an older daemon's, which may hold names.
 static struct lock_note note_read(const struct sockaddr_un *address)
 {
     struct lock_note note = {0};
     const int lock =
         open(address_lock(address).text, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (lock >= 0 && read(lock, &note, sizeof note) != sizeof note)
-        note = (struct lock_note){0};
+        note = (struct lock_note){.holds_names = true};
     if (lock >= 0)
         close(lock);
     return note;
@@ -125,12 +125,18 @@ static bool own_daemon_reach(axf_client *client)
     }
 }
 
-// Were it left for the system's, those names would go, or come to mean other tensors.
-static bool own_names_reach(axf_client *client)
+// Were it left for the system's, those names would go, or come to mean other tensors. If so, the
+// address is its.
+static bool own_names_are_at_stake(axf_client *client)
 {
-    return faccessat(AT_FDCWD, address_system(), W_OK, AT_EACCESS) == 0 &&
-           own_address_choose(client, false) && note_read(&client->address).holds_names &&
-           dial(client);
+    if (faccessat(AT_FDCWD, address_system(), W_OK, AT_EACCESS) != 0 ||
+        !own_address_choose(client, false) || !note_read(&client->address).holds_names)
+        return false;
+    const struct sockaddr_un own = client->address;
+    const bool rivalled =
+        address_init(&client->address, address_system(), &client->error) && dial_probe(client);
+    client->address = own;
+    return rivalled;
 }
 
 // ---- Choosing
@@ -142,8 +148,11 @@ static bool daemon_find(axf_client *client)
     if (client->named_socket)
         return address_init(&client->address, client->named_socket, error) && dial(client);
     client->choice = CHOICE_OWN_NAMES;
-    if (own_names_reach(client))
-        return true;
+    if (own_names_are_at_stake(client)) {
+        const bool reached = dial(client);
+        if (reached || !dial_found_nobody(client))
+            return reached;
+    }
 
     client->choice = CHOICE_SYSTEM;
     client->is_apart = false;
@@ -169,7 +178,8 @@ static bool daemon_find(axf_client *client)
 
 bool daemon_reach(axf_client *client)
 {
-    const bool connected = !client->has_address           ? daemon_find(client)
+    const bool connected = !client->has_address || client->choice == CHOICE_OWN_NAMES
+                               ? daemon_find(client)
                            : client->choice >= CHOICE_OWN ? own_daemon_reach(client)
                                                           : dial(client);
     if (!connected)
@@ -177,6 +187,24 @@ bool daemon_reach(axf_client *client)
     client->has_address = true;
     client->error = (struct error){0}; // of the attempts that came first
     return true;
+}
+
+struct route route_of(const axf_client *client)
+{
+    return (struct route){client->address, dial_peer(client), client->choice, client->is_apart};
+}
+
+bool route_follow(axf_client *client, const struct route *route)
+{
+    client->address = route->address;
+    client->choice = route->choice;
+    client->is_apart = route->is_apart;
+    client->deferred = false;
+    if (dial(client) && dial_peer(client) != route->daemon) {
+        error_format(&client->error, STATUS_NO_DAEMON, "another daemon has taken the socket");
+        connection_end(client, &client->error);
+    }
+    return client->has_address = client->socket >= 0;
 }
 
 const char *axf_daemon_reason(const axf_client *client)

@@ -1,6 +1,6 @@
 #include "client/python/core/connection.h"
 
-#include "client/lib/connection/client.h"
+#include "client/lib/connection/find.h"
 #include "proto/address.h"
 #include "proto/spin.h"
 
@@ -31,6 +31,14 @@ static struct {
     long long timeout_ms;
     bool may_start;
 } settings = {.may_start = true};
+
+// The daemon that the process found, to which its other connections and its forked children go too,
+// whatever their limits have become. Otherwise a name would mean one tensor here and another there.
+static struct {
+    struct route route; // its `daemon` is 0 if there is none
+    pid_t process;
+    char *gpus; // $CUDA_VISIBLE_DEVICES at the time, or NULL
+} found;
 
 int signals_check(void *context, const axf_progress *Py_UNUSED(progress))
 {
@@ -135,12 +143,16 @@ static const char *socket_wanted(void)
     return settings.socket ? settings.socket : address_configured();
 }
 
+static bool texts_agree(const char *first, const char *second)
+{
+    return first && second ? strcmp(first, second) == 0 : first == second;
+}
+
 // It must be to the daemon that is wanted now.
 bool connection_is_alive(const struct connection *connection)
 {
-    const char *wanted = socket_wanted(), *socket = connection->socket;
     struct pollfd end = {.fd = axf_descriptor(connection->client), .events = POLLRDHUP};
-    return (wanted && socket ? strcmp(wanted, socket) == 0 : wanted == socket) && end.fd >= 0 &&
+    return texts_agree(socket_wanted(), connection->socket) && end.fd >= 0 &&
            (monotonic_ns() - connection->served_at < TRUSTED_NS || poll(&end, 1, 0) <= 0);
 }
 
@@ -169,6 +181,32 @@ static axf_status connection_open(struct connection *connection, uint64_t flags,
     return status;
 }
 
+static void found_keep(const axf_client *client)
+{
+    const char *gpus = getenv("CUDA_VISIBLE_DEVICES");
+    free(found.gpus);
+    found.gpus = gpus ? strdup(gpus) : NULL;
+    found.route = route_of(client);
+    found.process = getpid();
+}
+
+// A child that has been given other GPUs must not use its parent's.
+static bool found_reach(struct connection *connection)
+{
+    const struct route route = found.route;
+    if (!route.daemon ||
+        (found.process != getpid() && !texts_agree(found.gpus, getenv("CUDA_VISIBLE_DEVICES"))) ||
+        connection_open(connection, AXF_CONNECT_LAZY, NULL) != AXF_OK)
+        return false;
+    axf_client *client = connection->client;
+    PyThreadState *thread = PyEval_SaveThread();
+    const bool reached =
+        call_end(client, call_begin(client, NULL) && route_follow(client, &route)) == AXF_OK;
+    PyEval_RestoreThread(thread);
+    found.process = reached ? getpid() : found.process;
+    return reached;
+}
+
 static bool connection_connect(struct connection *connection)
 {
     const char *wanted = socket_wanted();
@@ -176,8 +214,14 @@ static bool connection_connect(struct connection *connection)
     connection->socket = wanted ? strdup(wanted) : NULL;
     if (wanted && !connection->socket)
         return PyErr_NoMemory();
-    axf_status status = connection_open(
-        connection, connection->reach == REACH_PROCESS ? AXF_CONNECT_LAZY : 0, NULL);
+    const bool finds = !wanted && connection->reach != REACH_PROCESS;
+    if (finds && found_reach(connection))
+        return true;
+    axf_status status =
+        connection->interrupted
+            ? AXF_ERROR_CANCELLED
+            : connection_open(connection, connection->reach == REACH_PROCESS ? AXF_CONNECT_LAZY : 0,
+                              NULL);
     if (status == AXF_ERROR_NO_DAEMON && settings.may_start && !connection->socket &&
         !connection->interrupted) {
         PyObject *program = package_call("axfold._connection", "daemon_find", "()");
@@ -192,6 +236,8 @@ static bool connection_connect(struct connection *connection)
                      axf_message(connection->client));
     if (status != AXF_OK)
         connection_close(connection);
+    else if (finds)
+        found_keep(connection->client);
     const char *warning = axf_daemon_warning(connection->client);
     return status == AXF_OK && (!warning || PyErr_WarnEx(PyExc_RuntimeWarning, warning, 1) == 0);
 }
@@ -225,6 +271,7 @@ static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *arguments)
     free(settings.socket);
     settings.socket = copy;
     settings.may_start = may_start;
+    found.route.daemon = 0;
     for (struct connection *next = groups[GROUP_DAEMON]; next; next = next->next) {
         if (!connection_lock(next))
             return NULL;
