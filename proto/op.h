@@ -28,17 +28,21 @@ enum op_trait {
     OP_RANKED = 1 << 5,
     OP_BINNED = 1 << 6, // bins and a range; its result has a last axis of bins
     OP_EVEN = 1 << 7,   // it gives the same for x and |x|
-    OP_PARAMETER = OP_LIMIT | OP_RANKED,
+    // Its parameter is k, and its result has a last axis of the k most extreme elements.
+    OP_TOP = 1 << 8,
+    OP_LEAST = 1 << 9,    // which are the least
+    OP_WEIGHTS = 1 << 10, // it can take them
+    OP_PARAMETER = OP_LIMIT | OP_RANKED | OP_TOP,
 };
 
 // X(constant, number, name, result, the accumulator in kernels/ops that computes it or none,
 // traits)
 #define OP_LIST(X)                                                                                 \
-    X(SUM, 1, "sum", TOTAL, sum, 0)                                                                \
+    X(SUM, 1, "sum", TOTAL, sum, OP_WEIGHTS)                                                       \
     X(PROD, 2, "prod", TOTAL, product, 0)                                                          \
-    X(MEAN, 3, "mean", REAL, sum, 0)                                                               \
-    X(VAR, 4, "var", REAL, moments, OP_DDOF)                                                       \
-    X(STD, 5, "std", REAL, moments, OP_DDOF)                                                       \
+    X(MEAN, 3, "mean", REAL, sum, OP_WEIGHTS)                                                      \
+    X(VAR, 4, "var", REAL, moments, OP_DDOF | OP_WEIGHTS)                                          \
+    X(STD, 5, "std", REAL, moments, OP_DDOF | OP_WEIGHTS)                                          \
     X(NORM1, 6, "norm1", REAL, magnitudes, OP_EVEN)                                                \
     X(NORM2, 7, "norm2", REAL, squares, OP_EVEN)                                                   \
     X(SUMSQ, 8, "sumsq", REAL, squares, OP_EVEN)                                                   \
@@ -57,7 +61,7 @@ enum op_trait {
     X(COUNT_BEYOND, 21, "count_beyond", COUNT, beyond, OP_EVEN | OP_LIMIT)                         \
     X(FIRST_BEYOND, 22, "first_beyond", FIND, beyond, OP_EVEN | OP_LIMIT)                          \
     X(QUANTILE, 23, "quantile", REAL, none, OP_RANKED)                                             \
-    X(HISTOGRAM, 24, "histogram", COUNT, none, OP_BINNED)                                          \
+    X(HISTOGRAM, 24, "histogram", COUNT, none, OP_BINNED | OP_WEIGHTS)                             \
     X(DOT, 25, "dot", DOUBLE, dot, OP_PAIR)                                                        \
     X(MAX_ABS_DIFF, 26, "max_abs_diff", DOUBLE, difference, OP_PAIR | OP_COMPARES)                 \
     X(MAX_REL_DIFF, 27, "max_rel_diff", DOUBLE, difference, OP_PAIR | OP_COMPARES)                 \
@@ -67,7 +71,11 @@ enum op_trait {
       OP_PAIR | OP_COMPARES | OP_TOLERANT)                                                         \
     X(FIRST_MISMATCH, 31, "first_mismatch", FIND, difference, OP_PAIR | OP_COMPARES | OP_TOLERANT) \
     X(L2_ERROR, 32, "l2_error", DOUBLE, difference, OP_PAIR | OP_COMPARES)                         \
-    X(OTHER_NORM2, 33, "other_norm2", DOUBLE, difference, OP_PAIR)
+    X(OTHER_NORM2, 33, "other_norm2", DOUBLE, difference, OP_PAIR)                                 \
+    X(TOPK, 34, "topk", ELEMENT, none, OP_TOP)                                                     \
+    X(ARGTOPK, 35, "argtopk", INDEX, none, OP_TOP)                                                 \
+    X(BOTTOMK, 36, "bottomk", ELEMENT, none, OP_TOP | OP_LEAST)                                    \
+    X(ARGBOTTOMK, 37, "argbottomk", INDEX, none, OP_TOP | OP_LEAST)
 
 enum op {
     OP_NONE,

@@ -33,6 +33,10 @@ static bool parameter_check(enum op op, double parameter, struct error *error)
         return parameter >= 0 ||
                error_set(error, STATUS_INVALID, "the limit of %s must be 0 or more, not %g",
                          op_name(op), parameter);
+    if (op_traits(op) & OP_TOP)
+        return (parameter >= 1 && parameter <= SPEC_MAX_K && parameter == (int32_t)parameter) ||
+               error_set(error, STATUS_INVALID, "%s needs a whole k from 1 to %d, not %g",
+                         op_name(op), SPEC_MAX_K, parameter);
     return parameter == 0 || error_set(error, STATUS_INVALID, "%s takes no parameter", op_name(op));
 }
 
@@ -49,10 +53,10 @@ static bool company_check(const struct spec *spec, size_t index, struct error *e
     size_t repeats = 0;
     for (size_t i = 0; i < index; i++) {
         repeats += spec->ops[i] == op;
-        if (spec->ops[i] != op && op_traits(spec->ops[i]) & op_traits(op) & OP_LIMIT &&
-            spec->parameters[i] != spec->parameters[index])
-            return error_set(error, STATUS_INVALID, "%s and %s must have one limit in a request",
-                             op_name(spec->ops[i]), op_name(op));
+        const unsigned shared = op_traits(spec->ops[i]) & op_traits(op) & (OP_LIMIT | OP_TOP);
+        if (spec->ops[i] != op && shared && spec->parameters[i] != spec->parameters[index])
+            return error_set(error, STATUS_INVALID, "%s and %s must have one %s in a request",
+                             op_name(spec->ops[i]), op_name(op), shared == OP_TOP ? "k" : "limit");
     }
     if (!(op_traits(op) & OP_RANKED))
         return repeats == 0 || error_set(error, STATUS_INVALID, "%s is repeated", op_name(op));
@@ -63,10 +67,19 @@ static bool company_check(const struct spec *spec, size_t index, struct error *e
 
 static bool magnitudes_check(enum op op, struct error *error)
 {
-    return op_traits(op) & (OP_EVEN | OP_RANKED | OP_BINNED) ||
+    return op_traits(op) & (OP_EVEN | OP_RANKED | OP_BINNED | OP_TOP) ||
+           error_set(
+               error, STATUS_INVALID,
+               "%s cannot take magnitudes, which are for quantiles, histograms and top-k: absmax "
+               "is the largest magnitude, and norm1 their sum",
+               op_name(op));
+}
+
+static bool weights_check(enum op op, struct error *error)
+{
+    return op_traits(op) & OP_WEIGHTS ||
            error_set(error, STATUS_INVALID,
-                     "%s cannot take magnitudes, which are for quantiles and histograms: absmax "
-                     "is the largest magnitude, and norm1 their sum",
+                     "%s takes no weights, which are for sum, mean, var, std and histogram",
                      op_name(op));
 }
 
@@ -139,11 +152,25 @@ static bool range_check(const struct spec *spec, struct error *error)
 
 static bool bins_check(struct spec *spec, struct error *error)
 {
-    if (!(spec->edges ? edges_check(spec, error) : range_check(spec, error)))
-        return false;
-    return spec->input.rank < VIEW_MAX_RANK || (spec->axes && !(spec->flags & SPEC_KEEPDIMS)) ||
-           error_set(error, STATUS_INVALID,
-                     "a histogram adds an axis of bins, but its result has %d axes already",
+    return spec->edges ? edges_check(spec, error) : range_check(spec, error);
+}
+
+// Of the axes that a result gains.
+static bool last_axes_check(const struct spec *spec, unsigned traits, struct error *error)
+{
+    if (spec->group_count < 0 || spec->group_count > SPEC_MAX_GROUPS)
+        return error_set(error, STATUS_INVALID, "a reduction has 1 to %d groups, not %" PRId64,
+                         SPEC_MAX_GROUPS, spec->group_count);
+    if (spec->group_count > 0 && traits & OP_PAIR)
+        return error_set(error, STATUS_INVALID, "%s has two inputs, and so takes no labels",
+                         op_name(spec->ops[0]));
+    const int kept =
+        spec->input.rank - (spec->flags & SPEC_KEEPDIMS ? 0 : __builtin_popcount(spec->axes));
+    return kept + (spec->group_count > 0) + !!(traits & (OP_BINNED | OP_TOP)) <= VIEW_MAX_RANK ||
+           error_set(error, STATUS_INVALID, "%s, but its result has %d axes already",
+                     traits & OP_BINNED ? "a histogram adds an axis of bins"
+                     : traits & OP_TOP  ? "top-k adds an axis"
+                                        : "a reduction by label adds an axis of groups",
                      VIEW_MAX_RANK);
 }
 
@@ -167,6 +194,7 @@ bool spec_check(struct spec *spec, struct error *error)
         if (!parameter_check(spec->ops[i], spec->parameters[i], error) ||
             !company_check(spec, i, error) ||
             (spec->flags & SPEC_MAGNITUDES && !magnitudes_check(spec->ops[i], error)) ||
+            (spec->flags & SPEC_WEIGHTED && !weights_check(spec->ops[i], error)) ||
             (spec->flags & SPEC_F64 && !f64_check(spec->ops[i], error)))
             return false;
 
@@ -181,7 +209,8 @@ bool spec_check(struct spec *spec, struct error *error)
     if (!(traits & OP_BINNED) || dtype_kind(spec->input.dtype) != KIND_FLOAT ||
         spec->input.dtype == DTYPE_F64)
         spec->flags &= ~(uint32_t)SPEC_F64_EDGES;
-    return tolerances_check(spec, error) && (!(traits & OP_BINNED) || bins_check(spec, error));
+    return tolerances_check(spec, error) && (!(traits & OP_BINNED) || bins_check(spec, error)) &&
+           last_axes_check(spec, traits, error);
 }
 
 bool spec_check_operand(const struct spec *spec, enum role role, enum dtype dtype,
@@ -190,10 +219,45 @@ bool spec_check_operand(const struct spec *spec, enum role role, enum dtype dtyp
     if (role == ROLE_MASK && dtype && dtype != DTYPE_BOOL && dtype != DTYPE_I8 && dtype != DTYPE_U8)
         return error_set(error, STATUS_INVALID, "a mask is bool, %s or %s, not %s",
                          dtype_word(DTYPE_I8), dtype_word(DTYPE_U8), dtype_word(dtype));
+    if (role == ROLE_LABELS && dtype && dtype_kind(dtype) == KIND_FLOAT)
+        return error_set(error, STATUS_INVALID, "labels are integers, not %s", dtype_word(dtype));
+    if (role == ROLE_LABELS && !spec->group_count != !dtype)
+        return error_set(error, STATUS_INVALID,
+                         dtype ? "there are labels, but no number of groups"
+                               : "there is a number of groups, but no labels");
+    if (role == ROLE_OTHER && spec->flags & SPEC_WEIGHTED)
+        return dtype || error_set(error, STATUS_INVALID, "a weighted reduction needs its weights");
     if (role == ROLE_OTHER && !(spec_traits(spec) & OP_PAIR) != !dtype)
         return error_set(error, STATUS_INVALID, "%s %s second input", op_name(spec->ops[0]),
                          dtype ? "takes no" : "needs a");
     return true;
+}
+
+void spec_align_operand(struct view *view, const struct spec *spec, enum role role,
+                        const struct view *input, uint32_t axes)
+{
+    const bool may = role == ROLE_LABELS || (role == ROLE_OTHER && spec->flags & SPEC_WEIGHTED);
+    if (!may || view->rank != __builtin_popcount(axes))
+        return;
+    struct view aligned = *view;
+    aligned.rank = input->rank;
+    for (int axis = 0, own = 0; axis < input->rank; axis++) {
+        const bool reduced = axes >> axis & 1;
+        const int64_t extent = reduced ? view->shape[own] : 1;
+        if (reduced && extent != input->shape[axis] && input->shape[axis] >= 0 &&
+            (extent >= 0 || axis > 0))
+            return;
+        aligned.shape[axis] = extent;
+        aligned.strides[axis] = reduced ? view->strides[own++] : 0;
+    }
+    *view = aligned;
+}
+
+bool spec_fit_operand(struct view *view, const struct spec *spec, enum role role,
+                      const struct view *input, uint32_t axes, struct error *error)
+{
+    spec_align_operand(view, spec, role, input, axes);
+    return view_broadcast(view, input, role_name(role, spec->flags & SPEC_WEIGHTED), error);
 }
 
 bool spec_check_output(const struct spec *spec, enum op op, const struct view *output,
@@ -202,7 +266,8 @@ bool spec_check_output(const struct spec *spec, enum op op, const struct view *o
     struct view result;
     if (!spec_result_view(&result, spec, op, error))
         return false;
-    if (op_needs_elements(op) && view_elements(&result) > 0 && view_elements(&spec->input) == 0)
+    if (op_needs_elements(op) && !spec->group_count && view_elements(&result) > 0 &&
+        view_elements(&spec->input) == 0)
         return error_set(error, STATUS_INVALID,
                          "%s of no elements has no value: a reduced axis is empty", op_name(op));
     if (!output)
@@ -265,8 +330,30 @@ const double *spec_find(const struct spec *spec, enum op op)
 
 enum dtype spec_result_dtype(const struct spec *spec, enum op op)
 {
+    if (spec->flags & SPEC_WEIGHTED)
+        return DTYPE_F64;
     enum dtype dtype = op_result_dtype(op, spec->input.dtype);
     return (dtype == DTYPE_F32 || op == OP_SUM) && spec->flags & SPEC_F64 ? DTYPE_F64 : dtype;
+}
+
+int64_t spec_k(const struct spec *spec)
+{
+    for (size_t i = 0; i < spec->op_count; i++)
+        if (op_traits(spec->ops[i]) & OP_TOP)
+            return (int64_t)spec->parameters[i];
+    return 0;
+}
+
+// Of its result's axis of bins or of k, or 0.
+static int64_t own_extent(const struct spec *spec, enum op op)
+{
+    return op_traits(op) & OP_BINNED ? spec->bin_count : op_traits(op) & OP_TOP ? spec_k(spec) : 0;
+}
+
+int64_t spec_result_width(const struct spec *spec, enum op op)
+{
+    const int64_t own = own_extent(spec, op);
+    return (spec->group_count ? spec->group_count : 1) * (own ? own : 1);
 }
 
 bool spec_result_view(struct view *view, const struct spec *spec, enum op op, struct error *error)
@@ -274,15 +361,20 @@ bool spec_result_view(struct view *view, const struct spec *spec, enum op op, st
     if (!view_init_result(view, spec_result_dtype(spec, op), &spec->input, spec->axes,
                           spec->flags & SPEC_KEEPDIMS, error))
         return false;
-    if (!(op_traits(op) & OP_BINNED))
+    const int64_t own = own_extent(spec, op);
+    if (!own && !spec->group_count)
         return true;
     struct view outputs = *view;
-    outputs.shape[outputs.rank] = spec->bin_count;
-    return view_init(view, outputs.dtype, outputs.rank + 1, outputs.shape, error);
+    if (spec->group_count)
+        outputs.shape[outputs.rank++] = spec->group_count;
+    if (own)
+        outputs.shape[outputs.rank++] = own;
+    return view_init(view, outputs.dtype, outputs.rank, outputs.shape, error);
 }
 
-const char *role_name(enum role role)
+const char *role_name(enum role role, bool weighted)
 {
-    static const char *const names[ROLE_COUNT] = {"the input", "the mask", "the second input"};
-    return names[role];
+    static const char *const names[ROLE_COUNT] = {"the input", "the mask", "the second input",
+                                                  "the array of labels"};
+    return role == ROLE_OTHER && weighted ? "the array of weights" : names[role];
 }

@@ -13,7 +13,9 @@ enum {
     SPEC_MAX_QUANTILES = 32,
     SPEC_MAX_BINS = 1 << 24,
     SPEC_MAX_LISTED_BINS = 4096, // whose edges fill half a packet
-    STATE_VERSION = 2,           // of the words that a state holds: see docs/states.md
+    SPEC_MAX_GROUPS = 1 << 26,
+    SPEC_MAX_K = 1 << 20,
+    STATE_VERSION = 2, // of the words that a state holds: see docs/states.md
 };
 
 // Saved states hold these numbers.
@@ -24,21 +26,26 @@ enum spec_flag {
     SPEC_APPROXIMATE = 8,
     SPEC_F64 = 16,
     SPEC_F64_EDGES = 32,
-    SPEC_ALL_FLAGS = 63
+    SPEC_WEIGHTED = 64,
+    SPEC_ALL_FLAGS = 127
 };
 
 // The tensors that a reduction reads. All but the input are broadcast to its shape.
 enum role {
     ROLE_INPUT,
-    ROLE_MASK,  // a byte for each element, which is left out if that is 0
-    ROLE_OTHER, // the second input
+    ROLE_MASK,   // a byte for each element, which is left out if that is 0
+    ROLE_OTHER,  // the second input, or the weights
+    ROLE_LABELS, // each element's group, or a negative number for none
     ROLE_COUNT
 };
+
+#define ELEMENT_ROLES ROLE_LABELS // the first ones, which an accumulator reads
 
 struct spec {
     struct view input; // its dtype and shape count, and a state's first extent may be unknown
     uint32_t axes;     // a bit for each that is reduced
     uint32_t flags;
+    int64_t group_count; // 0 without labels
     double ddof;
     int64_t bin_count;
     double range_low;
@@ -66,6 +73,13 @@ bool spec_check_operand(const struct spec *spec, enum role role, enum dtype dtyp
 // The same for where an operation's result goes, which is NULL if that is made to fit.
 bool spec_check_output(const struct spec *spec, enum op op, const struct view *output,
                        struct error *error);
+// Gives an operand the shape of `input`, of which `axes` are reduced. Labels and weights that have
+// the shape of those axes run along them. All else is broadcast.
+bool spec_fit_operand(struct view *view, const struct spec *spec, enum role role,
+                      const struct view *input, uint32_t axes, struct error *error);
+// The first part of that, which adds axes of extent 1. A negative extent matches any.
+void spec_align_operand(struct view *view, const struct spec *spec, enum role role,
+                        const struct view *input, uint32_t axes);
 // Whether a state can hold the reduction unfinished.
 bool spec_is_mergeable(const struct spec *spec);
 // The same with the reason, for a spec whose first extent may be unknown.
@@ -76,6 +90,11 @@ unsigned spec_traits(const struct spec *spec);
 // The parameter of the operation's first use, or NULL if it has none.
 const double *spec_find(const struct spec *spec, enum op op);
 enum dtype spec_result_dtype(const struct spec *spec, enum op op);
+// Of its top-k operations, or 0.
+int64_t spec_k(const struct spec *spec);
+// The elements of an operation's result for each place on the kept axes: its groups, times its bins
+// or its k.
+int64_t spec_result_width(const struct spec *spec, enum op op);
 // The C-order view of an operation's result. It fails if that is too large.
 bool spec_result_view(struct view *view, const struct spec *spec, enum op op, struct error *error);
 
@@ -89,4 +108,4 @@ struct outer_edges {
 struct outer_edges spec_edges(const struct spec *spec);
 
 // As a message names it: "the mask".
-const char *role_name(enum role role);
+const char *role_name(enum role role, bool weighted);

@@ -2,7 +2,7 @@
 add_library(axfold_reference STATIC
   support/element.c support/pattern.c support/query.c support/query_draw.c support/random.c
   support/reference.c support/reference_order.c support/reference_pairs.c
-  support/reference_sum.c support/request.c
+  support/reference_sum.c support/reference_weights.c support/request.c
   support/trial.c support/trial_draw.c)
 target_link_libraries(axfold_reference PUBLIC axfold_kernels m)
 # The reference needs every rounding to happen as it is written.

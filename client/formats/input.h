@@ -29,6 +29,11 @@ enum table_use {
 // What the user says of a table. Zero is every field's default.
 struct table_options {
     const char *columns; // names, numbers from 0 and ranges such as 2:5, with commas; NULL for all
+    const char *picker;  // the option that gave them, for messages; NULL for {columns}
+    // Columns that hold labels or weights, and so are no data unless `columns` picks them; or NULL.
+    const char *operands[2];
+    // If not NULL, each cell is read as its number among these, in i64, or as -1 if it is missing.
+    struct categories *categories;
     int64_t skip_rows;   // lines at the start
     int64_t skip_footer; // lines at the end, apart from blank ones
     enum table_header header;

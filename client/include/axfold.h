@@ -174,7 +174,14 @@ typedef enum axf_op AXF_ENUM_TYPE {
     AXF_COUNT_MISMATCH = 30, // i64: of the pairs with |a - b| > atol + rtol * |b|; NaN matches NaN
     AXF_FIRST_MISMATCH = 31, // i64: an index like AXF_ARGMIN's, or -1 if there is none
     AXF_L2_ERROR = 32,       // norm2(a - b)
-    AXF_OTHER_NORM2 = 33     // norm2(b), over the pairs that are finite
+    AXF_OTHER_NORM2 = 33,    // norm2(b), over the pairs that are finite
+    // Their parameter is k, from 1 to 2^20 and the same for all four. The result has a last axis of
+    // k, most extreme first. Ties go to the lowest index, and NaN is more extreme than any number.
+    // Where fewer than k are taken, the rest are as AXF_MAX or AXF_MIN of none, with the index -1.
+    AXF_TOPK = 34,      // the input's dtype
+    AXF_ARGTOPK = 35,   // i64: indices like AXF_ARGMAX's
+    AXF_BOTTOMK = 36,   // the input's dtype
+    AXF_ARGBOTTOMK = 37 // i64
 } axf_op;
 
 // These may be called from any thread, and the text that they return is static. An unknown number
@@ -416,7 +423,8 @@ AXF_API axf_status axf_download(void *data, size_t size, axf_tensor *from, axf_r
 
 #define AXF_REDUCE_KEEPDIMS 1u // reduced axes stay in the result, with extent 1
 #define AXF_REDUCE_OMIT_NAN 2u // NaNs are left out of everything but AXF_COUNT_NAN
-// Quantiles and a histogram are of |x|. Operations that this would change are refused beside them.
+// Quantiles and a histogram are of |x|, and top-k ranks by it. Other operations that this would
+// change are refused.
 #define AXF_REDUCE_MAGNITUDES 4u
 // Quantiles of a dtype wider than 16 bits may come from one pass over elements rounded to 8
 // significant bits, and are then within 2^-8 of the larger neighbour's magnitude, or of the
@@ -428,6 +436,9 @@ AXF_API axf_status axf_download(void *data, size_t size, axf_tensor *from, axf_r
 // A histogram's equal bins keep their f64 edges, as listed edges do. Otherwise they are rounded to
 // the dtype of a narrower float, so that the f32 nearest to 0.7 lies in a range from 0.7.
 #define AXF_REDUCE_F64_EDGES 32u
+// `other` holds each element's weight, and all results are f64. It is for AXF_SUM, AXF_MEAN,
+// AXF_VAR, AXF_STD and AXF_HISTOGRAM. A variance divides by the weights' sum less ddof.
+#define AXF_REDUCE_WEIGHTED 64u
 
 typedef struct axf_reduce_options {
     size_t size;
@@ -448,8 +459,9 @@ typedef struct axf_reduce_options {
     // A number for each operation, which those that take no parameter ignore. NULL: all 0.
     const double *parameters;
     // These two are tensors of any kind, and are broadcast to the input's shape by NumPy's rules.
+    // But weights that have the shape of the reduced axes run along those, as labels do.
     axf_tensor *mask;  // bool, i8 or u8: elements are left out where it is 0. NULL: none are
-    axf_tensor *other; // of any dtype, for the operations that take two inputs
+    axf_tensor *other; // of any dtype, for weights and the operations that take two inputs
     // AXF_HISTOGRAM needs these: 1 to 2^24 bins, with the edges of numpy.linspace over the range.
     int64_t bin_count;
     double range_low;
@@ -460,12 +472,20 @@ typedef struct axf_reduce_options {
     // In place of the range: bin_count + 1 edges that do not fall, for up to 4096 bins. A state
     // takes none.
     const double *edges;
+    // Integers that put each element in a group, or if negative in none. Every result gains an axis
+    // of groups, after the kept axes and before any bins or k. An empty group gives what a mask of
+    // zeros would. Labels, weights and top-k run on the CPU alone.
+    axf_tensor *labels;
+    // Up to 2^26, and above every label. 0: the largest label plus 1, and at least 1; the call then
+    // waits while the labels are read, and they cannot be a stream.
+    int64_t group_count;
 } axf_reduce_options;
 
 // Applies 1 to 64 different operations to `input`; only AXF_QUANTILE may come again, with another
 // fraction. `result` may be NULL if outputs are given.
-// Errors: INVALID for a repeated or out-of-range axis, a repeated operation, an output, mask or
-// second input that does not fit, or an extreme of no elements; NO_DEVICE; IO; NO_MEMORY; LIMIT.
+// Errors: INVALID for a repeated or out-of-range axis, a repeated operation, an output or operand
+// that does not fit, a label that is too large, an extreme of no elements, or a k above their
+// number; UNSUPPORTED for what the device cannot run; NO_DEVICE; IO; NO_MEMORY; LIMIT.
 AXF_API axf_status axf_reduce(axf_result **result, axf_tensor *input, const axf_op *ops,
                               size_t op_count, const axf_reduce_options *options,
                               axf_request **request);
@@ -489,8 +509,9 @@ AXF_API void axf_result_release(axf_result *result);
 // 0, and the rows so far end with the furthest that was added or merged.
 
 // `shape` is the whole tensor's; shape[0] may be AXF_UNKNOWN_EXTENT if axis 0 is reduced. The
-// options are those of axf_reduce, without outputs, mask and other. A state stays on a device
-// that they name. Otherwise it begins on the CPU, and moves to the GPU of any input or output.
+// options are those of axf_reduce, without any tensor; batches have labels if they give a
+// group_count. A state stays on a device that they name. Otherwise it begins on the CPU, and moves
+// to the GPU of any input or output.
 // Errors: as axf_reduce; LIMIT or NO_MEMORY if there is no room for it; INVALID for
 // quantiles of a dtype wider than 16 bits without AXF_REDUCE_APPROXIMATE.
 AXF_API axf_status axf_state_create(axf_state **state, axf_client *client, axf_dtype dtype,
@@ -515,6 +536,7 @@ typedef struct axf_batch_options {
     // As in axf_reduce_options, and broadcast to the batch's shape.
     axf_tensor *mask;
     axf_tensor *other;
+    axf_tensor *labels; // unless they are a stream, the call waits to check that none is too large
 } axf_batch_options;
 
 // Takes in a block of the whole tensor, of its dtype and rank and in any layout. Batches may come

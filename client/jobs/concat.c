@@ -54,7 +54,7 @@ static bool whole_admit(struct concat *concat, const axf_view *view, struct fail
                        shape_format(shapes[0], view->shape, view->rank),
                        shape_format(shapes[1], whole->shape, whole->rank),
                        kept || concat->kept ? "any shapes join only if all axes are reduced"
-                       : concat->flat       ? "a mask or a second input needs shapes that do"
+                       : concat->flat       ? "a mask, labels or a second input need shapes that do"
                                       : SPELLED("a state with {keepdims} needs shapes that do"));
 }
 
@@ -225,11 +225,8 @@ bool concat_takes_stream(const struct concat *concat, axf_dtype dtype)
 static axf_status state_feed(axf_state *state, const struct concat *concat,
                              const struct operands *batch)
 {
-    axf_batch_options options = {.size = sizeof options,
-                                 .flags = (concat->flat ? AXF_BATCH_FLAT : 0) |
-                                          (concat->in_memory ? AXF_BATCH_MORE : 0),
-                                 .mask = batch->of[ROLE_MASK],
-                                 .other = batch->of[ROLE_OTHER]};
+    axf_batch_options options = operands_batch(batch);
+    options.flags = (concat->flat ? AXF_BATCH_FLAT : 0) | (concat->in_memory ? AXF_BATCH_MORE : 0);
     return axf_state_add(state, batch->of[ROLE_INPUT], &options, NULL);
 }
 
@@ -441,12 +438,13 @@ static bool parts_merge(struct concat *concat, struct failure *failure)
 bool concat_settle(struct concat *concat, struct failure *failure)
 {
     concat->culprit = concat->count;
-    struct operands whole = operands_of(NULL, &concat->args->options);
+    const axf_reduce_options *options = &concat->args->options;
     for (enum role role = ROLE_INPUT; role < ROLE_COUNT; role++) {
-        int64_t rows = operand_count_rows(whole.of[role], concat->whole.rank);
+        int64_t rows = operand_count_rows(options, role, &concat->whole);
         if (rows != 1 && rows != concat->whole.shape[0])
             return failure_set(failure, "%s has %" PRId64 " rows, and the tensors %" PRId64,
-                               role_name(role), rows, concat->whole.shape[0]);
+                               role_name(role, options->flags & AXF_REDUCE_WEIGHTED), rows,
+                               concat->whole.shape[0]);
     }
     return concat->way != CONCAT_PARTS || parts_merge(concat, failure);
 }

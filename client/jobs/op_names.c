@@ -112,7 +112,7 @@ bool option_check_used(const char *option, int traits, const axf_op *ops, size_t
             joint = " and ";
         }
     }
-    return traits != (OP_RANKED | OP_BINNED)
+    return traits != (OP_RANKED | OP_BINNED | OP_TOP)
                ? false
                : failure_append(failure,
                                 "; absmax and norm1 are the max and the sum of magnitudes");

@@ -98,7 +98,7 @@ int64_t args_width(const struct reduce_args *args, axf_dtype input)
     int64_t width = 0;
     for (size_t i = 0; i < args->count; i++)
         width += (int64_t)dtype_size(spec_result_dtype(&spec, spec.ops[i])) *
-                 (op_traits((enum op)args->ops[i]) & OP_BINNED ? args->options.bin_count : 1);
+                 spec_result_width(&spec, spec.ops[i]);
     return width;
 }
 

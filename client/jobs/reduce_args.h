@@ -15,6 +15,7 @@ struct reduce_args {
     char names[SPEC_MAX_OPS][OP_NAME_BYTES];
     int axes[AXF_MAX_RANK];
     axf_reduce_options options;
+    const char *const *groups; // a name for each, or NULL
 };
 
 // A reduction's results, packed in host memory that it does not own.

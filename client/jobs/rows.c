@@ -72,10 +72,8 @@ static axf_status block_add(struct feeding *feeding, int64_t number)
             status = axf_tensor_from_view(&block.of[role], whole, &view);
         }
     }
-    axf_batch_options options = {.size = sizeof options,
-                                 .origin = feeding->origin,
-                                 .mask = block.of[ROLE_MASK],
-                                 .other = block.of[ROLE_OTHER]};
+    axf_batch_options options = operands_batch(&block);
+    options.origin = feeding->origin;
     if (status == AXF_OK)
         status = axf_state_add(feeding->state, block.of[ROLE_INPUT], &options, NULL);
     if (status == AXF_OK)
@@ -112,7 +110,12 @@ bool rows_feed(axf_state *state, const struct operands *batch, const int64_t *or
                               .leading = (int)input->view.rank - (rank - 1)};
     if (origin)
         memcpy(feeding.origin, origin, (size_t)rank * sizeof *origin);
-    axf_reduce_options given = {0};
+    // All the leading axes are reduced if the state's first is.
+    int axes[AXF_MAX_RANK];
+    axf_reduce_options given = {.axes = axes, .flags = state->spec.flags};
+    for (int axis = 0; axis < input->view.rank; axis++)
+        if (state->spec.axes >> (axis < feeding.leading ? 0 : axis - feeding.leading + 1) & 1)
+            axes[given.axis_count++] = axis;
     operands_give(&given, batch);
     bool fitted =
         operands_fit(&feeding.whole, &given, &input->view, -1, state_client(state), failure);

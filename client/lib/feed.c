@@ -142,6 +142,7 @@ static bool piece_submit(const struct feed *feed, struct inputs *piece, const st
     batch.batch = sources.pointers[ROLE_INPUT];
     batch.mask = sources.pointers[ROLE_MASK];
     batch.other = sources.pointers[ROLE_OTHER];
+    batch.labels = sources.pointers[ROLE_LABELS];
     batch.n_origin = rank;
     batch.origin = origin;
     batch.frame = feed->flat ? &frame : NULL;

@@ -17,7 +17,7 @@ static bool input_broadcast(struct inputs *inputs, enum role which)
         whole.shape[0] = 1;
     if (deferred)
         view.shape[0] = 1;
-    if (!view_broadcast(&view, &whole, role_name(which), &inputs->client->error))
+    if (!view_broadcast(&view, &whole, role_name(which, inputs->weighted), &inputs->client->error))
         return false;
     if (deferred && given->shape[0] != 1) {
         view.shape[0] = given->shape[0];
@@ -109,10 +109,23 @@ static bool roles_check(const struct inputs *inputs, const struct spec *spec)
     return true;
 }
 
-bool inputs_init(struct inputs *inputs, const struct spec *spec, axf_tensor *input,
-                 axf_tensor *mask, axf_tensor *other)
+static void inputs_align(struct inputs *inputs, const struct spec *spec, uint32_t axes)
 {
-    *inputs = (struct inputs){.client = tensor_client(input), .given = {input, mask, other}};
+    for (enum role i = inputs_find(inputs, ROLE_OTHER); i < ROLE_COUNT;
+         i = inputs_find(inputs, i + 1)) {
+        struct view view = view_import(&inputs->tensors[i].view),
+                    whole = view_import(inputs_view(inputs));
+        spec_align_operand(&view, spec, i, &whole, axes);
+        view_export(&inputs->tensors[i].view, &view);
+    }
+}
+
+bool inputs_init(struct inputs *inputs, const struct spec *spec, uint32_t axes,
+                 axf_tensor *const given[ROLE_COUNT])
+{
+    *inputs = (struct inputs){.client = tensor_client(given[ROLE_INPUT]),
+                              .weighted = spec->flags & SPEC_WEIGHTED};
+    memcpy(inputs->given, given, sizeof inputs->given);
     for (enum role i = 0; i < ROLE_COUNT; i++) {
         if (i != ROLE_INPUT && !inputs->given[i])
             continue;
@@ -124,6 +137,7 @@ bool inputs_init(struct inputs *inputs, const struct spec *spec, axf_tensor *inp
     }
     if (!roles_check(inputs, spec))
         return false;
+    inputs_align(inputs, spec, axes);
     // Twice, since taking a stream that the input shares settles its extent.
     for (int round = 0; round < 2; round++)
         FOR_EACH (i, inputs)
@@ -151,7 +165,7 @@ int64_t inputs_span(const struct inputs *inputs, enum role which)
 bool inputs_fail_rows(const struct inputs *inputs, enum role which, const char *comparison)
 {
     return error_set(&inputs->client->error, STATUS_INVALID, "%s has %s rows than the input",
-                     role_name(which), comparison);
+                     role_name(which, inputs->weighted), comparison);
 }
 
 bool inputs_encode(struct sources *sources, struct completion *completion, struct inputs *inputs,

@@ -1,4 +1,4 @@
-// The tensors that one reduction or batch reads: the input, and perhaps a mask and a second input.
+// The tensors that one reduction or batch reads: the input, and perhaps other operands.
 // Functions that return false leave the cause in the client's error.
 #pragma once
 
@@ -7,6 +7,7 @@
 
 struct inputs {
     axf_client *client;
+    bool weighted;
     axf_tensor *given[ROLE_COUNT]; // the caller's, or NULL
     // Broadcast to the input's shape, and perhaps moved to where the daemon reads them. Each holds
     // a reference. While the input's extent is unknown, the others' first extent is 1 if they
@@ -26,9 +27,9 @@ static inline enum role inputs_find(const struct inputs *inputs, unsigned from)
     for (enum role i = inputs_find(inputs, 0); (i) < ROLE_COUNT; (i) = inputs_find(inputs, (i) + 1))
 
 // Checks the tensors against each other and the operations. Even if it fails, `inputs` is to be
-// cleared.
-bool inputs_init(struct inputs *inputs, const struct spec *spec, axf_tensor *input,
-                 axf_tensor *mask, axf_tensor *other);
+// cleared. `axes` are those of the input that are reduced.
+bool inputs_init(struct inputs *inputs, const struct spec *spec, uint32_t axes,
+                 axf_tensor *const given[ROLE_COUNT]);
 void inputs_clear(struct inputs *inputs);
 
 static inline const axf_view *inputs_view(const struct inputs *inputs)

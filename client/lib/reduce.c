@@ -2,10 +2,12 @@
 // of the caller's memory, goes through a running state instead, unless no state can serve.
 #include "client/lib/embedded.h"
 #include "client/lib/gather.h"
+#include "client/lib/groups.h"
 #include "client/lib/lazy.h"
 #include "client/lib/state.h"
 #include "client/lib/stream.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 enum {
@@ -28,6 +30,7 @@ static bool reduce_whole(axf_result **result, struct spec *spec, struct inputs *
     reduce.input = sources.pointers[ROLE_INPUT];
     reduce.mask = sources.pointers[ROLE_MASK];
     reduce.other = sources.pointers[ROLE_OTHER];
+    reduce.labels = sources.pointers[ROLE_LABELS];
     reduce.question = &operations.question;
     Axfold__Request message = REQUEST_OF(REDUCE, reduce, &reduce);
     return result_submit(result, inputs->client, spec, options->outputs, &message, &operations,
@@ -142,6 +145,20 @@ static bool reduce_embedded(axf_result **result, const struct spec *spec,
         result, made, made && embedded->reduce(made, spec, inputs, options->device), request);
 }
 
+// An empty axis has a message of its own, and an unknown one may be long enough.
+static bool k_check(const struct spec *spec, struct error *error)
+{
+    const int64_t k = spec_k(spec);
+    int64_t length = 1;
+    for (int axis = 0; k > 0 && axis < spec->input.rank; axis++)
+        if (spec->axes >> axis & 1)
+            length *= spec->input.shape[axis];
+    return length <= 0 || k <= length ||
+           error_set(error, STATUS_INVALID,
+                     "k is %" PRId64 ", but the reduced axes have only %" PRId64 " elements", k,
+                     length);
+}
+
 axf_status axf_reduce(axf_result **result, axf_tensor *input, const axf_op *ops, size_t op_count,
                       const axf_reduce_options *options, axf_request **request)
 {
@@ -153,11 +170,15 @@ axf_status axf_reduce(axf_result **result, axf_tensor *input, const axf_op *ops,
     if (!call_begin(client, request) ||
         !options_read(&chosen, sizeof chosen, options, &client->error) ||
         !tensor_await_source(client, input) ||
+        (chosen.labels && chosen.group_count == 0 &&
+         !groups_count(&chosen.group_count, client, chosen.labels)) ||
         !spec_import(&spec, &input->view, ops, op_count, &chosen, &client->error) ||
+        !k_check(&spec, &client->error) ||
         !outputs_check(client, &spec, chosen.outputs, result != NULL))
         return call_end(client, false);
     struct inputs inputs;
-    bool submitted = inputs_init(&inputs, &spec, input, chosen.mask, chosen.other);
+    bool submitted = inputs_init(&inputs, &spec, spec.axes,
+                                 (axf_tensor *[]){input, chosen.mask, chosen.other, chosen.labels});
     const struct lazy_calls *lazy = lazy_calls_among(&inputs);
     if (submitted && lazy)
         submitted = lazy->reduce(result, &spec, &inputs, ops, &chosen) &&

@@ -49,6 +49,8 @@ void operations_encode(struct operations *operations, const struct spec *spec, c
     question->approximate = (spec->flags & AXF_REDUCE_APPROXIMATE) != 0;
     question->f64 = (spec->flags & AXF_REDUCE_F64) != 0;
     question->f64_edges = (spec->flags & AXF_REDUCE_F64_EDGES) != 0;
+    question->weighted = (spec->flags & AXF_REDUCE_WEIGHTED) != 0;
+    question->group_count = spec->group_count;
     question->n_edges = spec->edges ? (size_t)spec->bin_count + 1 : 0;
     question->edges = (double *)spec->edges;
     question->bin_count = spec->bin_count;
@@ -83,7 +85,7 @@ static bool result_place(axf_result *result, axf_client *client, const struct sp
         view_export(&result->tensors[i].view, &view);
     }
     // In a reply each result also carries its shape.
-    int64_t shape_bytes = (int64_t)(result->count * (input->rank + 1) * sizeof(int64_t));
+    int64_t shape_bytes = (int64_t)(result->count * (input->rank + 2) * sizeof(int64_t));
     result->in_reply = size + shape_bytes <= PACKET_MAX_INLINE_BYTES;
     struct buffer *buffer = result->in_reply || local ? buffer_create_local(client, (size_t)size)
                                                       : staging_acquire(client, size);

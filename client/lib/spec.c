@@ -23,6 +23,7 @@ void spec_import_options(struct spec *spec, const axf_view *input,
 {
     spec->input = view_import(input);
     spec->flags = (uint32_t)options->flags;
+    spec->group_count = options->group_count;
     spec->ddof = options->ddof;
     spec->bin_count = options->bin_count;
     spec->range_low = options->range_low;
@@ -61,7 +62,8 @@ axf_reduce_options spec_export(int axes[AXF_MAX_RANK], const struct spec *spec)
                                   .range_low = spec->range_low,
                                   .range_high = spec->range_high,
                                   .atol = spec->atol,
-                                  .rtol = spec->rtol};
+                                  .rtol = spec->rtol,
+                                  .group_count = spec->group_count};
     options.axes = spec->axes == view_all_axes(&spec->input) ? NULL : axes;
     for (int axis = 0; options.axes && axis < spec->input.rank; axis++)
         if (spec->axes >> axis & 1)

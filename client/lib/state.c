@@ -3,7 +3,9 @@
 #include "client/lib/state.h"
 
 #include "client/lib/embedded.h"
+#include "client/lib/groups.h"
 #include "client/lib/lazy.h"
+#include "proto/total.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -81,10 +83,11 @@ axf_status axf_state_create(axf_state **state, axf_client *client, axf_dtype dty
         !view_init_whole(&whole, dtype, rank, shape, &client->error) ||
         !spec_import(&spec, &whole, ops, op_count, &chosen, &client->error))
         return call_end(client, false);
-    if (chosen.outputs || chosen.mask || chosen.other)
+    if (chosen.outputs || chosen.mask || chosen.other || chosen.labels)
         return CALL_REFUSE(client, STATUS_INVALID, "a state takes %s",
-                           chosen.outputs ? "its outputs when it is finished"
-                                          : "a mask or a second input with each batch");
+                           chosen.outputs  ? "its outputs when it is finished"
+                           : chosen.labels ? "labels with each batch, and a number of groups now"
+                                           : "a mask or a second input with each batch");
     if (!spec_check_state(&spec, view_is_endless(&whole), &client->error))
         return call_end(client, false);
     *state = state_create(client, &spec, chosen.device, request);
@@ -128,17 +131,22 @@ bool state_is_worthwhile(const struct spec *spec)
 {
     enum {
         SMALL_STATE_BYTES = 256 << 20,
-        USUAL_SLOT_BYTES = 64 // of one output's accumulators
+        USUAL_SLOT_BYTES = 64, // of one output's accumulators
+        TOP_ENTRY_BYTES = 16
     };
     const int size = dtype_size(spec->input.dtype);
-    double tables = (double)spec->bin_count * sizeof(int64_t), outputs = 1, length = 1;
+    const int counter_words = spec->flags & SPEC_WEIGHTED ? TOTAL_MAX_WORDS : 1;
+    double tables = (double)spec->bin_count * counter_words * sizeof(int64_t), outputs = 1,
+           length = 1;
+    tables += (double)spec_k(spec) * TOP_ENTRY_BYTES;
     if (spec_traits(spec) & OP_RANKED)
         tables += (size == 1 ? 1 << 8 : size == 8 ? 1 << 19 : 1 << 16) * (double)sizeof(int64_t);
     for (int axis = 0; axis < spec->input.rank; axis++)
         if (spec->input.shape[axis] != AXF_UNKNOWN_EXTENT)
             *(spec->axes >> axis & 1 ? &length : &outputs) *= (double)spec->input.shape[axis];
     const bool endless = spec->input.rank > 0 && spec->input.shape[0] == AXF_UNKNOWN_EXTENT;
-    const double each = USUAL_SLOT_BYTES + tables;
+    const double each =
+        (USUAL_SLOT_BYTES + tables) * (spec->group_count ? (double)spec->group_count : 1);
     return spec_is_mergeable(spec) &&
            (outputs * each <= SMALL_STATE_BYTES || each <= length * size ||
             (endless && !(spec_traits(spec) & OP_RANKED)));
@@ -211,13 +219,19 @@ axf_status axf_state_add(axf_state *state, axf_tensor *batch, const axf_batch_op
                             chosen.origin && state->spec.input.rank > 0 ? chosen.origin : next,
                         .flat = chosen.flags & AXF_BATCH_FLAT,
                         .more = chosen.flags & AXF_BATCH_MORE};
-    axf_tensor *const operands[ROLE_COUNT] = {batch, chosen.mask, chosen.other};
-    if (!batch_check(state, batch, &feed) || !state_follow(state, operands, ROLE_COUNT))
+    axf_tensor *const operands[ROLE_COUNT] = {batch, chosen.mask, chosen.other, chosen.labels};
+    // The engine would find a label that is too large only midway, and so spoil the state.
+    if (!batch_check(state, batch, &feed) ||
+        (chosen.labels && state->spec.group_count &&
+         !groups_check(state->spec.group_count, client, chosen.labels)) ||
+        !state_follow(state, operands, ROLE_COUNT))
         return call_end(client, false);
     feed.state = state->buffer;
 
     struct inputs inputs;
-    bool submitted = inputs_init(&inputs, &state->spec, batch, chosen.mask, chosen.other);
+    bool submitted =
+        inputs_init(&inputs, &state->spec,
+                    feed.flat ? (1u << batch->view.rank) - 1 : state->spec.axes, operands);
     const struct lazy_calls *lazy = lazy_calls_among(&inputs);
     if (submitted && (lazy || feed.state->is_embedded))
         submitted =

@@ -62,7 +62,7 @@ bool fields_check(struct job *job, const ProtobufCMessage *message);
 // Makes the tensor the pipeline's input.
 bool input_read(struct job *job, struct packet *packet, const Axfold__Tensor *message);
 // The same for the other roles, before any output. A message may be NULL.
-bool operands_read(struct job *job, struct packet *packet, const struct spec *spec,
+bool operands_read(struct job *job, struct packet *packet, const struct spec *spec, uint32_t axes,
                    Axfold__Tensor *const messages[ROLE_COUNT]);
 // Adds a tensor as the pipeline's last output. It is writable, and lies apart from all that the job
 // reads or writes.

@@ -89,10 +89,11 @@ static bool reduce_read(struct job *job, const struct request *request)
     if (!input_read(job, request->packet, message->input))
         return false;
     reduce->spec.input = pipeline->operands[ROLE_INPUT].view;
-    Axfold__Tensor *const operands[ROLE_COUNT] = {
-        [ROLE_MASK] = message->mask, [ROLE_OTHER] = message->other};
+    Axfold__Tensor *const operands[ROLE_COUNT] = {[ROLE_MASK] = message->mask,
+                                                  [ROLE_OTHER] = message->other,
+                                                  [ROLE_LABELS] = message->labels};
     if (!spec_read(&reduce->spec, job, message->question) || !edges_keep(reduce) ||
-        !operands_read(job, request->packet, &reduce->spec, operands) ||
+        !operands_read(job, request->packet, &reduce->spec, reduce->spec.axes, operands) ||
         !results_read(reduce, message->question->operations))
         return false;
     pipeline_plan_reduce(pipeline, &reduce->spec);

@@ -13,7 +13,9 @@ bool spec_read(struct spec *spec, struct job *job, const Axfold__Question *messa
     spec->flags = (message->keepdims ? SPEC_KEEPDIMS : 0) | (omit_nan ? SPEC_OMIT_NAN : 0) |
                   (message->magnitudes ? SPEC_MAGNITUDES : 0) |
                   (message->approximate ? SPEC_APPROXIMATE : 0) | (message->f64 ? SPEC_F64 : 0) |
-                  (message->f64_edges ? SPEC_F64_EDGES : 0);
+                  (message->f64_edges ? SPEC_F64_EDGES : 0) |
+                  (message->weighted ? SPEC_WEIGHTED : 0);
+    spec->group_count = message->group_count;
     spec->ddof = message->ddof;
     spec->bin_count = message->bin_count;
     spec->range_low = message->range_low;

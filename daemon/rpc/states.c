@@ -7,7 +7,8 @@
 #include <string.h>
 
 _Static_assert((int)PART_HISTOGRAM == AXFOLD__STATE_PART__STATE_PART_HISTOGRAM &&
-                   (int)PART_QUANTILES == AXFOLD__STATE_PART__STATE_PART_QUANTILES,
+                   (int)PART_QUANTILES == AXFOLD__STATE_PART__STATE_PART_QUANTILES &&
+                   (int)PART_TOP == AXFOLD__STATE_PART__STATE_PART_TOP,
                "parts have the protocol's numbers");
 
 enum {
@@ -149,8 +150,10 @@ static bool feed_read(struct job *job, const struct request *request)
                          "a batch of rank %d has an origin of %zu coordinates", rank,
                          feed->n_origin);
     Axfold__Tensor *const operands[ROLE_COUNT] = {
-        [ROLE_MASK] = feed->mask, [ROLE_OTHER] = feed->other};
-    return operands_read(job, request->packet, &state->spec, operands) &&
+        [ROLE_MASK] = feed->mask, [ROLE_OTHER] = feed->other, [ROLE_LABELS] = feed->labels};
+    const uint32_t axes =
+        feed->frame ? view_all_axes(&pipeline->operands[ROLE_INPUT].view) : state->spec.axes;
+    return operands_read(job, request->packet, &state->spec, axes, operands) &&
            state_plan_add(pipeline, state, feed->n_origin ? feed->origin : zeros,
                           feed->frame ? &frame : NULL) &&
            pipeline_place(job, "");

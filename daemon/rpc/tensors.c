@@ -82,15 +82,17 @@ static bool source_read(struct view *view, struct buffer **buffer, struct job *j
     return view_read(view, job, &grant, message);
 }
 
-static bool operand_read(struct job *job, struct packet *packet, enum role role,
-                         const Axfold__Tensor *message)
+// The input has no spec.
+static bool operand_read(struct job *job, struct packet *packet, const struct spec *spec,
+                         uint32_t axes, enum role role, const Axfold__Tensor *message)
 {
     struct pipeline *pipeline = &job->work->pipeline;
     struct buffer *buffer = NULL;
     struct view view;
-    if (source_read(&view, &buffer, job, packet, message, role_name(role)) &&
-        (role == ROLE_INPUT || view_broadcast(&view, &pipeline->operands[ROLE_INPUT].view,
-                                              role_name(role), &job->error))) {
+    if (source_read(&view, &buffer, job, packet, message,
+                    role_name(role, spec && spec->flags & SPEC_WEIGHTED)) &&
+        (!spec || spec_fit_operand(&view, spec, role, &pipeline->operands[ROLE_INPUT].view, axes,
+                                   &job->error))) {
         pipeline_set_operand(pipeline, role, &buffer->storage, &view);
         return true;
     }
@@ -100,16 +102,16 @@ static bool operand_read(struct job *job, struct packet *packet, enum role role,
 
 bool input_read(struct job *job, struct packet *packet, const Axfold__Tensor *message)
 {
-    return message ? operand_read(job, packet, ROLE_INPUT, message)
+    return message ? operand_read(job, packet, NULL, 0, ROLE_INPUT, message)
                    : error_set(&job->error, STATUS_INVALID, "the request has no input");
 }
 
-bool operands_read(struct job *job, struct packet *packet, const struct spec *spec,
+bool operands_read(struct job *job, struct packet *packet, const struct spec *spec, uint32_t axes,
                    Axfold__Tensor *const messages[ROLE_COUNT])
 {
     for (enum role role = ROLE_INPUT + 1; role < ROLE_COUNT; role++) {
         const struct view *view = &job->work->pipeline.operands[role].view;
-        if ((messages[role] && !operand_read(job, packet, role, messages[role])) ||
+        if ((messages[role] && !operand_read(job, packet, spec, axes, role, messages[role])) ||
             !spec_check_operand(spec, role, messages[role] ? view->dtype : DTYPE_NONE, &job->error))
             return false;
     }

@@ -122,6 +122,10 @@ tensor is worked on by itself, and one that fails does not stop the others.
 *histogram*
 	The counts in equal bins, with NumPy's edges. A terminal gets bars.
 
+*topk*, *bottomk*, *argtopk*, *argbottomk*
+	The *--k* greatest or least elements, most extreme first, or their indices.
+	Ties go to the lowest index.
+
 *dot*, *cosine*, *max_abs_diff*, *max_rel_diff*, *rel_l2_error*, *count_mismatch*, *first_mismatch*, *l2_error*, *other_norm2*
 	Of the input and *--other*, in f64. They do not mix with the rest.
 
@@ -218,8 +222,9 @@ be abbreviated. A command refuses those that mean nothing to it.
 	and single numbers.
 
 *--abs*
-	Quantiles and the histogram are of magnitudes. Operations that signs would
-	change, such as *sum* and *max*, are then refused.
+	Quantiles and the histogram are of magnitudes, and *topk* and its kin rank
+	by them. Other operations that signs would change, such as *sum* and *max*,
+	are then refused.
 
 *--approx*
 	Allow quantiles of a dtype wider than 16 bits to come from one pass, within
@@ -231,6 +236,22 @@ be abbreviated. A command refuses those that mean nothing to it.
 *--range* _LOW_,_HIGH_
 	The histogram's outer edges. By default they are the least and the greatest
 	element. A state needs it.
+
+*--by* _LABELS_
+	Give a result for each group, along a last axis. _LABELS_ is an input of
+	integers from 0, of which a negative one leaves its element out; or a
+	_COLUMN_ of names in the input's table; or _FILE_:_COLUMN_. Labels that have
+	the shape of the reduced axes run along those, and others are broadcast.
+	Labels, weights and top-k run on the CPU only.
+
+*--groups* _N_
+	The number of groups. By default it is the largest label plus 1.
+
+*--weights* _WEIGHTS_
+	For *sum*, *mean*, *var*, *std* and *histogram*. They are given as labels are.
+
+*--k* _N_
+	How many elements *topk* and its kin give.
 
 *--other* _INPUT_
 	The second input of *dot*, *cosine* and the differences. It is broadcast to

@@ -13,7 +13,6 @@ enum {
     ELEMENTS_PER_COUNTER = 4, // repay clearing a counter and adding it to the table
     OWN_MAX_WORDS = 1 << 20,  // of a task's own rows
     COPIED_MAX_WORDS = 20000, // of a row whose copies still fit a cache
-    NEIGHBOUR_BYTES = 256,    // of outputs that lie side by side, and so are read together
     PREFETCH_BYTES = 4096,
 };
 
@@ -148,20 +147,10 @@ static void count_run_task(void *context, int64_t number)
 
 static void count_cut(struct count *count)
 {
-    struct plan plan;
-    plan_trim(&plan, count->launch->plan);
-    const int size = dtype_size(plan.dtype);
+    const struct plan *plan = count->launch->plan;
     const int64_t words = count->launch->table.binning->row_words;
-    const int64_t length = plan_length(&plan);
-    const int64_t room = SLICES_TILE_BYTES / size;
-
-    int64_t outputs = room / lesser(length, room);
-    for (int i = 0; i < plan.rank; i++) {
-        const struct plan_axis *axis = &plan.axes[i];
-        if (!axis->reduced && axis->stride > 0 && axis->stride < CPU_CACHE_LINE)
-            outputs = greater(outputs, NEIGHBOUR_BYTES / axis->stride);
-    }
-    outputs = lesser(outputs, plan_outputs(&plan));
+    const int64_t length = plan_length(plan);
+    int64_t outputs = slices_neighbours(count->launch);
     if (words <= OWN_MAX_WORDS && length >= ELEMENTS_PER_COUNTER * words) {
         bool copied = outputs * words <= COPIED_MAX_WORDS &&
                       length >= COUNT_COPIES * ELEMENTS_PER_COUNTER * words;
@@ -169,7 +158,7 @@ static void count_cut(struct count *count)
         outputs = lesser(outputs, OWN_MAX_WORDS / words);
     }
     slices_init(&count->slices, count->launch, outputs,
-                lesser(room / outputs, select_max_length(plan.dtype)));
+                lesser(slices_room(count->launch) / outputs, select_max_length(plan->dtype)));
 }
 
 // Counts are whole, so the tasks may follow the number of threads without changing them.

@@ -100,7 +100,7 @@ static void parcel_open(struct parcel *parcel, const struct delivery *delivery, 
     parcel->outputs = outputs;
     parcel->dtype =
         finishing_dtype(&delivery->plan->reduction->passes->options, delivery->plan->chunk.dtype);
-    if (delivery->target->last)
+    if (delivery->target->last || delivery->plan->index_list)
         places_find(&parcel->results, delivery, &delivery->plan->chunk, group);
     if (delivery->carries)
         places_find(&parcel->slots, delivery, &delivery->slots, group);
@@ -185,8 +185,19 @@ static bool states_finish(const struct parcel *parcel, struct states states, uin
     return troubled;
 }
 
+static void indices_look_up(const struct parcel *parcel, struct states states)
+{
+    int64_t *indices = states.words + parcel->pass->index_word * states.pitch;
+    for (int i = 0; i < parcel->outputs; i++)
+        if (indices[i] != INT64_MAX)
+            indices[i] = index_look_up(parcel->delivery->plan->index_list,
+                                       places_at(&parcel->results, i), indices[i]);
+}
+
 static bool parcel_take(const struct parcel *parcel, struct states states)
 {
+    if (parcel->delivery->plan->index_list && parcel->pass->index_word != NO_INDEX)
+        indices_look_up(parcel, states);
     const bool has_totals = parcel->map && parcel->map->total != NOT_KEPT;
     const uint64_t other_ops = parcel->pass->options.ops & ~(has_totals ? TOTAL_OPS : 0);
     const bool pending = has_totals && totals_carry(parcel, states);

@@ -2,6 +2,7 @@
 // CPU_PATH and KEY_BITS.
 #include "kernels/cpu/key_words.h"
 #include "kernels/cpu/select.h"
+#include "kernels/cpu/shortlist.h"
 
 enum {
     UNIFORM_RUN = 32, // slots that are counted at once if they are all the same
@@ -204,5 +205,21 @@ static void slots_count(uint32_t *restrict counters, int64_t copy_pitch, const u
         counters[slots[done]]++;
 }
 
-const struct cpu_key_kernels CPU_SYMBOL(CPU_PATH, CLASS_NAME,
-                                        key_kernels) = {slots_find, slots_count, slice_select};
+static void reals_widen(double *restrict reals, const void *elements, const uint16_t *positions,
+                        int first, int count, enum dtype dtype)
+{
+    switch (dtype) {
+#define X(constant, number, name, long_name, size, its_kind)                                    \
+    case number:                                                                                \
+        for (int i = 0; DTYPE_IS_OURS(size) && i < count; i++)                                  \
+            reals[i] = real_at(elements, positions ? positions[first + i] : first + i, number); \
+        return;
+        DTYPE_LIST(X)
+#undef X
+    default:
+        __builtin_unreachable();
+    }
+}
+
+const struct cpu_key_kernels CPU_SYMBOL(CPU_PATH, CLASS_NAME, key_kernels) = {
+    slots_find, slots_count, slice_select, slice_shortlist, reals_widen};

@@ -124,6 +124,8 @@ static int cpu_reduce_segments(const struct cpu_path *path, struct pool *pool,
 int cpu_launch(const struct cpu_path *path, struct pool *pool, const struct launch *launch)
 {
     const struct memory *input = &launch->operands[ROLE_INPUT].memory;
+    if (launch->group_count > 0)
+        return cpu_grouped(path, pool, launch);
     switch (launch->kind) {
     case LAUNCH_COPY:
         return transfer_run(pool, launch->plan, &(struct source){input->data, input->descriptor},
@@ -133,11 +135,18 @@ int cpu_launch(const struct cpu_path *path, struct pool *pool, const struct laun
     case LAUNCH_SEGMENTS:
         return cpu_reduce_segments(path, pool, &launch->segments);
     case LAUNCH_COUNT:
-        return cpu_count(path, pool, launch);
+        return launch->operands[ROLE_OTHER].dtype ? cpu_weigh(path, pool, launch)
+                                                  : cpu_count(path, pool, launch);
     case LAUNCH_RANK:
         return cpu_rank(pool, launch);
     case LAUNCH_SELECT:
-        cpu_select(path, pool, launch);
+        return cpu_select(path, pool, launch);
+    case LAUNCH_TOP_ADD:
+        return cpu_top_add(path, pool, launch);
+    case LAUNCH_TOP_STORE:
+        return cpu_top_store(pool, launch);
+    case LAUNCH_TOP_MERGE:
+        cpu_top_merge(pool, &launch->words);
         break;
     case LAUNCH_MERGE:
         cpu_merge(path, pool, &launch->words);

@@ -17,4 +17,10 @@ int cpu_launch(const struct cpu_path *path, struct pool *pool, const struct laun
 int cpu_reduce(const struct cpu_path *path, struct pool *pool, const struct launch *launch);
 int cpu_count(const struct cpu_path *path, struct pool *pool, const struct launch *launch);
 int cpu_rank(struct pool *pool, const struct launch *launch);
-void cpu_select(const struct cpu_path *path, struct pool *pool, const struct launch *launch);
+int cpu_select(const struct cpu_path *path, struct pool *pool, const struct launch *launch);
+int cpu_weigh(const struct cpu_path *path, struct pool *pool, const struct launch *launch);
+int cpu_top_add(const struct cpu_path *path, struct pool *pool, const struct launch *launch);
+int cpu_top_store(struct pool *pool, const struct launch *launch);
+void cpu_top_merge(struct pool *pool, const struct word_arguments *words);
+// Any launch that has labels.
+int cpu_grouped(const struct cpu_path *path, struct pool *pool, const struct launch *launch);

@@ -5,7 +5,7 @@
 #include <assert.h>
 
 struct column {
-    int64_t offsets[ROLE_COUNT];
+    int64_t offsets[ELEMENT_ROLES];
     int64_t index;
     int output;
     int fold;
@@ -35,7 +35,7 @@ static void columns_extend(struct columns *columns, struct plan_axis axis, int e
             .fold = before->fold + fold_step,
             .line_step = before->line_step + is_line,
         };
-        for (enum role role = 0; role < ROLE_COUNT; role++)
+        for (enum role role = 0; role < ELEMENT_ROLES; role++)
             columns->list[i].offsets[role] = before->offsets[role] + axis.strides[role];
     }
     columns->count *= extent;
@@ -123,7 +123,7 @@ void layout_update(struct layout *layout, const struct sweep_plan *plan, const s
     }
     layout->in_place = !tile->swapped && layout_holds_vectors(layout, layout->offsets,
                                                               dtype_size(tile->dtype), plan->lanes);
-    for (enum role role = ROLE_INPUT + 1; role < ROLE_COUNT; role++)
+    for (enum role role = ROLE_INPUT + 1; role < ELEMENT_ROLES; role++)
         if (plan->operands[role].data)
             layout_place_operand(layout, plan, &columns, role);
 }

@@ -30,7 +30,7 @@ struct layout {
 
     int16_t place_columns[CPU_MAX_COLUMNS]; // the inverse of `places`
 
-    struct operand_layout operands[ROLE_COUNT]; // of those that the plan has
+    struct operand_layout operands[ELEMENT_ROLES]; // of those that the plan has
 };
 
 static inline void layout_init(struct layout *layout)

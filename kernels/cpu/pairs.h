@@ -94,7 +94,7 @@ static void remainders_add(f64x *remainders, const f64x *values, const char *ele
 }
 
 static void pairs_load(struct pairs *pairs, const struct block *block, int column, int row,
-                       int rows)
+                       int rows, bool weighted)
 {
     const struct operand_rows *other = &block->operands->rows[ROLE_OTHER];
     const enum dtype other_dtype = block->operands->other_dtype;
@@ -110,13 +110,14 @@ static void pairs_load(struct pairs *pairs, const struct block *block, int colum
     rows_widen(pairs->inputs, inputs, block->row_stride, rows, block->dtype);
     rows_widen(pairs->others, others, other->row_stride, rows, other_dtype);
 
-    pairs->rounded = dtype_is_rounded(block->dtype) || dtype_is_rounded(other_dtype);
+    const bool other_rounded = dtype_is_rounded(other_dtype) && !weighted;
+    pairs->rounded = dtype_is_rounded(block->dtype) || other_rounded;
     if (pairs->rounded)
         memset(pairs->remainders, 0, sizeof pairs->remainders);
     if (dtype_is_rounded(block->dtype))
         remainders_add(pairs->remainders, pairs->inputs, inputs, block->row_stride, rows, 1,
                        block->dtype);
-    if (dtype_is_rounded(other_dtype))
+    if (other_rounded)
         remainders_add(pairs->remainders, pairs->others, others, other->row_stride, rows, -1,
                        other_dtype);
 
@@ -148,7 +149,7 @@ LANE_FUNCTION void pairs_take(struct batch *batch, const struct pairs *pairs, in
         struct pairs pairs;                                                                        \
         const int rows = (int)lesser((loop)->rows_left, CPU_BATCH_ROWS);                           \
         pairs_load(&pairs, (loop)->block, (loop)->column, (loop)->block->rows - (loop)->rows_left, \
-                   rows);                                                                          \
+                   rows, (loop)->options->weighted);                                               \
         int row = 0;                                                                               \
         for (; row + PAIR_BATCH_ROWS <= rows; row += PAIR_BATCH_ROWS) {                            \
             pairs_take(&batch, &pairs, row, loop, PAIR_BATCH_ROWS);                                \

@@ -5,6 +5,7 @@
 #include "kernels/ops/classes.h"
 #include "kernels/ops/quantile.h"
 #include "kernels/ops/reduction.h"
+#include "kernels/ops/top.h"
 #include "kernels/plan/plan.h"
 
 enum {
@@ -26,7 +27,7 @@ struct operand_rows {
 };
 
 struct block_operands {
-    struct operand_rows rows[ROLE_COUNT];
+    struct operand_rows rows[ELEMENT_ROLES];
     enum dtype other_dtype;
 };
 
@@ -106,6 +107,13 @@ struct cpu_key_kernels {
     // Fills the cursors that quantile_store takes.
     void (*select)(struct cursor *cursors, const void *elements, int count, enum dtype dtype,
                    const struct quantiles *quantiles);
+    // Lists the elements that may be among the top k, of those whose top_key is at least `floor`.
+    // Returns how many.
+    int (*shortlist)(uint16_t *chosen, const void *elements, int count, const struct top *top,
+                     bool least, uint64_t floor);
+    // Takes `count` elements from `first` on, or with `positions` those that it lists from there.
+    void (*widen)(double *reals, const void *elements, const uint16_t *positions, int first,
+                  int count, enum dtype dtype);
 };
 
 struct cpu_path {

@@ -4,11 +4,15 @@
 #include "kernels/devices/transfer.h"
 #include "kernels/plan/arithmetic.h"
 
+#include <errno.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum {
     TASK_WORDS = 64 << 10, // of a table
     TASKS_PER_THREAD = 16,
+    DIGIT_OUTPUTS = 64, // of long slices, that are counted together
 };
 
 static void quantiles_store(const struct launch *launch, int64_t output, struct form form,
@@ -142,11 +146,60 @@ static void selection_run_task(void *context, int64_t task)
                 selection_take_slice, selection);
 }
 
-void cpu_select(const struct cpu_path *path, struct pool *pool, const struct launch *launch)
+// The launch has room for any digit's counters, and for the cursors.
+static int digits_select(const struct cpu_path *path, struct pool *pool, struct launch launch,
+                         int width)
+{
+    const struct plan *tile = launch.plan;
+    const struct quantiles *quantiles = launch.table.quantiles;
+    struct plan numbered;
+    plan_number_outputs(&numbered, tile);
+    struct binning binning = {.shift = 1};
+    launch.table.binning = &binning;
+    int error = 0;
+    for (int digit = 0; binning.shift > 0 && !error; digit++) {
+        binning_of_digit(&binning, tile->dtype, width, quantiles->count, digit,
+                         quantiles->magnitudes);
+        memset(ref_address(launch.table.counters), 0,
+               plan_outputs(tile) * binning.row_words * sizeof(uint64_t));
+        launch.plan = &numbered;
+        error = cpu_count(path, pool, &launch);
+        launch.plan = tile;
+        error = error ? error : cpu_rank(pool, &launch);
+    }
+    return error;
+}
+
+static int long_slices_select(const struct cpu_path *path, struct pool *pool, struct launch launch)
+{
+    const struct plan *plan = launch.plan;
+    const int count = launch.table.quantiles->count;
+    const int width = binning_digit_width(plan->dtype, plan_length(plan), count);
+    struct tiling tiling;
+    tiling_fill(&tiling, plan, DIGIT_OUTPUTS, INT64_MAX);
+    const int64_t table_bytes =
+        tiling.outputs * ((2 * count << width) + 1) * (int64_t)sizeof(uint64_t);
+    char *table = malloc(table_bytes + tiling.outputs * 2 * count * sizeof(struct cursor));
+    launch.table.counters = (struct ref){table, 0};
+    launch.table.cursors = (struct ref){table, table_bytes};
+    int error = table ? 0 : ENOMEM;
+    for (int64_t group = 0; group < tiling.groups && !error; group++) {
+        struct plan tile;
+        tiling_tile(&tile, &tiling, plan, group, 0);
+        launch.plan = &tile;
+        error = digits_select(path, pool, launch, width);
+    }
+    free(table);
+    return error;
+}
+
+int cpu_select(const struct cpu_path *path, struct pool *pool, const struct launch *launch)
 {
     const enum dtype dtype = launch->plan->dtype;
     if (plan_outputs(launch->plan) == 0)
-        return;
+        return 0;
+    if (plan_length(launch->plan) > select_max_length(dtype))
+        return long_slices_select(path, pool, *launch);
     struct selection selection = {.key_kernels = cpu_path_key_kernels(path, dtype),
                                   .form = form_of(dtype)};
     const int64_t length = clamp(plan_length(launch->plan), 1, select_max_length(dtype));
@@ -154,4 +207,5 @@ void cpu_select(const struct cpu_path *path, struct pool *pool, const struct lau
     const int64_t groups = selection.slices.tiling.groups;
     selection.task_groups = divide_up(groups, (int64_t)pool_threads(pool) * TASKS_PER_THREAD);
     pool_run(pool, divide_up(groups, selection.task_groups), selection_run_task, &selection);
+    return 0;
 }

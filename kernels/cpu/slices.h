@@ -15,8 +15,14 @@ struct slices {
     struct tiling tiling;
 };
 
+// The most outputs that a tile should have, where each is read at length. Those that lie side by
+// side are read together.
+int64_t slices_neighbours(const struct launch *launch);
+// The most elements of a tile.
+int64_t slices_room(const struct launch *launch);
+
 // Cuts the plan, which has outputs, into tiles of at most `outputs` times `length` elements. Those
-// fit SLICES_TILE_BYTES, and `length` is at most select_max_length.
+// fit slices_room, and `length` is at most select_max_length.
 void slices_init(struct slices *slices, const struct launch *launch, int64_t outputs,
                  int64_t length);
 
@@ -25,7 +31,20 @@ struct slice {
     int64_t number; // within its group
     const char *elements;
     int count;
+
+    // The rest is only for a launch with weights or indices. An element's position counts those
+    // that the mask leaves out too.
+    const uint16_t *positions; // of each element; NULL without a mask
+    const char *weights;       // by position
+    int64_t index;             // plus the offset at its position, is an element's in the plan
+    const int32_t *index_offsets;
+    int32_t least_index_offset;
 };
+
+static inline int slice_position(const struct slice *slice, int element)
+{
+    return slice->positions ? slice->positions[element] : element;
+}
 
 typedef void slice_receiver(void *context, const struct slice *slice);
 

@@ -26,7 +26,7 @@ struct sweep {
     int64_t gathered_offsets[CPU_MAX_COLUMNS]; // set for the first column of each vector
     char *pass_runs[ACCUMULATOR_COUNT];
     struct block_operands line_operands;
-    alignas(CPU_CACHE_LINE) char gathered[ROLE_COUNT][GATHER_BYTES];
+    alignas(CPU_CACHE_LINE) char gathered[ELEMENT_ROLES][GATHER_BYTES];
     alignas(CPU_MAX_LANES * sizeof(double)) char runs[CPU_MAX_RUN_BYTES * CPU_MAX_COLUMNS];
     alignas(CPU_CACHE_LINE) int64_t sealed[STATES_MAX_WORDS * STATES_PITCH];
     alignas(CPU_CACHE_LINE) int64_t states[STATES_MAX_WORDS * STATES_PITCH];
@@ -142,7 +142,7 @@ static void sweep_fetch_operands(struct block_operands *operands, struct sweep *
                                  const struct block *block, int row, int column)
 {
     *operands = sweep->line_operands;
-    for (enum role role = ROLE_INPUT + 1; role < ROLE_COUNT; role++) {
+    for (enum role role = ROLE_INPUT + 1; role < ELEMENT_ROLES; role++) {
         const struct sweep_operand *operand = &sweep->plan->operands[role];
         const struct operand_layout *layout = &sweep->layout.operands[role];
         struct operand_rows *part = &operands->rows[role];
@@ -185,7 +185,7 @@ static void sweep_aim_operands(struct sweep *sweep, const int64_t *offsets, int 
 {
     const struct sweep_plan *plan = sweep->plan;
     sweep->line_operands = (struct block_operands){.other_dtype = plan->other_dtype};
-    for (enum role role = ROLE_INPUT + 1; role < ROLE_COUNT; role++) {
+    for (enum role role = ROLE_INPUT + 1; role < ELEMENT_ROLES; role++) {
         const struct operand_layout *layout = &sweep->layout.operands[role];
         const int64_t stride = plan->chunk.axes[plan->line].strides[role] * plan->line_steps;
         if (plan->operands[role].data)
@@ -253,8 +253,8 @@ static void sweep_lines(struct sweep *sweep, int rank, const char *data, int64_t
     }
     const struct plan_axis *axis = &axes[rank - 1];
     for (int64_t place = 0; place < axis->extent; place++) {
-        int64_t moved[ROLE_COUNT];
-        for (enum role role = ROLE_INPUT + 1; role < ROLE_COUNT; role++)
+        int64_t moved[ELEMENT_ROLES];
+        for (enum role role = ROLE_INPUT + 1; role < ELEMENT_ROLES; role++)
             moved[role] = offsets[role] + place * axis->strides[role];
         sweep_lines(sweep, rank - 1, data + place * axis->stride, index + place * axis->step,
                     moved);

@@ -39,6 +39,7 @@ struct sweep_plan {
     const struct reduction *reduction;
     struct source source;
     struct plan chunk;
+    const struct index_list *index_list;
     struct tiling tiling;
     int line;           // the axis
     int line_steps;     // in one row
@@ -46,7 +47,7 @@ struct sweep_plan {
     int64_t bytes;      // of the chunk's elements
     int64_t max_levels; // for one sweep, so that no run grows too long
     bool has_operands;  // a mask or a second input
-    struct sweep_operand operands[ROLE_COUNT];
+    struct sweep_operand operands[ELEMENT_ROLES];
     enum dtype other_dtype;
 };
 

@@ -142,7 +142,7 @@ static int64_t sweep_plan_run_length(const struct sweep_plan *plan)
 static void sweep_plan_add_operands(struct sweep_plan *plan, const struct launch *launch)
 {
     plan->other_dtype = launch->operands[ROLE_OTHER].dtype;
-    for (enum role role = ROLE_INPUT + 1; role < ROLE_COUNT; role++) {
+    for (enum role role = ROLE_INPUT + 1; role < ELEMENT_ROLES; role++) {
         const struct launch_operand *given = &launch->operands[role];
         if (!given->dtype)
             continue;
@@ -170,6 +170,7 @@ void sweep_plan_init(struct sweep_plan *plan, const struct cpu_path *path,
         .lanes = class->accumulators->lanes,
         .reduction = reduction,
         .source = {input->data, input->descriptor},
+        .index_list = launch->index_list,
         .bytes = plan_outputs(chunk) * plan_length(chunk) * dtype_size(chunk->dtype),
     };
     plan_trim(&plan->chunk, chunk);

@@ -124,7 +124,7 @@ void indexer_init(struct indexer *indexer, const struct plan *plan, const struct
         if (plan->axes[i].reduced && i != line)
             indexer->axes[indexer->rank++] = axis_convert(&plan->axes[i]);
 
-    for (enum role role = 0; role < ROLE_COUNT; role++) {
+    for (enum role role = 0; role < ELEMENT_ROLES; role++) {
         const struct launch_operand *operand = &launch->operands[role];
         if (operand->dtype)
             indexer->data[role] = (const char *)operand->memory.data + plan->offsets[role];

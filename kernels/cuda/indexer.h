@@ -10,14 +10,14 @@
 #include "kernels/plan/divider.h"
 
 struct indexer_axis {
-    int64_t strides[ROLE_COUNT];
+    int64_t strides[ELEMENT_ROLES];
     int64_t step;
     struct divider extent;
 };
 
 struct indexer {
-    const char *data[ROLE_COUNT]; // at the plan's first element, or NULL
-    bool packed[ROLE_COUNT];      // each vector is one aligned run
+    const char *data[ELEMENT_ROLES]; // at the plan's first element, or NULL
+    bool packed[ELEMENT_ROLES];      // each vector is one aligned run
     // In the input and the mask, every four threads' outputs are neighbours in aligned words.
     bool coalesced;
     struct indexer_axis line;

@@ -11,6 +11,7 @@
 
 #include "kernels/ops/quantile.h"
 #include "kernels/ops/reduction.h"
+#include "kernels/ops/top.h"
 #include "kernels/plan/plan.h"
 
 // A place in a device's memory. Only the device knows what its `buffer` is: on the CPU and in CUDA
@@ -78,6 +79,12 @@ static inline struct binning table_binning(const struct table_arguments *table)
     return binning;
 }
 
+struct top_arguments {
+    const struct top *top;
+    struct ref table;          // a row for each output
+    const struct ref *results; // by operation: the whole result, in C order
+};
+
 // A tensor that lies in one run, in the order of its indices, and has elements.
 struct segment {
     struct ref data;
@@ -103,6 +110,7 @@ struct word_arguments {
     const struct reduction *reduction; // of a merge, and likewise:
     enum dtype dtype;
     int64_t index_shift;
+    const struct top *top; // of a merge of its rows
 };
 
 enum launch_kind {
@@ -116,21 +124,41 @@ enum launch_kind {
 
     // These three have `table`.
     // Adds elements to the counters. An output's row, and its cursors, are at its place as the plan
-    // numbers it.
+    // numbers it. With weights, a counter is a total of f64 (proto/total.h).
     LAUNCH_COUNT,
     // Moves each output's cursors on by the digit that was counted, and after the last one stores
     // the quantiles. Rows and cursors are in the order of the plan's own kept axes, and results
     // where its steps say. It fails the step if a cursor's elements are not as many as the pass
     // before found.
     LAUNCH_RANK,
-    // Finds the quantiles of whole slices of at most select_max_length, with no table.
+    // Finds the quantiles of whole slices, with no table. Without labels, a slice has at most
+    // select_max_length elements.
     LAUNCH_SELECT,
 
-    // These three have `words`, and no plan.
-    LAUNCH_MERGE, // so many outputs' states, adding `index_shift` to their indices
-    LAUNCH_ADD,   // so many counters
-    LAUNCH_CLEAR, // so many words
+    // These two have `top`, and find their rows as a count and a rank do.
+    LAUNCH_TOP_ADD,
+    LAUNCH_TOP_STORE, // leaves the table as it is
+
+    // These four have `words`, and no plan.
+    LAUNCH_TOP_MERGE, // so many rows, adding `index_shift` to their indices
+    LAUNCH_MERGE,     // so many outputs' states, adding `index_shift` to their indices
+    LAUNCH_ADD,       // so many counters
+    LAUNCH_CLEAR,     // so many words
 };
+
+// For a device's own launches on sorted elements, whose indices are no longer evenly spaced. The
+// plan's indices are places in an output's part of the list, which ascends.
+struct index_list {
+    const int64_t *indices;
+    // Where the part of each output from `first_output` on begins; NULL if all begin at 0.
+    const uint32_t *starts;
+    int64_t first_output;
+};
+
+static inline int64_t index_look_up(const struct index_list *list, int64_t output, int64_t place)
+{
+    return list->indices[(list->starts ? list->starts[output - list->first_output] : 0) + place];
+}
 
 struct launch {
     enum launch_kind kind;
@@ -139,11 +167,18 @@ struct launch {
         struct memory memory;
         enum dtype dtype; // DTYPE_NONE if there is no such operand
     } operands[ROLE_COUNT];
+    // With labels, each of the plan's outputs stands for `group_count`, and a group's place is its
+    // output's times that, plus its label. States then span the result. The sort that this takes is
+    // laid out in kernels/plan/grouping.h.
+    int64_t group_count;
+    struct ref sort_scratch;
+    const struct index_list *index_list; // or NULL
     union {
         struct memory destination;
         struct reduce_arguments reduce;
         struct segment_arguments segments;
         struct table_arguments table;
+        struct top_arguments top;
         struct word_arguments words;
     };
 };

@@ -201,6 +201,8 @@ bool transfer_check(int number, struct error *error)
         return error_set(
             error, STATUS_INVALID,
             "an integer sum or product overflows its 64 bits; take the mean, or ask for a float");
+    if (number == LABEL_TOO_LARGE)
+        return error_set(error, STATUS_INVALID, "a label is not below the number of groups");
     if (number == ENOMEM)
         return host_memory_refuse(error);
     return number == 0 || error_set_errno(error, number, "cannot read the file");

@@ -29,6 +29,7 @@ int transfer_pack(void *into, struct pool *pool, const struct packing *packing,
 enum {
     INPUT_CHANGED = -1, // between two passes over it
     RESULT_OVERFLOWED = -2,
+    LABEL_TOO_LARGE = -3,
 };
 
 // Turns what these and the CPU's kernels return into the usual bool and error.

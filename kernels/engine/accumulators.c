@@ -7,6 +7,7 @@ void accumulators_choose(struct reduction *reduction, const struct spec *spec)
 {
     struct reduction_options options = {.omit_nan = spec->flags & SPEC_OMIT_NAN,
                                         .widened = spec->flags & SPEC_F64,
+                                        .weighted = spec->flags & SPEC_WEIGHTED,
                                         .ddof = spec->ddof,
                                         .atol = spec->atol,
                                         .rtol = spec->rtol};
@@ -25,8 +26,32 @@ static void accumulators_reserve(struct pipeline *pipeline)
         return;
     struct slot_layout layout;
     slot_layout_init(&layout, &pipeline->accumulators.reduction, pipeline->plan.dtype);
-    pipeline->accumulators.scratch_offset =
-        scratch_reserve(pipeline, pipeline->tiling.outputs * layout.words * WORD_BYTES);
+    pipeline->accumulators.scratch_offset = scratch_reserve(
+        pipeline, pipeline_rows(pipeline, pipeline->tiling.outputs) * layout.words * WORD_BYTES);
+}
+
+static bool reduce_launch(struct pipeline *pipeline, const struct plan *chunk,
+                          struct target *target)
+{
+    target->may_overflow = target->last && pipeline->may_overflow;
+    for (int i = 0; i < pipeline->result_count && target->last; i++)
+        target->results[pipeline->results[i].op] = result_ref(pipeline, i);
+    return pipeline_launch(pipeline,
+                           &(struct launch){.kind = LAUNCH_REDUCE,
+                                            .plan = chunk,
+                                            .reduce = {&pipeline->accumulators.reduction, target}});
+}
+
+// The chunk's groups gather in their slots, which a reduction of no elements finishes.
+static bool groups_carry(struct pipeline *pipeline, const struct plan *chunk, struct target *target)
+{
+    struct plan numbered, rows;
+    plan_number_outputs(&numbered, chunk);
+    struct target slots = {
+        .states = target->states, .states_span_result = true, .first = target->first};
+    target->first = false;
+    return reduce_launch(pipeline, &numbered, &slots) &&
+           (!target->last || reduce_launch(pipeline, chunk_rows(&rows, pipeline, chunk), target));
 }
 
 // A state is opened, and finished, by a reduction of no elements.
@@ -40,14 +65,10 @@ static bool accumulators_chunk(struct pipeline *pipeline, const struct plan *chu
         target.last = pipeline->action == STATE_FINISH;
     } else if (pipeline->accumulators.scratch_offset >= 0) {
         target.states = scratch_ref(pipeline, pipeline->accumulators.scratch_offset);
+        if (pipeline->group_count)
+            return groups_carry(pipeline, chunk, &target);
     }
-    target.may_overflow = target.last && pipeline->may_overflow;
-    for (int i = 0; i < pipeline->result_count && target.last; i++)
-        target.results[pipeline->results[i].op] = result_ref(pipeline, i);
-    return pipeline_launch(
-        pipeline, &(struct launch){.kind = LAUNCH_REDUCE,
-                                   .plan = chunk,
-                                   .reduce = {&pipeline->accumulators.reduction, &target}});
+    return reduce_launch(pipeline, chunk, &target);
 }
 
 void accumulators_add(struct pipeline *pipeline)

@@ -68,7 +68,7 @@ bool pipeline_add_destination(struct pipeline *pipeline, struct storage *storage
         if (operand->storage &&
             output_overlaps(output, operand->storage, view_span(&operand->view)))
             return error_set(pipeline->error, STATUS_INVALID, "the destination overlaps %s",
-                             role_name(role));
+                             role_name(role, false));
     }
     for (const struct output *other = pipeline->outputs; other < output; other++)
         if (output_overlaps(output, other->storage,
@@ -98,14 +98,38 @@ void pipeline_plan_block(struct pipeline *pipeline, uint32_t reduced_axes, const
                      origin, whole);
 }
 
+void pipeline_take_spec(struct pipeline *pipeline, const struct spec *spec)
+{
+    pipeline->labelled = spec->group_count > 0;
+    pipeline->cpu_only = pipeline->labelled            ? "a reduction by label"
+                         : spec->flags & SPEC_WEIGHTED ? "a weighted reduction"
+                         : spec_k(spec)                ? "top-k"
+                                                       : NULL;
+    if (!pipeline->operands[ROLE_LABELS].storage)
+        return;
+    if (plan_bytes(&pipeline->plan) > 0)
+        pipeline->group_count = spec->group_count;
+    else
+        plan_spread(&pipeline->plan, &pipeline->plan, spec->group_count);
+}
+
+void pipeline_limit_table(struct pipeline *pipeline, int64_t bytes, int64_t row_bytes)
+{
+    const int64_t outputs = greater(bytes / row_bytes / pipeline_rows(pipeline, 1), 1);
+    if (pipeline->max_outputs == 0 || outputs < pipeline->max_outputs)
+        pipeline->max_outputs = outputs;
+}
+
 void pipeline_plan_reduce(struct pipeline *pipeline, const struct spec *spec)
 {
     static const int64_t origin[VIEW_MAX_RANK];
     accumulators_choose(&pipeline->accumulators.reduction, spec);
     pipeline_plan_block(pipeline, spec->axes, origin, spec->input.shape);
+    pipeline_take_spec(pipeline, spec);
     accumulators_add(pipeline);
     histogram_add(pipeline, spec, 0);
     quantiles_add(pipeline, spec, 0);
+    top_add(pipeline, spec, 0);
 }
 
 int64_t pipeline_input_bytes(const struct pipeline *pipeline)
@@ -152,27 +176,31 @@ static struct tiling_limits in_place_limits(struct pipeline *pipeline)
 {
     struct tiling_limits limits =
         pipeline->device->class->limits(pipeline->device, &pipeline->plan, NULL, NULL);
-    if (pipeline->whole_slices)
+    if (pipeline->whole_slices && !pipeline->group_count)
         limits.bytes /= SLICE_SLOWNESS;
-    int64_t elements = IN_PLACE_MAX_ELEMENTS;
+    int64_t elements =
+        pipeline->group_count ? labels_chunk_elements(pipeline) : IN_PLACE_MAX_ELEMENTS;
     for (enum role role = 0; role < ROLE_COUNT; role++) {
         const struct operand *operand = &pipeline->operands[role];
         if (operand->storage)
             elements = lesser(lesser(elements, staging_choose(pipeline, role)),
                               limits.bytes / dtype_size(operand->view.dtype));
     }
-    if (pipeline->whole_slices) {
-        elements = greater(elements, plan_length(&pipeline->plan));
-        limits.outputs = 1;
-    }
-    limits.bytes = elements * dtype_size(pipeline->plan.dtype);
+    const int size = dtype_size(pipeline->plan.dtype);
+    limits.bytes = elements * size;
     limits.whole_outputs = pipeline->max_outputs;
+    if (pipeline->group_count)
+        labels_limit(&limits, pipeline);
 
     bool staged = pipeline->operands[ROLE_INPUT].staging != STAGING_NONE;
     if (!staged)
         limits = limits_narrow(limits, pipeline);
     if (staged || pipeline->whole_slices)
         limits.gap = 0;
+    if (pipeline->whole_slices) {
+        limits.bytes = greater(limits.bytes, plan_length(&pipeline->plan) * size);
+        limits.outputs = 1;
+    }
     return limits;
 }
 
@@ -194,6 +222,14 @@ int64_t scratch_reserve(struct pipeline *pipeline, int64_t bytes)
     return offset;
 }
 
+void pipeline_count_table(struct pipeline *pipeline, int64_t chunk_bytes)
+{
+    int64_t bytes;
+    if (__builtin_mul_overflow(chunk_bytes, pipeline->tiling.groups, &bytes) ||
+        __builtin_add_overflow(pipeline->table_bytes, bytes, &pipeline->table_bytes))
+        pipeline->table_bytes = INT64_MAX;
+}
+
 // A copy is cut only when it begins, since its limits depend on what is pinned by then.
 void pipeline_compile(struct pipeline *pipeline, struct device *device)
 {
@@ -203,6 +239,8 @@ void pipeline_compile(struct pipeline *pipeline, struct device *device)
     pipeline_cut(pipeline);
     staging_reserve(pipeline);
     results_route(pipeline);
+    if (pipeline->group_count)
+        labels_reserve(pipeline);
     for (int i = 0; i < pipeline->stage_count; i++)
         if (pipeline->stages[i]->reserve)
             pipeline->stages[i]->reserve(pipeline);
@@ -216,7 +254,17 @@ bool pipeline_launch(struct pipeline *pipeline, struct launch *launch)
         if (pipeline->operands[role].storage)
             launch->operands[role] = (struct launch_operand){staging_memory(pipeline, role),
                                                              pipeline->operands[role].view.dtype};
+    if (pipeline->group_count && launch->plan && plan_length(launch->plan) > 0) {
+        launch->group_count = pipeline->group_count;
+        launch->sort_scratch = scratch_ref(pipeline, pipeline->sort_offset);
+    }
     return pipeline->device->class->launch(pipeline->device, launch, pipeline->error);
+}
+
+bool pipeline_clear(struct pipeline *pipeline, struct ref words, int64_t count)
+{
+    return pipeline_launch(
+        pipeline, &(struct launch){.kind = LAUNCH_CLEAR, .words = {.to = words, .count = count}});
 }
 
 static bool pipeline_changes_state(const struct pipeline *pipeline)
@@ -235,6 +283,8 @@ static bool state_admit(struct pipeline *pipeline)
     bool has_outputs = plan_outputs(&pipeline->plan) > 0;
     state->fed |=
         pipeline_changes_state(pipeline) && has_outputs && plan_length(&pipeline->plan) > 0;
+    // A group may be empty, whether or not the others are.
+    state->fed |= pipeline->action == STATE_OPEN && pipeline->labelled;
     for (int i = 0; i < pipeline->result_count && has_outputs && !state->fed; i++)
         if (op_needs_elements(pipeline->results[i].op))
             return error_set(pipeline->error, STATUS_INVALID,
@@ -253,6 +303,10 @@ static void outputs_count_writer(const struct pipeline *pipeline, int change)
 // Returns whether there is anything to run.
 static bool pipeline_begin(struct pipeline *pipeline)
 {
+    if (pipeline->cpu_only && pipeline->device->discrete)
+        return error_set(pipeline->error, STATUS_UNSUPPORTED,
+                         "%s runs on the cpu only, and this request is on %s", pipeline->cpu_only,
+                         pipeline->device->name);
     if (pipeline->state && !state_admit(pipeline))
         return false;
     pipeline->at.phase = PHASE_INIT;

@@ -13,7 +13,7 @@
 #include "kernels/engine/storage.h"
 
 enum {
-    PIPELINE_MAX_STAGES = 5,
+    PIPELINE_MAX_STAGES = 6,
     RESULT_ALIGNMENT = 16,
     WORD_BYTES = sizeof(int64_t),
     // Of the thread that steps a pipeline. The CPU takes over 2 MiB, which `ulimit -s` need not
@@ -85,7 +85,10 @@ struct pipeline {
     struct storage *state; // the words of a running state, on which it does this:
     enum state_action action;
     bool copies;
-    bool may_overflow; // a result, which only the end of its last step shows
+    bool may_overflow;    // a result, which only the end of its last step shows
+    bool labelled;        // its spec has groups
+    int64_t group_count;  // of each of the plan's outputs; 0 if no labels are read
+    const char *cpu_only; // what it does that no other device can, for the message; or NULL
     int stage_count;
     const struct stage *stages[PIPELINE_MAX_STAGES];
     int output_count;
@@ -108,6 +111,7 @@ struct pipeline {
     struct operand operands[ROLE_COUNT];
     struct plan plan; // of a copy, a transfer into the first output
     struct tiling tiling;
+    int64_t sort_offset; // in scratch memory, for labels
     struct {
         struct reduction reduction;
         int64_t scratch_offset; // of a group's states between its chunks
@@ -117,16 +121,23 @@ struct pipeline {
         const double *edges;  // listed ones, on the host
         int64_t edges_offset; // of their copy in scratch memory
         int result;
-        int64_t state_word; // where a state's table begins
+        int64_t state_word;    // where a state's table begins
+        int64_t totals_offset; // of a weighted one's table in scratch memory
     } histogram;
     struct {
         struct quantiles wanted;
         bool one_pass; // through such a table as a state has
+        int digit_width;
         int64_t state_word;
         int64_t row_bytes;
         int64_t table_offset; // in scratch memory
         int64_t cursor_offset;
     } quantiles;
+    struct {
+        struct top wanted;
+        int64_t state_word;
+        int64_t table_offset; // in scratch memory
+    } top;
     struct word_arguments merge; // whose `to` counts from the state's start
     struct output outputs[SPEC_MAX_OPS];
     struct result results[SPEC_MAX_OPS];

@@ -117,7 +117,8 @@ bool pipeline_is_small(const struct pipeline *pipeline)
 bool pipeline_is_tiny(const struct pipeline *pipeline)
 {
     // Quantiles, which limit a chunk's outputs, cost much more than their bytes.
-    if (pipeline->device->discrete || pipeline->state || pipeline->max_outputs > 0)
+    if (pipeline->device->discrete || pipeline->state || pipeline->max_outputs > 0 ||
+        pipeline->group_count > 0)
         return false;
     for (enum role role = 0; role < ROLE_COUNT; role++)
         if (pipeline->operands[role].storage && pipeline->operands[role].storage->is_file)

@@ -3,6 +3,7 @@
 // - Short slices are searched whole.
 // - Long ones are counted by their keys' highest digit, and then by each next digit among the keys
 //   that may still hold a wanted rank. Approximate quantiles take just one, rounded, digit.
+// - With labels, slices are searched whole as long as one fits a chunk, since it is sorted anyway.
 // - A state counts every batch into one table, which is ranked at the finish.
 #include "kernels/engine/stage.h"
 #include "kernels/plan/arithmetic.h"
@@ -14,6 +15,12 @@ enum {
     SELECT_MAX_QUANTILES = 4 << 20,
     // Of all the outputs' rounded tables. Beyond that, exact quantiles are quicker.
     ROUNDED_MAX_BYTES = 256 << 20,
+    LABELLED_MAX_LENGTH = 1 << 25, // of a slice that is searched whole
+    // Beyond this for one output's groups, longer slices are searched whole, and then digits
+    // narrow.
+    LABELLED_TABLE_BYTES = 256 << 20,
+    COSTLY_MAX_LENGTH = 1 << 28,
+    NARROW_DIGIT_BITS = 4,
 };
 
 static void binning_choose(struct binning *binning, const struct pipeline *pipeline, int digit)
@@ -23,8 +30,8 @@ static void binning_choose(struct binning *binning, const struct pipeline *pipel
     if (pipeline->quantiles.one_pass)
         binning_of_state(binning, plan->dtype, wanted->magnitudes);
     else
-        binning_of_digit(binning, plan->dtype, plan_length(plan), wanted->count, digit,
-                         wanted->magnitudes);
+        binning_of_digit(binning, plan->dtype, pipeline->quantiles.digit_width, wanted->count,
+                         digit, wanted->magnitudes);
 }
 
 // A launch that is not a count may write the results.
@@ -49,14 +56,13 @@ static bool slices_chunk(struct pipeline *pipeline, const struct plan *chunk)
 
 static void digits_reserve(struct pipeline *pipeline)
 {
-    const struct tiling *tiling = &pipeline->tiling;
+    const int64_t rows = pipeline_rows(pipeline, pipeline->tiling.outputs);
     int64_t cursors = pipeline->passes > 1 ? 2 * pipeline->quantiles.wanted.count : 0;
-    int64_t table_bytes = tiling->outputs * pipeline->quantiles.row_bytes;
+    int64_t table_bytes = rows * pipeline->quantiles.row_bytes;
     pipeline->quantiles.table_offset = scratch_reserve(pipeline, table_bytes);
     pipeline->quantiles.cursor_offset =
-        scratch_reserve(pipeline, tiling->outputs * cursors * (int64_t)sizeof(struct cursor));
-    if (__builtin_mul_overflow(table_bytes, tiling->groups, &pipeline->table_bytes))
-        pipeline->table_bytes = INT64_MAX;
+        scratch_reserve(pipeline, rows * cursors * (int64_t)sizeof(struct cursor));
+    pipeline_count_table(pipeline, table_bytes);
 }
 
 static bool digits_chunk(struct pipeline *pipeline, const struct plan *chunk)
@@ -67,14 +73,13 @@ static bool digits_chunk(struct pipeline *pipeline, const struct plan *chunk)
         .binning = &binning, .counters = scratch_ref(pipeline, pipeline->quantiles.table_offset)};
     if (pipeline->passes > 1)
         table.cursors = scratch_ref(pipeline, pipeline->quantiles.cursor_offset);
-    struct launch clear = {
-        .kind = LAUNCH_CLEAR,
-        .words = {.to = table.counters, .count = plan_outputs(chunk) * binning.row_words}};
-    struct plan numbered;
+    const int64_t words = pipeline_rows(pipeline, plan_outputs(chunk)) * binning.row_words;
+    struct plan numbered, rows;
     plan_number_outputs(&numbered, chunk);
-    return (pipeline->at.level > 0 || pipeline_launch(pipeline, &clear)) &&
+    return (pipeline->at.level > 0 || pipeline_clear(pipeline, table.counters, words)) &&
            table_launch(pipeline, LAUNCH_COUNT, &numbered, table) &&
-           (!chunk_is_last(pipeline) || table_launch(pipeline, LAUNCH_RANK, chunk, table));
+           (!chunk_is_last(pipeline) ||
+            table_launch(pipeline, LAUNCH_RANK, chunk_rows(&rows, pipeline, chunk), table));
 }
 
 static void digits_add(struct pipeline *pipeline)
@@ -88,7 +93,7 @@ static void digits_add(struct pipeline *pipeline)
         row_words = greater(row_words, binning.row_words);
     }
     pipeline->quantiles.row_bytes = row_words * WORD_BYTES;
-    pipeline->max_outputs = greater(GROUP_TABLE_BYTES / pipeline->quantiles.row_bytes, 1);
+    pipeline_limit_table(pipeline, GROUP_TABLE_BYTES, pipeline->quantiles.row_bytes);
     pipeline_add_stage(pipeline, &stage);
 }
 
@@ -105,12 +110,29 @@ static bool state_chunk(struct pipeline *pipeline, const struct plan *chunk)
         (struct table_arguments){.binning = &binning, .counters = state_ref(pipeline, word)});
 }
 
-static bool quantiles_are_rounded(const struct spec *spec, const struct plan *plan)
+static bool quantiles_are_rounded(const struct spec *spec, const struct pipeline *pipeline)
 {
+    const struct plan *plan = &pipeline->plan;
     struct binning table;
     binning_of_state(&table, plan->dtype, false);
     return spec->flags & SPEC_APPROXIMATE && table.kind == BINNING_ROUNDED &&
-           plan_outputs(plan) <= ROUNDED_MAX_BYTES / WORD_BYTES / table.row_words;
+           pipeline_rows(pipeline, plan_outputs(plan)) <=
+               ROUNDED_MAX_BYTES / WORD_BYTES / table.row_words;
+}
+
+// Also returns the longest slice that is searched whole.
+static int64_t digits_choose(struct pipeline *pipeline)
+{
+    const struct plan *plan = &pipeline->plan;
+    const int count = pipeline->quantiles.wanted.count;
+    const int width =
+        binning_digit_width(plan->dtype, plan_length(plan) / pipeline_rows(pipeline, 1), count);
+    const bool costly =
+        pipeline->group_count * (2 * count << width) * WORD_BYTES > LABELLED_TABLE_BYTES;
+    pipeline->quantiles.digit_width = costly ? NARROW_DIGIT_BITS : width;
+    return !pipeline->group_count ? select_max_length(plan->dtype)
+           : costly               ? COSTLY_MAX_LENGTH
+                                  : LABELLED_MAX_LENGTH;
 }
 
 void quantiles_add(struct pipeline *pipeline, const struct spec *spec, int64_t state_word)
@@ -127,15 +149,16 @@ void quantiles_add(struct pipeline *pipeline, const struct spec *spec, int64_t s
     wanted->omit_nan = spec->flags & SPEC_OMIT_NAN;
     wanted->magnitudes = spec->flags & SPEC_MAGNITUDES;
     pipeline->quantiles.state_word = state_word;
-    pipeline->quantiles.one_pass = pipeline->state || quantiles_are_rounded(spec, plan);
+    pipeline->quantiles.one_pass = pipeline->state || quantiles_are_rounded(spec, pipeline);
+    const int64_t longest = digits_choose(pipeline);
 
     if (pipeline->state) {
         pipeline_add_stage(pipeline, &state);
-    } else if (pipeline->quantiles.one_pass || plan_length(plan) > select_max_length(plan->dtype)) {
+    } else if (pipeline->quantiles.one_pass || plan_length(plan) > longest) {
         digits_add(pipeline);
     } else {
         pipeline->whole_slices = true;
-        pipeline->max_outputs = SELECT_MAX_QUANTILES / wanted->count;
+        pipeline_limit_table(pipeline, SELECT_MAX_QUANTILES, wanted->count);
         pipeline_add_stage(pipeline, &slices);
     }
 }

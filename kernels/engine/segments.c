@@ -10,7 +10,7 @@ bool view_is_segment(const struct view *view, const struct spec *spec)
         return false;
     bool indexed = false;
     for (size_t i = 0; i < spec->op_count; i++) {
-        if (op_traits(spec->ops[i]) & (OP_PAIR | OP_RANKED | OP_BINNED))
+        if (op_traits(spec->ops[i]) & (OP_PAIR | OP_RANKED | OP_BINNED | OP_TOP))
             return false;
         indexed |= op_gives_index(spec->ops[i]);
     }

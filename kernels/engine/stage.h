@@ -29,12 +29,23 @@ struct stage {
 void accumulators_add(struct pipeline *pipeline);
 void histogram_add(struct pipeline *pipeline, const struct spec *spec, int64_t state_word);
 void quantiles_add(struct pipeline *pipeline, const struct spec *spec, int64_t state_word);
+void top_add(struct pipeline *pipeline, const struct spec *spec, int64_t state_word);
 // Comes first, since a plan depends on whether its reduction gives indices.
 void accumulators_choose(struct reduction *reduction, const struct spec *spec);
+
+// What a state's parts hold for the spec.
+void top_choose(struct top *top, const struct spec *spec);
+int histogram_counter_words(const struct spec *spec);
+// The sum of f64 whose slots are a weighted histogram's counters.
+void histogram_choose_sum(struct reduction *reduction);
 
 // ---- What the stages use
 
 void pipeline_add_stage(struct pipeline *pipeline, const struct stage *stage);
+// Notes what the spec asks beyond its stages. The plan has been made.
+void pipeline_take_spec(struct pipeline *pipeline, const struct spec *spec);
+// Keeps a chunk's table within `bytes`, given a row's. Every group has a row.
+void pipeline_limit_table(struct pipeline *pipeline, int64_t bytes, int64_t row_bytes);
 // Whether all its stages stream.
 bool pipeline_streams(const struct pipeline *pipeline);
 // Plans the operands as a block that begins at `origin` in a tensor of shape `whole`.
@@ -60,8 +71,36 @@ static inline bool chunk_is_last(const struct pipeline *pipeline)
     return pipeline->at.level == pipeline->tiling.depth - 1;
 }
 
+// The rows of a table, or the slots, of so many of the plan's outputs.
+static inline int64_t pipeline_rows(const struct pipeline *pipeline, int64_t outputs)
+{
+    return pipeline->group_count > 0 ? outputs * pipeline->group_count : outputs;
+}
+
+// For a launch that turns a chunk's rows into results: a plan with an output for each of them.
+static inline const struct plan *chunk_rows(struct plan *rows, const struct pipeline *pipeline,
+                                            const struct plan *chunk)
+{
+    if (pipeline->group_count == 0)
+        return chunk;
+    plan_spread(rows, chunk, pipeline->group_count);
+    return rows;
+}
+
+// Adds to the bytes that its steps clear or rank.
+void pipeline_count_table(struct pipeline *pipeline, int64_t chunk_bytes);
+bool pipeline_clear(struct pipeline *pipeline, struct ref words, int64_t count);
 // Gives the launch the pipeline's operands, if it has a plan, and queues it.
 bool pipeline_launch(struct pipeline *pipeline, struct launch *launch);
+
+// ---- labels.c
+
+// The elements that a chunk with labels should have: enough to repay the work on every group.
+int64_t labels_chunk_elements(const struct pipeline *pipeline);
+// Narrows the limits on a chunk's outputs.
+void labels_limit(struct tiling_limits *limits, const struct pipeline *pipeline);
+// Once the plan has been cut.
+void labels_reserve(struct pipeline *pipeline);
 
 // ---- results.c
 

@@ -30,6 +30,9 @@ bool state_measure(struct state *state, struct error *error)
     for (int axis = 0; axis < spec->input.rank; axis++)
         if (!(spec->axes >> axis & 1))
             state->outputs *= spec->input.shape[axis];
+    if (spec->group_count &&
+        __builtin_mul_overflow(state->outputs, spec->group_count, &state->outputs))
+        state->outputs = INT64_MAX;
 
     struct reduction reduction;
     struct binning table = {0};
@@ -40,10 +43,15 @@ bool state_measure(struct state *state, struct error *error)
     slot_layout_init(&layout, &reduction, spec->input.dtype);
     memcpy(state->field_words, layout.field_words, sizeof state->field_words);
     state->part_words[PART_ACCUMULATORS] = layout.words;
-    state->part_words[PART_HISTOGRAM] = spec->bin_count;
+    state->part_words[PART_HISTOGRAM] = spec->bin_count * histogram_counter_words(spec);
     state->part_words[PART_QUANTILES] = table.row_words;
+    struct top top;
+    top_choose(&top, spec);
+    state->part_words[PART_TOP] = top_row_words(&top);
 
-    int64_t each = (layout.words + spec->bin_count + table.row_words) * WORD_BYTES;
+    int64_t each = 0;
+    for (enum state_part part = 0; part < PART_COUNT; part++)
+        each += state->part_words[part] * WORD_BYTES;
     return state->outputs <= INT64_MAX / 2 / each ||
            error_set(error, STATUS_LIMIT,
                      "a state of %" PRId64 " outputs at %" PRId64
@@ -63,9 +71,11 @@ static void action_begin(struct pipeline *pipeline, const struct state *state,
 
 static void stages_add(struct pipeline *pipeline, const struct state *state)
 {
+    pipeline_take_spec(pipeline, &state->spec);
     accumulators_add(pipeline);
     histogram_add(pipeline, &state->spec, state_first_word(state, PART_HISTOGRAM));
     quantiles_add(pipeline, &state->spec, state_first_word(state, PART_QUANTILES));
+    top_add(pipeline, &state->spec, state_first_word(state, PART_TOP));
 }
 
 // A reduction of no elements into so many outputs.
@@ -81,6 +91,7 @@ void state_plan_open(struct pipeline *pipeline, const struct state *state)
 {
     action_begin(pipeline, state, STATE_OPEN);
     nothing_plan(pipeline, state, state->outputs);
+    pipeline_take_spec(pipeline, &state->spec);
     accumulators_add(pipeline);
 }
 
@@ -202,7 +213,7 @@ bool state_plan_save(struct pipeline *pipeline, const struct state *state, int p
     return true;
 }
 
-// The plan has a slice for each output's accumulators, or for each counter.
+// The plan has a slice for each of the things that merge: a slot, a row of top-k, or a counter.
 static bool merge_chunk(struct pipeline *pipeline, const struct plan *chunk)
 {
     struct word_arguments words = pipeline->merge;
@@ -210,9 +221,29 @@ static bool merge_chunk(struct pipeline *pipeline, const struct plan *chunk)
         ref_add(state_ref(pipeline, chunk->first_output * plan_length(chunk)), words.to.offset);
     words.from = (struct ref){staging_memory(pipeline, ROLE_INPUT).data, chunk->offset};
     words.count = plan_outputs(chunk);
-    return pipeline_launch(
-        pipeline,
-        &(struct launch){.kind = words.reduction ? LAUNCH_MERGE : LAUNCH_ADD, .words = words});
+    const enum launch_kind kind = words.top         ? LAUNCH_TOP_MERGE
+                                  : words.reduction ? LAUNCH_MERGE
+                                                    : LAUNCH_ADD;
+    return pipeline_launch(pipeline, &(struct launch){.kind = kind, .words = words});
+}
+
+// Returns the words of each thing that merges.
+static int64_t merge_choose(struct pipeline *pipeline, const struct state *state, int part)
+{
+    const struct spec *spec = &state->spec;
+    struct word_arguments *merge = &pipeline->merge;
+    if (part == PART_TOP) {
+        top_choose(&pipeline->top.wanted, spec);
+        merge->top = &pipeline->top.wanted;
+    } else if (part == PART_ACCUMULATORS) {
+        merge->reduction = &pipeline->accumulators.reduction;
+    } else if (part == PART_HISTOGRAM && spec->flags & SPEC_WEIGHTED) {
+        histogram_choose_sum(&pipeline->accumulators.reduction);
+        merge->reduction = &pipeline->accumulators.reduction;
+        merge->dtype = DTYPE_F64;
+        return histogram_counter_words(spec);
+    }
+    return merge->top || merge->reduction ? state->part_words[part] : 1;
 }
 
 bool state_plan_merge(struct pipeline *pipeline, const struct state *state, int part, int64_t first,
@@ -226,18 +257,16 @@ bool state_plan_merge(struct pipeline *pipeline, const struct state *state, int 
                          "the index shift must be 0 or more, not %" PRId64, index_shift);
     if (!run_locate(&word, state, part, first, count, pipeline->error))
         return false;
-    int64_t each = part == PART_ACCUMULATORS && count > 0 ? state->part_words[part] : 1;
-    if (first % each != 0 || count % each != 0)
-        return error_set(pipeline->error, STATUS_INVALID,
-                         "accumulators are merged in whole outputs, of %" PRId64 " words each",
-                         each);
 
     action_begin(pipeline, state, STATE_MERGE);
-    pipeline->merge = (struct word_arguments){
-        .to.offset = word * WORD_BYTES,
-        .reduction = part == PART_ACCUMULATORS ? &pipeline->accumulators.reduction : NULL,
-        .dtype = state->spec.input.dtype,
-        .index_shift = index_shift};
+    pipeline->merge = (struct word_arguments){.to.offset = word * WORD_BYTES,
+                                              .dtype = state->spec.input.dtype,
+                                              .index_shift = index_shift};
+    const int64_t each = count > 0 ? merge_choose(pipeline, state, part) : 1;
+    if (first % each != 0 || count % each != 0)
+        return error_set(pipeline->error, STATUS_INVALID,
+                         "%s are merged in whole outputs, of %" PRId64 " words each",
+                         part == PART_ACCUMULATORS ? "accumulators" : "this part's words", each);
     struct view slices = {.dtype = DTYPE_I64,
                           .rank = 2,
                           .offset = saved->offset,

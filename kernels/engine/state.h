@@ -11,6 +11,7 @@ enum state_part {
     PART_ACCUMULATORS,
     PART_HISTOGRAM,
     PART_QUANTILES,
+    PART_TOP,
     PART_COUNT
 };
 
@@ -20,7 +21,7 @@ struct state {
     struct storage *words;
 
     // From state_measure.
-    int64_t outputs;
+    int64_t outputs;                // each group counts as one
     int64_t part_words[PART_COUNT]; // for each output
     uint8_t field_words[OP_END];    // of the accumulators' part: see slot.h
 };

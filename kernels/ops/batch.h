@@ -45,7 +45,8 @@ struct batch {
     int group;
     int32_t group_step;
 
-    // For two inputs. A remainder is what rounding 64-bit integers took from their difference.
+    // For two inputs. A remainder is what rounding 64-bit integers took from their difference,
+    // or with weights from the element.
     const valuex *others;
     const valuex *remainders; // NULL if neither input has them
 

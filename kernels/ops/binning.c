@@ -50,6 +50,7 @@ void binning_of_edges(struct binning *binning, const struct spec *spec)
     const double step = (edges.high - edges.low) / (double)bins;
     *binning = (struct binning){.kind = spec->edges ? BINNING_LISTED : BINNING_EDGES,
                                 .magnitudes = spec->flags & SPEC_MAGNITUDES,
+                                .omit_nan = spec->flags & SPEC_OMIT_NAN,
                                 .bins = (int32_t)bins,
                                 .parts = 1,
                                 .row_words = bins,
@@ -80,14 +81,17 @@ static struct binning binning_of_keys(enum binning_kind kind, int shift, int wid
                             .first = parts == 1};
 }
 
-void binning_of_digit(struct binning *binning, enum dtype dtype, int64_t length, int quantiles,
+int binning_digit_width(enum dtype dtype, int64_t length, int quantiles)
+{
+    const bool wide = dtype_size(dtype) > 2 && length >= WIDE_DIGIT_MIN_LENGTH &&
+                      quantiles <= WIDE_DIGIT_MAX_QUANTILES;
+    return wide ? WIDE_DIGIT_BITS : 8;
+}
+
+void binning_of_digit(struct binning *binning, enum dtype dtype, int usual, int quantiles,
                       int digit, bool magnitudes)
 {
-    const int bits = form_of(dtype).bits;
-    bool wide =
-        bits > 16 && length >= WIDE_DIGIT_MIN_LENGTH && quantiles <= WIDE_DIGIT_MAX_QUANTILES;
-    int usual = wide ? WIDE_DIGIT_BITS : 8;
-    int left = bits - digit * usual;
+    int left = form_of(dtype).bits - digit * usual;
     int width = (int)lesser(left, usual);
     *binning = binning_of_keys(BINNING_DIGIT, left - width, width, digit == 0 ? 1 : 2 * quantiles,
                                magnitudes);

@@ -19,6 +19,7 @@ enum binning_kind {
 struct binning {
     enum binning_kind kind;
     bool magnitudes;
+    bool omit_nan; // among a histogram's weights
     int32_t bins;
     int32_t parts;
     int64_t row_words;
@@ -45,8 +46,10 @@ struct binning {
 
 // The spec has been checked.
 void binning_of_edges(struct binning *binning, const struct spec *spec);
-// Digit 0 is the highest. Its width follows from the slices' length and the number of quantiles.
-void binning_of_digit(struct binning *binning, enum dtype dtype, int64_t length, int quantiles,
+// The bits of a digit that suit slices of this length.
+int binning_digit_width(enum dtype dtype, int64_t length, int quantiles);
+// Digit 0 is the highest, and the last may be narrower than `usual`.
+void binning_of_digit(struct binning *binning, enum dtype dtype, int usual, int quantiles,
                       int digit, bool magnitudes);
 // For quantiles from one pass: exact for a dtype of 8 or 16 bits, and otherwise rounded.
 void binning_of_state(struct binning *binning, enum dtype dtype, bool magnitudes);

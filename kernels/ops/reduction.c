@@ -18,9 +18,13 @@ static const struct {
 #undef X
 };
 
-enum accumulator op_accumulator(enum op op)
+enum accumulator op_accumulator(enum op op, bool weighted)
 {
-    return op_accumulators[op];
+    const enum accumulator plain = op_accumulators[op];
+    return !weighted                      ? plain
+           : plain == ACCUMULATOR_sum     ? ACCUMULATOR_weighted_sum
+           : plain == ACCUMULATOR_moments ? ACCUMULATOR_weighted_moments
+                                          : ACCUMULATOR_none;
 }
 
 int accumulator_words(enum accumulator accumulator)
@@ -63,9 +67,9 @@ void reduction_init(struct reduction *reduction, const struct reduction_options 
     *reduction = (struct reduction){0};
     for (enum op op = OP_NONE + 1; op < OP_END; op++) {
         if (options->ops & OP_BIT(op)) {
-            ops[op_accumulators[op]] |= OP_BIT(op);
-            reduction->indexed |= op_gives_index(op);
-            reduction->paired |= (op_traits(op) & OP_PAIR) != 0;
+            ops[op_accumulator(op, options->weighted)] |= OP_BIT(op);
+            reduction->indexed |= op_gives_index(op) || op_traits(op) & OP_TOP;
+            reduction->paired |= op_traits(op) & OP_PAIR || options->weighted;
         }
     }
     summary_absorb(ops);
@@ -92,5 +96,5 @@ bool reduction_may_overflow(const struct reduction *reduction, enum dtype dtype,
          pass < reduction->passes + reduction->pass_count; pass++)
         may |= pass->options.ops & OP_BIT(OP_PROD) ||
                (pass->options.ops & OP_BIT(OP_SUM) && !pass->options.widened && sum_may);
-    return may && dtype_kind(dtype) != KIND_FLOAT;
+    return may && !reduction->paired && dtype_kind(dtype) != KIND_FLOAT;
 }

@@ -23,6 +23,7 @@ struct reduction_options {
     bool omit_nan;
     // Results are f64. States of narrower floats are finished as f64's, which have the same words.
     bool widened;
+    bool weighted; // by the second input; results are f64 then too
     double ddof;
     struct limit limit; // of count_beyond and first_beyond
     double atol;        // a pair mismatches where |a - b| > atol + rtol × |b|
@@ -59,10 +60,11 @@ struct reduction {
 // The dtype whose accumulators finish the states of `input`.
 static inline enum dtype finishing_dtype(const struct reduction_options *options, enum dtype input)
 {
-    return options->widened && dtype_kind(input) == KIND_FLOAT ? DTYPE_F64 : input;
+    return options->weighted || (options->widened && dtype_kind(input) == KIND_FLOAT) ? DTYPE_F64
+                                                                                      : input;
 }
 
-enum accumulator op_accumulator(enum op op);
+enum accumulator op_accumulator(enum op op, bool weighted);
 int accumulator_words(enum accumulator accumulator);
 
 // Operations that have no accumulator get no pass.

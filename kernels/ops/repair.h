@@ -24,7 +24,7 @@ enum {
 // Narrower floats always fit an expansion.
 static inline bool pass_may_need_repair(const struct pass *pass, enum dtype dtype)
 {
-    return pass->options.ops & TOTAL_OPS &&
+    return pass->options.ops & TOTAL_OPS && !pass->options.weighted &&
            (dtype == DTYPE_BF16 || dtype == DTYPE_F32 || dtype == DTYPE_F64);
 }
 

@@ -20,11 +20,13 @@ struct field {
 };
 
 // Returns how many fields the operation reads. Most read their accumulator's whole state.
-static int op_fields(struct field fields[OP_MAX_FIELDS], enum op op, bool floats)
+static int op_fields(struct field fields[OP_MAX_FIELDS], enum op op, bool weighted,
+                     enum dtype dtype)
 {
-    const enum accumulator accumulator = op_accumulator(op);
+    const bool floats = dtype_kind(dtype) == KIND_FLOAT;
+    const enum accumulator accumulator = op_accumulator(op, weighted);
     enum op tag = OP_NONE + 1;
-    while (op_accumulator(tag) != accumulator)
+    while (op_accumulator(tag, weighted) != accumulator)
         tag++;
     fields[0] = (struct field){tag, 0, accumulator_words(accumulator)};
 
@@ -56,7 +58,7 @@ static int part_offset(const struct pass *pass, enum op op)
     };
     int offset = 0;
     for (size_t i = 0; pass->accumulator == ACCUMULATOR_summary &&
-                       i < sizeof parts / sizeof *parts && parts[i] != op_accumulator(op);
+                       i < sizeof parts / sizeof *parts && parts[i] != op_accumulator(op, false);
          i++)
         offset += accumulator_words(parts[i]);
     return offset;
@@ -72,7 +74,7 @@ static void map_fill(struct slot_map *map, const struct pass *pass, const int *s
     for (uint64_t ops = pass->options.ops; ops; ops &= ops - 1) {
         const enum op op = __builtin_ctzll(ops);
         struct field fields[OP_MAX_FIELDS];
-        for (int i = op_fields(fields, op, dtype_kind(dtype) == KIND_FLOAT); i-- > 0;) {
+        for (int i = op_fields(fields, op, pass->options.weighted, dtype); i-- > 0;) {
             int16_t *places = map->places + part_offset(pass, op) + fields[i].first;
             for (int word = 0; word < fields[i].words; word++)
                 places[word] = (int16_t)(starts[fields[i].tag] + word);
@@ -89,7 +91,8 @@ void slot_layout_init(struct slot_layout *layout, const struct reduction *reduct
     for (int pass = 0; pass < reduction->pass_count; pass++) {
         for (uint64_t ops = reduction->passes[pass].options.ops; ops; ops &= ops - 1) {
             struct field fields[OP_MAX_FIELDS];
-            for (int i = op_fields(fields, __builtin_ctzll(ops), dtype_kind(dtype) == KIND_FLOAT);
+            for (int i = op_fields(fields, __builtin_ctzll(ops),
+                                   reduction->passes[pass].options.weighted, dtype);
                  i-- > 0;)
                 layout->field_words[fields[i].tag] =
                     (uint8_t)(fields[i].words ? fields[i].words : total_format_of(dtype).words);

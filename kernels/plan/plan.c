@@ -156,6 +156,19 @@ bool plan_is_native(const struct plan *plan)
     return !plan->swapped && places % dtype_size(plan->dtype) == 0;
 }
 
+void plan_spread(struct plan *spread, const struct plan *plan, int64_t each)
+{
+    struct plan made = {.dtype = plan->dtype, .first_output = plan->first_output * each};
+    if (each > 1)
+        made.axes[made.rank++] = (struct plan_axis){.extent = each, .step = 1};
+    for (const struct plan_axis *axis = plan->axes; axis < plan->axes + plan->rank; axis++)
+        if (!axis->reduced)
+            made.axes[made.rank++] =
+                (struct plan_axis){.extent = axis->extent, .step = axis->step * each};
+    made.axes[made.rank++] = (struct plan_axis){.reduced = true};
+    *spread = made;
+}
+
 void plan_trim(struct plan *trimmed, const struct plan *plan)
 {
     *trimmed = *plan;

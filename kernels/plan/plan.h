@@ -67,6 +67,9 @@ int64_t plan_output_place(const struct plan *plan, int64_t number);
 // Whether every element is in this machine's byte order, at a multiple of its size.
 bool plan_is_native(const struct plan *plan);
 
+// A plan of no elements, which has `each` outputs in the place of every one of another's.
+void plan_spread(struct plan *spread, const struct plan *plan, int64_t each);
+
 // Restores the canonical form of a block, which may have axes of extent 1. Where no reduced
 // axis is left it adds one, of extent 1, so that kernels can count on having one.
 void plan_trim(struct plan *trimmed, const struct plan *plan);

@@ -23,8 +23,8 @@ Test(manual, the_commands_page)
 Test(manual, each_job_has_a_test_here)
 {
     // The training loop's is in test_torch.py, those of published models in test_downloads.py, and
-    // those of scientific files in test_manual.py.
-    cr_expect_eq(manual_count_sections(jobs), 14);
+    // those of scientific files, labels and top-k in test_manual.py.
+    cr_expect_eq(manual_count_sections(jobs), 17);
 }
 
 // `key` is a tensor's name in the file. Its max over no axis is its elements as they are.

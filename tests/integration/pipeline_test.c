@@ -282,7 +282,7 @@ CPU_TEST(pipeline_refuses_words_outside_a_state)
     EXPECT_REFUSAL(request_exchange(connection, saving, -1), INVALID, "outside");
     save.first_word = -1;
     EXPECT_REFUSAL(request_exchange(connection, saving, -1), INVALID, "outside");
-    save.part = 3;
+    save.part = 4;
     EXPECT_REFUSAL(request_exchange(connection, saving, -1), INVALID, "not a part");
 
     int64_t words[3] = {0};

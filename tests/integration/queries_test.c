@@ -1,5 +1,6 @@
-// Masks, two inputs, quantiles, histograms and saved states through the library, against the
-// reference. AXFOLD_TEST_SCALE above 1 makes the queries larger as well as more.
+// Masks, two inputs, labels, weights, quantiles, histograms, top-k and saved states through the
+// library, against the reference. AXFOLD_TEST_SCALE above 1 makes the queries larger as well as
+// more.
 #include "tests/integration/support/routes.h"
 
 #include <math.h>
@@ -234,6 +235,91 @@ static struct query sharded_tables_draw(const struct draw *draw)
         query_draw_plain(&query, random);
     return query;
 }
+
+// With elements, and with room for axes of groups and of bins.
+static struct trial roomy_draw(const struct draw *draw, int64_t max_outputs)
+{
+    for (;;) {
+        struct trial shaped = shardable_draw(draw, max_outputs);
+        if (shaped.view.rank <= VIEW_MAX_RANK - 2)
+            return shaped;
+    }
+}
+
+// `max_rows` bounds the outputs times the groups.
+static struct query labelled_begin(const struct draw *draw, int64_t max_rows, double chance)
+{
+    struct query query = query_begin(draw, roomy_draw(draw, max_rows / 4), 0.3);
+    const int64_t room = max_rows / trial_outputs(&query.input),
+                  twice = 2 * trial_length(&query.input);
+    if (random_chance(draw->random, chance))
+        query_draw_labels(&query, draw->random, room < twice ? room : twice, draw->packed);
+    return query;
+}
+
+static struct query labelled_draw(const struct draw *draw)
+{
+    struct query query = labelled_begin(draw, 40000, 1);
+    query_draw_plain(&query, draw->random);
+    return query;
+}
+
+static struct query labelled_tables_draw(const struct draw *draw)
+{
+    struct query query = labelled_begin(draw, 20000, 1);
+    query.magnitudes = random_chance(draw->random, 0.25);
+    query_draw_quantiles(&query, draw->random);
+    if (random_chance(draw->random, 0.5))
+        query_draw_histogram(&query, draw->random);
+    return query;
+}
+
+static struct query labelled_state_tables_draw(const struct draw *draw)
+{
+    struct query query = labelled_begin(draw, dtype_size(draw->dtype) == 1 ? 300 : 4, 1);
+    query.approximate = dtype_size(draw->dtype) > 2;
+    query_draw_quantiles(&query, draw->random);
+    query_draw_histogram(&query, draw->random);
+    return query;
+}
+
+static struct query weighted_draw(const struct draw *draw)
+{
+    struct query query = labelled_begin(draw, 4000, 0.4);
+    query_draw_weighted(&query, draw->random, draw->packed);
+    if (random_chance(draw->random, 0.4))
+        query_draw_histogram(&query, draw->random);
+    return query;
+}
+
+static struct query top_draw(const struct draw *draw)
+{
+    struct query query = labelled_begin(draw, 20000, 0.4);
+    query.magnitudes = random_chance(draw->random, 0.3);
+    query_draw_top(&query, draw->random, 5000);
+    if (!query.magnitudes && random_chance(draw->random, 0.2))
+        query_draw_plain(&query, draw->random);
+    return query;
+}
+
+#define CPU_QUERIES_TEST(name, drawer, run, size, count) \
+    CPU_TEST(queries_##name)                             \
+    {                                                    \
+        queries_check(drawer, run, size, count);         \
+    }
+
+CPU_QUERIES_TEST(labels, labelled_draw, routes_run, SIZE_SMALL, 150)
+CPU_QUERIES_TEST(labels_large, labelled_draw, routes_run, SIZE_LARGE, 4)
+CPU_QUERIES_TEST(labels_sharded, labelled_draw, shards_run, SIZE_SMALL, 45)
+CPU_QUERIES_TEST(labelled_tables, labelled_tables_draw, routes_run, SIZE_SMALL, 90)
+CPU_QUERIES_TEST(labelled_tables_large, labelled_tables_draw, routes_run, SIZE_LARGE, 4)
+CPU_QUERIES_TEST(labelled_tables_sharded, labelled_state_tables_draw, shards_run, SIZE_SMALL, 15)
+CPU_QUERIES_TEST(weights, weighted_draw, routes_run, SIZE_SMALL, 150)
+CPU_QUERIES_TEST(weights_large, weighted_draw, routes_run, SIZE_LARGE, 4)
+CPU_QUERIES_TEST(weights_sharded, weighted_draw, shards_run, SIZE_SMALL, 45)
+CPU_QUERIES_TEST(top, top_draw, routes_run, SIZE_SMALL, 150)
+CPU_QUERIES_TEST(top_large, top_draw, routes_run, SIZE_LARGE, 4)
+CPU_QUERIES_TEST(top_sharded, top_draw, shards_run, SIZE_SMALL, 45)
 
 #define QUERIES_TEST(name, drawer, run, size, count) \
     SERVICE_TEST(queries_##name)                     \

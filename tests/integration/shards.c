@@ -3,7 +3,7 @@
 #include "tests/integration/support/routes.h"
 
 enum {
-    OPERANDS = 3,
+    OPERANDS = 4,
     MAX_PIECES = 3,
     MAX_DEPTH = 2,
 };
@@ -52,8 +52,10 @@ static void block_add(const struct sharding *sharding, axf_state *state, const s
         .flags = sharding->joining == JOINING_FLAT ? AXF_BATCH_FLAT : 0,
         .mask = block_open(sharding, 1, block),
         .other = block_open(sharding, 2, block),
+        .labels = block_open(sharding, 3, block),
     };
     attempt_note(sharding->attempt, "add", axf_state_add(state, batch, &options, NULL));
+    axf_tensor_release(options.labels);
     axf_tensor_release(options.other);
     axf_tensor_release(options.mask);
     axf_tensor_release(batch);
@@ -152,7 +154,8 @@ static void sharding_run(struct sharding *sharding)
 {
     static const char *const joinings[] = {"rows in order", "blocks with origins", "flat runs"};
     const struct query *query = sharding->query;
-    const struct trial *trials[OPERANDS] = {&query->input, &query->mask, &query->other};
+    const struct trial *trials[OPERANDS] = {&query->input, &query->mask, &query->other,
+                                            &query->labels};
     struct attempt *attempt = sharding->attempt;
     enum route route = (enum route)random_between(sharding->random, 0, ROUTE_RESIDENT);
     sharding->mixes_devices = route != ROUTE_RESIDENT;

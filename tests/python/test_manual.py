@@ -1,4 +1,4 @@
-"""The examples of docs/python.md and the jobs on scientific files run as they are written."""
+"""The examples of python.md and groups.md, and some worked jobs, run as they are written."""
 
 import re
 from pathlib import Path
@@ -7,24 +7,26 @@ import h5py
 import hdf5plugin
 import netCDF4
 import numpy as np
+import pytest
 import tifffile
-from support import job_follow
+from support import command_run, job_follow
 
 import axfold
 
-PAGE = Path(__file__).parents[2] / "docs" / "python.md"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
-def test_examples(folder, monkeypatch):
+@pytest.mark.parametrize("page", ["python.md", "groups.md"])
+def test_examples(folder, monkeypatch, page):
     monkeypatch.chdir(folder)
-    text, names = PAGE.read_text(), {"__name__": "__main__"}
+    text, names = (DOCS / page).read_text(), {"__name__": "__main__", "np": np, "axfold": axfold}
     blocks = list(re.finditer(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
     assert blocks
     try:
         for block in blocks:
             if not re.search(r"\b(torch|cupy)\b", block[1]):  # test_torch.py has those
                 lines_before = "\n" * text.count("\n", 0, block.start(1))
-                exec(compile(lines_before + block[1], PAGE, "exec"), names)
+                exec(compile(lines_before + block[1], DOCS / page, "exec"), names)
     finally:
         axfold.disconnect()
 
@@ -58,3 +60,35 @@ def test_monthly_mean_of_a_packed_variable(folder, monkeypatch):
     job_follow("Monthly mean of a packed NetCDF variable")
     with h5py.File("february.h5") as file:
         np.testing.assert_allclose(file["sst/mean"], february, rtol=1e-7)
+
+
+def test_radial_profile(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    radii = np.hypot(*np.ogrid[-3.5:4, -3.5:4]).astype(int)
+    levels = np.arange(12).reshape(3, 4, 1, 1)
+    np.save("scan.npy", (84 + levels - 20 * radii).astype("u2"))
+    job_follow("Radial profile of a resident scan")
+    np.testing.assert_array_equal(np.load("profiles.npy"), 84 + levels[..., 0] - 20 * np.arange(5))
+
+
+def test_weighted_monthly_climatology(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    kelvins = np.random.default_rng(1).normal(280, 9, (36, 4, 6)).astype("f4")
+    with netCDF4.Dataset("t2m.nc", "w") as file:
+        for name, extent in {"time": None, "lat": 4, "lon": 6}.items():
+            file.createDimension(name, extent)
+        file.createVariable("t2m", "f4", ("time", "lat", "lon"), zlib=True)[:] = kelvins
+    job_follow("Weighted monthly climatology")
+    with h5py.File("climatology.h5") as file:
+        february = np.average(kelvins[1::12].astype("f8"), 0, [28, 29, 28])
+        np.testing.assert_allclose(file["t2m/mean"][..., 1], february, rtol=1e-15)
+
+
+def test_largest_outliers(folder, monkeypatch, capsys):
+    monkeypatch.chdir(folder)
+    down, up = np.ones((16, 64), "f2"), np.ones((64, 16), "f2")
+    down[3, 45], down[14, 4], up[4, 6], up[0, 3] = -41, 17, 12, -9
+    np.savez("model.npz", **{"down.weight": down, "up.weight": up, "up.bias": up[0]})
+    command_run("cp", "model.npz", "model.safetensors")
+    job_follow("A model's largest outliers")
+    assert capsys.readouterr().out == "down.weight [[3, 45], [14, 4]]\nup.weight [[4, 6], [0, 3]]\n"

@@ -200,3 +200,15 @@ def test_axes_of_one_name_are_never_crossed(folder):
     assert axfold.sum(axfold.Concat([a, turned])) == 2 * x.sum()
     assert axfold.diff(a, turned, transpose=True).verdict == "equal"
     assert command_json("ls", turned)[0]["axes"] == ["lon", "lat"]
+
+
+def test_missing_labels_and_weights_leave_their_elements_out(folder):
+    def save(name, values):
+        with netCDF4.Dataset(folder / name, "w") as file:
+            file.createDimension("time", 4)
+            file.createVariable("v", "u1", "time", zlib=True, fill_value=255)[:] = values
+        return folder / name
+
+    x, by = save("x.nc", [1, 2, 255, 8]), save("by.nc", [1, 255, 0, 0])
+    np.testing.assert_array_equal(axfold.sum(x, by=by), [8, 1])
+    np.testing.assert_array_equal(axfold.sum([1, 2, 4, 8], by=by, weights=x), [64, 1])

@@ -4,6 +4,7 @@
 #include "tests/support/memory.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 void query_add(struct query *query, enum op op, double parameter)
 {
@@ -16,6 +17,7 @@ void query_destroy(struct query *query)
     trial_destroy(&query->input);
     trial_destroy(&query->mask);
     trial_destroy(&query->other);
+    trial_destroy(&query->labels);
 }
 
 void attempt_destroy(struct attempt *attempt)
@@ -28,7 +30,7 @@ void query_print(FILE *stream, const struct query *query)
 {
     for (int i = 0; i < query->op_count; i++) {
         fprintf(stream, "%s%s", i ? "," : "", op_name(query->ops[i]));
-        if (query->ops[i] == OP_QUANTILE)
+        if (op_traits(query->ops[i]) & (OP_RANKED | OP_TOP))
             fprintf(stream, "(%.*g)", i < 4 ? 17 : 3, query->parameters[i]);
         if (query->ops[i] == OP_HISTOGRAM)
             fprintf(stream, "(%" PRId64 " bins, %.17g to %.17g)", query->edges.bins,
@@ -41,6 +43,10 @@ void query_print(FILE *stream, const struct query *query)
         fputs("\n  mask: ", stream);
         trial_print_data(stream, &query->mask);
     }
+    if (query->labels.data) {
+        fprintf(stream, "\n  %" PRId64 " groups, labels: ", query->group_count);
+        trial_print_data(stream, &query->labels);
+    }
     if (query->other.data) {
         fprintf(stream, "\n  atol %g, rtol %g, other: ", query->input.options.atol,
                 query->input.options.rtol);
@@ -48,10 +54,32 @@ void query_print(FILE *stream, const struct query *query)
     }
 }
 
+enum dtype query_result_dtype(const struct query *query, int number)
+{
+    return query->weighted ? DTYPE_F64
+                           : op_result_dtype(query->ops[number], query->input.view.dtype);
+}
+
+int64_t query_result_depth(const struct query *query, int number)
+{
+    return query->ops[number] == OP_HISTOGRAM       ? query->edges.bins
+           : op_traits(query->ops[number]) & OP_TOP ? (int64_t)query->parameters[number]
+                                                    : 0;
+}
+
 int64_t query_result_bytes(const struct query *query, int number)
 {
-    enum op op = query->ops[number];
-    return trial_result_bytes(&query->input, op) * (op == OP_HISTOGRAM ? query->edges.bins : 1);
+    const int64_t depth = query_result_depth(query, number);
+    return trial_outputs(&query->input) * (query->group_count ? query->group_count : 1) *
+           (depth ? depth : 1) * dtype_size(query_result_dtype(query, number));
+}
+
+static bool operand_runs_along(const struct query *query, const struct trial *operand)
+{
+    const struct walk reduced = walk_start(&query->input, true);
+    return (operand == &query->labels || (operand == &query->other && query->weighted)) &&
+           operand->view.rank == reduced.rank &&
+           memcmp(operand->view.shape, reduced.shape, (size_t)reduced.rank * sizeof(int64_t)) == 0;
 }
 
 struct trial query_broadcast(const struct query *query, const struct trial *operand)
@@ -60,8 +88,11 @@ struct trial query_broadcast(const struct query *query, const struct trial *oper
     struct trial wide = *operand;
     wide.axes = query->input.axes;
     wide.view.rank = whole->rank;
-    for (int axis = 0; axis < whole->rank; axis++) {
+    const bool along = operand_runs_along(query, operand);
+    for (int axis = 0, next = 0; axis < whole->rank; axis++) {
         int from = axis - (whole->rank - own->rank);
+        if (along)
+            from = wide.axes & AXIS(axis) ? next++ : -1;
         wide.view.shape[axis] = whole->shape[axis];
         wide.view.strides[axis] = from < 0 || own->shape[from] == 1 ? 0 : own->strides[from];
     }
@@ -99,14 +130,18 @@ struct taken {
     struct slice input, other;
     int64_t *places; // in the whole slice
     struct ranking ranking;
-    int64_t *counts;
+    int64_t *counts; // or sums of weights, or the places of top-k
     struct expectation pairs[OP_END];
 };
 
 static void histogram_check(struct attempt *attempts, int count, struct taken *taken, int number)
 {
     const struct edges *edges = &taken->query->edges;
-    reference_histogram(taken->counts, edges, &taken->input, taken->query->magnitudes);
+    if (taken->query->weighted)
+        reference_weighted_histogram((double *)taken->counts, edges, &taken->input, &taken->other,
+                                     taken->query->magnitudes);
+    else
+        reference_histogram(taken->counts, edges, &taken->input, taken->query->magnitudes);
     for (struct attempt *attempt = attempts; attempt < attempts + count; attempt++) {
         const int64_t *found = attempt->results[number];
         for (int64_t bin = 0; bin < edges->bins && !*attempt->error; bin++)
@@ -118,32 +153,59 @@ static void histogram_check(struct attempt *attempts, int count, struct taken *t
     }
 }
 
+static void element_check(struct attempt *attempts, int count, const struct taken *taken,
+                          int number, int64_t place, const struct expectation *expected)
+{
+    const struct query *query = taken->query;
+    for (struct attempt *attempt = attempts; attempt < attempts + count; attempt++) {
+        if (*attempt->error)
+            continue;
+        uint64_t bits =
+            element_read((char *)attempt->results[number] + place * dtype_size(expected->dtype),
+                         expected->dtype, false);
+        if (!expectation_met(expected, bits))
+            snprintf(attempt->error, sizeof attempt->error,
+                     "%s(%g)[%" PRId64 "] is %.20Lg, not %.20Lg within %.2Lg; %" PRId64 " taken",
+                     op_name(query->ops[number]), query->parameters[number], place,
+                     element_decode(expected->dtype, bits), expected->value, expected->tolerance,
+                     taken->input.count);
+    }
+}
+
 static void value_check(struct attempt *attempts, int count, const struct taken *taken, int number)
 {
     const struct query *query = taken->query;
     enum op op = query->ops[number];
     bool plain = op != OP_QUANTILE && !(op_traits(op) & OP_PAIR);
     struct expectation expected =
-        plain ? reference_expect(op, &taken->input)
+        query->weighted ? reference_weighted(op, &taken->input, &taken->other)
+        : plain         ? reference_expect(op, &taken->input)
         : op == OP_QUANTILE
             ? reference_quantile(&taken->ranking, query->parameters[number], query->approximate)
             : taken->pairs[op];
     if (op_gives_index(op) && expected.value >= 0)
         expected.value = taken->places[(int64_t)expected.value];
 
-    int64_t offset = taken->output * dtype_size(expected.dtype);
-    for (struct attempt *attempt = attempts; attempt < attempts + count; attempt++) {
-        if (*attempt->error)
-            continue;
-        uint64_t bits =
-            element_read((char *)attempt->results[number] + offset, expected.dtype, false);
-        if (expectation_met(&expected, bits))
-            continue;
-        snprintf(attempt->error, sizeof attempt->error,
-                 "%s(%g)[%" PRId64 "] is %.20Lg, not %.20Lg within %.2Lg; %" PRId64 " taken",
-                 op_name(op), query->parameters[number], taken->output,
-                 element_decode(expected.dtype, bits), expected.value, expected.tolerance,
-                 taken->input.count);
+    element_check(attempts, count, taken, number, taken->output, &expected);
+}
+
+static void top_check(struct attempt *attempts, int count, const struct taken *taken, int number)
+{
+    const enum op op = taken->query->ops[number];
+    const int64_t k = query_result_depth(taken->query, number);
+    const bool least = op == OP_BOTTOMK || op == OP_ARGBOTTOMK;
+    reference_top(taken->counts, k, &taken->input, taken->query->magnitudes, least);
+    for (int64_t i = 0; i < k; i++) {
+        const int64_t place = taken->counts[i];
+        const struct slice one = {.dtype = taken->input.dtype,
+                                  .count = place >= 0,
+                                  .values = taken->input.values + (place >= 0 ? place : 0)};
+        const struct expectation expected =
+            op_gives_index(op)
+                ? (struct expectation){.dtype = DTYPE_I64,
+                                       .value = place < 0 ? -1 : taken->places[place]}
+                : reference_expect(least ? OP_MIN : OP_MAX, &one);
+        element_check(attempts, count, taken, number, taken->output * k + i, &expected);
     }
 }
 
@@ -158,7 +220,7 @@ static void output_check(struct taken *taken, void *context)
     const int count = ((struct attempts *)context)->count;
     const struct query *query = taken->query;
     const struct reduction_options *options = &query->input.options;
-    if (query->other.data)
+    if (query->other.data && !query->weighted)
         reference_pairs(taken->pairs, &(struct pairs){&taken->input, &taken->other, options->atol,
                                                       options->rtol});
     bool ranked = false;
@@ -169,9 +231,24 @@ static void output_check(struct taken *taken, void *context)
         }
         if (query->ops[i] == OP_HISTOGRAM)
             histogram_check(attempts, count, taken, i);
+        else if (op_traits(query->ops[i]) & OP_TOP)
+            top_check(attempts, count, taken, i);
         else
             value_check(attempts, count, taken, i);
     }
+}
+
+struct element {
+    int64_t label;
+    int64_t place;
+    long double value, other;
+};
+
+static int element_compare(const void *first, const void *second)
+{
+    const struct element *a = first, *b = second;
+    const int64_t difference = a->label != b->label ? a->label - b->label : a->place - b->place;
+    return (difference > 0) - (difference < 0);
 }
 
 static void outputs_visit(const struct query *query,
@@ -184,6 +261,8 @@ static void outputs_visit(const struct query *query,
     struct reader input = reader_start(query, &query->input);
     struct reader mask = reader_start(query, &query->mask);
     struct reader other = reader_start(query, &query->other);
+    struct reader labels = reader_start(query, &query->labels);
+    struct element *elements = memory_take(length, sizeof *elements);
     struct taken taken = {
         .query = query,
         .input = {query->input.view.dtype, 0, values, NULL, options->omit_nan, options->ddof,
@@ -191,24 +270,36 @@ static void outputs_visit(const struct query *query,
         .other = {.dtype = query->other.view.dtype, .values = others},
         .places = memory_take(length, sizeof(int64_t)),
         .ranking.numbers = memory_take(length, sizeof(long double)),
-        .counts = memory_take(query->edges.bins, sizeof(int64_t)),
+        .counts = memory_take(query->edges.bins + length, sizeof(int64_t)),
     };
 
-    for (; taken.output < outputs; taken.output++) {
-        int64_t used = 0;
+    for (int64_t output = 0; output < outputs; output++) {
+        int64_t count = 0;
         for (int64_t place = 0; place < length; place++) {
-            values[used] = reader_next(&input);
-            if (query->other.data)
-                others[used] = reader_next(&other);
-            taken.places[used] = place;
-            used += reader_next(&mask) != 0;
+            const int64_t label = query->labels.data ? (int64_t)reader_next(&labels) : 0;
+            elements[count] =
+                (struct element){label, place, reader_next(&input), reader_next(&other)};
+            count += (reader_next(&mask) != 0) & (label >= 0);
         }
-        taken.input.count = taken.other.count = used;
-        visit(&taken, context);
+        if (query->labels.data)
+            qsort(elements, (size_t)count, sizeof *elements, element_compare);
+        const struct element *next = elements;
+        for (int64_t group = 0; group == 0 || group < query->group_count; group++, taken.output++) {
+            int64_t used = 0;
+            for (; next < elements + count && next->label == group; next++, used++) {
+                values[used] = next->value;
+                others[used] = next->other;
+                taken.places[used] = next->place;
+            }
+            taken.input.count = taken.other.count = used;
+            visit(&taken, context);
+        }
         walk_step(&input.kept);
         walk_step(&mask.kept);
         walk_step(&other.kept);
+        walk_step(&labels.kept);
     }
+    free(elements);
     free(taken.counts);
     free(taken.ranking.numbers);
     free(taken.places);
@@ -238,7 +329,7 @@ uint64_t query_overflowing_ops(const struct query *query)
     for (int i = 0; i < query->op_count; i++)
         may |= op_result(query->ops[i]) == RESULT_TOTAL;
     uint64_t ops = 0;
-    if (may && dtype_kind(query->input.view.dtype) != KIND_FLOAT)
+    if (may && !query->weighted && dtype_kind(query->input.view.dtype) != KIND_FLOAT)
         outputs_visit(query, overflow_note, &ops);
     return ops;
 }

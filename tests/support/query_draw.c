@@ -71,6 +71,11 @@ struct query query_draw(struct random *random, const struct trial *shaped, bool 
     return query;
 }
 
+static int64_t rows_count(const struct query *query)
+{
+    return trial_outputs(&query->input) * (query->group_count ? query->group_count : 1);
+}
+
 // An operand of any shape that broadcasts to the input's.
 static struct trial operand_draw(const struct query *query, struct random *random, enum dtype dtype,
                                  bool packed)
@@ -86,6 +91,82 @@ static struct trial operand_draw(const struct query *query, struct random *rando
         trial_shape(dtype, view->rank - dropped, shape, query->input.axes >> dropped);
     data_place(&operand, random, packed || random_chance(random, 0.2));
     return operand;
+}
+
+// The same, or one that has the shape of the reduced axes.
+static struct trial along_draw(const struct query *query, struct random *random, enum dtype dtype,
+                               bool packed)
+{
+    if (random_chance(random, 0.6))
+        return operand_draw(query, random, dtype, packed);
+    const struct walk reduced = walk_start(&query->input, true);
+    struct trial operand = trial_shape(dtype, reduced.rank, reduced.shape, AXES_ALL);
+    data_place(&operand, random, packed);
+    return operand;
+}
+
+void query_draw_labels(struct query *query, struct random *random, int64_t max_groups, bool packed)
+{
+    static const char *const kinds[] = {"random", "sorted", "runs", "skewed"};
+    const enum dtype dtype = (enum dtype)random_between(random, DTYPE_BOOL, DTYPE_U64);
+    struct trial *labels = &query->labels;
+    *labels = along_draw(query, random, dtype, packed);
+    query->group_count = random_magnitude(random, 1, max_groups > 1 ? max_groups : 1);
+    const int64_t highest = dtype == DTYPE_BOOL     ? 1
+                            : dtype_size(dtype) > 2 ? INT32_MAX
+                                                    : (1 << (8 * dtype_size(dtype) - 1)) - 1;
+    const int64_t last = query->group_count - 1 < highest ? query->group_count - 1 : highest;
+    const int64_t kind = random_between(random, 0, 3), count = elements_count(labels);
+    const double gaps = dtype_kind(dtype) == KIND_SIGNED && random_chance(random, 0.5) ? 0.2 : 0;
+    labels->label = kinds[kind];
+    struct walk walk = walk_whole(labels);
+    for (int64_t i = 0, label = 0; i < count; i++, walk_step(&walk)) {
+        if (kind == 1)
+            label = i * (last + 1) / count;
+        else if (kind == 3)
+            label = random_magnitude(random, 1, last + 1) - 1;
+        else if (kind == 0 || random_chance(random, 0.02))
+            label = random_between(random, 0, last);
+        bits_write(labels, walk.offset,
+                   (uint64_t)(random_chance(random, gaps) ? -1 - label : label));
+    }
+}
+
+void query_draw_top(struct query *query, struct random *random, int64_t max_k)
+{
+    const int64_t length = trial_length(&query->input),
+                  room = MAX_COUNTERS / 8 / (rows_count(query) + 1) + 1;
+    const int64_t most = length < max_k ? length : max_k;
+    const double k = (double)random_magnitude(random, 1, most < room ? most : room);
+    const uint64_t ops = (random_bits(random) & OPS_TOP) | OP_BIT(op_draw(random, OPS_TOP));
+    OPS_EACH (op, ops)
+        query_add(query, op, k);
+}
+
+void query_draw_weighted(struct query *query, struct random *random, bool packed)
+{
+    const enum dtype dtype = random_chance(random, 0.5)
+                                 ? DTYPE_F64
+                                 : (enum dtype)random_between(random, 1, DTYPE_END - 1);
+    struct trial *weights = &query->other;
+    *weights = along_draw(query, random, dtype, packed);
+    query->weighted = true;
+    query->input.options.ddof = random_chance(random, 0.3);
+    // Of any size, and far apart.
+    const int middle = dtype == DTYPE_F64 ? (int)random_between(random, -1, 1) * 800 : 0;
+    const int spread = dtype == DTYPE_F64 && random_chance(random, 0.5) ? 60 : 0;
+    weights->label = "weights";
+    struct walk walk = walk_whole(weights);
+    for (int64_t i = elements_count(weights); i > 0; i--, walk_step(&walk)) {
+        const double weight =
+            ldexp(100 * random_unit(random), middle + (int)random_between(random, -spread, spread));
+        bits_write(weights, walk.offset,
+                   element_encode(dtype, random_chance(random, 0.1) ? 0 : weight));
+    }
+    const uint64_t all = OP_BIT(OP_SUM) | OP_BIT(OP_MEAN) | OP_BIT(OP_VAR) | OP_BIT(OP_STD);
+    const uint64_t ops = (random_bits(random) & all) | OP_BIT(op_draw(random, all));
+    OPS_EACH (op, ops)
+        query_add(query, op, 0);
 }
 
 void query_draw_mask(struct query *query, struct random *random, bool packed)
@@ -165,7 +246,7 @@ void query_draw_quantiles(struct query *query, struct random *random)
     static const double usual[] = {0.5,  0.5,  0.5,        0,           1,
                                    0.25, 0.01, 99.9 / 100, 1 - 0x1p-53, 1e-300};
     int count = ONE_OF(random, counts), first = query->op_count;
-    if (count > 3 && trial_outputs(&query->input) > 20000)
+    if (count > 3 && rows_count(query) > 20000)
         count = 3;
     while (query->op_count < first + count) {
         double fraction = random_chance(random, 0.6) ? ONE_OF(random, usual) : random_unit(random);
@@ -184,7 +265,9 @@ static struct edges edges_draw(const struct query *query, struct random *random)
     const struct trial *input = &query->input;
     int64_t bins = random_chance(random, 0.7) ? ONE_OF(random, usual_bins)
                                               : random_magnitude(random, 1, 200000);
-    int64_t most = MAX_COUNTERS / (trial_outputs(input) + 1) + 1;
+    int64_t most = MAX_COUNTERS / (query->weighted ? 64 + 16 * elements_count(input) / 64 : 1) /
+                       (rows_count(query) + 1) +
+                   1;
     struct edges edges = {bins < most ? bins : most, INFINITY, -INFINITY};
 
     // The span of a sample, unless f64 cannot divide it.

@@ -83,6 +83,21 @@ double edge_at(const struct edges *edges, int64_t number);
 void reference_histogram(int64_t *counts, const struct edges *edges, const struct slice *slice,
                          bool magnitudes);
 
+// Sets the places in the slice of its k most extreme elements, and -1 where there is none.
+void reference_top(int64_t *places, int64_t k, const struct slice *slice, bool magnitudes,
+                   bool least);
+
+// ---- reference_weights.c. The slices have one length, and the first says whether NaNs are
+// omitted.
+
+// For sum, mean, var or std. No weight is negative.
+struct expectation reference_weighted(enum op op, const struct slice *slice,
+                                      const struct slice *weights);
+// Sets the sum of each bin's weights.
+void reference_weighted_histogram(double *sums, const struct edges *edges,
+                                  const struct slice *slice, const struct slice *weights,
+                                  bool magnitudes);
+
 // ---- reference_pairs.c
 
 // Two slices of one length, without weights. The first says whether NaNs are omitted.

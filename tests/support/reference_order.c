@@ -1,4 +1,5 @@
 // Quantiles by sorting, and histograms by searching the edges: the slow and plain ways.
+#include "tests/support/memory.h"
 #include "tests/support/reference.h"
 
 #include "tests/support/element.h"
@@ -114,4 +115,33 @@ void reference_histogram(int64_t *counts, const struct edges *edges, const struc
         }
         counts[bin] += slice->weights ? slice->weights[i] : 1;
     }
+}
+
+struct contender {
+    long double merit;
+    int64_t place;
+};
+
+static int contender_compare(const void *first, const void *second)
+{
+    const struct contender *a = first, *b = second;
+    if (isnan(a->merit) != isnan(b->merit))
+        return isnan(a->merit) ? -1 : 1;
+    return a->merit > b->merit ? -1 : a->merit < b->merit ? 1 : a->place < b->place ? -1 : 1;
+}
+
+void reference_top(int64_t *places, int64_t k, const struct slice *slice, bool magnitudes,
+                   bool least)
+{
+    struct contender *all = memory_take(slice->count, sizeof *all);
+    int64_t count = 0;
+    for (int64_t i = 0; i < slice->count; i++) {
+        const long double value = magnitudes ? fabsl(slice->values[i]) : slice->values[i];
+        if (!slice->omit_nan || !isnan(value))
+            all[count++] = (struct contender){least ? -value : value, i};
+    }
+    qsort(all, (size_t)count, sizeof *all, contender_compare);
+    for (int64_t i = 0; i < k; i++)
+        places[i] = i < count ? all[i].place : -1;
+    free(all);
 }

@@ -48,6 +48,8 @@ void request_form_init_query(struct request_form *form, const struct query *quer
     }
     form->options.flags |= (query->magnitudes ? AXF_REDUCE_MAGNITUDES : 0) |
                            (query->approximate ? AXF_REDUCE_APPROXIMATE : 0);
+    form->options.flags |= query->weighted ? AXF_REDUCE_WEIGHTED : 0;
+    form->options.group_count = query->group_count;
     form->options.bin_count = query->edges.bins;
     form->options.range_low = query->edges.low;
     form->options.range_high = query->edges.high;

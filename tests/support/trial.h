@@ -14,7 +14,8 @@
 // Those of two inputs, and those that fold one input into a few words. A new operation is in one of
 // the two as soon as it is in OP_LIST, and so is tested.
 #define OPS_PAIRED ops_paired()
-#define OPS_PLAIN (OPS_ALL & ~(OPS_PAIRED | OP_BIT(OP_QUANTILE) | OP_BIT(OP_HISTOGRAM)))
+#define OPS_TOP (OP_BIT(OP_TOPK) | OP_BIT(OP_ARGTOPK) | OP_BIT(OP_BOTTOMK) | OP_BIT(OP_ARGBOTTOMK))
+#define OPS_PLAIN (OPS_ALL & ~(OPS_PAIRED | OPS_TOP | OP_BIT(OP_QUANTILE) | OP_BIT(OP_HISTOGRAM)))
 #define OPS_STATS                                                                                \
     (OP_BIT(OP_MIN) | OP_BIT(OP_MAX) | OP_BIT(OP_MEAN) | OP_BIT(OP_STD) | OP_BIT(OP_COUNT_NAN) | \
      OP_BIT(OP_COUNT_INF))

@@ -138,6 +138,7 @@ static void value_complete(struct line *line, const char *placeholder)
 {
     bool tensor = kind_is(placeholder, "INPUT") || kind_is(placeholder, "FROM") ||
                   kind_is(placeholder, "TO") || kind_is(placeholder, "MASK") ||
+                  kind_is(placeholder, "LABELS") || kind_is(placeholder, "WEIGHTS") ||
                   strcmp(placeholder, "A B") == 0 || kind_is(placeholder, "B");
     bool file = kind_is(placeholder, "FILE") || kind_is(placeholder, "PATH") ||
                 kind_is(placeholder, "STATE");

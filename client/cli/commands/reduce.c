@@ -2,7 +2,6 @@
 // not stop the others.
 #include "client/cli/commands/command.h"
 #include "client/cli/terminal/text.h"
-#include "client/cli/work/operand.h"
 #include "client/cli/work/results.h"
 #include "client/jobs/axes.h"
 #include "client/jobs/diff/diff.h"
@@ -12,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool op_add(struct reduce_args *args, const char *name, double limit)
+static bool op_add(struct reduce_args *args, const char *name, const struct options *options)
 {
     axf_op op;
     double fraction;
@@ -21,9 +20,15 @@ static bool op_add(struct reduce_args *args, const char *name, double limit)
     if (!known && (strpbrk(name, "/@") || access(name, F_OK) == 0))
         return complain(
             "'%s' is an input; the operation comes first, as in 'axfold reduce sum x.npy'", name);
-    return (known && args_add(args, op, op_traits((enum op)op) & OP_LIMIT ? limit : fraction, name,
-                              &failure)) ||
-           complain("%s", failure.text);
+    if (!known)
+        return complain("%s", failure.text);
+    const unsigned traits = op_traits((enum op)op);
+    if (traits & OP_TOP && !options->k)
+        return complain("%s needs --k, the number of elements to give", name);
+    const double parameter = traits & OP_LIMIT ? options->max_abs
+                             : traits & OP_TOP ? (double)options->k
+                                               : fraction;
+    return args_add(args, op, parameter, name, &failure) || complain("%s", failure.text);
 }
 
 static bool ops_parse(struct reduce_args *args, const struct options *options)
@@ -32,7 +37,7 @@ static bool ops_parse(struct reduce_args *args, const struct options *options)
         size_t length = strcspn(next, ",");
         char name[PATH_MAX];
         snprintf(name, sizeof name, "%.*s", (int)length, next);
-        if (!op_add(args, name, options->max_abs))
+        if (!op_add(args, name, options))
             return false;
         next += length;
         if (!*next)
@@ -45,15 +50,20 @@ static bool options_check_used(const struct options *options, const struct reduc
     static const struct {
         const char *option;
         int traits;
-    } uses[] = {{"--max-abs", OP_LIMIT}, {"--abs", OP_RANKED | OP_BINNED},
+    } uses[] = {{"--max-abs", OP_LIMIT}, {"--abs", OP_RANKED | OP_BINNED | OP_TOP},
                 {"--approx", OP_RANKED}, {"--bins", OP_BINNED},
                 {"--range", OP_BINNED},  {"--atol", OP_TOLERANT},
-                {"--rtol", OP_TOLERANT}, {"--other", OP_PAIR}};
+                {"--rtol", OP_TOLERANT}, {"--other", OP_PAIR},
+                {"--k", OP_TOP}};
     struct failure failure;
     for (size_t i = 0; i < sizeof uses / sizeof uses[0]; i++)
         if (options->given >> option_find(uses[i].option) & 1 &&
             !option_check_used(uses[i].option, uses[i].traits, args->ops, args->count, &failure))
             return complain("%s", failure.text);
+    if (options->group_count && !options->by)
+        return complain("--groups is only for --by");
+    if (options->by && args_traits(args) & OP_PAIR)
+        return complain("%s has two inputs, and so takes no --by", args->names[0]);
     return (args_check(args, &failure) || complain("%s", failure.text)) &&
            (options->other || !(args_traits(args) & OP_PAIR) ||
             complain("%s takes two inputs; give the second with --other, or use 'axfold diff A B'",
@@ -72,6 +82,7 @@ static bool args_prepare(struct reduce_args *args, const struct options *options
         .flags = (options->given & OPTION_BIT(KEEPDIMS) ? AXF_REDUCE_KEEPDIMS : 0) |
                  (omits ? AXF_REDUCE_OMIT_NAN : 0) |
                  (options->given & OPTION_BIT(ABS) ? AXF_REDUCE_MAGNITUDES : 0) |
+                 (options->weights ? AXF_REDUCE_WEIGHTED : 0) |
                  (options->given & OPTION_BIT(APPROX) ? AXF_REDUCE_APPROXIMATE : 0),
         .ddof = options->ddof,
         .device = options->device,
@@ -80,6 +91,7 @@ static bool args_prepare(struct reduce_args *args, const struct options *options
         .bin_count = options->bin_count,
         .range_low = options->range[0],
         .range_high = options->range[1],
+        .group_count = options->group_count,
     };
     args_init(args, &chosen);
     if (!ops_parse(args, options) || !options_check_used(options, args))
@@ -95,13 +107,39 @@ static bool args_prepare(struct reduce_args *args, const struct options *options
 // Two tables' columns pair by place.
 static bool columns_admit(void *context, const struct source *source)
 {
-    const struct source *second = &((struct results *)context)->other;
+    const struct source *second = &((struct results *)context)->operands[ROLE_OTHER];
     const char *const *other = second->labels;
     const int64_t count = other ? second->view.shape[second->view.rank - 1] : 0;
     struct failure failure;
     return !source->labels || count != source->view.shape[source->view.rank - 1] ||
            diff_labels_check(source->labels, other, count, &failure) ||
            job_fail(source->job, &failure);
+}
+
+// Labels and weights that run along the reduced axes pair with those.
+static bool pairing_check(const struct results *results, enum role role,
+                          const struct source *source, struct failure *failure)
+{
+    const struct source *operand = &results->operands[role];
+    const bool weights = role == ROLE_OTHER && results->work->options->weights;
+    const char *reduced[AXF_MAX_RANK + 1] = {0};
+    unsigned kept;
+    bool along = (weights || role == ROLE_LABELS) &&
+                 args_kept(&kept, &results->args, (int)source->view.rank, failure);
+    int count = 0;
+    for (int axis = 0; along && axis < source->view.rank; axis++) {
+        if (kept >> axis & 1)
+            continue;
+        along = axis == 0 || operand->view.shape[count] == source->view.shape[axis];
+        reduced[count++] = source->axes[axis];
+    }
+    return axes_check_pairing(along && count == operand->view.rank ? reduced : source->axes,
+                              operand->axes,
+                              role == ROLE_MASK     ? "the mask's"
+                              : role == ROLE_LABELS ? "the labels'"
+                              : weights             ? "the weights'"
+                                                    : "the second input's",
+                              failure);
 }
 
 // Axes that are named may have other numbers in each tensor.
@@ -113,11 +151,10 @@ static bool axes_admit(struct results *results, const struct source *source)
     const int count = names ? axes_find(args->axes, names, source->axes, &failure) : 0;
     if (count > 0)
         args->options.axis_count = (size_t)count;
-    return (count >= 0 &&
-            axes_check_pairing(source->axes, results->mask.axes, "the mask's", &failure) &&
-            axes_check_pairing(source->axes, results->other.axes, "the second input's",
-                               &failure)) ||
-           job_fail_misfit(source->job, &failure);
+    bool paired = count >= 0;
+    for (enum role role = ROLE_MASK; paired && role < ROLE_COUNT; role++)
+        paired = pairing_check(results, role, source, &failure);
+    return paired || job_fail_misfit(source->job, &failure);
 }
 
 static bool part_admit(void *context, const struct source *source)
@@ -188,9 +225,7 @@ static bool inputs_reduce(struct results *results)
         return complain("one state of several tensors needs --concat");
     if (options->state && results->ranging)
         return complain("a histogram's state needs --range, so that all states have the same bins");
-    if (!results_open(results, concat ? 1 : (size_t)count) ||
-        !operand_open(&results->args.options.mask, &results->mask, ROLE_MASK, results->work) ||
-        !operand_open(&results->args.options.other, &results->other, ROLE_OTHER, results->work))
+    if (!results_open(results, concat ? 1 : (size_t)count) || !results_open_operands(results))
         return false;
     if (concat || options->state)
         return inputs_join(results, inputs, count);
@@ -234,10 +269,14 @@ const struct command reduce_command = {
                "  axfold reduce p99.9 activations.npy --abs\n"
                "  axfold reduce histogram x.npy --bins 20 --range -1,1\n"
                "  axfold reduce cosine embeddings.npy --other query.npy --axis 1\n"
+               "  axfold reduce mean,median sales.csv --by region\n"
+               "  axfold reduce mean t2m.npy --axis 0 --by months.npy --weights days.npy\n"
+               "  axfold reduce topk,argtopk model.safetensors --k 5 --abs\n"
                "  zcat x.npy.gz | axfold reduce min,max -\n",
     .options = OPTIONS_COMMON | OPTION_BIT(AXIS) | OPTION_BIT(KEEPDIMS) | OPTION_BIT(DDOF) |
                OPTION_BIT(NAN) | OPTION_BIT(MAX_ABS) | OPTION_BIT(ABS) | OPTION_BIT(APPROX) |
                OPTION_BIT(BINS) | OPTION_BIT(RANGE) | OPTIONS_MASKS | OPTION_BIT(OTHER) |
+               OPTION_BIT(BY) | OPTION_BIT(GROUPS) | OPTION_BIT(WEIGHTS) | OPTION_BIT(K) |
                OPTION_BIT(ATOL) | OPTION_BIT(RTOL) | OPTIONS_JOINING | OPTION_BIT(SAVE_STATE) |
                OPTIONS_INPUT | OPTIONS_VIEW | OPTIONS_NAMING | OPTION_BIT(OUTPUT) |
                OPTION_BIT(DEVICE) | OPTION_BIT(JSON),

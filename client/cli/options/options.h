@@ -17,7 +17,7 @@
     X(NAN, "nan", 0, "propagate|omit", nan, "what a NaN does (default: propagate)")                \
     X(MAX_ABS, "max-abs", 0, "X", max_abs, "the largest magnitude that passes")                    \
     X(ZEROS, "zeros", 0, NULL, switch, "a weight that is all zeros fails too")                     \
-    X(ABS, "abs", 0, NULL, switch, "quantiles and histogram are of magnitudes")                    \
+    X(ABS, "abs", 0, NULL, switch, "quantiles, histogram and top-k go by magnitude")               \
     X(APPROX, "approx", 0, NULL, switch, "allow quantiles within 0.4%, from one pass")             \
     X(BINS, "bins", 0, "N", bins, "the histogram's bins (default 10)")                             \
     X(RANGE, "range", 0, "LOW,HIGH", range, "its outer edges (default: the min and the max)")      \
@@ -31,6 +31,10 @@
     X(WHERE, "where", 0, "MASK", where, "take only the elements where MASK is not 0")              \
     X(WHERE_NOT, "where-not", 0, "MASK", where, "take only the elements where MASK is 0")          \
     X(OTHER, "other", 0, "INPUT", other, "the second input of dot, cosine and the like")           \
+    X(BY, "by", 0, "LABELS", by, "a result for each group: integers, or a column")                 \
+    X(GROUPS, "groups", 0, "N", groups, "their number (default: the largest label plus 1)")        \
+    X(WEIGHTS, "weights", 0, "WEIGHTS", weights, "for sum, mean, var, std and histogram")          \
+    X(K, "k", 0, "N", k, "how many topk, bottomk and their kin give")                              \
     X(CONCAT, "concat", 0, NULL, switch, "reduce all the tensors as one, joined along axis 0")     \
     X(STACK, "stack", 0, NULL, switch, "the same, along a new axis 0")                             \
     X(MATCH, "match", 0, "GLOB", match, "take only the tensors whose names match any")             \
@@ -114,7 +118,8 @@ struct options {
     int64_t bin_count;
     double range[2];
     double atol, rtol;
-    const char *where, *other;
+    const char *where, *other, *by, *weights;
+    int64_t group_count, k;
     const char *state;
     const char **match; // globs, which end with a NULL
     const char **exclude;

@@ -45,6 +45,8 @@ TEXT_READER(socket, socket, NULL)
 TEXT_READER(sort, sort, NULL)
 TEXT_READER(where, where, NULL)
 TEXT_READER(other, other, NULL)
+TEXT_READER(by, by, NULL)
+TEXT_READER(weights, weights, NULL)
 TEXT_READER(columns, input.table.columns, NULL)
 TEXT_READER(missing, input.missing, "use words or numbers, such as -999,OVER")
 
@@ -170,6 +172,19 @@ static const char *bins_read(struct options *options, const char *value)
 {
     bool valid = count_parse(&options->bin_count, value, SPEC_MAX_BINS) && options->bin_count > 0;
     return valid ? NULL : "use a whole number from 1 to 16777216";
+}
+
+static const char *groups_read(struct options *options, const char *value)
+{
+    bool valid =
+        count_parse(&options->group_count, value, SPEC_MAX_GROUPS) && options->group_count > 0;
+    return valid ? NULL : "use a whole number from 1 to 67108864";
+}
+
+static const char *k_read(struct options *options, const char *value)
+{
+    bool valid = count_parse(&options->k, value, SPEC_MAX_K) && options->k > 0;
+    return valid ? NULL : "use a whole number from 1 to 1048576";
 }
 
 // A whole number that f64 cannot hold, such as a time stamp, is rounded outward.

@@ -3,7 +3,6 @@
 #include "client/cli/terminal/text.h"
 #include "client/common/number.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -19,6 +18,8 @@ enum {
 
 struct chart {
     const struct reduce_args *args;
+    axf_dtype dtype; // of the counts, which with weights are f64
+    const void *counts;
     bool drawn;
     int digits; // of an edge beside a bar, which is for people; others have them all
     int edge_width, count_width, bar_width;
@@ -38,20 +39,20 @@ static int edge_format(char text[NUMBER_BYTES], const struct chart *chart, int64
     return snprintf(text, NUMBER_BYTES, "%.*g", chart->digits, fabs(edge) < step * 1e-9 ? 0 : edge);
 }
 
-static int64_t counts_peak(const int64_t *counts, int64_t count)
+static double count_at(const struct chart *chart, int64_t index)
 {
-    int64_t peak = 0;
-    for (int64_t i = 0; i < count; i++)
-        peak = counts[i] > peak ? counts[i] : peak;
-    return peak;
+    return (double)number_load(chart->dtype, (const int64_t *)chart->counts + index);
 }
 
-static struct chart chart_lay_out(const struct reduce_args *args, int64_t peak, int margin)
+static struct chart chart_lay_out(const struct reduce_args *args, const axf_view *view,
+                                  const void *counts, int margin)
 {
     int64_t bins = args->options.bin_count;
     double low = args_edge(args, 0), high = args_edge(args, bins);
     double steps = fmax(fabs(low), fabs(high)) / (high - low) * (double)bins;
     struct chart chart = {.args = args,
+                          .dtype = view->dtype,
+                          .counts = counts,
                           .drawn = bars_are_wanted(),
                           .digits = (int)fmin(fmax(ceil(log10(steps)), 2) + SPARE_DIGITS, 17)};
     char text[NUMBER_BYTES];
@@ -59,7 +60,10 @@ static struct chart chart_lay_out(const struct reduce_args *args, int64_t peak, 
         int width = edge_format(text, &chart, i);
         chart.edge_width = width > chart.edge_width ? width : chart.edge_width;
     }
-    chart.count_width = number_format(text, AXF_I64, &peak, 0);
+    for (int64_t i = 0; i < view_count_elements(view); i++) {
+        int width = number_format(text, view->dtype, counts, i);
+        chart.count_width = width > chart.count_width ? width : chart.count_width;
+    }
     struct winsize window = {0};
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
     int room = (window.ws_col ? window.ws_col : USUAL_COLUMNS) - 1 - margin - 2 * chart.edge_width -
@@ -68,34 +72,37 @@ static struct chart chart_lay_out(const struct reduce_args *args, int64_t peak, 
     return chart;
 }
 
-static void chart_print(const struct chart *chart, const int64_t *counts, int margin)
+static void chart_print(const struct chart *chart, int64_t first, int margin)
 {
     int64_t bins = chart->args->options.bin_count;
-    int64_t peak = counts_peak(counts, bins);
+    double peak = 0;
+    for (int64_t bin = 0; bin < bins; bin++)
+        peak = fmax(peak, count_at(chart, first + bin));
     for (int64_t bin = 0; bin < bins && !ferror(stdout); bin++) {
-        char low[NUMBER_BYTES], high[NUMBER_BYTES];
+        char low[NUMBER_BYTES], high[NUMBER_BYTES], count[NUMBER_BYTES];
+        number_format(count, chart->dtype, chart->counts, first + bin);
         edge_format(low, chart, bin);
         edge_format(high, chart, bin + 1);
-        printf("%*s%*s%*" PRId64, margin + chart->edge_width, low, GAP + chart->edge_width, high,
-               GAP + chart->count_width, counts[bin]);
-        if (chart->drawn && counts[bin] > 0) {
+        printf("%*s%*s%*s", margin + chart->edge_width, low, GAP + chart->edge_width, high,
+               GAP + chart->count_width, count);
+        const double share = count_at(chart, first + bin) / peak;
+        if (chart->drawn && share > 0 && share <= 1) {
             // Rounded up, so that a lone outlier shows.
             char bar[LONGEST_BAR + 1] = "";
-            memset(bar, '#', (size_t)ceil((double)counts[bin] / (double)peak * chart->bar_width));
+            memset(bar, '#', (size_t)ceil(share * chart->bar_width));
             printf("%*s%s", GAP, "", bar);
         }
         putchar('\n');
     }
 }
 
-void bars_print(const struct reduce_args *args, const axf_view *view, const int64_t *counts,
+void bars_print(const struct reduce_args *args, const axf_view *view, const void *counts,
                 const char *const *labels, const char *indent)
 {
     axf_view slices = *view;
     slices.rank--;
     int margin = (int)strlen(indent) + (slices.rank > 0 ? GAP : 0);
-    struct chart chart =
-        chart_lay_out(args, counts_peak(counts, view_count_elements(view)), margin);
+    struct chart chart = chart_lay_out(args, view, counts, margin);
     for (int64_t i = 0; i < view_count_elements(&slices) && !ferror(stdout); i++) {
         if (slices.rank > 0) {
             int64_t place[AXF_MAX_RANK];
@@ -106,6 +113,6 @@ void bars_print(const struct reduce_args *args, const axf_view *view, const int6
             text_print(stdout, named ? labels[i] : shape_format(text, place, slices.rank));
             puts(":");
         }
-        chart_print(&chart, counts + i * args->options.bin_count, margin);
+        chart_print(&chart, i * args->options.bin_count, margin);
     }
 }

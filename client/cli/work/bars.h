@@ -5,6 +5,6 @@
 
 bool bars_are_wanted(void);
 // The view's last axis is the bins. Where there are others, each histogram stands under its
-// coordinates, or under its column's name if `labels` is not NULL.
-void bars_print(const struct reduce_args *args, const axf_view *view, const int64_t *counts,
+// coordinates, or under the name of its column or group if `labels` is not NULL.
+void bars_print(const struct reduce_args *args, const axf_view *view, const void *counts,
                 const char *const *labels, const char *indent);

@@ -150,14 +150,16 @@ static bool results_declare(struct destination *destination, const struct source
     const struct reduce_args *args = spec->args;
     int64_t rank = source->view.rank;
     const char *const *labels = rank > 0 && spec->kept >> (rank - 1) & 1 ? source->labels : NULL;
+    if (args->options.group_count)
+        labels = args->groups;
     for (size_t i = 0; i < spec->count; i++) {
         axf_view view;
         if (outcome)
             view = outcome->views[i];
         else if (!output_spec_view(&view, spec, i, &source->view, source->job))
             return false;
-        if (!result_declare(destination, source, args->names[i], &view,
-                            args->ops[i] == AXF_HISTOGRAM ? NULL : labels))
+        const bool own_axis = op_traits((enum op)args->ops[i]) & (OP_BINNED | OP_TOP);
+        if (!result_declare(destination, source, args->names[i], &view, own_axis ? NULL : labels))
             return false;
     }
     axf_view edges = {.dtype = AXF_F64, .rank = 1, .shape = {edges_count(destination, args)}};

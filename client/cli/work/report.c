@@ -1,5 +1,6 @@
 // Text is never abridged, and one operation on one tensor prints nothing but its numbers and their
-// labels, so that scripts can read it. All the results of a report but a histogram have one shape.
+// labels, so that scripts can read it. The results of a report have one shape, but for those of
+// top-k and a histogram.
 #include "client/cli/work/report.h"
 
 #include "client/cli/terminal/progress.h"
@@ -24,8 +25,10 @@ struct values {
 struct value_list {
     struct values items[SPEC_MAX_OPS];
     size_t count;
-    bool named; // there are several operations, so the text says which is which
-    const char *const *labels;
+    bool named;                // there are several operations, so the text says which is which
+    const char *const *labels; // along their last axis, or NULL
+    const char *const *rows;   // along the one before
+    bool transposed;           // matrices print a line for each place on their last axis
 };
 
 static struct values values_get(const struct report *report, size_t index)
@@ -79,6 +82,15 @@ static int labels_width(const char *const *labels, int64_t count)
     return widest;
 }
 
+// `name` may be NULL.
+static void margin_print(const char *indent, const char *name, int margin)
+{
+    fputs(indent, stdout);
+    if (name)
+        text_print(stdout, name);
+    printf("%*s", margin - (name ? text_width(name) : 0), "");
+}
+
 // A column for each operation, after one of labels if there are any.
 static void vectors_print(const struct value_list *results, const char *indent)
 {
@@ -94,11 +106,7 @@ static void vectors_print(const struct value_list *results, const char *indent)
         putchar('\n');
     }
     for (int64_t row = 0; row < columns[0].count && !ferror(stdout); row++) {
-        fputs(indent, stdout);
-        if (results->labels) {
-            text_print(stdout, results->labels[row]);
-            printf("%*s", margin - text_width(results->labels[row]), "");
-        }
+        margin_print(indent, results->labels ? results->labels[row] : NULL, margin);
         for (size_t i = 0; i < results->count; i++)
             value_print(&columns[i], row, i ? "  " : "", widths[i]);
         putchar('\n');
@@ -106,22 +114,30 @@ static void vectors_print(const struct value_list *results, const char *indent)
 }
 
 // A line for each run along the last axis, and a blank line between matrices.
-static void matrices_print(const struct values *values, const char *const *labels,
+static void matrices_print(const struct values *values, const struct value_list *list,
                            const char *indent)
 {
-    int64_t columns = values->view->shape[values->view->rank - 1];
-    int64_t rows = values->view->shape[values->view->rank - 2];
-    int width = values_width(values, labels_width(labels, columns));
-    for (int64_t i = 0; labels && i < columns; i++) {
-        printf("%s%*s", i ? "  " : indent, width - text_width(labels[i]), "");
-        text_print(stdout, labels[i]);
+    const bool transposed = list->transposed;
+    const int64_t columns = values->view->shape[values->view->rank - 1 - transposed];
+    const int64_t rows = values->view->shape[values->view->rank - 2 + transposed];
+    const char *const *headings = transposed ? list->rows : list->labels;
+    const char *const *names = transposed ? list->labels : list->rows;
+    const int width = values_width(values, labels_width(headings, columns));
+    const int margin = names ? labels_width(names, rows) + 2 : 0;
+    for (int64_t i = 0; headings && i < columns; i++) {
+        margin_print(i ? "  " : indent, NULL, (i ? 0 : margin) + width - text_width(headings[i]));
+        text_print(stdout, headings[i]);
         fputs(i + 1 == columns ? "\n" : "", stdout);
     }
     for (int64_t i = 0; i < values->count && !ferror(stdout); i++) {
-        if (i > 0 && i % (rows * columns) == 0)
+        const int64_t within = i % (rows * columns), row = within / columns, column = i % columns;
+        if (i > 0 && within == 0)
             putchar('\n');
-        value_print(values, i, i % columns ? "  " : indent, width);
-        if ((i + 1) % columns == 0)
+        if (column == 0)
+            margin_print(indent, names ? names[row] : NULL, margin);
+        value_print(values, transposed ? i - within + column * rows + row : i, column ? "  " : "",
+                    width);
+        if (column + 1 == columns)
             putchar('\n');
     }
 }
@@ -147,31 +163,45 @@ static const char *heading_print(const char *name, bool named, bool indented)
     return named && indented ? "    " : named || indented ? "  " : "";
 }
 
+static void list_print(const struct value_list *list, bool indented)
+{
+    int64_t rank = list->count > 0 ? list->items[0].view->rank : -1;
+    if (rank == 0)
+        scalars_print(list, indented ? "  " : "");
+    if (rank == 1)
+        vectors_print(list, indented ? "  " : "");
+    for (size_t i = 0; rank > 1 && i < list->count; i++)
+        matrices_print(&list->items[i], list,
+                       heading_print(list->items[i].name, list->named, indented));
+}
+
 void report_print_text(const struct report *report, bool indented)
 {
     progress_erase();
     const struct reduce_args *args = report->args;
-    struct value_list results = {.named = args->count > 1, .labels = report->labels};
+    const bool grouped = args->options.group_count > 0;
+    const char *const *last = grouped ? args->groups : report->labels;
+    // Named groups go down the page, as the rows that they come from did.
+    struct value_list plain = {.named = args->count > 1,
+                               .labels = last,
+                               .rows = grouped ? report->labels : NULL,
+                               .transposed = args->groups};
+    struct value_list top = {.named = plain.named, .rows = last};
     struct values histogram = {0};
-    for (size_t i = 0; i < args->count; i++)
-        *(args->ops[i] == AXF_HISTOGRAM ? &histogram : &results.items[results.count++]) =
-            values_get(report, i);
-
-    int64_t rank = results.count > 0 ? results.items[0].view->rank : -1;
-    if (rank == 0)
-        scalars_print(&results, indented ? "  " : "");
-    if (rank == 1)
-        vectors_print(&results, indented ? "  " : "");
-    for (size_t i = 0; rank > 1 && i < results.count; i++)
-        matrices_print(&results.items[i], results.labels,
-                       heading_print(results.items[i].name, results.named, indented));
+    for (size_t i = 0; i < args->count; i++) {
+        const unsigned traits = op_traits((enum op)args->ops[i]);
+        struct value_list *list = traits & OP_TOP ? &top : &plain;
+        *(traits & OP_BINNED ? &histogram : &list->items[list->count++]) = values_get(report, i);
+    }
+    list_print(&plain, indented);
+    list_print(&top, indented);
     if (!histogram.view)
         return;
-    const char *indent = heading_print(histogram.name, results.named, indented);
+    const char *indent = heading_print(histogram.name, plain.named, indented);
     if (histogram.view->rank == 1 || bars_are_wanted())
-        bars_print(args, histogram.view, histogram.data, report->labels, indent);
+        bars_print(args, histogram.view, histogram.data, last, indent);
     else
-        matrices_print(&histogram, NULL, indent);
+        matrices_print(&histogram, &(struct value_list){.rows = args->groups}, indent);
 }
 
 void report_add_row(struct grid *grid, const char *key, const struct report *report)
@@ -263,6 +293,11 @@ void report_print_json(const struct report *report)
     if (report->labels) {
         for (int64_t i = 0; i < input->shape[input->rank - 1]; i++)
             json_print_text(i ? "," : ",\"columns\":[", report->labels[i]);
+        putchar(']');
+    }
+    if (report->args->groups) {
+        for (int64_t i = 0; i < report->args->options.group_count; i++)
+            json_print_text(i ? "," : ",\"groups\":[", report->args->groups[i]);
         putchar(']');
     }
     fputs(",\"results\":{", stdout);

@@ -3,6 +3,7 @@
 #include "client/cli/terminal/interrupt.h"
 #include "client/cli/terminal/streams.h"
 #include "client/cli/terminal/text.h"
+#include "client/cli/work/operand.h"
 #include "client/cli/work/overwrite.h"
 #include "client/cli/work/provenance.h"
 #include "client/common/atomic_file.h"
@@ -72,17 +73,77 @@ bool results_open(struct results *results, size_t input_count)
     return overwrite_check(results->work, options->state) && state_write(results->work, NULL, 0);
 }
 
+// The inputs' own column runs down their rows, and is no part of their data.
+static bool column_admit(struct results *results, enum role role)
+{
+    struct work *work = results->work;
+    struct options *options = (struct options *)work->options;
+    axf_reduce_options *chosen = &results->args.options;
+    const char *name = operand_name(options, role);
+    if (options->given & (OPTIONS_VIEW | OPTION_BIT(STACK)))
+        return complain("the column '%s' has the table's own rows, so it takes no --slice, "
+                        "--reshape or --stack",
+                        name);
+    if (work->input_count > 1 && !(options->given & OPTION_BIT(CONCAT)))
+        return complain("the column '%s' of several tables needs --concat", name);
+    if (options->given & OPTION_BIT(AXIS) && (options->axis_count != 1 || options->axes[0] != 0))
+        return complain("the column '%s' runs down the rows, so --axis can only be 0", name);
+    results->args.axes[0] = 0;
+    chosen->axes = results->args.axes;
+    chosen->axis_count = 1;
+    options->input.table.operands[role == ROLE_LABELS] = name;
+    results->by_column = true;
+    return true;
+}
+
+static bool operand_take(axf_tensor **tensor, struct results *results, enum role role)
+{
+    struct work *work = results->work;
+    const struct options *options = work->options;
+    const enum column_kind kind = role == ROLE_LABELS || (role == ROLE_OTHER && options->weights)
+                                      ? column_recognise(operand_name(options, role), work)
+                                      : COLUMN_NONE;
+    if (kind == COLUMN_NONE)
+        return operand_open(tensor, &results->operands[role], role, work);
+    if (role == ROLE_LABELS && (options->state || options->group_count))
+        return complain(
+            "a column's groups are the names in it, so %s needs integer labels in a file",
+            options->state ? "--save-state" : "--groups");
+    return (kind == COLUMN_OF_FILE || column_admit(results, role)) &&
+           column_read(tensor, &results->columns_read[role], role, work);
+}
+
+bool results_open_operands(struct results *results)
+{
+    struct reduce_args *args = &results->args;
+    struct operands operands = {0};
+    bool done = true;
+    for (enum role role = ROLE_MASK; done && role < ROLE_COUNT; role++)
+        done = operand_take(&operands.of[role], results, role);
+    operands_give(&args->options, &operands);
+    args->groups = (const char *const *)results->columns_read[ROLE_LABELS].categories.names;
+    struct job *job = &results->work->job;
+    job_begin(job, results->work->options->by);
+    done = done && job_check(job, operands_count_groups(&args->options));
+    job_begin(job, NULL);
+    return done;
+}
+
 int results_close(struct results *results, bool complete)
 {
-    axf_tensor_release(results->args.options.mask);
-    axf_tensor_release(results->args.options.other);
-    source_close(&results->mask);
-    source_close(&results->other);
+    struct operands operands = operands_of(NULL, &results->args.options);
+    operands_release(&operands);
+    for (enum role role = 0; role < ROLE_COUNT; role++) {
+        source_close(&results->operands[role]);
+        column_free(&results->columns_read[role]);
+    }
     return destination_close(&results->destination, complete) ? EXIT_DONE : EXIT_TROUBLE;
 }
 
 enum table_use results_table_use(const struct results *results)
 {
+    if (results->by_column && !results->args.options.mask)
+        return TABLE_BY_COLUMN;
     return options_count_columns(results->work->options) ? TABLE_WHOLE
                                                          : table_use_of(&results->args.options);
 }
@@ -109,7 +170,7 @@ void results_print(struct results *results, const struct visit *visit,
     bool among_inputs = results->destination.input_count > 1;
     bool among_tensors = visit->source->count > 1 || (among_inputs && visit->source->many);
     bool scalar = !args->options.axes && !(args->options.flags & AXF_REDUCE_KEEPDIMS) &&
-                  !(args_traits(args) & OP_BINNED);
+                  !(args_traits(args) & (OP_BINNED | OP_TOP)) && !args->options.group_count;
     if (results->work->options->given & OPTION_BIT(JSON)) {
         report_print_json(&report);
     } else if (among_tensors && scalar) {

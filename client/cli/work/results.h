@@ -1,6 +1,7 @@
 // What `reduce` and `merge` share: getting a reduction's results, and printing or storing them.
 #pragma once
 
+#include "client/cli/work/column.h"
 #include "client/cli/work/destination.h"
 #include "client/cli/work/report.h"
 #include "client/jobs/concat.h"
@@ -9,8 +10,11 @@
 struct results {
     struct work *work;
     struct reduce_args args;
-    struct source mask, other; // of the arguments' operands
-    bool ranging;              // the histogram's range is to be found from the elements
+    // What the arguments' operands are read from, by role.
+    struct source operands[ROLE_COUNT];
+    struct operand_column columns_read[ROLE_COUNT];
+    bool by_column; // labels or weights are a column of the inputs
+    bool ranging;   // the histogram's range is to be found from the elements
     struct destination destination;
     size_t joined;       // as in a report
     uint64_t columns;    // of the states that are merged, as in their provenance
@@ -19,6 +23,8 @@ struct results {
 
 // Checks, before any work is done, that -o and --save-state can be written.
 bool results_open(struct results *results, size_t input_count);
+// Reads the mask, the second input, the weights and the labels. The work has its inputs.
+bool results_open_operands(struct results *results);
 // Comes last, whether or not it was opened. If `complete`, puts the results' file in place. Returns
 // the exit status.
 int results_close(struct results *results, bool complete);

@@ -87,7 +87,7 @@ static bool item_refuse(const struct layout *layout, struct span item, struct fa
     for (size_t i = 0; layout->names && i < layout->width && used < sizeof names; i++)
         used += (size_t)snprintf(names + used, sizeof names - used, "%s%s", i ? ", " : "",
                                  layout->names[i]);
-    return failure_set(failure, "{columns}: no column '%s'; the table has columns 0 to %zu%s%s%s",
+    return failure_set(failure, "no column '%s'; the table has columns 0 to %zu%s%s%s",
                        cell_show(shown, item), layout->width - 1,
                        layout->names ? ", named "
                                      : SPELLED(" and no header; {header yes} gives it one"),
@@ -100,8 +100,8 @@ static bool item_resolve(size_t *begin, size_t *end, const struct layout *layout
     char shown[CELL_SHOWN_BYTES];
     size_t named = name_find(begin, names, item);
     if (named > 1)
-        return failure_set(failure, "{columns}: %zu columns are named '%s'; pick by number, from 0",
-                           named, cell_show(shown, item));
+        return failure_set(failure, "%zu columns are named '%s'; pick by number, from 0", named,
+                           cell_show(shown, item));
     if (named) {
         *end = *begin + 1;
         return true;
@@ -118,7 +118,7 @@ static bool item_resolve(size_t *begin, size_t *end, const struct layout *layout
 }
 
 bool columns_pick(size_t *picked, size_t *count, const struct layout *layout, const char *choice,
-                  struct failure *failure)
+                  const char *option, struct failure *failure)
 {
     *count = 0;
     struct names names = {0};
@@ -137,11 +137,15 @@ bool columns_pick(size_t *picked, size_t *count, const struct layout *layout, co
         valid = item_resolve(&begin, &end, layout, &names, item, failure);
         for (size_t column = begin; valid && column < end; column++) {
             if (taken[column])
-                valid = failure_set(failure, "{columns}: column %zu is picked twice", column);
+                valid = failure_set(failure, "column %zu is picked twice", column);
             else
                 picked[(*count)++] = column;
             taken[column] = true;
         }
+    }
+    if (!valid) {
+        const struct failure cause = *failure;
+        failure_set(failure, "%s: %s", option ? option : SPELLED("{columns}"), cause.text);
     }
     free(names.items);
     free(taken);

@@ -349,6 +349,24 @@ static bool sample_judge(struct layout *layout, struct sample *sample, size_t va
     return false;
 }
 
+// Of words alone, which only the user can tell from a header. Unless a column is picked, each line
+// is one word.
+static bool words_lay_out(struct layout *layout, struct sample *sample,
+                          const struct table_options *options, struct failure *failure)
+{
+    const struct record *first = row_load(&sample->record, sample, 0);
+    for (const char *next = "\t;,"; options->columns && first->count == 1 && *next; next++) {
+        layout->dialect.separator = *next;
+        first = row_load(&sample->record, sample, 0);
+    }
+    const bool headed = options->header == TABLE_HEADER_YES;
+    if (headed && sample->count == 1)
+        return failure_set(failure, "holds no rows under its header");
+    layout->width = first->filled > 0 ? first->filled : 1;
+    layout->start = sample->rows[headed].gap;
+    return !headed || layout_name_columns(layout, first, failure);
+}
+
 // Takes the sample again, if lines that begin with # turn out to be rows.
 static bool hash_rows_admit(struct sample *sample, char decimal, struct failure *failure)
 {
@@ -377,6 +395,8 @@ bool layout_find(struct layout *layout, struct lines *lines, const struct missin
         size_t floor, values = values_find(&floor, &sample);
         found = values < sample.count
                     ? sample_judge(layout, &sample, values, floor, options, failure)
+                : options->categories && sample.count > 0
+                    ? words_lay_out(layout, &sample, options, failure)
                     : values_refuse(&sample, failure);
     }
     sample_free(&sample);

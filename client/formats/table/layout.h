@@ -35,6 +35,7 @@ void layout_advise(const struct layout *layout, int64_t line, struct failure *fa
 bool layout_name_columns(struct layout *layout, const struct record *header,
                          struct failure *failure);
 
-// The columns that `choice` picks, in its order. `picked` has room for all.
+// The columns that `choice` picks, in its order. `picked` has room for all. `option` names the
+// choice in a message, or is NULL for {columns}.
 bool columns_pick(size_t *picked, size_t *count, const struct layout *layout, const char *choice,
-                  struct failure *failure);
+                  const char *option, struct failure *failure);

@@ -1,6 +1,7 @@
 #include "client/formats/table/table.h"
 
 #include "client/common/name_list.h"
+#include "client/formats/table/categories.h"
 #include "client/formats/table/layout.h"
 #include "client/formats/table/summary.h"
 #include "proto/dtype.h"
@@ -10,6 +11,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    KIND_OPERAND = 1 << CELL_KINDS // marks a column of labels or weights
+};
 
 struct table {
     struct table_source source;
@@ -108,6 +113,19 @@ static bool omissions_remark(struct table *table, bool index, struct failure *fa
                        name_list_text(&names));
 }
 
+static bool operands_mark(struct table *table, struct failure *failure)
+{
+    for (size_t i = 0; i < sizeof table->options.operands / sizeof *table->options.operands; i++) {
+        size_t count = 0;
+        const char *name = table->options.operands[i];
+        if (name && !columns_pick(table->picked, &count, &table->layout, name, NULL, failure))
+            return false;
+        while (count > 0)
+            table->kinds[table->picked[--count]] |= KIND_OPERAND;
+    }
+    return true;
+}
+
 // Picks the columns that the table's use calls for.
 static bool columns_choose(struct table *table, struct failure *failure)
 {
@@ -116,15 +134,21 @@ static bool columns_choose(struct table *table, struct failure *failure)
     const unsigned char *kinds = table->kinds;
     bool index = use == TABLE_POOLED && layout->indexed;
     size_t first = layout->row_names || index, numeric = 0;
+    if (!operands_mark(table, failure))
+        return false;
     for (size_t i = first; i < layout->width; i++)
-        numeric += !kinds_are_text(kinds[i]);
+        numeric += !kinds_are_text(kinds[i]) && !(kinds[i] & KIND_OPERAND);
     bool sifts = use == TABLE_BY_COLUMN ? numeric > 0 : use == TABLE_POOLED && numeric == 1;
     for (size_t i = first; i < layout->width; i++) {
+        if (kinds[i] & KIND_OPERAND)
+            continue;
         if (sifts && kinds_are_text(kinds[i]))
             table->picked[numeric + table->text_count++] = i;
         else
             table->picked[table->picked_count++] = i;
     }
+    if (table->picked_count == 0 && first < layout->width)
+        return failure_set(failure, "it has no column but those of the labels and weights");
     return omissions_remark(table, index, failure);
 }
 
@@ -156,7 +180,7 @@ static bool table_prepare(struct table *table, struct failure *failure)
         return failure_no_memory(failure);
     kinds_find(table);
     if (!(options->columns ? columns_pick(table->picked, &table->picked_count, &table->layout,
-                                          options->columns, failure)
+                                          options->columns, options->picker, failure)
                            : columns_choose(table, failure)))
         return false;
     table->decimal = (struct decimal_mark){options->decimal, options->decimal != 0};
@@ -300,9 +324,20 @@ static bool rounding_check(const char *element, struct span cell, struct table *
                        dtype_word(DTYPE_F64));
 }
 
+// NA may be a name, so only an empty cell, or one that is declared so, is missing.
+static bool category_convert(char *element, struct span cell, struct table *table)
+{
+    const bool missing = cell.begin == cell.end || missing_has_word(&table->missing, cell);
+    const int64_t number = missing ? -1 : categories_number(table->options.categories, cell);
+    memcpy(element, &number, sizeof number);
+    return missing || number >= 0 || failure_no_memory(&table->failure);
+}
+
 static bool cell_convert(char *element, struct span cell, struct table *table)
 {
     const struct missing *missing = &table->missing;
+    if (table->options.categories)
+        return category_convert(element, cell, table);
     if (missing->word_count && missing_has_word(missing, cell))
         return missing_store(element, table);
     if (!cell_read(element, table->view.dtype, cell, &table->decimal,
@@ -437,6 +472,10 @@ static enum step record_find(struct table *table)
 static bool hollow_convert(char *elements, struct table *table)
 {
     table->hollows--;
+    if (table->options.categories) {
+        memset(elements, -1, table->row_bytes);
+        return true;
+    }
     for (size_t i = 0; i < table->picked_count; i++, elements += table->element_bytes)
         if (number_store_special(elements, table->view.dtype, NAN) != NUMBER_STORED)
             return failure_set(&table->failure,

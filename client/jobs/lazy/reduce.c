@@ -106,6 +106,7 @@ static bool slot_send(struct run *run, struct slot *slot)
     axf_tensor *input = slot_operand(slot, ROLE_INPUT);
     run->options.mask = slot_operand(slot, ROLE_MASK);
     run->options.other = slot_operand(slot, ROLE_OTHER);
+    run->options.labels = slot_operand(slot, ROLE_LABELS);
     if (!run->state)
         return axf_reduce(&slot->result, input, run->ops, run->spec->op_count, &run->options,
                           &slot->request) == AXF_OK;
@@ -115,7 +116,8 @@ static bool slot_send(struct run *run, struct slot *slot)
                                        .origin = slot->origin,
                                        .flags = run->flat ? AXF_BATCH_FLAT : 0,
                                        .mask = run->options.mask,
-                                       .other = run->options.other};
+                                       .other = run->options.other,
+                                       .labels = run->options.labels};
     return axf_state_add(run->state, input, &options, &slot->request) == AXF_OK;
 }
 
@@ -159,6 +161,7 @@ bool lazy_reduce(axf_result **result, const struct spec *given, struct inputs *i
     blocks_plan(blocks, inputs->tensors, ROLE_COUNT, 0, spec.axes);
     run.ops = ops;
     run.options = *options;
+    run.options.size = sizeof run.options; // the caller may have given none
     run.options.outputs = NULL;
     if (outputs_fit(&spec, options->outputs, &client->error))
         run.result = result_begin_embedded(client, &spec, options->outputs);

@@ -101,6 +101,23 @@ static void flags_combine(unsigned char *restrict valid, const unsigned char *re
         valid[i] = either ? valid[i] | flags[i] : valid[i] & (flags[i] != 0);
 }
 
+// An element whose label is missing is left out, and gets a label that is not too large.
+static bool labels_decode(struct slot *slot, struct filling *filling, unsigned char *valid,
+                          int64_t count)
+{
+    const bool gapped = tensor_has_gaps(&slot->tensors[ROLE_LABELS]);
+    if (!operand_decode(slot, filling, ROLE_LABELS, gapped ? slot->flags : NULL))
+        return false;
+    for (int64_t i = 0; gapped && i < count; i++) {
+        if (slot->flags[i])
+            continue;
+        const size_t size = axf_dtype_size(slot->tensors[ROLE_LABELS].view.dtype);
+        memset(slot->rooms[ROLE_LABELS].mapping->data + (size_t)i * size, 0, size);
+        valid[i] = 0;
+    }
+    return true;
+}
+
 bool slot_fill(struct slot *slot, struct filling *filling)
 {
     axf_tensor *tensors = slot->tensors;
@@ -109,9 +126,11 @@ bool slot_fill(struct slot *slot, struct filling *filling)
     memcpy(slot->origin, filling->blocks.origin, sizeof slot->origin);
     const bool first = tensor_has_gaps(&tensors[ROLE_INPUT]),
                second = tensor_has_gaps(&tensors[ROLE_OTHER]);
-    if (!(filling->pairs_differ ? first && second : first || second))
+    if (!(filling->pairs_differ ? first && second : first || second) &&
+        !tensor_has_gaps(&tensors[ROLE_LABELS]))
         return operand_decode(slot, filling, ROLE_INPUT, NULL) &&
                operand_decode(slot, filling, ROLE_OTHER, NULL) &&
+               operand_decode(slot, filling, ROLE_LABELS, NULL) &&
                operand_decode(slot, filling, ROLE_MASK, NULL);
 
     axf_tensor given = tensors[ROLE_MASK], mask;
@@ -127,6 +146,10 @@ bool slot_fill(struct slot *slot, struct filling *filling)
         return false;
     if (first && second)
         flags_combine(valid, slot->flags, count, filling->pairs_differ);
+    if (!first && !second)
+        memset(valid, 1, (size_t)count);
+    if (!labels_decode(slot, filling, valid, count))
+        return false;
     if (!memchr(valid, 0, (size_t)count)) { // the kernels are quicker without
         tensors[ROLE_MASK] = given;
         return operand_decode(slot, filling, ROLE_MASK, NULL);

@@ -185,9 +185,10 @@ static bool entry_read(struct buffer *buffer, const Axfold__Reply *reply, struct
 }
 
 // A newer daemon may know more parts, but they are empty for the operations that this library has.
+// An older one knows fewer, and no operation that needs the others.
 static void part_words_read(struct buffer *state, const Axfold__Reply *reply, struct error *outcome)
 {
-    bool sound = reply->n_part_words >= STATE_PARTS;
+    bool sound = reply->n_part_words > AXFOLD__STATE_PART__STATE_PART_QUANTILES;
     for (size_t part = 0; sound && part < reply->n_part_words; part++) {
         int64_t words = reply->part_words[part];
         sound = words >= 0 && words <= (part < STATE_PARTS ? INT32_MAX : 0);

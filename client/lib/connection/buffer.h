@@ -8,7 +8,7 @@
 
 enum {
     DEVICE_NAME_BYTES = 32,
-    STATE_PARTS = 3
+    STATE_PARTS = 4
 };
 
 enum buffer_kind {

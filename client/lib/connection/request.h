@@ -10,7 +10,7 @@
 #include "proto/axfold.pb-c.h"
 
 enum {
-    COMPLETION_INPUTS = 3
+    COMPLETION_INPUTS = 4
 };
 
 // What is to be done when the reply comes. All zeros is nothing.

@@ -9,7 +9,7 @@
 
 static const unsigned char magic[WORD_BYTES] = {0x89, 'A', 'X', 'F', 'O', 'L', 'D', '\n'};
 
-// The shape follows, then the operations, the fields, the runs and the checksum.
+// The shape follows, then the operations, any sequel, the fields, the runs and the checksum.
 struct preamble {
     unsigned char magic[WORD_BYTES];
     uint64_t version;
@@ -26,7 +26,14 @@ struct preamble {
     double rtol;
     int64_t row_count;
     int64_t op_count;
-    int64_t part_words[STATE_PARTS];
+    int64_t part_words[AXFOLD__STATE_PART__STATE_PART_TOP];
+};
+
+// A state has one if it has groups or top-k, and a flag then says so.
+#define HAS_SEQUEL (UINT64_C(1) << 32)
+struct sequel {
+    int64_t group_count;
+    int64_t top_words;
 };
 
 static_assert(sizeof(struct preamble) == (size_t)18 * WORD_BYTES, "the format has no padding");
@@ -51,10 +58,12 @@ struct run {
 int64_t state_header_outputs(const struct state_header *header)
 {
     const struct spec *spec = &header->spec;
-    int64_t outputs = 1;
+    int64_t outputs = spec->group_count ? spec->group_count : 1;
     for (int axis = 0; axis < spec->input.rank; axis++)
-        if (!(spec->axes >> axis & 1))
-            outputs *= axis == 0 ? header->row_count : spec->input.shape[axis];
+        if (!(spec->axes >> axis & 1) &&
+            __builtin_mul_overflow(outputs, axis == 0 ? header->row_count : spec->input.shape[axis],
+                                   &outputs))
+            outputs = INT64_MAX; // which no bytes can hold
     return outputs;
 }
 
@@ -87,11 +96,14 @@ bool state_writer_begin(struct state_writer *writer, const struct state_header *
                         struct error *error)
 {
     const struct spec *spec = &header->spec;
+    const struct sequel sequel = {spec->group_count,
+                                  header->part_words[AXFOLD__STATE_PART__STATE_PART_TOP]};
+    const size_t sequel_size = sequel.group_count || sequel.top_words ? sizeof sequel : 0;
     struct preamble preamble = {.version = STATE_VERSION,
                                 .dtype = spec->input.dtype,
                                 .rank = spec->input.rank,
                                 .axes = spec->axes,
-                                .flags = spec->flags,
+                                .flags = spec->flags | (sequel_size ? HAS_SEQUEL : 0),
                                 .ddof = spec->ddof,
                                 .bin_count = spec->bin_count,
                                 .range_low = spec->range_low,
@@ -115,7 +127,8 @@ bool state_writer_begin(struct state_writer *writer, const struct state_header *
     for (uint32_t tag = 0; tag < OP_END; tag++)
         if (header->field_words[tag] > 0)
             fields[count++] = (struct saved_field){tag, header->field_words[tag]};
-    written = written && writer_put(writer, &count, sizeof count, error) &&
+    written = written && writer_put(writer, &sequel, sequel_size, error) &&
+              writer_put(writer, &count, sizeof count, error) &&
               writer_put(writer, fields, count * sizeof *fields, error);
     return written;
 }
@@ -192,7 +205,7 @@ static bool frame_check(struct preamble *preamble, const unsigned char *bytes, s
 
 // The spec goes through the checks that a caller's does.
 static bool header_spec_read(struct spec *spec, axf_client *client, const struct preamble *preamble,
-                             const unsigned char *bytes)
+                             int64_t group_count, const unsigned char *bytes)
 {
     int rank = (int)preamble->rank;
     int64_t shape[AXF_MAX_RANK];
@@ -223,7 +236,8 @@ static bool header_spec_read(struct spec *spec, axf_client *client, const struct
                                   .range_low = preamble->range_low,
                                   .range_high = preamble->range_high,
                                   .atol = preamble->atol,
-                                  .rtol = preamble->rtol};
+                                  .rtol = preamble->rtol,
+                                  .group_count = group_count};
     for (int axis = 0; axis < rank; axis++)
         if (preamble->axes >> axis & 1)
             axes[options.axis_count++] = axis;
@@ -300,6 +314,10 @@ bool state_reader_open(struct state_reader *reader, axf_client *client, const vo
         return damage_report(error, "its number of operations is impossible");
     size_t header_size = sizeof preamble + (size_t)preamble.rank * WORD_BYTES +
                          (size_t)preamble.op_count * sizeof(struct saved_op);
+    struct sequel sequel = {0};
+    const size_t sequel_size = preamble.flags & HAS_SEQUEL ? sizeof sequel : 0;
+    preamble.flags &= ~HAS_SEQUEL;
+    header_size += sequel_size;
     if (header_size > size - WORD_BYTES)
         return damage_report(error, "it is shorter than its header");
 
@@ -307,8 +325,11 @@ bool state_reader_open(struct state_reader *reader, axf_client *client, const vo
                                     .version = preamble.version,
                                     .next = bytes + header_size};
     struct state_header *header = &reader->header;
-    memcpy(header->part_words, preamble.part_words, sizeof header->part_words);
-    if (!header_spec_read(&header->spec, client, &preamble, bytes + sizeof preamble)) {
+    memcpy(&sequel, reader->next - sequel_size, sequel_size);
+    memcpy(header->part_words, preamble.part_words, sizeof preamble.part_words);
+    header->part_words[AXFOLD__STATE_PART__STATE_PART_TOP] = sequel.top_words;
+    if (!header_spec_read(&header->spec, client, &preamble, sequel.group_count,
+                          bytes + sizeof preamble)) {
         error_prefix(error, error->status == STATUS_UNSUPPORTED
                                 ? "the saved state needs a newer axfold"
                                 : "the saved state is damaged");

@@ -48,7 +48,8 @@ static bool ops_check(const struct spec *own, const struct spec *saved, struct e
                           theirs ? "has" : "lacks", axf_op_name(op),
                           theirs ? "lacks it" : "has it");
         if (mine && op != AXF_QUANTILE && *mine != *theirs)
-            return MISFIT(error, "its limit for %s is %.17g, not %.17g", axf_op_name(op), *theirs,
+            return MISFIT(error, "its %s for %s is %.17g, not %.17g",
+                          op_traits((enum op)op) & OP_TOP ? "k" : "limit", axf_op_name(op), *theirs,
                           *mine);
     }
     return true;
@@ -65,6 +66,13 @@ static bool options_check(const struct spec *own, const struct spec *saved, stru
         return MISFIT(error, "only one of the two gives its results in %s", dtype_word(DTYPE_F64));
     if (differing & AXF_REDUCE_F64_EDGES)
         return MISFIT(error, "only one of the two histograms was given by its edges");
+    if (differing & AXF_REDUCE_WEIGHTED)
+        return MISFIT(error, "only one of the two is weighted");
+    if (!saved->group_count != !own->group_count)
+        return MISFIT(error, "only one of the two is by label");
+    if (saved->group_count != own->group_count)
+        return MISFIT(error, "it has %" PRId64 " groups, not %" PRId64, saved->group_count,
+                      own->group_count);
     if (saved->bin_count != own->bin_count)
         return MISFIT(error, "its histogram has %" PRId64 " bins, not %" PRId64, saved->bin_count,
                       own->bin_count);
@@ -122,7 +130,7 @@ static bool fit_check(int64_t *rows, const axf_state *state, const struct state_
 // What one row counts among the indices, if axis 0 is reduced, or else among the outputs.
 static int64_t row_size(const struct spec *spec)
 {
-    int64_t size = 1;
+    int64_t size = spec->group_count && !(spec->axes & 1) ? spec->group_count : 1;
     for (int axis = 1; axis < spec->input.rank; axis++)
         if ((spec->axes >> axis & 1) == (spec->axes & 1))
             size *= spec->input.shape[axis];
@@ -164,7 +172,7 @@ static bool piece_merge(const axf_state *state, struct state_reader *reader,
     merge.first_word = window->first + (reduced ? 0 : passed * window->part_words[window->part]);
     merge.words = &source;
     merge.version = STATE_VERSION;
-    merge.index_shift = reduced && !counters ? passed : 0;
+    merge.index_shift = reduced ? passed : 0;
     Axfold__Request message = REQUEST_OF(MERGE, merge, &merge);
     bool submitted;
     if (here) {
@@ -187,7 +195,7 @@ static bool words_merge(const axf_state *state, struct state_reader *reader, int
     const struct state_header *header = &reader->header;
     int64_t outputs = elements_covered(header) > 0 ? state_header_outputs(header) : 0;
     struct window window;
-    window_begin(&window, state->buffer->part_words, outputs, state_client(state));
+    window_begin(&window, state, outputs);
     for (; piece_merge(state, reader, &window, origin, request); window_advance(&window))
         if (window.later == 0)
             return true;

@@ -95,7 +95,7 @@ static bool state_save(struct saving *saving, const axf_state *state, axf_reques
         return false;
 
     struct window window;
-    window_begin(&window, header.part_words, state_header_outputs(&header), saving->client);
+    window_begin(&window, state, state_header_outputs(&header));
     saving->words_left = window.count + window.later;
     for (; piece_save(saving, state, &window, request); window_advance(&window))
         if (window.later == 0)

@@ -2,11 +2,15 @@
 
 #include "client/lib/pieces.h"
 #include "client/lib/state/state_file.h"
+#include "proto/total.h"
 
-void window_begin(struct window *window, const int64_t *part_words, int64_t outputs,
-                  axf_client *client)
+void window_begin(struct window *window, const axf_state *state, int64_t outputs)
 {
-    *window = (struct window){.part_words = part_words, .outputs = outputs};
+    axf_client *client = state_client(state);
+    const int64_t *part_words = state->buffer->part_words;
+    *window = (struct window){.part_words = part_words,
+                              .bin_words = state->spec.flags & SPEC_WEIGHTED ? TOTAL_MAX_WORDS : 1,
+                              .outputs = outputs};
     for (int part = STATE_PARTS - 1; part >= 0; part--) {
         window->later += outputs * part_words[part];
         if (part_words[part] > 0)
@@ -33,9 +37,13 @@ void window_advance(struct window *window)
         window->first = 0;
     }
     int64_t each = window->part_words[window->part];
-    int64_t most = PIECE_BYTES / WORD_BYTES;
-    if (window->part == AXFOLD__STATE_PART__STATE_PART_ACCUMULATORS && each < most)
-        most -= most % each;
+    // The words that merge as one.
+    const int64_t unit = window->part == AXFOLD__STATE_PART__STATE_PART_HISTOGRAM
+                             ? window->bin_words
+                         : window->part == AXFOLD__STATE_PART__STATE_PART_QUANTILES ? 1
+                                                                                    : each;
+    const int64_t most =
+        unit < PIECE_BYTES / WORD_BYTES ? PIECE_BYTES / WORD_BYTES / unit * unit : unit;
     int64_t left = window->outputs * each - window->first;
     window->count = left < most ? left : most;
     window->later -= window->count;

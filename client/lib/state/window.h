@@ -2,11 +2,11 @@
 // There is always one, which is empty if there are no words.
 #pragma once
 
-#include "client/lib/connection/buffer.h"
-#include "client/lib/connection/request.h"
+#include "client/lib/state.h"
 
 struct window {
     const int64_t *part_words;
+    int64_t bin_words; // of a histogram's counter
     int64_t outputs;
 
     int part;
@@ -16,8 +16,7 @@ struct window {
 };
 
 // It also tells the call how much is to come.
-void window_begin(struct window *window, const int64_t *part_words, int64_t outputs,
-                  axf_client *client);
+void window_begin(struct window *window, const axf_state *state, int64_t outputs);
 // Fills in the window's part of its completion. It fails if the call is to give up.
 bool window_prepare(struct completion *completion, const struct window *window, axf_client *client);
 // Not from the last.

@@ -46,8 +46,11 @@ from axfold._functions import (
     absmax,
     all,
     any,
+    argbottomk,
     argmax,
     argmin,
+    argtopk,
+    bottomk,
     count,
     count_inf,
     count_nan,
@@ -64,6 +67,7 @@ from axfold._functions import (
     std,
     sum,
     sumsq,
+    topk,
     var,
 )
 from axfold._inputs import Input, Layout, contents
@@ -93,6 +97,7 @@ from axfold._spec import (
     ReduceOptions,
     Results,
     StateOptions,
+    TopOptions,
     VarianceOptions,
     result_dtype,
 )
@@ -135,13 +140,17 @@ __all__ = [
     "State",
     "StateOptions",
     "TimedOutError",
+    "TopOptions",
     "UnsupportedError",
     "VarianceOptions",
     "absmax",
     "all",
     "any",
+    "argbottomk",
     "argmax",
     "argmin",
+    "argtopk",
+    "bottomk",
     "check",
     "connect",
     "contents",
@@ -194,6 +203,7 @@ __all__ = [
     "std",
     "sum",
     "sumsq",
+    "topk",
     "var",
 ]
 

@@ -14,7 +14,7 @@ from axfold._errors import InvalidError
 from axfold._files import File, Selection, select
 from axfold._inputs import Input, Operand, axes_check, examine, is_in_memory, operand_of
 from axfold._lazy import Lazy
-from axfold._operands import Mask, mask_combine
+from axfold._operands import Mask, mask_combine, operand_optional
 from axfold._typing import Unpack
 
 
@@ -104,9 +104,16 @@ class Parts:
         if where is not None or not are_plain(concat.inputs):
             self._examine([examine(one) for one in concat.inputs], where, flat)
 
-    def reduce(self, spec: _core.Spec) -> Any:
+    def reduce(self, spec: _core.Spec, weights: Annotated | None, labels: Annotated | None) -> Any:
         return _core.concat(
-            spec, self._operands, self._names, self._mask, self._floats, self._stack
+            spec,
+            self._operands,
+            self._names,
+            self._mask,
+            operand_optional(weights),
+            operand_optional(labels),
+            self._floats,
+            self._stack,
         )
 
     def _examine(self, parts: list[Annotated], where: Mask, flat: bool) -> None:

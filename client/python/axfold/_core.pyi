@@ -18,6 +18,8 @@ AXF_REDUCE_MAGNITUDES: int
 AXF_REDUCE_APPROXIMATE: int
 AXF_REDUCE_F64: int
 AXF_REDUCE_F64_EDGES: int
+AXF_REDUCE_WEIGHTED: int
+OP_TOP: int
 OP_COMPARES: int
 OP_DDOF: int
 OP_TOLERANT: int
@@ -56,6 +58,7 @@ class Spec:
         edges: bytes | None,
         atol: float,
         rtol: float,
+        groups: int,
         /,
     ) -> Spec: ...
 
@@ -88,13 +91,21 @@ def unpack(
 ) -> tuple[NDArray[Any], NDArray[Any]] | None: ...
 def selection_takes(options: object, name: bytes, dtype: int, rank: int, /) -> bool: ...
 def reduce(
-    spec: Spec, x: _Operand, where: _Operand = ..., other: _Operand = ..., out: Any = ..., /
+    spec: Spec,
+    x: _Operand,
+    where: _Operand = ...,
+    other: _Operand = ...,
+    labels: _Operand = ...,
+    out: Any = ...,
+    /,
 ) -> Any: ...
 def concat(
     spec: Spec,
     parts: list[_Operand],
     names: list[bytes] | None,
     where: _Operand,
+    weights: _Operand,
+    labels: _Operand,
     floats: bool,
     stack: bool,
     /,
@@ -120,7 +131,13 @@ def diff(
 ) -> tuple[list[tuple[bytes, bytes, tuple[Any, ...]]], tuple[float, float, float, int, int]]: ...
 def state_create(spec: Spec, dtype: int, shape: _Shape, saved: bytes, reach: int, /) -> Handle: ...
 def state_add(
-    state: Handle, x: _Operand, where: _Operand, other: _Operand, origin: _Shape | None, /
+    state: Handle,
+    x: _Operand,
+    where: _Operand,
+    other: _Operand,
+    labels: _Operand,
+    origin: _Shape | None,
+    /,
 ) -> int: ...
 def state_merge(state: Handle, saved: bytes, origin: int | None, /) -> None: ...
 def state_result(state: Handle, spec: Spec, /) -> Any: ...

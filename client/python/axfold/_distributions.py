@@ -13,7 +13,7 @@ from axfold._errors import InvalidError
 from axfold._inputs import Input
 from axfold._labels import NewAxis
 from axfold._libraries import library_of
-from axfold._reduce import BINS, Reduction
+from axfold._reduce import Reduction
 from axfold._spec import Axis, HistogramOptions, QuantileOptions, Term, edges_are_even, edges_read
 from axfold._typing import Unpack
 
@@ -36,7 +36,7 @@ def _quantiles(reduction: Reduction, q: ArrayLike, name: str, whole: int) -> Any
     stack = library_of(rows[0]).concatenate(rows, 0).reshape(*asked.shape, *values[0].shape)
     if asked.ndim == 1:
         return reduction.deliver(stack, first=(NewAxis(name, asked),))
-    return reduction.deliver(stack, tuple(NewAxis(f"{name}_{n}") for n in range(asked.ndim)))
+    return reduction.deliver(stack, first=tuple(NewAxis(f"{name}_{n}") for n in range(asked.ndim)))
 
 
 def quantile(
@@ -79,6 +79,6 @@ def histogram(
     """
     reduction, edges = Reduction(x, axis, options), edges_read(bins)
     if edges is not None and edges.size - 1 > SPEC_MAX_LISTED_BINS and not edges_are_even(edges):
-        return reduction.deliver(_counts_in_runs(reduction, edges, range), last=BINS), edges
+        return reduction.deliver(_counts_in_runs(reduction, edges, range), "histogram"), edges
     results = reduction.request(["histogram"], bins=bins, range=range)
-    return reduction.deliver(results["histogram"], last=BINS), results.edges
+    return reduction.deliver(results["histogram"], "histogram"), results.edges

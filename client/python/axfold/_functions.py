@@ -10,7 +10,7 @@ from typing import Any
 from axfold._concat import Concat
 from axfold._inputs import Input
 from axfold._reduce import ask
-from axfold._spec import Axis, Options, QuantileOptions, VarianceOptions
+from axfold._spec import Axis, Options, QuantileOptions, TopOptions, VarianceOptions
 from axfold._typing import Unpack
 
 
@@ -82,6 +82,28 @@ def argmin(x: Input | Concat, /, axis: Axis = None, **options: Unpack[Options]) 
 def argmax(x: Input | Concat, /, axis: Axis = None, **options: Unpack[Options]) -> Any:
     """The first greatest element's index, in C order over the reduced axes."""
     return ask(x, "argmax", axis, options)
+
+
+def topk(x: Input | Concat, /, k: int, axis: Axis = None, **options: Unpack[TopOptions]) -> Any:
+    """The `k` greatest elements, greatest first, along a new last axis. NaN comes before all."""
+    return ask(x, "topk", axis, {**options, "k": k})
+
+
+def argtopk(x: Input | Concat, /, k: int, axis: Axis = None, **options: Unpack[TopOptions]) -> Any:
+    """The indices of `topk`, in C order over the reduced axes. Ties go to the lowest."""
+    return ask(x, "argtopk", axis, {**options, "k": k})
+
+
+def bottomk(x: Input | Concat, /, k: int, axis: Axis = None, **options: Unpack[TopOptions]) -> Any:
+    """The `k` least elements, least first, along a new last axis. NaN comes before all."""
+    return ask(x, "bottomk", axis, {**options, "k": k})
+
+
+def argbottomk(
+    x: Input | Concat, /, k: int, axis: Axis = None, **options: Unpack[TopOptions]
+) -> Any:
+    """The indices of `bottomk`, in C order over the reduced axes. Ties go to the lowest."""
+    return ask(x, "argbottomk", axis, {**options, "k": k})
 
 
 def any(x: Input | Concat, /, axis: Axis = None, **options: Unpack[Options]) -> Any:

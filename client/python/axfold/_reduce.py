@@ -11,16 +11,21 @@ from axfold._arguments import integers
 from axfold._concat import Concat, Parts
 from axfold._errors import InvalidError
 from axfold._files import File, missing_is_declared
+from axfold._groups import Groups, labels_read
 from axfold._inputs import Input, dimensions_of, examine
 from axfold._labels import NewAxis, axes_find, has_name, result_label
 from axfold._libraries import kind_is_plain, library_of
-from axfold._operands import mask_choose, operands_prepare
+from axfold._operands import labels_examine, mask_choose, operands_prepare, second_examine
 from axfold._outputs import FLOAT64, factors_convert, result_cast, result_store, target_find
 from axfold._resident import Resident
 from axfold._spec import Axis, ReduceOptions, Results, Spec, Term
 from axfold._typing import Unpack
 
-BINS = (NewAxis("bin"),)
+_RANKS = (NewAxis("rank"),)
+_OWN_AXES: dict[str, tuple[NewAxis, ...]] = {
+    "histogram": (NewAxis("bin"),),
+    **dict.fromkeys(("topk", "argtopk", "bottomk", "argbottomk"), _RANKS),
+}
 
 
 class Reduction:
@@ -30,6 +35,12 @@ class Reduction:
         """It takes the dictionary of keywords for its own."""
         self._where = mask_choose(options.pop("where", None), options.pop("where_not", None))
         self._other = options.pop("other", None)
+        self._weights = options.pop("weights", None)
+        by, groups = options.pop("by", None), Groups.parse(options.pop("groups", None))
+        if by is None and groups.size:
+            raise InvalidError("groups is only for by")
+        if self._weights is not None:
+            options["weighted"] = True
         self._out = options.pop("out", None)
         self._dtype = options.pop("dtype", None)
         self._target = target_find(self._dtype, self._out)
@@ -39,7 +50,8 @@ class Reduction:
         if isinstance(x, Concat):
             if self._other is not None:
                 raise InvalidError("a Concat cannot have a second input")
-            flat = axis is None and not self._keepdims and self._where is None
+            placed = (self._where, self._weights, by)
+            flat = axis is None and not self._keepdims and all(one is None for one in placed)
             self._parts = Parts(x, self._where, flat=flat)
         if missing_is_declared(*x.inputs if isinstance(x, Concat) else (x, self._other)):
             options.setdefault("nan_policy", "omit")
@@ -50,6 +62,10 @@ class Reduction:
             named = Annotated(None, names=dimensions_of(files))
         axis = axes_find(named, axis)
         self._axes = None if axis is None else integers(axis, "an axis", bits=32)
+        self._labels = None
+        if by is not None:
+            self._labels = labels_read(by, groups, labelled=self._x.labeller is not None)
+            options["groups"] = self._labels.groups.size
 
     def request(self, ops: str | Iterable[str | Term], **more: Any) -> Any:
         """The plain result of one operation, or the `Results` of a list."""
@@ -64,23 +80,28 @@ class Reduction:
         return self._send(spec.widened() if ops == "sum" or self._target == FLOAT64 else spec, x)
 
     def _send(self, spec: Spec, x: Annotated) -> Any:
+        second = second_examine(x, spec, self._other, self._weights)
+        labels = labels_examine(x, spec, self._labels)
+        names = self._labels and self._labels.groups.names
         if self._parts:
-            return spec.results(self._parts.reduce(spec.core))
+            return spec.results(self._parts.reduce(spec.core, second, labels), names)
         out = self._out
         if out is not None and not (spec.single and library_of(out).is_writable(out)):
             out = None
-        comparing = self._other is not None and spec.compares
-        operands = operands_prepare(x, self._where, self._other, comparing=comparing)
-        return spec.results(_core.reduce(spec.core, *operands, out))
+        operands = operands_prepare(x, self._where, second, labels)
+        return spec.results(_core.reduce(spec.core, *operands, out), names)
 
-    def deliver(
-        self, value: Any, first: tuple[NewAxis, ...] = (), last: tuple[NewAxis, ...] = ()
-    ) -> Any:
+    def deliver(self, value: Any, op: str = "", first: tuple[NewAxis, ...] = ()) -> Any:
         """A plain result as the caller wants it. The operation may have added axes."""
         if self._dtype is not None:
             value = result_cast(value, self._target)
         if self._out is not None:
             return result_store(self._out, value)
+        last = _OWN_AXES.get(op, ())
+        if self._labels:
+            title = self._labels.title
+            named = isinstance(title, str) and title not in self._x.names
+            last = (NewAxis(str(title) if named else "group", self._labels.groups.names), *last)
         return result_label(value, self._x, self._axes, self._keepdims, first, last)
 
 
@@ -97,7 +118,7 @@ def ask(x: Input | Concat, op: str, axis: Axis, options: Any) -> Any:
         if spec := _plain_spec(kind, op, axis):
             return _core.reduce(spec, x._operand() if kind is Resident else x)  # type: ignore[union-attr]
     reduction = Reduction(x, axis, options)
-    return reduction.deliver(reduction.request(op), last=BINS if op == "histogram" else ())
+    return reduction.deliver(reduction.request(op), op)
 
 
 # A string is an iterable of strings too, but never means one.
@@ -137,5 +158,5 @@ def reduce(
     reduction = Reduction(x, axis, options)
     results = reduction.request(ops)
     for name, value in results.items():
-        results[name] = reduction.deliver(value, last=BINS if name == "histogram" else ())
+        results[name] = reduction.deliver(value, name)
     return results

@@ -20,12 +20,14 @@ from axfold._core import (
     AXF_REDUCE_KEEPDIMS,
     AXF_REDUCE_MAGNITUDES,
     AXF_REDUCE_OMIT_NAN,
+    AXF_REDUCE_WEIGHTED,
     OP_BINNED,
     OP_COMPARES,
     OP_DDOF,
     OP_LIMIT,
     OP_RANKED,
     OP_TOLERANT,
+    OP_TOP,
     SPEC_MAX_OPS,
 )
 from axfold._errors import InvalidError
@@ -41,6 +43,7 @@ class _CommonOptions(TypedDict, total=False):
     keepdims: bool
     nan_policy: NanPolicy
     device: str | None
+    groups: int | ArrayLike | None
 
 
 class Options(_CommonOptions, total=False):
@@ -50,6 +53,13 @@ class Options(_CommonOptions, total=False):
         keepdims: Whether the reduced axes stay, with extent 1.
         where: A mask that is broadcast to the input. Elements are left out where it is false.
         where_not: Its opposite, such as a map of bad pixels.
+        by: Labels, for a result with a last axis of groups. Integers number the groups from 0, and
+            a negative one leaves its element out. Others are names, and the groups are then
+            ``numpy.unique(by)`` without NaN and None. So are integers of pandas or xarray, if the
+            input is of those too.
+        groups: Their number, or their names in the order wanted. Any other label is an error.
+        weights: For sum, mean, var, std and histogram, which then give float64. Labels and weights
+            that have the shape of the reduced axes run along those. Others are broadcast.
         nan_policy: With "omit", NaNs are left out. By default they propagate.
         device: "cpu", "cuda" or "cuda:N", which is never replaced. By default the work goes to
             the data.
@@ -59,6 +69,8 @@ class Options(_CommonOptions, total=False):
 
     where: Input | None
     where_not: Input | None
+    by: Input | None
+    weights: Input | None
     dtype: Any
     out: Any
 
@@ -72,6 +84,12 @@ class VarianceOptions(Options, total=False):
 
 class HistogramOptions(Options, total=False):
     """Beside `Options`: with `magnitudes` it is of ``abs(x)``."""
+
+    magnitudes: bool
+
+
+class TopOptions(Options, total=False):
+    """Beside `Options`: with `magnitudes` it ranks by ``abs(x)``. Elements keep their signs."""
 
     magnitudes: bool
 
@@ -91,6 +109,8 @@ class StateOptions(_CommonOptions, total=False):
         range: Its outer edges. By default the least and the greatest element.
         limit: The largest magnitude that count_beyond and first_beyond pass.
         atol, rtol: The tolerances of count_mismatch and first_mismatch.
+        k: How many elements topk, bottomk and their kin give.
+        weighted: Whether a state's batches come with weights.
     """
 
     ddof: float
@@ -103,6 +123,8 @@ class StateOptions(_CommonOptions, total=False):
     limit: float
     atol: float
     rtol: float
+    k: int
+    weighted: bool
 
 
 class ReduceOptions(StateOptions, total=False):
@@ -112,6 +134,8 @@ class ReduceOptions(StateOptions, total=False):
     where_not: Input | None
     dtype: Any
     out: Any
+    by: Input | None
+    weights: Input | None
     other: Input | None
 
 
@@ -121,10 +145,12 @@ class Results(dict[str, Any]):
     Attributes:
         device: Where the reduction ran.
         edges: Those of the histogram's bins, if there is one.
+        groups: Their names, if the labels are names.
     """
 
     device: str
     edges: NDArray[np.float64] | None = None
+    groups: NDArray[Any] | None = None
 
 
 class Term(NamedTuple):
@@ -158,7 +184,8 @@ def result_dtype(op: str, dtype: DTypeLike, /) -> np.dtype[Any]:
 _USES = {
     "ddof": OP_DDOF,
     "correction": OP_DDOF,
-    "magnitudes": OP_RANKED | OP_BINNED,
+    "magnitudes": OP_RANKED | OP_BINNED | OP_TOP,
+    "k": OP_TOP,
     "approximate": OP_RANKED,
     "method": OP_RANKED,
     "bins": OP_BINNED,
@@ -226,6 +253,16 @@ def _bins_read(options: dict[str, Any]) -> tuple[int, tuple[float, float] | None
     return edges.size - 1, None, edges.tobytes()
 
 
+def _term_complete(term: Term, options: dict[str, Any]) -> Term:
+    if term.has(OP_LIMIT):
+        return term._replace(parameter=float(options.get("limit", sys.float_info.max)))
+    if not term.has(OP_TOP):
+        return term
+    if options.get("k") is None:
+        raise InvalidError(f"{term.name} needs k=, the number of elements to give")
+    return term._replace(parameter=integer(options["k"], "k"))
+
+
 @dataclasses.dataclass
 class Spec:
     """It is never changed, so that calls and threads may share it."""
@@ -241,6 +278,7 @@ class Spec:
     edges: bytes | None  # in its place
     atol: float
     rtol: float
+    groups: int  # 0 without labels, or if they are to give their number
 
     def __post_init__(self) -> None:
         self.core = _core.Spec(
@@ -255,6 +293,7 @@ class Spec:
             self.edges,
             self.atol,
             self.rtol,
+            self.groups,
         )
 
     @classmethod
@@ -278,19 +317,19 @@ class Spec:
         if not 0 < len(terms) <= SPEC_MAX_OPS:
             raise InvalidError(f"a reduction has 1 to {SPEC_MAX_OPS} operations, not {len(terms)}")
         _options_check(terms, options)
-        limit = float(options.get("limit", sys.float_info.max))
         if axes and len(axes) > AXF_MAX_RANK:
             raise InvalidError(f"there are more than {AXF_MAX_RANK} axes")
         counted = any(term.has(OP_BINNED) for term in terms)
         bins, span, edges = _bins_read(options) if counted else (0, None, None)
         return cls(
-            terms=tuple(t._replace(parameter=limit) if t.has(OP_LIMIT) else t for t in terms),
+            terms=tuple(_term_complete(term, options) for term in terms),
             single=single,
             axes=axes,
             flags=(AXF_REDUCE_KEEPDIMS if options.get("keepdims") else 0)
             | (AXF_REDUCE_OMIT_NAN if options.get("nan_policy") == "omit" else 0)
             | (AXF_REDUCE_MAGNITUDES if options.get("magnitudes") else 0)
             | (AXF_REDUCE_F64_EDGES if span and np.ndim(options.get("bins", 0)) else 0)
+            | (AXF_REDUCE_WEIGHTED if options.get("weighted") else 0)
             | (AXF_REDUCE_APPROXIMATE if options.get("approximate") else 0),
             ddof=float(options.get("ddof", options.get("correction", 0))),
             device=options.get("device"),
@@ -299,16 +338,17 @@ class Spec:
             edges=edges,
             atol=float(options.get("atol", 0)),
             rtol=float(options.get("rtol", 0)),
+            groups=options.get("groups") or 0,
         )
 
     @classmethod
     def of_state(cls, saved: bytes, device: str | None) -> tuple["Spec", int, tuple[int, ...]]:
         """A saved state's spec, dtype and shape."""
-        dtype, shape, ops, axes, flags, ddof, bins, span, atol, rtol = _core.state_describe(saved)
+        dtype, shape, ops, axes, flags, ddof, bins, span, *rest = _core.state_describe(saved)
         terms = tuple(term_of(*op) for op in ops)
         span = span if bins else None
         return (
-            cls(terms, False, axes, flags, ddof, device, bins, span, None, atol, rtol),
+            cls(terms, False, axes, flags, ddof, device, bins, span, None, *rest),
             dtype,
             shape,
         )
@@ -323,18 +363,22 @@ class Spec:
     def needs_range(self) -> bool:
         return self.bins != 0 and self.range is None and self.edges is None
 
+    @property
+    def weighted(self) -> bool:
+        return bool(self.flags & AXF_REDUCE_WEIGHTED)
+
     @functools.cached_property
     def compares(self) -> bool:
         """Whether two inputs must have one unit, as they need not for a product."""
         return any(term.has(OP_COMPARES) for term in self.terms)
 
-    def results(self, answer: Any) -> Any:
+    def results(self, answer: Any, groups: NDArray[Any] | None = None) -> Any:
         """From what the extension gives."""
         if self.single:
             return answer
         values, device, edges = answer
         results = Results(zip([term.name for term in self.terms], values, strict=True))
-        results.device, results.edges = device, edges
+        results.device, results.edges, results.groups = device, edges, groups
         return results
 
 

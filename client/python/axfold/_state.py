@@ -13,8 +13,9 @@ from axfold._annotated import Annotated, align, unit_find
 from axfold._arguments import integer, integers, several
 from axfold._core import AXF_UNKNOWN_EXTENT, Handle
 from axfold._errors import InvalidError
+from axfold._groups import Groups, labels_read
 from axfold._inputs import Input, examine
-from axfold._operands import mask_choose, operands_prepare
+from axfold._operands import labels_examine, mask_choose, operands_prepare, second_examine
 from axfold._spec import Axis, Spec, StateOptions
 from axfold._typing import Self, Unpack
 
@@ -38,11 +39,13 @@ class State:
             then have any leading axes in place of that one, and they count as rows in C order.
         axis: The axes to reduce.
         options: See `StateOptions`. A histogram needs `range`, and quantiles of a dtype wider than
-            16 bits need `approximate`. With `device` it stays there.
+            16 bits need `approximate`. With `device` it stays there. Batches have labels if
+            there are `groups`, and weights if it is `weighted`.
     """
 
     _held: Handle | bytes | None  # in use; or saved, until it is next used; or closed
     _model: Annotated  # the axes and the unit that batches must share
+    _groups: Groups
     _locks: dict[int, threading.RLock]
 
     def __init__(
@@ -53,7 +56,8 @@ class State:
         axis: Axis = None,
         **options: Unpack[StateOptions],
     ) -> None:
-        spec = Spec.parse(ops, axis, {**options})
+        groups = Groups.parse(options.get("groups"))
+        spec = Spec.parse(ops, axis, {**options, "groups": groups.size})
         if spec.needs_range:
             raise InvalidError("a histogram's state needs range=, so that all have the same bins")
         given = several(shape)
@@ -61,6 +65,7 @@ class State:
             raise InvalidError(f"only the first extent may be None, and the shape is {given}")
         extents = integers([AXF_UNKNOWN_EXTENT if n is None else n for n in given], "an extent")
         self._begin(spec, _dtypes.parse(dtype), extents, b"")
+        self._groups = groups
         self._handle()
 
     @classmethod
@@ -83,6 +88,8 @@ class State:
         where: Input | None = None,
         where_not: Input | None = None,
         other: Input | None = None,
+        by: Input | None = None,
+        weights: Input | None = None,
     ) -> Self:
         """Take in a block of the whole tensor. One that fails midway spoils the state.
 
@@ -92,6 +99,8 @@ class State:
             where: A mask that is broadcast to the batch.
             where_not: Its opposite.
             other: The same block of the second input, for operations such as "dot".
+            by: The batch's labels.
+            weights: The batch's weights.
         """
         rank = len(self._shape)
         flat = rank == 1 and self._spec.axes != ()
@@ -100,7 +109,11 @@ class State:
         if not flat:
             given = align(given, self._model, "the batch")
         mask = mask_choose(where, where_not)
-        operands = operands_prepare(given, mask, other, comparing=self._spec.compares)
+        if (by is None) != (self._groups.size == 0):
+            raise InvalidError("by is given exactly if the state was made with groups=")
+        labels = None if by is None else labels_read(by, self._groups)
+        second = second_examine(given, self._spec, other, weights)
+        operands = operands_prepare(given, mask, second, labels_examine(given, self._spec, labels))
         place = None if origin is None else integers(origin, "the origin")
         if place is not None and len(place) != rank and np.ndim(origin):  # type: ignore[arg-type]
             raise InvalidError(f"the origin {place} does not have {rank} coordinates")
@@ -124,6 +137,9 @@ class State:
                 origins in the same whole. By default it follows the rows so far.
         """
         if isinstance(other, State):
+            names = [one._groups.names for one in (self, other) if one._groups.names is not None]
+            if names and not np.array_equal(names[0], names[-1]):
+                raise InvalidError("the states' groups have other names, or another order")
             self._model = self._model._replace(unit=unit_find([self._model, other._model]))
         data = other.to_bytes() if isinstance(other, State) else other
         saved = data if isinstance(data, bytes) else bytes(memoryview(data))
@@ -135,7 +151,8 @@ class State:
     def result(self) -> Any:
         """What `reduce` would give for the batches so far. More may follow."""
         with self._lock:
-            return self._spec.results(_core.state_result(self._handle(), self._spec.core))
+            answer = _core.state_result(self._handle(), self._spec.core)
+        return self._spec.results(answer, self._groups.names)
 
     def to_bytes(self) -> bytes:
         """The state so far, with a version and a checksum. More batches may follow."""
@@ -162,7 +179,8 @@ class State:
     def __getstate__(self) -> dict[str, Any]:
         """Users store this, so its keys stay: the bytes, and in plain values what they lack."""
         names = [term.name for term in self._spec.terms]
-        return {
+        groups = {} if self._groups.names is None else {"groups": self._groups.names}
+        return groups | {
             "saved": self.to_bytes(),
             "ops": names[0] if self._spec.single else names,
             "shape": self._shape,
@@ -175,10 +193,12 @@ class State:
         terms = tuple(term._replace(name=name) for term, name in named)
         spec = dataclasses.replace(spec, terms=terms, single=isinstance(pickled["ops"], str))
         self._begin(spec, dtype, pickled["shape"], pickled["saved"])
+        self._groups = Groups(spec.groups, pickled.get("groups"))
 
     def _begin(self, spec: Spec, dtype: int, shape: tuple[int, ...], saved: bytes) -> None:
         self._spec, self._dtype, self._shape, self._held = spec, dtype, shape, saved
         self._locks, self._model = {}, Annotated(None)
+        self._groups = Groups(spec.groups)
 
     def _model_note(self, batch: Annotated, unit: Any) -> None:
         """Keeps the first names, and the labels of those axes that a batch spans."""

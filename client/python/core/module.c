@@ -92,6 +92,8 @@ static bool constants_add(PyObject *module)
                    NUMBER(AXF_REDUCE_APPROXIMATE),
                    NUMBER(AXF_REDUCE_F64),
                    NUMBER(AXF_REDUCE_F64_EDGES),
+                   NUMBER(AXF_REDUCE_WEIGHTED),
+                   NUMBER(OP_TOP),
                    NUMBER(OP_COMPARES),
                    NUMBER(OP_DDOF),
                    NUMBER(OP_TOLERANT),

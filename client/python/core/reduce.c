@@ -8,7 +8,7 @@
 static bool answer_should_be_direct(const struct py_call *call, const axf_reduce_options *options)
 {
     return call->connection->reach == REACH_PROCESS &&
-           (call->gpu || options->axes || options->bin_count);
+           (call->gpu || options->axes || options->bin_count || options->labels);
 }
 
 static bool range_settle(struct py_call *call, axf_reduce_options *options, axf_tensor *tensor)
@@ -41,10 +41,17 @@ static bool tensor_reduce(struct answer *answer, struct py_call *call, axf_tenso
                                                           args->count, options, NULL)));
 }
 
-// (spec, x, where, other, out), of which the last three may be left out together.
+// Labels are read twice if they must give the number of groups.
+static bool labels_attach(axf_reduce_options *options, struct py_call *call, struct operand *labels)
+{
+    return !labels || (operand_attach(&options->labels, call, labels, (struct reading){0}, true) &&
+                       UNLOCKED(call, operands_check(call, operands_count_groups(options))));
+}
+
+// (spec, x, where, other, labels, out), of which the last four may be left out together.
 static PyObject *reduce(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
 {
-    if ((count != 2 && count != 5) || !Py_IS_TYPE(arguments[0], spec_type) ||
+    if ((count != 2 && count != 6) || !Py_IS_TYPE(arguments[0], spec_type) ||
         arguments[1] == Py_None) {
         PyErr_BadArgument();
         return NULL;
@@ -53,21 +60,23 @@ static PyObject *reduce(PyObject *Py_UNUSED(module), PyObject *const *arguments,
     const bool plain = count == 2;
     struct py_call call;
     struct answer answer;
-    struct operand *input, *mask = NULL, *other = NULL;
+    struct operand *input, *mask = NULL, *other = NULL, *labels = NULL;
     axf_reduce_options *options = &answer.options;
     axf_tensor *tensor;
     call_init(&call);
     answer_init(&answer, spec);
     bool done = input_read_first(&input, &call, arguments[1], "") &&
                 (plain || (operand_read(&mask, &call, arguments[2], "") &&
-                           operand_read(&other, &call, arguments[3], ""))) &&
+                           operand_read(&other, &call, arguments[3], "") &&
+                           operand_read(&labels, &call, arguments[4], ""))) &&
                 call_connect(&call, &options->device) &&
                 mask_attach(&options->mask, &call, mask, spec->needs_range) &&
                 operand_attach(&options->other, &call, other, (struct reading){0}, false) &&
+                labels_attach(options, &call, labels) &&
                 operand_attach(&tensor, &call, input,
                                (struct reading){.use = table_use_of(options)}, spec->needs_range) &&
                 (!spec->needs_range || UNLOCKED(&call, range_settle(&call, options, tensor))) &&
-                tensor_reduce(&answer, &call, tensor, plain ? Py_None : arguments[4]);
+                tensor_reduce(&answer, &call, tensor, plain ? Py_None : arguments[5]);
     return call_finish(&call, answer_finish(&answer, &call, done));
 }
 
@@ -173,27 +182,32 @@ static PyObject *joined_answer(struct joining *joining)
     return values;
 }
 
-// (spec, parts, their names or None, where, whether floats of any dtypes join, whether they stack)
+// (spec, parts, their names or None, where, weights, labels, whether floats of any dtypes join,
+// whether they stack)
 static PyObject *concat(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     const struct py_spec *spec;
-    PyObject *parts, *names, *where;
+    PyObject *parts, *names, *objects[ROLE_COUNT];
     int floats, stack;
-    if (!PyArg_ParseTuple(arguments, "O!O!OOpp", spec_type, &spec, &PyList_Type, &parts, &names,
-                          &where, &floats, &stack))
+    if (!PyArg_ParseTuple(arguments, "O!O!OOOOpp", spec_type, &spec, &PyList_Type, &parts, &names,
+                          &objects[ROLE_MASK], &objects[ROLE_OTHER], &objects[ROLE_LABELS], &floats,
+                          &stack))
         return NULL;
     struct joining *joining = PyMem_Calloc(1, sizeof *joining);
     if (!joining)
         return PyErr_NoMemory();
     struct py_call *call = &joining->call;
     axf_reduce_options *options = &joining->answer.options;
-    struct operand *mask;
+    struct operand *mask, *weights, *labels;
     call_init(call);
     answer_init(&joining->answer, spec);
-    bool joined = parts_read(joining, parts, names) && operand_read(&mask, call, where, "") &&
-                  call_connect(call, &options->device) &&
-                  mask_attach(&options->mask, call, mask, true) &&
-                  parts_join(joining, floats, stack);
+    bool joined =
+        parts_read(joining, parts, names) && operand_read(&mask, call, objects[ROLE_MASK], "") &&
+        operand_read(&weights, call, objects[ROLE_OTHER], "") &&
+        operand_read(&labels, call, objects[ROLE_LABELS], "") &&
+        call_connect(call, &options->device) && mask_attach(&options->mask, call, mask, true) &&
+        operand_attach(&options->other, call, weights, (struct reading){0}, true) &&
+        labels_attach(options, call, labels) && parts_join(joining, floats, stack);
     PyObject *values = joined ? joined_answer(joining) : NULL;
     axf_result_release(joining->answer.result);
     join_close(&joining->join);

@@ -21,10 +21,10 @@ static bool spec_fill(struct py_spec *spec)
     PyObject *terms, *axes, *range;
     int single, narrowed[AXF_MAX_RANK];
     Py_ssize_t length;
-    if (!PyArg_ParseTuple(spec->arguments, "O!pOKdz#LOz#dd", &PyTuple_Type, &terms, &single, &axes,
+    if (!PyArg_ParseTuple(spec->arguments, "O!pOKdz#LOz#ddL", &PyTuple_Type, &terms, &single, &axes,
                           &options.flags, &options.ddof, &options.device, &length,
                           &options.bin_count, &range, &options.edges, &length, &options.atol,
-                          &options.rtol) ||
+                          &options.rtol, &options.group_count) ||
         (range != Py_None &&
          !PyArg_ParseTuple(range, "dd", &options.range_low, &options.range_high)))
         return false;

@@ -68,31 +68,31 @@ static bool batch_add(struct py_call *call, axf_state *state, const struct opera
         return rows_feed(state, batch, origin, &failure) ||
                (failure.status ? operands_check(call, failure.status)
                                : job_fail(&call->job, &failure));
-    axf_batch_options options = {.size = sizeof options,
-                                 .origin = origin,
-                                 .flags = state_is_flat(state) ? AXF_BATCH_FLAT : 0,
-                                 .mask = batch->of[ROLE_MASK],
-                                 .other = batch->of[ROLE_OTHER]};
+    axf_batch_options options = operands_batch(batch);
+    options.origin = origin;
+    options.flags = state_is_flat(state) ? AXF_BATCH_FLAT : 0;
     return operands_check(call, axf_state_add(state, batch->of[ROLE_INPUT], &options, NULL));
 }
 
-// (state, batch, where, other, origin). It gives 0, or else adds nothing and gives the reach that
-// the state's connection lacks.
+// (state, batch, where, other, labels, origin). It gives 0, or else adds nothing and gives the
+// reach that the state's connection lacks.
 static PyObject *state_add(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     struct handle *handle;
     PyObject *objects[ROLE_COUNT], *place;
     int64_t origin[AXF_MAX_RANK] = {0};
-    if (!PyArg_ParseTuple(arguments, "O!OOOO", handle_type, &handle, &objects[ROLE_INPUT],
-                          &objects[ROLE_MASK], &objects[ROLE_OTHER], &place) ||
+    if (!PyArg_ParseTuple(arguments, "O!OOOOO", handle_type, &handle, &objects[ROLE_INPUT],
+                          &objects[ROLE_MASK], &objects[ROLE_OTHER], &objects[ROLE_LABELS],
+                          &place) ||
         (place != Py_None && shape_read(origin, place) < 0))
         return NULL;
     struct py_call call;
-    struct operand *input, *mask, *other;
+    struct operand *input, *mask, *other, *labels;
     call_init(&call);
     if (!input_read_first(&input, &call, objects[ROLE_INPUT], "") ||
         !operand_read(&mask, &call, objects[ROLE_MASK], "") ||
-        !operand_read(&other, &call, objects[ROLE_OTHER], ""))
+        !operand_read(&other, &call, objects[ROLE_OTHER], "") ||
+        !operand_read(&labels, &call, objects[ROLE_LABELS], ""))
         return call_finish(&call, NULL);
     // A state that is in this process reads shared memory where it lies.
     call.shares &= handle->connection->reach != REACH_PROCESS;
@@ -106,6 +106,7 @@ static PyObject *state_add(PyObject *Py_UNUSED(module), PyObject *arguments)
         state && operand_attach(&batch.of[ROLE_INPUT], &call, input, (struct reading){0}, false) &&
         mask_attach(&batch.of[ROLE_MASK], &call, mask, false) &&
         operand_attach(&batch.of[ROLE_OTHER], &call, other, (struct reading){0}, false) &&
+        operand_attach(&batch.of[ROLE_LABELS], &call, labels, (struct reading){0}, false) &&
         UNLOCKED(&call, batch_add(&call, state, &batch, place == Py_None ? NULL : origin)) &&
         (!call.gpu || (handle->like && state->buffer == before) || like_keep(handle, call.gpu));
     return call_finish(&call, added ? PyLong_FromLong(0) : NULL);
@@ -178,11 +179,12 @@ static PyObject *info_tuple(const axf_state_info *info)
     int64_t axes[AXF_MAX_RANK];
     for (size_t i = 0; i < options->axis_count; i++)
         axes[i] = options->axes[i];
-    return Py_BuildValue(
-        "iNNNKdL(dd)dd", info->dtype, shape_tuple(info->shape, info->rank), terms,
-        options->axes ? shape_tuple(axes, (int64_t)options->axis_count) : Py_NewRef(Py_None),
-        (unsigned long long)options->flags, options->ddof, (long long)options->bin_count,
-        options->range_low, options->range_high, options->atol, options->rtol);
+    return Py_BuildValue("iNNNKdL(dd)ddL", info->dtype, shape_tuple(info->shape, info->rank), terms,
+                         options->axes ? shape_tuple(axes, (int64_t)options->axis_count)
+                                       : Py_NewRef(Py_None),
+                         (unsigned long long)options->flags, options->ddof,
+                         (long long)options->bin_count, options->range_low, options->range_high,
+                         options->atol, options->rtol, (long long)options->group_count);
 }
 
 static PyObject *state_describe(PyObject *Py_UNUSED(module), PyObject *arguments)

@@ -15,7 +15,7 @@ using unsigned_of = std::conditional_t<
     std::conditional_t<BYTES == 2, uint16_t, std::conditional_t<BYTES == 4, uint32_t, uint64_t>>>;
 
 struct spot {
-    int64_t offsets[ROLE_COUNT];
+    int64_t offsets[ELEMENT_ROLES];
     int64_t steps;
 };
 
@@ -25,7 +25,7 @@ LANE_FUNCTION spot spot_move(spot spot, const indexer &indexer, int first, int e
     FOR_ROLLED (int i = first; i < end; i++) {
         const indexer_axis &axis = indexer.axes[i];
         uint32_t coordinate = divide(number, axis.extent);
-        FOR_UNROLLED (int operand = 0; operand < ROLE_COUNT; operand++)
+        FOR_UNROLLED (int operand = 0; operand < ELEMENT_ROLES; operand++)
             spot.offsets[operand] += coordinate * axis.strides[operand];
         spot.steps += coordinate * axis.step;
     }
@@ -104,7 +104,7 @@ template <int SIZE, int COUNT> LANE_FUNCTION void words_transpose(uint32_t *word
 template <int COUNT, int VECTOR_WIDTH> struct fragment {
     static constexpr int count = COUNT;
     const indexer &route;
-    const char *addresses[ROLE_COUNT]; // of its first elements
+    const char *addresses[ELEMENT_ROLES]; // of its first elements
     int32_t line_index;
     uint32_t line;
     uint32_t first; // its first position on the line
@@ -213,7 +213,7 @@ LANE_FUNCTION void indexer_take(const indexer &indexer, const thread_index &self
         const spot spot = spot_move(start, indexer, indexer.kept_rank, indexer.rank, line);
         fragment<COUNT, VECTOR_WIDTH> next{
             indexer, {}, (int32_t)spot.steps, line, before + self.along * indexer.lane_gap};
-        FOR_UNROLLED (int i = 0; i < ROLE_COUNT; i++)
+        FOR_UNROLLED (int i = 0; i < ELEMENT_ROLES; i++)
             next.addresses[i] =
                 indexer.data[i] + spot.offsets[i] + next.first * indexer.line.strides[i];
 
@@ -224,7 +224,7 @@ LANE_FUNCTION void indexer_take(const indexer &indexer, const thread_index &self
             next.whole = left >= (int32_t)span;
             take(next);
             next.first += advance;
-            FOR_UNROLLED (int i = 0; i < ROLE_COUNT; i++)
+            FOR_UNROLLED (int i = 0; i < ELEMENT_ROLES; i++)
                 next.addresses[i] += advance * indexer.line.strides[i];
         }
     }

@@ -97,13 +97,15 @@ LANE_FUNCTION void pairs_take(lane<A> &lane, const pair_words<SIZE, OTHER_SIZE> 
 {
     const indexer &indexer = params.indexer;
     const uint32_t step = (uint32_t)indexer.line.step;
+    constexpr bool weighted =
+        A::id == ACCUMULATOR_weighted_sum || A::id == ACCUMULATOR_weighted_moments;
     FOR_UNROLLED (int done = 0; done < words.count; done += PAIR_BATCH) {
         double values[PAIR_BATCH];
         double others[PAIR_BATCH];
         double remainders[PAIR_BATCH] = {};
         widen<SIZE>(values, remainders, 1, words.inputs + done * SIZE / 4, input_dtype);
-        widen<OTHER_SIZE>(others, remainders, -1, words.others + done * OTHER_SIZE / 4,
-                          other_dtype);
+        widen<OTHER_SIZE>(others, remainders, weighted ? 0 : -1,
+                          words.others + done * OTHER_SIZE / 4, other_dtype);
         batch batch =
             batch_of(values, PAIR_BATCH, params.sink,
                      words.index + done * indexer.along.divisor * step, indexer.inner_gap * step);

@@ -73,7 +73,7 @@ Test(cli_manners, every_command_has_help_with_examples)
         expect_named(help, "the help of reduce", "", axf_op_name(op));
     free(help);
     help = help_get(ARGUMENTS("axfold", "diff", "--help"));
-    for (axf_op op = AXF_DOT; axf_op_name(op); op++)
+    for (axf_op op = AXF_DOT; op <= AXF_OTHER_NORM2; op++)
         expect_named(help, "the help of diff", "", axf_op_name(op));
     free(help);
     free(overview);

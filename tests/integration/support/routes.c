@@ -44,12 +44,14 @@ bool attempt_note(struct attempt *attempt, const char *call, axf_status status)
 static axf_view result_view(const struct query *query, int number)
 {
     const struct view *input = &query->input.view;
-    axf_view view = {.dtype = (axf_dtype)op_result_dtype(query->ops[number], input->dtype)};
+    axf_view view = {.dtype = (axf_dtype)query_result_dtype(query, number)};
     for (int axis = 0; axis < input->rank; axis++)
         if (!(query->input.axes & AXIS(axis)))
             view.shape[view.rank++] = input->shape[axis];
-    if (query->ops[number] == OP_HISTOGRAM)
-        view.shape[view.rank++] = query->edges.bins;
+    if (query->group_count)
+        view.shape[view.rank++] = query->group_count;
+    if (query_result_depth(query, number))
+        view.shape[view.rank++] = query_result_depth(query, number);
     return view;
 }
 
@@ -82,7 +84,7 @@ static void outputs_make(axf_tensor **outputs, const struct query *query)
     }
 }
 
-// `operands` are the input, the mask and the second input.
+// `operands` are in the order of their roles.
 static void operands_reduce(struct attempt *attempt, const struct query *query,
                             axf_tensor *const *operands, bool resident_outputs)
 {
@@ -91,6 +93,7 @@ static void operands_reduce(struct attempt *attempt, const struct query *query,
     request_form_init_query(&form, query, service.device);
     form.options.mask = operands[1];
     form.options.other = operands[2];
+    form.options.labels = operands[3];
     if (resident_outputs) {
         outputs_make(outputs, query);
         form.options.outputs = outputs;
@@ -117,10 +120,11 @@ static void repeat_check(struct attempt *again, const struct attempt *first,
 int routes_run(struct attempt *attempts, const struct query *query, struct random *random)
 {
     enum {
-        OPERANDS = 3,
+        OPERANDS = 4,
         ATTEMPTS = 4
     };
-    const struct trial *trials[OPERANDS] = {&query->input, &query->mask, &query->other};
+    const struct trial *trials[OPERANDS] = {&query->input, &query->mask, &query->other,
+                                            &query->labels};
     axf_tensor *resident[OPERANDS];
     for (int k = 0; k < OPERANDS; k++)
         resident[k] = route_open(ROUTE_RESIDENT, trials[k]);

@@ -1,5 +1,6 @@
 #include "tests/integration/support/routes.h"
 
+#include "proto/spec.h"
 #include "tests/support/trickle.h"
 
 #include <fcntl.h>
@@ -12,9 +13,9 @@ const char *route_name(enum route route)
 
 static axf_tensor *stream_open(const struct trial *trial, const axf_view *view)
 {
-    static struct trickle sources[3];
+    static struct trickle sources[ROLE_COUNT];
     static size_t opened;
-    struct trickle *source = &sources[opened++ % 3];
+    struct trickle *source = &sources[opened++ % ROLE_COUNT];
     // Reads end in the middle of elements.
     *source = (struct trickle){.next = trial->data, .left = (size_t)trial->bytes, .step = 65521};
     axf_tensor *tensor;

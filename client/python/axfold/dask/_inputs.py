@@ -10,11 +10,14 @@ from dataclasses import replace
 from typing import Any
 
 import dask.array as da
+import numpy as np
 from dask.task_spec import DataNode
 
 import axfold
 from axfold._annotated import Annotated
+from axfold._groups import Groups, labels_read, names_number
 from axfold._inputs import axes_check
+from axfold._operands import axes_absent
 
 Files = Iterable[str | os.PathLike[str] | axfold.File]
 
@@ -91,7 +94,29 @@ def files_join(
     return da.Array(graph, name, (rows, *rest), dtype=object), first.dtype
 
 
-def operand_align(name: str, value: Any, array: da.Array) -> da.Array:
+def _block_number(block: Any, names: Any) -> Any:
+    return names_number(block, names)[0]
+
+
+def labels_number(by: Any, wanted: Any) -> tuple[Any, int]:
+    """Labels as integers, and the number of groups, which the graph needs beforehand."""
+    groups = Groups.parse(wanted)
+    if not isinstance(by, da.Array):
+        labels = labels_read(by, groups)
+        numbers = labels.numbers.loaded().values
+        if not isinstance(numbers, np.ndarray):
+            raise TypeError("by must be a Dask or NumPy array")
+        return numbers, labels.groups.size or int(numbers.max(initial=0)) + 1
+    if groups.names is not None:
+        return by.map_blocks(_block_number, groups.names, dtype=np.intp), groups.size
+    if not groups.size or by.dtype.kind not in "iub":
+        raise axfold.InvalidError(
+            "labels in a Dask array need groups=: their number for integers, or else their names"
+        )
+    return by, groups.size
+
+
+def operand_align(name: str, value: Any, array: da.Array, axes: tuple[int, ...]) -> da.Array:
     """Cuts it as the array is cut. An extent of 1 stays so, to be broadcast later."""
     operand = None if isinstance(value, axfold.Resident) else da.asanyarray(value)
     if operand is None or operand.dtype.kind in "OSU":
@@ -99,6 +124,8 @@ def operand_align(name: str, value: Any, array: da.Array) -> da.Array:
     misfit = f"{name} has the shape {operand.shape}, which does not broadcast to {array.shape}"
     if None in extents(operand) + extents(array):
         misfit += "; an unknown extent takes only 1, or an unknown one that is cut alike"
+    if name in ("by", "weights"):
+        operand = da.expand_dims(operand, axes_absent(extents(operand), extents(array), axes))
     if operand.ndim > array.ndim:
         raise axfold.InvalidError(misfit)
     operand = operand[(None,) * (array.ndim - operand.ndim) + (...,)]

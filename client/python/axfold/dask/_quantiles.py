@@ -12,7 +12,7 @@ from axfold import _dtypes
 MOST_BYTES = 8 << 30  # of one output's elements, which one worker must hold
 
 
-def quantiles_rechunk(array: da.Array, dtype: str, axes: tuple[int, ...]) -> da.Array:
+def quantiles_rechunk(array: da.Array, dtype: str, axes: tuple[int, ...], groups: int) -> da.Array:
     """Gives each reduced axis one chunk, unless states are exact and smaller than the elements."""
     if all(array.numblocks[axis] == 1 for axis in axes):
         return array
@@ -26,7 +26,7 @@ def quantiles_rechunk(array: da.Array, dtype: str, axes: tuple[int, ...]) -> da.
         obstacle = f"they are more than {MOST_BYTES >> 30} GiB; reduce fewer axes"
     else:
         obstacle = ""
-    if size <= 2 and (obstacle or column > 8 << 8 * size):
+    if size <= 2 and (obstacle or column > max(groups, 1) * 8 << 8 * size):
         return array
     if obstacle:
         raise axfold.InvalidError(

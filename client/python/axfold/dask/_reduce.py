@@ -10,6 +10,7 @@ from typing import Any, overload
 
 import dask.array as da
 import dask.array.core
+import numpy as np
 from dask.base import compute, tokenize
 from dask.task_spec import Task, TaskRef
 
@@ -23,13 +24,30 @@ from axfold._labels import axes_find, has_name
 from axfold._spec import Axis, Spec
 from axfold._typing import Unpack
 from axfold.dask._graph import blocks_reduce, layer_add
-from axfold.dask._inputs import Files, axes_settle, extents, files_join, files_read, operand_align
+from axfold.dask._inputs import (
+    Files,
+    axes_settle,
+    extents,
+    files_join,
+    files_read,
+    labels_number,
+    operand_align,
+)
 from axfold.dask._quantiles import quantiles_rechunk
 from axfold.dask._results import Results
 from axfold.dask._tasks import Plan, result_pick
 
-_INDEX_OPS = ("argmin", "argmax", "first_beyond", "first_mismatch")
-_OPERANDS = ("where", "other")
+_INDEX_OPS = (
+    "argmin",
+    "argmax",
+    "first_beyond",
+    "first_mismatch",
+    "topk",
+    "argtopk",
+    "bottomk",
+    "argbottomk",
+)
+_OPERANDS = ("where", "other", "weights", "by")
 
 
 def _spec_check(spec: Spec) -> None:
@@ -96,8 +114,8 @@ def reduce(
 
     One operation gives a Dask array, and a list of them gives `Results`. Nothing is read before
     they are computed, but for the files' headers. A task merges at most `split_every` states. The
-    options are those of `axfold.reduce` but for `dtype` and `out`. Masks and `other` are Dask or
-    NumPy arrays. With `stack`, files of one shape are joined along a new axis 0.
+    options are those of `axfold.reduce` but for `dtype` and `out`. Masks, labels, weights and
+    `other` are Dask or NumPy arrays. With `stack`, files of one shape join along a new axis 0.
     """
     if da.Array is not dask.array.core.Array:
         raise axfold.UnsupportedError(
@@ -118,6 +136,12 @@ def reduce(
     operands = {name: one for name in _OPERANDS if (one := options.pop(name, None)) is not None}
     # Lazy numbers, such as range=(x.min(), x.max()), would be computed again by every task.
     options = copy.deepcopy(compute(options)[0])
+    if "by" in operands:
+        operands["by"], options["groups"] = labels_number(operands["by"], options.get("groups"))
+    elif options.get("groups") is not None:
+        raise axfold.InvalidError("groups is only for by")
+    if "weights" in operands:
+        options["weighted"] = True
     if not isinstance(x, str | bytes) and not hasattr(x, "shape") and isinstance(x, Iterable):
         x = files_read(x, stack=stack)
         if missing_is_declared(*x):
@@ -135,14 +159,20 @@ def reduce(
     else:
         flat = axis is None and not keepdims and not operands and not stack
         array, dtype = files_join(x, spec.axes, flat=flat, paired=bool(operands))
-    dtypes = {op: axfold.result_dtype(op, dtype) for op in names}
+    dtypes = {
+        op: np.dtype(float) if spec.weighted else axfold.result_dtype(op, dtype) for op in names
+    }
     axes = axes_settle(spec.axes, array.ndim)
     if not options.get("approximate") and any(t.op == _core.AXF_QUANTILE for t in spec.terms):
-        array = quantiles_rechunk(array, dtype, axes)
-    arrays = [array, *(operand_align(name, one, array) for name, one in operands.items())]
+        array = quantiles_rechunk(array, dtype, axes, spec.groups)
+    arrays = [array, *(operand_align(name, one, array, axes) for name, one in operands.items())]
     given = zip(operands, arrays[1:], strict=True)
     numbers = {name: _dtypes.parse(one.dtype) for name, one in given}
-    _core.rehearse(spec.core, _dtypes.parse(dtype), numbers.get("other", 0))
+    _core.rehearse(spec.core, _dtypes.parse(dtype), numbers.get("other", numbers.get("weights", 0)))
+    if options.get("k", 0) > (length := math.prod(array.shape[axis] for axis in axes)) > 0:
+        raise axfold.InvalidError(
+            f"k is {options['k']}, but the reduced axes have only {length} elements"
+        )
     restored = axes if keepdims else ()
     chunks = tuple(
         (1,) if place in axes else sizes
@@ -164,9 +194,12 @@ def reduce(
     graph, top, roots = blocks_reduce(plan, arrays, merging, split_every, token)
 
     results = {}
-    for op in names:
+    chunks += ((spec.groups,),) if spec.groups else ()
+    for term in spec.terms:
+        op = term.name
         name = f"axfold-{op}-{tokenize(token, restored)}"
-        own = (*chunks, (spec.bins,)) if op == "histogram" else chunks
+        last = spec.bins if op == "histogram" else int(term.parameter) * term.has(_core.OP_TOP)
+        own = (*chunks, (last,)) if last else chunks
         keys = itertools.product([name], *(range(len(sizes)) for sizes in own))
         layer = {
             key: Task(key, result_pick, TaskRef(root), op, restored)

@@ -1,0 +1,132 @@
+#include "kernels/plan/grouping.h"
+
+#include "kernels/plan/arithmetic.h"
+
+enum {
+    PART_ALIGNMENT = 64,
+    SHORT_LINE = 16, // positions, which would not repay finding where they lie
+    LEAST_COUNTERS = 64 << 10,
+};
+
+static bool axis_is_shared(const struct plan_axis *axis)
+{
+    return !axis->reduced && (axis->extent == 1 || axis->strides[ROLE_LABELS] == 0);
+}
+
+bool plan_varies_labels(const struct plan *plan)
+{
+    bool varies = false;
+    for (int i = 0; i < plan->rank; i++)
+        varies |= !plan->axes[i].reduced && !axis_is_shared(&plan->axes[i]);
+    return varies;
+}
+
+static void axes_swap(struct plan_axis *axis, struct plan_axis *other)
+{
+    const struct plan_axis kept = *axis;
+    *axis = *other;
+    *other = kept;
+}
+
+// The reduced axes change places among themselves.
+static void axes_order_by_index(struct plan *plan)
+{
+    struct plan_axis *const end = plan->axes + plan->rank;
+    for (struct plan_axis *axis = plan->axes; axis < end; axis++) {
+        if (!axis->reduced || axis->step >= 0)
+            continue;
+        plan->first_index += (axis->extent - 1) * axis->step;
+        axis->step = -axis->step;
+        for (enum role role = 0; role < ROLE_COUNT; role++) {
+            plan->offsets[role] += (axis->extent - 1) * axis->strides[role];
+            axis->strides[role] = -axis->strides[role];
+        }
+    }
+    for (struct plan_axis *axis = plan->axes; axis < end; axis++)
+        for (struct plan_axis *later = axis + 1; later < end; later++)
+            if (axis->reduced && later->reduced && later->step < axis->step)
+                axes_swap(axis, later);
+}
+
+static void axes_lengthen_line(struct plan *plan)
+{
+    for (int i = 1; i < plan->rank && plan->axes[0].extent < SHORT_LINE; i++)
+        if (plan->axes[i].extent > plan->axes[0].extent)
+            axes_swap(&plan->axes[0], &plan->axes[i]);
+}
+
+// Returns whether the chunk's nearest axis is shared.
+static bool axes_divide(struct grouping *grouping, const struct plan *chunk)
+{
+    struct plan trimmed;
+    plan_trim(&trimmed, chunk);
+    grouping->positions = trimmed;
+    grouping->positions.rank = 0;
+    grouping->shared = (struct plan){.dtype = chunk->dtype};
+    for (int i = 0; i < trimmed.rank; i++) {
+        struct plan *part =
+            axis_is_shared(&trimmed.axes[i]) ? &grouping->shared : &grouping->positions;
+        part->axes[part->rank++] = trimmed.axes[i];
+    }
+    return axis_is_shared(&trimmed.axes[0]);
+}
+
+static int64_t scratch_take(struct grouping *grouping, int64_t count, int64_t size)
+{
+    const int64_t offset = grouping->bytes;
+    grouping->bytes += round_up(count * size, PART_ALIGNMENT);
+    return offset;
+}
+
+static void operand_lay_out(struct grouping *grouping, enum role role, int size,
+                            bool shared_nearest)
+{
+    bool varies = role == ROLE_INPUT;
+    for (int i = 0; i < grouping->shared.rank; i++)
+        varies |= grouping->shared.axes[i].strides[role] != 0;
+    const int64_t copies = varies ? grouping->shared_count : 1;
+    grouping->operands[role] = (struct sorted_operand){
+        .size = size,
+        .offset = scratch_take(grouping, grouping->position_count * copies, size),
+        .stride = shared_nearest ? copies * size : size,
+        .shared_stride = !varies          ? 0
+                         : shared_nearest ? size
+                                          : grouping->position_count * size};
+}
+
+void grouping_init(struct grouping *grouping, const struct plan *chunk,
+                   const enum dtype dtypes[ELEMENT_ROLES], int64_t group_count)
+{
+    *grouping = (struct grouping){.group_count = group_count};
+    const bool shared_nearest = axes_divide(grouping, chunk);
+    struct plan *positions = &grouping->positions;
+    bool indexed = false;
+    for (int i = 0; i < chunk->rank; i++)
+        indexed |= chunk->axes[i].reduced && chunk->axes[i].step != 0;
+    if (indexed)
+        axes_order_by_index(positions);
+    else
+        axes_lengthen_line(positions);
+    const int64_t count = plan_outputs(positions) * plan_length(positions);
+    grouping->position_count = count;
+    grouping->shared_count = plan_outputs(&grouping->shared);
+    grouping->key_count = plan_outputs(positions) * group_count;
+
+    // More counters than positions would take longer to add up than the sort does.
+    grouping->counter_pitch = round_up(grouping->key_count + 1, COUNTERS_ALIGNMENT);
+    const int64_t counters = greater(greater(count, LEAST_COUNTERS), grouping->counter_pitch);
+    grouping->counter_rows = counters / grouping->counter_pitch;
+    grouping->keys_offset = scratch_take(grouping, count, sizeof(int32_t));
+    grouping->starts_offset = scratch_take(grouping, grouping->key_count + 1, sizeof(uint32_t));
+    grouping->counters_offset = scratch_take(grouping, counters, sizeof(uint32_t));
+    grouping->indices_offset = indexed ? scratch_take(grouping, count, sizeof(int64_t)) : -1;
+    for (enum role role = 0; role < ELEMENT_ROLES; role++)
+        if (dtypes[role])
+            operand_lay_out(grouping, role, dtype_size(dtypes[role]), shared_nearest);
+}
+
+int64_t grouping_place(const struct grouping *grouping, int64_t key)
+{
+    const int64_t groups = grouping->group_count;
+    return plan_output_place(&grouping->positions, key / groups) * groups + key % groups;
+}
