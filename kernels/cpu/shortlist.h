@@ -6,6 +6,8 @@
 enum {
     SHORTLIST_RUN = 64, // keys that are tested at once, of which most runs hold none
     SHORTLIST_PREFETCH_BYTES = 4096,
+    FLOOR_COLUMNS = 32,
+    FLOOR_MAX_K = FLOOR_COLUMNS / 2,
     SHORTLIST_SPARE = 8, // candidates beyond 2k that cost less to offer than to sift out
 };
 
@@ -25,6 +27,27 @@ static void keys_rank(key_word *keys, int count, const struct top *top, bool lea
     for (int i = 0; i < count; i++)
         keys[i] =
             keys[i] == KEY_OF_NAN ? nan : (keys[i] + (keys[i] == negative_zero)) ^ sign ^ flips;
+}
+
+// A key that at least k reach, and seldom many more: the k-th greatest of the columns' maxima.
+static key_word floor_estimate(const key_word *keys, int count, int64_t k)
+{
+    key_word maxima[FLOOR_COLUMNS] = {0}, floor = 0;
+    for (const key_word *row = keys; row + FLOOR_COLUMNS <= keys + count; row += FLOOR_COLUMNS)
+#pragma GCC unroll 1
+        for (int i = 0; i < FLOOR_COLUMNS; i++)
+            maxima[i] = row[i] > maxima[i] ? row[i] : maxima[i];
+    key_word reaching[FLOOR_COLUMNS] = {0};
+    for (int other = 0; other < FLOOR_COLUMNS; other++)
+#pragma GCC unroll 1
+        for (int i = 0; i < FLOOR_COLUMNS; i++)
+            reaching[i] += maxima[other] >= maxima[i];
+#pragma GCC unroll 1
+    for (int i = 0; i < FLOOR_COLUMNS; i++) {
+        const key_word candidate = reaching[i] >= (key_word)k ? maxima[i] : 0;
+        floor = candidate > floor ? candidate : floor;
+    }
+    return floor;
 }
 
 // Appends those of a run that reach the floor, and returns the new count.
@@ -56,6 +79,8 @@ static int slice_shortlist(uint16_t *chosen, const void *elements, int length,
         key_word ranks[COUNT_MAX_ELEMENTS];
         keys_load(ranks, block, taken, top->dtype, top->magnitudes);
         keys_rank(ranks, taken, top, least);
+        if (floor == 0 && top->k <= FLOOR_MAX_K)
+            floor = floor_estimate(ranks, taken, top->k);
         for (int run = 0; run < taken; run += SHORTLIST_RUN)
             count = run_sift(chosen, keys, count, ranks + run, done + run,
                              (int)lesser(SHORTLIST_RUN, taken - run), (key_word)floor);

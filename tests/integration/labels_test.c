@@ -1,0 +1,85 @@
+// What labels must withstand in the daemon. queries_test.c checks their results.
+#include "tests/integration/support/service.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum {
+    COUNT = 200000,
+    GROUPS = 7,
+    ROUNDS = 200
+};
+
+static axf_status groups_count(axf_result **result, axf_tensor *labels, int64_t groups,
+                               const char *device)
+{
+    axf_reduce_options options = {
+        .size = sizeof options, .device = device, .labels = labels, .group_count = groups};
+    return axf_reduce(result, labels, &(axf_op){AXF_COUNT}, 1, &options, NULL);
+}
+
+struct rewriter {
+    volatile int32_t *labels;
+    atomic_bool stop;
+};
+
+static void *labels_rewrite(void *context)
+{
+    struct rewriter *rewriter = context;
+    for (int turn = 0; !rewriter->stop; turn = (turn + 1) % GROUPS) {
+        for (int i = 0; i < COUNT; i++)
+            rewriter->labels[i] = turn;
+        rewriter->labels[COUNT / 2] = turn == 0 ? INT32_MAX : turn;
+    }
+    return NULL;
+}
+
+CPU_TEST(labels_that_change_still_put_each_element_in_one_group)
+{
+    axf_tensor *labels = tensor_make(NULL, AXF_I32, 1, &(int64_t){COUNT});
+    struct rewriter rewriter = {.labels = axf_tensor_data(labels)};
+    pthread_t thread;
+    cr_assert_eq(pthread_create(&thread, NULL, labels_rewrite, &rewriter), 0);
+    for (int round = 0; round < ROUNDS; round++) {
+        axf_result *result;
+        const axf_status status = groups_count(&result, labels, GROUPS, "cpu");
+        long double total = 0;
+        for (int group = 0; status == AXF_OK && group < GROUPS; group++)
+            total += result_element(result, 0, group);
+        if (status == AXF_OK)
+            cr_expect(total == COUNT, "the groups have %Lg elements", total);
+        else
+            REFUSED(status, AXF_ERROR_INVALID, "not below the number of groups");
+        axf_result_release(result);
+    }
+    rewriter.stop = true;
+    pthread_join(thread, NULL);
+    axf_tensor_release(labels);
+}
+
+CPU_TEST(groups_that_outgrow_a_quota_are_refused)
+{
+    static const char *const limits[] = {"shared_memory = 8M", "device_memory = 8M"};
+    for (size_t i = 0; i < sizeof limits / sizeof *limits; i++) {
+        char config[64];
+        snprintf(config, sizeof config, "[limits]\n%s\n", limits[i]);
+        service_configure(config);
+        axf_tensor *labels = tensor_make(NULL, AXF_I32, 1, &(int64_t){8});
+        axf_result *result;
+        REFUSED(groups_count(&result, labels, 1 << 24, "cpu"), AXF_ERROR_LIMIT, limits[i]);
+        axf_tensor_release(labels);
+    }
+}
+
+SERVICE_TEST(labels_run_on_the_cpu_and_are_refused_elsewhere)
+{
+    axf_tensor *labels = tensor_make(NULL, AXF_I32, 1, &(int64_t){8});
+    axf_result *result;
+    const axf_status status = groups_count(&result, labels, 0, service.device);
+    if (strcmp(service.device, "cpu") == 0)
+        cr_expect(status == AXF_OK && result_element(result, 0, 0) == 8);
+    else
+        REFUSED(status, AXF_ERROR_UNSUPPORTED, "runs on the cpu only");
+    axf_result_release(result);
+    axf_tensor_release(labels);
+}
