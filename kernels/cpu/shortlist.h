@@ -38,10 +38,11 @@ static key_word floor_estimate(const key_word *keys, int count, int64_t k)
         for (int i = 0; i < FLOOR_COLUMNS; i++)
             maxima[i] = row[i] > maxima[i] ? row[i] : maxima[i];
     key_word reaching[FLOOR_COLUMNS] = {0};
-    for (int other = 0; other < FLOOR_COLUMNS; other++)
+    for (int other = 0; other < FLOOR_COLUMNS; other++) {
 #pragma GCC unroll 1
         for (int i = 0; i < FLOOR_COLUMNS; i++)
             reaching[i] += maxima[other] >= maxima[i];
+    }
 #pragma GCC unroll 1
     for (int i = 0; i < FLOOR_COLUMNS; i++) {
         const key_word candidate = reaching[i] >= (key_word)k ? maxima[i] : 0;

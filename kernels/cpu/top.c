@@ -162,9 +162,10 @@ static void merge_run_task(void *context, int64_t task)
 {
     const struct word_arguments *words = context;
     const int64_t rows = task_rows(words->top), each = top_row_words(words->top);
+    int64_t *to = (void *)((char *)words->to.buffer + words->to.offset);
+    const int64_t *from = (void *)((char *)words->from.buffer + words->from.offset);
     for (int64_t i = task * rows; i < lesser((task + 1) * rows, words->count); i++)
-        row_merge(words->top, (int64_t *)ref_address(words->to) + i * each,
-                  (const int64_t *)ref_address(words->from) + i * each, words->index_shift);
+        row_merge(words->top, to + i * each, from + i * each, words->index_shift);
 }
 
 void cpu_top_merge(struct pool *pool, const struct word_arguments *words)

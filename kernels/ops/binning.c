@@ -92,7 +92,7 @@ void binning_of_digit(struct binning *binning, enum dtype dtype, int usual, int 
                       int digit, bool magnitudes)
 {
     int left = form_of(dtype).bits - digit * usual;
-    int width = (int)lesser(left, usual);
+    int width = (int)lesser(left, lesser(usual, WIDE_DIGIT_BITS));
     *binning = binning_of_keys(BINNING_DIGIT, left - width, width, digit == 0 ? 1 : 2 * quantiles,
                                magnitudes);
 }
