@@ -2,11 +2,19 @@
 add_library(axfold_reference STATIC
   support/element.c support/pattern.c support/query.c support/query_draw.c support/random.c
   support/reference.c support/reference_order.c support/reference_pairs.c
-  support/reference_sum.c support/reference_weights.c support/request.c
+  support/reference_sum.c support/reference_weights.c support/request.c support/stalling.c
   support/trial.c support/trial_draw.c)
 target_link_libraries(axfold_reference PUBLIC axfold_kernels m)
 # The reference needs every rounding to happen as it is written.
 target_compile_options(axfold_reference PRIVATE -ffp-contract=off)
+
+# What needs its mount skips without it.
+pkg_check_modules(FUSE IMPORTED_TARGET fuse3)
+if(FUSE_FOUND)
+  add_executable(axfold-stalling-fs support/stalling_fs.c)
+  target_link_libraries(axfold-stalling-fs PRIVATE PkgConfig::FUSE)
+  add_dependencies(axfold_reference axfold-stalling-fs)
+endif()
 
 add_subdirectory(bench)
 add_subdirectory(fuzz)

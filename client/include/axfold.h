@@ -774,6 +774,7 @@ typedef struct axf_user_info {
 
 // Its device has the job, which otherwise waits for its client's earlier requests.
 #define AXF_JOB_RUNNING 1u
+#define AXF_JOB_STALLED 2u // a read of its file has not returned for two seconds
 
 typedef struct axf_job_info {
     const char *user;

@@ -105,7 +105,8 @@ static void jobs_read(axf_info *info, struct snapshot *snapshot, const Axfold__R
                                  .device = snapshot_text(snapshot, given->device),
                                  .progress = {given->done_bytes, given->total_bytes},
                                  .age_ns = given->age_ns,
-                                 .flags = given->running ? AXF_JOB_RUNNING : 0};
+                                 .flags = (given->running ? AXF_JOB_RUNNING : 0) |
+                                          (given->stalled ? AXF_JOB_STALLED : 0)};
     }
     qsort(jobs, count, sizeof *jobs, jobs_compare);
     info->job_count = count;

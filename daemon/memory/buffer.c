@@ -1,5 +1,7 @@
 #include "daemon/memory/buffer.h"
 
+#include "daemon/memory/mounts.h"
+#include "kernels/engine/readers.h"
 #include "kernels/plan/arithmetic.h"
 
 #include <errno.h>
@@ -69,16 +71,24 @@ bool buffer_create_inline(struct buffer **buffer, const void *contents, int64_t 
     return true;
 }
 
+// Cached attributes only: asking a network or FUSE file system would block the loop.
+static bool file_examine(struct statx *facts, int descriptor, struct error *error)
+{
+    if (statx(descriptor, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+              STATX_TYPE | STATX_SIZE | STATX_MNT_ID, facts) == 0)
+        return S_ISREG(facts->stx_mode) ||
+               error_set(error, STATUS_INVALID, "the descriptor is not a regular file");
+    // A user's own FUSE mount tells others nothing, but they can read a file that is open already.
+    *facts = (struct statx){.stx_size = INT64_MAX / 2};
+    return errno == EACCES || error_set_errno(error, errno, "cannot examine the file");
+}
+
 bool buffer_create_file(struct buffer **buffer, struct account *account, int descriptor,
                         struct error *error)
 {
-    // Cached attributes only: asking a network or FUSE file system would block the loop.
     struct statx facts;
-    if (statx(descriptor, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_SIZE,
-              &facts) != 0)
-        return error_set_errno(error, errno, "cannot examine the file");
-    if (!S_ISREG(facts.stx_mode))
-        return error_set(error, STATUS_INVALID, "the descriptor is not a regular file");
+    if (!file_examine(&facts, descriptor, error))
+        return false;
     int flags = fcntl(descriptor, F_GETFL);
     if (flags < 0 || flags & O_PATH || (flags & O_ACCMODE) == O_WRONLY)
         return error_set(error, STATUS_INVALID, "the file is not open for reading");
@@ -90,6 +100,13 @@ bool buffer_create_file(struct buffer **buffer, struct account *account, int des
     struct meter *descriptors = &account->meters[QUOTA_DESCRIPTORS];
     if (!meter_check(descriptors, 1, error) || !buffer_create(buffer, &model, 0, error))
         return false;
+    if (!file_is_local(descriptor, &facts) &&
+        !remote_file_open(&(*buffer)->storage.remote, descriptor, account->user, error)) {
+        account_drop(account);
+        free(*buffer);
+        *buffer = NULL;
+        return false;
+    }
     charge_force(&(*buffer)->count_charge, descriptors, 1);
     return true;
 }
@@ -234,7 +251,10 @@ void buffer_drop(struct buffer *buffer)
         free(buffer);
         break;
     case BUFFER_FILE:
-        defer_close(account, buffer->storage.descriptor);
+        if (buffer->storage.remote)
+            remote_file_close(buffer->storage.remote);
+        else
+            defer_close(account, buffer->storage.descriptor);
         free(buffer);
         break;
     case BUFFER_SHARED:

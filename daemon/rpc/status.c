@@ -102,6 +102,7 @@ static void jobs_describe(struct report *parts, const struct job_list *jobs, boo
         message->action = (char *)job->class->action;
         message->device = job->device->name;
         message->running = running;
+        message->stalled = job_is_stalled(job);
         message->done_bytes = (uint64_t)job->done_bytes;
         message->total_bytes = (uint64_t)job->total_bytes;
         message->age_ns = age_ns;

@@ -205,8 +205,18 @@ static void mail_announce(struct executor *executor)
     pthread_cond_signal(&executor->arrival);
 }
 
+void executor_wake(void *executor)
+{
+    pthread_mutex_lock(&((struct executor *)executor)->lock);
+    mail_announce(executor);
+}
+
 void executor_submit(struct executor *executor, struct job *job)
 {
+    if (job->work) {
+        job->work->pipeline.wake = executor_wake;
+        job->work->pipeline.wake_context = executor;
+    }
     pthread_mutex_lock(&executor->lock);
     TAILQ_INSERT_TAIL(&executor->new_jobs, job, executor_link);
     mail_announce(executor);

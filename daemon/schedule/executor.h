@@ -16,6 +16,8 @@ bool executor_create(struct executor **executor, struct device *device, executor
 void executor_destroy(struct executor *executor);
 
 void executor_submit(struct executor *executor, struct job *job);
+// Has it look again at the jobs that wait. For any thread.
+void executor_wake(void *executor);
 // Calls buffer_dispose before any job that is submitted later, which may need the memory.
 void executor_dispose(struct executor *executor, struct buffer *buffer);
 

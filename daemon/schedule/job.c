@@ -4,6 +4,10 @@
 #include <string.h>
 #include <unistd.h>
 
+enum {
+    STALL_NS = 2000 * 1000 * 1000
+};
+
 struct job *job_create(const struct job_class *class, struct session *session, uid_t user)
 {
     size_t size = class->size ? class->size : sizeof(struct job);
@@ -59,7 +63,21 @@ bool job_step(struct job *job)
     if (!job->work)
         return false;
     job->work->pipeline.device = job->queue;
-    return pipeline_step(&job->work->pipeline);
+    const bool continues = pipeline_step(&job->work->pipeline);
+    if (job->work->pipeline.fetch)
+        job->waits_since_ns = continues && job->work->pipeline.fetching ? uv_hrtime() : 0;
+    return continues;
+}
+
+bool job_waits(const struct job *job)
+{
+    return job->work && pipeline_waits(&job->work->pipeline) && !job->cancelled;
+}
+
+bool job_is_stalled(const struct job *job)
+{
+    const uint64_t since_ns = job->waits_since_ns;
+    return since_ns > 0 && uv_hrtime() - since_ns >= STALL_NS;
 }
 
 void job_end(struct job *job)

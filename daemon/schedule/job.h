@@ -2,7 +2,7 @@
 // says what it does and when, and each kind of request extends the structure with what it needs.
 //
 // The loop thread makes and destroys it. From executor_submit until the executor's callback it is
-// the executor's, apart from `cancelled`, `done_bytes` and `session_link`.
+// the executor's, apart from its atomic fields, `stall_logged` and `session_link`.
 #pragma once
 
 #include "daemon/memory/buffer.h"
@@ -55,8 +55,10 @@ struct job {
     struct work *work;
     bool begun; // by the executor
     atomic_bool cancelled;
-    int64_t total_bytes;        // of the input
-    _Atomic int64_t done_bytes; // in steps that have ended
+    int64_t total_bytes;             // of the input
+    _Atomic int64_t done_bytes;      // in steps that have ended
+    _Atomic uint64_t waits_since_ns; // for a remote file; or 0
+    bool stall_logged;
 
     // For the reply.
     uint64_t handle;
@@ -85,6 +87,10 @@ static inline bool job_is_work(const struct job *job)
 
 // Queues its next step, and returns whether another follows.
 bool job_step(struct job *job);
+// Whether it cannot take a step until its executor is woken.
+bool job_waits(const struct job *job);
+// Whether it has waited unusually long for one read. For any thread.
+bool job_is_stalled(const struct job *job);
 // Comes once its last step has ended.
 void job_end(struct job *job);
 

@@ -21,9 +21,16 @@ void scheduler_add(struct scheduler *scheduler, struct job *job)
     }
 }
 
-struct job *scheduler_current(const struct scheduler *scheduler)
+struct job *scheduler_current(struct scheduler *scheduler)
 {
-    return TAILQ_FIRST(&scheduler->turns);
+    struct job *job = TAILQ_FIRST(&scheduler->turns);
+    while (job && job_waits(job))
+        job = TAILQ_NEXT(job, executor_link);
+    if (job) {
+        TAILQ_REMOVE(&scheduler->turns, job, executor_link);
+        TAILQ_INSERT_HEAD(&scheduler->turns, job, executor_link);
+    }
+    return job;
 }
 
 // All of the user's sessions go to the back in their order, and the one just served goes last.

@@ -11,7 +11,7 @@ struct scheduler {
 void scheduler_init(struct scheduler *scheduler);
 void scheduler_add(struct scheduler *scheduler, struct job *job);
 
-// The job whose turn it is, or NULL.
-struct job *scheduler_current(const struct scheduler *scheduler);
+// The job whose turn it is, or NULL. Those that wait for a file are passed over.
+struct job *scheduler_current(struct scheduler *scheduler);
 // Ends that turn. A job that is `finished` leaves the scheduler.
 void scheduler_advance(struct scheduler *scheduler, bool finished);

@@ -1,5 +1,6 @@
 #include "daemon/schedule/session.h"
 
+#include "daemon/monitor/log.h"
 #include "kernels/engine/placement.h"
 
 enum {
@@ -104,7 +105,7 @@ static bool job_run_inline(struct session *session, struct job *job)
 
 static bool job_charge_scratch(struct session *session, struct job *job)
 {
-    int64_t bytes = job->work ? job->work->pipeline.scratch_bytes : 0;
+    int64_t bytes = job->work ? pipeline_working_bytes(&job->work->pipeline) : 0;
     return bytes <= FREE_SCRATCH_BYTES ||
            charge_take(&job->scratch_charge, account_device_meter(session->account, job->device),
                        (uint64_t)bytes, &job->error);
@@ -196,13 +197,31 @@ void session_retire(struct session *session, struct job *job)
     job_answer(job);
 }
 
+static void job_cancel(struct job *job)
+{
+    job->cancelled = true;
+    executor_wake(service_executor(job->session->service, job->queue));
+}
+
+void session_log_stalls(struct session *session)
+{
+    for (struct job *job = TAILQ_FIRST(&session->running); job;
+         job = TAILQ_NEXT(job, session_link)) {
+        const bool stalled = job_is_stalled(job);
+        if (stalled && !job->stall_logged)
+            log_warning("a %s of user %u, process %d, is stalled: its file does not answer",
+                        job->class->action, (unsigned)job->user, (int)session->pid);
+        job->stall_logged |= stalled;
+    }
+}
+
 void session_end(struct session *session, const struct error *ending)
 {
     if (session_is_ending(session))
         return;
     session->ending = *ending;
     for (struct job *job = TAILQ_FIRST(&session->running); job; job = TAILQ_NEXT(job, session_link))
-        job->cancelled = true;
+        job_cancel(job);
 }
 
 static struct job *jobs_find(const struct job_list *jobs, uint64_t id)
@@ -223,7 +242,7 @@ void session_cancel(struct session *session, uint64_t id)
 {
     struct job *job = jobs_find(&session->running, id);
     if (job) {
-        job->cancelled = true;
+        job_cancel(job);
     } else if ((job = jobs_find(&session->waiting, id))) {
         TAILQ_REMOVE(&session->waiting, job, session_link);
         error_format(&job->error, STATUS_CANCELLED, "cancelled");

@@ -38,6 +38,8 @@ void session_end(struct session *session, const struct error *ending);
 // The unanswered job with that id, or NULL.
 const struct job *session_find(const struct session *session, uint64_t id);
 void session_cancel(struct session *session, uint64_t id);
+// Once for each job that is stalled.
+void session_log_stalls(struct session *session);
 
 // Gives the job's session a new handle, and puts it in the job for the reply.
 bool session_grant(struct job *job, const struct grant *grant);

@@ -16,7 +16,7 @@ enum {
     SPIN_FOR_GPU_NS = 400 * 1000,
     ACCEPT_PAUSE_MS = 50, // out of descriptors, the listener stays readable and would spin the loop
     DRAIN_POLL_MS = 10,
-    SOCKET_CHECK_MS = 1000,
+    CHECK_MS = 1000, // of the socket, and for stalled jobs
 };
 
 static bool server_is_stopping(const struct server *server)
@@ -161,6 +161,14 @@ static void socket_check(uv_timer_t *timer)
     listening_end(server);
     server->unreachable = true;
     idle_begin(server);
+}
+
+static void stall_check(uv_timer_t *timer)
+{
+    struct server *server = timer->loop->data;
+    for (struct session *session = LIST_FIRST(&server->service.sessions); session;
+         session = LIST_NEXT(session, link))
+        session_log_stalls(session);
 }
 
 static void settings_apply(struct server *server)
@@ -314,6 +322,7 @@ static bool server_start(struct server *server, struct error *error)
     uv_timer_init(loop, &server->accept_pause);
     uv_timer_init(loop, &server->deadline);
     uv_timer_init(loop, &server->socket_check);
+    uv_timer_init(loop, &server->stall_check);
     uv_idle_init(loop, &server->spin);
     server->may_spin = spin_allowance(SPIN_BRIEFLY_NS) > 0;
     supervisor_starting();
@@ -328,7 +337,8 @@ static bool server_start(struct server *server, struct error *error)
         return false;
 
     server->service.names.changed = names_changed;
-    uv_timer_start(&server->socket_check, socket_check, SOCKET_CHECK_MS, SOCKET_CHECK_MS);
+    uv_timer_start(&server->socket_check, socket_check, CHECK_MS, CHECK_MS);
+    uv_timer_start(&server->stall_check, stall_check, CHECK_MS, CHECK_MS);
     settings_apply(server);
     uv_update_time(loop);
     idle_begin(server);

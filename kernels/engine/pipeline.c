@@ -1,6 +1,6 @@
 // The one loop: cut the plan, and run each group's chunks level by level through the stages.
 #include "kernels/engine/placement.h"
-#include "kernels/engine/stage.h"
+#include "kernels/engine/readers.h"
 #include "kernels/engine/staging.h"
 #include "kernels/plan/arithmetic.h"
 
@@ -166,9 +166,13 @@ static struct tiling_limits streaming_limits(const struct pipeline *pipeline)
     struct memory destination;
     if (pipeline->copies)
         destination = storage_memory(pipeline->outputs[0].storage, device);
-    return limits_narrow(device->class->limits(device, &pipeline->plan, &source,
-                                               pipeline->copies ? &destination : NULL),
-                         pipeline);
+    struct tiling_limits limits = device->class->limits(device, &pipeline->plan, &source,
+                                                        pipeline->copies ? &destination : NULL);
+    if (pipeline->operands[ROLE_INPUT].storage->remote) {
+        limits.bytes = lesser(limits.bytes, FETCH_BYTES);
+        limits.gap = DEVICE_HOST_GAP;
+    }
+    return limits_narrow(limits, pipeline);
 }
 
 // It chooses each operand's staging too.
@@ -370,15 +374,19 @@ static bool chunk_step(struct pipeline *pipeline)
     struct progress *at = &pipeline->at;
     if (at->unstaged) {
         enum role role = (enum role)__builtin_ctz(at->unstaged);
+        const enum stage_outcome copied = staging_copy(pipeline, role);
+        if (copied != STAGE_DONE)
+            return copied == STAGE_CONTINUES;
         at->unstaged &= at->unstaged - 1;
-        if (!staging_copy(pipeline, role))
-            return false;
     }
     if (at->unstaged)
         return true;
 
     struct plan tile;
-    const struct plan *chunk = staging_chunk(&tile, pipeline);
+    const struct plan *chunk;
+    const enum stage_outcome ready = staging_chunk(&chunk, &tile, pipeline);
+    if (ready != STAGE_DONE)
+        return ready == STAGE_CONTINUES;
     for (int i = 0; i < pipeline->stage_count; i++) {
         const struct stage *stage = pipeline->stages[i];
         bool due = stage->chunk && (stage->every_pass || at->pass == pipeline->passes - 1);
@@ -415,8 +423,15 @@ bool pipeline_step(struct pipeline *pipeline)
     return continues;
 }
 
+bool pipeline_waits(const struct pipeline *pipeline)
+{
+    return pipeline->fetching && pipeline->error->status == STATUS_OK &&
+           fetch_is_pending(pipeline->fetch);
+}
+
 void pipeline_end(struct pipeline *pipeline)
 {
+    fetch_release(pipeline->fetch);
     if (pipeline->at.phase != PHASE_NEW)
         outputs_count_writer(pipeline, -1);
     if (pipeline->error->status == STATUS_OK)
@@ -429,6 +444,18 @@ void pipeline_end(struct pipeline *pipeline)
 int64_t pipeline_queued_bytes(const struct pipeline *pipeline)
 {
     return pipeline->at.read_bytes / pipeline->passes;
+}
+
+int64_t pipeline_working_bytes(const struct pipeline *pipeline)
+{
+    int64_t fetched = 0;
+    for (const struct operand *operand = pipeline->operands;
+         operand < pipeline->operands + ROLE_COUNT; operand++)
+        if (operand->storage && operand->storage->remote)
+            fetched = greater(fetched, operand->staging == STAGING_NONE
+                                           ? lesser(view_bytes(&operand->view), FETCH_BYTES)
+                                           : operand->staged_bytes);
+    return pipeline->scratch_bytes + fetched;
 }
 
 int pipeline_sweeps(const struct pipeline *pipeline)

@@ -7,7 +7,8 @@
 //   pipeline_compile                                                cuts it, and sizes its scratch
 //   pipeline_step, until that returns false; then pipeline_end
 //
-// It points to no spec but for its edges, and allocates nothing but its device's scratch memory.
+// It points to no spec but for its edges, and allocates nothing but its device's scratch memory and
+// a fetch.
 #pragma once
 
 #include "kernels/engine/storage.h"
@@ -102,6 +103,11 @@ struct pipeline {
 
     int64_t scratch_bytes;
     void *scratch;
+    // For remote files. A reader calls `wake` when the pipeline no longer waits.
+    void (*wake)(void *context);
+    void *wake_context;
+    struct fetch *fetch;
+    bool fetching;     // for the next step
     bool maps_results; // see results.c
     char *mapped_results;
     struct progress at;
@@ -168,11 +174,15 @@ void pipeline_compile(struct pipeline *pipeline, struct device *device);
 // Queues the next step, and returns whether another follows. None does once `error` is set, which
 // is also how to cancel it.
 bool pipeline_step(struct pipeline *pipeline);
+// Whether its next step would do nothing, since a remote file has yet to answer.
+bool pipeline_waits(const struct pipeline *pipeline);
 // Comes once the last step has ended.
 void pipeline_end(struct pipeline *pipeline);
 
 // Of the input's elements; and how many of those the steps so far have queued.
 int64_t pipeline_input_bytes(const struct pipeline *pipeline);
 int64_t pipeline_queued_bytes(const struct pipeline *pipeline);
+// Its scratch memory, and about as much as it holds of remote files.
+int64_t pipeline_working_bytes(const struct pipeline *pipeline);
 // How many times its kernels go through the input, at a guess.
 int pipeline_sweeps(const struct pipeline *pipeline);

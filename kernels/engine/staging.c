@@ -1,8 +1,10 @@
 #include "kernels/engine/staging.h"
 
 #include "kernels/devices/transfer.h"
-#include "kernels/engine/stage.h"
+#include "kernels/engine/readers.h"
 #include "kernels/plan/arithmetic.h"
+
+#include <errno.h>
 
 // The transfer that packs an operand's part of `chunk` at `offset`.
 static void transfer_to_scratch(struct plan *transfer, const struct operand *operand,
@@ -91,39 +93,78 @@ static void chunk_cut(struct plan *tile, const struct pipeline *pipeline)
     tiling_tile(tile, &pipeline->tiling, &pipeline->plan, pipeline->at.group, pipeline->at.level);
 }
 
-bool staging_copy(struct pipeline *pipeline, enum role role)
+// Once the elements have come, it points the plan at them.
+static enum stage_outcome plan_fetch(struct plan *plan, struct pipeline *pipeline,
+                                     const struct storage *storage)
+{
+    if (!storage->remote || plan_bytes(plan) == 0)
+        return STAGE_DONE;
+    if (!pipeline->fetch &&
+        !(pipeline->fetch = fetch_create(pipeline->wake, pipeline->wake_context))) {
+        transfer_check(ENOMEM, pipeline->error);
+        return STAGE_FAILED;
+    }
+    struct packing packing;
+    packing_plan(&packing, plan, DEVICE_HOST_GAP);
+    // A chunk at a far edge can span gaps that a whole one skips.
+    if (packing.bytes > 2 * greater(FETCH_BYTES, plan_bytes(plan)))
+        packing_plan(&packing, plan, 0);
+    if (!pipeline->fetching)
+        fetch_start(pipeline->fetch, storage->remote, plan, &packing);
+    if ((pipeline->fetching = fetch_is_pending(pipeline->fetch)))
+        return STAGE_CONTINUES;
+    *plan = packing.packed;
+    return transfer_check(fetch_error(pipeline->fetch), pipeline->error) ? STAGE_DONE
+                                                                         : STAGE_FAILED;
+}
+
+static struct memory source_memory(const struct pipeline *pipeline, enum role role)
+{
+    const struct storage *storage = pipeline->operands[role].storage;
+    return storage->remote && pipeline->fetch ? (struct memory){.data = fetch_data(pipeline->fetch)}
+                                              : storage_memory(storage, pipeline->device);
+}
+
+enum stage_outcome staging_copy(struct pipeline *pipeline, enum role role)
 {
     const struct operand *operand = &pipeline->operands[role];
     struct device *device = pipeline->device;
     struct plan part = pipeline->plan, transfer;
     if (operand->staging == STAGING_BY_CHUNK)
         chunk_cut(&part, pipeline);
-    else
-        chunk_redirect(&pipeline->plan, operand, role);
     transfer_to_scratch(&transfer, operand, role, &part, operand->scratch_offset);
+    const enum stage_outcome fetched = plan_fetch(&transfer, pipeline, operand->storage);
+    if (fetched != STAGE_DONE)
+        return fetched;
+    if (operand->staging == STAGING_ONCE)
+        chunk_redirect(&pipeline->plan, operand, role);
     struct launch copy = {.kind = LAUNCH_COPY,
                           .plan = &transfer,
-                          .operands = {{storage_memory(operand->storage, device), transfer.dtype}},
+                          .operands = {{source_memory(pipeline, role), transfer.dtype}},
                           .destination = staging_memory(pipeline, role)};
-    return device->class->launch(device, &copy, pipeline->error);
+    return device->class->launch(device, &copy, pipeline->error) ? STAGE_DONE : STAGE_FAILED;
 }
 
-const struct plan *staging_chunk(struct plan *tile, const struct pipeline *pipeline)
+enum stage_outcome staging_chunk(const struct plan **chunk, struct plan *tile,
+                                 struct pipeline *pipeline)
 {
-    unsigned roles = staging_roles(pipeline, STAGING_BY_CHUNK);
-    if (pipeline->tiling.groups == 1 && pipeline->tiling.depth == 1 && !roles)
-        return &pipeline->plan;
+    const struct operand *input = &pipeline->operands[ROLE_INPUT];
+    const unsigned roles = staging_roles(pipeline, STAGING_BY_CHUNK);
+    const bool fetches = input->storage->remote && input->staging == STAGING_NONE;
+    *chunk = &pipeline->plan;
+    if (pipeline->tiling.groups == 1 && pipeline->tiling.depth == 1 && !roles && !fetches)
+        return STAGE_DONE;
+    *chunk = tile;
     chunk_cut(tile, pipeline);
     for (enum role role = 0; role < ROLE_COUNT; role++)
         if (roles >> role & 1)
             chunk_redirect(tile, &pipeline->operands[role], role);
-    return tile;
+    return fetches ? plan_fetch(tile, pipeline, input->storage) : STAGE_DONE;
 }
 
 struct memory staging_memory(const struct pipeline *pipeline, enum role role)
 {
-    const struct operand *operand = &pipeline->operands[role];
-    if (operand->staging == STAGING_NONE)
-        return storage_memory(operand->storage, pipeline->device);
+    if (pipeline->operands[role].staging == STAGING_NONE)
+        return source_memory(pipeline, role);
     return (struct memory){.data = pipeline->scratch, .resident = pipeline->device->discrete};
 }

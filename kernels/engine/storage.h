@@ -11,8 +11,9 @@ struct storage {
     void *data; // a host address, or its device's buffer; NULL for a file
     int64_t bytes;
     bool is_file;
-    int descriptor;        // of a file
-    struct device *device; // that has allocated it, or NULL
+    int descriptor;             // of a file
+    struct remote_file *remote; // if only readers may touch that: see readers.h
+    struct device *device;      // that has allocated it, or NULL
     bool borrowed;      // from the program that embeds the engine, whose kernels may be writing it
     bool suits_dma;     // host memory that could be pinned
     atomic_bool pinned; // any thread may set it

@@ -101,6 +101,8 @@ static bool quotas_print(const axf_info *info)
 
 static const char *job_state(const axf_job_info *job)
 {
+    if (job->flags & AXF_JOB_STALLED)
+        return "stalled";
     return job->flags & AXF_JOB_RUNNING ? "running" : "waiting";
 }
 

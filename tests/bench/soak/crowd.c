@@ -16,6 +16,7 @@ enum {
     KILLS_PER_CLIENT = 4, // in a round, on average
     WATCH_MICROSECONDS = 1000,
     STALL_SECONDS = 30,
+    HANG_WATCHES = 200, // for which the mount hangs, and then answers
 };
 
 struct crowd {
@@ -32,7 +33,7 @@ static void member_start(struct crowd *crowd, int index)
     uint64_t seed = random_bits(&crowd->random);
     crowd->members[index] = child_fork();
     if (crowd->members[index] == 0) {
-        member_run(&crowd->soak->daemon, crowd->tally, crowd->goal, seed);
+        member_run(crowd->soak, crowd->tally, crowd->goal, seed);
         _exit(0);
     }
 }
@@ -78,7 +79,9 @@ static double round_run(struct crowd *crowd, int64_t request_count)
     for (int i = 0; i < client_count; i++)
         member_start(crowd, i);
 
-    while (members_tend(crowd) > 0) {
+    for (int64_t watch = 0; members_tend(crowd) > 0; watch++) {
+        if (watch % HANG_WATCHES == 0)
+            mount_hang(&crowd->soak->mount, watch / HANG_WATCHES % 2 == 0);
         usleep(WATCH_MICROSECONDS);
         if (crowd->tally->requests > seen)
             last_moved = seconds_now();
@@ -92,6 +95,7 @@ static double round_run(struct crowd *crowd, int64_t request_count)
         }
     }
     double seconds = seconds_now() - start;
+    mount_hang(&crowd->soak->mount, false);
     names_remove(crowd->soak->daemon.client);
     return seconds;
 }
@@ -108,14 +112,15 @@ bool crowd_run(const struct soak *soak)
     printf("warm-up: %" PRId64 " requests in %.1f s\n", tally->requests, seconds);
     struct gauges before = gauges_settle(&soak->daemon);
 
-    tally->requests = tally->checks = tally->cancelled = 0;
+    tally->requests = tally->checks = tally->cancelled = tally->hung = 0;
     crowd.kill_count = 0;
     seconds = round_run(&crowd, soak->request_count);
     struct gauges after = gauges_settle(&soak->daemon);
-    printf("%d clients: %" PRId64 " requests in %.1f s, %" PRId64 " more cancelled, %d clients "
-           "killed\n%" PRId64 " results checked, %" PRId64 " wrong\n\n",
-           soak->client_count, tally->requests, seconds, tally->cancelled, crowd.kill_count,
-           tally->checks, tally->wrong);
+    printf("%d clients: %" PRId64 " requests in %.1f s, %" PRId64 " more cancelled (%" PRId64
+           " hung), "
+           "%d clients killed\n%" PRId64 " results checked, %" PRId64 " wrong\n\n",
+           soak->client_count, tally->requests, seconds, tally->cancelled, tally->hung,
+           crowd.kill_count, tally->checks, tally->wrong);
     bool passed = gauges_compare(&fresh, &before, &after, !soak->any_memory) && tally->wrong == 0;
     munmap(tally, sizeof *tally);
     return passed;

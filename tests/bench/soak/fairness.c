@@ -12,6 +12,7 @@
 enum {
     PAUSE_MICROSECONDS = 200,
     ROW_MILLISECONDS = 500,
+    HUNG_COUNT = 10,
     MAX_SAMPLES = 1 << 16,
     SMALL_BYTES = SMALL_COUNT * sizeof(float),
 };
@@ -147,6 +148,37 @@ static double rows_measure(const struct soak *soak, struct side *small, const st
     return worst;
 }
 
+// As many as take all of their user's readers.
+static void hung_rows_measure(const struct soak *soak, struct side *small)
+{
+    axf_client *clients[HUNG_COUNT];
+    axf_tensor *tensors[HUNG_COUNT];
+    axf_result *results[HUNG_COUNT];
+    axf_request *requests[HUNG_COUNT];
+    mount_hang(&soak->mount, true);
+    for (int i = 0; i < HUNG_COUNT; i++) {
+        clients[i] = daemon_connect(&soak->daemon);
+        axf_reduce_options options = {.size = sizeof options,
+                                      .device = device_names[i % 2 && soak->daemon.has_gpu]};
+        must(clients[i], mount_attach(&tensors[i], &soak->mount, clients[i], MOUNT_BYTES));
+        must(clients[i],
+             axf_reduce(&results[i], tensors[i], &(axf_op){AXF_SUM}, 1, &options, &requests[i]));
+    }
+    printf("while %d sums of a file hang:\n", HUNG_COUNT);
+    printf("the worst 99th percentile beside them: %.0f us\n",
+           rows_measure(soak, small, NULL) * 1e6);
+    mount_hang(&soak->mount, false);
+    for (int i = 0; i < HUNG_COUNT; i++) {
+        must(clients[i], axf_wait(requests[i], -1));
+        value_check("a sum that hung", *(const float *)axf_result_data(results[i], 0),
+                    sample_expect(AXF_SUM, MOUNT_BYTES));
+        axf_request_release(requests[i]);
+        axf_result_release(results[i]);
+        axf_tensor_release(tensors[i]);
+        axf_disconnect(clients[i]);
+    }
+}
+
 void fairness_run(const struct soak *soak)
 {
     struct side small, large;
@@ -161,5 +193,7 @@ void fairness_run(const struct soak *soak)
             worst = fmax(worst, rows_measure(soak, &small, &large));
     printf("the worst 99th percentile beside a large job: %.0f us\n", worst * 1e6);
     side_close(&large);
+    if (soak->mount.server > 0)
+        hung_rows_measure(soak, &small);
     side_close(&small);
 }

@@ -10,8 +10,8 @@
 static const char usage[] =
     "usage: axfold-soak [OPTION...] [crowd] [fairness]\n\n"
     "Starts its own daemon for each mode that is named, or for both.\n\n"
-    "  crowd           mixed requests from many clients, of which some are killed\n"
-    "  fairness        small requests' latency while another client loops over 4 GiB jobs\n\n"
+    "  crowd           mixed requests from many clients, with kills and hung reads\n"
+    "  fairness        small requests' latency beside 4 GiB jobs, and beside hung reads\n\n"
     "  --clients N     in the crowd (64)\n"
     "  --requests N    from all of them together (1000000)\n"
     "  --seed N        of the crowd's data and choices (1)\n"
@@ -82,12 +82,16 @@ int main(int argc, char **argv)
 
     if (crowd) {
         daemon_open_program(&soak.daemon, program, device);
+        mount_open(&soak.mount, &soak.daemon);
         passed = crowd_run(&soak);
+        mount_close(&soak.mount);
         daemon_close(&soak.daemon);
     }
     if (fairness) {
         daemon_open_program(&soak.daemon, program, device);
+        mount_open(&soak.mount, &soak.daemon);
         fairness_run(&soak);
+        mount_close(&soak.mount);
         daemon_close(&soak.daemon);
     }
     return passed && !wrong_seen() ? 0 : 1;

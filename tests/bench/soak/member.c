@@ -18,6 +18,8 @@ enum {
     // Times that a long job goes over the values, which makes several chunks.
     LONG_REPEATS = 128,
     CANCELLED_REPEATS = 4096,
+    PATIENCE_MS = 100, // with the mount
+    TOP_COUNT = 3,
 };
 
 struct place {
@@ -28,6 +30,7 @@ struct place {
 
 struct member {
     axf_client *client;
+    const struct mount *mount;
     struct tally *tally;
     struct random random;
     uint64_t seed;
@@ -290,14 +293,91 @@ static void scene_cancel(struct member *member)
     long_job_play(member, random_magnitude(&member->random, 1, CANCELLED_REPEATS), true);
 }
 
+static void scene_remote(struct member *member)
+{
+    const int64_t bytes =
+        VALUE_BYTES * random_magnitude(&member->random, 1, MOUNT_BYTES / VALUE_BYTES);
+    axf_tensor *tensor;
+    axf_status status = member->mount->server > 0
+                            ? mount_attach(&tensor, member->mount, member->client, bytes)
+                            : AXF_ERROR_LIMIT;
+    if (status == AXF_ERROR_LIMIT)
+        return;
+    answered(member, status);
+    axf_reduce_options options = {.size = sizeof options, .device = device_draw(member)->name};
+    axf_result *result;
+    axf_request *request;
+    must(member->client, axf_reduce(&result, tensor, &(axf_op){AXF_SUM}, 1, &options, &request));
+    axf_tensor_release(tensor);
+    if (axf_wait(request, PATIENCE_MS) == AXF_ERROR_TIMEOUT)
+        must(member->client, axf_cancel(request));
+    if ((status = axf_wait(request, -1)) == AXF_ERROR_CANCELLED) {
+        member->tally->cancelled++;
+        member->tally->hung++;
+    } else {
+        answered(member, status);
+        check(member,
+              *(const float *)axf_result_data(result, 0) == (float)sample_expect(AXF_SUM, bytes));
+    }
+    axf_request_release(request);
+    axf_result_release(result);
+}
+
+// The values are their own weights, and integers their own labels too.
+static void scene_groups(struct member *member)
+{
+    struct window window = window_draw(&member->random);
+    struct place *cpu = &member->devices[0];
+    axf_tensor *input = view_take(member, source_draw(member, cpu), &window);
+    axf_reduce_options options = {
+        .size = sizeof options, .flags = AXF_REDUCE_WEIGHTED, .other = input};
+    if (member->dtype == AXF_I32) {
+        options.labels = input;
+        options.group_count = VALUE_LIMIT;
+    }
+    axf_result *result;
+    answered(member, axf_reduce(&result, input, &(axf_op){AXF_SUM}, 1, &options, NULL));
+    double sums[VALUE_LIMIT] = {0};
+    for (int64_t i = 0; i < window_count(&window); i++) {
+        const int value = member->truth[window_place(&window, i)];
+        sums[options.labels ? value : 0] += value * value;
+    }
+    bool right = true;
+    for (int group = 0; group < (options.labels ? VALUE_LIMIT : 1); group++)
+        right &= ((const double *)axf_result_data(result, 0))[group] == sums[group];
+    check(member, right);
+    axf_result_release(result);
+    axf_tensor_release(input);
+}
+
+static void scene_top(struct member *member)
+{
+    struct window window = window_draw(&member->random);
+    const int64_t count = window_count(&window), k = count < TOP_COUNT ? count : TOP_COUNT;
+    axf_tensor *input = view_take(member, source_draw(member, &member->devices[0]), &window);
+    axf_reduce_options options = {.size = sizeof options, .parameters = &(double){(double)k}};
+    axf_result *result;
+    answered(member, axf_reduce(&result, input, &(axf_op){AXF_ARGTOPK}, 1, &options, NULL));
+    const int64_t *indices = axf_result_data(result, 0);
+    bool right = true;
+    for (int64_t value = VALUE_LIMIT - 1, found = 0; found < k; value--)
+        for (int64_t i = 0; i < count && found < k; i++)
+            if (member->truth[window_place(&window, i)] == value)
+                right &= indices[found++] == i;
+    check(member, right);
+    axf_result_release(result);
+    axf_tensor_release(input);
+}
+
 static const struct scene {
     const char *name;
     void (*play)(struct member *member);
     int share; // of SHARES
 } scenes[] = {
-    {"reduce", scene_reduce, 1560}, {"copy", scene_copy, 300},    {"name", scene_name, 40},
+    {"reduce", scene_reduce, 1355}, {"copy", scene_copy, 300},    {"name", scene_name, 40},
     {"state", scene_state, 40},     {"attach", scene_attach, 54}, {"cancel", scene_cancel, 5},
-    {"long", scene_long, 1},
+    {"long", scene_long, 1},        {"remote", scene_remote, 5},  {"groups", scene_groups, 100},
+    {"top", scene_top, 100},
 };
 
 enum {
@@ -340,10 +420,11 @@ static void values_spread(struct member *member)
 }
 
 // It releases nothing at its end: that is left to the daemon.
-void member_run(const struct daemon *daemon, struct tally *tally, int64_t goal, uint64_t seed)
+void member_run(const struct soak *soak, struct tally *tally, int64_t goal, uint64_t seed)
 {
     static struct member member;
-    member.client = daemon_connect(daemon);
+    member.client = daemon_connect(&soak->daemon);
+    member.mount = &soak->mount;
     member.tally = tally;
     member.random = (struct random){seed};
     member.seed = seed;

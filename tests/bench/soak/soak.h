@@ -10,8 +10,15 @@ enum {
     MAX_CLIENTS = 256,
 };
 
+// The sample's values on a FUSE mount, whose reads can be made to hang.
+struct mount {
+    pid_t server; // -1 where the machine allows no such mount
+    char file[64], folder[64], path[64];
+};
+
 struct soak {
     struct daemon daemon;
+    struct mount mount;
     int client_count;
     int64_t request_count;
     int64_t shrink; // divides the large jobs' size, and the time for which each row is measured
@@ -23,6 +30,19 @@ struct soak {
 bool crowd_run(const struct soak *soak);
 void fairness_run(const struct soak *soak);
 
+// ---- mount.c
+
+enum {
+    MOUNT_BYTES = 4 << 20
+};
+
+void mount_open(struct mount *mount, const struct daemon *daemon);
+void mount_close(struct mount *mount);
+void mount_hang(const struct mount *mount, bool hangs);
+// A new tensor over the first bytes. Errors: LIMIT while too many hang.
+axf_status mount_attach(axf_tensor **tensor, const struct mount *mount, axf_client *client,
+                        int64_t bytes);
+
 // ---- member.c: one client of the crowd
 
 // In memory that all the processes share.
@@ -31,10 +51,11 @@ struct tally {
     _Atomic int64_t checks;   // of values
     _Atomic int64_t wrong;
     _Atomic int64_t cancelled;
+    _Atomic int64_t hung; // of those
 };
 
 // Sends requests until the tally has reached `goal`.
-void member_run(const struct daemon *daemon, struct tally *tally, int64_t goal, uint64_t seed);
+void member_run(const struct soak *soak, struct tally *tally, int64_t goal, uint64_t seed);
 
 // ---- gauges.c: what the daemon holds
 

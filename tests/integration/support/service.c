@@ -219,10 +219,10 @@ int daemon_buffer_count(void)
     return count;
 }
 
-int daemon_descriptor_count(void)
+static int daemon_entry_count(const char *folder)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/%d/fd", service.daemon);
+    snprintf(path, sizeof path, "/proc/%d/%s", service.daemon, folder);
     struct dirent **entries;
     int count = scandir(path, &entries, NULL, NULL);
     cr_assert_geq(count, 0, "cannot list %s", path);
@@ -230,6 +230,16 @@ int daemon_descriptor_count(void)
         free(entries[i]);
     free(entries);
     return count;
+}
+
+int daemon_descriptor_count(void)
+{
+    return daemon_entry_count("fd");
+}
+
+int daemon_thread_count(void)
+{
+    return daemon_entry_count("task");
 }
 
 int daemon_mapping_count(void)

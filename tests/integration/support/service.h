@@ -105,8 +105,9 @@ void endless_cancel(struct pending pending);
 int daemon_buffer_count(void);
 // Waiting or running, over all devices.
 int daemon_job_count(void);
-// Of the daemon's open descriptors, and of its mappings of shared memory.
+// Of the daemon's open descriptors, of its threads, and of its mappings of shared memory.
 int daemon_descriptor_count(void);
+int daemon_thread_count(void);
 int daemon_mapping_count(void);
 // Waits until `count` gives at most `limit`: the daemon lets go of things in the background.
 void count_await(int (*count)(void), int limit, const char *what);
