@@ -11,14 +11,24 @@ extern const struct backend cuda_backend;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct guest *idle[MAX_GPUS];
 
+static bool queue_open(struct device **queue, int ordinal, struct error *error)
+{
+    if (!cuda_backend.create(queue, NULL, ordinal, QUEUE_GUEST, error))
+        return false;
+    if ((*queue)->class->open(*queue, error))
+        return true;
+    (*queue)->class->close(*queue);
+    (*queue)->class->destroy(*queue);
+    return false;
+}
+
 static struct guest *guest_create(int ordinal, struct error *error)
 {
     int count;
     struct guest *guest = calloc(1, sizeof *guest);
     if (!guest)
         host_memory_refuse(error);
-    else if (cuda_backend.count(&count, error) &&
-             cuda_backend.open(&guest->device, NULL, ordinal, QUEUE_GUEST, error))
+    else if (cuda_backend.count(&count, error) && queue_open(&guest->device, ordinal, error))
         return guest;
     free(guest);
     return NULL;

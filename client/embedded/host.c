@@ -30,7 +30,7 @@ static bool device_create(bool pooled, struct error *error)
     if (pooled && !pool)
         return host_memory_refuse(error);
     struct device *device;
-    if (!cpu_backend.open(&device, pool, 0, QUEUE_GUEST, error))
+    if (!cpu_backend.create(&device, pool, 0, QUEUE_GUEST, error))
         return false;
     host.devices[pooled] = device;
     return true;

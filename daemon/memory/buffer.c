@@ -228,13 +228,22 @@ static void shared_unmap(struct deferred_work *item)
 {
     struct buffer *buffer = (struct buffer *)item;
     struct device *pinner = buffer->pinned_by;
-    if (pinner)
+    if (buffer->storage.pinned)
         pinner->class->unpin(pinner, buffer->storage.data);
+    if (pinner)
+        buffer->store->usage[pinner->index].unpinning_count--;
     // One long munmap would hold the address space's lock, which the loop needs to map anything.
     for (int64_t done = 0; buffer->storage.bytes - done > UNMAP_STEP_BYTES;
          done += UNMAP_STEP_BYTES)
         madvise((char *)buffer->storage.data + done, UNMAP_STEP_BYTES, MADV_DONTNEED);
     munmap(buffer->storage.data, shared_mapped_bytes(buffer));
+}
+
+static void pin_refund(struct buffer *buffer)
+{
+    LIST_REMOVE(buffer, pin_link);
+    buffer->store->pinned_bytes -= buffer->pin_charge.amount;
+    charge_refund(&buffer->pin_charge);
 }
 
 void buffer_drop(struct buffer *buffer)
@@ -258,8 +267,10 @@ void buffer_drop(struct buffer *buffer)
         free(buffer);
         break;
     case BUFFER_SHARED:
-        buffer->store->pinned_bytes -= buffer->pin_charge.amount;
-        charge_refund(&buffer->pin_charge);
+        if (buffer->pinned_by) {
+            buffer->store->usage[buffer->pinned_by->index].unpinning_count++;
+            pin_refund(buffer);
+        }
         buffer->unmapping =
             (struct deferred_work){.run = shared_unmap, .shared_bytes = buffer->storage.bytes};
         defer(account, &buffer->unmapping);
@@ -273,7 +284,7 @@ void buffer_drop(struct buffer *buffer)
     account_drop(account);
 }
 
-bool buffer_claim_pin(struct buffer *buffer, int64_t bytes)
+bool buffer_claim_pin(struct buffer *buffer, struct device *device, int64_t bytes)
 {
     struct store *store = buffer->store;
     if (!buffer->storage.suits_dma || buffer->pin_charge.meter ||
@@ -288,13 +299,35 @@ bool buffer_claim_pin(struct buffer *buffer, int64_t bytes)
         return false;
     charge_force(&buffer->pin_charge, pinned, buffer->storage.bytes);
     store->pinned_bytes += buffer->storage.bytes;
+    buffer->pinned_by = device;
+    LIST_INSERT_HEAD(&store->pinned, buffer, pin_link);
     return true;
 }
 
-void buffer_pin(struct buffer *buffer, struct device *device)
+void buffer_pin(struct buffer *buffer)
 {
-    if (device->class->pin(device, buffer->storage.data, buffer->storage.bytes)) {
-        buffer->pinned_by = device;
-        buffer->storage.pinned = true;
+    struct device *device = buffer->pinned_by;
+    buffer->storage.pinned =
+        device->class->pin(device, buffer->storage.data, buffer->storage.bytes);
+}
+
+bool store_has_pins(const struct store *store, const struct device *device)
+{
+    const struct buffer *buffer = LIST_FIRST(&store->pinned);
+    while (buffer && buffer->pinned_by != device)
+        buffer = LIST_NEXT(buffer, pin_link);
+    return buffer;
+}
+
+void store_forget_pins(struct store *store, const struct device *device)
+{
+    for (struct buffer *buffer = LIST_FIRST(&store->pinned), *next; buffer; buffer = next) {
+        next = LIST_NEXT(buffer, pin_link);
+        if (buffer->pinned_by != device)
+            continue;
+        pin_refund(buffer);
+        buffer->pinned_by = NULL;
+        buffer->storage.pinned = false;
+        buffer->moved_bytes = 0;
     }
 }

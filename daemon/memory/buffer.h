@@ -20,9 +20,11 @@ struct store {
     struct events *events;
     int64_t pinned_bytes;
     int64_t pinned_limit;
+    LIST_HEAD(, buffer) pinned; // those with a pin_charge
     struct usage {
         int64_t bytes;
         int64_t buffer_count;
+        _Atomic int64_t unpinning_count; // of dropped buffers
     } usage[DEVICES_MAX];
     // Has the thread of a dropped buffer's device call buffer_dispose.
     void (*dispose)(struct buffer *buffer);
@@ -49,7 +51,8 @@ struct buffer {
 
     int64_t moved_bytes;      // between shared memory and discrete devices, until pinned
     struct charge pin_charge; // which the store counts too
-    struct device *pinned_by;
+    struct device *pinned_by; // even if that fails
+    LIST_ENTRY(buffer) pin_link;
 
     int64_t own_grants;                        // its maker's handles and names
     LIST_HEAD(, shared_charge) shared_charges; // other users' handles
@@ -86,7 +89,11 @@ static inline struct buffer *buffer_of(struct storage *storage)
     return (struct buffer *)((char *)storage - offsetof(struct buffer, storage));
 }
 
-// Counts bytes that will move to or from a discrete device. Returns true once at most, when the
+// Counts bytes that will move to or from a discrete device. Returns true when the
 // buffer has become worth pinning; the caller then has a worker call buffer_pin.
-bool buffer_claim_pin(struct buffer *buffer, int64_t bytes);
-void buffer_pin(struct buffer *buffer, struct device *device);
+bool buffer_claim_pin(struct buffer *buffer, struct device *device, int64_t bytes);
+void buffer_pin(struct buffer *buffer);
+
+bool store_has_pins(const struct store *store, const struct device *device);
+// For a device that is about to close, while no discrete device has a job.
+void store_forget_pins(struct store *store, const struct device *device);

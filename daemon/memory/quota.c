@@ -96,8 +96,19 @@ static int64_t meter_find_limit(const struct meter *meter)
 
 static void account_configure(struct account *account)
 {
+    const struct devices *devices = account->quotas->devices;
+    for (int i = account->meter_count - QUOTA_END + 1; i < devices->count; i++)
+        account->meters[account->meter_count++] = (struct meter){
+            .account = account, .quota = QUOTA_DEVICE_MEMORY, .device = devices->all[i]};
     for (int i = 0; i < account->meter_count; i++)
         account->meters[i].limit = meter_find_limit(&account->meters[i]);
+}
+
+void quotas_refresh(struct quotas *quotas)
+{
+    for (struct account *account = LIST_FIRST(&quotas->accounts); account;
+         account = LIST_NEXT(account, link))
+        account_configure(account);
 }
 
 void quotas_configure(struct quotas *quotas, const struct limits *limits,
@@ -108,9 +119,7 @@ void quotas_configure(struct quotas *quotas, const struct limits *limits,
     quotas->open_files = files.rlim_cur < INT32_MAX ? (int64_t)files.rlim_cur : INT32_MAX;
     quotas->limits = *limits;
     quotas->devices = devices;
-    for (struct account *account = LIST_FIRST(&quotas->accounts); account;
-         account = LIST_NEXT(account, link))
-        account_configure(account);
+    quotas_refresh(quotas);
 }
 
 struct account *account_find(const struct quotas *quotas, uid_t user)
@@ -137,9 +146,6 @@ struct account *account_open(struct quotas *quotas, uid_t user)
         account->meters[account->meter_count++] =
             (struct meter){.account = account, .quota = quota};
     account->meters[QUOTA_DEVICE_MEMORY].device = devices_cpu(quotas->devices);
-    for (int i = 1; i < quotas->devices->count; i++)
-        account->meters[account->meter_count++] = (struct meter){
-            .account = account, .quota = QUOTA_DEVICE_MEMORY, .device = quotas->devices->all[i]};
     account_configure(account);
     LIST_INSERT_HEAD(&quotas->accounts, account, link);
     return account_hold(account);

@@ -83,6 +83,8 @@ struct quotas {
 // refuses more.
 void quotas_configure(struct quotas *quotas, const struct limits *limits,
                       const struct devices *devices);
+// Comes when there are more devices.
+void quotas_refresh(struct quotas *quotas);
 
 // NULL for a user who holds nothing.
 struct account *account_find(const struct quotas *quotas, uid_t user);

@@ -41,12 +41,10 @@ void events_note(struct events *events, struct event event, const char *message)
         delivery_plan(events);
 }
 
-void events_start(struct events *events, uv_loop_t *loop, int device_count,
-                  void (*deliver)(uv_loop_t *loop))
+void events_start(struct events *events, uv_loop_t *loop, void (*deliver)(uv_loop_t *loop))
 {
     events->deliver = deliver;
     events->owner = geteuid();
-    events->tallies.device_count = device_count;
     if (uv_random(NULL, NULL, &events->instance, sizeof events->instance, 0, NULL) != 0)
         events->instance = uv_hrtime();
     events->instance |= 1; // a cursor of all zeros is no daemon's

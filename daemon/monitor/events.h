@@ -47,8 +47,7 @@ struct events {
 };
 
 // `events` is zeroed. Its timer is closed with the loop's.
-void events_start(struct events *events, uv_loop_t *loop, int device_count,
-                  void (*deliver)(uv_loop_t *loop));
+void events_start(struct events *events, uv_loop_t *loop, void (*deliver)(uv_loop_t *loop));
 void events_finish(struct events *events);
 
 // Gives it its time, unless it has one. `message` may be NULL.

@@ -15,7 +15,7 @@ struct tally *tallies_get(struct tallies *tallies, uid_t user)
     if (tally)
         LIST_REMOVE(tally, link);
     else
-        tally = calloc(1, sizeof *tally + (size_t)tallies->device_count * sizeof(struct job_tally));
+        tally = calloc(1, sizeof *tally);
     if (tally) {
         tally->user = user;
         LIST_INSERT_HEAD(&tallies->users, tally, link);

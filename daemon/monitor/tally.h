@@ -2,7 +2,7 @@
 // has gone, so that no count ever falls. All of it is the loop thread's.
 #pragma once
 
-#include "proto/status.h"
+#include "kernels/devices/registry.h"
 
 #include <stdint.h>
 #include <sys/queue.h>
@@ -29,13 +29,12 @@ struct tally {
     uint64_t events;
     uint64_t requests;
     uint64_t refusals[STATUS_END];
-    struct job_tally devices[]; // in the order of the daemon's
+    struct job_tally devices[DEVICES_MAX]; // in the order of the daemon's
 };
 
-// All zeros is empty, and needs `device_count` before it takes a user.
+// All zeros is empty.
 struct tallies {
     LIST_HEAD(, tally) users; // the most lately active first
-    int device_count;
 };
 
 // Finds the user's tally, or makes it. NULL when out of memory.

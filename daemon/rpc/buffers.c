@@ -1,10 +1,18 @@
 // Allocate, Attach, Release and Export.
 #include "daemon/rpc/kinds.h"
 
-void allocation_choose_queue(struct job *job, uint64_t bytes)
+bool allocation_place(struct job *job, uint64_t bytes)
 {
-    bool small = !job->device->discrete && bytes <= DEVICE_EXPRESS_BYTES;
-    job->queue = job->device->queues[small ? QUEUE_EXPRESS : QUEUE_MAIN];
+    struct service *service = job->session->service;
+    struct device *device;
+    if ((job->wanted.backend != BACKEND_cpu && !gpus_list(service)) ||
+        !devices_find(&device, &service->devices, job->wanted, &job->error) ||
+        !gpus_open(service, device))
+        return false;
+    job->device = device;
+    job->queue = device->queues[!device->discrete && bytes <= DEVICE_EXPRESS_BYTES ? QUEUE_EXPRESS
+                                                                                   : QUEUE_MAIN];
+    return true;
 }
 
 void allocation_start(struct job *job, uint64_t bytes, bool exportable)
@@ -41,11 +49,13 @@ static bool allocate_read(struct job *job, const struct request *request)
     struct allocate_job *allocate = (struct allocate_job *)job;
     allocate->bytes = message->bytes;
     allocate->exportable = message->exportable;
-    if ((message->exportable && !export_check_allowed(job)) ||
-        !devices_find(&job->device, &job->session->service->devices, message->device, &job->error))
-        return false;
-    allocation_choose_queue(job, message->bytes);
-    return true;
+    return (!message->exportable || export_check_allowed(job)) &&
+           device_name_parse(&job->wanted, message->device, &job->error);
+}
+
+static bool allocate_place(struct job *job)
+{
+    return allocation_place(job, ((struct allocate_job *)job)->bytes);
 }
 
 static void allocate_start(struct job *job)
@@ -63,6 +73,7 @@ static void buffer_grant(struct job *job)
 const struct request_kind allocate_request = {.class = {.action = "allocate",
                                                         .size = sizeof(struct allocate_job),
                                                         .venue = JOB_ON_DEVICE,
+                                                        .place = allocate_place,
                                                         .start = allocate_start,
                                                         .execute = allocation_execute,
                                                         .finish = buffer_grant},

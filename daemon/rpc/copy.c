@@ -3,10 +3,10 @@
 
 #include <inttypes.h>
 
-static bool copy_place(struct copy_job *copy)
+static bool copy_plan(struct copy_job *copy)
 {
     pipeline_plan_copy(&copy->job.work->pipeline, &copy->destination);
-    return pipeline_place(&copy->job, "auto");
+    return true;
 }
 
 static bool fill_read(struct job *job, const struct request *request)
@@ -27,7 +27,7 @@ static bool fill_read(struct job *job, const struct request *request)
     if (!buffer_create_inline(&buffer, fill->value.data, size, &job->error))
         return false;
     pipeline_set_operand(&job->work->pipeline, ROLE_INPUT, &buffer->storage, &value);
-    return copy_place(copy);
+    return copy_plan(copy);
 }
 
 static bool views_check_alike(const struct view *source, const struct view *destination,
@@ -62,7 +62,7 @@ bool copy_to_reply(struct copy_job *copy)
                          bytes, PACKET_MAX_INLINE_BYTES);
     copy->has_result = true;
     return view_init(&copy->destination, source->dtype, source->rank, source->shape, &job->error) &&
-           output_add_inline(job, bytes) && copy_place(copy);
+           output_add_inline(job, bytes) && copy_plan(copy);
 }
 
 static bool copy_read(struct job *job, const struct request *request)
@@ -76,7 +76,7 @@ static bool copy_read(struct job *job, const struct request *request)
     return output_read(&copy->destination, job, message->destination) &&
            views_check_alike(&job->work->pipeline.operands[ROLE_INPUT].view, &copy->destination,
                              &job->error) &&
-           copy_place(copy);
+           copy_plan(copy);
 }
 
 size_t copy_pack(uint8_t *bytes, Axfold__Reply reply, const struct job *job)
@@ -94,8 +94,9 @@ size_t copy_pack(uint8_t *bytes, Axfold__Reply reply, const struct job *job)
     return axfold__reply__pack(&reply, bytes);
 }
 
-#define COPY_CLASS \
-    .action = "copy", .size = sizeof(struct copy_job), .venue = JOB_PIPELINE, .is_work = true
+#define COPY_CLASS                                                                             \
+    .action = "copy", .size = sizeof(struct copy_job), .venue = JOB_PIPELINE, .is_work = true, \
+    .place = pipeline_place
 
 const struct request_kind fill_request = {.class = {COPY_CLASS}, .read = fill_read};
 const struct request_kind copy_request = {

@@ -76,7 +76,7 @@ bool owned_read(struct view *view, struct job *job, const Axfold__Tensor *messag
 void view_describe(Axfold__Tensor *message, const struct view *view);
 
 // Chooses the device and the queue of a pipeline that has been planned, and compiles it.
-bool pipeline_place(struct job *job, const char *device);
+bool pipeline_place(struct job *job);
 
 // ---- spec.c
 
@@ -114,4 +114,4 @@ size_t copy_pack(uint8_t *bytes, Axfold__Reply reply, const struct job *job);
 void allocation_start(struct job *job, uint64_t bytes, bool exportable);
 void allocation_execute(struct job *job);
 // A GPU's allocations stay in order with the releases that make room for them.
-void allocation_choose_queue(struct job *job, uint64_t bytes);
+bool allocation_place(struct job *job, uint64_t bytes);

@@ -97,7 +97,7 @@ static bool reduce_read(struct job *job, const struct request *request)
         !results_read(reduce, message->question->operations))
         return false;
     pipeline_plan_reduce(pipeline, &reduce->spec);
-    return pipeline_place(job, message->question->device);
+    return device_name_parse(&job->wanted, message->question->device, &job->error);
 }
 
 static void reduce_destroy(struct job *job)
@@ -108,6 +108,7 @@ static void reduce_destroy(struct job *job)
 const struct request_kind reduce_request = {.class = {.action = "reduce",
                                                       .size = sizeof(struct reduce_job),
                                                       .venue = JOB_PIPELINE,
+                                                      .place = pipeline_place,
                                                       .is_work = true,
                                                       .destroy = reduce_destroy},
                                             .read = reduce_read,

@@ -24,12 +24,18 @@ bool fields_check(struct job *job, const ProtobufCMessage *message)
     return fields_are_known(message, &job->error);
 }
 
-bool pipeline_place(struct job *job, const char *device)
+bool pipeline_place(struct job *job)
 {
+    struct service *service = job->session->service;
     struct pipeline *pipeline = &job->work->pipeline;
+    struct device *device;
     job->total_bytes = pipeline_input_bytes(pipeline);
-    if (!placement_choose(&job->device, &job->session->service->devices, pipeline, device))
+    if ((service->gpus.state != GPUS_LISTED &&
+         placement_needs_gpus(&service->devices, pipeline, job->wanted) && !gpus_list(service)) ||
+        !placement_choose(&device, &service->devices, pipeline, job->wanted) ||
+        !gpus_open(service, device))
         return false;
+    job->device = device;
     pipeline_compile(pipeline, job->device);
     job->queue = job->device->queues[pipeline_is_small(pipeline) ? QUEUE_EXPRESS : QUEUE_MAIN];
     return true;

@@ -52,16 +52,20 @@ static bool open_read(struct job *job, const struct request *request)
             return error_set(&job->error, STATUS_INVALID,
                              "a state's destinations are named when it is finished");
 
-    const char *device = message->question->device;
     if (!state_measure(state, &job->error) ||
-        !devices_find(&job->device, &job->session->service->devices,
-                      *device && strcmp(device, "auto") != 0 ? device : "cpu", &job->error))
+        !device_name_parse(&job->wanted, message->question->device, &job->error))
         return false;
+    if (job->wanted.backend == BACKEND_AUTO)
+        job->wanted.backend = BACKEND_cpu;
     memcpy(open->part_words, state->part_words, sizeof open->part_words);
     for (enum op tag = 0; tag < OP_END; tag++)
         open->field_words[tag] = state->field_words[tag];
-    allocation_choose_queue(job, (uint64_t)state_bytes(state));
     return true;
+}
+
+static bool open_place(struct job *job)
+{
+    return allocation_place(job, (uint64_t)state_bytes(((struct open_job *)job)->state));
 }
 
 static void open_start(struct job *job)
@@ -101,6 +105,7 @@ static size_t open_pack(uint8_t *bytes, Axfold__Reply reply, const struct job *j
 const struct request_kind open_state_request = {.class = {.action = "state_open",
                                                           .size = sizeof(struct open_job),
                                                           .venue = JOB_PIPELINE,
+                                                          .place = open_place,
                                                           .start = open_start,
                                                           .execute = allocation_execute,
                                                           .finish = open_finish,
@@ -155,8 +160,7 @@ static bool feed_read(struct job *job, const struct request *request)
         feed->frame ? view_all_axes(&pipeline->operands[ROLE_INPUT].view) : state->spec.axes;
     return operands_read(job, request->packet, &state->spec, axes, operands) &&
            state_plan_add(pipeline, state, feed->n_origin ? feed->origin : zeros,
-                          feed->frame ? &frame : NULL) &&
-           pipeline_place(job, "");
+                          feed->frame ? &frame : NULL);
 }
 
 static bool operations_check_same(struct job *job, const struct spec *spec,
@@ -184,7 +188,7 @@ static bool finish_read(struct job *job, const struct request *request)
     if (!results_read(reduce, finish->n_operations ? finish->operations : NULL))
         return false;
     state_plan_finish(&job->work->pipeline, state);
-    return pipeline_place(job, "");
+    return true;
 }
 
 static bool view_holds_words(const struct view *view)
@@ -225,7 +229,7 @@ static bool save_read(struct job *job, const struct request *request)
     copy->destination = pipeline->operands[ROLE_INPUT].view;
     copy->destination.offset = given.offset;
     pipeline_plan_copy(pipeline, &copy->destination);
-    return pipeline_place(job, "");
+    return true;
 }
 
 static bool merge_read(struct job *job, const struct request *request)
@@ -241,13 +245,13 @@ static bool merge_read(struct job *job, const struct request *request)
         return error_set(&job->error, STATUS_INVALID,
                          "saved words must be i64 of one axis, packed, aligned and little-endian");
     return state_plan_merge(pipeline, state, (int)merge->part, merge->first_word,
-                            merge->index_shift) &&
-           pipeline_place(job, "");
+                            merge->index_shift);
 }
 
-#define STATE_CLASS(name, type)                                                        \
-    {                                                                                  \
-        .action = (name), .size = sizeof(type), .venue = JOB_PIPELINE, .is_work = true \
+#define STATE_CLASS(name, type)                                                         \
+    {                                                                                   \
+        .action = (name), .size = sizeof(type), .venue = JOB_PIPELINE, .is_work = true, \
+        .place = pipeline_place                                                         \
     }
 
 const struct request_kind feed_request = {.class = STATE_CLASS("state_add", struct job),

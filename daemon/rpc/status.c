@@ -214,5 +214,10 @@ static size_t status_pack(uint8_t *bytes, Axfold__Reply reply, const struct job 
     return axfold__reply__pack(&reply, bytes);
 }
 
-const struct request_kind status_request = {.class = {.venue = JOB_ON_LOOP, .is_free = true},
-                                            .pack = status_pack};
+static bool status_place(struct job *job)
+{
+    return gpus_list(job->session->service);
+}
+
+const struct request_kind status_request = {
+    .class = {.venue = JOB_ON_LOOP, .is_free = true, .place = status_place}, .pack = status_pack};

@@ -19,6 +19,7 @@ struct job *job_create(const struct job_class *class, struct session *session, u
     job->session = session;
     job->user = user;
     job->descriptor = -1;
+    job->wanted = (struct device_name){BACKEND_AUTO, -1};
     job->arrived_ns = uv_hrtime();
     if (class->venue == JOB_PIPELINE) {
         job->work = (struct work *)((char *)job + size);
@@ -97,10 +98,10 @@ bool job_writes_host(const struct job *job)
     return false;
 }
 
-static void pin_claim(struct work *work, struct storage *storage, int64_t bytes)
+static void pin_claim(struct job *job, struct storage *storage, int64_t bytes)
 {
-    if (buffer_claim_pin(buffer_of(storage), bytes))
-        work->pins[work->pin_count++] = buffer_of(storage);
+    if (buffer_claim_pin(buffer_of(storage), job->device, bytes))
+        job->work->pins[job->work->pin_count++] = buffer_of(storage);
 }
 
 bool job_claim_pins(struct job *job)
@@ -110,9 +111,9 @@ bool job_claim_pins(struct job *job)
     const struct pipeline *pipeline = &job->work->pipeline;
     for (enum role role = 0; role < ROLE_COUNT; role++)
         if (pipeline->operands[role].storage)
-            pin_claim(job->work, pipeline->operands[role].storage,
+            pin_claim(job, pipeline->operands[role].storage,
                       view_bytes(&pipeline->operands[role].view));
     for (int i = 0; i < pipeline->output_count; i++)
-        pin_claim(job->work, pipeline->outputs[i].storage, pipeline->outputs[i].bytes);
+        pin_claim(job, pipeline->outputs[i].storage, pipeline->outputs[i].bytes);
     return job->work->pin_count > 0;
 }

@@ -27,6 +27,9 @@ struct job_class {
     bool has_name; // of a tensor, which may say what the data is, and so stays out of events
     bool may_miss; // "not found" is an answer, and no refusal
 
+    // Gives it a device and a queue once it has been read. It is asked again while it neither does
+    // so nor fails, as it does while it waits for the GPUs.
+    bool (*place)(struct job *job);
     bool (*is_due)(struct job *job);  // once its turn has come; if not, it is asked again later
     void (*start)(struct job *job);   // on the loop, in its turn
     void (*execute)(struct job *job); // on the executor, before any pipeline
@@ -49,6 +52,8 @@ struct job {
     uid_t user;
     uint64_t arrived_ns;
     struct error error;
+    struct device_name wanted;
+    bool placed;
     struct device *device;
     struct device *queue;  // of that device
     struct buffer *buffer; // that it makes, names or exports; or a state's

@@ -6,11 +6,6 @@
 #define SERVICE_OF(pointer, member) \
     ((struct service *)((char *)(pointer)-offsetof(struct service, member)))
 
-static void device_note(const char *subject, const char *text)
-{
-    log_line("%s: %s", subject, text);
-}
-
 static void buffer_send_home(struct buffer *buffer)
 {
     executor_dispose(service_executor(SERVICE_OF(buffer->store, store), buffer->storage.device),
@@ -28,19 +23,15 @@ static void watches_wake(uv_loop_t *loop)
     }
 }
 
-bool service_open(struct service *service, const struct device_choice *choice,
-                  executor_callback *job_ended, struct error *error)
+bool service_open(struct service *service, const struct device_choice *choice, struct error *error)
 {
-    struct devices *devices = &service->devices;
-    if (!devices_open(devices, choice, device_note, error))
+    if (!devices_create(&service->devices, choice, error))
         return false;
-    for (int i = 0; i < devices->count; i++)
-        for (enum queue queue = 0; queue < QUEUE_COUNT; queue++)
-            if (!executor_create(&service->executors[i][queue], devices->all[i]->queues[queue],
-                                 job_ended, service, error))
-                return false;
+    struct device *cpu = devices_cpu(&service->devices);
+    if (!service_create_executors(service, cpu, error) || !gpus_start(service, error))
+        return false;
+    log_line("%s: %s", cpu->name, cpu->description);
 
-    struct device *cpu = devices_cpu(devices);
     uint64_t allowed = uv_get_constrained_memory(); // by the control group
     if (allowed > 0 && allowed < (uint64_t)cpu->total_bytes)
         cpu->total_bytes = (int64_t)allowed;
@@ -49,23 +40,37 @@ bool service_open(struct service *service, const struct device_choice *choice,
     service->store.pinned_limit = cpu->total_bytes / 2;
     service->store.dispose = buffer_send_home;
     service->names.loop = &service->loop;
-    events_start(&service->events, &service->loop, devices->count, watches_wake);
+    events_start(&service->events, &service->loop, watches_wake);
     service->started_ns = uv_hrtime();
     return true;
 }
 
-void service_stop(struct service *service)
-{
-    names_clear(&service->names);
-    for (int i = 0; i < service->devices.count; i++)
-        for (enum queue queue = 0; queue < QUEUE_COUNT; queue++)
-            executor_destroy(service->executors[i][queue]);
-}
-
 void service_close(struct service *service)
 {
-    devices_close(&service->devices);
+    gpus_finish(service);
+    if (service->devices.count > 0)
+        service_destroy_executors(service, devices_cpu(&service->devices));
+    devices_destroy(&service->devices);
     events_finish(&service->events);
+}
+
+bool service_create_executors(struct service *service, struct device *device, struct error *error)
+{
+    for (enum queue queue = 0; queue < QUEUE_COUNT; queue++)
+        if (!executor_create(&service->executors[device->index][queue], device->queues[queue],
+                             service->job_ended, service, error)) {
+            service_destroy_executors(service, device);
+            return false;
+        }
+    return true;
+}
+
+void service_destroy_executors(struct service *service, const struct device *device)
+{
+    for (enum queue queue = 0; queue < QUEUE_COUNT; queue++) {
+        executor_destroy(service->executors[device->index][queue]);
+        service->executors[device->index][queue] = NULL;
+    }
 }
 
 struct executor *service_executor(const struct service *service, const struct device *queue)
@@ -77,7 +82,8 @@ bool service_is_moving(const struct service *service, uint64_t patience_ns)
 {
     for (int i = 0; i < service->devices.count; i++)
         for (enum queue queue = 0; queue < QUEUE_COUNT; queue++)
-            if (!executor_is_moving(service->executors[i][queue], patience_ns))
+            if ((i == 0 || service->gpus.all[i].state == GPU_OPEN) &&
+                !executor_is_moving(service->executors[i][queue], patience_ns))
                 return false;
     return true;
 }

@@ -71,8 +71,21 @@ static void job_answer(struct job *job)
 
 // ---- Starting -----------------------------------------------------------------------------------
 
+// Returns false while it waits for the GPUs.
+static bool job_place(struct job *job)
+{
+    if (!job->placed && job->error.status == STATUS_OK)
+        job->placed = !job->class->place || job->class->place(job);
+    job->queue = job->queue ? job->queue : job->device;
+    return job->placed || job->error.status != STATUS_OK;
+}
+
 static bool job_may_start(const struct session *session, struct job *job)
 {
+    if (!job_place(job))
+        return false;
+    if (job->error.status != STATUS_OK)
+        return true;
     const struct job *previous = TAILQ_LAST(&session->running, job_list);
     if (!previous)
         return !job->class->is_due || job->class->is_due(job);
@@ -115,7 +128,7 @@ static void job_pin(uv_work_t *pinning)
 {
     struct job *job = pinning->data;
     for (int i = 0; i < job->work->pin_count && !job->cancelled; i++)
-        buffer_pin(job->work->pins[i], job->device);
+        buffer_pin(job->work->pins[i]);
 }
 
 static void job_submit(struct job *job)
@@ -161,12 +174,12 @@ void session_advance(struct session *session)
     while (job && (session_is_ending(session) || job_may_start(session, job))) {
         struct job *next = TAILQ_NEXT(job, session_link);
         TAILQ_REMOVE(&session->waiting, job, session_link);
-        if (session_is_ending(session)) {
+        if (session_is_ending(session))
             job->error = session->ending;
-            job_answer(job);
-        } else {
+        if (job->error.status == STATUS_OK)
             job_start(session, job);
-        }
+        else
+            job_answer(job);
         job = next;
     }
 }
@@ -174,13 +187,12 @@ void session_advance(struct session *session)
 void session_add(struct session *session, struct job *job)
 {
     struct meter *requests = &session->account->meters[QUOTA_REQUESTS];
+    job_place(job);
     if (job->error.status != STATUS_OK || job->class->venue == JOB_AT_ONCE ||
-        !(job->class->is_free || charge_take(&job->request_charge, requests, 1, &job->error))) {
+        !(job->class->is_free || charge_take(&job->request_charge, requests, 1, &job->error)))
         job_answer(job);
-    } else {
-        job->queue = job->queue ? job->queue : job->device;
+    else
         TAILQ_INSERT_TAIL(&session->waiting, job, session_link);
-    }
     session_advance(session);
 }
 
@@ -230,6 +242,19 @@ static struct job *jobs_find(const struct job_list *jobs, uint64_t id)
     while (job && job->id != id)
         job = TAILQ_NEXT(job, session_link);
     return job;
+}
+
+static bool jobs_use(const struct job_list *jobs, const struct device *device)
+{
+    const struct job *job = TAILQ_FIRST(jobs);
+    while (job && job->device != device)
+        job = TAILQ_NEXT(job, session_link);
+    return job;
+}
+
+bool session_uses(const struct session *session, const struct device *device)
+{
+    return jobs_use(&session->running, device) || jobs_use(&session->waiting, device);
 }
 
 const struct job *session_find(const struct session *session, uint64_t id)

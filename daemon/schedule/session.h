@@ -35,6 +35,8 @@ void session_retire(struct session *session, struct job *job);
 // Cancels its jobs, which are then answered with `ending`.
 void session_end(struct session *session, const struct error *ending);
 
+// Whether the device has one of its jobs, or will.
+bool session_uses(const struct session *session, const struct device *device);
 // The unanswered job with that id, or NULL.
 const struct job *session_find(const struct session *session, uint64_t id);
 void session_cancel(struct session *session, uint64_t id);

@@ -12,6 +12,7 @@
     X(socket_group, "")   \
     X(device, "auto")     \
     X(threads, "auto")    \
+    X(gpu_idle, "30")     \
     X(export, "yes")      \
     X(idle_exit, "never") \
     X(stop_grace, "5")
@@ -39,7 +40,7 @@ struct config {
     struct device_choice devices;
 
     bool export_forbidden;
-    uint64_t idle_exit_ms; // 0 for never
+    uint64_t gpu_idle_ms, idle_exit_ms; // 0 for never
     uint64_t stop_grace_ms;
     struct limits limits;
 };

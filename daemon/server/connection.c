@@ -344,6 +344,7 @@ void connection_end(struct session *session, const struct error *ending)
 
 bool connection_is_idle(const struct session *session)
 {
-    return TAILQ_EMPTY(&session->running) &&
+    const struct job *next = TAILQ_FIRST(&session->waiting);
+    return TAILQ_EMPTY(&session->running) && (!next || next->placed) &&
            STAILQ_EMPTY(&((const struct connection *)session)->unsent);
 }

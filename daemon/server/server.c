@@ -16,7 +16,7 @@ enum {
     SPIN_FOR_GPU_NS = 400 * 1000,
     ACCEPT_PAUSE_MS = 50, // out of descriptors, the listener stays readable and would spin the loop
     DRAIN_POLL_MS = 10,
-    CHECK_MS = 1000, // of the socket, and for stalled jobs
+    CHECK_MS = 1000, // of the socket, and for idle GPUs and stalled jobs
 };
 
 static bool server_is_stopping(const struct server *server)
@@ -163,9 +163,10 @@ static void socket_check(uv_timer_t *timer)
     idle_begin(server);
 }
 
-static void stall_check(uv_timer_t *timer)
+static void rounds_make(uv_timer_t *timer)
 {
     struct server *server = timer->loop->data;
+    gpus_tend(&server->service);
     for (struct session *session = LIST_FIRST(&server->service.sessions); session;
          session = LIST_NEXT(session, link))
         session_log_stalls(session);
@@ -174,6 +175,7 @@ static void stall_check(uv_timer_t *timer)
 static void settings_apply(struct server *server)
 {
     quotas_configure(&server->service.quotas, &server->config->limits, &server->service.devices);
+    server->service.gpus.idle_ms = server->config->gpu_idle_ms;
     server->service.export_forbidden = server->config->export_forbidden;
 }
 
@@ -314,7 +316,7 @@ static bool signal_watch(struct server *server, uv_signal_t *handle, int number,
            loop_check(uv_signal_start(handle, signal_caught, number), error);
 }
 
-// It listens before it opens the devices, which takes a second: clients wait in the backlog, and
+// It listens before it opens required GPUs, which takes a second: clients wait in the backlog, and
 // a daemon that loses the race for the socket leaves at once.
 static bool server_start(struct server *server, struct error *error)
 {
@@ -322,7 +324,7 @@ static bool server_start(struct server *server, struct error *error)
     uv_timer_init(loop, &server->accept_pause);
     uv_timer_init(loop, &server->deadline);
     uv_timer_init(loop, &server->socket_check);
-    uv_timer_init(loop, &server->stall_check);
+    uv_timer_init(loop, &server->rounds);
     uv_idle_init(loop, &server->spin);
     server->may_spin = spin_allowance(SPIN_BRIEFLY_NS) > 0;
     supervisor_starting();
@@ -331,14 +333,14 @@ static bool server_start(struct server *server, struct error *error)
         !signal_watch(server, &server->signals[2], SIGHUP, error) ||
         !loop_check(uv_async_init(loop, &server->wake, server_woken), error) ||
         !listener_open(&server->listener, &server->config->socket, error) ||
-        !service_open(&server->service, &server->config->devices, job_ended, error) ||
+        !service_open(&server->service, &server->config->devices, error) ||
         !loop_check(uv_poll_init(loop, &server->accepting, server->listener.socket), error) ||
         !loop_check(uv_poll_start(&server->accepting, UV_READABLE, accept_ready), error))
         return false;
 
     server->service.names.changed = names_changed;
     uv_timer_start(&server->socket_check, socket_check, CHECK_MS, CHECK_MS);
-    uv_timer_start(&server->stall_check, stall_check, CHECK_MS, CHECK_MS);
+    uv_timer_start(&server->rounds, rounds_make, CHECK_MS, CHECK_MS);
     settings_apply(server);
     uv_update_time(loop);
     idle_begin(server);
@@ -370,7 +372,7 @@ static void server_finish(struct server *server)
     if (!server_is_stopping(server))
         error_format(&server->ending, STATUS_CANCELLED, "the daemon could not start");
     listener_close(&server->listener);
-    service_stop(&server->service);
+    names_clear(&server->service.names);
     loop_drain(&server->service.loop, UV_SIGNAL);
     service_close(&server->service);
     loop_drain(&server->service.loop, UV_UNKNOWN_HANDLE);
@@ -389,6 +391,7 @@ enum exit_status server_run(struct config *config)
     server->config = config;
     server->arena =
         (struct arena){.bytes = server->arena_bytes, .capacity = sizeof server->arena_bytes};
+    server->service.job_ended = job_ended;
     server->service.stop = server_stop;
     server->service.wake = connection_wake;
     server->service.answer = connection_answer;

@@ -29,7 +29,7 @@ struct server {
     uv_timer_t accept_pause;
     uv_timer_t deadline; // for being idle, and later for draining
     uv_timer_t socket_check;
-    uv_timer_t stall_check;
+    uv_timer_t rounds;
     bool unreachable; // its socket has gone, so it serves only the clients that it has
     uv_signal_t signals[3];
 

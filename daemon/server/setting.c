@@ -113,11 +113,21 @@ static bool seconds_parse(uint64_t *milliseconds, const char *text, double least
     return true;
 }
 
+static bool patience_parse(uint64_t *milliseconds, const char *text, struct error *error)
+{
+    *milliseconds = 0;
+    return strcmp(text, "never") == 0 ||
+           seconds_parse(milliseconds, text, 0.001, MAX_IDLE_SECONDS, error);
+}
+
+static bool gpu_idle_set(struct config *config, const char *value, struct error *error)
+{
+    return patience_parse(&config->gpu_idle_ms, value, error);
+}
+
 static bool idle_exit_set(struct config *config, const char *value, struct error *error)
 {
-    config->idle_exit_ms = 0;
-    return strcmp(value, "never") == 0 ||
-           seconds_parse(&config->idle_exit_ms, value, 0.001, MAX_IDLE_SECONDS, error);
+    return patience_parse(&config->idle_exit_ms, value, error);
 }
 
 static bool stop_grace_set(struct config *config, const char *value, struct error *error)

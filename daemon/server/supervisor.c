@@ -25,7 +25,9 @@ static void serving_send(const char *state, const struct service *service)
         snprintf(names + length, sizeof names - length, "%s%s", i ? ", " : "",
                  service->devices.all[i]->name);
     }
-    status_send(state, "Serving on ", names);
+    status_send(state, "Serving on ",
+                service->gpus.state == GPUS_LISTED ? names
+                                                   : "cpu, and on any GPU that a job needs");
 }
 
 static void watchdog_due(uv_timer_t *timer)

@@ -32,8 +32,8 @@ long as its workers make progress.
 	socket.
 
 *--device* _DEVICE_
-	*auto* (the default) opens every GPU that works, and *cpu* none. *cuda* or
-	*cuda:*_N_ opens a GPU that must be there. The option may be repeated, or
+	*auto* (the default) opens any GPU when a job needs it, and *cpu* none. *cuda*
+	or *cuda:*_N_ keeps open a GPU that must be there. The option may be repeated, or
 	take a list with commas. The CPU always serves too.
 
 *--idle-exit* _SECONDS_
@@ -68,6 +68,10 @@ with # or ;. An error names its line. The keys of *[daemon]* are:
 *threads*
 	The most threads that reduce on the CPU. *auto*, the default, is all that the
 	affinity and the CPU quota allow.
+
+*gpu_idle*
+	Give back a GPU that *auto* has opened after this many seconds with no job and
+	no tensor: 30 by default, or *never*.
 
 *export*
 	*yes* (the default), or *no* as *--no-export*.

@@ -147,8 +147,8 @@ static const struct device_class cpu_class = {
     .launch = cpu_device_launch,
 };
 
-static bool cpu_open(struct device **device, struct pool *pool, int ordinal, enum queue queue,
-                     struct error *error)
+static bool cpu_create(struct device **device, struct pool *pool, int ordinal, enum queue queue,
+                       struct error *error)
 {
     (void)ordinal;
     (void)queue;
@@ -179,4 +179,4 @@ static bool cpu_open(struct device **device, struct pool *pool, int ordinal, enu
     return true;
 }
 
-const struct backend cpu_backend = {.open = cpu_open};
+const struct backend cpu_backend = {.create = cpu_create};

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <stdatomic.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -60,7 +61,7 @@ static size_t bytes_padded(int64_t bytes)
 static bool allocation_is_pooled(const struct cuda_device *cuda, int64_t bytes,
                                  enum allocation kind)
 {
-    return cuda->guest ||
+    return cuda->queue == QUEUE_GUEST ||
            (kind == ALLOCATION_SCRATCH && cuda->scratch_pool && bytes <= POOLED_BYTES);
 }
 
@@ -134,7 +135,7 @@ static bool cuda_step_end(struct device *device)
 {
     struct cuda_device *cuda = (struct cuda_device *)device;
     struct cuda_slot *slot = &cuda->slots[cuda->open_slot];
-    if (cuda->guest && !slot->used)
+    if (cuda->queue == QUEUE_GUEST && !slot->used)
         return false;
     if (cuda->fault == cudaSuccess && !slot->signals)
         cuda->fault = cudaEventRecord(slot->ended, cuda->stream);
@@ -194,11 +195,13 @@ static void cuda_unpin(struct device *device, void *data)
     cudaHostUnregister(data);
 }
 
-static void cuda_destroy(struct device *device)
+static void cuda_close(struct device *device)
 {
     struct cuda_device *cuda = (struct cuda_device *)device;
+    if (!cuda->entered)
+        return;
     cudaSetDevice(cuda->ordinal);
-    if (!cuda->guest && cuda->stream) {
+    if (cuda->queue != QUEUE_GUEST && cuda->stream) {
         cudaStreamSynchronize(cuda->stream);
         if (cuda->upload_stream)
             cudaStreamDestroy(cuda->upload_stream);
@@ -216,25 +219,18 @@ static void cuda_destroy(struct device *device)
     cudaFreeHost(cuda->pages);
     cudaFreeHost(cuda->ring);
     cudaFree(cuda->stages);
-    free(cuda);
+    // It ends this process's context, which is most of what an idle GPU holds.
+    if (cuda->queue == QUEUE_MAIN)
+        cudaDeviceReset();
+    cudaGetLastError();
+    const size_t kept = offsetof(struct cuda_device, entered);
+    memset((char *)cuda + kept, 0, sizeof *cuda - kept);
 }
 
-static const struct device_class cuda_class = {
-    .destroy = cuda_destroy,
-    .allocate = cuda_allocate,
-    .release = cuda_release,
-    .export = cuda_device_export,
-    .limits = cuda_device_limits,
-    .cost = cuda_cost,
-    .launch = cuda_device_launch,
-    .enter = cuda_enter,
-    .adopt = cuda_adopt,
-    .step_map_results = cuda_step_map_results,
-    .step_end = cuda_step_end,
-    .step_poll = cuda_step_poll,
-    .pin = cuda_pin,
-    .unpin = cuda_unpin,
-};
+static void cuda_destroy(struct device *device)
+{
+    free(device);
+}
 
 static cudaError_t scratch_pool_create(struct cuda_device *cuda, uint64_t kept)
 {
@@ -283,19 +279,19 @@ cudaError_t cuda_device_furnish(struct cuda_device *cuda)
     return result;
 }
 
-static cudaError_t owner_prepare(struct cuda_device *cuda, enum queue queue, bool has_pools)
+static cudaError_t owner_prepare(struct cuda_device *cuda)
 {
     // The express queue's blocks take the first places that a running kernel's blocks leave.
     int priorities[2];
     cudaError_t result =
         cudaDeviceGetStreamPriorityRange(&priorities[QUEUE_MAIN], &priorities[QUEUE_EXPRESS]);
     if (result == cudaSuccess)
-        result =
-            cudaStreamCreateWithPriority(&cuda->stream, cudaStreamNonBlocking, priorities[queue]);
+        result = cudaStreamCreateWithPriority(&cuda->stream, cudaStreamNonBlocking,
+                                              priorities[cuda->queue]);
     if (result == cudaSuccess)
         result = cudaStreamCreateWithPriority(&cuda->upload_stream, cudaStreamNonBlocking,
-                                              priorities[queue]);
-    if (result == cudaSuccess && has_pools)
+                                              priorities[cuda->queue]);
+    if (result == cudaSuccess && cuda->has_pools)
         result = scratch_pool_create(cuda, POOLED_BYTES);
     if (result == cudaSuccess)
         result = cuda_device_furnish(cuda);
@@ -326,22 +322,37 @@ static cudaError_t guest_prepare(struct cuda_device *cuda)
     return cuda_reducer_create(&cuda->reducer, cuda->scratch_pool);
 }
 
-static cudaError_t cuda_prepare(struct cuda_device *cuda, enum queue queue)
+static bool cuda_open(struct device *device, struct error *error)
 {
-    struct cudaDeviceProp properties;
+    struct cuda_device *cuda = (struct cuda_device *)device;
     cudaError_t result = cudaSetDevice(cuda->ordinal);
-    if (result == cudaSuccess)
-        result = cudaGetDeviceProperties(&properties, cuda->ordinal);
-    if (result == cudaSuccess)
+    if ((cuda->entered = result == cudaSuccess))
         result = slots_create(cuda);
-    if (result != cudaSuccess)
-        return result;
-    snprintf(cuda->base.description, sizeof cuda->base.description, "%.95s", properties.name);
-    cuda->base.total_bytes = (int64_t)properties.totalGlobalMem;
-    memcpy(cuda->base.uuid, properties.uuid.bytes, sizeof cuda->base.uuid);
-    return cuda->guest ? guest_prepare(cuda)
-                       : owner_prepare(cuda, queue, properties.memoryPoolsSupported);
+    if (result == cudaSuccess)
+        result = cuda->queue == QUEUE_GUEST ? guest_prepare(cuda) : owner_prepare(cuda);
+    cudaGetLastError();
+    return result == cudaSuccess ||
+           error_set(error, STATUS_NO_DEVICE, "%s", cudaGetErrorString(result));
 }
+
+static const struct device_class cuda_class = {
+    .destroy = cuda_destroy,
+    .allocate = cuda_allocate,
+    .release = cuda_release,
+    .export = cuda_device_export,
+    .limits = cuda_device_limits,
+    .cost = cuda_cost,
+    .launch = cuda_device_launch,
+    .open = cuda_open,
+    .close = cuda_close,
+    .enter = cuda_enter,
+    .adopt = cuda_adopt,
+    .step_map_results = cuda_step_map_results,
+    .step_end = cuda_step_end,
+    .step_poll = cuda_step_poll,
+    .pin = cuda_pin,
+    .unpin = cuda_unpin,
+};
 
 static bool cuda_count(int *count, struct error *error)
 {
@@ -357,32 +368,34 @@ static bool cuda_count(int *count, struct error *error)
            error_set(error, STATUS_NO_DEVICE, "%s", cudaGetErrorString(result));
 }
 
-static bool cuda_open(struct device **device, struct pool *pool, int ordinal, enum queue queue,
-                      struct error *error)
+static bool cuda_create(struct device **device, struct pool *pool, int ordinal, enum queue queue,
+                        struct error *error)
 {
+    struct cudaDeviceProp properties;
+    const cudaError_t result = cudaGetDeviceProperties(&properties, ordinal);
+    if (result != cudaSuccess) {
+        cudaGetLastError();
+        return error_set(error, STATUS_NO_DEVICE, "%s", cudaGetErrorString(result));
+    }
     struct cuda_device *cuda = calloc(1, sizeof *cuda);
     if (!cuda)
         return host_memory_refuse(error);
     cuda->base = (struct device){.class = &cuda_class,
+                                 .total_bytes = (int64_t)properties.totalGlobalMem,
                                  .discrete = true,
                                  .depth = DEVICE_MAX_DEPTH,
                                  .staging_bytes = queue == QUEUE_MAIN      ? CUDA_SLOT_BYTES
                                                   : queue == QUEUE_EXPRESS ? DEVICE_EXPRESS_BYTES
                                                                            : GUEST_SLOT_BYTES};
     snprintf(cuda->base.name, sizeof cuda->base.name, "cuda:%d", ordinal);
+    snprintf(cuda->base.description, sizeof cuda->base.description, "%.95s", properties.name);
+    memcpy(cuda->base.uuid, properties.uuid.bytes, sizeof cuda->base.uuid);
     cuda->ordinal = ordinal;
+    cuda->queue = queue;
+    cuda->has_pools = properties.memoryPoolsSupported;
     cuda->pool = pool;
-    cuda->guest = queue == QUEUE_GUEST;
-    LIST_INIT(&cuda->exportables);
-
-    cudaError_t result = cuda_prepare(cuda, queue);
-    if (result != cudaSuccess) {
-        cuda_destroy(&cuda->base);
-        cudaGetLastError();
-        return error_set(error, STATUS_NO_DEVICE, "%s", cudaGetErrorString(result));
-    }
     *device = &cuda->base;
     return true;
 }
 
-const struct backend cuda_backend = {.count = cuda_count, .open = cuda_open};
+const struct backend cuda_backend = {.count = cuda_count, .create = cuda_create};

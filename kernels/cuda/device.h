@@ -38,8 +38,12 @@ struct cuda_slot {
 struct cuda_device {
     struct device base;
     int ordinal;
-    bool guest;
+    enum queue queue;
+    bool has_pools;
     struct pool *pool;
+
+    // The rest is zero while it is closed.
+    bool entered; // it has a context
     cudaStream_t stream;
     cudaStream_t upload_stream; // NULL for a guest
     cudaMemPool_t scratch_pool; // NULL where the card has no pools

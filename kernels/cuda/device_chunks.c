@@ -151,7 +151,7 @@ static bool stage_upload(struct cuda_device *cuda, const struct packing *packing
                          const struct plan *chunk, const struct memory *source, struct error *error)
 {
     struct cuda_slot *slot = slot_open(cuda);
-    if (packing->bytes < EARLY_UPLOAD_BYTES || cuda->guest)
+    if (packing->bytes < EARLY_UPLOAD_BYTES || cuda->queue == QUEUE_GUEST)
         return chunk_upload(cuda, slot->stage, packing, chunk, source, cuda->stream, error);
     if (!chunk_upload(cuda, slot->stage, packing, chunk, source, cuda->upload_stream, error))
         return false;
@@ -232,7 +232,7 @@ static bool chunk_reduce(struct cuda_device *cuda, const struct launch *launch,
     cudaError_t result;
     if (source->resident && plan_is_native(launch->plan)) {
         *slot->signal = 0;
-        flags.ended = cuda->guest ? NULL : (uint32_t *)slot->signal;
+        flags.ended = cuda->queue == QUEUE_GUEST ? NULL : (uint32_t *)slot->signal;
         result = cuda_launch(cuda->reducer, cuda->stream, launch, flags);
         slot->signals = flags.ended && result == cudaSuccess;
     } else {
@@ -304,7 +304,7 @@ bool cuda_device_launch(struct device *device, const struct launch *launch, stru
     struct cuda_slot *slot = slot_open(cuda);
     const struct memory *source = &launch->operands[ROLE_INPUT].memory;
     slot->signals = false; // an earlier reduction's signal would come before this work's end
-    struct cuda_flags flags = {.changed = cuda->guest ? NULL : slot->changed};
+    struct cuda_flags flags = {.changed = cuda->queue == QUEUE_GUEST ? NULL : slot->changed};
     if (launch->kind == LAUNCH_REDUCE && launch->reduce.target->may_overflow) {
         flags.overflow = slot->overflow;
         slot->used = true;

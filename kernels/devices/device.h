@@ -5,7 +5,7 @@
 // of what is not in place), and any number that work in place. All take effect in order, and at
 // most `depth` steps are unfinished at once.
 //
-// Each device is opened twice, as two queues over the same memory. The main queue stands for the
+// Each device is created twice, as two queues over the same memory. The main queue stands for the
 // device. The express queue takes only small work, which so never waits for the steps of large
 // work.
 //
@@ -64,13 +64,15 @@ struct device {
     int64_t staging_bytes; // the most that one copy brings of an operand
 
     // Set by the registry.
-    int index; // among the open devices
+    int index; // among its devices
     struct device *queues[QUEUE_COUNT];
+    bool required;        // by name, and so kept open
+    struct error refusal; // why it could lately not be opened; or success
 };
 
 // A call that fails with STATUS_DEVICE_LOST has found the device unusable for good.
 struct device_class {
-    void (*destroy)(struct device *device);
+    void (*destroy)(struct device *device); // once it is closed
 
     bool (*allocate)(void **buffer, struct device *device, int64_t bytes, enum allocation kind,
                      struct error *error);
@@ -91,6 +93,11 @@ struct device_class {
 
     // The rest is for discrete devices. The others have done their work when a call returns.
 
+    // Until it is opened a queue takes nothing of its GPU, and gives only its limits and costs.
+    // Both are slow, and for any thread. A failed `open` is closed too. The main queue is opened
+    // first and closed last, which unpins all that it has pinned. A closed one can be opened again.
+    bool (*open)(struct device *device, struct error *error);
+    void (*close)(struct device *device);
     // Prepares the calling thread to drive the queue.
     void (*enter)(struct device *device);
     // In place of that for a guest: later work goes on this stream of the program's.
@@ -111,6 +118,6 @@ struct device_class {
 // A kind of device. Both calls fail with STATUS_NO_DEVICE where there is no driver.
 struct backend {
     bool (*count)(int *count, struct error *error); // NULL for the CPU, of which there is one
-    bool (*open)(struct device **device, struct pool *pool, int ordinal, enum queue queue,
-                 struct error *error);
+    bool (*create)(struct device **device, struct pool *pool, int ordinal, enum queue queue,
+                   struct error *error);
 };

@@ -1,7 +1,7 @@
 #include "kernels/devices/registry.h"
 
 #include "kernels/devices/cpus.h"
-#include <ctype.h>
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,14 +36,14 @@ bool device_choice_add(struct device_choice *choice, const char *name, struct er
     return true;
 }
 
-static bool device_open(struct devices *devices, enum backend_id id, int ordinal,
-                        struct error *error)
+static bool device_add(struct devices *devices, enum backend_id id, int ordinal,
+                       struct error *error)
 {
     const struct backend *backend = backends[id].calls;
     struct device *queues[QUEUE_COUNT];
-    if (!backend->open(&queues[QUEUE_MAIN], devices->pool, ordinal, QUEUE_MAIN, error))
+    if (!backend->create(&queues[QUEUE_MAIN], devices->pool, ordinal, QUEUE_MAIN, error))
         return false;
-    if (!backend->open(&queues[QUEUE_EXPRESS], devices->pool, ordinal, QUEUE_EXPRESS, error)) {
+    if (!backend->create(&queues[QUEUE_EXPRESS], devices->pool, ordinal, QUEUE_EXPRESS, error)) {
         queues[QUEUE_MAIN]->class->destroy(queues[QUEUE_MAIN]);
         return false;
     }
@@ -55,10 +55,10 @@ static bool device_open(struct devices *devices, enum backend_id id, int ordinal
     return true;
 }
 
-static bool gpus_open(struct devices *devices, enum backend_id id,
-                      const struct device_choice *choice,
-                      void (*note)(const char *subject, const char *text), struct error *error)
+static bool gpus_add(struct devices *devices, enum backend_id id,
+                     void (*note)(const char *subject, const char *text), struct error *error)
 {
+    const struct device_choice *choice = &devices->choice;
     struct error *absence = &devices->absences[id];
     error_format(absence, STATUS_NO_DEVICE, "the daemon's device setting leaves it out");
     if (!choice->every_gpu && !choice->required[id])
@@ -74,8 +74,12 @@ static bool gpus_open(struct devices *devices, enum backend_id id,
         bool required = choice->required[id] >> ordinal & 1;
         if (!required && !(choice->every_gpu && ordinal < present))
             continue;
-        if (ordinal < present && device_open(devices, id, ordinal, absence))
+        if (ordinal < present && device_add(devices, id, ordinal, absence)) {
+            struct device *gpu = devices->all[devices->count - 1];
+            gpu->required = required;
+            note(gpu->name, gpu->description);
             continue;
+        }
         if (required)
             return error_set(error, STATUS_NO_DEVICE, "%s:%d is not available: %s",
                              backends[id].name, ordinal,
@@ -91,23 +95,24 @@ static bool gpus_open(struct devices *devices, enum backend_id id,
     return true;
 }
 
-bool devices_open(struct devices *devices, const struct device_choice *choice,
-                  void (*note)(const char *subject, const char *text), struct error *error)
+bool devices_create(struct devices *devices, const struct device_choice *choice,
+                    struct error *error)
 {
+    devices->choice = *choice;
     devices->pool = pool_create(choice->threads < cpus_available() ? choice->threads : 0);
-    if (!devices->pool)
-        return host_memory_refuse(error);
-    if (!device_open(devices, BACKEND_cpu, 0, error))
-        return false;
+    return devices->pool ? device_add(devices, BACKEND_cpu, 0, error) : host_memory_refuse(error);
+}
+
+bool devices_list_gpus(struct devices *devices, void (*note)(const char *subject, const char *text),
+                       struct error *error)
+{
     for (enum backend_id id = BACKEND_cpu + 1; id < BACKEND_COUNT; id++)
-        if (!gpus_open(devices, id, choice, note, error))
+        if (!gpus_add(devices, id, note, error))
             return false;
-    for (int i = 0; i < devices->count; i++)
-        note(devices->all[i]->name, devices->all[i]->description);
     return true;
 }
 
-void devices_close(struct devices *devices)
+void devices_destroy(struct devices *devices)
 {
     for (int i = 0; i < devices->count; i++) {
         struct device *device = devices->all[i];
@@ -118,25 +123,42 @@ void devices_close(struct devices *devices)
     *devices = (struct devices){0};
 }
 
-bool devices_find(struct device **device, const struct devices *devices, const char *name,
+bool devices_find(struct device **device, const struct devices *devices, struct device_name wanted,
                   struct error *error)
 {
-    struct device_name wanted;
-    if (!device_name_parse(&wanted, name, error))
-        return false;
-    *device = devices->all[wanted.backend == BACKEND_AUTO && devices->count > 1];
-    if (wanted.backend <= BACKEND_cpu)
+    *device = devices_cpu(devices);
+    if (wanted.backend == BACKEND_cpu)
         return true;
-    char text[sizeof(*device)->name];
-    snprintf(text, sizeof text, wanted.ordinal < 0 ? "%s" : "%s:%d", backends[wanted.backend].name,
-             wanted.ordinal);
+    char text[sizeof(*device)->name] = "";
+    if (wanted.backend != BACKEND_AUTO)
+        snprintf(text, sizeof text, wanted.ordinal < 0 ? "%s" : "%s:%d",
+                 backends[wanted.backend].name, wanted.ordinal);
+    const struct error *cause = NULL;
     for (int i = 1; i < devices->count; i++) {
-        *device = devices->all[i];
-        if (wanted.ordinal < 0 ? strncmp((*device)->name, text, strlen(text)) == 0
-                               : strcmp((*device)->name, text) == 0)
+        struct device *gpu = devices->all[i];
+        if (strncmp(gpu->name, text, wanted.ordinal < 0 ? strlen(text) : sizeof text) != 0)
+            continue;
+        cause = &gpu->refusal;
+        if (cause->status == STATUS_OK) {
+            *device = gpu;
             return true;
+        }
     }
-    *device = NULL;
-    return error_set(error, STATUS_NO_DEVICE, "%s is not available: %s", text,
-                     devices->absences[wanted.backend].message);
+    return wanted.backend == BACKEND_AUTO ||
+           error_set(error, STATUS_NO_DEVICE, "%s is not available: %s", text,
+                     (cause ? cause : &devices->absences[wanted.backend])->message);
+}
+
+bool gpu_open(struct device *gpu, struct error *error)
+{
+    if (gpu->class->open(gpu, error) && gpu->class->open(gpu->queues[QUEUE_EXPRESS], error))
+        return true;
+    gpu_close(gpu);
+    return false;
+}
+
+void gpu_close(struct device *gpu)
+{
+    gpu->class->close(gpu->queues[QUEUE_EXPRESS]);
+    gpu->class->close(gpu);
 }

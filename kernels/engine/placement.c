@@ -6,6 +6,9 @@ enum {
     // A core takes some microseconds over this much, as a hand-off to a thread and back does.
     TINY_BYTES = 64 << 10,
     TINY_OUTPUTS = 1024,
+    // What a GPU must save to be worth opening. It counts while the GPU is open too, so that a
+    // request's device does not depend on those before it.
+    OPENING_NS = 10 * 1000 * 1000,
 };
 
 // Whether DMA can take the input from where it lies. Anything else, a file too, passes through the
@@ -21,13 +24,14 @@ static bool input_suits_dma(const struct pipeline *pipeline)
 
 // The devices' costs are of plain reductions alone. Other stages may read their input several
 // times.
-static struct device *device_quickest(const struct devices *devices,
-                                      const struct pipeline *pipeline)
+static bool pipeline_may_move(const struct pipeline *pipeline)
 {
-    struct device *best = devices_cpu(devices);
-    if (devices->count == 1 || pipeline->copies || !pipeline_streams(pipeline) ||
-        !input_suits_dma(pipeline))
-        return best;
+    return !pipeline->copies && !pipeline->state && pipeline_streams(pipeline) &&
+           input_suits_dma(pipeline);
+}
+
+static double device_cost(const struct device *device, const struct pipeline *pipeline)
+{
     struct workload workload = {.reduction = &pipeline->accumulators.reduction,
                                 .dtype = pipeline->plan.dtype,
                                 .input_bytes = pipeline_input_bytes(pipeline),
@@ -35,13 +39,29 @@ static struct device *device_quickest(const struct devices *devices,
                                             DEVICE_PIN_MIN_BYTES};
     for (int i = 0; i < pipeline->output_count; i++)
         workload.output_bytes += pipeline->outputs[i].bytes;
-    double least = best->class->cost(best, &workload);
-    for (int i = 1; i < devices->count; i++) {
-        double cost = devices->all[i]->class->cost(devices->all[i], &workload);
-        best = cost < least ? devices->all[i] : best;
-        least = cost < least ? cost : least;
-    }
+    return device->class->cost(device, &workload) +
+           (device->discrete && !device->required ? OPENING_NS : 0);
+}
+
+static struct device *device_quickest(const struct devices *devices,
+                                      const struct pipeline *pipeline)
+{
+    struct device *best = devices_cpu(devices);
+    if (devices->count == 1 || !pipeline_may_move(pipeline))
+        return best;
+    for (int i = 1; i < devices->count; i++)
+        if (devices->all[i]->refusal.status == STATUS_OK &&
+            device_cost(devices->all[i], pipeline) < device_cost(best, pipeline))
+            best = devices->all[i];
     return best;
+}
+
+bool placement_needs_gpus(const struct devices *devices, const struct pipeline *pipeline,
+                          struct device_name wanted)
+{
+    if (wanted.backend != BACKEND_AUTO)
+        return wanted.backend != BACKEND_cpu;
+    return pipeline_may_move(pipeline) && device_cost(devices_cpu(devices), pipeline) > OPENING_NS;
 }
 
 // The one discrete device that holds any of its storage, or NULL.
@@ -64,18 +84,17 @@ static bool holder_find(struct device **holder, const struct pipeline *pipeline)
 }
 
 bool placement_choose(struct device **device, const struct devices *devices,
-                      const struct pipeline *pipeline, const char *name)
+                      const struct pipeline *pipeline, struct device_name wanted)
 {
     struct device *holder;
-    struct device_name wanted;
-    if (!holder_find(&holder, pipeline) || !device_name_parse(&wanted, name, pipeline->error))
+    if (!holder_find(&holder, pipeline))
         return false;
     struct device *chosen;
     if (pipeline->state)
         chosen = pipeline->state->device;
     else if (wanted.backend == BACKEND_AUTO)
         chosen = holder ? holder : device_quickest(devices, pipeline);
-    else if (!devices_find(&chosen, devices, name, pipeline->error))
+    else if (!devices_find(&chosen, devices, wanted, pipeline->error))
         return false;
     if (holder && holder != chosen)
         return error_set(pipeline->error, STATUS_INVALID,

@@ -5,9 +5,13 @@
 #include "kernels/devices/registry.h"
 #include "kernels/engine/pipeline.h"
 
-// For a pipeline that has been planned. `name` may be "" or "auto".
+// These two are for a pipeline that has been planned.
+
+// Whether the choice could be a GPU that has yet to be listed.
+bool placement_needs_gpus(const struct devices *devices, const struct pipeline *pipeline,
+                          struct device_name wanted);
 bool placement_choose(struct device **device, const struct devices *devices,
-                      const struct pipeline *pipeline, const char *name);
+                      const struct pipeline *pipeline, struct device_name wanted);
 
 // These two are for one that has its device.
 

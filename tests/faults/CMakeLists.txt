@@ -18,7 +18,9 @@ endif()
 
 if(TARGET axfold-integration-tests)
   target_sources(axfold-integration-tests PRIVATE
-    allocation_test.c conversation.c device_test.c faulty.c soak_test.c)
+    allocation_test.c conversation.c device_test.c faulty.c opening_test.c soak_test.c)
+  target_compile_definitions(axfold-integration-tests PRIVATE
+    HAS_MOCK_GPU=$<BOOL:${AXFOLD_CUDA_HEADERS}>)
   target_link_libraries(axfold-integration-tests PRIVATE axfold_faults)
   add_dependencies(axfold-integration-tests axfoldd-faulty axfold-soak)
 endif()

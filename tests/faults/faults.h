@@ -22,6 +22,11 @@ struct faults {
     _Atomic int64_t gpu_poison_countdown; // of copies and launches
     _Atomic bool gpu_hung;                // nothing that is queued ends
     _Atomic bool gpu_poisoned;
+    _Atomic bool gpu_taken; // by another process, in exclusive mode
+    _Atomic bool gpu_slow;  // to open: it does not until this is cleared
+    _Atomic bool gpu_listed;
+    _Atomic bool gpu_has_context;
+    _Atomic int64_t gpu_pin_count;
     _Atomic int64_t gpu_block_count; // of device memory that is allocated
 };
 

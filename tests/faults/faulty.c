@@ -22,15 +22,18 @@ void faulty_prepare(void)
     setenv(FAULTS_VARIABLE, "faults", 1);
 }
 
+void faulty_require_gpu(void)
+{
+    if (!HAS_MOCK_GPU)
+        cr_skip_test("the mock GPU needs CUDA's headers");
+}
+
 void faulty_open(const char *device)
 {
-    bool on_gpu = strcmp(device, "cpu") != 0;
+    if (strcmp(device, "cpu") != 0)
+        faulty_require_gpu();
     faulty_prepare();
-    service_open_with(
-        &(struct daemon_options){.program = "axfoldd-faulty", .device = on_gpu ? "auto" : "cpu"});
-    service.device = device;
-    if (on_gpu && strstr(daemon_log(), "built without CUDA"))
-        cr_skip_test("the mock GPU needs CUDA's headers");
+    service_open_with(&(struct daemon_options){.program = "axfoldd-faulty", .device = device});
 }
 
 struct holdings holdings_read(void)

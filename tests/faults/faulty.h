@@ -9,7 +9,9 @@ extern struct faults *daemon_faults;
 
 // For a daemon that the test starts itself.
 void faulty_prepare(void);
-// Opens `service` on it. With "cuda" the test is skipped if the build has no mock GPU.
+// Skips the test if the build has no mock GPU.
+void faulty_require_gpu(void);
+// Opens `service` on it.
 void faulty_open(const char *device);
 
 // What the daemon holds for its clients.

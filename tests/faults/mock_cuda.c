@@ -9,6 +9,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 // The signatures are CUDA's, and a mock has no use for much of them.
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -64,7 +65,25 @@ static cudaError_t block_take(void **data, size_t size)
 cudaError_t cudaGetDeviceCount(int *count)
 {
     *count = 1;
+    faults->gpu_listed = true;
     return context_state();
+}
+
+cudaError_t cudaSetDevice(int device)
+{
+    while (faults->gpu_slow)
+        usleep(1000);
+    if (faults->gpu_taken)
+        return cudaErrorDevicesUnavailable;
+    faults->gpu_has_context = true;
+    return context_state();
+}
+
+cudaError_t cudaDeviceReset(void)
+{
+    faults->gpu_pin_count = 0;
+    faults->gpu_has_context = false;
+    return cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int device)
@@ -76,6 +95,8 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int devic
 
 const char *cudaGetErrorString(cudaError_t error)
 {
+    if (error == cudaErrorDevicesUnavailable)
+        return "CUDA-capable device(s) is/are busy or unavailable";
     if (error == cudaErrorIllegalAddress)
         return "an illegal memory access was encountered";
     return error == cudaErrorMemoryAllocation ? "out of memory" : "operation not supported";
@@ -164,6 +185,18 @@ cudaError_t cudaFreeHost(void *data)
 cudaError_t cudaFreeAsync(void *data, cudaStream_t stream)
 {
     return cudaFree(data);
+}
+
+cudaError_t cudaHostRegister(void *data, size_t size, unsigned flags)
+{
+    atomic_fetch_add_explicit(&faults->gpu_pin_count, 1, memory_order_relaxed);
+    return context_state();
+}
+
+cudaError_t cudaHostUnregister(void *data)
+{
+    atomic_fetch_sub_explicit(&faults->gpu_pin_count, 1, memory_order_relaxed);
+    return context_state();
 }
 
 cudaError_t cudaMemPoolCreate(cudaMemPool_t *pool, const struct cudaMemPoolProps *properties)
@@ -262,13 +295,10 @@ cudaError_t cuda_launch(struct cuda_reducer *reducer, cudaStream_t stream,
     }
 
 NOTHING(cudaGetLastError(void))
-NOTHING(cudaSetDevice(int device))
 NOTHING(cudaDeviceSynchronize(void))
 NOTHING(cudaStreamSynchronize(cudaStream_t stream))
 NOTHING(cudaStreamDestroy(cudaStream_t stream))
 NOTHING(cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags))
-NOTHING(cudaHostRegister(void *data, size_t size, unsigned flags))
-NOTHING(cudaHostUnregister(void *data))
 NOTHING(cudaMemPoolSetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute, void *value))
 NOTHING(cudaMemPoolDestroy(cudaMemPool_t pool))
 // NOLINTEND(misc-unused-parameters,readability-*)

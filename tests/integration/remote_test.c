@@ -177,8 +177,9 @@ Test(remote, a_hung_read_holds_up_only_its_own_request)
     user_become(0);
     stalling_set("values", false);
     const int64_t rest = COUNT % PERIOD;
-    cr_assert(sum_finish(hung) ==
-              (int64_t)(COUNT / PERIOD) * (PERIOD * (PERIOD - 1) / 2) + rest * (rest - 1) / 2);
+    const int64_t sum =
+        (int64_t)(COUNT / PERIOD) * (PERIOD * (PERIOD - 1) / 2) + rest * (rest - 1) / 2;
+    cr_assert(sum_finish(hung) == sum);
     service_close();
 }
 
