@@ -36,7 +36,8 @@ LANE_FUNCTION struct weighted weighted_scale(struct weighted element, f64x value
     return scaled;
 }
 
-// Into the sums of dot.h.
+// Into the sums of dot.h, but tiny products are times SCALE_FOR_TINY²: one that no f64 holds still
+// counts in a mean, if the weights are tiny too.
 LANE_FUNCTION void products_add_carefully(dot_run *run, struct weighted element,
                                           const struct batch *batch)
 {
@@ -44,14 +45,13 @@ LANE_FUNCTION void products_add_carefully(dot_run *run, struct weighted element,
     const maskx finite = value_is_finite(element.value) & value_is_finite(element.weight);
     const maskx huge = finite & MASK(size > USUAL_PRODUCT_LIMIT);
     const maskx tiny = finite & MASK(size < 1 / USUAL_PRODUCT_LIMIT);
-    const maskx lighter = MASK(f64_abs(element.weight) < f64_abs(element.value));
     const f64x grow = SPLAT(f64x, SCALE_FOR_TINY);
     product_add(&run->usual, element, MASK((huge | tiny) == 0), batch);
     product_add(&run->huge, weighted_scale(element, shrink, shrink), huge, batch);
-    element.remainder = PICK(tiny, element.remainder, 0.0);
-    product_add(&run->tiny,
-                weighted_scale(element, PICK(lighter, 1.0, grow), PICK(lighter, grow, 1.0)), tiny,
-                batch);
+    // The partner of a zero may be too large to grow.
+    const maskx grows = tiny & MASK((element.value != 0.0) & (element.weight != 0.0));
+    element.remainder = PICK(grows, element.remainder, 0.0);
+    product_add(&run->tiny, weighted_scale(element, grow, grow), grows, batch);
 }
 
 LANE_FUNCTION void weighted_sum_step(weighted_sum_run *run, const struct batch *batch)
@@ -105,16 +105,19 @@ LANE_FUNCTION i64x weighted_sum_finish(const weighted_sum_state *state, struct w
     const maskx tiny =
         MASK((huge == 0) &
              MASK(f64_abs(products->usual.high) + f64_abs(products->usual.low) < 0x1p-700));
-    struct compensated sum = compensated_scale(
-        scale_squares(products->usual, PICK(huge, shrink, 1.0)), PICK(tiny, SCALE_FOR_TINY, one));
+    struct compensated sum =
+        scale_squares(products->usual, PICK(huge, shrink, PICK(tiny, SCALE_FOR_TINY, one)));
     compensated_merge(&sum, products->huge);
     compensated_merge(&sum,
-                      compensated_scale(products->tiny, PICK(tiny, 1.0, PICK(huge, 0.0, shrink))));
+                      scale_squares(products->tiny, PICK(tiny, 1.0, PICK(huge, 0.0, shrink))));
 
+    // The weight takes half of that scale where it can, so that the quotient fits.
     const struct compensated weight = wanted.op == OP_SUM ? compensated_of(one) : state->weight;
-    const f64x quotient =
-        compensated_divide(sum, compensated_scale(weight, PICK(huge, shrink, 1.0)));
-    const f64x result = quotient * PICK(huge, SCALE_FOR_TINY, PICK(tiny, shrink, 1.0));
+    const maskx light = tiny & MASK(f64_abs(compensated_value(weight)) < 0x1p-300);
+    const f64x quotient = compensated_divide(
+        sum, compensated_scale(weight, PICK(huge, shrink, PICK(light, SCALE_FOR_TINY, one))));
+    const f64x result = quotient * PICK(huge, SCALE_FOR_TINY, PICK(tiny, shrink, 1.0)) *
+                        PICK(tiny & MASK(light == 0), shrink, 1.0);
     return real_result(PICK(compensated_value(weight) != 0.0, result, SPLAT(f64x, NAN)));
 }
 

@@ -196,6 +196,8 @@ def test_whole_weights_count_as_repeats(random):
 
 def test_weights_at_their_edges():
     assert axfold.mean([0.1] * 7, weights=np.arange(7) / 3) == 0.1
+    assert axfold.mean([1e-300, 1e-300, 0], weights=[1e-310, 3e-310, 0]) == 1e-300
+    assert axfold.mean([0, 2.0**-500], weights=[2.0**500, 2.0**-500]) == 0
     assert axfold.var([1e300, 1, 3], weights=[0, 1, 1]) == 1
     assert axfold.mean([1, np.nan, 4], weights=[2, 100, 1], nan_policy="omit") == 2
     assert axfold.mean([1, 4], weights=[2, -1]) == -2
