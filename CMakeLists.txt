@@ -15,6 +15,7 @@ include(CMakeDependentOption)
 option(AXFOLD_PROGRAMS "Build the daemon and the command line" ${PROJECT_IS_TOP_LEVEL})
 option(AXFOLD_INSTALL_LIBRARY "Install the library and its header" ${PROJECT_IS_TOP_LEVEL})
 cmake_dependent_option(AXFOLD_CUDA "Build the CUDA device where nvcc is found" ON AXFOLD_PROGRAMS OFF)
+option(AXFOLD_OPENCL "Build the OpenCL device where its headers are found" ON)
 cmake_dependent_option(AXFOLD_EVENTS "Build axfold-events, which needs nanomsg"
   ${PROJECT_IS_TOP_LEVEL} AXFOLD_PROGRAMS OFF)
 cmake_dependent_option(AXFOLD_SYSTEMD "Install the units and the configuration"

@@ -1,4 +1,4 @@
-# Dependencies point one way: plan <- ops <- devices <- cpu, cuda <- engine. The back ends are apart
+# Dependencies point one way: plan <- ops <- devices <- cpu, cuda, opencl <- engine. The back ends are apart
 # from their kernels, which the tests drive directly.
 include(ops/accumulators.cmake)
 include_directories(${PROJECT_BINARY_DIR})
@@ -91,3 +91,5 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
 endif()
 
 include(cuda/cuda.cmake)
+
+include(opencl/opencl.cmake)

@@ -13,7 +13,7 @@ bool name_check(const char *name, struct error *error);
 
 // X(name), in the order in which "auto" prefers them. The folder kernels/NAME defines NAME_backend,
 // and its devices go by NAME:N.
-#define GPU_BACKEND_LIST(X) X(cuda)
+#define GPU_BACKEND_LIST(X) X(cuda) X(opencl)
 
 enum backend_id {
     BACKEND_AUTO = -1,
@@ -24,7 +24,7 @@ enum backend_id {
     BACKEND_COUNT
 };
 
-#define BACKEND_NAMES(name) ", " #name " or " #name ":N"
+#define BACKEND_NAMES(name) ", " #name "[:N]"
 #define DEVICE_NAMES "auto, cpu" GPU_BACKEND_LIST(BACKEND_NAMES)
 
 // What a device's name asks for.

@@ -34,8 +34,8 @@ struct total_format {
 SCALAR_FUNCTION struct total_format total_format_of(enum dtype dtype)
 {
     const struct total_format wide = {TOTAL_MAX_WORDS, -1074}, single = {TOTAL_DIGITS + 6, -149},
-                              half = {TOTAL_DIGITS + 2, -24};
-    return dtype == DTYPE_F64 ? wide : dtype == DTYPE_F32 || dtype == DTYPE_BF16 ? single : half;
+                              narrow = {TOTAL_DIGITS + 2, -24};
+    return dtype == DTYPE_F64 ? wide : dtype == DTYPE_F32 || dtype == DTYPE_BF16 ? single : narrow;
 }
 
 SCALAR_FUNCTION void total_clear(int64_t *total, struct total_format format)
@@ -59,33 +59,49 @@ SCALAR_FUNCTION void total_carry(int64_t *total, struct total_format format, int
         carry = digit_add(&total[word], carry);
 }
 
-// Adds a part of a sum of elements, and leaves the count alone.
-SCALAR_FUNCTION void total_add(int64_t *total, struct total_format format, double term)
+// What a float adds to a total. Two digits take it without a branch, which random terms would
+// mispredict.
+struct total_term {
+    int64_t flags;
+    int word; // of the low digit; or 0 if it has none
+    int64_t low;
+    int64_t high;
+};
+
+SCALAR_FUNCTION struct total_term total_term_of(struct total_format format, double real)
 {
-    const uint64_t bits = real_bits(term), fraction = bits & ((UINT64_C(1) << 52) - 1);
+    const uint64_t bits = real_bits(real), fraction = bits & ((UINT64_C(1) << 52) - 1);
     const int exponent = (int)(bits >> 52 & 2047);
     const bool negative = bits >> 63;
+    struct total_term term = {bits != UINT64_C(1) << 63 ? TOTAL_UNSIGNED_ZERO : 0, 0, 0, 0};
     if (exponent == 2047) {
-        total[TOTAL_FLAGS] |= (fraction || !negative ? TOTAL_INFINITY : 0) |
-                              (fraction || negative ? TOTAL_NEGATIVE_INFINITY : 0);
-        return;
+        term.flags = (fraction || !negative ? TOTAL_INFINITY : 0) |
+                     (fraction || negative ? TOTAL_NEGATIVE_INFINITY : 0);
+        return term;
     }
-    total[TOTAL_FLAGS] |= bits != UINT64_C(1) << 63 ? TOTAL_UNSIGNED_ZERO : 0;
     int64_t significand = (int64_t)(fraction | (uint64_t)(exponent > 0) << 52);
     int place = exponent + (exponent == 0) - 1075 - format.lowest;
     if (place < 0) { // those bits are 0
         significand >>= place > -63 ? -place : 63;
         place = 0;
     }
-    // Two digits take it without a branch, which random terms would mispredict.
     const int word = TOTAL_DIGITS + place / 64, shift = place % 64;
-    if (word + 1 >= format.words) // no sum of elements is so large
-        return;
     significand = (significand ^ -(int64_t)negative) + negative;
-    const int64_t low = (int64_t)((uint64_t)significand << shift);
-    const int64_t high = (significand >> 1 >> (63 - shift)) + (low < 0);
-    total_carry(total, format, word + 2,
-                digit_add(&total[word + 1], high + digit_add(&total[word], low)));
+    term.word = word + 1 < format.words ? word : 0; // no sum of elements is so large
+    term.low = (int64_t)((uint64_t)significand << shift);
+    term.high = (significand >> 1 >> (63 - shift)) + (term.low < 0);
+    return term;
+}
+
+// Adds a part of a sum of elements, and leaves the count alone.
+SCALAR_FUNCTION void total_add(int64_t *total, struct total_format format, double real)
+{
+    const struct total_term term = total_term_of(format, real);
+    total[TOTAL_FLAGS] |= term.flags;
+    if (term.word)
+        total_carry(
+            total, format, term.word + 2,
+            digit_add(&total[term.word + 1], term.high + digit_add(&total[term.word], term.low)));
 }
 
 // Adds one word of another total. Its words may come in any order.
@@ -120,10 +136,11 @@ SCALAR_FUNCTION struct leading_words total_lead(const int64_t *total, int top)
     while (below >= TOTAL_DIGITS && total[below] == 0)
         below--;
     struct leading_words lead = {{0, 0, 0}, below >= TOTAL_DIGITS};
-    int128 carry = lead.sticky && (total[below] < 0) != (sign < 0) ? -1 : 0;
-    for (int i = 0; i < 3; i++, carry >>= 64) {
-        carry += top - 2 + i >= TOTAL_DIGITS ? (int128)sign * total[top - 2 + i] : 0;
-        lead.words[i] = (uint64_t)carry;
+    bool borrows = lead.sticky && (total[below] < 0) != (sign < 0);
+    for (int i = 0; i < 3; i++) {
+        const int64_t digit = top - 2 + i >= TOTAL_DIGITS ? total[top - 2 + i] : 0;
+        lead.words[i] = (uint64_t)sign * (uint64_t)digit - borrows;
+        borrows = digit == 0 ? borrows : (digit < 0) != (sign < 0);
     }
     return lead;
 }
@@ -132,9 +149,9 @@ SCALAR_FUNCTION void leading_divide(struct leading_words *lead, uint64_t divisor
 {
     uint64_t rest = 0;
     for (int i = 2; i >= 0; i--) {
-        const uint128 part = (uint128)rest << 64 | lead->words[i];
-        lead->words[i] = (uint64_t)(part / divisor);
-        rest = (uint64_t)part - lead->words[i] * divisor;
+        const uint64_t word = lead->words[i];
+        lead->words[i] = quotient_of_words(rest, word, divisor);
+        rest = word - lead->words[i] * divisor;
     }
     lead->sticky |= rest != 0;
 }
@@ -148,17 +165,16 @@ SCALAR_FUNCTION double leading_round(struct leading_words lead, int exponent, bo
         lead.words[0] = 0;
     }
     const int zeros = leading_zeros(lead.words[2]);
-    const uint128 upper = ((uint128)lead.words[2] << 64 | lead.words[1]) << zeros;
-    const uint64_t top =
-        (uint64_t)(upper >> 64) | (lead.sticky || lead.words[0] || (uint64_t)upper);
+    const uint64_t top = lead.words[2] << zeros | lead.words[1] >> 1 >> (63 - zeros) |
+                         (lead.sticky || lead.words[0] || lead.words[1] << zeros != 0);
     exponent += 128 - zeros;
 
     const int usual = 64 - (single ? 24 : 53), subnormal = (single ? -149 : -1074) - exponent;
     const int dropped = usual > subnormal ? usual : subnormal;
     if (dropped > 64)
         return 0;
-    const uint128 bias = ((uint128)1 << (dropped - 1)) - 1 + ((uint128)top >> dropped & 1);
-    return ldexp((double)(uint64_t)((top + bias) >> dropped), exponent + dropped);
+    const uint64_t kept = top >> 1 >> (dropped - 1), rest = top << (64 - dropped);
+    return ldexp((double)(kept + (rest > (UINT64_C(1) << 63) - (kept & 1))), exponent + dropped);
 }
 
 // The bits of the sum or the mean, rounded once to f64, or to f32 if `single`.

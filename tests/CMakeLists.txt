@@ -49,6 +49,13 @@ else()
   target_sources(axfold-kernel-tests PRIVATE kernels/cuda_absent.c)
 endif()
 
+if(AXFOLD_OPENCL AND AXFOLD_OPENCL_HEADERS)
+  target_sources(axfold-kernel-tests PRIVATE kernels/opencl.c)
+  target_link_libraries(axfold-kernel-tests PRIVATE axfold_engine)
+else()
+  target_sources(axfold-kernel-tests PRIVATE kernels/opencl_absent.c)
+endif()
+
 add_test_program(integration integration/*.c integration/cli/*.c integration/support/*.c)
 add_dependencies(axfold-integration-tests axfold-bench)
 target_link_libraries(axfold-integration-tests PRIVATE
@@ -58,6 +65,7 @@ target_link_libraries(axfold-integration-tests PRIVATE
 add_test_program(embedded embedded/*.c integration/drawn_test.c integration/queries_test.c
   integration/shards.c integration/support/routes.c integration/support/service.c)
 target_sources(axfold-embedded-tests PRIVATE $<TARGET_OBJECTS:axfold_client_objects>)
+target_compile_definitions(axfold-embedded-tests PRIVATE ENGINE_IS_EMBEDDED)
 target_link_libraries(axfold-embedded-tests PRIVATE axfold_embedded_objects)
 
 foreach(program axfold-integration-tests axfold-embedded-tests)

@@ -312,8 +312,8 @@ AXF_API axf_status axf_view_init(axf_view *view, axf_dtype dtype, int rank, cons
 
 typedef struct axf_tensor_options {
     size_t size;
-    // "cpu", "cuda" or "cuda:N": the daemon's memory on that device. "auto": on its first GPU, or
-    // else its CPU. NULL: memory shared with the daemon, which axf_tensor_data points to.
+    // "cpu", "cuda[:N]" or "opencl[:N]": the daemon's memory on that device. "auto": on its first
+    // GPU, or else its CPU. NULL: memory shared with the daemon, which axf_tensor_data points to.
     const char *device;
     uint64_t flags; // AXF_TENSOR_*
 } axf_tensor_options;
@@ -396,8 +396,8 @@ AXF_API int64_t axf_tensor_count(const axf_tensor *tensor);
 // The element whose coordinates are all 0, valid as long as the tensor; NULL for a tensor on a
 // device, in a file or in a stream. A request sees shared memory as it is while the request runs.
 AXF_API void *axf_tensor_data(const axf_tensor *tensor);
-// "cpu" or "cuda:N" for a tensor in the daemon's memory, valid as long as the tensor. NULL for any
-// other, and until the request that makes it has succeeded.
+// "cpu", "cuda:N" or "opencl:N" for a tensor in the daemon's memory, valid as long as the tensor.
+// NULL for any other, and until the request that makes it has succeeded.
 AXF_API const char *axf_tensor_device(const axf_tensor *tensor);
 
 // ---- Moving data --------------------------------------------------------------------------------
@@ -448,9 +448,9 @@ typedef struct axf_reduce_options {
     size_t axis_count;
     uint64_t flags; // AXF_REDUCE_*
     double ddof;    // AXF_VAR and AXF_STD divide by n - ddof
-    // "cpu", "cuda" or "cuda:N", which is never replaced by another. NULL or "auto": the daemon's
-    // choice, which for a tensor on a device is that device. Tensors on a GPU, outputs too, bind
-    // the work to it; those on the host may go with any device.
+    // "cpu", "cuda[:N]" or "opencl[:N]", which is never replaced by another. NULL or "auto": the
+    // daemon's choice, which for a tensor on a device is that device. Tensors on a GPU, outputs
+    // too, bind the work to it; those on the host may go with any device.
     const char *device;
     // A tensor for each operation to be written into, in shared memory or on a device: packed,
     // aligned, in native byte order, and with the result's dtype and number of elements.
@@ -474,7 +474,7 @@ typedef struct axf_reduce_options {
     const double *edges;
     // Integers that put each element in a group, or if negative in none. Every result gains an axis
     // of groups, after the kept axes and before any bins or k. An empty group gives what a mask of
-    // zeros would. Labels, weights and top-k run on the CPU alone.
+    // zeros would. Labels, weights and top-k do not run on CUDA.
     axf_tensor *labels;
     // Up to 2^26, and above every label. 0: the largest label plus 1, and at least 1; the call then
     // waits while the labels are read, and they cannot be a stream.
@@ -497,7 +497,7 @@ AXF_API axf_status axf_reduce(axf_result **result, axf_tensor *input, const axf_
 AXF_API axf_tensor *axf_result_tensor(const axf_result *result, size_t index);
 // axf_tensor_data of that tensor.
 AXF_API const void *axf_result_data(const axf_result *result, size_t index);
-// Where the reduction ran: "cpu" or "cuda:N". Later versions may have other kinds of device.
+// Where the reduction ran: "cpu", "cuda:N" or "opencl:N". Later versions may have other kinds.
 AXF_API const char *axf_result_device(const axf_result *result);
 
 AXF_API void axf_result_release(axf_result *result);
@@ -678,7 +678,7 @@ AXF_API axf_status axf_name_remove(axf_client *client, const char *name, axf_req
 typedef struct axf_name_info {
     const char *name;   // as axf_tensor_from_name takes it: "NAME", or another user's "USER/NAME"
     const char *user;   // the owner
-    const char *device; // "cpu" or "cuda:N"
+    const char *device; // "cpu", "cuda:N" or "opencl:N"
     axf_view view;
     uint64_t size; // in bytes, from its first element to its last
     int64_t age_ms;
@@ -733,7 +733,7 @@ typedef struct axf_time_bucket {
 } axf_time_bucket;
 
 typedef struct axf_device_info {
-    const char *name;        // "cpu" or "cuda:N"
+    const char *name;        // "cpu", "cuda:N" or "opencl:N"
     const char *description; // the card's model, or the CPU's threads and instruction set
     uint64_t memory_total;   // in bytes
     uint64_t memory_used;    // by the buffers that the daemon has allocated on it

@@ -35,6 +35,12 @@ bool pipeline_place(struct job *job)
         !placement_choose(&device, &service->devices, pipeline, job->wanted) ||
         !gpus_open(service, device))
         return false;
+    if (device->class->has_code) {
+        struct code_list code;
+        pipeline_list_code(&code, pipeline);
+        if (!gpus_build(service, device, &code))
+            return false;
+    }
     job->device = device;
     pipeline_compile(pipeline, job->device);
     job->queue = job->device->queues[pipeline_is_small(pipeline) ? QUEUE_EXPRESS : QUEUE_MAIN];

@@ -3,6 +3,8 @@
 #include "daemon/monitor/log.h"
 #include "daemon/schedule/session.h"
 
+#include <string.h>
+
 enum {
     RETRY_MS = 2000 // for a GPU that would not open
 };
@@ -118,7 +120,7 @@ bool gpus_open(struct service *service, struct device *device)
 static bool gpu_is_used(const struct gpu *gpu)
 {
     const struct usage *usage = &gpu->service->store.usage[gpu->device->index];
-    if (usage->buffer_count > 0 || usage->unpinning_count > 0)
+    if (gpu->building || usage->buffer_count > 0 || usage->unpinning_count > 0)
         return true;
     for (const struct session *session = LIST_FIRST(&gpu->service->sessions); session;
          session = LIST_NEXT(session, link))
@@ -145,6 +147,37 @@ void gpus_tend(struct service *service)
             gpu_change(gpu, closing_run, closing_end);
         }
     }
+}
+
+// ---- Building code ------------------------------------------------------------------------------
+
+static void building_run(uv_work_t *work)
+{
+    struct gpu *gpu = work->data;
+    gpu->device->class->build_code(gpu->device, &gpu->built);
+}
+
+static void building_end(uv_work_t *work, int status)
+{
+    (void)status;
+    struct gpu *gpu = work->data;
+    gpu->building = false;
+    gpu->failed = gpu->device->class->has_code(gpu->device, &gpu->built) ? gpu->failed : gpu->built;
+    sessions_wake(gpu->service);
+}
+
+bool gpus_build(struct service *service, struct device *device, const struct code_list *list)
+{
+    struct gpu *gpu = &service->gpus.all[device->index];
+    if (device->class->has_code(device, list) || memcmp(list, &gpu->failed, sizeof *list) == 0)
+        return true;
+    if (!gpu->building) {
+        gpu->building = true;
+        gpu->built = *list;
+        gpu->work.data = gpu;
+        uv_queue_work(&service->loop, &gpu->work, building_run, building_end);
+    }
+    return false;
 }
 
 // ---- Starting and ending ------------------------------------------------------------------------

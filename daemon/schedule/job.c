@@ -106,7 +106,7 @@ static void pin_claim(struct job *job, struct storage *storage, int64_t bytes)
 
 bool job_claim_pins(struct job *job)
 {
-    if (!job->work || !job->device->discrete)
+    if (!job->work || !job->device->class->pin)
         return false;
     const struct pipeline *pipeline = &job->work->pipeline;
     for (enum role role = 0; role < ROLE_COUNT; role++)

@@ -276,8 +276,8 @@ be abbreviated. A command refuses those that mean nothing to it.
 	by default. NaN matches NaN.
 
 *--device* _DEVICE_
-	*auto* (the default), *cpu*, *cuda* or *cuda:*_N_: where to work, or to keep
-	a tensor. A device that is named is never replaced by another.
+	*auto* (the default), *cpu*, *cuda*[:_N_] or *opencl*[:_N_]: where to work, or
+	to keep a tensor. A device that is named is never replaced by another.
 
 ## Pairing
 

@@ -32,9 +32,9 @@ long as its workers make progress.
 	socket.
 
 *--device* _DEVICE_
-	*auto* (the default) opens any GPU when a job needs it, and *cpu* none. *cuda*
-	or *cuda:*_N_ keeps open a GPU that must be there. The option may be repeated, or
-	take a list with commas. The CPU always serves too.
+	*auto* (the default) opens any GPU when a job needs it, and *cpu* none.
+	*cuda*[:_N_] or *opencl*[:_N_] keeps open a GPU that must be there. The option
+	may be repeated, or take a list with commas. The CPU always serves too.
 
 *--idle-exit* _SECONDS_
 	Exit after this long with no client and no named tensor.

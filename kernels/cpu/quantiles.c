@@ -23,59 +23,6 @@ static void quantiles_store(const struct launch *launch, int64_t output, struct 
                        launch->plan->dtype, form, cursors[2 * i], cursors[2 * i + 1]);
 }
 
-// Saved counters may be anything, so sums wrap and every walk ends at the last bin.
-static uint64_t counters_sum(const uint64_t *counters, int bins)
-{
-    uint64_t sum = 0;
-    for (int bin = 0; bin < bins; bin++)
-        sum += counters[bin];
-    return sum;
-}
-
-static void cursors_begin(struct cursor *cursors, const struct launch *launch, const uint64_t *row)
-{
-    const int bins = launch->table.binning->bins;
-    const uint64_t numbers = counters_sum(row, bins);
-    for (int i = 0; i < 2 * launch->table.quantiles->count; i++)
-        cursors[i] = cursor_begin(launch->table.quantiles, i, (int64_t)numbers, row[bins] != 0);
-}
-
-// Returns false if the input has changed since the last digit.
-static bool cursors_advance(struct cursor *cursors, const struct launch *launch,
-                            const uint64_t *row)
-{
-    const struct binning *binning = launch->table.binning;
-    uint64_t prefixes[2 * QUANTILES_MAX];
-    // One walk goes on from the last, if that was in the same part and has not gone too far.
-    int walked = 0;
-    int bin = 0;
-    uint64_t passed = 0;
-    for (int i = 0; i < 2 * launch->table.quantiles->count; i++) {
-        struct cursor *cursor = &cursors[i];
-        prefixes[i] = cursor->prefix;
-        if (cursor->rank < 0)
-            continue;
-        int part = 0;
-        while (!binning->first && prefixes[part] != cursor->prefix)
-            part++;
-        const uint64_t rank = (uint64_t)cursor->rank;
-        if (part != walked || rank < passed) {
-            walked = part;
-            bin = 0;
-            passed = 0;
-        }
-        const uint64_t *counters = row + (int64_t)part * binning->bins;
-        if (!binning->first && part == i && counters_sum(counters, binning->bins) != cursor->count)
-            return false;
-        while (bin < binning->bins - 1 && counters[bin] <= rank - passed)
-            passed += counters[bin++];
-        cursor->prefix = cursor->prefix << binning->width | (uint64_t)bin;
-        cursor->rank = (int64_t)(rank - passed);
-        cursor->count = counters[bin];
-    }
-    return true;
-}
-
 struct ranking {
     const struct launch *launch;
     atomic_bool changed;
@@ -104,8 +51,8 @@ static void rank_run_task(void *context, int64_t task)
         struct cursor *cursors =
             stored ? stored + number * 2 * launch->table.quantiles->count : own;
         if (binning->first || !stored)
-            cursors_begin(cursors, launch, row);
-        if (!cursors_advance(cursors, launch, row))
+            cursors_begin(cursors, launch->table.quantiles, binning, row);
+        if (!cursors_advance(cursors, launch->table.quantiles, binning, row))
             ranking->changed = true;
         else if (binning->shift == 0)
             quantiles_store(launch, plan_output_place(launch->plan, number), form, cursors);

@@ -101,21 +101,17 @@ static void cuda_release(struct device *device, void *data, int64_t bytes, enum 
         cudaFree(data);
 }
 
-// The kernels hide behind the link. The figures are those of PCIe 5, in bytes a nanosecond.
 static double cuda_cost(const struct device *device, const struct workload *workload)
 {
     (void)device;
-    const double latency = 28000; // beyond the CPU's: an upload, two launches and an event
-    const double link_rate = 48, core_copy_rate = 12;
-    double copying = workload->pinnable ? 0 : (double)workload->input_bytes / core_copy_rate;
-    return latency + copying +
-           ((double)workload->input_bytes + (double)workload->output_bytes) / link_rate;
+    return link_cost(workload, workload->pinnable);
 }
 
 static void cuda_enter(struct device *device)
 {
     struct cuda_device *cuda = (struct cuda_device *)device;
-    cuda->fault = cudaSetDevice(cuda->ordinal);
+    const cudaError_t result = cudaSetDevice(cuda->ordinal);
+    cuda->fault = cuda->fault != cudaSuccess ? cuda->fault : result;
 }
 
 static void cuda_adopt(struct device *device, void *stream)
@@ -170,10 +166,7 @@ static bool cuda_step_poll(struct device *device, struct error *error)
         transfer_check(INPUT_CHANGED, error);
     else if (slot->overflow->ticket)
         transfer_check(RESULT_OVERFLOWED, error);
-    else if (slot->destination && error->status == STATUS_OK) // reading memory cannot fail
-        transfer_run(cuda->pool, &slot->delivery, &(struct source){.data = slot->bytes},
-                     slot->destination);
-    slot->destination = NULL;
+    slot_deliver(&slot->link, cuda->pool, error);
     slot->signals = slot->used = false;
     *slot->changed = 0;
     slot->overflow->ticket = 0;
@@ -265,7 +258,7 @@ static cudaError_t slots_create(struct cuda_device *cuda)
 
 cudaError_t cuda_device_furnish(struct cuda_device *cuda)
 {
-    if (cuda->slots->bytes)
+    if (cuda->slots->link.bytes)
         return cudaSuccess;
     const size_t bytes = (size_t)cuda->base.staging_bytes;
     cudaError_t result =
@@ -273,8 +266,8 @@ cudaError_t cuda_device_furnish(struct cuda_device *cuda)
     if (result == cudaSuccess)
         result = cudaMallocHost((void **)&cuda->ring, DEVICE_MAX_DEPTH * bytes);
     for (int i = 0; i < DEVICE_MAX_DEPTH && result == cudaSuccess; i++) {
-        cuda->slots[i].stage = cuda->stages + (size_t)i * bytes;
-        cuda->slots[i].bytes = cuda->ring + (size_t)i * bytes;
+        cuda->slots[i].link.stage = cuda->stages + (size_t)i * bytes;
+        cuda->slots[i].link.bytes = cuda->ring + (size_t)i * bytes;
     }
     return result;
 }
@@ -345,6 +338,7 @@ static const struct device_class cuda_class = {
     .launch = cuda_device_launch,
     .open = cuda_open,
     .close = cuda_close,
+    .read = cuda_device_read,
     .enter = cuda_enter,
     .adopt = cuda_adopt,
     .step_map_results = cuda_step_map_results,
@@ -383,6 +377,7 @@ static bool cuda_create(struct device **device, struct pool *pool, int ordinal, 
     cuda->base = (struct device){.class = &cuda_class,
                                  .total_bytes = (int64_t)properties.totalGlobalMem,
                                  .discrete = true,
+                                 .plain_only = true,
                                  .depth = DEVICE_MAX_DEPTH,
                                  .staging_bytes = queue == QUEUE_MAIN      ? CUDA_SLOT_BYTES
                                                   : queue == QUEUE_EXPRESS ? DEVICE_EXPRESS_BYTES

@@ -1,13 +1,11 @@
 // What the parts of the CUDA device share: device.c holds its life and memory, device_chunks.c
 // moves and reduces data, and device_export.c lends memory to clients.
 //
-// One stream orders a queue's work. Each unfinished step owns a slot, with pinned memory and a
-// stage in device memory, so the host fills or empties one slot while the GPU works on the others.
-// Nothing earlier touches a step's stage, so large uploads to it run ahead on a second stream.
+// One stream orders a queue's work, and early uploads run ahead on a second.
 #pragma once
 
 #include "kernels/cuda/reduce.h"
-#include "kernels/devices/device.h"
+#include "kernels/devices/link.h"
 
 #include <sys/queue.h>
 
@@ -18,10 +16,9 @@ enum {
 };
 
 struct cuda_slot {
-    char *bytes;   // pinned; a guest has these two only once it has needed them
-    char *stage;   // as many bytes of device memory
-    char *results; // pinned
-    bool used;     // by the step that has it
+    struct slot link; // a guest has its memory only once it has needed it
+    char *results;    // pinned
+    bool used;        // by the step that has it
     cudaEvent_t uploaded;
     // A step whose last work is a reduction in place ends with a signal, and any other with an
     // event.
@@ -30,9 +27,6 @@ struct cuda_slot {
     cudaEvent_t ended;
     uint32_t *changed;      // for the step's launches, in pinned memory
     struct alarm *overflow; // likewise
-    // Once the step has ended, the host runs `delivery` from the slot into `destination`, if set.
-    void *destination;
-    struct plan delivery;
 };
 
 struct cuda_device {
@@ -81,4 +75,6 @@ bool cuda_device_export(int *descriptor, uint64_t *mapped_bytes, struct device *
 struct tiling_limits cuda_device_limits(const struct device *device, const struct plan *plan,
                                         const struct memory *source,
                                         const struct memory *destination);
+bool cuda_device_read(struct device *device, void *to, void *buffer, const struct plan *transfer,
+                      struct error *error);
 bool cuda_device_launch(struct device *device, const struct launch *launch, struct error *error);

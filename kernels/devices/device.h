@@ -53,13 +53,22 @@ struct workload {
     bool pinnable;
 };
 
+// The kernels that some work needs. For each dtype, a bit for each accumulator, and that of
+// ACCUMULATOR_none for tables.
+struct code_list {
+    uint32_t accumulators[DTYPE_END];
+};
+
 struct device {
     const struct device_class *class;
     char name[24];
     char description[96];
     uint8_t uuid[16]; // of a GPU, by which other processes find it
     int64_t total_bytes;
-    bool discrete; // its memory is not the host's
+    bool discrete;   // its memory is not the host's
+    bool plain_only; // it runs no labels, weights or top-k
+    // Why only a name chooses it, and "auto" never does; or NULL. The registry may set it too.
+    const char *unsuited;
     int depth;
     int64_t staging_bytes; // the most that one copy brings of an operand
 
@@ -110,7 +119,15 @@ struct device_class {
     // Returns whether the oldest unfinished step has ended, and sets `error` if it failed. If that
     // is set already, the step writes nothing more to host memory that is not pinned.
     bool (*step_poll)(struct device *device, struct error *error);
-    // Slow, and for any thread. Memory that cannot be pinned still works, through a copy.
+    // For the thread of another device, which then enters its own again: runs a transfer that packs
+    // elements of a buffer at `to`, and waits for it.
+    bool (*read)(struct device *device, void *to, void *buffer, const struct plan *transfer,
+                 struct error *error);
+    // These two are NULL where all code is built beforehand, and are for any thread. The second is
+    // slow, and only saves time later: a launch builds what it lacks.
+    bool (*has_code)(const struct device *device, const struct code_list *list);
+    void (*build_code)(struct device *device, const struct code_list *list);
+    // Slow, and for any thread; or NULL. Memory that is not pinned still works, through a copy.
     bool (*pin)(struct device *device, void *data, int64_t bytes);
     void (*unpin)(struct device *device, void *data);
 };

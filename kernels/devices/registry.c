@@ -55,6 +55,38 @@ static bool device_add(struct devices *devices, enum backend_id id, int ordinal,
     return true;
 }
 
+static const char *gpu_find_objection(const struct devices *devices, const struct device *gpu)
+{
+    static const uint8_t unknown[sizeof gpu->uuid];
+    for (int i = 1; i < gpu->index && memcmp(gpu->uuid, unknown, sizeof unknown) != 0; i++)
+        if (memcmp(devices->all[i]->uuid, gpu->uuid, sizeof gpu->uuid) == 0)
+            return "its card is in use under another name";
+    return gpu->unsuited;
+}
+
+static void device_destroy(struct device *device)
+{
+    device->class->destroy(device->queues[QUEUE_EXPRESS]);
+    device->class->destroy(device);
+}
+
+static bool gpu_add(struct devices *devices, enum backend_id id, int ordinal, bool required,
+                    struct error *error)
+{
+    if (!device_add(devices, id, ordinal, error))
+        return false;
+    struct device *gpu = devices->all[devices->count - 1];
+    gpu->required = required;
+    gpu->unsuited = gpu_find_objection(devices, gpu);
+    if (required || !gpu->unsuited)
+        return true;
+    error_format(error, STATUS_NO_DEVICE,
+                 "%s, and so serves only if the daemon's device setting names %s", gpu->unsuited,
+                 gpu->name);
+    device_destroy(devices->all[--devices->count]);
+    return false;
+}
+
 static bool gpus_add(struct devices *devices, enum backend_id id,
                      void (*note)(const char *subject, const char *text), struct error *error)
 {
@@ -74,9 +106,8 @@ static bool gpus_add(struct devices *devices, enum backend_id id,
         bool required = choice->required[id] >> ordinal & 1;
         if (!required && !(choice->every_gpu && ordinal < present))
             continue;
-        if (ordinal < present && device_add(devices, id, ordinal, absence)) {
-            struct device *gpu = devices->all[devices->count - 1];
-            gpu->required = required;
+        if (ordinal < present && gpu_add(devices, id, ordinal, required, absence)) {
+            const struct device *gpu = devices->all[devices->count - 1];
             note(gpu->name, gpu->description);
             continue;
         }
@@ -91,7 +122,7 @@ static bool gpus_add(struct devices *devices, enum backend_id id,
     if (devices->count == before + present)
         *absence = beyond;
     if (!counted)
-        note("no GPU", absence->message);
+        note(backends[id].name, absence->message);
     return true;
 }
 
@@ -114,11 +145,8 @@ bool devices_list_gpus(struct devices *devices, void (*note)(const char *subject
 
 void devices_destroy(struct devices *devices)
 {
-    for (int i = 0; i < devices->count; i++) {
-        struct device *device = devices->all[i];
-        device->class->destroy(device->queues[QUEUE_EXPRESS]);
-        device->class->destroy(device);
-    }
+    for (int i = 0; i < devices->count; i++)
+        device_destroy(devices->all[i]);
     pool_destroy(devices->pool);
     *devices = (struct devices){0};
 }
@@ -136,7 +164,8 @@ bool devices_find(struct device **device, const struct devices *devices, struct 
     const struct error *cause = NULL;
     for (int i = 1; i < devices->count; i++) {
         struct device *gpu = devices->all[i];
-        if (strncmp(gpu->name, text, wanted.ordinal < 0 ? strlen(text) : sizeof text) != 0)
+        if (strncmp(gpu->name, text, wanted.ordinal < 0 ? strlen(text) : sizeof text) != 0 ||
+            (wanted.backend == BACKEND_AUTO && gpu->unsuited))
             continue;
         cause = &gpu->refusal;
         if (cause->status == STATUS_OK) {

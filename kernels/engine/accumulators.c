@@ -19,6 +19,17 @@ void accumulators_choose(struct reduction *reduction, const struct spec *spec)
     reduction_init(reduction, &options);
 }
 
+void accumulators_list_code(struct code_list *list, const struct reduction *reduction,
+                            enum dtype input)
+{
+    const enum dtype dtype = reduction->paired ? DTYPE_F64 : input;
+    for (const struct pass *pass = reduction->passes;
+         pass < reduction->passes + reduction->pass_count; pass++) {
+        list->accumulators[dtype] |= 1U << pass->accumulator;
+        list->accumulators[finishing_dtype(&pass->options, dtype)] |= 1U << pass->accumulator;
+    }
+}
+
 static void accumulators_reserve(struct pipeline *pipeline)
 {
     pipeline->accumulators.scratch_offset = -1;

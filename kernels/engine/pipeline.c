@@ -101,10 +101,11 @@ void pipeline_plan_block(struct pipeline *pipeline, uint32_t reduced_axes, const
 void pipeline_take_spec(struct pipeline *pipeline, const struct spec *spec)
 {
     pipeline->labelled = spec->group_count > 0;
-    pipeline->cpu_only = pipeline->labelled            ? "a reduction by label"
-                         : spec->flags & SPEC_WEIGHTED ? "a weighted reduction"
-                         : spec_k(spec)                ? "top-k"
-                                                       : NULL;
+    pipeline->tabulates = spec_traits(spec) & (OP_RANKED | OP_BINNED | OP_TOP);
+    pipeline->extra = pipeline->labelled            ? "a reduction by label"
+                      : spec->flags & SPEC_WEIGHTED ? "a weighted reduction"
+                      : spec_k(spec)                ? "top-k"
+                                                    : NULL;
     if (!pipeline->operands[ROLE_LABELS].storage)
         return;
     if (plan_bytes(&pipeline->plan) > 0)
@@ -307,10 +308,9 @@ static void outputs_count_writer(const struct pipeline *pipeline, int change)
 // Returns whether there is anything to run.
 static bool pipeline_begin(struct pipeline *pipeline)
 {
-    if (pipeline->cpu_only && pipeline->device->discrete)
-        return error_set(pipeline->error, STATUS_UNSUPPORTED,
-                         "%s runs on the cpu only, and this request is on %s", pipeline->cpu_only,
-                         pipeline->device->name);
+    if (pipeline->extra && pipeline->device->plain_only)
+        return error_set(pipeline->error, STATUS_UNSUPPORTED, "%s does not run on %s: name the cpu",
+                         pipeline->extra, pipeline->device->name);
     if (pipeline->state && !state_admit(pipeline))
         return false;
     pipeline->at.phase = PHASE_INIT;
@@ -456,6 +456,21 @@ int64_t pipeline_working_bytes(const struct pipeline *pipeline)
                                            ? lesser(view_bytes(&operand->view), FETCH_BYTES)
                                            : operand->staged_bytes);
     return pipeline->scratch_bytes + fetched;
+}
+
+void pipeline_list_code(struct code_list *list, const struct pipeline *pipeline)
+{
+    *list = (struct code_list){0};
+    if (pipeline->copies)
+        return;
+    const enum dtype dtype =
+        pipeline->action == STATE_MERGE ? pipeline->merge.dtype : pipeline->plan.dtype;
+    accumulators_list_code(list, &pipeline->accumulators.reduction, dtype);
+    if (pipeline->tabulates)
+        list->accumulators[dtype] |= 1U << ACCUMULATOR_none;
+    if (pipeline->tabulates && pipeline->operands[ROLE_OTHER].storage)
+        list->accumulators[DTYPE_F64] |= 1U
+                                         << ACCUMULATOR_sum; // which rounds a histogram's weights
 }
 
 int pipeline_sweeps(const struct pipeline *pipeline)

@@ -86,10 +86,11 @@ struct pipeline {
     struct storage *state; // the words of a running state, on which it does this:
     enum state_action action;
     bool copies;
-    bool may_overflow;    // a result, which only the end of its last step shows
-    bool labelled;        // its spec has groups
-    int64_t group_count;  // of each of the plan's outputs; 0 if no labels are read
-    const char *cpu_only; // what it does that no other device can, for the message; or NULL
+    bool may_overflow;   // a result, which only the end of its last step shows
+    bool labelled;       // its spec has groups
+    int64_t group_count; // of each of the plan's outputs; 0 if no labels are read
+    bool tabulates;      // for a histogram, quantiles or top-k
+    const char *extra;   // what it does that a `plain_only` device cannot, for the message; or NULL
     int stage_count;
     const struct stage *stages[PIPELINE_MAX_STAGES];
     int output_count;
@@ -184,5 +185,6 @@ int64_t pipeline_input_bytes(const struct pipeline *pipeline);
 int64_t pipeline_queued_bytes(const struct pipeline *pipeline);
 // Its scratch memory, and about as much as it holds of remote files.
 int64_t pipeline_working_bytes(const struct pipeline *pipeline);
+void pipeline_list_code(struct code_list *list, const struct pipeline *pipeline);
 // How many times its kernels go through the input, at a guess.
 int pipeline_sweeps(const struct pipeline *pipeline);

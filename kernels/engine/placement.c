@@ -50,7 +50,7 @@ static struct device *device_quickest(const struct devices *devices,
     if (devices->count == 1 || !pipeline_may_move(pipeline))
         return best;
     for (int i = 1; i < devices->count; i++)
-        if (devices->all[i]->refusal.status == STATUS_OK &&
+        if (devices->all[i]->refusal.status == STATUS_OK && !devices->all[i]->unsuited &&
             device_cost(devices->all[i], pipeline) < device_cost(best, pipeline))
             best = devices->all[i];
     return best;

@@ -32,6 +32,9 @@ void quantiles_add(struct pipeline *pipeline, const struct spec *spec, int64_t s
 void top_add(struct pipeline *pipeline, const struct spec *spec, int64_t state_word);
 // Comes first, since a plan depends on whether its reduction gives indices.
 void accumulators_choose(struct reduction *reduction, const struct spec *spec);
+// Adds to the list.
+void accumulators_list_code(struct code_list *list, const struct reduction *reduction,
+                            enum dtype input);
 
 // What a state's parts hold for the spec.
 void top_choose(struct top *top, const struct spec *spec);

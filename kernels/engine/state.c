@@ -87,6 +87,14 @@ static void nothing_plan(struct pipeline *pipeline, const struct state *state, i
         pipeline_set_operand(pipeline, ROLE_INPUT, state->words, &nothing);
 }
 
+void state_list_code(struct code_list *list, const struct state *state)
+{
+    struct reduction reduction;
+    accumulators_choose(&reduction, &state->spec);
+    *list = (struct code_list){0};
+    accumulators_list_code(list, &reduction, state->spec.input.dtype);
+}
+
 void state_plan_open(struct pipeline *pipeline, const struct state *state)
 {
     action_begin(pipeline, state, STATE_OPEN);

@@ -52,3 +52,6 @@ bool state_plan_save(struct pipeline *pipeline, const struct state *state, int p
 // The pipeline's input is saved words, in one packed axis of i64.
 bool state_plan_merge(struct pipeline *pipeline, const struct state *state, int part, int64_t first,
                       int64_t index_shift);
+
+// What opening it needs.
+void state_list_code(struct code_list *list, const struct state *state);

@@ -12,7 +12,7 @@ struct memory storage_memory(const struct storage *storage, const struct device 
     return (struct memory){.data = storage->data,
                            .descriptor = storage->descriptor,
                            .resident = holder != NULL,
-                           .pinned = storage->pinned,
+                           .pinned = device->class->pin && storage->pinned,
                            .settled = holder && !storage->borrowed && storage->writers == 0,
                            .peer = holder && holder->index != device->index ? holder : NULL};
 }

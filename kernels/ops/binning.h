@@ -40,8 +40,8 @@ struct binning {
     uint64_t least_key;
     uint64_t greatest_key;
     double step;
-    double reciprocal;   // of the step
-    const double *edges; // listed ones, where the device reaches them
+    double reciprocal;          // of the step
+    const GLOBAL double *edges; // listed ones, where the device reaches them
 };
 
 // The spec has been checked.

@@ -76,19 +76,19 @@ LANE_FUNCTION void moments_merge(moments_state *state, const moments_state *othe
 }
 
 // count × squares - sum², in 256 bits.
-SCALAR_FUNCTION double spread_of(uint64_t count, int128 sum, const uint64_t squares[SQUARE_WORDS])
+SCALAR_FUNCTION double spread_of(uint64_t count, uint64_t sum_low, int64_t sum_high,
+                                 const uint64_t squares[SQUARE_WORDS])
 {
-    const uint128 size = sum < 0 ? 0 - (uint128)sum : (uint128)sum;
-    const uint64_t parts[2] = {(uint64_t)size, (uint64_t)(size >> 64)};
+    const uint64_t flips = (uint64_t)(sum_high >> 63);
+    uint64_t size[2] = {sum_low ^ flips, (uint64_t)sum_high ^ flips}, words[SQUARE_WORDS + 1] = {0};
+    words_add(size, 2, 0, flips & 1);
+    for (int i = 0; i < SQUARE_WORDS; i++)
+        words_add_product(words, SQUARE_WORDS + 1, i, count, squares[i]);
     // Adding to the complement subtracts.
-    uint64_t words[SQUARE_WORDS + 1] = {UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX};
-    uint128 carry = 0;
-    for (int i = 0; i <= SQUARE_WORDS; i++, carry >>= 64) {
-        carry += i < SQUARE_WORDS ? (uint128)count * squares[i] : 0;
-        words[i] ^= (uint64_t)carry;
-    }
+    for (int i = 0; i <= SQUARE_WORDS; i++)
+        words[i] = ~words[i];
     for (int i = 0; i < 4; i++)
-        words_add(words, SQUARE_WORDS + 1, i / 2 + i % 2, (uint128)parts[i / 2] * parts[i % 2]);
+        words_add_product(words, SQUARE_WORDS + 1, i / 2 + i % 2, size[i / 2], size[i % 2]);
     double spread = 0;
     for (int i = SQUARE_WORDS; i >= 0; i--)
         spread = spread * 0x1p64 + (double)~words[i];
@@ -106,10 +106,9 @@ LANE_FUNCTION i64x moments_finish(const moments_state *state, struct wanted want
         {
             const uint64_t words[] = {LANE(state->squares[0], lane), LANE(state->squares[1], lane),
                                       LANE(state->squares[2], lane)};
-            const uint128 whole =
-                (uint128)LANE(state->sum.high, lane) << 64 | LANE(state->sum.low, lane);
             LANE(spread, lane) =
-                spread_of((uint64_t)LANE(state->sum.count, lane), (int128)whole, words);
+                spread_of((uint64_t)LANE(state->sum.count, lane), LANE(state->sum.low, lane),
+                          LANE(state->sum.high, lane), words);
         }
     }
     const f64x freedom = PICK(count > wanted.ddof, count - wanted.ddof, SPLAT(f64x, NAN));

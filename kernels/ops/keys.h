@@ -32,6 +32,27 @@ SCALAR_FUNCTION struct form form_of(enum dtype dtype)
     return form;
 }
 
+// These two take elements of `size` bytes.
+SCALAR_FUNCTION uint64_t bits_load(const GLOBAL void *elements, int64_t place, int size)
+{
+    return size == 1   ? ((const GLOBAL uint8_t *)elements)[place]
+           : size == 2 ? ((const GLOBAL uint16_t *)elements)[place]
+           : size == 4 ? ((const GLOBAL uint32_t *)elements)[place]
+                       : ((const GLOBAL uint64_t *)elements)[place];
+}
+
+SCALAR_FUNCTION void bits_store(GLOBAL void *elements, int64_t place, int size, uint64_t bits)
+{
+    if (size == 1)
+        ((GLOBAL uint8_t *)elements)[place] = (uint8_t)bits;
+    else if (size == 2)
+        ((GLOBAL uint16_t *)elements)[place] = (uint16_t)bits;
+    else if (size == 4)
+        ((GLOBAL uint32_t *)elements)[place] = (uint32_t)bits;
+    else
+        ((GLOBAL uint64_t *)elements)[place] = bits;
+}
+
 SCALAR_FUNCTION uint64_t form_sign(struct form form)
 {
     return UINT64_C(1) << (form.bits - 1);
@@ -103,7 +124,7 @@ SCALAR_FUNCTION uint64_t bits_round(enum dtype dtype, uint64_t bits)
         form = form_of(DTYPE_F32);
     }
     const int dropped = form.bits - form_rounded(dtype).bits;
-    const uint64_t half = UINT64_C(1) << (dropped - 1);
-    const bool overflows = (bits & (form_sign(form) - 1)) + half >= form_largest(form);
-    return (overflows ? bits : bits + half) >> dropped;
+    const uint64_t tie = UINT64_C(1) << (dropped - 1);
+    const bool overflows = (bits & (form_sign(form) - 1)) + tie >= form_largest(form);
+    return (overflows ? bits : bits + tie) >> dropped;
 }

@@ -77,9 +77,9 @@ LANE_FUNCTION i64x product_finish(const product_state *state, struct wanted want
     // In two halves, since 2^exponent may be out of range. Only the second rounds.
     i32x exponent =
         TO_I32(i64_min(i64_max(state->exponent, SPLAT(i64x, -1100)), SPLAT(i64x, 1100)));
-    i32x half = exponent >> 1;
-    return real_result(state->mantissa * f64_power_of_two(half) *
-                       f64_power_of_two(exponent - half));
+    i32x first = exponent >> 1;
+    return real_result(state->mantissa * f64_power_of_two(first) *
+                       f64_power_of_two(exponent - first));
 }
 
 #else

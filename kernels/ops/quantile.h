@@ -51,6 +51,60 @@ SCALAR_FUNCTION struct cursor cursor_begin(const struct quantiles *quantiles, in
     return cursor;
 }
 
+// Saved counters may be anything, so sums wrap and every walk ends at the last bin.
+SCALAR_FUNCTION uint64_t counters_sum(const GLOBAL uint64_t *counters, int bins)
+{
+    uint64_t sum = 0;
+    for (int bin = 0; bin < bins; bin++)
+        sum += counters[bin];
+    return sum;
+}
+
+SCALAR_FUNCTION void cursors_begin(GLOBAL struct cursor *cursors, const struct quantiles *quantiles,
+                                   const struct binning *binning, const GLOBAL uint64_t *row)
+{
+    const int bins = binning->bins;
+    const uint64_t numbers = counters_sum(row, bins);
+    for (int i = 0; i < 2 * quantiles->count; i++)
+        cursors[i] = cursor_begin(quantiles, i, (int64_t)numbers, row[bins] != 0);
+}
+
+// Returns false if the input has changed since the last digit.
+SCALAR_FUNCTION bool cursors_advance(GLOBAL struct cursor *cursors,
+                                     const struct quantiles *quantiles,
+                                     const struct binning *binning, const GLOBAL uint64_t *row)
+{
+    uint64_t prefixes[2 * QUANTILES_MAX];
+    // One walk goes on from the last, if that was in the same part and has not gone too far.
+    int walked = 0;
+    int bin = 0;
+    uint64_t passed = 0;
+    for (int i = 0; i < 2 * quantiles->count; i++) {
+        GLOBAL struct cursor *cursor = &cursors[i];
+        prefixes[i] = cursor->prefix;
+        if (cursor->rank < 0)
+            continue;
+        int part = 0;
+        while (!binning->first && prefixes[part] != cursor->prefix)
+            part++;
+        const uint64_t rank = (uint64_t)cursor->rank;
+        if (part != walked || rank < passed) {
+            walked = part;
+            bin = 0;
+            passed = 0;
+        }
+        const GLOBAL uint64_t *counters = row + (int64_t)part * binning->bins;
+        if (!binning->first && part == i && counters_sum(counters, binning->bins) != cursor->count)
+            return false;
+        while (bin < binning->bins - 1 && counters[bin] <= rank - passed)
+            passed += counters[bin++];
+        cursor->prefix = cursor->prefix << binning->width | (uint64_t)bin;
+        cursor->rank = (int64_t)(rank - passed);
+        cursor->count = counters[bin];
+    }
+    return true;
+}
+
 // NumPy's interpolation, but for neighbours that are infinite or whose distance overflows.
 SCALAR_FUNCTION double quantile_between(double lower, double upper, double weight)
 {
@@ -74,9 +128,9 @@ SCALAR_FUNCTION double integers_between(struct form form, uint64_t lower, uint64
 
 // Stores an output's quantile, from its two cursors, whose prefixes are whole keys in `form`. The
 // result is of f32 or f64, as a mean is.
-SCALAR_FUNCTION void quantile_store(void *result, int64_t output, const struct quantiles *quantiles,
-                                    enum dtype dtype, struct form form, struct cursor lower,
-                                    struct cursor upper)
+SCALAR_FUNCTION void quantile_store(GLOBAL void *result, int64_t output,
+                                    const struct quantiles *quantiles, enum dtype dtype,
+                                    struct form form, struct cursor lower, struct cursor upper)
 {
     double real = NAN;
     if (lower.rank >= 0) {
@@ -89,7 +143,7 @@ SCALAR_FUNCTION void quantile_store(void *result, int64_t output, const struct q
                        : quantile_between(below, above, lower.weight);
     }
     if (form_of(dtype).kind == KIND_FLOAT && dtype != DTYPE_F64)
-        ((float *)result)[output] = real == real ? (float)real : NAN;
+        ((GLOBAL float *)result)[output] = real == real ? (float)real : NAN;
     else
-        ((double *)result)[output] = real == real ? real : NAN;
+        ((GLOBAL double *)result)[output] = real == real ? real : NAN;
 }

@@ -28,10 +28,10 @@ static inline bool pass_may_need_repair(const struct pass *pass, enum dtype dtyp
            (dtype == DTYPE_BF16 || dtype == DTYPE_F32 || dtype == DTYPE_F64);
 }
 
-SCALAR_FUNCTION bool result_is_doubtful(const void *results, int64_t place, int size)
+SCALAR_FUNCTION bool result_is_doubtful(const GLOBAL void *results, int64_t place, int size)
 {
-    return size == 4 ? ((const volatile uint32_t *)results)[place] == DOUBT_F32
-                     : ((const volatile uint64_t *)results)[place] == DOUBT_F64;
+    return size == 4 ? ((const volatile GLOBAL uint32_t *)results)[place] == DOUBT_F32
+                     : ((const volatile GLOBAL uint64_t *)results)[place] == DOUBT_F64;
 }
 
 // Adds a state to a total, or returns false and leaves that to a repair.
@@ -98,23 +98,21 @@ SCALAR_FUNCTION void loose_add(int64_t *loose, enum dtype dtype, uint64_t bits,
 // Makes it a total, in place.
 SCALAR_FUNCTION void loose_tighten(int64_t *words, struct total_format format)
 {
-    int128 carry = 0;
+    int64_t carry = 0;
     for (int word = TOTAL_DIGITS; word < format.words; word++) {
-        const int64_t *digits = words + 2 * word - TOTAL_DIGITS;
-        carry += digits[0] + digits[1] * ((int128)1 << 32);
-        words[word] = (int64_t)carry;
-        carry = (carry >> 64) + ((int64_t)carry < 0);
+        const int64_t lower = words[2 * word - TOTAL_DIGITS],
+                      upper = words[2 * word - TOTAL_DIGITS + 1];
+        const int64_t shifted = (int64_t)((uint64_t)upper << 32);
+        words[word] = carry;
+        carry = (upper >> 32) + (shifted < 0) + digit_add(&words[word], lower);
+        carry += digit_add(&words[word], shifted);
     }
 }
 
-SCALAR_FUNCTION void total_store(void *results, int64_t place, int size, enum op op,
+SCALAR_FUNCTION void total_store(GLOBAL void *results, int64_t place, int size, enum op op,
                                  const int64_t *total, struct total_format format)
 {
-    const uint64_t bits = total_result(total, format, op == OP_MEAN, size == 4);
-    if (size == 4)
-        ((uint32_t *)results)[place] = (uint32_t)bits;
-    else
-        ((uint64_t *)results)[place] = bits;
+    bits_store(results, place, size, total_result(total, format, op == OP_MEAN, size == 4));
 }
 
 // Ends the repair of a total that is kept.

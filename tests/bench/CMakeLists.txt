@@ -11,6 +11,12 @@ endif()
 
 add_executable(axfold-bench main.c table.c)
 target_link_libraries(axfold-bench PRIVATE axfold_bench_measure)
+if(AXFOLD_OPENCL AND AXFOLD_OPENCL_HEADERS)
+  target_sources(axfold-bench PRIVATE floor_opencl.c)
+  target_link_libraries(axfold-bench PRIVATE axfold_engine)
+else()
+  target_sources(axfold-bench PRIVATE floor_opencl_absent.c)
+endif()
 
 add_executable(axfold-bench-queries queries.c queries_check.c)
 target_link_libraries(axfold-bench-queries PRIVATE axfold_bench_measure)

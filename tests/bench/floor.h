@@ -16,6 +16,7 @@ enum {
 
 double floor_rate_cpu(void);
 double floor_rate_cuda(int device);
+double floor_rate_opencl(int device);
 
 static inline double seconds_now(void)
 {

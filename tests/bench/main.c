@@ -16,7 +16,7 @@ static const char usage[] =
     "\n"
     "  --cases FILE    time each row of a table ('-' is standard input), and print its name, its\n"
     "                  microseconds and its floor's microseconds\n"
-    "  --device D      cpu, cuda or cuda:N; by default the first GPU, or else the CPU\n"
+    "  --device D      cpu, cuda[:N] or opencl[:N]; by default the first GPU, or else the CPU\n"
     "  --match GLOB    only the cases whose names match\n"
     "  --socket PATH   the daemon; by default it is found or started as for axfold\n"
     "  --spread N      floats have exponents spread evenly over N, or over all that there are\n"
@@ -94,10 +94,11 @@ static struct settings settings_parse(int argc, char **argv)
 
 static const axf_device_info *device_choose(const axf_info *info, const char *name)
 {
-    bool automatic = strcmp(name, "auto") == 0, any_gpu = automatic || strcmp(name, "cuda") == 0;
+    const bool automatic = strcmp(name, "auto") == 0;
     for (size_t i = 0; i < info->device_count; i++) {
         const char *candidate = info->devices[i]->name;
-        if (any_gpu ? strncmp(candidate, "cuda", 4) == 0 : strcmp(candidate, name) == 0)
+        const size_t length = strchr(name, ':') ? strlen(name) + 1 : strlen(name);
+        if (automatic ? i > 0 : strncmp(candidate, name, length) == 0)
             return info->devices[i];
     }
     if (!automatic || info->device_count == 0)
@@ -109,7 +110,8 @@ static double floor_rate(const char *device)
 {
     if (strcmp(device, "cpu") == 0)
         return floor_rate_cpu();
-    return floor_rate_cuda((int)strtol(device + strlen("cuda:"), NULL, 10));
+    const int ordinal = (int)strtol(device + strcspn(device, ":") + 1, NULL, 10);
+    return strncmp(device, "cuda", 4) == 0 ? floor_rate_cuda(ordinal) : floor_rate_opencl(ordinal);
 }
 
 // Returns whether every result was right.

@@ -16,9 +16,15 @@ if(AXFOLD_CUDA_HEADERS)
   target_include_directories(axfoldd-faulty SYSTEM PRIVATE ${AXFOLD_CUDA_HEADERS})
 endif()
 
+if(AXFOLD_OPENCL AND AXFOLD_OPENCL_HEADERS)
+  target_sources(axfoldd-faulty PRIVATE bent_opencl.c)
+  target_link_options(axfoldd-faulty PRIVATE LINKER:--wrap=opencl_load)
+endif()
+
 if(TARGET axfold-integration-tests)
   target_sources(axfold-integration-tests PRIVATE
-    allocation_test.c conversation.c device_test.c faulty.c opening_test.c soak_test.c)
+    allocation_test.c conversation.c device_test.c faulty.c opencl_test.c
+    opening_test.c soak_test.c)
   target_compile_definitions(axfold-integration-tests PRIVATE
     HAS_MOCK_GPU=$<BOOL:${AXFOLD_CUDA_HEADERS}>)
   target_link_libraries(axfold-integration-tests PRIVATE axfold_faults)

@@ -11,6 +11,8 @@
 // If set, the program is told that it has enough CPUs to spin on.
 #define SPIN_VARIABLE "AXFOLD_FAULTS_SPIN"
 
+#define MOCK_GPU_UUID "the mock's UUID"
+
 // All zeros is no fault. A countdown of n makes the n-th such call from now fail.
 struct faults {
     _Atomic int64_t allocation_countdown; // of host memory, mmap included
@@ -28,6 +30,15 @@ struct faults {
     _Atomic bool gpu_has_context;
     _Atomic int64_t gpu_pin_count;
     _Atomic int64_t gpu_block_count; // of device memory that is allocated
+
+    // What becomes of the real OpenCL driver's answers.
+    _Atomic bool opencl_is_gpu;
+    _Atomic bool opencl_is_mock_gpu; // it has that one's UUID
+    _Atomic bool opencl_lacks_f64;
+    _Atomic bool opencl_lost;
+    _Atomic bool opencl_builds_hang;
+    _Atomic bool opencl_builds_fail;
+    _Atomic int64_t opencl_source_count; // of programs that were made from source
 };
 
 // This process's.

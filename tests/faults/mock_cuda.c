@@ -88,8 +88,10 @@ cudaError_t cudaDeviceReset(void)
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int device)
 {
-    *properties = (struct cudaDeviceProp){
-        .name = "a mock GPU", .totalGlobalMem = (size_t)16 << 30, .memoryPoolsSupported = 1};
+    *properties = (struct cudaDeviceProp){.name = "a mock GPU",
+                                          .uuid = {MOCK_GPU_UUID},
+                                          .totalGlobalMem = (size_t)16 << 30,
+                                          .memoryPoolsSupported = 1};
     return context_state();
 }
 

@@ -56,6 +56,9 @@ static axf_status endless_block(void)
 // In both of these, the sum that closes the test is answered only if the endless one has stopped.
 SERVICE_TEST(a_call_that_times_out_stops_its_work)
 {
+    axf_tensor *first = tensor_make(NULL, AXF_F32, SHAPE(1));
+    tensor_sum(first); // OpenCL builds its kernel
+    axf_tensor_release(first);
     service_reconnect(
         &(axf_connect_options){.size = sizeof(axf_connect_options), .timeout_ms = 2000});
     cr_expect_eq(endless_block(), AXF_ERROR_TIMEOUT);

@@ -61,7 +61,9 @@ const char *cli_prepare(const char *device)
 {
     npy_write("x.npy", "<f4", "2, 3", (float[]){1, 2, 3, 4, 5, 6}, 6 * sizeof(float));
     setenv("DEVICE", device, 1);
-    return strcmp(device, "cuda") == 0 ? "cuda:0" : device;
+    return strcmp(device, "cuda") == 0     ? "cuda:0"
+           : strcmp(device, "opencl") == 0 ? "opencl:0"
+                                           : device;
 }
 
 const char *project_path(const char *name)

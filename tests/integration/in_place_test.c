@@ -23,6 +23,8 @@ static void marks_clear(void)
     snprintf(path, sizeof path, "/proc/%d/clear_refs", service.daemon);
     if (access(path, W_OK) != 0)
         cr_skip_test("this kernel does not mark pages");
+    if (strcmp(service.device, "opencl") == 0)
+        cr_skip_test("OpenCL cannot pin a client's memory");
     file_write(path, "1", 1);
 }
 

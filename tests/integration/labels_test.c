@@ -76,10 +76,10 @@ SERVICE_TEST(labels_run_on_the_cpu_and_are_refused_elsewhere)
     axf_tensor *labels = tensor_make(NULL, AXF_I32, 1, &(int64_t){8});
     axf_result *result;
     const axf_status status = groups_count(&result, labels, 0, service.device);
-    if (strcmp(service.device, "cpu") == 0)
+    if (strcmp(service.device, "cuda") != 0)
         cr_expect(status == AXF_OK && result_element(result, 0, 0) == 8);
     else
-        REFUSED(status, AXF_ERROR_UNSUPPORTED, "runs on the cpu only");
+        REFUSED(status, AXF_ERROR_UNSUPPORTED, "does not run on cuda:0");
     axf_result_release(result);
     axf_tensor_release(labels);
 }

@@ -302,24 +302,24 @@ static struct query top_draw(const struct draw *draw)
     return query;
 }
 
-#define CPU_QUERIES_TEST(name, drawer, run, size, count) \
-    CPU_TEST(queries_##name)                             \
-    {                                                    \
-        queries_check(drawer, run, size, count);         \
+#define GROUP_QUERIES_TEST(name, drawer, run, size, count) \
+    GROUPS_TEST(queries_##name)                            \
+    {                                                      \
+        queries_check(drawer, run, size, count);           \
     }
 
-CPU_QUERIES_TEST(labels, labelled_draw, routes_run, SIZE_SMALL, 150)
-CPU_QUERIES_TEST(labels_large, labelled_draw, routes_run, SIZE_LARGE, 4)
-CPU_QUERIES_TEST(labels_sharded, labelled_draw, shards_run, SIZE_SMALL, 45)
-CPU_QUERIES_TEST(labelled_tables, labelled_tables_draw, routes_run, SIZE_SMALL, 90)
-CPU_QUERIES_TEST(labelled_tables_large, labelled_tables_draw, routes_run, SIZE_LARGE, 4)
-CPU_QUERIES_TEST(labelled_tables_sharded, labelled_state_tables_draw, shards_run, SIZE_SMALL, 15)
-CPU_QUERIES_TEST(weights, weighted_draw, routes_run, SIZE_SMALL, 150)
-CPU_QUERIES_TEST(weights_large, weighted_draw, routes_run, SIZE_LARGE, 4)
-CPU_QUERIES_TEST(weights_sharded, weighted_draw, shards_run, SIZE_SMALL, 45)
-CPU_QUERIES_TEST(top, top_draw, routes_run, SIZE_SMALL, 150)
-CPU_QUERIES_TEST(top_large, top_draw, routes_run, SIZE_LARGE, 4)
-CPU_QUERIES_TEST(top_sharded, top_draw, shards_run, SIZE_SMALL, 45)
+GROUP_QUERIES_TEST(labels, labelled_draw, routes_run, SIZE_SMALL, 150)
+GROUP_QUERIES_TEST(labels_large, labelled_draw, routes_run, SIZE_LARGE, 4)
+GROUP_QUERIES_TEST(labels_sharded, labelled_draw, shards_run, SIZE_SMALL, 45)
+GROUP_QUERIES_TEST(labelled_tables, labelled_tables_draw, routes_run, SIZE_SMALL, 90)
+GROUP_QUERIES_TEST(labelled_tables_large, labelled_tables_draw, routes_run, SIZE_LARGE, 4)
+GROUP_QUERIES_TEST(labelled_tables_sharded, labelled_state_tables_draw, shards_run, SIZE_SMALL, 15)
+GROUP_QUERIES_TEST(weights, weighted_draw, routes_run, SIZE_SMALL, 150)
+GROUP_QUERIES_TEST(weights_large, weighted_draw, routes_run, SIZE_LARGE, 4)
+GROUP_QUERIES_TEST(weights_sharded, weighted_draw, shards_run, SIZE_SMALL, 45)
+GROUP_QUERIES_TEST(top, top_draw, routes_run, SIZE_SMALL, 150)
+GROUP_QUERIES_TEST(top_large, top_draw, routes_run, SIZE_LARGE, 4)
+GROUP_QUERIES_TEST(top_sharded, top_draw, shards_run, SIZE_SMALL, 45)
 
 #define QUERIES_TEST(name, drawer, run, size, count) \
     SERVICE_TEST(queries_##name)                     \

@@ -88,7 +88,7 @@ void cuda_open(struct harness *harness)
     static enum chunking usual = CHUNKS_USUAL, small = CHUNKS_SMALL, spanning = CHUNKS_SPANNING;
     int count = 0;
     if (cudaGetDeviceCount(&count) != cudaSuccess || count == 0)
-        cuda_missing("no GPU was found");
+        device_missing("cuda", "no GPU was found");
     cr_assert_eq(cudaStreamCreateWithFlags(&gpu.stream, cudaStreamNonBlocking), cudaSuccess);
     cr_assert_eq(cudaMallocHost((void **)&gpu.overflow, sizeof *gpu.overflow), cudaSuccess);
     cudaError_t error = cuda_reducer_create(&gpu.own_size, NULL);

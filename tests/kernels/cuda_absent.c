@@ -4,7 +4,7 @@
 void cuda_open(struct harness *harness)
 {
     harness_start(harness);
-    cuda_missing("this build has no CUDA");
+    device_missing("cuda", "this build has no CUDA");
 }
 
 void cuda_close(struct harness *harness)

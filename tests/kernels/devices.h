@@ -12,6 +12,8 @@ void cpu_open(struct harness *harness);
 void cpu_close(struct harness *harness);
 void cuda_open(struct harness *harness);
 void cuda_close(struct harness *harness);
+void opencl_open(struct harness *harness);
+void opencl_close(struct harness *harness);
 
 #define DEVICE_TEST(device, name, call) \
     Test(device, name, .timeout = 1200) \
@@ -22,10 +24,11 @@ void cuda_close(struct harness *harness);
         device##_close(&harness);       \
     }
 
-// Defines cpu/name and cuda/name, in which `call` may use `harness`.
+// Defines cpu/name, cuda/name and opencl/name, in which `call` may use `harness`.
 #define EVERY_DEVICE_TEST(name, call) \
     DEVICE_TEST(cpu, name, call)      \
-    DEVICE_TEST(cuda, name, call)
+    DEVICE_TEST(cuda, name, call)     \
+    DEVICE_TEST(opencl, name, call)
 
 enum chunking {
     CHUNKS_USUAL,

@@ -91,12 +91,16 @@ void harness_finish(struct harness *harness)
                  harness->failures, harness->runs);
 }
 
+static uint64_t test_stream(uint64_t number)
+{
+    for (const char *letter = criterion_current_test->name; *letter; letter++)
+        number = number * 1000003 + (unsigned char)*letter;
+    return number;
+}
+
 bool harness_next(struct harness *harness)
 {
-    uint64_t stream = (uint64_t)++harness->number;
-    for (const char *letter = criterion_current_test->name; *letter; letter++)
-        stream = stream * 1000003 + (unsigned char)*letter;
-    harness->random = random_start(harness->seed, stream);
+    harness->random = random_start(harness->seed, test_stream((uint64_t)++harness->number));
     bool chosen = random_chance(&harness->random, harness->scale) || harness->number == 1;
     return harness->only ? harness->number == harness->only : chosen;
 }
@@ -317,9 +321,29 @@ void harness_check_query(struct harness *harness, const struct query *given, que
         harness_finish(harness);
 }
 
-void cuda_missing(const char *reason)
+void device_missing(const char *device, const char *reason)
 {
-    if (setting_read("AXFOLD_REQUIRE_CUDA", 0) != 0)
-        cr_assert_fail("CUDA is required, but %s", reason);
+    const bool cuda = strncmp(device, "opencl", strlen("opencl")) != 0;
+    if (setting_read(cuda ? "AXFOLD_REQUIRE_CUDA" : "AXFOLD_REQUIRE_OPENCL", 0) != 0)
+        cr_assert_fail("%s is required, but %s", device, reason);
     cr_skip_test("%s", reason);
+}
+
+void opencl_prepare(void)
+{
+    char path[PATH_MAX] = "", cache[PATH_MAX + 16];
+    cr_assert_gt(readlink("/proc/self/exe", path, sizeof path - 1), 0);
+    snprintf(cache, sizeof cache, "%.*s/../cache", (int)(basename(path) - 1 - path), path);
+    setenv("XDG_CACHE_HOME", cache, 1);
+    setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 1); // or PoCL builds each kernel twice
+    unsetenv("OCL_ICD_VENDORS");
+}
+
+void opencl_admit(void)
+{
+    struct random random =
+        random_start((uint64_t)setting_read("AXFOLD_TEST_SEED", 1), test_stream(0));
+    if (!random_chance(&random, setting_read("AXFOLD_TEST_OPENCL", 0)))
+        cr_skip_test("it is not in the share of AXFOLD_TEST_OPENCL");
+    opencl_prepare();
 }

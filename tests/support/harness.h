@@ -4,7 +4,9 @@
 //   AXFOLD_TEST_SEED     the seed of all drawn data (1)
 //   AXFOLD_TEST_CASE     the one trial to run
 //   AXFOLD_TEST_SCALE    below 1, the share of the trials to run; above 1, a factor on drawn ones
-//   AXFOLD_REQUIRE_CUDA  1 makes a missing GPU a failure rather than a skip
+//   AXFOLD_REQUIRE_CUDA  1 makes a missing GPU a failure rather than a skip; AXFOLD_REQUIRE_OPENCL
+//   likewise AXFOLD_TEST_OPENCL   the share of the tests that run on OpenCL too, whose kernels take
+//   long to build (0)
 #pragma once
 
 #include "tests/support/query.h"
@@ -70,5 +72,10 @@ typedef int query_runner(struct attempt *attempts, const struct query *query,
 // Takes the place of harness_check and of the runners.
 void harness_check_query(struct harness *harness, const struct query *given, query_runner *run);
 
-// Skips the test, or fails it where CUDA is required.
-void cuda_missing(const char *reason);
+// Skips the test, or fails it where that kind of device is required.
+void device_missing(const char *device, const char *reason);
+// Lets this process and its children find OpenCL's drivers, and keep their kernels in the build's
+// folder.
+void opencl_prepare(void);
+// The same, but first skips the test unless it is in the share that is to run on OpenCL.
+void opencl_admit(void);

@@ -60,6 +60,7 @@ void sandbox_open(void)
     setenv("XDG_RUNTIME_DIR", sandbox.folder, 1);
     setenv("HOME", sandbox.folder, 1);
     setenv("TMPDIR", sandbox.folder, 1);
+    setenv("OCL_ICD_VENDORS", "/nonexistent", 1); // until opencl_prepare
     unsetenv("XDG_CONFIG_HOME");
     unsetenv("NOTIFY_SOCKET");
     unsetenv("WATCHDOG_USEC");
@@ -93,6 +94,15 @@ void file_write(const char *path, const void *bytes, size_t size)
     cr_assert_not_null(file, "%s: %s", path, strerror(errno));
     bool written = fwrite(bytes, 1, size, file) == size;
     cr_assert(fclose(file) == 0 && written, "%s: %s", path, strerror(errno));
+}
+
+void leaks_allow(const char *lines)
+{
+    file_write("leaks", lines, strlen(lines));
+    char options[512];
+    snprintf(options, sizeof options, "suppressions='%s/leaks':print_suppressions=0",
+             sandbox_folder());
+    setenv("LSAN_OPTIONS", options, 1);
 }
 
 char *file_read(size_t *size, const char *path)
@@ -220,7 +230,7 @@ pid_t daemon_start(const char *device)
 pid_t daemon_start_with(const struct daemon_options *options)
 {
     const char *device = options->device ? options->device : "cpu";
-    bool cuda = strcmp(device, "cpu") != 0;
+    bool on_gpu = strcmp(device, "cpu") != 0;
     cr_assert_eq(sandbox.daemon, 0, "a daemon is running already");
     if (options->user && getuid() != 0)
         cr_skip_test("only root can run the daemon as another user");
@@ -241,8 +251,8 @@ pid_t daemon_start_with(const struct daemon_options *options)
     // The socket listens before the devices are open, so only a handshake shows that they are.
     while (connection_try() != AXF_OK) {
         if (waitpid(daemon, &status, WNOHANG) == daemon) {
-            if (cuda && WIFEXITED(status) && WEXITSTATUS(status) == 2)
-                cuda_missing(daemon_log());
+            if (on_gpu && WIFEXITED(status) && WEXITSTATUS(status) == 2)
+                device_missing(device, daemon_log());
             cr_assert_fail("axfoldd did not start:\n%s", daemon_log());
         }
         usleep(2000);

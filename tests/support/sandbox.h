@@ -21,6 +21,9 @@ void file_write(const char *path, const void *bytes, size_t size);
 // The whole file and a closing zero, for the caller to free. `size` may be NULL.
 char *file_read(size_t *size, const char *path);
 
+// Gives LeakSanitizer these lines of suppressions, in the programs that the test starts.
+void leaks_allow(const char *lines);
+
 // A list of arguments, the program first.
 #define ARGUMENTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -40,7 +43,7 @@ struct finished {
 struct finished program_run(const char *const *arguments);
 
 // Starts axfoldd on $AXFOLD_SOCKET with one device ("cpu" or "cuda"), and waits until it answers.
-// A daemon with a GPU has the CPU too. Without a GPU the test is skipped: see cuda_missing.
+// A daemon with a GPU has the CPU too. Without a GPU the test is skipped: see device_missing.
 pid_t daemon_start(const char *device);
 
 // Any member may be left out.

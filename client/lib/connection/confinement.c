@@ -16,8 +16,9 @@ static void hash_add(uint64_t *hash, const void *bytes, size_t size)
 
 static void gpus_add(uint64_t *hash)
 {
-    static const char *const names[] = {"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER",
-                                        "CUDA_MPS_PIPE_DIRECTORY"};
+    static const char *const names[] = {"CUDA_VISIBLE_DEVICES",    "CUDA_DEVICE_ORDER",
+                                        "CUDA_MPS_PIPE_DIRECTORY", "ROCR_VISIBLE_DEVICES",
+                                        "GPU_DEVICE_ORDINAL",      "ZE_AFFINITY_MASK"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         const char *value = secure_getenv(names[i]);
         hash_add(hash, &(bool){value != NULL}, 1);

@@ -153,10 +153,12 @@ static int squares_migrate(uint64_t *field, const int64_t *moments, int128 sum)
         (deviations > 0 ? deviations : 0) + (long double)b * (long double)b / count;
     const int128 upper = whole_of(rest * 0x1p-64L - 0.5L);
     const int128 lower = whole_of(rest - (long double)(upper > 0 ? upper : 0) * 0x1p64L);
-    words_add(field, SUM_WORDS, 0, (uint128)a * (uint64_t)(size + b));
-    words_add(field, SUM_WORDS, 1, (uint128)a * (uint64_t)((size + b) >> 64));
-    words_add(field, SUM_WORDS, 0, (uint128)lower);
-    words_add(field, SUM_WORDS, 1, (uint128)(upper > 0 ? upper : 0));
+    const uint128 rests[] = {(uint128)lower, (uint128)(upper > 0 ? upper : 0)};
+    for (int word = 0; word < 2; word++) {
+        words_add_product(field, SUM_WORDS, word, a, (uint64_t)((size + b) >> 64 * word));
+        words_add(field, SUM_WORDS, word, (uint64_t)rests[word]);
+        words_add(field, SUM_WORDS, word + 1, (uint64_t)(rests[word] >> 64));
+    }
     return SUM_WORDS;
 }
 

@@ -17,12 +17,7 @@
 static void watch_open(void)
 {
     cli_open();
-    static const char leak[] = "leak:nn_bipc_create\n";
-    file_write("leaks", leak, sizeof leak - 1);
-    char options[512];
-    snprintf(options, sizeof options, "suppressions='%s/leaks':print_suppressions=0",
-             sandbox_folder());
-    setenv("LSAN_OPTIONS", options, 1);
+    leaks_allow("leak:nn_bipc_create\n");
 }
 
 TestSuite(cli_watch, .init = watch_open, .fini = sandbox_close, .timeout = 120);

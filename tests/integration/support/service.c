@@ -11,6 +11,8 @@ struct service service;
 
 void service_open(const char *device)
 {
+    if (strcmp(device, "opencl") == 0)
+        opencl_admit();
     service_open_with(&(struct daemon_options){.device = device});
 }
 

@@ -9,7 +9,7 @@
 #include <string.h>
 
 struct service {
-    const char *device; // "cpu" or "cuda"
+    const char *device; // "cpu", "cuda" or "opencl"
     pid_t daemon;
     axf_client *client;
 };
@@ -43,17 +43,32 @@ void user_become(uid_t user);
         service_close();                                                            \
     }
 
+// Only the daemon has OpenCL.
+#ifdef ENGINE_IS_EMBEDDED
+#define OPENCL_TEST_OF(name, body)
+#else
+#define OPENCL_TEST_OF(name, body) SERVICE_TEST_ON(opencl, name, body)
+#endif
+
 // Defines cpu/name, whose body follows.
 #define CPU_TEST(name)                      \
     static void name##_body(void);          \
     SERVICE_TEST_ON(cpu, name, name##_body) \
     static void name##_body(void)
 
-// The same, and cuda/name.
+// The same, and cuda/name and opencl/name.
 #define SERVICE_TEST(name)                   \
     static void name##_body(void);           \
     SERVICE_TEST_ON(cpu, name, name##_body)  \
+    OPENCL_TEST_OF(name, name##_body)        \
     SERVICE_TEST_ON(cuda, name, name##_body) \
+    static void name##_body(void)
+
+// Defines cpu/name and opencl/name, for what does not run on CUDA.
+#define GROUPS_TEST(name)                   \
+    static void name##_body(void);          \
+    SERVICE_TEST_ON(cpu, name, name##_body) \
+    OPENCL_TEST_OF(name, name##_body)       \
     static void name##_body(void)
 
 // Defines cuda/name alone.

@@ -1,0 +1,40 @@
+# cmake -DNAME=… -DROOTS=… -DOUTPUT=… -P embed.cmake
+#
+# Makes one text of kernels/NAME.cl and the project's files that it includes, each taken once, and
+# writes it to OUTPUT.cl, and to OUTPUT.c as opencl_NAME_source. Other headers are left out:
+# lanes.cl and the build's options stand in for them.
+cmake_policy(VERSION 3.22)
+set_property(GLOBAL PROPERTY taken proto/spec.h)
+
+function(source_take result path)
+  set(${result} "" PARENT_SCOPE)
+  get_property(taken GLOBAL PROPERTY taken)
+  if(path IN_LIST taken)
+    return()
+  endif()
+  set_property(GLOBAL APPEND PROPERTY taken ${path})
+  foreach(root ${ROOTS})
+    if(EXISTS ${root}/${path})
+      file(READ ${root}/${path} text)
+    endif()
+  endforeach()
+  string(REGEX REPLACE "#pragma once|#include <[^>]*>" "" text "${text}")
+  string(REGEX MATCHALL "#include \"[^\"]*\"" includes "${text}")
+  foreach(include ${includes})
+    string(REGEX REPLACE "#include |\"" "" included ${include})
+    source_take(inner ${included})
+    string(FIND "${text}" ${include} begin)
+    string(LENGTH ${include} length)
+    math(EXPR end "${begin} + ${length}")
+    string(SUBSTRING "${text}" 0 ${begin} before)
+    string(SUBSTRING "${text}" ${end} -1 after)
+    set(text "${before}${inner}${after}")
+  endforeach()
+  set(${result} "${text}" PARENT_SCOPE)
+endfunction()
+
+source_take(text kernels/opencl/kernels/${NAME}.cl)
+file(WRITE ${OUTPUT}.cl "${text}")
+file(READ ${OUTPUT}.cl bytes HEX)
+string(REGEX REPLACE "(..)" "0x\\1," bytes ${bytes})
+file(WRITE ${OUTPUT}.c "const unsigned char opencl_${NAME}_source[] = {${bytes}0};\n")
