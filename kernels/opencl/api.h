@@ -7,24 +7,16 @@
 
 #include <CL/cl.h>
 
-#define OPENCL_CALL_LIST(X)                                                                        \
-    X(GetPlatformIDs)                                                                              \
-    X(GetDeviceIDs)                                                                                \
-    X(GetDeviceInfo)                                                                               \
-    X(CreateContext)                                                                               \
-    X(ReleaseContext)                                                                              \
-    X(CreateCommandQueue)                                                                          \
-    X(ReleaseCommandQueue)                                                                         \
-    X(Flush)                                                                                       \
-    X(Finish)                                                                                      \
-    X(CreateBuffer)                                                                                \
-    X(ReleaseMemObject)                                                                            \
-    X(EnqueueMapBuffer)                                                                            \
-    X(EnqueueUnmapMemObject) X(EnqueueReadBuffer) X(EnqueueWriteBuffer) X(EnqueueCopyBuffer)       \
-        X(EnqueueFillBuffer) X(EnqueueNDRangeKernel) X(EnqueueBarrierWithWaitList) X(GetEventInfo) \
-            X(ReleaseEvent) X(CreateProgramWithSource) X(CreateProgramWithBinary) X(BuildProgram)  \
-                X(GetProgramInfo) X(GetProgramBuildInfo) X(ReleaseProgram) X(CreateKernel)         \
-                    X(SetKernelArg) X(ReleaseKernel)
+// clang-format off
+#define OPENCL_CALL_LIST(X)                                                                       \
+    X(GetPlatformIDs) X(GetDeviceIDs) X(GetDeviceInfo) X(CreateContext) X(ReleaseContext)         \
+    X(CreateCommandQueue) X(ReleaseCommandQueue) X(Flush) X(Finish)                               \
+    X(CreateBuffer) X(ReleaseMemObject) X(EnqueueMapBuffer) X(EnqueueUnmapMemObject)              \
+    X(EnqueueReadBuffer) X(EnqueueWriteBuffer) X(EnqueueCopyBuffer) X(EnqueueFillBuffer)          \
+    X(EnqueueNDRangeKernel) X(EnqueueBarrierWithWaitList) X(GetEventInfo) X(ReleaseEvent)         \
+    X(CreateProgramWithSource) X(CreateProgramWithBinary) X(BuildProgram) X(GetProgramInfo)       \
+    X(GetProgramBuildInfo) X(ReleaseProgram) X(CreateKernel) X(SetKernelArg) X(ReleaseKernel)
+// clang-format on
 
 // cl.Flush is clFlush, once opencl_load has succeeded.
 extern struct opencl_calls {

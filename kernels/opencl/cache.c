@@ -1,5 +1,7 @@
 #include "kernels/opencl/cache.h"
 
+#include "proto/hash.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -11,17 +13,9 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-// FNV-1a.
-static uint64_t hash_add(uint64_t hash, const void *bytes, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ ((const uint8_t *)bytes)[i]) * UINT64_C(0x100000001b3);
-    return hash;
-}
-
 uint64_t cache_key(const char *const *texts)
 {
-    uint64_t key = UINT64_C(0xcbf29ce484222325);
+    uint64_t key = 0;
     for (; *texts; texts++)
         key = hash_add(key, *texts, strlen(*texts) + 1);
     return key;

@@ -27,5 +27,5 @@ void chunk_sort(struct ref sorted[2], const struct chunk *chunk, const struct la
                 const struct walk *walk);
 
 // These queue the launches of their kinds.
-void opencl_reduce(struct stream *stream, const struct launch *launch);
+void opencl_reduce(const struct chunk *chunk, const struct launch *launch);
 void opencl_merge(struct stream *stream, const struct word_arguments *words);

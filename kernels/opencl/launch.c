@@ -130,11 +130,15 @@ static void top_merge_run(struct stream *stream, const struct word_arguments *wo
 
 // ---- Choosing -----------------------------------------------------------------------------------
 
-static void table_run(struct stream *stream, const struct launch *launch)
+static void plan_run(struct stream *stream, const struct launch *launch)
 {
+    if (plan_outputs(launch->plan) == 0)
+        return;
     struct chunk chunk;
     chunk_open(&chunk, stream, launch);
-    if (launch->kind == LAUNCH_COUNT)
+    if (launch->kind == LAUNCH_REDUCE)
+        opencl_reduce(&chunk, launch);
+    else if (launch->kind == LAUNCH_COUNT)
         count_run(&chunk, launch);
     else if (launch->kind == LAUNCH_RANK)
         rank_run(&chunk, launch);
@@ -149,12 +153,7 @@ static void table_run(struct stream *stream, const struct launch *launch)
 void opencl_launch(struct stream *stream, const struct launch *launch)
 {
     const struct word_arguments *words = &launch->words;
-    if (launch->plan && plan_outputs(launch->plan) == 0)
-        return;
     switch (launch->kind) {
-    case LAUNCH_REDUCE:
-        opencl_reduce(stream, launch);
-        break;
     case LAUNCH_MERGE:
         opencl_merge(stream, words);
         break;
@@ -170,7 +169,7 @@ void opencl_launch(struct stream *stream, const struct launch *launch)
         stream_clear(stream, words->to, words->count * (int64_t)sizeof(int64_t));
         break;
     default:
-        table_run(stream, launch);
+        plan_run(stream, launch);
     }
 }
 

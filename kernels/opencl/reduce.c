@@ -126,26 +126,24 @@ static void sums_repair(const struct running *running)
     stream_call(stream, &call);
 }
 
-void opencl_reduce(struct stream *stream, const struct launch *launch)
+void opencl_reduce(const struct chunk *chunk, const struct launch *launch)
 {
     const struct reduction *reduction = launch->reduce.reduction;
     const enum dtype dtype = launch->plan->dtype;
-    struct chunk chunk;
-    chunk_open(&chunk, stream, launch);
     const int64_t batch = reduction->paired ? PAIR_BATCH : BATCH_OF(dtype_size(dtype));
     const int64_t units =
-        chunk.length == 0 ? 0 : chunk.length / chunk.line * divide_up(chunk.line, batch);
+        chunk->length == 0 ? 0 : chunk->length / chunk->line * divide_up(chunk->line, batch);
     for (int pass = 0; pass < reduction->pass_count; pass++) {
         struct running running;
-        running_init(&running, &chunk, launch->reduce.target, reduction, pass, dtype);
+        running_init(&running, chunk, launch->reduce.target, reduction, pass, dtype);
         running.params.other_dtype = (uint8_t)launch->operands[ROLE_OTHER].dtype;
         // States that another program finishes pass through the working memory.
         const int64_t most = running.pass->options.widened
                                  ? ROOM_USUAL_BYTES / sizeof(int64_t) / PASS_MAX_WORDS
                                  : INT32_MAX;
-        for (int64_t first = 0; first < chunk.slices; first += most)
-            slices_reduce(&running, first, lesser(chunk.slices - first, most), units);
-        if (chunk.length > 0 && pass_may_need_repair(running.pass, dtype))
+        for (int64_t first = 0; first < chunk->slices; first += most)
+            slices_reduce(&running, first, lesser(chunk->slices - first, most), units);
+        if (chunk->length > 0 && pass_may_need_repair(running.pass, dtype))
             sums_repair(&running);
     }
 }

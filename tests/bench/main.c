@@ -97,8 +97,9 @@ static const axf_device_info *device_choose(const axf_info *info, const char *na
     const bool automatic = strcmp(name, "auto") == 0;
     for (size_t i = 0; i < info->device_count; i++) {
         const char *candidate = info->devices[i]->name;
-        const size_t length = strchr(name, ':') ? strlen(name) + 1 : strlen(name);
-        if (automatic ? i > 0 : strncmp(candidate, name, length) == 0)
+        const size_t kind = strcspn(candidate, ":");
+        const bool of_kind = strlen(name) == kind && strncmp(candidate, name, kind) == 0;
+        if (automatic ? i > 0 : of_kind || strcmp(candidate, name) == 0)
             return info->devices[i];
     }
     if (!automatic || info->device_count == 0)

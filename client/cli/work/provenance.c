@@ -1,4 +1,5 @@
 #include "client/cli/work/provenance.h"
+#include "proto/hash.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -8,27 +9,11 @@
 
 #define ATTRIBUTE "user.axfold.provenance"
 
-// A step of FNV-1a, which begins with 0.
-static uint64_t hash_step(uint64_t hash, unsigned char byte)
-{
-    return ((hash ? hash : UINT64_C(0xcbf29ce484222325)) ^ byte) * UINT64_C(0x100000001b3);
-}
-
-static uint64_t hash_add(uint64_t hash, const char *text, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        hash = hash_step(hash, (unsigned char)text[i]);
-    return hash;
-}
-
 static uint64_t version_of(const struct stat *status)
 {
     int64_t facts[] = {(int64_t)status->st_ino, status->st_size, status->st_mtim.tv_sec,
                        status->st_mtim.tv_nsec};
-    uint64_t hash = 0;
-    for (size_t i = 0; i < sizeof facts; i++)
-        hash = hash_step(hash, (unsigned char)((uint64_t)facts[i / 8] >> i % 8 * 8));
-    return hash;
+    return hash_add(0, facts, sizeof facts);
 }
 
 bool origin_of(struct origin *origin, const char *path)

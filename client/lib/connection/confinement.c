@@ -1,18 +1,13 @@
 #include "client/lib/connection/confinement.h"
 
+#include "proto/hash.h"
+
 #include <sched.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-
-// FNV-1a.
-static void hash_add(uint64_t *hash, const void *bytes, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        *hash = (*hash ^ ((const unsigned char *)bytes)[i]) * UINT64_C(0x100000001b3);
-}
 
 static void gpus_add(uint64_t *hash)
 {
@@ -21,8 +16,8 @@ static void gpus_add(uint64_t *hash)
                                         "GPU_DEVICE_ORDINAL",      "ZE_AFFINITY_MASK"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         const char *value = secure_getenv(names[i]);
-        hash_add(hash, &(bool){value != NULL}, 1);
-        hash_add(hash, value, value ? strlen(value) + 1 : 0);
+        *hash = hash_add(*hash, &(bool){value != NULL}, 1);
+        *hash = hash_add(*hash, value, value ? strlen(value) + 1 : 0);
     }
 }
 
@@ -31,12 +26,13 @@ static void limits_add(uint64_t *hash)
     static const int resources[] = {RLIMIT_CPU, RLIMIT_AS, RLIMIT_DATA, RLIMIT_FSIZE};
     cpu_set_t cpus[8] = {0}; // room for 8192
     sched_getaffinity(0, sizeof cpus, cpus);
-    hash_add(hash, cpus, sizeof cpus);
-    hash_add(hash, (int[]){getpriority(PRIO_PROCESS, 0), sched_getscheduler(0)}, 2 * sizeof(int));
+    *hash = hash_add(*hash, cpus, sizeof cpus);
+    *hash = hash_add(*hash, (int[]){getpriority(PRIO_PROCESS, 0), sched_getscheduler(0)},
+                     2 * sizeof(int));
     for (size_t i = 0; i < sizeof resources / sizeof *resources; i++) {
         struct rlimit limit = {0};
         getrlimit(resources[i], &limit);
-        hash_add(hash, &limit.rlim_cur, sizeof limit.rlim_cur);
+        *hash = hash_add(*hash, &limit.rlim_cur, sizeof limit.rlim_cur);
     }
 }
 
@@ -47,7 +43,7 @@ static void groups_add(uint64_t *hash)
     FILE *file = fopen("/proc/self/cgroup", "re");
     for (char line[1024]; file && fgets(line, sizeof line, file);)
         if (!strstr(line, "/user.slice") || strstr(line, "/run-"))
-            hash_add(hash, line, strlen(line));
+            *hash = hash_add(*hash, line, strlen(line));
     if (file)
         fclose(file);
 }
@@ -55,7 +51,7 @@ static void groups_add(uint64_t *hash)
 void confinement_tag(char tag[TAG_BYTES])
 {
     static const char digits[] = "0123456789abcdefghijklmnopqrstuvwxyz";
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    uint64_t hash = 0;
     gpus_add(&hash);
     limits_add(&hash);
     groups_add(&hash);

@@ -46,9 +46,9 @@ LANE_FUNCTION void weight_add(global long *total, double weight)
 
 // It is inline, since PoCL loses a local array that a function is always given.
 LANE_FUNCTION void elements_count(global long *row, local uint *tallies, bool in_local,
-                                   const struct chunk *chunk, const struct slice *slice,
-                                   struct seat seat, uint2 bounds, const struct binning *binning,
-                                   global const struct cursor *cursors, enum dtype weight_dtype)
+                                  const struct chunk *chunk, const struct slice *slice,
+                                  struct seat seat, uint2 bounds, const struct binning *binning,
+                                  global const struct cursor *cursors, enum dtype weight_dtype)
 {
     for (uint number = bounds.x + seat.lane; number < bounds.y; number += seat.lanes) {
         struct spot spot;
