@@ -13,7 +13,9 @@ static void suite_open(void)
     sandbox_open();
     opencl_prepare();
     setenv("OCL_ICD_VENDORS", "pocl.icd", 1);
-    leaks_allow("leak:libpocl\nleak:libLLVM\nleak:libclang-cpp\n");
+    // PoCL's compiler leaks, and gives its threads signal stacks that ASan would try to unmap.
+    leaks_allow("leak:libpocl\nleak:libLLVM\nleak:libclang-cpp\nleak:libstdc++\n");
+    setenv("ASAN_OPTIONS", "use_sigaltstack=0", 1);
     faulty_prepare();
 }
 
