@@ -66,10 +66,13 @@ static bool open_read(struct job *job, const struct request *request)
 static bool open_place(struct job *job)
 {
     const struct state *state = ((struct open_job *)job)->state;
+    if (!allocation_place(job, (uint64_t)state_bytes(state)))
+        return false;
+    if (!job->device->class->has_code)
+        return true;
     struct code_list code;
     state_list_code(&code, state);
-    return allocation_place(job, (uint64_t)state_bytes(state)) &&
-           (!job->device->class->has_code || gpus_build(job->session->service, job->device, &code));
+    return gpus_build(job->session->service, job->device, &code);
 }
 
 static void open_start(struct job *job)

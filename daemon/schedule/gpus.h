@@ -41,8 +41,9 @@ bool gpus_start(struct service *service, struct error *error);
 // Closes those that are open, once the loop's workers have ended.
 void gpus_finish(struct service *service);
 
-// These return whether it has been done, and otherwise see to it. They take any device.
+// These return whether it has been done, and otherwise see to it.
 bool gpus_list(struct service *service);
+// Takes the CPU too.
 bool gpus_open(struct service *service, struct device *device);
 // For one that is open, and builds its code as it goes.
 bool gpus_build(struct service *service, struct device *device, const struct code_list *list);

@@ -49,10 +49,17 @@ static struct device *device_quickest(const struct devices *devices,
     struct device *best = devices_cpu(devices);
     if (devices->count == 1 || !pipeline_may_move(pipeline))
         return best;
-    for (int i = 1; i < devices->count; i++)
-        if (devices->all[i]->refusal.status == STATUS_OK && !devices->all[i]->unsuited &&
-            device_cost(devices->all[i], pipeline) < device_cost(best, pipeline))
-            best = devices->all[i];
+    double least = device_cost(best, pipeline);
+    for (int i = 1; i < devices->count; i++) {
+        struct device *gpu = devices->all[i];
+        if (gpu->refusal.status != STATUS_OK || gpu->unsuited)
+            continue;
+        const double cost = device_cost(gpu, pipeline);
+        if (cost < least) {
+            best = gpu;
+            least = cost;
+        }
+    }
     return best;
 }
 
