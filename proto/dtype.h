@@ -30,7 +30,7 @@ enum dtype_kind {
 
 enum dtype {
     DTYPE_NONE,
-#define X(constant, number, ...) DTYPE_##constant = (number),
+#define X(constant, number, name, long_name, size, kind) DTYPE_##constant = (number),
     DTYPE_LIST(X)
 #undef X
     DTYPE_END

@@ -79,7 +79,7 @@ enum op_trait {
 
 enum op {
     OP_NONE,
-#define X(constant, number, ...) OP_##constant = (number),
+#define X(constant, number, name, result, accumulator, traits) OP_##constant = (number),
     OP_LIST(X)
 #undef X
     OP_END

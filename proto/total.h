@@ -68,28 +68,35 @@ struct total_term {
     int64_t high;
 };
 
+// Of a whole number below 2^53, times 2^exponent. It has no flags.
+SCALAR_FUNCTION struct total_term total_term_at(struct total_format format, int64_t significand,
+                                                int exponent)
+{
+    int place = exponent - format.lowest;
+    if (place < 0) { // those bits are 0
+        significand >>= place > -63 ? -place : 63;
+        place = 0;
+    }
+    const int shift = place % 64;
+    const int64_t low = (int64_t)((uint64_t)significand << shift);
+    return (struct total_term){0, TOTAL_DIGITS + place / 64, low,
+                               (significand >> 1 >> (63 - shift)) + (low < 0)};
+}
+
 SCALAR_FUNCTION struct total_term total_term_of(struct total_format format, double real)
 {
     const uint64_t bits = real_bits(real), fraction = bits & ((UINT64_C(1) << 52) - 1);
     const int exponent = (int)(bits >> 52 & 2047);
     const bool negative = bits >> 63;
-    struct total_term term = {bits != UINT64_C(1) << 63 ? TOTAL_UNSIGNED_ZERO : 0, 0, 0, 0};
-    if (exponent == 2047) {
-        term.flags = (fraction || !negative ? TOTAL_INFINITY : 0) |
-                     (fraction || negative ? TOTAL_NEGATIVE_INFINITY : 0);
-        return term;
-    }
-    int64_t significand = (int64_t)(fraction | (uint64_t)(exponent > 0) << 52);
-    int place = exponent + (exponent == 0) - 1075 - format.lowest;
-    if (place < 0) { // those bits are 0
-        significand >>= place > -63 ? -place : 63;
-        place = 0;
-    }
-    const int word = TOTAL_DIGITS + place / 64, shift = place % 64;
-    significand = (significand ^ -(int64_t)negative) + negative;
-    term.word = word + 1 < format.words ? word : 0; // no sum of elements is so large
-    term.low = (int64_t)((uint64_t)significand << shift);
-    term.high = (significand >> 1 >> (63 - shift)) + (term.low < 0);
+    if (exponent == 2047)
+        return (struct total_term){(fraction || !negative ? TOTAL_INFINITY : 0) |
+                                       (fraction || negative ? TOTAL_NEGATIVE_INFINITY : 0),
+                                   0, 0, 0};
+    const int64_t size = (int64_t)(fraction | (uint64_t)(exponent > 0) << 52);
+    struct total_term term = total_term_at(format, (size ^ -(int64_t)negative) + negative,
+                                           exponent + (exponent == 0) - 1075);
+    term.flags = bits != UINT64_C(1) << 63 ? TOTAL_UNSIGNED_ZERO : 0;
+    term.word = term.word + 1 < format.words ? term.word : 0; // no sum of elements is so large
     return term;
 }
 

@@ -191,7 +191,7 @@ static void gpu_execute(struct run *run)
         if (continues)
             run_check_time(run);
     }
-    if ((pipeline_writes_host(pipeline) || pipeline->may_overflow) &&
+    if ((pipeline_writes_host(pipeline) || pipeline_may_fail_late(pipeline)) &&
         run->error.status == STATUS_OK)
         steps_await(run, &foreign, 0);
 }
@@ -222,13 +222,14 @@ bool run_execute(struct run *run)
     if (!run->guest && pipeline_needs_pool(pipeline) && !host_open(&run->device, true, &run->error))
         return false;
     int capturing = 0;
-    if (run->guest && pipeline->may_overflow &&
+    if (run->guest && pipeline_may_fail_late(pipeline) &&
         !DRIVER_CALL(&run->error, cuStreamIsCapturing, run->stream, &capturing))
         return false;
     if (capturing)
         return error_set(&run->error, STATUS_UNSUPPORTED,
-                         "an integer sum or product that could overflow must be waited for, so a "
-                         "CUDA graph cannot hold it");
+                         "%s must be waited for, so a CUDA graph cannot hold it",
+                         pipeline->may_overflow ? "an integer sum or product that could overflow"
+                                                : "the check of a reduction's labels");
     pipeline_compile(pipeline, run->device);
     if (run->guest)
         gpu_execute(run);

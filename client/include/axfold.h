@@ -474,7 +474,7 @@ typedef struct axf_reduce_options {
     const double *edges;
     // Integers that put each element in a group, or if negative in none. Every result gains an axis
     // of groups, after the kept axes and before any bins or k. An empty group gives what a mask of
-    // zeros would. Labels, weights and top-k do not run on CUDA.
+    // zeros would.
     axf_tensor *labels;
     // Up to 2^26, and above every label. 0: the largest label plus 1, and at least 1; the call then
     // waits while the labels are read, and they cannot be a stream.

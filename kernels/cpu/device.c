@@ -3,8 +3,8 @@
 #include "kernels/cpu/launch.h"
 #include "kernels/devices/host_memory.h"
 #include "kernels/devices/transfer.h"
-
 #include "kernels/plan/arithmetic.h"
+#include "kernels/plan/grouping.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -138,12 +138,21 @@ static bool cpu_device_launch(struct device *device, const struct launch *launch
     return transfer_check(cpu_launch(cpu->path, cpu->pool, launch), error);
 }
 
+static int64_t cpu_sort_bytes(const struct plan *chunk, const enum dtype dtypes[ELEMENT_ROLES],
+                              int64_t group_count)
+{
+    struct grouping grouping;
+    grouping_init(&grouping, chunk, dtypes, group_count);
+    return grouping.bytes;
+}
+
 static const struct device_class cpu_class = {
     .destroy = cpu_destroy,
     .allocate = cpu_allocate,
     .release = cpu_release,
     .limits = cpu_limits,
     .cost = cpu_cost,
+    .sort_bytes = cpu_sort_bytes,
     .launch = cpu_device_launch,
 };
 
@@ -167,6 +176,7 @@ static bool cpu_create(struct device **device, struct pool *pool, int ordinal, e
         .base = {.class = &cpu_class,
                  .name = "cpu",
                  .total_bytes = host_memory_total(),
+                 .selects_groups = true,
                  .depth = 1,
                  .staging_bytes = STAGING_BYTES},
         .pool = pool,

@@ -132,6 +132,8 @@ int cpu_launch(const struct cpu_path *path, struct pool *pool, const struct laun
                             launch->destination.data);
     case LAUNCH_REDUCE:
         return cpu_reduce(path, pool, launch);
+    case LAUNCH_SUM_GROUPS: // which has labels
+        __builtin_unreachable();
     case LAUNCH_SEGMENTS:
         return cpu_reduce_segments(path, pool, &launch->segments);
     case LAUNCH_COUNT:

@@ -1,11 +1,14 @@
 # The choice of a GPU kernel is plain C, so it is built and tested without CUDA too.
 target_sources(axfold_kernels PRIVATE
-  cuda/rows_shape.c cuda/shape.c cuda/stage.c cuda/indexer.c cuda/tiles_params.c cuda/tiles_shape.c)
+  cuda/rows_shape.c cuda/shape.c cuda/stage.c cuda/indexer.c cuda/labels.c
+  cuda/tiles_params.c cuda/tiles_shape.c)
 
 if(AXFOLD_CUDA)
-  add_library(axfold_cuda STATIC cuda/launch.c cuda/reduce.c cuda/repair.c cuda/segments.c
-    cuda/kernels/pairs.cu cuda/kernels/repair.cu
-    cuda/kernels/signal.cu cuda/kernels/tables.cu cuda/kernels/copy.cu)
+  add_library(axfold_cuda STATIC cuda/launch.c cuda/operands.c cuda/reduce.c cuda/repair.c
+    cuda/runs.c cuda/segments.c cuda/tables.c cuda/top.c cuda/totals.c)
+  foreach(kernel copy grouped_count pairs partition radix_sort repair signal sort tables top_entries weigh)
+    target_sources(axfold_cuda PRIVATE cuda/kernels/${kernel}.cu)
+  endforeach()
   set(cuda_options "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++17;-Xfatbin=-compress-all>")
   target_compile_options(axfold_cuda PRIVATE "${cuda_options}")
   target_link_libraries(axfold_cuda PUBLIC axfold_kernels CUDA::cudart_static)

@@ -1,5 +1,6 @@
 #include "kernels/cuda/device.h"
 
+#include "kernels/cuda/labels.h"
 #include "kernels/devices/registry.h"
 #include "kernels/devices/transfer.h"
 
@@ -107,6 +108,13 @@ static double cuda_cost(const struct device *device, const struct workload *work
     return link_cost(workload, workload->pinnable);
 }
 
+static bool cuda_device_sums_groups(int *element_bytes, const struct device *device,
+                                    const struct plan *plan, int64_t group_count)
+{
+    return cuda_sums_groups(element_bytes, plan, group_count,
+                            ((const struct cuda_device *)device)->shared_bytes);
+}
+
 static void cuda_enter(struct device *device)
 {
     struct cuda_device *cuda = (struct cuda_device *)device;
@@ -162,13 +170,15 @@ static bool cuda_step_poll(struct device *device, struct error *error)
 
     if (result != cudaSuccess)
         cuda_lose(cuda, result, error);
+    else if (*slot->label_too_large)
+        transfer_check(LABEL_TOO_LARGE, error);
     else if (*slot->changed)
         transfer_check(INPUT_CHANGED, error);
     else if (slot->overflow->ticket)
         transfer_check(RESULT_OVERFLOWED, error);
     slot_deliver(&slot->link, cuda->pool, error);
     slot->signals = slot->used = false;
-    *slot->changed = 0;
+    *slot->changed = *slot->label_too_large = 0;
     slot->overflow->ticket = 0;
     cuda->oldest_slot = (cuda->oldest_slot + 1) % DEVICE_MAX_DEPTH;
     return true;
@@ -246,8 +256,9 @@ static cudaError_t slots_create(struct cuda_device *cuda)
         slot->results = cuda->pages + (size_t)i * bytes;
         slot->signal = (void *)(slot->results + DEVICE_MAPPED_RESULT_BYTES);
         slot->changed = (uint32_t *)(slot->results + DEVICE_MAPPED_RESULT_BYTES) + 1;
-        *slot->changed = 0;
-        slot->overflow = (struct alarm *)(slot->changed + 1);
+        slot->label_too_large = slot->changed + 1;
+        *slot->changed = *slot->label_too_large = 0;
+        slot->overflow = (struct alarm *)slot->signal + 1;
         slot->overflow->ticket = 0;
         result = cudaEventCreateWithFlags(&slot->uploaded, cudaEventDisableTiming);
         if (result == cudaSuccess)
@@ -335,6 +346,8 @@ static const struct device_class cuda_class = {
     .export = cuda_device_export,
     .limits = cuda_device_limits,
     .cost = cuda_cost,
+    .sort_bytes = cuda_sort_bytes,
+    .sums_groups = cuda_device_sums_groups,
     .launch = cuda_device_launch,
     .open = cuda_open,
     .close = cuda_close,
@@ -377,7 +390,7 @@ static bool cuda_create(struct device **device, struct pool *pool, int ordinal, 
     cuda->base = (struct device){.class = &cuda_class,
                                  .total_bytes = (int64_t)properties.totalGlobalMem,
                                  .discrete = true,
-                                 .plain_only = true,
+                                 .selects_top = true,
                                  .depth = DEVICE_MAX_DEPTH,
                                  .staging_bytes = queue == QUEUE_MAIN      ? CUDA_SLOT_BYTES
                                                   : queue == QUEUE_EXPRESS ? DEVICE_EXPRESS_BYTES
@@ -388,6 +401,7 @@ static bool cuda_create(struct device **device, struct pool *pool, int ordinal, 
     cuda->ordinal = ordinal;
     cuda->queue = queue;
     cuda->has_pools = properties.memoryPoolsSupported;
+    cuda->shared_bytes = (int)properties.sharedMemPerBlockOptin;
     cuda->pool = pool;
     *device = &cuda->base;
     return true;

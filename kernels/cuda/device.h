@@ -25,8 +25,9 @@ struct cuda_slot {
     bool signals;
     _Atomic uint32_t *signal; // in pinned memory
     cudaEvent_t ended;
-    uint32_t *changed;      // for the step's launches, in pinned memory
-    struct alarm *overflow; // likewise
+    uint32_t *changed;         // for the step's launches, in pinned memory
+    uint32_t *label_too_large; // likewise
+    struct alarm *overflow;    // likewise
 };
 
 struct cuda_device {
@@ -34,6 +35,7 @@ struct cuda_device {
     int ordinal;
     enum queue queue;
     bool has_pools;
+    int shared_bytes;
     struct pool *pool;
 
     // The rest is zero while it is closed.

@@ -108,7 +108,9 @@ bool cuda_device_launch(struct device *device, const struct launch *launch, stru
     if (launch->kind == LAUNCH_COPY)
         return link_copy(&link, launch);
 
-    struct cuda_flags flags = {.changed = guest ? NULL : slot->changed};
+    struct cuda_flags flags = {.changed = guest ? NULL : slot->changed,
+                               .label_too_large = slot->label_too_large};
+    slot->used |= launch->group_count > 0;
     if (launch->kind == LAUNCH_REDUCE && launch->reduce.target->may_overflow) {
         flags.overflow = slot->overflow;
         slot->used = true;

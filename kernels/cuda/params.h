@@ -10,6 +10,7 @@
 #include "kernels/cuda/alarm.h"
 #include "kernels/ops/slot.h"
 #include "kernels/plan/divider.h"
+#include "proto/spec.h"
 
 #include <stdint.h>
 
@@ -108,6 +109,21 @@ struct piece {
     uint32_t index; // of its first element
 };
 
+// Some outputs of a chunk that is sorted by label (runs.h): `shared` for each of `keys` keys. The
+// sorted list is cut where a key's run begins and at each multiple of 2^piece_bits, so that no
+// piece is long. Kernels take each piece of each shared output as they would a whole output.
+struct run_cut {
+    const uint32_t *starts; // in the list, of each key's run and of the next; NULL without labels
+    // For each place in the list.
+    const int64_t *offsets[ELEMENT_ROLES];
+    const int32_t *indices;
+    struct divider shared;
+    uint32_t keys;
+    uint32_t pieces; // at most; the rest are empty
+    uint32_t piece_bits;
+    bool finishes_uncut; // a run of one piece is finished where it is read, and needs no merge
+};
+
 // A block takes BLOCK_THREADS / lanes outputs. In one step the lanes of each read ROWS_UNITS units
 // apiece, which make a segment of a line.
 struct rows_params {
@@ -200,6 +216,7 @@ struct merge_params {
     uint32_t word_pitch;
     // If set, output o has starts[o] in the place of o, and its splits end at starts[o + 1].
     const uint32_t *starts;
+    struct run_cut runs; // if it has starts, an output's splits are its pieces
     uint32_t lanes;
     struct divider block_outputs;
     struct sink sink;
@@ -226,7 +243,8 @@ struct repair_params {
     uint32_t items;
     struct divider groups;
     uint32_t length;
-    uint32_t split_length;
+    uint32_t splits;
+    struct run_cut runs;
     uint32_t lane_bits;
     bool lanes_adjoin; // an output's threads are neighbours
     const struct piece *pieces;

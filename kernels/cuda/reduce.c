@@ -51,6 +51,7 @@ cudaError_t cuda_reducer_create(struct cuda_reducer **created, cudaMemPool_t poo
     reducer->overlaps_launches = compiled.ptxVersion >= 90;
     reducer->card = (struct card){
         .multiprocessors = properties.multiProcessorCount,
+        .shared_bytes = (int)properties.sharedMemPerBlockOptin,
         .stage_bytes = (int)clamp(block_bytes / TILE_MIN_STAGES / 1024 * 1024, MIN_STAGE_BYTES,
                                   MAX_STAGE_BYTES),
         .scratch_bytes = SCRATCH_BYTES,
@@ -203,6 +204,24 @@ cudaError_t reducer_launch(const struct cuda_reducer *reducer, const void *kerne
     return cudaLaunchKernelExC(&configuration, kernel, &params);
 }
 
+cudaError_t reducer_launch_large(const struct cuda_reducer *reducer, const void *kernel,
+                                 int64_t blocks, unsigned threads, int64_t shared_bytes,
+                                 int most_bytes, void *params)
+{
+    // Always the same limit, since another queue may be about to launch this kernel.
+    const cudaError_t error =
+        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most_bytes);
+    return error ? error : reducer_launch(reducer, kernel, blocks, threads, shared_bytes, params);
+}
+
+cudaError_t reducer_launch_each(const struct cuda_reducer *reducer, const void *kernel,
+                                int64_t count, void *params)
+{
+    return count == 0 ? cudaSuccess
+                      : reducer_launch(reducer, kernel, divide_up(count, BLOCK_THREADS),
+                                       BLOCK_THREADS, 0, params);
+}
+
 void sink_init(struct sink *sink, const struct part *part, const struct plan *plan, bool partial)
 {
     *sink = (struct sink){
@@ -214,7 +233,7 @@ void sink_init(struct sink *sink, const struct part *part, const struct plan *pl
         .alarm = part->repairs ? (struct alarm *)((char *)part->reducer->scratch +
                                                   part->reducer->scratch_bytes)
                  : dtype_kind(plan->dtype) == KIND_FLOAT ? NULL
-                                                         : part->reducer->overflow,
+                                                         : part->reducer->flags.overflow,
         .ticket = part->ticket,
     };
     for (uint64_t ops = part->pass->options.ops; ops; ops &= ops - 1) {
@@ -323,6 +342,13 @@ cudaError_t part_merge(const struct part *part, int64_t splits)
     params.word_pitch = (uint32_t)plan_outputs(&part->plan);
     params.split_pitch = params.word_pitch * (uint32_t)part->pass->state_words;
     params.starts = NULL;
+    params.runs = (struct run_cut){0};
+    if (part->runs) {
+        params.runs = *part->runs;
+        params.split_pitch = params.runs.shared.divisor;
+        params.word_pitch = params.runs.pieces * params.split_pitch;
+        splits = divide_up(params.runs.pieces, params.runs.keys);
+    }
     return merge_launch(part, &params, splits);
 }
 
@@ -332,6 +358,7 @@ cudaError_t part_merge_ragged(const struct part *part, const uint32_t *starts, i
     params.word_pitch = (uint32_t)total;
     params.split_pitch = 1;
     params.starts = starts;
+    params.runs = (struct run_cut){0};
     return merge_launch(part, &params, divide_up(total, plan_outputs(&part->plan)));
 }
 
@@ -369,6 +396,20 @@ static cudaError_t pass_run(struct part *part, cudaError_t (*run)(struct part *)
     return error || !part->repairs ? error : part_repair(part, flag);
 }
 
+cudaError_t passes_run(struct part *part, const struct reduction *reduction,
+                       cudaError_t (*run)(struct part *), uint32_t **flag)
+{
+    cudaError_t error = cudaSuccess;
+    for (int i = 0; i < reduction->pass_count && !error; i++) {
+        const bool last = i == reduction->pass_count - 1;
+        part->flag = last ? *flag : NULL;
+        error = part_turn_to(part, reduction, i);
+        error = error ? error : pass_run(part, run);
+        *flag = last ? part->flag : *flag;
+    }
+    return error;
+}
+
 cudaError_t parts_run(struct part *part, const struct reduction *reduction,
                       const struct plan *chunk, int64_t outputs, cudaError_t (*run)(struct part *),
                       uint32_t **flag)
@@ -394,13 +435,8 @@ cudaError_t parts_run(struct part *part, const struct reduction *reduction,
             plan_number_outputs(&part->slots, &part->plan);
             part->slots.first_output = block.first_output;
         }
-        for (int i = 0; i < reduction->pass_count && !error; i++) {
-            bool last = group == parts.groups - 1 && i == reduction->pass_count - 1;
-            part->flag = last ? *flag : NULL;
-            error = part_turn_to(part, reduction, i);
-            error = error ? error : pass_run(part, run);
-            *flag = last ? part->flag : *flag;
-        }
+        error = passes_run(part, reduction, run,
+                           group == parts.groups - 1 ? flag : &(uint32_t *){NULL});
     }
     return error;
 }

@@ -23,8 +23,9 @@ struct cuda_flags {
     // Once a plain reduction has ended; or NULL. An event would do the same more slowly, and keep
     // the next chunk from starting early.
     uint32_t *ended;
-    uint32_t *changed;      // if a rank finds that the input has changed; or NULL
-    struct alarm *overflow; // whose ticket is set if an integer result overflows; or NULL
+    uint32_t *changed;         // if a rank finds that the input has changed; or NULL
+    uint32_t *label_too_large; // for a launch that has labels
+    struct alarm *overflow;    // whose ticket is set if an integer result overflows; or NULL
 };
 
 // Queues any launch but a copy on the stream, and returns at once. Its operands are native, in

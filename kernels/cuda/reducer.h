@@ -1,4 +1,4 @@
-// What the launchers of the tuned kernels (reduce.c) and of the others (launch.c) share.
+// What the launchers of the tuned kernels (reduce.c) and of the others share.
 #pragma once
 
 #include "kernels/cuda/reduce.h"
@@ -10,6 +10,7 @@ enum {
     PART_OUTPUTS = 1 << 17,
     SCRATCH_BYTES = 64 << 20,
     REMEMBERED_SHAPES = 32,
+    MIN_SPLIT_BYTES = 32 << 10, // of input, for which another block is worth starting
 };
 
 // Choosing tiles takes tens of microseconds, and programs repeat their shapes.
@@ -32,8 +33,8 @@ struct kept_scratch {
 };
 
 struct cuda_reducer {
-    cudaStream_t stream;    // of the launch that is being queued
-    struct alarm *overflow; // likewise
+    cudaStream_t stream;     // of the launch that is being queued
+    struct cuda_flags flags; // likewise
     cudaMemPool_t pool;
     struct card card;
     bool overlaps_launches;
@@ -57,6 +58,7 @@ struct part {
     struct plan slots;          // the same, with the places of its states as its outputs
     struct slot_layout layout;  // unless the target is both first and last
     const struct slot_map *map; // the pass's
+    const struct run_cut *runs; // NULL without labels
     bool reads;                 // it has elements
     bool repairs;               // the repair kernel follows
     uint64_t ticket;
@@ -74,6 +76,17 @@ void scratch_give_back(struct cuda_reducer *reducer);
 cudaError_t reducer_launch(const struct cuda_reducer *reducer, const void *kernel, int64_t blocks,
                            unsigned threads, int64_t shared_bytes, void *params);
 
+// The same for a kernel that may be given up to `most_bytes` of shared memory, beyond the usual.
+cudaError_t reducer_launch_large(const struct cuda_reducer *reducer, const void *kernel,
+                                 int64_t blocks, unsigned threads, int64_t shared_bytes,
+                                 int most_bytes, void *params);
+// With a thread for each of `count` items.
+cudaError_t reducer_launch_each(const struct cuda_reducer *reducer, const void *kernel,
+                                int64_t count, void *params);
+
+// Calls `run` for each pass over a part that has its plan. The last gets `*flag`, as below.
+cudaError_t passes_run(struct part *part, const struct reduction *reduction,
+                       cudaError_t (*run)(struct part *), uint32_t **flag);
 // Calls `run` for each pass over each part of at most `outputs` outputs. The last gets `*flag`,
 // which becomes NULL if it takes it.
 cudaError_t parts_run(struct part *part, const struct reduction *reduction,
@@ -83,7 +96,19 @@ cudaError_t parts_run(struct part *part, const struct reduction *reduction,
 // A plain reduction, on the tuned kernels.
 cudaError_t tuned_run(struct cuda_reducer *reducer, const struct launch *launch, uint32_t *flag);
 
+// These run the other launches.
+cudaError_t operands_run(struct cuda_reducer *reducer, const struct launch *launch);
+cudaError_t sum_groups_run(struct cuda_reducer *reducer, const struct launch *launch);
+cudaError_t table_run(struct cuda_reducer *reducer, const struct launch *launch);
+cudaError_t top_run(struct cuda_reducer *reducer, const struct launch *launch);
 cudaError_t segments_run(struct cuda_reducer *reducer, const struct segment_arguments *segments);
+
+// Counts with weights. `running` is a struct running, and `runs` may be NULL.
+struct running {
+    struct cuda_reducer *reducer;
+    const struct launch *launch;
+};
+cudaError_t weigh_run(void *running, const struct plan *plan, const struct run_cut *runs);
 
 // Whether the kernel that reads a whole reduction may finish it too.
 static inline bool target_is_direct(const struct target *target, const struct pass *pass)
@@ -94,7 +119,8 @@ static inline bool target_is_direct(const struct target *target, const struct pa
 const struct cuda_kernels *part_kernels(const struct part *part);
 int part_state_bytes(const struct part *part);
 void sink_init(struct sink *sink, const struct part *part, const struct plan *plan, bool partial);
-// Merges so many partial states of each output, from the scratch.
+// Merges so many partial states of each output, or with labels those of its pieces, from the
+// scratch.
 cudaError_t part_merge(const struct part *part, int64_t splits);
 // The same where the outputs have unequal runs of `total` states: see merge_params.
 cudaError_t part_merge_ragged(const struct part *part, const uint32_t *starts, int64_t total);

@@ -84,9 +84,9 @@ static void items_cut(struct repair_params *params, const struct part *part)
                                : clamp(length * block_outputs / SPLIT_ELEMENTS, 1,
                                        greater(card_blocks(part) / groups, 1));
     params->length = (uint32_t)length;
-    params->split_length = (uint32_t)divide_up(length, splits);
+    params->splits = (uint32_t)splits;
     params->groups = divider_make((uint32_t)groups);
-    params->items = (uint32_t)(groups * divide_up(length, params->split_length));
+    params->items = (uint32_t)(groups * splits);
     params->ledger = splits > 1 ? part->reducer->scratch : NULL;
 }
 
@@ -107,6 +107,7 @@ cudaError_t part_repair(struct part *part, uint32_t *flag)
                                                   part->plan.offsets[ROLE_MASK]
                                             : NULL;
     params.pieces = NULL;
+    params.runs = part->runs ? *part->runs : (struct run_cut){0};
     params.flag = flag;
     params.flag_is_shared = !part->flag;
     part->flag = NULL;

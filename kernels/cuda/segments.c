@@ -80,8 +80,8 @@ static cudaError_t pieces_read(const struct part *part, const struct piece *piec
 }
 
 // The scratch holds the partial states or the ledger, and then the table.
-static cudaError_t table_run(struct cuda_reducer *reducer, const struct segment_arguments *all,
-                             const struct table *table)
+static cudaError_t pieces_run(struct cuda_reducer *reducer, const struct segment_arguments *all,
+                              const struct table *table)
 {
     const struct reduction *reduction = all->reduction;
     const int64_t words = greater(table->piece_count * reduction_words(reduction),
@@ -121,7 +121,7 @@ cudaError_t segments_run(struct cuda_reducer *reducer, const struct segment_argu
     struct table table;
     if (!table_build(&table, segments, piece_length(&reducer->card, segments)))
         return cudaErrorMemoryAllocation;
-    cudaError_t error = table_run(reducer, segments, &table);
+    cudaError_t error = pieces_run(reducer, segments, &table);
     free(table.pieces);
     return error;
 }

@@ -11,6 +11,7 @@ enum {
 
 struct card {
     int multiprocessors;
+    int shared_bytes;      // the most that a block may ask for
     int stage_bytes;       // the most that one stage of the tiles kernel may take
     int64_t scratch_bytes; // for partial states
 };

@@ -65,8 +65,9 @@ struct device {
     char description[96];
     uint8_t uuid[16]; // of a GPU, by which other processes find it
     int64_t total_bytes;
-    bool discrete;   // its memory is not the host's
-    bool plain_only; // it runs no labels, weights or top-k
+    bool discrete;       // its memory is not the host's
+    bool selects_groups; // LAUNCH_SELECT takes labels
+    bool selects_top;    // LAUNCH_TOP_ADD can go without a table
     // Why only a name chooses it, and "auto" never does; or NULL. The registry may set it too.
     const char *unsuited;
     int depth;
@@ -97,6 +98,14 @@ struct device_class {
                                    const struct memory *source, const struct memory *destination);
     // For any thread: nanoseconds, reckoned from the machine alone and never from its load.
     double (*cost)(const struct device *device, const struct workload *workload);
+    // For any thread: the scratch memory that sorting a chunk by label takes. `dtypes` has
+    // DTYPE_NONE for the roles that it lacks.
+    int64_t (*sort_bytes)(const struct plan *chunk, const enum dtype dtypes[ELEMENT_ROLES],
+                          int64_t group_count);
+    // For any thread: whether LAUNCH_SUM_GROUPS beats a sort, and its scratch memory for each
+    // element. NULL where there is no such launch.
+    bool (*sums_groups)(int *element_bytes, const struct device *device, const struct plan *plan,
+                        int64_t group_count);
 
     bool (*launch)(struct device *device, const struct launch *launch, struct error *error);
 

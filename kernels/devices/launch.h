@@ -121,6 +121,9 @@ enum launch_kind {
     LAUNCH_REDUCE,
     // Runs them over many small tensors at once, with `segments` and no plan.
     LAUNCH_SEGMENTS,
+    // Adds elements to their groups' slots with no sort, with `reduce`. Its one pass is the sum,
+    // and its target is neither first nor last. It has `sort_scratch` only if it asked for some.
+    LAUNCH_SUM_GROUPS,
 
     // These three have `table`.
     // Adds elements to the counters. An output's row, and its cursors, are at its place as the plan
@@ -136,7 +139,7 @@ enum launch_kind {
     LAUNCH_SELECT,
 
     // These two have `top`, and find their rows as a count and a rank do.
-    LAUNCH_TOP_ADD,
+    LAUNCH_TOP_ADD,   // without a table it takes whole slices, and stores their results
     LAUNCH_TOP_STORE, // leaves the table as it is
 
     // These four have `words`, and no plan.
@@ -168,10 +171,11 @@ struct launch {
         enum dtype dtype; // DTYPE_NONE if there is no such operand
     } operands[ROLE_COUNT];
     // With labels, each of the plan's outputs stands for `group_count`, and a group's place is its
-    // output's times that, plus its label. States then span the result. The sort that this takes is
-    // laid out in kernels/plan/grouping.h.
+    // output's times that, plus its label. States then span the result. kernels/plan/grouping.h
+    // describes the sort that this takes.
     int64_t group_count;
     struct ref sort_scratch;
+    bool sorted;                         // the launch before has left the same chunk's sort there
     const struct index_list *index_list; // or NULL
     union {
         struct memory destination;

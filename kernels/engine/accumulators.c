@@ -30,15 +30,20 @@ void accumulators_list_code(struct code_list *list, const struct reduction *redu
     }
 }
 
+// Of so many of the plan's outputs.
+static int64_t slots_words(const struct pipeline *pipeline, int64_t outputs)
+{
+    struct slot_layout layout;
+    slot_layout_init(&layout, &pipeline->accumulators.reduction, pipeline->plan.dtype);
+    return pipeline_rows(pipeline, outputs) * layout.words;
+}
+
 static void accumulators_reserve(struct pipeline *pipeline)
 {
     pipeline->accumulators.scratch_offset = -1;
-    if (pipeline->state || pipeline->tiling.depth == 1)
-        return;
-    struct slot_layout layout;
-    slot_layout_init(&layout, &pipeline->accumulators.reduction, pipeline->plan.dtype);
-    pipeline->accumulators.scratch_offset = scratch_reserve(
-        pipeline, pipeline_rows(pipeline, pipeline->tiling.outputs) * layout.words * WORD_BYTES);
+    if (!pipeline->state && (pipeline->tiling.depth > 1 || pipeline->sums_groups))
+        pipeline->accumulators.scratch_offset =
+            scratch_reserve(pipeline, slots_words(pipeline, pipeline->tiling.outputs) * WORD_BYTES);
 }
 
 static bool reduce_launch(struct pipeline *pipeline, const struct plan *chunk,
@@ -47,8 +52,9 @@ static bool reduce_launch(struct pipeline *pipeline, const struct plan *chunk,
     target->may_overflow = target->last && pipeline->may_overflow;
     for (int i = 0; i < pipeline->result_count && target->last; i++)
         target->results[pipeline->results[i].op] = result_ref(pipeline, i);
+    const bool scatters = pipeline->sums_groups && plan_length(chunk) > 0;
     return pipeline_launch(pipeline,
-                           &(struct launch){.kind = LAUNCH_REDUCE,
+                           &(struct launch){.kind = scatters ? LAUNCH_SUM_GROUPS : LAUNCH_REDUCE,
                                             .plan = chunk,
                                             .reduce = {&pipeline->accumulators.reduction, target}});
 }
@@ -58,10 +64,14 @@ static bool groups_carry(struct pipeline *pipeline, const struct plan *chunk, st
 {
     struct plan numbered, rows;
     plan_number_outputs(&numbered, chunk);
+    // All zeros is the sum of nothing.
+    const bool clears = target->first && pipeline->sums_groups;
     struct target slots = {
-        .states = target->states, .states_span_result = true, .first = target->first};
+        .states = target->states, .states_span_result = true, .first = target->first && !clears};
     target->first = false;
-    return reduce_launch(pipeline, &numbered, &slots) &&
+    return (!clears ||
+            pipeline_clear(pipeline, slots.states, slots_words(pipeline, plan_outputs(chunk)))) &&
+           reduce_launch(pipeline, &numbered, &slots) &&
            (!target->last || reduce_launch(pipeline, chunk_rows(&rows, pipeline, chunk), target));
 }
 

@@ -102,10 +102,6 @@ void pipeline_take_spec(struct pipeline *pipeline, const struct spec *spec)
 {
     pipeline->labelled = spec->group_count > 0;
     pipeline->tabulates = spec_traits(spec) & (OP_RANKED | OP_BINNED | OP_TOP);
-    pipeline->extra = pipeline->labelled            ? "a reduction by label"
-                      : spec->flags & SPEC_WEIGHTED ? "a weighted reduction"
-                      : spec_k(spec)                ? "top-k"
-                                                    : NULL;
     if (!pipeline->operands[ROLE_LABELS].storage)
         return;
     if (plan_bytes(&pipeline->plan) > 0)
@@ -183,8 +179,9 @@ static struct tiling_limits in_place_limits(struct pipeline *pipeline)
         pipeline->device->class->limits(pipeline->device, &pipeline->plan, NULL, NULL);
     if (pipeline->whole_slices && !pipeline->group_count)
         limits.bytes /= SLICE_SLOWNESS;
-    int64_t elements =
-        pipeline->group_count ? labels_chunk_elements(pipeline) : IN_PLACE_MAX_ELEMENTS;
+    int64_t elements = pipeline->group_count && !pipeline->device->discrete
+                           ? labels_chunk_positions(pipeline)
+                           : IN_PLACE_MAX_ELEMENTS;
     for (enum role role = 0; role < ROLE_COUNT; role++) {
         const struct operand *operand = &pipeline->operands[role];
         if (operand->storage)
@@ -217,7 +214,9 @@ static void pipeline_cut(struct pipeline *pipeline)
         return;
     }
     struct tiling_limits limits = streams ? streaming_limits(pipeline) : in_place_limits(pipeline);
-    tiling_cut(&pipeline->tiling, &pipeline->plan, &limits);
+    do
+        tiling_cut(&pipeline->tiling, &pipeline->plan, &limits);
+    while (pipeline->group_count && labels_narrow(&limits, pipeline));
 }
 
 int64_t scratch_reserve(struct pipeline *pipeline, int64_t bytes)
@@ -241,6 +240,8 @@ void pipeline_compile(struct pipeline *pipeline, struct device *device)
     pipeline->device = device;
     if (pipeline->copies)
         return;
+    if (pipeline->group_count)
+        labels_fit(pipeline);
     pipeline_cut(pipeline);
     staging_reserve(pipeline);
     results_route(pipeline);
@@ -261,7 +262,10 @@ bool pipeline_launch(struct pipeline *pipeline, struct launch *launch)
                                                              pipeline->operands[role].view.dtype};
     if (pipeline->group_count && launch->plan && plan_length(launch->plan) > 0) {
         launch->group_count = pipeline->group_count;
-        launch->sort_scratch = scratch_ref(pipeline, pipeline->sort_offset);
+        if (!pipeline->sums_groups || pipeline->sum_bytes > 0)
+            launch->sort_scratch = scratch_ref(pipeline, pipeline->sort_offset);
+        launch->sorted = pipeline->at.sorted;
+        pipeline->at.sorted = true;
     }
     return pipeline->device->class->launch(pipeline->device, launch, pipeline->error);
 }
@@ -308,9 +312,6 @@ static void outputs_count_writer(const struct pipeline *pipeline, int change)
 // Returns whether there is anything to run.
 static bool pipeline_begin(struct pipeline *pipeline)
 {
-    if (pipeline->extra && pipeline->device->plain_only)
-        return error_set(pipeline->error, STATUS_UNSUPPORTED, "%s does not run on %s: name the cpu",
-                         pipeline->extra, pipeline->device->name);
     if (pipeline->state && !state_admit(pipeline))
         return false;
     pipeline->at.phase = PHASE_INIT;
@@ -359,9 +360,11 @@ static void chunk_advance(struct pipeline *pipeline, const struct plan *chunk)
         at->pass = (at->pass + 1) % pipeline->passes;
         at->group += at->pass == 0;
     }
-    // A group of one chunk stays staged for all its passes.
-    if (pipeline->tiling.depth > 1 || at->pass == 0)
+    // A group of one chunk stays staged, and sorted, for all its passes.
+    if (pipeline->tiling.depth > 1 || at->pass == 0) {
         at->unstaged = staging_roles(pipeline, STAGING_BY_CHUNK);
+        at->sorted = false;
+    }
     if (at->group == pipeline->tiling.groups) {
         at->phase = PHASE_FINISH;
         at->stage = 0;

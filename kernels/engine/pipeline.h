@@ -77,6 +77,7 @@ struct progress {
     int64_t level;
     int pass;
     unsigned unstaged;  // a bit for each role that the next chunk still waits for
+    bool sorted;        // the next chunk, by label
     int64_t read_bytes; // of the input, over all passes
 };
 
@@ -86,11 +87,12 @@ struct pipeline {
     struct storage *state; // the words of a running state, on which it does this:
     enum state_action action;
     bool copies;
-    bool may_overflow;   // a result, which only the end of its last step shows
+    bool may_overflow;   // a result
     bool labelled;       // its spec has groups
     int64_t group_count; // of each of the plan's outputs; 0 if no labels are read
+    bool sums_groups;    // which then takes no sort
+    int sum_bytes;       // of scratch memory that such a sum takes for each element
     bool tabulates;      // for a histogram, quantiles or top-k
-    const char *extra;   // what it does that a `plain_only` device cannot, for the message; or NULL
     int stage_count;
     const struct stage *stages[PIPELINE_MAX_STAGES];
     int output_count;
@@ -177,6 +179,11 @@ void pipeline_compile(struct pipeline *pipeline, struct device *device);
 bool pipeline_step(struct pipeline *pipeline);
 // Whether its next step would do nothing, since a remote file has yet to answer.
 bool pipeline_waits(const struct pipeline *pipeline);
+// Whether only the end of its steps shows that a result has overflowed, or a label is too large.
+static inline bool pipeline_may_fail_late(const struct pipeline *pipeline)
+{
+    return pipeline->may_overflow || pipeline->group_count > 0;
+}
 // Comes once the last step has ended.
 void pipeline_end(struct pipeline *pipeline);
 

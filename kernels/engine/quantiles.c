@@ -3,7 +3,8 @@
 // - Short slices are searched whole.
 // - Long ones are counted by their keys' highest digit, and then by each next digit among the keys
 //   that may still hold a wanted rank. Approximate quantiles take just one, rounded, digit.
-// - With labels, slices are searched whole as long as one fits a chunk, since it is sorted anyway.
+// - With labels, slices are searched whole as long as one fits a chunk, since it is sorted anyway;
+//   but only by a device that can.
 // - A state counts every batch into one table, which is ranked at the finish.
 #include "kernels/engine/stage.h"
 #include "kernels/plan/arithmetic.h"
@@ -21,6 +22,7 @@ enum {
     LABELLED_TABLE_BYTES = 256 << 20,
     COSTLY_MAX_LENGTH = 1 << 28,
     NARROW_DIGIT_BITS = 4,
+    NARROW_MAX_LENGTH = 1024, // of a group, on average, that a row of wider digits would outweigh
 };
 
 static void binning_choose(struct binning *binning, const struct pipeline *pipeline, int digit)
@@ -82,10 +84,12 @@ static bool digits_chunk(struct pipeline *pipeline, const struct plan *chunk)
             table_launch(pipeline, LAUNCH_RANK, chunk_rows(&rows, pipeline, chunk), table));
 }
 
-static void digits_add(struct pipeline *pipeline)
+static const struct stage slices_stage = {.chunk = slices_chunk};
+static const struct stage digits_stage = {
+    .every_pass = true, .reserve = digits_reserve, .chunk = digits_chunk};
+
+static void digits_plan(struct pipeline *pipeline)
 {
-    static const struct stage stage = {
-        .every_pass = true, .reserve = digits_reserve, .chunk = digits_chunk};
     struct binning binning = {.shift = 1};
     int64_t row_words = 1;
     for (pipeline->passes = 0; binning.shift > 0; pipeline->passes++) {
@@ -94,7 +98,17 @@ static void digits_add(struct pipeline *pipeline)
     }
     pipeline->quantiles.row_bytes = row_words * WORD_BYTES;
     pipeline_limit_table(pipeline, GROUP_TABLE_BYTES, pipeline->quantiles.row_bytes);
-    pipeline_add_stage(pipeline, &stage);
+}
+
+void quantiles_count_digits(struct pipeline *pipeline)
+{
+    pipeline->whole_slices = false;
+    if (plan_length(&pipeline->plan) / pipeline->group_count <= NARROW_MAX_LENGTH)
+        pipeline->quantiles.digit_width = NARROW_DIGIT_BITS;
+    digits_plan(pipeline);
+    for (int i = 0; i < pipeline->stage_count; i++)
+        if (pipeline->stages[i] == &slices_stage)
+            pipeline->stages[i] = &digits_stage;
 }
 
 // The chunks of a finish are runs of outputs.
@@ -137,7 +151,7 @@ static int64_t digits_choose(struct pipeline *pipeline)
 
 void quantiles_add(struct pipeline *pipeline, const struct spec *spec, int64_t state_word)
 {
-    static const struct stage slices = {.chunk = slices_chunk}, state = {.chunk = state_chunk};
+    static const struct stage state = {.chunk = state_chunk};
     const struct plan *plan = &pipeline->plan;
     struct quantiles *wanted = &pipeline->quantiles.wanted;
     wanted->count = 0;
@@ -155,10 +169,11 @@ void quantiles_add(struct pipeline *pipeline, const struct spec *spec, int64_t s
     if (pipeline->state) {
         pipeline_add_stage(pipeline, &state);
     } else if (pipeline->quantiles.one_pass || plan_length(plan) > longest) {
-        digits_add(pipeline);
+        digits_plan(pipeline);
+        pipeline_add_stage(pipeline, &digits_stage);
     } else {
         pipeline->whole_slices = true;
         pipeline_limit_table(pipeline, SELECT_MAX_QUANTILES, wanted->count);
-        pipeline_add_stage(pipeline, &slices);
+        pipeline_add_stage(pipeline, &slices_stage);
     }
 }

@@ -30,6 +30,8 @@ void accumulators_add(struct pipeline *pipeline);
 void histogram_add(struct pipeline *pipeline, const struct spec *spec, int64_t state_word);
 void quantiles_add(struct pipeline *pipeline, const struct spec *spec, int64_t state_word);
 void top_add(struct pipeline *pipeline, const struct spec *spec, int64_t state_word);
+// Replaces the search of whole slices by the counting of digits.
+void quantiles_count_digits(struct pipeline *pipeline);
 // Comes first, since a plan depends on whether its reduction gives indices.
 void accumulators_choose(struct reduction *reduction, const struct spec *spec);
 // Adds to the list.
@@ -98,10 +100,14 @@ bool pipeline_launch(struct pipeline *pipeline, struct launch *launch);
 
 // ---- labels.c
 
-// The elements that a chunk with labels should have: enough to repay the work on every group.
-int64_t labels_chunk_elements(const struct pipeline *pipeline);
+// The positions that a chunk should sort: enough to repay the work on every group.
+int64_t labels_chunk_positions(const struct pipeline *pipeline);
+// Suits the stages to the device, before the plan is cut.
+void labels_fit(struct pipeline *pipeline);
 // Narrows the limits on a chunk's outputs.
 void labels_limit(struct tiling_limits *limits, const struct pipeline *pipeline);
+// Narrows the limits further, and returns true, if the plan's cut has too much to sort.
+bool labels_narrow(struct tiling_limits *limits, const struct pipeline *pipeline);
 // Once the plan has been cut.
 void labels_reserve(struct pipeline *pipeline);
 

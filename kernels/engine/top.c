@@ -28,22 +28,30 @@ static bool top_launch(struct pipeline *pipeline, enum launch_kind kind, const s
                        struct ref table)
 {
     struct ref results[OP_END] = {0};
-    for (int i = 0; i < pipeline->result_count && kind == LAUNCH_TOP_STORE; i++)
+    const bool stores = kind == LAUNCH_TOP_STORE || !table.buffer;
+    for (int i = 0; i < pipeline->result_count && stores; i++)
         results[pipeline->results[i].op] = result_ref(pipeline, i);
     return pipeline_launch(
         pipeline, &(struct launch){
                       .kind = kind, .plan = chunk, .top = {&pipeline->top.wanted, table, results}});
 }
 
+static bool top_needs_table(const struct pipeline *pipeline)
+{
+    return pipeline->tiling.depth > 1 || !pipeline->device->selects_top;
+}
+
 static void top_reserve(struct pipeline *pipeline)
 {
     const int64_t bytes = table_words(pipeline, pipeline->tiling.outputs) * WORD_BYTES;
-    pipeline->top.table_offset = scratch_reserve(pipeline, bytes);
+    pipeline->top.table_offset = scratch_reserve(pipeline, top_needs_table(pipeline) ? bytes : 0);
     pipeline_count_table(pipeline, bytes);
 }
 
 static bool top_chunk(struct pipeline *pipeline, const struct plan *chunk)
 {
+    if (!top_needs_table(pipeline))
+        return top_launch(pipeline, LAUNCH_TOP_ADD, chunk, (struct ref){0});
     const struct ref table = scratch_ref(pipeline, pipeline->top.table_offset);
     struct plan numbered, rows;
     plan_number_outputs(&numbered, chunk);

@@ -13,7 +13,7 @@
     X(CreateCommandQueue) X(ReleaseCommandQueue) X(Flush) X(Finish)                               \
     X(CreateBuffer) X(ReleaseMemObject) X(EnqueueMapBuffer) X(EnqueueUnmapMemObject)              \
     X(EnqueueReadBuffer) X(EnqueueWriteBuffer) X(EnqueueCopyBuffer) X(EnqueueFillBuffer)          \
-    X(EnqueueNDRangeKernel) X(EnqueueBarrierWithWaitList) X(GetEventInfo) X(ReleaseEvent)         \
+    X(EnqueueNDRangeKernel) X(EnqueueBarrierWithWaitList) X(EnqueueMarkerWithWaitList) X(GetEventInfo) X(ReleaseEvent)         \
     X(CreateProgramWithSource) X(CreateProgramWithBinary) X(BuildProgram) X(GetProgramInfo)       \
     X(GetProgramBuildInfo) X(ReleaseProgram) X(CreateKernel) X(SetKernelArg) X(ReleaseKernel)
 // clang-format on

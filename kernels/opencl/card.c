@@ -86,6 +86,7 @@ bool card_describe(struct card *card, int ordinal, struct error *error)
 
     cl.GetDeviceInfo(id, CL_DEVICE_UUID_KHR, sizeof card->uuid, card->uuid, NULL);
     card->is_cpu = number_ask(id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU;
+    card->has_traversals = !card->is_cpu;
     card->total_bytes = number_ask(id, CL_DEVICE_GLOBAL_MEM_SIZE);
     card->largest_buffer = number_ask(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
     // Local memory holds a state for each work-item.

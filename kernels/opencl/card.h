@@ -10,6 +10,8 @@ struct card {
     char driver[96];
     uint8_t uuid[16]; // zeros if it does not say
     bool is_cpu;
+    bool has_traversals; // kernels/traversals.cl, which a CPU takes long to build and gains little
+                         // by
     int64_t total_bytes;
     int64_t largest_buffer;
     int group_size; // of every kernel: a power of two

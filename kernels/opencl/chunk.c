@@ -31,16 +31,16 @@ static const struct plan_axis *line_choose(const struct plan *plan)
 }
 
 // The plan has been trimmed. The kept axes along which the labels vary come after the others.
-static void walk_init(struct walk *walk, const struct plan *plan, int64_t groups)
+static void walk_init(struct chunk_walk *walk, const struct plan *plan, int64_t groups)
 {
     const struct plan_axis *line = line_choose(plan), *end = plan->axes + plan->rank;
-    *walk = (struct walk){.line = axis_of(line),
-                          .first_output = plan->first_output,
-                          .first_index = plan->first_index,
-                          .outputs = (uint32_t)plan_outputs(plan),
-                          .length = (uint32_t)plan_length(plan),
-                          .groups = (uint32_t)groups,
-                          .shared_outputs = 1};
+    *walk = (struct chunk_walk){.line = axis_of(line),
+                                .first_output = plan->first_output,
+                                .first_index = plan->first_index,
+                                .outputs = (uint32_t)plan_outputs(plan),
+                                .length = (uint32_t)plan_length(plan),
+                                .groups = (uint32_t)groups,
+                                .shared_outputs = 1};
     for (int varying = 0; varying < 2; varying++) {
         for (const struct plan_axis *axis = plan->axes; axis < end; axis++) {
             if (axis->reduced || (groups > 0 && axis->strides[ROLE_LABELS] != 0) != varying)
@@ -58,7 +58,7 @@ static void walk_init(struct walk *walk, const struct plan *plan, int64_t groups
 void chunk_open(struct chunk *chunk, struct stream *stream, const struct launch *launch)
 {
     struct plan plan;
-    struct walk walk;
+    struct chunk_walk walk;
     plan_trim(&plan, launch->plan);
     walk_init(&walk, &plan, launch->group_count);
     const int64_t groups = greater(launch->group_count, 1);
@@ -74,8 +74,11 @@ void chunk_open(struct chunk *chunk, struct stream *stream, const struct launch 
         if (launch->operands[role].dtype && launch->operands[role].memory.resident)
             chunk->refs[1 + role] =
                 (struct ref){launch->operands[role].memory.data, plan.offsets[role]};
-    stream_call(stream, &(struct call){KERNEL_walk_store, CALL_PARAMS(walk), .items = 1,
-                                       CALL_REFS(chunk->refs[0])});
+    // Programs repeat their shapes, and a launch costs a GPU some microseconds.
+    if (memcmp((const char *)&stream->walk, (const char *)&walk, sizeof walk) != 0)
+        stream_call(stream, &(struct call){KERNEL_walk_store, CALL_PARAMS(walk), .items = 1,
+                                           CALL_REFS(chunk->refs[0])});
+    memcpy(&stream->walk, &walk, sizeof walk);
     if (launch->group_count > 0) {
         struct launch trimmed = *launch;
         trimmed.plan = &plan;

@@ -24,7 +24,7 @@ int64_t spread_items(const struct spread *spread);
 
 // Gives the places of the order and of the starts: see kernels/sort.cl.
 void chunk_sort(struct ref sorted[2], const struct chunk *chunk, const struct launch *launch,
-                const struct walk *walk);
+                const struct chunk_walk *walk);
 
 // These queue the launches of their kinds.
 void opencl_reduce(const struct chunk *chunk, const struct launch *launch);

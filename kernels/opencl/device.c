@@ -23,6 +23,7 @@ struct step {
     char *copy;
     cl_mem page;
     bool maps_results;
+    bool may_flag;
     cl_event ended; // NULL if it could not be queued
 };
 
@@ -191,6 +192,8 @@ static bool opencl_run(struct device *device, const struct launch *launch, struc
     const bool crosses = link_is_needed(launch);
     if (crosses && !link_stage(&staged, &plan, &link, launch))
         return false;
+    step->may_flag |= launch->group_count > 0 || launch->kind == LAUNCH_RANK ||
+                      (launch->kind == LAUNCH_REDUCE && launch->reduce.target->may_overflow);
     opencl->stream.flags = (struct ref){step->page, 0};
     opencl_launch(&opencl->stream, crosses ? &staged : launch);
     return device_check(opencl, error);
@@ -210,14 +213,17 @@ static char *opencl_step_map_results(struct ref *ref, struct device *device)
     return step->copy + RESULTS_OFFSET;
 }
 
-// A step ends once the host has its page.
+// A step ends once the host has its page, if that may hold anything. A copy costs microseconds.
 static bool opencl_step_end(struct device *device)
 {
     struct opencl_device *opencl = (struct opencl_device *)device;
     struct stream *stream = &opencl->stream;
     struct step *step = &opencl->steps[opencl->open_step];
-    bytes_download(stream, step->copy, (struct ref){step->page, 0},
-                   step->maps_results ? PAGE_BYTES : sizeof(struct flags), &step->ended);
+    if (step->maps_results || step->may_flag)
+        bytes_download(stream, step->copy, (struct ref){step->page, 0},
+                       step->maps_results ? PAGE_BYTES : sizeof(struct flags), &step->ended);
+    else
+        STREAM_TRY(stream, cl.EnqueueMarkerWithWaitList(stream->commands, 0, NULL, &step->ended));
     STREAM_TRY(stream, cl.Flush(stream->commands));
     if (stream->result != CL_SUCCESS)
         cl.Finish(stream->commands);
@@ -254,13 +260,13 @@ static bool opencl_step_poll(struct device *device, struct error *error)
     if (status < CL_COMPLETE)
         error_format(error, STATUS_DEVICE_LOST, "device lost: %s: OpenCL error %d", device->name,
                      status);
-    else
+    else if (step->may_flag)
         flags_check(opencl, step, error);
     slot_deliver(&step->slot, opencl->pool, error);
     if (step->ended)
         cl.ReleaseEvent(step->ended);
     step->ended = NULL;
-    step->maps_results = false;
+    step->maps_results = step->may_flag = false;
     opencl->oldest_step = (opencl->oldest_step + 1) % DEVICE_MAX_DEPTH;
     return true;
 }
@@ -362,6 +368,7 @@ static const struct device_class opencl_class = {
     .release = opencl_release,
     .limits = opencl_limits,
     .cost = opencl_cost,
+    .sort_bytes = opencl_sort_bytes,
     .launch = opencl_run,
     .open = opencl_open,
     .close = opencl_close,
@@ -389,6 +396,7 @@ static bool opencl_create(struct device **device, struct pool *pool, int ordinal
         (struct device){.class = &opencl_class,
                         .total_bytes = card->total_bytes,
                         .discrete = true,
+                        .selects_groups = true,
                         .unsuited = card->is_cpu ? "it is a CPU" : NULL,
                         .depth = DEVICE_MAX_DEPTH,
                         .staging_bytes = queue == QUEUE_MAIN ? SLOT_BYTES : DEVICE_EXPRESS_BYTES};

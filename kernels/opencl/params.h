@@ -14,21 +14,29 @@ enum {
     LOCAL_COUNTERS = 4096 + 1, // of a row that a work-group counts in local memory
     SORT_DIGIT_BITS = 8,
     SELECT_DIGIT_BITS = 4,
+    TRAVERSAL_MAX_RESULTS = 4,
+    FEW_MAX_LENGTH = 16,
+    FEW_OUTPUTS = 2, // that a work-item takes side by side
 };
 
 // The elements that a work-item takes at once, of an input alone and of two.
 #define BATCH_OF(size) ((size) == 8 ? 8 : 16)
 #define PAIR_BATCH 4
+// The same in the rows and columns kernels.
+#define UNIT_BYTES 16
+#define ROWS_UNITS 4
+#define COLUMNS_BATCH(size) ((size) == 8 ? 8 : (size) == 4 ? 16 : 32)
 
 struct walk_axis {
     int64_t strides[ROLE_COUNT];
     int64_t step;
     uint32_t extent;
+    uint32_t unused; // so that walks compare as bytes
 };
 
 // A chunk, as slices. A slice is the elements of one output, or with labels of one group of one:
 // then its number is the output's, plus its label times `outputs`.
-struct walk {
+struct chunk_walk {
     struct walk_axis line;                // the reduced axis that runs fastest
     struct walk_axis axes[VIEW_MAX_RANK]; // the kept ones, and then the other reduced ones
     int32_t kept_rank;
@@ -81,6 +89,28 @@ struct reduce_params {
     uint8_t keeps_partials; // and settles nothing
     uint8_t dtype;
     uint8_t other_dtype;
+};
+
+// For rows, columns and few. Work-items are numbered by `near` outputs, then lanes, then the
+// work-group's other outputs. In a step, an output's lanes take one segment of a line.
+struct traversal_params {
+    PACKED(struct reduction_options, options);
+    uint32_t outputs;
+    uint32_t group_outputs;
+    uint32_t near;
+    uint32_t lanes;
+    uint32_t near_reciprocal; // times 2^16, rounded up
+    uint32_t lanes_reciprocal;
+    uint32_t segments; // of a line
+    uint32_t steps;    // for each output
+    uint32_t split_steps;
+    uint32_t inside; // in rows, a lane's units need no mask if they start before this position
+    // Without results, it writes partial states. These two have a byte for each result.
+    uint32_t result_count;
+    uint32_t ops;
+    uint32_t sizes;
+    uint32_t ticket;
+    uint32_t may_overflow;
 };
 
 struct repair_params {

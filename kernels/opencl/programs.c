@@ -28,13 +28,15 @@ static void options_write(char options[OPTIONS_BYTES], const struct card *card, 
     const int size = dtype_size(element), class = CLASS_OF(dtype_kind(element), size);
     snprintf(
         options, OPTIONS_BYTES,
-        "-cl-std=CL1.2 -w -DCARD_IS_CPU=%d -DGROUP_SIZE=%d -DELEMENT=%d -DELEMENT_BYTES=%d "
+        "-cl-std=CL1.2 -w -DCARD_IS_CPU=%d -DHAS_TRAVERSALS=%d -DGROUP_SIZE=%d -DELEMENT=%d "
+        "-DELEMENT_BYTES=%d "
         "-DVALUE_CLASS=%d "
         "-DVALUE_IS_MODEST=%d -DPASS=%s -DPAIRED=%d -DSPEC_MAX_QUANTILES=%d -DVIEW_MAX_RANK=%d "
         "-DROLE_INPUT=%d -DROLE_MASK=%d -DROLE_OTHER=%d -DROLE_LABELS=%d -DROLE_COUNT=%d",
-        card->is_cpu, card->group_size, element, size, class, size == 1 || element == DTYPE_F16,
-        passes[accumulator].name, passes[accumulator].paired, SPEC_MAX_QUANTILES, VIEW_MAX_RANK,
-        ROLE_INPUT, ROLE_MASK, ROLE_OTHER, ROLE_LABELS, ROLE_COUNT);
+        card->is_cpu, card->has_traversals, card->group_size, element, size, class,
+        size == 1 || element == DTYPE_F16, passes[accumulator].name, passes[accumulator].paired,
+        SPEC_MAX_QUANTILES, VIEW_MAX_RANK, ROLE_INPUT, ROLE_MASK, ROLE_OTHER, ROLE_LABELS,
+        ROLE_COUNT);
 }
 
 static cl_program program_load(const struct card *card, uint64_t key, const char *options)

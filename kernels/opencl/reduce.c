@@ -1,6 +1,7 @@
 // Queues the accumulators' kernels: a pass reads its slices, merges the parts of those that were
 // split, and repairs the sums that are in doubt.
 #include "kernels/opencl/chunk.h"
+#include "kernels/opencl/traversal.h"
 #include "kernels/ops/repair.h"
 #include "kernels/plan/arithmetic.h"
 
@@ -73,6 +74,63 @@ static void running_call(struct running *running, enum dtype dtype, struct ref w
                                .ref_count = sizeof running->refs / sizeof *running->refs});
 }
 
+// Merges so many partial states of each of `count` slices, and settles them.
+static void partials_settle(struct running *running, struct ref partials, int64_t first,
+                            int64_t count, int64_t parts)
+{
+    const struct chunk merging = {running->chunk->stream, .lanes_adjoin = count < parts};
+    struct reduce_params *params = &running->params;
+    params->source = SOURCE_PARTIALS;
+    params->parts = (uint32_t)parts;
+    params->spread = spread_choose(&merging, count, parts, 1);
+    params->spread.first = (uint32_t)first;
+    params->keeps_partials = false;
+    running_call(running, finishing_dtype(&running->pass->options, running->dtype), partials);
+}
+
+// Returns false, and does nothing, if only the general kernel serves.
+static bool chunk_traverse(struct running *running)
+{
+    const struct chunk *chunk = running->chunk;
+    struct stream *stream = chunk->stream;
+    const struct settling *settling = &running->params.settling;
+    const struct reduction_options *options = &running->pass->options;
+    bool direct = settling->first && settling->last && !options->widened &&
+                  settling->result_count <= TRAVERSAL_MAX_RESULTS;
+    struct traversal traversal;
+    if ((options->omit_nan && dtype_kind(running->dtype) == KIND_FLOAT) ||
+        !traversal_choose(&traversal, stream->card, &stream->walk,
+                          chunk->refs[1 + ROLE_INPUT].offset, dtype_size(running->dtype),
+                          direct && settling->result_count == 1))
+        return false;
+    direct &= traversal.splits == 1;
+    const int64_t bytes =
+        traversal.splits * chunk->slices * running->pass->state_words * (int64_t)sizeof(int64_t);
+    if (!direct && bytes > ROOM_USUAL_BYTES)
+        return false;
+
+    struct traversal_params *params = &traversal.params;
+    memcpy(params->options, options, sizeof *options);
+    params->ticket = settling->ticket;
+    params->may_overflow = settling->may_overflow;
+    struct ref refs[4 + TRAVERSAL_MAX_RESULTS] = {
+        chunk->refs[0], chunk->refs[1 + ROLE_INPUT], stream->flags,
+        direct ? (struct ref){0} : stream_room(stream, ROOM_WORK, bytes)};
+    for (uint32_t i = 0; direct && i < settling->result_count; params->result_count = ++i) {
+        params->ops |= (uint32_t)settling->ops[i] << 8 * i;
+        params->sizes |= (uint32_t)settling->sizes[i] << 8 * i;
+        refs[4 + i] = running->refs[OWN_REFS + i];
+    }
+    stream_call(stream, &(struct call){traversal.kernel, running->dtype, running->pass->accumulator,
+                                       CALL_PARAMS(*params),
+                                       .items = traversal.groups * stream->card->group_size,
+                                       .splits = traversal.splits, .refs = refs,
+                                       .ref_count = sizeof refs / sizeof *refs});
+    if (!direct)
+        partials_settle(running, refs[3], 0, chunk->slices, traversal.splits);
+    return true;
+}
+
 static void slices_reduce(struct running *running, int64_t first, int64_t count, int64_t units)
 {
     const struct chunk *chunk = running->chunk;
@@ -90,13 +148,7 @@ static void slices_reduce(struct running *running, int64_t first, int64_t count,
     }
     const struct ref partials = stream_room(chunk->stream, ROOM_WORK, params->parts * split_bytes);
     running_call(running, running->dtype, partials);
-
-    const struct chunk parts = {chunk->stream, .lanes_adjoin = count < params->parts};
-    params->source = SOURCE_PARTIALS;
-    params->spread = spread_choose(&parts, count, params->parts, 1);
-    params->spread.first = (uint32_t)first;
-    params->keeps_partials = false;
-    running_call(running, finishing, partials);
+    partials_settle(running, partials, first, count, params->parts);
 }
 
 static void sums_repair(const struct running *running)
@@ -141,7 +193,9 @@ void opencl_reduce(const struct chunk *chunk, const struct launch *launch)
         const int64_t most = running.pass->options.widened
                                  ? ROOM_USUAL_BYTES / sizeof(int64_t) / PASS_MAX_WORDS
                                  : INT32_MAX;
-        for (int64_t first = 0; first < chunk->slices; first += most)
+        const bool traversed = chunk->stream->card->has_traversals && chunk->length > 0 &&
+                               launch_is_plain(launch) && chunk_traverse(&running);
+        for (int64_t first = 0; first < chunk->slices && !traversed; first += most)
             slices_reduce(&running, first, lesser(chunk->slices - first, most), units);
         if (chunk->length > 0 && pass_may_need_repair(running.pass, dtype))
             sums_repair(&running);

@@ -8,13 +8,27 @@ enum {
     MAX_STRETCHES = 4096,
 };
 
+// The keys, counters and starts of the CPU's sort serve here, and no element is copied.
+static void room_lay_out(struct grouping *room, const struct plan *chunk, int64_t group_count)
+{
+    grouping_init(room, chunk, (enum dtype[ELEMENT_ROLES]){0}, group_count);
+}
+
+int64_t opencl_sort_bytes(const struct plan *chunk, const enum dtype dtypes[ELEMENT_ROLES],
+                          int64_t group_count)
+{
+    (void)dtypes;
+    struct grouping room;
+    room_lay_out(&room, chunk, group_count);
+    return room.bytes;
+}
+
 void chunk_sort(struct ref sorted[2], const struct chunk *chunk, const struct launch *launch,
-                const struct walk *walk)
+                const struct chunk_walk *walk)
 {
     struct stream *stream = chunk->stream;
-    // The engine has made room for the CPU's sort, whose keys, counters and starts serve here.
     struct grouping room;
-    grouping_init(&room, launch->plan, (enum dtype[ELEMENT_ROLES]){0}, launch->group_count);
+    room_lay_out(&room, launch->plan, launch->group_count);
     const struct ref keys = ref_add(launch->sort_scratch, room.keys_offset);
     const struct ref starts = ref_add(launch->sort_scratch, room.starts_offset);
 

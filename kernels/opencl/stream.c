@@ -33,7 +33,7 @@ void stream_close(struct stream *stream)
     }
     rooms_release(stream, 0);
     for (enum dtype dtype = 0; dtype < DTYPE_END; dtype++)
-        for (int i = 0; i < ACCUMULATOR_COUNT + KERNEL_COUNT; i++)
+        for (size_t i = 0; i < sizeof *stream->kernels / sizeof(cl_kernel); i++)
             if (stream->kernels[dtype][i])
                 cl.ReleaseKernel(stream->kernels[dtype][i]);
     memset(stream, 0, sizeof *stream);
@@ -46,6 +46,7 @@ bool stream_check(struct stream *stream, const char *name, struct error *error)
     stream->result = CL_SUCCESS;
     if (result == CL_SUCCESS)
         return true;
+    stream->walk.outputs = 0;
     if (result == CL_BUILD_PROGRAM_FAILURE)
         return error_set(error, stream->build_failure.status, "%s", stream->build_failure.message);
     if (stream->commands && cl.Finish(stream->commands) != CL_SUCCESS)
@@ -110,8 +111,9 @@ static cl_kernel kernel_get(struct stream *stream, const struct call *call)
 #undef X
     };
     const enum accumulator accumulator =
-        call->kernel == KERNEL_reduce ? call->accumulator : ACCUMULATOR_none;
-    cl_kernel *kernel = &stream->kernels[call->dtype][accumulator + call->kernel];
+        call->kernel < ACCUMULATOR_KERNELS ? call->accumulator : ACCUMULATOR_none;
+    cl_kernel *kernel =
+        &stream->kernels[call->dtype][accumulator * ACCUMULATOR_KERNELS + call->kernel];
     if (*kernel)
         return *kernel;
     cl_program program =

@@ -3,9 +3,14 @@
 #pragma once
 
 #include "kernels/opencl/card.h"
+#include "kernels/opencl/params.h"
 
+// The first four are an accumulator's.
 #define KERNEL_LIST(X) \
     X(reduce)          \
+    X(rows)            \
+    X(columns)         \
+    X(few)             \
     X(count)           \
     X(select_slices)   \
     X(top_add)         \
@@ -22,7 +27,8 @@ enum kernel {
 #define X(name) KERNEL_##name,
     KERNEL_LIST(X)
 #undef X
-    KERNEL_COUNT
+    KERNEL_COUNT,
+    ACCUMULATOR_KERNELS = KERNEL_few + 1
 };
 
 enum room {
@@ -48,7 +54,8 @@ struct stream {
         cl_mem buffer;
         int64_t bytes;
     } rooms[ROOM_COUNT];
-    cl_kernel kernels[DTYPE_END][ACCUMULATOR_COUNT + KERNEL_COUNT];
+    struct chunk_walk walk; // that ROOM_WALK holds, unless it has no outputs
+    cl_kernel kernels[DTYPE_END][ACCUMULATOR_COUNT * ACCUMULATOR_KERNELS + KERNEL_COUNT];
 };
 
 // `stream` is zeroed, and is closed whether or not this succeeds.
@@ -70,7 +77,7 @@ void stream_trim_rooms(struct stream *stream);
 struct call {
     enum kernel kernel;
     enum dtype dtype;             // of one in reduce.cl or tables.cl
-    enum accumulator accumulator; // of KERNEL_reduce
+    enum accumulator accumulator; // of one in reduce.cl
     const void *params;
     size_t params_size;
     int64_t items;  // at least

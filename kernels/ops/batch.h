@@ -99,13 +99,27 @@ LANE_FUNCTION bool batch_wants(const struct batch *batch, enum op op)
     return (batch->options->ops & OP_BIT(op)) != 0;
 }
 
+// `terms` has room for twice as many. Some lanes have a quicker way than pair by pair.
+LANE_FUNCTION valuex terms_extreme(valuex *terms, int count, bool least)
+{
+#if RESULT_IS_F32 && defined(F32_ORDERS_BY_BITS)
+    if (count >= 4)
+        return f32_extreme(terms, count, least);
+#endif
+    if (least) {
+        EXTREME(terms, count, value_min);
+    } else {
+        EXTREME(terms, count, value_max);
+    }
+    return terms[0];
+}
+
 LANE_FUNCTION valuex batch_min(const struct batch *batch)
 {
     valuex terms[2 * BATCH_MAX];
     FOR_EACH (i, batch)
         terms[i] = batch_value(batch, i, value_of(VALUE_HIGHEST));
-    EXTREME(terms, batch->size, value_min);
-    return terms[0];
+    return terms_extreme(terms, batch->size, true);
 }
 
 LANE_FUNCTION valuex batch_max(const struct batch *batch)
@@ -113,8 +127,7 @@ LANE_FUNCTION valuex batch_max(const struct batch *batch)
     valuex terms[2 * BATCH_MAX];
     FOR_EACH (i, batch)
         terms[i] = batch_value(batch, i, value_of(VALUE_LOWEST));
-    EXTREME(terms, batch->size, value_max);
-    return terms[0];
+    return terms_extreme(terms, batch->size, false);
 }
 
 LANE_FUNCTION valuex batch_term(const struct batch *batch, int i, bool magnitude)

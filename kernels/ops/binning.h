@@ -117,3 +117,16 @@ SCALAR_FUNCTION int32_t binning_search(const struct binning *binning, double rea
         bin += binning->edges[bin + left / 2] <= real ? left / 2 : 0;
     return real >= binning->low && real <= binning->high ? bin : -1;
 }
+
+// The histogram's bin for an element, or -1.
+SCALAR_FUNCTION int32_t binning_place(const struct binning *binning, enum dtype dtype,
+                                      uint64_t bits)
+{
+    double real = bits_real(dtype, bits);
+    if (dtype == DTYPE_I64 || dtype == DTYPE_U64)
+        real = binning_distance(binning, key_of(form_of(dtype), bits, binning->magnitudes));
+    else if (binning->magnitudes)
+        real = fabs(real);
+    return binning->kind == BINNING_LISTED ? binning_search(binning, real)
+                                           : binning_find(binning, dtype, real);
+}

@@ -35,8 +35,7 @@ LANE_FUNCTION void extremes_step(extremes_run *run, const struct batch *batch)
         valuex terms[2 * BATCH_MAX];
         FOR_EACH (i, batch)
             terms[i] = batch_term(batch, i, true);
-        TREE(terms, batch->size, value_max);
-        run->largest = value_max(run->largest, terms[0]);
+        run->largest = value_max(run->largest, terms_extreme(terms, batch->size, false));
     }
 }
 

@@ -88,13 +88,14 @@ SCALAR_FUNCTION void top_element_store(GLOBAL void *result, int64_t place, const
     const struct form form = heap->form;
     uint64_t bits = entry.bits & form_ones(form);
     if (form.kind == KIND_FLOAT) {
-        const double real = entry.number && !bits_are_nan(form, bits)
-                                ? key_real(form, key_of(form, bits, false), false)
-                                : NAN;
+        const bool is_number = entry.number && !bits_are_nan(form, bits);
         if (form.bits == 64)
-            ((GLOBAL double *)result)[place] = real;
+            ((GLOBAL uint64_t *)result)[place] = is_number ? bits : UINT64_C(0x7ff8) << 48;
+        else if (form.bits == 32)
+            ((GLOBAL uint32_t *)result)[place] = is_number ? (uint32_t)bits : 0x7fc00000;
         else
-            ((GLOBAL float *)result)[place] = (float)real;
+            ((GLOBAL float *)result)[place] =
+                is_number ? (float)key_real(form, key_of(form, bits, false), false) : NAN;
         return;
     }
     if (!entry.number)

@@ -104,6 +104,19 @@ SCALAR_FUNCTION double key_real(struct form form, uint64_t key, bool magnitudes)
     return negative ? -real : real;
 }
 
+// An element's value. A 64-bit integer is rounded.
+SCALAR_FUNCTION double bits_real(enum dtype dtype, uint64_t bits)
+{
+    const struct form form = form_of(dtype);
+    const uint32_t low = (uint32_t)bits;
+    float narrow;
+    memcpy(&narrow, &low, sizeof narrow);
+    return dtype == DTYPE_F64         ? real_from_bits(bits)
+           : dtype == DTYPE_F32       ? narrow
+           : bits_are_nan(form, bits) ? NAN
+                                      : key_real(form, key_of(form, bits, false), false);
+}
+
 // An approximate quantile counts wide elements by their value to 8 significant bits: in the form of
 // bf16, but with the exponent of f64 for f64.
 SCALAR_FUNCTION struct form form_rounded(enum dtype dtype)

@@ -51,6 +51,27 @@ SCALAR_FUNCTION struct cursor cursor_begin(const struct quantiles *quantiles, in
     return cursor;
 }
 
+// An element's counter in its output's row, for any binning; or -1.
+SCALAR_FUNCTION int32_t counter_find(const struct binning *binning,
+                                     const GLOBAL struct cursor *cursors, enum dtype dtype,
+                                     uint64_t bits)
+{
+    const struct form form = form_of(dtype);
+    if (binning->kind <= BINNING_LISTED)
+        return binning_place(binning, dtype, bits);
+    if (bits_are_nan(form, bits))
+        return binning->first ? binning->bins : -1;
+    const uint64_t key =
+        form.bits > 16 && binning->kind == BINNING_ROUNDED
+            ? key_of(form_rounded(dtype), bits_round(dtype, bits), binning->magnitudes)
+            : key_of(form, bits, binning->magnitudes) >> binning->shift;
+    const int32_t digit = (int32_t)(key & (uint64_t)(binning->bins - 1));
+    for (int part = 0; !binning->first && part < binning->parts; part++)
+        if (cursors[part].prefix == key >> binning->width)
+            return part * binning->bins + digit;
+    return binning->first ? digit : -1;
+}
+
 // Saved counters may be anything, so sums wrap and every walk ends at the last bin.
 SCALAR_FUNCTION uint64_t counters_sum(const GLOBAL uint64_t *counters, int bins)
 {

@@ -91,20 +91,37 @@ LANE_FUNCTION void weighted_moments_merge(weighted_moments_state *state,
     state->pivot = pivot;
 }
 
+// Whether its products fit f64 without the unit, and its weights add up with bits to spare.
+LANE_FUNCTION bool batch_is_modest(const struct batch *batch)
+{
+    return batch->dtype != DTYPE_F64 && !batch->remainders;
+}
+
 LANE_FUNCTION void weighted_moments_add(weighted_moments_state *state,
                                         const struct weighted *elements, const struct batch *batch)
 {
-    f64x squares = SPLAT(f64x, 0.0);
+    const bool modest = batch_is_modest(batch);
+    f64x weights = -SPLAT(f64x, 0.0), mass = weights, distances = weights, squares = weights;
     FOR_EACH (i, batch) {
-        const f64x weight = elements[i].weight * state->unit;
-        const struct compensated value = {elements[i].value, elements[i].remainder};
-        const f64x distance = pivots_distance(compensated_scale(value, state->scale), state->pivot);
-        compensated_add(&state->weight, weight);
-        state->mass += f64_abs(weight);
-        state->distances += weight * distance;
+        const f64x weight = modest ? elements[i].weight : elements[i].weight * state->unit;
+        const f64x rest = batch->remainders
+                              ? elements[i].remainder * state->scale - state->pivot.low
+                              : -state->pivot.low;
+        const f64x distance = elements[i].value * state->scale - state->pivot.high + rest;
+        if (modest)
+            weights += weight;
+        else
+            compensated_add(&state->weight, weight);
+        mass += f64_abs(weight);
+        distances += weight * distance;
         squares += weight * distance * distance;
     }
-    compensated_add(&state->squares, squares);
+    const f64x unit = modest ? state->unit : SPLAT(f64x, 1.0);
+    if (modest)
+        compensated_add(&state->weight, weights * unit);
+    state->mass += mass * unit;
+    state->distances += distances * unit;
+    compensated_add(&state->squares, squares * unit);
 }
 
 // The batch becomes a state of its own, about its heaviest element.
@@ -133,15 +150,18 @@ LANE_FUNCTION void weighted_moments_step(weighted_moments_run *run, const struct
 {
     weighted_moments_state *state = &run->state;
     struct weighted elements[BATCH_MAX];
-    f64x mass = SPLAT(f64x, 0.0), size = mass;
+    f64x mass = -SPLAT(f64x, 0.0), size = mass;
     FOR_EACH (i, batch) {
         elements[i] = weighted_at(batch, i);
         // An element of no weight must not set the scale. As in NumPy, its NaN still counts.
-        elements[i].value =
-            PICK(elements[i].weight == 0.0, elements[i].value * 0.0, elements[i].value);
+        if (!batch_is_modest(batch))
+            elements[i].value =
+                PICK(elements[i].weight == 0.0, elements[i].value * 0.0, elements[i].value);
         mass += f64_abs(elements[i].weight);
         size += f64_abs(elements[i].value);
     }
+    if (batch_is_modest(batch)) // whose scale is always 1
+        size = SPLAT(f64x, 1.0);
     if (all_lanes((mass * state->unit + state->mass <= run->centred_until) &
                   (size * state->scale < SCALED_LIMIT)))
         weighted_moments_add(state, elements, batch);

@@ -55,20 +55,27 @@ static void axes_lengthen_line(struct plan *plan)
             axes_swap(&plan->axes[0], &plan->axes[i]);
 }
 
-// Returns whether the chunk's nearest axis is shared.
-static bool axes_divide(struct grouping *grouping, const struct plan *chunk)
+void grouping_divide(struct grouping *grouping, const struct plan *chunk, int64_t group_count)
 {
     struct plan trimmed;
     plan_trim(&trimmed, chunk);
-    grouping->positions = trimmed;
-    grouping->positions.rank = 0;
-    grouping->shared = (struct plan){.dtype = chunk->dtype};
-    for (int i = 0; i < trimmed.rank; i++) {
-        struct plan *part =
-            axis_is_shared(&trimmed.axes[i]) ? &grouping->shared : &grouping->positions;
-        part->axes[part->rank++] = trimmed.axes[i];
+    *grouping = (struct grouping){.group_count = group_count,
+                                  .positions = trimmed,
+                                  .shared.dtype = chunk->dtype,
+                                  .shared_nearest = axis_is_shared(&trimmed.axes[0])};
+    struct plan *positions = &grouping->positions;
+    positions->rank = 0;
+    for (const struct plan_axis *axis = trimmed.axes; axis < trimmed.axes + trimmed.rank; axis++) {
+        struct plan *part = axis_is_shared(axis) ? &grouping->shared : positions;
+        part->axes[part->rank++] = *axis;
     }
-    return axis_is_shared(&trimmed.axes[0]);
+    for (int i = 0; i < chunk->rank; i++)
+        grouping->indexed |= chunk->axes[i].reduced && chunk->axes[i].step != 0;
+    if (grouping->indexed)
+        axes_order_by_index(positions);
+    grouping->position_count = plan_outputs(positions) * plan_length(positions);
+    grouping->shared_count = plan_outputs(&grouping->shared);
+    grouping->key_count = plan_outputs(positions) * group_count;
 }
 
 static int64_t scratch_take(struct grouping *grouping, int64_t count, int64_t size)
@@ -78,9 +85,9 @@ static int64_t scratch_take(struct grouping *grouping, int64_t count, int64_t si
     return offset;
 }
 
-static void operand_lay_out(struct grouping *grouping, enum role role, int size,
-                            bool shared_nearest)
+static void operand_lay_out(struct grouping *grouping, enum role role, int size)
 {
+    const bool shared_nearest = grouping->shared_nearest;
     bool varies = role == ROLE_INPUT;
     for (int i = 0; i < grouping->shared.rank; i++)
         varies |= grouping->shared.axes[i].strides[role] != 0;
@@ -97,20 +104,10 @@ static void operand_lay_out(struct grouping *grouping, enum role role, int size,
 void grouping_init(struct grouping *grouping, const struct plan *chunk,
                    const enum dtype dtypes[ELEMENT_ROLES], int64_t group_count)
 {
-    *grouping = (struct grouping){.group_count = group_count};
-    const bool shared_nearest = axes_divide(grouping, chunk);
-    struct plan *positions = &grouping->positions;
-    bool indexed = false;
-    for (int i = 0; i < chunk->rank; i++)
-        indexed |= chunk->axes[i].reduced && chunk->axes[i].step != 0;
-    if (indexed)
-        axes_order_by_index(positions);
-    else
-        axes_lengthen_line(positions);
-    const int64_t count = plan_outputs(positions) * plan_length(positions);
-    grouping->position_count = count;
-    grouping->shared_count = plan_outputs(&grouping->shared);
-    grouping->key_count = plan_outputs(positions) * group_count;
+    grouping_divide(grouping, chunk, group_count);
+    if (!grouping->indexed)
+        axes_lengthen_line(&grouping->positions);
+    const int64_t count = grouping->position_count;
 
     // More counters than positions would take longer to add up than the sort does.
     grouping->counter_pitch = round_up(grouping->key_count + 1, COUNTERS_ALIGNMENT);
@@ -119,10 +116,11 @@ void grouping_init(struct grouping *grouping, const struct plan *chunk,
     grouping->keys_offset = scratch_take(grouping, count, sizeof(int32_t));
     grouping->starts_offset = scratch_take(grouping, grouping->key_count + 1, sizeof(uint32_t));
     grouping->counters_offset = scratch_take(grouping, counters, sizeof(uint32_t));
-    grouping->indices_offset = indexed ? scratch_take(grouping, count, sizeof(int64_t)) : -1;
+    grouping->indices_offset =
+        grouping->indexed ? scratch_take(grouping, count, sizeof(int64_t)) : -1;
     for (enum role role = 0; role < ELEMENT_ROLES; role++)
         if (dtypes[role])
-            operand_lay_out(grouping, role, dtype_size(dtypes[role]), shared_nearest);
+            operand_lay_out(grouping, role, dtype_size(dtypes[role]));
 }
 
 int64_t grouping_place(const struct grouping *grouping, int64_t key)

@@ -27,9 +27,11 @@ struct grouping {
     struct plan shared;
     int64_t position_count;
     int64_t shared_count;
-    int64_t key_count; // the elements that are left out take one more key, which is this number
+    int64_t key_count;   // the elements that are left out take one more key, which is this number
+    bool shared_nearest; // the chunk's nearest axis is shared
+    bool indexed;
 
-    // The scratch memory holds these.
+    // The scratch memory of a sort that copies the elements holds these.
     int64_t keys_offset;     // an i32 for each position
     int64_t starts_offset;   // a u32 for each key and one more: where its run begins
     int64_t counters_offset; // rows of a u32 for each key, for the tasks that sort
@@ -40,7 +42,9 @@ struct grouping {
     int64_t bytes;
 };
 
-// The chunk has elements. `dtypes` has DTYPE_NONE for the roles that it lacks.
+// The chunk has elements. This leaves the scratch memory alone, and the kept axes in their order.
+void grouping_divide(struct grouping *grouping, const struct plan *chunk, int64_t group_count);
+// The same with the scratch memory. `dtypes` has DTYPE_NONE for the roles that the chunk lacks.
 void grouping_init(struct grouping *grouping, const struct plan *chunk,
                    const enum dtype dtypes[ELEMENT_ROLES], int64_t group_count);
 

@@ -71,15 +71,19 @@ CPU_TEST(groups_that_outgrow_a_quota_are_refused)
     }
 }
 
-SERVICE_TEST(labels_run_on_the_cpu_and_are_refused_elsewhere)
+// A count is sorted, and on a GPU a long sum is not.
+SERVICE_TEST(a_label_beyond_the_groups_is_refused)
 {
-    axf_tensor *labels = tensor_make(NULL, AXF_I32, 1, &(int64_t){8});
-    axf_result *result;
-    const axf_status status = groups_count(&result, labels, 0, service.device);
-    if (strcmp(service.device, "cuda") != 0)
-        cr_expect(status == AXF_OK && result_element(result, 0, 0) == 8);
-    else
-        REFUSED(status, AXF_ERROR_UNSUPPORTED, "does not run on cuda:0");
-    axf_result_release(result);
+    axf_tensor *labels = tensor_make(NULL, AXF_I64, 1, &(int64_t){COUNT});
+    const axf_reduce_options options = {
+        .size = sizeof options, .device = service.device, .labels = labels, .group_count = GROUPS};
+    for (const axf_op *op = (axf_op[]){AXF_COUNT, AXF_SUM, 0}; *op; op++) {
+        for (const int64_t *label = (int64_t[]){GROUPS, INT64_C(1) << 32, 0}; *label; label++) {
+            axf_result *result;
+            ((int64_t *)axf_tensor_data(labels))[COUNT - 1] = *label;
+            REFUSED(axf_reduce(&result, labels, op, 1, &options, NULL), AXF_ERROR_INVALID,
+                    "not below the number of groups");
+        }
+    }
     axf_tensor_release(labels);
 }

@@ -264,6 +264,20 @@ static struct query labelled_draw(const struct draw *draw)
     return query;
 }
 
+// Sums of slices that are long beside their groups, which a GPU adds up with no sort.
+static struct query labelled_sums_draw(const struct draw *draw)
+{
+    struct random *random = draw->random;
+    const int64_t outputs = random_between(random, 1, 3);
+    const int64_t length = extent_round(random, draw->elements / outputs + 8192);
+    struct query query = query_begin(draw, slices_shape(draw, outputs, length), 0.3);
+    query_draw_labels(&query, random, draw->elements < LARGE_MIN ? 2000 : 70000, draw->packed);
+    query_add(&query, OP_SUM, 0);
+    query_add(&query, OP_MEAN, 0);
+    query_avoid_overflow(&query);
+    return query;
+}
+
 static struct query labelled_tables_draw(const struct draw *draw)
 {
     struct query query = labelled_begin(draw, 20000, 1);
@@ -302,31 +316,27 @@ static struct query top_draw(const struct draw *draw)
     return query;
 }
 
-#define GROUP_QUERIES_TEST(name, drawer, run, size, count) \
-    GROUPS_TEST(queries_##name)                            \
-    {                                                      \
-        queries_check(drawer, run, size, count);           \
-    }
-
-GROUP_QUERIES_TEST(labels, labelled_draw, routes_run, SIZE_SMALL, 150)
-GROUP_QUERIES_TEST(labels_large, labelled_draw, routes_run, SIZE_LARGE, 4)
-GROUP_QUERIES_TEST(labels_sharded, labelled_draw, shards_run, SIZE_SMALL, 45)
-GROUP_QUERIES_TEST(labelled_tables, labelled_tables_draw, routes_run, SIZE_SMALL, 90)
-GROUP_QUERIES_TEST(labelled_tables_large, labelled_tables_draw, routes_run, SIZE_LARGE, 4)
-GROUP_QUERIES_TEST(labelled_tables_sharded, labelled_state_tables_draw, shards_run, SIZE_SMALL, 15)
-GROUP_QUERIES_TEST(weights, weighted_draw, routes_run, SIZE_SMALL, 150)
-GROUP_QUERIES_TEST(weights_large, weighted_draw, routes_run, SIZE_LARGE, 4)
-GROUP_QUERIES_TEST(weights_sharded, weighted_draw, shards_run, SIZE_SMALL, 45)
-GROUP_QUERIES_TEST(top, top_draw, routes_run, SIZE_SMALL, 150)
-GROUP_QUERIES_TEST(top_large, top_draw, routes_run, SIZE_LARGE, 4)
-GROUP_QUERIES_TEST(top_sharded, top_draw, shards_run, SIZE_SMALL, 45)
-
 #define QUERIES_TEST(name, drawer, run, size, count) \
     SERVICE_TEST(queries_##name)                     \
     {                                                \
         queries_check(drawer, run, size, count);     \
     }
 
+QUERIES_TEST(labels, labelled_draw, routes_run, SIZE_SMALL, 150)
+QUERIES_TEST(labels_large, labelled_draw, routes_run, SIZE_LARGE, 4)
+QUERIES_TEST(labels_sharded, labelled_draw, shards_run, SIZE_SMALL, 45)
+QUERIES_TEST(labelled_sums, labelled_sums_draw, routes_run, SIZE_SMALL, 4 * DTYPE_COUNT)
+QUERIES_TEST(labelled_sums_large, labelled_sums_draw, routes_run, SIZE_LARGE, 4)
+QUERIES_TEST(labelled_sums_sharded, labelled_sums_draw, shards_run, SIZE_SMALL, DTYPE_COUNT)
+QUERIES_TEST(labelled_tables, labelled_tables_draw, routes_run, SIZE_SMALL, 90)
+QUERIES_TEST(labelled_tables_large, labelled_tables_draw, routes_run, SIZE_LARGE, 4)
+QUERIES_TEST(labelled_tables_sharded, labelled_state_tables_draw, shards_run, SIZE_SMALL, 15)
+QUERIES_TEST(weights, weighted_draw, routes_run, SIZE_SMALL, 150)
+QUERIES_TEST(weights_large, weighted_draw, routes_run, SIZE_LARGE, 4)
+QUERIES_TEST(weights_sharded, weighted_draw, shards_run, SIZE_SMALL, 45)
+QUERIES_TEST(top, top_draw, routes_run, SIZE_SMALL, 150)
+QUERIES_TEST(top_large, top_draw, routes_run, SIZE_LARGE, 4)
+QUERIES_TEST(top_sharded, top_draw, shards_run, SIZE_SMALL, 45)
 QUERIES_TEST(masks, masked_draw, routes_run, SIZE_SMALL, 150)
 QUERIES_TEST(masks_large, masked_draw, routes_run, SIZE_LARGE, 5)
 QUERIES_TEST(masked_columns, masked_columns_draw, routes_run, SIZE_SMALL, 4 * DTYPE_COUNT)

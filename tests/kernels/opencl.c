@@ -73,6 +73,7 @@ void opencl_open(struct harness *harness)
     struct error error;
     if (!cards_count(&count, &error) || !card_describe(&card, 0, &error))
         device_missing("opencl", error.message);
+    card.has_traversals = true;
     card.context = cl.CreateContext(NULL, 1, &card.id, NULL, NULL, NULL);
     cr_assert_not_null(card.context);
     stream_open(&stream, &card);

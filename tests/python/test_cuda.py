@@ -150,6 +150,41 @@ def test_threads_with_streams_of_their_own_and_one_state():
         assert sum(pool.map(work, range(8))) == state.result()
 
 
+@pytest.mark.parametrize(
+    ("shape", "axis", "groups"),
+    [
+        ((3_000_000,), 0, 700),
+        ((3_000_000,), 0, 200_000),
+        ((9000, 300), 0, 12),
+        ((40, 70_000), 1, 99),
+    ],
+)
+def test_labels_weights_and_top_k_are_the_hosts(shape, axis, groups):
+    random = np.random.default_rng(1)
+    x = random.standard_normal(shape, np.float32)
+    by = np.where(random.random(shape[axis]) < 0.5, 0, random.integers(-1, groups, shape[axis]))
+    weights = random.random(shape[axis], np.float32)
+    for ops, more in (
+        (["sum", "mean"], {"by": by, "groups": groups}),
+        (["argmax", "median", "argtopk"], {"by": by, "k": 3}),
+        (["topk", "argbottomk"], {"k": 100}),
+        (["mean", "var"], {"weights": weights}),
+        (["mean", "var"], {"weights": weights, "by": by}),
+    ):
+        expected = axfold.reduce(x, ops, axis, **more)
+        there = {key: upload(one) if np.ndim(one) else one for key, one in more.items()}
+        found = axfold.reduce(upload(x), ops, axis, **there)
+        for op in ops:
+            assert_allclose(found[op].cpu(), expected[op], 1e-11 if "weights" in more else 0, 1e-14)
+
+
+def test_a_label_beyond_the_groups_is_an_error():
+    x, by = torch.ones(SIZE, device="cuda"), torch.arange(SIZE, device="cuda") % 9
+    for op in "sum", "max":
+        with pytest.raises(axfold.InvalidError, match="not below the number of groups"):
+            axfold.reduce(x, op, by=by, groups=8)
+
+
 def test_a_captured_graph_replays_on_any_stream():
     x, graph = torch.ones(SIZE, device="cuda"), torch.cuda.CUDAGraph()
     axfold.sum(x)

@@ -303,10 +303,10 @@ static void card_check(const struct card *card)
 
 Test(shape, suits_the_kernels_on_a_large_card)
 {
-    card_check(&(struct card){132, MAX_STAGE_BYTES, SCRATCH_BYTES});
+    card_check(&(struct card){132, 226 << 10, MAX_STAGE_BYTES, SCRATCH_BYTES});
 }
 
 Test(shape, suits_the_kernels_on_a_small_card)
 {
-    card_check(&(struct card){14, 31 << 10, SCRATCH_BYTES});
+    card_check(&(struct card){14, 63 << 10, 31 << 10, SCRATCH_BYTES});
 }

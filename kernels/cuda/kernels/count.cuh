@@ -1,9 +1,7 @@
-// Counts elements into tables. A counter's sink is either the block's own copy of its outputs'
-// rows, in shared memory, or the table itself. A branch costs more than an addition in shared
-// memory, so what is not counted goes to a spare slot at the end of the row.
+// Counts elements of one dtype into tables.
 #pragma once
 
-#include "kernels/cuda/kernels/indexer.cuh"
+#include "kernels/cuda/kernels/counters.cuh"
 
 namespace
 {
@@ -35,40 +33,6 @@ LANE_FUNCTION int32_t element_find_bin(const binning &binning, const uint32_t *w
     return KIND == COUNT_LISTED ? binning_search(&binning, real)
                                 : binning_find(&binning, ELEMENT_DTYPE, real);
 }
-
-struct shared_counter {
-    uint32_t address;
-    uint32_t stride;
-
-    __device__ __forceinline__ void add(uint32_t slot)
-    {
-        atomicAdd((uint32_t *)__cvta_shared_to_generic(address + slot * stride), 1);
-    }
-};
-
-// It gathers repeats, or constant data would queue on one address.
-struct table_counter {
-    int64_t *row;
-    uint32_t spare;
-    uint32_t last;
-    uint32_t repeats;
-
-    __device__ __forceinline__ void flush()
-    {
-        if (last != spare)
-            atomicAdd((unsigned long long *)row + last, repeats);
-    }
-
-    __device__ __forceinline__ void add(uint32_t slot)
-    {
-        if (slot != last) {
-            flush();
-            last = slot;
-            repeats = 0;
-        }
-        repeats++;
-    }
-};
 
 // Bytes are counted by their bit patterns, whose bins are found once for the whole block.
 template <count_kind KIND, bool SHARED>
@@ -192,58 +156,26 @@ LANE_FUNCTION void count_elements(Counter &counter, const count_params &params,
         });
 }
 
-LANE_FUNCTION int64_t count_output(const count_params &params, const thread_index &self,
-                                   uint32_t own)
-{
-    return params.first_output + output_spot(params.indexer, self.first_output + own).steps;
-}
-
-template <count_kind KIND>
-LANE_FUNCTION void count_flush(const count_params &params, const thread_index &self)
-{
-    const uint32_t *counters = (const uint32_t *)shared_memory;
-    const uint32_t slots = params.spare + 1;
-    FOR_ROLLED (uint32_t i = threadIdx.x; i < self.outputs * slots; i += BLOCK_THREADS) {
-        uint32_t total = 0;
-        for (uint32_t copy = 0; copy < params.copies; copy++)
-            total += counters[i * params.copies + ((copy + i) & (params.copies - 1))];
-        if (total == 0 || i % slots == params.spare)
-            continue;
-        int32_t slot = i % slots;
-        if constexpr (COUNTS_PATTERNS<KIND, true>) {
-            const uint32_t pattern = slot;
-            slot = element_find_bin<KIND>(params.binning, &pattern, 0);
-        }
-        int64_t row = count_output(params, self, i / slots) * params.binning.row_words;
-        if (slot >= 0)
-            atomicAdd((unsigned long long *)params.table + row + slot, total);
-    }
-}
-
 template <count_kind KIND, bool SHARED>
 __global__ __launch_bounds__(BLOCK_THREADS,
                              4) void count_kernel(const __grid_constant__ count_params params)
 {
     grid_begin(false);
     const thread_index self(params.indexer);
-    const int64_t output = count_output(params, self, self.own_output);
-    if constexpr (SHARED) {
-        uint32_t *counters = (uint32_t *)shared_memory;
-        const uint32_t output_words = (params.spare + 1) * params.copies;
-        for (uint32_t i = threadIdx.x; i < self.outputs * output_words; i += BLOCK_THREADS)
-            counters[i] = 0;
-        __syncthreads();
-        uint32_t *own = counters + self.own_output * output_words + self.along % params.copies;
-        shared_counter counter{(uint32_t)__cvta_generic_to_shared(own), params.copies * 4};
-        count_elements<KIND, true>(counter, params, self, output);
-        __syncthreads();
-        count_flush<KIND>(params, self);
-    } else {
-        table_counter counter{params.table + output * params.binning.row_words, params.spare,
-                              params.spare, 0};
-        count_elements<KIND, false>(counter, params, self, output);
-        counter.flush();
-    }
+    counters_use<SHARED>(
+        params, self,
+        [&](uint32_t own) {
+            return params.first_output + output_spot(params.indexer, self.first_output + own).steps;
+        },
+        [&](auto &counter, int64_t output) {
+            count_elements<KIND, SHARED>(counter, params, self, output);
+        },
+        [&](const uint32_t slot) -> int32_t {
+            if constexpr (COUNTS_PATTERNS<KIND, SHARED>)
+                return element_find_bin<KIND>(params.binning, &slot, 0);
+            else
+                return slot;
+        });
 }
 
 // NULL for a kernel that this dtype never needs.

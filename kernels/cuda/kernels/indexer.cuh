@@ -15,7 +15,7 @@ using unsigned_of = std::conditional_t<
     std::conditional_t<BYTES == 2, uint16_t, std::conditional_t<BYTES == 4, uint32_t, uint64_t>>>;
 
 struct spot {
-    int64_t offsets[ELEMENT_ROLES];
+    int64_t offsets[ROLE_COUNT];
     int64_t steps;
 };
 
@@ -25,7 +25,7 @@ LANE_FUNCTION spot spot_move(spot spot, const indexer &indexer, int first, int e
     FOR_ROLLED (int i = first; i < end; i++) {
         const indexer_axis &axis = indexer.axes[i];
         uint32_t coordinate = divide(number, axis.extent);
-        FOR_UNROLLED (int operand = 0; operand < ELEMENT_ROLES; operand++)
+        FOR_UNROLLED (int operand = 0; operand < ROLE_COUNT; operand++)
             spot.offsets[operand] += coordinate * axis.strides[operand];
         spot.steps += coordinate * axis.step;
     }
@@ -45,11 +45,16 @@ struct thread_index {
     uint32_t along;
     uint32_t across;
 
-    __device__ __forceinline__ explicit thread_index(const indexer &indexer) : split(blockIdx.x)
+    __device__ __forceinline__ explicit thread_index(const indexer &indexer)
+        : thread_index(indexer, blockIdx.x, threadIdx.x)
+    {
+    }
+
+    __device__ __forceinline__ thread_index(const indexer &indexer, uint32_t block, uint32_t number)
+        : split(block)
     {
         first_output = divide(split, indexer.groups) * indexer.block_outputs;
         outputs = min(indexer.block_outputs, indexer.outputs - first_output);
-        uint32_t number = threadIdx.x;
         uint32_t near = divide(number, indexer.near);
         along = divide(number, indexer.along);
         across = divide(number, indexer.across);
@@ -81,6 +86,19 @@ template <int SIZE> LANE_FUNCTION auto words_element(const uint32_t *words, int 
     return (unsigned_of<(SIZE < 4 ? 4 : SIZE)>)plain_loader<unsigned_of<SIZE>>::unpack(words, i);
 }
 
+template <int SIZE, int COUNT, typename Element>
+LANE_FUNCTION void words_pack(uint32_t *words, const Element *elements)
+{
+    if constexpr (SIZE >= 4) {
+        memcpy(words, elements, COUNT * SIZE);
+    } else {
+        constexpr int per_word = 4 / SIZE;
+        FOR_UNROLLED (int i = 0; i < COUNT; i++)
+            words[i / per_word] =
+                (i % per_word ? words[i / per_word] : 0) + (elements[i] << i % per_word * 8 * SIZE);
+    }
+}
+
 LANE_FUNCTION bool words_take(const uint32_t *mask_words, int i)
 {
     return mask_words[i / 4] & 0xffU << i % 4 * 8;
@@ -104,7 +122,7 @@ template <int SIZE, int COUNT> LANE_FUNCTION void words_transpose(uint32_t *word
 template <int COUNT, int VECTOR_WIDTH> struct fragment {
     static constexpr int count = COUNT;
     const indexer &route;
-    const char *addresses[ELEMENT_ROLES]; // of its first elements
+    const char *addresses[ROLE_COUNT]; // of its first elements
     int32_t line_index;
     uint32_t line;
     uint32_t first; // its first position on the line
@@ -144,14 +162,7 @@ template <int COUNT, int VECTOR_WIDTH> struct fragment {
             }
         };
         whole ? load(false) : load(true);
-        if constexpr (SIZE >= 4) {
-            memcpy(words, elements, sizeof elements);
-        } else {
-            constexpr int per_word = 4 / SIZE;
-            FOR_UNROLLED (int i = 0; i < COUNT; i++)
-                words[i / per_word] = (i % per_word ? words[i / per_word] : 0) +
-                                      (elements[i] << i % per_word * 8 * SIZE);
-        }
+        words_pack<SIZE, COUNT>(words, elements);
     }
 
     // For a whole fragment of an indexer that is coalesced. The threads whose elements share a word
@@ -164,6 +175,15 @@ template <int COUNT, int VECTOR_WIDTH> struct fragment {
         const char *address = addresses[operand] + threadIdx.x % per_word * (gap - SIZE);
         FOR_UNROLLED (int i = 0; i < COUNT / per_word; i++, address += per_word * gap)
             words[i] = __ldg((const uint32_t *)address);
+    }
+
+    // Brings an operand of a later step nearer, for a kernel whose block waits between its steps.
+    // The block has one output.
+    __device__ __forceinline__ void prefetch(role operand, uint32_t steps) const
+    {
+        const uint32_t ahead = steps * COUNT * BLOCK_THREADS + threadIdx.x * (COUNT - VECTOR_WIDTH);
+        if (route.packed[operand] && first + ahead < route.line.extent.divisor)
+            l2_prefetch(addresses[operand] + ahead * (uint32_t)route.line.strides[operand]);
     }
 
     __device__ __forceinline__ bool takes_all() const
@@ -213,7 +233,7 @@ LANE_FUNCTION void indexer_take(const indexer &indexer, const thread_index &self
         const spot spot = spot_move(start, indexer, indexer.kept_rank, indexer.rank, line);
         fragment<COUNT, VECTOR_WIDTH> next{
             indexer, {}, (int32_t)spot.steps, line, before + self.along * indexer.lane_gap};
-        FOR_UNROLLED (int i = 0; i < ELEMENT_ROLES; i++)
+        FOR_UNROLLED (int i = 0; i < ROLE_COUNT; i++)
             next.addresses[i] =
                 indexer.data[i] + spot.offsets[i] + next.first * indexer.line.strides[i];
 
@@ -224,27 +244,70 @@ LANE_FUNCTION void indexer_take(const indexer &indexer, const thread_index &self
             next.whole = left >= (int32_t)span;
             take(next);
             next.first += advance;
-            FOR_UNROLLED (int i = 0; i < ELEMENT_ROLES; i++)
+            FOR_UNROLLED (int i = 0; i < ROLE_COUNT; i++)
                 next.addresses[i] += advance * indexer.line.strides[i];
         }
     }
 }
 
-// Merges the lanes of each of the block's outputs, and delivers them.
+// The same where each output is one segment of one line.
+template <int COUNT, int VECTOR_WIDTH, typename Take>
+LANE_FUNCTION void indexer_take_one(const indexer &indexer, const thread_index &self,
+                                    const spot &start, Take take)
+{
+    fragment<COUNT, VECTOR_WIDTH> only{indexer,
+                                       {},
+                                       0,
+                                       0,
+                                       self.along * indexer.lane_gap,
+                                       indexer.line.extent.divisor ==
+                                           COUNT * indexer.along.divisor};
+    FOR_UNROLLED (int i = 0; i < ROLE_COUNT; i++)
+        only.addresses[i] =
+            indexer.data[i] + start.offsets[i] + only.first * indexer.line.strides[i];
+    take(only);
+}
+
+// Calls `use` with an integer of so many bytes.
+template <typename Use> LANE_FUNCTION void size_dispatch(int size, Use use)
+{
+    if (size == 4)
+        use(uint32_t());
+    else if (size == 8)
+        use(uint64_t());
+    else if (size == 2)
+        use(uint16_t());
+    else
+        use(uint8_t());
+}
+
+// Merges the lanes of each of the block's outputs, and leaves output t's state with thread t.
+template <typename A>
+LANE_FUNCTION typename A::state lanes_merge(const lane<A> &lane, const operands_params &params,
+                                            const thread_index &self)
+{
+    const indexer &indexer = params.indexer;
+    typename A::state state = lane.seal(params.sink);
+    const uint32_t lanes = indexer.along.divisor * indexer.across.divisor;
+    const uint32_t own_lane = self.across * indexer.along.divisor + self.along;
+    if (lanes > 1)
+        block_merge<A>(state, shared_memory,
+                       self.active() ? own_lane * self.outputs + self.own_output : BLOCK_THREADS,
+                       lanes, self.outputs);
+    return state;
+}
+
 template <typename A>
 LANE_FUNCTION void indexer_deliver(const lane<A> &lane, const operands_params &params,
                                    const thread_index &self)
 {
-    const indexer &indexer = params.indexer;
-    typename A::state state = lane.seal(params.sink);
-    const uint32_t own_lane = self.across * indexer.along.divisor + self.along;
-    block_merge<A>(state, shared_memory,
-                   self.active() ? own_lane * self.outputs + self.own_output : BLOCK_THREADS,
-                   indexer.along.divisor * indexer.across.divisor, self.outputs);
+    const typename A::state state = lanes_merge(lane, params, self);
+    const uint32_t output = self.first_output + threadIdx.x;
     if (threadIdx.x < self.outputs)
         sink_deliver<A>(params.sink, state,
-                        params.sink.first_output +
-                            output_spot(indexer, self.first_output + threadIdx.x).steps,
+                        params.sink.partials
+                            ? output
+                            : params.sink.first_output + output_spot(params.indexer, output).steps,
                         self.split);
 }
 

@@ -77,6 +77,25 @@ LANE_FUNCTION auto lane_pick(bool condition, Chosen chosen, Otherwise otherwise)
     return condition ? chosen : otherwise;
 }
 
+// The bits of `chosen` where the mask has ones. Left to itself, the compiler takes two steps.
+LANE_FUNCTION uint32_t bits_select(uint32_t mask, uint32_t chosen, uint32_t otherwise)
+{
+    asm("lop3.b32 %0, %1, %0, %2, 0xca;" : "+r"(chosen) : "r"(mask), "r"(otherwise));
+    return chosen;
+}
+
+// The whole warp calls it.
+LANE_FUNCTION uint32_t warp_sum(uint32_t own)
+{
+#if __CUDA_ARCH__ >= 800
+    return __reduce_add_sync(~0U, own);
+#else
+    FOR_UNROLLED (int distance = 1; distance < 32; distance *= 2)
+        own += __shfl_xor_sync(~0U, own, distance);
+    return own;
+#endif
+}
+
 LANE_FUNCTION i64x i64_abs(i64x number)
 {
     return number < 0 ? (i64x)(0 - (u64x)number) : number;

@@ -1,7 +1,7 @@
 // Merges partial states in a fixed order, and then carries them to the next chunk or finishes them.
 #pragma once
 
-#include "kernels/cuda/kernels/block.cuh"
+#include "kernels/cuda/kernels/runs.cuh"
 
 namespace
 {
@@ -44,6 +44,15 @@ LANE_FUNCTION void slot_write(int64_t *slot, const slot_map &map, typename A::st
             slot[map.places[word]] = words[word];
 }
 
+LANE_FUNCTION run_pieces splits_find(const merge_params &params, uint32_t output)
+{
+    if (params.runs.starts)
+        return run_pieces_find(params.runs, output);
+    if (params.starts)
+        return {params.starts[output], params.starts[output + 1] - params.starts[output]};
+    return {output, params.splits};
+}
+
 template <typename A>
 __global__
 __launch_bounds__(BLOCK_THREADS) void merge_kernel(const __grid_constant__ merge_params params)
@@ -58,11 +67,11 @@ __launch_bounds__(BLOCK_THREADS) void merge_kernel(const __grid_constant__ merge
     lane<A> empty;
     empty.init();
     State state = empty.seal(params.sink);
-    if (output < outputs && own_lane < params.lanes) {
+    const auto [first, splits] = splits_find(params, min(output, outputs - 1));
+    const bool is_open = output < outputs && !(params.runs.finishes_uncut && splits == 1);
+    if (is_open && own_lane < params.lanes) {
         // Several loads in flight, since this loop is all latency.
         constexpr int together = A::words <= 6 ? 4 : 1;
-        const uint32_t first = params.starts ? params.starts[output] : output;
-        const uint32_t splits = params.starts ? params.starts[output + 1] - first : params.splits;
         _Pragma("unroll together") for (size_t split = own_lane; split < splits;
                                         split += params.lanes)
         {
@@ -71,8 +80,10 @@ __launch_bounds__(BLOCK_THREADS) void merge_kernel(const __grid_constant__ merge
             A::merge(&state, &other);
         }
     }
-    block_merge<A>(state, shared_memory, threadIdx.x, params.lanes, params.block_outputs.divisor);
-    if (output >= outputs || own_lane > 0)
+    if (params.lanes > 1)
+        block_merge<A>(state, shared_memory, threadIdx.x, params.lanes,
+                       params.block_outputs.divisor);
+    if (!is_open || own_lane > 0)
         return;
 
     const place place = walk_to(params.outputs, params.pool, output);

@@ -2,13 +2,13 @@
 // which it knows too for the differences of usual floats.
 #define ELEMENT F64
 
-#include "kernels/cuda/kernels/indexer.cuh"
+#include "kernels/cuda/kernels/gather.cuh"
 #include "kernels/cuda/kernels/merge.cuh"
 
 namespace
 {
 
-constexpr int PAIR_BLOCKS = 2; // on one multiprocessor; more would spill registers
+constexpr int PREFETCH_STEPS = 2;
 
 // Also adds `sign` times what rounding takes from each 64-bit integer to its remainder.
 template <typename Loader>
@@ -91,6 +91,19 @@ LANE_FUNCTION pair_words<SIZE, OTHER_SIZE> pairs_fetch(const Fragment &fragment)
     return words;
 }
 
+// Down columns a thread has too few bytes on their way, so each of a warp's asks for one of the
+// rows that it takes later.
+template <typename Fragment> LANE_FUNCTION void columns_prefetch(const Fragment &fragment)
+{
+    const indexer &indexer = fragment.route;
+    const uint32_t ahead = (PREFETCH_STEPS * Fragment::count * indexer.across.divisor +
+                            threadIdx.x % Fragment::count) *
+                           indexer.along.divisor;
+    if (indexer.near.divisor >= WARP_THREADS &&
+        fragment.first + ahead < indexer.line.extent.divisor)
+        l2_prefetch(fragment.addresses[ROLE_INPUT] + ahead * indexer.line.strides[ROLE_INPUT]);
+}
+
 template <typename A, int SIZE, int OTHER_SIZE>
 LANE_FUNCTION void pairs_take(lane<A> &lane, const pair_words<SIZE, OTHER_SIZE> &words,
                               const operands_params &params, dtype input_dtype, dtype other_dtype)
@@ -141,12 +154,85 @@ __launch_bounds__(BLOCK_THREADS,
     pair_words<SIZE, OTHER_SIZE> waiting{};
     indexer_take<waiting.count, PAIR_BATCH>(params.indexer, self, [&](auto fragment) {
         auto fetched = pairs_fetch<SIZE, OTHER_SIZE>(fragment);
+        if (A::id == ACCUMULATOR_weighted_sum || A::id == ACCUMULATOR_weighted_moments)
+            columns_prefetch(fragment);
         take(KNOWN ? waiting : fetched);
         waiting = fetched;
     });
     if (KNOWN)
         take(waiting);
     indexer_deliver(lane, params, self);
+}
+
+// For f32 and its weights, with no mask and no NaN omitted, in longer batches.
+__global__ __launch_bounds__(BLOCK_THREADS, PAIR_BLOCKS) void usual_weighted_moments_kernel(
+    const __grid_constant__ operands_params params)
+{
+    constexpr int size = WEIGHTED_ITEMS / 2;
+    grid_begin(false);
+    const thread_index self(params.indexer);
+    const reduction_options options{};
+    lane<weighted_moments_accumulator> lane;
+    lane.init();
+    // It works on one fragment while the next is on its way. Zeros add nothing.
+    uint32_t inputs[WEIGHTED_ITEMS] = {}, weights[WEIGHTED_ITEMS] = {};
+    auto take = [&] {
+        FOR_UNROLLED (int done = 0; done < WEIGHTED_ITEMS; done += size) {
+            double values[size], others[size];
+            FOR_UNROLLED (int i = 0; i < size; i++) {
+                values[i] = loader_F32::unpack(inputs, done + i);
+                others[i] = loader_F32::unpack(weights, done + i);
+            }
+            batch batch = batch_of(values, size, params.sink, 0, 0);
+            batch.options = &options;
+            batch.others = others;
+            batch.dtype = DTYPE_F32;
+            lane.step(batch);
+        }
+    };
+    indexer_take<WEIGHTED_ITEMS, PAIR_BATCH>(params.indexer, self, [&](auto fragment) {
+        uint32_t next_inputs[WEIGHTED_ITEMS], next_weights[WEIGHTED_ITEMS];
+        fragment.template fetch<4>(next_inputs, ROLE_INPUT);
+        fragment.template fetch<4>(next_weights, ROLE_OTHER);
+        columns_prefetch(fragment);
+        take();
+        memcpy(inputs, next_inputs, sizeof inputs);
+        memcpy(weights, next_weights, sizeof weights);
+    });
+    take();
+    indexer_deliver(lane, params, self);
+}
+
+// With weights and labels, for any dtypes.
+template <typename A>
+__global__ __launch_bounds__(BLOCK_THREADS, PAIR_BLOCKS) void grouped_pairs_kernel(
+    const __grid_constant__ operands_params params)
+{
+    grid_begin(false);
+    const thread_index self(params.indexer);
+    lane<A> lane;
+    lane.init();
+    gather_take<PAIR_BATCH>(params.indexer, self, [&](auto fragment) {
+        uint32_t mask;
+        fragment.fetch_mask(&mask);
+        double values[PAIR_BATCH], weights[PAIR_BATCH], remainders[PAIR_BATCH] = {};
+        auto load = [&](double *reals, role operand, dtype dtype) {
+            size_dispatch(form_of(dtype).bits / 8, [&](auto sized) {
+                constexpr int size = sizeof sized;
+                uint32_t words[PAIR_BATCH * size / 4];
+                fragment.template fetch<size>(words, operand);
+                words_blank<size, PAIR_BATCH>(words, &mask);
+                widen<size>(reals, remainders, operand == ROLE_INPUT, words, dtype);
+            });
+        };
+        load(values, ROLE_INPUT, params.dtype);
+        load(weights, ROLE_OTHER, params.other_dtype);
+        batch batch = fragment.to_batch(values, params.sink);
+        batch.others = weights;
+        batch.remainders = remainders;
+        lane.step(batch);
+    });
+    gather_deliver(lane, params, self);
 }
 
 } // namespace
@@ -173,3 +259,8 @@ PAIR_ACCUMULATOR_LIST(X)
     }
 const void *const cuda_usual_difference_kernels[USUAL_FLOATS][USUAL_FLOATS] = {
     USUALS(F16), USUALS(BF16), USUALS(F32)};
+const void *const cuda_usual_weighted_moments_kernel = (const void *)usual_weighted_moments_kernel;
+const void *const cuda_grouped_weighted_sum_kernel =
+    (const void *)grouped_pairs_kernel<weighted_sum_accumulator>;
+const void *const cuda_grouped_weighted_moments_kernel =
+    (const void *)grouped_pairs_kernel<weighted_moments_accumulator>;

@@ -32,13 +32,27 @@ LANE_FUNCTION share share_find(const repair_params &params, uint32_t item)
     const uint32_t output = divide(item, params.groups) * outputs +
                             (params.lanes_adjoin ? threadIdx.x / lanes : threadIdx.x % outputs);
     const place start = walk_to(params.outputs, params.pool, output);
-    const uint32_t begin = item * params.split_length;
+    uint32_t first = 0, length = params.length;
+    if (params.runs.starts && output < params.sink.outputs) {
+        const uint32_t *starts = params.runs.starts + divider_quotient(&params.runs.shared, output);
+        first = starts[0];
+        length = starts[1] - first;
+    }
     return {output,
             params.lanes_adjoin ? threadIdx.x % lanes : threadIdx.x / outputs,
             params.data + start.offset,
             params.mask ? params.mask + start.steps : nullptr,
-            begin,
-            begin + min(params.split_length, params.length - begin)};
+            first + (uint32_t)((uint64_t)length * item / params.splits),
+            first + (uint32_t)((uint64_t)length * (item + 1) / params.splits)};
+}
+
+// The element's offset in the input, and as `steps` that in the mask.
+LANE_FUNCTION place element_find(const repair_params &params, uint32_t number)
+{
+    const int64_t *const *offsets = params.runs.offsets;
+    if (!params.runs.starts)
+        return walk_to(params.elements, params.pool, number);
+    return {offsets[ROLE_INPUT][number], params.mask ? offsets[ROLE_MASK][number] : 0};
 }
 
 LANE_FUNCTION bool output_is_marked(const repair_params &params, uint32_t output)
@@ -64,7 +78,8 @@ LANE_FUNCTION void share_add(int64_t *total, const repair_params &params, const 
         Bits bits[LOADS];
         bool taken[LOADS];
         FOR_UNROLLED (int i = 0; i < LOADS; i++) {
-            const place place = walk_to(params.elements, params.pool, (uint32_t)first + i * lanes);
+            const place place =
+                element_find(params, min((uint32_t)first + i * lanes, share.end - 1));
             taken[i] = first + i * lanes < share.end && (!share.mask || share.mask[place.steps]);
             bits[i] = taken[i] ? __ldg((const Bits *)(share.data + place.offset)) : 0;
         }

@@ -2,42 +2,17 @@
 #define ELEMENT U64
 
 #include "kernels/cuda/kernels/indexer.cuh"
+#include "kernels/cuda/kernels/scan.cuh"
 
 namespace
 {
-
-// The sum of the values of the threads before this one, and of all. The whole block calls it.
-struct scan {
-    uint64_t before;
-    uint64_t total;
-};
-
-LANE_FUNCTION scan block_scan(uint64_t own)
-{
-    __shared__ uint64_t of_warps[BLOCK_THREADS / WARP_THREADS];
-    uint64_t through = own;
-    for (uint32_t distance = 1; distance < WARP_THREADS; distance *= 2) {
-        uint64_t other = __shfl_up_sync(~0U, through, distance);
-        through += threadIdx.x % WARP_THREADS >= distance ? other : 0;
-    }
-    __syncthreads();
-    if (threadIdx.x % WARP_THREADS == WARP_THREADS - 1)
-        of_warps[threadIdx.x / WARP_THREADS] = through;
-    __syncthreads();
-    scan scan{through - own, 0};
-    for (uint32_t warp = 0; warp < BLOCK_THREADS / WARP_THREADS; warp++) {
-        scan.before += warp < threadIdx.x / WARP_THREADS ? of_warps[warp] : 0;
-        scan.total += of_warps[warp];
-    }
-    return scan;
-}
 
 // One thread's counters of one part of a row, which has a multiple of BLOCK_THREADS.
 struct stretch {
     const uint64_t *counters;
     uint32_t length;
     uint64_t own;
-    scan sums;
+    scan<uint64_t> sums;
 };
 
 LANE_FUNCTION stretch stretch_sum(const int64_t *part, uint32_t bins)
@@ -62,6 +37,16 @@ LANE_FUNCTION void stretch_seek(cursor &moved, const stretch &stretch, cursor fr
     moved.prefix = from.prefix << width | (threadIdx.x * stretch.length + i);
     moved.rank = (int64_t)rank;
     moved.count = stretch.counters[i];
+}
+
+LANE_FUNCTION void quantile_finish(const rank_params &params, uint32_t output, int quantile,
+                                   const cursor *cursors)
+{
+    quantile_store(
+        params.results[quantile], params.first_output + output_spot(params.indexer, output).steps,
+        &params.quantiles, params.dtype,
+        params.binning.kind == BINNING_ROUNDED ? form_rounded(params.dtype) : form_of(params.dtype),
+        cursors[2 * quantile], cursors[2 * quantile + 1]);
 }
 
 // A block for each output.
@@ -104,12 +89,24 @@ __launch_bounds__(BLOCK_THREADS) void rank_kernel(const __grid_constant__ rank_p
     if (binning.shift > 0 && own < count)
         stored[own] = moved[own];
     if (binning.shift == 0 && own < params.quantiles.count)
-        quantile_store(params.results[own],
-                       params.first_output + output_spot(params.indexer, blockIdx.x).steps,
-                       &params.quantiles, params.dtype,
-                       binning.kind == BINNING_ROUNDED ? form_rounded(params.dtype)
-                                                       : form_of(params.dtype),
-                       moved[2 * own], moved[2 * own + 1]);
+        quantile_finish(params, blockIdx.x, own, moved);
+}
+
+// A thread for each output, where a digit has fewer values than a block has threads.
+__global__ void narrow_rank_kernel(const __grid_constant__ rank_params params)
+{
+    grid_begin(false);
+    const uint32_t output = blockIdx.x * BLOCK_THREADS + threadIdx.x;
+    if (output >= params.indexer.outputs)
+        return;
+    const uint64_t *row = (const uint64_t *)params.table + output * params.binning.row_words;
+    cursor *cursors = params.cursors + (size_t)output * 2 * params.quantiles.count;
+    if (params.binning.first)
+        cursors_begin(cursors, &params.quantiles, &params.binning, row);
+    if (!cursors_advance(cursors, &params.quantiles, &params.binning, row) && params.changed)
+        *params.changed = 1;
+    for (int i = 0; params.binning.shift == 0 && i < params.quantiles.count; i++)
+        quantile_finish(params, output, i, cursors);
 }
 
 __global__ void add_kernel(const add_params params)
@@ -118,6 +115,16 @@ __global__ void add_kernel(const add_params params)
     const int64_t i = (int64_t)blockIdx.x * BLOCK_THREADS + threadIdx.x;
     if (i < params.count)
         params.words[i] = (int64_t)((uint64_t)params.words[i] + (uint64_t)params.saved[i]);
+}
+
+// Unlike a memset, it overlaps the kernels on either side.
+__global__ void clear_kernel(const add_params params)
+{
+    grid_begin(false);
+    const int64_t first = (int64_t)blockIdx.x * BLOCK_THREADS * CLEAR_WORDS + threadIdx.x;
+    FOR_UNROLLED (int i = 0; i < CLEAR_WORDS; i++)
+        if (first + i * BLOCK_THREADS < params.count)
+            params.words[first + i * BLOCK_THREADS] = 0;
 }
 
 __global__ void stage_kernel(const stage_params params)
@@ -141,5 +148,7 @@ __global__ void stage_kernel(const stage_params params)
 } // namespace
 
 const void *const cuda_rank_kernel = (const void *)rank_kernel;
+const void *const cuda_narrow_rank_kernel = (const void *)narrow_rank_kernel;
 const void *const cuda_add_kernel = (const void *)add_kernel;
+const void *const cuda_clear_kernel = (const void *)clear_kernel;
 const void *const cuda_stage_kernel = (const void *)stage_kernel;

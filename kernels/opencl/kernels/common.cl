@@ -4,9 +4,9 @@
 #include "kernels/ops/heap.h"
 
 // A walk is too large to go beside other arguments, so this puts it where the next kernels read it.
-kernel void walk_store(struct walk walk, REF(to))
+kernel void walk_store(struct chunk_walk walk, REF(to))
 {
-    *AT(struct walk, to) = walk;
+    *AT(struct chunk_walk, to) = walk;
 }
 
 KERNEL transfer(struct transfer_params params, REF(to), REF(from))

@@ -118,3 +118,22 @@ LANE_FUNCTION f64x f64_max(f64x a, f64x b)
 {
     return -f64_min(-a, -b);
 }
+
+// Those take five steps or more, and an integer's extreme takes one. Read as signed, the greatest
+// bits are those of the greatest float that has no sign; read as unsigned, of the least that has
+// one. The least bits serve where all have the other sign.
+#define F32_ORDERS_BY_BITS 1
+LANE_FUNCTION f32x f32_extreme(const f32x *terms, int count, bool least)
+{
+    int positive = as_int(terms[0]);
+    uint negative = positive, nearest = positive;
+    FOR_UNROLLED (int i = 1; i < count; i++) {
+        positive = max(positive, as_int(terms[i]));
+        negative = max(negative, as_uint(terms[i]));
+        nearest = min(nearest, as_uint(terms[i]));
+    }
+    if (positive > as_int(INFINITY) || negative > as_uint(-INFINITY))
+        return NAN;
+    return as_float(least ? ((int)negative < 0 ? negative : nearest)
+                          : (positive >= 0 ? (uint)positive : nearest));
+}

@@ -1,66 +1,16 @@
-// One accumulator, PASS, for one dtype, ELEMENT. One of two inputs is built for f64 and is PAIRED.
-//
-// The one traversal serves rows, where a slice's lanes are neighbours and load whole vectors,
-// columns, where neighbours have neighbouring slices, and any other view.
-#include "kernels/opencl/kernels/slices.cl"
-// These come first, since each file is taken in once, and some accumulators' stand under
-// conditions.
-#include "kernels/ops/batch.h"
-#include "kernels/ops/expansion.h"
-#include "kernels/ops/repair.h"
+// An accumulator's general kernel. It takes any view, with masks, labels and second inputs, and
+// merges and settles the partial states of all kernels.
+#include "kernels/opencl/kernels/accumulator.cl"
 
-#include "kernels/ops/all.h"
-
-#define JOINED(a, b) a##b
-#define JOIN(a, b) JOINED(a, b)
-#define OWN(name) JOIN(PASS, _##name)
+#if HAS_TRAVERSALS && !PAIRED
+#include "kernels/opencl/kernels/traversals.cl"
+#endif
 
 #define BATCH (PAIRED ? PAIR_BATCH : BATCH_OF(ELEMENT_BYTES))
-#define WORDS (int)(sizeof(OWN(state)) / sizeof(long))
-
-union words {
-    OWN(state) state;
-    long words[WORDS];
-};
+// The partial states that a lane loads at once, since their merge is all latency.
+#define PARTS_TOGETHER (WORDS <= 6 && HAS_TRAVERSALS ? 4 : 1)
 
 // ---- Elements
-
-#if ELEMENT_BYTES == 1
-typedef uchar stored;
-#elif ELEMENT_BYTES == 2
-typedef ushort stored;
-#elif ELEMENT_BYTES == 4
-typedef uint stored;
-#else
-typedef ulong stored;
-#endif
-
-LANE_FUNCTION float f16_value(ushort bits)
-{
-    return vload_half(0, (const half *)&bits);
-}
-
-LANE_FUNCTION valuex value_decode(stored bits)
-{
-#if VALUE_CLASS == CLASS_F64
-    return as_double(bits);
-#elif VALUE_CLASS == CLASS_F32
-    return as_float(bits);
-#elif VALUE_CLASS == CLASS_NARROW
-    // With its bits one place lower, an f8e4m3 is an f16 of 1/256 its value.
-    return ELEMENT == DTYPE_BF16     ? as_float((uint)bits << 16)
-           : ELEMENT == DTYPE_F16    ? f16_value(bits)
-           : ELEMENT == DTYPE_F8E5M2 ? f16_value(bits << 8)
-           : (bits & 0x7f) == 0x7f   ? NAN
-                                     : 256 * f16_value((bits & 0x80) << 8 | (bits & 0x7f) << 7);
-#else
-    return ELEMENT == DTYPE_BOOL  ? (valuex)(bits != 0)
-           : ELEMENT == DTYPE_I8  ? (valuex)(char)bits
-           : ELEMENT == DTYPE_I16 ? (valuex)(short)bits
-           : ELEMENT == DTYPE_I32 ? (valuex)(int)bits
-                                  : (valuex)bits;
-#endif
-}
 
 // Also adds `sign` times what rounding takes from a 64-bit integer to the remainder.
 LANE_FUNCTION double element_widen(double *remainder, int sign, global const char *element,
@@ -157,7 +107,7 @@ LANE_FUNCTION void unit_take(struct reader *reader, struct spot spot, uint count
 PHASE_FUNCTION void lane_read(OWN(state) * state, struct reader *reader, struct slice slice,
                               struct spread spread, struct seat seat)
 {
-    constant struct walk *walk = reader->chunk.walk;
+    constant struct chunk_walk *walk = reader->chunk.walk;
     // A whole batch's indices must ascend.
     const bool batches = !reader->chunk.mask && !reader->chunk.order && walk->line.step >= 0;
     const uint width = batches ? BATCH : 1, line_units = (walk->line.extent + width - 1) / width;
@@ -194,31 +144,6 @@ LANE_FUNCTION union words slot_read(global const long *slot, const struct slot_m
             word == JOIN(INDEX_WORD_, PASS) && kept != LONG_MAX ? (ulong)kept + index_shift : kept;
     }
     return read;
-}
-
-PHASE_FUNCTION void words_merge(union words *own, const union words *other)
-{
-    OWN(merge)(&own->state, &other->state);
-}
-
-// Leaves the slice's state with its first lane. All work-items call it.
-LANE_FUNCTION void lanes_merge(union words *own, local long *shared, struct seat seat)
-{
-    const uint item = get_local_id(0);
-    for (uint distance = seat.lanes / 2; distance > 0; distance /= 2) {
-        // Each lane writes once, as it drops out.
-        if (seat.lane >= distance && seat.lane < 2 * distance) {
-            FOR_UNROLLED (int word = 0; word < WORDS; word++)
-                shared[word * GROUP_SIZE + item] = own->words[word];
-        }
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (seat.lane < distance) {
-            union words other;
-            FOR_UNROLLED (int word = 0; word < WORDS; word++)
-                other.words[word] = shared[word * GROUP_SIZE + item + distance * seat.gap];
-            words_merge(own, &other);
-        }
-    }
 }
 
 struct sink {
@@ -322,13 +247,18 @@ KERNEL reduce(struct reduce_params params, CHUNK_ARGUMENTS, REF(flags), REF(slot
     lane_read(&own.state, &reader, slice, spread, seat);
 
     global long *words = AT(long, words);
-    for (uint part = seat.lane;
-         seat.taken && params.source == SOURCE_PARTIALS && part < params.parts;
-         part += seat.lanes) {
-        union words other;
-        FOR_UNROLLED (int word = 0; word < WORDS; word++)
-            other.words[word] = words[((ulong)part * WORDS + word) * spread.count + seat.slice];
-        words_merge(&own, &other);
+    const uint parts = seat.taken && params.source == SOURCE_PARTIALS ? params.parts : 0;
+    for (uint part = seat.lane; part < parts; part += PARTS_TOGETHER * seat.lanes) {
+        union words others[PARTS_TOGETHER];
+        FOR_UNROLLED (int i = 0; i < PARTS_TOGETHER; i++)
+            FOR_UNROLLED (int word = 0; word < WORDS; word++)
+                others[i].words[word] =
+                    words[((ulong)min(part + i * seat.lanes, parts - 1) * WORDS + word) *
+                              spread.count +
+                          seat.slice];
+        FOR_UNROLLED (int i = 0; i < PARTS_TOGETHER; i++)
+            if (part + i * seat.lanes < parts)
+                words_merge(&own, &others[i]);
     }
     lanes_merge(&own, shared, seat);
     if (!seat.taken || seat.lane > 0)

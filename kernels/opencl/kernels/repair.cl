@@ -18,9 +18,10 @@ struct suspect {
 };
 
 LANE_FUNCTION struct suspect suspect_find(const struct settling *settling,
-                                          constant struct walk *walk, global const uint *starts,
-                                          global long *slots, global void *result,
-                                          global void *second_result, uint number)
+                                          constant struct chunk_walk *walk,
+                                          global const uint *starts, global long *slots,
+                                          global void *result, global void *second_result,
+                                          uint number)
 {
     struct suspect suspect = {
         slice_find(walk, starts, number), NULL, {result, second_result}, false};

@@ -20,16 +20,16 @@
     memcpy(&name, words, sizeof name)
 
 // The first arguments of each kernel that reads a chunk, after its parameters.
-#define CHUNK_ARGUMENTS                                                                        \
-    constant struct walk *walk, long no_offset, REF(input), REF(mask), REF(other), REF(order), \
-        REF(starts)
+#define CHUNK_ARGUMENTS                                                                  \
+    constant struct chunk_walk *walk, long no_offset, REF(input), REF(mask), REF(other), \
+        REF(order), REF(starts)
 #define CHUNK                                                                                      \
     {                                                                                              \
         walk, AT(char, input), AT(uchar, mask), AT(char, other), AT(uint, order), AT(uint, starts) \
     }
 
 struct chunk {
-    constant struct walk *walk;
+    constant struct chunk_walk *walk;
     global const char *input;
     global const uchar *mask;
     global const char *other;
@@ -49,8 +49,8 @@ LANE_FUNCTION void spot_move(struct spot *spot, constant struct walk_axis *axis,
     spot->steps += count * axis->step;
 }
 
-LANE_FUNCTION void spot_walk(struct spot *spot, constant struct walk *walk, int begin, int end,
-                             uint number)
+LANE_FUNCTION void spot_walk(struct spot *spot, constant struct chunk_walk *walk, int begin,
+                             int end, uint number)
 {
     FOR_ROLLED (int i = begin; i < end; i++) {
         const uint rest = i + 1 < end ? number / walk->axes[i].extent : 0;
@@ -67,7 +67,7 @@ struct slice {
 };
 
 // Without `starts` it has the whole output's length.
-LANE_FUNCTION struct slice slice_find(constant struct walk *walk, global const uint *starts,
+LANE_FUNCTION struct slice slice_find(constant struct chunk_walk *walk, global const uint *starts,
                                       uint number)
 {
     struct slice slice = {{{0}, 0}, 0, walk->length, 0};
@@ -88,7 +88,7 @@ LANE_FUNCTION struct slice slice_find(constant struct walk *walk, global const u
 LANE_FUNCTION uint unit_find(struct spot *spot, const struct chunk *chunk,
                              const struct slice *slice, uint unit, uint width, uint line_units)
 {
-    constant struct walk *walk = chunk->walk;
+    constant struct chunk_walk *walk = chunk->walk;
     if (chunk->order)
         unit = chunk->order[slice->run + unit] % walk->length;
     const uint line = walk->rank > walk->kept_rank ? unit / line_units : 0;
@@ -105,16 +105,6 @@ LANE_FUNCTION bool element_find(struct spot *spot, const struct chunk *chunk,
 {
     unit_find(spot, chunk, slice, number, 1, chunk->walk->line.extent);
     return !chunk->mask || chunk->mask[spot->offsets[ROLE_MASK]];
-}
-
-// A 64-bit integer is rounded.
-LANE_FUNCTION double bits_real(enum dtype dtype, ulong bits)
-{
-    const struct form form = form_of(dtype);
-    return dtype == DTYPE_F64         ? as_double(bits)
-           : dtype == DTYPE_F32       ? as_float((uint)bits)
-           : bits_are_nan(form, bits) ? NAN
-                                      : key_real(form, key_of(form, bits, false), false);
 }
 
 LANE_FUNCTION ulong bits_at(global const char *element, enum dtype dtype)

@@ -6,34 +6,6 @@
 
 // ---- Counting
 
-// These two give the element's counter in its row, or -1.
-LANE_FUNCTION int bin_find(const struct binning *binning, ulong bits)
-{
-    double real = bits_real(ELEMENT, bits);
-    if (ELEMENT == DTYPE_I64 || ELEMENT == DTYPE_U64)
-        real = binning_distance(binning, key_of(FORM, bits, binning->magnitudes));
-    else if (binning->magnitudes)
-        real = fabs(real);
-    return binning->kind == BINNING_LISTED ? binning_search(binning, real)
-                                           : binning_find(binning, ELEMENT, real);
-}
-
-LANE_FUNCTION int digit_find(const struct binning *binning, global const struct cursor *cursors,
-                             ulong bits)
-{
-    if (bits_are_nan(FORM, bits))
-        return binning->first ? binning->bins : -1;
-    const ulong key =
-        FORM.bits > 16 && binning->kind == BINNING_ROUNDED
-            ? key_of(form_rounded(ELEMENT), bits_round(ELEMENT, bits), binning->magnitudes)
-            : key_of(FORM, bits, binning->magnitudes) >> binning->shift;
-    const int digit = key & (binning->bins - 1);
-    for (int part = 0; !binning->first && part < binning->parts; part++)
-        if (cursors[part].prefix == key >> binning->width)
-            return part * binning->bins + digit;
-    return binning->first ? digit : -1;
-}
-
 LANE_FUNCTION void weight_add(global long *total, double weight)
 {
     const struct total_format format = total_format_of(DTYPE_F64);
@@ -55,8 +27,7 @@ LANE_FUNCTION void elements_count(global long *row, local uint *tallies, bool in
         if (!element_find(&spot, chunk, slice, number))
             continue;
         const ulong bits = bits_at(chunk->input + spot.offsets[ROLE_INPUT], ELEMENT);
-        const int word = binning->kind <= BINNING_LISTED ? bin_find(binning, bits)
-                                                         : digit_find(binning, cursors, bits);
+        const int word = counter_find(binning, cursors, ELEMENT, bits);
         if (word < 0)
             continue;
         if (weight_dtype) {

@@ -64,13 +64,6 @@ void user_become(uid_t user);
     SERVICE_TEST_ON(cuda, name, name##_body) \
     static void name##_body(void)
 
-// Defines cpu/name and opencl/name, for what does not run on CUDA.
-#define GROUPS_TEST(name)                   \
-    static void name##_body(void);          \
-    SERVICE_TEST_ON(cpu, name, name##_body) \
-    OPENCL_TEST_OF(name, name##_body)       \
-    static void name##_body(void)
-
 // Defines cuda/name alone.
 #define CUDA_TEST(name)                      \
     static void name##_body(void);           \
