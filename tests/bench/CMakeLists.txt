@@ -18,7 +18,7 @@ else()
   target_sources(axfold-bench PRIVATE floor_opencl_absent.c)
 endif()
 
-add_executable(axfold-bench-queries queries.c queries_check.c)
+add_executable(axfold-bench-queries queries.c queries_check.c queries_groups.c)
 target_link_libraries(axfold-bench-queries PRIVATE axfold_bench_measure)
 
 add_subdirectory(paths)

@@ -9,6 +9,7 @@ import argparse
 import fnmatch
 import importlib
 import sys
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -118,17 +119,21 @@ def cases(size: int) -> Iterator[tuple[str, Callable[[], Case]]]:
 
 
 def case_run(name: str, case: Case) -> bool:
-    found, peers = case.own(), {}
+    found, first_seconds = case.own(), {}
     for peer, call in case.peers.items():
+        start = time.perf_counter()
         try:
             expected = np.asarray(call())
         except ImportError:
             print(f"{name}: {peer} is not installed", file=sys.stderr)
             continue
-        if not peers and not np.allclose(found, expected, 1e-4, 1e-5, equal_nan=True):
+        first_seconds[peer] = time.perf_counter() - start
+        if len(first_seconds) == 1 and not np.allclose(found, expected, 1e-4, 1e-5, equal_nan=True):
             print(f"{name}: the result is not that of {peer}", file=sys.stderr)
             return False
-        peers[peer] = call
+    # A first call may import a library, which takes up to some seconds.
+    limit = 2 * min(first_seconds.values(), default=0) + 3
+    peers = {peer: case.peers[peer] for peer, seconds in first_seconds.items() if seconds < limit}
     own, *others = medians(ROUNDS, case.own, *peers.values())
     seconds, peer = min(zip(others, peers, strict=True), default=(np.nan, "none"))
     line = Line(name, own, peer, seconds, case.most)

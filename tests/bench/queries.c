@@ -1,5 +1,5 @@
-// axfold-bench-queries: times quantiles, histograms, masked sums and differences of 1 GiB of
-// resident data, each against the floor for all the bytes that it must read and write.
+// axfold-bench-queries: times quantiles, histograms, masked sums, differences and sums by label of
+// 1 GiB of resident data, each against the floor for all the bytes that it must read and write.
 #include "tests/bench/queries.h"
 
 #include "tests/bench/measure.h"
@@ -238,6 +238,7 @@ int main(int argc, char **argv)
         case_measure(&bench, &cases[i], GIB / settings.shrink, rate);
         measured++;
     }
+    measured += groups_measure(&bench, settings.match, GIB / settings.shrink, rate);
     daemon_close(&daemon);
     if (!measured)
         errx(2, "no case matches '%s'", settings.match);

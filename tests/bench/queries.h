@@ -2,7 +2,7 @@
 // block of PERIOD elements. A slice is either shorter than that or whole periods.
 #pragma once
 
-#include "tests/support/query.h"
+#include "tests/bench/measure.h"
 
 struct blocks {
     const void *input, *mask, *other; // the last two may be NULL
@@ -13,3 +13,7 @@ struct blocks {
 // `results` holds that output's bytes for each operation.
 bool query_check_output(const struct query *query, const struct blocks *blocks, int64_t output,
                         void *const *results);
+
+// Times the sums by label whose names match, against a floor of `rate` bytes a second, and returns
+// how many there are.
+int groups_measure(const struct bench *bench, const char *match, int64_t size, double rate);

@@ -45,8 +45,8 @@ static bool histogram_check(const struct slice *slice, int64_t repeats, const st
     return right;
 }
 
-static bool value_check(struct expectation expected, enum op op, int64_t repeats,
-                        const void *result)
+static bool scalar_check(struct expectation expected, enum op op, int64_t repeats,
+                         const void *result)
 {
     if (op == OP_SUM || op == OP_DOT || op == OP_COUNT_MISMATCH) {
         expected.value *= repeats;
@@ -88,8 +88,8 @@ bool query_check_output(const struct query *query, const struct blocks *blocks, 
         else if (op == OP_HISTOGRAM)
             right &= histogram_check(&input, repeats, &query->edges, results[i]);
         else
-            right &= value_check(blocks->other ? pairs[op] : reference_expect(op, &input), op,
-                                 repeats, results[i]);
+            right &= scalar_check(blocks->other ? pairs[op] : reference_expect(op, &input), op,
+                                  repeats, results[i]);
     }
     free(others);
     free(values);

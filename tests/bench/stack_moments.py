@@ -2,6 +2,7 @@
 """The peers of `axfold reduce mean,std STACK --axis 0`. Usage: loop|dask STACK OUTPUT.npz"""
 
 import sys
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ def stack_open(path: str) -> Any:
 
         return zarr.open_array(path)
     import h5py
-    import hdf5plugin  # noqa: F401  (it registers the filters)
+
+    with suppress(ImportError):  # gzip needs none of the filters that it registers
+        import hdf5plugin  # noqa: F401
 
     return h5py.File(path)["frames"]
 

@@ -18,26 +18,37 @@ static double copy_rate(axf_client *client, axf_tensor *to, axf_tensor *from, in
     return (double)bytes / median(seconds + WARM_UPS, BATCHES);
 }
 
-void part_link(struct run *run)
+static void link_measure(axf_client *client, const char *device, int64_t bytes)
 {
-    axf_client *client = run->daemon.client;
-    int64_t bytes = GIB / run->shrink;
     double sum = sample_expect(AXF_SUM, bytes);
     axf_tensor *shared = vector_create(client, bytes, NULL);
-    axf_tensor *resident = vector_create(client, bytes, "cuda");
+    axf_tensor *resident = vector_create(client, bytes, device);
     sample_fill(axf_tensor_data(shared), bytes);
     struct link_rates pinned = pinned_rates(bytes);
 
     double rate = copy_rate(client, resident, shared, bytes);
-    reduce_time(client, resident, AXF_SUM, "cuda", sum);
-    row_print(rate / 1e9, pinned.upload / 1e9, "GB/s", "pinned cudaMemcpy", "upload-%s",
+    reduce_time(client, resident, AXF_SUM, device, sum);
+    row_print(rate / 1e9, pinned.upload / 1e9, "GB/s", "pinned cudaMemcpy", "%s-upload-%s", device,
               size_text(bytes));
 
     memset(axf_tensor_data(shared), 0, (size_t)bytes);
     rate = copy_rate(client, shared, resident, bytes);
     reduce_time(client, shared, AXF_SUM, "cpu", sum);
-    row_print(rate / 1e9, pinned.download / 1e9, "GB/s", "pinned cudaMemcpy", "download-%s",
-              size_text(bytes));
+    row_print(rate / 1e9, pinned.download / 1e9, "GB/s", "pinned cudaMemcpy", "%s-download-%s",
+              device, size_text(bytes));
     axf_tensor_release(resident);
     axf_tensor_release(shared);
+}
+
+void part_link(struct run *run)
+{
+    link_measure(run->daemon.client, "cuda", GIB / run->shrink);
+}
+
+void part_opencl_link(struct run *run)
+{
+    struct daemon daemon;
+    daemon_open(&daemon, "opencl");
+    link_measure(daemon.client, "opencl", GIB / run->shrink);
+    daemon_close(&daemon);
 }

@@ -17,6 +17,7 @@ static const struct part {
     {"clients", part_clients, false, "8 clients' small sums, against a bare server"},
     {"gpu-latency", part_gpu_latency, true, "a small resident sum, against PyTorch in process"},
     {"link", part_link, true, "upload and download of 1 GiB, against pinned cudaMemcpy"},
+    {"opencl-link", part_opencl_link, true, "the same through OpenCL, which must have that GPU"},
     {"file", part_file, true, "the sum of a cached 4 GiB file, against pinned cudaMemcpy"},
     {"auto", part_auto, false, "auto from 4 KiB to 4 GiB, against the better device"},
     {"memory", part_memory, false, "the daemon's memory for a 40 GiB file, against 4 GiB"},

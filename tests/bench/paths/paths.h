@@ -10,6 +10,7 @@ struct run {
 };
 
 void part_link(struct run *run);
+void part_opencl_link(struct run *run);
 void part_file(struct run *run);
 void part_auto(struct run *run);
 void part_gpu_latency(struct run *run);
