@@ -3,6 +3,8 @@
 #include "kernels/devices/transfer.h"
 #include "kernels/plan/arithmetic.h"
 
+#include <assert.h>
+
 enum {
     RESIDENT_COPY_BYTES = 256 << 20, // a tenth of a millisecond or more
     // Pinned memory needs no slot, and the link rests for some microseconds between two steps.
@@ -140,7 +142,9 @@ static bool chunk_upload(const struct link *link, struct ref to, const struct pa
                                  source->peer, bytes, link->error);
 
     struct host_rows rows = {link->slot->bytes, bytes, bytes, bytes};
-    if (source->pinned && (pitch > 0 || packing_is_one_run(packing)))
+    const bool direct = source->pinned && (pitch > 0 || packing_is_one_run(packing));
+    assert(direct || bytes <= device->staging_bytes);
+    if (direct)
         rows = (struct host_rows){(const char *)source->data + chunk->offset, packing->run_bytes,
                                   pitch > 0 ? pitch : bytes, bytes};
     else if (source->peer ? !chunk_fetch(link, packing, chunk, source)

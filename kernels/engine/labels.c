@@ -26,7 +26,10 @@ void labels_fit(struct pipeline *pipeline)
 {
     const struct device *device = pipeline->device;
     const struct reduction *reduction = &pipeline->accumulators.reduction;
-    if (pipeline->whole_slices && !device->selects_groups)
+    // A whole slice would cross the link in one piece.
+    const bool too_long =
+        device->discrete && plan_length(&pipeline->plan) > device->staging_bytes / WORD_BYTES;
+    if (pipeline->whole_slices && (!device->selects_groups || too_long))
         quantiles_count_digits(pipeline);
     pipeline->sums_groups = !pipeline->tabulates && reduction->pass_count == 1 &&
                             reduction->passes[0].accumulator == ACCUMULATOR_sum &&

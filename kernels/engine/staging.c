@@ -59,8 +59,9 @@ int64_t staging_choose(struct pipeline *pipeline, enum role role)
 
     // Gaps that are read along take room on the way.
     operand->staged_bytes = transfer_bytes(&transfer);
-    const int64_t wanted = pipeline->group_count ? labels_chunk_positions(pipeline) * size
-                                                 : pipeline->device->staging_bytes;
+    const int64_t wanted = pipeline->group_count && !pipeline->device->discrete
+                               ? labels_chunk_positions(pipeline) * size
+                               : pipeline->device->staging_bytes;
     int64_t room = storage_limit_chunk(storage, &packing, wanted) /
                    greater(divide_up(packing.bytes, operand->staged_bytes), 1);
     operand->staging = operand->staged_bytes <= room ? STAGING_ONCE : STAGING_BY_CHUNK;

@@ -87,3 +87,26 @@ SERVICE_TEST(a_label_beyond_the_groups_is_refused)
     }
     axf_tensor_release(labels);
 }
+
+// Many groups ask for chunks that are larger than the link to a GPU takes at once.
+SERVICE_TEST(host_memory_with_many_groups_crosses_in_pieces)
+{
+    const int64_t groups = 1 << 16, each = 72;
+    axf_tensor *labels = tensor_make(NULL, AXF_I64, 1, &(int64_t){groups * each});
+    int64_t *values = axf_tensor_data(labels);
+    for (int64_t i = 0; i < groups * each; i++)
+        values[i] = i % groups;
+    axf_reduce_options options = {.size = sizeof options,
+                                  .device = service.device,
+                                  .parameters = (double[]){0, 0.5},
+                                  .labels = labels,
+                                  .group_count = groups};
+    axf_result *result;
+    MUST(axf_reduce(&result, labels, (axf_op[]){AXF_SUM, AXF_QUANTILE}, 2, &options, NULL));
+    for (int64_t group = 0; group < groups; group += 97) {
+        cr_assert(result_element(result, 0, group) == group * each);
+        cr_assert(result_element(result, 1, group) == group);
+    }
+    axf_result_release(result);
+    axf_tensor_release(labels);
+}
