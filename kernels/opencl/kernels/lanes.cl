@@ -77,7 +77,9 @@ typedef bool maskx;
 #define f64_bits(number) as_long((double)(number))
 #define f64_from_bits(bits) as_double((long)(bits))
 #define f64_any_nonzero(number) ((number) != 0.0)
-#define f64_look_up(table, place) (table)[place]
+// NVIDIA's driver faults on an entry whose place the compiler knows, so a 0 is added that it does
+// not. No launch has a third dimension.
+#define f64_look_up(table, place) (table)[(place) + (int)get_group_id(2)]
 #define i32_min(a, b) min((int)(a), (int)(b))
 #define i32_max(a, b) max((int)(a), (int)(b))
 #define i32_abs(number) ((int)abs(number))
