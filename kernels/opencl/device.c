@@ -23,7 +23,7 @@ struct step {
     char *copy;
     cl_mem page;
     bool maps_results;
-    bool may_flag;
+    bool reports;   // the host gets something from it, and so its flags
     cl_event ended; // NULL if it could not be queued
 };
 
@@ -123,6 +123,7 @@ static bool opencl_download(struct device *device, void *to, struct ref from, in
                             struct error *error)
 {
     struct opencl_device *opencl = (struct opencl_device *)device;
+    opencl->steps[opencl->open_step].reports = true;
     bytes_download(&opencl->stream, to, from, bytes, NULL);
     return device_check(opencl, error);
 }
@@ -192,8 +193,8 @@ static bool opencl_run(struct device *device, const struct launch *launch, struc
     const bool crosses = link_is_needed(launch);
     if (crosses && !link_stage(&staged, &plan, &link, launch))
         return false;
-    step->may_flag |= launch->group_count > 0 || launch->kind == LAUNCH_RANK ||
-                      (launch->kind == LAUNCH_REDUCE && launch->reduce.target->may_overflow);
+    step->reports |= launch->group_count > 0 || launch->kind == LAUNCH_RANK ||
+                     (launch->kind == LAUNCH_REDUCE && launch->reduce.target->may_overflow);
     opencl->stream.flags = (struct ref){step->page, 0};
     opencl_launch(&opencl->stream, crosses ? &staged : launch);
     return device_check(opencl, error);
@@ -208,7 +209,7 @@ static char *opencl_step_map_results(struct ref *ref, struct device *device)
 {
     struct opencl_device *opencl = (struct opencl_device *)device;
     struct step *step = &opencl->steps[opencl->open_step];
-    step->maps_results = true;
+    step->maps_results = step->reports = true;
     *ref = (struct ref){step->page, RESULTS_OFFSET};
     return step->copy + RESULTS_OFFSET;
 }
@@ -219,7 +220,8 @@ static bool opencl_step_end(struct device *device)
     struct opencl_device *opencl = (struct opencl_device *)device;
     struct stream *stream = &opencl->stream;
     struct step *step = &opencl->steps[opencl->open_step];
-    if (step->maps_results || step->may_flag)
+    ((struct flags *)step->copy)->stale = true;
+    if (step->reports)
         bytes_download(stream, step->copy, (struct ref){step->page, 0},
                        step->maps_results ? PAGE_BYTES : sizeof(struct flags), &step->ended);
     else
@@ -260,13 +262,16 @@ static bool opencl_step_poll(struct device *device, struct error *error)
     if (status < CL_COMPLETE)
         error_format(error, STATUS_DEVICE_LOST, "device lost: %s: OpenCL error %d", device->name,
                      status);
-    else if (step->may_flag)
+    else if (step->reports && ((const struct flags *)step->copy)->stale)
+        error_format(error, STATUS_DEVICE_LOST, "device lost: %s no longer runs its commands",
+                     device->name);
+    else if (step->reports)
         flags_check(opencl, step, error);
     slot_deliver(&step->slot, opencl->pool, error);
     if (step->ended)
         cl.ReleaseEvent(step->ended);
     step->ended = NULL;
-    step->maps_results = step->may_flag = false;
+    step->maps_results = step->reports = false;
     opencl->oldest_step = (opencl->oldest_step + 1) % DEVICE_MAX_DEPTH;
     return true;
 }

@@ -9,4 +9,7 @@ struct flags {
     uint32_t changed;
     uint32_t overflowed;
     uint32_t label_too_large;
+    // Only ever set in the host's copy. After a fault, NVIDIA's driver skips commands, and still
+    // calls them complete.
+    uint32_t stale;
 };

@@ -30,6 +30,15 @@ static cl_int event_describe(cl_event event, cl_event_info property, size_t size
     return result;
 }
 
+static cl_int buffer_read(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset,
+                          size_t size, void *to, cl_uint count, const cl_event *awaited,
+                          cl_event *ended)
+{
+    return faults->opencl_skips_reads ? real.EnqueueMarkerWithWaitList(queue, count, awaited, ended)
+                                      : real.EnqueueReadBuffer(queue, buffer, blocks, offset, size,
+                                                               to, count, awaited, ended);
+}
+
 static cl_program program_create(cl_context context, cl_uint count, const char **texts,
                                  const size_t *lengths, cl_int *result)
 {
@@ -58,6 +67,7 @@ bool __wrap_opencl_load(struct error *error)
         real = cl;
         cl.GetDeviceInfo = device_describe;
         cl.GetEventInfo = event_describe;
+        cl.EnqueueReadBuffer = buffer_read;
         cl.CreateProgramWithSource = program_create;
         cl.BuildProgram = program_build;
     }

@@ -36,6 +36,7 @@ struct faults {
     _Atomic bool opencl_is_mock_gpu; // it has that one's UUID
     _Atomic bool opencl_lacks_f64;
     _Atomic bool opencl_lost;
+    _Atomic bool opencl_skips_reads;
     _Atomic bool opencl_builds_hang;
     _Atomic bool opencl_builds_fail;
     _Atomic int64_t opencl_source_count; // of programs that were made from source

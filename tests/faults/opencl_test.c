@@ -91,15 +91,25 @@ Test(pocl, a_tensor_beyond_its_largest_buffer_is_refused)
     service_close();
 }
 
-Test(pocl, a_lost_device_ends_the_daemon)
+static void loss_expect(_Atomic bool *fault)
 {
     daemon_prepare("opencl");
     axf_tensor *tensor = tensor_filled(10, 1);
-    daemon_faults->opencl_lost = true;
+    *fault = true;
     REFUSED(sum_try(tensor), AXF_ERROR_DEVICE_LOST, "opencl:0");
     cr_assert_eq(daemon_wait(), 1);
     axf_tensor_release(tensor);
     axf_disconnect(service.client);
+}
+
+Test(pocl, a_lost_device_ends_the_daemon)
+{
+    loss_expect(&daemon_faults->opencl_lost);
+}
+
+Test(pocl, a_device_that_skips_commands_is_lost)
+{
+    loss_expect(&daemon_faults->opencl_skips_reads);
 }
 
 Test(pocl, a_build_holds_up_only_its_own_client)
