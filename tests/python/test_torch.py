@@ -96,12 +96,17 @@ def test_a_training_step(device):
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/jobs.md"])
-def test_the_manuals_examples(page):
+def test_the_manuals_examples(page, folder, monkeypatch):
     gpu_require(torch.cuda.is_available())
+    monkeypatch.chdir(folder)
     text = (Path(__file__).parents[2] / page).read_text()
     blocks = re.findall(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
     examples = [block for block in blocks if re.search(r"^import.*torch", block, re.MULTILINE)]
     assert examples
+    if "./distilgpt2" in text:  # a small model of its kind stands for the download
+        transformers = pytest.importorskip("transformers")
+        config = transformers.GPT2Config(n_layer=6, n_embd=32, n_head=2)
+        transformers.GPT2LMHeadModel(config).save_pretrained("distilgpt2")
     for example in examples:
         exec(example, {"axfold": axfold, "np": np})
 
