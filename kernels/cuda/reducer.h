@@ -108,7 +108,7 @@ struct running {
     struct cuda_reducer *reducer;
     const struct launch *launch;
 };
-cudaError_t weigh_run(void *running, const struct plan *plan, const struct run_cut *runs);
+cudaError_t weigh_run(void *context, const struct plan *plan, const struct run_cut *runs);
 
 // Whether the kernel that reads a whole reduction may finish it too.
 static inline bool target_is_direct(const struct target *target, const struct pass *pass)
