@@ -48,10 +48,11 @@ static bool histogram_check(const struct slice *slice, int64_t repeats, const st
 static bool scalar_check(struct expectation expected, enum op op, int64_t repeats,
                          const void *result)
 {
-    if (op == OP_SUM || op == OP_DOT || op == OP_COUNT_MISMATCH) {
-        expected.value *= repeats;
-        expected.tolerance *= repeats;
-    }
+    const long double scale = op == OP_SUM || op == OP_DOT || op == OP_COUNT_MISMATCH ? repeats
+                              : op == OP_L2_ERROR || op == OP_OTHER_NORM2 ? sqrtl(repeats)
+                                                                          : 1;
+    expected.value *= scale;
+    expected.tolerance *= scale;
     return expectation_met(&expected, element_read(result, expected.dtype, false));
 }
 
