@@ -3,7 +3,7 @@
 #include "kernels/devices/transfer.h"
 #include "kernels/plan/arithmetic.h"
 
-#include <assert.h>
+#include <inttypes.h>
 
 enum {
     RESIDENT_COPY_BYTES = 256 << 20, // a tenth of a millisecond or more
@@ -143,7 +143,10 @@ static bool chunk_upload(const struct link *link, struct ref to, const struct pa
 
     struct host_rows rows = {link->slot->bytes, bytes, bytes, bytes};
     const bool direct = source->pinned && (pitch > 0 || packing_is_one_run(packing));
-    assert(direct || bytes <= device->staging_bytes);
+    if (!direct && bytes > device->staging_bytes)
+        return error_set(link->error, STATUS_UNSUPPORTED,
+                         "%s takes %" PRId64 " bytes from the host in one piece, not %" PRId64,
+                         device->name, device->staging_bytes, bytes);
     if (direct)
         rows = (struct host_rows){(const char *)source->data + chunk->offset, packing->run_bytes,
                                   pitch > 0 ? pitch : bytes, bytes};
