@@ -1,10 +1,10 @@
 // The CPU as a device. It works in place on any host memory, on the pool's threads.
 #include "kernels/devices/device.h"
 #include "kernels/cpu/launch.h"
+#include "kernels/cpu/sort.h"
 #include "kernels/devices/host_memory.h"
 #include "kernels/devices/transfer.h"
 #include "kernels/plan/arithmetic.h"
-#include "kernels/plan/grouping.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -138,11 +138,10 @@ static bool cpu_device_launch(struct device *device, const struct launch *launch
     return transfer_check(cpu_launch(cpu->path, cpu->pool, launch), error);
 }
 
-static int64_t cpu_sort_bytes(const struct plan *chunk, const enum dtype dtypes[ELEMENT_ROLES],
-                              int64_t group_count)
+static int64_t cpu_sort_bytes(const struct launch *launch)
 {
     struct grouping grouping;
-    grouping_init(&grouping, chunk, dtypes, group_count);
+    sort_lay_out(&grouping, launch);
     return grouping.bytes;
 }
 

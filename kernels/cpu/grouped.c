@@ -15,6 +15,9 @@ enum {
     TASK_ELEMENTS = 64 << 10,
     ELEMENTS_PER_KEY = 32,       // that take as long as a group does
     POOLED_ELEMENTS = 256 << 10, // of a run that threads share
+    // The results of neighbouring groups share their cache lines, which threads should not.
+    LINE_KEYS = 16,
+    ENOUGH_TASKS = 60,
 };
 
 struct runs {
@@ -25,6 +28,8 @@ struct runs {
     char *scratch;
     const uint32_t *starts;
     const int64_t *indices; // or NULL
+    struct row_list rows;   // if the launch lists them
+    int64_t task_keys;      // of which a task has a multiple
     bool skips_empty;       // groups, since it only adds to what is there
     _Atomic int error;
 };
@@ -67,6 +72,11 @@ static int run_launch(const struct runs *runs, int64_t key)
         plan.offsets[role] = sorted->offset + start * sorted->stride;
         run.strides[role] = length > 0 ? sorted->stride : 0;
         shared.strides[role] = length > 0 ? sorted->shared_stride : 0;
+    }
+    if (runs->launch->lists_rows) {
+        inner.operands[ROLE_INPUT].memory.data = NULL;
+        inner.row_list = &runs->rows;
+        plan.offset -= grouping->operands[ROLE_INPUT].offset;
     }
     for (int i = 0; i < grouping->shared.rank; i++) {
         for (enum role role = 0; role < ELEMENT_ROLES; role++)
@@ -172,7 +182,7 @@ static int64_t task_first_key(const struct runs *runs, int64_t task)
         else
             high = middle;
     }
-    return low;
+    return lesser(round_up(low, runs->task_keys), runs->grouping.key_count);
 }
 
 static void task_run(void *context, int64_t task)
@@ -180,8 +190,8 @@ static void task_run(void *context, int64_t task)
     struct runs *runs = context;
     const int64_t end = task_first_key(runs, task + 1);
     for (int64_t key = task_first_key(runs, task); key < end && !runs->error;) {
-        const struct tile tile =
-            runs->grouping.shared_count == 1 ? tile_gather(runs, key, end) : (struct tile){0};
+        const bool pads = runs->grouping.shared_count == 1 && !runs->launch->lists_rows;
+        const struct tile tile = pads ? tile_gather(runs, key, end) : (struct tile){0};
         const int error = tile.rows > 1 ? tile_launch(runs, tile) : run_launch(runs, key);
         if (error)
             runs->error = error;
@@ -198,14 +208,15 @@ int cpu_grouped(const struct cpu_path *path, struct pool *pool, const struct lau
                         .skips_empty = launch->kind != LAUNCH_SELECT};
     if (launch->kind == LAUNCH_REDUCE)
         runs.skips_empty = !launch->reduce.target->first && !launch->reduce.target->last;
-    enum dtype dtypes[ELEMENT_ROLES];
-    for (enum role role = 0; role < ELEMENT_ROLES; role++)
-        dtypes[role] = launch->operands[role].dtype;
     const struct grouping *grouping = &runs.grouping;
-    grouping_init(&runs.grouping, launch->plan, dtypes, launch->group_count);
+    sort_lay_out(&runs.grouping, launch);
     runs.starts = (const uint32_t *)(runs.scratch + grouping->starts_offset);
     if (grouping->indices_offset >= 0)
         runs.indices = (const int64_t *)(runs.scratch + grouping->indices_offset);
+    const struct sorted_operand *input = &grouping->operands[ROLE_INPUT];
+    runs.rows = (struct row_list){(const char **)(runs.scratch + input->offset), input->row_bytes};
+    runs.task_keys =
+        grouping->shared_count > 1 ? clamp(grouping->key_count / ENOUGH_TASKS, 1, LINE_KEYS) : 1;
 
     runs.error = sort_by_label(launch, grouping, pool);
     if (!runs.error)

@@ -128,7 +128,8 @@ int cpu_launch(const struct cpu_path *path, struct pool *pool, const struct laun
         return cpu_grouped(path, pool, launch);
     switch (launch->kind) {
     case LAUNCH_COPY:
-        return transfer_run(pool, launch->plan, &(struct source){input->data, input->descriptor},
+        return transfer_run(pool, launch->plan,
+                            &(struct source){input->data, input->descriptor, NULL},
                             launch->destination.data);
     case LAUNCH_REDUCE:
         return cpu_reduce(path, pool, launch);

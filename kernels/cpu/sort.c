@@ -198,6 +198,14 @@ static void move_run(const struct move *move, int size)
         move_sized(*move, 8);
 }
 
+static int64_t shared_offset(const struct grouping *grouping, enum role role, int64_t output)
+{
+    int64_t offset = 0;
+    for (const struct plan_axis *axis = grouping->shared.axes; output > 0; output /= axis++->extent)
+        offset += output % axis->extent * axis->strides[role];
+    return offset;
+}
+
 static void operand_move(const struct sort *sort, enum role role, const struct line *line,
                          const uint32_t *places)
 {
@@ -213,12 +221,27 @@ static void operand_move(const struct sort *sort, enum role role, const struct l
                         .to_shared_stride = sorted->shared_stride,
                         .from_shared_stride = shared->axes[0].strides[role]};
     for (int64_t output = 0; output < outputs; output += move.shared_count) {
-        int64_t offset = line->offsets[role], rest = output;
-        for (const struct plan_axis *axis = shared->axes; rest > 0; rest /= axis++->extent)
-            offset += rest % axis->extent * axis->strides[role];
-        move.from = (const char *)sort->launch->operands[role].memory.data + offset;
+        move.from = (const char *)sort->launch->operands[role].memory.data + line->offsets[role] +
+                    shared_offset(grouping, role, output);
         move.to = sort->scratch + sorted->offset + output * sorted->shared_stride;
         move_run(&move, sorted->size);
+    }
+}
+
+static void rows_list(const struct sort *sort, const struct line *line, const uint32_t *places)
+{
+    const struct grouping *grouping = sort->grouping;
+    const struct sorted_operand *sorted = &grouping->operands[ROLE_INPUT];
+    const char *input = sort->launch->operands[ROLE_INPUT].memory.data;
+    const int64_t pitch = sorted->stride / sorted->row_bytes;
+    for (int64_t output = 0; output < grouping->shared_count;
+         output += sorted->row_bytes / sorted->size) {
+        const char *from =
+            input + line->offsets[ROLE_INPUT] + shared_offset(grouping, ROLE_INPUT, output);
+        const char **rows = (const char **)(sort->scratch + sorted->offset) +
+                            output * sorted->shared_stride / sorted->row_bytes;
+        for (int i = 0; i < line->count; i++)
+            rows[places[i] * pitch] = from + i * sort->numbered.axes[0].stride;
     }
 }
 
@@ -245,12 +268,22 @@ static void task_move(void *context, int64_t task)
         for (int i = 0; i < line.count; i++)
             places[i] = next[keys[i]]++;
         for (enum role role = 0; role < ELEMENT_ROLES; role++)
-            if (grouping->operands[role].size)
+            if (grouping->operands[role].row_bytes)
+                rows_list(sort, &line, places);
+            else if (grouping->operands[role].size)
                 operand_move(sort, role, &line, places);
         if (grouping->indices_offset >= 0)
             indices_move(sort, &line, places);
         position += line.count;
     }
+}
+
+void sort_lay_out(struct grouping *grouping, const struct launch *launch)
+{
+    enum dtype dtypes[ELEMENT_ROLES];
+    for (enum role role = 0; role < ELEMENT_ROLES; role++)
+        dtypes[role] = launch->operands[role].dtype;
+    grouping_init(grouping, launch->plan, dtypes, launch->group_count, launch->lists_rows);
 }
 
 int sort_by_label(const struct launch *launch, const struct grouping *grouping, struct pool *pool)
@@ -264,8 +297,9 @@ int sort_by_label(const struct launch *launch, const struct grouping *grouping, 
                         .counters = (uint32_t *)(scratch + grouping->counters_offset)};
     plan_number_outputs(&sort.numbered, &grouping->positions);
     const int64_t positions = grouping->position_count;
+    const int64_t moved = launch->lists_rows ? positions : positions * grouping->shared_count;
     const int64_t tasks =
-        clamp(positions * grouping->shared_count / TASK_MIN_ELEMENTS, 1,
+        clamp(moved / TASK_MIN_ELEMENTS, 1,
               lesser(grouping->counter_rows, (int64_t)TASKS_PER_THREAD * pool_threads(pool)));
     sort.task_positions = divide_up(positions, tasks);
     sort.tasks = divide_up(positions, sort.task_positions);

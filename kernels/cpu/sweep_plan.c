@@ -169,7 +169,7 @@ void sweep_plan_init(struct sweep_plan *plan, const struct cpu_path *path,
                          ->mergers,
         .lanes = class->accumulators->lanes,
         .reduction = reduction,
-        .source = {input->data, input->descriptor},
+        .source = {input->data, input->descriptor, launch->row_list},
         .index_list = launch->index_list,
         .bytes = plan_outputs(chunk) * plan_length(chunk) * dtype_size(chunk->dtype),
     };

@@ -19,7 +19,7 @@ static int64_t part_take(struct sort_layout *layout, bool wanted, int64_t count,
 }
 
 void sort_layout_init(struct sort_layout *layout, const struct grouping *grouping,
-                      const enum dtype dtypes[ELEMENT_ROLES])
+                      const struct launch *launch)
 {
     const int64_t count = grouping->position_count;
     layout->bytes = 0;
@@ -29,17 +29,17 @@ void sort_layout_init(struct sort_layout *layout, const struct grouping *groupin
     }
     layout->starts = part_take(layout, true, grouping->key_count + 1, sizeof(uint32_t));
     for (enum role role = 0; role < ELEMENT_ROLES; role++)
-        layout->offsets[role] = part_take(layout, dtypes[role], count, sizeof(int64_t));
+        layout->offsets[role] =
+            part_take(layout, launch->operands[role].dtype, count, sizeof(int64_t));
     layout->indices = part_take(layout, grouping->indexed, count, sizeof(int32_t));
 }
 
-int64_t cuda_sort_bytes(const struct plan *chunk, const enum dtype dtypes[ELEMENT_ROLES],
-                        int64_t group_count)
+int64_t cuda_sort_bytes(const struct launch *launch)
 {
     struct grouping grouping;
     struct sort_layout layout;
-    grouping_divide(&grouping, chunk, group_count);
-    sort_layout_init(&layout, &grouping, dtypes);
+    grouping_divide(&grouping, launch->plan, launch->group_count);
+    sort_layout_init(&layout, &grouping, launch);
     return layout.bytes;
 }
 

@@ -1,6 +1,7 @@
 // What the engine asks of a CUDA device about labels, before it is open. Plain C, with no CUDA.
 #pragma once
 
+#include "kernels/devices/launch.h"
 #include "kernels/plan/grouping.h"
 
 // Where the parts of a sort lie in its scratch memory: see sort_params. Those that a chunk lacks
@@ -15,11 +16,10 @@ struct sort_layout {
 };
 
 void sort_layout_init(struct sort_layout *layout, const struct grouping *grouping,
-                      const enum dtype dtypes[ELEMENT_ROLES]);
+                      const struct launch *launch);
 
 // As the device's class has them. `shared_bytes` are the most that a block may ask for.
-int64_t cuda_sort_bytes(const struct plan *chunk, const enum dtype dtypes[ELEMENT_ROLES],
-                        int64_t group_count);
+int64_t cuda_sort_bytes(const struct launch *launch);
 bool cuda_sums_groups(int *element_bytes, const struct plan *plan, int64_t group_count,
                       int shared_bytes);
 

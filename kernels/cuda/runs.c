@@ -157,13 +157,10 @@ static cudaError_t parts_take(const struct grouping *grouping, struct run_cut cu
 cudaError_t runs_take(struct cuda_reducer *reducer, const struct launch *launch,
                       struct run_limits limits, run_taker *take, void *context)
 {
-    enum dtype dtypes[ELEMENT_ROLES];
-    for (enum role role = 0; role < ELEMENT_ROLES; role++)
-        dtypes[role] = launch->operands[role].dtype;
     struct grouping grouping;
     struct sort_layout layout;
     grouping_divide(&grouping, launch->plan, launch->group_count);
-    sort_layout_init(&layout, &grouping, dtypes);
+    sort_layout_init(&layout, &grouping, launch);
     const cudaError_t error =
         launch->sorted ? cudaSuccess : chunk_sort(reducer, launch, &grouping, &layout);
 

@@ -98,10 +98,9 @@ struct device_class {
                                    const struct memory *source, const struct memory *destination);
     // For any thread: nanoseconds, reckoned from the machine alone and never from its load.
     double (*cost)(const struct device *device, const struct workload *workload);
-    // For any thread: the scratch memory that sorting a chunk by label takes. `dtypes` has
-    // DTYPE_NONE for the roles that it lacks.
-    int64_t (*sort_bytes)(const struct plan *chunk, const enum dtype dtypes[ELEMENT_ROLES],
-                          int64_t group_count);
+    // For any thread: the scratch memory that sorting a launch's chunk by label takes. Its
+    // operands have only their dtypes.
+    int64_t (*sort_bytes)(const struct launch *launch);
     // For any thread: whether LAUNCH_SUM_GROUPS beats a sort, and its scratch memory for each
     // element. NULL where there is no such launch.
     bool (*sums_groups)(int *element_bytes, const struct device *device, const struct plan *plan,

@@ -12,7 +12,7 @@
 #include "kernels/ops/quantile.h"
 #include "kernels/ops/reduction.h"
 #include "kernels/ops/top.h"
-#include "kernels/plan/plan.h"
+#include "kernels/plan/packing.h"
 
 // A place in a device's memory. Only the device knows what its `buffer` is: on the CPU and in CUDA
 // it is an address, but it need not be one. A NULL buffer is no place.
@@ -175,8 +175,10 @@ struct launch {
     // describes the sort that this takes.
     int64_t group_count;
     struct ref sort_scratch;
-    bool sorted;                         // the launch before has left the same chunk's sort there
+    bool sorted;     // the launch before has left the same chunk's sort there
+    bool lists_rows; // of the input, which the CPU's sort then leaves where they are
     const struct index_list *index_list; // or NULL
+    const struct row_list *row_list;     // or NULL; in place of the input's memory
     union {
         struct memory destination;
         struct reduce_arguments reduce;

@@ -3,8 +3,6 @@
 #include "kernels/devices/transfer.h"
 #include "kernels/plan/arithmetic.h"
 
-#include <inttypes.h>
-
 enum {
     RESIDENT_COPY_BYTES = 256 << 20, // a tenth of a millisecond or more
     // Pinned memory needs no slot, and the link rests for some microseconds between two steps.
@@ -142,19 +140,15 @@ static bool chunk_upload(const struct link *link, struct ref to, const struct pa
                                  source->peer, bytes, link->error);
 
     struct host_rows rows = {link->slot->bytes, bytes, bytes, bytes};
-    const bool direct = source->pinned && (pitch > 0 || packing_is_one_run(packing));
-    if (!direct && bytes > device->staging_bytes)
-        return error_set(link->error, STATUS_UNSUPPORTED,
-                         "%s takes %" PRId64 " bytes from the host in one piece, not %" PRId64,
-                         device->name, device->staging_bytes, bytes);
-    if (direct)
+    if (source->pinned && (pitch > 0 || packing_is_one_run(packing)))
         rows = (struct host_rows){(const char *)source->data + chunk->offset, packing->run_bytes,
                                   pitch > 0 ? pitch : bytes, bytes};
-    else if (source->peer ? !chunk_fetch(link, packing, chunk, source)
-                          : !transfer_check(
-                                transfer_pack(link->slot->bytes, link->pool, packing, chunk,
-                                              &(struct source){source->data, source->descriptor}),
-                                link->error))
+    else if (source->peer
+                 ? !chunk_fetch(link, packing, chunk, source)
+                 : !transfer_check(
+                       transfer_pack(link->slot->bytes, link->pool, packing, chunk,
+                                     &(struct source){source->data, source->descriptor, NULL}),
+                       link->error))
         return false;
     const bool early = to.buffer == link->slot->stage && bytes >= EARLY_UPLOAD_BYTES;
     return link->class->upload(device, to, rows, early, link->error);

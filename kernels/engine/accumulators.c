@@ -30,8 +30,7 @@ void accumulators_list_code(struct code_list *list, const struct reduction *redu
     }
 }
 
-// Of so many of the plan's outputs.
-static int64_t slots_words(const struct pipeline *pipeline, int64_t outputs)
+int64_t slots_words(const struct pipeline *pipeline, int64_t outputs)
 {
     struct slot_layout layout;
     slot_layout_init(&layout, &pipeline->accumulators.reduction, pipeline->plan.dtype);

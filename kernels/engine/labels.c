@@ -1,8 +1,8 @@
 // How labels shape a pipeline's chunks. A chunk is sorted in scratch memory, and then costs some
 // work for each group of each output, however few elements that has. The CPU sorts the elements,
-// and a GPU only their positions (kernels/plan/grouping.h), so its chunks can be larger.
+// unless they come in wide rows, and a GPU only their positions (kernels/plan/grouping.h), so its
+// chunks can be larger.
 #include "kernels/engine/stage.h"
-#include "kernels/ops/slot.h"
 #include "kernels/plan/arithmetic.h"
 #include "kernels/plan/grouping.h"
 
@@ -26,11 +26,10 @@ void labels_fit(struct pipeline *pipeline)
 {
     const struct device *device = pipeline->device;
     const struct reduction *reduction = &pipeline->accumulators.reduction;
-    // A whole slice would cross the link in one piece.
-    const bool too_long =
-        device->discrete && plan_length(&pipeline->plan) > device->staging_bytes / WORD_BYTES;
-    if (pipeline->whole_slices && (!device->selects_groups || too_long))
+    if (pipeline->whole_slices && !device->selects_groups)
         quantiles_count_digits(pipeline);
+    pipeline->lists_rows =
+        !device->discrete && !pipeline->tabulates && plan_has_wide_rows(&pipeline->plan);
     pipeline->sums_groups = !pipeline->tabulates && reduction->pass_count == 1 &&
                             reduction->passes[0].accumulator == ACCUMULATOR_sum &&
                             device->class->sums_groups &&
@@ -44,10 +43,9 @@ void labels_limit(struct tiling_limits *limits, const struct pipeline *pipeline)
     int64_t most = plan_varies_labels(&pipeline->plan)
                        ? greater(MOST_KEYS / groups, 1)
                        : greater(MOST_RESULTS / groups, SHARED_OUTPUTS);
-    struct slot_layout slot;
-    slot_layout_init(&slot, &pipeline->accumulators.reduction, pipeline->plan.dtype);
-    if (!pipeline->state && slot.words > 0) {
-        const int64_t slots = greater(MOST_SLOT_BYTES / WORD_BYTES / slot.words / groups, 1);
+    const int64_t words = slots_words(pipeline, 1);
+    if (!pipeline->state && words > 0) {
+        const int64_t slots = greater(MOST_SLOT_BYTES / WORD_BYTES / words, 1);
         limits->outputs = lesser(limits->outputs, slots);
         most = pipeline->sums_groups ? lesser(most, slots) : most;
     }
@@ -79,15 +77,16 @@ bool labels_narrow(struct tiling_limits *limits, const struct pipeline *pipeline
 
 void labels_reserve(struct pipeline *pipeline)
 {
-    enum dtype dtypes[ELEMENT_ROLES];
-    for (enum role role = 0; role < ELEMENT_ROLES; role++)
-        dtypes[role] =
-            pipeline->operands[role].storage ? pipeline->operands[role].view.dtype : DTYPE_NONE;
     struct plan chunk;
+    struct launch launch = {
+        .plan = &chunk, .group_count = pipeline->group_count, .lists_rows = pipeline->lists_rows};
+    for (enum role role = 0; role < ELEMENT_ROLES; role++)
+        if (pipeline->operands[role].storage)
+            launch.operands[role].dtype = pipeline->operands[role].view.dtype;
     tiling_tile(&chunk, &pipeline->tiling, &pipeline->plan, 0, 0);
     pipeline->sort_offset = scratch_reserve(
         pipeline,
         pipeline->sums_groups
             ? pipeline->sum_bytes * round_up(plan_outputs(&chunk) * plan_length(&chunk), WORD_BYTES)
-            : pipeline->device->class->sort_bytes(&chunk, dtypes, pipeline->group_count));
+            : pipeline->device->class->sort_bytes(&launch));
 }

@@ -179,9 +179,9 @@ static struct tiling_limits in_place_limits(struct pipeline *pipeline)
         pipeline->device->class->limits(pipeline->device, &pipeline->plan, NULL, NULL);
     if (pipeline->whole_slices && !pipeline->group_count)
         limits.bytes /= SLICE_SLOWNESS;
-    int64_t elements = pipeline->group_count && !pipeline->device->discrete
-                           ? labels_chunk_positions(pipeline)
-                           : IN_PLACE_MAX_ELEMENTS;
+    const bool sorts_elements =
+        pipeline->group_count && !pipeline->device->discrete && !pipeline->lists_rows;
+    int64_t elements = sorts_elements ? labels_chunk_positions(pipeline) : IN_PLACE_MAX_ELEMENTS;
     for (enum role role = 0; role < ROLE_COUNT; role++) {
         const struct operand *operand = &pipeline->operands[role];
         if (operand->storage)
@@ -264,6 +264,7 @@ bool pipeline_launch(struct pipeline *pipeline, struct launch *launch)
         launch->group_count = pipeline->group_count;
         if (!pipeline->sums_groups || pipeline->sum_bytes > 0)
             launch->sort_scratch = scratch_ref(pipeline, pipeline->sort_offset);
+        launch->lists_rows = pipeline->lists_rows;
         launch->sorted = pipeline->at.sorted;
         pipeline->at.sorted = true;
     }
@@ -371,7 +372,8 @@ static void chunk_advance(struct pipeline *pipeline, const struct plan *chunk)
     }
 }
 
-// A step stages at most one operand. The one that stages a chunk's last also runs that chunk.
+// A step stages at most one piece of an operand. The one that stages a chunk's last also runs that
+// chunk.
 static bool chunk_step(struct pipeline *pipeline)
 {
     struct progress *at = &pipeline->at;

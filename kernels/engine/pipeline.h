@@ -72,7 +72,7 @@ struct progress {
         PHASE_FINISH,
     } phase;
     int stage;     // whose init or finish is next
-    int64_t moved; // by that init or finish, which keeps its place here
+    int64_t moved; // by that init or finish, or by an operand's copy, which keeps its place here
     int64_t group; // of the next chunk
     int64_t level;
     int pass;
@@ -92,6 +92,7 @@ struct pipeline {
     int64_t group_count; // of each of the plan's outputs; 0 if no labels are read
     bool sums_groups;    // which then takes no sort
     int sum_bytes;       // of scratch memory that such a sum takes for each element
+    bool lists_rows;     // as its launches do
     bool tabulates;      // for a histogram, quantiles or top-k
     int stage_count;
     const struct stage *stages[PIPELINE_MAX_STAGES];

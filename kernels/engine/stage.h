@@ -34,6 +34,8 @@ void top_add(struct pipeline *pipeline, const struct spec *spec, int64_t state_w
 void quantiles_count_digits(struct pipeline *pipeline);
 // Comes first, since a plan depends on whether its reduction gives indices.
 void accumulators_choose(struct reduction *reduction, const struct spec *spec);
+// Of so many of the plan's outputs.
+int64_t slots_words(const struct pipeline *pipeline, int64_t outputs);
 // Adds to the list.
 void accumulators_list_code(struct code_list *list, const struct reduction *reduction,
                             enum dtype input);

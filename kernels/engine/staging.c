@@ -59,9 +59,8 @@ int64_t staging_choose(struct pipeline *pipeline, enum role role)
 
     // Gaps that are read along take room on the way.
     operand->staged_bytes = transfer_bytes(&transfer);
-    const int64_t wanted = pipeline->group_count && !pipeline->device->discrete
-                               ? labels_chunk_positions(pipeline) * size
-                               : pipeline->device->staging_bytes;
+    const int64_t wanted = pipeline->group_count ? labels_chunk_positions(pipeline) * size
+                                                 : pipeline->device->staging_bytes;
     int64_t room = storage_limit_chunk(storage, &packing, wanted) /
                    greater(divide_up(packing.bytes, operand->staged_bytes), 1);
     operand->staging = operand->staged_bytes <= room ? STAGING_ONCE : STAGING_BY_CHUNK;
@@ -126,24 +125,44 @@ static struct memory source_memory(const struct pipeline *pipeline, enum role ro
                                               : storage_memory(storage, pipeline->device);
 }
 
+// Gives the transfer's next piece, and returns how many it has. The link to a GPU takes no more.
+static int64_t piece_cut(struct plan *piece, const struct pipeline *pipeline, enum role role,
+                         const struct plan *transfer)
+{
+    const struct tiling_limits limits = {
+        .bytes = pipeline->device->staging_bytes,
+        .gap = storage_holder(pipeline->operands[role].storage) ? 0 : DEVICE_HOST_GAP,
+        .outputs = 1};
+    struct tiling tiling;
+    tiling_cut(&tiling, transfer, &limits);
+    tiling_tile(piece, &tiling, transfer, pipeline->at.moved, 0);
+    return tiling.groups;
+}
+
 enum stage_outcome staging_copy(struct pipeline *pipeline, enum role role)
 {
     const struct operand *operand = &pipeline->operands[role];
     struct device *device = pipeline->device;
-    struct plan part = pipeline->plan, transfer;
+    struct plan part = pipeline->plan, transfer, piece;
     if (operand->staging == STAGING_BY_CHUNK)
         chunk_cut(&part, pipeline);
     transfer_to_scratch(&transfer, operand, role, &part, operand->scratch_offset);
-    const enum stage_outcome fetched = plan_fetch(&transfer, pipeline, operand->storage);
+    const int64_t pieces = piece_cut(&piece, pipeline, role, &transfer);
+    const enum stage_outcome fetched = plan_fetch(&piece, pipeline, operand->storage);
     if (fetched != STAGE_DONE)
         return fetched;
+    struct launch copy = {.kind = LAUNCH_COPY,
+                          .plan = &piece,
+                          .operands = {{source_memory(pipeline, role), piece.dtype}},
+                          .destination = staging_memory(pipeline, role)};
+    if (!device->class->launch(device, &copy, pipeline->error))
+        return STAGE_FAILED;
+    if (++pipeline->at.moved < pieces)
+        return STAGE_CONTINUES;
+    pipeline->at.moved = 0;
     if (operand->staging == STAGING_ONCE)
         chunk_redirect(&pipeline->plan, operand, role);
-    struct launch copy = {.kind = LAUNCH_COPY,
-                          .plan = &transfer,
-                          .operands = {{source_memory(pipeline, role), transfer.dtype}},
-                          .destination = staging_memory(pipeline, role)};
-    return device->class->launch(device, &copy, pipeline->error) ? STAGE_DONE : STAGE_FAILED;
+    return STAGE_DONE;
 }
 
 enum stage_outcome staging_chunk(const struct plan **chunk, struct plan *tile,

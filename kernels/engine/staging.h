@@ -19,7 +19,8 @@ void staging_reserve(struct pipeline *pipeline);
 unsigned staging_roles(const struct pipeline *pipeline, enum staging staging);
 
 // These two continue while they wait for a fetch, and are then to be called again.
-// Queues the copy of the operand, or of its part of the next chunk.
+// Queues a piece of the operand's copy, or of its part of the next chunk, and continues if more
+// follow.
 enum stage_outcome staging_copy(struct pipeline *pipeline, enum role role);
 // Gives the next chunk, as it lies once all its operands have been copied. It may be put in `tile`.
 enum stage_outcome staging_chunk(const struct plan **chunk, struct plan *tile,

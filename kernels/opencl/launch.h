@@ -10,5 +10,4 @@ extern const struct tiling_limits opencl_chunk_limits;
 void opencl_launch(struct stream *stream, const struct launch *launch);
 void opencl_transfer(struct stream *stream, void *to, void *from, const struct plan *transfer);
 // As the device's class has it.
-int64_t opencl_sort_bytes(const struct plan *chunk, const enum dtype dtypes[ELEMENT_ROLES],
-                          int64_t group_count);
+int64_t opencl_sort_bytes(const struct launch *launch);

@@ -11,15 +11,13 @@ enum {
 // The keys, counters and starts of the CPU's sort serve here, and no element is copied.
 static void room_lay_out(struct grouping *room, const struct plan *chunk, int64_t group_count)
 {
-    grouping_init(room, chunk, (enum dtype[ELEMENT_ROLES]){0}, group_count);
+    grouping_init(room, chunk, (enum dtype[ELEMENT_ROLES]){0}, group_count, false);
 }
 
-int64_t opencl_sort_bytes(const struct plan *chunk, const enum dtype dtypes[ELEMENT_ROLES],
-                          int64_t group_count)
+int64_t opencl_sort_bytes(const struct launch *launch)
 {
-    (void)dtypes;
     struct grouping room;
-    room_lay_out(&room, chunk, group_count);
+    room_lay_out(&room, launch->plan, launch->group_count);
     return room.bytes;
 }
 

@@ -4,7 +4,8 @@
 
 enum {
     PART_ALIGNMENT = 64,
-    SHORT_LINE = 16, // positions, which would not repay finding where they lie
+    SHORT_LINE = 16,      // positions, which would not repay finding where they lie
+    WIDE_ROW_BYTES = 256, // whose copy repays a call
     LEAST_COUNTERS = 64 << 10,
 };
 
@@ -19,6 +20,22 @@ bool plan_varies_labels(const struct plan *plan)
     for (int i = 0; i < plan->rank; i++)
         varies |= !plan->axes[i].reduced && !axis_is_shared(&plan->axes[i]);
     return varies;
+}
+
+static bool axis_is_row(const struct plan_axis *axis, enum dtype dtype)
+{
+    return axis_is_shared(axis) && axis->stride == dtype_size(dtype);
+}
+
+bool plan_has_wide_rows(const struct plan *plan)
+{
+    const struct plan_axis *axes = plan->axes;
+    bool wide = plan->rank > 0 && axis_is_row(axes, plan->dtype) &&
+                axes->extent * axes->stride >= WIDE_ROW_BYTES;
+    for (int i = 0; i < plan->rank; i++)
+        for (enum role role = ROLE_INPUT + 1; role < ELEMENT_ROLES; role++)
+            wide &= !axis_is_shared(&axes[i]) || axes[i].strides[role] == 0;
+    return wide;
 }
 
 static void axes_swap(struct plan_axis *axis, struct plan_axis *other)
@@ -85,16 +102,23 @@ static int64_t scratch_take(struct grouping *grouping, int64_t count, int64_t si
     return offset;
 }
 
-static void operand_lay_out(struct grouping *grouping, enum role role, int size)
+static void operand_lay_out(struct grouping *grouping, enum role role, int size, bool lists_rows)
 {
     const bool shared_nearest = grouping->shared_nearest;
     bool varies = role == ROLE_INPUT;
     for (int i = 0; i < grouping->shared.rank; i++)
         varies |= grouping->shared.axes[i].strides[role] != 0;
     const int64_t copies = varies ? grouping->shared_count : 1;
+    const int64_t elements = grouping->position_count * copies;
+    // A chunk at a far edge may have only one element of each row.
+    const struct plan_axis *nearest = grouping->shared.axes;
+    const int64_t width =
+        shared_nearest && axis_is_row(nearest, grouping->shared.dtype) ? nearest->extent : 1;
     grouping->operands[role] = (struct sorted_operand){
         .size = size,
-        .offset = scratch_take(grouping, grouping->position_count * copies, size),
+        .offset = lists_rows ? scratch_take(grouping, elements / width, sizeof(char *))
+                             : scratch_take(grouping, elements, size),
+        .row_bytes = lists_rows ? width * size : 0,
         .stride = shared_nearest ? copies * size : size,
         .shared_stride = !varies          ? 0
                          : shared_nearest ? size
@@ -102,7 +126,7 @@ static void operand_lay_out(struct grouping *grouping, enum role role, int size)
 }
 
 void grouping_init(struct grouping *grouping, const struct plan *chunk,
-                   const enum dtype dtypes[ELEMENT_ROLES], int64_t group_count)
+                   const enum dtype dtypes[ELEMENT_ROLES], int64_t group_count, bool lists_rows)
 {
     grouping_divide(grouping, chunk, group_count);
     if (!grouping->indexed)
@@ -120,7 +144,8 @@ void grouping_init(struct grouping *grouping, const struct plan *chunk,
         grouping->indexed ? scratch_take(grouping, count, sizeof(int64_t)) : -1;
     for (enum role role = 0; role < ELEMENT_ROLES; role++)
         if (dtypes[role])
-            operand_lay_out(grouping, role, dtype_size(dtypes[role]));
+            operand_lay_out(grouping, role, dtype_size(dtypes[role]),
+                            lists_rows && role == ROLE_INPUT);
 }
 
 int64_t grouping_place(const struct grouping *grouping, int64_t key)

@@ -4,6 +4,8 @@
 // The kept axes along which the labels do not vary are shared: one sort serves all their outputs.
 // The other axes make up the positions, which are sorted by key. A position's key is its label,
 // plus the number of groups times the number of its output among the positions' kept axes.
+//
+// Where a position is a wide row of the input, the sort can list the rows instead of copying them.
 #pragma once
 
 #include "kernels/plan/plan.h"
@@ -18,6 +20,8 @@ struct sorted_operand {
     int64_t offset;        // in the scratch memory
     int64_t stride;        // from one position to the next
     int64_t shared_stride; // from one shared output to the next; 0 if it is the same for all
+    // If not 0, the strides are imagined: the scratch memory has the address of each such row.
+    int64_t row_bytes;
 };
 
 struct grouping {
@@ -46,8 +50,10 @@ struct grouping {
 void grouping_divide(struct grouping *grouping, const struct plan *chunk, int64_t group_count);
 // The same with the scratch memory. `dtypes` has DTYPE_NONE for the roles that the chunk lacks.
 void grouping_init(struct grouping *grouping, const struct plan *chunk,
-                   const enum dtype dtypes[ELEMENT_ROLES], int64_t group_count);
+                   const enum dtype dtypes[ELEMENT_ROLES], int64_t group_count, bool lists_rows);
 
+// Whether listing the input's rows would leave nothing large to copy.
+bool plan_has_wide_rows(const struct plan *plan);
 // Whether different outputs have different labels.
 bool plan_varies_labels(const struct plan *plan);
 // The place in the result of a key's group, at the first shared output.

@@ -51,10 +51,25 @@ static int64_t packing_run_offset(const struct packing *packing, const struct pl
     return offset;
 }
 
+static void rows_read(char *into, const struct row_list *list, int64_t offset, int64_t bytes)
+{
+    const char *const *row = list->rows + offset / list->row_bytes;
+    for (int64_t skipped = offset % list->row_bytes; bytes > 0; skipped = 0) {
+        const int64_t taken = lesser(list->row_bytes - skipped, bytes);
+        memcpy(into, *row++ + skipped, taken);
+        into += taken;
+        bytes -= taken;
+    }
+}
+
 static int source_read(char *into, const struct source *source, int64_t offset, int64_t bytes)
 {
     if (source->data) {
         memcpy(into, (const char *)source->data + offset, bytes);
+        return 0;
+    }
+    if (source->list) {
+        rows_read(into, source->list, offset, bytes);
         return 0;
     }
     for (int64_t done = 0; done < bytes;) {

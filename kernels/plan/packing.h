@@ -4,10 +4,17 @@
 
 #include "kernels/plan/plan.h"
 
-// Host memory, or the file `descriptor` where `data` is NULL.
+// Rows that lie anywhere in host memory, and are read as if they were laid end to end.
+struct row_list {
+    const char *const *rows;
+    int64_t row_bytes;
+};
+
+// Host memory. Where `data` is NULL it is the listed rows, or else the file `descriptor`.
 struct source {
     const void *data;
     int descriptor;
+    const struct row_list *list;
 };
 
 struct packing {

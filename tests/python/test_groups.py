@@ -87,6 +87,27 @@ def test_groups_span_chunks(shape, axis, groups):
         assert_array_equal(found["argtopk"][..., group, :], best)
 
 
+@pytest.mark.parametrize("shape", [(1, 3000, 100), (3, 200, 1500), (1, 300, 20_001)])
+@pytest.mark.parametrize("groups", [7, 2000])
+def test_wide_rows_that_share_a_label(shape, groups):
+    random = np.random.default_rng(2)
+    wide = random.integers(-999, 999, (*shape[:2], shape[2] + 3)).astype(np.float64)
+    x, labels = wide[..., 3:], random.integers(-1, 7, shape[1])
+    weights = random.integers(9, size=shape[1])
+    found = axfold.reduce(x, ["sum", "argmax"], 1, by=labels, groups=groups)
+    weighted = axfold.sum(x, 1, by=labels, groups=groups, weights=weights)
+    for group in range(7):
+        places = np.flatnonzero(labels == group)
+        assert_array_equal(found["sum"][..., group], x[:, places].sum(1))
+        assert_array_equal(found["argmax"][..., group], places[x[:, places].argmax(1)])
+        assert_array_equal(weighted[..., group], weights[places] @ x[:, places])
+    # Only a repair, which reads the rows again, finds what lies beneath these.
+    places = np.flatnonzero(labels == 6)
+    x[:, places[:2]] = [[1e300], [-1e300]]
+    sums = axfold.sum(x, 1, by=labels, groups=groups)
+    assert_array_equal(sums[..., 6], x[:, places[2:]].sum(1))
+
+
 def test_medians_of_more_than_a_chunk_go_by_digits():
     period = np.random.default_rng(2).normal(size=4099).astype("f4")
     x, labels = np.broadcast_to(period, (8200, 4099)), np.arange(4099) % 3

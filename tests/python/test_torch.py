@@ -66,6 +66,14 @@ def test_out(device, place, dtype):
     assert out.tolist() == X.sum(0).to(dtype).tolist() and out._version > 0
 
 
+def test_a_row_of_top_k_merges_though_it_is_larger_than_the_link_takes(device):
+    k = 140_000
+    x = torch.arange(2 * k, dtype=torch.int32)
+    state = axfold.State("topk", "int32", k=k).add(x[:1].to(device))
+    state.merge(axfold.State("topk", "int32", k=k).add(x[1:]))
+    assert state.result().tolist() == x.flip(0)[:k].tolist()
+
+
 def test_a_training_step(device):
     torch.manual_seed(0)
     layers = torch.nn.Linear(8, 300), torch.nn.LayerNorm(300), torch.nn.Linear(300, 700)

@@ -248,7 +248,7 @@ Test(packing, brings_every_element_from_memory_and_files)
             packing_plan(&packing, &plan, random_magnitude(&random, 1, 256) - 1);
             unsigned char *buffer = memory_take(packing.bytes, 1);
             int file = file_create(&trial);
-            struct source source = {number % 2 ? trial.data : NULL, file};
+            struct source source = {number % 2 ? trial.data : NULL, file, NULL};
             int64_t cut = random_between(&random, 0, packing.bytes);
 
             cr_assert_eq(packing_read(buffer + cut, &packing, &plan, &source, cut, packing.bytes),
@@ -265,7 +265,7 @@ Test(packing, brings_every_element_from_memory_and_files)
 Test(packing, reports_a_file_that_ends_early)
 {
     struct trial trial = trial_create(DTYPE_F32, SHAPE(100), AXES_ALL);
-    struct source source = {NULL, file_create(&trial)};
+    struct source source = {NULL, file_create(&trial), NULL};
     struct plan plan;
     struct packing packing;
     plan_build(&plan, &trial.view, trial.axes, false);
