@@ -74,6 +74,11 @@ endif()
 
 add_subdirectory(proto)
 if(AXFOLD_PROGRAMS)
+  # Its one C++ file leaves every program a C program, linked by the C compiler.
+  enable_language(CXX)
+  set(CMAKE_CXX_LINKER_PREFERENCE_PROPAGATES OFF)
+  set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
+  set(CMAKE_CXX_VISIBILITY_PRESET hidden)
   find_package(Threads REQUIRED)
   add_subdirectory(kernels)
   add_subdirectory(daemon)
