@@ -10,8 +10,9 @@ enum {
     LEAST_POSITIONS = 4 << 20,
     MOST_POSITIONS = 32 << 20,
     POSITIONS_PER_GROUP = 256,
-    RUN_LENGTH = 64,             // that repays merging a group's state into its slot
-    SHARED_OUTPUTS = 16,         // fill a cache line, where they are neighbours
+    RUN_LENGTH = 64,     // that repays merging a group's state into its slot
+    SHARED_OUTPUTS = 16, // fill a cache line, where they are neighbours
+    STRIP_BYTES = 512,   // of listed rows, which cost less to read apart than slots do to keep
     MOST_SLOT_BYTES = 256 << 20, // between chunks, unless one output needs more
     MOST_KEYS = 1 << 20,
     MOST_RESULTS = 16 << 20, // that one step gives
@@ -54,6 +55,8 @@ void labels_limit(struct tiling_limits *limits, const struct pipeline *pipeline)
         greater(limits->bytes / dtype_size(pipeline->plan.dtype), labels_chunk_positions(pipeline));
     limits->outputs =
         lesser(limits->outputs, greater(elements / (RUN_LENGTH * groups), SHARED_OUTPUTS));
+    if (pipeline->lists_rows)
+        limits->outputs = lesser(limits->outputs, STRIP_BYTES / dtype_size(pipeline->plan.dtype));
 }
 
 // The first chunk is the largest.

@@ -6,6 +6,11 @@
 #include <string.h>
 #include <unistd.h>
 
+enum {
+    ROWS_AHEAD = 4,
+    ROW_HEAD_BYTES = 1024,
+};
+
 static bool axis_moves(const struct plan_axis *axis)
 {
     return axis->extent > 1 && axis->stride != 0;
@@ -56,6 +61,10 @@ static void rows_read(char *into, const struct row_list *list, int64_t offset, i
     const char *const *row = list->rows + offset / list->row_bytes;
     for (int64_t skipped = offset % list->row_bytes; bytes > 0; skipped = 0) {
         const int64_t taken = lesser(list->row_bytes - skipped, bytes);
+        // The processor cannot guess where the next rows lie.
+        if (bytes > ROWS_AHEAD * list->row_bytes)
+            for (int64_t done = 0; done < lesser(list->row_bytes, ROW_HEAD_BYTES); done += 64)
+                __builtin_prefetch(row[ROWS_AHEAD] + done, 0, 2);
         memcpy(into, *row++ + skipped, taken);
         into += taken;
         bytes -= taken;

@@ -21,6 +21,7 @@ from timing import Line, medians
 import axfold
 
 ROUNDS = 3
+PAUSE = 0.1  # seconds, after which a library's threads no longer spin
 Call = Callable[[], Any]
 
 
@@ -134,7 +135,7 @@ def case_run(name: str, case: Case) -> bool:
     # A first call may import a library, which takes up to some seconds.
     limit = 2 * min(first_seconds.values(), default=0) + 3
     peers = {peer: case.peers[peer] for peer, seconds in first_seconds.items() if seconds < limit}
-    own, *others = medians(ROUNDS, case.own, *peers.values())
+    own, *others = medians(ROUNDS, case.own, *peers.values(), pause=PAUSE)
     seconds, peer = min(zip(others, peers, strict=True), default=(np.nan, "none"))
     line = Line(name, own, peer, seconds, case.most)
     line.show()

@@ -61,14 +61,15 @@ void bench_fill(const struct bench *bench, axf_tensor *base, const void *block, 
     head_repeat(bench, base, block_bytes, bytes);
 }
 
-static void input_fill(struct bench *bench, enum dtype dtype, int64_t bytes)
+static void input_fill(struct bench *bench, const struct trial *trial)
 {
-    if (bench->filled == dtype && bench->filled_bytes >= bytes)
+    const void *block = periodic_block_for(trial);
+    if (bench->filled == block && bench->filled_bytes >= trial->bytes)
         return;
-    bench_fill(bench, bench->input, periodic_block(dtype), (int64_t)PERIOD * dtype_size(dtype),
-               bytes);
-    bench->filled = dtype;
-    bench->filled_bytes = bytes;
+    bench_fill(bench, bench->input, block, (int64_t)PERIOD * dtype_size(trial->view.dtype),
+               trial->bytes);
+    bench->filled = block;
+    bench->filled_bytes = trial->bytes;
 }
 
 void bench_fetch(void *data, const struct bench *bench, axf_tensor *base, int64_t offset,
@@ -162,7 +163,7 @@ bool bench_measure(double *seconds, struct bench *bench, const struct bench_case
     axf_tensor *input, *outputs[OP_END] = {0};
     request_form_init(&form, &row->trial, bench->device);
     form.options.outputs = outputs;
-    input_fill(bench, row->trial.view.dtype, row->trial.bytes);
+    input_fill(bench, &row->trial);
     must(bench->client, axf_tensor_from_view(&input, bench->input, &form.view));
     for (size_t i = 0; i < form.op_count; i++)
         outputs[i] = bench_resident_create(bench, axf_op_result_dtype(form.ops[i], form.view.dtype),

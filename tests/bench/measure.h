@@ -8,9 +8,9 @@
 struct bench {
     axf_client *client;
     const char *device;
-    // Holds every case's input in turn, and is filled again when the dtype changes.
+    // Holds every case's input in turn, and is filled again when the block changes.
     axf_tensor *input;
-    enum dtype filled;
+    const void *filled;
     int64_t filled_bytes;
 };
 

@@ -13,7 +13,7 @@ enum {
     BLOCK_PARTS = 64
 };
 
-static unsigned char *blocks[DTYPE_END];
+static unsigned char *blocks[DTYPE_END], *unit_blocks[DTYPE_END];
 static enum pattern_kind float_kind = PATTERN_NORMAL;
 static int float_spread;
 
@@ -50,6 +50,21 @@ const void *periodic_block(enum dtype dtype)
         pool_destroy(pool);
     }
     return blocks[dtype];
+}
+
+const void *periodic_block_for(const struct trial *trial)
+{
+    const enum dtype dtype = trial->view.dtype;
+    const uint64_t sums = dtype_size(dtype) == 8 ? OP_BIT(OP_SUM) | OP_BIT(OP_NORM1) : 0;
+    if (dtype_kind(dtype) == KIND_FLOAT || !(trial->options.ops & (OP_BIT(OP_PROD) | sums)))
+        return periodic_block(dtype);
+    if (!unit_blocks[dtype]) {
+        const void *normal = periodic_block(dtype);
+        unit_blocks[dtype] = memory_take(PERIOD, (size_t)dtype_size(dtype));
+        for (int64_t i = 0; i < PERIOD; i++)
+            element_set(unit_blocks[dtype], dtype, i, element_get(normal, dtype, i) < 0 ? -1 : 1);
+    }
+    return unit_blocks[dtype];
 }
 
 // By Fermat's little theorem.
@@ -93,8 +108,9 @@ static int64_t index_find(const struct trial *trial, struct walk walk, int64_t f
                           long double value)
 {
     enum dtype dtype = trial->view.dtype;
+    const void *block = periodic_block_for(trial);
     int64_t index = 0;
-    for (; element_get(blocks[dtype], dtype, (first + walk.offset) % PERIOD) != value; index++)
+    for (; element_get(block, dtype, (first + walk.offset) % PERIOD) != value; index++)
         walk_step(&walk);
     return index;
 }
@@ -112,6 +128,7 @@ bool periodic_check(const char *name, const struct trial *trial, int64_t output,
                     const uint64_t *results)
 {
     enum dtype dtype = trial->view.dtype;
+    const void *block = periodic_block_for(trial);
     struct walk kept = elements_walk(trial, false), reduced = elements_walk(trial, true);
     int64_t first = 0, length = trial_length(trial);
     for (int64_t axis = kept.rank - 1, rest = output; axis >= 0; rest /= kept.shape[axis--])
@@ -123,14 +140,13 @@ bool periodic_check(const char *name, const struct trial *trial, int64_t output,
     if (weights) {
         int64_t step = weights_count(weights, reduced, first, length);
         for (int64_t i = 0; i < PERIOD; i++) {
-            values[slice.count] = element_get(blocks[dtype], dtype, i * step % PERIOD);
+            values[slice.count] = element_get(block, dtype, i * step % PERIOD);
             weights[slice.count] = weights[i];
             slice.count += weights[i] != 0;
         }
     } else {
         for (; slice.count < length; walk_step(&reduced))
-            values[slice.count++] =
-                element_get(blocks[dtype], dtype, (first + reduced.offset) % PERIOD);
+            values[slice.count++] = element_get(block, dtype, (first + reduced.offset) % PERIOD);
     }
 
     bool right = true;

@@ -14,6 +14,9 @@ void periodic_spread(int exponents, bool cancelling);
 // PERIOD elements, which stay for the life of the process.
 const void *periodic_block(enum dtype dtype);
 
+// The block for a trial. Integers whose sum or product would overflow are all 1 or -1.
+const void *periodic_block_for(const struct trial *trial);
+
 // Checks one output of a packed trial whose element number i is the block's i % PERIOD, given the
 // bits of each operation's result. Prints what is wrong. It may run on several threads at once,
 // once the block exists.

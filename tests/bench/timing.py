@@ -59,11 +59,13 @@ def process(*arguments: str | Path) -> Callable[[], None]:
     return run
 
 
-def medians(rounds: int, *calls: Callable[[], object]) -> list[float]:
+def medians(rounds: int, *calls: Callable[[], object], pause: float = 0) -> list[float]:
     """The calls take turns, so that a change in the machine's load meets them all."""
     times: list[list[float]] = [[] for _ in calls]
     for _ in range(rounds):
         for call, seconds in zip(calls, times, strict=True):
+            if pause:
+                time.sleep(pause)
             start = time.perf_counter()
             call()
             seconds.append(time.perf_counter() - start)
