@@ -258,6 +258,20 @@ static void search_try(struct search *search, int64_t outputs, bool balanced)
         search_banks(search, &shape);
 }
 
+// Gives it as many stages as it can use.
+static void shape_settle(struct shape *shape, const struct task *task)
+{
+    struct tiles_shape *tiles = &shape->tiles;
+    int64_t threads = tiles->tiling.outputs * tiles->along * tiles->across;
+    if (threads > tiles->tiling.outputs)
+        tiles->stage_bytes =
+            greater(tiles->stage_bytes, round_up(threads * task->state_bytes, 128));
+    tiles->stages = lesser((int64_t)TILE_MIN_STAGES * task->card->stage_bytes / tiles->stage_bytes,
+                           TILE_MAX_STAGES);
+    tiles->stages = lesser(tiles->stages, tiles->block_groups * tiles->block_levels);
+    shape->shared_bytes = tiles->stages * tiles->stage_bytes;
+}
+
 void shape_by_tiles(struct shape *shape, const struct task *task)
 {
     const struct plan *plan = task->plan;
@@ -287,13 +301,5 @@ void shape_by_tiles(struct shape *shape, const struct task *task)
     }
 
     *shape = search.best;
-    struct tiles_shape *tiles = &shape->tiles;
-    int64_t threads = tiles->tiling.outputs * tiles->along * tiles->across;
-    if (threads > tiles->tiling.outputs)
-        tiles->stage_bytes =
-            greater(tiles->stage_bytes, round_up(threads * task->state_bytes, 128));
-    tiles->stages = lesser((int64_t)TILE_MIN_STAGES * task->card->stage_bytes / tiles->stage_bytes,
-                           TILE_MAX_STAGES);
-    tiles->stages = lesser(tiles->stages, tiles->block_groups * tiles->block_levels);
-    shape->shared_bytes = tiles->stages * tiles->stage_bytes;
+    shape_settle(shape, task);
 }
