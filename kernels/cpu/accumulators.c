@@ -88,8 +88,10 @@ ACCUMULATOR_LIST(X)
 #include "kernels/cpu/plain_sum.h"
 #define STEP_COLUMNS(name) \
     (ACCUMULATOR_##name == ACCUMULATOR_sum ? plain_step_columns : name##_step_columns)
+#define REDUCE_COLUMNS(name) (ACCUMULATOR_##name == ACCUMULATOR_sum ? plain_reduce : NULL)
 #else
 #define STEP_COLUMNS(name) name##_step_columns
+#define REDUCE_COLUMNS(name) NULL
 #endif
 
 #if VALUE_CLASS == CLASS_F64
@@ -104,9 +106,10 @@ _Static_assert((ACCUMULATOR_LIST(X)) / CPU_LANES <= CPU_MAX_RUN_BYTES, "the runs
 #undef X
 
 const struct cpu_accumulator CPU_SYMBOL(CPU_PATH, CLASS_NAME, accumulators)[ACCUMULATOR_COUNT] = {
-#define X(name, words)                                                                             \
-    {CPU_LANES, sizeof(struct name##_vector) / CPU_LANES, name##_init_columns, STEP_COLUMNS(name), \
-     name##_seal_columns},
+#define X(name, words)                                              \
+    {CPU_LANES,           sizeof(struct name##_vector) / CPU_LANES, \
+     name##_init_columns, STEP_COLUMNS(name),                       \
+     name##_seal_columns, REDUCE_COLUMNS(name)},
     CLASS_ACCUMULATOR_LIST(X)
 #undef X
 };

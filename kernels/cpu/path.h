@@ -65,6 +65,9 @@ struct cpu_accumulator {
     // columns.
     void (*seal)(struct states states, const int16_t *places, const void *runs, int columns,
                  int64_t first_index);
+    // All three at once, for a block that is the whole of its columns' runs. It may decline, and
+    // be NULL.
+    bool (*reduce)(struct states states, const int16_t *places, const struct block *block);
 };
 
 // It works on whole vectors, so on up to CPU_MAX_LANES - 1 columns beyond the count.

@@ -106,11 +106,16 @@ LANE_FUNCTION bool plain_end(f64x *high, const plain_run *run, int rows)
 DEFINE_PLAIN(plain_add_rows, LOOP)
 DEFINE_PLAIN(plain_add_band, LOOP_BAND)
 
+static void plain_begin(void)
+{
+    if (_mm_getcsr() & PLAIN_FAILURES)
+        _mm_setcsr(_mm_getcsr() & ~(unsigned)PLAIN_FAILURES);
+}
+
 static bool plain_try(struct sum_vector *vectors, const struct block *block)
 {
     f64x before[CPU_MAX_COLUMNS / CPU_LANES];
-    if (_mm_getcsr() & PLAIN_FAILURES)
-        _mm_setcsr(_mm_getcsr() & ~(unsigned)PLAIN_FAILURES);
+    plain_begin();
     if ((block->rows == CPU_BAND_ROWS ? plain_add_band : plain_add_rows)(vectors, before, block) &&
         !(_mm_getcsr() & PLAIN_FAILURES))
         return true;
@@ -137,4 +142,34 @@ static void plain_step_columns(void *runs, const struct block *block,
     }
     if (rest.rows > 0)
         sum_step_columns(runs, &rest, options);
+}
+
+static __attribute__((noinline)) bool plain_seal_rows(struct states states, const int16_t *places,
+                                                      const struct block *shared_block)
+{
+    static const struct reduction_options options;
+    struct block block = *shared_block;
+    block.dtype = PLAIN_DTYPE;
+    block.taken = NULL;
+    bool small = true;
+    EACH_VECTOR (column, block.columns) {
+        plain_run run;
+        struct column_loop loop;
+        plain_init(&run);
+        column_loop_begin(&loop, &block, &options, column, (struct tally){0});
+        LOOP(&loop, plain_add, &run);
+        sum_state state = {.high = -SPLAT(f64x, 0.0), .tally = SPLAT(i64x, block.rows)};
+        small &= plain_end(&state.high, &run, block.rows);
+        state_store(states, places[column], &state, sizeof state);
+    }
+    return small;
+}
+
+// Of a few elements, a sum's run would take longer to make and to seal than they take to add.
+static bool plain_reduce(struct states states, const int16_t *places, const struct block *block)
+{
+    if (block->dtype != PLAIN_DTYPE)
+        return false;
+    plain_begin();
+    return plain_seal_rows(states, places, block) && !(_mm_getcsr() & PLAIN_FAILURES);
 }

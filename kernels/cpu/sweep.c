@@ -11,7 +11,8 @@
 enum {
     BLOCK_BYTES = 4096,    // its vectors go down in turn, so it must stay in the first-level cache
     PREFETCH_BYTES = 4096, // covers the latency of a busy memory
-    FAR_STRIDE = 1024,     // from here on, rows go in bands
+    SHORT_COLUMNS = 256,
+    FAR_STRIDE = 1024, // from here on, rows go in bands
     // So little is likely in a cache, where prefetching only costs time. From an outer one the
     // processor keeps up by itself only if the rows adjoin.
     INNER_CACHE_BYTES = 1 << 20,
@@ -48,9 +49,33 @@ static struct block block_part(const struct block *block, int row, int rows, int
     return part;
 }
 
+// It goes from a short reduction's elements to their states a few columns at a time, so that the
+// runs stay in the first-level cache.
+static void sweep_step_short(struct sweep *sweep, const struct block *block, int first_column)
+{
+    const struct pass *pass = sweep->plan->reduction->passes;
+    const struct cpu_accumulator *accumulator = &sweep->plan->accumulators[pass->accumulator];
+    const struct states states = {sweep->states, STATES_PITCH};
+    for (int column = 0; column < block->columns; column += SHORT_COLUMNS) {
+        const struct block part = block_part(block, 0, block->rows, column, SHORT_COLUMNS);
+        const int16_t *places = sweep->layout.places + first_column + column;
+        if (accumulator->reduce && !pass->options.omit_nan &&
+            accumulator->reduce(states, places, &part))
+            continue;
+        accumulator->init(sweep->runs, part.columns);
+        accumulator->step(sweep->runs, &part, &pass->options);
+        accumulator->seal(states, places, sweep->runs, part.columns,
+                          sweep->plan->chunk.first_index);
+    }
+}
+
 static void sweep_step(struct sweep *sweep, const struct block *block, int first_column)
 {
     const struct sweep_plan *plan = sweep->plan;
+    if (plan->is_short) {
+        sweep_step_short(sweep, block, first_column);
+        return;
+    }
     for (int i = 0; i < plan->reduction->pass_count; i++) {
         const struct pass *pass = &plan->reduction->passes[i];
         const struct cpu_accumulator *accumulator = &plan->accumulators[pass->accumulator];
@@ -98,7 +123,7 @@ static void sweep_in_place(struct sweep *sweep, struct block *line)
     const int rows = block_rows(columns, sweep->size, line->row_stride);
 
     bool read_once = columns == sweep->plan->lanes && sweep->plan->reduction->pass_count == 1;
-    if (read_once || line->rows <= rows) {
+    if (read_once || line->rows <= rows || sweep->plan->is_short) {
         line->prefetch_distance = sweep_prefetch_distance(sweep, line, 0, rows, columns);
         sweep_step(sweep, line, 0);
         return;
@@ -271,7 +296,8 @@ static void sweep_init_runs(struct sweep *sweep)
             &plan->accumulators[plan->reduction->passes[i].accumulator];
         sweep->pass_runs[i] = runs;
         runs += accumulator->run_bytes * columns;
-        accumulator->init(sweep->pass_runs[i], columns);
+        if (!plan->is_short)
+            accumulator->init(sweep->pass_runs[i], columns);
     }
     for (int column = 0; column < columns; column += plan->lanes)
         sweep->gathered_offsets[column] = (int64_t)column * sweep->size;
@@ -343,8 +369,9 @@ static struct states sweep_seal(struct sweep *sweep)
         const struct cpu_accumulator *accumulator = &plan->accumulators[pass->accumulator];
         struct states states = states_of_pass(all, pass);
         bool folded = layout->folds > 1;
-        accumulator->seal(folded ? sealed : states, folded ? NULL : layout->places,
-                          sweep->pass_runs[i], layout->columns, plan->chunk.first_index);
+        if (!plan->is_short)
+            accumulator->seal(folded ? sealed : states, folded ? NULL : layout->places,
+                              sweep->pass_runs[i], layout->columns, plan->chunk.first_index);
         if (folded) {
             states_unfold(states, sealed, pass->state_words, layout);
             folds_merge(&plan->mergers[pass->accumulator], states, layout->folds, layout->outputs);

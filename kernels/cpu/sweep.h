@@ -46,6 +46,7 @@ struct sweep_plan {
     uint32_t row_axes;  // a bit for each; the reduced ones lie whole in every tile
     int64_t bytes;      // of the chunk's elements
     int64_t max_levels; // for one sweep, so that no run grows too long
+    bool is_short;      // one block holds all of its columns' elements, and there is one pass
     bool has_operands;  // a mask or a second input
     struct sweep_operand operands[ELEMENT_ROLES];
     enum dtype other_dtype;

@@ -6,6 +6,7 @@
 enum {
     WIDE_ROW = 64,        // a row this wide wastes too little of its last vector to grow further
     MAX_FOLDED_ROW = 512, // leaves room for more than one output
+    SHORT_NEAR_ROWS = 64,
     // A fold costs as much to merge as this much of it costs to transpose.
     FOLD_BYTES = 32,
     FOLD_ROWS_PER_WORD = 2, // of its state, on top of the bytes
@@ -182,4 +183,9 @@ void sweep_plan_init(struct sweep_plan *plan, const struct cpu_path *path,
     plan->max_levels = limit / sweep_plan_run_length(plan);
     if (plan->tiling.length > 0)
         sweep_plan_add_operands(plan, launch);
+    const int64_t length = plan_length(&plan->chunk);
+    const bool near = plan->chunk.axes[plan->line].stride <= CPU_CACHE_LINE;
+    plan->is_short = length > 0 && length <= (near ? SHORT_NEAR_ROWS : CPU_BATCH_ROWS) &&
+                     plan->tiling.extents[plan->line] == length && plan->line_steps == 1 &&
+                     !plan->has_operands && reduction->pass_count == 1;
 }
