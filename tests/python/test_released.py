@@ -1,7 +1,7 @@
 """What has been released stays: the names in released.txt, and the pickles that users keep.
 
 Run as a program, this prints the package's names in that file's form. Add what is new to the file,
-and take nothing from it. Never make state.pickle again.
+and take nothing from it. Never make the pickles again.
 """
 
 import inspect
@@ -78,6 +78,16 @@ def test_a_stored_pickle_goes_on():
     }
     with pytest.raises(axfold.InvalidError, match="room for 5"):
         state.add(np.zeros((3, 2), "uint8"))
+
+
+def test_stored_pickles_of_groups_go_on():
+    """They took the int16 [5, 1, 7] in the groups [0, 1, 0], and the second the weights [1, 2, 3]."""
+    top, weighted = pickle.loads((HERE / "groups.pickle").read_bytes())
+    batch, by = np.array([6, 3], "int16"), [0, 1]
+    assert top.add(batch, by=by).result().tolist() == [[2, 3], [4, 1]]
+    found = weighted.add(batch, by=by, weights=[4, 2]).result()
+    assert (found["mean"].tolist(), found["histogram"].tolist()) == ([6.25, 2], [[0, 8], [4, 0]])
+    assert found["var"].tolist() == pytest.approx([0.4375, 1], rel=1e-12)
 
 
 def test_a_pickle_names_only_its_class_and_opens_without_a_daemon(folder, monkeypatch):

@@ -34,6 +34,10 @@ Test(released, numbers_stay)
     IS(AXF_DOT, 25) IS(AXF_MAX_ABS_DIFF, 26) IS(AXF_MAX_REL_DIFF, 27) IS(AXF_REL_L2_ERROR, 28)
     IS(AXF_COSINE, 29) IS(AXF_COUNT_MISMATCH, 30) IS(AXF_FIRST_MISMATCH, 31)
     IS(AXF_NATIVE_ENDIAN, 0) IS(AXF_LITTLE_ENDIAN, 1) IS(AXF_BIG_ENDIAN, 2)
+    IS(AXF_L2_ERROR, 32) IS(AXF_OTHER_NORM2, 33) IS(AXF_TOPK, 34) IS(AXF_ARGTOPK, 35)
+    IS(AXF_BOTTOMK, 36) IS(AXF_ARGBOTTOMK, 37) IS(AXF_CONNECT_LAZY, 2) IS(AXF_REDUCE_F64, 16)
+    IS(AXF_REDUCE_F64_EDGES, 32) IS(AXF_REDUCE_WEIGHTED, 64) IS(AXF_BATCH_MORE, 2)
+    IS(AXF_WRAP_WRITABLE, 1) IS(AXF_WRAP_CUDA, 2) IS(AXF_JOB_STALLED, 2)
 }
 
 // Of the structure that `in` names.
@@ -63,16 +67,19 @@ Test(released, structures_stay)
     GROWS(axf_stream_options, 40,
         AT(0, size_t, size) AT(8, const void *, head) AT(16, size_t, head_size)
         AT(24, axf_read_function *, read) AT(32, void *, read_context))
-    GROWS(axf_reduce_options, 120,
+    GROWS(axf_reduce_options, 144,
         AT(0, size_t, size) AT(8, const int *, axes) AT(16, size_t, axis_count)
         AT(24, uint64_t, flags) AT(32, double, ddof) AT(40, const char *, device)
         AT(48, axf_tensor *const *, outputs) AT(56, const double *, parameters)
         AT(64, axf_tensor *, mask) AT(72, axf_tensor *, other) AT(80, int64_t, bin_count)
         AT(88, double, range_low) AT(96, double, range_high) AT(104, double, atol)
-        AT(112, double, rtol))
-    GROWS(axf_batch_options, 40,
+        AT(112, double, rtol) AT(120, const double *, edges) AT(128, axf_tensor *, labels)
+        AT(136, int64_t, group_count))
+    GROWS(axf_batch_options, 48,
         AT(0, size_t, size) AT(8, const int64_t *, origin) AT(16, uint64_t, flags)
-        AT(24, axf_tensor *, mask) AT(32, axf_tensor *, other))
+        AT(24, axf_tensor *, mask) AT(32, axf_tensor *, other) AT(40, axf_tensor *, labels))
+    GROWS(axf_wrap_options, 32,
+        AT(0, size_t, size) AT(8, uint64_t, flags) AT(16, int, ordinal) AT(24, void *, stream))
     GROWS(axf_saved_state, 16,
         AT(0, const void *, data) AT(8, size_t, size))
     GROWS(axf_merge_options, 16,
@@ -94,12 +101,12 @@ Test(released, structures_stay)
         AT(24, unsigned char[16], uuid) AT(40, axf_view, view))
     FIXED(axf_time_bucket, 16,
         AT(0, uint64_t, bound_ns) AT(8, uint64_t, count))
-    GROWS(axf_device_info, 96,
+    GROWS(axf_device_info, 112,
         AT(0, const char *, name) AT(8, const char *, description) AT(16, uint64_t, memory_total)
         AT(24, uint64_t, memory_used) AT(32, uint64_t, buffer_count) AT(40, uint64_t, job_count)
         AT(48, uint64_t, ended_count) AT(56, uint64_t, failed_count) AT(64, uint64_t, ended_bytes)
         AT(72, uint64_t, ended_time_ns) AT(80, size_t, bucket_count)
-        AT(88, const axf_time_bucket *, buckets))
+        AT(88, const axf_time_bucket *, buckets) AT(96, unsigned char[16], uuid))
     GROWS(axf_quota_info, 40,
         AT(0, const char *, name) AT(8, const char *, device) AT(16, uint64_t, used)
         AT(24, uint64_t, limit) AT(32, uint64_t, flags))
@@ -162,6 +169,12 @@ Test(released, functions_stay)
     CALL(axf_progress_get, axf_progress *, axf_request *)
     HAS(void, axf_request_release, axf_request *)
     HAS(int, axf_descriptor, const axf_client *)
+    HAS(const char *, axf_daemon_reason, const axf_client *)
+    HAS(const char *, axf_daemon_warning, const axf_client *)
+    CALL(axf_tensor_wrap, axf_tensor **, axf_client *, void *, size_t, const axf_view *,
+        const axf_wrap_options *)
+    HAS(int, axf_threads_get, void)
+    HAS(void, axf_threads_set, int)
     CALL(axf_view_init, axf_view *, axf_dtype, int, const int64_t *)
     WORK(axf_tensor_create, axf_tensor **, axf_client *, axf_dtype, int, const int64_t *,
         const axf_tensor_options *)
@@ -223,7 +236,7 @@ static const char *const messages[] = {
     "Reply: 1 uint64 id; 2 uint32 status; 3 string message; 4 string device; 5 uint64 handle;"
         " 6 Result[] results; 7 Welcome welcome; 8 Report report; 9 Progress progress;"
         " 10 Mapping mapping; 11 Entry[] entries; 12 bool more; 13 Events events;"
-        " 14 int64[] part_words;",
+        " 14 int64[] part_words; 15 uint32[] field_words;",
     "Tensor: 1 |uint64 handle; 2 |uint32 file; 3 |bytes data; 4 uint32 dtype; 5 int64[] shape;"
         " 6 sint64[] strides; 7 int64 offset; 8 bool big_endian;",
     "Result: 1 uint32 dtype; 2 int64[] shape; 3 bytes data;",
@@ -238,16 +251,19 @@ static const char *const messages[] = {
     "Question: 1 Operation[] operations; 2 bool axes_given; 3 sint64[] axes; 4 bool keepdims;"
         " 5 double ddof; 6 NanPolicy nan_policy; 7 string device; 8 bool magnitudes;"
         " 9 bool approximate; 10 int64 bin_count; 11 double range_low; 12 double range_high;"
-        " 13 double atol; 14 double rtol;",
-    "Reduce: 1 Tensor input; 2 Question question; 3 Tensor mask; 4 Tensor other;",
+        " 13 double atol; 14 double rtol;"
+        " 15 double[] edges; 16 bool f64; 17 bool f64_edges; 18 int64 group_count;"
+        " 19 bool weighted;",
+    "Reduce: 1 Tensor input; 2 Question question; 3 Tensor mask; 4 Tensor other;"
+        " 5 Tensor labels;",
     "OpenState: 1 uint32 dtype; 2 sint64[] shape; 3 Question question;",
     "Feed: 1 uint64 state; 2 Tensor batch; 3 int64[] origin; 4 Tensor mask; 5 Tensor other;"
-        " 6 Frame frame;",
+        " 6 Frame frame; 7 Tensor labels;",
     "Frame: 1 int64 start; 2 int64[] shape;",
     "Save: 1 uint64 state; 2 StatePart part; 3 int64 first_word; 4 int64 word_count;"
-        " 5 Tensor destination;",
+        " 5 Tensor destination; 6 uint32 version;",
     "Merge: 1 uint64 state; 2 StatePart part; 3 int64 first_word; 4 Tensor words;"
-        " 5 int64 index_shift;",
+        " 5 int64 index_shift; 6 uint32 version;",
     "Finish: 1 uint64 state; 2 Operation[] operations;",
     "Cancel: 1 uint64 id;",
     "Inquire: 1 uint64 id;",
@@ -269,12 +285,12 @@ static const char *const messages[] = {
         " 15 uint64[] time_bounds_ns;",
     "DeviceReport: 1 string name; 2 string description; 3 uint64 total_bytes; 4 uint64 used_bytes;"
         " 5 uint64 buffers; 6 uint64 jobs; 7 uint64 jobs_ended; 8 uint64 jobs_failed;"
-        " 9 uint64 job_bytes; 10 uint64 job_time_ns; 11 uint64[] jobs_within;",
+        " 9 uint64 job_bytes; 10 uint64 job_time_ns; 11 uint64[] jobs_within; 12 bytes uuid;",
     "Resource: 1 string name; 2 string device; 3 bool in_bytes;",
     "UserReport: 1 uint32 user; 2 uint64[] used; 3 uint64[] limits; 4 uint64 requests;"
         " 5 uint64 refusals; 6 uint64 jobs_ended; 7 uint64 job_bytes;",
     "JobReport: 1 uint32 user; 2 uint32 pid; 3 string action; 4 string device; 5 bool running;"
-        " 6 uint64 done_bytes; 7 uint64 total_bytes; 8 uint64 age_ns;",
+        " 6 uint64 done_bytes; 7 uint64 total_bytes; 8 uint64 age_ns; 9 bool stalled;",
     "Watch: 1 Cursor after;",
     "Cursor: 1 fixed64 instance; 2 uint64 sequence;",
     "Events: 1 Event[] events; 2 Cursor cursor; 3 uint64 missed;",
@@ -329,6 +345,7 @@ Test(released, messages_stay)
     IS(AXFOLD__STATE_PART__STATE_PART_ACCUMULATORS, 0)
     IS(AXFOLD__STATE_PART__STATE_PART_HISTOGRAM, 1)
     IS(AXFOLD__STATE_PART__STATE_PART_QUANTILES, 2)
+    IS(AXFOLD__STATE_PART__STATE_PART_TOP, 3)
 }
 
 Test(released, statuses_have_the_names_of_their_constants)

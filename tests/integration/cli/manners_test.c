@@ -108,23 +108,30 @@ Test(cli_manners, the_manuals_name_every_command_and_option_and_no_other)
 
 #define COMMON " --socket --timeout --help"
 #define VIEWING " --slice --reshape --json" COMMON
-#define READING " --match --columns --decimal --dtype --shape --offset --endian --device" VIEWING
+#define CHOOSING                                                                          \
+    " --match --exclude --floats --rank --dequantize --raw --columns --decimal --header " \
+    "--skip-rows "                                                                        \
+    "--skip-footer --missing --dtype --shape --offset --endian --device"
+#define READING CHOOSING VIEWING
 #define NAMING " --ttl --share"
 
 // A record of what was released. Add to it, and change nothing in it.
 Test(cli_manners, the_released_commands_keep_their_options)
 {
     static const char *const released[][2] = {
-        {"describe", READING},
-        {"check", "--max-abs" READING},
+        {"describe", "--sort --top --output" READING},
+        {"check", "--max-abs --zeros" READING},
         {"reduce", "--axis --keepdims --ddof --nan --max-abs --abs --approx --bins --range --where "
-                   "--concat --output --save-state" NAMING READING},
+                   "--concat --output --save-state --atol --rtol --where-not --other --by "
+                   "--groups --weights --k --stack" NAMING READING},
         {"merge", "--keepdims --ddof --output --save-state --device --json" NAMING COMMON},
-        {"diff", "--atol --rtol --where" READING},
+        {"diff",
+         "--atol --rtol --where --where-not --rename --common --transpose --failures --sort "
+         "--top --output" READING},
         {"put", NAMING READING},
         {"get", "--output" VIEWING},
         {"cp", NAMING READING},
-        {"ls", "--device --json" COMMON},
+        {"ls", "--sort --top --json" CHOOSING COMMON},
         {"rm", COMMON},
         {"status", "--json" COMMON},
         {"watch", "--json" COMMON},
