@@ -312,6 +312,9 @@ LANE_FUNCTION u64x u64_low_product(u64x a, u64x b)
 // them, and gives NaN where `mass` is.
 #define f32_widen_scaled TO_F64
 #define f64_unscale(sum, mass) ((void)(mass), sum)
+// The first adds an f32's exact square, if the second allows it for a batch of this mass.
+#define f32_square_add(number, sum) (TO_F64(number) * TO_F64(number) + (sum))
+#define f32_squares_well(mass) true
 
 LANE_FUNCTION f64x f64_fma(f64x a, f64x b, f64x c)
 {

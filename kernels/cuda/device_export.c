@@ -43,10 +43,14 @@ struct cuda_exportable {
 
 static void driver_find(void **function, const char *name)
 {
-    enum cudaDriverEntryPointQueryResult found;
-    if (driver.failure == cudaSuccess)
-        driver.failure = cudaGetDriverEntryPointByVersion(name, function, DRIVER_VERSION,
-                                                          cudaEnableDefault, &found);
+    if (driver.failure != cudaSuccess)
+        return;
+#if CUDART_VERSION >= 12050
+    driver.failure =
+        cudaGetDriverEntryPointByVersion(name, function, DRIVER_VERSION, cudaEnableDefault, NULL);
+#else
+    driver.failure = cudaGetDriverEntryPoint(name, function, cudaEnableDefault, NULL);
+#endif
     if (driver.failure == cudaSuccess && !*function)
         driver.failure = cudaErrorNotSupported;
 }

@@ -45,8 +45,16 @@ enum {
 
 // The blocks on one multiprocessor. Fewer leave more registers for larger states.
 #define rows_blocks(state_words) ((state_words) > 6 ? 2 : (state_words) > 4 ? 3 : 4)
-#define tiles_blocks(state_words) ((state_words) > 6 ? 2 : TILE_BLOCKS)
+#define tiles_blocks(state_words, width, floats) \
+    ((state_words) > ((width) == 1 ? 6 : (floats) ? 0 : 4) ? 2 : TILE_BLOCKS)
 
+// A whole batch of 8-byte elements would not fit the tiles kernel's registers.
+#define tile_batch(element_bytes) ((element_bytes) == 8 ? TILE_BATCH / 2 : TILE_BATCH)
+// The neighbouring outputs that a thread can take from one word, with a run for each.
+#define tile_width(element_bytes, state_words) ((element_bytes) == 1 && (state_words) <= 6 ? 4 : 1)
+// Whether an accumulator of floats takes about as long for one element as for a short batch.
+#define batches_are_dear(accumulator) \
+    ((accumulator) <= ACCUMULATOR_logsumexp || (accumulator) == ACCUMULATOR_summary)
 // The elements in a batch that the tiles kernel reads as whole units.
 #define tile_packed_batch(element_bytes) ((element_bytes) == 1 ? 32 : (element_bytes) == 8 ? 8 : 16)
 
@@ -168,7 +176,7 @@ struct tiles_params {
     uint32_t block_levels;
     struct walk group_walk;
     struct walk level_walk;
-    struct tile_edge group_edge; // outputs
+    struct tile_edge group_edge; // outputs; the tile's last_word
     struct tile_edge level_edge; // the line's length; lines
 
     uint32_t stages;
@@ -195,6 +203,12 @@ struct tiles_params {
     uint32_t shuffle;
     struct tile_walk output_walk;
     struct tile_walk line_walk;
+
+    // For a width above 1, where all the above takes a word of the nearest axis for one output.
+    bool words_are_aligned;
+    struct divider row_words;   // along that axis, in a whole tile
+    uint32_t last_word_outputs; // that the axis has in its last word
+    int64_t column_step;        // from one to the next
 
     // Unless 0, the length of reductions so short that they go by this list, in order of index.
     uint32_t short_length;
@@ -264,7 +278,7 @@ struct repair_params {
 
 struct cuda_kernels {
     const void *rows;
-    const void *tiles;
+    const void *tiles[2]; // with a width of 1, and of tile_width
     const void *merge;
 };
 

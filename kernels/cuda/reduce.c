@@ -8,12 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MAX_STAGE_BYTES = 37 << 10,
-    STATIC_SHARED_BYTES = 256,
-    MIN_STAGE_BYTES = 31 << 10, // two fit the block of any card
-};
-
 const struct tiling_limits cuda_chunk_limits = {
     .bytes = INT64_C(1) << 31, // counts fit a uint32_t, and others wait under a millisecond
     .gap = 32,
@@ -43,19 +37,16 @@ cudaError_t cuda_reducer_create(struct cuda_reducer **created, cudaMemPool_t poo
     if (!reducer)
         return cudaErrorMemoryAllocation;
 
-    int64_t block_bytes = (int64_t)(properties.sharedMemPerMultiprocessor / TILE_BLOCKS -
-                                    properties.reservedSharedMemPerBlock) -
-                          STATIC_SHARED_BYTES;
     reducer->pool = pool;
     // Code for an older card runs on a newer one too, but lacks the instruction that waits.
     reducer->overlaps_launches = compiled.ptxVersion >= 90;
     reducer->card = (struct card){
         .multiprocessors = properties.multiProcessorCount,
         .shared_bytes = (int)properties.sharedMemPerBlockOptin,
-        .stage_bytes = (int)clamp(block_bytes / TILE_MIN_STAGES / 1024 * 1024, MIN_STAGE_BYTES,
-                                  MAX_STAGE_BYTES),
         .scratch_bytes = SCRATCH_BYTES,
     };
+    card_fit_tiles(&reducer->card, (int64_t)properties.sharedMemPerMultiprocessor,
+                   (int64_t)properties.reservedSharedMemPerBlock);
     if (!pool) {
         reducer->scratch_bytes = SCRATCH_BYTES;
         error = cudaMalloc((void **)&reducer->scratch, SCRATCH_BYTES + sizeof(struct alarm));
@@ -158,6 +149,7 @@ static const struct shape *part_shape(const struct part *part)
         .card = &reducer->card,
         .plan = plan,
         .state_bytes = part_state_bytes(part),
+        .floats = dtype_kind(plan->dtype) == KIND_FLOAT,
         .careful = part->pass->options.omit_nan && dtype_kind(plan->dtype) == KIND_FLOAT,
         .direct = target_is_direct(part->target, part->pass) &&
                   part->pass->accumulator != ACCUMULATOR_summary,
@@ -254,12 +246,13 @@ static const struct memory *part_input(const struct part *part)
 static cudaError_t part_read_tiles(const struct part *part, const struct shape *shape,
                                    const struct plan *plan, bool partial)
 {
-    const void *kernel = part_kernels(part)->tiles;
-    bool *prepared = &part->reducer->tiles_prepared[plan->dtype][part->pass->accumulator];
+    const bool wide = shape->tiles.width > 1;
+    const void *kernel = part_kernels(part)->tiles[wide];
+    bool *prepared = &part->reducer->tiles_prepared[plan->dtype][part->pass->accumulator][wide];
     if (!*prepared) {
         cudaError_t error =
             cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                 TILE_MIN_STAGES * part->reducer->card.stage_bytes);
+                                 part->reducer->card.shared_bytes - TILES_STATIC_BYTES);
         if (error)
             return error;
         *prepared = true;

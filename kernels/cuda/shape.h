@@ -6,21 +6,29 @@
 #include "kernels/plan/tiling.h"
 
 enum {
-    BULK_RUN_BYTES = 128, // for shorter runs, threads that copy units beat the copy engine
+    BULK_RUN_BYTES = 128,     // for shorter runs, threads that copy units beat the copy engine
+    TILES_STATIC_BYTES = 256, // of shared memory
+    STAGE_SPARE_BYTES = 16,   // after the last stage, which the reading of a word may touch
 };
 
 struct card {
     int multiprocessors;
     int shared_bytes;      // the most that a block may ask for
     int stage_bytes;       // the most that one stage of the tiles kernel may take
+    int tile_blocks;       // of that kernel, which one multiprocessor's shared memory holds
     int64_t scratch_bytes; // for partial states
 };
+
+// Sets a card's stages and blocks, given the shared memory of a multiprocessor and what the driver
+// takes of it for each block.
+void card_fit_tiles(struct card *card, int64_t shared_bytes, int64_t reserved_bytes);
 
 // The plan is trimmed and native, and has between 1 and 2^31 elements.
 struct task {
     const struct card *card;
     const struct plan *plan;
     int state_bytes;
+    bool floats;
     bool careful; // NaNs are omitted, or indices descend: neither packed nor short serves
     bool indexed; // the order of a batch's elements matters
     bool direct;  // results are finished at once, by an accumulator other than the summary
@@ -34,6 +42,7 @@ struct rows_shape {
 };
 
 struct tiles_shape {
+    int width; // outputs in a word; if above 1, all else is of the plan that plan_widen gives
     struct tiling tiling;
     int line; // the reduced axis along which a thread makes its batches
     int near;
@@ -68,12 +77,15 @@ struct shape {
 bool shape_by_rows(struct shape *shape, const struct task *task);
 void shape_by_tiles(struct shape *shape, const struct task *task);
 
-// These fill in all but the data and the sink. `plan` may number its outputs differently from the
+// The plan whose elements are words, each of `width` neighbours on its nearest axis, which is kept.
+void plan_widen(struct plan *wide, const struct plan *plan, int width);
+
+// These fill in all but the data and the sink. The plan may number its outputs differently from the
 // plan that the shape was made for.
 void rows_params_init(struct rows_params *params, const struct shape *shape,
                       const struct plan *plan);
 void tiles_params_init(struct tiles_params *params, const struct shape *shape,
-                       const struct plan *plan);
+                       const struct plan *narrow);
 
 // The length of each split of `units` of work, in a grid of `groups` blocks for each split. Splits
 // are near `ideal` and at most `most`, and fill the card's `resident` blocks a whole number of

@@ -121,10 +121,36 @@ static void runs_init(struct tiles_params *params, struct walk_builder *builder,
     params->bulk_period_bits = ceiling_log2(UNIT_BYTES / lesser(stride & -stride, UNIT_BYTES));
 }
 
+// Comes after the edges.
+static void words_init(struct tiles_params *params, const struct tiles_shape *tiles,
+                       const struct plan *narrow)
+{
+    const int64_t words = divide_up(narrow->axes->extent, tiles->width);
+    const int64_t row = tiles->tiling.extents[0];
+    int64_t starts = narrow->offset;
+    for (int i = 1; i < narrow->rank; i++)
+        starts |= narrow->axes[i].stride;
+    params->words_are_aligned = starts % 4 == 0;
+    params->row_words = divider_make((uint32_t)row);
+    params->last_word_outputs = (uint32_t)(narrow->axes->extent - (words - 1) * tiles->width);
+    params->column_step = narrow->axes->step;
+    // Where tiles cut that axis, only the last of each period has its end.
+    if (row < words)
+        params->group_edge.period = divider_make((uint32_t)divide_up(words, row));
+    params->group_edge.whole[1] = (uint32_t)(row < words ? row : row - 1);
+    params->group_edge.last[1] = (uint32_t)((words - 1) % row);
+}
+
 void tiles_params_init(struct tiles_params *params, const struct shape *shape,
-                       const struct plan *plan)
+                       const struct plan *narrow)
 {
     const struct tiles_shape *tiles = &shape->tiles;
+    struct plan wide;
+    const struct plan *plan = narrow;
+    if (tiles->width > 1) {
+        plan_widen(&wide, narrow, tiles->width);
+        plan = &wide;
+    }
     params->group_blocks = divider_make((uint32_t)(shape->blocks / shape->splits));
     params->groups = (uint32_t)tiles->tiling.groups;
     params->block_groups = (uint32_t)tiles->block_groups;
@@ -154,4 +180,6 @@ void tiles_params_init(struct tiles_params *params, const struct shape *shape,
     tiles_between(&builder, &params->level_edge, tiles, plan, true);
 
     runs_init(params, &builder, tiles, plan);
+    if (tiles->width > 1)
+        words_init(params, tiles, narrow);
 }

@@ -40,6 +40,7 @@ static const double SHORT_RUN_CYCLES = 38;
 
 struct search {
     const struct task *task;
+    int width;
     int64_t capacity; // elements in a tile
     struct shape best;
     double least;
@@ -84,9 +85,11 @@ static void shape_share_out(struct shape *shape, const struct task *task)
     struct tiles_shape *tiles = &shape->tiles;
     const struct tiling *tiling = &tiles->tiling;
     int size = dtype_size(task->plan->dtype);
-    int64_t resident = (int64_t)task->card->multiprocessors * tiles_blocks(task->state_bytes / 8);
-    int64_t worthwhile =
-        divide_up((int64_t)INPUT_PER_STATE * task->state_bytes, tiling->length * size);
+    int64_t resident = (int64_t)task->card->multiprocessors *
+                       lesser(task->card->tile_blocks,
+                              tiles_blocks(task->state_bytes / 8, tiles->width, task->floats));
+    int64_t worthwhile = divide_up((int64_t)INPUT_PER_STATE * task->state_bytes * tiles->width,
+                                   tiling->length * size);
 
     tiles->block_levels =
         split_length(task, tiling->depth, tiling->groups, resident,
@@ -111,26 +114,28 @@ static double shape_cost(const struct shape *shape, const struct task *task, int
     int64_t packed_batches = tiles->packed ? line / tiles->along / tile_packed_batch(size) : 0;
     int64_t packed = packed_batches * tile_packed_batch(size);
     int64_t thread_line = divide_up(line, tiles->along) - packed;
-    int64_t batches =
-        packed_batches + thread_line / TILE_BATCH + thread_line % TILE_BATCH / 4 + thread_line % 4;
+    int64_t batches = packed_batches + thread_line / tile_batch(size) +
+                      thread_line % tile_batch(size) / 4 + thread_line % 4;
     double lines_per_thread = (double)divide_up(tiling->length / line, tiles->across);
     double warps = (double)divide_up(tiling->outputs * lanes, WARP_THREADS);
     double ends = (double)shape->splits / (double)tiling->depth; // of an output, for each tile
     double words = task->state_bytes / 8.0;
 
     double bytes = (double)(tiles->runs * tiles->run_bytes);
-    double partials =
-        shape->splits > 1 ? 3 * ends * (double)tiling->outputs * task->state_bytes : 0;
+    double partials = shape->splits > 1
+                          ? 3 * ends * (double)tiling->outputs * tiles->width * task->state_bytes
+                          : 0;
     double memory = (bytes + partials +
                      (double)tiles->runs * (tiles->aligned ? ALIGNED_RUN_COST : RAGGED_RUN_COST)) /
                     MEMORY_BYTES;
-    double instructions =
-        warps * lines_per_thread *
-            (PER_LINE + (double)batches * PER_BATCH + (double)thread_line * PER_ELEMENT +
-             (double)packed * PER_PACKED_ELEMENT) +
-        ends * ((double)divide_up(tiling->outputs, WARP_THREADS) * PER_OUTPUT +
-                (lanes > 1 ? warps * words * PER_MERGED_WORD : 0)) +
-        (double)tiles->runs * PER_RUN + PER_TILE * BLOCK_THREADS / WARP_THREADS;
+    double instructions = warps * lines_per_thread *
+                              (PER_LINE + (double)batches * PER_BATCH * tiles->width +
+                               (double)thread_line * (PER_ELEMENT + 3 * (tiles->width - 1)) +
+                               (double)packed * PER_PACKED_ELEMENT) +
+                          ends * tiles->width *
+                              ((double)divide_up(tiling->outputs, WARP_THREADS) * PER_OUTPUT +
+                               (lanes > 1 ? warps * words * PER_MERGED_WORD : 0)) +
+                          (double)tiles->runs * PER_RUN + PER_TILE * BLOCK_THREADS / WARP_THREADS;
     if (tiles->is_short)
         instructions = warps * (PER_SHORT_OUTPUT + (double)tiling->length * PER_ELEMENT) +
                        (double)tiles->runs * PER_RUN + PER_TILE * BLOCK_THREADS / WARP_THREADS;
@@ -156,7 +161,8 @@ static bool search_offer(struct search *search, struct shape *shape)
     struct tiles_shape *tiles = &shape->tiles;
     int size = dtype_size(task->plan->dtype);
     tiles->packed =
-        !task->careful && !tiles->is_short && stage_lines_are_units(tiles, task->plan) &&
+        !task->careful && !tiles->is_short && tiles->width == 1 &&
+        stage_lines_are_units(tiles, task->plan) &&
         tiles->tiling.extents[tiles->line] >= (int64_t)tiles->along * tile_packed_batch(size);
     if (tiles->stage_bytes > task->card->stage_bytes || shape_cost(shape, task, 1) >= search->least)
         return false;
@@ -212,7 +218,7 @@ static void search_banks(struct search *search, struct shape *shape)
 static void search_try(struct search *search, int64_t outputs, bool balanced)
 {
     const struct plan *plan = search->task->plan;
-    struct shape shape = {0};
+    struct shape shape = {.tiles.width = search->width};
     struct tiles_shape *tiles = &shape.tiles;
     struct tiling *tiling = &tiles->tiling;
 
@@ -248,7 +254,7 @@ static void search_try(struct search *search, int64_t outputs, bool balanced)
         return;
 
     tiles_assign_lanes(tiles, plan, lanes);
-    tiles->is_short = search->task->direct && !search->task->careful &&
+    tiles->is_short = search->task->direct && !search->task->careful && search->width == 1 &&
                       outputs >= SHORT_MIN_OUTPUTS && tiling->length <= SHORT_MAX_LENGTH;
     if (tiles_share(tiles) * dtype_size(plan->dtype) > LANE_MAX_BYTES)
         return;
@@ -269,10 +275,10 @@ static void shape_settle(struct shape *shape, const struct task *task)
     tiles->stages = lesser((int64_t)TILE_MIN_STAGES * task->card->stage_bytes / tiles->stage_bytes,
                            TILE_MAX_STAGES);
     tiles->stages = lesser(tiles->stages, tiles->block_groups * tiles->block_levels);
-    shape->shared_bytes = tiles->stages * tiles->stage_bytes;
+    shape->shared_bytes = tiles->stages * tiles->stage_bytes + STAGE_SPARE_BYTES;
 }
 
-void shape_by_tiles(struct shape *shape, const struct task *task)
+static void search_run(struct search *search, const struct task *task, int width)
 {
     const struct plan *plan = task->plan;
     int size = dtype_size(plan->dtype);
@@ -283,23 +289,42 @@ void shape_by_tiles(struct shape *shape, const struct task *task)
     int64_t full = task->card->stage_bytes / 9 * 8 / MIN_TILE_BYTES * MIN_TILE_BYTES;
     int64_t spread =
         round_up(outputs * length * size / task->card->multiprocessors / 2 + 1, MIN_TILE_BYTES);
-    struct search search = {task, lesser(full, spread) / size, .least = INFINITY};
+    search->task = task;
+    search->width = width;
+    search->capacity = lesser(full, spread) / size;
 
     // Whole reductions first, then ever more lanes for ever fewer outputs.
-    int64_t whole = lesser(search.capacity / length, outputs);
+    int64_t whole = lesser(search->capacity / length, outputs);
     for (int64_t tried = whole; tried > BLOCK_THREADS; tried /= 2)
-        search_try(&search, tried == outputs ? tried : tried / BLOCK_THREADS * BLOCK_THREADS,
-                   false);
+        search_try(search, tried == outputs ? tried : tried / BLOCK_THREADS * BLOCK_THREADS, false);
     if (whole > 0 && whole <= BLOCK_THREADS)
-        search_try(&search, whole, false);
+        search_try(search, whole, false);
     static const int lanes[] = {1, 2, 3, 4, 5, 6, 8, 12, 16, 32, 64, 128, 256};
     for (size_t i = 0; i < sizeof lanes / sizeof *lanes; i++) {
         if (i + 1 < sizeof lanes / sizeof *lanes && BLOCK_THREADS / lanes[i + 1] >= outputs)
             continue;
-        search_try(&search, BLOCK_THREADS / lanes[i], false);
-        search_try(&search, BLOCK_THREADS / lanes[i], true);
+        search_try(search, BLOCK_THREADS / lanes[i], false);
+        search_try(search, BLOCK_THREADS / lanes[i], true);
     }
+}
 
+void shape_by_tiles(struct shape *shape, const struct task *task)
+{
+    struct search search = {.least = INFINITY};
+    search_run(&search, task, 1);
+
+    const struct plan_axis *nearest = task->plan->axes;
+    const int size = dtype_size(task->plan->dtype), width = tile_width(size, task->state_bytes / 8);
+    if (width > 1 && !task->careful && !nearest->reduced && nearest->stride == size) {
+        struct plan plan;
+        struct card card = *task->card;
+        struct task wide = *task;
+        plan_widen(&plan, task->plan, width);
+        card.scratch_bytes /= width;
+        wide.plan = &plan;
+        wide.card = &card;
+        search_run(&search, &wide, width);
+    }
     *shape = search.best;
     shape_settle(shape, task);
 }

@@ -9,6 +9,13 @@ enum {
     DIFFERENCE_GROUP = 4 // pairs that share one test for care; more would not fit in registers
 };
 
+// These compare magnitudes. Where only b is NaN the first is false, and where only a is, the
+// second.
+#ifndef f64_size_exceeds
+#define f64_size_exceeds(a, b) (f64_abs(a) > f64_abs(b))
+#define f64_size_is_within(a, b) (f64_abs(a) <= f64_abs(b))
+#endif
+
 // Σ(a - b)², Σa², Σb² and Σab.
 #define DIFFERENCE_SUMS(X) X(gaps) X(inputs) X(others) X(products)
 
@@ -123,14 +130,13 @@ LANE_FUNCTION struct pair pair_of(const struct batch *batch, int i)
 LANE_FUNCTION void pair_judge(struct pair *pair, const struct reduction_options *options)
 {
     pair->mismatch =
-        MASK(f64_abs(pair->gap) > options->atol + options->rtol * f64_abs(pair->other));
+        MASK(f64_size_exceeds(pair->gap, options->atol + options->rtol * f64_abs(pair->other)));
 }
 
 LANE_FUNCTION maskx pair_needs_care(const difference_run *run, const struct pair *pair, bool scaled)
 {
-    f64x distance = f64_abs(pair->gap);
-    maskx needs = MASK(((distance <= run->widest) == 0) |
-                       (distance > run->widest_relative * f64_abs(pair->other)));
+    maskx needs = MASK((f64_size_is_within(pair->gap, run->widest) == 0) |
+                       f64_size_exceeds(pair->gap, run->widest_relative * pair->other));
     if (scaled)
         needs |= MASK(((f64_abs(pair->input * run->scales.input) < SCALED_LIMIT) &
                        (f64_abs(pair->other * run->scales.other) < SCALED_LIMIT) &

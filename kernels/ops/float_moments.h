@@ -7,6 +7,7 @@
 #pragma once
 
 #include "kernels/ops/squares.h"
+#include "kernels/ops/sum.h"
 
 #if VALUE_CLASS == CLASS_NARROW
 typedef valuex pivotx;
@@ -83,12 +84,39 @@ LANE_FUNCTION void moments_follow(moments_run *run, const struct batch *batch)
     f64x old = TO_F64(run->pivot);
     f64x centre =
         moments_centre(old, run->distances + moments_rough_distances(run, batch), TO_F64(count));
+#if VALUE_CLASS == CLASS_NARROW
+    // Most data lies around 0, which as a pivot saves a subtraction and shares the plain sum.
+    centre = PICK(centre * centre * TO_F64(batch->earlier) * 16.0 < run->squares, 0.0, centre);
+#endif
     pivotx pivot = CONVERT(pivotx, centre);
     run->pivot = PICK(pivot - pivot == 0, pivot, run->pivot); // unless it overflowed
     run->squares +=
         moments_shift(&run->distances, TO_F64(batch->earlier), TO_F64(run->pivot) - old);
     run->centred_until = 2 * count;
 }
+
+#if VALUE_CLASS == CLASS_F32 && defined(f32_square_add)
+// For lanes that are short of f64 arithmetic: two such instructions for each element, of which the
+// sum shares one. Σ(x - p)² is Σx² - np² - 2pΣ(x - p). That cancels badly only where all are within
+// p/16 of p, and there 16 of them add up exactly. Otherwise it errs by 2^-39 at most.
+LANE_FUNCTION bool moments_add_expanded(moments_run *run, const struct batch *batch)
+{
+    valuex terms[BATCH_MAX];
+    FOR_EACH (i, batch)
+        terms[i] = sum_term(batch, i, false);
+    const f32x mass = terms_mass(terms, batch->size);
+    if (batch->size > 16 || !f32_squares_well(mass))
+        return false;
+    const f64x pivots = TO_F64(batch->count) * run->pivot;
+    const f64x distances = terms_sum_in_f64(terms, batch->size, mass) - pivots;
+    f64x squares[2] = {-pivots * run->pivot, SPLAT(f64x, 0.0)};
+    FOR_EACH (i, batch)
+        squares[i % 2] = f32_square_add(terms[i], squares[i % 2]);
+    run->distances += distances;
+    run->squares += squares[0] + squares[1] - 2.0 * run->pivot * distances;
+    return true;
+}
+#endif
 
 LANE_FUNCTION void moments_step(moments_run *run, const struct batch *batch)
 {
@@ -104,9 +132,15 @@ LANE_FUNCTION void moments_step(moments_run *run, const struct batch *batch)
 #if VALUE_CLASS == CLASS_NARROW
     if (batch->size >= 8) {
         moments_follow(run, batch);
-        narrow_sums_add(&run->distances, &run->squares, batch, run->pivot);
+        if (all_lanes(run->pivot == 0))
+            narrow_sums_add(&run->distances, &run->squares, batch, value_of(0), false);
+        else
+            narrow_sums_add(&run->distances, &run->squares, batch, run->pivot, true);
         return;
     }
+#elif VALUE_CLASS == CLASS_F32 && defined(f32_square_add)
+    if (batch->size >= 4 && moments_add_expanded(run, batch))
+        return;
 #elif VALUE_CLASS != CLASS_F32
     moments_follow(run, batch);
 #endif

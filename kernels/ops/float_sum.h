@@ -282,6 +282,10 @@ LANE_FUNCTION void terms_add_singly(struct expansion *total, const valuex *terms
 
 LANE_FUNCTION valuex sum_term(const struct batch *batch, int i, bool magnitudes)
 {
+#if defined(HAS_CLEAR_SIGN) && VALUE_CLASS != CLASS_NARROW
+    if (magnitudes)
+        return VALUE_PRIMITIVE(clear_sign)(batch_term(batch, i, false));
+#endif
     return magnitudes ? batch_term(batch, i, true) : batch_value(batch, i, -value_of(0));
 }
 

@@ -3,6 +3,10 @@
 
 #include "kernels/ops/batch.h"
 
+#ifndef i32_truth
+#define i32_truth(number) i32_min((number)&0xffff, SPLAT(i32x, 1))
+#endif
+
 // Counting in f32 is exact here, and takes a GPU fewer instructions.
 #if RESULT_IS_F32
 typedef f32x countx;
@@ -30,7 +34,7 @@ LANE_FUNCTION void nonzero_step(nonzero_run *run, const struct batch *batch)
     FOR_EACH (i, batch) {
         valuex value = batch_term(batch, i, false);
 #if VALUE_CLASS == CLASS_SMALL
-        terms[i] = i32_min(value & 0xffff, SPLAT(i32x, 1));
+        terms[i] = i32_truth(value);
 #else
         terms[i] = PICK(value != 0, SPLAT(countx, 1), 0);
 #endif

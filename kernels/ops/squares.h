@@ -51,10 +51,12 @@ LANE_FUNCTION struct narrow_sums narrow_sums_of(const struct batch *batch, f32x 
 // Adds the batch's distances from a pivot, and their squares. They are summed in f32, which bf16
 // can overflow, or underflow without a sign; such a batch is summed again under a scale.
 LANE_FUNCTION void narrow_sums_add(f64x *distances, f64x *squares, const struct batch *batch,
-                                   f32x pivot)
+                                   f32x pivot, bool pivoted)
 {
     const f32x one = SPLAT(f32x, 1.0F);
     struct narrow_sums sums = narrow_sums_of(batch, pivot, one, one);
+    if (!pivoted)
+        sums.distances = batch_sum(batch, false);
     maskx huge = MASK(sums.squares == INFINITY);
     maskx tiny = MASK(sums.squares < 0x1p-90F);
     if (VALUE_IS_MODEST || __builtin_expect(!any_lane(huge | tiny), true)) {
@@ -98,7 +100,7 @@ LANE_FUNCTION void squares_step(squares_run *run, const struct batch *batch)
 #if VALUE_CLASS == CLASS_NARROW
     if (batch_adds_in_f32(batch)) {
         f64x unused = SPLAT(f64x, 0.0);
-        narrow_sums_add(&unused, &run->total, batch, value_of(0));
+        narrow_sums_add(&unused, &run->total, batch, value_of(0), false);
         return;
     }
 #endif

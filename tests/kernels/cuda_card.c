@@ -5,4 +5,5 @@
 void reducer_shrink(struct cuda_reducer *reducer)
 {
     reducer->card.multiprocessors = 1;
+    card_fit_tiles(&reducer->card, 64 << 10, 0); // as on Turing
 }

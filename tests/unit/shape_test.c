@@ -242,17 +242,42 @@ static void stage_check(const struct tiles_params *params, const struct task *ta
     }
 }
 
-static void tiles_check(const struct shape *shape, const struct task *task, struct random *random)
+// A word holds fewer outputs than its width exactly if it is the last of its axis.
+static void words_check(const struct tiles_params *params, const struct plan *narrow,
+                        const struct tiles_shape *tiles, struct random *random)
+{
+    const int64_t row = params->row_words.divisor, extent = narrow->axes->extent;
+    const int64_t row_tiles = divide_up(divide_up(extent, tiles->width), row);
+    const int64_t group = random_between(random, 0, params->groups - 1);
+    const struct tile_edge *edge = &params->group_edge;
+    const uint32_t *kept = (group + 1) % edge->period.divisor ? edge->whole : edge->last;
+    for (int64_t word = 0; word < kept[0]; word++) {
+        const int64_t left = extent - (group % row_tiles * row + word % row) * tiles->width;
+        const bool is_last = word % row == (uint16_t)kept[1];
+        REQUIRE(lesser(left, tiles->width) ==
+                (is_last ? (int)params->last_word_outputs : tiles->width));
+    }
+}
+
+static void tiles_check(const struct shape *shape, const struct task *given, struct random *random)
 {
     struct tiles_params params;
     REQUIRE(shape->tiles.stage_bytes > 0); // the search found a tile
-    tiles_params_init(&params, shape, task->plan);
+    tiles_params_init(&params, shape, given->plan);
+    struct plan wide;
+    struct task seen = *given, *task = &seen;
+    if (shape->tiles.width > 1) {
+        words_check(&params, given->plan, &shape->tiles, random);
+        plan_widen(&wide, given->plan, shape->tiles.width);
+        seen.plan = &wide;
+    }
 
     REQUIRE(params.stage_bytes % UNIT_BYTES == 0);
     REQUIRE(params.stage_bytes <= (uint32_t)task->card->stage_bytes);
     REQUIRE(params.stages >= 1 && params.stages <= TILE_MAX_STAGES);
-    REQUIRE(shape->shared_bytes == (int64_t)params.stages * params.stage_bytes);
-    REQUIRE(shape->shared_bytes <= (int64_t)TILE_MIN_STAGES * task->card->stage_bytes);
+    REQUIRE(shape->shared_bytes == (int64_t)params.stages * params.stage_bytes + STAGE_SPARE_BYTES);
+    REQUIRE(params.stages * params.stage_bytes <=
+            TILE_MIN_STAGES * (uint32_t)task->card->stage_bytes);
     REQUIRE(params.short_length <= SHORT_MAX_LENGTH);
     REQUIRE(params.short_length == 0 || (params.depth == 1 && task->direct && !task->careful));
     REQUIRE(INT64_C(1) << params.run_thread_bits <= WARP_THREADS);
@@ -271,13 +296,14 @@ static void card_check(const struct card *card)
 {
     const char *chosen = getenv("AXFOLD_TEST_SEED");
     uint64_t seed = chosen ? strtoull(chosen, NULL, 10) : 1;
-    int by_rows = 0, split = 0;
+    int by_rows = 0, split = 0, wide = 0;
     for (int number = 0; number < TRIALS; number++) {
         struct random random = random_start(seed, (uint64_t)number);
         struct plan plan;
         plan_draw(&plan, &random);
         struct task task = {.card = card, .plan = &plan};
         task.state_bytes = 8 * (int)random_between(&random, 2, PASS_MAX_WORDS);
+        task.floats = dtype_kind(plan.dtype) == KIND_FLOAT;
         task.careful = random_chance(&random, 0.2);
         task.indexed = random_chance(&random, 0.2);
         task.direct = random_chance(&random, 0.8);
@@ -295,18 +321,43 @@ static void card_check(const struct card *card)
         if (shape.splits > 1 || plan_outputs(&plan) <= PART_OUTPUTS)
             REQUIRE(shape.splits * plan_outputs(&plan) * task.state_bytes <= card->scratch_bytes);
         by_rows += shape.by_rows;
+        wide += !shape.by_rows && shape.tiles.width > 1;
         split += shape.splits > 1;
     }
-    cr_expect(by_rows > TRIALS / 50 && by_rows < TRIALS / 2 && split > TRIALS / 10,
-              "the plans miss a kind of shape: %d by rows, %d split", by_rows, split);
+    cr_expect(
+        by_rows > TRIALS / 50 && by_rows < TRIALS / 2 && split > TRIALS / 10 && wide > TRIALS / 500,
+        "the plans miss a kind of shape: %d by rows, %d split, %d wide", by_rows, split, wide);
+}
+
+static struct card card_make(int multiprocessors, int shared_kib, int reserved_kib)
+{
+    struct card card = {.multiprocessors = multiprocessors,
+                        .shared_bytes = (shared_kib - reserved_kib) << 10,
+                        .scratch_bytes = SCRATCH_BYTES};
+    card_fit_tiles(&card, shared_kib << 10, reserved_kib << 10);
+    return card;
 }
 
 Test(shape, suits_the_kernels_on_a_large_card)
 {
-    card_check(&(struct card){132, 226 << 10, MAX_STAGE_BYTES, SCRATCH_BYTES});
+    const struct card hopper = card_make(132, 228, 1);
+    card_check(&hopper);
 }
 
 Test(shape, suits_the_kernels_on_a_small_card)
 {
-    card_check(&(struct card){14, 63 << 10, 31 << 10, SCRATCH_BYTES});
+    const struct card turing = card_make(14, 64, 0);
+    card_check(&turing);
+}
+
+Test(shape, plans_for_the_blocks_that_shared_memory_holds)
+{
+    static const struct {
+        int shared_kib, reserved_kib, blocks, stage_kib;
+    } cards[] = {{64, 0, 2, 15}, {100, 1, 3, 16}, {164, 1, 3, 26}, {228, 1, 3, 37}};
+    for (size_t i = 0; i < sizeof cards / sizeof *cards; i++) {
+        const struct card card = card_make(1, cards[i].shared_kib, cards[i].reserved_kib);
+        cr_expect_eq(card.tile_blocks, cards[i].blocks);
+        cr_expect_eq(card.stage_bytes, cards[i].stage_kib << 10);
+    }
 }

@@ -100,8 +100,7 @@ struct loader_BOOL {
 
     LANE_FUNCTION int one(uint32_t element)
     {
-        asm("min.u32 %0, %0, 1;" : "+r"(element)); // left to itself, the compiler takes two steps
-        return (int)element;
+        return word_truth(element);
     }
 
     LANE_FUNCTION int unpack(const uint32_t *words, int i)
@@ -170,7 +169,7 @@ struct loader_F8E4M3 {
 
     LANE_FUNCTION float unpack(const uint32_t *words, int i)
     {
-#if __CUDA_ARCH__ >= 890
+#if __CUDA_ARCH__ >= 900 || (__CUDA_ARCH__ == 890 && CUDART_VERSION >= 12010)
         uint32_t halves[2];
         asm("{ .reg .b16 a, b; mov.b32 {a, b}, %2;"
             "cvt.rn.f16x2.e4m3x2 %0, a; cvt.rn.f16x2.e4m3x2 %1, b; }"

@@ -84,6 +84,28 @@ LANE_FUNCTION uint32_t bits_select(uint32_t mask, uint32_t chosen, uint32_t othe
     return chosen;
 }
 
+// Clears the sign in place. With fabs the compiler would keep the number in a register too.
+#define HAS_CLEAR_SIGN 1
+LANE_FUNCTION f32x f32_clear_sign(f32x number)
+{
+    asm("and.b32 %0, %0, 0x7fffffff;" : "+f"(number));
+    return number;
+}
+
+LANE_FUNCTION f64x f64_clear_sign(f64x number)
+{
+    asm("and.b64 %0, %0, 0x7fffffffffffffff;" : "+d"(number));
+    return number;
+}
+
+// 1 or 0. Left to itself, the compiler takes two steps.
+#define i32_truth word_truth
+LANE_FUNCTION int word_truth(uint32_t word)
+{
+    asm("min.u32 %0, %0, 1;" : "+r"(word));
+    return (int)word;
+}
+
 // The whole warp calls it.
 LANE_FUNCTION uint32_t warp_sum(uint32_t own)
 {
@@ -128,6 +150,42 @@ LANE_FUNCTION f64x f64_unscale(f64x sum, f32x mass)
 {
     return sum * (mass == mass ? 0x1p896 : (double)NAN);
 }
+
+// Only the cards for data centres have f64 units to spare. On the others a conversion or a
+// comparison takes as long as some thirty integer instructions.
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ / 100 == 10
+#define f32_widen TO_F64
+#else
+static __device__ __noinline__ f64x f32_widen_unusual(f32x number)
+{
+    return number;
+}
+
+LANE_FUNCTION f64x f32_widen(f32x number)
+{
+    const uint32_t size = f32_bits(number) & INT32_MAX;
+    if (size - 1 < 0x7fffff || size >= 0x7f800000)
+        return f32_widen_unusual(number);
+    return f64_from_bits(f64_bits(f32_widen_scaled(number)) + (size ? INT64_C(896) << 52 : 0));
+}
+
+// The other factor is off by as much the other way. That is wrong for a subnormal, which matters
+// only among elements that are all tiny: `mass` is the sum of their magnitudes.
+LANE_FUNCTION f64x f32_square_add_scaled(f32x number, f64x sum)
+{
+    const f64x lowered = f32_widen_scaled(number);
+    return fma(lowered, f64_from_bits(f64_bits(lowered) | INT64_C(7) << 60), sum);
+}
+
+LANE_FUNCTION bool f32_squares_well(f32x mass)
+{
+    return (mass >= 0x1p-90F || mass == 0) && mass < INFINITY;
+}
+
+#define f32_square_add f32_square_add_scaled
+#define f64_size_exceeds(a, b) ((f64_bits(a) & INT64_MAX) > (f64_bits(b) & INT64_MAX))
+#define f64_size_is_within(a, b) (!f64_size_exceeds(a, b))
+#endif
 
 // Where neither is less, or-ing the two gives NaN or -0 if either is.
 LANE_FUNCTION f64x f64_min(f64x a, f64x b)

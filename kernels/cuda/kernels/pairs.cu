@@ -16,7 +16,10 @@ LANE_FUNCTION void widen_as(double *values, double *remainders, int sign, const 
 {
     FOR_UNROLLED (int i = 0; i < PAIR_BATCH; i++) {
         auto element = Loader::unpack(words, i);
-        values[i] = (double)element;
+        if constexpr (std::is_same_v<decltype(element), float>)
+            values[i] = f32_widen(element);
+        else
+            values[i] = (double)element;
         if constexpr (std::is_integral_v<decltype(element)> && sizeof element == 8) {
             // The high half is exact, and so is its distance from the rounded whole.
             double high = (double)(element >> 32) * 0x1p32;

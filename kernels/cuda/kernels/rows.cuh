@@ -60,14 +60,16 @@ LANE_FUNCTION void rows_take_carefully(lane<A> &lane, const rows_params &params,
     }
 }
 
-// Takes `count` segments of one line.
+// Takes `count` segments of one line. If its start is `ragged`, the whole warp begins carefully: a
+// thread that did so alone would go through the line after the others.
 template <typename A>
 LANE_FUNCTION void rows_take(lane<A> &lane, const rows_params &params, portion portion,
-                             uint32_t count)
+                             uint32_t count, bool ragged)
 {
-    // The moments of bf16 may need a batch's values twice, and so must keep them in registers.
-    constexpr int most =
-        A::id == ACCUMULATOR_moments && !VALUE_IS_MODEST ? BATCH_MAX / 2 : BATCH_MAX;
+    // These may need a batch of bf16 twice, and so must keep its values in registers.
+    constexpr bool keeps =
+        A::id == ACCUMULATOR_sum || A::id == ACCUMULATOR_magnitudes || A::id == ACCUMULATOR_moments;
+    constexpr int most = keeps && VALUE_IS_FLOAT && !VALUE_IS_MODEST ? BATCH_MAX / 2 : BATCH_MAX;
     constexpr int batch_units =
         UNIT_ELEMENTS * ROWS_UNITS > most ? most / UNIT_ELEMENTS : ROWS_UNITS;
     const uint32_t lanes = 1U << params.lane_bits;
@@ -80,11 +82,15 @@ LANE_FUNCTION void rows_take(lane<A> &lane, const rows_params &params, portion p
     auto advance = [&] {
         portion.units += ROWS_UNITS * lanes;
         portion.position += ROWS_UNITS * gap;
-        return --count > 0;
+        count--;
     };
 
-    do {
-        FOR_ROLLED (; portion.position < inside;) {
+    for (bool careful = ragged; count > 0; careful = true) {
+        if (careful) {
+            rows_take_carefully(lane, params, portion);
+            advance();
+        }
+        FOR_ROLLED (; count > 0 && portion.position < inside; advance()) {
             uint32_t words[ROWS_UNITS * UNIT_WORDS];
             FOR_UNROLLED (int i = 0; i < ROWS_UNITS; i++)
                 unit_split(words + i * UNIT_WORDS, __ldg(portion.units + i * lanes));
@@ -100,11 +106,8 @@ LANE_FUNCTION void rows_take(lane<A> &lane, const rows_params &params, portion p
                                              portion.line_index +
                                                  (portion.position + i * gap) * params.index_step,
                                              params.index_step, gap);
-            if (!advance())
-                return;
         }
-        rows_take_carefully(lane, params, portion);
-    } while (advance());
+    }
 }
 
 template <typename A>
@@ -151,7 +154,7 @@ __global__ __launch_bounds__(BLOCK_THREADS, rows_blocks(A::words)) void rows_ker
             rows_take(lane, params,
                       {(const uint4 *)(start - skipped) + unit,
                        unit * UNIT_ELEMENTS - skipped / ELEMENT_BYTES, (int32_t)place.steps},
-                      count);
+                      count, skipped > 0 && unit < min(lanes, (uint32_t)WARP_THREADS));
             left -= count;
         }
     }

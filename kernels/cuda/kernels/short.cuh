@@ -5,8 +5,43 @@
 #include "kernels/cuda/kernels/stage.cuh"
 #include "kernels/cuda/kernels/tile_loader.cuh"
 
+#include <type_traits>
+
 namespace
 {
+
+// Adds up floats with no test for each, and returns whether all the sums are exact. Those of modest
+// floats always are. Others are if rounding up and down agree.
+template <typename A, int COUNT>
+LANE_FUNCTION bool short_sums_try(typename A::run *runs, const tiles_params &params,
+                                  const tile &tile, const tile_place *places)
+{
+    if constexpr (RESULT_IS_F32 && (A::id == ACCUMULATOR_sum || A::id == ACCUMULATOR_magnitudes)) {
+        using real = std::conditional_t<JOIN(DTYPE_, ELEMENT) == DTYPE_F8E4M3, float, double>;
+        auto term = [&](uint32_t position, int i) -> real {
+            const float value = stage_value(tile.address + params.short_positions[position].offset +
+                                            places[i].offset);
+            return A::id == ACCUMULATOR_sum ? value : fabsf(value);
+        };
+        real up[COUNT], down[COUNT];
+        FOR_UNROLLED (int i = 0; i < COUNT; i++)
+            up[i] = down[i] = term(0, i);
+        FOR_ROLLED (uint32_t position = 1; position < params.short_length; position++) {
+            FOR_UNROLLED (int i = 0; i < COUNT; i++) {
+                const real next = term(position, i);
+                up[i] = VALUE_IS_MODEST ? up[i] + next : (real)__dadd_ru(up[i], next);
+                down[i] = __dadd_rd(down[i], next);
+            }
+        }
+        bool exact = true;
+        FOR_UNROLLED (int i = 0; i < COUNT && !VALUE_IS_MODEST; i++)
+            exact &= up[i] == down[i];
+        FOR_UNROLLED (int i = 0; i < COUNT; i++)
+            runs[i].total.high = exact ? up[i] : runs[i].total.high;
+        return exact;
+    }
+    return false;
+}
 
 template <typename A, op OP>
 LANE_FUNCTION void short_take(const tiles_params &params, const tile &tile,
@@ -41,9 +76,11 @@ LANE_FUNCTION void short_take(const tiles_params &params, const tile &tile,
         };
         const int32_t length = params.short_length;
         __builtin_assume(length > 0 && length <= SHORT_MAX_LENGTH);
-        step(0, true);
-        FOR_ROLLED (int32_t position = 1; position < length; position++)
-            step(position, false);
+        if (!short_sums_try<A, together>(runs, params, tile, places)) {
+            step(0, true);
+            FOR_ROLLED (int32_t position = 1; position < length; position++)
+                step(position, false);
+        }
 
         int64_t bits[together];
         uint32_t troubled = 0;

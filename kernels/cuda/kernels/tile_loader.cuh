@@ -16,7 +16,8 @@ struct alignas(16) tile {
     uint32_t lines;
     int64_t first_output;
     int32_t index;
-    uint32_t ends; // whether it is the last of the block's for its outputs
+    uint16_t ends;      // whether it is the last of the block's for its outputs
+    uint16_t last_word; // of the nearest axis, counted within the tile's row of words; or beyond it
 };
 
 struct tile_loader {
@@ -103,6 +104,13 @@ LANE_FUNCTION void tile_copy_by_threads(char *stage, const char *tile, int64_t r
 }
 
 #if __CUDA_ARCH__ >= 900
+// For sm_120 a copy to a cluster is a slow call into the driver. Older toolkits know no other.
+#if CUDART_VERSION >= 12080
+#define BULK_DESTINATION "shared::cta"
+#else
+#define BULK_DESTINATION "shared::cluster"
+#endif
+
 // True for one thread of the warp, in a way that lets the compiler use the warp's own registers.
 LANE_FUNCTION bool thread_is_elected()
 {
@@ -130,7 +138,7 @@ LANE_FUNCTION uint32_t runs_copy_in_bulk(uint32_t into, const char *first_unit, 
     bytes = unit_start(from % UNIT_BYTES + bytes + UNIT_BYTES - 1);
 #pragma unroll 8
     for (uint32_t i = 0; i < count; i++, units += stride, into += stage_stride)
-        asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+        asm volatile("cp.async.bulk." BULK_DESTINATION ".global.mbarrier::complete_tx::bytes"
                      " [%0], [%1], %2, [%3];" ::"r"(into),
                      "l"(units), "r"(bytes), "r"(barrier));
     return count * bytes;
@@ -236,7 +244,7 @@ LANE_FUNCTION void tile_loader_run(const tiles_params &params)
     turn turn{0, 0};
     FOR_ROLLED (uint32_t g = 0; g < tile_range.groups; g++) {
         const place group = walk_to(params.group_walk, params.pool, tile_range.first_group + g);
-        const uint32_t outputs = edge_counts(params.group_edge, tile_range.first_group + g)[0];
+        const uint32_t *kept = edge_counts(params.group_edge, tile_range.first_group + g);
         FOR_ROLLED (uint32_t l = 0; l < tile_range.levels; l++, turn = turn_after(turn, params)) {
             const place level = walk_to(params.level_walk, params.pool, tile_range.first_level + l);
             const uint32_t *reduced = edge_counts(params.level_edge, tile_range.first_level + l);
@@ -248,12 +256,13 @@ LANE_FUNCTION void tile_loader_run(const tiles_params &params)
                 loader.emptied[stage].wait(turn.round - 1);
             if (threadIdx.x == BLOCK_THREADS)
                 loader.tiles[stage] = {shared_address(shared_memory) + offset,
-                                       outputs,
+                                       kept[0],
                                        reduced[0],
                                        reduced[1],
                                        params.sink.first_output + group.steps,
                                        (int32_t)level.steps,
-                                       l == tile_range.levels - 1};
+                                       l == tile_range.levels - 1,
+                                       (uint16_t)kept[1]};
             tile_copy(shared_memory + offset, data, params, loader.filled[stage]);
         }
     }
