@@ -86,7 +86,9 @@ LANE_FUNCTION void moments_follow(moments_run *run, const struct batch *batch)
         moments_centre(old, run->distances + moments_rough_distances(run, batch), TO_F64(count));
 #if VALUE_CLASS == CLASS_NARROW
     // Most data lies around 0, which as a pivot saves a subtraction and shares the plain sum.
-    centre = PICK(centre * centre * TO_F64(batch->earlier) * 16.0 < run->squares, 0.0, centre);
+    // From fewer elements, neighbouring lanes would choose differently and both ways would run.
+    const maskx near_zero = MASK(centre * centre * TO_F64(batch->earlier) * 16.0 < run->squares);
+    centre = PICK(near_zero & MASK(batch->earlier >= 128), 0.0, centre);
 #endif
     pivotx pivot = CONVERT(pivotx, centre);
     run->pivot = PICK(pivot - pivot == 0, pivot, run->pivot); // unless it overflowed
@@ -95,7 +97,7 @@ LANE_FUNCTION void moments_follow(moments_run *run, const struct batch *batch)
     run->centred_until = 2 * count;
 }
 
-#if VALUE_CLASS == CLASS_F32 && defined(f32_square_add)
+#if SUM_IS_SHARED
 // For lanes that are short of f64 arithmetic: two such instructions for each element, of which the
 // sum shares one. Σ(x - p)² is Σx² - np² - 2pΣ(x - p). That cancels badly only where all are within
 // p/16 of p, and there 16 of them add up exactly. Otherwise it errs by 2^-39 at most.
@@ -138,7 +140,7 @@ LANE_FUNCTION void moments_step(moments_run *run, const struct batch *batch)
             narrow_sums_add(&run->distances, &run->squares, batch, run->pivot, true);
         return;
     }
-#elif VALUE_CLASS == CLASS_F32 && defined(f32_square_add)
+#elif SUM_IS_SHARED
     if (batch->size >= 4 && moments_add_expanded(run, batch))
         return;
 #elif VALUE_CLASS != CLASS_F32

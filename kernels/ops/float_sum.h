@@ -26,6 +26,12 @@ enum {
     HUGE_EXPONENT = 1023 + 960,
 };
 
+#if VALUE_CLASS == CLASS_F32 && defined(f32_square_add)
+#define SUM_IS_SHARED 1 // see float_moments.h
+#else
+#define SUM_IS_SHARED 0
+#endif
+
 static_assert(LANE_MAX_BYTES == sizeof(double) << 12, "a cell has room for a run");
 
 typedef struct {
@@ -309,8 +315,10 @@ LANE_FUNCTION void sum_add(sum_run *run, const struct batch *batch, bool magnitu
     }
 #if RESULT_IS_F32
     const f32x mass = terms_mass(terms, count);
+    // Where the moments need this sum too, they can share it only if it comes before the test.
+    const f64x early = SUM_IS_SHARED ? terms_sum_in_f64(terms, count, mass) : SPLAT(f64x, 0.0);
     if (count >= 4 && __builtin_expect(terms_fit(terms, count, mass, 53), true)) {
-        expansion_add(&run->total, terms_sum_in_f64(terms, count, mass));
+        expansion_add(&run->total, SUM_IS_SHARED ? early : terms_sum_in_f64(terms, count, mass));
         return;
     }
 #endif
