@@ -242,7 +242,6 @@ be abbreviated. A command refuses those that mean nothing to it.
 	integers from 0, of which a negative one leaves its element out; or a
 	_COLUMN_ of names in the input's table; or _FILE_:_COLUMN_. Labels that have
 	the shape of the reduced axes run along those, and others are broadcast.
-	Labels, weights and top-k run on the CPU only.
 
 *--groups* _N_
 	The number of groups. By default it is the largest label plus 1.
@@ -346,7 +345,7 @@ be abbreviated. A command refuses those that mean nothing to it.
 	The path of libggml-base.so, which decodes GGUF's types IQ1 to IQ3.
 
 *AXFOLD_NUM_THREADS*, *OMP_NUM_THREADS*
-	The most threads that decode quantised weights.
+	The most threads that decode quantised weights and compressed chunks.
 
 *XDG_RUNTIME_DIR*
 	Holds the user's own socket, _axfold/axfold.sock_, which is tried last. If

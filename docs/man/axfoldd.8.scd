@@ -104,6 +104,9 @@ their defaults.
 *AXFOLD_CPU_PATH*
 	Forces the CPU's instruction set: *avx512*, *avx2* or *portable*.
 
+*XDG_CACHE_HOME*
+	Keeps built OpenCL kernels, in _axfold/opencl_. The default is _~/.cache_.
+
 # FILES
 
 _/etc/axfold/axfoldd.conf_
