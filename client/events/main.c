@@ -1,9 +1,9 @@
 // axfold-events: carries a daemon's events over nanomsg. It is a program of its own because one
 // stray frame from a peer can abort any process that has a nanomsg socket.
-#include "client/cli/commands/command.h"
 #include "client/cli/terminal/streams.h"
 #include "client/cli/terminal/text.h"
 #include "client/events/feed.h"
+#include "client/include/axfold.h"
 
 #include <getopt.h>
 #include <stdlib.h>

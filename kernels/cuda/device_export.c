@@ -2,16 +2,13 @@
 // the end of its last page and never reused, so a descriptor shows that buffer and nothing else.
 // The driver keeps the allocation for as long as a descriptor or a mapping of it exists.
 #include "kernels/cuda/device.h"
+#include "kernels/cuda/entry_point.h"
 
 #include "kernels/plan/arithmetic.h"
 
 #include <cuda.h>
 #include <pthread.h>
 #include <stdlib.h>
-
-enum {
-    DRIVER_VERSION = 12000 // whose signatures are asked for; later drivers keep them
-};
 
 #define DRIVER_FUNCTIONS(X)          \
     X(cuMemGetAllocationGranularity) \
@@ -24,7 +21,6 @@ enum {
     X(cuMemSetAccess)                \
     X(cuMemExportToShareableHandle)
 
-// Looked up, since a daemon that linked the driver would not start without one.
 static struct {
     cudaError_t failure;
 #define X(name) __typeof__(name) *name; // NOLINT(bugprone-macro-parentheses)
@@ -43,14 +39,8 @@ struct cuda_exportable {
 
 static void driver_find(void **function, const char *name)
 {
-    if (driver.failure != cudaSuccess)
-        return;
-#if CUDART_VERSION >= 12050
-    driver.failure =
-        cudaGetDriverEntryPointByVersion(name, function, DRIVER_VERSION, cudaEnableDefault, NULL);
-#else
-    driver.failure = cudaGetDriverEntryPoint(name, function, cudaEnableDefault, NULL);
-#endif
+    if (driver.failure == cudaSuccess)
+        driver.failure = cuda_entry_point(function, name);
     if (driver.failure == cudaSuccess && !*function)
         driver.failure = cudaErrorNotSupported;
 }

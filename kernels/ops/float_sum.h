@@ -129,6 +129,29 @@ LANE_FUNCTION f64x terms_sum_in_f64(const valuex *terms, int count, f32x mass)
     return f64_unscale(sums[0], mass);
 }
 
+// Adds their sum in f64 if that is exact, and says so.
+LANE_FUNCTION bool wide_add(struct expansion *total, const valuex *terms, int count)
+{
+#ifdef F64_IS_PLENTIFUL
+    f64x up = TO_F64(terms[0]), down = up;
+    FOR_UNROLLED (int i = 1; i < count; i++) {
+        up = f64_add_up(up, TO_F64(terms[i]));
+        down = f64_add_down(down, TO_F64(terms[i]));
+    }
+    if (__builtin_expect(up > down, false))
+        return false;
+    expansion_add(total, up);
+#else
+    const f32x mass = terms_mass(terms, count);
+    // Where the moments need this sum too, they can share it only if it comes before the test.
+    const f64x early = SUM_IS_SHARED ? terms_sum_in_f64(terms, count, mass) : SPLAT(f64x, 0.0);
+    if (__builtin_expect(!terms_fit(terms, count, mass, 53), false))
+        return false;
+    expansion_add(total, SUM_IS_SHARED ? early : terms_sum_in_f64(terms, count, mass));
+#endif
+    return true;
+}
+
 #endif
 
 // ---- Narrow floats
@@ -150,6 +173,21 @@ LANE_FUNCTION void modest_add(struct expansion *total, const valuex *terms, int 
         total->high += TO_F64(sums[0]);
         return;
     }
+#ifdef F64_IS_PLENTIFUL
+    if (dtype == DTYPE_F16) { // one-byte elements would outrun the conversions
+        f64x sums[2 * BATCH_MAX];
+        FOR_UNROLLED (int i = 0; i < count; i++)
+            sums[i] = TO_F64(terms[i]);
+        TREE(sums, count, PLUS);
+        total->high += sums[0];
+        if (__builtin_expect(f64_abs(total->high) >= 0x1p28, false)) {
+            const f64x whole = PICK(f64_abs(total->high) < 0x1p29, f64_round(total->high), 0.0);
+            total->middle += whole;
+            total->high -= whole;
+        }
+        return;
+    }
+#endif
     f32x sizes[2 * BATCH_MAX];
     FOR_UNROLLED (int i = 0; i < count; i++)
         sizes[i] = f32_abs(terms[i]);
@@ -242,7 +280,13 @@ LANE_FUNCTION bool cell_add(sum_run *run, const valuex *terms, int count)
     }
     f64x rests[2 * BATCH_MAX];
     FOR_UNROLLED (int i = 0; i < count; i++) {
-        const f64x before = run->coarse, term = TO_F64(terms[i]);
+#if RESULT_IS_F32 && defined(F64_IS_PLENTIFUL)
+        // Not as wide_add does, whose conversions would then be kept in registers.
+        const f64x term = f64_unscale(f32_widen_scaled(terms[i]), 0.0F);
+#else
+        const f64x term = TO_F64(terms[i]);
+#endif
+        const f64x before = run->coarse;
         run->coarse += term;
         rests[i] = term - (run->coarse - before);
     }
@@ -314,13 +358,8 @@ LANE_FUNCTION void sum_add(sum_run *run, const struct batch *batch, bool magnitu
         return;
     }
 #if RESULT_IS_F32
-    const f32x mass = terms_mass(terms, count);
-    // Where the moments need this sum too, they can share it only if it comes before the test.
-    const f64x early = SUM_IS_SHARED ? terms_sum_in_f64(terms, count, mass) : SPLAT(f64x, 0.0);
-    if (count >= 4 && __builtin_expect(terms_fit(terms, count, mass, 53), true)) {
-        expansion_add(&run->total, SUM_IS_SHARED ? early : terms_sum_in_f64(terms, count, mass));
+    if (count >= 4 && wide_add(&run->total, terms, count))
         return;
-    }
 #endif
 #if VALUE_CLASS != CLASS_NARROW
     if (count >= 4 && cell_add(run, terms, count))

@@ -1,3 +1,4 @@
+#include "kernels/cuda/entry_point.h"
 #include "tests/support/import.h"
 
 #include <criterion/criterion.h>
@@ -17,7 +18,7 @@ static void runtime_must(cudaError_t error)
 static void *driver_find(const char *name)
 {
     void *function = NULL;
-    runtime_must(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault, NULL));
+    runtime_must(cuda_entry_point(&function, name));
     cr_assert_not_null(function, "the driver has no %s", name);
     return function;
 }

@@ -21,8 +21,9 @@ const struct command *const commands[] = {
         NULL};
 
 static const char program_details[] =
-    "An INPUT is a file (.npy, .npz, .safetensors, a text table or raw bytes), a\n"
-    "checkpoint's folder, @NAME for a resident tensor, or - for standard input.\n\n"
+    "An INPUT is a file, a checkpoint's folder, @NAME for a resident tensor, or - for\n"
+    "standard input. Files are NumPy's, safetensors, PyTorch's, GGUF, ONNX, HDF5,\n"
+    "NetCDF, Zarr, TIFF, FITS, MRC, text tables or raw bytes.\n\n"
     "Examples:\n"
     "  axfold describe model.safetensors\n"
     "  axfold check model.safetensors --max-abs 65504\n"

@@ -49,7 +49,7 @@ const struct command cp_command = {
     .summary = "Copy tensors, or parts of them, between names, devices and files",
     .details = "Each of FROM and TO is a file, @NAME or -. A copy of a name stays on its device\n"
                "unless --device says otherwise. TO's extension picks the format: .npy, .npz,\n"
-               ".safetensors or .csv. Every tensor of FROM keeps its name.\n\n"
+               ".safetensors, .csv, .h5, .tif, .fits or .png. Every tensor keeps its name.\n\n"
                "Examples:\n"
                "  axfold cp @frames @first --slice :100\n"
                "  axfold cp @frames @frames --device cpu\n"

@@ -60,7 +60,7 @@
     X(RESHAPE, "reshape", 0, "SHAPE", reshape, "then give it a shape, such as -1,128")             \
     X(SORT, "sort", 0, "COLUMN", sort, "order the rows by this column, largest first")             \
     X(TOP, "top", 0, "N", top, "show only the first N rows")                                       \
-    X(OUTPUT, "output", 'o', "TO", output, "write to a file, @NAME, or - (standard output)")       \
+    X(OUTPUT, "output", 'o', "TO", output, "write to a file; tensors also to @NAME or -")          \
     X(SAVE_STATE, "save-state", 0, "FILE", state,                                                  \
       "write the unfinished state, for 'axfold merge'")                                            \
     X(TTL, "ttl", 0, "TIME", ttl, "remove the name after this time: 90, 5m, 1h, 7d")               \

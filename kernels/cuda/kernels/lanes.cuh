@@ -154,6 +154,7 @@ LANE_FUNCTION f64x f64_unscale(f64x sum, f32x mass)
 // Only the cards for data centres have f64 units to spare. On the others a conversion or a
 // comparison takes as long as some thirty integer instructions.
 #if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ / 100 == 10
+#define F64_IS_PLENTIFUL 1
 #define f32_widen TO_F64
 #else
 static __device__ __noinline__ f64x f32_widen_unusual(f32x number)

@@ -79,6 +79,13 @@ LANE_FUNCTION void rows_take(lane<A> &lane, const rows_params &params, portion p
     const uint32_t length = line_length(params);
     const uint32_t inside =
         length < span || order_needs_care<A>(params.index_step) ? 0 : length - span + 1;
+    // With few blocks there are too few warps to hide the memory's latency.
+    constexpr bool loads_ahead = rows_blocks(A::words) <= 2;
+    auto load = [&](uint32_t *words, int steps) {
+        FOR_UNROLLED (int i = 0; i < ROWS_UNITS; i++)
+            unit_split(words + i * UNIT_WORDS,
+                       __ldg(portion.units + (steps * ROWS_UNITS + i) * lanes));
+    };
     auto advance = [&] {
         portion.units += ROWS_UNITS * lanes;
         portion.position += ROWS_UNITS * gap;
@@ -90,15 +97,17 @@ LANE_FUNCTION void rows_take(lane<A> &lane, const rows_params &params, portion p
             rows_take_carefully(lane, params, portion);
             advance();
         }
+        uint32_t next[ROWS_UNITS * UNIT_WORDS];
+        if (loads_ahead && count > 0 && portion.position < inside)
+            load(next, 0);
         FOR_ROLLED (; count > 0 && portion.position < inside; advance()) {
             uint32_t words[ROWS_UNITS * UNIT_WORDS];
-            FOR_UNROLLED (int i = 0; i < ROWS_UNITS; i++)
-                unit_split(words + i * UNIT_WORDS, __ldg(portion.units + i * lanes));
-            // With few blocks there are too few warps to hide the memory's latency.
-            if (rows_blocks(A::words) <= 2 && count > 2 &&
-                portion.position + 3 * ROWS_UNITS * gap < inside)
-                l2_prefetch(portion.units + 2 * ROWS_UNITS * lanes +
-                            (ROWS_UNITS - 1) * (threadIdx.x & (lanes - 1)));
+            if (loads_ahead)
+                memcpy(words, next, sizeof words);
+            else
+                load(words, 0);
+            if (loads_ahead && count > 1 && portion.position + ROWS_UNITS * gap < inside)
+                load(next, 1);
             if (units_need_omitting<ROWS_UNITS>(words, params.sink))
                 break;
             FOR_UNROLLED (int i = 0; i < ROWS_UNITS; i += batch_units)
