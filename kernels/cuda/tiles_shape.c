@@ -9,8 +9,9 @@
 enum {
     SHORT_MIN_OUTPUTS = 512, // fewer leave most warps idle
     MIN_TILE_BYTES = 4096,
-    SPLIT_TILES = 16,      // for each word of the state that a split leaves to be merged
-    BLOCK_TILES = 4,       // the first tile of a block overlaps with none of its arithmetic
+    SPLIT_TILES = 16, // for each word of the state that a split leaves to be merged
+    BLOCK_TILES = 4,  // the first tile of a block overlaps with none of its arithmetic
+    EVEN_WAVES = 8,
     INPUT_PER_STATE = 128, // bytes read for each byte of partial state
 };
 
@@ -97,9 +98,11 @@ static void shape_share_out(struct shape *shape, const struct task *task)
                      greater(LANE_MAX_BYTES / size / tiles_share(tiles), 1));
     shape->splits = divide_up(tiling->depth, tiles->block_levels);
     tiles->block_groups = 1;
+    // Longer blocks pay only while there are enough of them to end evenly.
+    const bool many = !tiles->is_short && tiling->groups >= resident * 2 * BLOCK_TILES * EVEN_WAVES;
     if (shape->splits == 1)
-        tiles->block_groups =
-            clamp(tiling->groups / resident, 1, divide_up(BLOCK_TILES, tiling->depth));
+        tiles->block_groups = clamp(tiling->groups / resident, 1,
+                                    divide_up(many ? 2 * BLOCK_TILES : BLOCK_TILES, tiling->depth));
     shape->blocks = divide_up(tiling->groups, tiles->block_groups) * shape->splits;
 }
 

@@ -103,13 +103,11 @@ LANE_FUNCTION void moments_follow(moments_run *run, const struct batch *batch)
 // p/16 of p, and there 16 of them add up exactly. Otherwise it errs by 2^-39 at most.
 LANE_FUNCTION bool moments_add_expanded(moments_run *run, const struct batch *batch)
 {
-    valuex terms[BATCH_MAX];
-    FOR_EACH (i, batch)
-        terms[i] = sum_term(batch, i, false);
+    const valuex *terms = batch->values;
     const f32x mass = terms_mass(terms, batch->size);
     if (batch->size > 16 || !f32_squares_well(mass))
         return false;
-    const f64x pivots = TO_F64(batch->count) * run->pivot;
+    const f64x pivots = (double)batch->size * run->pivot;
     const f64x distances = terms_sum_in_f64(terms, batch->size, mass) - pivots;
     f64x squares[2] = {-pivots * run->pivot, SPLAT(f64x, 0.0)};
     FOR_EACH (i, batch)
@@ -141,7 +139,7 @@ LANE_FUNCTION void moments_step(moments_run *run, const struct batch *batch)
         return;
     }
 #elif SUM_IS_SHARED
-    if (batch->size >= 4 && moments_add_expanded(run, batch))
+    if (batch->whole && batch->size >= 4 && moments_add_expanded(run, batch))
         return;
 #elif VALUE_CLASS != CLASS_F32
     moments_follow(run, batch);

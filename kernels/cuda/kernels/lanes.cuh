@@ -170,20 +170,21 @@ LANE_FUNCTION f64x f32_widen(f32x number)
     return f64_from_bits(f64_bits(f32_widen_scaled(number)) + (size ? INT64_C(896) << 52 : 0));
 }
 
-// The other factor is off by as much the other way. That is wrong for a subnormal, which matters
-// only among elements that are all tiny: `mass` is the sum of their magnitudes.
-LANE_FUNCTION f64x f32_square_add_scaled(f32x number, f64x sum)
+// It takes zeros and subnormals for about 2^-127, which matters only among elements that are all
+// tiny: `mass` is the sum of their magnitudes.
+LANE_FUNCTION f64x f32_square_add_by_bits(f32x number, f64x sum)
 {
-    const f64x lowered = f32_widen_scaled(number);
-    return fma(lowered, f64_from_bits(f64_bits(lowered) | INT64_C(7) << 60), sum);
+    const uint32_t size = f32_bits(number) & INT32_MAX;
+    const f64x wide = __hiloint2double((size >> 3) + (896 << 20), size << 29);
+    return fma(wide, wide, sum);
 }
 
 LANE_FUNCTION bool f32_squares_well(f32x mass)
 {
-    return (mass >= 0x1p-90F || mass == 0) && mass < INFINITY;
+    return mass >= 0x1p-90F && mass < INFINITY;
 }
 
-#define f32_square_add f32_square_add_scaled
+#define f32_square_add f32_square_add_by_bits
 #define f64_size_exceeds(a, b) ((f64_bits(a) & INT64_MAX) > (f64_bits(b) & INT64_MAX))
 #define f64_size_is_within(a, b) (!f64_size_exceeds(a, b))
 #endif
