@@ -228,20 +228,20 @@ static void operand_move(const struct sort *sort, enum role role, const struct l
     }
 }
 
-static void rows_list(const struct sort *sort, const struct line *line, const uint32_t *places)
+static void rows_list(const struct sort *sort, enum role role, const struct line *line,
+                      const uint32_t *places)
 {
     const struct grouping *grouping = sort->grouping;
-    const struct sorted_operand *sorted = &grouping->operands[ROLE_INPUT];
-    const char *input = sort->launch->operands[ROLE_INPUT].memory.data;
+    const struct sorted_operand *sorted = &grouping->operands[role];
+    const char *data = sort->launch->operands[role].memory.data;
     const int64_t pitch = sorted->stride / sorted->row_bytes;
     for (int64_t output = 0; output < grouping->shared_count;
          output += sorted->row_bytes / sorted->size) {
-        const char *from =
-            input + line->offsets[ROLE_INPUT] + shared_offset(grouping, ROLE_INPUT, output);
+        const char *from = data + line->offsets[role] + shared_offset(grouping, role, output);
         const char **rows = (const char **)(sort->scratch + sorted->offset) +
                             output * sorted->shared_stride / sorted->row_bytes;
         for (int i = 0; i < line->count; i++)
-            rows[places[i] * pitch] = from + i * sort->numbered.axes[0].stride;
+            rows[places[i] * pitch] = from + i * sort->numbered.axes[0].strides[role];
     }
 }
 
@@ -269,7 +269,7 @@ static void task_move(void *context, int64_t task)
             places[i] = next[keys[i]]++;
         for (enum role role = 0; role < ELEMENT_ROLES; role++)
             if (grouping->operands[role].row_bytes)
-                rows_list(sort, &line, places);
+                rows_list(sort, role, &line, places);
             else if (grouping->operands[role].size)
                 operand_move(sort, role, &line, places);
         if (grouping->indices_offset >= 0)

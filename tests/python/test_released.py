@@ -81,7 +81,7 @@ def test_a_stored_pickle_goes_on():
 
 
 def test_stored_pickles_of_groups_go_on():
-    """They took the int16 [5, 1, 7] in the groups [0, 1, 0], and the second the weights [1, 2, 3]."""
+    """They took the int16 [5, 1, 7] by [0, 1, 0], and the second with the weights [1, 2, 3]."""
     top, weighted = pickle.loads((HERE / "groups.pickle").read_bytes())
     batch, by = np.array([6, 3], "int16"), [0, 1]
     assert top.add(batch, by=by).result().tolist() == [[2, 3], [4, 1]]
