@@ -27,6 +27,7 @@ enum {
     WALK_POOL_AXES = 32,
     TILE_POOL_AXES = 14,
     SHORT_MAX_LENGTH = 24,
+    SHORT_BATCH = 4,
     SHORT_MAX_OUTPUTS = 4, // that a thread works on side by side
 };
 

@@ -168,6 +168,11 @@ LANE_FUNCTION bool batch_adds_in_f32(const struct batch *batch)
     return VALUE_CLASS == CLASS_NARROW && batch->size >= 4;
 }
 
+// For a total that is 0, not finite, or far from f64's limits.
+#ifndef f64_over_count
+#define f64_over_count(total, count) ((total) / (count))
+#endif
+
 // Tells the device of results that are in doubt (repair.h), or for integers have overflowed.
 LANE_FUNCTION void trouble_report(struct wanted wanted, maskx troubled)
 {

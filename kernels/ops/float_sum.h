@@ -442,8 +442,11 @@ LANE_FUNCTION i64x sum_finish(const sum_state *state, struct wanted wanted)
     // One division rounds correctly for f32 too, while a tie times the count fits f64.
     const i64x unusual = f64_bits(state->middle) | f64_bits(state->low) |
                          (i64x)((u64x)state->tally >> (RESULT_IS_F32 && mean ? 27 : 52));
+    const f64x count = TO_F64(taken);
     const i64x result = __builtin_expect(i64_any_nonzero(unusual), VALUE_CLASS == CLASS_F64)
-                            ? sum_finish_carefully(state, TO_F64(taken), wanted)
-                            : real_result(mean ? state->high / TO_F64(taken) : state->high);
+                            ? sum_finish_carefully(state, count, wanted)
+                            : real_result(!mean           ? state->high
+                                          : RESULT_IS_F32 ? f64_over_count(state->high, count)
+                                                          : state->high / count);
     return mean ? result : PICK(taken == 0, 0, result);
 }

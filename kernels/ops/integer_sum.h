@@ -83,7 +83,7 @@ LANE_FUNCTION i64x sum_finish(const sum_state *state, struct wanted wanted)
     const bool mean = wanted.op == OP_MEAN;
     const f64x count = TO_F64(state->sum.count);
     if (__builtin_expect(all_lanes((high == low >> 63) & (high == low >> 53)), true))
-        return real_result(mean ? TO_F64(low) / count : TO_F64(low));
+        return real_result(mean ? f64_over_count(TO_F64(low), count) : TO_F64(low));
 
     const i64x part = SPLAT(i64x, (INT64_C(1) << 43) - 1);
     const i64x middle = (i64x)((u64x)high << 21 | (u64x)low >> 43) & part;

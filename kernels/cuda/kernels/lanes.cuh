@@ -236,6 +236,16 @@ LANE_FUNCTION f64x f64_rough_reciprocal(f64x number)
     return number;
 }
 
+// Rounded correctly, since a whole count below 2^49 keeps a quotient far from any tie. Outputs that
+// have the same count share the one division.
+#define f64_over_count f64_over_count_by_reciprocal
+LANE_FUNCTION f64x f64_over_count_by_reciprocal(f64x total, f64x count)
+{
+    const f64x reciprocal = 1.0 / count, rough = total * reciprocal;
+    const f64x rest = fma(-rough, count, total);
+    return PICK(fabs(rest) > 0.0, fma(rest, reciprocal, rough), rough);
+}
+
 // Good to 2^-38, by one step of Newton's method.
 LANE_FUNCTION f64x f64_rough_root(f64x number)
 {

@@ -10,13 +10,17 @@
 namespace
 {
 
+template <typename A>
+constexpr bool is_short_sum = RESULT_IS_F32 &&
+                              (A::id == ACCUMULATOR_sum || A::id == ACCUMULATOR_magnitudes);
+
 // Adds up floats with no test for each, and returns whether all the sums are exact. Those of modest
 // floats always are. Others are if rounding up and down agree.
 template <typename A, int COUNT>
 LANE_FUNCTION bool short_sums_try(typename A::run *runs, const tiles_params &params,
                                   const tile &tile, const tile_place *places)
 {
-    if constexpr (RESULT_IS_F32 && (A::id == ACCUMULATOR_sum || A::id == ACCUMULATOR_magnitudes)) {
+    if constexpr (is_short_sum<A>) {
         using real = std::conditional_t<JOIN(DTYPE_, ELEMENT) == DTYPE_F8E4M3, float, double>;
         auto term = [&](uint32_t position, int i) -> real {
             const float value = stage_value(tile.address + params.short_positions[position].offset +
@@ -26,7 +30,8 @@ LANE_FUNCTION bool short_sums_try(typename A::run *runs, const tiles_params &par
         real up[COUNT], down[COUNT];
         FOR_UNROLLED (int i = 0; i < COUNT; i++)
             up[i] = down[i] = term(0, i);
-        FOR_ROLLED (uint32_t position = 1; position < params.short_length; position++) {
+#pragma unroll 2
+        for (uint32_t position = 1; position < params.short_length; position++) {
             FOR_UNROLLED (int i = 0; i < COUNT; i++) {
                 const real next = term(position, i);
                 up[i] = VALUE_IS_MODEST ? up[i] + next : (real)__dadd_ru(up[i], next);
@@ -43,13 +48,22 @@ LANE_FUNCTION bool short_sums_try(typename A::run *runs, const tiles_params &par
     return false;
 }
 
+// The positions' indices are not evenly spaced, as those of a batch must be. Wide elements, and
+// float sums that have failed their first try, would not fit the registers.
+template <typename A>
+constexpr bool takes_batches = A::id != ACCUMULATOR_argmin &&A::id != ACCUMULATOR_argmax &&A::id !=
+                                   ACCUMULATOR_beyond &&ELEMENT_BYTES < 8 &&
+                               !is_short_sum<A>;
+
+template <typename A>
+constexpr int SIDE_BY_SIDE = A::words > 4 ? SHORT_MAX_OUTPUTS / 2 : SHORT_MAX_OUTPUTS;
+
 template <typename A, op OP>
 LANE_FUNCTION void short_take(const tiles_params &params, const tile &tile,
-                              const sink_result &result)
+                              const sink_result &result, uint32_t warp)
 {
-    constexpr int together = A::words > 4 ? SHORT_MAX_OUTPUTS / 2 : SHORT_MAX_OUTPUTS;
-    const uint32_t own_first =
-        threadIdx.x / WARP_THREADS * WARP_THREADS * together + threadIdx.x % WARP_THREADS;
+    constexpr int together = SIDE_BY_SIDE<A>;
+    const uint32_t own_first = warp * WARP_THREADS * together + threadIdx.x % WARP_THREADS;
     FOR_ROLLED (uint32_t first = own_first; first < tile.outputs;
                 first += BLOCK_THREADS * together) {
         // At the tile's end the last output is worked out, and written, more than once.
@@ -62,12 +76,13 @@ LANE_FUNCTION void short_take(const tiles_params &params, const tile &tile,
         }
         tile_walk_to<together>(places, params.output_walk, params.tile_pool, outputs);
 
-        auto step = [&](int32_t position, bool is_first) {
-            const uint32_t address = tile.address + params.short_positions[position].offset;
+        auto step = [&](int32_t position, int size, bool is_first) {
+            const auto *positions = params.short_positions + position;
             FOR_UNROLLED (int i = 0; i < together; i++) {
-                valuex value = stage_value(address + places[i].offset);
-                batch batch =
-                    batch_of(&value, 1, params.sink, params.short_positions[position].index, 0);
+                valuex values[SHORT_BATCH];
+                FOR_UNROLLED (int k = 0; k < size; k++)
+                    values[k] = stage_value(tile.address + positions[k].offset + places[i].offset);
+                batch batch = batch_of(values, size, params.sink, positions->index, 0);
                 batch.later = true;
                 batch.earlier = is_first ? 0 : position;
                 __builtin_assume(is_first || (position > 0 && position < SHORT_MAX_LENGTH));
@@ -77,9 +92,13 @@ LANE_FUNCTION void short_take(const tiles_params &params, const tile &tile,
         const int32_t length = params.short_length;
         __builtin_assume(length > 0 && length <= SHORT_MAX_LENGTH);
         if (!short_sums_try<A, together>(runs, params, tile, places)) {
-            step(0, true);
-            FOR_ROLLED (int32_t position = 1; position < length; position++)
-                step(position, false);
+            int32_t position = 1;
+            step(0, 1, true);
+            FOR_ROLLED (; takes_batches<A> && position + SHORT_BATCH <= length;
+                        position += SHORT_BATCH)
+                step(position, SHORT_BATCH, false);
+            FOR_ROLLED (; position < length; position++)
+                step(position, 1, false);
         }
 
         int64_t bits[together];
@@ -102,16 +121,20 @@ LANE_FUNCTION void short_take(const tiles_params &params, const tile &tile,
 template <typename A> LANE_FUNCTION void short_receive(const tiles_params &params)
 {
     grid_wait();
+    uint32_t warp = threadIdx.x / WARP_THREADS;
     tile_loader_receive(params, tile_range_find(params), [&](const tile &tile) {
         FOR_ROLLED (int i = 0; i < params.sink.result_count; i++) {
             const sink_result &result = params.sink.results[i];
 #define X(constant, number, name, kind, owner, traits) \
     if constexpr (A::id == ACCUMULATOR_##owner)        \
         if (result.op == OP_##constant)                \
-            short_take<A, OP_##constant>(params, tile, result);
+            short_take<A, OP_##constant>(params, tile, result, warp);
             OP_LIST(X)
 #undef X
         }
+        // Those that had less of this tile come first in the next.
+        const uint32_t shares = (tile.outputs - 1) / (WARP_THREADS * SIDE_BY_SIDE<A>)+1;
+        warp = (warp - shares) % (BLOCK_THREADS / WARP_THREADS);
     });
 }
 
