@@ -10,7 +10,7 @@ target_link_libraries(axfold_threads PUBLIC axfold_types Threads::Threads)
 
 file(GLOB sources CONFIGURE_DEPENDS plan/*.c ops/*.c devices/*.c cpu/*.c)
 list(FILTER sources EXCLUDE REGEX
-  "/(cgroup|cpus|host_memory|pool|process_pool|registry|device|cpu/accumulators|states|keyed)\\.c$")
+  "/(cgroup|cpus|host_memory|pool|process_pool|registry|device|cpu/accumulators|states|keyed|transpose)\\.c$")
 add_library(axfold_kernels STATIC ${sources})
 target_include_directories(axfold_kernels PUBLIC ${PROJECT_BINARY_DIR})
 target_link_libraries(axfold_kernels PUBLIC axfold_threads m)
@@ -62,6 +62,7 @@ function(add_cpu_path path lanes narrow_lanes)
   foreach(class NARROW SMALL F32 F64 I64 U64)
     add_cpu_variant(states ${path} ${class} ${lanes} -ffp-contract=fast ${ARGN})
   endforeach()
+  add_cpu_variant(transpose ${path} ANY ${lanes} ${ARGN})
   # gcc vectorises loops of unknown length only from -O3 on.
   foreach(bits 32 64)
     add_cpu_variant(keyed ${path} KEY${bits} ${lanes}

@@ -17,6 +17,7 @@ enum {
 };
 
 struct count {
+    const struct cpu_path *path;
     const struct launch *launch;
     struct binning binning; // with its edges
     const struct cpu_key_kernels *key_kernels;
@@ -157,7 +158,7 @@ static void count_cut(struct count *count)
         count->copies = copied ? COUNT_COPIES : 1;
         outputs = lesser(outputs, OWN_MAX_WORDS / words);
     }
-    slices_init(&count->slices, count->launch, outputs,
+    slices_init(&count->slices, count->path, count->launch, outputs,
                 lesser(slices_room(count->launch) / outputs, select_max_length(plan->dtype)));
 }
 
@@ -182,7 +183,8 @@ int cpu_count(const struct cpu_path *path, struct pool *pool, const struct launc
 {
     if (plan_outputs(launch->plan) == 0 || plan_length(launch->plan) == 0)
         return 0;
-    struct count count = {.launch = launch,
+    struct count count = {.path = path,
+                          .launch = launch,
                           .binning = table_binning(&launch->table),
                           .key_kernels = cpu_path_key_kernels(path, launch->plan->dtype)};
     count_cut(&count);

@@ -34,14 +34,7 @@ static void places_find(struct places *places, const struct delivery *delivery,
     struct plan tile;
     tiling_tile(&tile, &delivery->plan->tiling, numbered, group, 0);
     places->first = tile.first_output;
-    places->consecutive = true;
-    int64_t step = 1;
-    for (int i = 0; i < tile.rank; i++) {
-        if (!tile.axes[i].reduced && tile.axes[i].extent > 1) {
-            places->consecutive &= tile.axes[i].step == step;
-            step *= tile.axes[i].extent;
-        }
-    }
+    places->consecutive = outputs_are_consecutive(&tile);
     if (!places->consecutive)
         outputs_list(places->offsets, &tile);
 }
@@ -54,10 +47,10 @@ static inline int64_t places_at(const struct places *places, int output)
 
 #define STORE(type)                   \
     for (int i = 0; i < outputs; i++) \
-    ((type *)result)[places_at(places, i)] = (type)bits[i]
+    ((type *)result)[offsets[i]] = (type)bits[i]
 
-static void result_store(void *restrict result, int size, const struct places *places,
-                         const int64_t *bits, int outputs)
+static void result_scatter(void *restrict result, int size, const int64_t *offsets,
+                           const int64_t *bits, int outputs)
 {
     if (size == 1)
         STORE(uint8_t);
@@ -171,16 +164,19 @@ static void total_finish(const struct parcel *parcel, int output, const int64_t 
 static bool states_finish(const struct parcel *parcel, struct states states, uint64_t ops)
 {
     const struct delivery *delivery = parcel->delivery;
-    const struct reduction_options *options = &parcel->pass->options;
+    const struct places *places = &parcel->results;
     bool troubled = false;
     for (; ops; ops &= ops - 1) {
         const enum op op = __builtin_ctzll(ops);
-        int64_t bits[STATES_PITCH];
-        troubled |= delivery->plan->finishers[parcel->pass->accumulator].finish(
-            bits, states, parcel->outputs,
-            (struct wanted){op, parcel->dtype, options->ddof, options->widened, NULL});
-        result_store(ref_address(delivery->target->results[op]), parcel_result_size(parcel, op),
-                     &parcel->results, bits, parcel->outputs);
+        const int size = parcel_result_size(parcel, op);
+        char *result = (char *)ref_address(delivery->target->results[op]) + places->first * size;
+        int64_t bits[CPU_MAX_COLUMNS];
+        troubled |= places->consecutive ? pass_finish(result, size, delivery->plan, parcel->pass,
+                                                      op, states, parcel->outputs)
+                                        : pass_finish(bits, sizeof *bits, delivery->plan,
+                                                      parcel->pass, op, states, parcel->outputs);
+        if (!places->consecutive)
+            result_scatter(result, size, places->offsets, bits, parcel->outputs);
     }
     return troubled;
 }

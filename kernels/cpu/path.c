@@ -19,10 +19,12 @@
     EACH_CLASS(DECLARE_CLASS, path)                                             \
     extern const struct cpu_key_kernels CPU_SYMBOL(path, KEY32, key_kernels);   \
     extern const struct cpu_key_kernels CPU_SYMBOL(path, KEY64, key_kernels);   \
+    extern cpu_transpose CPU_SYMBOL(path, ANY, transpose);                      \
     static const struct cpu_path path = {#path,                                 \
                                          {EACH_CLASS(LIST_CLASS, path)},        \
                                          &CPU_SYMBOL(path, KEY32, key_kernels), \
-                                         &CPU_SYMBOL(path, KEY64, key_kernels)}
+                                         &CPU_SYMBOL(path, KEY64, key_kernels), \
+                                         CPU_SYMBOL(path, ANY, transpose)}
 
 // A build for one machine has only that machine's path.
 #ifdef WITH_PATH_portable

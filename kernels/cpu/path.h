@@ -65,16 +65,18 @@ struct cpu_accumulator {
     // columns.
     void (*seal)(struct states states, const int16_t *places, const void *runs, int columns,
                  int64_t first_index);
-    // All three at once, for a block that is the whole of its columns' runs. It may decline, and
-    // be NULL.
-    bool (*reduce)(struct states states, const int16_t *places, const struct block *block);
+    // From a block that is the whole of its columns' runs to their results, each at its place. It
+    // may decline, and be NULL.
+    bool (*reduce)(void *results, const int16_t *places, const struct block *block, enum op op);
 };
 
-// It works on whole vectors, so on up to CPU_MAX_LANES - 1 columns beyond the count.
+// It reads whole vectors, so up to CPU_MAX_LANES - 1 columns beyond the count, and merges those
+// too.
 struct cpu_merger {
     void (*merge)(struct states states, struct states others, int columns);
-    // Returns whether any of the results cannot stand: see trouble_report.
-    bool (*finish)(int64_t *results, struct states states, int columns, struct wanted wanted);
+    // Results are `size` bytes each. Returns whether any cannot stand: see trouble_report.
+    bool (*finish)(void *results, int size, struct states states, int columns,
+                   struct wanted wanted);
 };
 
 // Both by accumulator.
@@ -119,11 +121,16 @@ struct cpu_key_kernels {
                   int count, enum dtype dtype);
 };
 
+// The first columns of a gather whose rows adjoin in memory. Returns how many it has done.
+struct gather;
+typedef int cpu_transpose(char *restrict rows, const struct gather *gather);
+
 struct cpu_path {
     const char *name;
     struct cpu_class classes[CLASS_END];
     const struct cpu_key_kernels *narrow_key_kernels;
     const struct cpu_key_kernels *wide_key_kernels;
+    cpu_transpose *transpose;
 };
 
 const struct cpu_class *cpu_path_class(const struct cpu_path *path,

@@ -81,20 +81,28 @@ LANE_FUNCTION bool plain_end(f64x *high, const plain_run *run, int rows)
 
 #endif
 
+static const struct reduction_options plain_options;
+
+// A copy, in which the compiler knows what is constant.
+LANE_FUNCTION struct block plain_block(const struct block *shared_block)
+{
+    struct block block = *shared_block;
+    block.dtype = PLAIN_DTYPE;
+    block.taken = NULL;
+    return block;
+}
+
 #define DEFINE_PLAIN(function, loop_rows)                                                   \
     static __attribute__((noinline)) bool function(struct sum_vector *vector, f64x *before, \
                                                    const struct block *shared_block)        \
     {                                                                                       \
-        static const struct reduction_options options;                                      \
-        struct block block = *shared_block;                                                 \
-        block.dtype = PLAIN_DTYPE;                                                          \
-        block.taken = NULL;                                                                 \
+        const struct block block = plain_block(shared_block);                               \
         bool small = true;                                                                  \
         EACH_VECTOR (column, block.columns) {                                               \
             plain_run run;                                                                  \
             struct column_loop loop;                                                        \
             plain_init(&run);                                                               \
-            column_loop_begin(&loop, &block, &options, column, (struct tally){0});          \
+            column_loop_begin(&loop, &block, &plain_options, column, (struct tally){0});    \
             loop_rows(&loop, plain_add, &run);                                              \
             *before++ = vector->run.total.high;                                             \
             small &= plain_end(&vector->run.total.high, &run, block.rows);                  \
@@ -144,32 +152,46 @@ static void plain_step_columns(void *runs, const struct block *block,
         sum_step_columns(runs, &rest, options);
 }
 
-static __attribute__((noinline)) bool plain_seal_rows(struct states states, const int16_t *places,
-                                                      const struct block *shared_block)
+// Returns whether all the sums are small enough. A few rows would not repay LOOP's choice of
+// batches.
+static __attribute__((noinline)) bool plain_add_short(f64x *sums, const struct block *shared_block)
 {
-    static const struct reduction_options options;
-    struct block block = *shared_block;
-    block.dtype = PLAIN_DTYPE;
-    block.taken = NULL;
+    const struct block block = plain_block(shared_block);
     bool small = true;
     EACH_VECTOR (column, block.columns) {
         plain_run run;
         struct column_loop loop;
+        struct batch batch;
+        valuex values[CPU_BAND_ROWS];
         plain_init(&run);
-        column_loop_begin(&loop, &block, &options, column, (struct tally){0});
-        LOOP(&loop, plain_add, &run);
-        sum_state state = {.high = -SPLAT(f64x, 0.0), .tally = SPLAT(i64x, block.rows)};
-        small &= plain_end(&state.high, &run, block.rows);
-        state_store(states, places[column], &state, sizeof state);
+        column_loop_begin(&loop, &block, &plain_options, column, (struct tally){0});
+        while (column_loop_take_rows(&batch, values, &loop, CPU_BAND_ROWS))
+            plain_add(&run, &batch);
+        while (column_loop_take_rows(&batch, values, &loop, 1))
+            plain_add(&run, &batch);
+        *sums = -SPLAT(f64x, 0.0);
+        small &= plain_end(sums++, &run, block.rows);
     }
     return small;
 }
 
-// Of a few elements, a sum's run would take longer to make and to seal than they take to add.
-static bool plain_reduce(struct states states, const int16_t *places, const struct block *block)
+// Of a few elements, a sum's run and state would take longer than the additions.
+static bool plain_reduce(void *results, const int16_t *places, const struct block *block,
+                         enum op op)
 {
+    f64x sums[CPU_MAX_COLUMNS / CPU_LANES];
     if (block->dtype != PLAIN_DTYPE)
         return false;
     plain_begin();
-    return plain_seal_rows(states, places, block) && !(_mm_getcsr() & PLAIN_FAILURES);
+    if (!plain_add_short(sums, block) || (_mm_getcsr() & PLAIN_FAILURES))
+        return false;
+    const double count = block->rows;
+    const f64x *sum = sums;
+    EACH_VECTOR (column, block->columns) {
+        const f32x result = TO_F32(op == OP_MEAN ? *sum / count : *sum);
+        VECTOR_AT(f32x, (float *)results + places[column]) =
+            PICK(result != result, value_of(NAN), result);
+        sum++;
+    }
+    return true;
 }

@@ -150,7 +150,8 @@ int cpu_select(const struct cpu_path *path, struct pool *pool, const struct laun
     struct selection selection = {.key_kernels = cpu_path_key_kernels(path, dtype),
                                   .form = form_of(dtype)};
     const int64_t length = clamp(plan_length(launch->plan), 1, select_max_length(dtype));
-    slices_init(&selection.slices, launch, SLICES_TILE_BYTES / dtype_size(dtype) / length, length);
+    slices_init(&selection.slices, path, launch, SLICES_TILE_BYTES / dtype_size(dtype) / length,
+                length);
     const int64_t groups = selection.slices.tiling.groups;
     selection.task_groups = divide_up(groups, (int64_t)pool_threads(pool) * TASKS_PER_THREAD);
     pool_run(pool, divide_up(groups, selection.task_groups), selection_run_task, &selection);

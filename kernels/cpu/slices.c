@@ -1,7 +1,6 @@
 #include "kernels/cpu/slices.h"
 
 #include "kernels/cpu/gather.h"
-#include "kernels/cpu/path.h"
 #include "kernels/plan/arithmetic.h"
 
 #include <stdalign.h>
@@ -20,6 +19,7 @@ struct operand {
 };
 
 struct reader {
+    const struct cpu_path *path;
     struct plan tile;
     int length;
     int nearest; // the first kept axis, or -1
@@ -51,9 +51,10 @@ int64_t slices_neighbours(const struct launch *launch)
     return lesser(outputs, plan_outputs(plan));
 }
 
-void slices_init(struct slices *slices, const struct launch *launch, int64_t outputs,
-                 int64_t length)
+void slices_init(struct slices *slices, const struct cpu_path *path, const struct launch *launch,
+                 int64_t outputs, int64_t length)
 {
+    slices->path = path;
     slices->launch = launch;
     plan_trim(&slices->plan, launch->plan);
     tiling_fill(&slices->tiling, &slices->plan, outputs, length);
@@ -101,18 +102,19 @@ static void indices_lay_out(struct reader *reader)
 }
 
 // Where the first of `count` slices lies. `stride` leads from one to the next, before and after.
-static const char *operand_fetch(struct operand *operand, int64_t offset, int64_t *stride,
-                                 int count, int length)
+static const char *operand_fetch(struct operand *operand, const struct cpu_path *path,
+                                 int64_t offset, int64_t *stride, int count, int length)
 {
     if (operand->in_place)
         return operand->data + offset;
-    gather_run(operand->gathered, &(struct gather){.elements = operand->data + offset,
-                                                   .column_offsets = operand->offsets,
-                                                   .row_stride = *stride,
-                                                   .columns = length,
-                                                   .rows = count,
-                                                   .size = operand->size,
-                                                   .end = operand->end});
+    gather_run(operand->gathered, path,
+               &(struct gather){.elements = operand->data + offset,
+                                .column_offsets = operand->offsets,
+                                .row_stride = *stride,
+                                .columns = length,
+                                .rows = count,
+                                .size = operand->size,
+                                .end = operand->end});
     *stride = (int64_t)length * operand->size;
     return operand->gathered;
 }
@@ -155,8 +157,8 @@ static void reader_read_line(struct reader *reader, const int64_t *offsets, int6
     const char *first[ELEMENT_ROLES] = {reader->taken};
     for (enum role role = 0; role < ELEMENT_ROLES && length > 0; role++)
         if (reader->operands[role].data)
-            first[role] = operand_fetch(&reader->operands[role], offsets[role], &axis.strides[role],
-                                        count, length);
+            first[role] = operand_fetch(&reader->operands[role], reader->path, offsets[role],
+                                        &axis.strides[role], count, length);
 
     struct slice *slice = &reader->slice;
     for (int i = 0; i < count; i++, slice->number++) {
@@ -200,6 +202,7 @@ static void reader_open(struct reader *reader, const struct slices *slices)
 {
     const struct plan *plan = &slices->plan;
     const struct launch_operand *given = slices->launch->operands;
+    reader->path = slices->path;
     reader->length = 0;
     reader->nearest = -1;
     for (int i = plan->rank - 1; i >= 0; i--)

@@ -2,6 +2,7 @@
 // run of neighbours, in any order, without the elements that the mask leaves out.
 #pragma once
 
+#include "kernels/cpu/path.h"
 #include "kernels/devices/launch.h"
 #include "kernels/plan/tiling.h"
 
@@ -10,6 +11,7 @@ enum {
 };
 
 struct slices {
+    const struct cpu_path *path;
     const struct launch *launch;
     struct plan plan;
     struct tiling tiling;
@@ -23,8 +25,8 @@ int64_t slices_room(const struct launch *launch);
 
 // Cuts the plan, which has outputs, into tiles of at most `outputs` times `length` elements. Those
 // fit slices_room, and `length` is at most select_max_length.
-void slices_init(struct slices *slices, const struct launch *launch, int64_t outputs,
-                 int64_t length);
+void slices_init(struct slices *slices, const struct cpu_path *path, const struct launch *launch,
+                 int64_t outputs, int64_t length);
 
 struct slice {
     int64_t output; // as the plan numbers it

@@ -11,6 +11,7 @@
 enum {
     BLOCK_BYTES = 4096,    // its vectors go down in turn, so it must stay in the first-level cache
     PREFETCH_BYTES = 4096, // covers the latency of a busy memory
+    GATHERED_BLOCK_BYTES = 4096,
     SHORT_COLUMNS = 256,
     FAR_STRIDE = 1024, // from here on, rows go in bands
     // So little is likely in a cache, where prefetching only costs time. From an outer one the
@@ -23,6 +24,9 @@ struct sweep {
     const struct sweep_plan *plan;
     int size;             // of an element
     const char *tile_end; // in memory; NULL if GATHER_SPARE_BYTES beyond it may be read
+    bool is_short;        // it finishes the results of each block
+    bool troubled;        // some of those
+    int64_t first_output; // of the tile
     struct layout layout;
     int64_t gathered_offsets[CPU_MAX_COLUMNS]; // set for the first column of each vector
     char *pass_runs[ACCUMULATOR_COUNT];
@@ -49,30 +53,60 @@ static struct block block_part(const struct block *block, int row, int rows, int
     return part;
 }
 
-// It goes from a short reduction's elements to their states a few columns at a time, so that the
-// runs stay in the first-level cache.
+// Where the results of a short reduction's tile begin.
+static char *sweep_results(const struct sweep *sweep, enum op op, int *size)
+{
+    const struct sweep_plan *plan = sweep->plan;
+    *size = dtype_size(
+        op_result_dtype(op, finishing_dtype(&plan->reduction->passes->options, plan->chunk.dtype)));
+    return (char *)ref_address(plan->short_results[op]) + sweep->first_output * *size;
+}
+
+static void sweep_finish_block(struct sweep *sweep, const struct block *block,
+                               const int16_t *places)
+{
+    const struct sweep_plan *plan = sweep->plan;
+    const struct pass *pass = plan->reduction->passes;
+    const struct reduction_options *options = &pass->options;
+    const struct cpu_accumulator *accumulator = &plan->accumulators[pass->accumulator];
+    const enum op first = __builtin_ctzll(options->ops);
+    int size;
+    if (accumulator->reduce && options->ops == OP_BIT(first) && !options->omit_nan &&
+        !options->widened && sweep->layout.outputs >= plan->lanes &&
+        accumulator->reduce(sweep_results(sweep, first, &size), places, block, first))
+        return;
+
+    const struct states states = {sweep->states + CPU_MAX_COLUMNS, SHORT_COLUMNS + CPU_MAX_LANES};
+    accumulator->init(sweep->runs, block->columns);
+    accumulator->step(sweep->runs, block, options);
+    accumulator->seal((struct states){states.words - places[0], states.pitch}, places, sweep->runs,
+                      block->columns, plan->chunk.first_index);
+    const int end = places[block->columns - plan->lanes] + plan->lanes;
+    const int outputs = (int)lesser(end, sweep->layout.outputs) - places[0];
+    if (outputs % CPU_MAX_LANES != 0)
+        states_pad(states, pass->state_words, outputs);
+    for (uint64_t ops = options->ops; ops; ops &= ops - 1) {
+        const enum op op = __builtin_ctzll(ops);
+        char *results = sweep_results(sweep, op, &size);
+        sweep->troubled |=
+            pass_finish(results + places[0] * size, size, plan, pass, op, states, outputs);
+    }
+}
+
+// It goes from a short reduction's elements to its results a few columns at a time, so that runs
+// and states stay in the first-level cache, and memory is never left idle for long.
 static void sweep_step_short(struct sweep *sweep, const struct block *block, int first_column)
 {
-    const struct pass *pass = sweep->plan->reduction->passes;
-    const struct cpu_accumulator *accumulator = &sweep->plan->accumulators[pass->accumulator];
-    const struct states states = {sweep->states, STATES_PITCH};
     for (int column = 0; column < block->columns; column += SHORT_COLUMNS) {
         const struct block part = block_part(block, 0, block->rows, column, SHORT_COLUMNS);
-        const int16_t *places = sweep->layout.places + first_column + column;
-        if (accumulator->reduce && !pass->options.omit_nan &&
-            accumulator->reduce(states, places, &part))
-            continue;
-        accumulator->init(sweep->runs, part.columns);
-        accumulator->step(sweep->runs, &part, &pass->options);
-        accumulator->seal(states, places, sweep->runs, part.columns,
-                          sweep->plan->chunk.first_index);
+        sweep_finish_block(sweep, &part, sweep->layout.places + first_column + column);
     }
 }
 
 static void sweep_step(struct sweep *sweep, const struct block *block, int first_column)
 {
     const struct sweep_plan *plan = sweep->plan;
-    if (plan->is_short) {
+    if (sweep->is_short) {
         sweep_step_short(sweep, block, first_column);
         return;
     }
@@ -123,7 +157,7 @@ static void sweep_in_place(struct sweep *sweep, struct block *line)
     const int rows = block_rows(columns, sweep->size, line->row_stride);
 
     bool read_once = columns == sweep->plan->lanes && sweep->plan->reduction->pass_count == 1;
-    if (read_once || line->rows <= rows || sweep->plan->is_short) {
+    if (read_once || line->rows <= rows || sweep->is_short) {
         line->prefetch_distance = sweep_prefetch_distance(sweep, line, 0, rows, columns);
         sweep_step(sweep, line, 0);
         return;
@@ -139,24 +173,25 @@ static void sweep_in_place(struct sweep *sweep, struct block *line)
 
 // Copies the block's rows and columns of one tensor, and points `part` at the copy.
 static void operand_gather(struct operand_rows *part, char *room, const int64_t *room_offsets,
-                           const struct block *block, struct gather gather)
+                           const struct cpu_path *path, const struct block *block,
+                           struct gather gather)
 {
     gather.elements = part->elements;
     gather.column_offsets = part->column_offsets;
     gather.row_stride = part->row_stride;
     gather.columns = block->columns;
     gather.rows = block->rows;
-    gather_run(room, &gather);
+    gather_run(room, path, &gather);
     *part = (struct operand_rows){room, room_offsets, (int64_t)block->columns * gather.size};
 }
 
 static void sweep_gather_input(struct sweep *sweep, struct block *block)
 {
     struct operand_rows input = {block->elements, block->column_offsets, block->row_stride};
-    operand_gather(&input, sweep->gathered[ROLE_INPUT], sweep->gathered_offsets, block,
-                   (struct gather){.size = sweep->size,
-                                   .swapped = sweep->plan->chunk.swapped,
-                                   .end = sweep->tile_end});
+    operand_gather(
+        &input, sweep->gathered[ROLE_INPUT], sweep->gathered_offsets, sweep->plan->path, block,
+        (struct gather){
+            .size = sweep->size, .swapped = sweep->plan->chunk.swapped, .end = sweep->tile_end});
     block->elements = input.elements;
     block->column_offsets = input.column_offsets;
     block->row_stride = input.row_stride;
@@ -176,8 +211,8 @@ static void sweep_fetch_operands(struct block_operands *operands, struct sweep *
         part->elements += row * part->row_stride;
         part->column_offsets += column;
         if (!layout->in_place || block->taken)
-            operand_gather(part, sweep->gathered[role], layout->gathered_offsets, block,
-                           (struct gather){.size = operand->size, .end = operand->end});
+            operand_gather(part, sweep->gathered[role], layout->gathered_offsets, sweep->plan->path,
+                           block, (struct gather){.size = operand->size, .end = operand->end});
     }
 }
 
@@ -186,8 +221,11 @@ static void sweep_gathered(struct sweep *sweep, const struct block *line)
 {
     const struct sweep_plan *plan = sweep->plan;
     const int size = (int)greater(sweep->size, plan->operands[ROLE_OTHER].size);
-    int rows = llabs(line->row_stride) <= CPU_CACHE_LINE ? GATHER_MAX_ROWS : CPU_BATCH_ROWS;
-    int columns = gather_max_columns((int)lesser(rows, line->rows), size);
+    const int unit = (int)greater(plan->lanes, GATHER_ROW_BYTES / (plan->has_operands ? 1 : size));
+    const int rows = (int)lesser(line->rows, llabs(line->row_stride) <= CPU_CACHE_LINE
+                                                 ? GATHER_BYTES / (unit * size)
+                                                 : CPU_BATCH_ROWS);
+    const int columns = (int)greater(GATHERED_BLOCK_BYTES / (rows * size) / unit, 1) * unit;
     for (int row = 0; row < line->rows; row += rows) {
         for (int column = 0; column < line->columns; column += columns) {
             struct block block = block_part(line, row, rows, column, columns);
@@ -296,7 +334,7 @@ static void sweep_init_runs(struct sweep *sweep)
             &plan->accumulators[plan->reduction->passes[i].accumulator];
         sweep->pass_runs[i] = runs;
         runs += accumulator->run_bytes * columns;
-        if (!plan->is_short)
+        if (!sweep->is_short)
             accumulator->init(sweep->pass_runs[i], columns);
     }
     for (int column = 0; column < columns; column += plan->lanes)
@@ -308,6 +346,7 @@ static int sweep_tile(struct sweep *sweep, const struct plan *tile, bool first)
     const struct sweep_plan *plan = sweep->plan;
     const char *data = plan->source.data;
     struct packing packing;
+    sweep->first_output = tile->first_output;
     if (!data) {
         packing_plan(&packing, tile, SWEEP_TILE_GAP);
         assert(packing.bytes <= SWEEP_TILE_BYTES);
@@ -369,9 +408,8 @@ static struct states sweep_seal(struct sweep *sweep)
         const struct cpu_accumulator *accumulator = &plan->accumulators[pass->accumulator];
         struct states states = states_of_pass(all, pass);
         bool folded = layout->folds > 1;
-        if (!plan->is_short)
-            accumulator->seal(folded ? sealed : states, folded ? NULL : layout->places,
-                              sweep->pass_runs[i], layout->columns, plan->chunk.first_index);
+        accumulator->seal(folded ? sealed : states, folded ? NULL : layout->places,
+                          sweep->pass_runs[i], layout->columns, plan->chunk.first_index);
         if (folded) {
             states_unfold(states, sealed, pass->state_words, layout);
             folds_merge(&plan->mergers[pass->accumulator], states, layout->folds, layout->outputs);
@@ -380,6 +418,18 @@ static struct states sweep_seal(struct sweep *sweep)
         }
     }
     return all;
+}
+
+static int sweep_group(struct sweep *sweep, int64_t group, int64_t first_level, int64_t end_level)
+{
+    int64_t level = first_level;
+    int error;
+    do {
+        struct plan tile;
+        tiling_tile(&tile, &sweep->plan->tiling, &sweep->plan->chunk, group, level);
+        error = sweep_tile(sweep, &tile, level == first_level);
+    } while (!error && ++level < end_level);
+    return error;
 }
 
 int sweep_run(const struct sweep_plan *plan, int64_t first_group, int64_t end_group,
@@ -391,15 +441,17 @@ int sweep_run(const struct sweep_plan *plan, int64_t first_group, int64_t end_gr
     layout_init(&sweep.layout);
 
     for (int64_t group = first_group; group < end_group; group++) {
-        int64_t level = first_level;
-        do {
-            struct plan tile;
-            tiling_tile(&tile, &plan->tiling, &plan->chunk, group, level);
-            int error = sweep_tile(&sweep, &tile, level == first_level);
-            if (error)
-                return error;
-        } while (++level < end_level);
-        receiver(context, group, sweep_seal(&sweep), sweep.layout.outputs);
+        sweep.is_short = plan->short_results != NULL;
+        sweep.troubled = false;
+        int error = sweep_group(&sweep, group, first_level, end_level);
+        if (!error && sweep.troubled) {
+            sweep.is_short = false;
+            error = sweep_group(&sweep, group, first_level, end_level);
+        }
+        if (error)
+            return error;
+        if (!sweep.is_short)
+            receiver(context, group, sweep_seal(&sweep), sweep.layout.outputs);
     }
     return 0;
 }

@@ -32,6 +32,7 @@ struct sweep_operand {
 
 // What all sweeps of one chunk share.
 struct sweep_plan {
+    const struct cpu_path *path;
     const struct cpu_accumulator *accumulators;
     const struct cpu_merger *mergers;
     const struct cpu_merger *finishers;
@@ -46,8 +47,10 @@ struct sweep_plan {
     uint32_t row_axes;  // a bit for each; the reduced ones lie whole in every tile
     int64_t bytes;      // of the chunk's elements
     int64_t max_levels; // for one sweep, so that no run grows too long
-    bool is_short;      // one block holds all of its columns' elements, and there is one pass
-    bool has_operands;  // a mask or a second input
+    // If one block holds all of its columns' elements, and their results are neighbours that a
+    // sweep can finish by itself: those of the target. Otherwise NULL.
+    const struct ref *short_results;
+    bool has_operands; // a mask or a second input
     struct sweep_operand operands[ELEMENT_ROLES];
     enum dtype other_dtype;
 };
@@ -58,7 +61,8 @@ void sweep_plan_init(struct sweep_plan *plan, const struct cpu_path *path,
 // Receives the states of a group's outputs, in the order of the tile's axes, and may change them.
 typedef void sweep_receiver(void *context, int64_t group, struct states states, int outputs);
 
-// Reduces levels [first_level, end_level) of each group in [first_group, end_group).
+// Reduces levels [first_level, end_level) of each group in [first_group, end_group). The
+// receiver gets no short group that has been finished without trouble.
 // Returns 0 or packing_read's error.
 int sweep_run(const struct sweep_plan *plan, int64_t first_group, int64_t end_group,
               int64_t first_level, int64_t end_level, sweep_receiver *receiver, void *context);
@@ -77,6 +81,30 @@ static inline void states_merge(const struct sweep_plan *plan, struct states sta
         plan->mergers[pass->accumulator].merge(states_of_pass(states, pass),
                                                states_of_pass(others, pass), outputs);
     }
+}
+
+static inline bool pass_finish(void *results, int size, const struct sweep_plan *plan,
+                               const struct pass *pass, enum op op, struct states states,
+                               int outputs)
+{
+    const struct reduction_options *options = &pass->options;
+    const struct wanted wanted = {op, finishing_dtype(options, plan->chunk.dtype), options->ddof,
+                                  options->widened, NULL};
+    return plan->finishers[pass->accumulator].finish(results, size, states, outputs, wanted);
+}
+
+// Whether a tile's outputs are neighbours in the result, in the order of its axes.
+static inline bool outputs_are_consecutive(const struct plan *tile)
+{
+    int64_t step = 1;
+    for (const struct plan_axis *axis = tile->axes; axis < tile->axes + tile->rank; axis++) {
+        if (axis->reduced || axis->extent == 1)
+            continue;
+        if (axis->step != step)
+            return false;
+        step *= axis->extent;
+    }
+    return true;
 }
 
 // Zeroes the columns that a vector may reach beyond the last, so that they hold valid states.

@@ -3,10 +3,12 @@
 #include "kernels/cpu/sweep.h"
 #include "kernels/plan/arithmetic.h"
 
+#include <stdlib.h>
+
 enum {
     WIDE_ROW = 64,        // a row this wide wastes too little of its last vector to grow further
     MAX_FOLDED_ROW = 512, // leaves room for more than one output
-    SHORT_NEAR_ROWS = 64,
+    SHORT_NEAR_ROWS = 256,
     // A fold costs as much to merge as this much of it costs to transpose.
     FOLD_BYTES = 32,
     FOLD_ROWS_PER_WORD = 2, // of its state, on top of the bytes
@@ -155,6 +157,19 @@ static void sweep_plan_add_operands(struct sweep_plan *plan, const struct launch
     }
 }
 
+static bool sweep_plan_is_short(const struct sweep_plan *plan, const struct target *target)
+{
+    const int64_t length = plan_length(&plan->chunk);
+    const bool near = llabs(plan->chunk.axes[plan->line].stride) <= CPU_CACHE_LINE;
+    if (length == 0 || length > (near ? SHORT_NEAR_ROWS : CPU_BATCH_ROWS) ||
+        plan->tiling.extents[plan->line] != length || plan->line_steps > 1 || plan->has_operands ||
+        plan->reduction->pass_count > 1 || plan->index_list || !target->first || !target->last)
+        return false;
+    struct plan tile;
+    tiling_tile(&tile, &plan->tiling, &plan->chunk, 0, 0);
+    return outputs_are_consecutive(&tile);
+}
+
 void sweep_plan_init(struct sweep_plan *plan, const struct cpu_path *path,
                      const struct launch *launch)
 {
@@ -163,6 +178,7 @@ void sweep_plan_init(struct sweep_plan *plan, const struct cpu_path *path,
     const struct memory *input = &launch->operands[ROLE_INPUT].memory;
     const struct cpu_class *class = cpu_path_class(path, reduction, chunk->dtype);
     *plan = (struct sweep_plan){
+        .path = path,
         .accumulators = class->accumulators,
         .mergers = class->mergers,
         .finishers = cpu_path_class(path, reduction,
@@ -183,9 +199,6 @@ void sweep_plan_init(struct sweep_plan *plan, const struct cpu_path *path,
     plan->max_levels = limit / sweep_plan_run_length(plan);
     if (plan->tiling.length > 0)
         sweep_plan_add_operands(plan, launch);
-    const int64_t length = plan_length(&plan->chunk);
-    const bool near = plan->chunk.axes[plan->line].stride <= CPU_CACHE_LINE;
-    plan->is_short = length > 0 && length <= (near ? SHORT_NEAR_ROWS : CPU_BATCH_ROWS) &&
-                     plan->tiling.extents[plan->line] == length && plan->line_steps == 1 &&
-                     !plan->has_operands && reduction->pass_count == 1;
+    if (sweep_plan_is_short(plan, launch->reduce.target))
+        plan->short_results = launch->reduce.target->results;
 }

@@ -76,7 +76,7 @@ int table_fill(const struct table_job *job, struct pool *pool)
         return 0;
     struct tasks tasks = {.job = job, .mutex = PTHREAD_MUTEX_INITIALIZER};
     const int64_t outputs = slices_neighbours(launch);
-    slices_init(&tasks.slices, launch, outputs,
+    slices_init(&tasks.slices, job->path, launch, outputs,
                 lesser(slices_room(launch) / outputs, select_max_length(launch->plan->dtype)));
 
     const struct tiling *tiling = &tasks.slices.tiling;

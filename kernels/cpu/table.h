@@ -6,6 +6,7 @@
 #include "kernels/devices/pool.h"
 
 struct table_job {
+    const struct cpu_path *path;
     const struct launch *launch;
     int64_t *rows; // one for each output, at its place
     int64_t row_words;

@@ -58,7 +58,8 @@ static void rows_merge(const struct table_job *job, int64_t *row, const int64_t 
 
 int cpu_top_add(const struct cpu_path *path, struct pool *pool, const struct launch *launch)
 {
-    const struct adding adding = {{.launch = launch,
+    const struct adding adding = {{.path = path,
+                                   .launch = launch,
                                    .rows = ref_address(launch->top.table),
                                    .row_words = top_row_words(launch->top.top),
                                    .add = slice_add,

@@ -42,7 +42,8 @@ static void totals_merge(const struct table_job *job, int64_t *row, const int64_
 int cpu_weigh(const struct cpu_path *path, struct pool *pool, const struct launch *launch)
 {
     const struct weighing weighing = {
-        .job = {.launch = launch,
+        .job = {.path = path,
+                .launch = launch,
                 .rows = ref_address(launch->table.counters),
                 .row_words = launch->table.binning->row_words * total_format_of(DTYPE_F64).words,
                 .add = weights_add,
