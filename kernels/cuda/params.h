@@ -20,10 +20,11 @@ enum {
     UNIT_BYTES = 16,     // every read of the input is one of these, aligned
     ROWS_UNITS = 4,      // in flight for each thread
     PIECE_STEP_BYTES = BLOCK_THREADS * ROWS_UNITS * UNIT_BYTES,
-    TILE_BATCH = 16,     // elements
-    TILE_MIN_STAGES = 2, // one is reduced while the next arrives
-    TILE_MAX_STAGES = 4, // for small tiles
-    TILE_BLOCKS = 3,     // on one multiprocessor; while one waits at a barrier the others work
+    TILE_BATCH = 16,         // elements
+    TILE_LOOSE_ELEMENTS = 4, // take less time singly than as a masked batch
+    TILE_MIN_STAGES = 2,     // one is reduced while the next arrives
+    TILE_MAX_STAGES = 4,     // for small tiles
+    TILE_BLOCKS = 3,         // on one multiprocessor; while one waits at a barrier the others work
     WALK_POOL_AXES = 32,
     TILE_POOL_AXES = 14,
     SHORT_MAX_LENGTH = 24,
@@ -47,16 +48,13 @@ enum {
 // The blocks on one multiprocessor. Fewer leave more registers for larger states.
 #define rows_blocks(state_words) ((state_words) > 6 ? 2 : (state_words) > 4 ? 3 : 4)
 #define tiles_blocks(state_words, width, floats) \
-    ((state_words) > ((width) == 1 ? 6 : (floats) ? 0 : 4) ? 2 : TILE_BLOCKS)
+    ((state_words) > ((width) == 1 ? 6 : (floats) ? 3 : 4) ? 2 : TILE_BLOCKS)
 
 // A whole batch of 8-byte elements would not fit the tiles kernel's registers.
 #define tile_batch(element_bytes) ((element_bytes) == 8 ? TILE_BATCH / 2 : TILE_BATCH)
 // The neighbouring outputs that a thread can take from one word, with a run for each.
 #define tile_width(element_bytes, state_words) ((element_bytes) == 1 && (state_words) <= 6 ? 4 : 1)
-// Whether an accumulator of floats takes about as long for one element as for a short batch.
-#define batches_are_dear(accumulator) \
-    ((accumulator) <= ACCUMULATOR_logsumexp || (accumulator) == ACCUMULATOR_summary)
-// The elements in a batch that the tiles kernel reads as whole units.
+// The elements in a batch that the tiles kernel reads as whole words or units.
 #define tile_packed_batch(element_bytes) ((element_bytes) == 1 ? 32 : (element_bytes) == 8 ? 8 : 16)
 
 struct walk_axis {
@@ -162,6 +160,13 @@ struct tile_edge {
     uint32_t last[2];
 };
 
+// How the threads of the tiles kernel read a line.
+enum reading {
+    READ_ELEMENTS,
+    READ_WORDS, // its narrow elements adjoin
+    READ_UNITS, // its elements adjoin, and it starts on a unit
+};
+
 // A block takes either some levels of one group, or all levels of some groups. In a stage of shared
 // memory, every byte lies at the same place within 16 as in device memory.
 struct tiles_params {
@@ -199,7 +204,7 @@ struct tiles_params {
     struct divider across;
     int32_t line_stride;
     int32_t index_step;
-    bool packed; // lines are aligned units, which lanes take in turn rather than elements
+    enum reading reading;
     // Masks an output's number, by which it shuffles its units to spread them over the banks.
     uint32_t shuffle;
     struct tile_walk output_walk;

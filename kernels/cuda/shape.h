@@ -8,7 +8,7 @@
 enum {
     BULK_RUN_BYTES = 128,     // for shorter runs, threads that copy units beat the copy engine
     TILES_STATIC_BYTES = 256, // of shared memory
-    STAGE_SPARE_BYTES = 16,   // after the last stage, which the reading of a word may touch
+    STAGE_SPARE_BYTES = 32,   // after the last stage, which the reading of words may touch
 };
 
 struct card {
@@ -29,7 +29,7 @@ struct task {
     const struct plan *plan;
     int state_bytes;
     bool floats;
-    bool careful; // NaNs are omitted, or indices descend: neither packed nor short serves
+    bool careful; // NaNs are omitted, or indices descend: elements are read one by one
     bool indexed; // the order of a batch's elements matters
     bool direct;  // results are finished at once, by an accumulator other than the summary
 };
@@ -48,7 +48,7 @@ struct tiles_shape {
     int near;
     int along;
     int across;
-    bool packed;   // lines are read as whole units
+    enum reading reading;
     int shuffle;   // see tiles_params
     bool is_short; // outputs are taken several at a time
 

@@ -60,13 +60,18 @@ void stage_lay_out(struct tiles_shape *tiles, const struct plan *plan, int max_r
     tiles->stage_bytes = round_up(span + (tiles->aligned ? 0 : UNIT_BYTES - 1), BANKS_BYTES);
 }
 
-bool stage_lines_are_units(const struct tiles_shape *tiles, const struct plan *plan)
+enum reading stage_reading(const struct tiles_shape *tiles, const struct plan *plan)
 {
+    const int size = dtype_size(plan->dtype);
+    const int64_t batches = tiles->tiling.extents[tiles->line] / tile_packed_batch(size);
+    if (tiles->stage_strides[tiles->line] != size)
+        return READ_ELEMENTS;
     int64_t starts = 0;
     for (int i = 0; i < plan->rank; i++)
         starts |= i == tiles->line ? 0 : tiles->stage_strides[i];
-    return tiles->aligned && starts % UNIT_BYTES == 0 &&
-           tiles->stage_strides[tiles->line] == dtype_size(plan->dtype);
+    if (tiles->aligned && starts % UNIT_BYTES == 0 && batches >= tiles->along)
+        return READ_UNITS;
+    return size < BANK_BYTES && batches + 1 >= tiles->along ? READ_WORDS : READ_ELEMENTS;
 }
 
 // Where a thread's first element lies, or -1 if it has none.
@@ -78,10 +83,12 @@ static int thread_offset(const struct tiles_shape *tiles, const struct plan *pla
     if (output >= tiles->tiling.outputs)
         return -1;
 
-    int offset =
-        lane % tiles->along * (tiles->packed ? UNIT_BYTES : (int)tiles->stage_strides[tiles->line]);
-    if (tiles->packed)
-        offset += ((output + line) & tiles->shuffle) * tiles->along * UNIT_BYTES;
+    const int size = dtype_size(plan->dtype);
+    const int lane_bytes = tiles->reading == READ_UNITS   ? UNIT_BYTES
+                           : tiles->reading == READ_WORDS ? tile_packed_batch(size) * size
+                                                          : (int)tiles->stage_strides[tiles->line];
+    int offset = lane % tiles->along * lane_bytes +
+                 ((output + line) & tiles->shuffle) * tiles->along * UNIT_BYTES;
     for (int i = 0; i < plan->rank; i++) {
         int extent = (int)tiles->tiling.extents[i];
         int *number = plan->axes[i].reduced ? &line : &output;
@@ -96,7 +103,8 @@ static int thread_offset(const struct tiles_shape *tiles, const struct plan *pla
 int stage_read_cycles(const struct tiles_shape *tiles, const struct plan *plan)
 {
     // A read of several words serves that much less of the warp at a time.
-    int parts = (int)divide_up(tiles->packed ? UNIT_BYTES : dtype_size(plan->dtype), BANK_BYTES);
+    int parts = (int)divide_up(tiles->reading == READ_UNITS ? UNIT_BYTES : dtype_size(plan->dtype),
+                               BANK_BYTES);
     int last_words[BANKS];
     int counts[BANKS] = {0};
     int most = 1;

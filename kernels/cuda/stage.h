@@ -7,9 +7,8 @@
 // a `skew` that is not 0, runs lie about that many bytes apart within the 128 that the banks cover.
 void stage_lay_out(struct tiles_shape *tiles, const struct plan *plan, int max_run_rank, int skew);
 
-// Whether every line in the stage is contiguous and starts on a unit.
-bool stage_lines_are_units(const struct tiles_shape *tiles, const struct plan *plan);
+// The widest way to read the shape's lines.
+enum reading stage_reading(const struct tiles_shape *tiles, const struct plan *plan);
 
-// The cycles that shared memory takes to give each thread of a warp one element, or one unit if the
-// shape is packed.
+// The cycles that shared memory takes to give each thread of a warp one element, word or unit.
 int stage_read_cycles(const struct tiles_shape *tiles, const struct plan *plan);

@@ -166,7 +166,7 @@ void tiles_params_init(struct tiles_params *params, const struct shape *shape,
     params->line_stride = (int32_t)tiles->stage_strides[tiles->line];
     params->index_step = (int32_t)plan->axes[tiles->line].step;
 
-    params->packed = tiles->packed;
+    params->reading = tiles->reading;
     params->shuffle = tiles->shuffle;
     params->stages = (uint32_t)tiles->stages;
 

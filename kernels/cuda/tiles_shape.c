@@ -51,7 +51,9 @@ struct search {
 static int64_t tiles_share(const struct tiles_shape *tiles)
 {
     int64_t line = tiles->tiling.extents[tiles->line];
-    return divide_up(line, tiles->along) * divide_up(tiles->tiling.length / line, tiles->across);
+    // Lanes that read words take whole batches in turn.
+    int64_t share = lesser(round_up(divide_up(line, tiles->along), tile_packed_batch(1)), line);
+    return share * divide_up(tiles->tiling.length / line, tiles->across);
 }
 
 // Whether a tile's places in the result are within 32 bits of each other.
@@ -106,6 +108,37 @@ static void shape_share_out(struct shape *shape, const struct task *task)
     shape->blocks = divide_up(tiling->groups, tiles->block_groups) * shape->splits;
 }
 
+// What the busiest lane does for one line.
+struct line_work {
+    int64_t batches;
+    int64_t packed; // elements
+    int64_t loose;  // elements that are read singly
+    int64_t reads;
+};
+
+static struct line_work line_work_of(const struct tiles_shape *tiles, int size)
+{
+    const int64_t line = tiles->tiling.extents[tiles->line], batch = tile_packed_batch(size);
+    struct line_work work = {.loose = divide_up(line, tiles->along)};
+    if (tiles->reading == READ_UNITS) {
+        work.batches = line / tiles->along / batch;
+        work.loose -= work.batches * batch;
+        work.reads = work.batches * batch * size / UNIT_BYTES;
+    } else if (tiles->reading == READ_WORDS) {
+        work.loose = line % batch > TILE_LOOSE_ELEMENTS ? 0 : line % batch;
+        work.batches = divide_up(line - work.loose, tiles->along * batch);
+        // Lanes that share a warp wait for the one that takes the masked end.
+        if (tiles->near < WARP_THREADS && line % batch > work.loose)
+            work.batches = divide_up(line / batch, tiles->along) + 1;
+        work.reads = work.batches * (batch * size / 4 + 1);
+    }
+    work.packed = work.batches * batch;
+    work.batches +=
+        work.loose / tile_batch(size) + work.loose % tile_batch(size) / 4 + work.loose % 4;
+    work.reads += work.loose;
+    return work;
+}
+
 // In one multiprocessor's cycles, summed over all tiles.
 static double shape_cost(const struct shape *shape, const struct task *task, int read_cycles)
 {
@@ -113,12 +146,7 @@ static double shape_cost(const struct shape *shape, const struct task *task, int
     const struct tiling *tiling = &tiles->tiling;
     int64_t lanes = (int64_t)tiles->along * tiles->across;
     int64_t line = tiling->extents[tiles->line];
-    int size = dtype_size(task->plan->dtype);
-    int64_t packed_batches = tiles->packed ? line / tiles->along / tile_packed_batch(size) : 0;
-    int64_t packed = packed_batches * tile_packed_batch(size);
-    int64_t thread_line = divide_up(line, tiles->along) - packed;
-    int64_t batches = packed_batches + thread_line / tile_batch(size) +
-                      thread_line % tile_batch(size) / 4 + thread_line % 4;
+    const struct line_work work = line_work_of(tiles, dtype_size(task->plan->dtype));
     double lines_per_thread = (double)divide_up(tiling->length / line, tiles->across);
     double warps = (double)divide_up(tiling->outputs * lanes, WARP_THREADS);
     double ends = (double)shape->splits / (double)tiling->depth; // of an output, for each tile
@@ -132,9 +160,9 @@ static double shape_cost(const struct shape *shape, const struct task *task, int
                      (double)tiles->runs * (tiles->aligned ? ALIGNED_RUN_COST : RAGGED_RUN_COST)) /
                     MEMORY_BYTES;
     double instructions = warps * lines_per_thread *
-                              (PER_LINE + (double)batches * PER_BATCH * tiles->width +
-                               (double)thread_line * (PER_ELEMENT + 3 * (tiles->width - 1)) +
-                               (double)packed * PER_PACKED_ELEMENT) +
+                              (PER_LINE + (double)work.batches * PER_BATCH * tiles->width +
+                               (double)work.loose * (PER_ELEMENT + 3 * (tiles->width - 1)) +
+                               (double)work.packed * PER_PACKED_ELEMENT) +
                           ends * tiles->width *
                               ((double)divide_up(tiling->outputs, WARP_THREADS) * PER_OUTPUT +
                                (lanes > 1 ? warps * words * PER_MERGED_WORD : 0)) +
@@ -143,8 +171,8 @@ static double shape_cost(const struct shape *shape, const struct task *task, int
         instructions = warps * (PER_SHORT_OUTPUT + (double)tiling->length * PER_ELEMENT) +
                        (double)tiles->runs * PER_RUN + PER_TILE * BLOCK_THREADS / WARP_THREADS;
     double issue = instructions / INSTRUCTIONS;
-    int64_t reads = thread_line + packed * size / UNIT_BYTES;
-    double shared = warps * lines_per_thread * (double)reads * read_cycles + bytes / SHARED_BYTES;
+    double shared =
+        warps * lines_per_thread * (double)work.reads * read_cycles + bytes / SHARED_BYTES;
     // Idle warps leave the others less to hide their latency behind.
     double latency = TILE_LATENCY + ends * BARRIER_LATENCY * log2((double)lanes) +
                      issue * (fmax(BLOCK_THREADS / (WARP_THREADS * warps), 1) - 1) / 2;
@@ -163,15 +191,14 @@ static bool search_offer(struct search *search, struct shape *shape)
     const struct task *task = search->task;
     struct tiles_shape *tiles = &shape->tiles;
     int size = dtype_size(task->plan->dtype);
-    tiles->packed =
-        !task->careful && !tiles->is_short && tiles->width == 1 &&
-        stage_lines_are_units(tiles, task->plan) &&
-        tiles->tiling.extents[tiles->line] >= (int64_t)tiles->along * tile_packed_batch(size);
+    tiles->reading = task->careful || tiles->is_short || tiles->width > 1
+                         ? READ_ELEMENTS
+                         : stage_reading(tiles, task->plan);
     if (tiles->stage_bytes > task->card->stage_bytes || shape_cost(shape, task, 1) >= search->least)
         return false;
     tiles->shuffle = 0;
     int cycles = stage_read_cycles(tiles, task->plan);
-    if (tiles->packed && !task->indexed) {
+    if (tiles->reading == READ_UNITS && !task->indexed) {
         tiles->shuffle = tile_packed_batch(size) * size / UNIT_BYTES - 1;
         int shuffled = stage_read_cycles(tiles, task->plan);
         tiles->shuffle *= shuffled < cycles;
@@ -182,7 +209,7 @@ static bool search_offer(struct search *search, struct shape *shape)
         search->least = cost;
         search->best = *shape;
     }
-    return cycles <= divide_up(tiles->packed ? UNIT_BYTES : size, 4);
+    return cycles <= divide_up(tiles->reading == READ_UNITS ? UNIT_BYTES : size, 4);
 }
 
 // Threads may go first through the outputs that lie within a line's stride, or through all outputs.
@@ -262,7 +289,7 @@ static void search_try(struct search *search, int64_t outputs, bool balanced)
     if (tiles_share(tiles) * dtype_size(plan->dtype) > LANE_MAX_BYTES)
         return;
     shape_share_out(&shape, search->task);
-    tiles->packed = !tiles->is_short && tiles->line == 0; // at best
+    tiles->reading = !tiles->is_short && tiles->line == 0 ? READ_UNITS : READ_ELEMENTS; // at best
     if (shape_cost(&shape, search->task, 1) < search->least)
         search_banks(search, &shape);
 }

@@ -51,6 +51,8 @@ struct batch {
     const valuex *remainders; // NULL if neither input has them
 
     enum dtype dtype; // of the elements; for two inputs, f64 if either may be
+    // A whole batch as it is stored, for a device that has packed arithmetic; or NULL.
+    const uint32_t *words;
 };
 
 #define FOR_EACH(i, batch) FOR_UNROLLED (int i = 0; i < (batch)->size; i++)
@@ -114,31 +116,37 @@ LANE_FUNCTION valuex terms_extreme(valuex *terms, int count, bool least)
     return terms[0];
 }
 
-LANE_FUNCTION valuex batch_min(const struct batch *batch)
-{
-    valuex terms[2 * BATCH_MAX];
-    FOR_EACH (i, batch)
-        terms[i] = batch_value(batch, i, value_of(VALUE_HIGHEST));
-    return terms_extreme(terms, batch->size, true);
-}
-
-LANE_FUNCTION valuex batch_max(const struct batch *batch)
-{
-    valuex terms[2 * BATCH_MAX];
-    FOR_EACH (i, batch)
-        terms[i] = batch_value(batch, i, value_of(VALUE_LOWEST));
-    return terms_extreme(terms, batch->size, false);
-}
-
 LANE_FUNCTION valuex batch_term(const struct batch *batch, int i, bool magnitude)
 {
     valuex value = batch_value(batch, i, value_of(0));
     return magnitude ? value_abs(value) : value;
 }
 
+LANE_FUNCTION valuex batch_extreme(const struct batch *batch, enum extreme which)
+{
+#ifdef HAS_PACKED_ARITHMETIC
+    if (PACKS_EXTREMES && batch->words)
+        return packed_extreme(batch->words, batch->size, which);
+#endif
+    const bool least = which == EXTREME_LEAST;
+    valuex terms[2 * BATCH_MAX];
+    FOR_EACH (i, batch)
+        terms[i] = which == EXTREME_LARGEST
+                       ? batch_term(batch, i, true)
+                       : batch_value(batch, i, value_of(least ? VALUE_HIGHEST : VALUE_LOWEST));
+    return terms_extreme(terms, batch->size, least);
+}
+
+#define batch_min(batch) batch_extreme(batch, EXTREME_LEAST)
+#define batch_max(batch) batch_extreme(batch, EXTREME_GREATEST)
+
 // Roughly, in the values' own precision.
 LANE_FUNCTION valuex batch_sum(const struct batch *batch, bool magnitudes)
 {
+#if defined(HAS_PACKED_ARITHMETIC) && VALUE_CLASS == CLASS_SMALL
+    if (PACKS_BYTES && batch->words)
+        return packed_sum(batch->words, batch->size, magnitudes, false);
+#endif
     valuex terms[2 * BATCH_MAX];
     FOR_EACH (i, batch)
         terms[i] = batch_term(batch, i, magnitudes);

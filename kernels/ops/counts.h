@@ -19,10 +19,22 @@ LANE_FUNCTION void counts_init(counts_run *run)
     run->nans = run->infinities = SPLAT(i32x, 0);
 }
 
+#if VALUE_IS_FLOAT
+// Now and then false without cause.
+LANE_FUNCTION bool batch_is_finite(const struct batch *batch)
+{
+#ifdef HAS_PACKED_ARITHMETIC
+    if (PACKS_BYTES && batch->words)
+        return packed_are_finite(batch->words, batch->size);
+#endif
+    return all_lanes(value_is_finite(batch_sum(batch, false)));
+}
+#endif
+
 LANE_FUNCTION void counts_step(counts_run *run, const struct batch *batch)
 {
 #if VALUE_IS_FLOAT
-    if (batch->size > 1 && all_lanes(value_is_finite(batch_sum(batch, false))))
+    if (batch->size > 1 && batch_is_finite(batch))
         return;
     FOR_EACH (i, batch) {
         valuex magnitude = batch_term(batch, i, true);

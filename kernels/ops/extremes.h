@@ -31,12 +31,8 @@ LANE_FUNCTION void extremes_step(extremes_run *run, const struct batch *batch)
         run->least = value_min(run->least, batch_min(batch));
     if (all || batch_wants(batch, OP_MAX))
         run->greatest = value_max(run->greatest, batch_max(batch));
-    if (VALUE_IS_FLOAT && (all || batch_wants(batch, OP_ABSMAX))) {
-        valuex terms[2 * BATCH_MAX];
-        FOR_EACH (i, batch)
-            terms[i] = batch_term(batch, i, true);
-        run->largest = value_max(run->largest, terms_extreme(terms, batch->size, false));
-    }
+    if (VALUE_IS_FLOAT && (all || batch_wants(batch, OP_ABSMAX)))
+        run->largest = value_max(run->largest, batch_extreme(batch, EXTREME_LARGEST));
 }
 
 // A float's lowest key stands for no element, and reads back as NaN.
@@ -92,6 +88,9 @@ LANE_FUNCTION i64x extremes_finish(const extremes_state *state, struct wanted wa
                     value_result(least));
     if (wanted.op == OP_MAX)
         return PICK(state->greatest == KEY_LOWEST, ~highest, value_result(greatest));
+    if (VALUE_CLASS == CLASS_SMALL)
+        return TO_I64(PICK(CONVERT(keyx, state->greatest) == KEY_LOWEST, value_of(0),
+                           value_max(value_abs(least), greatest)));
     u64x largest = u64_max((u64x)TO_I64(value_abs(least)), (u64x)TO_I64(value_abs(greatest)));
     return PICK((state->least == KEY_LOWEST) & (state->greatest == KEY_LOWEST), 0, (i64x)largest);
 #endif

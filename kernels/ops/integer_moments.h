@@ -80,6 +80,12 @@ SCALAR_FUNCTION double spread_of(uint64_t count, uint64_t sum_low, int64_t sum_h
                                  const uint64_t squares[SQUARE_WORDS])
 {
     const uint64_t flips = (uint64_t)(sum_high >> 63);
+    if ((squares[2] | (squares[1] | count) >> 31) == 0) { // half as many do
+        const uint64_t root = (sum_low ^ flips) - flips, low = count * squares[0];
+        const uint64_t high = product_high(count, squares[0]) + count * squares[1] -
+                              product_high(root, root) - (low < root * root);
+        return (double)high * 0x1p64 + (double)(low - root * root);
+    }
     uint64_t size[2] = {sum_low ^ flips, (uint64_t)sum_high ^ flips}, words[SQUARE_WORDS + 1] = {0};
     words_add(size, 2, 0, flips & 1);
     for (int i = 0; i < SQUARE_WORDS; i++)
@@ -112,6 +118,6 @@ LANE_FUNCTION i64x moments_finish(const moments_state *state, struct wanted want
         }
     }
     const f64x freedom = PICK(count > wanted.ddof, count - wanted.ddof, SPLAT(f64x, NAN));
-    const f64x variance = spread / (count * freedom);
+    const f64x variance = f64_over_count(spread, count * freedom);
     return real_result(wanted.op == OP_STD ? f64_root(variance) : variance);
 }

@@ -30,6 +30,12 @@ LANE_FUNCTION void nonzero_init(nonzero_run *run)
 
 LANE_FUNCTION void nonzero_step(nonzero_run *run, const struct batch *batch)
 {
+#ifdef HAS_PACKED_ARITHMETIC
+    if (PACKS_BYTES && batch->words) {
+        run->nonzero += (countx)packed_count_nonzero(batch->words, batch->size);
+        return;
+    }
+#endif
     countx terms[2 * BATCH_MAX];
     FOR_EACH (i, batch) {
         valuex value = batch_term(batch, i, false);

@@ -111,15 +111,18 @@ LANE_FUNCTION void product_init(product_run *run)
 
 LANE_FUNCTION void product_step(product_run *run, const struct batch *batch)
 {
+    const int paired = VALUE_IS_MODEST && batch->size > 1, count = batch->size >> paired;
     u64x factors[2 * BATCH_MAX];
     roughx roughs[2 * BATCH_MAX];
-    FOR_EACH (i, batch) {
-        const valuex value = batch_value(batch, i, value_of(1));
+    FOR_UNROLLED (int i = 0; i < count; i++) {
+        valuex value = batch_value(batch, i << paired, value_of(1));
+        if (paired)
+            value *= batch_value(batch, 2 * i + 1, value_of(1));
         factors[i] = (u64x)TO_I64(value);
         roughs[i] = TO_ROUGH(value);
     }
-    TREE(factors, batch->size, TIMES);
-    TREE(roughs, batch->size, TIMES);
+    TREE(factors, count, TIMES);
+    TREE(roughs, count, TIMES);
     run->product *= factors[0];
     run->rough *= roughs[0];
 }

@@ -74,6 +74,12 @@ LANE_FUNCTION void narrow_sums_add(f64x *distances, f64x *squares, const struct 
 #if VALUE_CLASS == CLASS_SMALL
 LANE_FUNCTION void squares_add_small(i64x *total, const struct batch *batch)
 {
+#ifdef HAS_PACKED_ARITHMETIC
+    if (PACKS_BYTES && batch->words) {
+        *total += packed_sum(batch->words, batch->size, false, true);
+        return;
+    }
+#endif
     i32x modest = SPLAT(i32x, 0);
     FOR_EACH (i, batch) {
         i32x value = batch_term(batch, i, false);

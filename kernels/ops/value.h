@@ -64,6 +64,12 @@ typedef i64x keyx;
 #define value_abs VALUE_PRIMITIVE(abs)
 #define value_of(number) SPLAT(valuex, number)
 
+enum extreme {
+    EXTREME_LEAST,
+    EXTREME_GREATEST,
+    EXTREME_LARGEST, // magnitude of floats
+};
+
 #if VALUE_IS_FLOAT
 
 #define value_is_nan(value) MASK((value) != (value))

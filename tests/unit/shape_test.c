@@ -230,7 +230,9 @@ static void stage_check(const struct tiles_params *params, const struct task *ta
                        tile_walk_offset(&params->line_walk, params->tile_pool, line) +
                        position * params->line_stride;
         REQUIRE(read >= 0 && read < params->stage_bytes);
-        REQUIRE(!params->packed || (read - position * params->line_stride) % UNIT_BYTES == 0);
+        REQUIRE(params->reading == READ_ELEMENTS || params->line_stride == dtype_size(plan->dtype));
+        REQUIRE(params->reading != READ_UNITS ||
+                (read - position * params->line_stride) % UNIT_BYTES == 0);
 
         int64_t wanted = tile.offset;
         for (int i = 0; i < tile.rank; i++) {
@@ -285,7 +287,10 @@ static void tiles_check(const struct shape *shape, const struct task *given, str
     REQUIRE(parts_cover(params.group_blocks.divisor, params.block_groups, params.groups));
     REQUIRE(shape->blocks == shape->splits * params.group_blocks.divisor);
 
-    int64_t share = divide_up(params.level_edge.whole[0], params.along.divisor) *
+    const int64_t line = params.level_edge.whole[0];
+    const int64_t turn =
+        params.reading == READ_WORDS ? tile_packed_batch(dtype_size(task->plan->dtype)) : 1;
+    int64_t share = lesser(divide_up(line, params.along.divisor * turn) * turn, line) *
                     divide_up(params.level_edge.whole[1], params.across.divisor);
     REQUIRE(share * params.block_levels * dtype_size(task->plan->dtype) <= LANE_MAX_BYTES);
     seats_check(&params, task);

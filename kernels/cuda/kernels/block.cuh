@@ -1,8 +1,8 @@
 // What all kernels share: an accumulator as a type, walks, merging within a block, and delivery.
 #pragma once
 
-#include "kernels/cuda/kernels/elements.cuh"
 #include "kernels/cuda/kernels/grid.cuh"
+#include "kernels/cuda/kernels/packed.cuh"
 #include "kernels/cuda/params.h"
 #include "kernels/ops/all.h"
 #include "kernels/ops/repair.h"
@@ -11,34 +11,33 @@
 namespace
 {
 
-#define X(name, state_words)                                                                      \
-    struct name##_accumulator {                                                                   \
-        using run = name##_run;                                                                   \
-        using state = name##_state;                                                               \
-        static constexpr int words = state_words;                                                 \
-        static constexpr accumulator id = ACCUMULATOR_##name;                                     \
-        LANE_FUNCTION void init(run *r)                                                           \
-        {                                                                                         \
-            name##_init(r);                                                                       \
-        }                                                                                         \
-        LANE_FUNCTION void step(run *r, const batch *b)                                           \
-        {                                                                                         \
-            name##_step(r, b);                                                                    \
-        }                                                                                         \
-        LANE_FUNCTION void seal(state *s, const run *r, tally t)                                  \
-        {                                                                                         \
-            name##_seal(s, r, t);                                                                 \
-        }                                                                                         \
-        LANE_FUNCTION void merge(state *s, const state *o)                                        \
-        {                                                                                         \
-            name##_merge(s, o);                                                                   \
-        }                                                                                         \
-        LANE_FUNCTION i64x finish(const state *s, op o, const reduction_options &with,            \
-                                  uint32_t &troubled)                                             \
-        {                                                                                         \
-            return name##_finish(s,                                                               \
-                                 {o, JOIN(DTYPE_, ELEMENT), with.ddof, with.widened, &troubled}); \
-        }                                                                                         \
+#define X(name, state_words)                                                                 \
+    struct name##_accumulator {                                                              \
+        using run = name##_run;                                                              \
+        using state = name##_state;                                                          \
+        static constexpr int words = state_words;                                            \
+        static constexpr accumulator id = ACCUMULATOR_##name;                                \
+        LANE_FUNCTION void init(run *r)                                                      \
+        {                                                                                    \
+            name##_init(r);                                                                  \
+        }                                                                                    \
+        LANE_FUNCTION void step(run *r, const batch *b)                                      \
+        {                                                                                    \
+            name##_step(r, b);                                                               \
+        }                                                                                    \
+        LANE_FUNCTION void seal(state *s, const run *r, tally t)                             \
+        {                                                                                    \
+            name##_seal(s, r, t);                                                            \
+        }                                                                                    \
+        LANE_FUNCTION void merge(state *s, const state *o)                                   \
+        {                                                                                    \
+            name##_merge(s, o);                                                              \
+        }                                                                                    \
+        LANE_FUNCTION i64x finish(const state *s, op o, const reduction_options &with,       \
+                                  uint32_t &troubled)                                        \
+        {                                                                                    \
+            return name##_finish(s, {o, ELEMENT_DTYPE, with.ddof, with.widened, &troubled}); \
+        }                                                                                    \
     };
 CLASS_ACCUMULATOR_LIST(X)
 #undef X
@@ -78,7 +77,7 @@ LANE_FUNCTION batch batch_of(const valuex *values, int size, const sink &sink, i
 {
     batch whole{size, true,          false, values,     nullptr,   size,
                 0,    &sink.options, index, index_step, BATCH_MAX, 0};
-    whole.dtype = JOIN(DTYPE_, ELEMENT);
+    whole.dtype = ELEMENT_DTYPE;
     return whole;
 }
 
@@ -94,6 +93,7 @@ LANE_FUNCTION void lane_step_units(lane<A> &lane, const uint32_t *words, const s
     FOR_UNROLLED (int i = 0; i < UNITS * UNIT_ELEMENTS; i++)
         values[i] = loader::unpack(words, i);
     batch batch = batch_of(values, UNITS * UNIT_ELEMENTS, sink, index, index_step);
+    batch.words = words;
     batch.group = UNIT_ELEMENTS;
     batch.group_step = gap * index_step;
     lane.step(batch);
@@ -205,7 +205,7 @@ LANE_FUNCTION void block_merge(typename A::state &state, void *scratch, uint32_t
                 state_store(slots + threadIdx.x, pitch, state);
         }
         lanes = half;
-        block_sync();
+        block_sync(); // were the last left out, ptxas 13.0 would let a split warp reach the others
     }
 }
 

@@ -6,7 +6,6 @@
 namespace
 {
 
-constexpr dtype ELEMENT_DTYPE = JOIN(DTYPE_, ELEMENT);
 using element_key = unsigned_of<(ELEMENT_BYTES < 4 ? 4 : ELEMENT_BYTES)>;
 
 LANE_FUNCTION bool element_is_nan(element_key bits)

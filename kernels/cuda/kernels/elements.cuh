@@ -149,7 +149,20 @@ struct loader_BF16 {
     }
 };
 
-// The upper byte of an f16.
+// The lower or the upper two of four f8, as f16. An e5m2 is the upper byte of one.
+template <dtype DTYPE> LANE_FUNCTION uint32_t f8_pair(uint32_t word, int which)
+{
+    if constexpr (DTYPE == DTYPE_F8E4M3) {
+        uint32_t pairs[2];
+        asm("{ .reg .b16 a, b; mov.b32 {a, b}, %2;"
+            "cvt.rn.f16x2.e4m3x2 %0, a; cvt.rn.f16x2.e4m3x2 %1, b; }"
+            : "=r"(pairs[0]), "=r"(pairs[1])
+            : "r"(word));
+        return pairs[which];
+    }
+    return __byte_perm(word, 0, which ? 0x3424 : 0x1404);
+}
+
 struct loader_F8E5M2 {
     using stored = uint8_t;
 
@@ -160,7 +173,7 @@ struct loader_F8E5M2 {
 
     LANE_FUNCTION float unpack(const uint32_t *words, int i)
     {
-        return f16_of_pair(__byte_perm(words[i / 4], 0, i % 4 < 2 ? 0x1404 : 0x3424), i % 2);
+        return f16_of_pair(f8_pair<DTYPE_F8E5M2>(words[i / 4], i % 4 / 2), i % 2);
     }
 };
 
@@ -170,12 +183,7 @@ struct loader_F8E4M3 {
     LANE_FUNCTION float unpack(const uint32_t *words, int i)
     {
 #if __CUDA_ARCH__ >= 900 || (__CUDA_ARCH__ == 890 && CUDART_VERSION >= 12010)
-        uint32_t halves[2];
-        asm("{ .reg .b16 a, b; mov.b32 {a, b}, %2;"
-            "cvt.rn.f16x2.e4m3x2 %0, a; cvt.rn.f16x2.e4m3x2 %1, b; }"
-            : "=r"(halves[0]), "=r"(halves[1])
-            : "r"(words[i / 4]));
-        return f16_of_pair(halves[i % 4 / 2], i % 2);
+        return f16_of_pair(f8_pair<DTYPE_F8E4M3>(words[i / 4], i % 4 / 2), i % 2);
 #else
         // With its bits one place lower, it is an f16 of 1/256 its value.
         uint32_t bits = words[i / 4] >> i % 4 * 8;
@@ -193,3 +201,4 @@ struct loader_F8E4M3 {
 
 using loader = JOIN(loader_, ELEMENT);
 constexpr int ELEMENT_BYTES = sizeof(loader::stored);
+constexpr dtype ELEMENT_DTYPE = JOIN(DTYPE_, ELEMENT);

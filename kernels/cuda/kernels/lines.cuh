@@ -8,11 +8,18 @@
 namespace
 {
 
+// Whether an accumulator of floats takes about as long for one element as for a short batch.
+constexpr __device__ bool batches_are_dear(accumulator id)
+{
+    return id <= ACCUMULATOR_logsumexp || id == ACCUMULATOR_summary;
+}
+
 // One thread's elements on one line of a tile: every `along`-th, from this one on.
 struct thread_line {
     uint32_t address;
     int32_t index;
     int32_t left; // positions on the line
+    int32_t along;
 };
 
 LANE_FUNCTION void line_skip(thread_line &thread_line, const tiles_params &params,
@@ -35,16 +42,14 @@ template <int SIZE, typename A>
 LANE_FUNCTION void line_take(lane<A> &lane, thread_line &thread_line, const tiles_params &params,
                              int32_t spare)
 {
-    const int32_t along = params.along.divisor;
+    const int32_t along = thread_line.along;
     const int32_t stride = along * params.line_stride;
     if (SIZE > 1 && order_needs_care<A>(params.index_step))
         return;
     FOR_ROLLED (; thread_line.left > (SIZE - 1) * along + spare;) {
-        // The commonest strides are constants, which spares an instruction for each element.
+        // The commonest stride is a constant, which spares an instruction for each element.
         valuex values[SIZE];
-        if (SIZE == TILE_BATCH && ELEMENT_BYTES < 4 && stride == ELEMENT_BYTES)
-            line_load<SIZE>(values, thread_line, ELEMENT_BYTES);
-        else if (SIZE == TILE_BATCH && ELEMENT_BYTES < 4 && stride == BLOCK_THREADS * ELEMENT_BYTES)
+        if (SIZE == TILE_BATCH && ELEMENT_BYTES < 4 && stride == BLOCK_THREADS * ELEMENT_BYTES)
             line_load<SIZE>(values, thread_line, BLOCK_THREADS * ELEMENT_BYTES);
         else
             line_load<SIZE>(values, thread_line, stride);
@@ -62,35 +67,70 @@ LANE_FUNCTION void line_take(lane<A> &lane, thread_line &thread_line, const tile
     }
 }
 
-// Takes the start of a packed line, a unit for each lane in turn, while all lanes have a batch.
+// Takes the start of a packed line, while there is a whole batch for this lane. Lanes take units in
+// turn, and then all have as many; or where those are not aligned, whole batches.
 template <typename A>
-LANE_FUNCTION void line_take_units(lane<A> &lane, thread_line &line, const tiles_params &params,
-                                   uint32_t own, uint32_t shuffle)
+LANE_FUNCTION void line_take_packed(lane<A> &lane, thread_line &line, const tiles_params &params,
+                                    uint32_t own, uint32_t shuffle)
 {
     constexpr int size = tile_packed_batch(ELEMENT_BYTES);
     constexpr int units = size / UNIT_ELEMENTS;
+    const bool aligned = ELEMENT_BYTES >= 4 || params.reading == READ_UNITS;
     const int32_t along = params.along.divisor;
-    FOR_ROLLED (; line.left >= size * along;) {
+    const int32_t start = own * (aligned ? UNIT_ELEMENTS : size);
+    const int32_t needed = aligned ? size * along - start : size;
+    line_skip(line, params, start);
+    FOR_ROLLED (; line.left >= needed; line_skip(line, params, size * along)) {
         uint32_t words[units * UNIT_WORDS];
-        const uint4 *first = (const uint4 *)__cvta_shared_to_generic(line.address) + own;
-        FOR_UNROLLED (int i = 0; i < units; i++)
-            unit_split(words + i * UNIT_WORDS, first[(i ^ shuffle) * along]);
-        int32_t index = line.index + own * UNIT_ELEMENTS * params.index_step;
-        lane_step_units<units>(lane, words, params.sink, index, params.index_step,
-                               along * UNIT_ELEMENTS);
-        line_skip(line, params, size * along);
+        if (aligned) {
+            const uint4 *first = (const uint4 *)__cvta_shared_to_generic(line.address);
+            FOR_UNROLLED (int i = 0; i < units; i++)
+                unit_split(words + i * UNIT_WORDS, first[(i ^ shuffle) * along]);
+        } else {
+            stage_unaligned_words<units * UNIT_WORDS>(words, line.address);
+        }
+        lane_step_units<units>(lane, words, params.sink, line.index, params.index_step,
+                               aligned ? along * UNIT_ELEMENTS : UNIT_ELEMENTS);
+    }
+    if (aligned)
+        line_skip(line, params, own - start);
+    else
+        line.along = 1; // the rest is one lane's
+}
+
+// The end of a line that is read by words, unless that is a few elements.
+template <typename A>
+LANE_FUNCTION void line_take_masked(lane<A> &lane, thread_line &line, const tiles_params &params)
+{
+    FOR_ROLLED (; line.left > TILE_LOOSE_ELEMENTS; line_skip(line, params, TILE_BATCH)) {
+        uint32_t words[TILE_BATCH * ELEMENT_BYTES / 4];
+        stage_unaligned_words<TILE_BATCH * ELEMENT_BYTES / 4>(words, line.address);
+        valuex values[TILE_BATCH];
+        maskx taken[TILE_BATCH];
+        FOR_UNROLLED (int i = 0; i < TILE_BATCH; i++) {
+            values[i] = loader::unpack(words, i);
+            taken[i] = i <= TILE_LOOSE_ELEMENTS || i < line.left;
+        }
+        batch batch = batch_of(values, TILE_BATCH, params.sink, line.index, params.index_step);
+        batch.whole = false;
+        batch.taken = taken;
+        batch.count = min(line.left, (int32_t)TILE_BATCH);
+        lane.step(batch);
     }
 }
 
 template <typename A>
 LANE_FUNCTION void line_take_all(lane<A> (&lanes)[1], thread_line line, const tiles_params &params,
-                                 uint32_t along, uint32_t shuffle)
+                                 uint32_t own, uint32_t shuffle)
 {
-    if (params.packed)
-        line_take_units(lanes[0], line, params, along, shuffle);
-    line_skip(line, params, along);
-    // A line's lanes all take as many long batches, or their warp would run both loops in full.
-    line_take<tile_batch(ELEMENT_BYTES)>(lanes[0], line, params, params.along.divisor - 1 - along);
+    if (params.reading == READ_ELEMENTS)
+        line_skip(line, params, own);
+    else
+        line_take_packed(lanes[0], line, params, own, shuffle);
+    if (ELEMENT_BYTES < 4 && params.reading == READ_WORDS)
+        line_take_masked(lanes[0], line, params);
+    else // all lanes take as many long batches, or their warp would run both loops in full
+        line_take<tile_batch(ELEMENT_BYTES)>(lanes[0], line, params, line.along - 1 - own);
     if (line.left <= 0)
         return;
     if constexpr (RESULT_IS_F32 && batches_are_dear(A::id))
@@ -101,28 +141,26 @@ LANE_FUNCTION void line_take_all(lane<A> (&lanes)[1], thread_line line, const ti
 
 // ---- Neighbouring outputs of one-byte elements, which a thread reads a word at a time
 
-LANE_FUNCTION uint32_t stage_word(uint32_t address)
+// Gives each column of a square of bytes a word of its own.
+LANE_FUNCTION uint32_t square_column(const uint32_t *words, int column)
 {
-    return *(const uint32_t *)__cvta_shared_to_generic(address);
+    const uint32_t zip = column < 2 ? 0x5140 : 0x7362;
+    return __byte_perm(__byte_perm(words[0], words[1], zip), __byte_perm(words[2], words[3], zip),
+                       column % 2 ? 0x7632 : 0x5410);
 }
 
-// It reads up to a word beyond the one that it gives.
-LANE_FUNCTION uint32_t stage_unaligned_word(uint32_t address)
+// The others need their values anyway.
+constexpr __device__ bool packs_columns(accumulator id)
 {
-    uint32_t word;
-    asm volatile("{ .reg .b32 low, high; ld.shared.b32 low, [%1]; ld.shared.b32 high, [%1 + 4];"
-                 "prmt.b32.f4e %0, low, high, %2; }"
-                 : "=r"(word)
-                 : "r"(address & ~3U), "r"(address)
-                 : "memory");
-    return word;
+    return id == ACCUMULATOR_extremes || id == ACCUMULATOR_nonzero || id == ACCUMULATOR_counts ||
+           (!VALUE_IS_FLOAT && id != ACCUMULATOR_logsumexp);
 }
 
 // A dot product picks out a byte too. It runs on the multipliers, which most accumulators leave
 // idle.
 template <typename A> LANE_FUNCTION valuex word_value(uint32_t word, int column)
 {
-    constexpr dtype own = JOIN(DTYPE_, ELEMENT);
+    constexpr dtype own = ELEMENT_DTYPE;
     if (VALUE_IS_FLOAT || A::id == ACCUMULATOR_product || A::id == ACCUMULATOR_squares ||
         A::id == ACCUMULATOR_moments)
         return loader::unpack(&word, column);
@@ -146,7 +184,7 @@ LANE_FUNCTION void line_take_words(lane<A> (&lanes)[WIDTH], thread_line &line,
                 words[i] = stage_word(line.address + i * stride);
         } else {
             FOR_UNROLLED (int i = 0; i < SIZE; i++)
-                words[i] = stage_unaligned_word(line.address + i * stride);
+                stage_unaligned_words<1>(words + i, line.address + i * stride);
         }
         FOR_UNROLLED (int column = 0; column < WIDTH; column++) {
             valuex values[SIZE];
@@ -154,6 +192,12 @@ LANE_FUNCTION void line_take_words(lane<A> (&lanes)[WIDTH], thread_line &line,
                 values[i] = word_value<A>(words[i], column);
             batch batch =
                 batch_of(values, SIZE, params.sink, line.index, along * params.index_step);
+            // An accumulator uses one form, and the compiler drops the other.
+            uint32_t packed[(SIZE + 3) / 4];
+            FOR_UNROLLED (int i = 0; i < SIZE / 4; i++)
+                packed[i] = square_column(words + 4 * i, column);
+            if (SIZE >= 4 && packs_columns(A::id))
+                batch.words = packed;
             lanes[column].step(batch);
         }
     }

@@ -21,7 +21,7 @@ LANE_FUNCTION bool short_sums_try(typename A::run *runs, const tiles_params &par
                                   const tile &tile, const tile_place *places)
 {
     if constexpr (is_short_sum<A>) {
-        using real = std::conditional_t<JOIN(DTYPE_, ELEMENT) == DTYPE_F8E4M3, float, double>;
+        using real = std::conditional_t<ELEMENT_DTYPE == DTYPE_F8E4M3, float, double>;
         auto term = [&](uint32_t position, int i) -> real {
             const float value = stage_value(tile.address + params.short_positions[position].offset +
                                             places[i].offset);
@@ -63,6 +63,13 @@ LANE_FUNCTION void short_take(const tiles_params &params, const tile &tile,
                               const sink_result &result, uint32_t warp)
 {
     constexpr int together = SIDE_BY_SIDE<A>;
+    reduction_options options = params.sink.options;
+    options.ops = OP_BIT(OP);
+    // Hidden from the compiler, which would otherwise add up each address from three parts.
+    sink_result shifted = result;
+    shifted.data = (char *)result.data + tile.first_output * result.size;
+    asm("" : "+l"(shifted.data));
+    __builtin_assume(__isGlobal(shifted.data));
     const uint32_t own_first = warp * WARP_THREADS * together + threadIdx.x % WARP_THREADS;
     FOR_ROLLED (uint32_t first = own_first; first < tile.outputs;
                 first += BLOCK_THREADS * together) {
@@ -83,14 +90,14 @@ LANE_FUNCTION void short_take(const tiles_params &params, const tile &tile,
                 FOR_UNROLLED (int k = 0; k < size; k++)
                     values[k] = stage_value(tile.address + positions[k].offset + places[i].offset);
                 batch batch = batch_of(values, size, params.sink, positions->index, 0);
+                batch.options = &options;
                 batch.later = true;
                 batch.earlier = is_first ? 0 : position;
                 __builtin_assume(is_first || (position > 0 && position < SHORT_MAX_LENGTH));
                 A::step(&runs[i], &batch);
             }
         };
-        const int32_t length = params.short_length;
-        __builtin_assume(length > 0 && length <= SHORT_MAX_LENGTH);
+        const int32_t length = (uint8_t)(params.short_length - 1) + 1; // plainly not 0
         if (!short_sums_try<A, together>(runs, params, tile, places)) {
             int32_t position = 1;
             step(0, 1, true);
@@ -106,12 +113,11 @@ LANE_FUNCTION void short_take(const tiles_params &params, const tile &tile,
         FOR_UNROLLED (int i = 0; i < together; i++) {
             typename A::state state;
             A::seal(&state, &runs[i], tally{length, 0, params.sink.first_index});
-            bits[i] = A::finish(&state, OP, params.sink.options, troubled);
+            bits[i] = A::finish(&state, OP, options, troubled);
         }
         if (troubled)
             alarm_raise(params.sink);
-        result_visit(result, [&](auto *elements) {
-            elements += tile.first_output;
+        result_visit(shifted, [&](auto *elements) {
             FOR_UNROLLED (int i = 0; i < together; i++)
                 elements[places[i].steps] = bits[i];
         });

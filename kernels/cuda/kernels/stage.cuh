@@ -23,10 +23,12 @@ template <int COUNT>
 LANE_FUNCTION void tile_walk_to(tile_place *places, const tile_walk &walk,
                                 const tile_walk_axis *pool, const uint32_t *numbers)
 {
-    FOR_UNROLLED (int i = 0; i < COUNT; i++) {
+    FOR_UNROLLED (int i = 0; i < COUNT; i++)
         places[i] = {(int32_t)numbers[i] * walk.stride, (int32_t)numbers[i] * walk.step};
+    if (walk.second.reciprocal == 0)
+        return;
+    FOR_UNROLLED (int i = 0; i < COUNT; i++)
         tile_place_add(places[i], walk.second, numbers[i]);
-    }
     FOR_ROLLED (int axis = walk.first_axis; axis < walk.end_axis; axis++)
         FOR_UNROLLED (int i = 0; i < COUNT; i++)
             tile_place_add(places[i], pool[axis], numbers[i]);
@@ -54,10 +56,31 @@ LANE_FUNCTION valuex stage_value(uint32_t address)
             asm volatile("ld.shared.s16 %0, [%1];" : "=r"(element) : "r"(address) : "memory");
         else
             asm volatile("ld.shared.u16 %0, [%1];" : "=r"(element) : "r"(address) : "memory");
+        __builtin_assume(element == (loader::stored)element);
         return loader::one(element);
     } else {
         return loader::one(*(const loader::stored *)__cvta_shared_to_generic(address));
     }
+}
+
+LANE_FUNCTION uint32_t stage_word(uint32_t address)
+{
+    return *(const uint32_t *)__cvta_shared_to_generic(address);
+}
+
+// It reads up to a word beyond those that it gives.
+template <int COUNT> LANE_FUNCTION void stage_unaligned_words(uint32_t *words, uint32_t address)
+{
+    uint32_t aligned[COUNT + 1];
+    FOR_UNROLLED (int i = 0; i <= COUNT; i++)
+        asm volatile("ld.shared.b32 %0, [%1];"
+                     : "=r"(aligned[i])
+                     : "r"((address & ~3U) + 4 * i)
+                     : "memory");
+    FOR_UNROLLED (int i = 0; i < COUNT; i++)
+        asm("prmt.b32.f4e %0, %1, %2, %3;"
+            : "=r"(words[i])
+            : "r"(aligned[i]), "r"(aligned[i + 1]), "r"(address));
 }
 
 } // namespace

@@ -35,10 +35,11 @@ LANE_FUNCTION void tile_take(lane<A> (&lanes)[WIDTH], const tiles_params &params
     FOR_ROLLED (uint32_t line = thread_map.across; line < tile.lines;
                 line += params.across.divisor) {
         tile_place place = tile_walk_to(params.line_walk, params.tile_pool, line);
-        line_take_all(
-            lanes,
-            {tile.address + offset + place.offset, tile.index + place.steps, (int32_t)tile.length},
-            params, thread_map.along, (thread_map.output + thread_map.across) & params.shuffle);
+        line_take_all(lanes,
+                      {tile.address + offset + place.offset, tile.index + place.steps,
+                       (int32_t)tile.length, (int32_t)params.along.divisor},
+                      params, thread_map.along,
+                      (thread_map.output + thread_map.across) & params.shuffle);
     }
 }
 

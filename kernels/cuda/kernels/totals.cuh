@@ -215,7 +215,7 @@ LANE_FUNCTION void total_add_term(int64_t *total, total_format format, total_ter
 
 LANE_FUNCTION void slot_add_digit(int64_t *slot, int digit, int64_t sum)
 {
-    const total_format format = total_format_of(JOIN(DTYPE_, ELEMENT));
+    const total_format format = total_format_of(ELEMENT_DTYPE);
     total_add_term(slot, format, total_term_at(format, sum, LOWEST_EXPONENT + 32 * digit));
 }
 
