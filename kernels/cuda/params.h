@@ -1,4 +1,4 @@
-// What the host tells the kernels. Shapes are data, so each accumulator and dtype has just three:
+// What the host tells the kernels. Shapes are data, so each accumulator and dtype has three kinds:
 //
 // - rows:  long contiguous lines of reduced elements, read straight into registers
 // - tiles: any other shape, copied to shared memory as it lies and picked apart there
@@ -47,8 +47,13 @@ enum {
 
 // The blocks on one multiprocessor. Fewer leave more registers for larger states.
 #define rows_blocks(state_words) ((state_words) > 6 ? 2 : (state_words) > 4 ? 3 : 4)
-#define tiles_blocks(state_words, width, floats) \
-    ((state_words) > ((width) == 1 ? 6 : (floats) ? 3 : 4) ? 2 : TILE_BLOCKS)
+#define tiles_blocks(state_words, width, crowded) \
+    (((width) == 1 ? (state_words) > 6 : (crowded)) ? 2 : TILE_BLOCKS)
+// Whether a run for each output of a word needs those registers.
+#define words_crowd(accumulator, state_words, floats)                             \
+    ((state_words) > 4 ||                                                         \
+     ((floats) && ((state_words) > 3 || (accumulator) == ACCUMULATOR_logsumexp || \
+                   (accumulator) == ACCUMULATOR_argmin || (accumulator) == ACCUMULATOR_argmax)))
 
 // A whole batch of 8-byte elements would not fit the tiles kernel's registers.
 #define tile_batch(element_bytes) ((element_bytes) == 8 ? TILE_BATCH / 2 : TILE_BATCH)
@@ -282,9 +287,16 @@ struct repair_params {
     struct walk_axis pool[WALK_POOL_AXES];
 };
 
+enum tiles_kind {
+    TILES_NARROW,
+    TILES_WIDE, // by tile_width
+    TILES_SHORT,
+    TILES_KINDS
+};
+
 struct cuda_kernels {
     const void *rows;
-    const void *tiles[2]; // with a width of 1, and of tile_width
+    const void *tiles[TILES_KINDS];
     const void *merge;
 };
 

@@ -127,9 +127,9 @@ static bool tasks_are_alike(const struct task *task, const struct task *other)
 {
     const struct plan *plan = task->plan;
     const struct plan *twin = other->plan;
-    if (task->state_bytes != other->state_bytes || task->careful != other->careful ||
-        task->direct != other->direct || task->indexed != other->indexed ||
-        plan->dtype != twin->dtype || plan->rank != twin->rank ||
+    if (task->state_bytes != other->state_bytes || task->crowded != other->crowded ||
+        task->careful != other->careful || task->direct != other->direct ||
+        task->indexed != other->indexed || plan->dtype != twin->dtype || plan->rank != twin->rank ||
         plan->offset % UNIT_BYTES != twin->offset % UNIT_BYTES)
         return false;
     for (int i = 0; i < plan->rank; i++) {
@@ -149,7 +149,8 @@ static const struct shape *part_shape(const struct part *part)
         .card = &reducer->card,
         .plan = plan,
         .state_bytes = part_state_bytes(part),
-        .floats = dtype_kind(plan->dtype) == KIND_FLOAT,
+        .crowded = words_crowd(part->pass->accumulator, part->pass->state_words,
+                               dtype_kind(plan->dtype) == KIND_FLOAT),
         .careful = part->pass->options.omit_nan && dtype_kind(plan->dtype) == KIND_FLOAT,
         .direct = target_is_direct(part->target, part->pass) &&
                   part->pass->accumulator != ACCUMULATOR_summary,
@@ -246,9 +247,11 @@ static const struct memory *part_input(const struct part *part)
 static cudaError_t part_read_tiles(const struct part *part, const struct shape *shape,
                                    const struct plan *plan, bool partial)
 {
-    const bool wide = shape->tiles.width > 1;
-    const void *kernel = part_kernels(part)->tiles[wide];
-    bool *prepared = &part->reducer->tiles_prepared[plan->dtype][part->pass->accumulator][wide];
+    const enum tiles_kind kind = shape->tiles.is_short    ? TILES_SHORT
+                                 : shape->tiles.width > 1 ? TILES_WIDE
+                                                          : TILES_NARROW;
+    const void *kernel = part_kernels(part)->tiles[kind];
+    bool *prepared = &part->reducer->tiles_prepared[plan->dtype][part->pass->accumulator][kind];
     if (!*prepared) {
         cudaError_t error =
             cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,

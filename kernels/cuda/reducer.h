@@ -42,7 +42,7 @@ struct cuda_reducer {
     int64_t scratch_bytes;
     bool scratch_is_kept;
     struct kept_scratch kept[KEPT_STREAMS];
-    bool tiles_prepared[DTYPE_END][ACCUMULATOR_COUNT][2];
+    bool tiles_prepared[DTYPE_END][ACCUMULATOR_COUNT][TILES_KINDS];
     struct remembered_shape remembered[REMEMBERED_SHAPES];
     int next_remembered;
 };

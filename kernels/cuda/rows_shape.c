@@ -61,7 +61,9 @@ bool shape_by_rows(struct shape *shape, const struct task *task)
     // More lanes read longer stretches of memory at once, so fewer must be clearly cheaper.
     struct rows_shape best;
     double least = rows_try(&best, task, BLOCK_THREADS);
-    for (int lanes = BLOCK_THREADS / 2; lanes >= MIN_LANES && least > ROWS_GOOD_COST; lanes /= 2) {
+    // The ragged end of a few lanes' bytes holds up all the other lines of their warp.
+    const int fewest = line->stride == 1 && !lines_are_aligned(plan) ? 2 * MIN_LANES : MIN_LANES;
+    for (int lanes = BLOCK_THREADS / 2; lanes >= fewest && least > ROWS_GOOD_COST; lanes /= 2) {
         struct rows_shape rows;
         double cost = rows_try(&rows, task, lanes);
         if (cost < least * (lanes > MIN_LANES ? 0.93 : 0.85)) {

@@ -28,7 +28,7 @@ struct task {
     const struct card *card;
     const struct plan *plan;
     int state_bytes;
-    bool floats;
+    bool crowded; // see words_crowd
     bool careful; // NaNs are omitted, or indices descend: elements are read one by one
     bool indexed; // the order of a batch's elements matters
     bool direct;  // results are finished at once, by an accumulator other than the summary

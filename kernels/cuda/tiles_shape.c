@@ -90,7 +90,7 @@ static void shape_share_out(struct shape *shape, const struct task *task)
     int size = dtype_size(task->plan->dtype);
     int64_t resident = (int64_t)task->card->multiprocessors *
                        lesser(task->card->tile_blocks,
-                              tiles_blocks(task->state_bytes / 8, tiles->width, task->floats));
+                              tiles_blocks(task->state_bytes / 8, tiles->width, task->crowded));
     int64_t worthwhile = divide_up((int64_t)INPUT_PER_STATE * task->state_bytes * tiles->width,
                                    tiling->length * size);
 

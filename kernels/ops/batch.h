@@ -129,6 +129,10 @@ LANE_FUNCTION valuex batch_extreme(const struct batch *batch, enum extreme which
         return packed_extreme(batch->words, batch->size, which);
 #endif
     const bool least = which == EXTREME_LEAST;
+#ifdef HAS_STORED_EXTREME
+    if (HAS_STORED_EXTREME && batch->whole)
+        return stored_extreme(batch->values, batch->size, least);
+#endif
     valuex terms[2 * BATCH_MAX];
     FOR_EACH (i, batch)
         terms[i] = which == EXTREME_LARGEST

@@ -308,7 +308,7 @@ static void card_check(const struct card *card)
         plan_draw(&plan, &random);
         struct task task = {.card = card, .plan = &plan};
         task.state_bytes = 8 * (int)random_between(&random, 2, PASS_MAX_WORDS);
-        task.floats = dtype_kind(plan.dtype) == KIND_FLOAT;
+        task.crowded = random_chance(&random, 0.5);
         task.careful = random_chance(&random, 0.2);
         task.indexed = random_chance(&random, 0.2);
         task.direct = random_chance(&random, 0.8);

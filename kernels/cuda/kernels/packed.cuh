@@ -1,9 +1,22 @@
-// Arithmetic on the narrow elements within a word, which spares unpacking them. Cards before Hopper
-// lack some of the instructions, and have more time for each byte.
+// Arithmetic on elements as they are stored, which spares unpacking or widening them.
 #pragma once
 
 #include "kernels/cuda/kernels/elements.cuh"
 
+#if VALUE_CLASS == CLASS_I64
+#define HAS_STORED_EXTREME (ELEMENT_BYTES == 4)
+
+// In the elements' own width. The compiler would compare their values, of 64 bits.
+LANE_FUNCTION valuex stored_extreme(const valuex *values, int count, bool least)
+{
+    loader::stored best = values[0];
+    FOR_UNROLLED (int i = 1; i < count; i++)
+        best = least ? min(best, (loader::stored)values[i]) : max(best, (loader::stored)values[i]);
+    return best;
+}
+#endif
+
+// Cards before Hopper lack some of these instructions, and have more time for each byte.
 #if __CUDA_ARCH__ >= 900
 #define HAS_PACKED_ARITHMETIC 1
 

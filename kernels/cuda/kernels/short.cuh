@@ -10,6 +10,8 @@
 namespace
 {
 
+static_assert(SHORT_MAX_LENGTH <= 32);
+
 template <typename A>
 constexpr bool is_short_sum = RESULT_IS_F32 &&
                               (A::id == ACCUMULATOR_sum || A::id == ACCUMULATOR_magnitudes);
@@ -30,8 +32,7 @@ LANE_FUNCTION bool short_sums_try(typename A::run *runs, const tiles_params &par
         real up[COUNT], down[COUNT];
         FOR_UNROLLED (int i = 0; i < COUNT; i++)
             up[i] = down[i] = term(0, i);
-#pragma unroll 2
-        for (uint32_t position = 1; position < params.short_length; position++) {
+        FOR_ROLLED (uint32_t position = 1; position < params.short_length; position++) {
             FOR_UNROLLED (int i = 0; i < COUNT; i++) {
                 const real next = term(position, i);
                 up[i] = VALUE_IS_MODEST ? up[i] + next : (real)__dadd_ru(up[i], next);
@@ -41,8 +42,8 @@ LANE_FUNCTION bool short_sums_try(typename A::run *runs, const tiles_params &par
         bool exact = true;
         FOR_UNROLLED (int i = 0; i < COUNT && !VALUE_IS_MODEST; i++)
             exact &= up[i] == down[i];
-        FOR_UNROLLED (int i = 0; i < COUNT; i++)
-            runs[i].total.high = exact ? up[i] : runs[i].total.high;
+        FOR_UNROLLED (int i = 0; i < COUNT && exact; i++)
+            runs[i].total.high = up[i];
         return exact;
     }
     return false;
@@ -97,8 +98,19 @@ LANE_FUNCTION void short_take(const tiles_params &params, const tile &tile,
                 A::step(&runs[i], &batch);
             }
         };
-        const int32_t length = (uint8_t)(params.short_length - 1) + 1; // plainly not 0
-        if (!short_sums_try<A, together>(runs, params, tile, places)) {
+        const int32_t length = (params.short_length - 1) % 32 + 1; // so that its range is plain
+        int64_t bits[together];
+        uint32_t troubled = 0;
+        auto finish = [&] {
+            FOR_UNROLLED (int i = 0; i < together; i++) {
+                typename A::state state;
+                A::seal(&state, &runs[i], tally{length, 0, params.sink.first_index});
+                bits[i] = A::finish(&state, OP, options, troubled);
+            }
+        };
+        if (short_sums_try<A, together>(runs, params, tile, places)) {
+            finish(); // apart, since most of it vanishes here
+        } else {
             int32_t position = 1;
             step(0, 1, true);
             FOR_ROLLED (; takes_batches<A> && position + SHORT_BATCH <= length;
@@ -106,14 +118,7 @@ LANE_FUNCTION void short_take(const tiles_params &params, const tile &tile,
                 step(position, SHORT_BATCH, false);
             FOR_ROLLED (; position < length; position++)
                 step(position, 1, false);
-        }
-
-        int64_t bits[together];
-        uint32_t troubled = 0;
-        FOR_UNROLLED (int i = 0; i < together; i++) {
-            typename A::state state;
-            A::seal(&state, &runs[i], tally{length, 0, params.sink.first_index});
-            bits[i] = A::finish(&state, OP, options, troubled);
+            finish();
         }
         if (troubled)
             alarm_raise(params.sink);
@@ -142,6 +147,15 @@ template <typename A> LANE_FUNCTION void short_receive(const tiles_params &param
         const uint32_t shares = (tile.outputs - 1) / (WARP_THREADS * SIDE_BY_SIDE<A>)+1;
         warp = (warp - shares) % (BLOCK_THREADS / WARP_THREADS);
     });
+}
+
+template <typename A>
+__global__
+__launch_bounds__(BLOCK_THREADS + WARP_THREADS,
+                  TILE_BLOCKS) void short_kernel(const __grid_constant__ tiles_params params)
+{
+    if (!tile_loader_begin(params))
+        short_receive<A>(params);
 }
 
 } // namespace

@@ -271,6 +271,18 @@ LANE_FUNCTION void tile_loader_run(const tiles_params &params)
 #endif
 }
 
+// Every thread calls it first. For those of the loader it returns true, once their work is done.
+LANE_FUNCTION bool tile_loader_begin(const tiles_params &params)
+{
+    tile_loader_init();
+    grid_begin(true); // only the loader reads the input
+    // The shuffle tells the compiler that a warp stays together.
+    if (__shfl_sync(~0U, threadIdx.x, 0) != BLOCK_THREADS)
+        return false;
+    tile_loader_run(params);
+    return true;
+}
+
 // Calls `take` with each of the block's tiles, once it has arrived.
 template <typename Take>
 LANE_FUNCTION void tile_loader_receive(const tiles_params &params, const tile_range &tile_range,

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "kernels/cuda/kernels/lines.cuh"
-#include "kernels/cuda/kernels/short.cuh"
 #include "kernels/cuda/kernels/tile_loader.cuh"
 
 namespace
@@ -108,17 +107,12 @@ template <typename A, int WIDTH> LANE_FUNCTION void tiles_receive(const tiles_pa
 template <typename A, int WIDTH>
 __global__ __launch_bounds__(
     BLOCK_THREADS + WARP_THREADS,
-    tiles_blocks(A::words, WIDTH,
-                 VALUE_IS_FLOAT)) void tiles_kernel(const __grid_constant__ tiles_params params)
+    tiles_blocks(
+        A::words, WIDTH,
+        words_crowd(A::id, A::words,
+                    VALUE_IS_FLOAT))) void tiles_kernel(const __grid_constant__ tiles_params params)
 {
-    tile_loader_init();
-    grid_begin(true); // only the loader reads the input
-    // The shuffle tells the compiler that a warp stays together.
-    if (__shfl_sync(~0U, threadIdx.x, 0) == BLOCK_THREADS)
-        tile_loader_run(params);
-    else if (WIDTH == 1 && params.short_length > 0)
-        short_receive<A>(params);
-    else
+    if (!tile_loader_begin(params))
         tiles_receive<A, WIDTH>(params);
 }
 
