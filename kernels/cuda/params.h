@@ -8,6 +8,7 @@
 #pragma once
 
 #include "kernels/cuda/alarm.h"
+#include "kernels/cuda/taper.h"
 #include "kernels/ops/slot.h"
 #include "kernels/plan/divider.h"
 #include "proto/spec.h"
@@ -182,7 +183,7 @@ struct tiles_params {
 
     struct divider group_blocks; // blocks for one split
     uint32_t groups;
-    uint32_t block_groups;
+    struct taper taper;
     uint32_t depth;
     uint32_t block_levels;
     struct walk group_walk;

@@ -60,7 +60,7 @@ struct tiles_shape {
     int64_t stage_bytes;
     int64_t stages;
 
-    int64_t block_groups;
+    struct taper taper;
     int64_t block_levels;
 };
 

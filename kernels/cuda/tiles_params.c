@@ -153,7 +153,7 @@ void tiles_params_init(struct tiles_params *params, const struct shape *shape,
     }
     params->group_blocks = divider_make((uint32_t)(shape->blocks / shape->splits));
     params->groups = (uint32_t)tiles->tiling.groups;
-    params->block_groups = (uint32_t)tiles->block_groups;
+    params->taper = tiles->taper;
     params->depth = (uint32_t)tiles->tiling.depth;
     params->block_levels = (uint32_t)tiles->block_levels;
     params->stage_bytes = (uint32_t)tiles->stage_bytes;

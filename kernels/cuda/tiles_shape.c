@@ -10,8 +10,8 @@ enum {
     SHORT_MIN_OUTPUTS = 512, // fewer leave most warps idle
     MIN_TILE_BYTES = 4096,
     SPLIT_TILES = 16, // for each word of the state that a split leaves to be merged
-    BLOCK_TILES = 4,  // the first tile of a block overlaps with none of its arithmetic
-    EVEN_WAVES = 8,
+    BRIEF_BLOCK_TILES = 4,
+    LAST_BLOCK_TILES = 2,
     INPUT_PER_STATE = 128, // bytes read for each byte of partial state
 };
 
@@ -99,13 +99,14 @@ static void shape_share_out(struct shape *shape, const struct task *task)
                      greater(worthwhile, (int64_t)SPLIT_TILES * task->state_bytes / 8),
                      greater(LANE_MAX_BYTES / size / tiles_share(tiles), 1));
     shape->splits = divide_up(tiling->depth, tiles->block_levels);
-    tiles->block_groups = 1;
-    // Longer blocks pay only while there are enough of them to end evenly.
-    const bool many = !tiles->is_short && tiling->groups >= resident * 2 * BLOCK_TILES * EVEN_WAVES;
-    if (shape->splits == 1)
-        tiles->block_groups = clamp(tiling->groups / resident, 1,
-                                    divide_up(many ? 2 * BLOCK_TILES : BLOCK_TILES, tiling->depth));
-    shape->blocks = divide_up(tiling->groups, tiles->block_groups) * shape->splits;
+    tiles->taper = (struct taper){(uint32_t)resident, 1, 1};
+    // What memory bounds does better in brief blocks, which keep the card on neighbouring pages.
+    if (shape->splits == 1 && tiling->depth < BRIEF_BLOCK_TILES) {
+        const int64_t half = divide_up(tiling->groups, 2 * resident);
+        tiles->taper.first = (uint32_t)(tiles->is_short ? lesser(half, BRIEF_BLOCK_TILES) : half);
+        tiles->taper.least = (uint32_t)divide_up(LAST_BLOCK_TILES, tiling->depth);
+    }
+    shape->blocks = taper_blocks(&tiles->taper, (uint32_t)tiling->groups) * shape->splits;
 }
 
 // What the busiest lane does for one line.
@@ -304,7 +305,7 @@ static void shape_settle(struct shape *shape, const struct task *task)
             greater(tiles->stage_bytes, round_up(threads * task->state_bytes, 128));
     tiles->stages = lesser((int64_t)TILE_MIN_STAGES * task->card->stage_bytes / tiles->stage_bytes,
                            TILE_MAX_STAGES);
-    tiles->stages = lesser(tiles->stages, tiles->block_groups * tiles->block_levels);
+    tiles->stages = lesser(tiles->stages, tiles->taper.first * tiles->block_levels);
     shape->shared_bytes = tiles->stages * tiles->stage_bytes + STAGE_SPARE_BYTES;
 }
 

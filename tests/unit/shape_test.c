@@ -261,6 +261,19 @@ static void words_check(const struct tiles_params *params, const struct plan *na
     }
 }
 
+// Each block's groups follow those of the block before, and the last block has the last group.
+static void taper_check(const struct tiles_params *params, struct random *random)
+{
+    const uint32_t blocks = params->group_blocks.divisor;
+    const uint32_t block = (uint32_t)random_between(random, 0, blocks - 1);
+    const struct group_span span = taper_span(&params->taper, block);
+    const struct group_span last = taper_span(&params->taper, blocks - 1);
+    REQUIRE(taper_span(&params->taper, 0).first == 0);
+    REQUIRE(span.count > 0 &&
+            taper_span(&params->taper, block + 1).first == span.first + span.count);
+    REQUIRE(last.first < params->groups && last.first + last.count >= params->groups);
+}
+
 static void tiles_check(const struct shape *shape, const struct task *given, struct random *random)
 {
     struct tiles_params params;
@@ -284,7 +297,7 @@ static void tiles_check(const struct shape *shape, const struct task *given, str
     REQUIRE(params.short_length == 0 || (params.depth == 1 && task->direct && !task->careful));
     REQUIRE(INT64_C(1) << params.run_thread_bits <= WARP_THREADS);
     REQUIRE(parts_cover(shape->splits, params.block_levels, params.depth));
-    REQUIRE(parts_cover(params.group_blocks.divisor, params.block_groups, params.groups));
+    taper_check(&params, random);
     REQUIRE(shape->blocks == shape->splits * params.group_blocks.divisor);
 
     const int64_t line = params.level_edge.whole[0];

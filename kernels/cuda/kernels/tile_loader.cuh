@@ -58,9 +58,9 @@ struct tile_range {
 LANE_FUNCTION tile_range tile_range_find(const tiles_params &params)
 {
     uint32_t split = blockIdx.x;
-    uint32_t group = divide(split, params.group_blocks) * params.block_groups;
+    const group_span span = taper_span(&params.taper, divide(split, params.group_blocks));
     uint32_t level = split * params.block_levels;
-    return {split, group, min(params.block_groups, params.groups - group), level,
+    return {split, span.first, min(span.count, params.groups - span.first), level,
             min(params.block_levels, params.depth - level)};
 }
 
