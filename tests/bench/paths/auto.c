@@ -50,17 +50,21 @@ static void row_measure(const struct daemon *daemon, axf_tensor *input, axf_op o
 
 void part_auto(struct run *run)
 {
-    axf_client *client = run->daemon.client;
+    // A GPU that is not kept open would also have to repay its opening.
+    struct daemon daemon;
+    daemon_open(&daemon, run->daemon.has_gpu ? "cuda" : "cpu");
+    axf_client *client = daemon.client;
     // The better device changes among the small sizes, and the large ones are slow to set up.
     for (int64_t bytes = 4 * KIB; bytes <= 4 * GIB / run->shrink;
          bytes *= bytes < CACHED_BYTES ? 2 : 4) {
         axf_tensor *input = vector_create(client, bytes, NULL);
         sample_fill(axf_tensor_data(input), bytes);
         // The daemon maps the pages and pins the region during these.
-        for (int way = CPU; way < (run->daemon.has_gpu ? WAYS : CUDA); way++)
+        for (int way = CPU; way < (daemon.has_gpu ? WAYS : CUDA); way++)
             reduce_time(client, input, AXF_SUM, devices[way], sample_expect(AXF_SUM, bytes));
-        row_measure(&run->daemon, input, AXF_SUM, bytes);
-        row_measure(&run->daemon, input, AXF_LOGSUMEXP, bytes);
+        row_measure(&daemon, input, AXF_SUM, bytes);
+        row_measure(&daemon, input, AXF_LOGSUMEXP, bytes);
         axf_tensor_release(input);
     }
+    daemon_close(&daemon);
 }
