@@ -2,6 +2,7 @@
 
 #include "kernels/cpu/gather.h"
 #include "kernels/cpu/layout.h"
+#include "kernels/cpu/short.h"
 #include "kernels/plan/arithmetic.h"
 
 #include <assert.h>
@@ -11,9 +12,8 @@
 enum {
     BLOCK_BYTES = 4096,    // its vectors go down in turn, so it must stay in the first-level cache
     PREFETCH_BYTES = 4096, // covers the latency of a busy memory
-    GATHERED_BLOCK_BYTES = 4096,
-    SHORT_COLUMNS = 256,
-    FAR_STRIDE = 1024, // from here on, rows go in bands
+    GATHERED_BLOCK_BYTES = 4096, // unless its fewest columns take more
+    FAR_STRIDE = 1024,           // from here on, rows go in bands
     // So little is likely in a cache, where prefetching only costs time. From an outer one the
     // processor keeps up by itself only if the rows adjoin.
     INNER_CACHE_BYTES = 1 << 20,
@@ -53,53 +53,13 @@ static struct block block_part(const struct block *block, int row, int rows, int
     return part;
 }
 
-// Where the results of a short reduction's tile begin.
-static char *sweep_results(const struct sweep *sweep, enum op op, int *size)
-{
-    const struct sweep_plan *plan = sweep->plan;
-    *size = dtype_size(
-        op_result_dtype(op, finishing_dtype(&plan->reduction->passes->options, plan->chunk.dtype)));
-    return (char *)ref_address(plan->short_results[op]) + sweep->first_output * *size;
-}
-
-static void sweep_finish_block(struct sweep *sweep, const struct block *block,
-                               const int16_t *places)
-{
-    const struct sweep_plan *plan = sweep->plan;
-    const struct pass *pass = plan->reduction->passes;
-    const struct reduction_options *options = &pass->options;
-    const struct cpu_accumulator *accumulator = &plan->accumulators[pass->accumulator];
-    const enum op first = __builtin_ctzll(options->ops);
-    int size;
-    if (accumulator->reduce && options->ops == OP_BIT(first) && !options->omit_nan &&
-        !options->widened && sweep->layout.outputs >= plan->lanes &&
-        accumulator->reduce(sweep_results(sweep, first, &size), places, block, first))
-        return;
-
-    const struct states states = {sweep->states + CPU_MAX_COLUMNS, SHORT_COLUMNS + CPU_MAX_LANES};
-    accumulator->init(sweep->runs, block->columns);
-    accumulator->step(sweep->runs, block, options);
-    accumulator->seal((struct states){states.words - places[0], states.pitch}, places, sweep->runs,
-                      block->columns, plan->chunk.first_index);
-    const int end = places[block->columns - plan->lanes] + plan->lanes;
-    const int outputs = (int)lesser(end, sweep->layout.outputs) - places[0];
-    if (outputs % CPU_MAX_LANES != 0)
-        states_pad(states, pass->state_words, outputs);
-    for (uint64_t ops = options->ops; ops; ops &= ops - 1) {
-        const enum op op = __builtin_ctzll(ops);
-        char *results = sweep_results(sweep, op, &size);
-        sweep->troubled |=
-            pass_finish(results + places[0] * size, size, plan, pass, op, states, outputs);
-    }
-}
-
-// It goes from a short reduction's elements to its results a few columns at a time, so that runs
-// and states stay in the first-level cache, and memory is never left idle for long.
 static void sweep_step_short(struct sweep *sweep, const struct block *block, int first_column)
 {
+    const struct short_tile tile = {sweep->plan, sweep->first_output, sweep->layout.outputs,
+                                    sweep->runs, sweep->states};
     for (int column = 0; column < block->columns; column += SHORT_COLUMNS) {
         const struct block part = block_part(block, 0, block->rows, column, SHORT_COLUMNS);
-        sweep_finish_block(sweep, &part, sweep->layout.places + first_column + column);
+        sweep->troubled |= short_finish(&tile, &part, sweep->layout.places + first_column + column);
     }
 }
 
