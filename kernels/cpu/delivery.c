@@ -93,8 +93,7 @@ static void parcel_open(struct parcel *parcel, const struct delivery *delivery, 
     parcel->outputs = outputs;
     parcel->dtype =
         finishing_dtype(&delivery->plan->reduction->passes->options, delivery->plan->chunk.dtype);
-    if (delivery->target->last || delivery->plan->index_list)
-        places_find(&parcel->results, delivery, &delivery->plan->chunk, group);
+    places_find(&parcel->results, delivery, &delivery->plan->chunk, group);
     if (delivery->carries)
         places_find(&parcel->slots, delivery, &delivery->slots, group);
 }
