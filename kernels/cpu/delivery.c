@@ -81,7 +81,6 @@ struct parcel {
     const struct delivery *delivery;
     const struct pass *pass;
     const struct slot_map *map; // if it carries
-    enum dtype dtype;           // that finishes it
     int outputs;
     struct places results, slots;
 };
@@ -91,8 +90,6 @@ static void parcel_open(struct parcel *parcel, const struct delivery *delivery, 
 {
     parcel->delivery = delivery;
     parcel->outputs = outputs;
-    parcel->dtype =
-        finishing_dtype(&delivery->plan->reduction->passes->options, delivery->plan->chunk.dtype);
     places_find(&parcel->results, delivery, &delivery->plan->chunk, group);
     if (delivery->carries)
         places_find(&parcel->slots, delivery, &delivery->slots, group);
@@ -109,11 +106,6 @@ static int64_t *parcel_slot(const struct parcel *parcel, int output)
     const struct delivery *delivery = parcel->delivery;
     return (int64_t *)ref_address(delivery->target->states) +
            places_at(&parcel->slots, output) * delivery->layout.words;
-}
-
-static int parcel_result_size(const struct parcel *parcel, enum op op)
-{
-    return dtype_size(op_result_dtype(op, parcel->dtype));
 }
 
 // ---- Taking
@@ -155,7 +147,7 @@ static void total_finish(const struct parcel *parcel, int output, const int64_t 
     for (uint64_t ops = parcel->pass->options.ops & TOTAL_OPS; ops; ops &= ops - 1) {
         const enum op op = __builtin_ctzll(ops);
         total_store(ref_address(delivery->target->results[op]), places_at(&parcel->results, output),
-                    parcel_result_size(parcel, op), op, total,
+                    sweep_result_size(parcel->delivery->plan, op), op, total,
                     total_format_of(delivery->plan->chunk.dtype));
     }
 }
@@ -167,7 +159,7 @@ static bool states_finish(const struct parcel *parcel, struct states states, uin
     bool troubled = false;
     for (; ops; ops &= ops - 1) {
         const enum op op = __builtin_ctzll(ops);
-        const int size = parcel_result_size(parcel, op);
+        const int size = sweep_result_size(parcel->delivery->plan, op);
         char *result = (char *)ref_address(delivery->target->results[op]) + places->first * size;
         int64_t bits[CPU_MAX_COLUMNS];
         troubled |= places->consecutive ? pass_finish(result, size, delivery->plan, parcel->pass,
@@ -227,9 +219,9 @@ static bool output_is_marked(const struct parcel *parcel, int output)
     bool marked = false;
     for (uint64_t ops = parcel->pass->options.ops & TOTAL_OPS; ops; ops &= ops - 1) {
         const enum op op = __builtin_ctzll(ops);
-        marked |=
-            result_is_doubtful(ref_address(parcel->delivery->target->results[op]),
-                               places_at(&parcel->results, output), parcel_result_size(parcel, op));
+        marked |= result_is_doubtful(ref_address(parcel->delivery->target->results[op]),
+                                     places_at(&parcel->results, output),
+                                     sweep_result_size(parcel->delivery->plan, op));
     }
     return marked;
 }

@@ -2,16 +2,10 @@
 
 #include "kernels/plan/arithmetic.h"
 
-static int result_size(const struct sweep_plan *plan, enum op op)
-{
-    const enum dtype dtype = finishing_dtype(&plan->reduction->passes->options, plan->chunk.dtype);
-    return dtype_size(op_result_dtype(op, dtype));
-}
-
 static char *result_at(const struct short_tile *tile, enum op op, int place)
 {
     return (char *)ref_address(tile->plan->short_results[op]) +
-           (tile->first_output + place) * result_size(tile->plan, op);
+           (tile->first_output + place) * sweep_result_size(tile->plan, op);
 }
 
 bool short_finish(const struct short_tile *tile, const struct block *block, const int16_t *places)
@@ -39,8 +33,8 @@ bool short_finish(const struct short_tile *tile, const struct block *block, cons
     bool troubled = false;
     for (uint64_t ops = options->ops; ops; ops &= ops - 1) {
         const enum op op = __builtin_ctzll(ops);
-        troubled |= pass_finish(result_at(tile, op, places[0]), result_size(plan, op), plan, pass,
-                                op, states, outputs);
+        troubled |= pass_finish(result_at(tile, op, places[0]), sweep_result_size(plan, op), plan,
+                                pass, op, states, outputs);
     }
     return troubled;
 }

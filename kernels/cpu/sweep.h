@@ -83,6 +83,12 @@ static inline void states_merge(const struct sweep_plan *plan, struct states sta
     }
 }
 
+static inline int sweep_result_size(const struct sweep_plan *plan, enum op op)
+{
+    const enum dtype dtype = finishing_dtype(&plan->reduction->passes->options, plan->chunk.dtype);
+    return dtype_size(op_result_dtype(op, dtype));
+}
+
 static inline bool pass_finish(void *results, int size, const struct sweep_plan *plan,
                                const struct pass *pass, enum op op, struct states states,
                                int outputs)
