@@ -122,6 +122,18 @@ bool request_is_prompt(struct arena *arena, const uint8_t *bytes, size_t size)
                        request->kind_case == AXFOLD__REQUEST__KIND_RELEASE);
 }
 
+static size_t failure_pack(uint8_t *bytes, Axfold__Reply reply, const struct error *failure)
+{
+    reply.status = failure->status;
+    reply.message = (char *)failure->message;
+    return axfold__reply__pack(&reply, bytes);
+}
+
+size_t refusal_pack(uint8_t *bytes, const struct error *cause)
+{
+    return failure_pack(bytes, (Axfold__Reply)AXFOLD__REPLY__INIT, cause);
+}
+
 size_t reply_pack(uint8_t *bytes, const struct job *job)
 {
     const struct request_kind *kind = (const struct request_kind *)job->class;
@@ -129,12 +141,8 @@ size_t reply_pack(uint8_t *bytes, const struct job *job)
     reply.id = job->id;
     if (job->device)
         reply.device = job->device->name;
-    if (job->error.status != STATUS_OK &&
-        !(kind->outlasts_failure && kind->outlasts_failure(job))) {
-        reply.status = job->error.status;
-        reply.message = (char *)job->error.message;
-        return axfold__reply__pack(&reply, bytes);
-    }
+    if (job->error.status != STATUS_OK && !(kind->outlasts_failure && kind->outlasts_failure(job)))
+        return failure_pack(bytes, reply, &job->error);
     reply.handle = job->handle;
     return kind->pack ? kind->pack(bytes, reply, job) : axfold__reply__pack(&reply, bytes);
 }

@@ -20,3 +20,5 @@ bool request_is_prompt(struct arena *arena, const uint8_t *bytes, size_t size);
 // `bytes` takes PACKET_MAX_BYTES, and the limit on inline results keeps every reply within that.
 // Returns the reply's size.
 size_t reply_pack(uint8_t *bytes, const struct job *job);
+// The same for a reply to no request, which turns a client away. It takes twice an error's size.
+size_t refusal_pack(uint8_t *bytes, const struct error *cause);

@@ -1,6 +1,6 @@
 #include "daemon/server/listener.h"
 
-#include "proto/axfold.pb-c.h"
+#include "daemon/rpc/request.h"
 #include "proto/packet.h"
 
 #include <errno.h>
@@ -184,11 +184,8 @@ void listener_turn_away(const struct listener *listener, const struct error *cau
 {
     struct error told = *cause;
     error_prefix(&told, "the daemon could not start");
-    Axfold__Reply reply = AXFOLD__REPLY__INIT;
-    reply.status = told.status;
-    reply.message = told.message;
     uint8_t bytes[2 * sizeof told];
-    const size_t size = axfold__reply__pack(&reply, bytes);
+    const size_t size = refusal_pack(bytes, &told);
     for (int client; (client = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC)) >= 0;
          close(client))
         packet_send(client, bytes, size, NULL, 0, MSG_DONTWAIT);
