@@ -1,13 +1,15 @@
 // axfold: picks the command and runs it.
 #include "client/cli/commands/command.h"
 #include "client/cli/commands/complete.h"
-#include "client/cli/terminal/interrupt.h"
-#include "client/cli/terminal/progress.h"
-#include "client/cli/terminal/streams.h"
-#include "client/cli/terminal/text.h"
+#include "client/terminal/interrupt.h"
+#include "client/terminal/progress.h"
+#include "client/terminal/streams.h"
+#include "client/terminal/text.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+const char program_name[] = "axfold";
 
 static int command_work(const struct command *command, const struct options *options)
 {

@@ -2,7 +2,7 @@
 // at one. So every address is checked here first.
 #include "client/events/feed.h"
 
-#include "client/cli/terminal/text.h"
+#include "client/terminal/text.h"
 #include "proto/spin.h"
 
 #include <errno.h>

@@ -1,13 +1,15 @@
 // axfold-events: carries a daemon's events over nanomsg. It is a program of its own because one
 // stray frame from a peer can abort any process that has a nanomsg socket.
-#include "client/cli/terminal/streams.h"
-#include "client/cli/terminal/text.h"
 #include "client/events/feed.h"
 #include "client/include/axfold.h"
+#include "client/terminal/streams.h"
+#include "client/terminal/text.h"
 
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
+
+const char program_name[] = "axfold-events";
 
 static const char usage[] =
     "Usage: axfold-events publish URL [--socket PATH]\n"

@@ -1,8 +1,8 @@
 // axfold-events publish. It is an ordinary client, which waits for a daemon that has gone and then
 // takes up the next one's events from their start. The numbers that it sends are the daemon's.
-#include "client/cli/terminal/event_line.h"
-#include "client/cli/terminal/text.h"
 #include "client/events/feed.h"
+#include "client/terminal/event_line.h"
+#include "client/terminal/text.h"
 
 #include <limits.h>
 #include <nanomsg/nn.h>

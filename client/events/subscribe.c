@@ -1,9 +1,9 @@
 // axfold-events subscribe. Each address has a socket of its own, so no publisher can disturb the
 // count of another. Nothing that arrives is trusted: it is parsed, and printed anew.
-#include "client/cli/terminal/event_line.h"
-#include "client/cli/terminal/streams.h"
-#include "client/cli/terminal/text.h"
 #include "client/events/feed.h"
+#include "client/terminal/event_line.h"
+#include "client/terminal/streams.h"
+#include "client/terminal/text.h"
 
 #include <json-c/json.h>
 #include <nanomsg/nn.h>

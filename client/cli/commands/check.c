@@ -1,12 +1,12 @@
 // axfold check. Standard output holds the findings and nothing else.
 #include "client/jobs/check.h"
 #include "client/cli/commands/command.h"
-#include "client/cli/terminal/colour.h"
-#include "client/cli/terminal/progress.h"
-#include "client/cli/terminal/text.h"
 #include "client/cli/work/report.h"
 #include "client/common/number.h"
 #include "client/jobs/walk.h"
+#include "client/terminal/colour.h"
+#include "client/terminal/progress.h"
+#include "client/terminal/text.h"
 
 #include <inttypes.h>
 

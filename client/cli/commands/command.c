@@ -1,10 +1,10 @@
 // The list of commands, and the help that is made from it.
 #include "client/cli/commands/command.h"
 
-#include "client/cli/terminal/colour.h"
-#include "client/cli/terminal/text.h"
 #include "client/common/suggest.h"
 #include "client/jobs/op_names.h"
+#include "client/terminal/colour.h"
+#include "client/terminal/text.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 // A command is one file that defines one of these, and a line in COMMAND_LIST.
 #pragma once
 
-#include "client/cli/terminal/streams.h"
 #include "client/cli/work/work.h"
+#include "client/terminal/streams.h"
 
 struct command {
     const char *name;

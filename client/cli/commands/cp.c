@@ -1,7 +1,7 @@
 // axfold cp, and put and get, which are copies to and from a name.
 #include "client/cli/commands/command.h"
-#include "client/cli/terminal/text.h"
 #include "client/cli/work/destination.h"
+#include "client/terminal/text.h"
 
 #include <limits.h>
 

@@ -1,9 +1,9 @@
 // axfold describe. The table is for people, and rounds; --json has every digit.
 #include "client/cli/commands/command.h"
-#include "client/cli/terminal/text.h"
 #include "client/cli/work/listing.h"
 #include "client/cli/work/report.h"
 #include "client/jobs/describe_all.h"
+#include "client/terminal/text.h"
 
 static void json_print(const void *item)
 {

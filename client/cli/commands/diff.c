@@ -1,12 +1,12 @@
 // axfold diff. Text leaves out the tensors that are equal, and JSON has them all.
 #include "client/jobs/diff/diff.h"
 #include "client/cli/commands/command.h"
-#include "client/cli/terminal/grid.h"
-#include "client/cli/terminal/progress.h"
-#include "client/cli/terminal/text.h"
 #include "client/cli/work/listing.h"
 #include "client/cli/work/operand.h"
 #include "client/cli/work/report.h"
+#include "client/terminal/grid.h"
+#include "client/terminal/progress.h"
+#include "client/terminal/text.h"
 
 #include <inttypes.h>
 

@@ -1,10 +1,10 @@
 // axfold ls
 #include "client/cli/commands/command.h"
-#include "client/cli/terminal/grid.h"
-#include "client/cli/terminal/progress.h"
-#include "client/cli/terminal/text.h"
 #include "client/cli/work/contents.h"
 #include "client/cli/work/report.h"
+#include "client/terminal/grid.h"
+#include "client/terminal/progress.h"
+#include "client/terminal/text.h"
 
 #include <inttypes.h>
 #include <string.h>

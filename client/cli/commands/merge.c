@@ -1,9 +1,9 @@
 // axfold merge. One state's file is open at a time, and the first that is refused ends the work.
 #include "client/cli/commands/command.h"
-#include "client/cli/terminal/text.h"
 #include "client/cli/work/provenance.h"
 #include "client/cli/work/results.h"
 #include "client/formats/state_file.h"
+#include "client/terminal/text.h"
 
 #include <limits.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 // axfold metrics, in version 0.0.4 of Prometheus's text format. A family's samples stay together.
 #include "client/cli/commands/command.h"
-#include "client/cli/terminal/text.h"
+#include "client/terminal/text.h"
 
 #include <inttypes.h>
 #include <string.h>

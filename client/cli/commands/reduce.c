@@ -1,11 +1,11 @@
 // axfold reduce. Unless they are joined, each tensor is reduced on its own, and one that fails does
 // not stop the others.
 #include "client/cli/commands/command.h"
-#include "client/cli/terminal/text.h"
 #include "client/cli/work/results.h"
 #include "client/jobs/axes.h"
 #include "client/jobs/diff/diff.h"
 #include "client/jobs/join.h"
+#include "client/terminal/text.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 // axfold rm. A name that fails does not stop the others.
 #include "client/cli/commands/command.h"
-#include "client/cli/terminal/text.h"
+#include "client/terminal/text.h"
 
 static int rm_run(struct work *work)
 {

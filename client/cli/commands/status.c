@@ -1,9 +1,9 @@
 // axfold status
 #include "client/cli/commands/command.h"
-#include "client/cli/terminal/grid.h"
-#include "client/cli/terminal/progress.h"
-#include "client/cli/terminal/text.h"
 #include "client/cli/work/daemons.h"
+#include "client/terminal/grid.h"
+#include "client/terminal/progress.h"
+#include "client/terminal/text.h"
 
 #include <inttypes.h>
 

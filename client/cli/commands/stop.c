@@ -1,8 +1,8 @@
 // axfold stop. It returns once the daemon has hung up, so the next command cannot reach it.
 #include "client/cli/commands/command.h"
-#include "client/cli/terminal/text.h"
 #include "client/cli/work/daemons.h"
 #include "client/common/name_list.h"
+#include "client/terminal/text.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,7 +1,7 @@
 // axfold watch
 #include "client/cli/commands/command.h"
-#include "client/cli/terminal/event_line.h"
-#include "client/cli/terminal/streams.h"
+#include "client/terminal/event_line.h"
+#include "client/terminal/streams.h"
 
 static void list_print(const axf_event_list *list, bool json)
 {

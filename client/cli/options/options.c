@@ -1,8 +1,8 @@
 #include "client/cli/options/options.h"
 
-#include "client/cli/terminal/text.h"
 #include "client/common/suggest.h"
 #include "client/jobs/view_edit.h"
+#include "client/terminal/text.h"
 
 #include <float.h>
 #include <getopt.h>

@@ -1,7 +1,7 @@
 #include "client/cli/work/bars.h"
 
-#include "client/cli/terminal/text.h"
 #include "client/common/number.h"
+#include "client/terminal/text.h"
 
 #include <math.h>
 #include <string.h>

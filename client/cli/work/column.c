@@ -1,9 +1,9 @@
 #include "client/cli/work/column.h"
 
-#include "client/cli/terminal/text.h"
 #include "client/cli/work/operand.h"
 #include "client/common/shape.h"
 #include "client/formats/format.h"
+#include "client/terminal/text.h"
 
 #include <limits.h>
 #include <stdlib.h>

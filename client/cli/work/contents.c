@@ -1,12 +1,12 @@
 #include "client/cli/work/contents.h"
 
-#include "client/cli/terminal/text.h"
 #include "client/cli/work/listing.h"
 #include "client/cli/work/report.h"
 #include "client/jobs/axes.h"
 #include "client/jobs/inputs/folder.h"
 #include "client/jobs/walk.h"
 #include "client/lib/connection/view.h"
+#include "client/terminal/text.h"
 
 #include <inttypes.h>
 

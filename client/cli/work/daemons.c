@@ -1,8 +1,8 @@
 #include "client/cli/work/daemons.h"
 
-#include "client/cli/terminal/text.h"
 #include "client/common/failure.h"
 #include "client/common/name_list.h"
+#include "client/terminal/text.h"
 
 #include <errno.h>
 #include <glob.h>

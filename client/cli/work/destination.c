@@ -1,10 +1,10 @@
 #include "client/cli/work/destination.h"
 
-#include "client/cli/terminal/text.h"
 #include "client/cli/work/overwrite.h"
 #include "client/cli/work/report.h"
 #include "client/formats/output.h"
 #include "client/jobs/resident.h"
+#include "client/terminal/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,11 +1,11 @@
 #include "client/cli/work/listing.h"
 
-#include "client/cli/terminal/grid.h"
-#include "client/cli/terminal/interrupt.h"
-#include "client/cli/terminal/progress.h"
-#include "client/cli/terminal/text.h"
 #include "client/common/array.h"
 #include "client/jobs/sheets/report.h"
+#include "client/terminal/grid.h"
+#include "client/terminal/interrupt.h"
+#include "client/terminal/progress.h"
+#include "client/terminal/text.h"
 
 #include <string.h>
 #include <unistd.h>

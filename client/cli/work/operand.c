@@ -1,8 +1,8 @@
 #include "client/cli/work/operand.h"
 
-#include "client/cli/terminal/text.h"
 #include "client/cli/work/column.h"
 #include "client/jobs/elementwise.h"
+#include "client/terminal/text.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 #include "client/cli/work/overwrite.h"
 
-#include "client/cli/terminal/text.h"
 #include "client/cli/work/provenance.h"
 #include "client/formats/state_file.h"
+#include "client/terminal/text.h"
 
 #include <libdeflate.h>
 #include <locale.h>

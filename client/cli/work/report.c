@@ -3,11 +3,11 @@
 // top-k and a histogram.
 #include "client/cli/work/report.h"
 
-#include "client/cli/terminal/progress.h"
-#include "client/cli/terminal/streams.h"
-#include "client/cli/terminal/text.h"
 #include "client/cli/work/bars.h"
 #include "client/common/number.h"
+#include "client/terminal/progress.h"
+#include "client/terminal/streams.h"
+#include "client/terminal/text.h"
 
 #include <inttypes.h>
 #include <string.h>

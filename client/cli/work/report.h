@@ -1,9 +1,9 @@
 // Prints the results of reducing one tensor, for people or as JSON.
 #pragma once
 
-#include "client/cli/terminal/grid.h"
 #include "client/jobs/reduce_args.h"
 #include "client/jobs/view_edit.h"
+#include "client/terminal/grid.h"
 
 _Static_assert((int)SPEC_MAX_OPS < (int)GRID_MAX_COLUMNS, "a row has a name and every result");
 

@@ -1,14 +1,14 @@
 #include "client/cli/work/results.h"
 
-#include "client/cli/terminal/interrupt.h"
-#include "client/cli/terminal/streams.h"
-#include "client/cli/terminal/text.h"
 #include "client/cli/work/operand.h"
 #include "client/cli/work/overwrite.h"
 #include "client/cli/work/provenance.h"
 #include "client/common/atomic_file.h"
 #include "client/formats/output.h"
 #include "client/formats/state_file.h"
+#include "client/terminal/interrupt.h"
+#include "client/terminal/streams.h"
+#include "client/terminal/text.h"
 
 #include <string.h>
 #include <unistd.h>

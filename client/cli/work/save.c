@@ -2,12 +2,12 @@
 // tile's results lie side by side in its region, and the regions serve one tensor after another.
 #include "client/cli/work/save.h"
 
-#include "client/cli/terminal/interrupt.h"
-#include "client/cli/terminal/progress.h"
-#include "client/cli/terminal/text.h"
 #include "client/cli/work/overwrite.h"
 #include "client/formats/output.h"
 #include "client/jobs/tiling.h"
+#include "client/terminal/interrupt.h"
+#include "client/terminal/progress.h"
+#include "client/terminal/text.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 #include "client/cli/work/work.h"
 
-#include "client/cli/terminal/interrupt.h"
-#include "client/cli/terminal/progress.h"
-#include "client/cli/terminal/text.h"
 #include "client/cli/work/overwrite.h"
+#include "client/terminal/interrupt.h"
+#include "client/terminal/progress.h"
+#include "client/terminal/text.h"
 
 static void operand_begin(struct job *job, const char *operand)
 {

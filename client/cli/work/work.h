@@ -3,7 +3,7 @@
 #pragma once
 
 #include "client/cli/options/options.h"
-#include "client/cli/terminal/repeats.h"
+#include "client/terminal/repeats.h"
 
 struct work {
     struct job job; // comes first

@@ -1,16 +1,11 @@
-#include "client/cli/terminal/text.h"
+#include "client/terminal/text.h"
 
-#include "client/cli/terminal/colour.h"
-#include "client/cli/terminal/progress.h"
-#include "client/cli/terminal/streams.h"
+#include "client/terminal/colour.h"
+#include "client/terminal/progress.h"
+#include "client/terminal/streams.h"
 
 #include <limits.h>
 #include <stdarg.h>
-
-// axfold-events shares this file.
-#ifndef PROGRAM_NAME
-#define PROGRAM_NAME "axfold"
-#endif
 
 void json_print_text(const char *opening, const char *text)
 {
@@ -26,7 +21,7 @@ static void line_print(enum colour colour, const char *line)
 {
     progress_erase();
     streams_flush();
-    fprintf(stderr, "%s" PROGRAM_NAME ":%s ", colour_code(stderr, colour),
+    fprintf(stderr, "%s%s:%s ", colour_code(stderr, colour), program_name,
             colour_code(stderr, COLOUR_PLAIN));
     text_print(stderr, line);
     putc('\n', stderr);

@@ -1,9 +1,9 @@
 // What the handler reads is only changed while its signals are blocked.
-#include "client/cli/terminal/interrupt.h"
+#include "client/terminal/interrupt.h"
 
-#include "client/cli/terminal/progress.h"
-#include "client/cli/terminal/streams.h"
-#include "client/cli/terminal/text.h"
+#include "client/terminal/progress.h"
+#include "client/terminal/streams.h"
+#include "client/terminal/text.h"
 
 #include <limits.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
-#include "client/cli/terminal/repeats.h"
+#include "client/terminal/repeats.h"
 
-#include "client/cli/terminal/text.h"
 #include "client/common/name_list.h"
+#include "client/terminal/text.h"
 
 #include <search.h>
 #include <stdlib.h>

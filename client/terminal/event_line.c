@@ -1,7 +1,7 @@
-#include "client/cli/terminal/event_line.h"
+#include "client/terminal/event_line.h"
 
-#include "client/cli/terminal/colour.h"
-#include "client/cli/terminal/text.h"
+#include "client/terminal/colour.h"
+#include "client/terminal/text.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,6 +1,6 @@
-#include "client/cli/terminal/streams.h"
+#include "client/terminal/streams.h"
 
-#include "client/cli/terminal/text.h"
+#include "client/terminal/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

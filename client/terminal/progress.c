@@ -1,6 +1,6 @@
-#include "client/cli/terminal/progress.h"
+#include "client/terminal/progress.h"
 
-#include "client/cli/terminal/text.h"
+#include "client/terminal/text.h"
 #include "proto/spin.h"
 
 #include <signal.h>

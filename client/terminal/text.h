@@ -3,6 +3,9 @@
 
 #include "client/common/printable.h"
 
+// Opens every message. Each program defines it.
+extern const char program_name[];
+
 // As text_print_json on standard output, or null for NULL, after an opening such as ",\"name\":".
 void json_print_text(const char *opening, const char *text);
 

@@ -2,7 +2,7 @@
 // They may hold any bytes, which show as text_print shows them.
 #pragma once
 
-#include "client/cli/terminal/colour.h"
+#include "client/terminal/colour.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "client/cli/terminal/colour.h"
+#include "client/terminal/colour.h"
 
 #include <stdbool.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
-#include "client/cli/terminal/grid.h"
+#include "client/terminal/grid.h"
 
-#include "client/cli/terminal/progress.h"
-#include "client/cli/terminal/text.h"
 #include "client/common/number.h"
+#include "client/terminal/progress.h"
+#include "client/terminal/text.h"
 
 #include <stdlib.h>
 #include <string.h>
