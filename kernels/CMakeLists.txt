@@ -22,7 +22,7 @@ target_link_libraries(axfold_engine PUBLIC axfold_kernels)
 # Quantiles and a histogram's edges round as NumPy's do.
 target_compile_options(axfold_kernels PRIVATE -ffp-contract=off)
 
-# No sanitizer changes the variants, and they are most of a build, so one build can use another's.
+# No sanitizer changes the variants that are most of a build, so one build can use another's.
 set(AXFOLD_KERNELS_FROM "" CACHE PATH
   "A finished build of the same sources, whose CPU kernels this one links")
 if(NOT AXFOLD_KERNELS_FROM) # not cached, so that a later run does not link stale kernels
@@ -30,21 +30,26 @@ if(NOT AXFOLD_KERNELS_FROM) # not cached, so that a later run does not link stal
 endif()
 
 # Compiles cpu/`source`.c into axfold_kernels for one path and class, with further flags.
-function(add_cpu_variant source path class lanes)
+function(compile_cpu_variant source path class lanes)
   set(variant axfold_cpu_${source}_${path}_${class})
-  if(AXFOLD_KERNELS_FROM)
-    target_sources(axfold_kernels PRIVATE
-      ${AXFOLD_KERNELS_FROM}/kernels/CMakeFiles/${variant}.dir/cpu/${source}.c.o)
-    return()
-  endif()
   add_library(${variant} OBJECT cpu/${source}.c)
   target_compile_definitions(${variant} PRIVATE
     CPU_PATH=${path} CPU_LANES=${lanes} CLASS_NAME=${class} VALUE_CLASS=CLASS_${class})
-  # The lanes vanish only under the optimiser, so even a debug build needs it here. Sanitizers
-  # would make each variant take minutes to compile.
+  # The lanes vanish only under the optimiser, so even a debug build needs it here.
   target_compile_options(${variant} PRIVATE
-    -O2 -fno-sanitize=all -fno-math-errno -fno-trapping-math -Wno-psabi ${ARGN})
+    -O2 -fno-math-errno -fno-trapping-math -Wno-psabi ${ARGN})
   target_sources(axfold_kernels PRIVATE $<TARGET_OBJECTS:${variant}>)
+endfunction()
+
+# The same for a variant that sanitizers would take minutes to compile.
+function(add_cpu_variant source path class lanes)
+  if(AXFOLD_KERNELS_FROM)
+    set(variant axfold_cpu_${source}_${path}_${class})
+    target_sources(axfold_kernels PRIVATE
+      ${AXFOLD_KERNELS_FROM}/kernels/CMakeFiles/${variant}.dir/cpu/${source}.c.o)
+  else()
+    compile_cpu_variant(${source} ${path} ${class} ${lanes} -fno-sanitize=all ${ARGN})
+  endif()
 endfunction()
 
 # Elements of 8 and 16 bits step in `narrow_lanes`, since their arithmetic is mostly in 32 bits.
@@ -62,7 +67,7 @@ function(add_cpu_path path lanes narrow_lanes)
   foreach(class NARROW SMALL F32 F64 I64 U64)
     add_cpu_variant(states ${path} ${class} ${lanes} -ffp-contract=fast ${ARGN})
   endforeach()
-  add_cpu_variant(transpose ${path} ANY ${lanes} ${ARGN})
+  compile_cpu_variant(transpose ${path} ANY ${lanes} ${ARGN})
   # gcc vectorises loops of unknown length only from -O3 on.
   foreach(bits 32 64)
     add_cpu_variant(keyed ${path} KEY${bits} ${lanes}
