@@ -17,14 +17,15 @@ static bool label_find_largest(uint64_t *largest, axf_client *client, const axf_
         if (distinct.view.strides[axis] == 0)
             distinct.view.shape[axis] = 1;
     axf_result *result;
+    call_suspend(client);
     if (axf_reduce(&result, &distinct, &(axf_op){AXF_MAX}, 1, NULL, NULL) != AXF_OK)
-        return false;
+        return call_resume(client, false);
     const enum dtype dtype = (enum dtype)labels->view.dtype;
     memcpy(largest, axf_result_data(result, 0), (size_t)dtype_size(dtype));
     if (dtype_kind(dtype) == KIND_SIGNED && *largest >> (8 * dtype_size(dtype) - 1))
         *largest = 0;
     axf_result_release(result);
-    return call_begin(client, NULL); // in place of the call above
+    return call_resume(client, true);
 }
 
 static bool labels_admit(axf_client *client, axf_tensor *labels)

@@ -2,8 +2,10 @@
 // end by itself is an endless sum, so that no outcome depends on the machine's speed.
 #include "tests/integration/support/service.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <unistd.h>
 
 SERVICE_TEST(a_cancel_stops_one_request_alone)
@@ -62,6 +64,39 @@ SERVICE_TEST(a_call_that_times_out_stops_its_work)
     service_reconnect(
         &(axf_connect_options){.size = sizeof(axf_connect_options), .timeout_ms = 2000});
     cr_expect_eq(endless_block(), AXF_ERROR_TIMEOUT);
+}
+
+// Each of the two waits is within the timeout, and their sum is not.
+static void *delays_run(void *descriptor)
+{
+    poll(NULL, 0, 1500);
+    kill(service.daemon, SIGCONT);
+    poll(NULL, 0, 1500);
+    cr_expect(write(*(const int *)descriptor, "1234", 4) == 4);
+    return NULL;
+}
+
+CPU_TEST(counting_the_groups_does_not_restart_the_timeout)
+{
+    service_reconnect(
+        &(axf_connect_options){.size = sizeof(axf_connect_options), .timeout_ms = 2000});
+    int ends[2];
+    cr_assert(pipe2(ends, O_CLOEXEC) == 0);
+    const axf_view view = {.dtype = AXF_U8, .rank = 1, .shape = {4}, .strides = {1}};
+    const axf_reduce_options options = {.size = sizeof options, .labels = tensor_filled(4, 1)};
+    axf_tensor *input;
+    axf_result *result;
+    pthread_t delays;
+    MUST(axf_tensor_from_stream(&input, service.client, ends[0], &view, NULL));
+    cr_assert(kill(service.daemon, SIGSTOP) == 0 &&
+              pthread_create(&delays, NULL, delays_run, &ends[1]) == 0);
+    cr_expect_eq(axf_reduce(&result, input, &(axf_op){AXF_SUM}, 1, &options, NULL),
+                 AXF_ERROR_TIMEOUT);
+    pthread_join(delays, NULL);
+    axf_tensor_release(input);
+    axf_tensor_release(options.labels);
+    close(ends[0]);
+    close(ends[1]);
 }
 
 static int progress_watch(void *context, const axf_progress *progress)

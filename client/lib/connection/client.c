@@ -86,7 +86,9 @@ static void call_reset(axf_client *client, bool reports)
 {
     struct call *call = &client->call;
     call->number++;
-    call->deadline = client->timeout_ms > 0 ? deadline_after(client->timeout_ms) : NEVER;
+    call->deadline = client->nesting > 0      ? client->outer_deadline
+                     : client->timeout_ms > 0 ? deadline_after(client->timeout_ms)
+                                              : NEVER;
     call->report_at = reports && client->progress ? deadline_after(REPORT_INTERVAL_MS) : NEVER;
     call->progress = (axf_progress){0};
     call->counts_progress = call->inquired = call->has_pieces = false;
@@ -115,6 +117,19 @@ bool call_begin_making(void *result, axf_client *client, axf_request **request)
         memset(result, 0, sizeof(void *));
     return call_begin(client, request) &&
            (result || error_set(&client->error, STATUS_INVALID, "the result is NULL"));
+}
+
+void call_suspend(axf_client *client)
+{
+    if (client->nesting++ == 0)
+        client->outer_deadline = client->call.deadline;
+}
+
+bool call_resume(axf_client *client, bool succeeded)
+{
+    succeeded = succeeded && call_begin(client, NULL);
+    client->nesting--;
+    return succeeded;
 }
 
 bool call_check_pieces(axf_client *client)

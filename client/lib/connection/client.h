@@ -75,6 +75,8 @@ struct axf_client {
     axf_progress_function *progress;
     void *progress_context;
     struct call call;
+    int nesting;            // suspended calls
+    int64_t outer_deadline; // of the first of them
 
     // The requests that await replies, in the order sent.
     axf_request *oldest;
@@ -103,6 +105,10 @@ bool call_begin(axf_client *client, axf_request **request);
 // The same for a call that makes an object. `result` is the address of the caller's pointer, which
 // is cleared.
 bool call_begin_making(void *result, axf_client *client, axf_request **request);
+// Between these two, a public call may make others, which keep its deadline. It must have sent
+// nothing yet. The second fails unless they `succeeded`.
+void call_suspend(axf_client *client);
+bool call_resume(axf_client *client, bool succeeded);
 // Connects, if that was deferred.
 bool client_reach(axf_client *client);
 // Fails if a piece of this call's work has.

@@ -39,9 +39,11 @@ static bool whereabouts_find(struct whereabouts *found, axf_client *client,
 // Takes the reference to `buffer`, which is a new state's, or NULL if that could not be made.
 static bool state_move(axf_state *state, struct buffer *buffer)
 {
+    axf_client *client = state_client(state);
     axf_state moved = {.buffer = buffer, .spec = state->spec};
     axf_saved_state *saved = NULL;
     axf_merge_options in_place = {.size = sizeof in_place, .origin = &(int64_t){0}};
+    call_suspend(client);
     bool done = buffer && (!state->used || (axf_state_save(&saved, state, NULL) == AXF_OK &&
                                             axf_state_merge(&moved, saved->data, saved->size,
                                                             &in_place, NULL) == AXF_OK));
@@ -49,7 +51,7 @@ static bool state_move(axf_state *state, struct buffer *buffer)
     buffer_unreference(done ? state->buffer : buffer);
     if (done)
         state->buffer = buffer;
-    return done && call_begin(buffer->client, NULL); // in place of the calls above
+    return call_resume(client, done);
 }
 
 bool state_follow(axf_state *state, axf_tensor *const *tensors, size_t count)
