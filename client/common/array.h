@@ -1,7 +1,8 @@
-// An array that grows as items are appended.
+// Arrays that grow as items are appended, and the order of those that hold strings.
 #pragma once
 
 #include <stdlib.h>
+#include <string.h>
 
 // Returns `items`, which may have moved, with room for one more than `count`. Returns NULL if there
 // is no memory, and `items` is then as it was.
@@ -14,4 +15,10 @@ static inline void *array_reserve(void *items, size_t *capacity, size_t count, s
     if (items)
         *capacity = larger;
     return items;
+}
+
+// For qsort and bsearch.
+static inline int strings_compare(const void *first, const void *second)
+{
+    return strcmp(*(const char *const *)first, *(const char *const *)second);
 }

@@ -113,13 +113,8 @@ bool input_add_stored(struct input *input, struct input_file *file, const char *
 bool input_add_decoded(struct input *input, struct input_file *file, const char *name,
                        const axf_view *view, struct decoder *decoder, const char *const *labels,
                        struct failure *failure);
-// The same for an array, which may have failed to be made, or be NULL for that: `failure` then
-// holds the cause. `sound` says which.
-bool input_add_array(struct input *input, struct input_file *file, const char *name,
-                     struct array *array, bool sound, struct failure *failure);
-// Gives a format's values the user's missing ones, or with the option `raw` takes away all else.
-bool input_settle_values(struct values *values, const struct input *input, struct failure *failure);
-// Comes once the grid has its values. `sound` is as above.
+// The same for a grid that has its values. It may have failed to be made, or be NULL for that:
+// `failure` then holds the cause. `sound` says which.
 bool input_add_grid(struct input *input, struct input_file *file, const char *name,
                     struct grid *grid, bool sound, struct failure *failure);
 // As input_add_stored, for elements that are read in place if they are their true values.

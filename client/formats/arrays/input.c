@@ -7,7 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool input_settle_values(struct values *values, const struct input *input, struct failure *failure)
+// Gives a format's values the user's missing ones, or with the option `raw` takes away all else.
+static bool input_settle_values(struct values *values, const struct input *input,
+                                struct failure *failure)
 {
     if (input->options.raw)
         *values = values_plain(values->stored, values->big_endian);
@@ -24,8 +26,9 @@ bool input_settle_values(struct values *values, const struct input *input, struc
     return true;
 }
 
-bool input_add_array(struct input *input, struct input_file *file, const char *name,
-                     struct array *array, bool sound, struct failure *failure)
+// `sound` is as for input_add_grid.
+static bool input_add_array(struct input *input, struct input_file *file, const char *name,
+                            struct array *array, bool sound, struct failure *failure)
 {
     if (sound && input_add(input, file, name, &array->whole, 0, failure)) {
         struct input_tensor *tensor = &input->tensors[input->tensor_count - 1];

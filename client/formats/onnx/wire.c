@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-bool varint_take(uint64_t *value, struct cursor *cursor)
+static bool varint_take(uint64_t *value, struct cursor *cursor)
 {
     *value = 0;
     for (size_t i = 0; i < cursor_left(cursor) && i < 10; i++) {

@@ -20,8 +20,7 @@ struct field {
     struct cursor bytes; // of any type: without a tag or a length
 };
 
-// These return false at the end, and leave bytes in the cursor if it came too early.
-bool varint_take(uint64_t *value, struct cursor *cursor);
+// Returns false at the end, and leaves bytes in the cursor if it came too early.
 bool field_take(struct field *field, struct cursor *message);
 
 // The numbers of a repeated field, packed or not.

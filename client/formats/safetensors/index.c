@@ -115,11 +115,6 @@ static int promise_compare(const void *first, const void *second)
     return order ? order : strcmp(a->tensor, b->tensor);
 }
 
-static int text_compare(const void *first, const void *second)
-{
-    return strcmp(*(const char *const *)first, *(const char *const *)second);
-}
-
 // The promises are all of one shard.
 static bool promises_keep(struct input *input, const struct input_file *index,
                           const struct promise *promises, size_t count, struct failure *failure)
@@ -137,10 +132,10 @@ static bool promises_keep(struct input *input, const struct input_file *index,
         return failure_no_memory(failure);
     for (size_t i = 0; i < found_count; i++)
         found[i] = input->tensors[first + i].name;
-    qsort(found, found_count, sizeof *found, text_compare);
+    qsort(found, found_count, sizeof *found, strings_compare);
     bool added = true;
     for (size_t i = 0; added && i < count; i++)
-        if (!bsearch(&promises[i].tensor, found, found_count, sizeof *found, text_compare))
+        if (!bsearch(&promises[i].tensor, found, found_count, sizeof *found, strings_compare))
             added = input_add_unreadable(input, shard, promises[i].tensor, failure);
     free(found);
     return added;

@@ -1,6 +1,7 @@
 // A window of pairs is in flight, so that the daemon never waits for this process.
 #include "client/jobs/diff/diff.h"
 
+#include "client/common/array.h"
 #include "client/jobs/axes.h"
 #include "client/jobs/diff/alignment.h"
 #include "client/lib/embedded.h"
@@ -59,11 +60,6 @@ bool diff_takes_every(const char *path, const char *other)
     return !path_is_folder(path) || (other && path_is_folder(other));
 }
 
-static int text_compare(const void *first, const void *second)
-{
-    return strcmp(*(const char *const *)first, *(const char *const *)second);
-}
-
 bool diff_labels_check(const char *const *a, const char *const *b, int64_t count,
                        struct failure *failure)
 {
@@ -72,10 +68,10 @@ bool diff_labels_check(const char *const *a, const char *const *b, int64_t count
     const char **sorted = calloc((size_t)count, sizeof *sorted);
     if (!sorted)
         return failure_no_memory(failure);
-    qsort(memcpy(sorted, b, (size_t)count * sizeof *b), (size_t)count, sizeof *b, text_compare);
+    qsort(memcpy(sorted, b, (size_t)count * sizeof *b), (size_t)count, sizeof *b, strings_compare);
     int64_t i = 0;
     while (i < count && (strcmp(a[i], b[i]) == 0 ||
-                         !bsearch(&a[i], sorted, (size_t)count, sizeof *b, text_compare)))
+                         !bsearch(&a[i], sorted, (size_t)count, sizeof *b, strings_compare)))
         i++;
     free(sorted);
     return i == count ||

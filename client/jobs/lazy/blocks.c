@@ -161,7 +161,8 @@ struct lazy_call lazy_call_begin(const axf_tensor *input)
         client, client->call.deadline, client->call.report_at, {0, packed_bytes(&input->view)}};
 }
 
-bool lazy_call_advance(struct lazy_call *call, uint64_t bytes)
+// Counts bytes of the input as done. Fails if the call is to give up.
+static bool lazy_call_advance(struct lazy_call *call, uint64_t bytes)
 {
     axf_client *client = call->client;
     call->progress.done += bytes;

@@ -42,8 +42,6 @@ struct lazy_call {
 };
 
 struct lazy_call lazy_call_begin(const axf_tensor *input);
-// Counts bytes of the input as done. Fails if the call is to give up.
-bool lazy_call_advance(struct lazy_call *call, uint64_t bytes);
 // `to` has the tensor's shape. `valid`, which may be NULL, is laid out alike.
 bool tensor_decode(const axf_tensor *to, unsigned char *valid, const axf_tensor *tensor,
                    struct lazy_call *call, bool counts);

@@ -69,16 +69,16 @@ struct handle *handle_of_shared(struct connection *connection, axf_tensor *tenso
     return (struct handle *)PyErr_NoMemory();
 }
 
+static bool handle_is_current(const struct handle *handle)
+{
+    return handle->kept->generation == handle->connection->generation;
+}
+
 struct handle *shared_find(const void *data, size_t size)
 {
     const struct handle key = {.begin = (uintptr_t)data, .end = (uintptr_t)data + 1};
     struct handle **found = tfind(&key, &regions, region_compare);
     return found && key.begin + size <= (*found)->end && handle_is_current(*found) ? *found : NULL;
-}
-
-bool handle_is_current(const struct handle *handle)
-{
-    return handle->kept->generation == handle->connection->generation;
 }
 
 void *handle_object(const struct handle *handle)

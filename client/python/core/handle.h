@@ -23,7 +23,6 @@ struct handle *handle_of_resident(struct connection *connection, axf_tensor *ten
                                   const char *name);
 struct handle *handle_of_shared(struct connection *connection, axf_tensor *tensor, size_t size);
 
-bool handle_is_current(const struct handle *handle);
 // Raises StaleError unless it is.
 void *handle_object(const struct handle *handle);
 
