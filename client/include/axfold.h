@@ -23,6 +23,7 @@
 // of every other field, so give it an initializer. A NULL pointer asks for all the defaults.
 //
 // Versions. A program that is built with this header works with every later library and daemon.
+// Only to save or merge a state must the library and its daemon have one version of saved states.
 // Names, numbers and the places of fields never change; structures grow at the end, and enums and
 // flags gain values. So pass over the flags that you do not know in what the library returns, and
 // be ready for new statuses and dtypes. An older library or daemon refuses what it does not know:
@@ -156,8 +157,9 @@ typedef enum axf_op AXF_ENUM_TYPE {
     AXF_COUNT_NONZERO = 18, // i64
     AXF_COUNT_NAN = 19,     // i64
     AXF_COUNT_INF = 20,     // i64
-    // These two take a parameter, a limit that is not negative. An element is beyond it unless
-    // |x| <= limit, so NaN is beyond any, and DBL_MAX finds all that are not finite.
+    // These two take a parameter, a limit that is not negative and is the same for both. An element
+    // is beyond it unless |x| <= limit, so NaN is beyond any, and DBL_MAX finds all that are not
+    // finite.
     AXF_COUNT_BEYOND = 21, // i64
     AXF_FIRST_BEYOND = 22, // i64: an index like AXF_ARGMIN's, or -1 if there is none
     // Its parameter is a fraction from 0 to 1, and a request may have up to 32. It interpolates
@@ -237,8 +239,9 @@ typedef struct axf_connect_options {
 AXF_API axf_status axf_connect(axf_client **client, const axf_connect_options *options);
 
 // Ends the connection, if there still is one, and makes another with the options of axf_connect.
-// A client that has been connected goes to the same socket, and never to another daemon's. It tries
-// once, and may be called again after any failure. axf_descriptor changes.
+// A client that has been connected goes to the same socket, but one of the user's own daemon
+// chooses anew, as axf_connect does. It tries once, and may be called again after any failure.
+// axf_descriptor changes.
 //
 // Whether or not it succeeds, all that the daemon held for the client is gone. Pending requests end
 // with AXF_ERROR_STALE, and so does any later use of a state, or of a tensor on a device, in a file
@@ -430,8 +433,8 @@ AXF_API axf_status axf_download(void *data, size_t size, axf_tensor *from, axf_r
 // significant bits, and are then within 2^-8 of the larger neighbour's magnitude, or of the
 // smallest normal number if that is more. A state needs it.
 #define AXF_REDUCE_APPROXIMATE 8u
-// Results that would be f32 are f64, and so are sums of integers. It is for sums, products, means,
-// variances, norms and AXF_LOGSUMEXP.
+// Results that would be f32 are f64, and so are sums of integers, but not their products. It is for
+// sums, products, means, variances, norms and AXF_LOGSUMEXP.
 #define AXF_REDUCE_F64 16u
 // A histogram's equal bins keep their f64 edges, as listed edges do. Otherwise they are rounded to
 // the dtype of a narrower float, so that the f32 nearest to 0.7 lies in a range from 0.7.
@@ -474,7 +477,7 @@ typedef struct axf_reduce_options {
     const double *edges;
     // Integers that put each element in a group, or if negative in none. Every result gains an axis
     // of groups, after the kept axes and before any bins or k. An empty group gives what a mask of
-    // zeros would.
+    // zeros would. The operations that take two inputs take no labels.
     axf_tensor *labels;
     // Up to 2^26, and above every label. 0: the largest label plus 1, and at least 1; the call then
     // waits while the labels are read, and they cannot be a stream.
@@ -512,8 +515,8 @@ AXF_API void axf_result_release(axf_result *result);
 // options are those of axf_reduce, without any tensor; batches have labels if they give a
 // group_count. A state stays on a device that they name. Otherwise it begins on the CPU, and moves
 // to the GPU of any input or output.
-// Errors: as axf_reduce; LIMIT or NO_MEMORY if there is no room for it; INVALID for
-// quantiles of a dtype wider than 16 bits without AXF_REDUCE_APPROXIMATE.
+// Errors: as axf_reduce, but a k may pass the number of elements; LIMIT or NO_MEMORY if there is no
+// room for it; INVALID for quantiles of a dtype wider than 16 bits without AXF_REDUCE_APPROXIMATE.
 AXF_API axf_status axf_state_create(axf_state **state, axf_client *client, axf_dtype dtype,
                                     int rank, const int64_t *shape, const axf_op *ops,
                                     size_t op_count, const axf_reduce_options *options,
@@ -619,6 +622,10 @@ AXF_API void axf_state_info_release(axf_state_info *info);
 // GPU, until a batch comes that only the daemon can read. All else goes to the daemon, as does host
 // memory for which a GPU is named.
 //
+// Work in the process does not wait for the daemon's earlier requests, and goes on when the daemon
+// has gone. A state in the process outlasts axf_reconnect. A tensor that is wrapped as writable may
+// be an output, or take a copy or an upload, but not axf_fill.
+//
 // Host memory is reduced on the calling thread and, if there is much, on a pool of threads that all
 // clients share. It starts when first needed, and again in a forked child. The work has ended when
 // the call returns, even an asynchronous one.
@@ -626,8 +633,8 @@ AXF_API void axf_state_info_release(axf_state_info *info);
 // Work on CUDA memory is queued on the stream of its first such tensor, in the GPU's primary
 // context. It follows what is queued on the streams of all its tensors, and precedes what is queued
 // on them later, so their memory may be freed in stream order at once. A call waits for the work
-// only if it writes to host memory. The CUDA driver is loaded by the first such work, and no
-// sooner.
+// only if that writes to host memory or may yet fail: with labels, or with an integer sum or
+// product that could overflow. The CUDA driver is loaded by the first such work, and no sooner.
 
 #define AXF_WRAP_WRITABLE 1u // the embedded engine may write results and copies to it
 #define AXF_WRAP_CUDA 2u     // it is a GPU's memory

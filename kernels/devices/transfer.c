@@ -198,9 +198,9 @@ bool transfer_check(int number, struct error *error)
             error, STATUS_IO,
             "the input changed between the passes that an exact quantile takes over it");
     if (number == RESULT_OVERFLOWED)
-        return error_set(
-            error, STATUS_INVALID,
-            "an integer sum or product overflows its 64 bits; take the mean, or ask for a float");
+        return error_set(error, STATUS_INVALID,
+                         "an integer sum or product overflows its 64 bits; convert the input to "
+                         "floats, or for a sum take the mean");
     if (number == LABEL_TOO_LARGE)
         return error_set(error, STATUS_INVALID, "a label is not below the number of groups");
     if (number == ENOMEM)
