@@ -23,12 +23,12 @@
 // of every other field, so give it an initializer. A NULL pointer asks for all the defaults.
 //
 // Versions. A program that is built with this header works with every later library and daemon.
-// Only to save or merge a state must the library and its daemon have one version of saved states.
 // Names, numbers and the places of fields never change; structures grow at the end, and enums and
 // flags gain values. So pass over the flags that you do not know in what the library returns, and
 // be ready for new statuses and dtypes. An older library or daemon refuses what it does not know:
 // a flag or an option that is set as UNSUPPORTED, and a dtype or an operation as INVALID. Read a
 // field of a structure that the library allocates only if axf_version() is new enough to have it.
+// Only saving and merging a state need more: a library and a daemon of one version of saved states.
 //
 // Asynchronous calls. Every call that gives the daemon work ends with `axf_request **request`.
 // Given NULL, it blocks until the work is done. Otherwise it returns once the work is sent, and
@@ -239,9 +239,9 @@ typedef struct axf_connect_options {
 AXF_API axf_status axf_connect(axf_client **client, const axf_connect_options *options);
 
 // Ends the connection, if there still is one, and makes another with the options of axf_connect.
-// A client that has been connected goes to the same socket, but one of the user's own daemon
-// chooses anew, as axf_connect does. It tries once, and may be called again after any failure.
-// axf_descriptor changes.
+// A client that has been connected stays with the daemon that it named, the system's or the user's
+// own, unless it chose the last only for its named tensors: it then chooses anew. It tries once,
+// and may be called again after any failure. axf_descriptor changes.
 //
 // Whether or not it succeeds, all that the daemon held for the client is gone. Pending requests end
 // with AXF_ERROR_STALE, and so does any later use of a state, or of a tensor on a device, in a file
@@ -591,8 +591,9 @@ typedef struct axf_merge_options {
 // room for the saved rows. The two must agree in dtype, axes, the extents after the first, the set
 // of operations and their options; the order of the operations, the quantiles' fractions, ddof and
 // AXF_REDUCE_KEEPDIMS may differ, and the state's own hold. A state of one axis, which is reduced,
-// takes any that reduces all its axes, as it does a flat batch.
-// Errors: also INVALID for a state that does not fit. A refused one changes nothing.
+// takes any that reduces all its axes, as it does a flat batch. One that has taken nothing yet
+// gains AXF_REDUCE_F64_EDGES from a saved state that needs it. Errors: also INVALID for a state
+// that does not fit. A refused one changes nothing.
 AXF_API axf_status axf_state_merge(axf_state *state, const void *data, size_t size,
                                    const axf_merge_options *options, axf_request **request);
 

@@ -237,6 +237,10 @@ be abbreviated. A command refuses those that mean nothing to it.
 	The histogram's outer edges. By default they are the least and the greatest
 	element. A state needs it.
 
+*--f64-edges*
+	The histogram's edges stay f64. Otherwise they are rounded to the dtype of
+	a narrower float.
+
 *--by* _LABELS_
 	Give a result for each group, along a last axis. _LABELS_ is an input of
 	integers from 0, of which a negative one leaves its element out; or a

@@ -9,13 +9,17 @@ import pickle
 import typing
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
+from support import command_json, command_run
 
 import axfold
 import axfold.dask
 
 HERE = Path(__file__).parent
+# Of the f32 [0.05, 0.7, 0.7, 0.95], in ten bins from 0 to 1. 0.7 lies just below its f64 edge.
+HISTOGRAM = HERE.parent / "integration" / "states" / "v1-f32-histogram.state"
 
 
 def public():
@@ -88,6 +92,46 @@ def test_stored_pickles_of_groups_go_on():
     found = weighted.add(batch, by=by, weights=[4, 2]).result()
     assert (found["mean"].tolist(), found["histogram"].tolist()) == ([6.25, 2], [[0, 8], [4, 0]])
     assert found["var"].tolist() == pytest.approx([0.4375, 1], rel=1e-12)
+
+
+def test_a_stored_histogram_keeps_its_edges():
+    saved, seven = HISTOGRAM.read_bytes(), np.float32([0.7])
+
+    def new(**options):
+        return axfold.State(["histogram"], "float32", **options)
+
+    empty = new(bins=10, range=(0, 1)).merge(saved)
+    listed = new(bins=np.linspace(0, 1, 11)).merge(saved)
+    for state in axfold.State.from_bytes(saved), empty, listed:
+        found = pickle.loads(pickle.dumps(state.add(seven))).add(seven).result()
+        assert found["histogram"].tolist() == [1, 0, 0, 0, 0, 0, 4, 0, 0, 1]
+
+    rounded = new(bins=10, range=(0, 1)).add(seven)
+    for state, other in (rounded, saved), (empty, rounded):
+        with pytest.raises(axfold.InvalidError, match="keeps its edges in float64"):
+            state.merge(other)
+    assert rounded.result()["histogram"].tolist() == [0, 0, 0, 0, 0, 0, 0, 1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "high"), [("float32", 1), ("float16", 1), (ml_dtypes.bfloat16, 1 + 2**-7)]
+)
+def test_histograms_merge_where_rounding_moves_no_edge(dtype, high):
+    x = np.array([0.5], dtype)
+    rounded = axfold.State("histogram", dtype, bins=4, range=(0, high)).add(x)
+    listed = axfold.State("histogram", dtype, bins=np.linspace(0, high, 5)).add(x)
+    expected = 2 * np.histogram([0.5], 4, (0, high))[0]
+    assert rounded.merge(listed).result().tolist() == expected.tolist()
+
+
+def test_the_command_makes_states_that_merge_with_a_stored_histogram(folder):
+    np.save(folder / "x.npy", np.float32([0.7]))
+    reduce = "reduce", "histogram", folder / "x.npy", "--range", "0,1", "--save-state"
+    command_run(*reduce, folder / "rounded.state")
+    command_run(*reduce, folder / "kept.state", "--f64-edges")
+    assert "in f64" in command_run("merge", HISTOGRAM, folder / "rounded.state", status=2)[1]
+    (found,) = command_json("merge", HISTOGRAM, folder / "kept.state")
+    assert found["results"]["histogram"]["values"] == [1, 0, 0, 0, 0, 0, 3, 0, 0, 1]
 
 
 def test_a_pickle_names_only_its_class_and_opens_without_a_daemon(folder, monkeypatch):

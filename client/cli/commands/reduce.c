@@ -54,7 +54,7 @@ static bool options_check_used(const struct options *options, const struct reduc
                 {"--approx", OP_RANKED}, {"--bins", OP_BINNED},
                 {"--range", OP_BINNED},  {"--atol", OP_TOLERANT},
                 {"--rtol", OP_TOLERANT}, {"--other", OP_PAIR},
-                {"--k", OP_TOP}};
+                {"--k", OP_TOP},         {"--f64-edges", OP_BINNED}};
     struct failure failure;
     for (size_t i = 0; i < sizeof uses / sizeof uses[0]; i++)
         if (options->given >> option_find(uses[i].option) & 1 &&
@@ -82,6 +82,7 @@ static bool args_prepare(struct reduce_args *args, const struct options *options
         .flags = (options->given & OPTION_BIT(KEEPDIMS) ? AXF_REDUCE_KEEPDIMS : 0) |
                  (omits ? AXF_REDUCE_OMIT_NAN : 0) |
                  (options->given & OPTION_BIT(ABS) ? AXF_REDUCE_MAGNITUDES : 0) |
+                 (options->given & OPTION_BIT(F64_EDGES) ? AXF_REDUCE_F64_EDGES : 0) |
                  (options->weights ? AXF_REDUCE_WEIGHTED : 0) |
                  (options->given & OPTION_BIT(APPROX) ? AXF_REDUCE_APPROXIMATE : 0),
         .ddof = options->ddof,
@@ -275,10 +276,10 @@ const struct command reduce_command = {
                "  zcat x.npy.gz | axfold reduce min,max -\n",
     .options = OPTIONS_COMMON | OPTION_BIT(AXIS) | OPTION_BIT(KEEPDIMS) | OPTION_BIT(DDOF) |
                OPTION_BIT(NAN) | OPTION_BIT(MAX_ABS) | OPTION_BIT(ABS) | OPTION_BIT(APPROX) |
-               OPTION_BIT(BINS) | OPTION_BIT(RANGE) | OPTIONS_MASKS | OPTION_BIT(OTHER) |
-               OPTION_BIT(BY) | OPTION_BIT(GROUPS) | OPTION_BIT(WEIGHTS) | OPTION_BIT(K) |
-               OPTION_BIT(ATOL) | OPTION_BIT(RTOL) | OPTIONS_JOINING | OPTION_BIT(SAVE_STATE) |
-               OPTIONS_INPUT | OPTIONS_VIEW | OPTIONS_NAMING | OPTION_BIT(OUTPUT) |
-               OPTION_BIT(DEVICE) | OPTION_BIT(JSON),
+               OPTION_BIT(BINS) | OPTION_BIT(RANGE) | OPTION_BIT(F64_EDGES) | OPTIONS_MASKS |
+               OPTION_BIT(OTHER) | OPTION_BIT(BY) | OPTION_BIT(GROUPS) | OPTION_BIT(WEIGHTS) |
+               OPTION_BIT(K) | OPTION_BIT(ATOL) | OPTION_BIT(RTOL) | OPTIONS_JOINING |
+               OPTION_BIT(SAVE_STATE) | OPTIONS_INPUT | OPTIONS_VIEW | OPTIONS_NAMING |
+               OPTION_BIT(OUTPUT) | OPTION_BIT(DEVICE) | OPTION_BIT(JSON),
     .run = reduce_run,
 };

@@ -21,6 +21,7 @@
     X(APPROX, "approx", 0, NULL, switch, "allow quantiles within 0.4%, from one pass")             \
     X(BINS, "bins", 0, "N", bins, "the histogram's bins (default 10)")                             \
     X(RANGE, "range", 0, "LOW,HIGH", range, "its outer edges (default: the min and the max)")      \
+    X(F64_EDGES, "f64-edges", 0, NULL, switch, "do not round its edges to the input's dtype")      \
     X(ATOL, "atol", 0, "X", atol, "the absolute tolerance (default 0)")                            \
     X(RTOL, "rtol", 0, "X", rtol, "the tolerance relative to the second (default 0)")              \
     X(RENAME, "rename", 0, "OLD=NEW", rename, "replace OLD by NEW in A's names, before pairing")   \

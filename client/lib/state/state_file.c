@@ -238,6 +238,8 @@ static bool header_spec_read(struct spec *spec, axf_client *client, const struct
                                   .atol = preamble->atol,
                                   .rtol = preamble->rtol,
                                   .group_count = group_count};
+    if (preamble->version == 1) // it never rounded a histogram's edges
+        options.flags |= AXF_REDUCE_F64_EDGES;
     for (int axis = 0; axis < rank; axis++)
         if (preamble->axes >> axis & 1)
             axes[options.axis_count++] = axis;

@@ -5,6 +5,7 @@
 #include "client/lib/state/state_file.h"
 #include "client/lib/state/version_1.h"
 #include "client/lib/state/window.h"
+#include "kernels/ops/binning.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -64,8 +65,6 @@ static bool options_check(const struct spec *own, const struct spec *saved, stru
         return MISFIT(error, "only one of the two is of magnitudes");
     if (differing & AXF_REDUCE_F64)
         return MISFIT(error, "only one of the two gives its results in %s", dtype_word(DTYPE_F64));
-    if (differing & AXF_REDUCE_F64_EDGES)
-        return MISFIT(error, "only one of the two histograms was given by its edges");
     if (differing & AXF_REDUCE_WEIGHTED)
         return MISFIT(error, "only one of the two is weighted");
     if (!saved->group_count != !own->group_count)
@@ -82,6 +81,44 @@ static bool options_check(const struct spec *own, const struct spec *saved, stru
     if (saved->atol != own->atol || saved->rtol != own->rtol)
         return MISFIT(error, "its atol and rtol are %.17g and %.17g, not %.17g and %.17g",
                       saved->atol, saved->rtol, own->atol, own->rtol);
+    return true;
+}
+
+// Whether AXF_REDUCE_F64_EDGES could change the bin of any element.
+static bool rounding_moves_edges(const struct spec *spec)
+{
+    const enum dtype dtype = spec->input.dtype;
+    const struct outer_edges outer = spec_edges(spec);
+    const double step = (outer.high - outer.low) / (double)spec->bin_count;
+    const int64_t rounded = dtype == DTYPE_F32 || dtype == DTYPE_F16 ? spec->bin_count : 1;
+    bool moves = real_round(form_of(dtype), outer.high) != outer.high;
+    for (int64_t i = 0; i < rounded && !moves; i++) {
+        const double edge = (double)i * step + outer.low;
+        moves = real_round(form_of(dtype), edge) != edge;
+    }
+    return moves;
+}
+
+// Equal elements must not lie in two bins. It comes after every other check, since it may open an
+// unused state again with the saved one's edges.
+static bool edges_match(axf_state *state, const struct spec *saved)
+{
+    axf_client *client = state_client(state);
+    if (!((state->spec.flags ^ saved->flags) & SPEC_F64_EDGES) || !rounding_moves_edges(saved))
+        return true;
+    if (state->used || state->spec.flags & SPEC_F64_EDGES)
+        return MISFIT(&client->error,
+                      "only one of the two histograms keeps its edges in %s, as those with listed "
+                      "edges or from axfold 0.1 do; make the other with such edges too",
+                      dtype_word(DTYPE_F64));
+    axf_state old = *state;
+    old.spec.flags |= SPEC_F64_EDGES;
+    axf_state *made = state_create(client, &old.spec, old.device[0] ? old.device : NULL, NULL);
+    if (!made)
+        return false;
+    *state = *made;
+    *made = old;
+    state_free(made);
     return true;
 }
 
@@ -214,7 +251,8 @@ axf_status axf_state_merge(axf_state *state, const void *data, size_t size,
         !state_reader_open(&reader, client, data, size) || !fit_check(&rows, state, &reader))
         return call_end(client, false);
     int64_t origin = chosen.origin ? *chosen.origin : state->row_count;
-    if (!state_check_rows(state, origin, rows, "the saved state"))
+    if (!state_check_rows(state, origin, rows, "the saved state") ||
+        !edges_match(state, &reader.header.spec))
         return call_end(client, false);
     return state_call_end(state, words_merge(state, &reader, origin, request), origin + rows);
 }

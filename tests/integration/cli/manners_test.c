@@ -38,7 +38,7 @@ static void expect_options_named(const char *reference, const char *where, const
 {
     for (const char *next = text; (next = strstr(next, "--")); next += 2) {
         char name[32];
-        if (islower((unsigned char)next[2]) && sscanf(next, "--%31[a-z-]", name) == 1)
+        if (islower((unsigned char)next[2]) && sscanf(next, "--%31[a-z0-9-]", name) == 1)
             expect_named(reference, where, "--", name);
     }
 }
@@ -121,7 +121,8 @@ Test(cli_manners, the_released_commands_keep_their_options)
     static const char *const released[][2] = {
         {"describe", "--sort --top --output" READING},
         {"check", "--max-abs --zeros" READING},
-        {"reduce", "--axis --keepdims --ddof --nan --max-abs --abs --approx --bins --range --where "
+        {"reduce", "--axis --keepdims --ddof --nan --max-abs --abs --approx --bins --range "
+                   "--f64-edges --where "
                    "--concat --output --save-state --atol --rtol --where-not --other --by "
                    "--groups --weights --k --stack" NAMING READING},
         {"merge", "--keepdims --ddof --output --save-state --device --json" NAMING COMMON},
