@@ -232,6 +232,16 @@ Test(table, units_and_a_loggers_preamble_are_passed_over)
     EXPECT_WITH(GRID, "1 5 2/nan 3 4/", .table.skip_rows = 6, .missing = "-9999");
 }
 
+Test(table, a_named_row_of_marks_is_no_row_of_units)
+{
+    EXPECT_WITH("r,v\nJP,-\nUS,1\n", "!line 2, column 1 (v): '-' is not", .table.columns = "v");
+    EXPECT_WITH("r,v\nJP,(D)\nUS,1\n", "!line 2, column 1 (v): '(D)' is not", .table.columns = "v");
+    EXPECT_WITH("r,v,w\nJP,-,x\nUS,1,2\n", "!line 2, column 1 (v)", .table.columns = "1:");
+    EXPECT_WITH("JP,-\nUS,1\nEU,4\n", "!line 1, column 1", .table.columns = "1");
+    EXPECT_WITH("r,v\nJP,-\nUS,1\n", "<v>nan/1/", .table.columns = "v", .missing = "-");
+    EXPECT_WITH("r,v,w\nname,-,kg\nUS,1,2\n", "<v><w>1 2/", .table.columns = "1:");
+}
+
 Test(table, summary_rows_never_count_as_data)
 {
 #define ROWS "name,y\na,10\nb,30\n"
@@ -248,6 +258,8 @@ Test(table, summary_rows_never_count_as_data)
     EXPECT_WITH(ROWS "All,40\n", "!line 4: 'All' heads", .table.columns = "y");
     EXPECT_WITH(ROWS "Total sales,40\n", "!line 4: 'Total' heads", .table.columns = "y");
     EXPECT_WITH("name,y\nMean,20\nSD,14.1\na,10\nb,30\n", "!line 2: the row is headed as a summary",
+                .table.columns = "y");
+    EXPECT_WITH(ROWS "Gesamtergebnis,40\n", "!line 4: 'Gesamtergebnis' heads",
                 .table.columns = "y");
     EXPECT_WITH(ROWS "TOTAL:,40\n", "!line 4: 'Total' heads", .table.columns = "y");
     EXPECT_WITH(ROWS "\nmin,10\nmax,30\n", "!line 5: 'Min' heads", .table.columns = "y");

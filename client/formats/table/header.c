@@ -37,12 +37,14 @@ static bool rows_share_a_date(const struct record *row, const struct record *bel
 
 // ---- A row of words -----------------------------------------------------------------------------
 
-// Of the cells that stand over values.
+// Of the cells that stand over values, but for `labelled`.
 struct words {
     size_t names;     // of text
     size_t numerals;  // such as 0-1 or 400nm
     size_t ornaments; // dashes, or words in brackets
-    size_t units;
+    size_t units;     // dashes count too
+    size_t rules;
+    bool labelled; // a column of text has a name or a date
     bool errors;   // a spreadsheet's
     bool repeated; // a numeral stands twice in a row
     bool uniform;  // there are several, and all are the same
@@ -61,12 +63,17 @@ static struct words words_count(const struct record *row, const struct record *v
     for (size_t i = 0; i < row->filled && i < values->count; i++) {
         struct span cell = row->cells[i];
         enum cell_kind kind = record_classify(row, i);
-        if (kind < CELL_NUMERAL || record_classify(values, i) > CELL_WORD)
+        if (kind < CELL_NUMERAL)
             continue;
         bool bracketed = cell.end - cell.begin > 2 && strchr("([", *cell.begin);
+        if (record_classify(values, i) > CELL_WORD) {
+            words.labelled |= !bracketed && !cell_is_rule(cell);
+            continue;
+        }
         bool unit = cell_is_unit((struct span){cell.begin + bracketed, cell.end - bracketed});
         bool same = previous && cells_are_equal(*previous, cell);
         words.units += unit || cell_is_rule(cell);
+        words.rules += cell_is_rule(cell);
         if (cell_is_rule(cell) || (bracketed && (unit || kind == CELL_TEXT))) {
             words.ornaments++;
         } else if (kind == CELL_TEXT) {
@@ -91,7 +98,11 @@ enum row_role words_judge(struct sample *sample, size_t index, size_t values, bo
     struct words words = words_count(row, below);
     if (words.errors || rows_share_a_date(row, below))
         return ROLE_DATA;
-    if (words.ornaments > 0 && words.names + words.numerals == 0 && (words.units || !words.uniform))
+    const bool ornamental = words.ornaments > 0 && words.names + words.numerals == 0;
+    // In "Japan,-" and "Japan,(D)" the marks stand for values.
+    if (words.labelled && words.units == words.rules && (under_header || ornamental))
+        return ROLE_DATA;
+    if (ornamental && (words.units || !words.uniform))
         return ROLE_UNITS;
     // A lone unit may as well be a faulty value, in a row that its first cell names.
     bool lone =
