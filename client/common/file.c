@@ -337,3 +337,10 @@ const char *path_less_dots(const char *path)
         path += strlen("./");
     return path;
 }
+
+bool file_is_at(const struct stat *file, const char *path)
+{
+    struct stat other;
+    return strcmp(path, "-") != 0 && stat(path, &other) == 0 && other.st_dev == file->st_dev &&
+           other.st_ino == file->st_ino;
+}

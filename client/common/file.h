@@ -86,3 +86,5 @@ const char *file_descriptor_path(char path[DESCRIPTOR_PATH_BYTES], const struct 
 bool path_stays_inside(const char *path);
 // The path without any "./" at its start.
 const char *path_less_dots(const char *path);
+// Whether the path leads to that very file. "-" leads to none.
+bool file_is_at(const struct stat *file, const char *path);

@@ -100,21 +100,28 @@ static bool table_append(struct operand_column *column, const char *path,
     return done;
 }
 
+static bool table_is_an_input(const char *path, const struct work *work)
+{
+    struct stat status;
+    const bool exists = stat(path, &status) == 0;
+    for (int i = 0; exists && i < work->input_count; i++)
+        if (file_is_at(&status, work->inputs[i]))
+            return true;
+    return false;
+}
+
 static bool tables_read(struct operand_column *column, enum role role, struct work *work)
 {
     const struct options *given = work->options;
     const char *name = operand_name(given, role);
     char path[PATH_MAX];
     const char *foreign = name_split(path, name);
-    struct input_options options = {.dtype = role == ROLE_LABELS ? AXF_I64 : 0};
-    if (foreign) {
-        // A table of words alone does not show whether its first row is a header.
-        options.table.header =
-            foreign[strspn(foreign, "-0123456789")] ? TABLE_HEADER_YES : TABLE_HEADER_AUTO;
-    } else {
+    struct input_options options = {.dtype = role == ROLE_LABELS ? AXF_I64 : 0,
+                                    .missing = given->input.missing};
+    if (!foreign || table_is_an_input(path, work))
         options.table = given->input.table;
-        options.missing = given->input.missing;
-    }
+    else if (foreign[strspn(foreign, "-0123456789")]) // words alone do not show a header
+        options.table.header = TABLE_HEADER_YES;
     options.table.columns = !foreign ? name : *foreign ? foreign : NULL;
     options.table.picker = role == ROLE_LABELS ? "--by" : "--weights";
     options.table.categories = role == ROLE_LABELS ? &column->categories : NULL;

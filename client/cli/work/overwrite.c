@@ -8,13 +8,6 @@
 #include <locale.h>
 #include <string.h>
 
-static bool file_is_at(const struct stat *file, const char *path)
-{
-    struct stat other;
-    return strcmp(path, "-") != 0 && stat(path, &other) == 0 && other.st_dev == file->st_dev &&
-           other.st_ino == file->st_ino;
-}
-
 // ---- An output among the inputs -----------------------------------------------------------------
 
 // A shell sorts by the user's locale, which this program does not take up.

@@ -1,6 +1,7 @@
 #include "client/jobs/sheets/report.h"
 
 #include "client/common/atomic_file.h"
+#include "client/common/file.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,14 +22,13 @@ static bool file_is_csv_report(const char *path)
 static bool output_may_be_input(const struct sheet *sheet)
 {
     const char *path = sheet->options.output;
-    struct stat output, input;
+    struct stat output;
     if (stat(path, &output) != 0 || !S_ISREG(output.st_mode) || output.st_size == 0)
         return false;
     bool tables = false;
     for (int i = 0; i < sheet->input_count; i++) {
         tables |= text_ends_with(sheet->inputs[i], ".csv");
-        if (stat(sheet->inputs[i], &input) == 0 && input.st_dev == output.st_dev &&
-            input.st_ino == output.st_ino)
+        if (file_is_at(&output, sheet->inputs[i]))
             return true;
     }
     return tables && sheet->format == &csv_report && !file_is_csv_report(path);
