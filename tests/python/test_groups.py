@@ -7,6 +7,8 @@ import dask.array as da
 import flox
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import xarray as xr
 from arrays import SEEDS
@@ -143,10 +145,44 @@ def test_empty_groups_and_elements_left_out():
         np.ma.masked_equal([1, 999, 0, 1], 999),
         np.ma.masked_equal([1.5, 999, 0.5, 1.5], 999),
         np.array(["2026", "NaT", "2025", "2026"], "M8[D]"),
+        np.ma.masked_equal(["b", "?", "a", "b"], "?"),
+        pa.array([0.75, None, 0.25, 0.75]),
+        pa.array(["7", None, "007", "7"]),
+        pa.chunked_array([pa.array(["b", None, "a", "b"]).dictionary_encode()]),
+        pd.Categorical([5, None, 9, 5], [9, 5]),
+        pl.Series(["b", None, "a", "b"], dtype=pl.Categorical),
+        pl.Series(["x", None, "z", "x"], dtype=pl.Enum(["z", "x"])),
+        [True, None, False, True],
     ],
 )
 def test_missing_labels_leave_their_elements_out(labels):
     assert_array_equal(axfold.sum([1, 10, 100, 1000], by=labels), [100, 1001])
+
+
+COLUMNS = [
+    list,
+    pa.array,
+    pl.Series,
+    lambda items: pa.chunked_array([items]),
+    lambda items: pd.array(items, "Int64"),
+]
+
+
+@pytest.mark.parametrize("column", COLUMNS)
+def test_a_null_leaves_integer_labels_integers(column):
+    x, by = np.array([1.0, 2, 4, 8]), column([2, None, 0, -1])
+    assert axfold.sum(x, by=by).tolist() == [4, 0, 1]
+    assert axfold.dask.reduce(da.from_array(x, 2), "sum", by=by).compute().tolist() == [4, 0, 1]
+    state = axfold.State("sum", "float64", groups=3).add(x, by=by).add(x, by=column([None] * 4))
+    assert state.result().tolist() == [4, 0, 1]
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "int64[pyarrow]"])
+def test_a_null_joins_no_large_identifiers(dtype):
+    by = pd.Series([2**60 + 1, 2**60 + 2, None, 2**60 + 1], dtype=dtype)
+    assert axfold.sum(pd.Series([1, 2, 4, 8]), by=by).to_dict() == {2**60 + 1: 9, 2**60 + 2: 2}
+    with pytest.raises(axfold.InvalidError, match="too large"):
+        axfold.sum([1, 2], by=pd.array([2**63, None], "UInt64"))
 
 
 def test_labels_of_the_reduced_shape_run_along_it():
@@ -352,6 +388,15 @@ def test_the_command_takes_labels_from_another_table(files, text, column):
     (files / "labels.csv").write_text(text)
     [found] = command_json("reduce", "sum", "x.npy", "--axis=0", f"--by=labels.csv{column}")
     assert found["results"]["sum"]["values"] == [4, 2, 6, 3]
+
+
+def test_a_tables_options_apply_to_its_column_under_any_name(files):
+    (files / "t.csv").write_text("r;w;v\nN;-999;1\nUNK;1,500;2\nN;500;4\n")
+    (files / "u.csv").write_text("r,w\nN,-999\nUNK,1500\nN,500\n")
+    reduce = "reduce", "mean", "t.csv", "--columns=v", "--missing=-999,UNK", "--decimal=point"
+    for table in "", "./t.csv:", "u.csv:":
+        assert float(command_run(*reduce, f"--weights={table}w")[0]) == 2.5
+        assert command_json(*reduce, f"--by={table}r")[0]["groups"] == ["N"]
 
 
 def test_the_command_merges_groups_and_top(files):

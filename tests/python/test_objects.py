@@ -2,6 +2,7 @@
 
 import collections
 import ctypes
+import pickle
 
 import astropy.units as u
 import dask.array as da
@@ -116,6 +117,42 @@ def test_nulls_cost_integers_and_bools_nothing():
     assert axfold.sum(pa.array([True, False, True])) == 2
     assert axfold.all(pa.array([True, None]))
     assert np.isnan(axfold.sum(pd.Series([1, np.nan])))
+
+
+def test_nulls_within_polars_arrays_are_left_out():
+    x = pl.Series([[1, None], None, [3, 4]], dtype=pl.Array(pl.Int32, 2))
+    assert axfold.sum(x, axis=0).tolist() == [4, 4]
+    assert axfold.reduce(x, "count", axis=1).tolist() == [1, 0, 2]
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_frames_integers_are_not_rounded_unseen(frame):
+    a, b = (frame({"f": [1.0], "id": [2**60 + step]}) for step in (1, 100))
+    for rounding in lambda: axfold.diff(a, b), lambda: axfold.max([a, b]):
+        with pytest.raises(axfold.InvalidError, match="column 'id' has integers"):
+            rounding()
+    assert axfold.describe(a).max == 2**60
+    assert not axfold.check(a)
+    assert axfold.max(frame({"f": [1.0], "id": [2**60]})) == 2**60
+    assert axfold.sum(frame({"flag": [True], "id": [2**60]})) == 2**60 + 1
+
+
+def test_states_whose_axes_differ_do_not_merge():
+    def state(batch):
+        made = axfold.State("sum", "float64", (None, *batch.shape[1:]), axis=0).add(batch)
+        return pickle.loads(pickle.dumps(made))
+
+    frame = pd.DataFrame({"a": [1.0], "b": [10.0]})
+    cube = xr.DataArray(np.ones((1, 2, 2)), dims=("t", "y", "x"))
+    assert state(frame).add(frame[["b", "a"]]).merge(state(frame)).result().tolist() == [3, 30]
+    for first, second, words in (
+        (state(frame), frame[["b", "a"]], "another order"),
+        (state(frame.values).merge(state(frame)), frame.add_prefix("x"), "other labels"),
+        (state(cube), cube.transpose("t", "x", "y"), "has the axes"),
+        (state(cube.assign_attrs(units="m")), cube.assign_attrs(units="km"), "convert one"),
+    ):
+        with pytest.raises(axfold.InvalidError, match=words):
+            first.merge(state(second))
 
 
 def test_masks_combine_with_where_and_a_second_input(folder):

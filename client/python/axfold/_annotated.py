@@ -1,5 +1,6 @@
 """Values with what their object says of them, and lining one such input up with another."""
 
+import itertools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ class Annotated(NamedTuple):
     labels: tuple[Any, ...] = ()  # the same; each a sequence or None
     unit: Any = None
     labeller: "Callable[[Annotated], Any] | None" = None  # makes an object of its kind
+    rounded: str | None = None  # a table's column whose integers `values` could not hold
 
     @property
     def is_bare(self) -> bool:
@@ -71,6 +73,22 @@ def _label_order(own: Any, wanted: Any) -> NDArray[np.intp] | slice | None:
     except TypeError:  # labels of several types
         return None
     return order[np.argsort(places)] if np.array_equal(distinct, wanted[places]) else None
+
+
+def axes_join(own: Annotated, other: Annotated, subject: str) -> Annotated:
+    """What two say of their axes and unit, where neither can be lined up any more."""
+    if own.names and other.names and own.names != other.names:
+        raise InvalidError(f"{subject} has the axes {other.names}, not {own.names}; {_BY_PLACE}")
+    labels = []
+    for axis, pair in enumerate(itertools.zip_longest(own.labels, other.labels)):
+        known = [one for one in pair if one is not None]
+        if len(known) == 2 and not isinstance(_label_order(*known), slice):
+            name = own.names[axis] if own.names else axis
+            raise InvalidError(
+                f"{subject} has other labels on axis {name!r}, or another order; {_BY_PLACE}"
+            )
+        labels.append(known[0] if known else None)
+    return Annotated(None, None, own.names or other.names, tuple(labels), unit_find([own, other]))
 
 
 def _places_find(x: Annotated, model: Annotated, rank: int, subject: str) -> list[int]:

@@ -43,7 +43,7 @@ class Finding:
 
 
 def _check_alone(x: Any, limit: float, zeros: bool, device: bytes | None) -> Any:
-    given = examine(x)
+    given = examine(x, may_round=True)
     if given.valid is not None:  # a missing value is no fault, whatever stands in its place
         values = library_of(given.values).download(given.values)
         given = given._replace(values=np.where(given.valid, values, np.zeros_like(values)))

@@ -124,7 +124,7 @@ def members(x: Any, selection: Selection) -> dict[Any, Any]:
 
 def _layout_of(value: Any) -> tuple[int, int]:
     """The dtype and the rank."""
-    given = Annotated(value) if is_plain(value) else examine(value)
+    given = Annotated(value) if is_plain(value) else examine(value, may_round=True)
     if isinstance(given.values, Lazy | Resident):
         return _dtypes.parse(given.values.dtype), given.values.ndim
     shape, dtype, _ = _core.layout(operand_of(given))

@@ -83,7 +83,7 @@ def _names_tell_apart(found: list[tuple[str, Description]]) -> dict[str, Descrip
 
 def describe(x: Input, /, *, device: str | None = None) -> Description:
     """The statistics of one tensor, from one pass over it."""
-    operand, mask, _, _ = operands_prepare(examine(x), None)
+    operand, mask, _, _ = operands_prepare(examine(x, may_round=True), None)
     wanted = text_optional(device, "the device")
     description: Description = _core.describe(_DESCRIBER, operand, mask, wanted)
     return description

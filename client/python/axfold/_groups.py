@@ -88,12 +88,35 @@ def _is_labelled(x: Any) -> bool:
     return hasattr(x, "iloc") or hasattr(x, "dims")
 
 
-def _numbers_read(by: Any) -> Annotated:
-    given = examine(by)
+def _labels_examine(by: Any) -> Annotated:
+    """Nulls are set apart first, so that they change neither the dtype nor the other labels."""
+    if isinstance(by, list | tuple):
+        if (array := np.asarray(by)).dtype.kind not in "OU":
+            return Annotated(array)
+        # NumPy would spell a NaN among strings.
+        array = np.array(by, object)
+        if not all(one is None or isinstance(one, int | np.integer) for one in array.flat):
+            return Annotated(array)
+    elif isinstance(dtype := getattr(by, "dtype", None), np.dtype) and dtype.kind not in "iubf":
+        return Annotated(np.asarray(by)).without(np.ma.isMA(by) and np.ma.getmask(by))
+    return examine(by)
+
+
+def _numbers_fill(given: Annotated) -> Annotated:
     if given.valid is None:
         return given
-    numbers = np.where(given.valid, np.asarray(given.values, np.int64), _LEFT_OUT)
+    numbers = np.full(given.valid.shape, _LEFT_OUT)
+    present = np.asarray(given.values)[given.valid]
+    if present.size and present.max() > np.iinfo(numbers.dtype).max:
+        raise InvalidError(f"the label {present.max()} is too large")
+    numbers[given.valid] = present
     return given._replace(values=numbers, valid=None)
+
+
+def _categories_of(by: Any) -> NDArray[Any] | None:
+    """Of pandas' categoricals and Polars' enums."""
+    categories = getattr(getattr(by, "dtype", None), "categories", None)
+    return np.asarray(categories) if hasattr(categories, "__array__") else None
 
 
 def _relabel(numbers: NDArray[np.intp], by: Any) -> Annotated:
@@ -111,14 +134,14 @@ def labels_read(by: Any, groups: Groups, *, labelled: bool = False) -> Labels:
     """If the result is `labelled`, integers of pandas and xarray are names too."""
     title = getattr(by, "name", None) if _is_labelled(by) else None
     stored = isinstance(by, str | os.PathLike | File | Resident)
-    kind = getattr(getattr(by, "dtype", None), "kind", None)
-    if kind is None and not stored and not hasattr(by, "__dlpack__"):
-        array = np.asarray(by)
-        # NumPy would spell a NaN among strings.
-        mixed = isinstance(by, list | tuple) and array.dtype.kind == "U"
-        by, kind = np.array(by, object) if mixed else array, array.dtype.kind
+    given, categories = _labels_examine(by), _categories_of(by)
+    kind = getattr(getattr(given.values, "dtype", None), "kind", None)
+    if groups.size and given.valid is not None and not given.valid.any():
+        kind = "i"  # a batch of nulls may have any dtype
     numbered = kind is None or (
-        kind in "iub" and (groups.size or not (labelled and _is_labelled(by)))
+        kind in "iub"
+        and categories is None
+        and (groups.size or not (labelled and _is_labelled(by)))
     )
     if stored and groups.names is not None:
         raise InvalidError(
@@ -126,15 +149,14 @@ def labels_read(by: Any, groups: Groups, *, labelled: bool = False) -> Labels:
         )
     if numbered and groups.names is None:
         size = groups.size or (2 if kind == "b" else 0)
-        return Labels(_numbers_read(by), Groups(size), title)
+        return Labels(_numbers_fill(given), Groups(size), title)
     if groups.size and groups.names is None:
         raise InvalidError(
             "the labels are names, so groups lists those; it is a number only for integers"
         )
-    names = groups.names
-    if names is None and hasattr(getattr(by, "dtype", None), "categories"):
-        names = np.asarray(by.dtype.categories)
-    numbers, names = names_number(by, names)
+    given = given.loaded()
+    labels = np.ma.masked_array(np.asarray(given.values), ~given.validity())
+    numbers, names = names_number(labels, categories if groups.names is None else groups.names)
     if not names.size:
         raise InvalidError("there are no labels but missing ones, and so no groups")
     return Labels(_relabel(numbers, by), Groups(names.size, names), title)

@@ -52,7 +52,7 @@ class Layout:
     dimensions: tuple[str, ...] | None = None
 
 
-def examine(x: Input | Annotated) -> Annotated:
+def examine(x: Input | Annotated, *, may_round: bool = False) -> Annotated:
     """Its values are in memory, or are a `Lazy`, a `File`, a `Resident` or the name of one."""
     if isinstance(x, np.ndarray):  # the commonest, and the checks below are slow
         return unwrap(x)
@@ -66,7 +66,13 @@ def examine(x: Input | Annotated) -> Annotated:
         return Annotated(File(x))
     if isinstance(x, (list, tuple)) and x and isinstance(x[0], (str, os.PathLike, File)):
         raise TypeError("a list of files is not an input; join them with axfold.Concat")
-    return unwrap(x)
+    given = unwrap(x)
+    if given.rounded is not None and not may_round:
+        raise InvalidError(
+            f"column {given.rounded!r} has integers that float64 would round; give it apart from "
+            "the floats, or convert it to float64 yourself"
+        )
+    return given
 
 
 def is_in_memory(x: Annotated) -> bool:

@@ -7,10 +7,11 @@ import base64
 import collections
 import functools
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from axfold._annotated import Annotated, align, unit_find
 from axfold._conventions import unpack
@@ -25,6 +26,7 @@ def _stack(parts: Sequence[Annotated]) -> Annotated:
     first = parts[0]
     if not isinstance(first.values, np.ndarray | np.generic | bool) and layout(first.values)[2]:
         raise TypeError("a list of tensors on a GPU is not an input; join them with axfold.Concat")
+    rounded = next((part.rounded for part in parts if part.rounded is not None), None)
     parts = [align(part, first, f"item {number}") for number, part in enumerate(parts)]
     values = np.asarray([part.values for part in parts])
     masked = any(part.valid is not None for part in parts)
@@ -34,6 +36,7 @@ def _stack(parts: Sequence[Annotated]) -> Annotated:
         (None, *first.names) if first.names else (),
         (None, *first.labels) if first.labels else (),
         unit_find(parts),
+        rounded=rounded,
     )
 
 
@@ -65,12 +68,24 @@ def _nullable(present: Any, dense: Any) -> Annotated:
     return Annotated(values).without(~present.reshape(-1, *(1,) * (dense.ndim - 1)))
 
 
+def _rounded_find(columns: Iterable[tuple[Any, Any]], joined: NDArray[Any]) -> str | None:
+    """The name of the first column of integers that lost digits when it was joined with floats."""
+    for name, column in columns if joined.dtype.kind == "f" else ():
+        if column.dtype.kind in "iu":
+            large = column[(column > 2**53) | (column < -(2**53))]
+            if np.any(large.astype(np.longdouble) != large.astype(np.float64)):
+                return str(name)
+    return None
+
+
 def _frame(columns: Sequence[Any], rows: Any, names: Any) -> Annotated:
     if not columns:
         raise InvalidError("the table has no columns")
-    stack = _stack([unwrap(column) for column in columns])
+    parts = [unwrap(column) for column in columns]
+    stack = _stack(parts)
+    rounded = _rounded_find(zip(names, (part.values for part in parts), strict=True), stack.values)
     valid = None if stack.valid is None else stack.valid.T
-    return Annotated(stack.values.T, valid, labels=(rows, names))
+    return Annotated(stack.values.T, valid, labels=(rows, names), rounded=rounded)
 
 
 def _pandas(x: Any) -> Annotated:
@@ -81,8 +96,12 @@ def _pandas(x: Any) -> Annotated:
 def _pandas_values(x: Any) -> Annotated:
     """A NaN in a column of NumPy's floats stays one, as everywhere."""
     if hasattr(x, "columns"):
-        if all(isinstance(dtype, np.dtype) for dtype in x.dtypes):
-            return Annotated(np.asarray(x), labels=(x.index, x.columns))
+        kinds = [dtype.kind if isinstance(dtype, np.dtype) else "" for dtype in x.dtypes]
+        if all(kinds) and not {"b"} < set(kinds) <= set("biuf"):  # pandas makes objects of those
+            values = np.asarray(x)
+            whole = ((x.columns[i], x.iloc[:, i].values) for i, k in enumerate(kinds) if k in "iu")
+            rounded = _rounded_find(whole, values)
+            return Annotated(values, labels=(x.index, x.columns), rounded=rounded)
         return _frame([column.values for _, column in x.items()], x.index, x.columns)
     if not hasattr(x, "dropna"):
         return _array(x)
@@ -97,7 +116,17 @@ def _pandas_values(x: Any) -> Annotated:
 def _polars(x: Any) -> Annotated:
     if hasattr(x, "get_columns"):
         return _frame(x.get_columns(), None, x.columns)
-    return _nullable(x.is_not_null(), x.drop_nulls()) if hasattr(x, "is_not_null") else _array(x)
+    if not hasattr(x, "is_not_null"):
+        return _array(x)
+    dense = x.drop_nulls()
+    if not (len(dense) and hasattr(x.dtype, "shape")):
+        return _nullable(x.is_not_null(), dense)
+    inner = _polars(dense.reshape((-1,)))  # an array's elements may be null too
+    values, valid = (
+        _nullable(x.is_not_null(), one.reshape(-1, *x.dtype.shape)).values
+        for one in (inner.values, inner.validity())
+    )
+    return Annotated(values).without(~valid)
 
 
 def _pyarrow(x: Any) -> Annotated:

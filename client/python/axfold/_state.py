@@ -9,7 +9,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from axfold import _core, _dtypes
-from axfold._annotated import Annotated, align, unit_find
+from axfold._annotated import Annotated, align, axes_join, unit_find
 from axfold._arguments import integer, integers, several
 from axfold._core import AXF_UNKNOWN_EXTENT, Handle
 from axfold._errors import InvalidError
@@ -103,10 +103,9 @@ class State:
             weights: The batch's weights.
         """
         rank = len(self._shape)
-        flat = rank == 1 and self._spec.axes != ()
         given = examine(batch)
         unit = unit_find([self._model, given])
-        if not flat:
+        if not self._is_flat:
             given = align(given, self._model, "the batch")
         mask = mask_choose(where, where_not)
         if (by is None) != (self._groups.size == 0):
@@ -136,16 +135,19 @@ class State:
             origin: The row of the whole at which its row 0 lies. That is 0 if its batches had their
                 origins in the same whole. By default it follows the rows so far.
         """
+        model = self._model
         if isinstance(other, State):
             names = [one._groups.names for one in (self, other) if one._groups.names is not None]
             if names and not np.array_equal(names[0], names[-1]):
                 raise InvalidError("the states' groups have other names, or another order")
-            self._model = self._model._replace(unit=unit_find([self._model, other._model]))
+            theirs = Annotated(None, unit=other._model.unit) if self._is_flat else other._model
+            model = axes_join(model, theirs, "the other state")
         data = other.to_bytes() if isinstance(other, State) else other
         saved = data if isinstance(data, bytes) else bytes(memoryview(data))
         row = None if origin is None else integer(origin, "the origin")
         with self._lock:
             _core.state_merge(self._handle(), saved, row)
+        self._model = model
         return self
 
     def result(self) -> Any:
@@ -179,8 +181,14 @@ class State:
     def __getstate__(self) -> dict[str, Any]:
         """Users store this, so its keys stay: the bytes, and in plain values what they lack."""
         names = [term.name for term in self._spec.terms]
-        groups = {} if self._groups.names is None else {"groups": self._groups.names}
-        return groups | {
+        optional: dict[str, Any] = {}
+        if self._groups.names is not None:
+            optional["groups"] = self._groups.names
+        if not (model := self._model).is_bare:
+            optional["axes"] = model.names
+            optional["labels"] = [None if one is None else np.asarray(one) for one in model.labels]
+            optional["unit"] = None if model.unit is None else str(model.unit)
+        return optional | {
             "saved": self.to_bytes(),
             "ops": names[0] if self._spec.single else names,
             "shape": self._shape,
@@ -194,6 +202,8 @@ class State:
         spec = dataclasses.replace(spec, terms=terms, single=isinstance(pickled["ops"], str))
         self._begin(spec, dtype, pickled["shape"], pickled["saved"])
         self._groups = Groups(spec.groups, pickled.get("groups"))
+        labels = tuple(pickled.get("labels", ()))
+        self._model = Annotated(None, None, pickled.get("axes", ()), labels, pickled.get("unit"))
 
     def _begin(self, spec: Spec, dtype: int, shape: tuple[int, ...], saved: bytes) -> None:
         self._spec, self._dtype, self._shape, self._held = spec, dtype, shape, saved
@@ -209,6 +219,11 @@ class State:
             extents = zip(batch.values.shape, self._shape, strict=True)
             model = batch.unlabelled(*(i for i, (own, whole) in enumerate(extents) if own != whole))
         self._model = Annotated(None, names=model.names, labels=model.labels, unit=unit)
+
+    @property
+    def _is_flat(self) -> bool:
+        """Whether it takes elements in any shape."""
+        return len(self._shape) == 1 and self._spec.axes != ()
 
     @property
     def _lock(self) -> threading.RLock:
