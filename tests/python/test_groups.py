@@ -5,6 +5,7 @@ import pickle
 
 import dask.array as da
 import flox
+import h5py
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -153,6 +154,7 @@ def test_empty_groups_and_elements_left_out():
         pl.Series(["b", None, "a", "b"], dtype=pl.Categorical),
         pl.Series(["x", None, "z", "x"], dtype=pl.Enum(["z", "x"])),
         [True, None, False, True],
+        [2**70, None, 1, 2**70],
     ],
 )
 def test_missing_labels_leave_their_elements_out(labels):
@@ -177,12 +179,23 @@ def test_a_null_leaves_integer_labels_integers(column):
     assert state.result().tolist() == [4, 0, 1]
 
 
+def test_rows_of_labels_keep_their_masks():
+    assert axfold.sum([[1, 2]], by=[np.ma.masked_equal([0, 9], 9)]).tolist() == [1]
+
+
 @pytest.mark.parametrize("dtype", ["Int64", "int64[pyarrow]"])
 def test_a_null_joins_no_large_identifiers(dtype):
     by = pd.Series([2**60 + 1, 2**60 + 2, None, 2**60 + 1], dtype=dtype)
     assert axfold.sum(pd.Series([1, 2, 4, 8]), by=by).to_dict() == {2**60 + 1: 9, 2**60 + 2: 2}
     with pytest.raises(axfold.InvalidError, match="too large"):
         axfold.sum([1, 2], by=pd.array([2**63, None], "UInt64"))
+
+
+@pytest.mark.parametrize("labels", [["b", "a", "b"], [0.5, 0.25, 0.5], [1, 0, 1]])
+def test_labels_may_be_a_dataset_of_h5py(folder, labels):
+    with h5py.File(folder / "x.h5", "w") as file:
+        file["by"] = labels
+        assert axfold.sum(pd.Series([1, 2, 4]), by=file["by"]).tolist() == [2, 5]
 
 
 def test_labels_of_the_reduced_shape_run_along_it():

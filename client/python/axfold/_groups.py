@@ -1,7 +1,7 @@
 """Labels of any kind, as the integers from 0 that the library takes."""
 
 import os
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,19 +85,29 @@ def names_number(labels: Any, names: NDArray[Any] | None) -> tuple[NDArray[np.in
 
 
 def _is_labelled(x: Any) -> bool:
-    return hasattr(x, "iloc") or hasattr(x, "dims")
+    return hasattr(x, "iloc") or hasattr(x, "isel")
+
+
+def _list_examine(by: Sequence[Any]) -> Annotated:
+    array = np.asarray(by)
+    if array.dtype.kind == "U":  # NumPy would spell a NaN among strings
+        return Annotated(np.array(by, object))
+    if array.dtype != object:
+        return (
+            examine(by) if array.dtype.kind in "iubf" else Annotated(array)
+        )  # rows may have masks
+    missing = np.fromiter(map(_is_missing, array.flat), bool).reshape(array.shape)
+    if (present := np.array(array[~missing].tolist())).dtype.kind in "iub":
+        array = np.zeros(array.shape, present.dtype)
+        array[~missing] = present
+    return Annotated(array).without(missing)
 
 
 def _labels_examine(by: Any) -> Annotated:
     """Nulls are set apart first, so that they change neither the dtype nor the other labels."""
     if isinstance(by, list | tuple):
-        if (array := np.asarray(by)).dtype.kind not in "OU":
-            return Annotated(array)
-        # NumPy would spell a NaN among strings.
-        array = np.array(by, object)
-        if not all(one is None or isinstance(one, int | np.integer) for one in array.flat):
-            return Annotated(array)
-    elif isinstance(dtype := getattr(by, "dtype", None), np.dtype) and dtype.kind not in "iubf":
+        return _list_examine(by)
+    if isinstance(dtype := getattr(by, "dtype", None), np.dtype) and dtype.kind not in "iubf":
         return Annotated(np.asarray(by)).without(np.ma.isMA(by) and np.ma.getmask(by))
     return examine(by)
 
@@ -119,15 +129,15 @@ def _categories_of(by: Any) -> NDArray[Any] | None:
     return np.asarray(categories) if hasattr(categories, "__array__") else None
 
 
-def _relabel(numbers: NDArray[np.intp], by: Any) -> Annotated:
+def _relabel(numbers: NDArray[np.intp], by: Any, given: Annotated) -> Annotated:
     """With the axes of `by`, by which it is lined up with the input."""
-    if hasattr(by, "dims"):
+    if hasattr(by, "isel"):
         return examine(
             by.copy(data=numbers).drop_attrs()
             if hasattr(by, "coords")
             else type(by)(by.dims, numbers)
         )
-    return Annotated(numbers, labels=tuple(by.axes) if hasattr(by, "iloc") else ())
+    return Annotated(numbers, None, given.names, tuple(by.axes) if hasattr(by, "iloc") else ())
 
 
 def labels_read(by: Any, groups: Groups, *, labelled: bool = False) -> Labels:
@@ -159,4 +169,4 @@ def labels_read(by: Any, groups: Groups, *, labelled: bool = False) -> Labels:
     numbers, names = names_number(labels, categories if groups.names is None else groups.names)
     if not names.size:
         raise InvalidError("there are no labels but missing ones, and so no groups")
-    return Labels(_relabel(numbers, by), Groups(names.size, names), title)
+    return Labels(_relabel(numbers, by, given), Groups(names.size, names), title)
