@@ -238,8 +238,31 @@ Test(table, a_named_row_of_marks_is_no_row_of_units)
     EXPECT_WITH("r,v\nJP,(D)\nUS,1\n", "!line 2, column 1 (v): '(D)' is not", .table.columns = "v");
     EXPECT_WITH("r,v,w\nJP,-,x\nUS,1,2\n", "!line 2, column 1 (v)", .table.columns = "1:");
     EXPECT_WITH("JP,-\nUS,1\nEU,4\n", "!line 1, column 1", .table.columns = "1");
+    EXPECT_WITH("r,v\n(blank),-\nUS,1\n", "!line 2, column 1 (v)", .table.columns = "v");
+    EXPECT("lat,lon\n59.9°,10.7°\n-12,-77\n", "!line 2, column 0 (lat)");
+    EXPECT("a,b\nпропала,ошибка\n1,2\n", "!line 2, column 0 (a)");
+    EXPECT("lat,T\n°N,\xb0"
+           "C\n1,2\n",
+           "<lat><T>1 2/");
     EXPECT_WITH("r,v\nJP,-\nUS,1\n", "<v>nan/1/", .table.columns = "v", .missing = "-");
     EXPECT_WITH("r,v,w\nname,-,kg\nUS,1,2\n", "<v><w>1 2/", .table.columns = "1:");
+}
+
+Test(table, a_second_header_drops_no_table_above_it)
+{
+    EXPECT_WITH("name,h,w\nAnn,160,55\nBob,180,80\n\nh,kg\n170,67\n", "!line 5",
+                .table.columns = "h");
+    EXPECT_WITH("id,v\na,1\nid,v,extra\nb,2,3\n", "!line 3", .table.columns = "v");
+    EXPECT("Setting,Value\nRate,100\nGain,2\n\nt,U\n1,2\n", "<t><U>1 2/");
+}
+
+Test(table, a_stated_header_may_look_like_units)
+{
+#define ROWS_OF_IONS "A,10.1,30.5\nB,11.0,38.1\nC,13.2,33.0\n"
+    EXPECT_WITH("site,[Na],[Cl]\n" ROWS_OF_IONS, "<[Na]>10.1/11/13.2/", .table.columns = "1",
+                .table.header = TABLE_HEADER_YES);
+    EXPECT_WITH("site,(kg),(m)\n" ROWS_OF_IONS, "<(kg)>10.1/11/13.2/", .table.columns = "1",
+                .table.header = TABLE_HEADER_YES);
 }
 
 Test(table, summary_rows_never_count_as_data)

@@ -44,7 +44,7 @@ struct words {
     size_t ornaments; // dashes, or words in brackets
     size_t units;     // dashes count too
     size_t rules;
-    bool labelled; // a column of text has a name or a date
+    bool labelled; // a column of text has a name, a date, or a pivot table's "(blank)"
     bool errors;   // a spreadsheet's
     bool repeated; // a numeral stands twice in a row
     bool uniform;  // there are several, and all are the same
@@ -67,7 +67,7 @@ static struct words words_count(const struct record *row, const struct record *v
             continue;
         bool bracketed = cell.end - cell.begin > 2 && strchr("([", *cell.begin);
         if (record_classify(values, i) > CELL_WORD) {
-            words.labelled |= !bracketed && !cell_is_rule(cell);
+            words.labelled |= (!bracketed || cell_is(cell, "(blank)")) && !cell_is_rule(cell);
             continue;
         }
         bool unit = cell_is_unit((struct span){cell.begin + bracketed, cell.end - bracketed});

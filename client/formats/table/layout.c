@@ -9,6 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    COMPARED_NAMES = 64 // of two headers
+};
+
 static int64_t row_line(const struct row *row)
 {
     return row->place.line + 1;
@@ -21,6 +25,26 @@ static struct span record_span(const struct record *record)
 }
 
 // ---- Where the data begins ----------------------------------------------------------------------
+
+// Whether the rows from `first` to `end`, which have a header, are a table of their own and no mere
+// details: they are alike and hold several numbers, or the header at `end` repeats their names.
+static bool rows_are_table(struct sample *sample, size_t first, size_t end)
+{
+    const struct row *rows = sample->rows;
+    size_t alike = first;
+    while (alike < end && rows[alike].pattern == rows[first].pattern)
+        alike++;
+    if (alike == end && end - first > 1 && rows[first].kinds[CELL_NUMBER] > 1)
+        return true;
+    const struct record *upper = row_load(&sample->record, sample, first - 1);
+    const struct record *lower = row_load(&sample->other, sample, end);
+    size_t shared = 0;
+    for (size_t i = 0; i < upper->filled && i < COMPARED_NAMES; i++)
+        for (size_t j = 0; j < lower->filled && j < COMPARED_NAMES; j++)
+            shared += upper->cells[i].begin != upper->cells[i].end &&
+                      cells_are_equal(upper->cells[i], lower->cells[j]);
+    return shared > 1;
+}
 
 // Whether a row of words, below rows with values, is a header and not a row with faults.
 static bool row_begins_table(const struct row *row, const struct row *last, size_t widest,
@@ -40,7 +64,7 @@ static bool row_begins_table(const struct row *row, const struct row *last, size
 
 // The first row with values, other than details such as "Rate,100" above a header. `*floor` is the
 // first row past those details.
-static size_t values_find(size_t *floor, const struct sample *sample)
+static size_t values_find(size_t *floor, struct sample *sample)
 {
     size_t first = sample->count, widest = 0;
     bool headed = false; // the values so far have a header of their own
@@ -55,7 +79,8 @@ static size_t values_find(size_t *floor, const struct sample *sample)
             if (row->lead != CELL_TEXT)
                 break;
         } else if (first < i && i + 1 < sample->count && row_fits(row, below) &&
-                   row_begins_table(row, &sample->rows[sample->count - 1], widest, headed)) {
+                   row_begins_table(row, &sample->rows[sample->count - 1], widest, headed) &&
+                   !(headed && rows_are_table(sample, first, i))) {
             first = sample->count;
             *floor = i;
         }
@@ -269,20 +294,25 @@ static void data_place(struct layout *layout, const struct sample *sample, const
         layout->width = header->count;
 }
 
+// Whether it ends in a dash that may be a missing value, and has nothing but dashes.
+static bool record_is_dashes(const struct record *record)
+{
+    for (size_t i = 0; i < record->filled; i++)
+        if (record->cells[i].begin != record->cells[i].end && *record->cells[i].begin != '-')
+            return false;
+    return record->filled > 0 && (cell_is(record->cells[record->filled - 1], "-") ||
+                                  cell_is(record->cells[record->filled - 1], "--"));
+}
+
 static bool header_take(struct layout *layout, struct sample *sample, size_t header, size_t first,
                         size_t values, struct failure *failure)
 {
     if (first == sample->count)
         return failure_set(failure, "holds no rows of numbers under its header");
     data_place(layout, sample, &sample->rows[header], first, values > first ? values : first);
-    for (size_t i = header + 1; i < first; i++) {
-        const struct record *record = row_load(&sample->record, sample, i);
-        if (record->filled > 0 &&
-            (cell_is(record->cells[record->filled - 1], "-") ||
-             cell_is(record->cells[record->filled - 1], "--")) &&
-            !sample->rows[i].kinds[CELL_NUMERAL] && *record->cells[0].begin == '-')
-            layout->rule_line = record->line;
-    }
+    for (size_t i = header + 1; i < first; i++)
+        if (record_is_dashes(row_load(&sample->record, sample, i)))
+            layout->rule_line = sample->record.line;
     return layout_name_columns(layout, row_load(&sample->record, sample, header), failure);
 }
 
@@ -312,6 +342,12 @@ static bool headless_judge(struct layout *layout, struct sample *sample, size_t 
     }
     if (role == ROLE_NAMES || yes) {
         size_t header = role != ROLE_DATA || row->filled == 1 ? values : first;
+        // Names such as [Na] look like units, or like faulty values.
+        const struct row *words = &sample->rows[values - (values > 0)];
+        if (yes && !row_has_values(words) && words->filled > 1 &&
+            words->filled == sample->rows[values].filled &&
+            (!words->kinds[CELL_EMPTY] || role == ROLE_DATA) && header == values)
+            header = values - 1;
         header = row->count == 1 ? first : header;
         return header_take(layout, sample, header, header + 1, values, failure);
     }

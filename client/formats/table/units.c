@@ -47,12 +47,21 @@ static bool span_is_simple_unit(struct span span)
     return false;
 }
 
+// In UTF-8 or Latin-1, and not after a number.
+static bool cell_has_degree(struct span cell)
+{
+    for (const char *next = cell.begin; next < cell.end && !is_digit(*next); next++)
+        if (*next == '\xb0' && (next == cell.begin || next[-1] == '\xc2' || !(next[-1] & 0x80)))
+            return true;
+    return false;
+}
+
 bool cell_is_unit(struct span cell)
 {
-    if (memchr(cell.begin, '\xb0', (size_t)(cell.end - cell.begin))) // a degree sign's last byte
-        return true;
     if (cell.end - cell.begin > 2 && memcmp(cell.begin, "1/", 2) == 0)
         cell.begin += 2;
+    if (cell_has_degree(cell))
+        return true;
     if (cell_is(cell, "n/d") || cell_is(cell, "n/s")) // no data, no sample
         return false;
     // Of a compound, the first factor decides.
