@@ -101,6 +101,7 @@ def test_what_cannot_be_scaled_is_never_passed_in_silence(folder):
     path = folder / "a.safetensors"
     for tensors, cause in [
         ({"w": weight, "w_scale": scale[:5]}, r"scales of the shape \[5\] do not fit"),
+        ({"w": weight, "w_scale": scale[:3]}, r"scales of the shape \[3\] do not fit"),
         ({"w": weight.view("i1"), "w_scale": scale}, "integer codes"),
         ({"w": weight, "w_scale": scale, "w_zero_point": scale}, "zero points"),
     ]:
@@ -119,7 +120,7 @@ def test_what_cannot_be_scaled_is_never_passed_in_silence(folder):
 )
 def test_blocks_that_fit_in_two_ways_are_told_of(folder, extent, scales, block):
     scale = np.arange(1, scales + 1, dtype="f4")
-    tensors = {"w": np.ones((extent, 2), E4M3), "w_scale": scale}
+    tensors = {"w": np.ones((extent, 2), E4M3), "w_scale": scale[:, None]}
     path = safetensors_write(folder / "a.safetensors", tensors)
     with pytest.warns(axfold.OmissionWarning, match="fit equal blocks and"):
         found = axfold.max(axfold.File(path, dequantize=True), axis=1)

@@ -178,7 +178,10 @@ static bool blocks_fit(struct scaling *scaling, const axf_view *product,
 {
     const axf_view *scales = &found->scales->view;
     const bool single = view_count_elements(scales) == 1;
-    bool fit = single || scales->rank <= product->rank;
+    // A short row of scales may be for the columns, or for the unequal parts of a fused weight.
+    const bool unclear =
+        scales->rank == 1 && product->rank > 1 && scales->shape[0] != product->shape[0];
+    bool fit = single || (scales->rank <= product->rank && !unclear);
     scaling->rank = product->rank > 0 ? (int)product->rank : 1;
     for (int axis = 0; fit && axis < scaling->rank; axis++) {
         scaling->shape[axis] = product->rank > 0 ? product->shape[axis] : 1;
