@@ -28,7 +28,7 @@ static axf_status tensor_create_beside(axf_tensor **tensor, const axf_tensor *be
 }
 
 static axf_status tensor_map_where(axf_tensor **mapped, axf_tensor *tensor, axf_op op,
-                                   axf_tensor *mask)
+                                   axf_tensor *mask, uint64_t flags)
 {
     axf_tensor *output;
     axf_result *result = NULL;
@@ -37,6 +37,7 @@ static axf_status tensor_map_where(axf_tensor **mapped, axf_tensor *tensor, axf_
         tensor_create_beside(&output, tensor, axf_op_result_dtype(op, tensor->view.dtype));
     axf_reduce_options options = {.size = sizeof options,
                                   .axes = &(int){0},
+                                  .flags = flags,
                                   .mask = mask,
                                   .outputs = output ? &output : NULL};
     if (status == AXF_OK)
@@ -50,20 +51,20 @@ static axf_status tensor_map_where(axf_tensor **mapped, axf_tensor *tensor, axf_
 
 axf_status tensor_map(axf_tensor **mapped, axf_tensor *tensor, axf_op op)
 {
-    return tensor_map_where(mapped, tensor, op, NULL);
+    return tensor_map_where(mapped, tensor, op, NULL, 0);
 }
 
-static axf_status mask_replace(axf_tensor **mask, axf_op op, axf_tensor *other)
+static axf_status mask_replace(axf_tensor **mask, axf_op op, axf_tensor *other, uint64_t flags)
 {
     axf_tensor *given = *mask;
-    axf_status status = tensor_map_where(mask, given, op, other);
+    axf_status status = tensor_map_where(mask, given, op, other, flags);
     axf_tensor_release(given);
     return status;
 }
 
 axf_status mask_restrict(axf_tensor **mask, axf_tensor *other)
 {
-    return other ? mask_replace(mask, AXF_ANY, other) : AXF_OK;
+    return other ? mask_replace(mask, AXF_ANY, other, 0) : AXF_OK;
 }
 
 // Of zeros, "all" is true only where the mask leaves none.
@@ -76,15 +77,15 @@ axf_status mask_invert(axf_tensor **mask)
     axf_status status =
         axf_tensor_from_memory(&zeros, tensor_client(given), &zero, sizeof zero, &view);
     *mask = zeros;
-    status = status == AXF_OK ? mask_replace(mask, AXF_ALL, given) : status;
+    status = status == AXF_OK ? mask_replace(mask, AXF_ALL, given, 0) : status;
     axf_tensor_release(given);
     return status;
 }
 
-axf_status mask_narrow(axf_tensor **mask)
+axf_status mask_narrow(axf_tensor **mask, bool tabular)
 {
     const axf_dtype dtype = (*mask)->view.dtype;
     return axf_dtype_size(dtype) == 1 && !dtype_is_float(dtype) && !tensor_array(*mask)
                ? AXF_OK
-               : mask_replace(mask, AXF_ANY, NULL);
+               : mask_replace(mask, AXF_ANY, NULL, tabular ? AXF_REDUCE_OMIT_NAN : 0);
 }

@@ -155,6 +155,8 @@ def test_empty_groups_and_elements_left_out():
         pl.Series(["x", None, "z", "x"], dtype=pl.Enum(["z", "x"])),
         [True, None, False, True],
         [2**70, None, 1, 2**70],
+        np.array(["b", np.nan, "a", "b"], np.dtypes.StringDType(na_object=np.nan)),
+        da.ma.masked_equal(da.from_array(np.array(["b", "?", "a", "b"])), "?"),
     ],
 )
 def test_missing_labels_leave_their_elements_out(labels):
@@ -187,8 +189,9 @@ def test_rows_of_labels_keep_their_masks():
 def test_a_null_joins_no_large_identifiers(dtype):
     by = pd.Series([2**60 + 1, 2**60 + 2, None, 2**60 + 1], dtype=dtype)
     assert axfold.sum(pd.Series([1, 2, 4, 8]), by=by).to_dict() == {2**60 + 1: 9, 2**60 + 2: 2}
-    with pytest.raises(axfold.InvalidError, match="too large"):
-        axfold.sum([1, 2], by=pd.array([2**63, None], "UInt64"))
+    for large in pd.array([2**63, None], "UInt64"), [2**60 + 1, np.nan]:
+        with pytest.raises(axfold.InvalidError, match="too large"):
+            axfold.sum([1, 2], by=large)
 
 
 @pytest.mark.parametrize("labels", [["b", "a", "b"], [0.5, 0.25, 0.5], [1, 0, 1]])
@@ -262,6 +265,27 @@ def test_whole_weights_count_as_repeats(random):
     found = axfold.reduce(x, ["sum", "std"], weights=repeats, ddof=1)
     assert_allclose(found["sum"], math.fsum(x.repeat(repeats)), 1e-15)
     assert_allclose(found["std"], x.repeat(repeats).std(ddof=1), 1e-13)
+
+
+def test_a_missing_weight_leaves_its_element_out_of_any_input(folder):
+    x, weights = np.array([[1, 1], [np.nan, 2], [4, 4]]), np.ma.masked_equal([1, -9, 2], -9)
+    np.save(folder / "x.npy", x)
+    np.savetxt(folder / "x.csv", x, "%.1f", ",")
+    joined = axfold.Concat([x[:1], x[1:]]), axfold.Concat(x, stack=True)
+    for given in x, folder / "x.npy", folder / "x.csv", *joined:
+        assert axfold.mean(given, 0, weights=weights).tolist() == [3, 3]
+        assert axfold.mean(given, weights=weights[:, None]) == 3
+    filled = xr.DataArray(weights.data, attrs={"_FillValue": -9})
+    for options in {"weights": filled}, {"where": pa.array([1, None, 1]), "weights": [1, 1, 2]}:
+        assert axfold.dask.reduce(da.from_array(x[:, 1], 2), "mean", **options).compute() == 3
+
+
+def test_a_series_that_only_counts_runs_along_the_reduced_axis():
+    x, weights = xr.DataArray([[1.0, 10], [2, 20]], dims=("t", "c")), pd.Series([1, 0])
+    assert axfold.mean(x, "t", weights=weights).values.tolist() == [1, 10]
+    for labelled in x.assign_coords(t=[5, 6]), pd.DataFrame(x.values, ["p", "q"]):
+        with pytest.raises(axfold.InvalidError, match="other labels"):
+            axfold.mean(labelled, 0, weights=weights)
 
 
 def test_weights_at_their_edges():
@@ -410,6 +434,8 @@ def test_a_tables_options_apply_to_its_column_under_any_name(files):
     for table in "", "./t.csv:", "u.csv:":
         assert float(command_run(*reduce, f"--weights={table}w")[0]) == 2.5
         assert command_json(*reduce, f"--by={table}r")[0]["groups"] == ["N"]
+    (files / "w.csv").write_text("w\n-999\n1500\n500\n")
+    assert float(command_run(*reduce, "--weights=w.csv")[0]) == 2.5
 
 
 def test_the_command_merges_groups_and_top(files):

@@ -18,6 +18,8 @@ import xarray as xr
 from astropy.nddata import CCDData, NDData
 from astropy.table import MaskedColumn
 from astropy.utils.masked import Masked
+from numpy.testing import assert_array_equal
+from support import command_run
 
 import axfold
 
@@ -123,6 +125,7 @@ def test_nulls_within_polars_arrays_are_left_out():
     x = pl.Series([[1, None], None, [3, 4]], dtype=pl.Array(pl.Int32, 2))
     assert axfold.sum(x, axis=0).tolist() == [4, 4]
     assert axfold.reduce(x, "count", axis=1).tolist() == [1, 0, 2]
+    assert axfold.sum(pl.Series([{"a": 1, "b": None}, {"a": 1, "b": 2}])) == 4
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
@@ -135,6 +138,18 @@ def test_a_frames_integers_are_not_rounded_unseen(frame):
     assert not axfold.check(a)
     assert axfold.max(frame({"f": [1.0], "id": [2**60]})) == 2**60
     assert axfold.sum(frame({"flag": [True], "id": [2**60]})) == 2**60 + 1
+
+
+@pytest.mark.parametrize("row", [list, np.array, lambda items: [*items, None]])
+def test_a_lists_integers_are_not_rounded_unseen(row):
+    with pytest.raises(axfold.InvalidError, match="the list has integers"):
+        axfold.max([row([2**60 + 1]), row([0.5])])
+    assert axfold.max([row([2**60]), row([1e300])]) == 1e300
+
+
+def test_a_lists_items_are_aligned_with_the_first_that_has_labels():
+    row = pd.Series({"a": 1, "b": 10})
+    assert axfold.sum([row.values, row, row[::-1]], 0).tolist() == [3, 30]
 
 
 def test_states_whose_axes_differ_do_not_merge():
@@ -153,6 +168,61 @@ def test_states_whose_axes_differ_do_not_merge():
     ):
         with pytest.raises(axfold.InvalidError, match=words):
             first.merge(state(second))
+
+
+def test_batches_of_any_leading_axes_are_aligned():
+    frame = xr.DataArray([[1.0, 2], [30, 40]], {"lat": [0, 10], "lon": [5, 6]}, ("lat", "lon"))
+    steps = frame.expand_dims(run=2, time=3)
+    for batches in (frame, frame[::-1], frame.T), (steps[0], frame.T, steps.T), (steps, frame.T):
+        state = axfold.State("mean", "float64", (None, 2, 2), axis=0)
+        for batch in batches:
+            state.add(batch)
+        assert_array_equal(state.result(), frame)
+    with pytest.raises(axfold.InvalidError, match="has the axes"):
+        state.add(frame.rename(lat="y"))
+    row = pd.Series({"a": 1.0, "b": 100})
+    state = axfold.State("mean", "float64", (None, 2), axis=0).add(row).add(row[::-1])
+    assert state.result().tolist() == [1, 100]
+
+
+def test_a_files_columns_and_axes_are_not_crossed(folder):
+    frame = pd.DataFrame({"a": [1.0, 2], "b": [100.0, 200]})
+    same, crossed, turned = folder / "a.csv", folder / "b.csv", folder / "t.nc"
+    frame.to_csv(same, index=False)
+    frame[["b", "a"]].to_csv(crossed, index=False)
+    cube = xr.DataArray(np.ones((1, 2, 2)), dims=("t", "y", "x"), name="v")
+    cube.transpose("t", "x", "y").to_netcdf(turned)
+
+    def state(*extents):
+        return axfold.State("sum", "float64", (None, *extents), axis=0)
+
+    assert state(2).add(same).add(frame[["b", "a"]]).add(same).result().tolist() == [9, 900]
+    assert axfold.sum(axfold.Concat([frame, same]), axis=0).tolist() == [6, 600]
+    for crossing in (
+        lambda: state(2).add(same).add(crossed),
+        lambda: axfold.sum(axfold.Concat([frame, crossed]), axis=0),
+        lambda: axfold.dot(same, crossed, axis=0),
+        lambda: axfold.diff(frame, crossed),
+        lambda: axfold.diff_all({"v": cube}, turned),
+        lambda: state(2, 2).add(cube).add(turned),
+        lambda: axfold.sum(axfold.Concat([cube, turned]), axis=0),
+    ):
+        with pytest.raises(axfold.InvalidError, match="in another place"):
+            crossing()
+    assert "stands elsewhere" in command_run("reduce", "sum", same, "--where", crossed, status=2)[1]
+    with (
+        pytest.warns(axfold.OmissionWarning),
+        pytest.raises(axfold.InvalidError, match="same name"),
+    ):
+        axfold.diff_all({"module.v": cube}, {"v": cube.transpose("t", "x", "y")})
+
+
+def test_a_tables_missing_cell_is_false_in_a_mask(folder):
+    mask = folder / "mask.csv"
+    mask.write_text("ok\nTrue\nNA\nFalse\n")
+    np.save(folder / "x.npy", x := np.array([1, 2, 4]))
+    assert (axfold.sum(x, where=mask), axfold.sum(x, where_not=mask)) == (1, 6)
+    assert command_run("reduce", "sum", folder / "x.npy", "--where", mask)[0] == "1\n"
 
 
 def test_masks_combine_with_where_and_a_second_input(folder):

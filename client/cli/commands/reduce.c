@@ -106,15 +106,21 @@ static bool args_prepare(struct reduce_args *args, const struct options *options
 }
 
 // Two tables' columns pair by place.
+static bool columns_check(const struct source *operand, const struct source *source,
+                          struct failure *failure)
+{
+    const int64_t count = operand->labels ? operand->view.shape[operand->view.rank - 1] : 0;
+    return !source->labels || count != source->view.shape[source->view.rank - 1] ||
+           diff_labels_check(source->labels, operand->labels, count, failure);
+}
+
 static bool columns_admit(void *context, const struct source *source)
 {
-    const struct source *second = &((struct results *)context)->operands[ROLE_OTHER];
-    const char *const *other = second->labels;
-    const int64_t count = other ? second->view.shape[second->view.rank - 1] : 0;
     struct failure failure;
-    return !source->labels || count != source->view.shape[source->view.rank - 1] ||
-           diff_labels_check(source->labels, other, count, &failure) ||
-           job_fail(source->job, &failure);
+    for (enum role role = ROLE_MASK; role < ROLE_COUNT; role++)
+        if (!columns_check(&((struct results *)context)->operands[role], source, &failure))
+            return job_fail(source->job, &failure);
+    return true;
 }
 
 // Labels and weights that run along the reduced axes pair with those.

@@ -18,7 +18,7 @@ static bool operand_read(axf_tensor **tensor, struct source *source, enum role r
         return false;
     *tensor = source->tensor;
     source->tensor = NULL;
-    return role != ROLE_MASK || (source_check(source, mask_narrow(tensor)) &&
+    return role != ROLE_MASK || (source_check(source, mask_narrow(tensor, source->tabular)) &&
                                  (!inverted || job_check(source->job, mask_invert(tensor))));
 }
 
@@ -51,7 +51,8 @@ bool operand_open(axf_tensor **tensor, struct source *source, enum role role, st
         return complain("%s and an input cannot both be standard input; put one in a file",
                         role_name(role, options->weights));
     const bool second = role == ROLE_OTHER && !options->weights;
-    struct input_options plain = {.missing = second ? options->input.missing : NULL,
+    const bool gapped = second || (role != ROLE_LABELS && column_is_in_table(name));
+    struct input_options plain = {.missing = gapped ? options->input.missing : NULL,
                                   .raw = second && options->input.raw,
                                   .dtype = role == ROLE_LABELS && column_is_in_table(name) ? AXF_I64
                                                                                            : 0};

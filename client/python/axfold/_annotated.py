@@ -20,7 +20,7 @@ class Annotated(NamedTuple):
     labels: tuple[Any, ...] = ()  # the same; each a sequence or None
     unit: Any = None
     labeller: "Callable[[Annotated], Any] | None" = None  # makes an object of its kind
-    rounded: str | None = None  # a table's column whose integers `values` could not hold
+    rounded: str | None = None  # the part, such as a column, whose integers `values` has rounded
 
     @property
     def is_bare(self) -> bool:
@@ -77,8 +77,13 @@ def _label_order(own: Any, wanted: Any) -> NDArray[np.intp] | slice | None:
 
 def axes_join(own: Annotated, other: Annotated, subject: str) -> Annotated:
     """What two say of their axes and unit, where neither can be lined up any more."""
-    if own.names and other.names and own.names != other.names:
-        raise InvalidError(f"{subject} has the axes {other.names}, not {own.names}; {_BY_PLACE}")
+    names = []
+    for name, its in itertools.zip_longest(own.names, other.names):
+        if None not in (name, its) and name != its:
+            raise InvalidError(
+                f"{subject} has the axes {other.names}, not {own.names}; {_BY_PLACE}"
+            )
+        names.append(its if name is None else name)
     labels = []
     for axis, pair in enumerate(itertools.zip_longest(own.labels, other.labels)):
         known = [one for one in pair if one is not None]
@@ -88,18 +93,21 @@ def axes_join(own: Annotated, other: Annotated, subject: str) -> Annotated:
                 f"{subject} has other labels on axis {name!r}, or another order; {_BY_PLACE}"
             )
         labels.append(known[0] if known else None)
-    return Annotated(None, None, own.names or other.names, tuple(labels), unit_find([own, other]))
+    return Annotated(None, None, tuple(names), tuple(labels), unit_find([own, other]))
 
 
-def _places_find(x: Annotated, model: Annotated, rank: int, subject: str) -> list[int]:
+def _places_find(x: Annotated, model: Annotated, subject: str, along: Sequence[int]) -> list[int]:
     """For each axis of `x`, the model's that it runs along."""
+    rank = len(model.names or model.labels)
     if x.names and model.names:
         if len(set(x.names)) < len(x.names) and x.names == model.names:
             return list(range(rank))
         if len(set(x.names) & set(model.names)) < len(x.names):
             raise InvalidError(f"{subject} has the axes {x.names}, not {model.names}; {_BY_PLACE}")
         return [model.names.index(name) for name in x.names]
-    if len(x.labels) == 1 and x.labels[0] is not None and rank > 1:
+    # pandas' default index only counts, and so tells no axis from another.
+    counts = along and x.labels and hasattr(x.labels[0], "step")
+    if len(x.labels) == 1 and x.labels[0] is not None and rank > 1 and not counts:
         fitting = [
             axis
             for axis, labels in enumerate(model.labels)
@@ -109,15 +117,18 @@ def _places_find(x: Annotated, model: Annotated, rank: int, subject: str) -> lis
             raise InvalidError(f"{subject} has labels that fit several axes; {_BY_PLACE}")
         if fitting:
             return fitting
-    return list(range(rank - np.ndim(x.values), rank))
+    return list(along or range(rank - np.ndim(x.values), rank))
 
 
-def align(x: Annotated, model: Annotated, subject: str) -> Annotated:
-    """Turns and reorders `x`, so that NumPy's broadcasting pairs like names and labels."""
+def align(x: Annotated, model: Annotated, subject: str, along: Sequence[int] = ()) -> Annotated:
+    """Turns and reorders `x`, so that NumPy's broadcasting pairs like names and labels.
+
+    Where those do not tell, it runs `along` those axes of the model, or else along the last.
+    """
     rank = len(model.names or model.labels)
     if not rank or not (x.names or x.labels):
         return x
-    places = _places_find(x, model, rank, subject)
+    places = _places_find(x, model, subject, along)
     if places[0] < 0:  # it has too many axes, which is for the library to say
         return x
     orders = {}

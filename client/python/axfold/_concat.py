@@ -12,7 +12,16 @@ from axfold._annotated import Annotated, align, unit_find
 from axfold._collections import are_plain, has_names, members_select, name_of
 from axfold._errors import InvalidError
 from axfold._files import File, Selection, select
-from axfold._inputs import Input, Operand, axes_check, examine, is_in_memory, operand_of
+from axfold._inputs import (
+    Input,
+    Layout,
+    Operand,
+    axes_check,
+    examine,
+    is_in_memory,
+    operand_of,
+    outline_of,
+)
 from axfold._lazy import Lazy
 from axfold._operands import Mask, mask_combine, operand_optional
 from axfold._typing import Unpack
@@ -99,17 +108,26 @@ class Parts:
         self._floats = bool(self._selection.get("floats"))
         self.inputs: list[Any] = list(concat.inputs)
         self._operands: list[Operand] = self.inputs
-        self._mask: Operand | None = None
+        self._where: Annotated | None = None
+        self._present: Annotated | None = None
         self.whole = Annotated(None)
         if where is not None or not are_plain(concat.inputs):
             self._examine([examine(one) for one in concat.inputs], where, flat)
+
+    def outline(self) -> Annotated:
+        """`whole`, with a shape if the first part tells it. The number of rows is left open."""
+        first = outline_of(Annotated(self.inputs[0])).values
+        if (shape := getattr(first, "shape", None)) is None:
+            return self.whole
+        stacks = self._stack and not isinstance(first, Layout)  # a file has that axis already
+        return self.whole._replace(values=Layout((None, *shape[not stacks :]), ""))
 
     def reduce(self, spec: _core.Spec, weights: Annotated | None, labels: Annotated | None) -> Any:
         return _core.concat(
             spec,
             self._operands,
             self._names,
-            self._mask,
+            mask_combine(self._where, self._present, weights),
             operand_optional(weights),
             operand_optional(labels),
             self._floats,
@@ -121,6 +139,10 @@ class Parts:
         if not flat or self._stack:
             model = next((one for one in parts if one.names or one.labels), parts[0])
             model = model if self._stack else model.unlabelled(0)
+            for number, part in enumerate(parts if model.names or model.labels else ()):
+                if isinstance(part.values, File):  # the extension checks files among themselves
+                    file = Annotated(select(part.values, self._selection))
+                    axes_check(file, model, f"input {number}")
             parts = [align(part, model, f"input {number}") for number, part in enumerate(parts)]
             self.whole = (_stack_label if self._stack else _whole_label)(parts)._replace(
                 values=None
@@ -128,17 +150,15 @@ class Parts:
         lazy = {part.values.dtype for part in parts if isinstance(part.values, Lazy)}
         if any(part.valid is not None for part in parts) or (self._floats and len(lazy) > 1):
             parts = [part.loaded() for part in parts]
-        wanted = None if where is None else align(examine(where), self.whole, "the mask")
+        self._where = None if where is None else align(examine(where), self.whole, "the mask")
         if any(part.valid is not None for part in parts):
             if not all(map(is_in_memory, parts)):
                 raise InvalidError("an array with missing values joins only arrays; use a State")
             parts = [_flatten(part) for part in parts] if flat and not self._stack else parts
-            self._mask = mask_combine(wanted, _validity_join(parts, self._stack))
-        else:
-            self._mask = mask_combine(wanted)
+            self._present = _validity_join(parts, self._stack)
         parts = [self._file_complete(part) for part in parts]
-        if wanted is not None:
-            axes_check(wanted, parts[0], "the mask")
+        if self._where is not None:
+            axes_check(self._where, parts[0], "the mask")
         self.inputs = [part.values for part in parts]
         self._operands = list(map(operand_of, parts))
 

@@ -10,10 +10,10 @@ import numpy as np
 from axfold import _core
 from axfold._annotated import Annotated, align, unit_find
 from axfold._arguments import several, text, text_optional
-from axfold._collections import Named, Tensors
+from axfold._collections import Named, Tensors, name_of
 from axfold._errors import InvalidError
-from axfold._files import Selection, sheet_encode
-from axfold._inputs import Input, axes_check, examine, is_in_memory, operand_of
+from axfold._files import File, Selection, select, sheet_encode
+from axfold._inputs import Input, axes_check, examine, is_in_memory, operand_of, outlines_of
 from axfold._operands import examine_beside, mask_choose, mask_combine, mask_load
 from axfold._typing import Unpack
 
@@ -120,7 +120,7 @@ def diff(
         x, y = x.loaded(), y.loaded()
     if not (x.labels and y.labels) or x.values.size == y.values.size:
         y = align(y, x, "b")
-    if not transpose and (x.names or y.names):
+    if not transpose and (x.names or y.names or x.labels or y.labels):
         axes_check(y, x, "b")  # the extension checks two files
     unit_find([x, y])
     wanted = examine_beside(
@@ -187,6 +187,10 @@ def diff_all(
         raise InvalidError("a tensor with missing values is compared with a file only by diff")
     if annotated and not (x.is_file or y.is_file) and (rename or failures or any(sheet)):
         raise InvalidError("rename, failures, sort, top and output take only plain tensors")
+    for file, held in ((a, y), (b, x)) if not transpose else ():
+        if held.annotated and isinstance(file, str | os.PathLike | File):
+            for title, outline in outlines_of(Annotated(select(file, selection))).items():
+                axes_check(outline, held.annotated.get(name_of(title), Annotated(None)), title)
     pairing = bool(selection), _renames_encode(rename), common, failures
     pairs, total = _core.diff(
         x.operand, y.operand, None, atol, rtol, wanted, transpose, pairing, sheet
@@ -200,8 +204,14 @@ def diff_all(
         if name in annotated and name in x.keys and name in y.keys:
             both = x.tensors[name], y.tensors[name]
             found = diff(*both, atol=atol, rtol=rtol, transpose=transpose, device=device)
-        elif has_gaps and len(fields) > 1 and name not in y.keys:
-            raise InvalidError("tensors with missing values are paired only under the same name")
+        elif (
+            len(fields) > 1
+            and name not in y.keys
+            and (has_gaps or (name in x.annotated and y.annotated))
+        ):
+            raise InvalidError(
+                "tensors with missing values, labels or units are paired only under the same name"
+            )
         else:
             found = Difference(*fields)
         differences[key] = found

@@ -90,8 +90,10 @@ def _is_labelled(x: Any) -> bool:
 
 def _list_examine(by: Sequence[Any]) -> Annotated:
     array = np.asarray(by)
-    if array.dtype.kind == "U":  # NumPy would spell a NaN among strings
+    if array.dtype.kind in "SU":  # NumPy would spell a NaN among strings
         return Annotated(np.array(by, object))
+    if array.dtype.kind == "f" and np.any(np.abs(array) >= 2.0**53):  # or round integers beside one
+        array = np.array(by, object)
     if array.dtype != object:
         return (
             examine(by) if array.dtype.kind in "iubf" else Annotated(array)
@@ -108,7 +110,10 @@ def _labels_examine(by: Any) -> Annotated:
     if isinstance(by, list | tuple):
         return _list_examine(by)
     if isinstance(dtype := getattr(by, "dtype", None), np.dtype) and dtype.kind not in "iubf":
-        return Annotated(np.asarray(by)).without(np.ma.isMA(by) and np.ma.getmask(by))
+        array = np.asanyarray(getattr(by, "compute", lambda: by)())  # Dask's chunks may have masks
+        # A NaN among NumPy's strings sorts as one of them.
+        values = np.asarray(array, object if hasattr(dtype, "na_object") else None)
+        return Annotated(values).without(np.ma.getmask(array))
     return examine(by)
 
 

@@ -69,8 +69,8 @@ def examine(x: Input | Annotated, *, may_round: bool = False) -> Annotated:
     given = unwrap(x)
     if given.rounded is not None and not may_round:
         raise InvalidError(
-            f"column {given.rounded!r} has integers that float64 would round; give it apart from "
-            "the floats, or convert it to float64 yourself"
+            f"{given.rounded} has integers that float64 would round; give them apart from the "
+            "floats, or convert them to float64 yourself"
         )
     return given
 
@@ -113,17 +113,41 @@ def dimensions_of(files: Iterable[File]) -> tuple[str, ...]:
     return found.pop() if found else ()
 
 
-def axes_of(x: Annotated) -> tuple[Hashable, ...]:
-    """Their names. A pipe cannot be asked."""
+def _has_header(x: Annotated) -> bool:
+    """Whether it is a file that can be asked, as a pipe cannot."""
     file = x.values
-    if isinstance(file, File) and (os.path.isfile(file.path) or os.path.isdir(file.path)):
-        return dimensions_of([file])
-    return x.names
+    return isinstance(file, File) and (os.path.isfile(file.path) or os.path.isdir(file.path))
+
+
+def axes_of(x: Annotated) -> tuple[Hashable, ...]:
+    """Their names."""
+    return dimensions_of([x.values]) if _has_header(x) else x.names
+
+
+def outlines_of(x: Annotated) -> dict[str, Annotated]:
+    """A file's tensors, each as its `Layout` with the names of its axes and columns."""
+    outlines = {}
+    for name, layout in contents(x.values).items() if _has_header(x) else ():
+        names = layout.dimensions if layout.dimensions and all(layout.dimensions) else ()
+        labels = (None, layout.columns) if layout.columns and len(layout.shape) == 2 else ()
+        outlines[name] = Annotated(layout, None, names, labels)
+    return outlines
+
+
+def outline_of(x: Annotated) -> Annotated:
+    """Of a file's one tensor; or else `x`."""
+    outlines = list(outlines_of(x).values())
+    return outlines[0] if len(outlines) == 1 else x
+
+
+def _columns_of(x: Annotated) -> list[Any]:
+    labels = outline_of(x).labels
+    return [] if len(labels) != 2 or labels[1] is None else list(labels[1])
 
 
 def axes_check(x: Annotated, model: Annotated, subject: str) -> None:
-    """A file is paired by place, which must not cross axes of one name."""
-    if not (isinstance(x.values, File) or isinstance(model.values, File)):
+    """A file is paired by place, which must not cross axes or columns of one name."""
+    if not (isinstance(x.values, File | Layout) or isinstance(model.values, File)):
         return
     own = axes_of(x)
     others = axes_of(model) if own else ()
@@ -132,4 +156,13 @@ def axes_check(x: Annotated, model: Annotated, subject: str) -> None:
             raise InvalidError(
                 f"{subject} has the axes {own}, with {name!r} in another place than {others}; "
                 "open both with xarray or netCDF4, whose arrays are lined up"
+            )
+    columns = _columns_of(x)
+    wanted = _columns_of(model) if columns else []
+    known = set(wanted)
+    for name, other in zip(columns, wanted, strict=False):
+        if name != other and name in known:
+            raise InvalidError(
+                f"{subject} has the column {name!r} in another place; pick a file's columns by "
+                "name with columns="
             )

@@ -21,14 +21,25 @@ from axfold._labels import pandas_label, xarray_labeller
 from axfold._lazy import Block, Lazy
 
 
-def _stack(parts: Sequence[Annotated]) -> Annotated:
+def _rounded_find(parts: Iterable[tuple[str, Any]], joined: NDArray[Any]) -> str | None:
+    """The title of the first part whose integers lost digits when it was joined with floats."""
+    for title, part in parts if joined.dtype.kind == "f" else ():
+        if (array := np.asarray(part)).dtype.kind in "iu":
+            large = array[(array > 2**53) | (array < -(2**53))]
+            if np.any(large.astype(np.longdouble) != large.astype(np.float64)):
+                return title
+    return None
+
+
+def _stack(parts: Sequence[Annotated], titles: Iterable[str]) -> Annotated:
     parts = [part.loaded() for part in parts]
-    first = parts[0]
+    first = next((part for part in parts if part.names or part.labels), parts[0])
     if not isinstance(first.values, np.ndarray | np.generic | bool) and layout(first.values)[2]:
         raise TypeError("a list of tensors on a GPU is not an input; join them with axfold.Concat")
     rounded = next((part.rounded for part in parts if part.rounded is not None), None)
     parts = [align(part, first, f"item {number}") for number, part in enumerate(parts)]
     values = np.asarray([part.values for part in parts])
+    titled = zip(titles, (part.values for part in parts), strict=False)
     masked = any(part.valid is not None for part in parts)
     return Annotated(
         values,
@@ -36,7 +47,7 @@ def _stack(parts: Sequence[Annotated]) -> Annotated:
         (None, *first.names) if first.names else (),
         (None, *first.labels) if first.labels else (),
         unit_find(parts),
-        rounded=rounded,
+        rounded=rounded or _rounded_find(titled, values),
     )
 
 
@@ -52,10 +63,14 @@ def is_numbers(items: Sequence[Any]) -> bool:
 
 def _sequence(x: Sequence[Any]) -> Annotated:
     if is_numbers(x):
-        return Annotated(np.asarray(x))
+        array = np.asarray(x)
+        large = np.abs(array) >= 2.0**53 if array.dtype == np.float64 else np.False_
+        suspects = np.array(x, object)[large] if large.any() else ()
+        return Annotated(array, rounded=_rounded_find((("the list", n) for n in suspects), array))
     # False is promoted to any dtype, so a null does not change that of the rest.
     null = Annotated(False, np.zeros((), np.bool_))
-    return _stack([null if item is None or item is np.ma.masked else unwrap(item) for item in x])
+    parts = [null if item is None or item is np.ma.masked else unwrap(item) for item in x]
+    return _stack(parts, itertools.repeat("the list"))
 
 
 def _nullable(present: Any, dense: Any) -> Annotated:
@@ -68,24 +83,12 @@ def _nullable(present: Any, dense: Any) -> Annotated:
     return Annotated(values).without(~present.reshape(-1, *(1,) * (dense.ndim - 1)))
 
 
-def _rounded_find(columns: Iterable[tuple[Any, Any]], joined: NDArray[Any]) -> str | None:
-    """The name of the first column of integers that lost digits when it was joined with floats."""
-    for name, column in columns if joined.dtype.kind == "f" else ():
-        if column.dtype.kind in "iu":
-            large = column[(column > 2**53) | (column < -(2**53))]
-            if np.any(large.astype(np.longdouble) != large.astype(np.float64)):
-                return str(name)
-    return None
-
-
 def _frame(columns: Sequence[Any], rows: Any, names: Any) -> Annotated:
     if not columns:
         raise InvalidError("the table has no columns")
-    parts = [unwrap(column) for column in columns]
-    stack = _stack(parts)
-    rounded = _rounded_find(zip(names, (part.values for part in parts), strict=True), stack.values)
+    stack = _stack([unwrap(column) for column in columns], (f"column {name!r}" for name in names))
     valid = None if stack.valid is None else stack.valid.T
-    return Annotated(stack.values.T, valid, labels=(rows, names), rounded=rounded)
+    return Annotated(stack.values.T, valid, labels=(rows, names), rounded=stack.rounded)
 
 
 def _pandas(x: Any) -> Annotated:
@@ -99,8 +102,9 @@ def _pandas_values(x: Any) -> Annotated:
         kinds = [dtype.kind if isinstance(dtype, np.dtype) else "" for dtype in x.dtypes]
         if all(kinds) and not {"b"} < set(kinds) <= set("biuf"):  # pandas makes objects of those
             values = np.asarray(x)
-            whole = ((x.columns[i], x.iloc[:, i].values) for i, k in enumerate(kinds) if k in "iu")
-            rounded = _rounded_find(whole, values)
+            whole = (i for i, kind in enumerate(kinds) if kind in "iu")
+            titled = ((f"column {x.columns[i]!r}", x.iloc[:, i]) for i in whole)
+            rounded = _rounded_find(titled, values)
             return Annotated(values, labels=(x.index, x.columns), rounded=rounded)
         return _frame([column.values for _, column in x.items()], x.index, x.columns)
     if not hasattr(x, "dropna"):
@@ -118,6 +122,8 @@ def _polars(x: Any) -> Annotated:
         return _frame(x.get_columns(), None, x.columns)
     if not hasattr(x, "is_not_null"):
         return _array(x)
+    if hasattr(x.dtype, "fields"):  # a struct
+        return _polars(x.struct.unnest())
     dense = x.drop_nulls()
     if not (len(dense) and hasattr(x.dtype, "shape")):
         return _nullable(x.is_not_null(), dense)

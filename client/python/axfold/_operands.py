@@ -11,7 +11,16 @@ from axfold import _core
 from axfold._annotated import Annotated, align, unit_find
 from axfold._errors import InvalidError
 from axfold._groups import Labels
-from axfold._inputs import Input, Operand, axes_check, axes_of, examine, is_in_memory, operand_of
+from axfold._inputs import (
+    Input,
+    Operand,
+    axes_check,
+    axes_of,
+    examine,
+    is_in_memory,
+    operand_of,
+    outline_of,
+)
 from axfold._libraries import is_plain
 from axfold._spec import Spec
 
@@ -21,7 +30,9 @@ Mask: TypeAlias = Input | Annotated | None
 def mask_load(where: Annotated) -> NDArray[np.bool_]:
     values: Any = where.values
     if not is_in_memory(where):  # so a missing value is false
-        values = _core.reduce(Spec.parse("any", (), {}).core, operand_of(where))
+        tabular = None in getattr(outline_of(where).values, "shape", ())
+        spec = Spec.parse("any", (), {"nan_policy": "omit"} if tabular else {})
+        values = _core.reduce(spec.core, operand_of(where))
     elif not isinstance(values, np.ndarray):
         values = _core.download(operand_of(where), False)
     taken = np.asarray(values).astype(np.bool_, copy=False)
@@ -74,15 +85,23 @@ def along_examine(
     if not own or own != tuple(others[axis] for axis in reduced):
         axes_check(given, model, subject)
     rank = len(model.names or model.labels)
-    if rank and (given.names or given.labels):  # which say where it runs, whatever its shape
-        given = align(given, model, subject)
-        return _axes_add(given, range(rank - np.ndim(given.values)))
-    if given.valid is None or axes is None:
+    placed = rank and (given.names or given.labels)
+    if not placed and (given.valid is None or axes is None):
         return given
-    shape = getattr(model.values, "shape", None)
+    shape = getattr(outline_of(model).values, "shape", None)
+    absent = [] if shape is None or axes is None else _kept_find(given.values.shape, shape, axes)
+    if placed:  # which say where it runs, whatever its shape
+        given = align(given, model, subject, [i for i in range(rank) if absent and i not in absent])
+        return _axes_add(given, range(rank - np.ndim(given.values)))
     if shape is None:  # so no mask can follow it
-        return Annotated(np.where(given.valid, given.values, 0))
-    return _axes_add(given, axes_absent(np.shape(given.values), shape, axes))
+        return Annotated(np.where(given.validity(), given.values, 0))
+    return _axes_add(given, absent)
+
+
+def _kept_find(own: Sequence[int], shape: Sequence[int | None], axes: Iterable[int]) -> list[int]:
+    """As `axes_absent`, where any number of rows fits an unknown one."""
+    rows = own[0] if own and shape and shape[0] is None else None
+    return axes_absent(own, shape if rows is None else (rows, *shape[1:]), axes)
 
 
 def axes_absent(own: Sequence[Any], shape: Sequence[Any], axes: Iterable[int]) -> list[int]:

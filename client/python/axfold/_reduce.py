@@ -80,6 +80,8 @@ class Reduction:
         return self._send(spec.widened() if ops == "sum" or self._target == FLOAT64 else spec, x)
 
     def _send(self, spec: Spec, x: Annotated) -> Any:
+        if self._parts and (self._weights is not None or self._labels):
+            x = self._parts.outline()
         second = second_examine(x, spec, self._other, self._weights)
         labels = labels_examine(x, spec, self._labels)
         names = self._labels and self._labels.groups.names

@@ -14,7 +14,7 @@ from axfold._arguments import integer, integers, several
 from axfold._core import AXF_UNKNOWN_EXTENT, Handle
 from axfold._errors import InvalidError
 from axfold._groups import Groups, labels_read
-from axfold._inputs import Input, examine
+from axfold._inputs import Input, axes_check, examine, outline_of
 from axfold._operands import labels_examine, mask_choose, operands_prepare, second_examine
 from axfold._spec import Axis, Spec, StateOptions
 from axfold._typing import Self, Unpack
@@ -105,8 +105,10 @@ class State:
         rank = len(self._shape)
         given = examine(batch)
         unit = unit_find([self._model, given])
-        if not self._is_flat:
-            given = align(given, self._model, "the batch")
+        outline = Annotated(None) if self._is_flat else outline_of(given)
+        model = self._model_lead(outline)
+        axes_check(given, model, "the batch")
+        given = align(given, model, "the batch")
         mask = mask_choose(where, where_not)
         if (by is None) != (self._groups.size == 0):
             raise InvalidError("by is given exactly if the state was made with groups=")
@@ -119,7 +121,7 @@ class State:
         with self._lock:
             while reach := _core.state_add(self._handle(), *operands, place):
                 self._held = self._load(self.to_bytes(), reach)
-        self._model_note(given, unit)
+        self._model_note(outline, unit)
         return self
 
     def merge(
@@ -210,15 +212,34 @@ class State:
         self._locks, self._model = {}, Annotated(None)
         self._groups = Groups(spec.groups)
 
+    def _lead_count(self, batch: Annotated) -> int:
+        """How many of its axes stand for axis 0. It is negative if it tells of too few."""
+        rank = len(batch.names or batch.labels)
+        return rank - len(self._shape) + 1 if rank and self._shape else -1
+
+    def _model_lead(self, batch: Annotated) -> Annotated:
+        """The model, with the batch's own leading axes in place of axis 0."""
+        names, labels, lead = self._model.names, self._model.labels, self._lead_count(batch)
+        if lead < 0 or (lead == 1 and (not names or names[0] is not None)):
+            return self._model
+        own = [name for name in batch.names if name not in names[1:]] + [None] * lead
+        return self._model._replace(
+            names=(*own[:lead], *names[1:]) if names else (),
+            labels=(None,) * lead + labels[1:] if labels else (),
+        )
+
     def _model_note(self, batch: Annotated, unit: Any) -> None:
         """Keeps the first names, and the labels of those axes that a batch spans."""
-        model = self._model
-        if not (model.names or model.labels) and len(batch.names or batch.labels) == len(
-            self._shape
-        ):
-            extents = zip(batch.values.shape, self._shape, strict=True)
-            model = batch.unlabelled(*(i for i, (own, whole) in enumerate(extents) if own != whole))
-        self._model = Annotated(None, names=model.names, labels=model.labels, unit=unit)
+        names, labels, lead = self._model.names, self._model.labels, self._lead_count(batch)
+        if not (names or labels) and lead >= 0:
+
+            def led(items: Sequence[Any]) -> tuple[Any, ...]:
+                return (items[0] if lead == 1 else None, *items[lead:]) if items else ()
+
+            axes = zip(led(batch.labels), led(batch.values.shape), self._shape, strict=False)
+            names = led(batch.names)
+            labels = tuple(one if own == whole else None for one, own, whole in axes)
+        self._model = Annotated(None, names=names, labels=labels, unit=unit)
 
     @property
     def _is_flat(self) -> bool:

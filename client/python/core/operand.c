@@ -198,7 +198,9 @@ bool mask_attach(axf_tensor **tensor, struct py_call *call, struct operand *oper
 {
     if (!operand_attach(tensor, call, operand, (struct reading){0}, seekable))
         return false;
-    bool narrowed = !operand || UNLOCKED(call, operands_check(call, mask_narrow(&operand->tensor)));
+    const bool tabular = operand && operand->source && operand->source->tabular;
+    bool narrowed =
+        !operand || UNLOCKED(call, operands_check(call, mask_narrow(&operand->tensor, tabular)));
     *tensor = operand ? operand->tensor : NULL;
     return narrowed;
 }

@@ -16,7 +16,7 @@ from dask.task_spec import DataNode
 import axfold
 from axfold._annotated import Annotated
 from axfold._groups import Groups, labels_read, names_number
-from axfold._inputs import axes_check
+from axfold._inputs import axes_check, examine, is_in_memory
 from axfold._operands import axes_absent
 
 Files = Iterable[str | os.PathLike[str] | axfold.File]
@@ -116,11 +116,21 @@ def labels_number(by: Any, wanted: Any) -> tuple[Any, int]:
     return by, groups.size
 
 
+def operand_wrap(name: str, value: Any) -> da.Array:
+    """As a Dask array, which is masked where a value is missing."""
+    if not isinstance(value, da.Array) and is_in_memory(given := examine(value)):
+        array = np.asarray(given.values)
+        value = da.asanyarray(
+            array if given.valid is None else np.ma.array(array, mask=~given.valid)
+        )
+    if not isinstance(value, da.Array) or value.dtype.kind in "OSU":
+        raise TypeError(f"{name} must be a Dask or NumPy array of numbers")
+    return value
+
+
 def operand_align(name: str, value: Any, array: da.Array, axes: tuple[int, ...]) -> da.Array:
     """Cuts it as the array is cut. An extent of 1 stays so, to be broadcast later."""
-    operand = None if isinstance(value, axfold.Resident) else da.asanyarray(value)
-    if operand is None or operand.dtype.kind in "OSU":
-        raise TypeError(f"{name} must be a Dask or NumPy array of numbers")
+    operand = operand_wrap(name, value)
     misfit = f"{name} has the shape {operand.shape}, which does not broadcast to {array.shape}"
     if None in extents(operand) + extents(array):
         misfit += "; an unknown extent takes only 1, or an unknown one that is cut alike"

@@ -32,6 +32,7 @@ from axfold.dask._inputs import (
     files_read,
     labels_number,
     operand_align,
+    operand_wrap,
 )
 from axfold.dask._quantiles import quantiles_rechunk
 from axfold.dask._results import Results
@@ -128,7 +129,7 @@ def reduce(
     if (unwanted := options.pop("where_not", None)) is not None:
         if options.get("where") is not None:
             raise axfold.InvalidError("give either where or where_not")
-        options["where"] = da.ma.filled(da.asanyarray(unwanted) == 0, True)
+        options["where"] = da.ma.filled(operand_wrap("where_not", unwanted) == 0, True)
     if options.pop("dtype", None) is not None or options.pop("out", None) is not None:
         raise axfold.InvalidError(
             "dtype and out are not for Dask arrays; call astype on the result"
