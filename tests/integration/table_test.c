@@ -261,6 +261,7 @@ Test(table, a_stated_header_may_look_like_units)
 #define ROWS_OF_IONS "A,10.1,30.5\nB,11.0,38.1\nC,13.2,33.0\n"
     EXPECT_WITH("site,[Na],[Cl]\n" ROWS_OF_IONS, "<[Na]>10.1/11/13.2/", .table.columns = "1",
                 .table.header = TABLE_HEADER_YES);
+    EXPECT_WITH("x,NA\ny,true\n", "<NA>1/", .table.columns = "1", .table.header = TABLE_HEADER_YES);
     EXPECT_WITH("site,(kg),(m)\n" ROWS_OF_IONS, "<(kg)>10.1/11/13.2/", .table.columns = "1",
                 .table.header = TABLE_HEADER_YES);
 }

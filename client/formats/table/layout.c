@@ -316,6 +316,13 @@ static bool header_take(struct layout *layout, struct sample *sample, size_t hea
     return layout_name_columns(layout, row_load(&sample->record, sample, header), failure);
 }
 
+// Names such as [Na] look like units, or like faulty values. `below` is the next row's role.
+static bool row_may_head(const struct row *row, enum row_role below)
+{
+    return !row_has_values(row) && row->filled > 1 && row->filled == row[1].filled &&
+           (!row->kinds[CELL_EMPTY] || below == ROLE_DATA);
+}
+
 // With no header of words as wide as the data, there may be one a cell short, one in a comment, or
 // one with numbers.
 static bool headless_judge(struct layout *layout, struct sample *sample, size_t first,
@@ -342,12 +349,8 @@ static bool headless_judge(struct layout *layout, struct sample *sample, size_t 
     }
     if (role == ROLE_NAMES || yes) {
         size_t header = role != ROLE_DATA || row->filled == 1 ? values : first;
-        // Names such as [Na] look like units, or like faulty values.
-        const struct row *words = &sample->rows[values - (values > 0)];
-        if (yes && !row_has_values(words) && words->filled > 1 &&
-            words->filled == sample->rows[values].filled &&
-            (!words->kinds[CELL_EMPTY] || role == ROLE_DATA) && header == values)
-            header = values - 1;
+        if (yes && header == values && values > 0 && row_may_head(&sample->rows[values - 1], role))
+            header--;
         header = row->count == 1 ? first : header;
         return header_take(layout, sample, header, header + 1, values, failure);
     }
