@@ -94,10 +94,10 @@ def _list_examine(by: Sequence[Any]) -> Annotated:
         return Annotated(np.array(by, object))
     if array.dtype.kind == "f" and np.any(np.abs(array) >= 2.0**53):  # or round integers beside one
         array = np.array(by, object)
+    if array.dtype.kind in "iubf":
+        return examine(by)  # since its rows may have masks
     if array.dtype != object:
-        return (
-            examine(by) if array.dtype.kind in "iubf" else Annotated(array)
-        )  # rows may have masks
+        return Annotated(array)
     missing = np.fromiter(map(_is_missing, array.flat), bool).reshape(array.shape)
     if (present := np.array(array[~missing].tolist())).dtype.kind in "iub":
         array = np.zeros(array.shape, present.dtype)
