@@ -209,6 +209,7 @@ def test_a_files_columns_and_axes_are_not_crossed(folder):
     ):
         with pytest.raises(axfold.InvalidError, match="in another place"):
             crossing()
+    assert axfold.diff_all({"w": cube}, turned, match="w")["w"].verdict == "only_a"
     assert "stands elsewhere" in command_run("reduce", "sum", same, "--where", crossed, status=2)[1]
     with (
         pytest.warns(axfold.OmissionWarning),

@@ -11,7 +11,7 @@ from axfold import _core
 from axfold._annotated import Annotated, align, unit_find
 from axfold._arguments import several, text, text_optional
 from axfold._collections import Named, Tensors, name_of
-from axfold._errors import InvalidError
+from axfold._errors import InputError, InvalidError
 from axfold._files import File, Selection, select, sheet_encode
 from axfold._inputs import Input, axes_check, examine, is_in_memory, operand_of, outlines_of
 from axfold._operands import examine_beside, mask_choose, mask_combine, mask_load
@@ -150,6 +150,18 @@ def _renames_encode(rename: Renames | None) -> tuple[bytes, ...]:
     return renames
 
 
+def _file_axes_check(file: Tensors, held: Named, selection: Selection) -> None:
+    """A file's tensors are paired by place with those in memory."""
+    if not (held.annotated and isinstance(file, str | os.PathLike | File)):
+        return
+    try:
+        outlines = outlines_of(Annotated(select(file, selection)))
+    except InputError:  # the selection may take nothing from one side, and the diff tells of faults
+        return
+    for title, outline in outlines.items():
+        axes_check(outline, held.annotated.get(name_of(title), Annotated(None)), title)
+
+
 def diff_all(
     a: Tensors,
     b: Tensors,
@@ -187,10 +199,9 @@ def diff_all(
         raise InvalidError("a tensor with missing values is compared with a file only by diff")
     if annotated and not (x.is_file or y.is_file) and (rename or failures or any(sheet)):
         raise InvalidError("rename, failures, sort, top and output take only plain tensors")
-    for file, held in ((a, y), (b, x)) if not transpose else ():
-        if held.annotated and isinstance(file, str | os.PathLike | File):
-            for title, outline in outlines_of(Annotated(select(file, selection))).items():
-                axes_check(outline, held.annotated.get(name_of(title), Annotated(None)), title)
+    if not transpose:
+        _file_axes_check(a, y, selection)
+        _file_axes_check(b, x, selection)
     pairing = bool(selection), _renames_encode(rename), common, failures
     pairs, total = _core.diff(
         x.operand, y.operand, None, atol, rtol, wanted, transpose, pairing, sheet
