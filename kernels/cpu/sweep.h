@@ -94,8 +94,12 @@ static inline bool pass_finish(void *results, int size, const struct sweep_plan 
                                int outputs)
 {
     const struct reduction_options *options = &pass->options;
-    const struct wanted wanted = {op, finishing_dtype(options, plan->chunk.dtype), options->ddof,
-                                  options->widened, NULL};
+    const struct wanted wanted = {op,
+                                  finishing_dtype(options, plan->chunk.dtype),
+                                  options->ddof,
+                                  options->widened,
+                                  options->unread,
+                                  NULL};
     return plan->finishers[pass->accumulator].finish(results, size, states, outputs, wanted);
 }
 

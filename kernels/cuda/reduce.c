@@ -437,28 +437,13 @@ cudaError_t parts_run(struct part *part, const struct reduction *reduction,
     return error;
 }
 
-// To count floats when none is omitted is to count integers, whose values are never looked at.
-static const struct plan *plan_simplify(struct plan *room, const struct launch *launch)
-{
-    static const enum dtype integers[] = {
-        [1] = DTYPE_U8, [2] = DTYPE_U16, [4] = DTYPE_U32, [8] = DTYPE_U64};
-    const struct reduction *reduction = launch->reduce.reduction;
-    const struct reduction_options *options = &reduction->passes->options;
-    if (reduction->pass_count > 1 || options->ops != OP_BIT(OP_COUNT) || options->omit_nan)
-        return launch->plan;
-    *room = *launch->plan;
-    room->dtype = integers[dtype_size(room->dtype)];
-    return room;
-}
-
 cudaError_t tuned_run(struct cuda_reducer *reducer, const struct launch *launch, uint32_t *flag)
 {
     const struct target *target = launch->reduce.target;
     struct part part = {.reducer = reducer, .target = target, .launch = launch};
     int64_t outputs =
         target_is_direct(target, launch->reduce.reduction->passes) ? INT32_MAX : PART_OUTPUTS;
-    struct plan room;
-    cudaError_t error = parts_run(&part, launch->reduce.reduction, plan_simplify(&room, launch),
-                                  outputs, part_run, &flag);
+    cudaError_t error =
+        parts_run(&part, launch->reduce.reduction, launch->plan, outputs, part_run, &flag);
     return error || !flag ? error : reducer_launch(reducer, cuda_signal_kernel, 1, 1, 0, &flag);
 }

@@ -91,6 +91,17 @@ static bool accumulators_chunk(struct pipeline *pipeline, const struct plan *chu
     return reduce_launch(pipeline, chunk, &target);
 }
 
+// Only floats can be NaN or infinite, and `count` minds that only if it omits NaNs.
+static bool shape_gives_results(const struct pipeline *pipeline)
+{
+    const struct reduction *reduction = &pipeline->accumulators.reduction;
+    const struct pass *pass = reduction->passes;
+    return !pipeline->state && !pipeline->tabulates && reduction->pass_count == 1 &&
+           pass->accumulator == ACCUMULATOR_counts &&
+           (dtype_kind(pipeline->plan.dtype) != KIND_FLOAT ||
+            (pass->options.ops == OP_BIT(OP_COUNT) && !pass->options.omit_nan));
+}
+
 void accumulators_add(struct pipeline *pipeline)
 {
     static const struct stage plain = {
@@ -100,6 +111,10 @@ void accumulators_add(struct pipeline *pipeline)
     bool alone = !pipeline->accumulators.reduction.paired;
     for (enum role role = ROLE_INPUT + 1; role < ROLE_COUNT; role++)
         alone &= !pipeline->operands[role].storage;
+    if (alone && shape_gives_results(pipeline)) {
+        pipeline->accumulators.reduction.passes->options.unread = plan_length(&pipeline->plan);
+        plan_build_empty(&pipeline->plan, pipeline->plan.dtype, plan_outputs(&pipeline->plan));
+    }
     pipeline->may_overflow =
         (!pipeline->state || pipeline->action == STATE_FINISH) &&
         reduction_may_overflow(&pipeline->accumulators.reduction, pipeline->plan.dtype,

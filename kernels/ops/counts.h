@@ -62,7 +62,7 @@ LANE_FUNCTION void counts_merge(counts_state *state, const counts_state *other)
 
 LANE_FUNCTION i64x counts_finish(const counts_state *state, struct wanted wanted)
 {
-    return wanted.op == OP_COUNT       ? state->taken
+    return wanted.op == OP_COUNT       ? state->taken + wanted.unread
            : wanted.op == OP_COUNT_NAN ? state->nans
                                        : state->infinities;
 }

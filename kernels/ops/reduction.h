@@ -28,6 +28,7 @@ struct reduction_options {
     struct limit limit; // of count_beyond and first_beyond
     double atol;        // a pair mismatches where |a - b| > atol + rtol × |b|
     double rtol;
+    int64_t unread; // elements of each output that the plan leaves out, since they are only counted
 };
 
 #define OP_BIT(op) (UINT64_C(1) << (op))
@@ -38,6 +39,7 @@ struct wanted {
     enum dtype input;
     double ddof;
     bool widened;
+    int64_t unread;
     uint32_t *troubled; // gains a bit for each lane whose result cannot stand
 };
 

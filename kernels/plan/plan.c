@@ -48,18 +48,22 @@ static void plan_fuse(struct plan *plan)
     plan->rank = rank;
 }
 
-// A view of no elements has no layout, only its outputs.
-static void plan_make_empty(struct plan *plan, const struct view *view, uint32_t reduced_axes)
+void plan_build_empty(struct plan *plan, enum dtype dtype, int64_t outputs)
+{
+    *plan = (struct plan){
+        .dtype = dtype,
+        .rank = 2,
+        .axes = {{.extent = outputs, .step = 1}, {.extent = 0, .reduced = true}},
+    };
+}
+
+static int64_t view_outputs(const struct view *view, uint32_t reduced_axes)
 {
     uint64_t outputs = 1; // may wrap on its way to 0
     for (int i = 0; i < view->rank; i++)
         if (!(reduced_axes >> i & 1))
             outputs *= (uint64_t)view->shape[i];
-    *plan = (struct plan){
-        .dtype = view->dtype,
-        .rank = 2,
-        .axes = {{.extent = (int64_t)outputs, .step = 1}, {.extent = 0, .reduced = true}},
-    };
+    return (int64_t)outputs;
 }
 
 void plan_build(struct plan *plan, const struct view *view, uint32_t reduced_axes, bool indexed)
@@ -76,7 +80,7 @@ void plan_build_block(struct plan *plan, const struct view *const operands[ROLE_
     const struct view *view = operands[ROLE_INPUT];
     for (int i = 0; i < view->rank; i++) {
         if (view->shape[i] == 0) {
-            plan_make_empty(plan, view, reduced_axes);
+            plan_build_empty(plan, view->dtype, view_outputs(view, reduced_axes));
             return;
         }
     }

@@ -52,6 +52,9 @@ void plan_build_block(struct plan *plan, const struct view *const operands[ROLE_
                       uint32_t reduced_axes, bool indexed, const int64_t *origin,
                       const int64_t *whole);
 
+// A reduction of no elements, which has no layout, only its outputs.
+void plan_build_empty(struct plan *plan, enum dtype dtype, int64_t outputs);
+
 // Puts an axis of any stride in its place in the plan's order, after those of the same stride.
 void plan_insert(struct plan *plan, struct plan_axis axis);
 

@@ -76,6 +76,27 @@ SERVICE_TEST(shared_input_is_not_copied_on_the_host)
     axf_tensor_release(shared);
 }
 
+SERVICE_TEST(counts_that_the_shape_gives_read_no_elements)
+{
+    const int64_t length = BYTES / 4 / 8;
+    const axf_op ops[] = {AXF_COUNT, AXF_COUNT_NAN, AXF_COUNT_INF};
+    const axf_reduce_options options = {
+        .size = sizeof options, .axes = (int[]){1}, .axis_count = 1, .device = service.device};
+    for (int floats = 0; floats < 2; floats++) {
+        axf_tensor *shared = tensor_make(NULL, floats ? AXF_F32 : AXF_I32, SHAPE(2, length, 4));
+        const size_t op_count = floats ? 1 : 3;
+        axf_result *result;
+        marks_clear();
+        MUST(axf_reduce(&result, shared, ops, op_count, &options, NULL));
+        cr_expect_lt(marks_read().region, LITTLE);
+        for (size_t op = 0; op < op_count; op++)
+            for (int i = 0; i < 8; i++)
+                cr_expect_eq(((const int64_t *)axf_result_data(result, op))[i], op ? 0 : length);
+        axf_result_release(result);
+        axf_tensor_release(shared);
+    }
+}
+
 CUDA_TEST(uploads_and_downloads_are_not_copied_on_the_host)
 {
     axf_tensor *shared = tensor_make(NULL, AXF_I32, SHAPE(BYTES / 4));

@@ -11,33 +11,34 @@
 namespace
 {
 
-#define X(name, state_words)                                                                 \
-    struct name##_accumulator {                                                              \
-        using run = name##_run;                                                              \
-        using state = name##_state;                                                          \
-        static constexpr int words = state_words;                                            \
-        static constexpr accumulator id = ACCUMULATOR_##name;                                \
-        LANE_FUNCTION void init(run *r)                                                      \
-        {                                                                                    \
-            name##_init(r);                                                                  \
-        }                                                                                    \
-        LANE_FUNCTION void step(run *r, const batch *b)                                      \
-        {                                                                                    \
-            name##_step(r, b);                                                               \
-        }                                                                                    \
-        LANE_FUNCTION void seal(state *s, const run *r, tally t)                             \
-        {                                                                                    \
-            name##_seal(s, r, t);                                                            \
-        }                                                                                    \
-        LANE_FUNCTION void merge(state *s, const state *o)                                   \
-        {                                                                                    \
-            name##_merge(s, o);                                                              \
-        }                                                                                    \
-        LANE_FUNCTION i64x finish(const state *s, op o, const reduction_options &with,       \
-                                  uint32_t &troubled)                                        \
-        {                                                                                    \
-            return name##_finish(s, {o, ELEMENT_DTYPE, with.ddof, with.widened, &troubled}); \
-        }                                                                                    \
+#define X(name, state_words)                                                             \
+    struct name##_accumulator {                                                          \
+        using run = name##_run;                                                          \
+        using state = name##_state;                                                      \
+        static constexpr int words = state_words;                                        \
+        static constexpr accumulator id = ACCUMULATOR_##name;                            \
+        LANE_FUNCTION void init(run *r)                                                  \
+        {                                                                                \
+            name##_init(r);                                                              \
+        }                                                                                \
+        LANE_FUNCTION void step(run *r, const batch *b)                                  \
+        {                                                                                \
+            name##_step(r, b);                                                           \
+        }                                                                                \
+        LANE_FUNCTION void seal(state *s, const run *r, tally t)                         \
+        {                                                                                \
+            name##_seal(s, r, t);                                                        \
+        }                                                                                \
+        LANE_FUNCTION void merge(state *s, const state *o)                               \
+        {                                                                                \
+            name##_merge(s, o);                                                          \
+        }                                                                                \
+        LANE_FUNCTION i64x finish(const state *s, op o, const reduction_options &with,   \
+                                  uint32_t &troubled)                                    \
+        {                                                                                \
+            return name##_finish(                                                        \
+                s, {o, ELEMENT_DTYPE, with.ddof, with.widened, with.unread, &troubled}); \
+        }                                                                                \
     };
 CLASS_ACCUMULATOR_LIST(X)
 #undef X

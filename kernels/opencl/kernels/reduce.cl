@@ -187,8 +187,9 @@ LANE_FUNCTION void state_finish(const struct sink *sink, const OWN(state) * stat
     const struct settling *settling = sink->settling;
     uint troubled = 0;
     FOR_ROLLED (int i = 0; i < settling->result_count; i++) {
-        const struct wanted wanted = {settling->ops[i], ELEMENT, sink->options->ddof,
-                                      sink->options->widened, &troubled};
+        const struct wanted wanted = {settling->ops[i],      ELEMENT,
+                                      sink->options->ddof,   sink->options->widened,
+                                      sink->options->unread, &troubled};
         if (!(skipped & OP_BIT(wanted.op)))
             bits_store(sink->results[i], place, settling->sizes[i], OWN(finish)(state, wanted));
     }

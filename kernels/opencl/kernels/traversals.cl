@@ -69,8 +69,9 @@ LANE_FUNCTION void state_store(const struct traversal_params *params, const stru
                                long place)
 {
     uint troubled = 0;
-    const struct wanted wanted = {params->ops >> 8 * which & 255, ELEMENT, lane->options.ddof,
-                                  false, &troubled};
+    const struct wanted wanted = {
+        params->ops >> 8 * which & 255, ELEMENT,  lane->options.ddof, false,
+        lane->options.unread,           &troubled};
     bits_store(which == 0   ? outlet->result0
                : which == 1 ? outlet->result1
                : which == 2 ? outlet->result2
