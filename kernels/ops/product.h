@@ -111,6 +111,12 @@ LANE_FUNCTION void product_init(product_run *run)
 
 LANE_FUNCTION void product_step(product_run *run, const struct batch *batch)
 {
+    if (batch->dtype == DTYPE_BOOL && batch->whole) {
+        const maskx none_false = MASK(batch_min(batch) > 0);
+        run->product = PICK(none_false, run->product, 0);
+        run->rough = PICK(none_false, run->rough, 0);
+        return;
+    }
     const int paired = VALUE_IS_MODEST && batch->size > 1, count = batch->size >> paired;
     u64x factors[2 * BATCH_MAX];
     roughx roughs[2 * BATCH_MAX];
