@@ -87,7 +87,9 @@ LANE_FUNCTION f64x real_log(f64x number)
     // With the mantissa m in [√½, √2), log m = 2 atanh((m - 1) / (m + 1)) converges quickly.
     i32x exponent = f64_exponent(number * 1.4142135623730951);
     f64x mantissa = number * f64_power_of_two(-exponent);
-    f64x ratio = real_over_count(mantissa - 1.0, mantissa + 1.0);
+    // A GPU divides slowly, and most slowly where the ratio is 0, so a rough quotient is refined.
+    f64x rough = f64_rough_reciprocal(mantissa + 1.0), error = 1.0 - rough * (mantissa + 1.0);
+    f64x ratio = (mantissa - 1.0) * (rough + rough * (error + error * error));
     const int terms = RESULT_IS_F32 ? 5 : 10;
     f64x series = SPLAT(f64x, 2.0 / (2 * terms - 1));
     FOR_UNROLLED (int term = terms - 1; term > 0; term--)

@@ -8,18 +8,15 @@
 
 // A level is finite, so that subtracting it from an infinity never gives NaN.
 #if RESULT_IS_F32
-typedef f32x levelx;
-#define LEVEL_HIGHEST FLT_MAX
-#elif VALUE_CLASS == CLASS_SMALL
-typedef i32x levelx;
-#define LEVEL_HIGHEST VALUE_HIGHEST
+#define LEVEL_LOWEST (-FLT_MAX)
+#elif VALUE_IS_FLOAT
+#define LEVEL_LOWEST (-DBL_MAX)
 #else
-typedef f64x levelx;
-#define LEVEL_HIGHEST DBL_MAX
+#define LEVEL_LOWEST VALUE_LOWEST
 #endif
 
 typedef struct {
-    levelx level;
+    valuex level;
     struct compensated total;
 } logsumexp_run;
 
@@ -30,60 +27,72 @@ typedef struct {
 
 LANE_FUNCTION void logsumexp_init(logsumexp_run *run)
 {
-    run->level = SPLAT(levelx, -LEVEL_HIGHEST);
+    run->level = value_of(LEVEL_LOWEST);
     run->total = compensated_of(SPLAT(f64x, 0.0));
 }
 
-LANE_FUNCTION f64x level_decay(levelx steps)
+// e^(low - high), of whole numbers.
+LANE_FUNCTION f64x level_decay(valuex low, valuex high)
 {
 #if VALUE_CLASS == CLASS_SMALL
-    return decay_by_i32(steps);
+    return decay_by_i32(high - low);
+#elif !VALUE_IS_FLOAT
+    return decay_by_i32(TO_I32(u64_min((u64x)high - (u64x)low, SPLAT(u64x, DECAY_LAST))));
 #elif RESULT_IS_F32
+    const f32x steps = high - low;
     return decay_by_i32(TO_I32(PICK(steps < (float)DECAY_LAST, steps, (float)DECAY_LAST)));
 #else
-    return decay_by_f64(steps);
+    return decay_by_f64(high - low);
 #endif
 }
 
-LANE_FUNCTION void logsumexp_raise(logsumexp_run *run, const struct batch *batch)
+// The level for elements up to `greatest`, but no lower than `level`.
+LANE_FUNCTION valuex level_raise(valuex level, valuex greatest)
 {
-    levelx level = CONVERT(levelx, batch_max(batch));
 #if VALUE_IS_FLOAT
-    level = VALUE_PRIMITIVE(round)(PICK(level > LEVEL_HIGHEST, LEVEL_HIGHEST, level));
+    greatest = VALUE_PRIMITIVE(round)(PICK(greatest > -LEVEL_LOWEST, -LEVEL_LOWEST, greatest));
 #endif
-    maskx higher = MASK(level > run->level) & MASK(batch->count > 0);
-    if (any_lane(higher)) {
-        level = PICK(higher, level, run->level);
-        f64x decay = level_decay(level - run->level);
-        run->total = RESULT_IS_F32 ? compensated_of(run->total.high * decay)
-                                   : compensated_scale(run->total, decay);
-        run->level = level;
+    return PICK(greatest > level, greatest, level);
+}
+
+// Σ e^(element - level), where the level has been raised for the batch.
+LANE_FUNCTION f64x logsumexp_terms(const struct batch *batch, valuex level)
+{
+#if RESULT_IS_F32
+    f32x terms[2 * BATCH_MAX];
+    FOR_EACH (i, batch)
+        terms[i] = f32_exp(batch_value(batch, i, value_of(VALUE_LOWEST)) - level);
+#elif VALUE_IS_FLOAT
+    f64x terms[2 * BATCH_MAX];
+    FOR_EACH (i, batch)
+        terms[i] = f64_exp(batch_value(batch, i, value_of(VALUE_LOWEST)) - level);
+#else
+    if (VALUE_CLASS == CLASS_SMALL && batch->dtype == DTYPE_BOOL && batch->whole) {
+        const f64x trues = TO_F64(batch_sum(batch, false));
+        return trues + ((double)batch->size - trues) * level_decay(value_of(0), level);
     }
+    f64x terms[2 * BATCH_MAX];
+    FOR_EACH (i, batch)
+        terms[i] =
+            PICK(batch_takes(batch, i), level_decay(batch_value(batch, i, level), level), 0.0);
+#endif
+    TREE(terms, batch->size, PLUS);
+    return TO_F64(terms[0]);
 }
 
 LANE_FUNCTION void logsumexp_step(logsumexp_run *run, const struct batch *batch)
 {
-    logsumexp_raise(run, batch);
-#if RESULT_IS_F32
-    f32x terms[2 * BATCH_MAX];
-    FOR_EACH (i, batch)
-        terms[i] = f32_exp(batch_value(batch, i, value_of(VALUE_LOWEST)) - run->level);
-#elif VALUE_CLASS == CLASS_F64
-    f64x terms[2 * BATCH_MAX];
-    FOR_EACH (i, batch)
-        terms[i] = f64_exp(batch_value(batch, i, value_of(VALUE_LOWEST)) - run->level);
-#else
-    f64x terms[2 * BATCH_MAX];
-    FOR_EACH (i, batch)
-        terms[i] =
-            level_decay(PICK(batch_takes(batch, i), run->level - CONVERT(levelx, batch->values[i]),
-                             SPLAT(levelx, DECAY_LAST)));
-#endif
-    TREE(terms, batch->size, PLUS);
+    const valuex level = level_raise(run->level, batch_max(batch));
+    if (any_lane(level != run->level)) {
+        const f64x decay = level_decay(run->level, level);
+        run->total = RESULT_IS_F32 ? compensated_of(run->total.high * decay)
+                                   : compensated_scale(run->total, decay);
+        run->level = level;
+    }
     if (RESULT_IS_F32)
-        run->total.high += TO_F64(terms[0]);
+        run->total.high += logsumexp_terms(batch, run->level);
     else
-        compensated_add(&run->total, TO_F64(terms[0]));
+        compensated_add(&run->total, logsumexp_terms(batch, run->level));
 }
 
 LANE_FUNCTION void logsumexp_seal(logsumexp_state *state, const logsumexp_run *run,

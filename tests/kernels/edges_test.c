@@ -267,6 +267,40 @@ static void lone_first_check(struct harness *harness)
     trial_destroy(&trial);
 }
 
+// Enough outputs for the loops of short reductions, which find the level before any term.
+static void short_levels_check(struct harness *harness)
+{
+    static const struct {
+        enum dtype dtype;
+        long double row[3];
+    } cases[] = {
+        {DTYPE_I64, {-0x1p63L, 0x1p63L - 1, 0}}, // differences that overflow an i64
+        {DTYPE_I64, {-0x1p63L, -0x1p63L, -0x1p63L + 1}},
+        {DTYPE_U64, {0, 0x1p64L - 1, 0x1p63L}},
+        {DTYPE_U64, {0, 0, 0}}, // the level of an empty run
+        {DTYPE_I32, {-0x1p31L, 7, 5}},
+        {DTYPE_BOOL, {0, 0, 0}},
+        {DTYPE_BOOL, {0, 1, 1}},
+        {DTYPE_F64, {-1e308L, 1e308L, 0}},
+        {DTYPE_F64, {NAN, 1, INFINITY}},
+        {DTYPE_F64, {1, NAN, 2}},
+        {DTYPE_F64, {-INFINITY, -INFINITY, -INFINITY}},
+        {DTYPE_BF16, {-INFINITY, INFINITY, 1}},
+        {DTYPE_F32, {-INFINITY, -3e38L, -INFINITY}},
+    };
+    struct trial trial = {0};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        for (int64_t length = 3; length <= 12; length *= 4) {
+            trial_repeat(&trial, cases[i].dtype, SHAPE(300000, length), AXIS(1), 3, cases[i].row);
+            trial.options.ops = OP_BIT(OP_LOGSUMEXP);
+            if (harness_next(harness))
+                harness_check(harness, &trial);
+        }
+    }
+    trial_destroy(&trial);
+}
+
+EVERY_DEVICE_TEST(short_levels, short_levels_check(&harness))
 EVERY_DEVICE_TEST(lone_first_element, lone_first_check(&harness))
 EVERY_DEVICE_TEST(edges, edges_check(&harness))
 EVERY_DEVICE_TEST(long_columns, long_columns_check(&harness))

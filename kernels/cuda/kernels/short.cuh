@@ -12,6 +12,12 @@ namespace
 
 static_assert(SHORT_MAX_LENGTH <= 32);
 
+LANE_FUNCTION valuex short_value(const tiles_params &params, const tile &tile, tile_place place,
+                                 uint32_t position)
+{
+    return stage_value(tile.address + params.short_positions[position].offset + place.offset);
+}
+
 template <typename A>
 constexpr bool is_short_sum = RESULT_IS_F32 &&
                               (A::id == ACCUMULATOR_sum || A::id == ACCUMULATOR_magnitudes);
@@ -25,8 +31,7 @@ LANE_FUNCTION bool short_sums_try(typename A::run *runs, const tiles_params &par
     if constexpr (is_short_sum<A>) {
         using real = std::conditional_t<ELEMENT_DTYPE == DTYPE_F8E4M3, float, double>;
         auto term = [&](uint32_t position, int i) -> real {
-            const float value = stage_value(tile.address + params.short_positions[position].offset +
-                                            places[i].offset);
+            const float value = short_value(params, tile, places[i], position);
             return A::id == ACCUMULATOR_sum ? value : fabsf(value);
         };
         real up[COUNT], down[COUNT];
@@ -47,6 +52,25 @@ LANE_FUNCTION bool short_sums_try(typename A::run *runs, const tiles_params &par
         return exact;
     }
     return false;
+}
+
+// Finds each level before any exponential, so that no total is ever rescaled.
+template <int COUNT>
+LANE_FUNCTION void short_levels_find(logsumexp_run *runs, const tiles_params &params,
+                                     const tile &tile, const tile_place *places)
+{
+    valuex greatest[COUNT];
+    FOR_UNROLLED (int i = 0; i < COUNT; i++)
+        greatest[i] = short_value(params, tile, places[i], 0);
+    FOR_ROLLED (uint32_t position = 1; position < params.short_length; position++) {
+        FOR_UNROLLED (int i = 0; i < COUNT; i++) {
+            const valuex next = short_value(params, tile, places[i], position);
+            greatest[i] = ELEMENT_DTYPE == DTYPE_F64 ? PICK(next > greatest[i], next, greatest[i])
+                                                     : value_max(greatest[i], next);
+        }
+    }
+    FOR_UNROLLED (int i = 0; i < COUNT; i++)
+        runs[i].level = level_raise(runs[i].level, greatest[i]);
 }
 
 // The positions' indices are not evenly spaced, as those of a batch must be. Wide elements, and
@@ -95,7 +119,10 @@ LANE_FUNCTION void short_take(const tiles_params &params, const tile &tile,
                 batch.later = true;
                 batch.earlier = is_first ? 0 : position;
                 __builtin_assume(is_first || (position > 0 && position < SHORT_MAX_LENGTH));
-                A::step(&runs[i], &batch);
+                if constexpr (A::id == ACCUMULATOR_logsumexp) // too few terms to compensate
+                    runs[i].total.high += logsumexp_terms(&batch, runs[i].level);
+                else
+                    A::step(&runs[i], &batch);
             }
         };
         const int32_t length = (params.short_length - 1) % 32 + 1; // so that its range is plain
@@ -111,6 +138,8 @@ LANE_FUNCTION void short_take(const tiles_params &params, const tile &tile,
         if (short_sums_try<A, together>(runs, params, tile, places)) {
             finish(); // apart, since most of it vanishes here
         } else {
+            if constexpr (A::id == ACCUMULATOR_logsumexp)
+                short_levels_find<together>(runs, params, tile, places);
             int32_t position = 1;
             step(0, 1, true);
             FOR_ROLLED (; takes_batches<A> && position + SHORT_BATCH <= length;
