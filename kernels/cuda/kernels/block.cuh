@@ -229,6 +229,17 @@ LANE_FUNCTION void alarm_raise(const sink &sink)
         *sink.alarm = {sink.ticket, 0, 0, 0};
 }
 
+// From the compiler, which would otherwise hoist a finish's rare paths out of the loop over
+// results, and so run them always.
+template <typename State> LANE_FUNCTION State state_hide(State state)
+{
+    int64_t words[sizeof(State) / sizeof(int64_t)];
+    state_store(words, 1, state);
+    FOR_UNROLLED (int64_t &word : words)
+        asm volatile("" : "+l"(word));
+    return state_load<State>(words, 1);
+}
+
 // Returns whether any result is in trouble. It leaves out the operations in `skipped`.
 template <typename A>
 LANE_FUNCTION bool sink_finish(const sink &sink, const typename A::state &state, int64_t output,
@@ -238,7 +249,8 @@ LANE_FUNCTION bool sink_finish(const sink &sink, const typename A::state &state,
     FOR_ROLLED (int i = 0; i < sink.result_count; i++) {
         if (skipped & OP_BIT(sink.results[i].op))
             continue;
-        int64_t bits = A::finish(&state, sink.results[i].op, sink.options, troubled);
+        const typename A::state hidden = state_hide(state);
+        int64_t bits = A::finish(&hidden, sink.results[i].op, sink.options, troubled);
         result_visit(sink.results[i], [&](auto *elements) { elements[output] = bits; });
     }
     if (troubled)
