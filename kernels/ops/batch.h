@@ -51,7 +51,8 @@ struct batch {
     const valuex *remainders; // NULL if neither input has them
 
     enum dtype dtype; // of the elements; for two inputs, f64 if either may be
-    // A whole batch as it is stored, for a device that has packed arithmetic; or NULL.
+    // The elements as they are stored, for a device that has packed arithmetic; or NULL. Those
+    // that are not taken are 0.
     const uint32_t *words;
 };
 
@@ -125,7 +126,7 @@ LANE_FUNCTION valuex batch_term(const struct batch *batch, int i, bool magnitude
 LANE_FUNCTION valuex batch_extreme(const struct batch *batch, enum extreme which)
 {
 #ifdef HAS_PACKED_ARITHMETIC
-    if (PACKS_EXTREMES && batch->words)
+    if (PACKS_EXTREMES && batch->words && batch->whole)
         return packed_extreme(batch->words, batch->size, which);
 #endif
     const bool least = which == EXTREME_LEAST;

@@ -115,6 +115,10 @@ LANE_FUNCTION void line_take_masked(lane<A> &lane, thread_line &line, const tile
         batch.whole = false;
         batch.taken = taken;
         batch.count = min(line.left, (int32_t)TILE_BATCH);
+        uint32_t cleared[TILE_BATCH / 4];
+        FOR_UNROLLED (int i = 0; i < TILE_BATCH / 4; i++)
+            cleared[i] = words[i] & __funnelshift_lc(~0U, 0, 8 * max(batch.count - 4 * i, 0));
+        batch.words = ELEMENT_BYTES == 1 ? cleared : nullptr;
         lane.step(batch);
     }
 }
