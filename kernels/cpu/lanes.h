@@ -298,6 +298,16 @@ LANE_FUNCTION u64x u64_low_product(u64x a, u64x b)
 #endif
 }
 
+// Of numbers that fit an i32.
+LANE_FUNCTION i64x i64_small_product(i64x a, i64x b)
+{
+#ifdef FULL
+    return (i64x)FULL(mul_epi32)((full_register)a, (full_register)b);
+#else
+    return a * b;
+#endif
+}
+
 #define u64_high_word(number) CONVERT(u32x, (number) >> 32)
 // These are right in their high words only.
 #ifdef FULL

@@ -5,10 +5,17 @@
 #include "kernels/ops/integer_sum.h"
 #include "kernels/ops/squares.h"
 
+// 64-bit elements are squared by limbs, so narrow that a run's products add up with no carry. The
+// highest limb has the sign.
 enum {
     SQUARE_WORDS = 3,
-    SQUARE_COLUMNS = VALUE_CLASS == CLASS_SMALL ? 1 : 4 // each 32 bits above the last
+    LIMB_BITS = 22,
+    LIMB_PAIR_BITS = 2 * LIMB_BITS,
+    SQUARE_COLUMNS = VALUE_CLASS == CLASS_SMALL ? 1 : 5 // each a limb above the last
 };
+
+#define LIMB_MASK ((INT64_C(1) << LIMB_BITS) - 1)
+#define LIMB_PAIR_MASK ((INT64_C(1) << LIMB_PAIR_BITS) - 1)
 
 typedef struct {
     sum_run sum;
@@ -27,28 +34,28 @@ LANE_FUNCTION void moments_init(moments_run *run)
         run->squares[column] = SPLAT(i64x, 0);
 }
 
-LANE_FUNCTION void column_add(i64x *columns, u64x product, int doublings)
-{
-    columns[0] += (i64x)((product & UINT32_MAX) << doublings);
-    columns[1] += (i64x)(product >> 32 << doublings);
-}
-
 LANE_FUNCTION void moments_step(moments_run *run, const struct batch *batch)
 {
     sum_add(&run->sum, batch, false);
 #if VALUE_CLASS == CLASS_SMALL
     squares_add_small(run->squares, batch);
 #else
-    FOR_EACH (i, batch) {
-        const u64x low = (u64x)batch_term(batch, i, true);
-        column_add(run->squares, u64_low_product(low, low), 0);
-    }
-    if (batch->dtype == DTYPE_I32 || batch->dtype == DTYPE_U32)
+    if (batch->dtype == DTYPE_I32 || batch->dtype == DTYPE_U32) {
+        FOR_EACH (i, batch) {
+            const u64x size = (u64x)batch_term(batch, i, true);
+            const u64x square = u64_low_product(size, size);
+            run->squares[0] += (i64x)square & LIMB_PAIR_MASK;
+            run->squares[2] += (i64x)(square >> LIMB_PAIR_BITS);
+        }
         return;
+    }
     FOR_EACH (i, batch) {
-        const u64x low = (u64x)batch_term(batch, i, true), high = low >> 32;
-        column_add(run->squares + 1, u64_low_product(high, low), 1);
-        column_add(run->squares + 2, u64_low_product(high, high), 0);
+        const valuex value = batch_term(batch, i, false);
+        const i64x limbs[] = {(i64x)value & LIMB_MASK, (i64x)((u64x)value >> LIMB_BITS) & LIMB_MASK,
+                              (i64x)(value >> LIMB_PAIR_BITS)};
+        FOR_UNROLLED (int k = 0; k < 3; k++)
+            FOR_UNROLLED (int j = 0; j <= k; j++)
+                run->squares[j + k] += i64_small_product(j < k ? limbs[j] * 2 : limbs[j], limbs[k]);
     }
 #endif
 }
@@ -56,13 +63,19 @@ LANE_FUNCTION void moments_step(moments_run *run, const struct batch *batch)
 LANE_FUNCTION void moments_seal(moments_state *state, const moments_run *run, struct tally tally)
 {
     state->sum = integer_sum_of(&run->sum, tally);
-    u64x *squares = state->squares;
-    squares[0] = (u64x)run->squares[0];
-    squares[1] = squares[2] = SPLAT(u64x, 0);
-#if VALUE_CLASS != CLASS_SMALL
-    const u64x second = (u64x)run->squares[1], fourth = (u64x)run->squares[3];
-    squares[1] = (u64x)run->squares[2] + (second >> 32) + word_add(squares, second << 32);
-    squares[2] = (fourth >> 32) + word_add(squares + 1, fourth << 32);
+    const i64x *columns = run->squares;
+#if VALUE_CLASS == CLASS_SMALL
+    state->squares[0] = (u64x)columns[0];
+    state->squares[1] = state->squares[2] = SPLAT(u64x, 0);
+#else
+    const i64x low = columns[0] + ((columns[1] & LIMB_MASK) << LIMB_BITS);
+    const i64x middle = (low >> LIMB_PAIR_BITS) + (columns[1] >> LIMB_BITS) + columns[2] +
+                        ((columns[3] & LIMB_MASK) << LIMB_BITS);
+    const u64x high = (u64x)((middle >> LIMB_PAIR_BITS) + (columns[3] >> LIMB_BITS) + columns[4]);
+    state->squares[0] = (u64x)(low & LIMB_PAIR_MASK) | (u64x)middle << LIMB_PAIR_BITS;
+    state->squares[1] = (u64x)(middle & LIMB_PAIR_MASK) >> (64 - LIMB_PAIR_BITS) |
+                        high << (2 * LIMB_PAIR_BITS - 64);
+    state->squares[2] = high >> (128 - 2 * LIMB_PAIR_BITS);
 #endif
 }
 

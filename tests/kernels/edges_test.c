@@ -300,6 +300,28 @@ static void short_levels_check(struct harness *harness)
     trial_destroy(&trial);
 }
 
+// Whole runs of the largest limbs. The squares cancel down to 1/4, so every carry shows.
+static void integer_squares_check(struct harness *harness)
+{
+    static const struct {
+        enum dtype dtype;
+        long double least;
+    } cases[] = {
+        {DTYPE_I64, -0x1p63L},    {DTYPE_I64, 0x1p63L - 2}, {DTYPE_I64, -2},
+        {DTYPE_U64, 0x1p64L - 2}, {DTYPE_I32, -0x1p31L},    {DTYPE_U32, 0x1p32L - 2},
+    };
+    struct trial trial = {0};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        for (int64_t length = 2; length < 3000000; length *= 32) {
+            trial_repeat(&trial, cases[i].dtype, SHAPE(length), AXES_ALL,
+                         VALUES(cases[i].least, cases[i].least + 1));
+            EXPECT(VAR, 0.25);
+        }
+    }
+    trial_destroy(&trial);
+}
+
+EVERY_DEVICE_TEST(integer_squares, integer_squares_check(&harness))
 EVERY_DEVICE_TEST(short_levels, short_levels_check(&harness))
 EVERY_DEVICE_TEST(lone_first_element, lone_first_check(&harness))
 EVERY_DEVICE_TEST(edges, edges_check(&harness))

@@ -133,6 +133,14 @@ LANE_FUNCTION u64x u64_low_product(u64x a, u64x b)
     return (u64x)(u32x)a * (u32x)b;
 }
 
+// Of numbers that fit an i32.
+LANE_FUNCTION i64x i64_small_product(i64x a, i64x b)
+{
+    i64x product;
+    asm("mul.wide.s32 %0, %1, %2;" : "=l"(product) : "r"((i32x)a), "r"((i32x)b));
+    return product;
+}
+
 // Most cards have few f64 units, so these use the integer ones.
 LANE_FUNCTION bool f64_any_nonzero(f64x number)
 {

@@ -96,6 +96,7 @@ typedef bool maskx;
 #define u64_abs(number) (number)
 #define u64_high_word(number) ((uint)((number) >> 32))
 #define u64_low_product(a, b) ((ulong)(uint)(a) * (uint)(b))
+#define i64_small_product(a, b) ((long)(int)(a) * (int)(b))
 // These are right in their high words only.
 #define u64_rough_min(a, b) ((ulong)min(u64_high_word(a), u64_high_word(b)) << 32)
 #define u64_rough_max(a, b) ((ulong)max(u64_high_word(a), u64_high_word(b)) << 32)
