@@ -28,7 +28,7 @@ enum {
     TILE_BLOCKS = 3,         // on one multiprocessor; while one waits at a barrier the others work
     WALK_POOL_AXES = 32,
     TILE_POOL_AXES = 14,
-    SHORT_MAX_LENGTH = 24,
+    SHORT_MAX_LENGTH = 64,
     SHORT_BATCH = 4,
     SHORT_MAX_OUTPUTS = 4, // that a thread works on side by side
 };

@@ -8,6 +8,7 @@
 
 enum {
     SHORT_MIN_OUTPUTS = 512, // fewer leave most warps idle
+    SHORT_MAX_LINE = 32,
     MIN_TILE_BYTES = 4096,
     SPLIT_TILES = 16, // for each word of the state that a split leaves to be merged
     BRIEF_BLOCK_TILES = 4,
@@ -81,6 +82,17 @@ static void tiles_assign_lanes(struct tiles_shape *tiles, const struct plan *pla
     int64_t along = lines >= lanes ? 1 : clamp(lanes / lines, 1, divide_up(line, 4));
     tiles->along = (int)along;
     tiles->across = (int)lesser(lines, lanes / along);
+}
+
+// Longer lines do better in long batches, but for strided floats whose batches are dear.
+static bool tiles_suit_short(const struct tiles_shape *tiles, const struct task *task)
+{
+    const struct tiling *tiling = &tiles->tiling;
+    const bool dear =
+        task->crowded && dtype_kind(task->plan->dtype) == KIND_FLOAT && tiles->line > 0;
+    return task->direct && !task->careful && tiles->width == 1 &&
+           tiling->outputs >= SHORT_MIN_OUTPUTS && tiling->length <= SHORT_MAX_LENGTH &&
+           (tiling->extents[tiles->line] <= SHORT_MAX_LINE || dear);
 }
 
 static void shape_share_out(struct shape *shape, const struct task *task)
@@ -285,8 +297,7 @@ static void search_try(struct search *search, int64_t outputs, bool balanced)
         return;
 
     tiles_assign_lanes(tiles, plan, lanes);
-    tiles->is_short = search->task->direct && !search->task->careful && search->width == 1 &&
-                      outputs >= SHORT_MIN_OUTPUTS && tiling->length <= SHORT_MAX_LENGTH;
+    tiles->is_short = tiles_suit_short(tiles, search->task);
     if (tiles_share(tiles) * dtype_size(plan->dtype) > LANE_MAX_BYTES)
         return;
     shape_share_out(&shape, search->task);

@@ -10,7 +10,7 @@
 namespace
 {
 
-static_assert(SHORT_MAX_LENGTH <= 32);
+static_assert(SHORT_MAX_LENGTH <= 64, "so many f8e4m3 add up exactly in f32");
 
 LANE_FUNCTION valuex short_value(const tiles_params &params, const tile &tile, tile_place place,
                                  uint32_t position)
@@ -125,7 +125,8 @@ LANE_FUNCTION void short_take(const tiles_params &params, const tile &tile,
                     A::step(&runs[i], &batch);
             }
         };
-        const int32_t length = (params.short_length - 1) % 32 + 1; // so that its range is plain
+        const int32_t length =
+            (params.short_length - 1) % SHORT_MAX_LENGTH + 1; // so that its range is plain
         int64_t bits[together];
         uint32_t troubled = 0;
         auto finish = [&] {
