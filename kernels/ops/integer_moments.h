@@ -88,29 +88,36 @@ LANE_FUNCTION void moments_merge(moments_state *state, const moments_state *othe
     squares[2] += word_add(squares + 1, carry);
 }
 
-// count × squares - sum², in 256 bits.
-SCALAR_FUNCTION double spread_of(uint64_t count, uint64_t sum_low, int64_t sum_high,
-                                 const uint64_t squares[SQUARE_WORDS])
+// Returns the low word of a × b + carry, and leaves the high one in `carry`.
+SCALAR_FUNCTION uint64_t product_carry(uint64_t a, uint64_t b, uint64_t *carry)
 {
-    const uint64_t flips = (uint64_t)(sum_high >> 63);
-    if ((squares[2] | (squares[1] | count) >> 31) == 0) { // half as many do
-        const uint64_t root = (sum_low ^ flips) - flips, low = count * squares[0];
-        const uint64_t high = product_high(count, squares[0]) + count * squares[1] -
-                              product_high(root, root) - (low < root * root);
-        return (double)high * 0x1p64 + (double)(low - root * root);
+    const uint64_t low = a * b + *carry;
+    *carry = product_high(a, b) + (low < *carry);
+    return low;
+}
+
+// By halves, since most processors convert a whole unsigned word with a branch.
+SCALAR_FUNCTION double word_real(uint64_t word)
+{
+    return (double)(uint32_t)(word >> 32) * 0x1p32 + (double)(uint32_t)word;
+}
+
+// count × squares - sum², which fits so many words.
+SCALAR_FUNCTION double spread_of(uint64_t count, uint64_t sum_low, int64_t sum_high,
+                                 const uint64_t squares[SQUARE_WORDS], int words)
+{
+    const uint64_t flips = (uint64_t)(sum_high >> 63), low = (sum_low ^ flips) - flips;
+    const uint64_t high = words > 2 ? ((uint64_t)sum_high ^ flips) + (flips & (low == 0)) : 0;
+    const uint64_t lefts[] = {low, low, high, 0}, rights[] = {low, 2 * high, high, 0};
+    uint64_t scaled_carry = 0, squared_carry = 0, borrow = 0;
+    double spread = 0, unit = 1;
+    FOR_UNROLLED (int i = 0; i < words; i++, unit *= 0x1p64) {
+        const uint64_t scaled =
+            product_carry(count, i < SQUARE_WORDS ? squares[i] : 0, &scaled_carry);
+        const uint64_t squared = product_carry(lefts[i], rights[i], &squared_carry);
+        spread += word_real(scaled - squared - borrow) * unit;
+        borrow = (scaled < squared) | (scaled - squared < borrow);
     }
-    uint64_t size[2] = {sum_low ^ flips, (uint64_t)sum_high ^ flips}, words[SQUARE_WORDS + 1] = {0};
-    words_add(size, 2, 0, flips & 1);
-    for (int i = 0; i < SQUARE_WORDS; i++)
-        words_add_product(words, SQUARE_WORDS + 1, i, count, squares[i]);
-    // Adding to the complement subtracts.
-    for (int i = 0; i <= SQUARE_WORDS; i++)
-        words[i] = ~words[i];
-    for (int i = 0; i < 4; i++)
-        words_add_product(words, SQUARE_WORDS + 1, i / 2 + i % 2, size[i / 2], size[i % 2]);
-    double spread = 0;
-    for (int i = SQUARE_WORDS; i >= 0; i--)
-        spread = spread * 0x1p64 + (double)~words[i];
     return spread;
 }
 
@@ -125,9 +132,12 @@ LANE_FUNCTION i64x moments_finish(const moments_state *state, struct wanted want
         {
             const uint64_t words[] = {LANE(state->squares[0], lane), LANE(state->squares[1], lane),
                                       LANE(state->squares[2], lane)};
-            LANE(spread, lane) =
-                spread_of((uint64_t)LANE(state->sum.count, lane), LANE(state->sum.low, lane),
-                          LANE(state->sum.high, lane), words);
+            const uint64_t taken = (uint64_t)LANE(state->sum.count, lane);
+            const uint64_t low = LANE(state->sum.low, lane);
+            const int64_t high = LANE(state->sum.high, lane);
+            LANE(spread, lane) = (words[2] | (words[1] | taken) >> 31) == 0
+                                     ? spread_of(taken, low, high, words, 2)
+                                     : spread_of(taken, low, high, words, 4);
         }
     }
     const f64x freedom = PICK(count > wanted.ddof, count - wanted.ddof, SPLAT(f64x, NAN));
