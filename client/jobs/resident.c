@@ -33,10 +33,8 @@ axf_status resident_create(axf_tensor **tensor, axf_client *client, const axf_vi
     axf_status status = axf_info_get(&info, client, NULL);
     if (status != AXF_OK)
         return status;
-    for (size_t i = 0; !device && i < info->device_count; i++)
-        if (strcmp(info->devices[i]->name, "cpu") != 0)
-            device = info->devices[i]->name;
-    status = create_on(tensor, client, view, device ? device : "cpu");
+    // Only the daemon knows which GPUs will open. With none, asking for export would be refused.
+    device = info->device_count > 1 ? "auto" : "cpu";
     axf_info_release(info);
-    return status;
+    return create_on(tensor, client, view, device);
 }

@@ -86,6 +86,9 @@ Test(gpu_opening, a_gpu_that_another_process_has_is_missing_until_it_is_free)
     daemon_faults->gpu_taken = true;
     axf_tensor *anywhere = tensor_make("auto", AXF_I32, SHAPE(10));
     cr_assert_str_eq(axf_tensor_device(anywhere), "cpu");
+    file_write("table.csv", "1,2\n", 4);
+    cr_assert(strstr(program_run(ARGUMENTS("axfold", "put", "x", "table.csv", "--json")).output,
+                     "\"device\":\"cpu\""));
     REFUSED(sum_try(anywhere), AXF_ERROR_NO_DEVICE, "busy or unavailable");
     daemon_faults->gpu_taken = false;
     while (sum_try(anywhere) == AXF_ERROR_NO_DEVICE)
