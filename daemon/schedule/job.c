@@ -109,7 +109,7 @@ bool job_claim_pins(struct job *job)
     if (!job->work || !job->device->class->pin)
         return false;
     const struct pipeline *pipeline = &job->work->pipeline;
-    for (enum role role = 0; role < ROLE_COUNT; role++)
+    for (enum role role = 0; role < ROLE_COUNT && plan_bytes(&pipeline->plan) > 0; role++)
         if (pipeline->operands[role].storage)
             pin_claim(job, pipeline->operands[role].storage,
                       view_bytes(&pipeline->operands[role].view));
