@@ -102,22 +102,10 @@ int64_t args_width(const struct reduce_args *args, axf_dtype input)
     return width;
 }
 
-// As numpy.histogram_bin_edges, to the last bit.
-double args_edge(const struct reduce_args *args, int64_t index)
+struct edges args_edges(const struct reduce_args *args, axf_dtype input)
 {
-    const axf_reduce_options *options = &args->options;
-    if (options->edges)
-        return options->edges[index];
-    struct spec spec; // only these count, and there may be millions of edges
-    spec.input.dtype = DTYPE_F64;
-    spec.edges = NULL;
-    spec.bin_count = options->bin_count;
-    spec.range_low = options->range_low;
-    spec.range_high = options->range_high;
-    const struct outer_edges outer = spec_edges(&spec);
-    double distance = (double)index * ((outer.high - outer.low) / (double)options->bin_count);
-    double edge = index == options->bin_count ? outer.high : distance + outer.low;
-    return outer.origin == 0 ? edge : outer.origin + edge;
+    const struct spec spec = args_spec(args, &(axf_view){.dtype = input}, 0);
+    return edges_of(&spec);
 }
 
 void outcome_read(struct outcome *outcome, const axf_result *result, const axf_view *input)

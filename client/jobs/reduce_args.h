@@ -6,6 +6,7 @@
 #include "client/jobs/op_names.h"
 #include "client/jobs/operands.h"
 #include "client/lib/tensor.h"
+#include "kernels/ops/edges.h"
 
 // It must not move, since its options point into it.
 struct reduce_args {
@@ -45,8 +46,7 @@ bool args_view(axf_view *view, const struct reduce_args *args, size_t index, con
                unsigned kept, struct failure *failure);
 // The bytes of all the results for one element of the kept axes.
 int64_t args_width(const struct reduce_args *args, axf_dtype input);
-// The histogram's edges are numbered from 0 to its bin count.
-double args_edge(const struct reduce_args *args, int64_t index);
+struct edges args_edges(const struct reduce_args *args, axf_dtype input);
 
 void outcome_read(struct outcome *outcome, const axf_result *result, const axf_view *input);
 // An element of the index-th result.

@@ -1,5 +1,6 @@
 #include "kernels/ops/binning.h"
 
+#include "kernels/ops/edges.h"
 #include "kernels/plan/arithmetic.h"
 
 enum {
@@ -25,47 +26,41 @@ static void keys_bound(struct binning *binning, enum dtype dtype)
     binning->greatest_key = least <= greatest ? (uint64_t)(greatest - lowest) : 0;
 }
 
-// As NumPy does for f32 and f16, while that keeps the edges apart.
-static void edges_round(struct binning *binning, enum dtype dtype)
+// The range takes in the narrow floats that are nearest to its ends.
+static void ends_widen(struct binning *binning, const struct edges *edges, struct form form)
 {
-    const struct form form = form_of(dtype);
-    const double size = fmax(fabs(binning->low), fabs(binning->high));
-    const double largest = key_real(form, form_largest(form) - !form.finite, true);
-    const double spacing = fmax(ldexp(size, -form.mantissa_bits), key_real(form, 1, true));
-    if (spacing > 0x1p24 * binning->step) // a bin's number could overflow
+    if (edges_spacing(edges, form) > 0x1p24 * binning->step) // a bin's number could overflow
         return;
-    if (fabs(binning->low) <= largest)
+    if (form_holds(form, binning->low))
         binning->least = fmin(binning->low, real_round(form, binning->low));
-    if (fabs(binning->high) <= largest)
+    if (form_holds(form, binning->high))
         binning->greatest = fmax(binning->high, real_round(form, binning->high));
-    binning->rounds = (dtype == DTYPE_F32 || dtype == DTYPE_F16) && size <= largest &&
-                      binning->step >= 2 * spacing;
 }
 
 void binning_of_edges(struct binning *binning, const struct spec *spec)
 {
     const enum dtype dtype = spec->input.dtype;
     const int64_t bins = spec->bin_count;
-    const struct outer_edges edges = spec_edges(spec);
-    const double step = (edges.high - edges.low) / (double)bins;
+    const struct edges edges = edges_of(spec);
     *binning = (struct binning){.kind = spec->edges ? BINNING_LISTED : BINNING_EDGES,
                                 .magnitudes = spec->flags & SPEC_MAGNITUDES,
                                 .omit_nan = spec->flags & SPEC_OMIT_NAN,
                                 .bins = (int32_t)bins,
                                 .parts = 1,
                                 .row_words = bins,
-                                .low = edges.low,
-                                .high = edges.high,
-                                .least = edges.low,
-                                .greatest = edges.high,
-                                .origin = edges.origin,
-                                .step = step,
-                                .reciprocal = 1 / step};
+                                .low = edges.outer.low,
+                                .high = edges.outer.high,
+                                .least = edges.outer.low,
+                                .greatest = edges.outer.high,
+                                .origin = edges.outer.origin,
+                                .rounds = edges.dtype != DTYPE_F64,
+                                .step = edges.step,
+                                .reciprocal = 1 / edges.step};
     if (dtype == DTYPE_I64 || dtype == DTYPE_U64)
         keys_bound(binning, dtype);
     else if (dtype_kind(dtype) == KIND_FLOAT && dtype != DTYPE_F64 && !spec->edges &&
              !(spec->flags & SPEC_F64_EDGES))
-        edges_round(binning, dtype);
+        ends_widen(binning, &edges, form_of(dtype));
 }
 
 static struct binning binning_of_keys(enum binning_kind kind, int shift, int width, int parts,

@@ -186,9 +186,30 @@ def test_q_has_any_shape_and_more_values_than_a_request(q, axis):
 
 @given(arrays(dtypes=FLOATS + INTEGERS[1:4]), st.integers(1, 40), st.sampled_from([None, (-2, 5)]))
 def test_histogram(x, bins, span):
-    expected = np.histogram(x.astype(np.float64), bins, span)
-    for found, wanted in zip(axfold.histogram(x, bins, span), expected, strict=True):
-        assert_same(found, wanted)
+    counts, edges = axfold.histogram(x, bins, span)
+    wide = x.astype(np.float64)
+    even = np.histogram_bin_edges(wide, bins, span)
+    if x.dtype in (np.float16, np.float32):
+        spacing = max(
+            np.abs(even).max() * float(np.finfo(x.dtype).eps), float(np.spacing(x.dtype.type(0)))
+        )
+        if (even[-1] - even[0]) / bins >= 2 * spacing:
+            even = even.astype(x.dtype).astype(np.float64)
+    assert_same(edges, even)
+    assert_same(counts, np.histogram(wide, edges)[0])
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_a_histogram_gives_the_edges_that_it_counted_by(dtype):
+    x = np.linspace(0, 1, 11).astype(dtype)
+    state = axfold.State(["histogram"], dtype, range=(0, 1)).add(x).result()
+    for counts, edges in (
+        axfold.histogram(x, range=(0, 1)),
+        axfold.histogram(axfold.Concat([x[:4], x[4:]]), range=(0, 1)),
+        (state["histogram"], state.edges),
+    ):
+        assert_same(edges, x.astype(np.float64))
+        assert counts.tolist() == [1] * 9 + [2]
 
 
 @given(

@@ -96,15 +96,17 @@ def test_stored_pickles_of_groups_go_on():
 
 def test_a_stored_histogram_keeps_its_edges():
     saved, seven = HISTOGRAM.read_bytes(), np.float32([0.7])
+    even = np.linspace(0, 1, 11)
 
     def new(**options):
         return axfold.State(["histogram"], "float32", **options)
 
     empty = new(bins=10, range=(0, 1)).merge(saved)
-    listed = new(bins=np.linspace(0, 1, 11)).merge(saved)
+    listed = new(bins=even).merge(saved)
     for state in axfold.State.from_bytes(saved), empty, listed:
         found = pickle.loads(pickle.dumps(state.add(seven))).add(seven).result()
         assert found["histogram"].tolist() == [1, 0, 0, 0, 0, 0, 4, 0, 0, 1]
+        assert found.edges.tolist() == state.result().edges.tolist() == even.tolist()
 
     rounded = new(bins=10, range=(0, 1)).add(seven)
     for state, other in (rounded, saved), (empty, rounded):
@@ -132,6 +134,9 @@ def test_the_command_makes_states_that_merge_with_a_stored_histogram(folder):
     assert "in f64" in command_run("merge", HISTOGRAM, folder / "rounded.state", status=2)[1]
     (found,) = command_json("merge", HISTOGRAM, folder / "kept.state")
     assert found["results"]["histogram"]["values"] == [1, 0, 0, 0, 0, 0, 3, 0, 0, 1]
+    assert found["results"]["histogram"]["edges"] == np.linspace(0, 1, 11).tolist()
+    (found,) = command_json("merge", folder / "rounded.state")
+    assert found["results"]["histogram"]["edges"] == [n / 10 for n in range(11)]
 
 
 def test_a_pickle_names_only_its_class_and_opens_without_a_daemon(folder, monkeypatch):

@@ -1,6 +1,6 @@
 #include "client/cli/work/bars.h"
 
-#include "client/common/number.h"
+#include "client/common/shape.h"
 #include "client/terminal/text.h"
 
 #include <math.h>
@@ -17,7 +17,7 @@ enum {
 };
 
 struct chart {
-    const struct reduce_args *args;
+    const struct edges *edges;
     axf_dtype dtype; // of the counts, which with weights are f64
     const void *counts;
     bool drawn;
@@ -30,13 +30,20 @@ bool bars_are_wanted(void)
     return isatty(STDOUT_FILENO);
 }
 
-static int edge_format(char text[NUMBER_BYTES], const struct chart *chart, int64_t index)
+int edge_format(char text[NUMBER_BYTES], const struct edges *edges, int64_t index)
 {
-    double edge = args_edge(chart->args, index);
+    const double edge = edges_at(edges, index);
+    return edges->dtype == DTYPE_F64 ? number_format(text, AXF_F64, &edge, 0)
+                                     : number_format(text, AXF_F32, &(float){(float)edge}, 0);
+}
+
+static int label_format(char text[NUMBER_BYTES], const struct chart *chart, int64_t index)
+{
     if (!chart->drawn)
-        return number_format(text, AXF_F64, &edge, 0);
-    double step = args_edge(chart->args, 1) - args_edge(chart->args, 0);
-    return snprintf(text, NUMBER_BYTES, "%.*g", chart->digits, fabs(edge) < step * 1e-9 ? 0 : edge);
+        return edge_format(text, chart->edges, index);
+    const double edge = edges_at(chart->edges, index);
+    return snprintf(text, NUMBER_BYTES, "%.*g", chart->digits,
+                    fabs(edge) < chart->edges->step * 1e-9 ? 0 : edge);
 }
 
 static double count_at(const struct chart *chart, int64_t index)
@@ -44,20 +51,20 @@ static double count_at(const struct chart *chart, int64_t index)
     return (double)number_load(chart->dtype, (const int64_t *)chart->counts + index);
 }
 
-static struct chart chart_lay_out(const struct reduce_args *args, const axf_view *view,
+static struct chart chart_lay_out(const struct edges *edges, const axf_view *view,
                                   const void *counts, int margin)
 {
-    int64_t bins = args->options.bin_count;
-    double low = args_edge(args, 0), high = args_edge(args, bins);
+    int64_t bins = edges->bins;
+    double low = edges_at(edges, 0), high = edges_at(edges, bins);
     double steps = fmax(fabs(low), fabs(high)) / (high - low) * (double)bins;
-    struct chart chart = {.args = args,
+    struct chart chart = {.edges = edges,
                           .dtype = view->dtype,
                           .counts = counts,
                           .drawn = bars_are_wanted(),
                           .digits = (int)fmin(fmax(ceil(log10(steps)), 2) + SPARE_DIGITS, 17)};
     char text[NUMBER_BYTES];
     for (int64_t i = 0; i <= bins; i++) {
-        int width = edge_format(text, &chart, i);
+        int width = label_format(text, &chart, i);
         chart.edge_width = width > chart.edge_width ? width : chart.edge_width;
     }
     for (int64_t i = 0; i < view_count_elements(view); i++) {
@@ -74,15 +81,15 @@ static struct chart chart_lay_out(const struct reduce_args *args, const axf_view
 
 static void chart_print(const struct chart *chart, int64_t first, int margin)
 {
-    int64_t bins = chart->args->options.bin_count;
+    int64_t bins = chart->edges->bins;
     double peak = 0;
     for (int64_t bin = 0; bin < bins; bin++)
         peak = fmax(peak, count_at(chart, first + bin));
     for (int64_t bin = 0; bin < bins && !ferror(stdout); bin++) {
         char low[NUMBER_BYTES], high[NUMBER_BYTES], count[NUMBER_BYTES];
         number_format(count, chart->dtype, chart->counts, first + bin);
-        edge_format(low, chart, bin);
-        edge_format(high, chart, bin + 1);
+        label_format(low, chart, bin);
+        label_format(high, chart, bin + 1);
         printf("%*s%*s%*s", margin + chart->edge_width, low, GAP + chart->edge_width, high,
                GAP + chart->count_width, count);
         const double share = count_at(chart, first + bin) / peak;
@@ -96,13 +103,13 @@ static void chart_print(const struct chart *chart, int64_t first, int margin)
     }
 }
 
-void bars_print(const struct reduce_args *args, const axf_view *view, const void *counts,
+void bars_print(const struct edges *edges, const axf_view *view, const void *counts,
                 const char *const *labels, const char *indent)
 {
     axf_view slices = *view;
     slices.rank--;
     int margin = (int)strlen(indent) + (slices.rank > 0 ? GAP : 0);
-    struct chart chart = chart_lay_out(args, view, counts, margin);
+    struct chart chart = chart_lay_out(edges, view, counts, margin);
     for (int64_t i = 0; i < view_count_elements(&slices) && !ferror(stdout); i++) {
         if (slices.rank > 0) {
             int64_t place[AXF_MAX_RANK];
@@ -113,6 +120,6 @@ void bars_print(const struct reduce_args *args, const axf_view *view, const void
             text_print(stdout, named ? labels[i] : shape_format(text, place, slices.rank));
             puts(":");
         }
-        chart_print(&chart, i * args->options.bin_count, margin);
+        chart_print(&chart, i * edges->bins, margin);
     }
 }

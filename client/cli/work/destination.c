@@ -128,18 +128,20 @@ static int64_t edges_count(const struct destination *destination, const struct r
                : 0;
 }
 
-static bool edges_store(struct destination *destination, const struct reduce_args *args)
+static bool edges_store(struct destination *destination, const struct reduce_args *args,
+                        axf_dtype input)
 {
     int64_t count = edges_count(destination, args);
     if (count == 0)
         return true;
-    double *edges = calloc((size_t)count, sizeof *edges);
-    if (!edges)
+    double *values = calloc((size_t)count, sizeof *values);
+    if (!values)
         return complain("out of memory");
+    const struct edges edges = args_edges(args, input);
     for (int64_t i = 0; i < count; i++)
-        edges[i] = args_edge(args, i);
-    bool stored = save_held(destination->save, edges, (size_t)count * sizeof *edges);
-    free(edges);
+        values[i] = edges_at(&edges, i);
+    bool stored = save_held(destination->save, values, (size_t)count * sizeof *values);
+    free(values);
     return stored;
 }
 
@@ -183,7 +185,7 @@ bool destination_reduce(struct destination *destination, struct source *source,
         return false;
     // The edges take their turn even after a failure, so that later tensors keep their numbers.
     bool made = save_made(destination->save, source, &spec);
-    return !source->job->abandoned && edges_store(destination, args) && made;
+    return !source->job->abandoned && edges_store(destination, args, source->view.dtype) && made;
 }
 
 static bool result_name(struct destination *destination, const struct source *source,
@@ -213,7 +215,7 @@ bool destination_store(struct destination *destination, const struct source *sou
                 results_declare(destination, source, &spec, outcome);
     for (size_t i = 0; done && i < args->count; i++)
         done = save_held(destination->save, outcome->data[i], packed_bytes(&outcome->views[i]));
-    return done && edges_store(destination, args);
+    return done && edges_store(destination, args, outcome->input.dtype);
 }
 
 static bool tensor_select(struct source *source, size_t index)

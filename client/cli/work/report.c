@@ -198,8 +198,9 @@ void report_print_text(const struct report *report, bool indented)
     if (!histogram.view)
         return;
     const char *indent = heading_print(histogram.name, plain.named, indented);
+    const struct edges edges = args_edges(args, report->outcome->input.dtype);
     if (histogram.view->rank == 1 || bars_are_wanted())
-        bars_print(args, histogram.view, histogram.data, last, indent);
+        bars_print(&edges, histogram.view, histogram.data, last, indent);
     else
         matrices_print(&histogram, &(struct value_list){.rows = args->groups}, indent);
 }
@@ -269,11 +270,13 @@ void report_print_head(const char *path, const char *name, const axf_view *view,
         json_print_text(",\"device\":", device);
 }
 
-static void edges_print_json(const struct reduce_args *args)
+static void edges_print_json(const struct report *report)
 {
-    for (int64_t i = 0; i <= args->options.bin_count && !ferror(stdout); i++) {
-        fputs(i ? "," : ",\"edges\":[", stdout);
-        report_print_number(AXF_F64, &(double){args_edge(args, i)}, 0);
+    const struct edges edges = args_edges(report->args, report->outcome->input.dtype);
+    for (int64_t i = 0; i <= edges.bins && !ferror(stdout); i++) {
+        char text[NUMBER_BYTES];
+        edge_format(text, &edges, i);
+        printf("%s%s", i ? "," : ",\"edges\":[", number_json(text));
     }
     putchar(']');
 }
@@ -312,7 +315,7 @@ void report_print_json(const struct report *report)
         }
         putchar(']');
         if (report->args->ops[op] == AXF_HISTOGRAM)
-            edges_print_json(report->args);
+            edges_print_json(report);
         putchar('}');
     }
     puts("}}");

@@ -5,7 +5,7 @@
 #include "client/lib/state/state_file.h"
 #include "client/lib/state/version_1.h"
 #include "client/lib/state/window.h"
-#include "kernels/ops/binning.h"
+#include "kernels/ops/edges.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -87,15 +87,16 @@ static bool options_check(const struct spec *own, const struct spec *saved, stru
 // Whether AXF_REDUCE_F64_EDGES could change the bin of any element.
 static bool rounding_moves_edges(const struct spec *spec)
 {
-    const enum dtype dtype = spec->input.dtype;
-    const struct outer_edges outer = spec_edges(spec);
-    const double step = (outer.high - outer.low) / (double)spec->bin_count;
-    const int64_t rounded = dtype == DTYPE_F32 || dtype == DTYPE_F16 ? spec->bin_count : 1;
-    bool moves = real_round(form_of(dtype), outer.high) != outer.high;
-    for (int64_t i = 0; i < rounded && !moves; i++) {
-        const double edge = (double)i * step + outer.low;
-        moves = real_round(form_of(dtype), edge) != edge;
-    }
+    struct spec rounding = *spec;
+    rounding.flags &= ~(uint32_t)SPEC_F64_EDGES;
+    const struct edges rounded = edges_of(&rounding);
+    struct edges kept = rounded;
+    kept.dtype = DTYPE_F64;
+    const struct form form = form_of(spec->input.dtype);
+    bool moves = real_round(form, kept.outer.low) != kept.outer.low ||
+                 real_round(form, kept.outer.high) != kept.outer.high;
+    for (int64_t i = 1; i < kept.bins && !moves; i++)
+        moves = edges_at(&rounded, i) != edges_at(&kept, i);
     return moves;
 }
 

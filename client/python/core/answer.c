@@ -58,18 +58,19 @@ bool answer_direct(struct answer *answer, struct py_call *call, const struct spe
     return true;
 }
 
-static PyObject *edges_create(const axf_reduce_options *options)
+static PyObject *edges_create(const struct answer *answer)
 {
-    if (options->bin_count == 0)
+    if (answer->options.bin_count == 0)
         Py_RETURN_NONE;
     struct reduce_args args;
-    args_init(&args, options);
+    args_init(&args, &answer->options);
+    const struct edges edges = args_edges(&args, answer->input);
     void *data;
-    PyObject *edges = array_create(
-        &data, &(axf_view){.dtype = AXF_F64, .rank = 1, .shape = {options->bin_count + 1}});
-    for (int64_t i = 0; edges && i <= options->bin_count; i++)
-        ((double *)data)[i] = args_edge(&args, i);
-    return edges;
+    PyObject *array =
+        array_create(&data, &(axf_view){.dtype = AXF_F64, .rank = 1, .shape = {edges.bins + 1}});
+    for (int64_t i = 0; array && i <= edges.bins; i++)
+        ((double *)data)[i] = edges_at(&edges, i);
+    return array;
 }
 
 static PyObject *value_make(const struct answer *answer, struct py_call *call,
@@ -92,7 +93,7 @@ PyObject *answer_copy(const struct answer *answer, struct py_call *call,
         if (!list_append(values, value_make(answer, call, outcome, i)))
             Py_CLEAR(values);
     const char *device = outcome ? outcome->device : axf_result_device(answer->result);
-    return values ? Py_BuildValue("NsN", values, device, edges_create(&answer->options)) : NULL;
+    return values ? Py_BuildValue("NsN", values, device, edges_create(answer)) : NULL;
 }
 
 PyObject *answer_finish(struct answer *answer, struct py_call *call, bool done)

@@ -7,6 +7,7 @@
 struct answer {
     const struct py_spec *spec;
     axf_reduce_options options;
+    axf_dtype input; // set by whoever does the work
     axf_result *result;
     bool direct; // the library writes into Python's objects, which are these:
     struct operand *outputs[SPEC_MAX_OPS];

@@ -69,11 +69,11 @@ static void loan_locate(struct loan *loan, char *first)
 
 static bool array_borrow(struct loan *loan, PyObject *array)
 {
-    PyObject *dtype = PyObject_GetAttr(array, words.dtype);
+    PyObject *dtype = PyObject_GetAttr(array, interned.dtype);
     PyObject *number =
         dtype ? answer_recall(dtype_numbers, dtype, "axfold._dtypes", "of_numpy") : NULL;
     Py_XDECREF(dtype);
-    loan->keeper = number ? PyObject_GetAttr(array, words.__array_struct__) : NULL;
+    loan->keeper = number ? PyObject_GetAttr(array, interned.__array_struct__) : NULL;
     const struct array_interface *lent =
         loan->keeper ? PyCapsule_GetPointer(loan->keeper, NULL) : NULL;
     if (!lent || (lent->rank > AXF_MAX_RANK && !rank_refuse(lent->rank)))
@@ -153,9 +153,9 @@ static PyObject *method_call(struct method *method, PyObject *object)
     return outcome;
 }
 
-static struct method is_neg = {.name = &words.is_neg},
-                     untyped_storage = {.name = &words.untyped_storage},
-                     data_ptr = {.name = &words.data_ptr}, nbytes = {.name = &words.nbytes};
+static struct method is_neg = {.name = &interned.is_neg},
+                     untyped_storage = {.name = &interned.untyped_storage},
+                     data_ptr = {.name = &interned.data_ptr}, nbytes = {.name = &interned.nbytes};
 
 static size_t size_ask(struct method *method, PyObject *object)
 {
@@ -219,7 +219,7 @@ static bool tensor_borrow(struct loan *loan, PyObject *object)
         return true;
 
     PyObject *capsule;
-    loan->keeper = PyObject_CallMethodObjArgs(library, words.lend, object, NULL);
+    loan->keeper = PyObject_CallMethodObjArgs(library, interned.lend, object, NULL);
     if (!loan->keeper || !PyArg_UnpackTuple(loan->keeper, "lend", 3, 3, &capsule, &stream, &stored))
         return false;
     const struct dl_tensor *tensor = dl_capsule_tensor(capsule);

@@ -6,7 +6,7 @@
 
 #include "client/formats/input.h"
 
-struct words words;
+struct interned interned;
 
 PyObject *package_call(const char *module, const char *function, const char *format, ...)
 {
@@ -130,10 +130,10 @@ static bool module_fill(PyObject *module)
     for (size_t i = 0; i < sizeof parts / sizeof parts[0]; i++)
         if (PyModule_AddFunctions(module, parts[i]) != 0)
             return false;
-#define X(name)                                            \
-    if (!(words.name = PyUnicode_InternFromString(#name))) \
+#define X(name)                                               \
+    if (!(interned.name = PyUnicode_InternFromString(#name))) \
         return false;
-    WORD_LIST(X)
+    INTERNED_LIST(X)
 #undef X
     wording = python_wording;
     return constants_add(module) && type_add(&handle_type, module, &handle_definition) &&

@@ -15,15 +15,15 @@
 #include <stdbool.h>
 
 // Strings that are looked up often, made once.
-#define WORD_LIST(X)    \
-    X(__array_struct__) \
+#define INTERNED_LIST(X) \
+    X(__array_struct__)  \
     X(adopt) X(data_ptr) X(dtype) X(empty) X(is_neg) X(lend) X(nbytes) X(seal) X(untyped_storage)
 
-extern struct words {
+extern struct interned {
 #define X(name) PyObject *name;
-    WORD_LIST(X)
+    INTERNED_LIST(X)
 #undef X
-} words;
+} interned;
 
 extern const struct wording python_wording;
 

@@ -29,6 +29,7 @@ static bool tensor_reduce(struct answer *answer, struct py_call *call, axf_tenso
 {
     const struct reduce_args *args = &answer->spec->args;
     axf_reduce_options *options = &answer->options;
+    answer->input = (axf_dtype)tensor->view.dtype;
     if (answer_should_be_direct(call, options)) {
         struct spec checked;
         struct error error;
@@ -169,6 +170,7 @@ static PyObject *joined_answer(struct joining *joining)
     if (concat->state && state_is_on_own_gpu(concat->state)) {
         struct spec whole = args_spec(&joining->args, &concat->whole, concat->kept);
         answer->options = joining->args.options;
+        answer->input = concat->whole.dtype;
         if (answer_direct(answer, call, &whole, Py_None) &&
             LIBRARY(call, axf_state_finish(&answer->result, concat->state, answer->tensors, NULL)))
             values = answer_copy(answer, call, NULL);
@@ -177,6 +179,7 @@ static PyObject *joined_answer(struct joining *joining)
                                    : concat_finish(&joining->outcome, concat, &failure)) ||
                                   job_fail(&call->job, &failure))) {
         answer->options = joining->args.options;
+        answer->input = joining->outcome.input.dtype;
         values = answer_copy(answer, call, &joining->outcome);
     }
     return values;

@@ -131,6 +131,8 @@ static PyObject *state_merge(PyObject *Py_UNUSED(module), PyObject *arguments)
 static bool results_make(struct answer *answer, struct py_call *call, const struct handle *handle,
                          axf_state *state)
 {
+    answer->input = (axf_dtype)state->spec.input.dtype;
+    answer->options.flags |= state->spec.flags & SPEC_F64_EDGES; // which a merge may have given it
     struct operand *like;
     if (handle->like && state_is_on_own_gpu(state) && !operand_read(&like, call, handle->like, ""))
         return false;

@@ -95,7 +95,7 @@ PyObject *value_copy(const struct py_call *call, const axf_view *view, const voi
         memcpy(elements, data, packed_bytes(view));
     if (!value || !call->gpu || !call->gpu->loan.library)
         return value;
-    PyObject *adopted = PyObject_CallMethodObjArgs(call->gpu->loan.library, words.adopt,
+    PyObject *adopted = PyObject_CallMethodObjArgs(call->gpu->loan.library, interned.adopt,
                                                    call->gpu->object, value, NULL);
     Py_DECREF(value);
     return adopted;
@@ -105,7 +105,7 @@ static PyObject *tensor_empty(const struct operand *like, const axf_view *view)
 {
     PyObject *shape = shape_tuple(view->shape, view->rank);
     PyObject *dtype = shape ? PyLong_FromLong(view->dtype) : NULL;
-    PyObject *tensor = dtype ? PyObject_CallMethodObjArgs(like->loan.library, words.empty,
+    PyObject *tensor = dtype ? PyObject_CallMethodObjArgs(like->loan.library, interned.empty,
                                                           like->object, shape, dtype, NULL)
                              : NULL;
     Py_XDECREF(dtype);
@@ -130,7 +130,7 @@ PyObject *output_value(const struct operand *output)
 {
     const struct loan *loan = &output->loan;
     if (loan->on_gpu)
-        return PyObject_CallMethodObjArgs(loan->library, words.seal, output->object, NULL);
+        return PyObject_CallMethodObjArgs(loan->library, interned.seal, output->object, NULL);
     return loan->view.rank == 0 ? scalar_create(loan->view.dtype, loan->data)
                                 : Py_NewRef(output->object);
 }

@@ -46,6 +46,12 @@ Test(cli_quantiles, histograms_come_with_their_edges)
     SHELL_OUTPUT("histogram:\n  3\n  3\nhistogram_edges:\n  1\n  3.5\n  6\n",
                  "axfold reduce histogram x.npy --bins 2 -o h.npz &&"
                  "axfold reduce max h.npz --axis '()'");
+    // They are those that the elements were compared with: f32, as its shortest digits or in full.
+    EXPECT_OUTPUT("        0  1.3333334  1\n1.3333334  2.6666667  1\n2.6666667          4  2\n",
+                  "reduce", "histogram", "x.npy", "--bins", "3", "--range", "0,4");
+    SHELL_OUTPUT("1.3333333730697632\n",
+                 "axfold reduce histogram x.npy --bins 3 --range 0,4 -o t.npz &&"
+                 "axfold reduce max t.npz --match histogram_edges --slice 1:2");
     SHELL_OUTPUT("10\n6\n", "axfold reduce histogram x.npy -o h.npy && axfold reduce count h.npy &&"
                             "axfold reduce histogram x.npy -o @h && axfold reduce sum @h");
 }
