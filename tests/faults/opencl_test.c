@@ -15,7 +15,8 @@ static void suite_open(void)
     setenv("OCL_ICD_VENDORS", "pocl.icd", 1);
     // PoCL's compiler leaks, and gives its threads signal stacks that ASan would try to unmap.
     leaks_allow("leak:libpocl\nleak:libLLVM\nleak:libclang-cpp\nleak:libstdc++\n");
-    setenv("ASAN_OPTIONS", "use_sigaltstack=0", 1);
+    // Up to LLVM 16, the leak check can misjudge a loaded library's thread-local data, and crash.
+    setenv("ASAN_OPTIONS", "use_sigaltstack=0:intercept_tls_get_addr=0", 1);
     faulty_prepare();
 }
 
